@@ -1,0 +1,59 @@
+# make            bin/vramfs and bin/vramctl
+# make test       every test; SANITIZE=address,undefined or SANITIZE=thread picks a checked build
+# make lint       format, static analysis and shell checks
+# CC, CFLAGS, CPPFLAGS and LDFLAGS are honoured; WERROR=1 makes warnings fatal.
+
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+
+comma := ,
+ifdef SANITIZE
+BUILD := build/$(firstword $(subst $(comma), ,$(SANITIZE)))
+BIN := $(BUILD)/bin
+SANITIZER_FLAGS := -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
+else
+BUILD := build/release
+BIN := bin
+endif
+
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
+	-Wformat=2 -Wundef -Wvla $(if $(WERROR),-Werror)
+LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Isrc -Icl \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags fuse3))
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -pthread $(SANITIZER_FLAGS) $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
+
+CORE_LIBS := -lOpenCL $(shell $(PKG_CONFIG) --libs libxxhash)
+FUSE_LIBS := $(shell $(PKG_CONFIG) --libs fuse3)
+
+objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+COMMON := $(call objects,src/util src/request)
+CORE := $(COMMON) $(BUILD)/cl_sources.o \
+	$(call objects,src/device src/store src/fs src/match src/jobs src/control)
+
+all: $(BIN)/vramfs $(BIN)/vramctl
+
+$(BIN)/vramfs: $(call objects,src/daemon) $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(FUSE_LIBS) $(CORE_LIBS)
+
+$(BIN)/vramctl: $(call objects,src/ctl) $(COMMON)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^
+
+$(BUILD)/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(COMPILE) -MMD -MP -c -o $@ $<
+
+$(BUILD)/cl_sources.o: $(wildcard cl/*) scripts/embed.sh
+	@mkdir -p $(@D)
+	scripts/embed.sh $(filter cl/%,$^) >$(@:.o=.c)
+	$(COMPILE) -c -o $@ $(@:.o=.c)
+
+clean:
+	rm -rf bin build
+
+.PHONY: all clean
+.SECONDARY:
+.DELETE_ON_ERROR:
+-include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)

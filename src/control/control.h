@@ -1,0 +1,74 @@
+/*
+ * The hidden directory /.vramfs. Its nodes have numbers of their own, and the kernel caches nothing
+ * of them: no names, no attributes and no data. Permissions are checked here.
+ *
+ * Functions are safe from many threads, never wait for a job, and return a count or 0, or a
+ * negative errno.
+ */
+#pragma once
+
+#include "fs/fs.h"
+
+struct control;
+struct control_handle;
+
+static inline bool control_owns(uint64_t ino)
+{
+    return ino >> 62;
+}
+
+/* `owner` mounted the volume. NULL without memory. */
+struct control *control_create(struct fs *fs, uid_t owner);
+
+/* Cancels all jobs, answers their waiting reads, and frees handles that are still open. */
+void control_destroy(struct control *control);
+
+/*
+ * `dir` is a node of this layer, or FS_ROOT_INO with FS_CONTROL_NAME. On success `st->st_ino` is
+ * the node, which has one more reference for control_forget() to drop.
+ */
+int control_lookup(struct control *control, uint64_t dir, const char *name,
+                   const struct caller *caller, struct stat *st);
+void control_forget(struct control *control, uint64_t ino, uint64_t count);
+int control_stat(struct control *control, uint64_t ino, struct stat *st);
+
+/* As fs_list(), but `entry->inode` is NULL. */
+int control_list(struct control *control, uint64_t dir, uint64_t cookie,
+                 const struct caller *caller,
+                 bool (*visit)(const struct fs_entry *entry, void *context), void *context);
+
+/* `flags` are those of open. The handle keeps a copy of `caller`, whose rights its jobs have. */
+int control_open(struct control *control, uint64_t ino, int flags, const struct caller *caller,
+                 struct control_handle **out);
+void control_close(struct control *control, struct control_handle *handle);
+
+/* Makes a file and opens it: control_lookup() and control_open() in one. */
+int control_make(struct control *control, uint64_t dir, const char *name, int flags,
+                 const struct caller *caller, struct stat *st, struct control_handle **out);
+int control_remove(struct control *control, uint64_t dir, const char *name, bool directory,
+                   const struct caller *caller);
+
+/* A read that may be answered later, from another thread. */
+struct control_read {
+    void *request; /* passed to the two functions, and names the read to control_interrupt() */
+    uint64_t offset;
+    size_t size;
+
+    /* Called exactly once, with bytes (none at the end) or a negative errno. */
+    void (*reply)(void *request, const void *data, ssize_t length);
+
+    /* Asked under the lock that control_interrupt() takes, just before the read is put aside. */
+    bool (*interrupted)(void *request);
+};
+
+void control_read(struct control *control, struct control_handle *handle, struct control_read read);
+
+/* Answers that read with -EINTR if it is waiting, and otherwise does nothing. */
+void control_interrupt(struct control *control, void *request);
+
+ssize_t control_write(struct control *control, struct control_handle *handle, const void *data,
+                      size_t length);
+
+/* The sizes are those encoded in `command`; `out` may be the same memory as `in`. */
+int control_ioctl(struct control *control, struct control_handle *handle, unsigned command,
+                  const void *in, size_t in_size, void *out, size_t out_size);

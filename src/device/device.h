@@ -1,0 +1,179 @@
+/*
+ * One OpenCL device, seen as a flat range of bytes with an in-order queue of operations on it.
+ *
+ * Addresses below device_capacity() hold file data. device_scratch() is a further range for jobs.
+ * Operations take effect in the order of the calls that queued them, from whichever threads: memory
+ * may be given to a new owner as soon as the old one's operations are queued.
+ *
+ * Writes, copies and zeroing are not waited for. If one fails, its destination is poisoned: reading
+ * it gives -EIO until it has been written again.
+ *
+ * Functions that return int give 0 or a negative errno.
+ */
+#pragma once
+
+#include "abi.h"
+#include "device/staging.h"
+#include "util/log.h"
+
+struct device;
+
+struct device_info {
+    char name[128];
+    bool gpu;
+    bool discrete; /* has memory of its own */
+    uint64_t memory;
+    uint64_t largest_allocation;
+    unsigned compute_units;
+    char pci_address[16]; /* "0000:01:00.0", or empty if the driver does not say */
+};
+
+#define DEVICE_LIST_MAX 64
+
+/* Fills `list` with all usable devices, GPUs first, and returns how many; never 0. */
+int device_list(struct device_info list[DEVICE_LIST_MAX], struct error *error);
+
+/* The index of the device that `spec` names: an index, part of a name, "gpu", "cpu" or NULL. */
+int device_select(const struct device_info *list, int count, const char *spec, struct error *error);
+
+int device_open(const char *spec, struct device **out, struct error *error);
+void device_close(struct device *device);
+
+struct device_sizing {
+    uint64_t bytes;      /* a multiple of CHUNK_BYTES */
+    uint64_t slab_bytes; /* an upper limit; 0 for the default */
+    bool fit;            /* take less if that much cannot be had */
+};
+
+/* Takes the memory from the driver and proves that it is there. Call it once, before all I/O. */
+int device_commit(struct device *device, struct device_sizing sizing, struct error *error);
+
+const struct device_info *device_info(const struct device *device);
+uint64_t device_capacity(const struct device *device);
+
+#define DEVICE_SCRATCH_BYTES (96 * MIB)
+uint64_t device_scratch(const struct device *device);
+
+/* Host memory that the device reaches at full speed; NULL on failure. Lasts until device_close. */
+void *device_pin(struct device *device, size_t bytes);
+
+/* Transfers */
+
+/*
+ * Tracks operations that the caller will wait for. Start it as all zeros, and keep it and all
+ * memory of its operations in place until device_wait() has returned.
+ */
+struct device_wait {
+    uint64_t ticket;
+    int status;
+};
+
+/*
+ * If `holder` is the staging buffer that `data` lies in, a large write keeps a reference to it in
+ * place of a copy. Otherwise `data` is free again on return.
+ */
+void device_write(struct device *device, uint64_t address, const void *data, size_t length,
+                  struct staging *holder);
+void device_zero(struct device *device, uint64_t address, uint64_t length);
+
+/* The ranges must not overlap. */
+void device_copy(struct device *device, uint64_t address, uint64_t source, uint64_t length);
+
+/* These two use `data` in place, which is fastest if it is pinned. */
+void device_read(struct device *device, uint64_t address, void *data, size_t length,
+                 struct device_wait *wait);
+void device_upload(struct device *device, uint64_t address, const void *data, size_t length,
+                   struct device_wait *wait);
+
+/* Returns -EIO if any operation given `wait` failed. */
+int device_wait(struct device *device, struct device_wait *wait);
+
+/* Waits for everything queued so far. */
+void device_drain(struct device *device);
+
+/*
+ * Queued operations reach the driver when somebody waits, or on one of these; neither waits.
+ * device_kick() lets a few small writes stay behind, to be merged with the next.
+ */
+void device_kick(struct device *device);
+void device_flush(struct device *device);
+
+/* A staging buffer with one reference. Waits for the device if all are carrying writes. */
+struct staging *device_staging(struct device *device);
+
+/* Failures */
+
+/* Grows whenever a range is poisoned; 0 while none ever was. */
+uint32_t device_poison_epoch(const struct device *device);
+
+/* Knows only of operations that are complete. */
+bool device_poisoned(struct device *device, uint64_t address, uint64_t length);
+
+/* Kernels */
+
+/* Identifier, source file in cl/, and function. Programs are compiled in this order. */
+#define DEVICE_KERNELS(X)                                                                          \
+    X(MOVE, move, move_pieces)                                                                     \
+    X(GREP_BODIES, grep, grep_bodies)                                                              \
+    X(GREP_HEADS, grep, grep_heads)                                                                \
+    X(GREP_LIST, grep, grep_list)                                                                  \
+    X(XXH3_BLOCKS, xxh3, xxh3_blocks)
+
+#define DEVICE_KERNEL_ENUM(id, file, function) KERNEL_##id,
+enum device_kernel {
+    DEVICE_KERNELS(DEVICE_KERNEL_ENUM) KERNEL_COUNT
+};
+#undef DEVICE_KERNEL_ENUM
+
+/* Starts compiling all kernels in the background. */
+void device_compile(struct device *device);
+
+/* 0 once the kernel can be launched, -EAGAIN if it is not compiled within `timeout` ns, or -EIO. */
+int device_await_kernel(struct device *device, enum device_kernel kernel, uint64_t timeout);
+
+/* The largest work-group that a compiled kernel can have. */
+size_t device_group_limit(const struct device *device, enum device_kernel kernel);
+
+/* The slabs that one launch can reach. All zeros is the empty set. */
+struct slab_set {
+    uint32_t count;
+    uint32_t slabs[LAUNCH_SLABS];
+};
+
+/*
+ * Adds the slab of `address` and returns its place in the set, or -1 if the set is full.
+ * `*offset` receives the address within the slab. No chunk straddles two slabs.
+ */
+int device_locate(const struct device *device, struct slab_set *set, uint64_t address,
+                  uint32_t *offset);
+
+/* A scratch address as kernels know it. */
+uint32_t device_scratch_offset(const struct device *device, uint64_t address);
+
+struct device_launch {
+    enum device_kernel kernel;
+    const struct slab_set *slabs;
+    const void *params;
+    size_t params_bytes;
+    size_t groups;
+    size_t group_size;
+    size_t local_bytes;
+};
+
+void device_launch(struct device *device, const struct device_launch *launch,
+                   struct device_wait *wait);
+
+/* Figures */
+
+struct device_stats {
+    uint64_t reserved_bytes;
+    uint64_t bytes_to_device;
+    uint64_t bytes_from_device;
+    uint64_t kernel_launches;
+    uint64_t errors;
+    uint32_t arenas;
+    uint32_t slabs;
+    bool lost;
+};
+
+struct device_stats device_stats(struct device *device);

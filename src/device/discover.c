@@ -1,0 +1,141 @@
+/* Finding OpenCL devices, and choosing one. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "device/internal.h"
+#include "util/size.h"
+
+#define MAX_PLATFORMS 16
+#define PCI_BUS_INFO_KHR 0x410F /* cl_khr_pci_bus_info */
+
+#define QUERY(id, name, value)                                                                     \
+    (clGetDeviceInfo(id, name, sizeof(value), &(value), NULL) == CL_SUCCESS)
+
+/* Returns false for a device that cannot be used. */
+static bool describe(cl_device_id id, struct device_info *info)
+{
+    char name[1024] = "";
+    cl_device_type type;
+    cl_bool available, unified;
+    cl_ulong memory, largest;
+    cl_uint units, pci[4];
+    if (!QUERY(id, CL_DEVICE_NAME, name) || !QUERY(id, CL_DEVICE_TYPE, type) ||
+        !QUERY(id, CL_DEVICE_AVAILABLE, available) || !available ||
+        !QUERY(id, CL_DEVICE_GLOBAL_MEM_SIZE, memory) ||
+        !QUERY(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, largest) ||
+        !QUERY(id, CL_DEVICE_MAX_COMPUTE_UNITS, units) ||
+        !(type & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU)))
+        return false;
+
+    *info = (struct device_info){
+        .gpu = (type & CL_DEVICE_TYPE_GPU) && !(type & CL_DEVICE_TYPE_CPU),
+        .memory = memory,
+        .largest_allocation = largest,
+        .compute_units = units,
+    };
+    info->discrete = info->gpu && !(QUERY(id, CL_DEVICE_HOST_UNIFIED_MEMORY, unified) && unified);
+    snprintf(info->name, sizeof info->name, "%.127s", name + strspn(name, " "));
+    if (QUERY(id, PCI_BUS_INFO_KHR, pci))
+        snprintf(info->pci_address, sizeof info->pci_address, "%04x:%02x:%02x.%x", pci[0] & 0xffff,
+                 pci[1] & 0xff, pci[2] & 0xff, pci[3] & 0xf);
+    return true;
+}
+
+/* Adds a platform's devices, keeping GPUs before the rest and the order otherwise. */
+static int add_platform(cl_platform_id platform, struct device_info *list, cl_device_id *ids,
+                        int count)
+{
+    cl_device_id found[DEVICE_LIST_MAX];
+    cl_uint found_count;
+    if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, DEVICE_LIST_MAX, found, &found_count))
+        return count;
+    for (cl_uint i = 0; i < min_u64(found_count, DEVICE_LIST_MAX) && count < DEVICE_LIST_MAX; i++) {
+        struct device_info info;
+        if (!describe(found[i], &info))
+            continue;
+        int at = count++;
+        for (; at > 0 && info.gpu && !list[at - 1].gpu; at--) {
+            list[at] = list[at - 1];
+            ids[at] = ids[at - 1];
+        }
+        list[at] = info;
+        ids[at] = found[i];
+    }
+    return count;
+}
+
+int discover_devices(struct device_info *list, cl_device_id *ids, struct error *error)
+{
+    cl_platform_id platforms[MAX_PLATFORMS];
+    cl_uint platform_count = 0;
+    if (clGetPlatformIDs(MAX_PLATFORMS, platforms, &platform_count) || !platform_count)
+        return error_set(error, -ENODEV,
+                         "no OpenCL driver found: install your GPU's (nvidia-opencl-icd, "
+                         "mesa-opencl-icd or intel-opencl-icd), or pocl-opencl-icd to run on the "
+                         "CPU; each puts an .icd file in /etc/OpenCL/vendors");
+    int count = 0;
+    for (cl_uint i = 0; i < min_u64(platform_count, MAX_PLATFORMS); i++)
+        count = add_platform(platforms[i], list, ids, count);
+    if (!count)
+        return error_set(
+            error, -ENODEV,
+            "an OpenCL driver is installed but offers no device: check that the GPU's "
+            "kernel module is loaded and that you may open it (group render or video)");
+    return count;
+}
+
+int device_list(struct device_info list[DEVICE_LIST_MAX], struct error *error)
+{
+    cl_device_id ids[DEVICE_LIST_MAX];
+    return discover_devices(list, ids, error);
+}
+
+static bool matches(const struct device_info *info, const char *spec)
+{
+    if (!spec)
+        return true;
+    if (!strcasecmp(spec, "gpu") || !strcasecmp(spec, "cpu"))
+        return info->gpu == !strcasecmp(spec, "gpu");
+    return *spec && strcasestr(info->name, spec);
+}
+
+static bool better(const struct device_info *a, const struct device_info *b)
+{
+    if (a->gpu != b->gpu)
+        return a->gpu;
+    if (a->discrete != b->discrete)
+        return a->discrete;
+    return a->memory > b->memory;
+}
+
+int device_select(const struct device_info *list, int count, const char *spec, struct error *error)
+{
+    uint64_t index;
+    /* A longer number is part of a name, as in "-d 4090". */
+    if (spec && number_parse(spec, 10, DEVICE_LIST_MAX - 1, &index)) {
+        if (index < (uint64_t)count)
+            return (int)index;
+        return error_set(error, -ENODEV,
+                         "there is no device %s: the last is %d; see 'vramfs --list-devices'", spec,
+                         count - 1);
+    }
+    int best = -1;
+    for (int i = 0; i < count; i++)
+        if (matches(&list[i], spec) && (best < 0 || better(&list[i], &list[best])))
+            best = i;
+    if (best >= 0)
+        return best;
+    if (spec && strpbrk(spec, ",:"))
+        return error_set(error, -ENOTSUP,
+                         "'%s' names several devices, but a volume uses one; pick one from "
+                         "'vramfs --list-devices'",
+                         spec);
+    if (spec && !strcasecmp(spec, "gpu"))
+        return error_set(error, -ENODEV,
+                         "no GPU is available through OpenCL: install its OpenCL driver, and check "
+                         "with 'vramfs --list-devices'");
+    return error_set(error, -ENODEV, "no device matches '%s'; see 'vramfs --list-devices'",
+                     spec ? spec : "");
+}

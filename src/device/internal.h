@@ -1,0 +1,158 @@
+/* What the files of this layer share. */
+#pragma once
+
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+
+#include "device/device.h"
+#include "device/poison.h"
+#include "util/buf.h"
+#include "util/sync.h"
+
+#define QUEUE_OPS 4096
+#define SMALL_WRITE_BYTES (32 * KIB) /* up to this, copying beats a transfer of its own */
+#define SMALL_READ_BYTES (16 * KIB)
+#define MERGE_RING_BYTES (4 * MIB)
+#define MOVE_BYTES (512 * KIB) /* of one scatter or gather; the start of scratch is kept for it */
+#define GATHER_SLOTS 4
+
+enum op_kind {
+    OP_WRITE,
+    OP_READ,
+    OP_ZERO,
+    OP_COPY,
+    OP_LAUNCH,
+};
+
+/* One queued operation. Its ranges lie within one slab each. */
+struct op {
+    enum op_kind kind;
+    uint32_t length;
+    uint64_t address;
+    uint64_t source;    /* OP_COPY */
+    char *host;         /* OP_WRITE, OP_READ */
+    uint64_t merge_end; /* not 0 if `host` is in the merge ring: its position after this write */
+    struct staging *holder;
+    const struct device_launch *launch;
+    struct device_wait *wait;
+
+    /* Set on submission. Neighbours that share commands are a batch, which the first describes. */
+    const char *gathered; /* where a read's bytes arrive, if not at `host` */
+    uint32_t batch_ops;
+    bool refused; /* the driver did not accept a command */
+    cl_event events[2];
+};
+
+/*
+ * A ring of operations: complete before `completed`, with the driver before `submitted`, and
+ * waiting before `appended`. Any thread appends. One thread at a time, "the driver", makes all
+ * OpenCL calls, for everybody: that is what combines concurrent requests.
+ */
+struct queue {
+    pthread_mutex_t append_lock;
+    uint64_t merge_head; /* append_lock */
+    _Atomic uint64_t appended;
+    _Atomic uint64_t urgent; /* operations before this should not wait for company */
+
+    _Alignas(64) atomic_bool driving;
+    _Atomic uint64_t submitted;
+    _Atomic uint64_t completed;
+    _Atomic uint64_t merge_tail;
+    struct pulse progress; /* `completed` grew, or the driver left */
+
+    _Alignas(64) char *merge_ring;
+    char *gather_slots;
+    uint64_t gather_busy_until[GATHER_SLOTS]; /* the driver */
+    struct op ops[QUEUE_OPS];
+};
+
+enum kernel_state {
+    KERNEL_PENDING,
+    KERNEL_READY,
+    KERNEL_FAILED,
+};
+
+struct kernels {
+    pthread_mutex_t lock;
+    pthread_cond_t compiled;
+    pthread_t thread;
+    bool started;
+    atomic_bool stop;
+    struct {
+        _Atomic enum kernel_state state; /* changes under lock; publishes the other fields */
+        cl_kernel handle;
+        size_t group_limit;
+    } list[KERNEL_COUNT];
+};
+
+struct pinned {
+    cl_mem buffer;
+    void *memory;
+};
+
+struct device {
+    struct queue queue;
+    struct device_info info;
+    cl_device_id id;
+    cl_context context;
+    cl_command_queue commands;
+
+    /* Fixed once committed. */
+    unsigned slab_shift;
+    uint64_t capacity;
+    struct buf arenas; /* of cl_mem */
+    struct buf slabs;  /* of cl_mem */
+    cl_mem scratch;
+
+    struct buf pinned; /* of struct pinned; grows only during start-up */
+    struct staging_pool staging;
+    struct kernels kernels;
+    struct poison poison;
+
+    _Atomic uint64_t bytes_to_device, bytes_from_device, kernel_launches, errors;
+};
+
+/* Scratch lies far above any volume. */
+#define SCRATCH_ADDRESS ((uint64_t)1 << 62)
+
+/* status.c */
+
+const char *cl_status_name(cl_int status);
+
+/* Counts and logs a failure. Returns whether `status` is a success. */
+bool cl_check(struct device *device, cl_int status, const char *call);
+
+/* discover.c */
+
+int discover_devices(struct device_info *list, cl_device_id *ids, struct error *error);
+
+/* memory.c */
+
+cl_mem memory_buffer(const struct device *device, uint64_t address, size_t *offset);
+
+/* Bytes from `address` to the end of its buffer. */
+uint64_t memory_span(const struct device *device, uint64_t address);
+void memory_release(struct device *device);
+
+/* queue.c */
+
+int queue_init(struct device *device);
+
+static inline struct op *queue_op(struct device *device, uint64_t position)
+{
+    return &device->queue.ops[position % QUEUE_OPS];
+}
+
+/* submit.c, for the driver alone */
+
+/*
+ * Submits one batch, from `first` and before `end`, and returns its length; or 0 if an earlier
+ * batch must complete first.
+ */
+uint32_t submit_batch(struct device *device, uint64_t first, uint64_t end);
+
+/* kernels.c */
+
+void kernels_init(struct kernels *kernels);
+void kernels_release(struct device *device);
+bool kernels_enqueue(struct device *device, const struct device_launch *launch, cl_event *event);

@@ -1,0 +1,161 @@
+/* Compiling the kernels of cl/, which the build embeds, and launching them. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "device/internal.h"
+#include "util/clock.h"
+
+extern const char cl_source_abi[], cl_source_common[];
+
+#define DECLARE_SOURCE(id, file, function) extern const char cl_source_##file[];
+DEVICE_KERNELS(DECLARE_SOURCE) /* NOLINT(readability-redundant-declaration) */
+
+#define DESCRIBE_KERNEL(id, file, function) {cl_source_##file, #function},
+static const struct {
+    const char *source;
+    const char *function;
+} catalogue[] = {DEVICE_KERNELS(DESCRIBE_KERNEL)};
+
+void kernels_init(struct kernels *kernels)
+{
+    pthread_mutex_init(&kernels->lock, NULL);
+    sync_cond_init(&kernels->compiled);
+}
+
+static void log_build_failure(struct device *device, cl_program program)
+{
+    size_t size = 0;
+    if (clGetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size))
+        return;
+    char *text = calloc(1, size + 1);
+    if (text && !clGetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, size, text, NULL))
+        log_error("the driver's compiler said: %s", text);
+    free(text);
+}
+
+static void release_program(struct device *device, cl_program program)
+{
+    if (program)
+        cl_check(device, clReleaseProgram(program), "clReleaseProgram");
+}
+
+static cl_program build_program(struct device *device, const char *source)
+{
+    const char *parts[] = {cl_source_abi, cl_source_common, source};
+    cl_int status;
+    cl_program program =
+        clCreateProgramWithSource(device->context, ARRAY_LEN(parts), parts, NULL, &status);
+    if (!cl_check(device, status, "clCreateProgramWithSource"))
+        return NULL;
+    status = clBuildProgram(program, 1, &device->id, "-cl-std=CL1.2 -w", NULL, NULL);
+    if (cl_check(device, status, "clBuildProgram"))
+        return program;
+    log_build_failure(device, program);
+    release_program(device, program);
+    return NULL;
+}
+
+static bool create_kernel(struct device *device, cl_program program, size_t index)
+{
+    cl_int status;
+    cl_kernel kernel = clCreateKernel(program, catalogue[index].function, &status);
+    if (!cl_check(device, status, "clCreateKernel"))
+        return false;
+    device->kernels.list[index].handle = kernel;
+    status = clGetKernelWorkGroupInfo(kernel, device->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof(size_t),
+                                      &device->kernels.list[index].group_limit, NULL);
+    return cl_check(device, status, "clGetKernelWorkGroupInfo");
+}
+
+static void publish(struct kernels *kernels, size_t index, bool ready)
+{
+    pthread_mutex_lock(&kernels->lock);
+    kernels->list[index].state = ready ? KERNEL_READY : KERNEL_FAILED;
+    pthread_cond_broadcast(&kernels->compiled);
+    pthread_mutex_unlock(&kernels->lock);
+}
+
+static void *compile_all(void *argument)
+{
+    struct device *device = argument;
+    cl_program program = NULL;
+    for (size_t i = 0; i < KERNEL_COUNT; i++) {
+        if (i == 0 || catalogue[i].source != catalogue[i - 1].source) {
+            release_program(device, program);
+            program = device->kernels.stop ? NULL : build_program(device, catalogue[i].source);
+        }
+        publish(&device->kernels, i, program && create_kernel(device, program, i));
+    }
+    release_program(device, program);
+    return NULL;
+}
+
+void device_compile(struct device *device)
+{
+    struct kernels *kernels = &device->kernels;
+    kernels->started = pthread_create(&kernels->thread, NULL, compile_all, device) == 0;
+    if (!kernels->started)
+        compile_all(device);
+}
+
+int device_await_kernel(struct device *device, enum device_kernel kernel, uint64_t timeout)
+{
+    struct kernels *kernels = &device->kernels;
+    uint64_t deadline = clock_now() + timeout;
+    pthread_mutex_lock(&kernels->lock);
+    while (kernels->list[kernel].state == KERNEL_PENDING &&
+           sync_cond_wait_until(&kernels->compiled, &kernels->lock, deadline))
+        continue;
+    enum kernel_state state = kernels->list[kernel].state;
+    pthread_mutex_unlock(&kernels->lock);
+    return state == KERNEL_READY ? 0 : state == KERNEL_PENDING ? -EAGAIN : -EIO;
+}
+
+size_t device_group_limit(const struct device *device, enum device_kernel kernel)
+{
+    return device->kernels.list[kernel].group_limit;
+}
+
+void kernels_release(struct device *device)
+{
+    struct kernels *kernels = &device->kernels;
+    kernels->stop = true;
+    if (kernels->started)
+        pthread_join(kernels->thread, NULL);
+    for (size_t i = 0; i < KERNEL_COUNT; i++)
+        if (kernels->list[i].handle)
+            cl_check(device, clReleaseKernel(kernels->list[i].handle), "clReleaseKernel");
+}
+
+/* In the order of KERNEL_ARGS in common.cl. */
+static cl_int set_arguments(struct device *device, cl_kernel kernel,
+                            const struct device_launch *launch)
+{
+    cl_int status = CL_SUCCESS;
+    for (cl_uint i = 0; i <= LAUNCH_SLABS && status == CL_SUCCESS; i++) {
+        /* Some drivers refuse a null buffer, so scratch also stands in for unused slabs. */
+        const cl_mem *buffer = i < launch->slabs->count
+                                   ? &BUF_ITEMS(&device->slabs, cl_mem)[launch->slabs->slabs[i]]
+                                   : &device->scratch;
+        status = clSetKernelArg(kernel, i, sizeof(cl_mem), buffer);
+    }
+    if (status == CL_SUCCESS)
+        status = clSetKernelArg(kernel, LAUNCH_SLABS + 1, max_u64(launch->local_bytes, 16), NULL);
+    if (status == CL_SUCCESS)
+        status = clSetKernelArg(kernel, LAUNCH_SLABS + 2, launch->params_bytes, launch->params);
+    return status;
+}
+
+bool kernels_enqueue(struct device *device, const struct device_launch *launch, cl_event *event)
+{
+    cl_kernel kernel = device->kernels.list[launch->kernel].handle;
+    if (!cl_check(device, set_arguments(device, kernel, launch), "clSetKernelArg"))
+        return false;
+    size_t items = launch->groups * launch->group_size;
+    device->kernel_launches++;
+    return cl_check(device,
+                    clEnqueueNDRangeKernel(device->commands, kernel, 1, NULL, &items,
+                                           &launch->group_size, 0, NULL, event),
+                    "clEnqueueNDRangeKernel");
+}

@@ -1,0 +1,78 @@
+#include "device/poison.h"
+
+#include "util/log.h"
+
+void poison_init(struct poison *poison)
+{
+    pthread_mutex_init(&poison->lock, NULL);
+}
+
+static void append(struct poison *poison, uint64_t start, uint64_t end)
+{
+    if (poison->count < POISON_RANGES) {
+        poison->ranges[poison->count] = (struct poison_range){start, end};
+        poison->count++;
+    } else if (!atomic_exchange(&poison->everything, true)) {
+        poison->epoch++;
+        log_error("too many transfers failed: the device is lost, and reads now give EIO");
+    }
+}
+
+void poison_add(struct poison *poison, uint64_t address, uint64_t length)
+{
+    uint64_t start = address, end = address + length;
+    pthread_mutex_lock(&poison->lock);
+    /* The count never drops on the way, so that poison_touches() cannot miss a range unlocked. */
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < poison->count; i++) {
+        struct poison_range range = poison->ranges[i];
+        if (range.start <= address + length && address <= range.end) {
+            start = min_u64(start, range.start);
+            end = max_u64(end, range.end);
+        } else {
+            poison->ranges[kept++] = range;
+        }
+    }
+    if (kept < poison->count) {
+        poison->ranges[kept] = (struct poison_range){start, end};
+        poison->count = kept + 1;
+    } else {
+        append(poison, start, end);
+    }
+    poison->epoch++;
+    pthread_mutex_unlock(&poison->lock);
+}
+
+void poison_remove(struct poison *poison, uint64_t address, uint64_t length)
+{
+    if (!poison->count)
+        return;
+    uint64_t end = address + length;
+    pthread_mutex_lock(&poison->lock);
+    for (uint32_t i = poison->count; i-- > 0;) {
+        struct poison_range *range = &poison->ranges[i];
+        if (range->end <= address || end <= range->start)
+            continue;
+        if (range->start < address && end < range->end)
+            append(poison, end, range->end);
+        if (range->start < address)
+            range->end = address;
+        else if (end < range->end)
+            range->start = end;
+        else
+            *range = poison->ranges[--poison->count];
+    }
+    pthread_mutex_unlock(&poison->lock);
+}
+
+bool poison_touches(struct poison *poison, uint64_t address, uint64_t length)
+{
+    bool touches = poison->everything;
+    if (touches || !poison->count || !length)
+        return touches;
+    pthread_mutex_lock(&poison->lock);
+    for (uint32_t i = 0; i < poison->count && !touches; i++)
+        touches = poison->ranges[i].start < address + length && address < poison->ranges[i].end;
+    pthread_mutex_unlock(&poison->lock);
+    return touches;
+}

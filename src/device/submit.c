@@ -1,0 +1,232 @@
+/*
+ * Turns queued operations into as few OpenCL commands as it can. A command costs microseconds
+ * whatever its size, so neighbours become one transfer, and scattered small ones become one
+ * transfer and one kernel.
+ */
+#include "device/internal.h"
+#include "util/trace.h"
+
+/* From this many separate transfers on, a kernel and one transfer are quicker. */
+#define MOVE_WORTHWHILE 4
+#define MOVE_GROUP_SIZE 64
+
+static bool enqueue_write(struct device *device, uint64_t address, const void *host, size_t length,
+                          cl_event *event)
+{
+    size_t offset;
+    cl_mem buffer = memory_buffer(device, address, &offset);
+    device->bytes_to_device += length;
+    return cl_check(device,
+                    clEnqueueWriteBuffer(device->commands, buffer, CL_FALSE, offset, length, host,
+                                         0, NULL, event),
+                    "clEnqueueWriteBuffer");
+}
+
+static bool enqueue_read(struct device *device, uint64_t address, void *host, size_t length,
+                         cl_event *event)
+{
+    size_t offset;
+    cl_mem buffer = memory_buffer(device, address, &offset);
+    device->bytes_from_device += length;
+    return cl_check(device,
+                    clEnqueueReadBuffer(device->commands, buffer, CL_FALSE, offset, length, host, 0,
+                                        NULL, event),
+                    "clEnqueueReadBuffer");
+}
+
+static bool enqueue_zero(struct device *device, uint64_t address, size_t length, cl_event *event)
+{
+    static const cl_uchar zero = 0;
+    size_t offset;
+    cl_mem buffer = memory_buffer(device, address, &offset);
+    return cl_check(device,
+                    clEnqueueFillBuffer(device->commands, buffer, &zero, sizeof zero, offset,
+                                        length, 0, NULL, event),
+                    "clEnqueueFillBuffer");
+}
+
+static bool enqueue_copy(struct device *device, uint64_t address, uint64_t source, size_t length,
+                         cl_event *event)
+{
+    size_t to_offset, from_offset;
+    cl_mem to = memory_buffer(device, address, &to_offset);
+    cl_mem from = memory_buffer(device, source, &from_offset);
+    return cl_check(device,
+                    clEnqueueCopyBuffer(device->commands, from, to, from_offset, to_offset, length,
+                                        0, NULL, event),
+                    "clEnqueueCopyBuffer");
+}
+
+/* Whether `next` carries on where the `length` bytes that start with `first` end. */
+static bool continues(const struct device *device, const struct op *first, uint64_t length,
+                      const struct op *next)
+{
+    uint64_t total = length + next->length;
+    if (next->kind != first->kind || first->kind == OP_LAUNCH ||
+        next->address != first->address + length || total > memory_span(device, first->address))
+        return false;
+    if (first->kind == OP_COPY)
+        return next->source == first->source + length &&
+               total <= memory_span(device, first->source) &&
+               !ranges_overlap(first->address, total, first->source, total);
+    return first->kind == OP_ZERO ||
+           (next->host == first->host + length && !next->merge_end == !first->merge_end);
+}
+
+/* One command for the first operation and all that continue it. */
+static uint32_t submit_run(struct device *device, uint64_t first, uint64_t end)
+{
+    struct op *op = queue_op(device, first);
+    uint64_t length = op->length;
+    uint32_t count = 1;
+    while (first + count < end && continues(device, op, length, queue_op(device, first + count)))
+        length += queue_op(device, first + count++)->length;
+
+    bool accepted = false;
+    switch (op->kind) {
+    case OP_WRITE:
+        trace_count(count > 1 ? TRACE_DEVICE_WRITE_MERGED : TRACE_DEVICE_WRITE, length);
+        accepted = enqueue_write(device, op->address, op->host, length, op->events);
+        break;
+    case OP_READ:
+        trace_count(TRACE_DEVICE_READ, length);
+        accepted = enqueue_read(device, op->address, op->host, length, op->events);
+        break;
+    case OP_ZERO:
+        trace_count(TRACE_DEVICE_ZERO, length);
+        accepted = enqueue_zero(device, op->address, length, op->events);
+        break;
+    case OP_COPY:
+        trace_count(TRACE_DEVICE_COPY, length);
+        accepted = enqueue_copy(device, op->address, op->source, length, op->events);
+        break;
+    case OP_LAUNCH:
+        accepted = kernels_enqueue(device, op->launch, op->events);
+        break;
+    }
+    op->refused = !accepted;
+    return op->batch_ops = count;
+}
+
+/* A scatter or a gather in the making. */
+struct move {
+    struct move_params params;
+    struct slab_set slabs;
+    uint32_t count;
+    uint32_t runs;      /* commands that the same operations would take without it */
+    const char *source; /* a scatter's bytes in the merge ring */
+    uint32_t bytes;     /* of scratch */
+};
+
+static bool can_move(const struct op *op, bool to_slabs)
+{
+    if (op->address >= SCRATCH_ADDRESS)
+        return false;
+    if (to_slabs)
+        return op->merge_end || (op->kind == OP_ZERO && op->length <= CHUNK_BYTES);
+    return op->kind == OP_READ && op->length <= SMALL_READ_BYTES;
+}
+
+/* The pieces of a scatter are written in no order. */
+static bool overlaps_earlier(struct device *device, uint64_t first, uint64_t position)
+{
+    const struct op *op = queue_op(device, position);
+    for (; first < position; first++) {
+        const struct op *earlier = queue_op(device, first);
+        if (ranges_overlap(op->address, op->length, earlier->address, earlier->length))
+            return true;
+    }
+    return false;
+}
+
+static bool add_piece(struct device *device, struct move *move, const struct op *op)
+{
+    struct move_piece piece = {.scratch = MOVE_ZEROS};
+    if (op->kind != OP_ZERO) {
+        const char *source = move->source ? move->source : op->host - op->address % 16;
+        /* A write from after the merge ring wrapped gives a huge offset, and so ends the batch. */
+        uint64_t at =
+            op->kind == OP_READ ? round_up(move->bytes, 16) : (uint64_t)(op->host - source);
+        if (at > MOVE_BYTES - op->length)
+            return false;
+        piece.scratch = (uint32_t)at;
+        move->source = source;
+    }
+    int slab = device_locate(device, &move->slabs, op->address, &piece.offset);
+    if (slab < 0)
+        return false;
+    piece.slab_length = (uint32_t)slab << 24 | op->length;
+    if (op->kind != OP_ZERO)
+        move->bytes = piece.scratch + op->length;
+    move->params.pieces[move->count++] = piece;
+    return true;
+}
+
+static void plan_move(struct device *device, struct move *move, uint64_t first, uint64_t end)
+{
+    bool to_slabs = queue_op(device, first)->kind != OP_READ;
+    move->params.to_slabs = to_slabs;
+    const struct op *before = NULL;
+    for (uint64_t position = first; position < min_u64(end, first + MOVE_PIECES); position++) {
+        const struct op *op = queue_op(device, position);
+        if (!can_move(op, to_slabs) || (to_slabs && overlaps_earlier(device, first, position)) ||
+            !add_piece(device, move, op))
+            break;
+        move->runs += !before || !continues(device, before, before->length, op);
+        before = op;
+    }
+}
+
+static bool launch_move(struct device *device, const struct move *move, cl_event *event)
+{
+    struct device_launch launch = {
+        .kernel = KERNEL_MOVE,
+        .slabs = &move->slabs,
+        .params = &move->params,
+        .params_bytes = sizeof move->params,
+        .groups = move->count,
+        .group_size = min_u64(MOVE_GROUP_SIZE, device_group_limit(device, KERNEL_MOVE)),
+    };
+    return kernels_enqueue(device, &launch, event);
+}
+
+static uint32_t submit_scatter(struct device *device, const struct move *move, uint64_t first)
+{
+    struct op *op = queue_op(device, first);
+    trace_count(TRACE_DEVICE_SCATTER, move->bytes);
+    op->refused = (move->bytes && !enqueue_write(device, SCRATCH_ADDRESS, move->source, move->bytes,
+                                                 &op->events[0])) ||
+                  !launch_move(device, move, &op->events[1]);
+    return op->batch_ops = move->count;
+}
+
+static uint32_t submit_gather(struct device *device, const struct move *move, uint64_t first)
+{
+    struct queue *queue = &device->queue;
+    size_t slot = 0;
+    while (queue->gather_busy_until[slot] > queue->completed)
+        if (++slot == GATHER_SLOTS)
+            return 0;
+    queue->gather_busy_until[slot] = first + move->count;
+    char *landing = queue->gather_slots + slot * MOVE_BYTES;
+    for (uint32_t i = 0; i < move->count; i++)
+        queue_op(device, first + i)->gathered = landing + move->params.pieces[i].scratch;
+
+    struct op *op = queue_op(device, first);
+    trace_count(TRACE_DEVICE_GATHER, move->bytes);
+    op->refused = !launch_move(device, move, &op->events[0]) ||
+                  !enqueue_read(device, SCRATCH_ADDRESS, landing, move->bytes, &op->events[1]);
+    return op->batch_ops = move->count;
+}
+
+uint32_t submit_batch(struct device *device, uint64_t first, uint64_t end)
+{
+    if (end - first >= MOVE_WORTHWHILE && device->kernels.list[KERNEL_MOVE].state == KERNEL_READY) {
+        struct move move = {0};
+        plan_move(device, &move, first, end);
+        if (move.runs >= MOVE_WORTHWHILE)
+            return move.params.to_slabs ? submit_scatter(device, &move, first)
+                                        : submit_gather(device, &move, first);
+    }
+    return submit_run(device, first, end);
+}

@@ -1,0 +1,192 @@
+/*
+ * The filesystem: inodes, names and attributes over a store. It knows nothing of FUSE.
+ *
+ * The kernel checks permissions before it sends a request, so these functions do not; whoever acts
+ * for a caller on its own uses fs_may(). An inode passed in must be kept alive by a reference.
+ * Functions are safe from many threads and return a count or 0, or a negative errno.
+ */
+#pragma once
+
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "store/store.h"
+#include "store/stream.h"
+
+#define FS_ROOT_INO 1
+#define FS_NAME_MAX 255
+#define FS_DEFAULT_METADATA_BYTES GIB
+
+/* In the root, this name belongs to the control directory and cannot be made, removed or moved. */
+#define FS_CONTROL_NAME ".vramfs"
+
+struct fs;
+struct inode;
+
+/* Who is asking. */
+struct caller {
+    uid_t uid;
+    gid_t gid;
+    mode_t umask;
+    const gid_t *groups; /* supplementary */
+    size_t group_count;
+};
+
+enum fs_atime {
+    FS_RELATIME,
+    FS_STRICTATIME,
+    FS_NOATIME,
+};
+
+struct fs_config {
+    mode_t root_mode;
+    uid_t root_uid;
+    gid_t root_gid;
+    uint64_t max_inodes; /* 0 for no limit but the budget */
+    uint64_t metadata_bytes;
+    enum fs_atime atime;
+};
+
+/* NULL without memory. The device must be committed, and outlive the filesystem. */
+struct fs *fs_create(struct device *device, const struct fs_config *config);
+void fs_destroy(struct fs *fs);
+
+struct store *fs_store(const struct fs *fs);
+
+struct fs_usage {
+    uint64_t total_bytes, used_bytes;
+    uint64_t logical_bytes; /* the sizes of all regular files */
+    uint64_t inodes, max_inodes;
+    uint64_t metadata_bytes, max_metadata_bytes;
+};
+
+/* May wait some milliseconds, for the memory of files deleted just before. */
+struct fs_usage fs_usage(struct fs *fs);
+
+/* Compares maps, counts, the allocator and link counts. Adds a line to `problems` for each fault.
+ */
+int fs_check(struct fs *fs, struct buf *problems);
+
+/* Inodes. Numbers are never reused, and stay below 2^62. */
+
+/* Takes no reference. NULL if there is none. */
+struct inode *fs_inode(struct fs *fs, uint64_t ino);
+uint64_t fs_ino(const struct inode *inode);
+
+/* Drops references. The caller must hold no lock of this layer. */
+void fs_forget(struct fs *fs, struct inode *inode, uint64_t count);
+
+void fs_stat(struct inode *inode, struct stat *st);
+
+/* Whether modes and the ACL grant all of R_OK, W_OK and X_OK in `wanted`. */
+bool fs_may(struct inode *inode, const struct caller *caller, int wanted);
+
+enum {
+    FS_SET_MODE = 1 << 0,
+    FS_SET_UID = 1 << 1,
+    FS_SET_GID = 1 << 2,
+    FS_SET_SIZE = 1 << 3,
+    FS_SET_ATIME = 1 << 4, /* either time may be UTIME_NOW */
+    FS_SET_MTIME = 1 << 5,
+    FS_DROP_SETID = 1 << 6, /* clear setuid and setgid as a write by `caller` would */
+};
+
+/* Sets the chosen fields from `*st`, and then fills it in whole. */
+int fs_setattr(struct fs *fs, struct inode *inode, const struct caller *caller, unsigned fields,
+               struct stat *st);
+
+/* Whether the mode has setuid or setgid, or there are file capabilities. */
+bool fs_privileged(struct inode *inode);
+
+/* A symlink's target, valid as long as the inode. */
+const char *fs_readlink(struct fs *fs, struct inode *inode);
+
+/* Names. Each function with an `out` gives the caller one reference to it. */
+
+int fs_lookup(struct fs *fs, struct inode *dir, const char *name, struct inode **out);
+
+struct fs_node {
+    mode_t mode; /* with the type; the umask or default ACL is applied here */
+    dev_t rdev;
+    const char *target; /* of a symlink */
+};
+
+/* With no `name`, the file starts unlinked, as for O_TMPFILE. */
+int fs_make(struct fs *fs, struct inode *dir, const char *name, const struct caller *caller,
+            struct fs_node node, struct inode **out);
+
+/* Gives the caller one more reference to `inode`. */
+int fs_link(struct fs *fs, struct inode *inode, struct inode *dir, const char *name);
+
+int fs_remove(struct fs *fs, struct inode *dir, const char *name, bool directory);
+
+/* `flags` are those of renameat2. */
+int fs_rename(struct fs *fs, struct inode *from_dir, const char *from_name, struct inode *to_dir,
+              const char *to_name, const struct caller *caller, unsigned flags);
+
+struct fs_entry {
+    const char *name;
+    struct inode *inode; /* NULL for "." and ".." */
+    uint64_t ino;
+    mode_t type;
+    uint64_t cookie; /* to go on after this entry */
+};
+
+/*
+ * Visits entries after `cookie` (0 at first) until `visit` returns false. The directory is locked
+ * meanwhile: `visit` may call only fs_stat(), fs_may() and fs_hold(), and those on the entry.
+ */
+int fs_list(struct fs *fs, struct inode *dir, uint64_t cookie,
+            bool (*visit)(const struct fs_entry *entry, void *context), void *context);
+
+/* One more reference. */
+void fs_hold(struct inode *inode);
+
+/* Extended attributes and ACLs. With `size` 0, the first two return the size needed. */
+
+ssize_t fs_getxattr(struct inode *inode, const char *name, void *value, size_t size);
+ssize_t fs_listxattr(struct inode *inode, const struct caller *caller, char *names, size_t size);
+int fs_setxattr(struct fs *fs, struct inode *inode, const struct caller *caller, const char *name,
+                const void *value, size_t size, int flags);
+int fs_removexattr(struct fs *fs, struct inode *inode, const char *name);
+
+/* Contents */
+
+/* Counts open descriptors, and tidies a file that has been written when one closes. */
+void fs_open(struct inode *inode);
+void fs_close(struct fs *fs, struct inode *inode, bool written);
+
+/* Lets a change that has to wait for room be given up. NULL is allowed for the whole. */
+struct fs_patience {
+    bool (*interrupted)(void *context);
+    void *context;
+};
+
+/* Queues a read, to be finished with stream_wait() and stream_end(); see stream.h. */
+void fs_read(struct fs *fs, struct inode *inode, struct stream_read *read, bool touch_atime);
+
+struct fs_write {
+    uint64_t offset;
+    const void *data;
+    size_t length;
+    struct staging *holder;
+    bool keep_size; /* for pages written back from a mapping, which may end past the file */
+};
+
+ssize_t fs_write(struct fs *fs, struct inode *inode, const struct fs_write *write,
+                 const struct fs_patience *patience);
+
+/* `mode` is that of fallocate. */
+int fs_fallocate(struct fs *fs, struct inode *inode, int mode, uint64_t offset, uint64_t length,
+                 const struct fs_patience *patience);
+
+ssize_t fs_copy(struct fs *fs, struct inode *to, uint64_t to_offset, struct inode *from,
+                uint64_t from_offset, uint64_t length, const struct fs_patience *patience);
+
+int64_t fs_seek(struct fs *fs, struct inode *inode, uint64_t offset, bool data);
+
+/* Waits until the contents are on the device. -EIO if any part did not arrive. */
+int fs_sync(struct fs *fs, struct inode *inode);
+
+/* A word for each regular file that the layer above may use as it likes. It starts as 0. */
+_Atomic uint64_t *fs_cache_state(struct inode *inode);

@@ -1,0 +1,69 @@
+/*
+ * Frozen views: the files that some paths name, as they were at one moment, as far as a caller may
+ * read them. Writers carry on meanwhile.
+ */
+#pragma once
+
+#include "fs/fs.h"
+
+/* One thing to look at. */
+struct view_operand {
+    /*
+     * From the root, whether or not it starts with a slash. Symlinks and ".." are followed while
+     * they stay inside the mount (else -EXDEV), and the control directory is refused (-EPERM).
+     */
+    const char *path;
+    const char *name;    /* what to call it */
+    struct inode *inode; /* if set, stands in for `path`; only read permission is checked */
+    int error;           /* if set, the entry just carries it */
+};
+
+struct view_request {
+    const struct caller *caller;
+    const struct view_operand *operands;
+    size_t operand_count;
+
+    /*
+     * Descend into directories, in the order of a listing; else they give -EISDIR. Below an operand
+     * only regular files and directories count, and an entry's name is the operand's, a slash
+     * unless that is empty or ends in one, and the rest.
+     */
+    bool recursive;
+
+    /* Optional: whether to take in what was found below an operand. Runs with writers held up. */
+    bool (*wanted)(const char *base_name, bool directory, void *context);
+
+    /*
+     * A writer needs the room that this view holds: it must be released soon. Called at most once,
+     * from another thread, never after view_release() has returned; must not wait or call this
+     * layer.
+     */
+    void (*revoke)(void *context);
+    void *context;
+};
+
+struct view_entry {
+    char *name;
+    int error;    /* a negative errno, and then `file` is empty; -EINVAL for a special file */
+    bool operand; /* named directly, not found by descending */
+    struct store_file file;
+    struct inode *inode;
+};
+
+struct view {
+    struct view_entry *entries; /* in the order of the operands */
+    size_t count;
+    bool descended; /* some operand was a directory that was entered */
+
+    /* Private. */
+    struct fs *fs;
+    void (*revoke)(void *context);
+    void *context;
+    bool revoked;
+    struct view *next;
+};
+
+/* Fails with -ENOMEM, or -E2BIG if the list would take over VIEW_MAX_BYTES of host memory. */
+#define VIEW_MAX_BYTES (512 * MIB)
+int view_take(struct fs *fs, const struct view_request *request, struct view **out);
+void view_release(struct view *view);

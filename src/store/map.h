@@ -1,0 +1,58 @@
+/*
+ * A file's sparse map from chunk number to slot: a radix tree whose nodes are shared and counted
+ * like the chunks themselves. Freezing a file takes one reference to the root; a change then copies
+ * the nodes on its path. A map of height 0 is a single slot, so a small file has no node at all.
+ */
+#pragma once
+
+#include "util/budget.h"
+
+#define MAP_SHIFT 6
+#define MAP_FANOUT (1U << MAP_SHIFT)
+#define MAP_END UINT64_MAX
+
+/* Lengths live here and not in the placement, so that truncating a shared chunk copies nothing. */
+struct slot {
+    uint32_t placement; /* a handle; 0 for a hole */
+    uint32_t stored : 31;
+    uint32_t reserved : 1;
+};
+
+union map_entry {
+    struct slot slot;       /* at height 0 */
+    struct map_node *child; /* above */
+};
+
+struct map_node {
+    _Atomic uint32_t references;
+    union map_entry entries[MAP_FANOUT];
+};
+
+struct map {
+    union map_entry root;
+    unsigned height;
+};
+
+/* Remembers the last leaf, which makes a walk in order cheap. The map must not change under it. */
+struct map_cursor {
+    const struct map *map;
+    const struct map_node *leaf;
+    uint64_t leaf_start;
+};
+
+struct store;
+
+struct slot map_get(const struct map *map, uint64_t index);
+
+/* The first index from `index` on that is not a hole, with its slot; or MAP_END. */
+uint64_t map_next(struct map_cursor *cursor, uint64_t index, struct slot *slot);
+
+/*
+ * The slot, in nodes that belong to this map alone; NULL without memory. Only after this does its
+ * placement's count tell whether the chunk is shared. Call map_prune() if the slot is left a hole.
+ */
+struct slot *map_edit(struct store *store, struct map *map, uint64_t index);
+void map_prune(struct store *store, struct map *map, uint64_t index);
+
+struct map map_share(struct store *store, const struct map *map);
+void map_release(struct store *store, struct map *map);

@@ -1,0 +1,111 @@
+/*
+ * File contents on the device: chunks, shared by counted references and copied before a write.
+ *
+ * The store is safe from many threads, but a store_file is not: its owner must keep changes to it
+ * apart from each other and from reads. Functions return a count or 0, or a negative errno.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "device/device.h"
+#include "store/map.h"
+#include "util/buf.h"
+
+#define STORE_MAX_FILE_BYTES ((uint64_t)INT64_MAX)
+#define STORE_BLOCK_BYTES (4 * KIB) /* the grain of st_blocks, SEEK_DATA and SEEK_HOLE */
+
+struct store;
+
+/* All zeros is an empty file. */
+struct store_file {
+    struct map map;
+    uint64_t size;
+    uint64_t blocks;       /* of STORE_BLOCK_BYTES; shared ones count in full */
+    uint64_t version;      /* changes with the contents */
+    uint32_t poison_epoch; /* failures up to this one have been reported */
+};
+
+/* Manages all of a committed device. Maps and records are charged to `budget`. NULL on failure. */
+struct store *store_create(struct device *device, struct budget *budget);
+void store_destroy(struct store *store);
+
+struct device *store_device(const struct store *store);
+uint64_t store_used_bytes(struct store *store);
+
+/* Changing a file */
+
+/* Stops short when room runs out; -ENOSPC only if nothing fitted. For `holder` see device_write. */
+ssize_t store_write(struct store *store, struct store_file *file, uint64_t offset, const void *data,
+                    size_t length, struct staging *holder);
+
+/* Needs no device memory, so it works on a full volume. */
+int store_truncate(struct store *store, struct store_file *file, uint64_t size);
+
+/* Makes sure that writing the range will need no more room. Leaves the size alone. */
+int store_reserve(struct store *store, struct store_file *file, uint64_t offset, uint64_t length);
+
+/* Makes the range read as zeros and, with `release`, frees its whole chunks. */
+int store_clear(struct store *store, struct store_file *file, uint64_t offset, uint64_t length,
+                bool release);
+
+/*
+ * Shares the chunks that line up and copies the rest on the device; reserved chunks are copied too,
+ * or they could no longer be written for free. The files may be one if the ranges do not overlap.
+ */
+ssize_t store_copy(struct store *store, struct store_file *to, uint64_t to_offset,
+                   const struct store_file *from, uint64_t from_offset, uint64_t length);
+
+/* Moves a short last chunk into the smallest size class that holds it, if there is room. */
+void store_trim(struct store *store, struct store_file *file);
+
+/* Empties the file. */
+void store_drop(struct store *store, struct store_file *file);
+
+/* A copy that later changes do not reach, in constant time. End it with store_drop(). */
+struct store_file store_freeze(struct store *store, const struct store_file *file);
+
+/* Whether a completed transfer failed and left part of the file unreadable. */
+bool store_damaged(struct store *store, const struct store_file *file);
+
+/* Reading a file */
+
+/* Queues a read of a range within the size. `data` is filled once device_wait() has returned. */
+void store_read(struct store *store, const struct store_file *file, uint64_t offset, void *data,
+                size_t length, struct device_wait *wait);
+
+/* The next data, or else hole, at or after `offset`; -ENXIO as for lseek. */
+int64_t store_seek(struct store *store, const struct store_file *file, uint64_t offset, bool data);
+
+/* One chunk of a file. Its first `stored` bytes are at `address`; all after them are zeros. */
+struct store_chunk {
+    uint64_t index;
+    uint64_t address;
+    uint32_t stored;
+    uint32_t
+        capacity; /* CHUNK_BYTES or a size class: at least 1 KiB, and `address` is a multiple */
+    bool reserved;
+    bool shared; /* with another chunk, of any file */
+};
+
+/* Visits the chunks that hold memory, in order; those that it skips are holes. */
+struct store_iter {
+    struct store *store;
+    struct map_cursor cursor;
+    uint64_t next;
+};
+
+void store_iter_init(struct store_iter *iter, struct store *store, const struct store_file *file,
+                     uint64_t first_index);
+bool store_iter_next(struct store_iter *iter, struct store_chunk *chunk);
+
+/* Checking */
+
+/*
+ * With nothing changing the store: begin, give every file (frozen ones too) to store_check_file(),
+ * and end. Each disagreement adds a line to `problems`.
+ */
+struct store_check;
+struct store_check *store_check_begin(struct store *store, struct buf *problems);
+void store_check_file(struct store_check *check, const struct store_file *file, uint64_t name);
+int store_check_end(struct store_check *check);

@@ -1,0 +1,20 @@
+/* A cap on the host memory that a volume's metadata may take. Safe from any thread. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "util/base.h"
+
+struct budget {
+    uint64_t limit;
+    _Atomic uint64_t used;
+};
+
+/* Zeroed memory, or NULL when the budget or the host has no more. */
+void *budget_alloc(struct budget *budget, size_t size);
+
+/* The same, but may exceed the limit: for steps on the way to freeing memory. */
+void *budget_alloc_overdraft(struct budget *budget, size_t size);
+
+/* `size` is the size that was asked for. NULL is allowed. */
+void budget_free(struct budget *budget, void *memory, size_t size);

@@ -1,0 +1,48 @@
+#include "util/log.h"
+
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <syslog.h>
+
+static atomic_bool use_syslog;
+
+void log_to_syslog(void)
+{
+    openlog("vramfs", LOG_PID, LOG_DAEMON);
+    use_syslog = true;
+}
+
+static PRINTF_LIKE(2, 0) void log_line(int priority, const char *format, va_list arguments)
+{
+    char line[2048];
+    vsnprintf(line, sizeof line, format, arguments);
+    if (use_syslog)
+        syslog(priority, "%s", line);
+    else
+        fprintf(stderr, "vramfs: %s%s\n", priority == LOG_WARNING ? "warning: " : "", line);
+}
+
+void log_error(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    log_line(LOG_ERR, format, arguments);
+    va_end(arguments);
+}
+
+void log_warning(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    log_line(LOG_WARNING, format, arguments);
+    va_end(arguments);
+}
+
+void error_format(struct error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->text, sizeof error->text, format, arguments);
+    va_end(arguments);
+}

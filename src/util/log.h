@@ -1,0 +1,22 @@
+/* Messages for people: the daemon's log, and reasons handed back to a caller. */
+#pragma once
+
+#include "util/base.h"
+
+/* Lines go to standard error until this is called, and to syslog afterwards. */
+void log_to_syslog(void);
+
+void log_error(const char *format, ...) PRINTF_LIKE(1, 2);
+void log_warning(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* Why something failed and what to try, as one sentence with no newline. */
+struct error {
+    char text[640];
+};
+
+void error_format(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Fills in the reason and gives `code` back, for `return error_set(error, -EINVAL, ...)`. */
+#define error_set(error, code, ...) (error_format(error, __VA_ARGS__), (code))
+
+#define error_no_memory(error) error_set(error, -ENOMEM, "out of host memory")

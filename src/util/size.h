@@ -1,0 +1,27 @@
+/* Sizes and counts as people type and read them. */
+#pragma once
+
+#include "util/log.h"
+
+/* A number of bytes, or a share of something whose size is known only later. */
+struct size_spec {
+    uint64_t bytes;
+    uint64_t millionths; /* not 0 for "50%" */
+};
+
+/* Takes "4096", "4G", "1.5GiB", "500mb" and "50%". Zero is refused. */
+int size_spec_parse(const char *text, struct size_spec *size, struct error *error);
+uint64_t size_spec_resolve(struct size_spec size, uint64_t whole);
+
+/* The same without percentages; zero is allowed. */
+int size_parse(const char *text, uint64_t *bytes, struct error *error);
+
+/* Digits alone, in the given base, up to `max`. */
+bool number_parse(const char *text, unsigned base, uint64_t max, uint64_t *value);
+
+struct size_text {
+    char text[24];
+};
+
+/* "1.5G": rounded down, and in a form that size_parse() accepts. */
+struct size_text size_format(uint64_t bytes);

@@ -1,0 +1,49 @@
+/* Waiting: the few things that pthreads lacks or makes long-winded. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* One turn of a busy-wait loop. */
+static inline void sync_relax(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+/* A mutex that spins briefly first: for locks held far shorter than a wake-up takes. */
+void sync_mutex_init_brief(pthread_mutex_t *mutex);
+
+/* A lock whose writers are not starved by readers. A thread must not take it twice. */
+void sync_rwlock_init(pthread_rwlock_t *lock);
+
+/* A condition variable for sync_cond_wait_until(). */
+void sync_cond_init(pthread_cond_t *cond);
+
+/* Returns false once clock_now() has passed the deadline. */
+bool sync_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t deadline);
+
+/*
+ * Lets threads sleep until "something changed" at no cost to the changer while none sleeps.
+ * A waiter reads the pulse, tests its condition, and then waits with the value that it read.
+ */
+struct pulse {
+    _Atomic uint32_t beats;
+    _Atomic uint32_t sleepers;
+};
+
+static inline uint32_t pulse_read(struct pulse *pulse)
+{
+    return atomic_load(&pulse->beats);
+}
+
+void pulse_wait(struct pulse *pulse, uint32_t seen);
+void pulse_send(struct pulse *pulse);
+
+/* The number of processors that this process may run on. */
+unsigned sync_cpu_count(void);
