@@ -50,10 +50,34 @@ $(BUILD)/cl_sources.o: $(wildcard cl/*) scripts/embed.sh
 	scripts/embed.sh $(filter cl/%,$^) >$(@:.o=.c)
 	$(COMPILE) -c -o $@ $(@:.o=.c)
 
+UNITS := $(patsubst %.c,$(BUILD)/%,$(wildcard test/unit/*_test.c))
+TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard test/tools/*.c))
+
+$(UNITS): %: %.o $(BUILD)/test/unit/fixture.o $(CORE)
+	$(LINK) -o $@ $^ $(WRAPPED:%=-Wl,--wrap=%) $(CORE_LIBS) -lcmocka
+
+$(BUILD)/test/unit/fault_test: WRAPPED := clEnqueueWriteBuffer clEnqueueReadBuffer \
+	clEnqueueCopyBuffer clEnqueueFillBuffer clEnqueueNDRangeKernel clWaitForEvents
+$(BUILD)/test/unit/options_test: $(BUILD)/src/daemon/options.o
+
+$(TOOLS): %: %.o
+	$(LINK) -o $@ $^
+
+test-programs: all $(UNITS) $(TOOLS)
+
+test: test-programs
+	test/run.sh $(BIN) $(BUILD)
+
+lint:
+	scripts/lint.sh
+
+print-flags:
+	@echo $(LANGUAGE)
+
 clean:
 	rm -rf bin build
 
-.PHONY: all clean
+.PHONY: all test-programs test lint print-flags clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 -include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)

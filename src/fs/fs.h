@@ -89,6 +89,7 @@ enum {
     FS_SET_ATIME = 1 << 4, /* either time may be UTIME_NOW */
     FS_SET_MTIME = 1 << 5,
     FS_DROP_SETID = 1 << 6, /* clear setuid and setgid as a write by `caller` would */
+    FS_DROP_CAPABILITY = 1 << 7,
 };
 
 /* Sets the chosen fields from `*st`, and then fills it in whole. */
@@ -153,7 +154,7 @@ int fs_removexattr(struct fs *fs, struct inode *inode, const char *name);
 /* Contents */
 
 /* Counts open descriptors, and tidies a file that has been written when one closes. */
-void fs_open(struct inode *inode);
+void fs_open(struct fs *fs, struct inode *inode);
 void fs_close(struct fs *fs, struct inode *inode, bool written);
 
 /* Lets a change that has to wait for room be given up. NULL is allowed for the whole. */

@@ -1,0 +1,41 @@
+/* The entries of one directory: by name, and in the order they were made. The caller locks. */
+#pragma once
+
+#include "util/table.h"
+
+struct dir_entry {
+    struct table_link link;
+    struct inode *inode;
+    uint64_t cookie;
+    uint32_t hash;
+    char name[];
+};
+
+struct dir {
+    struct table names;
+    /* By rising cookie. A removed entry leaves a gap, until the array is next repacked. */
+    struct dir_place {
+        uint64_t cookie;
+        struct dir_entry *entry;
+    } * places;
+    uint32_t place_count, place_capacity;
+    uint64_t last_cookie;
+    struct inode *parent; /* the root's is itself; NULL once removed */
+};
+
+/* Cookies up to this one are left for "." and "..". */
+#define DIR_RESERVED_COOKIES 2
+
+struct dir_entry *dir_find(const struct dir *dir, const char *name);
+
+/* The name must be new. -ENOSPC if the budget is spent. */
+int dir_add(struct dir *dir, struct budget *budget, const char *name, struct inode *inode);
+void dir_remove(struct dir *dir, struct budget *budget, struct dir_entry *entry);
+void dir_clear(struct dir *dir, struct budget *budget);
+
+/*
+ * Listings run from the newest entry to the oldest, as on tmpfs, so that a program which renames
+ * what it lists never meets its own work. Start at dir_position() and call dir_next() until NULL.
+ */
+uint32_t dir_position(const struct dir *dir, uint64_t cookie);
+struct dir_entry *dir_next(const struct dir *dir, uint32_t *position);

@@ -1,0 +1,209 @@
+/* The contents of regular files: locking, limits, times and the wait for room, around the store. */
+#include <errno.h>
+#include <fcntl.h>
+
+#include "fs/internal.h"
+
+_Atomic uint64_t *fs_cache_state(struct inode *inode)
+{
+    return &inode->cache_state;
+}
+
+void fs_open(struct fs *fs, struct inode *inode)
+{
+    pthread_rwlock_wrlock(&inode->lock);
+    inode->opens++;
+    room_track(fs, inode);
+    pthread_rwlock_unlock(&inode->lock);
+}
+
+void fs_close(struct fs *fs, struct inode *inode, bool written)
+{
+    inode_begin_change(fs, inode);
+    inode->opens--;
+    room_track(fs, inode);
+    if (written && inode->nlink)
+        store_trim(fs->store, &inode->file);
+    inode_end_change(fs, inode);
+}
+
+void fs_read(struct fs *fs, struct inode *inode, struct stream_read *read, bool touch_atime)
+{
+    pthread_rwlock_rdlock(&inode->lock);
+    stream_begin(fs->store, &inode->file, read);
+    bool due = touch_atime && inode_atime_due(fs, inode);
+    pthread_rwlock_unlock(&inode->lock);
+    if (due)
+        inode_accessed(fs, inode);
+}
+
+int64_t fs_seek(struct fs *fs, struct inode *inode, uint64_t offset, bool data)
+{
+    pthread_rwlock_rdlock(&inode->lock);
+    int64_t found = store_seek(fs->store, &inode->file, offset, data);
+    pthread_rwlock_unlock(&inode->lock);
+    return found;
+}
+
+int fs_sync(struct fs *fs, struct inode *inode)
+{
+    device_drain(store_device(fs->store));
+    pthread_rwlock_rdlock(&inode->lock);
+    bool damaged = store_damaged(fs->store, &inode->file);
+    pthread_rwlock_unlock(&inode->lock);
+    return damaged ? -EIO : 0;
+}
+
+int file_truncate(struct fs *fs, struct inode *inode, uint64_t size)
+{
+    if (size > STORE_MAX_FILE_BYTES)
+        return -EFBIG;
+    uint64_t before = inode->file.size;
+    int status = store_truncate(fs->store, &inode->file, size);
+    fs->logical_bytes += inode->file.size - before;
+    if (!status && size < before)
+        store_trim(fs->store, &inode->file);
+    return status;
+}
+
+/* A change to `inode` that can run out of room. `apply` runs under the locks, maybe several times.
+ */
+struct change {
+    struct inode *inode;
+    struct inode *source; /* read from, if another file */
+    uint64_t offset, length;
+    ssize_t (*apply)(struct fs *fs, struct change *change);
+    union {
+        const struct fs_write *write;
+        uint64_t source_offset;
+        int mode;
+    };
+};
+
+/* Gives -EIO once for each time that earlier writes to the file turn out to have failed. */
+static int report_damage(struct fs *fs, struct store_file *file)
+{
+    uint32_t epoch = device_poison_epoch(store_device(fs->store));
+    if (epoch == file->poison_epoch)
+        return 0;
+    file->poison_epoch = epoch;
+    return store_damaged(fs->store, file) ? -EIO : 0;
+}
+
+static ssize_t try_change(struct fs *fs, struct change *change)
+{
+    struct inode *inode = change->inode, *source = change->source;
+    pthread_rwlock_rdlock(&fs->volume);
+    if (source && source->ino < inode->ino)
+        pthread_rwlock_rdlock(&source->lock);
+    pthread_rwlock_wrlock(&inode->lock);
+    if (source && source->ino > inode->ino)
+        pthread_rwlock_rdlock(&source->lock);
+
+    uint64_t before = inode->file.size;
+    ssize_t result = report_damage(fs, &inode->file);
+    if (!result)
+        result = change->apply(fs, change);
+    if (inode->file.size != before)
+        fs->logical_bytes += inode->file.size - before;
+
+    if (source)
+        pthread_rwlock_unlock(&source->lock);
+    inode_end_change(fs, inode);
+    return result;
+}
+
+static ssize_t run_change(struct fs *fs, struct change *change, const struct fs_patience *patience)
+{
+    if (change->offset > STORE_MAX_FILE_BYTES ||
+        change->length > STORE_MAX_FILE_BYTES - change->offset)
+        return -EFBIG;
+    struct room_search search = {0};
+    ssize_t result;
+    do
+        result = try_change(fs, change);
+    while (result == -ENOSPC && !(result = room_await(fs, change->inode, patience, &search)));
+    return result;
+}
+
+static ssize_t apply_write(struct fs *fs, struct change *change)
+{
+    struct inode *inode = change->inode;
+    const struct fs_write *write = change->write;
+    size_t length = change->length;
+    if (write->keep_size)
+        length = min_u64(length, sub_or_zero(inode->file.size, change->offset));
+    const char *data = (const char *)write->data + (change->offset - write->offset);
+    ssize_t written =
+        store_write(fs->store, &inode->file, change->offset, data, length, write->holder);
+    if (written > 0)
+        inode_modified(inode);
+    return written == (ssize_t)length ? (ssize_t)change->length : written;
+}
+
+ssize_t fs_write(struct fs *fs, struct inode *inode, const struct fs_write *write,
+                 const struct fs_patience *patience)
+{
+    /* Goes on after a short write: many programs take one for a full volume, so it must be one. */
+    size_t done = 0;
+    while (done < write->length) {
+        struct change change = {
+            inode, NULL, write->offset + done, write->length - done, apply_write, .write = write};
+        ssize_t written = run_change(fs, &change, patience);
+        if (written < 0)
+            return done && written != -EIO ? (ssize_t)done : written;
+        done += (size_t)written;
+    }
+    return (ssize_t)done;
+}
+
+static ssize_t apply_fallocate(struct fs *fs, struct change *change)
+{
+    struct store_file *file = &change->inode->file;
+    bool punch = change->mode & FALLOC_FL_PUNCH_HOLE;
+    int status = punch ? 0 : store_reserve(fs->store, file, change->offset, change->length);
+    if (!status && (punch || change->mode & FALLOC_FL_ZERO_RANGE))
+        status = store_clear(fs->store, file, change->offset, change->length, punch);
+    if (!status && !(change->mode & FALLOC_FL_KEEP_SIZE) &&
+        change->offset + change->length > file->size)
+        status = store_truncate(fs->store, file, change->offset + change->length);
+    if (!status)
+        inode_modified(change->inode);
+    return status;
+}
+
+int fs_fallocate(struct fs *fs, struct inode *inode, int mode, uint64_t offset, uint64_t length,
+                 const struct fs_patience *patience)
+{
+    int action = mode & ~FALLOC_FL_KEEP_SIZE;
+    if (action && action != FALLOC_FL_ZERO_RANGE &&
+        mode != (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE))
+        return -EOPNOTSUPP;
+    struct change change = {inode, NULL, offset, length, apply_fallocate, .mode = mode};
+    return (int)run_change(fs, &change, patience);
+}
+
+static ssize_t apply_copy(struct fs *fs, struct change *change)
+{
+    struct inode *inode = change->inode;
+    const struct store_file *from = &(change->source ? change->source : inode)->file;
+    uint64_t length = min_u64(change->length, sub_or_zero(from->size, change->source_offset));
+    if (!change->source && ranges_overlap(change->offset, length, change->source_offset, length))
+        return -EINVAL;
+    ssize_t copied =
+        store_copy(fs->store, &inode->file, change->offset, from, change->source_offset, length);
+    if (copied > 0) {
+        inode_modified(inode);
+        /* The copy may have taken on damage that its source has already reported. */
+        inode->file.poison_epoch = 0;
+    }
+    return copied;
+}
+
+ssize_t fs_copy(struct fs *fs, struct inode *to, uint64_t to_offset, struct inode *from,
+                uint64_t from_offset, uint64_t length, const struct fs_patience *patience)
+{
+    struct change change = {to,         from == to ? NULL : from,    to_offset, length,
+                            apply_copy, .source_offset = from_offset};
+    return run_change(fs, &change, patience);
+}

@@ -1,0 +1,225 @@
+/* The filesystem as a whole, the table of inodes, and an inode's life and times. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "fs/internal.h"
+#include "util/sync.h"
+
+#define RELATIME_SECONDS ((time_t)24 * 60 * 60)
+
+/* What a file with a short name takes of the budget; for statfs when there is no inode limit. */
+#define TYPICAL_INODE_BYTES 400
+
+static struct shard *shard_of(struct fs *fs, uint64_t ino)
+{
+    return &fs->shards[ino % INODE_SHARDS];
+}
+
+/* Numbers are handed out in order, so they spread evenly as they are. */
+static uint64_t hash_inode(const struct table_link *link)
+{
+    return ((const struct inode *)link)->ino / INODE_SHARDS;
+}
+
+struct inode *fs_inode(struct fs *fs, uint64_t ino)
+{
+    struct shard *shard = shard_of(fs, ino);
+    pthread_mutex_lock(&shard->lock);
+    struct table_link *link = table_chain(&shard->inodes, ino / INODE_SHARDS);
+    while (link && ((struct inode *)link)->ino != ino)
+        link = link->next;
+    pthread_mutex_unlock(&shard->lock);
+    return (struct inode *)link;
+}
+
+uint64_t fs_ino(const struct inode *inode)
+{
+    return inode->ino;
+}
+
+struct timespec inode_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now;
+}
+
+static int enter_table(struct fs *fs, struct inode *inode)
+{
+    struct shard *shard = shard_of(fs, inode->ino);
+    pthread_mutex_lock(&shard->lock);
+    int status = table_insert(&shard->inodes, &fs->budget, &inode->link, hash_inode);
+    pthread_mutex_unlock(&shard->lock);
+    return status;
+}
+
+struct inode *inode_create(struct fs *fs, mode_t type)
+{
+    bool allowed = ++fs->inode_count <= fs->config.max_inodes || !fs->config.max_inodes;
+    struct inode *inode = allowed ? budget_alloc(&fs->budget, sizeof *inode) : NULL;
+    if (inode) {
+        inode->ino = ++fs->last_ino;
+        inode->references = 1;
+        inode->type = type & S_IFMT;
+        inode->atime = inode->mtime = inode->ctime = inode_now();
+        sync_rwlock_init(&inode->lock);
+        if (!enter_table(fs, inode))
+            return inode;
+    }
+    budget_free(&fs->budget, inode, sizeof *inode);
+    fs->inode_count--;
+    return NULL;
+}
+
+static void free_inode(struct table_link *link, void *context)
+{
+    struct fs *fs = context;
+    struct inode *inode = (struct inode *)link;
+    if (S_ISREG(inode->type)) {
+        fs->logical_bytes -= inode->file.size;
+        store_drop(fs->store, &inode->file);
+    } else if (S_ISDIR(inode->type)) {
+        dir_clear(&inode->dir, &fs->budget);
+    } else if (S_ISLNK(inode->type) && inode->target) {
+        budget_free(&fs->budget, inode->target, strlen(inode->target) + 1);
+    }
+    xattr_remove_all(fs, inode);
+    pthread_rwlock_destroy(&inode->lock);
+    budget_free(&fs->budget, inode, sizeof *inode);
+    fs->inode_count--;
+}
+
+/* Under fs->volume. */
+static void destroy_inode(struct fs *fs, struct inode *inode)
+{
+    struct shard *shard = shard_of(fs, inode->ino);
+    pthread_mutex_lock(&shard->lock);
+    table_remove(&shard->inodes, &fs->budget, &inode->link, hash_inode);
+    pthread_mutex_unlock(&shard->lock);
+    enum orphan_state state = S_ISREG(inode->type) ? inode->orphan : ORPHAN_NOT;
+    free_inode(&inode->link, fs);
+    room_untrack(fs, state);
+}
+
+void fs_hold(struct inode *inode)
+{
+    inode->references++;
+}
+
+void inode_put(struct fs *fs, struct inode *inode)
+{
+    if (--inode->references == 0)
+        destroy_inode(fs, inode);
+}
+
+void fs_forget(struct fs *fs, struct inode *inode, uint64_t count)
+{
+    if (atomic_fetch_sub(&inode->references, count) != count)
+        return;
+    pthread_rwlock_rdlock(&fs->volume);
+    destroy_inode(fs, inode);
+    pthread_rwlock_unlock(&fs->volume);
+}
+
+void inode_each(struct fs *fs, void (*visit)(struct table_link *, void *), void *context)
+{
+    for (size_t i = 0; i < INODE_SHARDS; i++)
+        table_each(&fs->shards[i].inodes, visit, context);
+}
+
+void inode_begin_change(struct fs *fs, struct inode *inode)
+{
+    pthread_rwlock_rdlock(&fs->volume);
+    pthread_rwlock_wrlock(&inode->lock);
+}
+
+void inode_end_change(struct fs *fs, struct inode *inode)
+{
+    pthread_rwlock_unlock(&inode->lock);
+    pthread_rwlock_unlock(&fs->volume);
+}
+
+void inode_modified(struct inode *inode)
+{
+    inode->mtime = inode->ctime = inode_now();
+}
+
+static bool not_before(struct timespec a, struct timespec b)
+{
+    return a.tv_sec > b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec >= b.tv_nsec);
+}
+
+bool inode_atime_due(const struct fs *fs, const struct inode *inode)
+{
+    if (fs->config.atime != FS_RELATIME)
+        return fs->config.atime == FS_STRICTATIME;
+    return not_before(inode->mtime, inode->atime) || not_before(inode->ctime, inode->atime) ||
+           inode->atime.tv_sec <= time(NULL) - RELATIME_SECONDS;
+}
+
+void inode_accessed(struct fs *fs, struct inode *inode)
+{
+    inode_begin_change(fs, inode);
+    inode->atime = inode_now();
+    inode_end_change(fs, inode);
+}
+
+struct fs *fs_create(struct device *device, const struct fs_config *config)
+{
+    struct fs *fs = calloc(1, sizeof *fs);
+    if (!fs)
+        return NULL;
+    fs->config = *config;
+    fs->budget.limit = config->metadata_bytes ? config->metadata_bytes : FS_DEFAULT_METADATA_BYTES;
+    sync_rwlock_init(&fs->volume);
+    pthread_mutex_init(&fs->renaming, NULL);
+    pthread_mutex_init(&fs->views_lock, NULL);
+    for (size_t i = 0; i < INODE_SHARDS; i++)
+        sync_mutex_init_brief(&fs->shards[i].lock);
+
+    fs->store = store_create(device, &fs->budget);
+    fs->root = fs->store ? inode_create(fs, S_IFDIR) : NULL;
+    if (!fs->root) {
+        fs_destroy(fs);
+        return NULL;
+    }
+    fs->root->permissions = config->root_mode & ALLPERMS;
+    fs->root->uid = config->root_uid;
+    fs->root->gid = config->root_gid;
+    fs->root->nlink = 2;
+    fs->root->dir.parent = fs->root;
+    return fs;
+}
+
+void fs_destroy(struct fs *fs)
+{
+    if (!fs)
+        return;
+    inode_each(fs, free_inode, fs);
+    for (size_t i = 0; i < INODE_SHARDS; i++)
+        table_clear(&fs->shards[i].inodes, &fs->budget);
+    store_destroy(fs->store);
+    free(fs);
+}
+
+struct store *fs_store(const struct fs *fs)
+{
+    return fs->store;
+}
+
+struct fs_usage fs_usage(struct fs *fs)
+{
+    room_settle(fs);
+    struct fs_usage usage = {
+        .total_bytes = device_capacity(store_device(fs->store)),
+        .used_bytes = store_used_bytes(fs->store),
+        .logical_bytes = fs->logical_bytes,
+        .inodes = fs->inode_count,
+        .max_inodes = fs->config.max_inodes,
+        .metadata_bytes = fs->budget.used,
+        .max_metadata_bytes = fs->budget.limit,
+    };
+    if (!usage.max_inodes)
+        usage.max_inodes = max_u64(usage.inodes, fs->budget.limit / TYPICAL_INODE_BYTES);
+    return usage;
+}

@@ -1,0 +1,169 @@
+/*
+ * What the files of this layer share.
+ *
+ * Lock order, outermost first:
+ *   1. fs->volume    shared by every change; exclusive for taking a view and for the check
+ *   2. fs->renaming
+ *   3. directories   an ancestor before its descendant; two unrelated ones only under 2
+ *   4. other inodes  two only in fs_copy(), the lower number first
+ *   5. a shard's lock, fs->views_lock, or the locks of the store and the device
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "fs/dir.h"
+#include "fs/view.h"
+
+#define INODE_SHARDS 64
+
+#define XATTR_ACCESS_ACL "system.posix_acl_access"
+#define XATTR_DEFAULT_ACL "system.posix_acl_default"
+#define XATTR_CAPABILITY "security.capability"
+
+struct xattr {
+    struct xattr *next;
+    uint32_t size;
+    uint32_t name_size; /* with its NUL */
+    char bytes[];       /* the name, then the value */
+};
+
+/* A file with no name keeps its memory until the kernel forgets it; see room.c. */
+enum orphan_state {
+    ORPHAN_NOT,
+    ORPHAN_OPEN,
+    ORPHAN_CLOSED,
+    ORPHAN_STATES,
+};
+
+struct inode {
+    struct table_link link; /* its shard's lock */
+    uint64_t ino;
+    _Atomic uint64_t references; /* of callers, and one for having any name */
+    uint16_t type;               /* S_IFMT bits; never changes */
+
+    /* From here on, `lock`; holding fs->volume exclusively also allows reading. */
+    uint16_t permissions;
+    uint32_t nlink;
+    uid_t uid;
+    gid_t gid;
+    pthread_rwlock_t lock;
+    struct timespec atime, mtime, ctime;
+    struct xattr *xattrs;
+    union {
+        struct {
+            struct store_file file;
+            _Atomic uint64_t cache_state;
+            uint32_t opens;
+            enum orphan_state orphan;
+        };
+        struct dir dir;
+        char *target;
+        dev_t rdev;
+    };
+};
+
+struct fs {
+    struct store *store;
+    struct fs_config config;
+    struct budget budget;
+    struct inode *root;
+
+    pthread_rwlock_t volume;
+    pthread_mutex_t renaming; /* also guards every dir.parent */
+
+    struct shard {
+        pthread_mutex_t lock;
+        struct table inodes;
+    } shards[INODE_SHARDS];
+    _Atomic uint64_t last_ino;
+    _Atomic uint64_t inode_count;
+    _Atomic uint64_t logical_bytes;
+
+    _Atomic uint64_t orphans[ORPHAN_STATES];
+    _Atomic uint64_t last_orphan_closed;
+
+    pthread_mutex_t views_lock;
+    struct view *views;
+};
+
+/* inode.c */
+
+struct timespec inode_now(void);
+
+/* An inode with one reference, no name and no owner; NULL if a limit is reached. */
+struct inode *inode_create(struct fs *fs, mode_t type);
+
+/* As fs_forget(), for a caller that holds fs->volume and no inode lock. */
+void inode_put(struct fs *fs, struct inode *inode);
+
+/* Take and release fs->volume and the inode's lock, for a change to that inode alone. */
+void inode_begin_change(struct fs *fs, struct inode *inode);
+void inode_end_change(struct fs *fs, struct inode *inode);
+
+/* Sets mtime and ctime. */
+void inode_modified(struct inode *inode);
+
+/* Whether reading should move atime; under the lock. If so, call inode_accessed() with none held.
+ */
+bool inode_atime_due(const struct fs *fs, const struct inode *inode);
+void inode_accessed(struct fs *fs, struct inode *inode);
+
+/* With fs->volume held exclusively, or no other thread left. */
+void inode_each(struct fs *fs, void (*visit)(struct table_link *, void *), void *context);
+
+/* xattr.c; all under the inode's lock */
+
+struct xattr *xattr_find(const struct inode *inode, const char *name);
+
+static inline char *xattr_value(struct xattr *xattr)
+{
+    return xattr->bytes + xattr->name_size;
+}
+
+int xattr_store(struct fs *fs, struct inode *inode, const char *name, const void *value,
+                size_t size);
+bool xattr_remove(struct fs *fs, struct inode *inode, const char *name);
+void xattr_remove_all(struct fs *fs, struct inode *inode);
+
+/* access.c; all under the inode's lock */
+
+bool access_allowed(const struct inode *inode, const struct caller *caller, int wanted);
+
+/* Whether the caller may leave the inode setgid. */
+bool access_keeps_setgid(const struct inode *inode, const struct caller *caller);
+
+/* Gives a new inode its owner, permissions and ACLs. */
+int access_inherit(struct fs *fs, struct inode *inode, const struct inode *dir,
+                   const struct caller *caller, mode_t mode);
+
+/* These keep the mode and the ACL in step. */
+void access_set_mode(struct inode *inode, mode_t mode);
+int access_set_acl(struct fs *fs, struct inode *inode, const struct caller *caller,
+                   const char *name, const void *value, size_t size);
+
+/* file.c */
+
+/* Under the lock. */
+int file_truncate(struct fs *fs, struct inode *inode, uint64_t size);
+
+/* room.c */
+
+/* Under the lock, after a regular file's `nlink` or `opens` changed. */
+void room_track(struct fs *fs, struct inode *inode);
+
+/* Once a file that was in that state has been freed. */
+void room_untrack(struct fs *fs, enum orphan_state state);
+
+/* Lets the memory of files that were just deleted come back. Call these two with no lock. */
+void room_settle(struct fs *fs);
+
+/* What one request has tried; all zeros at first. */
+struct room_search {
+    bool settled;
+    uint64_t started;
+};
+
+/* After -ENOSPC for `inode` (or NULL): 0 to try again, or the error to give. */
+int room_await(struct fs *fs, struct inode *inode, const struct fs_patience *patience,
+               struct room_search *search);

@@ -1,0 +1,217 @@
+/* Views. Taking one runs with fs->volume held exclusively, so it needs no inode locks. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "fs/internal.h"
+
+#define MAX_SYMLINKS 40
+
+struct walk {
+    struct fs *fs;
+    const struct view_request *request;
+    struct buf entries; /* of struct view_entry */
+    struct buf name;
+    uint64_t bytes;
+    bool descended;
+};
+
+/* Resolving a path */
+
+static int step(struct fs *fs, const struct caller *caller, struct inode **at, const char *name)
+{
+    struct inode *dir = *at;
+    if (!S_ISDIR(dir->type))
+        return -ENOTDIR;
+    if (!access_allowed(dir, caller, X_OK))
+        return -EACCES;
+    if (!strcmp(name, "."))
+        return 0;
+    if (!strcmp(name, "..")) {
+        *at = dir->dir.parent;
+        return dir == fs->root ? -EXDEV : 0;
+    }
+    if (dir == fs->root && !strcmp(name, FS_CONTROL_NAME))
+        return -EPERM;
+    const struct dir_entry *entry = dir_find(&dir->dir, name);
+    if (!entry)
+        return -ENOENT;
+    *at = entry->inode;
+    return 0;
+}
+
+/* Moves `*at` along the path. It recurses once for each symlink, of which `*links` are allowed. */
+static int resolve(struct fs *fs, const struct caller *caller, struct inode **at, const char *path,
+                   int *links)
+{
+    while (*(path += strspn(path, "/"))) {
+        char name[FS_NAME_MAX + 1];
+        size_t length = strcspn(path, "/");
+        if (length > FS_NAME_MAX)
+            return -ENAMETOOLONG;
+        memcpy(name, path, length);
+        name[length] = '\0';
+        path += length;
+
+        struct inode *dir = *at;
+        int status = step(fs, caller, at, name);
+        if (!status && S_ISLNK((*at)->type)) {
+            const char *target = (*at)->target;
+            *at = dir;
+            /* Where an absolute link leads depends on the caller's mounts, which are not ours. */
+            status = *target == '/' ? -EXDEV
+                     : --*links < 0 ? -ELOOP
+                                    : resolve(fs, caller, at, target, links);
+        }
+        if (status)
+            return status;
+        if (*path && !S_ISDIR((*at)->type))
+            return -ENOTDIR;
+    }
+    return 0;
+}
+
+/* Collecting entries */
+
+/* Adds an entry under the walk's present name. */
+static int add_entry(struct walk *walk, struct inode *inode, int error, bool operand)
+{
+    walk->bytes += sizeof(struct view_entry) + walk->name.length + 16;
+    if (walk->bytes > VIEW_MAX_BYTES)
+        return -E2BIG;
+    char *name = walk->name.failed ? NULL : strdup(buf_string(&walk->name));
+    struct view_entry *entry = name ? buf_extend(&walk->entries, sizeof *entry) : NULL;
+    if (!entry) {
+        free(name);
+        return -ENOMEM;
+    }
+    *entry = (struct view_entry){.name = name, .error = error, .operand = operand};
+    if (!error) {
+        entry->file = store_freeze(walk->fs->store, &inode->file);
+        entry->inode = inode;
+        fs_hold(inode);
+    }
+    return 0;
+}
+
+/* A directory that the walk is inside. These are kept on the heap, as trees can be very deep. */
+struct level {
+    const struct inode *dir;
+    uint32_t position;
+    size_t name_length;
+};
+
+/* Takes in one inode: as an entry or, for a directory, as a new level. */
+static int visit(struct walk *walk, struct buf *levels, struct inode *inode, bool operand)
+{
+    if (!access_allowed(inode, walk->request->caller, R_OK))
+        return add_entry(walk, NULL, -EACCES, operand);
+    if (!S_ISDIR(inode->type))
+        return add_entry(walk, inode, S_ISREG(inode->type) ? 0 : -EINVAL, operand);
+    if (!walk->request->recursive)
+        return add_entry(walk, NULL, -EISDIR, operand);
+    if (walk->name.length && walk->name.data[walk->name.length - 1] != '/')
+        buf_add_char(&walk->name, '/');
+    struct level level = {inode, dir_position(&inode->dir, 0), walk->name.length};
+    walk->descended = true;
+    return BUF_PUSH(levels, level) ? 0 : -ENOMEM;
+}
+
+static int visit_next(struct walk *walk, struct buf *levels)
+{
+    const struct view_request *request = walk->request;
+    struct level *level = &BUF_ITEMS(levels, struct level)[BUF_COUNT(levels, struct level) - 1];
+    const struct dir_entry *entry = dir_next(&level->dir->dir, &level->position);
+    if (!entry) {
+        buf_truncate(levels, levels->length - sizeof *level);
+        return 0;
+    }
+    bool directory = S_ISDIR(entry->inode->type);
+    if ((!directory && !S_ISREG(entry->inode->type)) ||
+        (request->wanted && !request->wanted(entry->name, directory, request->context)))
+        return 0;
+    buf_truncate(&walk->name, level->name_length);
+    buf_add_string(&walk->name, entry->name);
+    if (!access_allowed(level->dir, request->caller, X_OK))
+        return add_entry(walk, NULL, -EACCES, false);
+    return visit(walk, levels, entry->inode, false);
+}
+
+static int add_operand(struct walk *walk, const struct view_operand *operand)
+{
+    struct inode *inode = operand->inode ? operand->inode : walk->fs->root;
+    int links = MAX_SYMLINKS, error = operand->error;
+    if (!error && !operand->inode)
+        error = *operand->path
+                    ? resolve(walk->fs, walk->request->caller, &inode, operand->path, &links)
+                    : -ENOENT;
+    buf_truncate(&walk->name, 0);
+    buf_add_string(&walk->name, operand->name);
+    if (error)
+        return add_entry(walk, NULL, error, true);
+
+    struct buf levels = {0};
+    int status = visit(walk, &levels, inode, true);
+    while (!status && levels.length)
+        status = visit_next(walk, &levels);
+    buf_free(&levels);
+    return status;
+}
+
+int view_take(struct fs *fs, const struct view_request *request, struct view **out)
+{
+    struct view *view = malloc(sizeof *view);
+    if (!view)
+        return -ENOMEM;
+    struct walk walk = {.fs = fs, .request = request};
+    int status = 0;
+
+    pthread_rwlock_wrlock(&fs->volume);
+    for (size_t i = 0; !status && i < request->operand_count; i++)
+        status = add_operand(&walk, &request->operands[i]);
+    pthread_mutex_lock(&fs->views_lock);
+    *view = (struct view){
+        .entries = BUF_ITEMS(&walk.entries, struct view_entry),
+        .count = BUF_COUNT(&walk.entries, struct view_entry),
+        .descended = walk.descended,
+        .fs = fs,
+        .revoke = status ? NULL : request->revoke,
+        .context = request->context,
+        .next = fs->views,
+    };
+    fs->views = view;
+    pthread_mutex_unlock(&fs->views_lock);
+    pthread_rwlock_unlock(&fs->volume);
+
+    buf_free(&walk.name);
+    if (status)
+        view_release(view);
+    else
+        *out = view;
+    return status;
+}
+
+void view_release(struct view *view)
+{
+    if (!view)
+        return;
+    struct fs *fs = view->fs;
+    pthread_rwlock_rdlock(&fs->volume);
+    for (size_t i = 0; i < view->count; i++) {
+        struct view_entry *entry = &view->entries[i];
+        store_drop(fs->store, &entry->file);
+        if (entry->inode)
+            inode_put(fs, entry->inode);
+        free(entry->name);
+    }
+    pthread_mutex_lock(&fs->views_lock);
+    struct view **place = &fs->views;
+    while (*place != view)
+        place = &(*place)->next;
+    *place = view->next;
+    pthread_mutex_unlock(&fs->views_lock);
+    pthread_rwlock_unlock(&fs->volume);
+    free(view->entries);
+    free(view);
+}

@@ -1,0 +1,217 @@
+/*
+ * A new extent starts at a roving cursor, which then skips the span that the file is expected to
+ * grow into. Files that grow at once so stay out of each other's way, and yet nothing is held back:
+ * the gaps are free, and are found when the cursor comes round.
+ */
+#include "store/alloc.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+int alloc_init(struct alloc *alloc, uint64_t bytes, struct budget *budget)
+{
+    uint64_t count = bytes / CHUNK_BYTES;
+    *alloc = (struct alloc){
+        .budget = budget,
+        .chunk_count = count,
+        .free_chunks = count,
+        .longest_run = count,
+        .taken = calloc(div_up(count, 64), sizeof(uint64_t)),
+        .pages = calloc(count, sizeof(struct class_page *)),
+    };
+    return alloc->taken && alloc->pages ? 0 : -ENOMEM;
+}
+
+void alloc_destroy(struct alloc *alloc)
+{
+    free(alloc->taken);
+    free(alloc->pages);
+}
+
+uint32_t alloc_capacity_for(uint64_t bytes)
+{
+    uint32_t capacity = ALLOC_SMALLEST;
+    while (capacity < min_u64(bytes, CHUNK_BYTES))
+        capacity *= 2;
+    return capacity;
+}
+
+/* Whole chunks */
+
+/* The first chunk in [from, end) that is taken, or else free; `end` if there is none. */
+static uint64_t find_chunk(const struct alloc *alloc, uint64_t from, uint64_t end, bool taken)
+{
+    for (; from < end; from = round_down(from, 64) + 64) {
+        uint64_t word = taken ? alloc->taken[from / 64] : ~alloc->taken[from / 64];
+        if (word >> from % 64)
+            return min_u64(from + (uint64_t)__builtin_ctzll(word >> from % 64), end);
+    }
+    return end;
+}
+
+/* The first free run of `wanted` chunks from the cursor on, or else the longest. */
+static uint64_t find_run(struct alloc *alloc, uint64_t wanted)
+{
+    uint64_t best = 0, best_length = 0;
+    wanted = clamp_u64(wanted, 1, alloc->longest_run);
+    for (int lap = 0; lap < 2; lap++) {
+        uint64_t at = lap ? 0 : alloc->cursor, end = lap ? alloc->cursor : alloc->chunk_count;
+        while ((at = find_chunk(alloc, at, end, false)) < end) {
+            uint64_t stop = find_chunk(alloc, at, min_u64(at + wanted, alloc->chunk_count), true);
+            if (stop - at == wanted)
+                return at;
+            if (stop - at > best_length) {
+                best = at;
+                best_length = stop - at;
+            }
+            at = stop;
+        }
+    }
+    alloc->longest_run = best_length;
+    return best;
+}
+
+static uint64_t take_chunk(struct alloc *alloc, struct alloc_hint hint)
+{
+    if (!alloc->free_chunks)
+        return ALLOC_NONE;
+    uint64_t chunk = hint.after == ALLOC_NONE ? ALLOC_NONE : hint.after / CHUNK_BYTES + 1;
+    bool follows = chunk < alloc->chunk_count && !alloc_chunk_taken(alloc, chunk);
+    if (!follows)
+        chunk = find_run(alloc, hint.span);
+    if (!follows || chunk == alloc->cursor) {
+        uint64_t end = min_u64(chunk + max_u64(hint.span, 1), alloc->chunk_count);
+        alloc->cursor = find_chunk(alloc, chunk, end, true);
+    }
+    alloc->taken[chunk / 64] |= (uint64_t)1 << chunk % 64;
+    alloc->free_chunks--;
+    return chunk;
+}
+
+static void give_chunk(struct alloc *alloc, uint64_t chunk)
+{
+    alloc->taken[chunk / 64] &= ~((uint64_t)1 << chunk % 64);
+    alloc->longest_run = ++alloc->free_chunks;
+    if (alloc->free_chunks == alloc->chunk_count)
+        alloc->cursor = 0;
+}
+
+void alloc_end_extent(struct alloc *alloc, uint64_t address)
+{
+    uint64_t next = address / CHUNK_BYTES + 1;
+    if (next < alloc->cursor && find_chunk(alloc, next, alloc->cursor, true) == alloc->cursor)
+        alloc->cursor = next;
+}
+
+/* Size classes */
+
+static struct class_page **open_pages(struct alloc *alloc, uint32_t cell_bytes)
+{
+    return &alloc->open_pages[__builtin_ctz(cell_bytes / ALLOC_SMALLEST)];
+}
+
+static bool page_is_full(const struct class_page *page)
+{
+    return (uint32_t)__builtin_popcountll(page->taken) == CHUNK_BYTES / page->cell_bytes;
+}
+
+static void open_page(struct alloc *alloc, struct class_page *page)
+{
+    struct class_page **head = open_pages(alloc, page->cell_bytes);
+    page->previous = NULL;
+    page->next = *head;
+    if (*head)
+        (*head)->previous = page;
+    *head = page;
+}
+
+static void close_page(struct alloc *alloc, struct class_page *page)
+{
+    *(page->previous ? &page->previous->next : open_pages(alloc, page->cell_bytes)) = page->next;
+    if (page->next)
+        page->next->previous = page->previous;
+}
+
+static struct class_page *add_page(struct alloc *alloc, uint32_t cell_bytes)
+{
+    struct class_page *page = alloc->free_chunks ? budget_alloc(alloc->budget, sizeof *page) : NULL;
+    if (!page)
+        return NULL;
+    page->chunk = take_chunk(alloc, (struct alloc_hint){ALLOC_NONE, 1});
+    page->cell_bytes = cell_bytes;
+    alloc->pages[page->chunk] = page;
+    open_page(alloc, page);
+    return page;
+}
+
+/* The page must not be open. Its chunk stays taken. */
+static void remove_page(struct alloc *alloc, struct class_page *page)
+{
+    alloc->pages[page->chunk] = NULL;
+    budget_free(alloc->budget, page, sizeof *page);
+}
+
+static bool take_cell(struct alloc *alloc, uint32_t capacity, struct alloc_block *block)
+{
+    struct class_page *page = *open_pages(alloc, capacity);
+    if (!page)
+        page = add_page(alloc, capacity);
+    while (!page && (capacity *= 2) < CHUNK_BYTES)
+        page = *open_pages(alloc, capacity);
+    if (!page)
+        return false;
+    uint64_t cell = (uint64_t)__builtin_ctzll(~page->taken);
+    page->taken |= (uint64_t)1 << cell;
+    if (page_is_full(page))
+        close_page(alloc, page);
+    *block = (struct alloc_block){page->chunk * CHUNK_BYTES + cell * capacity, capacity};
+    return true;
+}
+
+bool alloc_take(struct alloc *alloc, uint32_t capacity, struct alloc_hint hint,
+                struct alloc_block *block)
+{
+    if (capacity == CHUNK_BYTES) {
+        uint64_t chunk = take_chunk(alloc, hint);
+        if (chunk == ALLOC_NONE)
+            return false;
+        *block = (struct alloc_block){chunk * CHUNK_BYTES, CHUNK_BYTES};
+    } else if (!take_cell(alloc, capacity, block)) {
+        return false;
+    }
+    alloc->used_bytes += block->capacity;
+    return true;
+}
+
+void alloc_give(struct alloc *alloc, struct alloc_block block)
+{
+    uint64_t chunk = block.address / CHUNK_BYTES;
+    struct class_page *page = alloc->pages[chunk];
+    alloc->used_bytes -= block.capacity;
+    if (page) {
+        if (page_is_full(page))
+            open_page(alloc, page);
+        page->taken &= ~((uint64_t)1 << block.address % CHUNK_BYTES / page->cell_bytes);
+        if (page->taken)
+            return;
+        close_page(alloc, page);
+        remove_page(alloc, page);
+    }
+    give_chunk(alloc, chunk);
+}
+
+bool alloc_widen(struct alloc *alloc, struct alloc_block *block, uint32_t capacity)
+{
+    struct class_page *page = alloc->pages[block->address / CHUNK_BYTES];
+    if (!page || page->taken != 1)
+        return false;
+    close_page(alloc, page);
+    page->cell_bytes = capacity;
+    if (capacity == CHUNK_BYTES)
+        remove_page(alloc, page);
+    else
+        open_page(alloc, page);
+    alloc->used_bytes += capacity - block->capacity;
+    block->capacity = capacity;
+    return true;
+}

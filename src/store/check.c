@@ -1,0 +1,211 @@
+/* Recounts what the maps refer to, and holds that against the counts and the allocator. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "store/internal.h"
+#include "util/table.h"
+
+#define MAX_PROBLEM_BYTES (64 * KIB)
+
+struct seen_node {
+    struct table_link link;
+    const struct map_node *node;
+    uint32_t references;
+};
+
+struct store_check {
+    struct store *store;
+    struct buf *problems;
+    bool out_of_memory;
+    struct budget budget; /* unlimited: the check must work on a volume whose own is spent */
+    struct table nodes;
+    uint32_t *references; /* by handle */
+    uint64_t *cells;      /* by chunk: a bit for each KiB that a placement covers */
+};
+
+static PRINTF_LIKE(2, 3) void problem(struct store_check *check, const char *format, ...)
+{
+    if (check->problems->length > MAX_PROBLEM_BYTES)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    buf_vprintf(check->problems, format, arguments);
+    va_end(arguments);
+    buf_add_char(check->problems, '\n');
+}
+
+struct store_check *store_check_begin(struct store *store, struct buf *problems)
+{
+    struct store_check *check = malloc(sizeof *check);
+    if (!check)
+        return NULL;
+    *check = (struct store_check){
+        .store = store,
+        .problems = problems,
+        .budget.limit = UINT64_MAX,
+        .references = calloc(store->handle_count, sizeof(uint32_t)),
+        .cells = calloc(store->alloc.chunk_count, sizeof(uint64_t)),
+    };
+    check->out_of_memory = !check->references || !check->cells;
+    return check;
+}
+
+static uint64_t hash_pointer(const struct map_node *node)
+{
+    return (uintptr_t)node * 0x9e3779b97f4a7c15U >> 32;
+}
+
+static uint64_t hash_seen(const struct table_link *link)
+{
+    return hash_pointer(((const struct seen_node *)link)->node);
+}
+
+/* Counts one reference to the node, and says whether it is the first. */
+static bool first_visit(struct store_check *check, const struct map_node *node)
+{
+    for (struct table_link *at = table_chain(&check->nodes, hash_pointer(node)); at;
+         at = at->next) {
+        if (((struct seen_node *)at)->node == node) {
+            ((struct seen_node *)at)->references++;
+            return false;
+        }
+    }
+    struct seen_node *seen = malloc(sizeof *seen);
+    if (seen)
+        *seen = (struct seen_node){.node = node, .references = 1};
+    if (seen && !table_insert(&check->nodes, &check->budget, &seen->link, hash_seen))
+        return true;
+    free(seen);
+    check->out_of_memory = true;
+    return false;
+}
+
+static void count_entry(struct store_check *check, union map_entry entry, unsigned height)
+{
+    if (!height) {
+        if (entry.slot.placement < check->store->handle_count)
+            check->references[entry.slot.placement]++;
+    } else if (entry.child && first_visit(check, entry.child)) {
+        for (unsigned i = 0; i < MAP_FANOUT; i++)
+            count_entry(check, entry.child->entries[i], height - 1);
+    }
+}
+
+static const char *slot_fault(const struct store *store, const struct store_file *file,
+                              uint64_t index, struct slot slot)
+{
+    if (slot.stored > placement_of(store, slot.placement)->capacity)
+        return "holds more than its placement";
+    if (slot.stored && index * CHUNK_BYTES + slot.stored > file->size)
+        return "holds bytes past the end of the file";
+    return slot.stored || slot.reserved ? NULL : "takes memory and holds nothing";
+}
+
+void store_check_file(struct store_check *check, const struct store_file *file, uint64_t name)
+{
+    if (check->out_of_memory)
+        return;
+    count_entry(check, file->map.root, file->map.height);
+    struct map_cursor cursor = {.map = &file->map};
+    struct slot slot;
+    uint64_t blocks = 0;
+    for (uint64_t index = 0; (index = map_next(&cursor, index, &slot)) != MAP_END; index++) {
+        bool exists = slot.placement < check->store->handle_count;
+        const char *fault =
+            exists ? slot_fault(check->store, file, index, slot) : "has no placement";
+        if (fault)
+            problem(check, "inode %" PRIu64 ": chunk %" PRIu64 " %s", name, index, fault);
+        blocks += exists ? slot_blocks(check->store, slot) : 0;
+    }
+    if (blocks != file->blocks)
+        problem(check, "inode %" PRIu64 ": has %" PRIu64 " blocks but counts %" PRIu64, name,
+                blocks, file->blocks);
+}
+
+/* The bits of `cells` for bytes [start, start + length) of a chunk. */
+static uint64_t cell_mask(uint64_t start, uint32_t length)
+{
+    return UINT64_MAX >> (64 - length / ALLOC_SMALLEST) << start / ALLOC_SMALLEST;
+}
+
+/* Returns the bytes that the placement takes. */
+static uint64_t check_placement(struct store_check *check, uint32_t handle)
+{
+    const struct alloc *alloc = &check->store->alloc;
+    const struct placement *placement = placement_of(check->store, handle);
+    if (placement->references != check->references[handle])
+        problem(check, "placement %u: has %u references but counts %u", handle,
+                check->references[handle], (uint32_t)placement->references);
+    if (!placement->references)
+        return 0;
+    uint64_t chunk = placement->address / CHUNK_BYTES;
+    const struct class_page *page = chunk < alloc->chunk_count ? alloc->pages[chunk] : NULL;
+    if (chunk >= alloc->chunk_count ||
+        placement->capacity != (page ? page->cell_bytes : CHUNK_BYTES) ||
+        placement->address % placement->capacity) {
+        problem(check, "placement %u: is no block of the allocator", handle);
+        return 0;
+    }
+    uint64_t mask = cell_mask(placement->address % CHUNK_BYTES, placement->capacity);
+    if (check->cells[chunk] & mask)
+        problem(check, "placement %u: overlaps another", handle);
+    check->cells[chunk] |= mask;
+    return placement->capacity;
+}
+
+/* The bits of `cells` that the allocator has handed out in a chunk. */
+static uint64_t allocated_cells(const struct alloc *alloc, uint64_t chunk)
+{
+    const struct class_page *page = alloc->pages[chunk];
+    if (!alloc_chunk_taken(alloc, chunk))
+        return 0;
+    uint64_t cells = page && page->taken ? 0 : UINT64_MAX;
+    for (uint64_t i = 0; page && i < CHUNK_BYTES / page->cell_bytes; i++)
+        if (page->taken >> i & 1)
+            cells |= cell_mask(i * page->cell_bytes, page->cell_bytes);
+    return cells;
+}
+
+static void check_allocator(struct store_check *check)
+{
+    const struct alloc *alloc = &check->store->alloc;
+    uint64_t used = 0, free_chunks = 0;
+    for (uint32_t handle = 1; handle < check->store->handle_count; handle++)
+        used += check_placement(check, handle);
+    for (uint64_t chunk = 0; chunk < alloc->chunk_count; chunk++) {
+        uint64_t cells = allocated_cells(alloc, chunk);
+        if (cells != check->cells[chunk])
+            problem(check, "chunk %" PRIu64 ": %s", chunk,
+                    check->cells[chunk] & ~cells ? "in use but free" : "allocated but not in use");
+        free_chunks += !alloc_chunk_taken(alloc, chunk);
+    }
+    if (used != alloc->used_bytes || free_chunks != alloc->free_chunks)
+        problem(check,
+                "allocator: has %" PRIu64 " bytes used and %" PRIu64
+                " chunks free but counts %" PRIu64 " and %" PRIu64,
+                used, free_chunks, alloc->used_bytes, alloc->free_chunks);
+}
+
+static void check_and_free_node(struct table_link *link, void *context)
+{
+    struct store_check *check = context;
+    struct seen_node *seen = (struct seen_node *)link;
+    if (!check->out_of_memory && seen->references != seen->node->references)
+        problem(check, "a map node has %u references but counts %u", seen->references,
+                (uint32_t)seen->node->references);
+    free(seen);
+}
+
+int store_check_end(struct store_check *check)
+{
+    if (!check->out_of_memory)
+        check_allocator(check);
+    table_each(&check->nodes, check_and_free_node, check);
+    table_clear(&check->nodes, &check->budget);
+    int status = check->out_of_memory || check->problems->failed ? -ENOMEM : 0;
+    free(check->references);
+    free(check->cells);
+    free(check);
+    return status;
+}

@@ -1,0 +1,145 @@
+/* Changing one chunk of a file: placing it, copying it before a write, and resizing it. */
+#include <errno.h>
+
+#include "store/internal.h"
+
+/* A file that grows in order is expected to double, within these bounds. */
+#define MIN_SPAN (MIB / CHUNK_BYTES)
+#define MAX_SPAN (64 * MIB / CHUNK_BYTES)
+
+uint64_t slot_blocks(const struct store *store, struct slot slot)
+{
+    return div_up(slot.reserved ? placement_of(store, slot.placement)->capacity : slot.stored,
+                  STORE_BLOCK_BYTES);
+}
+
+static struct alloc_hint hint_for(const struct store *store, const struct store_file *file,
+                                  uint64_t index, uint64_t coming)
+{
+    struct alloc_hint hint = {ALLOC_NONE, div_up(coming, CHUNK_BYTES)};
+    uint32_t before = index ? map_get(&file->map, index - 1).placement : 0;
+    if (before && placement_of(store, before)->capacity == CHUNK_BYTES)
+        hint.after = placement_of(store, before)->address;
+    if (before || !index)
+        hint.span = max_u64(hint.span, clamp_u64(index, MIN_SPAN, MAX_SPAN));
+    return hint;
+}
+
+/* Gives the slot a new placement, and brings along the stored bytes outside `skip`. */
+static bool relocate(struct store *store, struct slot *slot, uint32_t capacity,
+                     struct alloc_hint hint, struct piece skip)
+{
+    uint32_t handle = placement_create(store, capacity, hint);
+    if (!handle)
+        return false;
+    if (slot->placement) {
+        uint64_t to = placement_of(store, handle)->address;
+        uint64_t from = placement_of(store, slot->placement)->address;
+        device_copy(store->device, to, from, min_u64(skip.start, slot->stored));
+        device_copy(store->device, to + skip.end, from + skip.end,
+                    sub_or_zero(slot->stored, skip.end));
+        placement_drop(store, slot->placement);
+    }
+    slot->placement = handle;
+    return true;
+}
+
+/*
+ * Leaves the slot with a placement of its own that holds `needed` bytes, and `wished` if it has to
+ * be placed anew and there is room. The bytes of `skip` may be lost.
+ */
+static bool make_room(struct store *store, const struct store_file *file, struct slot *slot,
+                      struct piece skip, uint32_t needed, uint32_t wished, uint64_t coming)
+{
+    const struct placement *old = slot->placement ? placement_of(store, slot->placement) : NULL;
+    bool own = old && old->references == 1;
+    if (own && old->capacity >= needed)
+        return true;
+    needed =
+        alloc_capacity_for(max_u64(needed, old && slot->reserved ? old->capacity : slot->stored));
+    wished = alloc_capacity_for(max_u64(wished, needed));
+    struct alloc_hint hint = hint_for(store, file, skip.index, coming);
+    return relocate(store, slot, wished, hint, skip) ||
+           (own && placement_widen(store, slot->placement, needed)) ||
+           (needed < wished && relocate(store, slot, needed, hint, skip));
+}
+
+static int no_room(struct store *store, struct store_file *file, uint64_t index)
+{
+    map_prune(store, &file->map, index);
+    return -ENOSPC;
+}
+
+int chunk_claim(struct store *store, struct store_file *file, struct piece piece, uint64_t coming,
+                uint64_t *address)
+{
+    struct slot *slot = map_edit(store, &file->map, piece.index);
+    if (!slot)
+        return -ENOSPC;
+    /* Each move is a copy, so a chunk that is growing gets room ahead; store_trim takes it back. */
+    bool after_data = piece.index && map_get(&file->map, piece.index - 1).stored == CHUNK_BYTES;
+    uint32_t wished = after_data ? CHUNK_BYTES : slot->placement ? piece.end * 4 : piece.end;
+    uint64_t blocks = slot_blocks(store, *slot);
+    if (!make_room(store, file, slot, piece, piece.end, wished, coming))
+        return no_room(store, file, piece.index);
+
+    *address = placement_of(store, slot->placement)->address;
+    device_zero(store->device, *address + slot->stored, sub_or_zero(piece.start, slot->stored));
+    if (piece.end > slot->stored)
+        slot->stored = piece.end & INT32_MAX;
+    file->blocks += slot_blocks(store, *slot) - blocks;
+    file->version++;
+    return 0;
+}
+
+int chunk_reserve(struct store *store, struct store_file *file, struct piece piece, uint64_t coming)
+{
+    struct slot *slot = map_edit(store, &file->map, piece.index);
+    if (!slot)
+        return -ENOSPC;
+    uint64_t blocks = slot_blocks(store, *slot);
+    if (!make_room(store, file, slot, (struct piece){.index = piece.index}, piece.end, 0, coming))
+        return no_room(store, file, piece.index);
+    slot->reserved = 1;
+    file->blocks += slot_blocks(store, *slot) - blocks;
+    return 0;
+}
+
+int chunk_set(struct store *store, struct store_file *file, uint64_t index, struct slot slot)
+{
+    if (!slot.stored && !slot.reserved)
+        slot.placement = 0;
+    if (!slot.placement && !map_get(&file->map, index).placement)
+        return 0;
+    struct slot *place = map_edit(store, &file->map, index);
+    if (!place)
+        return -ENOSPC;
+    file->blocks += slot_blocks(store, slot) - slot_blocks(store, *place);
+    file->version++;
+    placement_hold(store, slot.placement);
+    placement_drop(store, place->placement);
+    *place = slot;
+    if (!slot.placement)
+        map_prune(store, &file->map, index);
+    return 0;
+}
+
+void store_trim(struct store *store, struct store_file *file)
+{
+    uint64_t index = sub_or_zero(file->size, 1) / CHUNK_BYTES;
+    struct slot last = map_get(&file->map, index);
+    if (!last.placement || last.reserved)
+        return;
+    uint32_t capacity = alloc_capacity_for(last.stored);
+    if (capacity < placement_of(store, last.placement)->capacity) {
+        struct slot *slot = map_edit(store, &file->map, index);
+        if (slot && placement_of(store, slot->placement)->references == 1)
+            relocate(store, slot, capacity, (struct alloc_hint){ALLOC_NONE, 1}, (struct piece){0});
+    }
+    uint64_t whole = hint_for(store, file, index + (capacity == CHUNK_BYTES), 0).after;
+    if (whole != ALLOC_NONE) {
+        pthread_mutex_lock(&store->lock);
+        alloc_end_extent(&store->alloc, whole);
+        pthread_mutex_unlock(&store->lock);
+    }
+}

@@ -1,0 +1,167 @@
+/* Changing byte ranges of a file. */
+#include <errno.h>
+
+#include "store/internal.h"
+#include "util/trace.h"
+
+static ssize_t finish(struct store_file *file, uint64_t offset, uint64_t done, int status)
+{
+    if (!done)
+        return status;
+    file->size = max_u64(file->size, offset + done);
+    return (ssize_t)done;
+}
+
+ssize_t store_write(struct store *store, struct store_file *file, uint64_t offset, const void *data,
+                    size_t length, struct staging *holder)
+{
+    const char *bytes = data;
+    uint64_t done = 0, sent = 0, extent = 0;
+    int status = 0;
+    while (done < length) {
+        struct piece piece = piece_at(offset + done, length - done);
+        uint64_t address;
+        status = chunk_claim(store, file, piece, length - done, &address);
+        if (status)
+            break;
+        if (address + piece.start != extent + (done - sent)) {
+            device_write(store->device, extent, bytes + sent, done - sent, holder);
+            sent = done;
+            extent = address + piece.start;
+        }
+        done += piece.end - piece.start;
+    }
+    device_write(store->device, extent, bytes + sent, done - sent, holder);
+    return finish(file, offset, done, status);
+}
+
+static int clear_piece(struct store *store, struct store_file *file, struct piece piece,
+                       struct slot slot, bool release)
+{
+    if (piece.end < slot.stored) {
+        uint64_t address;
+        int status = chunk_claim(store, file, piece, 0, &address);
+        if (!status)
+            device_zero(store->device, address + piece.start, piece.end - piece.start);
+        return status;
+    }
+    if (release && !piece.start && piece.end >= placement_of(store, slot.placement)->capacity)
+        slot.reserved = 0;
+    else if (piece.start >= slot.stored)
+        return 0;
+    slot.stored = piece.start & INT32_MAX;
+    return chunk_set(store, file, piece.index, slot);
+}
+
+int store_clear(struct store *store, struct store_file *file, uint64_t offset, uint64_t length,
+                bool release)
+{
+    uint64_t end = offset + length;
+    int status = 0;
+    while (!status && offset < end) {
+        struct slot slot;
+        uint64_t index =
+            map_next(&(struct map_cursor){.map = &file->map}, offset / CHUNK_BYTES, &slot);
+        if (index == MAP_END || index * CHUNK_BYTES >= end)
+            break;
+        offset = max_u64(offset, index * CHUNK_BYTES);
+        status = clear_piece(store, file, piece_at(offset, end - offset), slot, release);
+        offset = (index + 1) * CHUNK_BYTES;
+    }
+    return status;
+}
+
+void store_drop(struct store *store, struct store_file *file)
+{
+    map_release(store, &file->map);
+    file->size = file->blocks = 0;
+    file->version++;
+}
+
+int store_truncate(struct store *store, struct store_file *file, uint64_t size)
+{
+    int status = 0;
+    if (!size)
+        store_drop(store, file);
+    else if (size <= file->size)
+        status = store_clear(store, file, size, STORE_MAX_FILE_BYTES + 1 - size, true);
+    if (!status)
+        file->size = size;
+    file->version++;
+    return status;
+}
+
+struct store_file store_freeze(struct store *store, const struct store_file *file)
+{
+    struct store_file frozen = *file;
+    frozen.map = map_share(store, &file->map);
+    return frozen;
+}
+
+int store_reserve(struct store *store, struct store_file *file, uint64_t offset, uint64_t length)
+{
+    if (length > device_capacity(store->device))
+        return -ENOSPC;
+    struct buf filled = {0}; /* the holes that were given memory, to undo a failure */
+    int status = 0;
+    for (uint64_t done = 0; !status && done < length;) {
+        struct piece piece = piece_at(offset + done, length - done);
+        if (!map_get(&file->map, piece.index).placement && !BUF_PUSH(&filled, piece.index))
+            status = -ENOMEM;
+        else
+            status = chunk_reserve(store, file, piece, length - done);
+        done += piece.end - piece.start;
+    }
+    for (size_t i = 0; status && i < BUF_COUNT(&filled, uint64_t); i++)
+        chunk_set(store, file, BUF_ITEMS(&filled, uint64_t)[i], (struct slot){0});
+    buf_free(&filled);
+    return status;
+}
+
+/* Copies between two pieces of one length. */
+static int copy_piece(struct store *store, struct store_file *to, struct piece target,
+                      const struct store_file *from, struct piece source, uint64_t coming)
+{
+    struct slot slot = map_get(&from->map, source.index);
+    struct slot old = map_get(&to->map, target.index);
+    if (!source.start && !target.start && slot.stored <= source.end && old.stored <= target.end &&
+        !(slot.reserved && slot.stored) && !old.reserved) {
+        slot.reserved = 0;
+        trace_count(TRACE_COPY_SHARED, slot.stored);
+        return chunk_set(store, to, target.index, slot);
+    }
+
+    uint32_t stored = (uint32_t)sub_or_zero(min_u64(slot.stored, source.end), source.start);
+    struct piece copied = {target.index, target.start, target.start + stored};
+    if (stored) {
+        uint64_t address;
+        int status = chunk_claim(store, to, copied, coming, &address);
+        if (status)
+            return status;
+        /* Within one chunk, the claim may have moved the source. */
+        slot = map_get(&from->map, source.index);
+        device_copy(store->device, address + target.start,
+                    placement_of(store, slot.placement)->address + source.start, stored);
+    }
+    return store_clear(store, to, target.index * CHUNK_BYTES + copied.end, target.end - copied.end,
+                       false);
+}
+
+ssize_t store_copy(struct store *store, struct store_file *to, uint64_t to_offset,
+                   const struct store_file *from, uint64_t from_offset, uint64_t length)
+{
+    length = min_u64(length, sub_or_zero(from->size, from_offset));
+    uint64_t done = 0;
+    int status = 0;
+    while (done < length) {
+        struct piece source = piece_at(from_offset + done, length - done);
+        struct piece target = piece_at(to_offset + done, source.end - source.start);
+        source.end = source.start + (target.end - target.start);
+        status = copy_piece(store, to, target, from, source, length - done);
+        if (status)
+            break;
+        done += target.end - target.start;
+    }
+    to->version++;
+    return finish(to, to_offset, done, status);
+}

@@ -1,0 +1,95 @@
+#include "fixture.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const struct caller fixture_root = {0};
+
+void fixture_open(struct fixture *fixture, uint64_t bytes, uint64_t slab_bytes)
+{
+    const char *spec = getenv("VRAMFS_TEST_DEVICE");
+    struct error error;
+    if (device_open(spec ? spec : "cpu", &fixture->device, &error) ||
+        device_commit(fixture->device, (struct device_sizing){bytes, slab_bytes, false}, &error))
+        fail_msg("%s", error.text);
+    device_compile(fixture->device);
+    fixture->fs = fs_create(fixture->device, &(struct fs_config){.root_mode = 0755});
+    assert_non_null(fixture->fs);
+    fixture->root = fs_inode(fixture->fs, FS_ROOT_INO);
+}
+
+void fixture_check(struct fixture *fixture)
+{
+    struct buf problems = {0};
+    assert_int_equal(fs_check(fixture->fs, &problems), 0);
+    assert_string_equal(buf_string(&problems), "");
+}
+
+void fixture_close(struct fixture *fixture)
+{
+    fixture_check(fixture);
+    fs_destroy(fixture->fs);
+    device_close(fixture->device);
+}
+
+struct inode *fixture_file(struct fixture *fixture, const char *name)
+{
+    struct inode *inode = NULL;
+    struct fs_node node = {.mode = S_IFREG | 0644};
+    assert_int_equal(fs_make(fixture->fs, fixture->root, name, &fixture_root, node, &inode), 0);
+    return inode;
+}
+
+void fixture_write(struct fixture *fixture, struct inode *inode, uint64_t offset, const void *data,
+                   size_t length)
+{
+    struct fs_write write = {.offset = offset, .data = data, .length = length};
+    assert_int_equal(fs_write(fixture->fs, inode, &write, NULL), length);
+}
+
+static ssize_t read_once(struct fixture *fixture, struct inode *inode, struct stream_read *read)
+{
+    fs_read(fixture->fs, inode, read, true);
+    ssize_t got = stream_wait(fs_store(fixture->fs), read);
+    char *to = read->buffer;
+    for (int i = 0; got > 0 && i < read->part_count; to += read->parts[i++].iov_len)
+        memmove(to, read->parts[i].iov_base, read->parts[i].iov_len);
+    stream_end(read);
+    return got;
+}
+
+ssize_t fixture_read(struct fixture *fixture, struct inode *inode, struct stream_reader *reader,
+                     uint64_t offset, void *data, size_t length)
+{
+    size_t done = 0;
+    while (done < length) {
+        struct stream_read read = {
+            .reader = reader,
+            .offset = offset + done,
+            .length = min_u64(length - done, STAGING_BYTES),
+            .buffer = (char *)data + done,
+        };
+        ssize_t got = read_once(fixture, inode, &read);
+        if (got <= 0)
+            return got ? got : (ssize_t)done;
+        done += (size_t)got;
+    }
+    return (ssize_t)done;
+}
+
+/* SplitMix64. */
+uint64_t fixture_random(uint64_t *state)
+{
+    uint64_t z = *state += 0x9e3779b97f4a7c15U;
+    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9U;
+    z = (z ^ z >> 27) * 0x94d049bb133111ebU;
+    return z ^ z >> 31;
+}
+
+void fixture_fill(uint64_t *state, void *data, size_t length)
+{
+    for (size_t at = 0; at < length; at += sizeof(uint64_t)) {
+        uint64_t word = fixture_random(state);
+        memcpy((char *)data + at, &word, min_u64(sizeof word, length - at));
+    }
+}

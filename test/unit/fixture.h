@@ -1,0 +1,40 @@
+/* A filesystem on a real OpenCL device, with no mount. Every function fails the test on an error.
+ */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "fs/fs.h"
+
+struct fixture {
+    struct device *device;
+    struct fs *fs;
+    struct inode *root;
+};
+
+extern const struct caller fixture_root;
+
+/* Uses the device that VRAMFS_TEST_DEVICE names, or the CPU, and starts compiling the kernels. */
+void fixture_open(struct fixture *fixture, uint64_t bytes, uint64_t slab_bytes);
+
+/* Checks the filesystem first. */
+void fixture_close(struct fixture *fixture);
+void fixture_check(struct fixture *fixture);
+
+/* A new file in the root, with a reference that the test may leave to fixture_close(). */
+struct inode *fixture_file(struct fixture *fixture, const char *name);
+
+void fixture_write(struct fixture *fixture, struct inode *inode, uint64_t offset, const void *data,
+                   size_t length);
+
+/* Returns the bytes read, or a negative errno. `reader` may be NULL. */
+ssize_t fixture_read(struct fixture *fixture, struct inode *inode, struct stream_reader *reader,
+                     uint64_t offset, void *data, size_t length);
+
+uint64_t fixture_random(uint64_t *state);
+void fixture_fill(uint64_t *state, void *data, size_t length);
