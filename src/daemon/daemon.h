@@ -1,0 +1,62 @@
+/* What the files of the daemon share. */
+#pragma once
+
+#define FUSE_USE_VERSION 312
+#include <fuse_lowlevel.h>
+
+#include "control/control.h"
+#include "daemon/options.h"
+
+struct daemon {
+    const struct options *options;
+    char *mountpoint; /* absolute */
+    struct device *device;
+    struct fs *fs;
+    struct control *control;
+    struct fuse_session *session;
+    struct cache *cache;
+    struct workers *workers;
+
+    pthread_mutex_t handles_lock;
+    struct handle *handles; /* open files, so that those still open at the end can be freed */
+};
+
+/* An open regular file. */
+struct handle {
+    struct handle *previous, *next;
+    struct inode *inode;
+    struct stream_reader reader;
+    bool direct;            /* reads and writes pass the page cache by */
+    bool wiped_cache;       /* opening it emptied the file's page cache */
+    atomic_bool uses_cache; /* also true of a direct one, once it has been mapped */
+    atomic_bool written;
+};
+
+/* Only this daemon changes the filesystem, and always through the kernel. */
+#define ATTR_TIMEOUT 86400.0
+
+/* run.c */
+
+/* Mounts, calls `ready`, serves until unmounted or told to stop, and cleans up. */
+int daemon_run(const struct options *options, bool (*ready)(void), struct error *error);
+
+/* session.c */
+
+/* Checks what can be checked before the device's memory is taken, and sets `mountpoint`. */
+int session_prepare(struct daemon *daemon, struct error *error);
+int session_mount(struct daemon *daemon, struct error *error);
+
+/* With the workers running: waits for the mount to answer, and tunes it. */
+int session_confirm(struct daemon *daemon, struct error *error);
+void session_end(struct daemon *daemon);
+
+/* workers.c */
+
+int workers_start(struct daemon *daemon, struct error *error);
+
+/* Becomes readable once the filesystem is unmounted. */
+int workers_end_fd(const struct workers *workers);
+void workers_stop(struct workers *workers);
+
+/* The buffer that this thread's request arrived in. WRITE's payload starts at its `data`. */
+struct staging *workers_staging(void);

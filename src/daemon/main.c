@@ -1,0 +1,119 @@
+/* vramfs: choosing what to do, and going to the background. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "daemon/daemon.h"
+
+#define EXIT_USAGE 2
+
+static int ready_fd = -1;
+
+static int fail(const struct error *error, int exit_status)
+{
+    log_error("%s", error->text);
+    return exit_status;
+}
+
+/* Lets go of the directory it was started in, which could otherwise not be unmounted. */
+static bool stay_attached(void)
+{
+    return chdir("/") == 0;
+}
+
+/* Returns false if whoever asked for the mount has given up. */
+static bool detach(void)
+{
+    int null = open("/dev/null", O_RDWR);
+    if (null < 0 || !stay_attached() || setsid() < 0)
+        return false;
+    log_to_syslog();
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        dup2(null, fd);
+    if (null > STDERR_FILENO)
+        close(null);
+    bool told = write(ready_fd, "", 1) == 1;
+    close(ready_fd);
+    return told;
+}
+
+static int await_child(pid_t child, int from_child)
+{
+    char byte;
+    int status = 0;
+    if (TEMP_FAILURE_RETRY(read(from_child, &byte, 1)) == 1)
+        return EXIT_SUCCESS;
+    if (waitpid(child, &status, 0) == child && WIFSIGNALED(status))
+        log_error("killed while starting (%s): the host may be out of memory; try a smaller size",
+                  strsignal(WTERMSIG(status)));
+    return EXIT_FAILURE;
+}
+
+static int run_mount(const struct options *options)
+{
+    struct error error;
+    if (!options->foreground) {
+        /* Before the first OpenCL call: a driver's threads do not survive a fork. */
+        int ends[2];
+        pid_t child = pipe2(ends, O_CLOEXEC) ? -1 : fork();
+        if (child < 0) {
+            log_error("cannot go to the background: %s; try --foreground", strerror(errno));
+            return EXIT_FAILURE;
+        }
+        close(ends[child ? 1 : 0]);
+        if (child)
+            return await_child(child, ends[0]);
+        ready_fd = ends[1];
+    }
+    if (daemon_run(options, options->foreground ? stay_attached : detach, &error))
+        return fail(&error, EXIT_FAILURE);
+    return EXIT_SUCCESS;
+}
+
+static int list_devices(void)
+{
+    struct device_info list[DEVICE_LIST_MAX];
+    struct error error;
+    int count = device_list(list, &error);
+    if (count < 0)
+        return fail(&error, EXIT_FAILURE);
+    printf("INDEX  TYPE  MEMORY  NAME\n");
+    for (int i = 0; i < count; i++)
+        printf("%-5d  %-4s  %-6s  %s\n", i, list[i].gpu ? "gpu" : "cpu",
+               size_format(list[i].memory).text, list[i].name);
+    return EXIT_SUCCESS;
+}
+
+/* Otherwise a descriptor of ours could take one of their numbers, and be lost on detaching. */
+static void fill_standard_descriptors(void)
+{
+    int fd;
+    while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    if (fd >= 0)
+        close(fd);
+}
+
+int main(int argc, char *argv[])
+{
+    struct options options;
+    struct error error;
+    fill_standard_descriptors();
+    if (options_parse(argc, argv, &options, &error))
+        return fail(&error, EXIT_USAGE);
+    switch (options.action) {
+    case ACTION_HELP:
+        options_print_help(stdout);
+        return EXIT_SUCCESS;
+    case ACTION_VERSION:
+        puts("vramfs " VRAMFS_VERSION);
+        return EXIT_SUCCESS;
+    case ACTION_LIST_DEVICES:
+        return list_devices();
+    default:
+        return run_mount(&options);
+    }
+}

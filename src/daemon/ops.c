@@ -1,0 +1,76 @@
+/* What all handlers need. */
+#include "daemon/ops.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+struct inode *inode_or_reply(fuse_req_t req, fuse_ino_t ino)
+{
+    struct inode *inode = control_owns(ino) ? NULL : fs_inode(daemon_of(req)->fs, ino);
+    if (!inode)
+        reply_status(req, control_owns(ino) ? -EPERM : -ESTALE);
+    return inode;
+}
+
+const struct caller *requester_init(struct requester *requester, fuse_req_t req, bool with_groups)
+{
+    const struct fuse_ctx *context = fuse_req_ctx(req);
+    requester->caller = (struct caller){context->uid, context->gid, context->umask, NULL, 0};
+    requester->many_groups = NULL;
+    if (!with_groups || context->uid == 0)
+        return &requester->caller;
+
+    gid_t *groups = requester->few_groups;
+    int room = ARRAY_LEN(requester->few_groups);
+    int count = fuse_req_getgroups(req, room, groups);
+    if (count > room) {
+        room = count;
+        groups = requester->many_groups = calloc((size_t)room, sizeof *groups);
+        count = groups ? fuse_req_getgroups(req, room, groups) : 0;
+    }
+    requester->caller.groups = groups;
+    requester->caller.group_count = count > 0 && count <= room ? (size_t)count : 0;
+    return &requester->caller;
+}
+
+void requester_free(struct requester *requester)
+{
+    free(requester->many_groups);
+}
+
+struct fuse_entry_param entry_of(struct inode *inode)
+{
+    struct fuse_entry_param entry = {
+        .ino = fs_ino(inode),
+        .attr_timeout = ATTR_TIMEOUT,
+        .entry_timeout = ATTR_TIMEOUT,
+    };
+    fs_stat(inode, &entry.attr);
+    return entry;
+}
+
+void reply_entry(fuse_req_t req, int status, struct inode *inode)
+{
+    if (status) {
+        reply_status(req, status);
+        return;
+    }
+    struct fs *fs = daemon_of(req)->fs;
+    struct fuse_entry_param entry = entry_of(inode);
+    if (fuse_reply_entry(req, &entry))
+        fs_forget(fs, inode, 1);
+}
+
+void drop_privileges(fuse_req_t req, struct inode *inode, bool setid)
+{
+    if (!fs_privileged(inode))
+        return;
+    struct daemon *daemon = daemon_of(req);
+    struct requester requester;
+    struct stat st = {0};
+    fs_setattr(daemon->fs, inode, requester_init(&requester, req, true),
+               FS_DROP_CAPABILITY | (setid ? FS_DROP_SETID : 0), &st);
+    requester_free(&requester);
+    /* Attributes alone: that takes no lock in the kernel, so it is safe inside a request. */
+    fuse_lowlevel_notify_inval_inode(daemon->session, fs_ino(inode), -1, 0);
+}

@@ -1,0 +1,144 @@
+/* Requests for the control directory. Every reply tells the kernel to remember nothing. */
+#include <errno.h>
+#include <string.h>
+
+#include "daemon/ops.h"
+
+static struct control *control_of(fuse_req_t req)
+{
+    return daemon_of(req)->control;
+}
+
+void control_op_lookup(fuse_req_t req, fuse_ino_t dir, const char *name)
+{
+    struct control *control = control_of(req);
+    struct requester requester;
+    struct fuse_entry_param entry = {0};
+    int status = control_lookup(control, dir, name,
+                                requester_init(&requester, req, dir != FS_ROOT_INO), &entry.attr);
+    requester_free(&requester);
+    entry.ino = entry.attr.st_ino;
+    if (status)
+        reply_status(req, status);
+    else if (fuse_reply_entry(req, &entry))
+        control_forget(control, entry.ino, 1);
+}
+
+void control_op_getattr(fuse_req_t req, fuse_ino_t ino)
+{
+    struct stat st;
+    int status = control_stat(control_of(req), ino, &st);
+    if (status)
+        reply_status(req, status);
+    else
+        fuse_reply_attr(req, &st, 0);
+}
+
+void control_op_remove(fuse_req_t req, fuse_ino_t dir, const char *name, bool directory)
+{
+    struct requester requester;
+    const struct caller *caller = requester_init(&requester, req, false);
+    reply_status(req, control_remove(control_of(req), dir, name, directory, caller));
+    requester_free(&requester);
+}
+
+static void describe_open(struct fuse_file_info *info, struct control_handle *handle)
+{
+    info->fh = (uintptr_t)handle;
+    info->direct_io = 1;
+}
+
+void control_op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+    struct control *control = control_of(req);
+    struct requester requester;
+    struct control_handle *handle = NULL;
+    int status =
+        control_open(control, ino, info->flags, requester_init(&requester, req, true), &handle);
+    requester_free(&requester);
+    describe_open(info, handle);
+    if (status)
+        reply_status(req, status);
+    else if (fuse_reply_open(req, info))
+        control_close(control, handle);
+}
+
+void control_op_create(fuse_req_t req, fuse_ino_t dir, const char *name,
+                       struct fuse_file_info *info)
+{
+    struct control *control = control_of(req);
+    struct requester requester;
+    struct control_handle *handle = NULL;
+    struct fuse_entry_param entry = {0};
+    int status = control_make(control, dir, name, info->flags,
+                              requester_init(&requester, req, true), &entry.attr, &handle);
+    requester_free(&requester);
+    entry.ino = entry.attr.st_ino;
+    describe_open(info, handle);
+    if (status) {
+        reply_status(req, status);
+    } else if (fuse_reply_create(req, &entry, info)) {
+        control_close(control, handle);
+        control_forget(control, entry.ino, 1);
+    }
+}
+
+void control_op_release(fuse_req_t req, const struct fuse_file_info *info)
+{
+    control_close(control_of(req), handle_of(info));
+    reply_status(req, 0);
+}
+
+static void reply_read(void *req, const void *data, ssize_t length)
+{
+    if (length < 0)
+        reply_status(req, length);
+    else
+        fuse_reply_buf(req, data, (size_t)length);
+}
+
+static void interrupt_read(fuse_req_t req, void *control)
+{
+    control_interrupt(control, req);
+}
+
+void control_op_read(fuse_req_t req, size_t size, off_t offset, const struct fuse_file_info *info)
+{
+    struct control *control = control_of(req);
+    /* First, since the request may be answered and gone as soon as it is put aside. */
+    fuse_req_interrupt_func(req, interrupt_read, control);
+    control_read(
+        control, handle_of(info),
+        (struct control_read){req, (uint64_t)offset, size, reply_read, request_interrupted});
+}
+
+void control_op_write(fuse_req_t req, const char *data, size_t size,
+                      const struct fuse_file_info *info)
+{
+    ssize_t length = control_write(control_of(req), handle_of(info), data, size);
+    if (length < 0)
+        reply_status(req, length);
+    else
+        fuse_reply_write(req, (size_t)length);
+}
+
+static void op_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned command, void *argument,
+                     struct fuse_file_info *info, unsigned flags, const void *in, size_t in_size,
+                     size_t out_size)
+{
+    (void)argument;
+    char *out = workers_staging()->data + STAGING_BYTES / 2; /* clear of `in` */
+    int result = -ENOTTY;
+    if (control_owns(ino) && !(flags & (FUSE_IOCTL_DIR | FUSE_IOCTL_UNRESTRICTED)))
+        result = control_ioctl(control_of(req), handle_of(info), command, in, in_size,
+                               memset(out, 0, out_size), out_size);
+    if (result < 0)
+        reply_status(req, result);
+    else
+        fuse_reply_ioctl(req, result, out, out_size);
+}
+
+void ops_add_control(struct fuse_lowlevel_ops *ops)
+{
+    ops->ioctl = op_ioctl;
+}

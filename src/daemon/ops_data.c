@@ -1,0 +1,157 @@
+/* Requests on the contents of an open file. */
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "daemon/cache.h"
+#include "daemon/ops.h"
+#include "daemon/wire.h"
+#include "util/clock.h"
+#include "util/trace.h"
+
+/* The reply to copy_file_range has 32 bits for its count. Whole chunks keep the next one lined up.
+ */
+#define MAX_COPY_BYTES (2 * GIB)
+
+#define PATIENCE(req) (&(struct fs_patience){request_interrupted, req})
+
+static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
+                    struct fuse_file_info *info)
+{
+    if (control_owns(ino)) {
+        control_op_read(req, size, offset, info);
+        return;
+    }
+    uint64_t started = clock_now();
+    struct daemon *daemon = daemon_of(req);
+    struct handle *handle = handle_of(info);
+    bool direct = wire_request()->direct;
+    if (size > STAGING_BYTES) { /* a short reply would be taken for the end of the file */
+        reply_status(req, -EINVAL);
+        return;
+    }
+    if (!direct)
+        cache_note_fill(daemon->cache, handle, (uint64_t)offset, size);
+
+    struct stream_read read = {
+        .reader = &handle->reader,
+        .offset = (uint64_t)offset,
+        .length = size,
+        .buffer = workers_staging()->data,
+    };
+    fs_read(daemon->fs, handle->inode, &read,
+            !(info->flags & O_NOATIME) && !daemon->options->read_only);
+    ssize_t length = stream_wait(fs_store(daemon->fs), &read);
+    if (length < 0)
+        reply_status(req, length);
+    else if (read.part_count > 1)
+        fuse_reply_iov(req, read.parts, read.part_count);
+    else
+        fuse_reply_buf(req, read.parts[0].iov_base, (size_t)length);
+    stream_end(&read);
+    trace_timed(direct ? TRACE_READ_DIRECT : TRACE_READ_CACHED, length > 0 ? (uint64_t)length : 0,
+                started);
+}
+
+static void op_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t size, off_t offset,
+                     struct fuse_file_info *info)
+{
+    if (control_owns(ino)) {
+        control_op_write(req, data, size, info);
+        return;
+    }
+    uint64_t started = clock_now();
+    struct daemon *daemon = daemon_of(req);
+    struct handle *handle = handle_of(info);
+    bool mapped = info->writepage, direct = wire_request()->direct;
+    if (!mapped)
+        drop_privileges(req, handle->inode, wire_request()->drops_setid);
+    if (!mapped && !direct)
+        cache_note_fill(daemon->cache, handle, (uint64_t)offset, size);
+    handle->written = true;
+
+    struct fs_write write = {(uint64_t)offset, data, size, workers_staging(), mapped};
+    ssize_t length = fs_write(daemon->fs, handle->inode, &write, mapped ? NULL : PATIENCE(req));
+    if (mapped && length >= 0 && (size_t)length < size) /* the kernel would not notice */
+        length = -ENOSPC;
+    if (length < 0)
+        reply_status(req, length);
+    else if (direct && handle->direct)
+        cache_reply_direct_write(daemon->cache, handle, req, write.offset, (size_t)length);
+    else
+        fuse_reply_write(req, (size_t)length);
+    trace_timed(mapped   ? TRACE_WRITE_MAPPED
+                : direct ? TRACE_WRITE_DIRECT
+                         : TRACE_WRITE_CACHED,
+                length > 0 ? (uint64_t)length : 0, started);
+}
+
+/* The open file. For one of the control directory, it replies with that status and gives NULL. */
+static struct handle *file_or_reply(fuse_req_t req, fuse_ino_t ino,
+                                    const struct fuse_file_info *info, int control_status)
+{
+    if (!control_owns(ino))
+        return handle_of(info);
+    reply_status(req, control_status);
+    return NULL;
+}
+
+static void op_fsync(fuse_req_t req, fuse_ino_t ino, int data_only, struct fuse_file_info *info)
+{
+    (void)data_only;
+    struct handle *handle = file_or_reply(req, ino, info, 0);
+    if (handle)
+        reply_status(req, fs_sync(daemon_of(req)->fs, handle->inode));
+}
+
+static void op_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t offset, off_t length,
+                         struct fuse_file_info *info)
+{
+    struct handle *handle = file_or_reply(req, ino, info, -EOPNOTSUPP);
+    if (handle)
+        reply_status(req, fs_fallocate(daemon_of(req)->fs, handle->inode, mode, (uint64_t)offset,
+                                       (uint64_t)length, PATIENCE(req)));
+}
+
+static void op_copy_file_range(fuse_req_t req, fuse_ino_t from_ino, off_t from_offset,
+                               struct fuse_file_info *from_info, fuse_ino_t to_ino, off_t to_offset,
+                               struct fuse_file_info *to_info, size_t length, int flags)
+{
+    (void)flags;
+    /* Not EOPNOTSUPP: the kernel's own fall-back would copy nothing from a file whose size is 0. */
+    struct handle *from = file_or_reply(req, from_ino, from_info, -EINVAL);
+    struct handle *to = from ? file_or_reply(req, to_ino, to_info, -EINVAL) : NULL;
+    if (!to)
+        return;
+    to->written = true;
+    ssize_t copied = fs_copy(daemon_of(req)->fs, to->inode, (uint64_t)to_offset, from->inode,
+                             (uint64_t)from_offset, min_u64(length, MAX_COPY_BYTES), PATIENCE(req));
+    if (copied < 0)
+        reply_status(req, copied);
+    else
+        fuse_reply_write(req, (size_t)copied);
+}
+
+static void op_lseek(fuse_req_t req, fuse_ino_t ino, off_t offset, int whence,
+                     struct fuse_file_info *info)
+{
+    struct handle *handle = file_or_reply(req, ino, info, -EINVAL);
+    if (!handle)
+        return;
+    int64_t found =
+        fs_seek(daemon_of(req)->fs, handle->inode, (uint64_t)offset, whence == SEEK_DATA);
+    if (found < 0)
+        reply_status(req, found);
+    else
+        fuse_reply_lseek(req, found);
+}
+
+void ops_add_data(struct fuse_lowlevel_ops *ops)
+{
+    ops->read = op_read;
+    ops->write = op_write;
+    ops->fsync = op_fsync;
+    ops->fallocate = op_fallocate;
+    ops->copy_file_range = op_copy_file_range;
+    ops->lseek = op_lseek;
+}

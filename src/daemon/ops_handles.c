@@ -1,0 +1,130 @@
+/* Opening and closing files. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "daemon/cache.h"
+#include "daemon/ops.h"
+#include "daemon/wire.h"
+
+static void open_handle(struct daemon *daemon, struct handle *handle, struct inode *inode,
+                        struct fuse_file_info *info)
+{
+    handle->inode = inode;
+    fs_hold(inode); /* RELEASE and FORGET may be handled in either order */
+    fs_open(daemon->fs, inode);
+    cache_open(daemon->cache, handle, info);
+    info->fh = (uintptr_t)handle;
+
+    pthread_mutex_lock(&daemon->handles_lock);
+    handle->next = daemon->handles;
+    if (handle->next)
+        handle->next->previous = handle;
+    daemon->handles = handle;
+    pthread_mutex_unlock(&daemon->handles_lock);
+}
+
+static void close_handle(struct daemon *daemon, struct handle *handle)
+{
+    pthread_mutex_lock(&daemon->handles_lock);
+    *(handle->previous ? &handle->previous->next : &daemon->handles) = handle->next;
+    if (handle->next)
+        handle->next->previous = handle->previous;
+    pthread_mutex_unlock(&daemon->handles_lock);
+
+    stream_reader_close(&handle->reader);
+    cache_close(handle);
+    fs_close(daemon->fs, handle->inode, handle->written);
+    fs_forget(daemon->fs, handle->inode, 1);
+    free(handle);
+}
+
+void ops_close_handles(struct daemon *daemon)
+{
+    for (struct handle *handle = daemon->handles, *next; handle; handle = next) {
+        next = handle->next;
+        close_handle(daemon, handle);
+    }
+}
+
+static int truncate_on_open(fuse_req_t req, struct inode *inode)
+{
+    struct requester requester;
+    struct stat st = {0};
+    drop_privileges(req, inode, wire_request()->drops_setid);
+    int status = fs_setattr(daemon_of(req)->fs, inode, requester_init(&requester, req, false),
+                            FS_SET_SIZE, &st);
+    requester_free(&requester);
+    return status;
+}
+
+static void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+    if (control_owns(ino)) {
+        control_op_open(req, ino, info);
+        return;
+    }
+    struct daemon *daemon = daemon_of(req);
+    struct inode *inode = inode_or_reply(req, ino);
+    if (!inode)
+        return;
+    struct handle *handle = calloc(1, sizeof *handle);
+    int status = !handle ? -ENOMEM : info->flags & O_TRUNC ? truncate_on_open(req, inode) : 0;
+    if (status) {
+        free(handle);
+        reply_status(req, status);
+        return;
+    }
+    open_handle(daemon, handle, inode, info);
+    if (fuse_reply_open(req, info))
+        close_handle(daemon, handle);
+}
+
+static void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
+                      struct fuse_file_info *info)
+{
+    bool unnamed = wire_request()->unnamed;
+    if (control_owns(parent) && !unnamed) {
+        control_op_create(req, parent, name, info);
+        return;
+    }
+    struct daemon *daemon = daemon_of(req);
+    struct inode *dir = inode_or_reply(req, parent), *inode = NULL;
+    if (!dir)
+        return;
+    struct requester requester;
+    const struct caller *caller = requester_init(&requester, req, mode & S_ISGID);
+    struct fs_node node = {.mode = S_IFREG | (mode & ALLPERMS)};
+    struct handle *handle = calloc(1, sizeof *handle);
+    int status =
+        handle ? fs_make(daemon->fs, dir, unnamed ? NULL : name, caller, node, &inode) : -ENOMEM;
+    requester_free(&requester);
+    if (status) {
+        free(handle);
+        reply_status(req, status);
+        return;
+    }
+    open_handle(daemon, handle, inode, info);
+    struct fuse_entry_param entry = entry_of(inode);
+    if (fuse_reply_create(req, &entry, info)) {
+        close_handle(daemon, handle);
+        fs_forget(daemon->fs, inode, 1);
+    }
+}
+
+static void op_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+    if (control_owns(ino)) {
+        control_op_release(req, info);
+        return;
+    }
+    close_handle(daemon_of(req), handle_of(info));
+    reply_status(req, 0);
+}
+
+void ops_add_handles(struct fuse_lowlevel_ops *ops)
+{
+    ops->open = op_open;
+    ops->create = op_create;
+    ops->release = op_release;
+}

@@ -1,0 +1,45 @@
+/* The command line of vramfs. */
+#pragma once
+
+#include <stdio.h>
+
+#include "fs/fs.h"
+#include "util/size.h"
+
+enum action {
+    ACTION_MOUNT,
+    ACTION_HELP,
+    ACTION_VERSION,
+    ACTION_LIST_DEVICES,
+};
+
+enum cache_mode {
+    CACHE_AUTO,
+    CACHE_NONE,
+    CACHE_FULL,
+};
+
+enum audience {
+    AUDIENCE_DEFAULT, /* everybody if root mounts, else the owner */
+    AUDIENCE_ALL,
+    AUDIENCE_OWNER_AND_ROOT,
+};
+
+struct options {
+    enum action action;
+    const char *mountpoint;
+    struct size_spec size;
+    char device[128]; /* empty for the default */
+    char source[128]; /* the mount's name in df */
+    uint64_t slab_bytes;
+    enum cache_mode cache;
+    enum audience audience;
+    bool foreground, fit, basic_fuse, auto_unmount;
+    bool read_only, no_exec, suid, dev, sync, dirsync;
+    struct fs_config fs;
+};
+
+/* -EINVAL or -ERANGE, with the reason, for a bad command line. Keeps pointers into `argv`. */
+int options_parse(int argc, char *const argv[], struct options *options, struct error *error);
+
+void options_print_help(FILE *out);

@@ -1,0 +1,110 @@
+/* A mount's life, from opening the device to giving it back. */
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "daemon/cache.h"
+#include "daemon/ops.h"
+#include "util/sync.h"
+
+static int take_memory(struct daemon *daemon, struct error *error)
+{
+    const struct options *options = daemon->options;
+    int status = device_open(*options->device ? options->device : NULL, &daemon->device, error);
+    if (status)
+        return status;
+    const struct device_info *info = device_info(daemon->device);
+    uint64_t bytes = round_up(size_spec_resolve(options->size, info->memory), CHUNK_BYTES);
+    status = device_commit(daemon->device,
+                           (struct device_sizing){bytes, options->slab_bytes, options->fit}, error);
+    if (status)
+        return status;
+    if (device_capacity(daemon->device) < bytes)
+        log_warning("%s does not fit on %s: mounting %s instead", size_format(bytes).text,
+                    info->name, size_format(device_capacity(daemon->device)).text);
+    return 0;
+}
+
+static int start(struct daemon *daemon, struct error *error)
+{
+    int status = session_prepare(daemon, error);
+    if (!status)
+        status = take_memory(daemon, error);
+    if (status)
+        return status;
+    daemon->fs = fs_create(daemon->device, &daemon->options->fs);
+    daemon->control = daemon->fs ? control_create(daemon->fs, geteuid()) : NULL;
+    if (!daemon->control)
+        return error_no_memory(error);
+
+    status = session_mount(daemon, error);
+    if (!status)
+        status = cache_start(daemon, error);
+    if (!status)
+        status = workers_start(daemon, error);
+    if (!status)
+        status = session_confirm(daemon, error);
+    if (status)
+        return status;
+
+    const struct device_info *info = device_info(daemon->device);
+    if (!info->gpu)
+        log_warning("%s is not a GPU: the files are in host RAM; see 'vramfs --list-devices'",
+                    info->name);
+    return 0;
+}
+
+static void stop(struct daemon *daemon)
+{
+    cache_stop(daemon->cache);
+    workers_stop(daemon->workers);
+    cache_free(daemon->cache);
+    if (daemon->control)
+        control_destroy(daemon->control);
+    session_end(daemon);
+    ops_close_handles(daemon);
+    fs_destroy(daemon->fs);
+    device_close(daemon->device);
+    free(daemon->mountpoint);
+}
+
+/* Before any thread starts, so that all inherit the mask. */
+static int catch_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    /* Blocking would undo nohup. */
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&signals, SIGHUP);
+    signal(SIGPIPE, SIG_IGN);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+int daemon_run(const struct options *options, bool (*ready)(void), struct error *error)
+{
+    int signal_fd = catch_signals();
+    if (signal_fd < 0)
+        return error_set(error, -EMFILE, "cannot watch for signals: %s", strerror(errno));
+    struct daemon daemon = {.options = options};
+    sync_mutex_init_brief(&daemon.handles_lock);
+
+    int status = start(&daemon, error);
+    if (!status && ready()) {
+        device_compile(daemon.device);
+        struct pollfd ends[] = {{signal_fd, POLLIN, 0},
+                                {workers_end_fd(daemon.workers), POLLIN, 0}};
+        while (poll(ends, ARRAY_LEN(ends), -1) < 0)
+            continue;
+    }
+    stop(&daemon);
+    close(signal_fd);
+    return status;
+}

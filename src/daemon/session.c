@@ -1,0 +1,191 @@
+/* Mounting, agreeing features with the kernel, and unmounting. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "daemon/ops.h"
+#include "daemon/wire.h"
+
+#define MAX_BACKGROUND 256 /* lets all the pieces of large O_DIRECT calls come at once */
+#define READ_AHEAD_KIB 1024
+
+static void op_init(void *context, struct fuse_conn_info *connection)
+{
+    (void)context;
+    const unsigned wanted = FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_ATOMIC_O_TRUNC |
+                            FUSE_CAP_DONT_MASK | FUSE_CAP_POSIX_ACL | FUSE_CAP_PARALLEL_DIROPS |
+                            FUSE_CAP_READDIRPLUS | FUSE_CAP_READDIRPLUS_AUTO |
+                            FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_EXPLICIT_INVAL_DATA;
+    connection->want = connection->capable & wanted;
+    connection->max_write = STAGING_BYTES;
+    connection->max_background = connection->congestion_threshold = MAX_BACKGROUND;
+}
+
+static int check_mountpoint(struct daemon *daemon, struct error *error)
+{
+    const char *path = daemon->options->mountpoint;
+    struct stat st;
+    struct statvfs volume; /* a dead mount may still answer stat from the kernel's cache */
+    if (stat(path, &st) || statvfs(path, &volume) || !(daemon->mountpoint = realpath(path, NULL))) {
+        int cause = errno;
+        if (cause == ENOENT)
+            return error_set(error, -cause,
+                             "mount point %s does not exist: create it with 'mkdir -p %s'", path,
+                             path);
+        if (cause == ENOTCONN)
+            return error_set(
+                error, -cause,
+                "%s holds a mount whose daemon is gone: remove it with 'fusermount3 -u %s'", path,
+                path);
+        return error_set(error, -cause, "cannot use mount point %s: %s; choose another directory",
+                         path, strerror(cause));
+    }
+    if (!S_ISDIR(st.st_mode))
+        return error_set(error, -ENOTDIR, "mount point %s is not a directory: choose one that is",
+                         path);
+    if (geteuid() && access(path, W_OK))
+        return error_set(error, -EACCES,
+                         "you may not write to mount point %s: choose a directory of your own, or "
+                         "mount as root",
+                         path);
+    return 0;
+}
+
+int session_prepare(struct daemon *daemon, struct error *error)
+{
+    int status = check_mountpoint(daemon, error);
+    if (status)
+        return status;
+    int fd = open("/dev/fuse", O_RDWR | O_CLOEXEC);
+    if (fd >= 0) {
+        close(fd);
+        return 0;
+    }
+    int cause = errno;
+    if (cause == EACCES || cause == EPERM)
+        return error_set(error, -cause,
+                         "cannot open /dev/fuse: %s; it should have mode 666, as the fuse3 package "
+                         "sets it, or mount as root",
+                         strerror(cause));
+    return error_set(error, -cause,
+                     "cannot open /dev/fuse: %s; load the module with 'modprobe fuse', or give the "
+                     "container the device (--device /dev/fuse)",
+                     strerror(cause));
+}
+
+static void build_mount_options(const struct options *options, struct buf *text)
+{
+    enum audience audience = options->audience;
+    if (audience == AUDIENCE_DEFAULT && geteuid() == 0)
+        audience = AUDIENCE_ALL;
+    const struct {
+        bool on;
+        const char *name;
+    } flags[] = {
+        {audience == AUDIENCE_ALL, "allow_other"},
+        {audience == AUDIENCE_OWNER_AND_ROOT, "allow_root"},
+        {options->auto_unmount, "auto_unmount"},
+        {options->read_only, "ro"},
+        {options->no_exec, "noexec"},
+        {options->suid, "suid"},
+        {options->dev, "dev"},
+        {options->sync, "sync"},
+        {options->dirsync, "dirsync"},
+        {options->fs.atime == FS_NOATIME, "noatime"},
+    };
+    buf_printf(text, "-odefault_permissions,subtype=vramfs,fsname=%s", options->source);
+    for (size_t i = 0; i < ARRAY_LEN(flags); i++)
+        if (flags[i].on)
+            buf_printf(text, ",%s", flags[i].name);
+}
+
+static int create_session(struct daemon *daemon)
+{
+    struct fuse_lowlevel_ops ops = {.init = op_init};
+    ops_add_names(&ops);
+    ops_add_listing(&ops);
+    ops_add_attributes(&ops);
+    ops_add_handles(&ops);
+    ops_add_data(&ops);
+    ops_add_control(&ops);
+
+    struct buf text = {0};
+    build_mount_options(daemon->options, &text);
+    char *argv[] = {"vramfs", text.data};
+    struct fuse_args arguments = FUSE_ARGS_INIT(ARRAY_LEN(argv), argv);
+    if (!text.failed)
+        daemon->session = fuse_session_new(&arguments, &ops, sizeof ops, daemon);
+    fuse_opt_free_args(&arguments);
+    buf_free(&text);
+    return daemon->session ? fuse_session_mount(daemon->session, daemon->mountpoint) : -1;
+}
+
+/* libfuse and fusermount3 explain themselves only on standard error; this makes it part of ours. */
+static int create_session_quietly(struct daemon *daemon, char *said, size_t room)
+{
+    int saved = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    int capture = memfd_create("stderr", MFD_CLOEXEC);
+    bool captured = saved >= 0 && capture >= 0 && dup2(capture, STDERR_FILENO) >= 0;
+    int status = create_session(daemon);
+    ssize_t length =
+        captured && dup2(saved, STDERR_FILENO) >= 0 ? pread(capture, said, room - 1, 0) : 0;
+    said[length > 0 ? length : 0] = '\0';
+    said[strcspn(said, "\n")] = '\0';
+    if (saved >= 0)
+        close(saved);
+    if (capture >= 0)
+        close(capture);
+    return status;
+}
+
+int session_mount(struct daemon *daemon, struct error *error)
+{
+    char said[256];
+    if (create_session_quietly(daemon, said, sizeof said))
+        return error_set(error, -EIO,
+                         "cannot mount %s (%s): a user needs fusermount3, from the fuse3 package, "
+                         "and a container needs CAP_SYS_ADMIN",
+                         daemon->mountpoint, *said ? said : "no reason given");
+    if (*said)
+        log_warning("%s", said);
+    if (!daemon->options->basic_fuse && wire_install(daemon->session))
+        return error_no_memory(error);
+    return 0;
+}
+
+/* INIT can only lower the read-ahead. Root may raise it here, for this mount alone. */
+static void raise_read_ahead(dev_t volume)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/sys/class/bdi/%u:%u/read_ahead_kb", major(volume), minor(volume));
+    int fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        dprintf(fd, "%d", READ_AHEAD_KIB);
+        close(fd);
+    }
+}
+
+int session_confirm(struct daemon *daemon, struct error *error)
+{
+    struct stat st;
+    if (stat(daemon->mountpoint, &st)) {
+        int cause = errno;
+        return error_set(error, -cause, "the mount at %s does not answer: %s; try -o basic_fuse",
+                         daemon->mountpoint, strerror(cause));
+    }
+    if (st.st_ino == FS_ROOT_INO && major(st.st_dev) == 0)
+        raise_read_ahead(st.st_dev);
+    return 0;
+}
+
+void session_end(struct daemon *daemon)
+{
+    if (!daemon->session)
+        return;
+    fuse_session_unmount(daemon->session);
+    fuse_session_destroy(daemon->session);
+}

@@ -1,0 +1,267 @@
+/*
+ * The threads that take requests from the kernel.
+ *
+ * Waking a thread costs more than most requests do, so a worker that has finished one polls for the
+ * next for a moment, and while any does the kernel is not asked to wake the sleepers. A sleeper is
+ * called when a request is bulky or others are already waiting. A handler may also block when
+ * nobody expected it to: a timer, which runs only while some worker is awake, covers that.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "daemon/wire.h"
+#include "util/clock.h"
+#include "util/sync.h"
+
+#define WORKER_COUNT STAGING_HOLDERS
+#define MIN_POLL_TIME (60 * MICROSECOND)
+#define MAX_POLL_TIME (600 * MICROSECOND)
+#define WATCH_INTERVAL MILLISECOND
+
+struct workers {
+    struct daemon *daemon;
+    int fuse_fd, epoll_fd, timer_fd, end_fd;
+    unsigned max_polling;
+    atomic_bool ended;
+    atomic_bool armed; /* a hint: a request may wake a sleeper */
+    _Atomic unsigned polling;
+    _Atomic unsigned awake;
+
+    pthread_mutex_t timer_lock;
+    bool timer_runs;
+
+    size_t thread_count;
+    pthread_t threads[WORKER_COUNT];
+};
+
+struct worker {
+    struct workers *pool;
+    struct staging *staging;
+    size_t length;    /* of the request in `staging`; 0 for none */
+    uint64_t started; /* when receiving it began */
+    uint64_t poll_time;
+};
+
+static _Thread_local struct staging *current_staging;
+
+struct staging *workers_staging(void)
+{
+    return current_staging;
+}
+
+static void end_all(struct workers *pool)
+{
+    pool->ended = true;
+    if (eventfd_write(pool->end_fd, 1))
+        log_error("cannot stop the workers: %s", strerror(errno));
+}
+
+static char *message_of(const struct worker *worker)
+{
+    return worker->staging->data - WIRE_WRITE_HEADER;
+}
+
+static bool try_receive(struct worker *worker)
+{
+    worker->started = clock_now();
+    ssize_t length =
+        read(worker->pool->fuse_fd, message_of(worker), STAGING_BYTES + STAGING_MARGIN);
+    if (length < 0 && errno != EAGAIN && errno != EINTR && errno != ENOENT) {
+        if (errno != ENODEV && errno != ECONNABORTED)
+            log_error("cannot read from /dev/fuse: %s", strerror(errno));
+        end_all(worker->pool);
+    }
+    worker->length = length > 0 ? (size_t)length : 0;
+    return length > 0;
+}
+
+/* Armed, the next request wakes one sleeper, and that disarms it. */
+static void set_armed(struct workers *pool, bool armed)
+{
+    struct epoll_event event = {.events = EPOLLONESHOT | (armed ? EPOLLIN : 0),
+                                .data.fd = pool->fuse_fd};
+    pool->armed = armed;
+    if (epoll_ctl(pool->epoll_fd, EPOLL_CTL_MOD, pool->fuse_fd, &event)) {
+        log_error("cannot wait for requests: %s", strerror(errno));
+        end_all(pool);
+    }
+}
+
+static void call_for_help(struct workers *pool)
+{
+    if (!pool->polling)
+        set_armed(pool, true);
+}
+
+/* Makes the timer run if, and only if, some worker is awake. */
+static void update_timer(struct workers *pool)
+{
+    pthread_mutex_lock(&pool->timer_lock);
+    bool wanted = pool->awake > 0;
+    if (wanted != pool->timer_runs) {
+        struct timespec interval = clock_timespec(wanted ? WATCH_INTERVAL : 0);
+        if (!timerfd_settime(pool->timer_fd, 0, &(struct itimerspec){interval, interval}, NULL))
+            pool->timer_runs = wanted;
+    }
+    pthread_mutex_unlock(&pool->timer_lock);
+}
+
+static bool poll_for_request(struct worker *worker)
+{
+    struct workers *pool = worker->pool;
+    unsigned rank = pool->polling++;
+    bool found = false;
+    if (rank < pool->max_polling) {
+        if (pool->armed)
+            set_armed(pool, false);
+        uint64_t deadline = worker->started + worker->poll_time;
+        /* Later ones ask less often, so that at low load the first wins and they time out. */
+        while (!pool->ended && !(found = try_receive(worker)) && worker->started < deadline)
+            for (unsigned i = 0; i < 4 + 32 * rank; i++)
+                sync_relax();
+    }
+    pool->polling--;
+    return found;
+}
+
+/* Returns whether a request may be waiting for this worker. */
+static bool sleep_once(struct workers *pool)
+{
+    struct epoll_event event;
+    if (epoll_wait(pool->epoll_fd, &event, 1, -1) != 1)
+        return false;
+    if (event.data.fd != pool->timer_fd)
+        return true;
+    uint64_t ticks;
+    if (read(pool->timer_fd, &ticks, sizeof ticks) > 0 && pool->awake)
+        call_for_help(pool);
+    else
+        update_timer(pool);
+    return false;
+}
+
+static void sleep_for_request(struct worker *worker)
+{
+    struct workers *pool = worker->pool;
+    if (pool->awake == 1) /* no more small writes are coming to merge with */
+        device_flush(pool->daemon->device);
+    pool->awake--;
+    call_for_help(pool);
+    while (!sleep_once(pool))
+        continue;
+    pool->armed = false;
+    if (pool->awake++ == 0)
+        update_timer(pool);
+}
+
+static void handle_request(struct worker *worker, bool was_waiting)
+{
+    struct daemon *daemon = worker->pool->daemon;
+    wire_receive(message_of(worker), worker->length);
+    if (was_waiting || wire_request()->bulky)
+        call_for_help(worker->pool);
+
+    current_staging = worker->staging;
+    fuse_session_process_buf(daemon->session,
+                             &(struct fuse_buf){.mem = message_of(worker), .size = worker->length});
+    if (fuse_session_exited(daemon->session))
+        end_all(worker->pool);
+
+    /* After the reply, so that the driver's time passes while the caller is waking up. */
+    device_kick(daemon->device);
+    if (staging_in_flight(worker->staging)) {
+        staging_put(worker->staging);
+        worker->staging = device_staging(daemon->device);
+    }
+    /* A caller that moves much data also takes longer to come back. */
+    worker->poll_time =
+        clamp_u64(2 * (clock_now() - worker->started), MIN_POLL_TIME, MAX_POLL_TIME);
+}
+
+static void *work(void *argument)
+{
+    struct workers *pool = argument;
+    struct worker worker = {.pool = pool, .staging = device_staging(pool->daemon->device)};
+    bool rested = true;
+    pool->awake++;
+    update_timer(pool);
+    while (!pool->ended) {
+        bool at_once = try_receive(&worker);
+        bool found = at_once || (!rested && poll_for_request(&worker));
+        if (found)
+            handle_request(&worker, at_once && !rested);
+        else
+            sleep_for_request(&worker);
+        rested = !found;
+    }
+    staging_put(worker.staging);
+    return NULL;
+}
+
+static bool watch(struct workers *pool, int fd, uint32_t events)
+{
+    struct epoll_event event = {.events = events, .data.fd = fd};
+    return fd >= 0 && epoll_ctl(pool->epoll_fd, EPOLL_CTL_ADD, fd, &event) == 0;
+}
+
+static int start_threads(struct workers *pool)
+{
+    pool->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    pool->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    pool->end_fd = eventfd(0, EFD_CLOEXEC);
+    if (pool->epoll_fd < 0 || !watch(pool, pool->timer_fd, EPOLLIN | EPOLLET) ||
+        !watch(pool, pool->end_fd, EPOLLIN) ||
+        !watch(pool, pool->fuse_fd, EPOLLIN | EPOLLONESHOT) ||
+        fcntl(pool->fuse_fd, F_SETFL, O_NONBLOCK))
+        return -errno;
+    for (; pool->thread_count < WORKER_COUNT; pool->thread_count++) {
+        int status = pthread_create(&pool->threads[pool->thread_count], NULL, work, pool);
+        if (status)
+            return -status;
+        pthread_setname_np(pool->threads[pool->thread_count], "vramfs-worker");
+    }
+    return 0;
+}
+
+int workers_start(struct daemon *daemon, struct error *error)
+{
+    struct workers *pool = daemon->workers = calloc(1, sizeof *pool);
+    if (!pool)
+        return error_no_memory(error);
+    pool->daemon = daemon;
+    pool->fuse_fd = fuse_session_fd(daemon->session);
+    pool->max_polling = sync_cpu_count() / 2;
+    pthread_mutex_init(&pool->timer_lock, NULL);
+    int status = start_threads(pool);
+    if (status)
+        return error_set(error, status,
+                         "cannot start the worker threads: %s; check 'ulimit -u' and 'ulimit -n'",
+                         strerror(-status));
+    return 0;
+}
+
+int workers_end_fd(const struct workers *workers)
+{
+    return workers->end_fd;
+}
+
+void workers_stop(struct workers *workers)
+{
+    if (!workers)
+        return;
+    if (workers->thread_count)
+        end_all(workers);
+    for (size_t i = 0; i < workers->thread_count; i++)
+        pthread_join(workers->threads[i], NULL);
+    const int fds[] = {workers->epoll_fd, workers->timer_fd, workers->end_fd};
+    for (size_t i = 0; i < ARRAY_LEN(fds); i++)
+        if (fds[i] >= 0)
+            close(fds[i]);
+    free(workers);
+}

@@ -1,0 +1,200 @@
+/* Failed OpenCL commands, injected by wrapping the calls at link time: EIO, never wrong bytes. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+
+#include "fixture.h"
+#include "util/clock.h"
+
+/* The call that brings this to zero fails. */
+static atomic_int countdown;
+
+static bool fails(void)
+{
+    return countdown > 0 && --countdown == 0;
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
+ */
+#define WRAP(name, parameters, arguments)                                                          \
+    cl_int __real_##name parameters;                                                               \
+    cl_int __wrap_##name parameters;                                                               \
+    cl_int __wrap_##name parameters                                                                \
+    {                                                                                              \
+        return fails() ? CL_OUT_OF_RESOURCES : __real_##name arguments;                            \
+    }
+#define EVENTS cl_uint n, const cl_event *list, cl_event *event
+
+WRAP(clEnqueueWriteBuffer,
+     (cl_command_queue q, cl_mem m, cl_bool block, size_t at, size_t size, const void *p, EVENTS),
+     (q, m, block, at, size, p, n, list, event))
+WRAP(clEnqueueReadBuffer,
+     (cl_command_queue q, cl_mem m, cl_bool block, size_t at, size_t size, void *p, EVENTS),
+     (q, m, block, at, size, p, n, list, event))
+WRAP(clEnqueueCopyBuffer,
+     (cl_command_queue q, cl_mem a, cl_mem b, size_t from, size_t to, size_t size, EVENTS),
+     (q, a, b, from, to, size, n, list, event))
+WRAP(clEnqueueFillBuffer,
+     (cl_command_queue q, cl_mem m, const void *p, size_t unit, size_t at, size_t size, EVENTS),
+     (q, m, p, unit, at, size, n, list, event))
+WRAP(clEnqueueNDRangeKernel,
+     (cl_command_queue q, cl_kernel k, cl_uint dims, const size_t *at, const size_t *all,
+      const size_t *group, EVENTS),
+     (q, k, dims, at, all, group, n, list, event))
+WRAP(clWaitForEvents, (cl_uint n, const cl_event *list), (n, list))
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses) */
+
+#define FILE_BYTES (4 * CHUNK_BYTES)
+#define PAGE 4096
+
+static struct fixture fixture;
+
+static int set_up(void **state)
+{
+    (void)state;
+    fixture_open(&fixture, 8 * MIB, 0);
+    return device_await_kernel(fixture.device, KERNEL_MOVE, 120 * SECOND);
+}
+
+static int tear_down(void **state)
+{
+    (void)state;
+    fixture_close(&fixture);
+    return 0;
+}
+
+static void delete_file(const char *name, struct inode *inode)
+{
+    assert_int_equal(fs_remove(fixture.fs, fixture.root, name, false), 0);
+    fs_forget(fixture.fs, inode, 1);
+}
+
+static void a_failed_write_poisons_its_range_alone(void **state)
+{
+    (void)state;
+    static char data[FILE_BYTES], back[FILE_BYTES];
+    fixture_fill(&(uint64_t){1}, data, sizeof data);
+    struct inode *file = fixture_file(&fixture, "file"), *other = fixture_file(&fixture, "other");
+    fixture_write(&fixture, file, 0, data, sizeof data);
+    assert_int_equal(fs_sync(fixture.fs, file), 0);
+
+    countdown = 1;
+    fixture_write(&fixture, file, PAGE, data + PAGE, PAGE);
+    assert_int_equal(fs_sync(fixture.fs, file), -EIO);
+    assert_int_equal(fixture_read(&fixture, file, NULL, 2 * PAGE - 1, back, 1), -EIO);
+    assert_int_equal(fixture_read(&fixture, file, NULL, 0, back, PAGE), PAGE);
+    assert_int_equal(fixture_read(&fixture, file, NULL, 2 * (uint64_t)PAGE, back, PAGE), PAGE);
+    fixture_write(&fixture, other, 0, data, PAGE);
+    assert_int_equal(fs_sync(fixture.fs, other), 0);
+
+    /* A copy on the device carries the damage along. */
+    assert_int_equal(fs_copy(fixture.fs, other, 1, file, PAGE, 10, NULL), 10);
+    assert_int_equal(fixture_read(&fixture, other, NULL, 1, back, 1), -EIO);
+
+    /* The next write reports it, once; writing the range again mends it. */
+    struct fs_write again = {.offset = PAGE, .data = data + PAGE, .length = PAGE};
+    assert_int_equal(fs_write(fixture.fs, file, &again, NULL), -EIO);
+    assert_int_equal(fs_write(fixture.fs, file, &again, NULL), PAGE);
+    assert_int_equal(fs_sync(fixture.fs, file), 0);
+    assert_int_equal(fixture_read(&fixture, file, NULL, 0, back, sizeof back), sizeof back);
+    assert_memory_equal(back, data, sizeof data);
+    delete_file("file", file);
+    delete_file("other", other);
+}
+
+struct tracked {
+    struct inode *inode;
+    char bytes[FILE_BYTES];
+};
+
+static unsigned errors_seen;
+
+static void tracked_write(struct tracked *file, uint64_t *random, uint64_t offset, size_t length)
+{
+    fixture_fill(random, file->bytes + offset, length);
+    struct fs_write write = {.offset = offset, .data = file->bytes + offset, .length = length};
+    ssize_t result;
+    while ((result = fs_write(fixture.fs, file->inode, &write, NULL)) == -EIO)
+        errors_seen++;
+    assert_int_equal(result, length);
+}
+
+/* Reads in order, and then many pieces at once; each is right or EIO. */
+static void verify(const struct tracked *file)
+{
+    static char back[FILE_BYTES];
+    struct stream_reader reader = {0};
+    for (uint64_t at = 0; at < FILE_BYTES; at += 8 * (uint64_t)PAGE) {
+        ssize_t got = fixture_read(&fixture, file->inode, &reader, at, back, 8 * (size_t)PAGE);
+        errors_seen += got == -EIO;
+        if (got != -EIO) {
+            assert_int_equal(got, 8 * PAGE);
+            assert_memory_equal(back, file->bytes + at, 8 * (size_t)PAGE);
+        }
+    }
+    stream_reader_close(&reader);
+
+    struct stream_read reads[8];
+    for (size_t i = 0; i < ARRAY_LEN(reads); i++) {
+        reads[i] =
+            (struct stream_read){.offset = i * 30001, .length = PAGE, .buffer = back + i * PAGE};
+        fs_read(fixture.fs, file->inode, &reads[i], false);
+    }
+    for (size_t i = 0; i < ARRAY_LEN(reads); i++) {
+        if (stream_wait(fs_store(fixture.fs), &reads[i]) == -EIO)
+            errors_seen++;
+        else
+            assert_memory_equal(reads[i].buffer, file->bytes + reads[i].offset, PAGE);
+    }
+}
+
+/* Uses every kind of command: transfer, scatter, gather, copy and fill. */
+static void workload(uint64_t seed)
+{
+    static struct tracked first, second;
+    first = (struct tracked){.inode = fixture_file(&fixture, "first")};
+    second = (struct tracked){.inode = fixture_file(&fixture, "second")};
+    tracked_write(&first, &seed, 0, 100);
+    tracked_write(&first, &seed, 70000, FILE_BYTES - 70000);
+    errors_seen += fs_sync(fixture.fs, first.inode) == -EIO;
+    assert_int_equal(fs_copy(fixture.fs, second.inode, 0, first.inode, 0, FILE_BYTES, NULL),
+                     FILE_BYTES);
+    memcpy(second.bytes, first.bytes, FILE_BYTES);
+    for (uint64_t i = 0; i < 24; i++)
+        tracked_write(&second, &seed, i * 7 % 24 * 10000, 1000);
+    verify(&first);
+    verify(&second);
+    delete_file("first", first.inode);
+    delete_file("second", second.inode);
+}
+
+static void fail_each_command_in_turn(void **state)
+{
+    (void)state;
+    int faults = 0;
+    for (;; faults++) {
+        errors_seen = 0;
+        countdown = faults + 1;
+        workload((uint64_t)faults);
+        if (countdown)
+            break;
+        fixture_check(&fixture);
+        assert_int_equal(fs_usage(fixture.fs).used_bytes, 0);
+        assert_int_equal(device_stats(fixture.device).errors, faults + 1);
+    }
+    countdown = 0;
+    assert_int_equal(errors_seen, 0);
+    assert_true(faults > 40);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(a_failed_write_poisons_its_range_alone, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(fail_each_command_in_turn, set_up, tear_down),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,321 @@
+/* Random operations on a few files, held against plain arrays. Each case has a fixed seed. */
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "fixture.h"
+#include "fs/view.h"
+#include "util/clock.h"
+
+#define FILES 4
+#define MAX_SIZE (5 * MIB) /* past one leaf of a map, and past the blocks of a stream */
+
+struct plain {
+    struct inode *inode;
+    struct stream_reader reader;
+    char name[16];
+    uint64_t size;
+    char *bytes; /* zeros from `size` on */
+};
+
+struct model {
+    struct fixture *fixture;
+    uint64_t random;
+    uint64_t reach; /* files stay below this size */
+    bool may_fill;  /* ENOSPC is an accepted answer */
+    unsigned steps, refusals;
+    struct plain files[FILES];
+    char *buffer;
+    struct view *view; /* of the first file, which then held `frozen` */
+    char *frozen;
+};
+
+static uint64_t below(struct model *model, uint64_t limit)
+{
+    return limit ? fixture_random(&model->random) % limit : 0;
+}
+
+/* Mostly small numbers and those near a chunk border, where the mistakes are. */
+static uint64_t pick(struct model *model, uint64_t limit)
+{
+    uint64_t border = below(model, limit / CHUNK_BYTES + 1) * CHUNK_BYTES;
+    const uint64_t choices[] = {
+        below(model, 100),
+        below(model, 5000),
+        below(model, 70000),
+        border,
+        border,
+        sub_or_zero(border + below(model, 5), 2),
+        below(model, limit),
+    };
+    return min_u64(choices[below(model, ARRAY_LEN(choices))], limit);
+}
+
+/* How much of a change took place. */
+static uint64_t accepted(struct model *model, ssize_t result, uint64_t length)
+{
+    if (result == (ssize_t)length)
+        return length;
+    assert_true(model->may_fill);
+    model->refusals++;
+    if (result >= 0)
+        return (uint64_t)result;
+    assert_int_equal(result, -ENOSPC);
+    return 0;
+}
+
+static void put(struct plain *file, uint64_t offset, const char *data, uint64_t length)
+{
+    memmove(file->bytes + offset, data, length);
+    if (length)
+        file->size = max_u64(file->size, offset + length);
+}
+
+static void do_write(struct model *model, struct plain *file, uint64_t offset, uint64_t length)
+{
+    struct staging *staging = device_staging(model->fixture->device);
+    length = min_u64(length, STAGING_BYTES);
+    fixture_fill(&model->random, staging->data, length);
+    struct fs_write write = {offset, staging->data, length, below(model, 2) ? staging : NULL,
+                             false};
+    ssize_t result = fs_write(model->fixture->fs, file->inode, &write, NULL);
+    put(file, offset, staging->data, accepted(model, result, length));
+    staging_put(staging);
+}
+
+static void do_read(struct model *model, struct plain *file, uint64_t offset, uint64_t length)
+{
+    uint64_t expected = min_u64(length, sub_or_zero(file->size, offset));
+    assert_int_equal(
+        fixture_read(model->fixture, file->inode, &file->reader, offset, model->buffer, length),
+        expected);
+    assert_true(!memcmp(model->buffer, file->bytes + offset, expected));
+}
+
+/* Long enough to be fetched ahead, with a write ahead of the reader half way. */
+static void do_stream(struct model *model, struct plain *file, uint64_t offset)
+{
+    uint64_t step = 1 + below(model, 20000);
+    for (int i = 0; i < 80 && offset + 2 * step < model->reach; i++, offset += step) {
+        if (i == 70)
+            do_write(model, file, offset + below(model, step), 1);
+        do_read(model, file, offset, step);
+    }
+}
+
+static void do_truncate(struct model *model, struct plain *file, uint64_t size)
+{
+    struct stat st = {.st_size = (off_t)size};
+    assert_int_equal(fs_setattr(model->fixture->fs, file->inode, &fixture_root, FS_SET_SIZE, &st),
+                     0);
+    memset(file->bytes + size, 0, sub_or_zero(file->size, size));
+    file->size = size;
+}
+
+static void do_fallocate(struct model *model, struct plain *file, uint64_t offset, uint64_t length)
+{
+    static const int modes[] = {0,
+                                FALLOC_FL_KEEP_SIZE,
+                                FALLOC_FL_ZERO_RANGE,
+                                FALLOC_FL_ZERO_RANGE | FALLOC_FL_KEEP_SIZE,
+                                FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE};
+    int mode = modes[below(model, ARRAY_LEN(modes))];
+    int status =
+        length ? fs_fallocate(model->fixture->fs, file->inode, mode, offset, length, NULL) : 0;
+    if (!length || (status && !accepted(model, status, 1))) {
+        /* A hole that could not be finished may have been begun. */
+        if (length && mode & FALLOC_FL_PUNCH_HOLE)
+            do_truncate(model, file, min_u64(offset, file->size));
+        return;
+    }
+    if (mode & (FALLOC_FL_ZERO_RANGE | FALLOC_FL_PUNCH_HOLE))
+        memset(file->bytes + offset, 0, length);
+    if (!(mode & FALLOC_FL_KEEP_SIZE))
+        file->size = max_u64(file->size, offset + length);
+}
+
+static void do_copy(struct model *model, struct plain *file, uint64_t offset, uint64_t length)
+{
+    struct plain *from = &model->files[below(model, FILES)];
+    uint64_t source = pick(model, from->size);
+    if (below(model, 2)) {
+        offset = round_down(offset, CHUNK_BYTES);
+        source = round_down(source, CHUNK_BYTES);
+    }
+    ssize_t result =
+        fs_copy(model->fixture->fs, file->inode, offset, from->inode, source, length, NULL);
+    length = min_u64(length, from->size - source);
+    if (from == file && ranges_overlap(offset, length, source, length))
+        assert_int_equal(result, -EINVAL);
+    else
+        put(file, offset, from->bytes + source, accepted(model, result, length));
+}
+
+/* Whatever SEEK_HOLE calls a hole must be zeros. */
+static void do_seek(struct model *model, struct plain *file, uint64_t offset)
+{
+    int64_t hole = fs_seek(model->fixture->fs, file->inode, offset, false);
+    if (offset >= file->size) {
+        assert_int_equal(hole, -ENXIO);
+        return;
+    }
+    assert_in_range(hole, offset, file->size);
+    int64_t data = fs_seek(model->fixture->fs, file->inode, (uint64_t)hole, true);
+    uint64_t end = data == -ENXIO ? file->size : (uint64_t)data;
+    assert_true(end > (uint64_t)hole || end == file->size);
+    char any = 0;
+    for (uint64_t at = (uint64_t)hole; at < end; at++)
+        any = (char)(any | file->bytes[at]);
+    assert_int_equal(any, 0);
+}
+
+static void toggle_view(struct model *model)
+{
+    struct fs *fs = model->fixture->fs;
+    if (!model->view) {
+        struct view_operand operand = {.path = model->files[0].name, .name = ""};
+        struct view_request request = {
+            .caller = &fixture_root, .operands = &operand, .operand_count = 1};
+        assert_int_equal(view_take(fs, &request, &model->view), 0);
+        assert_int_equal(model->view->entries[0].file.size, model->files[0].size);
+        memcpy(model->frozen, model->files[0].bytes, model->files[0].size);
+        return;
+    }
+    const struct store_file *file = &model->view->entries[0].file;
+    struct device_wait wait = {0};
+    store_read(fs_store(fs), file, 0, model->buffer, file->size, &wait);
+    assert_int_equal(device_wait(model->fixture->device, &wait), 0);
+    assert_true(!memcmp(model->buffer, model->frozen, file->size));
+    view_release(model->view);
+    model->view = NULL;
+}
+
+static void step(struct model *model)
+{
+    struct plain *file = &model->files[below(model, FILES)];
+    uint64_t offset = pick(model, model->reach), length = pick(model, model->reach - offset);
+    uint64_t choice = below(model, 100);
+    if (choice < 25) {
+        do_write(model, file, offset, length);
+    } else if (choice < 30) { /* enough at once to be scattered by the kernel */
+        for (int i = 0; i < 20; i++)
+            do_write(model, file, below(model, model->reach - 5000), below(model, 5000));
+    } else if (choice < 50) {
+        do_read(model, file, offset, length);
+    } else if (choice < 52) {
+        do_stream(model, file, offset);
+    } else if (choice < 62) {
+        do_truncate(model, file, offset);
+    } else if (choice < 72) {
+        do_fallocate(model, file, offset, length);
+    } else if (choice < 87) {
+        do_copy(model, file, offset, length);
+    } else if (choice < 92) {
+        do_seek(model, file, offset);
+    } else if (choice < 96) {
+        fs_open(model->fixture->fs, file->inode);
+        fs_close(model->fixture->fs, file->inode, true);
+    } else if (choice < 99 && !model->may_fill) {
+        toggle_view(model);
+    } else {
+        fixture_check(model->fixture);
+    }
+}
+
+static void *run_model(void *argument)
+{
+    struct model *model = argument;
+    model->buffer = malloc(MAX_SIZE);
+    model->frozen = malloc(MAX_SIZE);
+    assert_true(model->buffer && model->frozen);
+    for (unsigned i = 0; i < FILES; i++) {
+        struct plain *file = &model->files[i];
+        snprintf(file->name, sizeof file->name, "%u-%u", (unsigned)model->random % 1000, i % FILES);
+        file->inode = fixture_file(model->fixture, file->name);
+        file->bytes = calloc(1, MAX_SIZE);
+        assert_non_null(file->bytes);
+    }
+    for (unsigned i = 0; i < model->steps; i++)
+        step(model);
+    if (model->view)
+        toggle_view(model);
+    for (struct plain *file = model->files; file < model->files + FILES; file++) {
+        do_read(model, file, 0, MAX_SIZE);
+        stream_reader_close(&file->reader);
+        assert_int_equal(fs_remove(model->fixture->fs, model->fixture->root, file->name, false), 0);
+        fs_forget(model->fixture->fs, file->inode, 1);
+        free(file->bytes);
+    }
+    free(model->buffer);
+    free(model->frozen);
+    return NULL;
+}
+
+/* Runs the models at once on one volume, which must then be empty. */
+static void run_models(uint64_t bytes, uint64_t slab_bytes, struct model *models, size_t count)
+{
+    struct fixture fixture;
+    pthread_t threads[8];
+    fixture_open(&fixture, bytes, slab_bytes);
+    assert_int_equal(device_await_kernel(fixture.device, KERNEL_MOVE, 120 * SECOND), 0);
+    for (size_t i = 0; i < count; i++)
+        models[i].fixture = &fixture;
+    for (size_t i = 1; i < count; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, run_model, &models[i]), 0);
+    run_model(&models[0]);
+    for (size_t i = 1; i < count; i++)
+        assert_int_equal(pthread_join(threads[i], NULL), 0);
+
+    struct fs_usage usage = fs_usage(fixture.fs);
+    assert_int_equal(usage.used_bytes, 0);
+    assert_int_equal(usage.logical_bytes, 0);
+    assert_int_equal(usage.inodes, 1);
+    assert_int_equal(device_stats(fixture.device).errors, 0);
+    assert_true(device_stats(fixture.device).kernel_launches > 0);
+    fixture_close(&fixture);
+}
+
+static void small_files_in_size_classes(void **state)
+{
+    (void)state;
+    run_models(4 * MIB, 0, &(struct model){.random = 1, .reach = 150000, .steps = 10000}, 1);
+}
+
+static void large_files_over_many_slabs(void **state)
+{
+    (void)state;
+    run_models(32 * MIB, 256 * KIB, &(struct model){.random = 2, .reach = MAX_SIZE, .steps = 3000},
+               1);
+}
+
+static void a_volume_that_keeps_filling(void **state)
+{
+    (void)state;
+    struct model model = {.random = 3, .reach = 600000, .steps = 10000, .may_fill = true};
+    run_models(768 * KIB, 0, &model, 1);
+    assert_true(model.refusals > 100);
+}
+
+static void four_threads_at_once(void **state)
+{
+    (void)state;
+    struct model models[4];
+    for (unsigned i = 0; i < ARRAY_LEN(models); i++)
+        models[i] = (struct model){.random = 10 + i, .reach = 1500000, .steps = 1500};
+    run_models(40 * MIB, 4 * MIB, models, ARRAY_LEN(models));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(small_files_in_size_classes),
+        cmocka_unit_test(large_files_over_many_slabs),
+        cmocka_unit_test(a_volume_that_keeps_filling),
+        cmocka_unit_test(four_threads_at_once),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
