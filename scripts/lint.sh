@@ -1,0 +1,77 @@
+#!/bin/bash
+# Checks format, static analysis, shell scripts and layering. Runs them all, even if one fails.
+set -euo pipefail
+shopt -s globstar nullglob
+cd "$(dirname "$0")/.."
+
+# From the bottom up: each may include itself and those before it.
+LAYERS=(util request device store fs match jobs control daemon)
+
+c_sources=({src,test,bench}/**/*.c)
+c_headers=({src,test,bench,include}/**/*.h)
+shell_files=(.ci/run {scripts,test,bench}/**/*.{sh,bash,bats})
+
+check_format() {
+  clang-format --dry-run --Werror "${c_sources[@]}" "${c_headers[@]}" cl/*
+}
+
+check_analysis() {
+  local flags
+  read -ra flags < <(make -s --no-print-directory print-flags)
+  printf '%s\n' "${c_sources[@]}" |
+    xargs -P "$(nproc)" -I {} clang-tidy --quiet {} -- "${flags[@]}" 2>&1 |
+    sed -E '/^[0-9]+ warnings? generated\.$/d'
+}
+
+check_shell() {
+  shellcheck --external-sources "${shell_files[@]}"
+}
+
+# may_include LAYER HEADER: the header comes with its quotes or angle brackets.
+may_include() {
+  local layer=$1 header=$2 lower
+  case $header in
+    ?CL/* | ?OpenCL/*) [[ $layer == device ]] ;;
+    ?fuse* | ?linux/fuse*) [[ $layer == daemon ]] ;;
+    *../*) false ;;
+    *)
+      local target=${header:1}
+      target=${target%%/*}
+      [[ -d src/$target && $target != "$layer" ]] || return 0
+      if [[ $layer == ctl ]]; then
+        [[ $target == util || $target == request ]]
+        return
+      fi
+      [[ " ${LAYERS[*]} " == *" $layer "* ]] || return 1
+      for lower in "${LAYERS[@]}"; do
+        [[ $lower != "$layer" ]] || return 1
+        [[ $lower != "$target" ]] || return 0
+      done
+      ;;
+  esac
+}
+
+check_layers() {
+  local file line header layer status=0
+  while IFS=: read -r file line header; do
+    header=${header##*[[:space:]]}
+    layer=${file#src/}
+    layer=${layer%%/*}
+    if ! may_include "$layer" "$header"; then
+      echo "$file:$line: $layer may not include $header"
+      status=1
+    fi
+  done < <(grep -rnoE '^#\s*include\s+[<"][^>"]+[>"]' src)
+  return "$status"
+}
+
+failures=()
+check_format || failures+=(format)
+check_analysis || failures+=(analysis)
+check_shell || failures+=(shell)
+check_layers || failures+=(layers)
+if ((${#failures[@]})); then
+  echo "lint: failed: ${failures[*]}" >&2
+  exit 1
+fi
+echo "lint: clean"

@@ -1,0 +1,61 @@
+#!/bin/bash
+# Installs whichever packages are missing, on Debian or Ubuntu.
+#
+#   scripts/setup.sh [build|demo|test|lint]...      default: build
+set -euo pipefail
+
+BUILD=(gcc libc6-dev make pkg-config libfuse3-dev fuse3 ocl-icd-opencl-dev libxxhash-dev)
+DEMO=(xxhash)
+TEST=(libcmocka-dev bats pocl-opencl-icd acl attr e2fsprogs fio git jq libcap2-bin procps rsync
+  sqlite3 xxhash)
+LINT=(clang-format clang-tidy shellcheck libcmocka-dev)
+
+wanted=("${BUILD[@]}")
+for purpose; do
+  case $purpose in
+    build) ;;
+    demo) wanted+=("${DEMO[@]}") ;;
+    test) wanted+=("${TEST[@]}") ;;
+    lint) wanted+=("${LINT[@]}") ;;
+    *)
+      echo "usage: scripts/setup.sh [build|demo|test|lint]..." >&2
+      exit 2
+      ;;
+  esac
+done
+
+has_opencl_driver() {
+  [[ ${OCL_ICD_VENDORS:-}${OCL_ICD_FILENAMES:-} ]] ||
+    compgen -G '/etc/OpenCL/vendors/*.icd' >/dev/null
+}
+
+if ! has_opencl_driver; then
+  echo "setup: no OpenCL driver is registered, so PoCL is needed: it keeps files in host RAM" >&2
+  wanted+=(pocl-opencl-icd)
+fi
+
+if ! command -v apt-get >/dev/null; then
+  echo "setup: without apt-get nothing is installed; you need the likes of: ${wanted[*]}" >&2
+  exit 0
+fi
+
+missing=()
+for package in "${wanted[@]}"; do
+  if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed* ]]; then
+    missing+=("$package")
+  fi
+done
+((${#missing[@]})) || exit 0
+
+apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+if ((EUID != 0)); then
+  if ! command -v sudo >/dev/null; then
+    echo "setup: there is no sudo; as root, run: apt-get install ${missing[*]}" >&2
+    exit 1
+  fi
+  apt=(sudo "${apt[@]}")
+fi
+echo "setup: installing ${missing[*]}" >&2
+# One unreachable source fails the update, though the others may have all that is needed.
+"${apt[@]}" update || echo "setup: going on with the package lists as they are" >&2
+"${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null

@@ -1,0 +1,101 @@
+#!/usr/bin/env bats
+# Every way of using the page cache must look the same to programs.
+
+load helpers
+
+check_mappings() {
+  mapcheck small 100001
+  mapcheck large $((80 * MIB + 1))
+  rm small large
+}
+
+check_earlier_descriptors() {
+  local reader writer
+  exec {writer}>f {reader}<f
+  printf one >&"$writer"
+  prints one cat <&"$reader"
+  holds f one
+  printf two >&"$writer"
+  prints two cat <&"$reader"
+  printf ONE >g
+  fsop copy g 0 f 0 3
+  holds f ONEtwo
+  put new f
+  holds f new
+}
+
+check_programs() {
+  cp "$SUITE/bin/genbytes" program
+  cmp <(./program 100) <(genbytes 100)
+  truncate -s 80M program
+  cmp <(./program 100) <(genbytes 100)
+  cp "$SUITE/bin/genlog" program
+  cmp <(./program 100) <(genlog 100)
+}
+
+insert_rows() {
+  local i
+  for ((i = 0; i < 40; i++)); do
+    echo "INSERT INTO t SELECT $1, randomblob(3000) FROM t LIMIT 10;"
+  done | sqlite3 -bail -cmd '.timeout 60000' db
+}
+
+check_sqlite_wal() {
+  local writer
+  prints wal sqlite3 db 'PRAGMA journal_mode = WAL'
+  sqlite3 db 'CREATE TABLE t (writer, data); CREATE INDEX i ON t (data);
+              INSERT INTO t VALUES (0, 0), (0, 1), (0, 2), (0, 3), (0, 4);
+              INSERT INTO t SELECT * FROM t'
+  for writer in 1 2 3; do
+    spawn insert_rows "$writer"
+  done
+  await_children
+  prints $'1210\nok' sqlite3 db 'VACUUM; SELECT count(*) FROM t; PRAGMA integrity_check'
+}
+
+check_all() {
+  check_mappings
+  check_earlier_descriptors
+  check_programs
+  check_sqlite_wal
+}
+
+# Prints how many bytes of a file come from the device when it is read a second time.
+fetched_again() {
+  cat "$1" >/dev/null
+  growth bytes_from_device cat "$1"
+}
+
+@test "cache: mmap, coherence, programs and SQLite's WAL, with auto" {
+  mount_volume --cache auto
+  check_all
+}
+
+@test "cache: mmap, coherence, programs and SQLite's WAL, with none" {
+  mount_volume --cache none
+  check_all
+}
+
+@test "cache: mmap, coherence, programs and SQLite's WAL, with full" {
+  mount_volume -o cache=full
+  check_all
+}
+
+@test "cache: mmap, coherence, programs and SQLite's WAL, on an old kernel" {
+  mount_volume -o basic_fuse
+  check_all
+}
+
+@test "cache: a large file stays out of host RAM, unless the cache is full" {
+  for option in cache=auto cache=none cache=auto,basic_fuse cache=full; do
+    echo "$option"
+    mount_volume -o "$option"
+    genbytes 192M >large
+    if [[ $option == cache=full ]]; then
+      between "$(fetched_again large)" 0 $((96 * MIB))
+    else
+      at_least "$(fetched_again large)" $((96 * MIB))
+    fi
+    unmount_volume
+  done
+}

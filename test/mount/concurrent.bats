@@ -1,0 +1,116 @@
+#!/usr/bin/env bats
+# Many callers at once. This file is also run under ThreadSanitizer.
+
+load helpers
+
+# repeat COUNT COMMAND...
+repeat() {
+  local i
+  for ((i = 0; i < $1; i++)); do
+    "${@:2}" || return
+  done
+}
+
+@test "concurrent: random changes to separate files match a model" {
+  mount_volume -o slab_size=1M
+  hammer files 6 1500
+}
+
+@test "concurrent: random changes match a model with no page cache" {
+  mount_volume --cache none
+  hammer files 6 1500
+}
+
+@test "concurrent: writers that share pages of one file lose nothing" {
+  for option in cache=auto cache=none cache=full basic_fuse; do
+    echo "$option"
+    mount_volume -o "$option"
+    hammer stripes 6 200
+    unmount_volume
+  done
+}
+
+@test "concurrent: racing renames, links and removals leave a sound tree" {
+  mount_volume
+  inodes=$(statistic inodes)
+  mkdir tree
+  (cd tree && hammer names 6 5000)
+  vramctl fsck .
+  rm -r tree
+  eventually prints "$inodes" statistic inodes
+  eventually prints 0 statistic used_bytes
+}
+
+@test "concurrent: appended lines all arrive whole" {
+  mount_volume
+  for writer in 1 2 3 4; do
+    spawn repeat 500 append "line from writer $writer"$'\n' f
+  done
+  await_children
+  sort f | prints "$(printf '    500 line from writer %d\n' 1 2 3 4)" uniq -c
+}
+
+@test "concurrent: streams written and read together stay apart" {
+  mount_volume
+  write_and_check() {
+    genbytes 24M "$1" >"$1"
+    cmp "$1" <(genbytes 24M "$1")
+  }
+  for seed in 1 2 3 4; do
+    spawn write_and_check "$seed"
+  done
+  await_children
+}
+
+@test "concurrent: writers racing for the last room fill it exactly" {
+  mount_sized 32M
+  for writer in 1 2 3 4; do
+    spawn fill_volume "$writer"
+  done
+  await_children
+  prints $((32 * MIB)) statistic logical_bytes
+  rm 1 2 3 4
+  eventually prints 0 statistic used_bytes
+}
+
+@test "concurrent: jobs, fsck and stats are right beside writers" {
+  mount_volume -o slab_size=1M
+  genlog 4M >log
+  spawn hammer files 2 800
+  spawn repeat 15 prints "$(grep -Fc status=500 log)" vramctl grep -Fc status=500 log
+  spawn repeat 15 prints "$(xxh3 log)" vramctl hash log
+  spawn repeat 15 vramctl fsck .
+  spawn repeat 50 prints ok statistic state
+  await_children
+}
+
+@test "concurrent: a job sees a file as it was at one moment" {
+  mount_volume
+  genbytes 4M 1 >one
+  genbytes 4M 2 >two
+  cp one f
+  either="^($(xxh3 one | cut -c 1-16)|$(xxh3 two | cut -c 1-16))  f$"
+  flip() {
+    fsop copy two 0 f 0 4M >/dev/null && fsop copy one 0 f 0 4M >/dev/null
+  }
+  spawn repeat 100 flip
+  for _ in {1..30}; do
+    matches "$(vramctl hash f)" "$either"
+  done
+  await_children
+}
+
+@test "concurrent: each descriptor of a command file gets its own answer" {
+  mount_volume
+  ask() {
+    local fd
+    exec {fd}<>.vramfs/hash
+    echo "$1" >&"$fd"
+    cat <&"$fd"
+  }
+  for name in 1 2 3 4; do
+    genbytes 300000 "$name" >"$name"
+    spawn repeat 15 prints "$(xxh3 "$name")" ask "$name"
+  done
+  await_children
+}

@@ -1,0 +1,253 @@
+# Gives each test a folder ($WORK), a mount point ($MNT), a deadline and its clean-up.
+# shellcheck disable=SC2034 # the constants are for the tests
+
+# shellcheck source=test/mount/assert.bash
+source "$BATS_TEST_DIRNAME/assert.bash"
+# shellcheck source=test/sanitizers/options.bash
+source "$BATS_TEST_DIRNAME/../sanitizers/options.bash"
+
+KIB=1024
+MIB=$((1024 * KIB))
+GIB=$((1024 * MIB))
+CHUNK=$((64 * KIB))
+
+# These need no entry in /etc/passwd or /etc/group.
+ALICE=61001
+BOB=61002
+STAFF=61100
+
+DEVICE=${VRAMFS_TEST_DEVICE:-cpu}
+MOUNT_OPTIONS=(-d "$DEVICE" ${VRAMFS_TEST_OPTIONS:+-o "$VRAMFS_TEST_OPTIONS"})
+
+# The daemon is killed first: nothing else frees a program that is stuck in a request.
+DEADLINE=${VRAMFS_TEST_DEADLINE:-240}
+BATS_TEST_TIMEOUT=$((DEADLINE + 20))
+
+setup() {
+  set -o pipefail
+  umask 022
+  WORK=$SUITE/$BATS_SUITE_TEST_NUMBER
+  MNT=$WORK/mnt
+  LOG=$WORK/daemon.log
+  supervisor=
+  children=()
+  mkdir -p "$MNT"
+  mkdir -m 1777 "$WORK/reports"
+  export_sanitizer_options "$SUITE" "log_path=$WORK/reports/sanitizer"
+  cd "$WORK" || return
+}
+
+teardown() {
+  local status=0
+  end_children
+  if [[ $supervisor ]]; then
+    unmount_volume || status=1
+  fi
+  remove_leftovers || status=1
+  if compgen -G "$WORK/reports/*" >/dev/null; then
+    cat "$WORK"/reports/*
+    status=1
+  fi
+  rm -rf --one-file-system "$WORK"
+  return "$status"
+}
+
+needs_root() {
+  ((EUID == 0)) || fail "this test needs root: run scripts/test.sh, which uses sudo"
+}
+
+# as_user UID[:GROUP,...] COMMAND...: the primary group has the user's number.
+as_user() {
+  local uid=${1%%:*} groups=--clear-groups
+  [[ $1 != *:* ]] || groups=--groups=${1#*:}
+  setpriv --reuid="$uid" --regid="$uid" "$groups" "${@:2}"
+}
+
+# The mount table alone is consulted, so these work on a dead or stuck mount too.
+mount_field() {
+  awk -v path="$MNT" -v field="$1" '$2 == path { print $field }' /proc/self/mounts
+}
+
+is_mounted() {
+  [[ $(mount_field 2) ]]
+}
+
+has_ended() {
+  local state
+  read -r _ _ state _ 2>/dev/null <"/proc/$1/stat" || return 0
+  [[ $state == Z ]]
+}
+
+# mount_volume [OPTION...]: mounts the default size, and enters the mount.
+mount_volume() {
+  mount_sized "${VRAMFS_TEST_SIZE:-256M}" "$@"
+}
+
+# mount_sized SIZE [OPTION...]
+mount_sized() {
+  start_daemon "$MNT" "$1" --foreground "${MOUNT_OPTIONS[@]}" "${@:2}"
+  prints "$DEVICE" statistic device_type
+}
+
+# start_daemon ARGUMENT...: the whole command line, which must keep it in the foreground.
+start_daemon() {
+  timeout --foreground -s KILL "$DEADLINE" vramfs "$@" >"$LOG" 2>&1 3>&- &
+  supervisor=$!
+  until [[ -e $MNT/.vramfs/stats ]]; do
+    if has_ended "$supervisor"; then
+      fail "vramfs did not mount"
+      return
+    fi
+    sleep 0.02
+  done
+  cd "$MNT" || return
+}
+
+# Checks the volume, unmounts it, and checks how the daemon ended.
+unmount_volume() {
+  local status=0
+  leave_mount
+  vramctl fsck "$MNT" >"$WORK/fsck" 2>&1 || fail "fsck failed:" "$(<"$WORK/fsck")" || status=1
+  prints ok statistic state || status=1
+  prints 0 statistic device_errors || status=1
+  if ! eventually unmount; then
+    kill "$supervisor"
+    status=1
+  fi
+  await_daemon || status=1
+  return "$status"
+}
+
+unmount() {
+  if ((EUID == 0)); then
+    umount "$@" "$MNT"
+  else
+    fusermount3 -u "${@/#-l/-z}" "$MNT"
+  fi
+}
+
+# It must exit with 0, having logged nothing but warnings.
+await_daemon() {
+  local status=0
+  wait "$supervisor" || status=$?
+  supervisor=
+  if ((status != 0)) || grep -qv '^vramfs: warning: ' "$LOG"; then
+    fail "the daemon exited with status $status and logged:" "$(<"$LOG")"
+  fi
+}
+
+# Drops this shell's holds on the mount.
+leave_mount() {
+  local fd table=/proc/$BASHPID/fd
+  cd "$WORK" || return
+  # shellcheck disable=SC2044 # only numbers are printed
+  for fd in $(find "$table" \( -lname "$MNT/*" -o -lname "$MNT" \) -printf '%f ' 2>/dev/null); do
+    exec {fd}>&-
+  done
+}
+
+# A daemon that went to the background is known only by its command line, which names $WORK.
+detached_daemons() {
+  pgrep -f "^vramfs .*/${SUITE##*/}/${WORK##*/}/" || true
+}
+
+# Nothing should be left by now, so finding anything is a failure.
+remove_leftovers() {
+  local status=0 pid
+  leave_mount
+  for pid in $(detached_daemons); do
+    kill -KILL "$pid"
+    fail "a daemon was left running" || status=1
+  done
+  while is_mounted; do
+    fail "a mount was left behind" || status=1
+    unmount -l || break
+  done
+  return "$status"
+}
+
+# spawn COMMAND...: runs it in the background, until await_children or the test's end.
+spawn() {
+  "$@" 3>&- &
+  children+=($!)
+}
+
+await_children() {
+  local pid status=0
+  for pid in "${children[@]}"; do
+    wait "$pid" || fail "a background command exited with status $?" || status=1
+  done
+  children=()
+  return "$status"
+}
+
+end_children() {
+  if ((${#children[@]})); then
+    kill "${children[@]}" 2>/dev/null || true
+    await_children 2>/dev/null || true
+  fi
+}
+
+# statistic KEY
+statistic() {
+  local key value
+  while read -r key value; do
+    if [[ $key == "$1" ]]; then
+      echo "$value"
+      return
+    fi
+  done <"$MNT/.vramfs/stats"
+  fail "no $1 in stats"
+}
+
+# growth KEY COMMAND...: prints by how much the command raises that statistic.
+growth() {
+  local before
+  before=$(statistic "$1") || return
+  "${@:2}" >/dev/null || return
+  echo $(($(statistic "$1") - before))
+}
+
+# put TEXT PATH and append TEXT PATH: redirections that can be passed to `fails`.
+put() {
+  printf '%s' "$1" >"$2"
+}
+
+append() {
+  printf '%s' "$1" >>"$2"
+}
+
+# fill_volume PATH: writes until ENOSPC. For volumes of 64 MiB at most.
+fill_volume() {
+  fails ENOSPC dd if=/dev/zero of="$1" bs=1M count=65 status=none
+}
+
+# refuses_to_start STATUS REGEX COMMAND...: one message, which matches, and no mount.
+refuses_to_start() {
+  exits "$1" timeout -s KILL "$DEADLINE" "${@:3}"
+  said=$(grep -v '^vramfs: warning: ' <<<"$said")
+  matches "$said" $'^vramfs: [^\n]+$'
+  matches "$said" "$2"
+  exits 1 is_mounted
+  eventually prints '' detached_daemons
+}
+
+# agrees_with_grep ARGUMENT...: the same output and status as GNU grep.
+agrees_with_grep() {
+  local ours=0 theirs=0
+  vramctl grep "$@" >"$WORK/ours" 2>"$WORK/ours.err" || ours=$?
+  grep "$@" >"$WORK/theirs" 2>/dev/null || theirs=$?
+  if ((ours != theirs)) || ! cmp "$WORK/ours" "$WORK/theirs"; then
+    diff -a "$WORK/ours" "$WORK/theirs" | head -n 10 | cut -c 1-200 || true
+    fail "grep $*: status $ours, and $theirs from GNU grep" "$(<"$WORK/ours.err")"
+  fi
+}
+
+# xxh3 PATH...: what `vramctl hash` should print. xxhsum's own format varies by version.
+xxh3() {
+  xxhsum -H3 --tag "$@" 2>/dev/null | sed -E 's/^XXH3 \((.*)\) = ([0-9a-f]{16})$/\2  \1/'
+}
+
+agrees_with_xxhsum() {
+  prints "$(xxh3 "$@")" vramctl hash "$@"
+}
