@@ -1,5 +1,6 @@
 # make            bin/vramfs and bin/vramctl
 # make test       every test; SANITIZE=address,undefined or SANITIZE=thread picks a checked build
+# make bench      measure; BENCH="--help" lists what can be passed
 # make lint       format, static analysis and shell checks
 # CC, CFLAGS, CPPFLAGS and LDFLAGS are honoured; WERROR=1 makes warnings fatal.
 
@@ -60,13 +61,17 @@ $(BUILD)/test/unit/fault_test: WRAPPED := clEnqueueWriteBuffer clEnqueueReadBuff
 	clEnqueueCopyBuffer clEnqueueFillBuffer clEnqueueNDRangeKernel clWaitForEvents
 $(BUILD)/test/unit/options_test: $(BUILD)/src/daemon/options.o
 
-$(TOOLS): %: %.o
+$(TOOLS) $(BUILD)/bench/manyfiles: %: %.o
 	$(LINK) -o $@ $^
 
 test-programs: all $(UNITS) $(TOOLS)
 
 test: test-programs
 	test/run.sh $(BIN) $(BUILD)
+
+bench: all $(TOOLS) $(BUILD)/bench/manyfiles
+	PATH="$(abspath $(BIN)):$(abspath $(BUILD))/bench:$(abspath $(BUILD))/test/tools:$$PATH" \
+		python3 -m bench --json build/bench.json $(BENCH)
 
 lint:
 	scripts/lint.sh
@@ -77,7 +82,7 @@ print-flags:
 clean:
 	rm -rf bin build
 
-.PHONY: all test-programs test lint print-flags clean
+.PHONY: all test-programs test bench lint print-flags clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 -include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)

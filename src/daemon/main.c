@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "daemon/daemon.h"
+#include "daemon/link_bench.h"
 
 #define EXIT_USAGE 2
 
@@ -113,6 +114,9 @@ int main(int argc, char *argv[])
         return EXIT_SUCCESS;
     case ACTION_LIST_DEVICES:
         return list_devices();
+    case ACTION_BENCH:
+        return link_bench(options_device(&options), stdout, &error) ? fail(&error, EXIT_FAILURE)
+                                                                    : EXIT_SUCCESS;
     default:
         return run_mount(&options);
     }

@@ -208,6 +208,7 @@ enum {
     LONG_FIT,
     LONG_CACHE,
     LONG_LIST_DEVICES,
+    LONG_BENCH,
 };
 
 static const struct option long_options[] = {
@@ -216,6 +217,7 @@ static const struct option long_options[] = {
     {"fit", no_argument, NULL, LONG_FIT},
     {"cache", required_argument, NULL, LONG_CACHE},
     {"list-devices", no_argument, NULL, LONG_LIST_DEVICES},
+    {"bench", no_argument, NULL, LONG_BENCH},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'V'},
     {0},
@@ -257,6 +259,9 @@ static int apply_option(struct options *options, int option, const char *word, s
         return 0;
     case LONG_LIST_DEVICES:
         options->action = ACTION_LIST_DEVICES;
+        return 0;
+    case LONG_BENCH:
+        options->action = ACTION_BENCH;
         return 0;
     case 'h':
         options->action = ACTION_HELP;
@@ -302,6 +307,7 @@ void options_print_help(FILE *out)
     fputs(
         "Usage: vramfs MOUNTPOINT SIZE [options]\n"
         "       vramfs --list-devices | --help | --version\n"
+        "       vramfs --bench [-d DEVICE]    measure the link to the device\n"
         "\n"
         "Mounts a filesystem that keeps its files in a graphics card's memory, and returns once\n"
         "it works. 'umount' or 'fusermount3 -u' ends it, and the files are then gone.\n"

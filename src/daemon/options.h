@@ -11,6 +11,7 @@ enum action {
     ACTION_HELP,
     ACTION_VERSION,
     ACTION_LIST_DEVICES,
+    ACTION_BENCH,
 };
 
 enum cache_mode {
@@ -41,5 +42,11 @@ struct options {
 
 /* -EINVAL or -ERANGE, with the reason, for a bad command line. Keeps pointers into `argv`. */
 int options_parse(int argc, char *const argv[], struct options *options, struct error *error);
+
+/* As device_open() takes it. */
+static inline const char *options_device(const struct options *options)
+{
+    return *options->device ? options->device : NULL;
+}
 
 void options_print_help(FILE *out);

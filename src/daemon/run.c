@@ -14,7 +14,7 @@
 static int take_memory(struct daemon *daemon, struct error *error)
 {
     const struct options *options = daemon->options;
-    int status = device_open(*options->device ? options->device : NULL, &daemon->device, error);
+    int status = device_open(options_device(options), &daemon->device, error);
     if (status)
         return status;
     const struct device_info *info = device_info(daemon->device);

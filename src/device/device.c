@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "device/internal.h"
+#include "util/numa.h"
 
 static int create_context(struct device *device, struct error *error)
 {
@@ -45,6 +46,7 @@ int device_open(const char *spec, struct device **out, struct error *error)
     memset(device, 0, sizeof *device);
     device->info = list[index];
     device->id = ids[index];
+    numa_move_near(device->info.pci_address);
     poison_init(&device->poison);
     kernels_init(&device->kernels);
 

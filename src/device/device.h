@@ -36,6 +36,7 @@ int device_list(struct device_info list[DEVICE_LIST_MAX], struct error *error);
 /* The index of the device that `spec` names: an index, part of a name, "gpu", "cpu" or NULL. */
 int device_select(const struct device_info *list, int count, const char *spec, struct error *error);
 
+/* Also moves the calling thread to the device's NUMA node. */
 int device_open(const char *spec, struct device **out, struct error *error);
 void device_close(struct device *device);
 

@@ -4,6 +4,7 @@
 
 #include "daemon/options.h"
 #include "fixture.h"
+#include "util/numa.h"
 
 static void sizes_as_people_type_them(void **state)
 {
@@ -139,6 +140,18 @@ static void the_largest_discrete_gpu_is_the_default(void **state)
     assert_int_equal(device_select(list + 3, 1, "gpu", &error), -ENODEV);
 }
 
+static void cpu_lists_as_sysfs_gives_them(void **state)
+{
+    (void)state;
+    cpu_set_t cpus;
+    assert_true(numa_parse_cpus("0-3,8,64-65\n", &cpus));
+    assert_int_equal(CPU_COUNT(&cpus), 7);
+    assert_true(CPU_ISSET(3, &cpus) && !CPU_ISSET(4, &cpus) && CPU_ISSET(65, &cpus));
+    static const char *const bad[] = {"", "\n", "3-1", "0-", "1,", "0-99999", "a"};
+    for (size_t i = 0; i < ARRAY_LEN(bad); i++)
+        assert_false(numa_parse_cpus(bad[i], &cpus));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -147,6 +160,7 @@ int main(void)
         cmocka_unit_test(options_in_any_order_and_form),
         cmocka_unit_test(bad_options_name_themselves),
         cmocka_unit_test(the_largest_discrete_gpu_is_the_default),
+        cmocka_unit_test(cpu_lists_as_sysfs_gives_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

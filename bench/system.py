@@ -1,0 +1,108 @@
+"""Running programs, and the mounts under test."""
+
+import contextlib
+import dataclasses
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+MIB = 1 << 20
+GIB = 1 << 30
+DEADLINE = 600
+
+
+class BenchError(Exception):
+    """A measurement that cannot be made, or cannot be trusted."""
+
+
+def run(*command: object, env: Mapping[str, str] | None = None) -> str:
+    """Returns the command's output."""
+    words = [str(word) for word in command]
+    try:
+        done = subprocess.run(
+            words,
+            capture_output=True,
+            timeout=DEADLINE,
+            check=False,
+            env=os.environ | dict(env or {}),
+        )
+    except FileNotFoundError:
+        raise BenchError(f"{words[0]} is not installed") from None
+    except subprocess.TimeoutExpired:
+        raise BenchError(f"{' '.join(words)} took over {DEADLINE} s") from None
+    if done.returncode:
+        said = (done.stderr or done.stdout).decode(errors="replace").strip()[:500]
+        raise BenchError(f"{' '.join(words)} exited {done.returncode}: {said}")
+    return done.stdout.decode(errors="replace")
+
+
+def timed(*command: object) -> tuple[float, str]:
+    """Returns the seconds that the whole command took, and its output."""
+    started = time.perf_counter()
+    output = run(*command)
+    return time.perf_counter() - started, output
+
+
+def drop_cached_pages(path: Path) -> None:
+    """Makes the next read of the file go to its filesystem."""
+    with path.open("rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+@dataclasses.dataclass
+class Volume:
+    """An empty directory to work in."""
+
+    name: str
+    path: Path
+    mount_seconds: float = 0.0
+
+    def stats(self) -> dict[str, Any]:
+        """The figures of a vramfs mount; empty for any other."""
+        with contextlib.suppress(FileNotFoundError):
+            figures: dict[str, Any] = json.loads((self.path / ".vramfs/stats.json").read_text())
+            return figures
+        return {}
+
+
+def _await_exit(pid: int) -> None:
+    """The device's memory is free only once the daemon is gone."""
+    deadline = time.monotonic() + 30
+    with contextlib.suppress(OSError):
+        while os.readlink(f"/proc/{pid}/exe") and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+
+@contextlib.contextmanager
+def vramfs(size: int, options: list[str]) -> Iterator[Volume]:
+    """A new vramfs mount."""
+    path = Path(tempfile.mkdtemp(prefix="vramfs-bench-"))
+    try:
+        seconds, _ = timed("vramfs", path, size, *options)
+        volume = Volume("vramfs", path, seconds)
+        pid = volume.stats()["pid"]
+        try:
+            yield volume
+        finally:
+            run("fusermount3", "-uz", path)
+            _await_exit(pid)
+    finally:
+        path.rmdir()
+
+
+@contextlib.contextmanager
+def directory(name: str, parent: Path) -> Iterator[Volume]:
+    """A new directory on a filesystem that is already mounted."""
+    if not parent.is_dir():
+        raise BenchError(f"{parent} is not a directory: mount {name} there first")
+    path = Path(tempfile.mkdtemp(prefix="vramfs-bench-", dir=parent))
+    try:
+        yield Volume(name, path)
+    finally:
+        shutil.rmtree(path, ignore_errors=True)

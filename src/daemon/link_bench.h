@@ -1,0 +1,9 @@
+/* vramfs --bench: what the device and its link can do, with no filesystem in the way. */
+#pragma once
+
+#include <stdio.h>
+
+#include "util/log.h"
+
+/* `spec` is as for device_open(). */
+int link_bench(const char *spec, FILE *out, struct error *error);
