@@ -1,0 +1,79 @@
+/* Files whose text is made when they are read from the start, and kept for the reads after that. */
+#include <errno.h>
+
+#include "control/internal.h"
+#include "jobs/stats.h"
+
+static void read_generated(struct control *control, struct control_handle *handle,
+                           struct control_read read, void (*print)(struct fs *, struct buf *))
+{
+    struct buf *text = &handle->exchange.text;
+    if (!read.offset || !text->length) {
+        buf_free(text);
+        print(control->fs, text);
+    }
+    size_t start = min_u64(read.offset, text->length);
+    size_t length = min_u64(read.size, text->length - start);
+    read.reply(read.request, buf_string(text) + start, text->failed ? -ENOMEM : (ssize_t)length);
+}
+
+static void print_help(struct fs *fs, struct buf *out)
+{
+    (void)fs;
+    buf_add_string(out, "The control files of vramfs " VRAMFS_VERSION "\n\n"
+                        "  help               this text\n"
+                        "  stats, stats.json  the volume's figures, as lines and as JSON\n"
+                        "  chunks/PATH        where that file lies on the device, as JSON\n"
+                        "  ctl                the door that vramctl uses\n");
+    for (size_t i = 0; i < OPERATION_COUNT; i++)
+        if (operations[i]->command_file)
+            buf_printf(out, "  %-18s command file: %s\n", operations[i]->name,
+                       operations[i]->summary);
+    buf_printf(out,
+               "\nA command file takes one line: the arguments of the vramctl command of its\n"
+               "name, quoted as in a shell but never expanded, with paths from the mount's root.\n"
+               "A bad line fails the write, and the answer says why. Read the answer from the\n"
+               "same descriptor or, if that was write-only, from your next read-only open within\n"
+               "%d minutes. In this directory:\n\n"
+               "  echo '-c status=500 logs/app.log' > grep; cat grep\n"
+               "  exec 3<>hash; echo '-a xxh3 data.bin' >&3; cat <&3    # safe beside others\n",
+               MAILBOX_MINUTES);
+    for (size_t i = 0; i < OPERATION_COUNT; i++) {
+        if (operations[i]->command_file) {
+            buf_add_char(out, '\n');
+            operation_describe(operations[i], out);
+        }
+    }
+}
+
+static void print_stats(struct fs *fs, struct buf *out)
+{
+    stats_print(fs, false, out);
+}
+
+static void print_stats_json(struct fs *fs, struct buf *out)
+{
+    stats_print(fs, true, out);
+}
+
+static void read_help(struct control *control, struct control_handle *handle,
+                      struct control_read read)
+{
+    read_generated(control, handle, read, print_help);
+}
+
+static void read_stats(struct control *control, struct control_handle *handle,
+                       struct control_read read)
+{
+    read_generated(control, handle, read, print_stats);
+}
+
+static void read_stats_json(struct control *control, struct control_handle *handle,
+                            struct control_read read)
+{
+    read_generated(control, handle, read, print_stats_json);
+}
+
+const struct file_type help_file = {.read = read_help};
+const struct file_type stats_file = {.read = read_stats};
+const struct file_type stats_json_file = {.read = read_stats_json};

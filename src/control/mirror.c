@@ -1,0 +1,104 @@
+/*
+ * chunks/PATH: the directories and regular files of the volume again, with each file's layout as
+ * its contents. A node holds a reference to its inode, but for the root, which needs none.
+ */
+#include <errno.h>
+#include <unistd.h>
+
+#include "control/internal.h"
+#include "request/words.h"
+
+static struct inode *original(struct control *control, uint64_t ino)
+{
+    return fs_inode(control->fs, ino & ~NODE_MIRROR);
+}
+
+static mode_t mirrored_type(struct inode *inode)
+{
+    struct stat st;
+    fs_stat(inode, &st);
+    return S_ISDIR(st.st_mode) || S_ISREG(st.st_mode) ? st.st_mode & S_IFMT : 0;
+}
+
+mode_t mirror_type(struct control *control, uint64_t ino)
+{
+    struct inode *inode = original(control, ino);
+    return inode ? mirrored_type(inode) : 0;
+}
+
+static int reach(struct control *control, uint64_t ino, const struct caller *caller, int wanted,
+                 struct inode **out)
+{
+    *out = original(control, ino);
+    if (!*out)
+        return -ENOENT;
+    return fs_may(*out, caller, wanted) ? 0 : -EACCES;
+}
+
+int mirror_lookup(struct control *control, uint64_t dir, const char *name,
+                  const struct caller *caller, uint64_t *ino)
+{
+    struct inode *parent, *inode;
+    int status = reach(control, dir, caller, X_OK, &parent);
+    if (!status)
+        status = fs_lookup(control->fs, parent, name, &inode);
+    if (status)
+        return status;
+    if (!mirrored_type(inode)) {
+        fs_forget(control->fs, inode, 1);
+        return -ENOENT;
+    }
+    *ino = NODE_MIRROR | fs_ino(inode);
+    return 0;
+}
+
+void mirror_forget(struct control *control, uint64_t ino, uint64_t count)
+{
+    struct inode *inode = original(control, ino);
+    if (inode && fs_ino(inode) != FS_ROOT_INO)
+        fs_forget(control->fs, inode, count);
+}
+
+struct listing {
+    bool (*visit)(const struct fs_entry *entry, void *context);
+    void *context;
+};
+
+static bool visit_mirrored(const struct fs_entry *entry, void *context)
+{
+    const struct listing *listing = context;
+    if (!S_ISDIR(entry->type) && !S_ISREG(entry->type))
+        return true;
+    struct fs_entry mirrored = *entry;
+    mirrored.inode = NULL;
+    mirrored.ino |= NODE_MIRROR;
+    return listing->visit(&mirrored, listing->context);
+}
+
+int mirror_list(struct control *control, uint64_t dir, uint64_t cookie, const struct caller *caller,
+                bool (*visit)(const struct fs_entry *entry, void *context), void *context)
+{
+    struct inode *inode;
+    struct listing listing = {visit, context};
+    int status = reach(control, dir, caller, R_OK, &inode);
+    return status ? status : fs_list(control->fs, inode, cookie, visit_mirrored, &listing);
+}
+
+static int open_layout(struct control *control, struct control_handle *handle)
+{
+    struct buf words = {0};
+    struct job_order order = {
+        .operation = operations[OPERATION_CHUNKS],
+        .words = &words,
+        .caller = &handle->exchange.caller,
+    };
+    int status = reach(control, handle->ino, order.caller, R_OK, &order.inode);
+    if (status)
+        return status;
+    words_add(&words, ""); /* a node does not know the name by which it was found */
+    status = job_start(control->jobs, &order, &handle->exchange.answer);
+    buf_free(&words);
+    return status;
+}
+
+const struct file_type layout_file = {.open = open_layout, .read = handle_read_answer};

@@ -1,0 +1,158 @@
+/* The names in /.vramfs. */
+#include <errno.h>
+#include <string.h>
+
+#include "control/internal.h"
+
+#define DIRECTORY NODE_FIXED
+
+struct node {
+    const char *name;
+    uint64_t ino;
+    const struct file_type *type; /* NULL for a directory */
+    const struct operation *operation;
+};
+
+static const struct node plain_nodes[] = {
+    {"help", NODE_FIXED + 1, &help_file, NULL},
+    {"stats", NODE_FIXED + 2, &stats_file, NULL},
+    {"stats.json", NODE_FIXED + 3, &stats_json_file, NULL},
+    {"ctl", NODE_FIXED + 4, &ctl_file, NULL},
+    {"chunks", NODE_MIRROR | FS_ROOT_INO, NULL, NULL},
+};
+
+/* The directory has a place for each plain node, and then one for each operation. */
+#define PLACES (ARRAY_LEN(plain_nodes) + OPERATION_COUNT)
+
+/* Returns false if that place is empty. */
+static bool node_at(size_t place, struct node *node)
+{
+    if (place < ARRAY_LEN(plain_nodes)) {
+        *node = plain_nodes[place];
+        return true;
+    }
+    const struct operation *operation = operations[place - ARRAY_LEN(plain_nodes)];
+    *node = (struct node){operation->name, NODE_FIXED + 1 + place, &command_file, operation};
+    return operation->command_file;
+}
+
+static bool find_number(uint64_t ino, struct node *node)
+{
+    for (size_t place = 0; place < PLACES; place++)
+        if (node_at(place, node) && node->ino == ino)
+            return true;
+    return false;
+}
+
+static int find_name(const char *name, uint64_t *ino)
+{
+    for (size_t place = 0; place < PLACES; place++) {
+        struct node node;
+        if (node_at(place, &node) && !strcmp(node.name, name)) {
+            *ino = node.ino;
+            return 0;
+        }
+    }
+    return -ENOENT;
+}
+
+int node_identify(struct control_handle *handle)
+{
+    struct node node = {.type = &layout_file};
+    if (!(handle->ino & NODE_MIRROR) && !find_number(handle->ino, &node))
+        return handle->ino == DIRECTORY ? -EISDIR : -ENOENT;
+    handle->type = node.type;
+    handle->operation = node.operation;
+    return 0;
+}
+
+/* The modes let everybody in; what a caller may see is decided when they look. */
+static mode_t mode_of(struct control *control, uint64_t ino)
+{
+    mode_t type = ino & NODE_MIRROR ? mirror_type(control, ino) : 0;
+    struct node node;
+    if (ino == DIRECTORY || type == S_IFDIR)
+        return S_IFDIR | 0555;
+    if (type)
+        return S_IFREG | 0444;
+    if (!find_number(ino, &node) || !node.type)
+        return 0;
+    return S_IFREG | (node.type->write ? 0666 : 0444);
+}
+
+int control_stat(struct control *control, uint64_t ino, struct stat *st)
+{
+    *st = (struct stat){
+        .st_ino = ino,
+        .st_mode = mode_of(control, ino),
+        .st_nlink = 1,
+        .st_uid = control->owner,
+        .st_blksize = CHUNK_BYTES,
+        .st_atim = control->created,
+        .st_mtim = control->created,
+        .st_ctim = control->created,
+    };
+    return st->st_mode ? 0 : -ENOENT;
+}
+
+int control_lookup(struct control *control, uint64_t dir, const char *name,
+                   const struct caller *caller, struct stat *st)
+{
+    uint64_t ino = DIRECTORY;
+    int status;
+    if (dir & NODE_MIRROR)
+        status = mirror_lookup(control, dir, name, caller, &ino);
+    else if (dir == DIRECTORY)
+        status = find_name(name, &ino);
+    else
+        status = dir == FS_ROOT_INO && !strcmp(name, FS_CONTROL_NAME) ? 0 : -ENOTDIR;
+    return status ? status : control_stat(control, ino, st);
+}
+
+void control_forget(struct control *control, uint64_t ino, uint64_t count)
+{
+    if (ino & NODE_MIRROR)
+        mirror_forget(control, ino, count);
+}
+
+int control_list(struct control *control, uint64_t dir, uint64_t cookie,
+                 const struct caller *caller,
+                 bool (*visit)(const struct fs_entry *entry, void *context), void *context)
+{
+    static const struct node dots[] = {{".", DIRECTORY, NULL, NULL},
+                                       {"..", FS_ROOT_INO, NULL, NULL}};
+    if (dir & NODE_MIRROR)
+        return mirror_list(control, dir, cookie, caller, visit, context);
+    if (dir != DIRECTORY)
+        return -ENOTDIR;
+    for (; cookie < ARRAY_LEN(dots) + PLACES; cookie++) {
+        struct node node;
+        if (cookie < ARRAY_LEN(dots))
+            node = dots[cookie];
+        else if (!node_at(cookie - ARRAY_LEN(dots), &node))
+            continue;
+        struct fs_entry entry = {
+            .name = node.name,
+            .ino = node.ino,
+            .type = node.type ? S_IFREG : S_IFDIR,
+            .cookie = cookie + 1,
+        };
+        if (!visit(&entry, context))
+            break;
+    }
+    return 0;
+}
+
+int control_make(struct control *control, uint64_t dir, const char *name, int flags,
+                 const struct caller *caller, struct stat *st, struct control_handle **out)
+{
+    (void)control, (void)dir, (void)name, (void)flags, (void)caller, (void)st, (void)out;
+    return -EACCES;
+}
+
+int control_remove(struct control *control, uint64_t dir, const char *name, bool directory,
+                   const struct caller *caller)
+{
+    (void)control, (void)dir, (void)name, (void)directory, (void)caller;
+    return -EPERM;
+}

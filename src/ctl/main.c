@@ -1,0 +1,165 @@
+/* vramctl: finds the mounts that its paths are on, and has their daemons do the work. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "ctl/call.h"
+#include "ctl/mount.h"
+#include "request/words.h"
+
+struct command {
+    struct ctl_message message;
+    struct request request;
+    struct place *places; /* one for each path */
+    struct buf mounts;
+};
+
+static void print_usage(FILE *to)
+{
+    fputs("Usage: vramctl COMMAND [ARGUMENT]...\n"
+          "Works on the files of a vramfs mount where they lie, in device memory.\n\n",
+          to);
+    for (size_t i = 0; i < OPERATION_COUNT; i++)
+        fprintf(to, "  %s %s\n      %s\n", operations[i]->name, operations[i]->synopsis,
+                operations[i]->summary);
+    fputs("\nEvery command takes --json and --help. 'vramctl --version' prints the version.\n", to);
+}
+
+static int print_help(const struct operation *operation, struct error *error)
+{
+    struct buf text = {0};
+    operation_describe(operation, &text);
+    int status = text.failed ? error_no_memory(error) : 0;
+    if (!status)
+        printf("Usage: vramctl %s", text.data);
+    buf_free(&text);
+    return status;
+}
+
+/* With no path on a mount there is no daemon to say what is wrong with them. */
+static int report_paths(const struct command *command)
+{
+    const struct request *request = &command->request;
+    for (size_t i = 0; i < request->path_count; i++) {
+        int error = command->places[i].binding.status;
+        if (!request->silent || error == -EMEDIUMTYPE)
+            fprintf(stderr, "%s: %s: %s\n", request->operation->name, request->paths[i],
+                    request_path_error(error));
+    }
+    return request->operation->failure_status;
+}
+
+/*
+ * Runs the paths from `*next` on, up to the first that is on a second mount, so that output keeps
+ * their order. Some path from there on must be on a mount.
+ */
+static int run_stretch(struct command *command, size_t *next, struct error *error)
+{
+    size_t first = *next, end = first, count = command->request.path_count;
+    const struct place *places = command->places;
+    while (places[end].binding.status)
+        end++;
+    size_t mount = places[end].mount;
+    while (end < count && (places[end].binding.status || places[end].mount == mount))
+        end++;
+    *next = end;
+
+    struct buf *bindings = &command->message.bindings;
+    buf_truncate(bindings, 0);
+    for (size_t i = 0; i < count; i++) {
+        struct binding binding = places[i].binding;
+        if (i < first || i >= end)
+            binding.status = BINDING_SKIP;
+        if (!BUF_PUSH(bindings, binding))
+            return error_no_memory(error);
+    }
+    int ctl = BUF_ITEMS(&command->mounts, struct mount)[mount].ctl;
+    return call_daemon(ctl, &command->message, error);
+}
+
+/* An error outranks success, which outranks grep's "nothing found". */
+static int run_stretches(struct command *command, struct error *error)
+{
+    const struct request *request = &command->request;
+    int failure = request->operation->failure_status, overall = 0;
+    for (size_t next = 0; next < request->path_count;) {
+        bool first = !next;
+        int status = run_stretch(command, &next, error);
+        if (status < 0 || (!status && request->grep.report == GREP_REPORT_NOTHING))
+            return status;
+        if (first || status >= failure || (!status && overall < failure))
+            overall = status;
+    }
+    return overall;
+}
+
+/* Returns an exit status, or a negative errno. */
+static int run_request(struct command *command, struct error *error)
+{
+    const struct request *request = &command->request;
+    if (request->help)
+        return print_help(request->operation, error);
+    command->places = calloc(request->path_count, sizeof *command->places);
+    if (!command->places)
+        return error_no_memory(error);
+    for (size_t i = 0; i < request->path_count; i++)
+        command->places[i] = mount_locate(&command->mounts, request->paths[i]);
+
+    size_t mount_count = BUF_COUNT(&command->mounts, struct mount);
+    if (!mount_count)
+        return report_paths(command);
+    if (mount_count > 1 && request->json)
+        return error_set(error, -EXDEV, "--json takes the paths of one mount at a time");
+    return run_stretches(command, error);
+}
+
+static void free_command(struct command *command)
+{
+    for (size_t i = 0; command->places && i < command->request.path_count; i++)
+        free(command->places[i].real_path);
+    free(command->places);
+    mount_close_all(&command->mounts);
+    request_free(&command->request);
+    ctl_message_free(&command->message);
+}
+
+static int run_operation(const struct operation *operation, char **arguments)
+{
+    struct command command = {.message.operation = operation};
+    for (; *arguments; arguments++)
+        words_add(&command.message.words, *arguments);
+    struct error error;
+    int status;
+    if (request_parse(&command.request, operation, &command.message.words, &error)) {
+        fprintf(stderr, "%s: %s\nTry 'vramctl %s --help'.\n", operation->name, error.text,
+                operation->name);
+        status = EXIT_USAGE;
+    } else if ((status = run_request(&command, &error)) < 0) {
+        fprintf(stderr, "%s: %s\n", operation->name, error.text);
+        status = operation->failure_status;
+    }
+    free_command(&command);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_usage(stderr);
+        return EXIT_USAGE;
+    }
+    const struct operation *operation = operation_find(argv[1]);
+    if (operation)
+        return run_operation(operation, argv + 2);
+    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+        print_usage(stdout);
+        return 0;
+    }
+    if (!strcmp(argv[1], "--version")) {
+        puts("vramctl " VRAMFS_VERSION);
+        return 0;
+    }
+    fprintf(stderr, "vramctl: unknown command '%s'\nTry 'vramctl --help'.\n", argv[1]);
+    return EXIT_USAGE;
+}

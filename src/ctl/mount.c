@@ -1,0 +1,98 @@
+#include "ctl/mount.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define ROOT_INO 1
+#define CONTROL_INO_SHIFT 62 /* the numbers of control files lie above those of any real file */
+
+/* Cuts `path` down to the root of its filesystem. Returns false if that is not a vramfs root. */
+static bool cut_to_root(char *path, dev_t device)
+{
+    for (;;) {
+        struct stat st;
+        if (stat(*path ? path : "/", &st) != 0 || st.st_dev != device)
+            return false;
+        if (st.st_ino == ROOT_INO)
+            return true;
+        char *slash = strrchr(path, '/');
+        if (!slash)
+            return false;
+        *slash = '\0';
+    }
+}
+
+/* Asking the door itself is quicker than reading the table of mounts, which can be long. */
+static int open_ctl(const char *root, dev_t device)
+{
+    char path[PATH_MAX + sizeof CTL_PATH];
+    snprintf(path, sizeof path, "%s" CTL_PATH, root);
+    int ctl = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+    if (ctl < 0)
+        return errno == ENOENT || errno == ENOTDIR ? -EMEDIUMTYPE : -errno;
+    struct stat st;
+    if (fstat(ctl, &st) == 0 && st.st_dev == device && st.st_ino >> CONTROL_INO_SHIFT)
+        return ctl;
+    close(ctl);
+    return -EMEDIUMTYPE;
+}
+
+static int add_mount(struct buf *mounts, const char *real_path, dev_t device)
+{
+    struct mount mount = {.root = strdup(real_path), .device = device};
+    if (!mount.root)
+        return -ENOMEM;
+    mount.ctl = cut_to_root(mount.root, device) ? open_ctl(mount.root, device) : -EMEDIUMTYPE;
+    if (mount.ctl >= 0 && BUF_PUSH(mounts, mount))
+        return 0;
+    free(mount.root);
+    if (mount.ctl < 0)
+        return mount.ctl;
+    close(mount.ctl);
+    return -ENOMEM;
+}
+
+static bool holds(const struct mount *mount, const char *real_path, dev_t device)
+{
+    size_t length = strlen(mount->root);
+    return mount->device == device && !strncmp(real_path, mount->root, length) &&
+           (!real_path[length] || real_path[length] == '/');
+}
+
+struct place mount_locate(struct buf *mounts, const char *path)
+{
+    struct place place = {.real_path = realpath(path, NULL)};
+    struct stat st;
+    if (!place.real_path || stat(place.real_path, &st) != 0) {
+        place.binding.status = -errno;
+        return place;
+    }
+    size_t count = BUF_COUNT(mounts, struct mount);
+    while (place.mount < count &&
+           !holds(&BUF_ITEMS(mounts, struct mount)[place.mount], place.real_path, st.st_dev))
+        place.mount++;
+    if (place.mount == count)
+        place.binding.status = add_mount(mounts, place.real_path, st.st_dev);
+    if (!place.binding.status) {
+        const char *root = BUF_ITEMS(mounts, struct mount)[place.mount].root;
+        const char *rest = place.real_path + strlen(root);
+        place.binding.path = *rest ? rest : "/";
+    }
+    return place;
+}
+
+void mount_close_all(struct buf *mounts)
+{
+    for (size_t i = 0; i < BUF_COUNT(mounts, struct mount); i++) {
+        struct mount *mount = &BUF_ITEMS(mounts, struct mount)[i];
+        close(mount->ctl);
+        free(mount->root);
+    }
+    buf_free(mounts);
+}

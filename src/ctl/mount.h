@@ -1,0 +1,27 @@
+/* Finding the vramfs mount that a path is on. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "request/protocol.h"
+
+struct mount {
+    char *root; /* with no slash at its end, so empty for "/" */
+    dev_t device;
+    int ctl; /* an open descriptor of its CTL_PATH */
+};
+
+/* One path of a request. */
+struct place {
+    struct binding binding;
+    size_t mount; /* an index, unless the binding holds an error */
+    char *real_path;
+};
+
+/*
+ * Resolves `path`, and adds its mount to `mounts`, a list of struct mount, if it is new. A path
+ * that is not on vramfs gets -EMEDIUMTYPE. The caller frees `real_path`.
+ */
+struct place mount_locate(struct buf *mounts, const char *path);
+
+void mount_close_all(struct buf *mounts);

@@ -1,0 +1,103 @@
+/* The chunks job: a file's layout as extents, which cover it from its start with no gaps. */
+#include "jobs/job.h"
+
+struct extent {
+    uint64_t offset, length;
+    uint64_t address;
+    bool hole, shared, reserved;
+};
+
+struct layout {
+    struct job *job;
+    struct extent open; /* may still grow, so it has not been printed */
+};
+
+static void print_extent(struct document *document, const struct extent *extent)
+{
+    if (!extent->length)
+        return;
+    document_open_object(document, NULL);
+    document_number(document, "offset", extent->offset);
+    document_number(document, "length", extent->length);
+    document_string(document, "kind", extent->hole ? "hole" : "raw");
+    if (!extent->hole) {
+        document_number(document, "address", extent->address);
+        document_bool(document, "shared", extent->shared);
+        document_bool(document, "reserved", extent->reserved);
+    }
+    document_close(document);
+}
+
+static bool continues(const struct extent *before, const struct extent *next)
+{
+    return !before->hole && !next->hole && before->address + before->length == next->address &&
+           before->shared == next->shared && before->reserved == next->reserved;
+}
+
+static void add_extent(struct layout *layout, struct extent next)
+{
+    if (layout->open.length && continues(&layout->open, &next)) {
+        layout->open.length += next.length;
+        return;
+    }
+    print_extent(&layout->job->document, &layout->open);
+    layout->open = next;
+}
+
+static void add_hole_until(struct layout *layout, uint64_t offset)
+{
+    uint64_t end = layout->open.offset + layout->open.length;
+    if (end < offset)
+        add_extent(layout, (struct extent){.offset = end, .length = offset - end, .hole = true});
+}
+
+static void add_chunk(struct layout *layout, const struct store_chunk *chunk, uint64_t size)
+{
+    struct extent extent = {
+        .offset = chunk->index * CHUNK_BYTES,
+        .length = chunk->capacity,
+        .address = chunk->address,
+        .shared = chunk->shared,
+        .reserved = chunk->reserved,
+    };
+    /* Only room that was reserved is shown past the end of the file. */
+    if (!chunk->reserved || extent.offset < size)
+        extent.length = min_u64(extent.length, sub_or_zero(size, extent.offset));
+    add_hole_until(layout, extent.offset);
+    add_extent(layout, extent);
+}
+
+static int print_layout(struct job *job, const struct store_file *file)
+{
+    document_number(&job->document, "size", file->size);
+    document_number(&job->document, "chunk_bytes", CHUNK_BYTES);
+    document_open_array(&job->document, "extents");
+    struct layout layout = {.job = job};
+    struct store_iter iter;
+    struct store_chunk chunk;
+    store_iter_init(&iter, job->store, file, 0);
+    while (store_iter_next(&iter, &chunk)) {
+        add_chunk(&layout, &chunk, file->size);
+        int status = job_flush_if_full(job);
+        if (status)
+            return status;
+    }
+    add_hole_until(&layout, file->size);
+    print_extent(&job->document, &layout.open);
+    return 0;
+}
+
+static int run(struct job *job)
+{
+    if (!job->view->count)
+        return 0;
+    const struct view_entry *entry = job->view->entries;
+    if (*entry->name)
+        document_string(&job->document, "name", entry->name);
+    if (!entry->error)
+        return print_layout(job, &entry->file);
+    job_file_error(job, entry->name, entry->error);
+    return 0;
+}
+
+const struct job_type job_chunks = {.reads_files = true, .run = run};

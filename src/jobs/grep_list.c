@@ -1,0 +1,108 @@
+#include "jobs/grep_list.h"
+
+#include <errno.h>
+
+/* More than a tile can hold, so that a batch always takes one. */
+#define BATCH_LINES (2 * CHUNK_BYTES)
+
+void lister_restart(struct lister *lister)
+{
+    lister->hit = lister->batch_end = 0;
+    lister->taken = 0;
+}
+
+void lister_free(struct lister *lister)
+{
+    buf_free(&lister->bodies);
+}
+
+struct batch {
+    struct slab_set slabs;
+    uint32_t tile_count;
+    uint32_t line_count;
+};
+
+static void plan_batch(struct lister *lister, struct tile *tiles, struct batch *batch)
+{
+    const struct scan *scan = lister->scan;
+    size_t count = BUF_COUNT(&scan->hits, struct scan_hit);
+    for (; lister->batch_end < count; lister->batch_end++) {
+        const struct scan_hit *hit = &BUF_ITEMS(&scan->hits, struct scan_hit)[lister->batch_end];
+        if (!hit->body_selected)
+            continue;
+        struct tile *tile = &tiles[batch->tile_count];
+        if (batch->line_count + hit->body_selected > BATCH_LINES ||
+            !window_tile(scan->window.job, &batch->slabs, hit->file, hit->chunk, tile))
+            break;
+        tile->note = batch->line_count;
+        batch->line_count += hit->body_selected;
+        batch->tile_count++;
+    }
+}
+
+static int list_in_lane(struct lister *lister, struct lane *lane)
+{
+    struct batch batch = {0};
+    plan_batch(lister, lane->tiles, &batch);
+    size_t bytes = batch.line_count * sizeof(struct grep_line);
+    struct grep_params params = scan_send(lister->scan, lane, batch.tile_count, bytes);
+    struct device_launch launch = {
+        .kernel = KERNEL_GREP_LIST,
+        .slabs = &batch.slabs,
+        .params = &params,
+        .params_bytes = sizeof params,
+        .groups = batch.tile_count,
+        .group_size = GREP_RANGES,
+        .local_bytes = automaton_local_bytes(lister->scan->settings.automaton),
+    };
+    lane_launch(lane, &launch);
+    int status = lane_collect(lane, bytes);
+    if (status)
+        return status;
+    buf_truncate(&lister->bodies, 0);
+    lister->next_body = 0;
+    return buf_add(&lister->bodies, lane->output, bytes) ? 0 : -ENOMEM;
+}
+
+/* Lists the bodies from that of the hit at hand on. */
+static int list_batch(struct lister *lister)
+{
+    struct job *job = lister->scan->window.job;
+    struct lane *lane;
+    int status = lane_take(job, &lane);
+    if (status)
+        return status;
+    lister->batch_end = lister->hit;
+    status = list_in_lane(lister, lane);
+    lane_give(job, lane);
+    return status;
+}
+
+static int next_body_line(struct lister *lister, const struct scan_hit *hit, struct line *line)
+{
+    int status = lister->hit < lister->batch_end ? 0 : list_batch(lister);
+    if (status)
+        return status;
+    struct grep_line found = BUF_ITEMS(&lister->bodies, struct grep_line)[lister->next_body++];
+    line->start = hit->chunk * CHUNK_BYTES + (found.span >> 16);
+    line->end = hit->chunk * CHUNK_BYTES + (found.span & UINT16_MAX);
+    line->number += 1 + found.before;
+    return line->start <= line->end && line->end < hit->file->size ? 0 : -EIO;
+}
+
+int lister_next(struct lister *lister, struct line *line)
+{
+    const struct buf *hits = &lister->scan->hits;
+    if (lister->hit == BUF_COUNT(hits, struct scan_hit))
+        return 0;
+    const struct scan_hit *hit = &BUF_ITEMS(hits, struct scan_hit)[lister->hit];
+    *line = (struct line){hit->file, hit->head_start, hit->head_end, hit->head_number};
+    int status = hit->head_selected && !lister->taken ? 0 : next_body_line(lister, hit, line);
+    if (status)
+        return status;
+    if (++lister->taken == hit->head_selected + hit->body_selected) {
+        lister->hit++;
+        lister->taken = 0;
+    }
+    return 1;
+}

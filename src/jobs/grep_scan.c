@@ -1,0 +1,279 @@
+/* The kernels sum up each tile on its own (see cl/grep.cl). This joins the summaries in order. */
+#include "jobs/grep_scan.h"
+
+#include <errno.h>
+
+#include "util/clock.h"
+#include "util/trace.h"
+
+#define HEADS_GROUP_SIZE 64
+
+_Static_assert(AUTOMATON_MAX_BYTES <= LANE_INPUT_BYTES, "an automaton must fit in a lane");
+_Static_assert((sizeof(struct grep_summary) + sizeof(uint32_t)) * LANE_TILES <= LANE_OUTPUT_BYTES,
+               "the summaries, and the states after them, must fit in a lane");
+
+int scan_begin(struct scan *scan, struct job *job, struct scan_settings settings)
+{
+    *scan = (struct scan){.settings = settings, .window = window_begin(job)};
+    int status = lane_await_kernel(job, KERNEL_GREP_BODIES, GREP_RANGES);
+    if (!status)
+        status = lane_await_kernel(job, KERNEL_GREP_HEADS, HEADS_GROUP_SIZE);
+    if (!status && settings.want_hits)
+        status = lane_await_kernel(job, KERNEL_GREP_LIST, GREP_RANGES);
+    return status;
+}
+
+void scan_free(struct scan *scan)
+{
+    window_free(&scan->window);
+    buf_free(&scan->results);
+    buf_free(&scan->hits);
+}
+
+/* On the device */
+
+struct grep_params scan_send(const struct scan *scan, struct lane *lane, uint32_t tile_count,
+                             size_t output_bytes)
+{
+    const struct automaton *automaton = scan->settings.automaton;
+    lane_send_input(lane, scan->window.job, automaton->table, automaton->bytes);
+    lane_send_tiles(lane, tile_count);
+    return (struct grep_params){
+        .job = lane_params(lane, tile_count, output_bytes),
+        .state_count = automaton->state_count,
+        .class_count = automaton->class_count,
+        .count_lines = scan->settings.count_lines,
+    };
+}
+
+/* Leaves a summary of each tile in the lane's output. The bodies need doing only once. */
+static int summarize(const struct scan *scan, struct lane *lane, bool with_bodies)
+{
+    const struct window *window = &scan->window;
+    size_t bytes = window->tile_count * sizeof(struct grep_summary);
+    struct grep_params params = scan_send(scan, lane, window->tile_count, bytes);
+    struct device_launch heads = {
+        .kernel = KERNEL_GREP_HEADS,
+        .slabs = &window->slabs,
+        .params = &params,
+        .params_bytes = sizeof params,
+        .groups = div_up(window->tile_count, HEADS_GROUP_SIZE),
+        .group_size = HEADS_GROUP_SIZE,
+        .local_bytes = automaton_local_bytes(scan->settings.automaton),
+    };
+    size_t limit = device_group_limit(window->job->device, KERNEL_GREP_BODIES);
+    size_t group_tiles = clamp_u64(limit / GREP_RANGES, 1, GREP_GROUP_TILES);
+    struct device_launch bodies = heads;
+    bodies.kernel = KERNEL_GREP_BODIES;
+    bodies.groups = div_up(window->tile_count, group_tiles);
+    bodies.group_size = group_tiles * GREP_RANGES;
+
+    if (with_bodies)
+        lane_launch(lane, &bodies);
+    lane_launch(lane, &heads);
+    return lane_collect(lane, bytes);
+}
+
+static uint32_t first_state(const struct scan *scan, const struct window_part *part)
+{
+    return part->first_chunk ? scan->progress.state : GREP_PASSED;
+}
+
+/*
+ * Sets the notes so that the heads which were entered in a wrong state are run again, and returns
+ * whether there are any. The rest of such a line starts from a better guess, as its true state is
+ * not known yet.
+ */
+static bool note_wrong_heads(struct tile *tiles, const struct grep_summary *summaries,
+                             uint32_t count, uint32_t state)
+{
+    bool any = false, known = true;
+    for (uint32_t i = 0; i < count; i++) {
+        bool right = known && summaries[i].entered == state;
+        tiles[i].note = right ? GREP_NOTE_NONE : known ? state : GREP_NOTE_GUESS | state;
+        any = any || !right;
+        known = right || summaries[i].flags & GREP_HAS_END;
+        if (known)
+            state = summaries[i].left;
+    }
+    return any;
+}
+
+static bool note_corrections(const struct scan *scan, struct lane *lane)
+{
+    const struct grep_summary *summaries = lane->output;
+    const struct window_part *parts = window_parts(&scan->window);
+    bool any = false;
+    for (size_t i = 0; i < window_part_count(&scan->window); i++) {
+        uint32_t first = parts[i].first_tile;
+        any |= note_wrong_heads(lane->tiles + first, summaries + first, parts[i].tile_count,
+                                first_state(scan, &parts[i]));
+    }
+    return any;
+}
+
+static int run_kernels(const struct scan *scan, struct lane *lane)
+{
+    const struct window *window = &scan->window;
+    const struct window_part *parts = window_parts(window);
+    for (size_t i = 0; i < window_part_count(window); i++)
+        if (parts[i].tile_count)
+            lane->tiles[parts[i].first_tile].note = first_state(scan, &parts[i]);
+
+    uint64_t started = clock_now();
+    int status = summarize(scan, lane, true);
+    lanes_measure(window->job->lanes, KERNEL_GREP_BODIES, window->bytes, clock_now() - started);
+    trace_timed(TRACE_JOB_LAUNCH, window->bytes, started);
+
+    /* Each pass puts right at least the first wrong head of every line. */
+    while (!status && note_corrections(scan, lane)) {
+        status = job_stopped(window->job);
+        if (!status)
+            status = summarize(scan, lane, false);
+    }
+    return status;
+}
+
+/* On the host */
+
+static void add_hit(struct scan *scan, struct scan_hit hit)
+{
+    scan->progress.selected += hit.head_selected + hit.body_selected;
+    if (!scan->settings.want_hits)
+        return;
+    hit.head_start = scan->progress.line_start;
+    hit.head_number = scan->progress.lines + 1;
+    BUF_PUSH(&scan->hits, hit);
+}
+
+static void fold_tile(struct scan *scan, const struct store_file *file, uint64_t chunk,
+                      const struct grep_summary *summary)
+{
+    struct scan_progress *progress = &scan->progress;
+    progress->state = summary->left;
+    if (summary->flags & GREP_HAS_NUL && !scan->settings.text)
+        progress->binary = true;
+    if (!(summary->flags & GREP_HAS_END))
+        return;
+    struct scan_hit hit = {
+        .file = file,
+        .chunk = chunk,
+        .head_end = chunk * CHUNK_BYTES + (summary->flags >> 16),
+        .head_selected = summary->flags & GREP_HEAD_SELECTED,
+        .body_selected = summary->counts >> 16,
+    };
+    if (hit.head_selected || hit.body_selected)
+        add_hit(scan, hit);
+    progress->lines += 1 + (summary->counts & UINT16_MAX);
+    progress->line_start = chunk * CHUNK_BYTES + summary->tail;
+}
+
+static void fold_unended_line(struct scan *scan, const struct store_file *file)
+{
+    if (scan->progress.line_start < file->size &&
+        automaton_step(scan->settings.automaton, scan->progress.state, '\n') == GREP_SELECTED)
+        add_hit(scan, (struct scan_hit){.file = file, .head_end = file->size, .head_selected = 1});
+}
+
+/* Takes back the hits of the newest part. */
+static void drop_hits(struct scan *scan, struct scan_result *result)
+{
+    const struct scan_hit *hits = BUF_ITEMS(&scan->hits, struct scan_hit);
+    size_t count = BUF_COUNT(&scan->hits, struct scan_hit);
+    for (; result->listed; count--)
+        result->listed -= hits[count - 1].head_selected + hits[count - 1].body_selected;
+    buf_truncate(&scan->hits, count * sizeof *hits);
+}
+
+static int fold_part(struct scan *scan, const struct window_part *part,
+                     const struct grep_summary *summaries)
+{
+    const struct store_file *file = &part->entry->file;
+    struct scan_progress *progress = &scan->progress;
+    if (!part->first_chunk)
+        *progress = (struct scan_progress){.state = GREP_PASSED};
+    uint64_t before = progress->selected;
+    if (!part->error) {
+        for (uint32_t i = 0; i < part->tile_count; i++)
+            fold_tile(scan, file, part->first_chunk + i, &summaries[part->first_tile + i]);
+        if (part->last)
+            fold_unended_line(scan, file);
+    }
+    struct scan_result result = {
+        .selected = progress->selected,
+        .listed = scan->settings.want_hits ? progress->selected - before : 0,
+        .binary = progress->binary,
+    };
+    if (scan->hits.failed)
+        return -ENOMEM;
+    if (result.binary)
+        drop_hits(scan, &result);
+    return BUF_PUSH(&scan->results, result) ? 0 : -ENOMEM;
+}
+
+static int read_in_lane(struct scan *scan, struct lane *lane)
+{
+    struct window *window = &scan->window;
+    uint64_t pace = lanes_pace(window->job->lanes, KERNEL_GREP_BODIES);
+    int status = window_fill(window, lane->tiles, pace, GREP_NOTE_AUTO);
+    if (!status && window->tile_count)
+        status = run_kernels(scan, lane);
+    if (status)
+        return status;
+    window_find_damage(window);
+    buf_truncate(&scan->results, 0);
+    buf_truncate(&scan->hits, 0);
+    for (size_t i = 0; !status && i < window_part_count(window); i++)
+        status = fold_part(scan, &window_parts(window)[i], lane->output);
+    return status;
+}
+
+static int read_window(struct scan *scan)
+{
+    struct lane *lane;
+    int status = lane_take(scan->window.job, &lane);
+    if (status)
+        return status;
+    status = read_in_lane(scan, lane);
+    lane_give(scan->window.job, lane);
+    return status;
+}
+
+/* Looks for a NUL in the rest of the file that the window ends in. */
+static int probe_rest(struct scan *scan, struct window_part *part, struct scan_result *result)
+{
+    struct scan probe = {
+        .settings.automaton = scan->settings.automaton,
+        .window = window_begin(scan->window.job),
+    };
+    probe.window.entry = scan->window.entry;
+    probe.window.chunk = scan->window.chunk;
+    probe.window.end = scan->window.entry + 1;
+    int status = 0;
+    while (!status && window_more(&probe.window) && !probe.progress.binary)
+        status = read_window(&probe);
+    if (!status)
+        part->error = window_parts(&probe.window)->error;
+    scan->progress.probed = true;
+    scan->progress.binary = result->binary = probe.progress.binary;
+    if (result->binary || part->error)
+        drop_hits(scan, result);
+    if (part->error)
+        window_skip_file(&scan->window);
+    scan_free(&probe);
+    return status;
+}
+
+int scan_next(struct scan *scan)
+{
+    int status = read_window(scan);
+    if (status)
+        return status;
+    size_t last = window_part_count(&scan->window) - 1;
+    struct window_part *part = &window_parts(&scan->window)[last];
+    struct scan_result *result = &BUF_ITEMS(&scan->results, struct scan_result)[last];
+    /* No line may be printed before it is certain that its file is not binary. */
+    if (!part->last && result->listed && !scan->settings.text && !scan->progress.probed)
+        return probe_rest(scan, part, result);
+    return 0;
+}

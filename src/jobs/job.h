@@ -1,0 +1,76 @@
+/*
+ * A job as its operation sees it. Only the job's own thread uses these fields and functions.
+ *
+ * Lock order: jobs->lock or the locks of fs/, then a pipe's lock. The lanes' lock stands alone.
+ */
+#pragma once
+
+#include "fs/view.h"
+#include "jobs/document.h"
+#include "jobs/jobs.h"
+
+struct job {
+    struct fs *fs;
+    struct store *store;
+    struct device *device;
+    struct lanes *lanes;
+    uint64_t id; /* never 0, and never used again */
+    uid_t uid;
+    bool privileged; /* root, or the mount's owner */
+
+    struct request request;
+    struct view *view;
+    void *prepared; /* the operation's own */
+
+    struct buf out;           /* standard output that has not been sent yet */
+    struct document document; /* writes to `out`; with --json, its outer object is open */
+    int exit_status;
+
+    /* Private to jobs.c and output.c. */
+    struct jobs *jobs;
+    struct job *next; /* under jobs->lock */
+    bool admitted;
+    _Atomic unsigned references;
+    bool framed;
+    struct buf staged; /* ready for the pipe */
+    struct pipe pipe;
+};
+
+struct job_type {
+    bool reads_files; /* gets a view */
+    bool uses_kernels;
+
+    /* Optional. Runs before the submitting call returns, so that a bad request can fail it. */
+    int (*prepare)(struct job *job, struct error *error);
+
+    /* Sets `exit_status` and returns 0, or gives up with a negative errno. */
+    int (*run)(struct job *job);
+
+    /* Optional. Frees `prepared`, which may be NULL. */
+    void (*release)(struct job *job);
+};
+
+#define DECLARE_JOB_TYPE(id, name) extern const struct job_type job_##name;
+REQUEST_OPERATIONS(DECLARE_JOB_TYPE)
+#undef DECLARE_JOB_TYPE
+
+/* 0, or the negative errno with which the job must give up. */
+static inline int job_stopped(const struct job *job)
+{
+    return job->pipe.stop;
+}
+
+/* These two may wait for the reader, so no lane may be held. They fail if the job is stopped. */
+int job_flush(struct job *job);
+int job_flush_if_full(struct job *job);
+
+/* A line on standard error, after the operation's name. */
+void job_complain(struct job *job, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Reports a file that cannot be read, also in the open JSON object, and sets the exit status. */
+void job_file_error(struct job *job, const char *name, int error);
+
+/* For jobs.c. `ran_on` is NULL for a job that never ran, and `failure` for one that did not fail.
+ */
+void job_begin_output(struct job *job, const char *ran_on);
+void job_end_output(struct job *job, const char *failure);

@@ -1,0 +1,313 @@
+/* The life of a job: admission, its view, its thread and its end. */
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "jobs/job.h"
+#include "jobs/lane.h"
+
+struct jobs {
+    struct fs *fs;
+    uid_t owner;
+    struct lanes *lanes;
+    _Atomic uint64_t last_id;
+
+    pthread_mutex_t lock;
+    pthread_cond_t emptied;
+    struct job *admitted; /* under the lock */
+};
+
+#define LIST_JOB_TYPE(id, name) &job_##name,
+static const struct job_type *const types[OPERATION_COUNT] = {REQUEST_OPERATIONS(LIST_JOB_TYPE)};
+
+static const struct job_type *type_of(const struct job *job)
+{
+    return types[job->request.operation->id];
+}
+
+struct jobs *jobs_create(struct fs *fs, uid_t owner)
+{
+    struct jobs *jobs = malloc(sizeof *jobs);
+    struct lanes *lanes = jobs ? lanes_create(store_device(fs_store(fs))) : NULL;
+    if (!lanes) {
+        free(jobs);
+        return NULL;
+    }
+    *jobs = (struct jobs){.fs = fs, .owner = owner, .lanes = lanes};
+    pthread_mutex_init(&jobs->lock, NULL);
+    pthread_cond_init(&jobs->emptied, NULL);
+    return jobs;
+}
+
+void jobs_destroy(struct jobs *jobs)
+{
+    pthread_mutex_lock(&jobs->lock);
+    while (jobs->admitted)
+        pthread_cond_wait(&jobs->emptied, &jobs->lock);
+    pthread_mutex_unlock(&jobs->lock);
+    lanes_destroy(jobs->lanes);
+    pthread_cond_destroy(&jobs->emptied);
+    pthread_mutex_destroy(&jobs->lock);
+    free(jobs);
+}
+
+void jobs_interrupt(struct jobs *jobs, void *request)
+{
+    pthread_mutex_lock(&jobs->lock);
+    for (struct job *job = jobs->admitted; job; job = job->next)
+        pipe_interrupt(&job->pipe, request);
+    pthread_mutex_unlock(&jobs->lock);
+}
+
+/* Coming and going */
+
+static struct job *create(struct jobs *jobs, const struct operation *operation)
+{
+    struct job *job = malloc(sizeof *job);
+    if (!job)
+        return NULL;
+    *job = (struct job){
+        .fs = jobs->fs,
+        .store = fs_store(jobs->fs),
+        .device = store_device(fs_store(jobs->fs)),
+        .lanes = jobs->lanes,
+        .id = ++jobs->last_id,
+        .request.operation = operation,
+        .document.out = &job->out,
+        .jobs = jobs,
+        .references = 1,
+    };
+    pipe_init(&job->pipe);
+    return job;
+}
+
+static int admit(struct job *job, struct error *error)
+{
+    struct jobs *jobs = job->jobs;
+    unsigned all = 0, own = 0;
+    pthread_mutex_lock(&jobs->lock);
+    for (const struct job *other = jobs->admitted; other; other = other->next) {
+        all++;
+        own += other->uid == job->uid;
+    }
+    job->admitted = all < JOBS_IN_ALL && own < JOBS_PER_USER;
+    if (job->admitted) {
+        job->next = jobs->admitted;
+        jobs->admitted = job;
+    }
+    pthread_mutex_unlock(&jobs->lock);
+    if (job->admitted)
+        return 0;
+    return error_set(error, -EBUSY,
+                     "too many jobs (the limit is %d for a user and %d in all); try again when "
+                     "some have ended",
+                     JOBS_PER_USER, JOBS_IN_ALL);
+}
+
+static void dismiss(struct job *job)
+{
+    struct jobs *jobs = job->jobs;
+    pthread_mutex_lock(&jobs->lock);
+    struct job **place = &jobs->admitted;
+    while (*place != job)
+        place = &(*place)->next;
+    *place = job->next;
+    if (!jobs->admitted)
+        pthread_cond_signal(&jobs->emptied);
+    pthread_mutex_unlock(&jobs->lock);
+}
+
+static void put(struct job *job)
+{
+    if (--job->references)
+        return;
+    if (job->admitted)
+        dismiss(job);
+    request_free(&job->request);
+    pipe_destroy(&job->pipe);
+    free(job);
+}
+
+struct pipe *job_pipe(struct job *job)
+{
+    return &job->pipe;
+}
+
+void job_close(struct job *job)
+{
+    if (!job)
+        return;
+    pipe_cancel(&job->pipe);
+    put(job);
+}
+
+/* Running */
+
+/* Lets go of the files first: whoever sees the end of the answer may count on their room. */
+static void end(struct job *job, const char *failure)
+{
+    view_release(job->view);
+    job->view = NULL;
+    if (type_of(job)->release)
+        type_of(job)->release(job);
+    job_end_output(job, failure);
+}
+
+static const char *explain(int status)
+{
+    switch (-status) {
+    case ENOSPC:
+        return "volume full: a writer needed the room that this job held; free some and try again";
+    case EIO:
+        return "the device failed (Input/output error); the daemon's log says more";
+    case ENOTSUP:
+        return "the device's work-groups are too small for this operation";
+    case ETIMEDOUT:
+        return "the answer expired before it was read";
+    case ENOMEM:
+        return "out of host memory";
+    default:
+        return strerror(-status);
+    }
+}
+
+static void *run(void *argument)
+{
+    struct job *job = argument;
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+
+    const char *device_type = device_info(job->device)->gpu ? "gpu" : "cpu";
+    job_begin_output(job, type_of(job)->uses_kernels ? device_type : "host");
+    int status = type_of(job)->run(job);
+    if (status)
+        job->exit_status = job->request.operation->failure_status;
+    end(job, status ? explain(status) : NULL);
+    put(job);
+    return NULL;
+}
+
+static int spawn(struct job *job, struct error *error)
+{
+    pthread_t thread;
+    job->references++;
+    int code = pthread_create(&thread, NULL, run, job);
+    if (code) {
+        job->references--;
+        return error_set(error, -code, "cannot start a thread: %s", strerror(code));
+    }
+    pthread_detach(thread);
+    return 0;
+}
+
+/* Starting */
+
+static void revoke_view(void *context)
+{
+    struct job *job = context;
+    pipe_stop(&job->pipe, -ENOSPC);
+}
+
+static void bind_paths(const struct request *request, const struct job_order *order,
+                       struct buf *operands)
+{
+    for (size_t i = 0; i < request->path_count; i++) {
+        struct binding binding = {.path = request->paths[i]};
+        if (order->bindings)
+            binding = BUF_ITEMS(order->bindings, struct binding)[i];
+        struct view_operand operand = {
+            .path = binding.path,
+            .name = request->implied_path ? "" : request->paths[i],
+            .inode = order->inode,
+            .error = binding.status,
+        };
+        if (binding.status != BINDING_SKIP)
+            BUF_PUSH(operands, operand);
+    }
+}
+
+static int take_view(struct job *job, const struct job_order *order, struct error *error)
+{
+    if (order->bindings && BUF_COUNT(order->bindings, struct binding) != job->request.path_count)
+        return error_set(error, -EBADMSG, "the client and the daemon disagree about the paths");
+    struct buf operands = {0};
+    bind_paths(&job->request, order, &operands);
+    struct view_request request = {
+        .caller = order->caller,
+        .operands = BUF_ITEMS(&operands, struct view_operand),
+        .operand_count = BUF_COUNT(&operands, struct view_operand),
+        .recursive = job->request.recursive,
+        .revoke = revoke_view,
+        .context = job,
+    };
+    int status = operands.failed ? -ENOMEM : view_take(job->fs, &request, &job->view);
+    buf_free(&operands);
+    if (status == -E2BIG)
+        return error_set(error, status, "too many files for one job; give fewer at a time");
+    return status ? error_no_memory(error) : 0;
+}
+
+/* The first path's error, if every path has one. */
+static int nothing_readable(const struct view *view)
+{
+    if (!view || view->descended || !view->count)
+        return 0;
+    for (size_t i = 0; i < view->count; i++)
+        if (!view->entries[i].error)
+            return 0;
+    return view->entries[0].error;
+}
+
+static int prepare(struct job *job, const struct job_order *order, struct error *error)
+{
+    const struct job_type *type = type_of(job);
+    int status = admit(job, error);
+    if (!status && type->prepare)
+        status = type->prepare(job, error);
+    if (!status && type->reads_files)
+        status = take_view(job, order, error);
+    return status;
+}
+
+static int refuse(struct job *job, int status, int exit_status, const char *message)
+{
+    job->exit_status = exit_status;
+    job_begin_output(job, NULL);
+    end(job, message);
+    return status;
+}
+
+int job_start(struct jobs *jobs, const struct job_order *order, struct job **out)
+{
+    struct job *job = *out = create(jobs, order->operation);
+    if (!job)
+        return -ENOMEM;
+    job->uid = order->caller->uid;
+    job->privileged = job->uid == 0 || job->uid == jobs->owner;
+    job->framed = order->framed;
+
+    struct error error;
+    int status = request_parse(&job->request, order->operation, order->words, &error);
+    if (status)
+        return refuse(job, status, EXIT_USAGE, error.text);
+    if (job->request.help) {
+        operation_describe(order->operation, &job->out);
+        end(job, NULL);
+        return 0;
+    }
+    status = prepare(job, order, &error);
+    int unreadable = nothing_readable(job->view);
+    if (!status)
+        status = spawn(job, &error);
+    return status ? refuse(job, status, order->operation->failure_status, error.text) : unreadable;
+}
+
+struct job *job_refuse(struct jobs *jobs, const struct operation *operation, const char *message)
+{
+    struct job *job = create(jobs, operation);
+    if (job)
+        refuse(job, 0, EXIT_USAGE, message);
+    return job;
+}

@@ -1,0 +1,55 @@
+/*
+ * Runs requests, each on a thread of its own, with its caller's rights and on a frozen view.
+ *
+ * Functions are safe from many threads and never wait for a job, but for jobs_destroy().
+ */
+#pragma once
+
+#include "fs/fs.h"
+#include "jobs/pipe.h"
+#include "request/protocol.h"
+
+/* A job counts from its start until it has ended and been closed. */
+#define JOBS_PER_USER 64
+#define JOBS_IN_ALL 256
+
+struct jobs;
+struct job;
+
+/* Sets aside pinned memory and the device's scratch. NULL without memory. */
+struct jobs *jobs_create(struct fs *fs, uid_t owner);
+
+/* Every job must have been closed. Waits for their threads. */
+void jobs_destroy(struct jobs *jobs);
+
+/* Nothing that it points to is needed once job_start() has returned. */
+struct job_order {
+    const struct operation *operation;
+    const struct buf *words; /* the arguments; see words.h */
+    const struct caller *caller;
+
+    /* What the paths mean. With neither of these, they start at the root. */
+    const struct buf *bindings; /* of struct binding */
+    struct inode *inode;        /* stands in for the only path */
+
+    /* Answer in the frames of protocol.h. Otherwise output and messages are one text. */
+    bool framed;
+};
+
+/*
+ * Takes the view and starts the job. Returns a negative errno if the request is bad or refused, or
+ * if none of its paths can be read; the answer then says why. `*out` is NULL only without memory.
+ */
+int job_start(struct jobs *jobs, const struct job_order *order, struct job **out);
+
+/* A job that has failed with this message. NULL without memory. */
+struct job *job_refuse(struct jobs *jobs, const struct operation *operation, const char *message);
+
+/* Its answer. The caller may read it and set its deadline. */
+struct pipe *job_pipe(struct job *job);
+
+/* Cancels the job if it is still running, and gives it up. NULL is allowed. */
+void job_close(struct job *job);
+
+/* pipe_interrupt() for all jobs. */
+void jobs_interrupt(struct jobs *jobs, void *request);

@@ -1,0 +1,186 @@
+#include "jobs/lane.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "jobs/job.h"
+#include "util/clock.h"
+
+#define LANE_COUNT 2
+
+/* A lane's scratch is tiles, output and input, in that order. Its pinned memory is the first two.
+ */
+#define TILES_BYTES (2 * MIB)
+#define PINNED_BYTES (TILES_BYTES + LANE_OUTPUT_BYTES)
+#define SCRATCH_BYTES (PINNED_BYTES + LANE_INPUT_BYTES)
+
+_Static_assert(LANE_TILES * sizeof(struct tile) <= TILES_BYTES, "the tiles must fit");
+_Static_assert(DEVICE_SCRATCH_BYTES / LANE_COUNT >= SCRATCH_BYTES, "the lanes must fit");
+
+#define ROUND_TIME (8 * MILLISECOND)
+#define STOP_CHECK_TIME (20 * MILLISECOND)
+#define PACE_STEP 4 /* one odd measurement changes the pace by at most this factor */
+#define LARGEST_PACE ((uint64_t)LANE_TILES * CHUNK_BYTES)
+
+struct waiter {
+    struct waiter *next;
+};
+
+struct lanes {
+    uint64_t smallest_pace;
+    _Atomic uint64_t pace[KERNEL_COUNT];
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct waiter *waiters; /* under the lock; oldest first */
+    struct lane list[LANE_COUNT];
+};
+
+struct lanes *lanes_create(struct device *device)
+{
+    char *pinned = device_pin(device, LANE_COUNT * PINNED_BYTES);
+    struct lanes *lanes = pinned ? calloc(1, sizeof *lanes) : NULL;
+    if (!lanes)
+        return NULL;
+    bool gpu = device_info(device)->gpu;
+    lanes->smallest_pace = gpu ? 16 * MIB : MIB;
+    for (size_t i = 0; i < KERNEL_COUNT; i++)
+        lanes->pace[i] = gpu ? GIB : 16 * MIB;
+    pthread_mutex_init(&lanes->lock, NULL);
+    sync_cond_init(&lanes->changed);
+    for (size_t i = 0; i < LANE_COUNT; i++, pinned += PINNED_BYTES)
+        lanes->list[i] = (struct lane){
+            .tiles = (struct tile *)(void *)pinned,
+            .output = pinned + TILES_BYTES,
+            .device = device,
+            .scratch = device_scratch(device) + i * SCRATCH_BYTES,
+        };
+    return lanes;
+}
+
+void lanes_destroy(struct lanes *lanes)
+{
+    pthread_cond_destroy(&lanes->changed);
+    pthread_mutex_destroy(&lanes->lock);
+    free(lanes);
+}
+
+int lane_await_kernel(struct job *job, enum device_kernel kernel, size_t group_size)
+{
+    int status;
+    while ((status = device_await_kernel(job->device, kernel, STOP_CHECK_TIME)) == -EAGAIN)
+        if (job_stopped(job))
+            return job_stopped(job);
+    if (status)
+        return status;
+    return device_group_limit(job->device, kernel) < group_size ? -ENOTSUP : 0;
+}
+
+/* Taking turns */
+
+/* The link that points to `waiter`; for NULL, the last. */
+static struct waiter **link_to(struct lanes *lanes, const struct waiter *waiter)
+{
+    struct waiter **link = &lanes->waiters;
+    while (*link != waiter)
+        link = &(*link)->next;
+    return link;
+}
+
+/* Prefers the lane that still holds the job's input. */
+static struct lane *claim(struct lanes *lanes, const struct job *job)
+{
+    struct lane *best = NULL;
+    for (struct lane *lane = lanes->list; lane < lanes->list + LANE_COUNT; lane++)
+        if (!lane->taken && (!best || lane->input_job == job->id))
+            best = lane;
+    if (best)
+        best->taken = true;
+    return best;
+}
+
+int lane_take(struct job *job, struct lane **out)
+{
+    struct lanes *lanes = job->lanes;
+    struct waiter self = {0};
+    int status;
+    pthread_mutex_lock(&lanes->lock);
+    *link_to(lanes, NULL) = &self;
+    while (!(status = job_stopped(job))) {
+        *out = lanes->waiters == &self ? claim(lanes, job) : NULL;
+        if (*out)
+            break;
+        sync_cond_wait_until(&lanes->changed, &lanes->lock, clock_now() + STOP_CHECK_TIME);
+    }
+    *link_to(lanes, &self) = self.next;
+    pthread_cond_broadcast(&lanes->changed);
+    pthread_mutex_unlock(&lanes->lock);
+    return status;
+}
+
+void lane_give(struct job *job, struct lane *lane)
+{
+    pthread_mutex_lock(&job->lanes->lock);
+    lane->taken = false;
+    pthread_cond_broadcast(&job->lanes->changed);
+    pthread_mutex_unlock(&job->lanes->lock);
+}
+
+/* A round */
+
+struct job_params lane_params(const struct lane *lane, uint32_t tile_count, size_t output_bytes)
+{
+    return (struct job_params){
+        .tiles = device_scratch_offset(lane->device, lane->scratch),
+        .tile_count = tile_count,
+        .input = device_scratch_offset(lane->device, lane->scratch + PINNED_BYTES),
+        .output = device_scratch_offset(lane->device, lane->scratch + TILES_BYTES),
+        .output_bytes = (uint32_t)output_bytes,
+    };
+}
+
+void lane_send_input(struct lane *lane, const struct job *job, const void *data, size_t length)
+{
+    if (lane->input_job != job->id)
+        device_upload(lane->device, lane->scratch + PINNED_BYTES, data, length, &lane->wait);
+    lane->input_job = job->id;
+}
+
+void lane_send_tiles(struct lane *lane, uint32_t count)
+{
+    device_upload(lane->device, lane->scratch, lane->tiles, count * sizeof(struct tile),
+                  &lane->wait);
+}
+
+void lane_launch(struct lane *lane, const struct device_launch *launch)
+{
+    device_launch(lane->device, launch, &lane->wait);
+}
+
+int lane_collect(struct lane *lane, size_t bytes)
+{
+    device_read(lane->device, lane->scratch + TILES_BYTES, lane->output, bytes, &lane->wait);
+    int status = device_wait(lane->device, &lane->wait);
+    lane->wait = (struct device_wait){0};
+    if (status)
+        lane->input_job = 0;
+    return status;
+}
+
+/* The pace */
+
+uint64_t lanes_pace(struct lanes *lanes, enum device_kernel kernel)
+{
+    return lanes->pace[kernel];
+}
+
+void lanes_measure(struct lanes *lanes, enum device_kernel kernel, uint64_t bytes, uint64_t elapsed)
+{
+    uint64_t pace = lanes->pace[kernel];
+    /* A small round is mostly fixed costs and waiting for others, and says little of the rate. */
+    if (bytes < lanes->smallest_pace || (bytes < pace / 2 && elapsed < ROUND_TIME))
+        return;
+    uint64_t fitting = bytes * ROUND_TIME / max_u64(elapsed, 1);
+    pace = clamp_u64(fitting, pace / PACE_STEP, pace * PACE_STEP);
+    lanes->pace[kernel] = clamp_u64(pace, lanes->smallest_pace, LARGEST_PACE);
+}

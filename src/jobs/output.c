@@ -1,0 +1,98 @@
+/* What a job says, on its way to the pipe. */
+#include <errno.h>
+
+#include "jobs/job.h"
+
+#define FLUSH_BYTES (256 * KIB)
+
+static void stage(struct job *job, enum ctl_channel channel, const void *data, size_t length)
+{
+    struct ctl_frame frame = {channel, (uint32_t)length};
+    if (job->framed)
+        BUF_PUSH(&job->staged, frame);
+    buf_add(&job->staged, data, length);
+}
+
+/* Moves `text` on. One that lacked memory spoils the answer, which then ends in an error. */
+static void stage_text(struct job *job, enum ctl_channel channel, struct buf *text)
+{
+    if (text->failed)
+        job->staged.failed = true;
+    if (text->length)
+        stage(job, channel, text->data, text->length);
+    buf_truncate(text, 0);
+}
+
+int job_flush(struct job *job)
+{
+    stage_text(job, CTL_STDOUT, &job->out);
+    if (!job->staged.length && !job->staged.failed)
+        return job_stopped(job);
+    int status = pipe_write(&job->pipe, &job->staged);
+    if (!status)
+        buf_truncate(&job->staged, 0);
+    return status;
+}
+
+int job_flush_if_full(struct job *job)
+{
+    if (job->out.failed || job->out.length + job->staged.length >= FLUSH_BYTES)
+        return job_flush(job);
+    return job_stopped(job);
+}
+
+void job_complain(struct job *job, const char *format, ...)
+{
+    if (job->request.json && !job->framed) /* it would land inside the document */
+        return;
+    struct buf line = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buf_printf(&line, "%s: ", job->request.operation->name);
+    buf_vprintf(&line, format, arguments);
+    buf_add_char(&line, '\n');
+    va_end(arguments);
+    stage_text(job, CTL_STDOUT, &job->out);
+    stage_text(job, CTL_STDERR, &line);
+    buf_free(&line);
+}
+
+void job_file_error(struct job *job, const char *name, int error)
+{
+    job->exit_status = job->request.operation->failure_status;
+    if (job->request.json)
+        document_string(&job->document, "error", request_path_error(error));
+    if (!job->request.silent || error == -EMEDIUMTYPE)
+        job_complain(job, "%s: %s", *name || !job->request.implied_path ? name : ".",
+                     request_path_error(error));
+}
+
+void job_begin_output(struct job *job, const char *ran_on)
+{
+    if (!job->request.json)
+        return;
+    document_open_object(&job->document, NULL);
+    document_string(&job->document, "operation", job->request.operation->name);
+    if (ran_on)
+        document_string(&job->document, "ran_on", ran_on);
+}
+
+void job_end_output(struct job *job, const char *failure)
+{
+    if (job->document.depth) {
+        document_close_to(&job->document, 1);
+        if (failure)
+            document_string(&job->document, "error", failure);
+        document_number(&job->document, "exit_status", (uint64_t)job->exit_status);
+        document_close(&job->document);
+    }
+    if (failure)
+        job_complain(job, "%s", failure);
+    stage_text(job, CTL_STDOUT, &job->out);
+    uint8_t exit_status = (uint8_t)job->exit_status;
+    if (job->framed)
+        stage(job, CTL_EXIT, &exit_status, sizeof exit_status);
+    pipe_finish(&job->pipe, &job->staged);
+    buf_free(&job->out);
+    buf_free(&job->staged);
+}

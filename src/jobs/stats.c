@@ -1,0 +1,73 @@
+#include "jobs/stats.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "jobs/job.h"
+
+struct figure {
+    const char *key;
+    const char *text; /* NULL for a number */
+    uint64_t number;
+};
+
+static void print_figure(const struct figure *figure, bool json, struct document *document)
+{
+    if (json && figure->text)
+        document_string(document, figure->key, figure->text);
+    else if (json)
+        document_number(document, figure->key, figure->number);
+    else if (figure->text)
+        buf_printf(document->out, "%s %s\n", figure->key, figure->text);
+    else
+        buf_printf(document->out, "%s %" PRIu64 "\n", figure->key, figure->number);
+}
+
+static void print_figures(struct fs *fs, bool json, struct document *document)
+{
+    struct device *device = store_device(fs_store(fs));
+    const struct device_info *info = device_info(device);
+    struct fs_usage usage = fs_usage(fs);
+    struct device_stats stats = device_stats(device);
+    const struct figure figures[] = {
+        {"version", .text = VRAMFS_VERSION},
+        {"device", .text = info->name},
+        {"device_type", .text = info->gpu ? "gpu" : "cpu"},
+        {"pid", .number = (uint64_t)getpid()},
+        {"state", .text = stats.lost ? "lost" : "ok"},
+        {"total_bytes", .number = usage.total_bytes},
+        {"used_bytes", .number = usage.used_bytes},
+        {"free_bytes", .number = sub_or_zero(usage.total_bytes, usage.used_bytes)},
+        {"logical_bytes", .number = usage.logical_bytes},
+        {"inodes", .number = usage.inodes},
+        {"max_inodes", .number = usage.max_inodes},
+        {"metadata_bytes", .number = usage.metadata_bytes},
+        {"max_metadata_bytes", .number = usage.max_metadata_bytes},
+        {"reserved_bytes", .number = stats.reserved_bytes},
+        {"arenas", .number = stats.arenas},
+        {"slabs", .number = stats.slabs},
+        {"bytes_to_device", .number = stats.bytes_to_device},
+        {"bytes_from_device", .number = stats.bytes_from_device},
+        {"kernel_launches", .number = stats.kernel_launches},
+        {"device_errors", .number = stats.errors},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(figures); i++)
+        print_figure(&figures[i], json, document);
+}
+
+void stats_print(struct fs *fs, bool json, struct buf *out)
+{
+    struct document document = {.out = out};
+    if (json)
+        document_open_object(&document, NULL);
+    print_figures(fs, json, &document);
+    document_close_to(&document, 0);
+}
+
+static int run(struct job *job)
+{
+    print_figures(job->fs, job->request.json, &job->document);
+    return 0;
+}
+
+const struct job_type job_stats = {.run = run};

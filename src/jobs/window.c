@@ -1,0 +1,154 @@
+#include "jobs/window.h"
+
+#include <errno.h>
+
+#include "jobs/lane.h"
+
+struct window window_begin(struct job *job)
+{
+    return (struct window){.job = job, .end = job->view->count};
+}
+
+void window_free(struct window *window)
+{
+    buf_free(&window->parts);
+}
+
+/* Goes through all chunks of a file, holes too. */
+struct tiler {
+    const struct device *device;
+    uint64_t size;
+    struct store_iter iter;
+    struct store_chunk ahead; /* the next one that holds memory; its index is UINT64_MAX if none */
+};
+
+static void look_ahead(struct tiler *tiler)
+{
+    if (!store_iter_next(&tiler->iter, &tiler->ahead))
+        tiler->ahead.index = UINT64_MAX;
+}
+
+static void tiler_init(struct tiler *tiler, struct job *job, const struct store_file *file,
+                       uint64_t index)
+{
+    tiler->device = job->device;
+    tiler->size = file->size;
+    store_iter_init(&tiler->iter, job->store, file, index);
+    look_ahead(tiler);
+}
+
+static uint32_t tile_length(const struct tiler *tiler, uint64_t index)
+{
+    return (uint32_t)min_u64(tiler->size - index * CHUNK_BYTES, CHUNK_BYTES);
+}
+
+static bool make_tile(struct tiler *tiler, struct slab_set *slabs, uint64_t index, uint32_t note,
+                      struct tile *out)
+{
+    struct tile tile = {.length = tile_length(tiler, index), .note = note};
+    if (tiler->ahead.index == index) {
+        int slab = device_locate(tiler->device, slabs, tiler->ahead.address, &tile.offset);
+        if (slab < 0)
+            return false;
+        tile.flags = (uint32_t)slab;
+        tile.stored = (uint32_t)min_u64(tiler->ahead.stored, tile.length);
+        look_ahead(tiler);
+    }
+    if (!index)
+        tile.flags |= TILE_FIRST;
+    if (index * CHUNK_BYTES + tile.length == tiler->size)
+        tile.flags |= TILE_LAST;
+    *out = tile;
+    return true;
+}
+
+bool window_tile(struct job *job, struct slab_set *slabs, const struct store_file *file,
+                 uint64_t index, struct tile *tile)
+{
+    struct tiler tiler;
+    tiler_init(&tiler, job, file, index);
+    return make_tile(&tiler, slabs, index, 0, tile);
+}
+
+/* Returns whether the file's end was reached. */
+static bool add_tiles(struct window *window, const struct store_file *file, uint64_t max_bytes,
+                      uint32_t note)
+{
+    struct tiler tiler;
+    tiler_init(&tiler, window->job, file, window->chunk);
+    for (uint64_t end = div_up(file->size, CHUNK_BYTES); window->chunk < end; window->chunk++) {
+        uint64_t bytes = window->bytes + round_up(tile_length(&tiler, window->chunk), WINDOW_GRAIN);
+        struct tile *tile = &window->tiles[window->tile_count];
+        if (window->tile_count == LANE_TILES || bytes > max_bytes ||
+            !make_tile(&tiler, &window->slabs, window->chunk, note, tile))
+            return false;
+        window->tile_count++;
+        window->bytes = bytes;
+    }
+    return true;
+}
+
+static void next_file(struct window *window)
+{
+    window->entry++;
+    window->chunk = 0;
+}
+
+int window_fill(struct window *window, struct tile *tiles, uint64_t max_bytes, uint32_t note)
+{
+    window->tiles = tiles;
+    window->tile_count = 0;
+    window->bytes = 0;
+    window->slabs.count = 0;
+    buf_truncate(&window->parts, 0);
+    while (window_more(window) && window_part_count(window) < WINDOW_PARTS) {
+        const struct view_entry *entry = &window->job->view->entries[window->entry];
+        struct window_part part = {
+            .entry = entry,
+            .first_chunk = window->chunk,
+            .first_tile = window->tile_count,
+            .error = entry->error,
+        };
+        part.last = add_tiles(window, &entry->file, max_bytes, note);
+        part.tile_count = window->tile_count - part.first_tile;
+        if ((part.last || part.tile_count) && !BUF_PUSH(&window->parts, part))
+            return -ENOMEM;
+        if (!part.last)
+            break;
+        next_file(window);
+    }
+    return 0;
+}
+
+void window_skip_file(struct window *window)
+{
+    struct window_part *part = &window_parts(window)[window_part_count(window) - 1];
+    if (!part->last)
+        next_file(window);
+    part->last = true;
+}
+
+static bool damaged(struct job *job, const struct window_part *part)
+{
+    struct store_iter iter;
+    struct store_chunk chunk;
+    store_iter_init(&iter, job->store, &part->entry->file, part->first_chunk);
+    while (store_iter_next(&iter, &chunk) && chunk.index < part->first_chunk + part->tile_count)
+        if (device_poisoned(job->device, chunk.address, chunk.stored))
+            return true;
+    return false;
+}
+
+void window_find_damage(struct window *window)
+{
+    if (!device_poison_epoch(window->job->device))
+        return;
+    struct window_part *parts = window_parts(window);
+    for (size_t i = 0; i < window_part_count(window); i++) {
+        if (!damaged(window->job, &parts[i]))
+            continue;
+        parts[i].error = -EIO;
+        if (!parts[i].last)
+            window_skip_file(window);
+    }
+}

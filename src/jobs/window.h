@@ -1,0 +1,72 @@
+/*
+ * Cuts a job's view into windows: as many tiles as one launch should take, from one file or many.
+ * A hole is a tile with nothing stored.
+ */
+#pragma once
+
+#include "jobs/job.h"
+
+#define WINDOW_PARTS 16384U
+
+/* A tile counts against a window's size as its length, rounded up to this. */
+#define WINDOW_GRAIN KIB
+
+/* A file's share of a window. An empty or unreadable file has one part, with no tiles. */
+struct window_part {
+    const struct view_entry *entry;
+    uint64_t first_chunk;
+    uint32_t first_tile;
+    uint32_t tile_count;
+    bool last; /* of its file */
+    int error; /* a negative errno */
+};
+
+struct window {
+    struct job *job;
+
+    /* What later windows will hold: from this chunk of `entry`, up to the entry `end`. */
+    size_t entry, end;
+    uint64_t chunk;
+
+    /* What this one holds. */
+    struct tile *tiles;
+    uint32_t tile_count;
+    uint64_t bytes;
+    struct slab_set slabs;
+    struct buf parts; /* of struct window_part */
+};
+
+/* Starts before the first file of the job's view. */
+struct window window_begin(struct job *job);
+void window_free(struct window *window);
+
+static inline bool window_more(const struct window *window)
+{
+    return window->entry < window->end;
+}
+
+static inline struct window_part *window_parts(const struct window *window)
+{
+    return BUF_ITEMS(&window->parts, struct window_part);
+}
+
+static inline size_t window_part_count(const struct window *window)
+{
+    return BUF_COUNT(&window->parts, struct window_part);
+}
+
+/*
+ * Moves on, and writes at most LANE_TILES tiles, of at most `max_bytes` (no less than a chunk),
+ * with their notes set to `note`. Fails with -ENOMEM.
+ */
+int window_fill(struct window *window, struct tile *tiles, uint64_t max_bytes, uint32_t note);
+
+/* Leaves out the rest of the file that the window ends in, and marks that part as its last. */
+void window_skip_file(struct window *window);
+
+/* After a round: gives -EIO to the parts whose bytes never reached the device. */
+void window_find_damage(struct window *window);
+
+/* One chunk of a file as a tile. Returns false if its slab does not fit in the set. */
+bool window_tile(struct job *job, struct slab_set *slabs, const struct store_file *file,
+                 uint64_t index, struct tile *tile);

@@ -1,0 +1,45 @@
+/*
+ * Options as getopt_long reads them: clusters, any order, "--", long forms and their unique
+ * abbreviations. Unlike getopt it has no global state, so the daemon's threads can use it.
+ */
+#pragma once
+
+#include "util/buf.h"
+#include "util/log.h"
+
+enum {
+    OPTION_OPERAND = 1,     /* the key of a word that is no option */
+    OPTION_LONG_ONLY = 256, /* keys from here on have no letter */
+};
+
+/* A table of these ends with all zeros. */
+struct option_spec {
+    int key; /* the letter */
+    const char *name;
+    const char *value; /* what help calls the value; NULL if the option takes none */
+    const char *help;  /* NULL for a second name of the option before */
+};
+
+enum option_fault {
+    OPTION_FINE,
+    OPTION_UNKNOWN,
+    OPTION_AMBIGUOUS,
+    OPTION_LACKS_VALUE,
+};
+
+struct option_parser {
+    const struct option_spec *specs;
+    const char *next, *end; /* the words still to be read */
+    const char *cluster;    /* letters left in the present word */
+    bool only_operands;
+    enum option_fault fault;
+};
+
+/* `words` is a list as in words.h, and must outlive the parser and the values that it gives. */
+struct option_parser option_begin(const struct option_spec *specs, const struct buf *words);
+
+/* Returns a key, 0 at the end, or -EINVAL. `*value` is the option's value or the operand, or "". */
+int option_next(struct option_parser *parser, const char **value, struct error *error);
+
+/* Adds a line of help for each option. */
+void option_describe(const struct option_spec *specs, struct buf *out);

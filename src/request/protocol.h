@@ -1,0 +1,56 @@
+/*
+ * How vramctl talks to the daemon through a read-only descriptor of /.vramfs/ctl.
+ *
+ * A message goes in as pieces of at most CTL_PIECE_BYTES: the last by CTL_START, and any before it
+ * by CTL_APPEND. Frames are then read from the descriptor until one on CTL_EXIT. Closing it
+ * cancels. Numbers are in the machine's byte order.
+ */
+#pragma once
+
+#include <linux/ioctl.h>
+
+#include "request/request.h"
+
+#define CTL_VERSION 1
+#define CTL_PATH "/.vramfs/ctl"
+
+#define CTL_PIECE_BYTES 16383 /* all that an ioctl's number can say */
+#define CTL_MESSAGE_BYTES (16 * MIB)
+
+#define CTL_APPEND(bytes) _IOC(_IOC_WRITE, 'V', 0xc0, bytes)
+#define CTL_START(bytes) _IOC(_IOC_WRITE, 'V', 0xc1, bytes)
+
+#define BINDING_SKIP 1
+
+/* What one path of a request means on this volume. */
+struct binding {
+    int status;       /* 0, a negative errno to report, or BINDING_SKIP if it is on another mount */
+    const char *path; /* from the root */
+};
+
+struct ctl_message {
+    const struct operation *operation;
+    struct buf words;    /* see words.h */
+    struct buf bindings; /* of struct binding: one for each path of the request */
+};
+
+void ctl_encode(const struct ctl_message *message, struct buf *out);
+
+/*
+ * The bindings point into `data`. Fails with -EPROTONOSUPPORT for another version, -EBADMSG or
+ * -ENOMEM. Call ctl_message_free() either way.
+ */
+int ctl_decode(const char *data, size_t length, struct ctl_message *message);
+void ctl_message_free(struct ctl_message *message);
+
+enum ctl_channel {
+    CTL_STDOUT = 1,
+    CTL_STDERR,
+    CTL_EXIT, /* one byte: the exit status */
+};
+
+/* Followed by `length` bytes. */
+struct ctl_frame {
+    uint32_t channel;
+    uint32_t length;
+};

@@ -1,0 +1,105 @@
+#include "request/request.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "request/operations.h"
+
+#define LIST_OPERATION(id, name) &operation_##name,
+const struct operation *const operations[OPERATION_COUNT] = {REQUEST_OPERATIONS(LIST_OPERATION)};
+
+const struct operation *operation_find(const char *name)
+{
+    for (size_t i = 0; i < OPERATION_COUNT; i++)
+        if (!strcmp(name, operations[i]->name))
+            return operations[i];
+    return NULL;
+}
+
+void operation_describe(const struct operation *operation, struct buf *out)
+{
+    buf_printf(out, "%s %s\n  %s\n\n", operation->name, operation->synopsis, operation->summary);
+    option_describe(operation->options, out);
+}
+
+static int read_words(struct request *request, struct option_parser *parser, struct error *error)
+{
+    for (;;) {
+        const char *value;
+        int key = option_next(parser, &value, error), status = 0;
+        if (key <= 0)
+            return key;
+        if (key == OPTION_OPERAND)
+            status = BUF_PUSH(&request->operands, value) ? 0 : error_no_memory(error);
+        else if (key == OPTION_JSON)
+            request->json = true;
+        else if (key == OPTION_HELP)
+            request->help = true;
+        else
+            status = request->operation->apply(request, key, value, error);
+        if (status)
+            return status;
+    }
+}
+
+static int check_paths(const struct request *request, struct error *error)
+{
+    const struct operation *operation = request->operation;
+    if (request->path_count == 1 || (request->path_count && !operation->single_path))
+        return 0;
+    return error_set(error, -EINVAL, "%s; the form is: %s %s",
+                     request->path_count ? "it takes one path" : "no path was given",
+                     operation->name, operation->synopsis);
+}
+
+int request_parse(struct request *request, const struct operation *operation,
+                  const struct buf *words, struct error *error)
+{
+    *request = (struct request){.operation = operation};
+    if (words->failed || !buf_add(&request->words, words->data, words->length))
+        return error_no_memory(error);
+    struct option_parser parser = option_begin(operation->options, &request->words);
+    int status = read_words(request, &parser, error);
+    if (status || request->help)
+        return status;
+    request->paths = BUF_ITEMS(&request->operands, const char *);
+    request->path_count = BUF_COUNT(&request->operands, const char *);
+    status = operation->finish ? operation->finish(request, error) : 0;
+    return status ? status : check_paths(request, error);
+}
+
+void request_free(struct request *request)
+{
+    buf_free(&request->grep.patterns);
+    buf_free(&request->operands);
+    buf_free(&request->words);
+}
+
+int request_check_start(const struct operation *operation, const struct buf *words, bool last_open,
+                        struct error *error)
+{
+    struct request request = {.operation = operation};
+    struct option_parser parser = option_begin(operation->options, words);
+    int status = read_words(&request, &parser, error);
+    request_free(&request);
+    bool in_open_word = last_open && parser.next == parser.end;
+    if (parser.fault == OPTION_LACKS_VALUE || (in_open_word && parser.fault != OPTION_UNKNOWN))
+        return 0;
+    return status;
+}
+
+const char *request_path_error(int error)
+{
+    switch (-error) {
+    case EMEDIUMTYPE:
+        return "not on a vramfs mount; copy it to one first";
+    case EXDEV:
+        return "the path leads out of the mount";
+    case EPERM:
+        return "control files cannot be used as input";
+    case EINVAL:
+        return "not a regular file";
+    default:
+        return strerror(-error);
+    }
+}

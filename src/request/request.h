@@ -1,0 +1,108 @@
+/* What can be asked of a volume: one model for vramctl and for the files under /.vramfs. */
+#pragma once
+
+#include "request/option.h"
+
+/* Identifier and name. Each has an operation_NAME in this layer and a job_NAME in jobs/. */
+#define REQUEST_OPERATIONS(X)                                                                      \
+    X(GREP, grep)                                                                                  \
+    X(HASH, hash)                                                                                  \
+    X(STATS, stats)                                                                                \
+    X(CHUNKS, chunks)                                                                              \
+    X(FSCK, fsck)
+
+#define OPERATION_ENUM(id, name) OPERATION_##id,
+enum operation_id {
+    REQUEST_OPERATIONS(OPERATION_ENUM) OPERATION_COUNT
+};
+#undef OPERATION_ENUM
+
+/* The first is the default. Each has a hasher_NAME in jobs/. */
+#define HASH_ALGORITHMS(X) X(XXH3, xxh3)
+
+#define HASH_ENUM(id, name) HASH_##id,
+enum hash_algorithm {
+    HASH_ALGORITHMS(HASH_ENUM) HASH_ALGORITHM_COUNT
+};
+#undef HASH_ENUM
+
+const char *hash_algorithm_name(enum hash_algorithm algorithm);
+
+/* In rising order of precedence, but for the two lists, of which the later wins. */
+enum grep_report {
+    GREP_REPORT_LINES,
+    GREP_REPORT_COUNT,
+    GREP_REPORT_MATCHING,
+    GREP_REPORT_OTHERS,
+    GREP_REPORT_NOTHING,
+};
+
+enum grep_names {
+    GREP_NAMES_IF_SEVERAL,
+    GREP_NAMES_ALWAYS,
+    GREP_NAMES_NEVER,
+};
+
+struct grep_options {
+    struct buf patterns; /* each followed by a newline */
+    enum grep_report report;
+    enum grep_names names;
+    bool fixed, invert, text, line_numbers, byte_offsets;
+};
+
+struct request {
+    const struct operation *operation;
+    bool help; /* if set, the rest may be incomplete */
+    bool json;
+    bool recursive;
+    bool silent;       /* about files that cannot be read */
+    bool implied_path; /* no path was given, so the only one is ".", which output leaves out */
+    struct grep_options grep;
+    enum hash_algorithm algorithm;
+
+    const char **paths;
+    size_t path_count;
+
+    /* Private. */
+    struct buf words, operands;
+};
+
+#define EXIT_USAGE 2
+
+struct operation {
+    enum operation_id id;
+    const char *name;
+    const char *synopsis;
+    const char *summary;
+    const struct option_spec *options;
+    bool command_file; /* has one under /.vramfs */
+    bool single_path;
+    int failure_status; /* the exit status after an error */
+
+    /* Both are optional. The first takes one option, and the second runs after the last. */
+    int (*apply)(struct request *request, int key, const char *value, struct error *error);
+    int (*finish)(struct request *request, struct error *error);
+};
+
+extern const struct operation *const operations[OPERATION_COUNT];
+
+/* NULL if there is none of that name. */
+const struct operation *operation_find(const char *name);
+
+/* Adds the usage line, the summary and the options. */
+void operation_describe(const struct operation *operation, struct buf *out);
+
+/* `words` (see words.h) are copied. Call request_free() whether or not this succeeds. */
+int request_parse(struct request *request, const struct operation *operation,
+                  const struct buf *words, struct error *error);
+void request_free(struct request *request);
+
+/*
+ * Fails if no request can start with these words. With `last_open`, the last word may be only the
+ * start of one.
+ */
+int request_check_start(const struct operation *operation, const struct buf *words, bool last_open,
+                        struct error *error);
+
+/* Words for the negative errno of a path that cannot be read. */
+const char *request_path_error(int error);

@@ -1,0 +1,22 @@
+/*
+ * Command lines. A list of words is a buffer in which each word is followed by a NUL.
+ */
+#pragma once
+
+#include "util/buf.h"
+#include "util/log.h"
+
+/* How a line ended. */
+enum words_end {
+    WORDS_AFTER_WORD,
+    WORDS_IN_WORD,  /* more text would lengthen the last word */
+    WORDS_IN_QUOTE, /* the same, and a quote or a backslash is still open */
+};
+
+/*
+ * Splits one line, given without its newline, as a shell would, but expands nothing. A byte order
+ * mark is dropped and a carriage return is a blank. Returns an enum words_end, or a negative errno.
+ */
+int words_split(const char *line, size_t length, struct buf *words, struct error *error);
+
+void words_add(struct buf *words, const char *word);
