@@ -25,6 +25,7 @@ struct job {
     struct buf out;           /* standard output that has not been sent yet */
     struct document document; /* writes to `out`; with --json, its outer object is open */
     int exit_status;
+    _Atomic uint64_t done_bytes; /* of the view; the operation adds to it, and any thread reads */
 
     /* Private to jobs.c and output.c. */
     struct jobs *jobs;

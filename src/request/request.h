@@ -50,6 +50,12 @@ struct grep_options {
     bool fixed, invert, text, line_numbers, byte_offsets;
 };
 
+/* Fetches the files that options name, such as grep's -f, with the caller's rights. */
+struct request_loader {
+    int (*load)(void *context, const char *path, struct buf *contents, struct error *error);
+    void *context;
+};
+
 struct request {
     const struct operation *operation;
     bool help; /* if set, the rest may be incomplete */
@@ -65,6 +71,7 @@ struct request {
 
     /* Private. */
     struct buf words, operands;
+    const struct request_loader *loader;
 };
 
 #define EXIT_USAGE 2
@@ -103,6 +110,13 @@ void request_free(struct request *request);
  */
 int request_check_start(const struct operation *operation, const struct buf *words, bool last_open,
                         struct error *error);
+
+/* For an operation's `apply` or `finish`: adds that file's bytes to `contents`. */
+static inline int request_load(struct request *request, const char *path, struct buf *contents,
+                               struct error *error)
+{
+    return request->loader->load(request->loader->context, path, contents, error);
+}
 
 /* Words for the negative errno of a path that cannot be read. */
 const char *request_path_error(int error);
