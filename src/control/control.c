@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "control/internal.h"
 #include "util/clock.h"
@@ -49,19 +48,15 @@ void control_destroy(struct control *control)
 
 int exchange_init(struct exchange *exchange, const struct caller *caller)
 {
-    gid_t *groups = calloc(caller->group_count + 1, sizeof *groups);
-    *exchange = (struct exchange){.caller = *caller};
-    exchange->caller.groups = groups;
-    if (groups && caller->group_count)
-        memcpy(groups, caller->groups, caller->group_count * sizeof *groups);
-    return groups ? 0 : -ENOMEM;
+    *exchange = (struct exchange){0};
+    return caller_copy(&exchange->caller, caller);
 }
 
 void exchange_free(struct exchange *exchange)
 {
     job_close(exchange->answer);
     buf_free(&exchange->text);
-    free((void *)exchange->caller.groups);
+    caller_free(&exchange->caller);
 }
 
 void exchange_set_answer(struct exchange *exchange, struct job *answer)

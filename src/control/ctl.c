@@ -13,6 +13,7 @@ static int start(struct control *control, struct exchange *exchange)
             .operation = message.operation,
             .words = &message.words,
             .caller = &exchange->caller,
+            .attachments = &message.attachments,
             .bindings = &message.bindings,
             .framed = true,
         };

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ctl/attach.h"
 #include "ctl/call.h"
 #include "ctl/mount.h"
 #include "request/words.h"
@@ -12,7 +13,7 @@ struct command {
     struct ctl_message message;
     struct request request;
     struct place *places; /* one for each path */
-    struct buf mounts;
+    struct locator locator;
 };
 
 static void print_usage(FILE *to)
@@ -74,7 +75,7 @@ static int run_stretch(struct command *command, size_t *next, struct error *erro
         if (!BUF_PUSH(bindings, binding))
             return error_no_memory(error);
     }
-    int ctl = BUF_ITEMS(&command->mounts, struct mount)[mount].ctl;
+    int ctl = BUF_ITEMS(&command->locator.mounts, struct mount)[mount].ctl;
     return call_daemon(ctl, &command->message, error);
 }
 
@@ -104,9 +105,9 @@ static int run_request(struct command *command, struct error *error)
     if (!command->places)
         return error_no_memory(error);
     for (size_t i = 0; i < request->path_count; i++)
-        command->places[i] = mount_locate(&command->mounts, request->paths[i]);
+        command->places[i] = mount_locate(&command->locator, request->paths[i]);
 
-    size_t mount_count = BUF_COUNT(&command->mounts, struct mount);
+    size_t mount_count = BUF_COUNT(&command->locator.mounts, struct mount);
     if (!mount_count)
         return report_paths(command);
     if (mount_count > 1 && request->json)
@@ -119,8 +120,9 @@ static void free_command(struct command *command)
     for (size_t i = 0; command->places && i < command->request.path_count; i++)
         free(command->places[i].real_path);
     free(command->places);
-    mount_close_all(&command->mounts);
+    mount_close_all(&command->locator);
     request_free(&command->request);
+    attach_free(&command->message);
     ctl_message_free(&command->message);
 }
 
@@ -130,11 +132,14 @@ static int run_operation(const struct operation *operation, char **arguments)
     for (; *arguments; arguments++)
         words_add(&command.message.words, *arguments);
     struct error error;
-    int status;
-    if (request_parse(&command.request, operation, &command.message.words, &error)) {
-        fprintf(stderr, "%s: %s\nTry 'vramctl %s --help'.\n", operation->name, error.text,
-                operation->name);
-        status = EXIT_USAGE;
+    struct request_loader loader = attach_loader(&command.message);
+    int status =
+        request_parse(&command.request, operation, &command.message.words, &loader, &error);
+    if (status) {
+        fprintf(stderr, "%s: %s\n", operation->name, error.text);
+        if (status == -EINVAL)
+            fprintf(stderr, "Try 'vramctl %s --help'.\n", operation->name);
+        status = request_failure_status(operation, status);
     } else if ((status = run_request(&command, &error)) < 0) {
         fprintf(stderr, "%s: %s\n", operation->name, error.text);
         status = operation->failure_status;

@@ -65,7 +65,7 @@ static bool holds(const struct mount *mount, const char *real_path, dev_t device
            (!real_path[length] || real_path[length] == '/');
 }
 
-struct place mount_locate(struct buf *mounts, const char *path)
+static struct place resolve(struct buf *mounts, const char *path)
 {
     struct place place = {.real_path = realpath(path, NULL)};
     struct stat st;
@@ -87,8 +87,50 @@ struct place mount_locate(struct buf *mounts, const char *path)
     return place;
 }
 
-void mount_close_all(struct buf *mounts)
+/* Makes the first `length` bytes of a path the locator's directory. */
+static const struct place *enter(struct locator *locator, const char *path, size_t length)
 {
+    struct buf *directory = &locator->directory;
+    if (directory->data && directory->length == length && !memcmp(directory->data, path, length))
+        return &locator->directory_place;
+    free(locator->directory_place.real_path);
+    buf_free(directory);
+    locator->directory_place = buf_add(directory, path, length)
+                                   ? resolve(&locator->mounts, length ? directory->data : ".")
+                                   : (struct place){.binding.status = -ENOMEM};
+    return &locator->directory_place;
+}
+
+/* One system call, where realpath() makes one for each part of the path. False if it cannot tell.
+ */
+static bool locate_plain_file(struct locator *locator, const char *path, struct place *place)
+{
+    struct stat st;
+    if (lstat(path, &st) != 0 || !S_ISREG(st.st_mode))
+        return false;
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const struct place *directory = enter(locator, path, (size_t)(name - path));
+    if (directory->binding.status)
+        return false;
+    const struct mount *mount = &BUF_ITEMS(&locator->mounts, struct mount)[directory->mount];
+    char *real_path;
+    if (mount->device != st.st_dev || asprintf(&real_path, "%s/%s", directory->real_path, name) < 0)
+        return false;
+    *place = (struct place){{0, real_path + strlen(mount->root)}, directory->mount, real_path};
+    return true;
+}
+
+struct place mount_locate(struct locator *locator, const char *path)
+{
+    struct place place;
+    return locate_plain_file(locator, path, &place) ? place : resolve(&locator->mounts, path);
+}
+
+void mount_close_all(struct locator *locator)
+{
+    struct buf *mounts = &locator->mounts;
+    buf_free(&locator->directory);
+    free(locator->directory_place.real_path);
     for (size_t i = 0; i < BUF_COUNT(mounts, struct mount); i++) {
         struct mount *mount = &BUF_ITEMS(mounts, struct mount)[i];
         close(mount->ctl);

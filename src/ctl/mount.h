@@ -18,10 +18,19 @@ struct place {
     char *real_path;
 };
 
-/*
- * Resolves `path`, and adds its mount to `mounts`, a list of struct mount, if it is new. A path
- * that is not on vramfs gets -EMEDIUMTYPE. The caller frees `real_path`.
- */
-struct place mount_locate(struct buf *mounts, const char *path);
+/* All zeros at first. */
+struct locator {
+    struct buf mounts; /* of struct mount */
 
-void mount_close_all(struct buf *mounts);
+    /* Private: the directory of the last path, which long lists name again and again. */
+    struct buf directory;
+    struct place directory_place;
+};
+
+/*
+ * Resolves `path`, and adds its mount to the locator's if it is new. A path that is not on vramfs
+ * gets -EMEDIUMTYPE. The caller frees `real_path`.
+ */
+struct place mount_locate(struct locator *locator, const char *path);
+
+void mount_close_all(struct locator *locator);

@@ -32,6 +32,10 @@ struct caller {
     size_t group_count;
 };
 
+/* A copy with groups of its own. Fails with -ENOMEM; caller_free() is allowed either way. */
+int caller_copy(struct caller *copy, const struct caller *caller);
+void caller_free(struct caller *copy);
+
 enum fs_atime {
     FS_RELATIME,
     FS_STRICTATIME,

@@ -14,9 +14,9 @@ struct job {
     struct store *store;
     struct device *device;
     struct lanes *lanes;
-    uint64_t id; /* never 0, and never used again */
-    uid_t uid;
-    bool privileged; /* root, or the mount's owner */
+    uint64_t id;          /* never 0, and never used again */
+    struct caller caller; /* a copy that lasts as long as the job */
+    bool privileged;      /* root, or the mount's owner */
 
     struct request request;
     struct view *view;

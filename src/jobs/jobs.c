@@ -6,6 +6,7 @@
 
 #include "jobs/job.h"
 #include "jobs/lane.h"
+#include "jobs/load.h"
 
 struct jobs {
     struct fs *fs;
@@ -89,7 +90,7 @@ static int admit(struct job *job, struct error *error)
     pthread_mutex_lock(&jobs->lock);
     for (const struct job *other = jobs->admitted; other; other = other->next) {
         all++;
-        own += other->uid == job->uid;
+        own += other->caller.uid == job->caller.uid;
     }
     job->admitted = all < JOBS_IN_ALL && own < JOBS_PER_USER;
     if (job->admitted) {
@@ -125,6 +126,7 @@ static void put(struct job *job)
     if (job->admitted)
         dismiss(job);
     request_free(&job->request);
+    caller_free(&job->caller);
     pipe_destroy(&job->pipe);
     free(job);
 }
@@ -284,14 +286,18 @@ int job_start(struct jobs *jobs, const struct job_order *order, struct job **out
     struct job *job = *out = create(jobs, order->operation);
     if (!job)
         return -ENOMEM;
-    job->uid = order->caller->uid;
-    job->privileged = job->uid == 0 || job->uid == jobs->owner;
+    job->privileged = order->caller->uid == 0 || order->caller->uid == jobs->owner;
     job->framed = order->framed;
 
     struct error error;
-    int status = request_parse(&job->request, order->operation, order->words, &error);
+    struct job_loader files;
+    job_loader_init(&files, jobs->fs, order);
+    int status =
+        caller_copy(&job->caller, order->caller)
+            ? error_no_memory(&error)
+            : request_parse(&job->request, order->operation, order->words, &files.loader, &error);
     if (status)
-        return refuse(job, status, EXIT_USAGE, error.text);
+        return refuse(job, status, request_failure_status(order->operation, status), error.text);
     if (job->request.help) {
         operation_describe(order->operation, &job->out);
         end(job, NULL);

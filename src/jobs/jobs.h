@@ -28,6 +28,9 @@ struct job_order {
     const struct buf *words; /* the arguments; see words.h */
     const struct caller *caller;
 
+    /* Of struct attachment: the files that options name. With NULL, the volume is read. */
+    const struct buf *attachments;
+
     /* What the paths mean. With neither of these, they start at the root. */
     const struct buf *bindings; /* of struct binding */
     struct inode *inode;        /* stands in for the only path */

@@ -1,6 +1,6 @@
 /*
- * A message is a header, the operation's name, the words, and for each binding a 32-bit status and
- * a path. Every string ends in a NUL.
+ * A message is a header, the operation's name, the words, for each attachment a 32-bit length and
+ * its bytes, and for each binding a 32-bit status and a path. Every string ends in a NUL.
  */
 #include "request/protocol.h"
 
@@ -14,14 +14,22 @@
 struct header {
     uint32_t version;
     uint32_t words_bytes;
+    uint32_t attachment_count;
 };
 
 void ctl_encode(const struct ctl_message *message, struct buf *out)
 {
-    struct header header = {CTL_VERSION, (uint32_t)message->words.length};
+    const struct attachment *attachments = BUF_ITEMS(&message->attachments, struct attachment);
+    struct header header = {CTL_VERSION, (uint32_t)message->words.length,
+                            (uint32_t)BUF_COUNT(&message->attachments, struct attachment)};
     BUF_PUSH(out, header);
     words_add(out, message->operation->name);
     buf_add(out, message->words.data, message->words.length);
+    for (size_t i = 0; i < header.attachment_count; i++) {
+        uint32_t length = (uint32_t)attachments[i].length;
+        BUF_PUSH(out, length);
+        buf_add(out, attachments[i].data, length);
+    }
     const struct binding *bindings = BUF_ITEMS(&message->bindings, struct binding);
     for (size_t i = 0; i < BUF_COUNT(&message->bindings, struct binding); i++) {
         int32_t status = bindings[i].status;
@@ -48,6 +56,23 @@ static const char *take(struct reader *reader, size_t length)
 static const char *take_string(struct reader *reader)
 {
     return take(reader, strnlen(reader->at, reader->left) + 1);
+}
+
+static int decode_attachments(struct reader *reader, uint32_t count, struct buf *attachments)
+{
+    for (; count; count--) {
+        uint32_t length;
+        const char *number = take(reader, sizeof length);
+        if (!number)
+            return -EBADMSG;
+        memcpy(&length, number, sizeof length);
+        struct attachment attachment = {take(reader, length), length};
+        if (!attachment.data)
+            return -EBADMSG;
+        if (!BUF_PUSH(attachments, attachment))
+            return -ENOMEM;
+    }
+    return 0;
 }
 
 static int decode_bindings(struct reader *reader, struct buf *bindings)
@@ -88,11 +113,13 @@ int ctl_decode(const char *data, size_t length, struct ctl_message *message)
         return -EPROTONOSUPPORT;
     if (!buf_add(&message->words, words, header.words_bytes))
         return -ENOMEM;
-    return decode_bindings(&reader, &message->bindings);
+    int status = decode_attachments(&reader, header.attachment_count, &message->attachments);
+    return status ? status : decode_bindings(&reader, &message->bindings);
 }
 
 void ctl_message_free(struct ctl_message *message)
 {
     buf_free(&message->words);
+    buf_free(&message->attachments);
     buf_free(&message->bindings);
 }

@@ -11,11 +11,11 @@
 
 #include "request/request.h"
 
-#define CTL_VERSION 1
+#define CTL_VERSION 2
 #define CTL_PATH "/.vramfs/ctl"
 
 #define CTL_PIECE_BYTES 16383 /* all that an ioctl's number can say */
-#define CTL_MESSAGE_BYTES (16 * MIB)
+#define CTL_MESSAGE_BYTES (64 * MIB)
 
 #define CTL_APPEND(bytes) _IOC(_IOC_WRITE, 'V', 0xc0, bytes)
 #define CTL_START(bytes) _IOC(_IOC_WRITE, 'V', 0xc1, bytes)
@@ -28,17 +28,24 @@ struct binding {
     const char *path; /* from the root */
 };
 
+/* The contents of a file that an option names. */
+struct attachment {
+    const char *data;
+    size_t length;
+};
+
 struct ctl_message {
     const struct operation *operation;
-    struct buf words;    /* see words.h */
-    struct buf bindings; /* of struct binding: one for each path of the request */
+    struct buf words;       /* see words.h */
+    struct buf attachments; /* of struct attachment, in the order in which they are loaded */
+    struct buf bindings;    /* of struct binding: one for each path of the request */
 };
 
 void ctl_encode(const struct ctl_message *message, struct buf *out);
 
 /*
- * The bindings point into `data`. Fails with -EPROTONOSUPPORT for another version, -EBADMSG or
- * -ENOMEM. Call ctl_message_free() either way.
+ * Attachments and bindings point into `data`. Fails with -EPROTONOSUPPORT for another version,
+ * -EBADMSG or -ENOMEM. Call ctl_message_free() either way.
  */
 int ctl_decode(const char *data, size_t length, struct ctl_message *message);
 void ctl_message_free(struct ctl_message *message);

@@ -53,9 +53,9 @@ static int check_paths(const struct request *request, struct error *error)
 }
 
 int request_parse(struct request *request, const struct operation *operation,
-                  const struct buf *words, struct error *error)
+                  const struct buf *words, const struct request_loader *loader, struct error *error)
 {
-    *request = (struct request){.operation = operation};
+    *request = (struct request){.operation = operation, .loader = loader};
     if (words->failed || !buf_add(&request->words, words->data, words->length))
         return error_no_memory(error);
     struct option_parser parser = option_begin(operation->options, &request->words);
@@ -75,15 +75,42 @@ void request_free(struct request *request)
     buf_free(&request->words);
 }
 
+int request_load(struct request *request, const char *path, struct buf *contents,
+                 struct error *error)
+{
+    size_t before = contents->length, limit = REQUEST_LOAD_MIB * MIB - request->loaded_bytes;
+    int status = request->loader->load(request->loader->context, path, limit, contents);
+    request->loaded_bytes += contents->length - before;
+    if (status == -EFBIG)
+        return error_set(error, status,
+                         "%.400s: too large; the files that options name may hold %d MiB in all",
+                         path, REQUEST_LOAD_MIB);
+    return status ? error_set(error, status, "%.400s: %s", path, request_path_error(status)) : 0;
+}
+
+int request_failure_status(const struct operation *operation, int status)
+{
+    return status == -EINVAL ? EXIT_USAGE : operation->failure_status;
+}
+
+/* A request that is not whole yet reads no files, and is checked only up to the first. */
+static int load_later(void *context, const char *path, size_t limit, struct buf *contents)
+{
+    (void)context, (void)path, (void)limit, (void)contents;
+    return -EINPROGRESS;
+}
+
 int request_check_start(const struct operation *operation, const struct buf *words, bool last_open,
                         struct error *error)
 {
-    struct request request = {.operation = operation};
+    static const struct request_loader loader = {load_later, NULL};
+    struct request request = {.operation = operation, .loader = &loader};
     struct option_parser parser = option_begin(operation->options, words);
     int status = read_words(&request, &parser, error);
     request_free(&request);
     bool in_open_word = last_open && parser.next == parser.end;
-    if (parser.fault == OPTION_LACKS_VALUE || (in_open_word && parser.fault != OPTION_UNKNOWN))
+    if (status == -EINPROGRESS || parser.fault == OPTION_LACKS_VALUE ||
+        (in_open_word && parser.fault != OPTION_UNKNOWN))
         return 0;
     return status;
 }
@@ -97,6 +124,8 @@ const char *request_path_error(int error)
         return "the path leads out of the mount";
     case EPERM:
         return "control files cannot be used as input";
+    case ENOSTR:
+        return "only vramctl can read standard input";
     case EINVAL:
         return "not a regular file";
     default:

@@ -50,9 +50,12 @@ struct grep_options {
     bool fixed, invert, text, line_numbers, byte_offsets;
 };
 
+#define REQUEST_LOAD_MIB 32 /* for all the files that one request's options name */
+
 /* Fetches the files that options name, such as grep's -f, with the caller's rights. */
 struct request_loader {
-    int (*load)(void *context, const char *path, struct buf *contents, struct error *error);
+    /* Adds the bytes to `contents`. Returns a negative errno: -EFBIG for over `limit` of them. */
+    int (*load)(void *context, const char *path, size_t limit, struct buf *contents);
     void *context;
 };
 
@@ -71,7 +74,8 @@ struct request {
 
     /* Private. */
     struct buf words, operands;
-    const struct request_loader *loader;
+    const struct request_loader *loader; /* while it is being parsed */
+    size_t loaded_bytes;
 };
 
 #define EXIT_USAGE 2
@@ -99,9 +103,13 @@ const struct operation *operation_find(const char *name);
 /* Adds the usage line, the summary and the options. */
 void operation_describe(const struct operation *operation, struct buf *out);
 
-/* `words` (see words.h) are copied. Call request_free() whether or not this succeeds. */
+/*
+ * `words` (see words.h) are copied. Fails with -EINVAL for bad usage, and otherwise with the error
+ * of a file that an option names. Call request_free() whether or not this succeeds.
+ */
 int request_parse(struct request *request, const struct operation *operation,
-                  const struct buf *words, struct error *error);
+                  const struct buf *words, const struct request_loader *loader,
+                  struct error *error);
 void request_free(struct request *request);
 
 /*
@@ -111,12 +119,15 @@ void request_free(struct request *request);
 int request_check_start(const struct operation *operation, const struct buf *words, bool last_open,
                         struct error *error);
 
-/* For an operation's `apply` or `finish`: adds that file's bytes to `contents`. */
-static inline int request_load(struct request *request, const char *path, struct buf *contents,
-                               struct error *error)
-{
-    return request->loader->load(request->loader->context, path, contents, error);
-}
+/*
+ * For an operation's `apply` or `finish`: adds that file's bytes to `contents`. They must pass on
+ * its failure unchanged.
+ */
+int request_load(struct request *request, const char *path, struct buf *contents,
+                 struct error *error);
+
+/* The exit status after request_parse() has failed with `status`. */
+int request_failure_status(const struct operation *operation, int status);
 
 /* Words for the negative errno of a path that cannot be read. */
 const char *request_path_error(int error);

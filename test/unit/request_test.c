@@ -37,7 +37,7 @@ static int parse(const char *operation, const char *line, struct request *reques
 {
     struct buf words = {0};
     words_split(line, strlen(line), &words, &error);
-    int status = request_parse(request, operation_find(operation), &words, &error);
+    int status = request_parse(request, operation_find(operation), &words, NULL, &error);
     buf_free(&words);
     return status;
 }

@@ -1,0 +1,65 @@
+#include "ctl/attach.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define READ_BYTES (128 * KIB)
+
+static int read_all(int fd, size_t limit, struct buf *bytes)
+{
+    for (;;) {
+        size_t length = bytes->length;
+        char *room = buf_extend(bytes, READ_BYTES);
+        if (!room)
+            return -ENOMEM;
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, READ_BYTES));
+        if (got < 0)
+            return -errno;
+        buf_truncate(bytes, length + (size_t)got);
+        if (bytes->length > limit)
+            return -EFBIG;
+        if (!got)
+            return 0;
+    }
+}
+
+static int read_path(const char *path, size_t limit, struct buf *bytes)
+{
+    if (!strcmp(path, "-"))
+        return read_all(STDIN_FILENO, limit, bytes);
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0)
+        return -errno;
+    int status = read_all(fd, limit, bytes);
+    close(fd);
+    return status;
+}
+
+static int load(void *context, const char *path, size_t limit, struct buf *contents)
+{
+    struct ctl_message *message = context;
+    struct buf bytes = {0};
+    int status = read_path(path, limit, &bytes);
+    struct attachment attachment = {bytes.data, bytes.length};
+    if (!status && !(buf_add(contents, bytes.data, bytes.length) &&
+                     BUF_PUSH(&message->attachments, attachment)))
+        status = -ENOMEM;
+    if (status)
+        buf_free(&bytes);
+    return status;
+}
+
+struct request_loader attach_loader(struct ctl_message *message)
+{
+    return (struct request_loader){load, message};
+}
+
+void attach_free(struct ctl_message *message)
+{
+    for (size_t i = 0; i < BUF_COUNT(&message->attachments, struct attachment); i++)
+        free((void *)BUF_ITEMS(&message->attachments, struct attachment)[i].data);
+    buf_free(&message->attachments);
+}

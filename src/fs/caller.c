@@ -1,0 +1,22 @@
+/* Lasting copies of a caller. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "fs/fs.h"
+
+int caller_copy(struct caller *copy, const struct caller *caller)
+{
+    gid_t *groups = calloc(caller->group_count + 1, sizeof *groups);
+    *copy = *caller;
+    copy->groups = groups;
+    copy->group_count = groups ? caller->group_count : 0;
+    if (copy->group_count)
+        memcpy(groups, caller->groups, caller->group_count * sizeof *groups);
+    return groups ? 0 : -ENOMEM;
+}
+
+void caller_free(struct caller *copy)
+{
+    free((void *)copy->groups);
+}
