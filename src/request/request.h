@@ -1,6 +1,7 @@
 /* What can be asked of a volume: one model for vramctl and for the files under /.vramfs. */
 #pragma once
 
+#include "request/grep_options.h"
 #include "request/option.h"
 
 /* Identifier and name. Each has an operation_NAME in this layer and a job_NAME in jobs/. */
@@ -27,28 +28,6 @@ enum hash_algorithm {
 #undef HASH_ENUM
 
 const char *hash_algorithm_name(enum hash_algorithm algorithm);
-
-/* In rising order of precedence, but for the two lists, of which the later wins. */
-enum grep_report {
-    GREP_REPORT_LINES,
-    GREP_REPORT_COUNT,
-    GREP_REPORT_MATCHING,
-    GREP_REPORT_OTHERS,
-    GREP_REPORT_NOTHING,
-};
-
-enum grep_names {
-    GREP_NAMES_IF_SEVERAL,
-    GREP_NAMES_ALWAYS,
-    GREP_NAMES_NEVER,
-};
-
-struct grep_options {
-    struct buf patterns; /* each followed by a newline */
-    enum grep_report report;
-    enum grep_names names;
-    bool fixed, invert, text, line_numbers, byte_offsets;
-};
 
 #define REQUEST_LOAD_MIB 32 /* for all the files that one request's options name */
 
