@@ -10,9 +10,6 @@
 
 #define GROUP_SIZE 256
 
-#define LIST_HASHER(id, name) &hasher_##name,
-static const struct hasher *const hashers[] = {HASH_ALGORITHMS(LIST_HASHER)};
-
 /* For a part that ends its file. Each has its own wait, so that a damaged file fails alone. */
 struct ending {
     struct device_wait wait;
@@ -189,12 +186,12 @@ static int run(struct job *job)
 {
     struct hashing hashing = {
         .job = job,
-        .hasher = hashers[job->request.algorithm],
+        .hasher = &hasher_xxh3,
         .window = window_begin(job),
     };
     hashing.hasher->init(&hashing.initial);
     if (job->request.json) {
-        document_string(&job->document, "algorithm", hash_algorithm_name(job->request.algorithm));
+        document_string(&job->document, "algorithm", hash_algorithm_name(job->request.hash.algorithm));
         document_open_array(&job->document, "files");
     }
     int status = lane_await_kernel(job, hashing.hasher->kernel, 1);

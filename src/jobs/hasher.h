@@ -35,6 +35,4 @@ struct hasher {
                    char digest[HASHER_DIGEST_TEXT]);
 };
 
-#define DECLARE_HASHER(id, name) extern const struct hasher hasher_##name;
-HASH_ALGORITHMS(DECLARE_HASHER)
-#undef DECLARE_HASHER
+extern const struct hasher hasher_xxh3;

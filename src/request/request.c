@@ -71,6 +71,7 @@ int request_parse(struct request *request, const struct operation *operation,
 void request_free(struct request *request)
 {
     buf_free(&request->grep.patterns);
+    hash_options_free(&request->hash);
     buf_free(&request->operands);
     buf_free(&request->words);
 }

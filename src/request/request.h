@@ -2,6 +2,7 @@
 #pragma once
 
 #include "request/grep_options.h"
+#include "request/hash_options.h"
 #include "request/option.h"
 
 /* Identifier and name. Each has an operation_NAME in this layer and a job_NAME in jobs/. */
@@ -17,17 +18,6 @@ enum operation_id {
     REQUEST_OPERATIONS(OPERATION_ENUM) OPERATION_COUNT
 };
 #undef OPERATION_ENUM
-
-/* The first is the default. Each has a hasher_NAME in jobs/. */
-#define HASH_ALGORITHMS(X) X(XXH3, xxh3)
-
-#define HASH_ENUM(id, name) HASH_##id,
-enum hash_algorithm {
-    HASH_ALGORITHMS(HASH_ENUM) HASH_ALGORITHM_COUNT
-};
-#undef HASH_ENUM
-
-const char *hash_algorithm_name(enum hash_algorithm algorithm);
 
 #define REQUEST_LOAD_MIB 32 /* for all the files that one request's options name */
 
@@ -46,7 +36,7 @@ struct request {
     bool silent;       /* about files that cannot be read */
     bool implied_path; /* no path was given, so the only one is ".", which output leaves out */
     struct grep_options grep;
-    enum hash_algorithm algorithm;
+    struct hash_options hash;
 
     const char **paths;
     size_t path_count;

@@ -1,0 +1,168 @@
+/* The syntax of hash, which follows sha256sum's. */
+#include <errno.h>
+#include <string.h>
+#include <strings.h>
+
+#include "request/operations.h"
+
+#define DESCRIBE_ALGORITHM(id, name, bytes) {#name, bytes},
+#define ALGORITHM_WORD(id, name, bytes) " " #name
+
+static const struct {
+    const char *name;
+    size_t digest_bytes;
+} algorithms[] = {HASH_ALGORITHMS(DESCRIBE_ALGORITHM)};
+
+enum {
+    OPTION_RUN_ON = OPTION_HELP + 100,
+    OPTION_QUIET,
+    OPTION_STATUS,
+    OPTION_STRICT,
+    OPTION_IGNORE_MISSING,
+};
+
+static const struct option_spec options[] = {
+    {'a', "algorithm", "ALGO", "one of:" HASH_ALGORITHMS(ALGORITHM_WORD)},
+    {'r', "recursive", NULL, "hash all files under each directory"},
+    {'c', "check", NULL, "each PATH is a list of digests: check the files that it names"},
+    {OPTION_QUIET, "quiet", NULL, "with -c, leave out the files that are OK"},
+    {OPTION_STATUS, "status", NULL, "with -c, let the exit status alone tell"},
+    {OPTION_STRICT, "strict", NULL, "with -c, fail if a line is improperly formatted"},
+    {OPTION_IGNORE_MISSING, "ignore-missing", NULL, "with -c, pass over files that do not exist"},
+    {OPTION_RUN_ON, "run-on", "PLACE", "auto, device or host: for sha256, sha1, md5 and fnv1a64"},
+    COMMON_OPTIONS,
+};
+
+const char *hash_algorithm_name(enum hash_algorithm algorithm)
+{
+    return algorithms[algorithm].name;
+}
+
+size_t hash_digest_bytes(enum hash_algorithm algorithm)
+{
+    return algorithms[algorithm].digest_bytes;
+}
+
+enum hash_algorithm hash_algorithm_find(const char *name, size_t length)
+{
+    enum hash_algorithm found = 0;
+    while (found < HASH_ALGORITHM_COUNT && (strlen(algorithms[found].name) != length ||
+                                            strncasecmp(name, algorithms[found].name, length) != 0))
+        found++;
+    return found;
+}
+
+void hash_options_free(struct hash_options *hash)
+{
+    buf_free(&hash->lists);
+    buf_free(&hash->claims);
+    buf_free(&hash->names);
+}
+
+static int choose_algorithm(struct hash_options *hash, const char *name, struct error *error)
+{
+    enum hash_algorithm algorithm = hash_algorithm_find(name, strlen(name));
+    if (algorithm == HASH_ALGORITHM_COUNT)
+        return error_set(error, -EINVAL,
+                         "unknown algorithm '%.99s'; choose from:" HASH_ALGORITHMS(ALGORITHM_WORD),
+                         name);
+    hash->algorithm = algorithm;
+    return 0;
+}
+
+static int choose_place(struct hash_options *hash, const char *name, struct error *error)
+{
+    static const char *const names[] = {"auto", "device", "host"};
+    for (enum hash_place place = 0; place < ARRAY_LEN(names); place++) {
+        if (!strcmp(name, names[place])) {
+            hash->place = place;
+            return 0;
+        }
+    }
+    return error_set(error, -EINVAL, "unknown place '%.99s'; choose from: auto device host", name);
+}
+
+static int apply(struct request *request, int key, const char *value, struct error *error)
+{
+    struct hash_options *hash = &request->hash;
+    switch (key) {
+    case 'a':
+        return choose_algorithm(hash, value, error);
+    case OPTION_RUN_ON:
+        return choose_place(hash, value, error);
+    case 'r':
+        request->recursive = true;
+        break;
+    case 'c':
+        hash->check = true;
+        break;
+    case OPTION_QUIET:
+        hash->verbosity = HASH_SAY_FAILURES;
+        break;
+    case OPTION_STATUS:
+        hash->verbosity = HASH_SAY_NOTHING;
+        break;
+    case OPTION_STRICT:
+        hash->strict = true;
+        break;
+    case OPTION_IGNORE_MISSING:
+        hash->ignore_missing = true;
+        break;
+    default:
+        break;
+    }
+    return 0;
+}
+
+static int load_list(struct request *request, const char *path, struct error *error)
+{
+    struct buf text = {0};
+    int status = request_load(request, path, &text, error);
+    if (!status)
+        status = hash_list_add(&request->hash, path, &text, error);
+    buf_free(&text);
+    return status;
+}
+
+/* The names in the lists take the lists' place as the request's paths. */
+static int load_lists(struct request *request, struct error *error)
+{
+    for (size_t i = 0; i < request->path_count; i++) {
+        int status = load_list(request, request->paths[i], error);
+        if (status)
+            return status;
+    }
+    const struct buf *names = &request->hash.names;
+    buf_truncate(&request->operands, 0);
+    for (size_t at = 0; at < names->length; at += strlen(names->data + at) + 1) {
+        const char *name = names->data + at;
+        if (!BUF_PUSH(&request->operands, name))
+            return error_no_memory(error);
+    }
+    request->paths = BUF_ITEMS(&request->operands, const char *);
+    request->path_count = BUF_COUNT(&request->operands, const char *);
+    return 0;
+}
+
+static int finish(struct request *request, struct error *error)
+{
+    const struct hash_options *hash = &request->hash;
+    if (!hash->check && (hash->strict || hash->ignore_missing || hash->verbosity != HASH_SAY_ALL))
+        return error_set(error, -EINVAL,
+                         "--quiet, --status, --strict and --ignore-missing are only for -c");
+    if (hash->check && request->recursive)
+        return error_set(error, -EINVAL, "-c checks the files that a list names; leave out -r");
+    return hash->check ? load_lists(request, error) : 0;
+}
+
+const struct operation operation_hash = {
+    .id = OPERATION_HASH,
+    .name = "hash",
+    .synopsis = "[-a ALGO] [-r | -c] PATH...",
+    .summary = "print the digest of each file, or check lists of digests, as sha256sum does",
+    .options = options,
+    .command_file = true,
+    .failure_status = 1,
+    .apply = apply,
+    .finish = finish,
+};

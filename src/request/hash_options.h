@@ -1,0 +1,76 @@
+/* What a hash request asks for. */
+#pragma once
+
+#include "util/buf.h"
+#include "util/log.h"
+
+/* Identifier, name and bytes of a digest. The first is the default. */
+#define HASH_ALGORITHMS(X)                                                                         \
+    X(XXH3, xxh3, 8)                                                                               \
+    X(XXH128, xxh128, 16)                                                                          \
+    X(BLAKE3, blake3, 32)                                                                          \
+    X(CRC32, crc32, 4)                                                                             \
+    X(CRC32C, crc32c, 4)                                                                           \
+    X(SHA256, sha256, 32)                                                                          \
+    X(SHA1, sha1, 20)                                                                              \
+    X(MD5, md5, 16)                                                                                \
+    X(FNV1A64, fnv1a64, 8)
+
+#define HASH_DIGEST_BYTES 32 /* the longest */
+
+#define HASH_ENUM(id, name, bytes) HASH_##id,
+enum hash_algorithm {
+    HASH_ALGORITHMS(HASH_ENUM) HASH_ALGORITHM_COUNT
+};
+#undef HASH_ENUM
+
+const char *hash_algorithm_name(enum hash_algorithm algorithm);
+size_t hash_digest_bytes(enum hash_algorithm algorithm);
+
+/* In any letter case. HASH_ALGORITHM_COUNT if there is none of that name. */
+enum hash_algorithm hash_algorithm_find(const char *name, size_t length);
+
+/* For the algorithms that are serial inside a file. */
+enum hash_place {
+    HASH_ANYWHERE,
+    HASH_ON_DEVICE,
+    HASH_ON_HOST,
+};
+
+enum hash_verbosity {
+    HASH_SAY_ALL,
+    HASH_SAY_FAILURES,
+    HASH_SAY_NOTHING,
+};
+
+/* What a line of a list says of its file. */
+struct hash_claim {
+    enum hash_algorithm algorithm;
+    uint8_t digest[HASH_DIGEST_BYTES];
+};
+
+struct hash_list {
+    const char *name;
+    size_t end;       /* the index after its last claim */
+    size_t malformed; /* lines */
+};
+
+struct hash_options {
+    enum hash_algorithm algorithm;
+    enum hash_place place;
+
+    bool check, strict, ignore_missing;
+    enum hash_verbosity verbosity;
+    struct buf lists;  /* of struct hash_list; each has a claim */
+    struct buf claims; /* of struct hash_claim: one for each path of the request */
+    struct buf names;  /* of the claims, each followed by a NUL */
+};
+
+void hash_options_free(struct hash_options *options);
+
+/*
+ * Adds a list as sha256sum and its kin print it. `name` must outlive the options, and `text` is
+ * spoiled. Fails with -ENODATA if no line is usable, or -ENOMEM.
+ */
+int hash_list_add(struct hash_options *options, const char *name, struct buf *text,
+                  struct error *error);
