@@ -45,7 +45,7 @@ at_least() {
 # prints WANTED COMMAND...: the command succeeds, with that output.
 prints() {
   local found
-  found=$("${@:2}") || fail "exit status $? from: ${*:2}" || return
+  found=$("${@:2}") || fail "exit status $? from: ${*:2}" || return 1
   equal "$found" "$1"
 }
 
@@ -85,7 +85,7 @@ refused() {
 
 # fails ERRNO COMMAND...
 fails() {
-  refused "${@:2}" || return
+  refused "${@:2}" || return 1
   matches "$said" "${ERROR_TEXT[$1]:?unknown error name}"
 }
 

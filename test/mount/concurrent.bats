@@ -7,7 +7,7 @@ load helpers
 repeat() {
   local i
   for ((i = 0; i < $1; i++)); do
-    "${@:2}" || return
+    "${@:2}" || return 1
   done
 }
 

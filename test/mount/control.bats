@@ -49,7 +49,8 @@ KEYS=(device device_type pid state total_bytes used_bytes free_bytes logical_byt
   genbytes 8M >"$WORK/data"
   between "$(growth bytes_to_device dd if="$WORK/data" of=f bs=1M conv=fsync)" \
     $((8 * MIB)) $((9 * MIB))
-  between "$(growth bytes_from_device dd if=f bs=1M iflag=direct)" $((8 * MIB)) $((9 * MIB))
+  # Some of what is fetched ahead may go unused.
+  between "$(growth bytes_from_device dd if=f bs=1M iflag=direct)" $((8 * MIB)) $((16 * MIB))
 }
 
 @test "control: chunks/PATH and vramctl chunks give a file's layout" {
@@ -58,7 +59,7 @@ KEYS=(device device_type pid state total_bytes used_bytes free_bytes logical_byt
   genbytes 1M >'d/a "file"'
   before=$(jq -c . '.vramfs/chunks/d/a "file"')
   matches "$before" "$MIB"
-  vramctl chunks --json 'd/a "file"' | prints "$before" jq -c .
+  vramctl chunks --json 'd/a "file"' | prints "$before" jq -c 'del(.name)'
   vramctl chunks 'd/a "file"'
   lists .vramfs/chunks/d 'a "file"'
   truncate -s 3M 'd/a "file"'
@@ -133,7 +134,7 @@ CASES
   for command in 'hash plain' 'grep -F text plain' 'chunks plain' 'stats .' 'fsck .'; do
     # shellcheck disable=SC2086 # a command and its arguments
     refused vramctl $command
-    matches "$said" 'vramctl: .*vramfs'
+    matches "$said" 'not on a vramfs mount'
   done
 }
 

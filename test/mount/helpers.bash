@@ -34,9 +34,10 @@ setup() {
   mkdir -p "$MNT"
   mkdir -m 1777 "$WORK/reports"
   export_sanitizer_options "$SUITE" "log_path=$WORK/reports/sanitizer"
-  cd "$WORK" || return
+  cd "$WORK" || return 1
 }
 
+# This runs in a trap, where a bare `return` gives the status from before the trap: always give one.
 teardown() {
   local status=0
   end_children
@@ -96,11 +97,11 @@ start_daemon() {
   until [[ -e $MNT/.vramfs/stats ]]; do
     if has_ended "$supervisor"; then
       fail "vramfs did not mount"
-      return
+      return 1
     fi
     sleep 0.02
   done
-  cd "$MNT" || return
+  cd "$MNT" || return 1
 }
 
 # Checks the volume, unmounts it, and checks how the daemon ended.
@@ -139,7 +140,7 @@ await_daemon() {
 # Drops this shell's holds on the mount.
 leave_mount() {
   local fd table=/proc/$BASHPID/fd
-  cd "$WORK" || return
+  cd "$WORK" || return 1
   # shellcheck disable=SC2044 # only numbers are printed
   for fd in $(find "$table" \( -lname "$MNT/*" -o -lname "$MNT" \) -printf '%f ' 2>/dev/null); do
     exec {fd}>&-
@@ -194,7 +195,7 @@ statistic() {
   while read -r key value; do
     if [[ $key == "$1" ]]; then
       echo "$value"
-      return
+      return 0
     fi
   done <"$MNT/.vramfs/stats"
   fail "no $1 in stats"
@@ -203,8 +204,8 @@ statistic() {
 # growth KEY COMMAND...: prints by how much the command raises that statistic.
 growth() {
   local before
-  before=$(statistic "$1") || return
-  "${@:2}" >/dev/null || return
+  before=$(statistic "$1") || return 1
+  "${@:2}" >/dev/null || return 1
   echo $(($(statistic "$1") - before))
 }
 

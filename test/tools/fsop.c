@@ -127,8 +127,9 @@ static void do_populate(char **args)
     int dir = MUST_FD(open(args[0], O_RDONLY | O_DIRECTORY));
     size_t count = parse_size(args[1]);
     for (size_t i = 0; i < 2 * count; i++) {
-        char name[32], byte = (char)('a' + i % count % 23);
-        snprintf(name, sizeof name, "%zu", i % count);
+        size_t number = i < count ? i : i - count;
+        char name[32], byte = (char)('a' + number % 23);
+        snprintf(name, sizeof name, "%zu", number);
         int fd = MUST_FD(openat(dir, name, i < count ? O_WRONLY | O_CREAT : O_RDONLY, 0666));
         if (i < count)
             write_at(fd, &byte, 1, 0);
