@@ -19,7 +19,8 @@ struct automaton {
 /* `small` is a constant wherever this is inlined, so each kernel keeps one of the two. */
 INLINE uint advance(struct automaton a, bool small, uint state, uint byte)
 {
-    return small ? a.small[state << 8 | byte] : a.large[state * a.class_count + a.small[byte]];
+    /* Row first, then column: one joined index becomes a funnel shift, which Oclgrind lacks. */
+    return small ? (a.small + state * 256)[byte] : a.large[state * a.class_count + a.small[byte]];
 }
 
 /* The caller follows this with a barrier. */
