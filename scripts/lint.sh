@@ -1,5 +1,5 @@
 #!/bin/bash
-# Checks format, static analysis, shell scripts and layering. Runs them all, even if one fails.
+# Checks format, static analysis, shell scripts, Python and layering. Runs them all, even if one fails.
 set -euo pipefail
 shopt -s globstar nullglob
 cd "$(dirname "$0")/.."
@@ -25,6 +25,13 @@ check_analysis() {
 
 check_shell() {
   shellcheck --external-sources "${shell_files[@]}"
+}
+
+# Tests need no type annotations, so mypy sees the source alone.
+check_python() {
+  black --quiet --check --diff --line-length 100 bench test &&
+    flake8 --max-line-length 100 --extend-ignore E203 bench test &&
+    mypy --strict --no-error-summary --cache-dir /dev/null bench
 }
 
 # may_include LAYER HEADER: the header comes with its quotes or angle brackets.
@@ -69,6 +76,7 @@ failures=()
 check_format || failures+=(format)
 check_analysis || failures+=(analysis)
 check_shell || failures+=(shell)
+check_python || failures+=(python)
 check_layers || failures+=(layers)
 if ((${#failures[@]})); then
   echo "lint: failed: ${failures[*]}" >&2

@@ -7,8 +7,8 @@ set -euo pipefail
 BUILD=(gcc libc6-dev make pkg-config libfuse3-dev fuse3 ocl-icd-opencl-dev libxxhash-dev)
 DEMO=(xxhash)
 TEST=(libcmocka-dev bats pocl-opencl-icd acl attr e2fsprogs fio git jq libcap2-bin procps rsync
-  sqlite3 xxhash)
-LINT=(clang-format clang-tidy shellcheck libcmocka-dev)
+  python3 sqlite3 xxhash)
+LINT=(clang-format clang-tidy shellcheck black flake8 mypy libcmocka-dev)
 
 wanted=("${BUILD[@]}")
 for purpose; do

@@ -3,14 +3,15 @@
 
 #include "control/internal.h"
 #include "jobs/stats.h"
+#include "jobs/trace_report.h"
 
 static void read_generated(struct control *control, struct control_handle *handle,
-                           struct control_read read, void (*print)(struct fs *, struct buf *))
+                           struct control_read read)
 {
     struct buf *text = &handle->exchange.text;
     if (!read.offset || !text->length) {
         buf_free(text);
-        print(control->fs, text);
+        handle->type->print(control->fs, text);
     }
     size_t start = min_u64(read.offset, text->length);
     size_t length = min_u64(read.size, text->length - start);
@@ -23,6 +24,7 @@ static void print_help(struct fs *fs, struct buf *out)
     buf_add_string(out, "The control files of vramfs " VRAMFS_VERSION "\n\n"
                         "  help               this text\n"
                         "  stats, stats.json  the volume's figures, as lines and as JSON\n"
+                        "  trace, trace.json  which paths reads and writes took, by size and time\n"
                         "  chunks/PATH        where that file lies on the device, as JSON\n"
                         "  ctl                the door that vramctl uses\n");
     for (size_t i = 0; i < OPERATION_COUNT; i++)
@@ -56,24 +58,21 @@ static void print_stats_json(struct fs *fs, struct buf *out)
     stats_print(fs, true, out);
 }
 
-static void read_help(struct control *control, struct control_handle *handle,
-                      struct control_read read)
+/* The drain makes writes that have returned show as transfers. */
+static void print_trace(struct fs *fs, struct buf *out)
 {
-    read_generated(control, handle, read, print_help);
+    device_drain(store_device(fs_store(fs)));
+    trace_print(false, out);
 }
 
-static void read_stats(struct control *control, struct control_handle *handle,
-                       struct control_read read)
+static void print_trace_json(struct fs *fs, struct buf *out)
 {
-    read_generated(control, handle, read, print_stats);
+    device_drain(store_device(fs_store(fs)));
+    trace_print(true, out);
 }
 
-static void read_stats_json(struct control *control, struct control_handle *handle,
-                            struct control_read read)
-{
-    read_generated(control, handle, read, print_stats_json);
-}
-
-const struct file_type help_file = {.read = read_help};
-const struct file_type stats_file = {.read = read_stats};
-const struct file_type stats_json_file = {.read = read_stats_json};
+const struct file_type help_file = {.read = read_generated, .print = print_help};
+const struct file_type stats_file = {.read = read_generated, .print = print_stats};
+const struct file_type stats_json_file = {.read = read_generated, .print = print_stats_json};
+const struct file_type trace_file = {.read = read_generated, .print = print_trace};
+const struct file_type trace_json_file = {.read = read_generated, .print = print_trace_json};

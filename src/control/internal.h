@@ -31,10 +31,12 @@ struct file_type {
                      size_t length);
     int (*ioctl)(struct control *control, struct control_handle *handle, unsigned command,
                  const void *in, size_t in_size);
+    void (*print)(struct fs *fs, struct buf *out); /* the text of a generated file */
 };
 
 extern const struct file_type help_file, stats_file, stats_json_file, ctl_file, command_file,
     layout_file;
+extern const struct file_type trace_file, trace_json_file;
 
 /* A request on its way in and its answer on its way out. */
 struct exchange {

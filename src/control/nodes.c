@@ -18,6 +18,8 @@ static const struct node plain_nodes[] = {
     {"stats", NODE_FIXED + 2, &stats_file, NULL},
     {"stats.json", NODE_FIXED + 3, &stats_json_file, NULL},
     {"ctl", NODE_FIXED + 4, &ctl_file, NULL},
+    {"trace", NODE_FIXED + 5, &trace_file, NULL},
+    {"trace.json", NODE_FIXED + 6, &trace_json_file, NULL},
     {"chunks", NODE_MIRROR | FS_ROOT_INO, NULL, NULL},
 };
 
