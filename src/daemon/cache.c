@@ -6,12 +6,13 @@
 #include <string.h>
 
 #include "daemon/wire.h"
+#include "util/clock.h"
 #include "util/sync.h"
 #include "util/trace.h"
 
 #define LARGE_FILE_BYTES (32 * MIB)
 
-/* Once more than this has entered the page cache, the oldest ranges are dropped. */
+/* Once more than this has entered the page cache, the oldest ranges are evicted. */
 #define BUDGET_BYTES (128 * MIB)
 #define RESUME_BYTES (BUDGET_BYTES - BUDGET_BYTES / 16)
 #define PAGE_BYTES (4 * KIB)
@@ -19,19 +20,25 @@
 #define MAX_RANGE_BYTES (4 * MIB)
 #define MERGE_DEPTH 16 /* how many streams at once still get long ranges */
 
-#define OPEN_FOR_EXEC 040 /* the kernel's __FMODE_EXEC, which it passes on */
+/*
+ * Unanswered asynchronous writes use up the kernel's background requests. If they took all, a
+ * read-ahead would wait for one while it holds the very pages that are to be dropped.
+ */
+#define MAX_UNANSWERED (MAX_BACKGROUND / 2)
 
-/* A file's cache state counts its handles that use the cache, and has this flag. */
-#define STATE_STALE ((uint64_t)1 << 63) /* a direct write may have outdated cached pages */
+/* A file's cache state counts its handles, and has this flag. */
+#define STATE_HAS_PAGES ((uint64_t)1 << 63)
 
 struct range {
     uint64_t ino, offset, length;
 };
 
-struct waiting_write {
-    struct waiting_write *next;
+struct direct_write {
+    struct direct_write *next, **link; /* among the unsettled */
+    struct direct_write *next_drop;
+    struct inode *inode;
     struct range range;
-    fuse_req_t req;
+    fuse_req_t req; /* NULL once answered */
 };
 
 /*
@@ -45,61 +52,29 @@ struct cache {
     bool started;
 
     pthread_mutex_t lock; /* guards all below */
-    pthread_cond_t work;
+    pthread_cond_t work, evicted;
     bool stopped;
-    struct waiting_write *writes;
+    struct direct_write *unsettled, *drops;
+    unsigned unanswered;
+
+    /*
+     * Handles that can be mapped for writing. Their files are spared eviction, which would also
+     * take a page that some read is filling through the mapping, and so lose those bytes.
+     */
+    struct table mappable;
+    struct handle anchor; /* keeps the table from being empty, so that adding cannot fail */
+    struct budget budget;
+    uint64_t evicting;          /* an inode number, or 0 */
     uint64_t first, end, bytes; /* of the log */
     struct range log[LOG_RANGES];
 };
 
-static bool passes_cache_by(const struct cache *cache, struct inode *inode, int flags)
-{
-    /* The kernel sends the pieces of an O_DIRECT call all at once, but only without direct_io. */
-    if (flags & O_DIRECT || cache->mode == CACHE_FULL)
-        return false;
-    if (cache->mode == CACHE_NONE)
-        return true;
-    if ((flags & O_ACCMODE) == O_WRONLY) /* beside cached readers, writing through is cheaper */
-        return !(*fs_cache_state(inode) & ~STATE_STALE);
-    struct stat st;
-    fs_stat(inode, &st);
-    return wire_maps_direct_files() && !(flags & OPEN_FOR_EXEC) &&
-           (uint64_t)st.st_size >= LARGE_FILE_BYTES;
-}
-
-static void start_using_cache(struct handle *handle)
-{
-    if (!handle->uses_cache && !atomic_exchange(&handle->uses_cache, true))
-        ++*fs_cache_state(handle->inode);
-}
-
-void cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info *info)
-{
-    bool write_only = (info->flags & O_ACCMODE) == O_WRONLY;
-    handle->direct = passes_cache_by(cache, handle->inode, info->flags);
-    if (handle->direct)
-        wire_allow_parallel_writes();
-    else
-        start_using_cache(handle);
-    bool wipe = *fs_cache_state(handle->inode) & STATE_STALE && !(handle->direct && write_only);
-    handle->wiped_cache = wipe && !handle->direct;
-    info->direct_io = handle->direct;
-    info->keep_cache = !wipe;
-}
-
-void cache_close(struct handle *handle)
-{
-    /* Not at open, when another open could still get ahead of the kernel's wiping. */
-    if (handle->wiped_cache)
-        *fs_cache_state(handle->inode) &= ~STATE_STALE;
-    if (handle->uses_cache)
-        --*fs_cache_state(handle->inode);
-}
+/* The log of what has entered the page cache; under the lock */
 
 static bool extend_recent(struct cache *cache, struct range range)
 {
-    for (uint64_t i = cache->end;
-         i-- > max_u64(cache->first, sub_or_zero(cache->end, MERGE_DEPTH));) {
+    uint64_t oldest = max_u64(cache->first, sub_or_zero(cache->end, MERGE_DEPTH));
+    for (uint64_t i = cache->end; i-- > oldest;) {
         struct range *recent = &cache->log[i % LOG_RANGES];
         uint64_t end = recent->offset + recent->length;
         if (recent->ino == range.ino && recent->offset <= range.offset && range.offset <= end &&
@@ -113,94 +88,234 @@ static bool extend_recent(struct cache *cache, struct range range)
     return false;
 }
 
-void cache_note_fill(struct cache *cache, struct handle *handle, uint64_t offset, uint64_t length)
+static void log_range(struct cache *cache, struct range range)
 {
-    start_using_cache(handle);
-    if (cache->mode == CACHE_FULL || !length)
-        return;
-    uint64_t start = round_down(offset, PAGE_BYTES);
-    struct range range = {fs_ino(handle->inode), start,
-                          round_up(offset + length, PAGE_BYTES) - start};
-    pthread_mutex_lock(&cache->lock);
-    /* The log is full only if dropping is far behind; the kernel can still reclaim those pages. */
+    /* The log is full only if eviction is far behind; the kernel can still reclaim those pages. */
     if (!extend_recent(cache, range) && cache->end - cache->first < LOG_RANGES) {
         cache->log[cache->end++ % LOG_RANGES] = range;
         cache->bytes += range.length;
     }
     if (cache->bytes > BUDGET_BYTES)
         pthread_cond_signal(&cache->work);
+}
+
+void cache_note_fill(struct cache *cache, struct handle *handle, uint64_t offset, uint64_t length)
+{
+    *fs_cache_state(handle->inode) |= STATE_HAS_PAGES;
+    if (cache->mode == CACHE_FULL || !length)
+        return;
+    uint64_t start = round_down(offset, PAGE_BYTES), end = round_up(offset + length, PAGE_BYTES);
+    pthread_mutex_lock(&cache->lock);
+    log_range(cache, (struct range){fs_ino(handle->inode), start, end - start});
     pthread_mutex_unlock(&cache->lock);
 }
 
-void cache_reply_direct_write(struct cache *cache, struct handle *handle, fuse_req_t req,
-                              uint64_t offset, size_t length)
+/* Opening and closing */
+
+static bool passes_cache_by(const struct cache *cache, struct inode *inode, int flags, bool in_use)
 {
-    /*
-     * At best the kernel drops the pages before it sends the write, and a reader may fetch the old
-     * bytes again in between.
-     */
-    if (!(atomic_fetch_or(fs_cache_state(handle->inode), STATE_STALE) & ~STATE_STALE) || !length) {
-        fuse_reply_write(req, length);
-        return;
-    }
-    struct waiting_write *write = malloc(sizeof *write);
+    /* The kernel sends the pieces of an O_DIRECT call all at once, but only without direct_io. */
+    if (flags & O_DIRECT || cache->mode == CACHE_FULL)
+        return false;
+    if (cache->mode == CACHE_NONE)
+        return true;
+    if ((flags & O_ACCMODE) == O_WRONLY) /* beside cached readers, writing through is cheaper */
+        return !in_use;
+    if (!wire_maps_direct_files() || flags & OPEN_FOR_EXEC)
+        return false;
+    struct stat st;
+    fs_stat(inode, &st);
+    bool may_grow_large = (flags & O_ACCMODE) == O_RDWR && !st.st_size && !in_use;
+    return may_grow_large || (uint64_t)st.st_size >= LARGE_FILE_BYTES;
+}
+
+static uint64_t hash_handle(const struct table_link *link)
+{
+    return ((const struct handle *)link)->ino;
+}
+
+static bool is_mappable(const struct handle *handle)
+{
+    return (handle->flags & O_ACCMODE) == O_RDWR;
+}
+
+static void add_mappable(struct cache *cache, struct handle *handle)
+{
+    /* With a limit, since the eviction may in turn be waiting for a worker. */
+    uint64_t deadline = clock_now() + SECOND;
     pthread_mutex_lock(&cache->lock);
-    bool queued = write && !cache->stopped;
-    if (queued) {
-        *write =
-            (struct waiting_write){cache->writes, {fs_ino(handle->inode), offset, length}, req};
-        cache->writes = write;
+    table_insert(&cache->mappable, &cache->budget, &handle->link, hash_handle);
+    while (cache->evicting == handle->ino &&
+           sync_cond_wait_until(&cache->evicted, &cache->lock, deadline))
+        continue;
+    pthread_mutex_unlock(&cache->lock);
+}
+
+void cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info *info)
+{
+    _Atomic uint64_t *state = fs_cache_state(handle->inode);
+    uint64_t others = (*state)++;
+    handle->direct = passes_cache_by(cache, handle->inode, handle->flags, others > STATE_HAS_PAGES);
+    if (handle->direct)
+        wire_allow_parallel_writes();
+    if (is_mappable(handle))
+        add_mappable(cache, handle);
+
+    /* Alone with the file, a direct handle has the kernel empty its cache, and is rid of it. */
+    uint64_t alone = STATE_HAS_PAGES | 1;
+    info->keep_cache = !(handle->direct && atomic_compare_exchange_strong(state, &alone, 1));
+    info->direct_io = handle->direct;
+}
+
+void cache_close(struct cache *cache, struct handle *handle)
+{
+    --*fs_cache_state(handle->inode);
+    if (!is_mappable(handle))
+        return;
+    pthread_mutex_lock(&cache->lock);
+    table_remove(&cache->mappable, &cache->budget, &handle->link, hash_handle);
+    if (handle->spared_end)
+        log_range(cache, (struct range){handle->ino, 0, handle->spared_end});
+    pthread_mutex_unlock(&cache->lock);
+}
+
+/* Direct writes */
+
+struct direct_write *cache_begin_write(struct cache *cache, struct handle *handle, uint64_t offset,
+                                       uint64_t length)
+{
+    struct direct_write *write = malloc(sizeof *write);
+    if (!write)
+        return NULL;
+    pthread_mutex_lock(&cache->lock);
+    *write = (struct direct_write){cache->unsettled,
+                                   &cache->unsettled,
+                                   NULL,
+                                   handle->inode,
+                                   {handle->ino, offset, length},
+                                   NULL};
+    if (write->next)
+        write->next->link = &write->next;
+    cache->unsettled = write;
+    pthread_mutex_unlock(&cache->lock);
+    return write;
+}
+
+/* Under the lock. */
+static void settle(struct direct_write *write)
+{
+    *write->link = write->next;
+    if (write->next)
+        write->next->link = write->link;
+}
+
+void cache_end_write(struct cache *cache, struct direct_write *write, fuse_req_t req,
+                     ssize_t result)
+{
+    bool drop = result > 0 && *fs_cache_state(write->inode) & STATE_HAS_PAGES;
+    pthread_mutex_lock(&cache->lock);
+    drop = drop && !cache->stopped;
+    bool later = drop && cache->unanswered < MAX_UNANSWERED;
+    if (later) {
+        write->req = req;
+        cache->unanswered++;
+    } else {
+        settle(write);
+    }
+    if (drop) {
+        write->range.length = (uint64_t)result;
+        write->next_drop = cache->drops;
+        cache->drops = write;
         pthread_cond_signal(&cache->work);
     }
     pthread_mutex_unlock(&cache->lock);
-    if (!queued) {
-        fuse_reply_err(req, write ? ESHUTDOWN : ENOMEM);
+    if (!drop)
         free(write);
-    }
+    if (result < 0)
+        fuse_reply_err(req, (int)-result);
+    else if (!later)
+        fuse_reply_write(req, (size_t)result);
 }
+
+uint64_t cache_next_writeback(struct cache *cache, struct handle *handle, uint64_t *offset,
+                              uint64_t end)
+{
+    uint64_t stop = end;
+    pthread_mutex_lock(&cache->lock);
+    for (const struct direct_write *write = cache->unsettled; write;) {
+        struct range range = write->range;
+        write = write->next;
+        if (range.ino != handle->ino || range.offset + range.length <= *offset)
+            continue;
+        if (range.offset > *offset) {
+            stop = min_u64(stop, range.offset);
+        } else {
+            *offset = range.offset + range.length;
+            stop = end;
+            write = cache->unsettled;
+        }
+    }
+    pthread_mutex_unlock(&cache->lock);
+    return sub_or_zero(stop, *offset);
+}
+
+/* The thread. These are called with the lock, and let go of it while they wait. */
 
 /* Fails, harmlessly, if the kernel has forgotten the file. */
 static void drop_pages(struct cache *cache, struct range range)
 {
+    pthread_mutex_unlock(&cache->lock);
     fuse_lowlevel_notify_inval_inode(cache->session, range.ino, (off_t)range.offset,
                                      (off_t)min_u64(range.length, INT64_MAX - range.offset));
+    pthread_mutex_lock(&cache->lock);
 }
 
-static void answer_writes(struct cache *cache, struct waiting_write *write)
+static void finish_writes(struct cache *cache)
 {
-    for (struct waiting_write *next; write; write = next) {
-        next = write->next;
+    struct direct_write *write = cache->drops, *next;
+    for (cache->drops = NULL; write; write = next) {
+        next = write->next_drop;
         drop_pages(cache, write->range);
-        fuse_reply_write(write->req, write->range.length);
+        if (write->req) {
+            settle(write);
+            cache->unanswered--;
+            fuse_reply_write(write->req, write->range.length);
+        }
         free(write);
     }
+}
+
+static void evict_oldest(struct cache *cache)
+{
+    struct range range = cache->log[cache->first++ % LOG_RANGES];
+    cache->bytes -= range.length;
+    for (struct table_link *link = table_chain(&cache->mappable, range.ino); link;
+         link = link->next) {
+        struct handle *handle = (struct handle *)link;
+        if (handle->ino == range.ino) {
+            handle->spared_end = max_u64(handle->spared_end, range.offset + range.length);
+            return;
+        }
+    }
+    cache->evicting = range.ino;
+    drop_pages(cache, range);
+    cache->evicting = 0;
+    pthread_cond_broadcast(&cache->evicted);
+    trace_count(TRACE_CACHE_DROP, range.length);
 }
 
 static void *keep_cache(void *argument)
 {
     struct cache *cache = argument;
-    uint64_t limit = BUDGET_BYTES;
+    bool evicting = false;
     pthread_mutex_lock(&cache->lock);
-    while (cache->writes || !cache->stopped) {
-        struct waiting_write *writes = cache->writes;
-        struct range oldest = {0};
-        cache->writes = NULL;
-        if (cache->bytes > limit) {
-            oldest = cache->log[cache->first++ % LOG_RANGES];
-            cache->bytes -= oldest.length;
-        }
-        limit = oldest.length ? RESUME_BYTES : BUDGET_BYTES;
-        if (!writes && !oldest.length) {
+    while (cache->drops || !cache->stopped) {
+        evicting = cache->bytes > (evicting ? RESUME_BYTES : BUDGET_BYTES);
+        if (!evicting && !cache->drops)
             pthread_cond_wait(&cache->work, &cache->lock);
-            continue;
-        }
-        pthread_mutex_unlock(&cache->lock);
-        answer_writes(cache, writes);
-        if (oldest.length) {
-            drop_pages(cache, oldest);
-            trace_count(TRACE_CACHE_DROP, oldest.length);
-        }
-        pthread_mutex_lock(&cache->lock);
+        if (evicting)
+            evict_oldest(cache);
+        finish_writes(cache);
     }
     pthread_mutex_unlock(&cache->lock);
     return NULL;
@@ -213,8 +328,12 @@ int cache_start(struct daemon *daemon, struct error *error)
         return error_no_memory(error);
     cache->session = daemon->session;
     cache->mode = daemon->options->cache;
+    cache->budget.limit = UINT64_MAX;
     sync_mutex_init_brief(&cache->lock);
     pthread_cond_init(&cache->work, NULL);
+    sync_cond_init(&cache->evicted);
+    if (table_insert(&cache->mappable, &cache->budget, &cache->anchor.link, hash_handle))
+        return error_no_memory(error);
     int status = pthread_create(&cache->thread, NULL, keep_cache, cache);
     if (status)
         return error_set(error, -status, "cannot start a thread: %s; check 'ulimit -u'",
@@ -236,5 +355,7 @@ void cache_stop(struct cache *cache)
 
 void cache_free(struct cache *cache)
 {
+    if (cache)
+        table_clear(&cache->mappable, &cache->budget);
     free(cache);
 }

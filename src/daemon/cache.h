@@ -14,11 +14,30 @@ void cache_free(struct cache *cache);
 
 /* Decides for a new handle, and fills in the reply's flags. */
 void cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info *info);
-void cache_close(struct handle *handle);
+void cache_close(struct cache *cache, struct handle *handle);
 
 /* Call before a request fills that range of the page cache. */
 void cache_note_fill(struct cache *cache, struct handle *handle, uint64_t offset, uint64_t length);
 
-/* Answers a write through a direct handle, once no cached page can contradict it. */
-void cache_reply_direct_write(struct cache *cache, struct handle *handle, fuse_req_t req,
-                              uint64_t offset, size_t length);
+/*
+ * A write through a direct handle. At best the kernel drops the pages that it covers before sending
+ * it, and a reader or a mapping may fetch the old bytes again in between. So it stays unsettled,
+ * and unanswered, until those pages have been dropped once more.
+ */
+struct direct_write;
+
+/* Before the write is made. NULL without memory. */
+struct direct_write *cache_begin_write(struct cache *cache, struct handle *handle, uint64_t offset,
+                                       uint64_t length);
+
+/* After it. Replies with `result`, a count or a negative errno, now or later. */
+void cache_end_write(struct cache *cache, struct direct_write *write, fuse_req_t req,
+                     ssize_t result);
+
+/*
+ * A page written back from a mapping may have such old bytes beside the new ones that made it
+ * dirty. This moves `*offset` past bytes of unsettled writes, and returns how many after it, up to
+ * `end`, may be stored.
+ */
+uint64_t cache_next_writeback(struct cache *cache, struct handle *handle, uint64_t *offset,
+                              uint64_t end);

@@ -6,10 +6,12 @@
 
 #include "control/control.h"
 #include "daemon/options.h"
+#include "util/table.h"
 
 struct daemon {
     const struct options *options;
     char *mountpoint; /* absolute */
+    dev_t volume;     /* its device number, once the mount has answered */
     struct device *device;
     struct fs *fs;
     struct control *control;
@@ -23,14 +25,22 @@ struct daemon {
 
 /* An open regular file. */
 struct handle {
+    struct table_link link; /* for cache.c */
     struct handle *previous, *next;
     struct inode *inode;
-    struct stream_reader reader;
-    bool direct;            /* reads and writes pass the page cache by */
-    bool wiped_cache;       /* opening it emptied the file's page cache */
-    atomic_bool uses_cache; /* also true of a direct one, once it has been mapped */
+    uint64_t ino;
+    int flags;           /* of open */
+    bool direct;         /* reads and writes pass the page cache by */
+    uint64_t spared_end; /* for cache.c: pages before this were not evicted because of it */
     atomic_bool written;
+    struct stream_reader reader;
 };
+
+/* Among those flags: the kernel's __FMODE_EXEC, which it passes on. */
+#define OPEN_FOR_EXEC 040
+
+/* Lets all the pieces of large O_DIRECT calls come at once. */
+#define MAX_BACKGROUND 256
 
 /* Only this daemon changes the filesystem, and always through the kernel. */
 #define ATTR_TIMEOUT 86400.0

@@ -41,10 +41,7 @@ static unsigned decode_fields(int to_set, struct stat *st)
     return decoded;
 }
 
-/*
- * A request that sets nothing is all that is left of clearing setuid for fallocate, copy_file_range
- * and chown(-1, -1). The kernel has not checked the last, so this does.
- */
+/* A request that sets nothing is all that is left of chown(-1, -1), and nobody has checked it. */
 static bool implies_dropping_setid(struct inode *inode, const struct caller *caller)
 {
     struct stat st;

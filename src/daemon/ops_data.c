@@ -33,8 +33,10 @@ static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
     if (!direct)
         cache_note_fill(daemon->cache, handle, (uint64_t)offset, size);
 
+    /* Read-ahead and the pieces of a large O_DIRECT call come at once, and keep the link busy. */
+    bool one_of_many = !direct || (!handle->direct && size == STAGING_BYTES);
     struct stream_read read = {
-        .reader = &handle->reader,
+        .reader = one_of_many ? NULL : &handle->reader,
         .offset = (uint64_t)offset,
         .length = size,
         .buffer = workers_staging()->data,
@@ -53,6 +55,49 @@ static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
                 started);
 }
 
+/* Pages from a mapping. Their writer is long gone, and the kernel ignores a short count. */
+static int write_back(struct daemon *daemon, struct handle *handle, struct fs_write pages)
+{
+    uint64_t end = pages.offset + pages.length;
+    for (uint64_t at = pages.offset, length;
+         (length = cache_next_writeback(daemon->cache, handle, &at, end)); at += length) {
+        struct fs_write part = {at, (const char *)pages.data + (at - pages.offset), length,
+                                pages.holder, .from_mapping = true};
+        ssize_t written = fs_write(daemon->fs, handle->inode, &part, NULL);
+        if (written != (ssize_t)length)
+            return written < 0 ? (int)written : -ENOSPC;
+    }
+    return 0;
+}
+
+static ssize_t reply_count(fuse_req_t req, ssize_t result)
+{
+    if (result < 0)
+        reply_status(req, result);
+    else
+        fuse_reply_write(req, (size_t)result);
+    return result;
+}
+
+/* Replies, now or later, and returns what with. */
+static ssize_t write_for_caller(fuse_req_t req, struct handle *handle, const struct fs_write *write)
+{
+    struct daemon *daemon = daemon_of(req);
+    drop_privileges(req, handle->inode, wire_request()->drops_setid);
+    if (!wire_request()->direct)
+        cache_note_fill(daemon->cache, handle, write->offset, write->length);
+    if (!handle->direct)
+        return reply_count(req, fs_write(daemon->fs, handle->inode, write, PATIENCE(req)));
+
+    struct direct_write *direct =
+        cache_begin_write(daemon->cache, handle, write->offset, write->length);
+    if (!direct)
+        return reply_count(req, -ENOMEM);
+    ssize_t result = fs_write(daemon->fs, handle->inode, write, PATIENCE(req));
+    cache_end_write(daemon->cache, direct, req, result);
+    return result;
+}
+
 static void op_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t size, off_t offset,
                      struct fuse_file_info *info)
 {
@@ -61,29 +106,19 @@ static void op_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t si
         return;
     }
     uint64_t started = clock_now();
-    struct daemon *daemon = daemon_of(req);
     struct handle *handle = handle_of(info);
-    bool mapped = info->writepage, direct = wire_request()->direct;
-    if (!mapped)
-        drop_privileges(req, handle->inode, wire_request()->drops_setid);
-    if (!mapped && !direct)
-        cache_note_fill(daemon->cache, handle, (uint64_t)offset, size);
+    struct fs_write write = {(uint64_t)offset, data, size, workers_staging(), false};
+    enum trace_path path = wire_request()->direct ? TRACE_WRITE_DIRECT : TRACE_WRITE_CACHED;
+    ssize_t result;
     handle->written = true;
-
-    struct fs_write write = {(uint64_t)offset, data, size, workers_staging(), mapped};
-    ssize_t length = fs_write(daemon->fs, handle->inode, &write, mapped ? NULL : PATIENCE(req));
-    if (mapped && length >= 0 && (size_t)length < size) /* the kernel would not notice */
-        length = -ENOSPC;
-    if (length < 0)
-        reply_status(req, length);
-    else if (direct && handle->direct)
-        cache_reply_direct_write(daemon->cache, handle, req, write.offset, (size_t)length);
-    else
-        fuse_reply_write(req, (size_t)length);
-    trace_timed(mapped   ? TRACE_WRITE_MAPPED
-                : direct ? TRACE_WRITE_DIRECT
-                         : TRACE_WRITE_CACHED,
-                length > 0 ? (uint64_t)length : 0, started);
+    if (info->writepage) {
+        int status = write_back(daemon_of(req), handle, write);
+        result = reply_count(req, status ? status : (ssize_t)size);
+        path = TRACE_WRITE_MAPPED;
+    } else {
+        result = write_for_caller(req, handle, &write);
+    }
+    trace_timed(path, result > 0 ? (uint64_t)result : 0, started);
 }
 
 /* The open file. For one of the control directory, it replies with that status and gives NULL. */
@@ -108,9 +143,11 @@ static void op_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t offset,
                          struct fuse_file_info *info)
 {
     struct handle *handle = file_or_reply(req, ino, info, -EOPNOTSUPP);
-    if (handle)
-        reply_status(req, fs_fallocate(daemon_of(req)->fs, handle->inode, mode, (uint64_t)offset,
-                                       (uint64_t)length, PATIENCE(req)));
+    if (!handle)
+        return;
+    drop_privileges(req, handle->inode, fuse_req_ctx(req)->uid != 0);
+    reply_status(req, fs_fallocate(daemon_of(req)->fs, handle->inode, mode, (uint64_t)offset,
+                                   (uint64_t)length, PATIENCE(req)));
 }
 
 static void op_copy_file_range(fuse_req_t req, fuse_ino_t from_ino, off_t from_offset,
@@ -124,12 +161,10 @@ static void op_copy_file_range(fuse_req_t req, fuse_ino_t from_ino, off_t from_o
     if (!to)
         return;
     to->written = true;
-    ssize_t copied = fs_copy(daemon_of(req)->fs, to->inode, (uint64_t)to_offset, from->inode,
-                             (uint64_t)from_offset, min_u64(length, MAX_COPY_BYTES), PATIENCE(req));
-    if (copied < 0)
-        reply_status(req, copied);
-    else
-        fuse_reply_write(req, (size_t)copied);
+    drop_privileges(req, to->inode, fuse_req_ctx(req)->uid != 0);
+    reply_count(req,
+                fs_copy(daemon_of(req)->fs, to->inode, (uint64_t)to_offset, from->inode,
+                        (uint64_t)from_offset, min_u64(length, MAX_COPY_BYTES), PATIENCE(req)));
 }
 
 static void op_lseek(fuse_req_t req, fuse_ino_t ino, off_t offset, int whence,

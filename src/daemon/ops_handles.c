@@ -11,6 +11,8 @@ static void open_handle(struct daemon *daemon, struct handle *handle, struct ino
                         struct fuse_file_info *info)
 {
     handle->inode = inode;
+    handle->ino = fs_ino(inode);
+    handle->flags = info->flags;
     fs_hold(inode); /* RELEASE and FORGET may be handled in either order */
     fs_open(daemon->fs, inode);
     cache_open(daemon->cache, handle, info);
@@ -33,7 +35,7 @@ static void close_handle(struct daemon *daemon, struct handle *handle)
     pthread_mutex_unlock(&daemon->handles_lock);
 
     stream_reader_close(&handle->reader);
-    cache_close(handle);
+    cache_close(daemon->cache, handle);
     fs_close(daemon->fs, handle->inode, handle->written);
     fs_forget(daemon->fs, handle->inode, 1);
     free(handle);
@@ -47,8 +49,21 @@ void ops_close_handles(struct daemon *daemon)
     }
 }
 
-static int truncate_on_open(fuse_req_t req, struct inode *inode)
+static bool is_running(struct daemon *daemon, const struct inode *inode)
 {
+    pthread_mutex_lock(&daemon->handles_lock);
+    const struct handle *handle = daemon->handles;
+    while (handle && !(handle->inode == inode && handle->flags & OPEN_FOR_EXEC))
+        handle = handle->next;
+    pthread_mutex_unlock(&daemon->handles_lock);
+    return handle;
+}
+
+static int truncate_on_open(fuse_req_t req, struct inode *inode, int flags)
+{
+    /* For a read-only open, the kernel would find this out only after the file was emptied. */
+    if ((flags & O_ACCMODE) == O_RDONLY && is_running(daemon_of(req), inode))
+        return -ETXTBSY;
     struct requester requester;
     struct stat st = {0};
     drop_privileges(req, inode, wire_request()->drops_setid);
@@ -69,7 +84,9 @@ static void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
     if (!inode)
         return;
     struct handle *handle = calloc(1, sizeof *handle);
-    int status = !handle ? -ENOMEM : info->flags & O_TRUNC ? truncate_on_open(req, inode) : 0;
+    int status = !handle                 ? -ENOMEM
+                 : info->flags & O_TRUNC ? truncate_on_open(req, inode, info->flags)
+                                         : 0;
     if (status) {
         free(handle);
         reply_status(req, status);

@@ -62,11 +62,11 @@ static void stop(struct daemon *daemon)
 {
     cache_stop(daemon->cache);
     workers_stop(daemon->workers);
-    cache_free(daemon->cache);
     if (daemon->control)
         control_destroy(daemon->control);
     session_end(daemon);
     ops_close_handles(daemon);
+    cache_free(daemon->cache);
     fs_destroy(daemon->fs);
     device_close(daemon->device);
     free(daemon->mountpoint);

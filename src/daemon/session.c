@@ -1,6 +1,7 @@
 /* Mounting, agreeing features with the kernel, and unmounting. */
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -10,7 +11,6 @@
 #include "daemon/ops.h"
 #include "daemon/wire.h"
 
-#define MAX_BACKGROUND 256 /* lets all the pieces of large O_DIRECT calls come at once */
 #define READ_AHEAD_KIB 1024
 
 static void op_init(void *context, struct fuse_conn_info *connection)
@@ -23,6 +23,16 @@ static void op_init(void *context, struct fuse_conn_info *connection)
     connection->want = connection->capable & wanted;
     connection->max_write = STAGING_BYTES;
     connection->max_background = connection->congestion_threshold = MAX_BACKGROUND;
+}
+
+static bool holds_control_directory(const char *path)
+{
+    int dir = open(path, O_PATH | O_CLOEXEC);
+    if (dir < 0)
+        return false;
+    bool holds = faccessat(dir, FS_CONTROL_NAME "/ctl", F_OK, 0) == 0;
+    close(dir);
+    return holds;
 }
 
 static int check_mountpoint(struct daemon *daemon, struct error *error)
@@ -47,6 +57,10 @@ static int check_mountpoint(struct daemon *daemon, struct error *error)
     if (!S_ISDIR(st.st_mode))
         return error_set(error, -ENOTDIR, "mount point %s is not a directory: choose one that is",
                          path);
+    if (st.st_ino == FS_ROOT_INO && holds_control_directory(path))
+        return error_set(
+            error, -EBUSY,
+            "%s is a vramfs mount already: unmount it first, or choose another directory", path);
     if (geteuid() && access(path, W_OK))
         return error_set(error, -EACCES,
                          "you may not write to mount point %s: choose a directory of your own, or "
@@ -177,15 +191,30 @@ int session_confirm(struct daemon *daemon, struct error *error)
         return error_set(error, -cause, "the mount at %s does not answer: %s; try -o basic_fuse",
                          daemon->mountpoint, strerror(cause));
     }
+    daemon->volume = st.st_dev;
     if (st.st_ino == FS_ROOT_INO && major(st.st_dev) == 0)
         raise_read_ahead(st.st_dev);
     return 0;
+}
+
+/*
+ * libfuse unmounts by path, unless the connection has ended. After a lazy unmount, or a mount on
+ * top, that path is somebody else's volume.
+ */
+static bool may_unmount(const struct daemon *daemon)
+{
+    struct pollfd connection = {.fd = fuse_session_fd(daemon->session)};
+    struct statx top;
+    return !daemon->volume || poll(&connection, 1, 0) == 1 ||
+           (statx(AT_FDCWD, daemon->mountpoint, AT_STATX_DONT_SYNC, 0, &top) == 0 &&
+            makedev(top.stx_dev_major, top.stx_dev_minor) == daemon->volume);
 }
 
 void session_end(struct daemon *daemon)
 {
     if (!daemon->session)
         return;
-    fuse_session_unmount(daemon->session);
+    if (may_unmount(daemon))
+        fuse_session_unmount(daemon->session);
     fuse_session_destroy(daemon->session);
 }

@@ -81,6 +81,8 @@ static int set_fields(struct fs *fs, struct inode *inode, const struct caller *c
         inode->atime = st->st_atim.tv_nsec == UTIME_NOW ? now : st->st_atim;
     if (fields & FS_SET_MTIME)
         inode->mtime = st->st_mtim.tv_nsec == UTIME_NOW ? now : st->st_mtim;
+    if (fields & FS_SET_MTIME && S_ISREG(inode->type))
+        inode->mtime_chosen = st->st_mtim.tv_nsec != UTIME_NOW;
     inode->ctime = now;
     return 0;
 }

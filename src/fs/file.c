@@ -12,7 +12,8 @@ _Atomic uint64_t *fs_cache_state(struct inode *inode)
 void fs_open(struct fs *fs, struct inode *inode)
 {
     pthread_rwlock_wrlock(&inode->lock);
-    inode->opens++;
+    if (inode->opens++ == 0) /* with no descriptor, there was no mapping either */
+        inode->mtime_chosen = false;
     room_track(fs, inode);
     pthread_rwlock_unlock(&inode->lock);
 }
@@ -30,11 +31,13 @@ void fs_close(struct fs *fs, struct inode *inode, bool written)
 void fs_read(struct fs *fs, struct inode *inode, struct stream_read *read, bool touch_atime)
 {
     pthread_rwlock_rdlock(&inode->lock);
-    stream_begin(fs->store, &inode->file, read);
-    bool due = touch_atime && inode_atime_due(fs, inode);
-    pthread_rwlock_unlock(&inode->lock);
-    if (due)
+    if (touch_atime && inode_atime_due(fs, inode)) {
+        pthread_rwlock_unlock(&inode->lock);
         inode_accessed(fs, inode);
+        pthread_rwlock_rdlock(&inode->lock);
+    }
+    stream_begin(fs->store, &inode->file, read);
+    pthread_rwlock_unlock(&inode->lock);
 }
 
 int64_t fs_seek(struct fs *fs, struct inode *inode, uint64_t offset, bool data)
@@ -131,12 +134,14 @@ static ssize_t apply_write(struct fs *fs, struct change *change)
     struct inode *inode = change->inode;
     const struct fs_write *write = change->write;
     size_t length = change->length;
-    if (write->keep_size)
+    if (write->from_mapping)
         length = min_u64(length, sub_or_zero(inode->file.size, change->offset));
     const char *data = (const char *)write->data + (change->offset - write->offset);
     ssize_t written =
         store_write(fs->store, &inode->file, change->offset, data, length, write->holder);
-    if (written > 0)
+    /* The stores to a mapping may have come before that mtime was chosen. */
+    inode->mtime_chosen = inode->mtime_chosen && write->from_mapping;
+    if (written > 0 && !inode->mtime_chosen)
         inode_modified(inode);
     return written == (ssize_t)length ? (ssize_t)change->length : written;
 }

@@ -171,7 +171,7 @@ struct fs_write {
     const void *data;
     size_t length;
     struct staging *holder;
-    bool keep_size; /* for pages written back from a mapping, which may end past the file */
+    bool from_mapping; /* pages written back late: they may end past the file, and never grow it */
 };
 
 ssize_t fs_write(struct fs *fs, struct inode *inode, const struct fs_write *write,

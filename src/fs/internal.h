@@ -55,7 +55,8 @@ struct inode {
             struct store_file file;
             _Atomic uint64_t cache_state;
             uint32_t opens;
-            enum orphan_state orphan;
+            uint8_t orphan;    /* an enum orphan_state */
+            bool mtime_chosen; /* set to a given time since the last write */
         };
         struct dir dir;
         char *target;

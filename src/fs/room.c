@@ -32,7 +32,7 @@ void room_track(struct fs *fs, struct inode *inode)
     if (state != ORPHAN_NOT)
         fs->orphans[state]++;
     room_untrack(fs, inode->orphan);
-    inode->orphan = state;
+    inode->orphan = (uint8_t)state;
 }
 
 void room_settle(struct fs *fs)

@@ -8,6 +8,8 @@ void store_iter_init(struct store_iter *iter, struct store *store, const struct 
                      uint64_t first_index)
 {
     *iter = (struct store_iter){.store = store, .cursor.map = &file->map, .next = first_index};
+    /* Freezing a map that has no node counts on its one placement. */
+    iter->own_references = file->frozen && !file->map.height ? 2 : 1;
 }
 
 bool store_iter_next(struct store_iter *iter, struct store_chunk *chunk)
@@ -23,7 +25,8 @@ bool store_iter_next(struct store_iter *iter, struct store_chunk *chunk)
         .stored = slot.stored,
         .capacity = placement->capacity,
         .reserved = slot.reserved,
-        .shared = atomic_load_explicit(&placement->references, memory_order_relaxed) > 1,
+        .shared = atomic_load_explicit(&placement->references, memory_order_relaxed) >
+                  iter->own_references,
     };
     iter->next = index + 1;
     return true;

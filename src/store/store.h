@@ -24,6 +24,7 @@ struct store_file {
     uint64_t blocks;       /* of STORE_BLOCK_BYTES; shared ones count in full */
     uint64_t version;      /* changes with the contents */
     uint32_t poison_epoch; /* failures up to this one have been reported */
+    bool frozen;
 };
 
 /* Manages all of a committed device. Maps and records are charged to `budget`. NULL on failure. */
@@ -93,6 +94,7 @@ struct store_iter {
     struct store *store;
     struct map_cursor cursor;
     uint64_t next;
+    uint32_t own_references; /* of a placement that is not shared */
 };
 
 void store_iter_init(struct store_iter *iter, struct store *store, const struct store_file *file,

@@ -5,7 +5,6 @@
 
 #include "store/internal.h"
 #include "util/clock.h"
-#include "util/sync.h"
 #include "util/trace.h"
 
 #define STREAM_COUNT 12
@@ -13,9 +12,8 @@
 #define STREAM_BLOCKS 3
 
 #define STREAK_NEEDED 2
-#define STREAK_PENALTY 64                /* reads, for a descriptor whose stream did not pay */
-#define IDLE_TIME (50 * MILLISECOND)     /* after which another descriptor may take a stream over */
-#define HANDOVER_TIME (10 * MICROSECOND) /* from a reply to its stream_end() */
+#define STREAK_PENALTY 64            /* reads, for a descriptor whose stream did not pay */
+#define IDLE_TIME (50 * MILLISECOND) /* after which another descriptor may take a stream over */
 
 struct block {
     char *data;
@@ -86,28 +84,14 @@ static void disown(struct stream *stream, struct stream_reader *reader)
     reader->stream = NULL;
 }
 
-static bool lock_soon(struct stream *stream)
-{
-    for (uint64_t deadline = clock_now() + HANDOVER_TIME; pthread_mutex_trylock(&stream->lock);) {
-        if (clock_now() > deadline)
-            return false;
-        sync_relax();
-    }
-    return true;
-}
-
-/*
- * The reader's stream, locked; or NULL. Reads that overlap in time keep the link busy without help,
- * and a file that keeps changing would only waste it.
- */
+/* The reader's stream, locked; or NULL. A file that keeps changing would only waste the link. */
 static struct stream *take_stream(struct streams *streams, struct stream_reader *reader,
                                   const struct store_file *file)
 {
     struct stream *stream = reader->stream;
     if (!stream)
         return adopt_idle_stream(streams, reader, file);
-    if (!lock_soon(stream))
-        return NULL;
+    pthread_mutex_lock(&stream->lock);
     if (stream->reader == reader && stream->version == file->version) {
         stream->last_used = clock_now();
         return stream;

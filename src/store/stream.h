@@ -9,7 +9,7 @@
 
 #include "store/store.h"
 
-/* One for each descriptor, all zeros at first. Its reads may be concurrent. */
+/* One for each descriptor, all zeros at first. Reads that use its blocks take turns. */
 struct stream_reader {
     _Atomic uint64_t expected; /* where the last read ended */
     _Atomic int streak;        /* reads in order; below zero, it is being left alone for a while */
@@ -33,7 +33,7 @@ struct stream_read {
     struct device_wait own_wait;
 };
 
-/* The only step that needs the file to stand still. */
+/* The only step that needs the file to stand still. Take no lock from here to stream_end(). */
 void stream_begin(struct store *store, const struct store_file *file, struct stream_read *read);
 
 /* Returns how many bytes `parts` now holds, or -EIO. */

@@ -95,6 +95,7 @@ struct store_file store_freeze(struct store *store, const struct store_file *fil
 {
     struct store_file frozen = *file;
     frozen.map = map_share(store, &file->map);
+    frozen.frozen = true;
     return frozen;
 }
 

@@ -194,3 +194,13 @@ ask() {
   refused vramctl hash .vramfs/stats
   exits 2 vramctl grep -F device .vramfs/stats
 }
+
+@test "control: chunks calls a file shared only once it has been copied" {
+  mount_volume
+  for size in 100 1M; do
+    genbytes "$size" >"f$size"
+    prints false jq '.extents[0].shared' ".vramfs/chunks/f$size"
+    cp "f$size" copy
+    prints true jq '.extents[0].shared' ".vramfs/chunks/f$size"
+  done
+}

@@ -148,3 +148,25 @@ check_privileges_are_dropped() {
   fails EACCES as_user "$ALICE" fsop setxattr - f user.c 3
   fails EPERM as_user "$ALICE" fsop setxattr - f trusted.c 3
 }
+
+@test "permissions: a descriptor from before the chmod drops setuid too (root)" {
+  needs_root
+  mount_volume
+  printf text >source
+  for change in 'os.posix_fallocate(3, 0, 9)' 'os.copy_file_range(0, 3, 4)' 'os.write(3, b"x")'; do
+    printf text >f
+    chmod 4755 f
+    as_user "$BOB" /usr/bin/python3 -c "import os; $change" 3<>f <source
+    has %a 755 f
+  done
+}
+
+@test "permissions: a running program cannot be truncated, even by a read-only open" {
+  mount_volume
+  cp "$(command -v sleep)" sleep
+  spawn ./sleep "$DEADLINE"
+  eventually prints "$MNT/sleep" readlink "/proc/$!/exe"
+  refused python3 -c 'import os; os.open("sleep", os.O_RDONLY | os.O_TRUNC)'
+  matches "$said" 'Text file busy'
+  cmp sleep "$(command -v sleep)"
+}

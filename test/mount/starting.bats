@@ -115,3 +115,25 @@ load helpers
   refuses_to_start 1 'OpenCL driver.*install' vramfs "$MNT" 1M
   refuses_to_start 1 'OpenCL driver.*install' vramfs --list-devices
 }
+
+@test "starting: a second volume on the same mount point is refused" {
+  mount_volume
+  put kept f
+  exits 1 vramfs "$MNT" 1M -d "$DEVICE"
+  matches "$said" 'vramfs mount already'
+  holds "$MNT/f" kept
+}
+
+@test "starting: SIGTERM after a lazy unmount leaves the next volume there alone" {
+  local old_pid old_supervisor
+  mount_sized 1M
+  old_pid=$(statistic pid) old_supervisor=$supervisor
+  spawn sleep "$DEADLINE" # its directory keeps the volume alive
+  leave_mount
+  unmount -l
+  mount_sized 1M
+  put kept f
+  kill -TERM "$old_pid"
+  wait "$old_supervisor"
+  holds "$MNT/f" kept
+}
