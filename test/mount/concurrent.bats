@@ -7,7 +7,7 @@ load helpers
 repeat() {
   local i
   for ((i = 0; i < $1; i++)); do
-    "${@:2}" || return
+    "${@:2}" || return 1
   done
 }
 
@@ -113,4 +113,14 @@ repeat() {
     spawn repeat 15 prints "$(xxh3 "$name")" ask "$name"
   done
   await_children
+}
+
+@test "concurrent: mappings lose nothing to writes, eviction or deep queues" {
+  for option in cache=auto cache=none; do
+    mount_volume -o "$option"
+    for case in same-page eviction deep-queue chosen-time; do
+      racecheck "$case"
+    done
+    unmount_volume
+  done
 }
