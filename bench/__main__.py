@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from . import footprint, results, system, transfers
+from . import footprint, jobs, results, system, transfers
 from .settings import Settings
 
-PARTS = {"transfers": transfers.measure, "footprint": footprint.measure}
+PARTS = {"transfers": transfers.measure, "footprint": footprint.measure, "jobs": jobs.measure}
 
 
 def _named_path(text: str) -> tuple[str, Path]:

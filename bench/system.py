@@ -21,8 +21,10 @@ class BenchError(Exception):
     """A measurement that cannot be made, or cannot be trusted."""
 
 
-def run(*command: object, env: Mapping[str, str] | None = None) -> str:
-    """Returns the command's output."""
+def run(
+    *command: object, env: Mapping[str, str] | None = None, statuses: tuple[int, ...] = (0,)
+) -> str:
+    """Returns the output of a command that exits with one of those statuses."""
     words = [str(word) for word in command]
     try:
         done = subprocess.run(
@@ -36,16 +38,16 @@ def run(*command: object, env: Mapping[str, str] | None = None) -> str:
         raise BenchError(f"{words[0]} is not installed") from None
     except subprocess.TimeoutExpired:
         raise BenchError(f"{' '.join(words)} took over {DEADLINE} s") from None
-    if done.returncode:
+    if done.returncode not in statuses:
         said = (done.stderr or done.stdout).decode(errors="replace").strip()[:500]
         raise BenchError(f"{' '.join(words)} exited {done.returncode}: {said}")
     return done.stdout.decode(errors="replace")
 
 
-def timed(*command: object) -> tuple[float, str]:
+def timed(*command: object, statuses: tuple[int, ...] = (0,)) -> tuple[float, str]:
     """Returns the seconds that the whole command took, and its output."""
     started = time.perf_counter()
-    output = run(*command)
+    output = run(*command, statuses=statuses)
     return time.perf_counter() - started, output
 
 
