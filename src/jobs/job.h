@@ -25,6 +25,8 @@ struct job {
     struct buf out;           /* standard output that has not been sent yet */
     struct document document; /* writes to `out`; with --json, its outer object is open */
     int exit_status;
+    const char *ran_on;          /* "gpu", "cpu" or "host"; the operation may change it */
+    struct error failure;        /* why `run` gave up, where its errno does not say enough */
     _Atomic uint64_t done_bytes; /* of the view; the operation adds to it, and any thread reads */
 
     /* Private to jobs.c and output.c. */
@@ -71,7 +73,6 @@ void job_complain(struct job *job, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Reports a file that cannot be read, also in the open JSON object, and sets the exit status. */
 void job_file_error(struct job *job, const char *name, int error);
 
-/* For jobs.c. `ran_on` is NULL for a job that never ran, and `failure` for one that did not fail.
- */
-void job_begin_output(struct job *job, const char *ran_on);
+/* For jobs.c. `failure` is NULL for a job that did not fail. */
+void job_begin_output(struct job *job);
 void job_end_output(struct job *job, const char *failure);

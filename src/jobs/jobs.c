@@ -182,11 +182,13 @@ static void *run(void *argument)
     pthread_sigmask(SIG_BLOCK, &all, NULL);
 
     const char *device_type = device_info(job->device)->gpu ? "gpu" : "cpu";
-    job_begin_output(job, type_of(job)->uses_kernels ? device_type : "host");
+    job->ran_on = type_of(job)->uses_kernels ? device_type : "host";
+    job_begin_output(job);
     int status = type_of(job)->run(job);
     if (status)
         job->exit_status = job->request.operation->failure_status;
-    end(job, status ? explain(status) : NULL);
+    bool explained = *job->failure.text && status != job_stopped(job);
+    end(job, !status ? NULL : explained ? job->failure.text : explain(status));
     put(job);
     return NULL;
 }
@@ -276,7 +278,7 @@ static int prepare(struct job *job, const struct job_order *order, struct error 
 static int refuse(struct job *job, int status, int exit_status, const char *message)
 {
     job->exit_status = exit_status;
-    job_begin_output(job, NULL);
+    job_begin_output(job);
     end(job, message);
     return status;
 }

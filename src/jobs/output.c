@@ -67,20 +67,20 @@ void job_file_error(struct job *job, const char *name, int error)
                      request_path_error(error));
 }
 
-void job_begin_output(struct job *job, const char *ran_on)
+void job_begin_output(struct job *job)
 {
     if (!job->request.json)
         return;
     document_open_object(&job->document, NULL);
     document_string(&job->document, "operation", job->request.operation->name);
-    if (ran_on)
-        document_string(&job->document, "ran_on", ran_on);
 }
 
 void job_end_output(struct job *job, const char *failure)
 {
     if (job->document.depth) {
         document_close_to(&job->document, 1);
+        if (job->ran_on)
+            document_string(&job->document, "ran_on", job->ran_on);
         if (failure)
             document_string(&job->document, "error", failure);
         document_number(&job->document, "exit_status", (uint64_t)job->exit_status);
