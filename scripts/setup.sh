@@ -4,7 +4,8 @@
 #   scripts/setup.sh [build|demo|test|lint]...      default: build
 set -euo pipefail
 
-BUILD=(gcc libc6-dev make pkg-config libfuse3-dev fuse3 ocl-icd-opencl-dev libxxhash-dev)
+BUILD=(gcc libc6-dev make pkg-config libfuse3-dev fuse3 ocl-icd-opencl-dev libxxhash-dev
+  libjansson-dev)
 DEMO=(xxhash)
 TEST=(libcmocka-dev bats pocl-opencl-icd acl attr e2fsprogs fio git jq libcap2-bin procps rsync
   sqlite3 xxhash)

@@ -15,7 +15,7 @@
 static int refuse(struct control *control, struct control_handle *handle, int status,
                   const struct error *error)
 {
-    buf_free(&handle->exchange.text);
+    intake_clear(&handle->exchange.intake);
     exchange_set_answer(&handle->exchange,
                         job_refuse(control->jobs, handle->operation, error->text));
     return status;
@@ -23,7 +23,8 @@ static int refuse(struct control *control, struct control_handle *handle, int st
 
 static int split_line(const struct exchange *exchange, struct buf *words, struct error *error)
 {
-    return words_split(buf_string(&exchange->text), exchange->text.length, words, error);
+    return words_split(buf_string(&exchange->intake.text), exchange->intake.text.length, words,
+                       error);
 }
 
 static int start_line(struct control *control, struct control_handle *handle)
@@ -38,7 +39,7 @@ static int start_line(struct control *control, struct control_handle *handle)
         refuse(control, handle, status, &error);
     } else {
         struct job_order order = {handle->operation, &words, .caller = &exchange->caller};
-        buf_free(&exchange->text);
+        intake_clear(&exchange->intake);
         exchange_set_answer(exchange, NULL);
         status = job_start(control->jobs, &order, &exchange->answer);
     }
@@ -58,28 +59,20 @@ static int check_line(struct control *control, struct control_handle *handle)
     return status ? refuse(control, handle, status, &error) : 0;
 }
 
-static bool is_blank(const char *text, size_t length)
-{
-    for (size_t i = 0; i < length; i++)
-        if (!text[i] || !strchr(" \t\r\n", text[i]))
-            return false;
-    return true;
-}
-
 static int take_text(struct control *control, struct control_handle *handle, const char *data,
                      size_t length)
 {
-    struct buf *line = &handle->exchange.text;
+    struct intake *line = &handle->exchange.intake;
     const char *newline = memchr(data, '\n', length);
     size_t kept = newline ? (size_t)(newline - data) : length;
     struct error error;
     int status = 0;
-    if (!is_blank(data + kept, length - kept))
+    if (!text_is_blank(data + kept, length - kept))
         status = error_set(&error, -EINVAL, "write one line, and read its answer before the next");
-    else if (line->length + kept > LINE_KIB * KIB)
+    else if (line->text.length + kept > LINE_KIB * KIB)
         status = error_set(&error, -E2BIG, "the line is over %d KiB; use vramctl", LINE_KIB);
-    else if (!buf_add(line, data, kept))
-        status = error_no_memory(&error);
+    else
+        status = intake_add(line, data, kept, &error);
     if (status)
         return refuse(control, handle, status, &error);
     return newline ? start_line(control, handle) : check_line(control, handle);
@@ -89,13 +82,16 @@ static int take_text(struct control *control, struct control_handle *handle, con
 static int post(struct control *control, struct control_handle *handle)
 {
     struct exchange *own = &handle->exchange, posted;
-    int status = exchange_init(&posted, &own->caller);
+    struct error error;
+    int status = exchange_init(&posted, control, &own->caller);
     posted.answer = own->answer;
     own->answer = NULL;
-    if (!status && buf_add(&posted.text, own->text.data, own->text.length))
+    if (!status)
+        status = intake_add(&posted.intake, own->intake.text.data, own->intake.text.length, &error);
+    if (!status)
         return mailbox_post(control, handle->operation, &posted);
     exchange_free(&posted);
-    return -ENOMEM;
+    return status;
 }
 
 static ssize_t write_command(struct control *control, struct control_handle *handle,
@@ -122,7 +118,7 @@ static int open_command(struct control *control, struct control_handle *handle)
 static void read_command(struct control *control, struct control_handle *handle,
                          struct control_read read)
 {
-    int status = handle->exchange.text.length ? start_line(control, handle) : 0;
+    int status = handle->exchange.intake.text.length ? start_line(control, handle) : 0;
     if (status && !handle->exchange.answer)
         read.reply(read.request, NULL, status);
     else

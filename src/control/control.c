@@ -3,8 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "control/internal.h"
-#include "util/clock.h"
+#include "control/record.h"
 
 struct control *control_create(struct fs *fs, uid_t owner)
 {
@@ -20,14 +19,12 @@ struct control *control_create(struct fs *fs, uid_t owner)
     return control;
 }
 
-static void free_handle(struct control_handle *handle)
+void control_sweep(struct control *control, uint64_t now)
 {
-    /* A read is answered under this lock, so the close can arrive before it has been let go. */
-    pthread_mutex_lock(&handle->lock);
-    exchange_free(&handle->exchange);
-    pthread_mutex_unlock(&handle->lock);
-    pthread_mutex_destroy(&handle->lock);
-    free(handle);
+    mailbox_sweep(control, now);
+    pthread_mutex_lock(&control->lock);
+    record_sweep(control, now);
+    pthread_mutex_unlock(&control->lock);
 }
 
 void control_destroy(struct control *control)
@@ -36,64 +33,49 @@ void control_destroy(struct control *control)
         return;
     for (struct control_handle *handle = control->handles, *next; handle; handle = next) {
         next = handle->next;
-        free_handle(handle);
+        control_close(control, handle);
     }
-    mailbox_sweep(control, UINT64_MAX);
+    control_sweep(control, UINT64_MAX);
     jobs_destroy(control->jobs);
     pthread_mutex_destroy(&control->lock);
     free(control);
 }
 
-/* Exchanges */
+/* Opening and closing */
 
-int exchange_init(struct exchange *exchange, const struct caller *caller)
+void control_close(struct control *control, struct control_handle *handle)
 {
-    *exchange = (struct exchange){0};
-    return caller_copy(&exchange->caller, caller);
+    /* A read is answered under this lock, so the close can arrive before it has been let go. */
+    pthread_mutex_lock(&handle->lock);
+    pthread_mutex_lock(&control->lock);
+    *handle->link = handle->next;
+    if (handle->next)
+        handle->next->link = handle->link;
+    if (handle->type && handle->type->close)
+        handle->type->close(control, handle);
+    if (handle->record)
+        record_put(handle->record);
+    pthread_mutex_unlock(&control->lock);
+    exchange_free(&handle->exchange);
+    buf_free(&handle->text);
+    claim_drop(&handle->claim);
+    pthread_mutex_unlock(&handle->lock);
+    pthread_mutex_destroy(&handle->lock);
+    free(handle);
 }
 
-void exchange_free(struct exchange *exchange)
+/* A handle of no type yet. If `*out` is not NULL it needs closing, also after a failure. */
+static int begin_open(struct control *control, int flags, const struct caller *caller,
+                      struct control_handle **out)
 {
-    job_close(exchange->answer);
-    buf_free(&exchange->text);
-    caller_free(&exchange->caller);
-}
-
-void exchange_set_answer(struct exchange *exchange, struct job *answer)
-{
-    job_close(exchange->answer);
-    exchange->answer = answer;
-}
-
-/* Handles */
-
-static int prepare_handle(struct control *control, struct control_handle *handle,
-                          const struct caller *caller)
-{
-    int status = exchange_init(&handle->exchange, caller);
-    if (!status)
-        status = node_identify(handle);
-    if (status)
-        return status;
-    if (handle->access != O_RDONLY && !handle->type->write)
-        return -EACCES;
-    return handle->type->open ? handle->type->open(control, handle) : 0;
-}
-
-int control_open(struct control *control, uint64_t ino, int flags, const struct caller *caller,
-                 struct control_handle **out)
-{
-    mailbox_sweep(control, clock_now());
-    struct control_handle *handle = malloc(sizeof *handle);
+    struct control_handle *handle = *out = malloc(sizeof *handle);
     if (!handle)
         return -ENOMEM;
-    *handle = (struct control_handle){.ino = ino, .access = flags & O_ACCMODE};
+    *handle = (struct control_handle){
+        .access = flags & O_ACCMODE,
+        .claim = claim_begin(jobs_quota(control->jobs), caller->uid, QUOTA_HANDLES),
+    };
     pthread_mutex_init(&handle->lock, NULL);
-    int status = prepare_handle(control, handle, caller);
-    if (status) {
-        free_handle(handle);
-        return status;
-    }
     pthread_mutex_lock(&control->lock);
     handle->link = &control->handles;
     handle->next = control->handles;
@@ -101,18 +83,56 @@ int control_open(struct control *control, uint64_t ino, int flags, const struct 
         handle->next->link = &handle->next;
     control->handles = handle;
     pthread_mutex_unlock(&control->lock);
-    *out = handle;
-    return 0;
+
+    struct error error;
+    int status = claim_set(&handle->claim, 1, &error);
+    if (status)
+        return status == -EBUSY ? -EMFILE : status;
+    return exchange_init(&handle->exchange, control, caller);
 }
 
-void control_close(struct control *control, struct control_handle *handle)
+static int end_open(struct control *control, int status, struct control_handle **out)
 {
-    pthread_mutex_lock(&control->lock);
-    *handle->link = handle->next;
-    if (handle->next)
-        handle->next->link = handle->link;
-    pthread_mutex_unlock(&control->lock);
-    free_handle(handle);
+    struct control_handle *handle = *out;
+    if (!status && handle->access != O_RDONLY && !handle->type->write)
+        status = -EACCES;
+    if (!status && handle->type->open)
+        status = handle->type->open(control, handle);
+    if (status && handle) {
+        control_close(control, handle);
+        *out = NULL;
+    }
+    return status;
+}
+
+int control_open(struct control *control, uint64_t ino, int flags, const struct caller *caller,
+                 struct control_handle **out)
+{
+    int status = begin_open(control, flags, caller, out);
+    if (!status) {
+        (*out)->ino = ino;
+        status = node_identify(control, *out);
+    }
+    return end_open(control, status, out);
+}
+
+int control_make(struct control *control, uint64_t dir, const char *name, int flags,
+                 const struct caller *caller, struct stat *st, struct control_handle **out)
+{
+    int status = begin_open(control, flags, caller, out);
+    if (!status)
+        status = jobdir_make(control, dir, name, flags, *out);
+    if (!status)
+        status = control_stat(control, (*out)->ino, st);
+    return end_open(control, status, out);
+}
+
+/* Reading and writing */
+
+void control_read_job(struct job *job, struct control_read read)
+{
+    pipe_read(job_pipe(job), (struct pipe_read){read.request, read.size, read.reply,
+                                                read.interrupted, read.offset});
 }
 
 void handle_read_answer(struct control *control, struct control_handle *handle,
@@ -120,10 +140,25 @@ void handle_read_answer(struct control *control, struct control_handle *handle,
 {
     (void)control;
     if (handle->exchange.answer)
-        pipe_read(job_pipe(handle->exchange.answer),
-                  (struct pipe_read){read.request, read.size, read.reply, read.interrupted});
+        control_read_job(handle->exchange.answer, read);
     else
         read.reply(read.request, "", 0);
+}
+
+bool handle_needs_text(struct control_handle *handle, struct control_read read)
+{
+    if (read.offset && handle->text.length)
+        return false;
+    buf_free(&handle->text);
+    return true;
+}
+
+void handle_read_text(struct control_handle *handle, struct control_read read)
+{
+    const struct buf *text = &handle->text;
+    size_t start = min_u64(read.offset, text->length);
+    size_t length = min_u64(read.size, text->length - start);
+    read.reply(read.request, buf_string(text) + start, text->failed ? -ENOMEM : (ssize_t)length);
 }
 
 void control_read(struct control *control, struct control_handle *handle, struct control_read read)
@@ -152,11 +187,10 @@ ssize_t control_write(struct control *control, struct control_handle *handle, co
 int control_ioctl(struct control *control, struct control_handle *handle, unsigned command,
                   const void *in, size_t in_size, void *out, size_t out_size)
 {
-    (void)out;
-    if (!handle->type->ioctl || out_size)
+    if (!handle->type->ioctl)
         return -ENOTTY;
     pthread_mutex_lock(&handle->lock);
-    int status = handle->type->ioctl(control, handle, command, in, in_size);
+    int status = handle->type->ioctl(control, handle, command, in, in_size, out, out_size);
     pthread_mutex_unlock(&handle->lock);
     return status;
 }

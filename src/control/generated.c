@@ -1,20 +1,28 @@
 /* Files whose text is made when they are read from the start, and kept for the reads after that. */
-#include <errno.h>
-
-#include "control/internal.h"
+#include "control/record.h"
 #include "jobs/stats.h"
 
 static void read_generated(struct control *control, struct control_handle *handle,
                            struct control_read read, void (*print)(struct fs *, struct buf *))
 {
-    struct buf *text = &handle->exchange.text;
-    if (!read.offset || !text->length) {
-        buf_free(text);
-        print(control->fs, text);
-    }
-    size_t start = min_u64(read.offset, text->length);
-    size_t length = min_u64(read.size, text->length - start);
-    read.reply(read.request, buf_string(text) + start, text->failed ? -ENOMEM : (ssize_t)length);
+    if (handle_needs_text(handle, read))
+        print(control->fs, &handle->text);
+    handle_read_text(handle, read);
+}
+
+static void print_jobs_help(struct buf *out)
+{
+    buf_printf(
+        out,
+        "\nA JSON object written to jobs/pending/ID.json starts a background job. Its keys are\n"
+        "\"op\", \"paths\", \"pattern\" or \"patterns\", and the command's long options. Then\n"
+        "jobs/ID holds status.json (progress, or why the request was refused), result.json,\n"
+        "wait (read it to block) and cancel (write to it to stop). rmdir forgets the job, as\n"
+        "does waiting %d minutes after its end.\n\n"
+        "  echo '{\"op\":\"search\",\"pattern\":\"x\",\"paths\":[\"/logs\"]}' > "
+        "jobs/pending/a.json\n"
+        "  cat jobs/a/wait jobs/a/result.json; rmdir jobs/a\n",
+        RECORD_MINUTES);
 }
 
 static void print_help(struct fs *fs, struct buf *out)
@@ -24,6 +32,7 @@ static void print_help(struct fs *fs, struct buf *out)
                         "  help               this text\n"
                         "  stats, stats.json  the volume's figures, as lines and as JSON\n"
                         "  chunks/PATH        where that file lies on the device, as JSON\n"
+                        "  jobs/              background jobs\n"
                         "  ctl                the door that vramctl uses\n");
     for (size_t i = 0; i < OPERATION_COUNT; i++)
         if (operations[i]->command_file)
@@ -38,6 +47,7 @@ static void print_help(struct fs *fs, struct buf *out)
                "  echo '-c status=500 logs/app.log' > grep; cat grep\n"
                "  exec 3<>hash; echo '-a xxh3 data.bin' >&3; cat <&3    # safe beside others\n",
                MAILBOX_MINUTES);
+    print_jobs_help(out);
     for (size_t i = 0; i < OPERATION_COUNT; i++) {
         if (operations[i]->command_file) {
             buf_add_char(out, '\n');

@@ -1,5 +1,5 @@
 /*
- * No timer runs for a mailbox: old ones are swept when a control file is next opened. A job that
+ * No timer runs for a mailbox: old ones are swept when a control file is next looked up. A job that
  * waits for its reader holds files and a thread, so it watches the same deadline itself.
  */
 #include <errno.h>

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "control/internal.h"
+#include "util/clock.h"
 
 #define DIRECTORY NODE_FIXED
 
@@ -19,6 +20,7 @@ static const struct node plain_nodes[] = {
     {"stats.json", NODE_FIXED + 3, &stats_json_file, NULL},
     {"ctl", NODE_FIXED + 4, &ctl_file, NULL},
     {"chunks", NODE_MIRROR | FS_ROOT_INO, NULL, NULL},
+    {"jobs", NODE_JOBS, NULL, NULL},
 };
 
 /* The directory has a place for each plain node, and then one for each operation. */
@@ -56,8 +58,10 @@ static int find_name(const char *name, uint64_t *ino)
     return -ENOENT;
 }
 
-int node_identify(struct control_handle *handle)
+int node_identify(struct control *control, struct control_handle *handle)
 {
+    if (node_in_jobs(handle->ino))
+        return jobdir_identify(control, handle);
     struct node node = {.type = &layout_file};
     if (!(handle->ino & NODE_MIRROR) && !find_number(handle->ino, &node))
         return handle->ino == DIRECTORY ? -EISDIR : -ENOENT;
@@ -92,16 +96,21 @@ int control_stat(struct control *control, uint64_t ino, struct stat *st)
         .st_mtim = control->created,
         .st_ctim = control->created,
     };
+    if (node_in_jobs(ino))
+        jobdir_stat(control, st);
     return st->st_mode ? 0 : -ENOENT;
 }
 
 int control_lookup(struct control *control, uint64_t dir, const char *name,
                    const struct caller *caller, struct stat *st)
 {
+    control_sweep(control, clock_now());
     uint64_t ino = DIRECTORY;
     int status;
     if (dir & NODE_MIRROR)
         status = mirror_lookup(control, dir, name, caller, &ino);
+    else if (node_in_jobs(dir))
+        status = jobdir_lookup(control, dir, name, caller, &ino);
     else if (dir == DIRECTORY)
         status = find_name(name, &ino);
     else
@@ -123,6 +132,8 @@ int control_list(struct control *control, uint64_t dir, uint64_t cookie,
                                        {"..", FS_ROOT_INO, NULL, NULL}};
     if (dir & NODE_MIRROR)
         return mirror_list(control, dir, cookie, caller, visit, context);
+    if (node_in_jobs(dir))
+        return jobdir_list(control, dir, cookie, caller, visit, context);
     if (dir != DIRECTORY)
         return -ENOTDIR;
     for (; cookie < ARRAY_LEN(dots) + PLACES; cookie++) {
@@ -141,18 +152,4 @@ int control_list(struct control *control, uint64_t dir, uint64_t cookie,
             break;
     }
     return 0;
-}
-
-int control_make(struct control *control, uint64_t dir, const char *name, int flags,
-                 const struct caller *caller, struct stat *st, struct control_handle **out)
-{
-    (void)control, (void)dir, (void)name, (void)flags, (void)caller, (void)st, (void)out;
-    return -EACCES;
-}
-
-int control_remove(struct control *control, uint64_t dir, const char *name, bool directory,
-                   const struct caller *caller)
-{
-    (void)control, (void)dir, (void)name, (void)directory, (void)caller;
-    return -EPERM;
 }

@@ -5,6 +5,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "ctl/progress.h"
+
 /* The kernel faults in all of a read's buffer, so short answers are read with a short one. */
 #define FIRST_READ_BYTES (8 * KIB)
 #define LARGEST_READ_BYTES MIB
@@ -16,7 +18,12 @@ static int explain_send(int code, struct error *error)
                          "the mount is served by another version of vramfs; use the vramctl that "
                          "came with it");
     if (code == -E2BIG)
-        return error_set(error, code, "the request is too long; give fewer paths at a time");
+        return error_set(error, code,
+                         "the request is over the limit of %d MiB; give fewer paths at a time",
+                         CTL_MESSAGE_MIB);
+    if (code == -EBUSY)
+        return error_set(error, code,
+                         "unfinished requests have reached their limit of memory; try again later");
     return error_set(error, code, "cannot send the request: %s", strerror(-code));
 }
 
@@ -50,7 +57,11 @@ static int fill(struct answer *answer, struct error *error)
         return 0;
     if (answer->end == answer->read_bytes)
         answer->read_bytes = min_u64(answer->read_bytes * 4, LARGEST_READ_BYTES);
-    ssize_t got = TEMP_FAILURE_RETRY(read(answer->ctl, answer->buffer, answer->read_bytes));
+    ssize_t got;
+    do {
+        progress_update();
+        got = read(answer->ctl, answer->buffer, answer->read_bytes);
+    } while (got < 0 && errno == EINTR);
     if (got <= 0)
         return error_set(error, -EIO, "the answer broke off (%s); is the volume still mounted?",
                          got ? strerror(errno) : "end of file");
@@ -77,6 +88,7 @@ static int relay(struct answer *answer, int to, size_t length, struct error *err
         if (status)
             return status;
         size_t part = min_u64(length, answer->end - answer->start);
+        progress_make_way(to, answer->buffer + answer->start, part);
         ssize_t written = TEMP_FAILURE_RETRY(write(to, answer->buffer + answer->start, part));
         if (written < 0 && to == STDOUT_FILENO)
             return error_set(error, -EIO, "write error: %s", strerror(errno));
@@ -109,5 +121,10 @@ static int receive_answer(int ctl, struct error *error)
 int call_daemon(int ctl, const struct ctl_message *message, struct error *error)
 {
     int status = send_message(ctl, message, error);
-    return status ? status : receive_answer(ctl, error);
+    if (status)
+        return status;
+    progress_begin(ctl, message->operation->name);
+    status = receive_answer(ctl, error);
+    progress_end();
+    return status;
 }

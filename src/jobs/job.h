@@ -9,6 +9,14 @@
 #include "jobs/document.h"
 #include "jobs/jobs.h"
 
+enum job_state {
+    JOB_QUEUED,
+    JOB_RUNNING,
+    JOB_DONE, /* from here on it has ended */
+    JOB_FAILED,
+    JOB_CANCELLED,
+};
+
 struct job {
     struct fs *fs;
     struct store *store;
@@ -29,12 +37,19 @@ struct job {
     struct error failure;        /* why `run` gave up, where its errno does not say enough */
     _Atomic uint64_t done_bytes; /* of the view; the operation adds to it, and any thread reads */
 
-    /* Private to jobs.c and output.c. */
+    /* Private to jobs.c, output.c and status.c. */
     struct jobs *jobs;
     struct job *next; /* under jobs->lock */
     bool admitted;
     _Atomic unsigned references;
     bool framed;
+    char *name; /* of a background job */
+    struct claim place, kept_place, lists, result;
+    _Atomic enum job_state state;
+    _Atomic uint64_t total_bytes, ended;
+    uint64_t started;
+    struct error verdict; /* why it failed; others may read this and `exit_status` once it has */
+    uint64_t sent_bytes;
     struct buf staged; /* ready for the pipe */
     struct pipe pipe;
 };
@@ -73,6 +88,13 @@ void job_complain(struct job *job, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Reports a file that cannot be read, also in the open JSON object, and sets the exit status. */
 void job_file_error(struct job *job, const char *name, int error);
 
-/* For jobs.c. `failure` is NULL for a job that did not fail. */
+/* For jobs.c. `failure` is NULL unless the job gave up. */
 void job_begin_output(struct job *job);
 void job_end_output(struct job *job, const char *failure);
+
+/* Finds room for all of a background job's output, or else drops that: -EFBIG, with `verdict`. */
+int job_settle_result(struct job *job);
+
+/* Visits the admitted jobs, oldest first, under jobs->lock. */
+void jobs_visit(struct jobs *jobs, void (*visit)(const struct job *job, void *context),
+                void *context);

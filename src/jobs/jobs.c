@@ -7,16 +7,18 @@
 #include "jobs/job.h"
 #include "jobs/lane.h"
 #include "jobs/load.h"
+#include "util/clock.h"
 
 struct jobs {
     struct fs *fs;
     uid_t owner;
     struct lanes *lanes;
+    struct quota quota;
     _Atomic uint64_t last_id;
 
     pthread_mutex_t lock;
     pthread_cond_t emptied;
-    struct job *admitted; /* under the lock */
+    struct job *admitted; /* under the lock; oldest first */
 };
 
 #define LIST_JOB_TYPE(id, name) &job_##name,
@@ -36,6 +38,7 @@ struct jobs *jobs_create(struct fs *fs, uid_t owner)
         return NULL;
     }
     *jobs = (struct jobs){.fs = fs, .owner = owner, .lanes = lanes};
+    quota_init(&jobs->quota);
     pthread_mutex_init(&jobs->lock, NULL);
     pthread_cond_init(&jobs->emptied, NULL);
     return jobs;
@@ -48,9 +51,24 @@ void jobs_destroy(struct jobs *jobs)
         pthread_cond_wait(&jobs->emptied, &jobs->lock);
     pthread_mutex_unlock(&jobs->lock);
     lanes_destroy(jobs->lanes);
+    quota_destroy(&jobs->quota);
     pthread_cond_destroy(&jobs->emptied);
     pthread_mutex_destroy(&jobs->lock);
     free(jobs);
+}
+
+struct quota *jobs_quota(struct jobs *jobs)
+{
+    return &jobs->quota;
+}
+
+void jobs_visit(struct jobs *jobs, void (*visit)(const struct job *job, void *context),
+                void *context)
+{
+    pthread_mutex_lock(&jobs->lock);
+    for (const struct job *job = jobs->admitted; job; job = job->next)
+        visit(job, context);
+    pthread_mutex_unlock(&jobs->lock);
 }
 
 void jobs_interrupt(struct jobs *jobs, void *request)
@@ -78,42 +96,45 @@ static struct job *create(struct jobs *jobs, const struct operation *operation)
         .document.out = &job->out,
         .jobs = jobs,
         .references = 1,
+        .started = clock_now(),
     };
     pipe_init(&job->pipe);
     return job;
 }
 
+/* The link that points to `job`; for NULL, the last. With the lock held. */
+static struct job **link_to(struct jobs *jobs, const struct job *job)
+{
+    struct job **link = &jobs->admitted;
+    while (*link != job)
+        link = &(*link)->next;
+    return link;
+}
+
 static int admit(struct job *job, struct error *error)
 {
     struct jobs *jobs = job->jobs;
-    unsigned all = 0, own = 0;
+    job->place = claim_begin(&jobs->quota, job->caller.uid, QUOTA_JOBS);
+    job->kept_place = claim_begin(&jobs->quota, job->caller.uid, QUOTA_KEPT_JOBS);
+    job->lists = claim_begin(&jobs->quota, job->caller.uid, QUOTA_LIST_BYTES);
+    job->result = claim_begin(&jobs->quota, job->caller.uid, QUOTA_RESULT_BYTES);
+    int status = claim_set(&job->kept_place, job->name != NULL, error);
+    if (!status)
+        status = claim_set(&job->place, 1, error);
+    if (status)
+        return status;
+    job->admitted = true;
     pthread_mutex_lock(&jobs->lock);
-    for (const struct job *other = jobs->admitted; other; other = other->next) {
-        all++;
-        own += other->caller.uid == job->caller.uid;
-    }
-    job->admitted = all < JOBS_IN_ALL && own < JOBS_PER_USER;
-    if (job->admitted) {
-        job->next = jobs->admitted;
-        jobs->admitted = job;
-    }
+    *link_to(jobs, NULL) = job;
     pthread_mutex_unlock(&jobs->lock);
-    if (job->admitted)
-        return 0;
-    return error_set(error, -EBUSY,
-                     "too many jobs (the limit is %d for a user and %d in all); try again when "
-                     "some have ended",
-                     JOBS_PER_USER, JOBS_IN_ALL);
+    return 0;
 }
 
 static void dismiss(struct job *job)
 {
     struct jobs *jobs = job->jobs;
     pthread_mutex_lock(&jobs->lock);
-    struct job **place = &jobs->admitted;
-    while (*place != job)
-        place = &(*place)->next;
-    *place = job->next;
+    *link_to(jobs, job) = job->next;
     if (!jobs->admitted)
         pthread_cond_signal(&jobs->emptied);
     pthread_mutex_unlock(&jobs->lock);
@@ -123,17 +144,25 @@ static void put(struct job *job)
 {
     if (--job->references)
         return;
+    claim_drop(&job->place);
+    claim_drop(&job->kept_place);
+    claim_drop(&job->result);
     if (job->admitted)
         dismiss(job);
-    request_free(&job->request);
     caller_free(&job->caller);
     pipe_destroy(&job->pipe);
+    free(job->name);
     free(job);
 }
 
 struct pipe *job_pipe(struct job *job)
 {
     return &job->pipe;
+}
+
+void job_cancel(struct job *job)
+{
+    pipe_stop(&job->pipe, -ECANCELED);
 }
 
 void job_close(struct job *job)
@@ -146,18 +175,42 @@ void job_close(struct job *job)
 
 /* Running */
 
-/* Lets go of the files first: whoever sees the end of the answer may count on their room. */
-static void end(struct job *job, const char *failure)
+/* grep's "nothing found" is below its failure status. */
+static enum job_state outcome(struct job *job, int status)
+{
+    if (status)
+        return status == -ECANCELED ? JOB_CANCELLED : JOB_FAILED;
+    if (job->exit_status < job->request.operation->failure_status)
+        return JOB_DONE;
+    if (!*job->verdict.text)
+        error_format(&job->verdict, "it ended with status %d; the result says why",
+                     job->exit_status);
+    return JOB_FAILED;
+}
+
+/*
+ * With a `status`, `job->verdict` says why. Lets go of the files first: whoever sees the end of the
+ * answer may count on their room.
+ */
+static void end(struct job *job, int status)
 {
     view_release(job->view);
     job->view = NULL;
     if (type_of(job)->release)
         type_of(job)->release(job);
-    job_end_output(job, failure);
+    claim_drop(&job->lists);
+    if (job->name)
+        claim_drop(&job->place);
+    job->ended = clock_now();
+    job->state = outcome(job, status);
+    job_end_output(job, status ? job->verdict.text : NULL);
+    request_free(&job->request);
 }
 
-static const char *explain(int status)
+static const char *explain(const struct job *job, int status)
 {
+    if (*job->failure.text && status != job_stopped(job))
+        return job->failure.text;
     switch (-status) {
     case ENOSPC:
         return "volume full: a writer needed the room that this job held; free some and try again";
@@ -167,6 +220,8 @@ static const char *explain(int status)
         return "the device's work-groups are too small for this operation";
     case ETIMEDOUT:
         return "the answer expired before it was read";
+    case ECANCELED:
+        return "the job was cancelled";
     case ENOMEM:
         return "out of host memory";
     default:
@@ -181,14 +236,18 @@ static void *run(void *argument)
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
 
+    job->state = JOB_RUNNING;
     const char *device_type = device_info(job->device)->gpu ? "gpu" : "cpu";
     job->ran_on = type_of(job)->uses_kernels ? device_type : "host";
     job_begin_output(job);
     int status = type_of(job)->run(job);
+    if (status && job_stopped(job) != -EFBIG) /* a result past its limit has said why */
+        error_format(&job->verdict, "%s", explain(job, status));
+    if (job_settle_result(job))
+        status = -EFBIG;
     if (status)
         job->exit_status = job->request.operation->failure_status;
-    bool explained = *job->failure.text && status != job_stopped(job);
-    end(job, !status ? NULL : explained ? job->failure.text : explain(status));
+    end(job, status);
     put(job);
     return NULL;
 }
@@ -264,6 +323,19 @@ static int nothing_readable(const struct view *view)
     return view->entries[0].error;
 }
 
+/* Adds up the work, and charges the memory that describes it to the user. */
+static int weigh(struct job *job, struct error *error)
+{
+    uint64_t total = 0, bytes = job->request.words.length + job->request.loaded_bytes;
+    for (size_t i = 0; job->view && i < job->view->count; i++) {
+        const struct view_entry *entry = &job->view->entries[i];
+        total = min_u64(total + entry->file.size, INT64_MAX);
+        bytes += sizeof *entry + strlen(entry->name);
+    }
+    job->total_bytes = total;
+    return claim_set(&job->lists, bytes, error);
+}
+
 static int prepare(struct job *job, const struct job_order *order, struct error *error)
 {
     const struct job_type *type = type_of(job);
@@ -272,15 +344,29 @@ static int prepare(struct job *job, const struct job_order *order, struct error 
         status = type->prepare(job, error);
     if (!status && type->reads_files)
         status = take_view(job, order, error);
-    return status;
+    return status ? status : weigh(job, error);
 }
 
 static int refuse(struct job *job, int status, int exit_status, const char *message)
 {
     job->exit_status = exit_status;
     job_begin_output(job);
-    end(job, message);
+    error_format(&job->verdict, "%s", message);
+    end(job, status);
     return status;
+}
+
+static int read_order(struct job *job, const struct job_order *order, struct error *error)
+{
+    job->privileged = order->caller->uid == 0 || order->caller->uid == job->jobs->owner;
+    job->framed = order->framed;
+    job->pipe.keeps = order->name != NULL;
+    if (caller_copy(&job->caller, order->caller) ||
+        (order->name && !(job->name = strdup(order->name))))
+        return error_no_memory(error);
+    struct job_loader files;
+    job_loader_init(&files, job->fs, order);
+    return request_parse(&job->request, order->operation, order->words, &files.loader, error);
 }
 
 int job_start(struct jobs *jobs, const struct job_order *order, struct job **out)
@@ -288,25 +374,17 @@ int job_start(struct jobs *jobs, const struct job_order *order, struct job **out
     struct job *job = *out = create(jobs, order->operation);
     if (!job)
         return -ENOMEM;
-    job->privileged = order->caller->uid == 0 || order->caller->uid == jobs->owner;
-    job->framed = order->framed;
-
     struct error error;
-    struct job_loader files;
-    job_loader_init(&files, jobs->fs, order);
-    int status =
-        caller_copy(&job->caller, order->caller)
-            ? error_no_memory(&error)
-            : request_parse(&job->request, order->operation, order->words, &files.loader, &error);
+    int status = read_order(job, order, &error);
     if (status)
         return refuse(job, status, request_failure_status(order->operation, status), error.text);
     if (job->request.help) {
         operation_describe(order->operation, &job->out);
-        end(job, NULL);
+        end(job, 0);
         return 0;
     }
     status = prepare(job, order, &error);
-    int unreadable = nothing_readable(job->view);
+    int unreadable = job->name ? 0 : nothing_readable(job->view);
     if (!status)
         status = spawn(job, &error);
     return status ? refuse(job, status, order->operation->failure_status, error.text) : unreadable;
@@ -316,6 +394,6 @@ struct job *job_refuse(struct jobs *jobs, const struct operation *operation, con
 {
     struct job *job = create(jobs, operation);
     if (job)
-        refuse(job, 0, EXIT_USAGE, message);
+        refuse(job, -EINVAL, EXIT_USAGE, message);
     return job;
 }

@@ -6,12 +6,12 @@
 #pragma once
 
 #include "fs/fs.h"
+#include "jobs/document.h"
 #include "jobs/pipe.h"
+#include "jobs/quota.h"
 #include "request/protocol.h"
 
-/* A job counts from its start until it has ended and been closed. */
-#define JOBS_PER_USER 64
-#define JOBS_IN_ALL 256
+#define JOB_RESULT_MIB 64 /* of a job that keeps its result; see also quota.h */
 
 struct jobs;
 struct job;
@@ -21,6 +21,8 @@ struct jobs *jobs_create(struct fs *fs, uid_t owner);
 
 /* Every job must have been closed. Waits for their threads. */
 void jobs_destroy(struct jobs *jobs);
+
+struct quota *jobs_quota(struct jobs *jobs);
 
 /* Nothing that it points to is needed once job_start() has returned. */
 struct job_order {
@@ -37,11 +39,15 @@ struct job_order {
 
     /* Answer in the frames of protocol.h. Otherwise output and messages are one text. */
     bool framed;
+
+    /* The ID of a background job. It runs with nobody reading, and its pipe keeps the result. */
+    const char *name;
 };
 
 /*
  * Takes the view and starts the job. Returns a negative errno if the request is bad or refused, or
- * if none of its paths can be read; the answer then says why. `*out` is NULL only without memory.
+ * if none of its paths can be read and it is no background job; the answer then says why. `*out` is
+ * NULL only without memory.
  */
 int job_start(struct jobs *jobs, const struct job_order *order, struct job **out);
 
@@ -50,6 +56,20 @@ struct job *job_refuse(struct jobs *jobs, const struct operation *operation, con
 
 /* Its answer. The caller may read it and set its deadline. */
 struct pipe *job_pipe(struct job *job);
+
+struct ctl_progress job_progress(const struct job *job);
+
+/* Adds one object: what status.json holds. */
+void job_print_status(const struct job *job, struct document *document);
+
+/* The clock_now() of its end, or 0. */
+uint64_t job_ended_at(const struct job *job);
+
+/* Why it failed or was refused; NULL if it has not. */
+const char *job_failure(const struct job *job);
+
+/* Tells the job to stop. Its answer stays readable, and ends when it has. */
+void job_cancel(struct job *job);
 
 /* Cancels the job if it is still running, and gives it up. NULL is allowed. */
 void job_close(struct job *job);

@@ -23,15 +23,49 @@ static void stage_text(struct job *job, enum ctl_channel channel, struct buf *te
     buf_truncate(text, 0);
 }
 
+/* Charges what a background job has said so far to its user. */
+static int claim_result(struct job *job)
+{
+    uint64_t bytes = job->sent_bytes + job->staged.length + job->out.length;
+    if (!job->pipe.keeps)
+        return 0;
+    if (bytes > JOB_RESULT_MIB * MIB)
+        return error_set(&job->verdict, -EFBIG,
+                         "the result is over the limit of %d MiB; ask for less, or use vramctl, "
+                         "which streams it",
+                         JOB_RESULT_MIB);
+    return claim_set(&job->result, bytes, &job->verdict) ? -EFBIG : 0;
+}
+
+int job_settle_result(struct job *job)
+{
+    int status = claim_result(job);
+    if (!status)
+        return 0;
+    pipe_discard(&job->pipe);
+    claim_drop(&job->result);
+    buf_free(&job->out);
+    buf_free(&job->staged);
+    job->document = (struct document){.out = &job->out};
+    job_begin_output(job);
+    return status;
+}
+
 int job_flush(struct job *job)
 {
     stage_text(job, CTL_STDOUT, &job->out);
     if (!job->staged.length && !job->staged.failed)
         return job_stopped(job);
-    int status = pipe_write(&job->pipe, &job->staged);
-    if (!status)
-        buf_truncate(&job->staged, 0);
-    return status;
+    int status = claim_result(job);
+    if (status)
+        pipe_stop(&job->pipe, status);
+    else
+        status = pipe_write(&job->pipe, &job->staged);
+    if (status)
+        return status;
+    job->sent_bytes += job->staged.length;
+    buf_truncate(&job->staged, 0);
+    return 0;
 }
 
 int job_flush_if_full(struct job *job)
@@ -60,6 +94,8 @@ void job_complain(struct job *job, const char *format, ...)
 void job_file_error(struct job *job, const char *name, int error)
 {
     job->exit_status = job->request.operation->failure_status;
+    if (!*job->verdict.text)
+        error_format(&job->verdict, "%.400s: %s", name, request_path_error(error));
     if (job->request.json)
         document_string(&job->document, "error", request_path_error(error));
     if (!job->request.silent || error == -EMEDIUMTYPE)

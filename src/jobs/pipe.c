@@ -25,11 +25,19 @@ static size_t unread(const struct pipe *pipe)
     return pipe->data.length - pipe->start;
 }
 
+static bool readable(const struct pipe *pipe)
+{
+    return pipe->finished || (unread(pipe) && !pipe->keeps);
+}
+
 static void answer(struct pipe *pipe, struct pipe_read read)
 {
-    size_t length = min_u64(read.size, unread(pipe));
-    read.reply(read.request, buf_string(&pipe->data) + pipe->start,
+    size_t start = pipe->keeps ? min_u64(read.offset, pipe->data.length) : pipe->start;
+    size_t length = min_u64(read.size, pipe->data.length - start);
+    read.reply(read.request, buf_string(&pipe->data) + start,
                length ? (ssize_t)length : pipe->end_status);
+    if (pipe->keeps)
+        return;
     pipe->start += length;
     if (unread(pipe) < PIPE_BYTES)
         pthread_cond_signal(&pipe->room);
@@ -46,7 +54,7 @@ static struct pipe_read unpark(struct pipe *pipe, size_t index)
 
 static void answer_parked(struct pipe *pipe)
 {
-    while (pipe->parked.length && (unread(pipe) || pipe->finished))
+    while (pipe->parked.length && readable(pipe))
         answer(pipe, unpark(pipe, 0));
 }
 
@@ -70,7 +78,7 @@ static void set_stop(struct pipe *pipe, int reason)
 
 static int await_room(struct pipe *pipe)
 {
-    while (!pipe->stop && unread(pipe) >= PIPE_BYTES) {
+    while (!pipe->stop && !pipe->keeps && unread(pipe) >= PIPE_BYTES) {
         if (!pipe->deadline)
             pthread_cond_wait(&pipe->room, &pipe->lock);
         else if (!sync_cond_wait_until(&pipe->room, &pipe->lock, pipe->deadline) && pipe->deadline)
@@ -101,7 +109,22 @@ void pipe_finish(struct pipe *pipe, const struct buf *bytes)
     pthread_mutex_unlock(&pipe->lock);
 }
 
+void pipe_discard(struct pipe *pipe)
+{
+    pthread_mutex_lock(&pipe->lock);
+    buf_free(&pipe->data);
+    pthread_mutex_unlock(&pipe->lock);
+}
+
 /* The other side */
+
+size_t pipe_kept_bytes(struct pipe *pipe)
+{
+    pthread_mutex_lock(&pipe->lock);
+    size_t length = pipe->finished ? pipe->data.length : 0;
+    pthread_mutex_unlock(&pipe->lock);
+    return length;
+}
 
 void pipe_stop(struct pipe *pipe, int reason)
 {
@@ -121,7 +144,7 @@ void pipe_set_deadline(struct pipe *pipe, uint64_t deadline)
 void pipe_read(struct pipe *pipe, struct pipe_read read)
 {
     pthread_mutex_lock(&pipe->lock);
-    if (unread(pipe) || pipe->finished)
+    if (readable(pipe))
         answer(pipe, read);
     else if (read.interrupted && read.interrupted(read.request))
         read.reply(read.request, NULL, -EINTR);

@@ -1,6 +1,9 @@
 /*
  * The bounded queue of bytes between a job and whoever reads its answer. A read that finds nothing
  * is put aside, and answered by the thread that next writes. Safe from many threads.
+ *
+ * A pipe that keeps its bytes is a file instead: the writer never waits, and reads wait for the end
+ * and then honour their offsets.
  */
 #pragma once
 
@@ -21,10 +24,13 @@ struct pipe_read {
 
     /* Optional. Asked under the lock that pipe_interrupt() takes, before the read is put aside. */
     bool (*interrupted)(void *request);
+
+    uint64_t offset; /* counts only if the pipe keeps its bytes */
 };
 
 struct pipe {
     _Atomic int stop; /* why the writer should give up: a negative errno, or 0 */
+    bool keeps;       /* set before the first use */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t room;
@@ -50,6 +56,10 @@ void pipe_stop(struct pipe *pipe, int reason);
 
 /* Stops the writer with -ETIMEDOUT if it is waiting at that clock_now(); 0 for never. */
 void pipe_set_deadline(struct pipe *pipe, uint64_t deadline);
+
+/* For a pipe that keeps its bytes: drops all so far, and tells how many a finished one has. */
+void pipe_discard(struct pipe *pipe);
+size_t pipe_kept_bytes(struct pipe *pipe);
 
 void pipe_read(struct pipe *pipe, struct pipe_read read);
 

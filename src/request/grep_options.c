@@ -107,6 +107,7 @@ static int finish(struct request *request, struct error *error)
 const struct operation operation_grep = {
     .id = OPERATION_GREP,
     .name = "grep",
+    .json_name = "search",
     .synopsis = "[OPTION]... PATTERN PATH...",
     .summary = "print the lines that hold a string, as GNU grep does",
     .options = options,

@@ -158,6 +158,7 @@ static int finish(struct request *request, struct error *error)
 const struct operation operation_hash = {
     .id = OPERATION_HASH,
     .name = "hash",
+    .json_name = "hash",
     .synopsis = "[-a ALGO] [-r | -c] PATH...",
     .summary = "print the digest of each file, or check lists of digests, as sha256sum does",
     .options = options,

@@ -31,6 +31,16 @@ const struct operation operation_chunks = {
     .finish = finish_chunks,
 };
 
+const struct operation operation_jobs = {
+    .id = OPERATION_JOBS,
+    .name = "jobs",
+    .synopsis = "MOUNT",
+    .summary = "list your running and kept jobs, with their progress",
+    .options = no_options,
+    .single_path = true,
+    .failure_status = 1,
+};
+
 const struct operation operation_fsck = {
     .id = OPERATION_FSCK,
     .name = "fsck",

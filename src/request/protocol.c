@@ -17,6 +17,12 @@ struct header {
     uint32_t attachment_count;
 };
 
+unsigned ctl_progress_percent(struct ctl_progress progress)
+{
+    double share = (double)progress.done_bytes / (double)max_u64(progress.total_bytes, 1);
+    return share < 1 ? (unsigned)(100 * share) : 100;
+}
+
 void ctl_encode(const struct ctl_message *message, struct buf *out)
 {
     const struct attachment *attachments = BUF_ITEMS(&message->attachments, struct attachment);

@@ -3,7 +3,8 @@
  *
  * A message goes in as pieces of at most CTL_PIECE_BYTES: the last by CTL_START, and any before it
  * by CTL_APPEND. Frames are then read from the descriptor until one on CTL_EXIT. Closing it
- * cancels. Numbers are in the machine's byte order.
+ * cancels. A piece fails with E2BIG past CTL_MESSAGE_MIB, and with EBUSY if the user has too many
+ * bytes in unfinished requests. Numbers are in the machine's byte order.
  */
 #pragma once
 
@@ -15,10 +16,20 @@
 #define CTL_PATH "/.vramfs/ctl"
 
 #define CTL_PIECE_BYTES 16383 /* all that an ioctl's number can say */
-#define CTL_MESSAGE_BYTES (64 * MIB)
+#define CTL_MESSAGE_MIB 64
 
 #define CTL_APPEND(bytes) _IOC(_IOC_WRITE, 'V', 0xc0, bytes)
 #define CTL_START(bytes) _IOC(_IOC_WRITE, 'V', 0xc1, bytes)
+
+/* Of the job behind the descriptor. */
+struct ctl_progress {
+    uint64_t done_bytes, total_bytes;
+};
+
+#define CTL_PROGRESS _IOR('V', 0xc2, struct ctl_progress)
+
+/* From 0 to 100, rounded down. */
+unsigned ctl_progress_percent(struct ctl_progress progress);
 
 #define BINDING_SKIP 1
 

@@ -11,6 +11,7 @@
     X(HASH, hash)                                                                                  \
     X(STATS, stats)                                                                                \
     X(CHUNKS, chunks)                                                                              \
+    X(JOBS, jobs)                                                                                  \
     X(FSCK, fsck)
 
 #define OPERATION_ENUM(id, name) OPERATION_##id,
@@ -52,6 +53,7 @@ struct request {
 struct operation {
     enum operation_id id;
     const char *name;
+    const char *json_name; /* its "op" in the job directory; NULL if it has none */
     const char *synopsis;
     const char *summary;
     const struct option_spec *options;

@@ -1,7 +1,9 @@
 # Assertions. Use these and not `! command` or `a && b`, which do not fail a bats test.
 
 declare -gA ERROR_TEXT=(
+  [E2BIG]='Argument list too long'
   [EACCES]='Permission denied'
+  [EBUSY]='Device or resource busy'
   [EEXIST]='File exists'
   [EINVAL]='Invalid argument'
   [EISDIR]='Is a directory'

@@ -94,7 +94,7 @@ static inline struct buf job_fixture_answer(struct job *job)
     struct job_reader reader = {.text = &text};
     sem_init(&reader.answered, 0, 0);
     do {
-        pipe_read(job_pipe(job), (struct pipe_read){&reader, 100000, job_reader_reply, NULL});
+        pipe_read(job_pipe(job), (struct pipe_read){&reader, 100000, job_reader_reply, NULL, 0});
         sem_wait(&reader.answered);
     } while (reader.length > 0);
     job_close(job);

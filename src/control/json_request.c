@@ -1,0 +1,149 @@
+#include "control/json_request.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "control/json_text.h"
+#include "request/words.h"
+
+/* Keys that stand for a long option of another name. */
+static const struct {
+    const char *key, *option;
+} aliases[] = {{"pattern", "regexp"}, {"patterns", "regexp"}};
+
+struct translation {
+    const struct operation *operation;
+    struct buf *words;
+    bool has_pattern;
+};
+
+static int find_operation(const json_t *name, const struct operation **out, struct error *error)
+{
+    const char *wanted = json_is_string(name) ? json_string_value(name) : "";
+    for (size_t i = 0; i < OPERATION_COUNT; i++) {
+        *out = operations[i];
+        if ((*out)->json_name &&
+            (!strcmp(wanted, (*out)->json_name) || !strcmp(wanted, (*out)->name)))
+            return 0;
+    }
+    struct buf choices = {0};
+    for (size_t i = 0; i < OPERATION_COUNT; i++)
+        if (operations[i]->json_name)
+            buf_printf(&choices, " %s", operations[i]->json_name);
+    if (*wanted)
+        error_format(error, "unknown operation '%.99s'; choose from:%s", wanted,
+                     buf_string(&choices));
+    else
+        error_format(error, "\"op\" must name the operation, one of:%s", buf_string(&choices));
+    buf_free(&choices);
+    return -EINVAL;
+}
+
+static bool names_option(const char *key, const char *option)
+{
+    for (; *key && (*key == '_' ? '-' : *key) == *option; key++)
+        option++;
+    return !*key && !*option;
+}
+
+static const struct option_spec *find_option(const struct operation *operation, const char *key)
+{
+    for (size_t i = 0; i < ARRAY_LEN(aliases); i++)
+        if (!strcmp(key, aliases[i].key))
+            key = aliases[i].option;
+    for (const struct option_spec *spec = operation->options; spec->key; spec++)
+        if (names_option(key, spec->name) && strcmp(key, "help") != 0)
+            return spec;
+    return NULL;
+}
+
+/* A single value counts as a list of one. NULL past the end. */
+static const json_t *item_at(const json_t *value, size_t index)
+{
+    return json_is_array(value) ? json_array_get(value, index) : index ? NULL : value;
+}
+
+/* Returns false if the value is of the wrong type. */
+static bool add_option(struct translation *translation, const struct option_spec *spec,
+                       const json_t *value)
+{
+    struct buf *words = translation->words;
+    if (spec->value ? !json_is_string(value) && !json_is_integer(value) : !json_is_true(value))
+        return false;
+    buf_printf(words, "--%s%s", spec->name, spec->value ? "=" : "");
+    if (json_is_string(value))
+        json_text_add_bytes(words, value);
+    else if (json_is_integer(value))
+        buf_printf(words, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    buf_add_char(words, '\0');
+    if (!strcmp(spec->name, "regexp") || !strcmp(spec->name, "file"))
+        translation->has_pattern = true;
+    return true;
+}
+
+static int add_key(struct translation *translation, const char *key, const json_t *value,
+                   struct error *error)
+{
+    const struct option_spec *spec = find_option(translation->operation, key);
+    if (!spec)
+        return error_set(error, -EINVAL,
+                         "unknown key \"%.99s\"; use \"paths\" and the long options of 'vramctl %s "
+                         "--help'",
+                         key, translation->operation->name);
+    if (json_is_null(value) || json_is_false(value))
+        return 0;
+    const json_t *item;
+    for (size_t i = 0; (item = item_at(value, i)); i++)
+        if (!add_option(translation, spec, item))
+            return error_set(error, -EINVAL, "\"%s\" takes %s", key,
+                             spec->value ? "a string or a whole number, or a list of them"
+                                         : "true or false");
+    return 0;
+}
+
+static int add_paths(struct buf *words, const json_t *paths, struct error *error)
+{
+    words_add(words, "--");
+    if (paths && !item_at(paths, 0))
+        return error_set(error, -EINVAL, "\"paths\" is empty");
+    const json_t *path;
+    for (size_t i = 0; (path = item_at(paths, i)); i++) {
+        if (!json_is_string(path))
+            return error_set(error, -EINVAL, "\"paths\" takes a string or a list of strings");
+        json_text_add_bytes(words, path);
+        buf_add_char(words, '\0');
+    }
+    return words->failed ? error_no_memory(error) : 0;
+}
+
+static int translate(struct translation *translation, json_t *object, struct error *error)
+{
+    const struct operation *operation = translation->operation;
+    words_add(translation->words, "--json");
+    if (find_option(operation, "recursive") && !json_is_false(json_object_get(object, "recursive")))
+        words_add(translation->words, "--recursive");
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
+        const char *key = json_object_iter_key(at);
+        bool option = strcmp(key, "op") != 0 && strcmp(key, "paths") != 0;
+        int status = option ? add_key(translation, key, json_object_iter_value(at), error) : 0;
+        if (status)
+            return status;
+    }
+    /* The command would take its first path for the pattern. */
+    if (find_option(operation, "pattern") && !translation->has_pattern)
+        return error_set(error, -EINVAL, "no \"pattern\" was given");
+    return add_paths(translation->words, json_object_get(object, "paths"), error);
+}
+
+int json_request_parse(struct json_scanner *scanner, const struct buf *text,
+                       const struct operation **operation, struct buf *words, struct error *error)
+{
+    json_t *object = NULL;
+    int status = json_text_parse(scanner, text, &object, error);
+    if (!status)
+        status = find_operation(json_object_get(object, "op"), operation, error);
+    if (!status)
+        status = translate(&(struct translation){*operation, words, false}, object, error);
+    json_decref(object);
+    return status;
+}

@@ -1,0 +1,103 @@
+/* How jobs are getting on: the status of one, and the job that lists the others. */
+#include <stdio.h>
+#include <string.h>
+
+#include "jobs/job.h"
+#include "util/clock.h"
+#include "util/json.h"
+#include "util/size.h"
+
+#define ROW "%-9s  %-9s  %-7s  %5s  %4s  %7s  %8s  "
+
+static const char *const state_names[] = {
+    [JOB_QUEUED] = "queued", [JOB_RUNNING] = "running",     [JOB_DONE] = "done",
+    [JOB_FAILED] = "failed", [JOB_CANCELLED] = "cancelled",
+};
+
+uint64_t job_ended_at(const struct job *job)
+{
+    return job->ended;
+}
+
+const char *job_failure(const struct job *job)
+{
+    return job->state == JOB_FAILED ? job->verdict.text : NULL;
+}
+
+struct ctl_progress job_progress(const struct job *job)
+{
+    uint64_t total = job->total_bytes;
+    return (struct ctl_progress){job->state == JOB_DONE ? total : min_u64(job->done_bytes, total),
+                                 total};
+}
+
+static uint64_t elapsed(const struct job *job)
+{
+    uint64_t ended = job->ended;
+    return (ended ? ended : clock_now()) - job->started;
+}
+
+static const char *source_of(const struct job *job)
+{
+    return job->name ? "json" : job->framed ? "vramctl" : "file";
+}
+
+void job_print_status(const struct job *job, struct document *document)
+{
+    enum job_state state = job->state; /* first, so that the rest is at least as new */
+    struct ctl_progress progress = job_progress(job);
+    document_open_object(document, NULL);
+    if (job->name)
+        document_string(document, "id", job->name);
+    document_string(document, "state", state_names[state]);
+    if (state == JOB_FAILED)
+        document_string(document, "error", job->verdict.text);
+    document_string(document, "operation", job->request.operation->name);
+    document_string(document, "source", source_of(job));
+    document_number(document, "uid", job->caller.uid);
+    document_number(document, "done_bytes", progress.done_bytes);
+    document_number(document, "total_bytes", progress.total_bytes);
+    document_number(document, "elapsed_ms", elapsed(job) / MILLISECOND);
+    if (state >= JOB_DONE)
+        document_number(document, "exit_status", (uint64_t)job->exit_status);
+    document_close(document);
+}
+
+static void print_row(const struct job *job, struct buf *out)
+{
+    enum job_state state = job->state;
+    struct ctl_progress progress = job_progress(job);
+    char uid[16], share[16], seconds[32];
+    snprintf(uid, sizeof uid, "%u", job->caller.uid);
+    snprintf(share, sizeof share, "%u%%", state == JOB_DONE ? 100 : ctl_progress_percent(progress));
+    snprintf(seconds, sizeof seconds, "%.1f", (double)elapsed(job) / SECOND);
+    buf_printf(out, ROW, state_names[state], job->request.operation->name, source_of(job), uid,
+               share, size_format(progress.total_bytes).text, seconds);
+    const char *name = job->name ? job->name : "-";
+    json_add_escaped(out, name, strlen(name)); /* another user's ID must not steer a terminal */
+    buf_add_char(out, '\n');
+}
+
+static void list_job(const struct job *other, void *context)
+{
+    struct job *job = context;
+    if (other == job || (job->caller.uid != 0 && job->caller.uid != other->caller.uid))
+        return;
+    if (job->request.json)
+        job_print_status(other, &job->document);
+    else
+        print_row(other, &job->out);
+}
+
+static int run(struct job *job)
+{
+    if (job->request.json)
+        document_open_array(&job->document, "jobs");
+    else
+        buf_printf(&job->out, ROW "ID\n", "STATE", "OPERATION", "SOURCE", "UID", "DONE", "OF",
+                   "SECONDS");
+    jobs_visit(job->jobs, list_job, job);
+    return 0;
+}
+
+const struct job_type job_jobs = {.run = run};

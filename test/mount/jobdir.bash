@@ -1,0 +1,31 @@
+# For the tests that use /.vramfs/jobs, from the mount's root.
+
+JOBS=.vramfs/jobs
+
+# Holes cost no memory, and no device gets through this many while a test waits.
+make_endless() {
+  truncate -s 1000T endless
+}
+
+# shellcheck disable=SC2034 # for the tests
+ENDLESS='{"op": "hash", "paths": "endless"}'
+
+# submit ID JSON
+submit() {
+  printf '%s\n' "$2" >"$JOBS/pending/$1.json"
+}
+
+# status_of ID [FILTER] and result_of ID FILTER: by jq. The second waits for the job's end.
+status_of() {
+  jq -r "${2:-.state}" "$JOBS/$1/status.json"
+}
+
+result_of() {
+  cat "$JOBS/$1/wait" "$JOBS/$1/result.json" | jq -r "$2"
+}
+
+# ends_as ID STATE
+ends_as() {
+  prints '' cat "$JOBS/$1/wait"
+  prints "$2" status_of "$1"
+}

@@ -1,0 +1,165 @@
+#!/usr/bin/env bats
+# A user learns nothing of files that they cannot read, nor of another user's jobs.
+
+load helpers
+# shellcheck source=test/mount/jobdir.bash
+source "$BATS_TEST_DIRNAME/jobdir.bash"
+
+# as USER FUNCTION ARGUMENT...: as_user, for the functions of these tests.
+as() {
+  as_user "$1" bash -c "JOBS=$JOBS; $(declare -f submit ask in_background every_door); \"\$@\"" \
+    - "${@:2}"
+}
+
+# ask FILE LINE: whatever a command file has to say.
+ask() {
+  exec 5<>".vramfs/$1"
+  echo "$2" >&5 || echo refused
+  cat <&5
+}
+
+# in_background JSON: the job's result, status and entry in the list, but for its duration.
+in_background() {
+  submit probe "$1" || echo refused
+  {
+    cat "$JOBS"/probe/{result,status}.json
+    vramctl jobs --json .
+  } | sed -E 's/"elapsed_ms": [0-9]+//g'
+  rmdir "$JOBS/probe"
+}
+
+# every_door PATH: all that can be learnt of a path, as input and as a file that an option names.
+every_door() {
+  local line
+  for line in "grep -c secret $1" "grep -rL secret $1" "grep -rq secret $1" "grep -f $1 public" \
+    "hash -r --json $1" "hash -c $1" "hash -c $WORK/list" "chunks $1"; do
+    # shellcheck disable=SC2086 # a command and its arguments
+    vramctl $line
+    echo "status $?"
+    [[ $line == chunks* ]] || ask "${line%% *}" "${line#* }"
+  done
+  ask hash '-c list'
+  cat ".vramfs/chunks/$1"
+  stat -c '%s %b' ".vramfs/chunks/$1"
+  in_background "{\"op\":\"search\",\"pattern\":\"secret\",\"paths\":[\"$1\"]}"
+  in_background "{\"op\":\"search\",\"file\":\"$1\",\"paths\":[\"public\"]}"
+  in_background "{\"op\":\"hash\",\"paths\":[\"$1\"]}"
+  in_background "{\"op\":\"hash\",\"check\":\"$1\"}"
+}
+
+HIDDEN=(private grouped listed barred closed closed/open closed/extra closed/../public unlistable
+  unsearchable/open link link-in)
+
+everything_seen_by() {
+  local path
+  for path in "${HIDDEN[@]}"; do
+    as "$1" every_door "$path" 2>&1
+  done
+}
+
+write_secrets() {
+  echo "$1" | tee private grouped listed barred {closed,unlistable,unsearchable}/open >/dev/null
+}
+
+make_tree() {
+  mkdir -m 700 closed
+  mkdir -m 711 unlistable
+  mkdir -m 744 unsearchable
+  write_secrets 'a secret'
+  echo 'a secret for all' >public
+  chmod 600 private listed
+  chmod 640 grouped
+  chgrp "$STAFF" grouped
+  setfacl -m "u:$BOB:r" listed
+  setfacl -m "u:$ALICE:-" barred
+  ln -s private link
+  ln -s closed/open link-in
+  vramctl hash private grouped listed barred closed/open link | tee list >"$WORK/list"
+}
+
+@test "privacy: no answer depends on what a user cannot read (root)" {
+  needs_root
+  mount_volume
+  make_tree
+  before=$(everything_seen_by "$ALICE")
+  matches "$before" 'Permission denied'
+  write_secrets "$(genlog 100K)"
+  echo 'a secret' | tee {closed,unlistable}/extra
+  diff <(echo "$before") <(everything_seen_by "$ALICE")
+}
+
+@test "privacy: groups and ACLs open what they should, through every door (root)" {
+  needs_root
+  mount_volume
+  make_tree
+  for pair in "$ALICE:$STAFF grouped" "$BOB listed" "$BOB barred"; do
+    read -r user path <<<"$pair"
+    prints 1 as_user "$user" vramctl grep -cf "$path" public
+    prints 1 as "$user" ask grep "-cf $path public"
+    matches "$(as "$user" in_background "{\"op\":\"search\",\"file\":\"$path\",\"paths\":\"$path\"}")" \
+      '"text": "a secret"'
+    as_user "$user" cat ".vramfs/chunks/$path"
+  done
+}
+
+@test "privacy: the daemon reads no host file, and none past the limit" {
+  mount_volume
+  echo secret | tee public >"$WORK/outside"
+  ln -s "$WORK/outside" absolute
+  ln -s ../outside relative
+  for path in absolute relative ../outside "$WORK/outside"; do
+    prints secret vramctl grep -f "$path" public
+    matches "$(ask grep "-f $path public" 2>/dev/null)" $'^refused\ngrep: [^\n]*(out of|No such)'
+    refused submit a "{\"op\":\"search\",\"file\":\"$path\",\"paths\":\"public\"}"
+    submit a "{\"op\":\"hash\",\"paths\":\"$path\"}"
+    matches "$(result_of a '.files[].error')" 'out of the mount|No such'
+    rmdir "$JOBS/a"
+  done
+  echo secret | prints secret vramctl grep -f - public
+  matches "$(ask grep '-f - public' 2>/dev/null)" 'standard input'
+  truncate -s 33M large
+  matches "$(ask grep '-f large public' 2>/dev/null)" '32 MiB'
+  exits 2 vramctl grep -f large public
+  matches "$said" '32 MiB'
+}
+
+@test "privacy: a job is its user's, and root can only watch and stop it (root)" {
+  needs_root
+  mount_volume
+  make_endless
+  as "$ALICE" submit hers "$ENDLESS"
+  refused as "$ALICE" submit refusal '{}'
+
+  prints pending as_user "$BOB" ls "$JOBS"
+  prints '' as_user "$BOB" ls "$JOBS/pending"
+  as_user "$BOB" vramctl jobs --json . | prints '[]' jq -c .jobs
+  for path in hers hers/{status.json,result.json,wait,cancel} refusal/status.json; do
+    fails EACCES as_user "$BOB" cat "$JOBS/$path"
+  done
+  fails EACCES as_user "$BOB" tee "$JOBS/hers/cancel" <<<stop
+  refused as_user "$BOB" rmdir "$JOBS/hers"
+  fails EEXIST as "$BOB" submit hers "$ENDLESS"
+  fails EEXIST as "$BOB" submit refusal "$ENDLESS"
+
+  as_user "$ALICE" vramctl jobs --json . | prints hers jq -r '.jobs[].id'
+  vramctl jobs --json . | prints "$ALICE" jq '.jobs[].uid'
+  lists "$JOBS" hers pending refusal
+  eventually prints running status_of hers
+  echo >"$JOBS/hers/cancel"
+  ends_as hers cancelled
+  fails EACCES cat "$JOBS/hers/result.json"
+  as_user "$ALICE" cat "$JOBS/hers/result.json"
+  as_user "$ALICE" rmdir "$JOBS/hers"
+  rmdir "$JOBS/refusal"
+}
+
+@test "privacy: one user's limit does not hold up another (root)" {
+  needs_root
+  mount_volume
+  make_endless
+  for i in {1..64}; do
+    submit "$i" "$ENDLESS"
+  done
+  fails EBUSY submit extra "$ENDLESS"
+  as "$BOB" submit his "$ENDLESS"
+}
