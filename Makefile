@@ -24,7 +24,7 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Isrc -Icl \
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -pthread $(SANITIZER_FLAGS) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
 
-CORE_LIBS := -lOpenCL $(shell $(PKG_CONFIG) --libs jansson libxxhash)
+CORE_LIBS := -lOpenCL $(shell $(PKG_CONFIG) --libs jansson libxxhash) -ldl
 FUSE_LIBS := $(shell $(PKG_CONFIG) --libs fuse3)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(addsuffix /*.c,$(1))))
@@ -59,6 +59,7 @@ $(UNITS): %: %.o $(BUILD)/test/unit/fixture.o $(CORE)
 
 $(BUILD)/test/unit/fault_test: WRAPPED := clEnqueueWriteBuffer clEnqueueReadBuffer \
 	clEnqueueCopyBuffer clEnqueueFillBuffer clEnqueueNDRangeKernel clWaitForEvents
+$(BUILD)/test/unit/hash_test: CORE_LIBS += -lcrypto
 $(BUILD)/test/unit/options_test: $(BUILD)/src/daemon/options.o
 
 $(TOOLS) $(BUILD)/bench/manyfiles: %: %.o

@@ -56,11 +56,49 @@ struct job_params {
     uint32_t output_bytes;
 };
 
-/* xxh3.cl: `input` is the secret; a tile's note is where its block sums start, in blocks. */
+/*
+ * The hashes that are parallel inside a file: a work-group takes a tile, and writes sums. If a tile
+ * has several blocks, its note is where their sums start, in blocks. If it is one block, its note
+ * is its place among the launch's tiles of its file.
+ */
+struct hash_params {
+    struct job_params job;
+    uint32_t first_chunk_low, first_chunk_high; /* the place of tile 0 in its file */
+};
+
+/* xxh3.cl: `input` is the secret. */
 
 #define XXH3_BLOCK_BYTES 1024U
 #define XXH3_STRIPE_BYTES 64U
 #define XXH3_SECRET_BYTES 192U
+
+/* blake3.cl */
+
+#define BLAKE3_LEAF_BYTES 1024U
+#define BLAKE3_LEAVES (CHUNK_BYTES / BLAKE3_LEAF_BYTES) /* and work-items of a group */
+
+/* crc.cl: `input` is the tables. */
+
+#define CRC_COLUMNS 128U /* work-items of a group */
+#define CRC_ROW_BYTES (CRC_COLUMNS * 16)
+#define CRC_NIBBLES 32 /* of a column */
+
+struct crc_tables {
+    uint32_t polynomial;
+    uint32_t nibbles[CRC_NIBBLES * 16]; /* what each value in each place adds, one row on */
+    uint32_t to_row_start[CRC_COLUMNS]; /* factors that move a remainder back from a column */
+};
+
+/* serial.cl: `output` holds a slice for each work-item, and the kernel updates their states. */
+
+struct serial_slice {
+    uint32_t first_tile, end_tile;
+    uint32_t size_low, size_high; /* of the file */
+    uint32_t state[8];
+};
+
+#define FNV_BASIS 0xcbf29ce484222325UL
+#define FNV_PRIME 0x100000001b3UL
 
 /*
  * grep.cl: `input` is an automaton that reads whole lines. The byte that ends a line, and no other,
@@ -80,10 +118,11 @@ struct job_params {
 #define GREP_GROUP_TILES 4U
 
 /* A tile's note, for grep_heads: a state, or one of these. */
-#define GREP_NOTE_NONE 0xffffffffU  /* leave this tile out; grep_list takes this too */
-#define GREP_NOTE_AUTO 0xfffffffeU  /* the state in which grep_bodies left the tile before */
-#define GREP_NOTE_GUESS 0x80000000U /* with a state: first run it over the end of the tile before  \
-                                     */
+#define GREP_NOTE_NONE 0xffffffffU /* leave this tile out; grep_list takes this too */
+#define GREP_NOTE_AUTO 0xfffffffeU /* the state in which grep_bodies left the tile before */
+#define GREP_NOTE_GUESS                                                                            \
+    0x80000000U /* with a state: first run it over the end of the tile before                      \
+                 */
 
 struct grep_params {
     struct job_params job;

@@ -9,8 +9,9 @@ INLINE ulong mix_lane(ulong keyed)
     return (ulong)(uint)keyed * (uint)(keyed >> 32);
 }
 
-kernel void xxh3_blocks(KERNEL_ARGS, const struct job_params job)
+kernel void xxh3_blocks(KERNEL_ARGS, const struct hash_params params)
 {
+    struct job_params job = params.job;
     struct tile tile = JOB_TILES(job)[get_group_id(0)];
     struct text text = TILE_TEXT(tile);
     global const ulong *secret = (global const ulong *)(scratch + job.input);

@@ -118,7 +118,16 @@ bool device_poisoned(struct device *device, uint64_t address, uint64_t length);
     X(GREP_BODIES, grep, grep_bodies)                                                              \
     X(GREP_HEADS, grep, grep_heads)                                                                \
     X(GREP_LIST, grep, grep_list)                                                                  \
-    X(XXH3_BLOCKS, xxh3, xxh3_blocks)
+    X(XXH3_BLOCKS, xxh3, xxh3_blocks)                                                              \
+    X(BLAKE3, blake3, blake3_tiles)                                                                \
+    X(CRC, crc, crc_tiles)                                                                         \
+    X(SHA256, sha256, sha256_slices)                                                               \
+    X(SHA1, sha1, sha1_slices)                                                                     \
+    X(MD5, md5, md5_slices)                                                                        \
+    X(FNV1A64, fnv1a64, fnv1a64_slices)
+
+/* From this one on, a kernel is compiled only when it is first awaited. */
+#define KERNEL_FIRST_ON_DEMAND KERNEL_BLAKE3
 
 #define DEVICE_KERNEL_ENUM(id, file, function) KERNEL_##id,
 enum device_kernel {
@@ -126,10 +135,13 @@ enum device_kernel {
 };
 #undef DEVICE_KERNEL_ENUM
 
-/* Starts compiling all kernels in the background. */
+/* Starts compiling kernels in the background. */
 void device_compile(struct device *device);
 
-/* 0 once the kernel can be launched, -EAGAIN if it is not compiled within `timeout` ns, or -EIO. */
+/*
+ * 0 once the kernel can be launched, -EAGAIN if it is not compiled within `timeout` ns, or -EIO.
+ * Awaited kernels are compiled before the others.
+ */
 int device_await_kernel(struct device *device, enum device_kernel kernel, uint64_t timeout);
 
 /* The largest work-group that a compiled kernel can have. */

@@ -74,12 +74,13 @@ enum kernel_state {
 
 struct kernels {
     pthread_mutex_t lock;
-    pthread_cond_t compiled;
+    pthread_cond_t changed; /* a state, a wish or `stop` */
     pthread_t thread;
     bool started;
-    atomic_bool stop;
+    bool stop; /* under lock */
     struct {
         _Atomic enum kernel_state state; /* changes under lock; publishes the other fields */
+        bool awaited;                    /* under lock */
         cl_kernel handle;
         size_t group_limit;
     } list[KERNEL_COUNT];

@@ -20,7 +20,7 @@ static const struct {
 void kernels_init(struct kernels *kernels)
 {
     pthread_mutex_init(&kernels->lock, NULL);
-    sync_cond_init(&kernels->compiled);
+    sync_cond_init(&kernels->changed);
 }
 
 static void log_build_failure(struct device *device, cl_program program)
@@ -72,31 +72,58 @@ static void publish(struct kernels *kernels, size_t index, bool ready)
 {
     pthread_mutex_lock(&kernels->lock);
     kernels->list[index].state = ready ? KERNEL_READY : KERNEL_FAILED;
-    pthread_cond_broadcast(&kernels->compiled);
+    pthread_cond_broadcast(&kernels->changed);
     pthread_mutex_unlock(&kernels->lock);
 }
 
-static void *compile_all(void *argument)
+/* With all other kernels of its source file. */
+static void compile(struct device *device, size_t wanted)
+{
+    cl_program program = build_program(device, catalogue[wanted].source);
+    for (size_t i = 0; i < KERNEL_COUNT; i++)
+        if (catalogue[i].source == catalogue[wanted].source)
+            publish(&device->kernels, i, program && create_kernel(device, program, i));
+    release_program(device, program);
+}
+
+/* Under the lock. KERNEL_COUNT if there is nothing to do. */
+static size_t choose_next(const struct kernels *kernels)
+{
+    for (size_t i = 0; i < KERNEL_COUNT; i++)
+        if (kernels->list[i].state == KERNEL_PENDING && kernels->list[i].awaited)
+            return i;
+    for (size_t i = 0; i < KERNEL_FIRST_ON_DEMAND; i++)
+        if (kernels->list[i].state == KERNEL_PENDING)
+            return i;
+    return KERNEL_COUNT;
+}
+
+/* KERNEL_COUNT when the device closes. */
+static size_t await_work(struct kernels *kernels)
+{
+    size_t next = KERNEL_COUNT;
+    pthread_mutex_lock(&kernels->lock);
+    while (!kernels->stop && (next = choose_next(kernels)) == KERNEL_COUNT)
+        pthread_cond_wait(&kernels->changed, &kernels->lock);
+    pthread_mutex_unlock(&kernels->lock);
+    return next;
+}
+
+static void *run_compiler(void *argument)
 {
     struct device *device = argument;
-    cl_program program = NULL;
-    for (size_t i = 0; i < KERNEL_COUNT; i++) {
-        if (i == 0 || catalogue[i].source != catalogue[i - 1].source) {
-            release_program(device, program);
-            program = device->kernels.stop ? NULL : build_program(device, catalogue[i].source);
-        }
-        publish(&device->kernels, i, program && create_kernel(device, program, i));
-    }
-    release_program(device, program);
+    for (size_t next; (next = await_work(&device->kernels)) < KERNEL_COUNT;)
+        compile(device, next);
     return NULL;
 }
 
 void device_compile(struct device *device)
 {
     struct kernels *kernels = &device->kernels;
-    kernels->started = pthread_create(&kernels->thread, NULL, compile_all, device) == 0;
-    if (!kernels->started)
-        compile_all(device);
+    kernels->started = pthread_create(&kernels->thread, NULL, run_compiler, device) == 0;
+    for (size_t i = 0; !kernels->started && i < KERNEL_COUNT; i++)
+        if (kernels->list[i].state == KERNEL_PENDING)
+            compile(device, i);
 }
 
 int device_await_kernel(struct device *device, enum device_kernel kernel, uint64_t timeout)
@@ -104,8 +131,12 @@ int device_await_kernel(struct device *device, enum device_kernel kernel, uint64
     struct kernels *kernels = &device->kernels;
     uint64_t deadline = clock_now() + timeout;
     pthread_mutex_lock(&kernels->lock);
+    if (!kernels->list[kernel].awaited) {
+        kernels->list[kernel].awaited = true;
+        pthread_cond_broadcast(&kernels->changed);
+    }
     while (kernels->list[kernel].state == KERNEL_PENDING &&
-           sync_cond_wait_until(&kernels->compiled, &kernels->lock, deadline))
+           sync_cond_wait_until(&kernels->changed, &kernels->lock, deadline))
         continue;
     enum kernel_state state = kernels->list[kernel].state;
     pthread_mutex_unlock(&kernels->lock);
@@ -120,7 +151,10 @@ size_t device_group_limit(const struct device *device, enum device_kernel kernel
 void kernels_release(struct device *device)
 {
     struct kernels *kernels = &device->kernels;
+    pthread_mutex_lock(&kernels->lock);
     kernels->stop = true;
+    pthread_cond_broadcast(&kernels->changed);
+    pthread_mutex_unlock(&kernels->lock);
     if (kernels->started)
         pthread_join(kernels->thread, NULL);
     for (size_t i = 0; i < KERNEL_COUNT; i++)

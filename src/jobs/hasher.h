@@ -1,7 +1,6 @@
 /*
  * Hash algorithms that work in parallel inside one file: a kernel reduces each block to a few sums,
- * and the host chains those. The kernel takes a tile a work-group, and writes its sums from the
- * block that the tile's note gives.
+ * and the host chains those. The kernel takes a tile a work-group; see struct hash_params.
  */
 #pragma once
 
@@ -9,30 +8,49 @@
 #include "request/request.h"
 
 #define HASHER_ENDING_BYTES 240
-#define HASHER_INPUT_BYTES XXH3_SECRET_BYTES
-#define HASHER_DIGEST_TEXT 65 /* with a NUL */
+#define BLAKE3_LEVELS 48 /* of the tree above the tiles, in the largest file */
 
-struct hash_state {
-    uint64_t words[8];
-    uint8_t input[HASHER_INPUT_BYTES]; /* for the kernel; the same for every file */
+/* Of one file. */
+union hash_state {
+    uint64_t xxh3[8];
+    uint32_t crc;
+    struct {
+        uint64_t tiles;
+        unsigned depth;
+        uint32_t subtrees[BLAKE3_LEVELS][8]; /* those that await a sibling, the largest first */
+    } blake3;
 };
 
 struct hasher {
     enum device_kernel kernel;
-    uint32_t block_bytes; /* divides WINDOW_GRAIN */
+    uint32_t group_size;
+    uint32_t block_bytes; /* CHUNK_BYTES, or a divisor of WINDOW_GRAIN */
     uint32_t sum_bytes;   /* of one block */
 
-    /* Makes the state in which every file starts. */
-    void (*init)(struct hash_state *state);
+    /* Optional: constants for the kernel. They are made at the first call. */
+    const void *(*input)(void);
+    size_t input_bytes;
 
-    /* Takes the next blocks. With `last`, they are the last of the file. */
-    void (*absorb)(struct hash_state *state, const void *sums, size_t blocks, bool last);
+    void (*init)(union hash_state *state);
 
-    /* How many of a file's last bytes `finish` wants: at most its size and HASHER_ENDING_BYTES. */
+    /* Takes the sums of the next `bytes`: whole chunks, unless they are the `last` of the file. */
+    void (*absorb)(union hash_state *state, const void *sums, uint64_t bytes, bool last);
+
+    /* Optional: takes whole chunks of zeros with no kernel, up to `zeros_at_once` bytes. */
+    void (*absorb_zeros)(union hash_state *state, uint64_t bytes);
+    uint64_t zeros_at_once;
+
+    /* Optional: how many of a file's last bytes `finish` wants, up to HASHER_ENDING_BYTES. */
     size_t (*ending_length)(uint64_t size);
 
-    void (*finish)(struct hash_state *state, uint64_t size, const uint8_t *ending,
-                   char digest[HASHER_DIGEST_TEXT]);
+    void (*finish)(union hash_state *state, uint64_t size, const uint8_t *ending, uint8_t *digest);
 };
 
-extern const struct hasher hasher_xxh3;
+extern const struct hasher hasher_xxh3, hasher_xxh128, hasher_blake3, hasher_crc32, hasher_crc32c;
+
+/* Writes the low `bytes` of a number, the highest first. */
+static inline void hash_put_number(uint8_t *digest, uint64_t number, size_t bytes)
+{
+    for (; bytes; number >>= 8)
+        digest[--bytes] = (uint8_t)number;
+}

@@ -28,7 +28,8 @@ struct job {
 
     struct request request;
     struct view *view;
-    void *prepared; /* the operation's own */
+    size_t first_path; /* of the request, the first that is in the view; the rest follow it */
+    void *prepared;    /* the operation's own */
 
     struct buf out;           /* standard output that has not been sent yet */
     struct document document; /* writes to `out`; with --json, its outer object is open */
@@ -76,6 +77,12 @@ REQUEST_OPERATIONS(DECLARE_JOB_TYPE)
 static inline int job_stopped(const struct job *job)
 {
     return job->pipe.stop;
+}
+
+/* What "ran_on" calls the device. */
+static inline const char *job_device_type(const struct job *job)
+{
+    return device_info(job->device)->gpu ? "gpu" : "cpu";
 }
 
 /* These two may wait for the reader, so no lane may be held. They fail if the job is stopped. */

@@ -237,8 +237,7 @@ static void *run(void *argument)
     pthread_sigmask(SIG_BLOCK, &all, NULL);
 
     job->state = JOB_RUNNING;
-    const char *device_type = device_info(job->device)->gpu ? "gpu" : "cpu";
-    job->ran_on = type_of(job)->uses_kernels ? device_type : "host";
+    job->ran_on = type_of(job)->uses_kernels ? job_device_type(job) : "host";
     job_begin_output(job);
     int status = type_of(job)->run(job);
     if (status && job_stopped(job) != -EFBIG) /* a result past its limit has said why */
@@ -291,10 +290,20 @@ static void bind_paths(const struct request *request, const struct job_order *or
     }
 }
 
+static size_t first_bound_path(const struct buf *bindings)
+{
+    size_t first = 0;
+    while (bindings && first < BUF_COUNT(bindings, struct binding) &&
+           BUF_ITEMS(bindings, struct binding)[first].status == BINDING_SKIP)
+        first++;
+    return first;
+}
+
 static int take_view(struct job *job, const struct job_order *order, struct error *error)
 {
     if (order->bindings && BUF_COUNT(order->bindings, struct binding) != job->request.path_count)
         return error_set(error, -EBADMSG, "the client and the daemon disagree about the paths");
+    job->first_path = first_bound_path(order->bindings);
     struct buf operands = {0};
     bind_paths(&job->request, order, &operands);
     struct view_request request = {

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "jobs/job.h"
-#include "util/clock.h"
 
 #define LANE_COUNT 2
 
@@ -15,9 +14,9 @@
 #define SCRATCH_BYTES (PINNED_BYTES + LANE_INPUT_BYTES)
 
 _Static_assert(LANE_TILES * sizeof(struct tile) <= TILES_BYTES, "the tiles must fit");
+_Static_assert(LANE_HALF_TILES * sizeof(struct tile) <= TILES_BYTES / 2, "also in a half");
 _Static_assert(DEVICE_SCRATCH_BYTES / LANE_COUNT >= SCRATCH_BYTES, "the lanes must fit");
 
-#define ROUND_TIME (8 * MILLISECOND)
 #define STOP_CHECK_TIME (20 * MILLISECOND)
 #define PACE_STEP 4 /* one odd measurement changes the pace by at most this factor */
 #define LARGEST_PACE ((uint64_t)LANE_TILES * CHUNK_BYTES)
@@ -26,19 +25,46 @@ struct waiter {
     struct waiter *next;
 };
 
+/* Lanes of one kind, and who waits for them. */
+struct rank {
+    struct lane *first, *end;
+    struct waiter *waiters; /* under the lanes' lock; oldest first */
+};
+
 struct lanes {
     uint64_t smallest_pace;
     _Atomic uint64_t pace[KERNEL_COUNT];
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    struct waiter *waiters; /* under the lock; oldest first */
-    struct lane list[LANE_COUNT];
+    struct rank for_kernels, streams;
+    struct lane list[LANE_COUNT + LANE_STREAMS];
 };
+
+static void share_memory(struct lanes *lanes, struct device *device, char *pinned)
+{
+    struct lane *lane = lanes->list;
+    lanes->for_kernels = (struct rank){lane, .end = lane + LANE_COUNT};
+    for (uint64_t scratch = device_scratch(device); lane < lanes->for_kernels.end; lane++) {
+        *lane = (struct lane){
+            .tiles = (struct tile *)(void *)pinned,
+            .output = pinned + TILES_BYTES,
+            .device = device,
+            .tiles_at = scratch,
+            .output_at = scratch + TILES_BYTES,
+            .input_at = scratch + PINNED_BYTES,
+        };
+        pinned += PINNED_BYTES;
+        scratch += SCRATCH_BYTES;
+    }
+    lanes->streams = (struct rank){lane, .end = lane + LANE_STREAMS};
+    for (; lane < lanes->streams.end; lane++, pinned += LANE_STREAM_BYTES)
+        lane->output = pinned;
+}
 
 struct lanes *lanes_create(struct device *device)
 {
-    char *pinned = device_pin(device, LANE_COUNT * PINNED_BYTES);
+    char *pinned = device_pin(device, LANE_COUNT * PINNED_BYTES + LANE_STREAMS * LANE_STREAM_BYTES);
     struct lanes *lanes = pinned ? calloc(1, sizeof *lanes) : NULL;
     if (!lanes)
         return NULL;
@@ -48,13 +74,7 @@ struct lanes *lanes_create(struct device *device)
         lanes->pace[i] = gpu ? GIB : 16 * MIB;
     pthread_mutex_init(&lanes->lock, NULL);
     sync_cond_init(&lanes->changed);
-    for (size_t i = 0; i < LANE_COUNT; i++, pinned += PINNED_BYTES)
-        lanes->list[i] = (struct lane){
-            .tiles = (struct tile *)(void *)pinned,
-            .output = pinned + TILES_BYTES,
-            .device = device,
-            .scratch = device_scratch(device) + i * SCRATCH_BYTES,
-        };
+    share_memory(lanes, device, pinned);
     return lanes;
 }
 
@@ -79,19 +99,19 @@ int lane_await_kernel(struct job *job, enum device_kernel kernel, size_t group_s
 /* Taking turns */
 
 /* The link that points to `waiter`; for NULL, the last. */
-static struct waiter **link_to(struct lanes *lanes, const struct waiter *waiter)
+static struct waiter **link_to(struct rank *rank, const struct waiter *waiter)
 {
-    struct waiter **link = &lanes->waiters;
+    struct waiter **link = &rank->waiters;
     while (*link != waiter)
         link = &(*link)->next;
     return link;
 }
 
 /* Prefers the lane that still holds the job's input. */
-static struct lane *claim(struct lanes *lanes, const struct job *job)
+static struct lane *claim(struct rank *rank, const struct job *job)
 {
     struct lane *best = NULL;
-    for (struct lane *lane = lanes->list; lane < lanes->list + LANE_COUNT; lane++)
+    for (struct lane *lane = rank->first; lane < rank->end; lane++)
         if (!lane->taken && (!best || lane->input_job == job->id))
             best = lane;
     if (best)
@@ -99,23 +119,33 @@ static struct lane *claim(struct lanes *lanes, const struct job *job)
     return best;
 }
 
-int lane_take(struct job *job, struct lane **out)
+static int take(struct job *job, struct rank *rank, struct lane **out)
 {
     struct lanes *lanes = job->lanes;
     struct waiter self = {0};
     int status;
     pthread_mutex_lock(&lanes->lock);
-    *link_to(lanes, NULL) = &self;
+    *link_to(rank, NULL) = &self;
     while (!(status = job_stopped(job))) {
-        *out = lanes->waiters == &self ? claim(lanes, job) : NULL;
+        *out = rank->waiters == &self ? claim(rank, job) : NULL;
         if (*out)
             break;
         sync_cond_wait_until(&lanes->changed, &lanes->lock, clock_now() + STOP_CHECK_TIME);
     }
-    *link_to(lanes, &self) = self.next;
+    *link_to(rank, &self) = self.next;
     pthread_cond_broadcast(&lanes->changed);
     pthread_mutex_unlock(&lanes->lock);
     return status;
+}
+
+int lane_take(struct job *job, struct lane **out)
+{
+    return take(job, &job->lanes->for_kernels, out);
+}
+
+int lane_take_stream(struct job *job, struct lane **out)
+{
+    return take(job, &job->lanes->streams, out);
 }
 
 void lane_give(struct job *job, struct lane *lane)
@@ -128,13 +158,27 @@ void lane_give(struct job *job, struct lane *lane)
 
 /* A round */
 
+void lane_halve(struct lane *lane, struct lane halves[2])
+{
+    lane->input_job = 0;
+    for (size_t i = 0; i < 2; i++)
+        halves[i] = (struct lane){
+            .tiles = lane->tiles + i * LANE_HALF_TILES,
+            .output = (char *)lane->output + i * LANE_OUTPUT_BYTES / 2,
+            .device = lane->device,
+            .tiles_at = lane->tiles_at + i * TILES_BYTES / 2,
+            .output_at = lane->output_at + i * LANE_OUTPUT_BYTES / 2,
+            .input_at = lane->input_at,
+        };
+}
+
 struct job_params lane_params(const struct lane *lane, uint32_t tile_count, size_t output_bytes)
 {
     return (struct job_params){
-        .tiles = device_scratch_offset(lane->device, lane->scratch),
+        .tiles = device_scratch_offset(lane->device, lane->tiles_at),
         .tile_count = tile_count,
-        .input = device_scratch_offset(lane->device, lane->scratch + PINNED_BYTES),
-        .output = device_scratch_offset(lane->device, lane->scratch + TILES_BYTES),
+        .input = device_scratch_offset(lane->device, lane->input_at),
+        .output = device_scratch_offset(lane->device, lane->output_at),
         .output_bytes = (uint32_t)output_bytes,
     };
 }
@@ -142,14 +186,19 @@ struct job_params lane_params(const struct lane *lane, uint32_t tile_count, size
 void lane_send_input(struct lane *lane, const struct job *job, const void *data, size_t length)
 {
     if (lane->input_job != job->id)
-        device_upload(lane->device, lane->scratch + PINNED_BYTES, data, length, &lane->wait);
+        device_upload(lane->device, lane->input_at, data, length, &lane->wait);
     lane->input_job = job->id;
 }
 
 void lane_send_tiles(struct lane *lane, uint32_t count)
 {
-    device_upload(lane->device, lane->scratch, lane->tiles, count * sizeof(struct tile),
+    device_upload(lane->device, lane->tiles_at, lane->tiles, count * sizeof(struct tile),
                   &lane->wait);
+}
+
+void lane_send_output(struct lane *lane, size_t bytes)
+{
+    device_upload(lane->device, lane->output_at, lane->output, bytes, &lane->wait);
 }
 
 void lane_launch(struct lane *lane, const struct device_launch *launch)
@@ -157,14 +206,24 @@ void lane_launch(struct lane *lane, const struct device_launch *launch)
     device_launch(lane->device, launch, &lane->wait);
 }
 
-int lane_collect(struct lane *lane, size_t bytes)
+void lane_fetch(struct lane *lane, size_t bytes)
 {
-    device_read(lane->device, lane->scratch + TILES_BYTES, lane->output, bytes, &lane->wait);
+    device_read(lane->device, lane->output_at, lane->output, bytes, &lane->wait);
+}
+
+int lane_wait(struct lane *lane)
+{
     int status = device_wait(lane->device, &lane->wait);
     lane->wait = (struct device_wait){0};
     if (status)
         lane->input_job = 0;
     return status;
+}
+
+int lane_collect(struct lane *lane, size_t bytes)
+{
+    lane_fetch(lane, bytes);
+    return lane_wait(lane);
 }
 
 /* The pace */
@@ -178,9 +237,9 @@ void lanes_measure(struct lanes *lanes, enum device_kernel kernel, uint64_t byte
 {
     uint64_t pace = lanes->pace[kernel];
     /* A small round is mostly fixed costs and waiting for others, and says little of the rate. */
-    if (bytes < lanes->smallest_pace || (bytes < pace / 2 && elapsed < ROUND_TIME))
+    if (bytes < lanes->smallest_pace || (bytes < pace / 2 && elapsed < LANE_TURN_TIME))
         return;
-    uint64_t fitting = bytes * ROUND_TIME / max_u64(elapsed, 1);
+    uint64_t fitting = bytes * LANE_TURN_TIME / max_u64(elapsed, 1);
     pace = clamp_u64(fitting, pace / PACE_STEP, pace * PACE_STEP);
     lanes->pace[kernel] = clamp_u64(pace, lanes->smallest_pace, LARGEST_PACE);
 }

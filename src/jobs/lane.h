@@ -1,14 +1,24 @@
 /*
  * Lanes: the shares of scratch and pinned memory in which kernels run, set aside once for all jobs.
  * A job holds one for a round (upload, launch, read back), and never while it waits for its reader.
+ *
+ * A stream is a lane with nothing but `output`, for bringing file contents to the host.
  */
 #pragma once
 
 #include "device/device.h"
+#include "util/clock.h"
 
 #define LANE_TILES 65536U
 #define LANE_INPUT_BYTES (36 * MIB)
 #define LANE_OUTPUT_BYTES (10 * MIB)
+#define LANE_HALF_TILES 49152U
+
+#define LANE_STREAMS 8
+#define LANE_STREAM_BYTES MIB
+
+/* How long a launch should last, and a job should hold a lane. */
+#define LANE_TURN_TIME (8 * MILLISECOND)
 
 struct job;
 struct lanes;
@@ -19,8 +29,8 @@ struct lane {
 
     /* Private. */
     struct device *device;
-    uint64_t scratch;
-    uint64_t input_job; /* whose input is in scratch */
+    uint64_t tiles_at, output_at, input_at; /* in scratch */
+    uint64_t input_job;                     /* whose input is in scratch */
     struct device_wait wait;
     bool taken; /* under the lanes' lock */
 };
@@ -36,8 +46,17 @@ int lane_await_kernel(struct job *job, enum device_kernel kernel, size_t group_s
 /* Waits for a lane, in turn with other jobs. Fails if the job is stopped. */
 int lane_take(struct job *job, struct lane **out);
 
+/* The same for a stream. Any thread of the job may take one. */
+int lane_take_stream(struct job *job, struct lane **out);
+
 /* All that was queued must have been waited for. */
 void lane_give(struct job *job, struct lane *lane);
+
+/*
+ * Makes two lanes, each with LANE_HALF_TILES and half the output, for rounds that overlap. They
+ * share the room for input, which starts empty, and are not given back.
+ */
+void lane_halve(struct lane *lane, struct lane halves[2]);
 
 /* Where the lane's parts lie, for a kernel. */
 struct job_params lane_params(const struct lane *lane, uint32_t tile_count, size_t output_bytes);
@@ -47,10 +66,15 @@ struct job_params lane_params(const struct lane *lane, uint32_t tile_count, size
 /* A job has one input, such as an automaton. It is sent only if the lane does not hold it still. */
 void lane_send_input(struct lane *lane, const struct job *job, const void *data, size_t length);
 void lane_send_tiles(struct lane *lane, uint32_t count);
+void lane_send_output(struct lane *lane, size_t bytes); /* for a kernel that updates it */
 void lane_launch(struct lane *lane, const struct device_launch *launch);
 
 /* Reads the start of the output into `lane->output`, and waits. -EIO if any step failed. */
 int lane_collect(struct lane *lane, size_t bytes);
+
+/* The two steps of lane_collect(). */
+void lane_fetch(struct lane *lane, size_t bytes);
+int lane_wait(struct lane *lane);
 
 /* How many bytes to give a kernel, so that its launch holds up other work only briefly. */
 uint64_t lanes_pace(struct lanes *lanes, enum device_kernel kernel);

@@ -1,0 +1,57 @@
+/* What the files of the hash job share. */
+#pragma once
+
+#include "jobs/job.h"
+
+struct hasher;
+
+/* One for each entry of the view. */
+struct hash_result {
+    enum hash_algorithm algorithm;
+    bool on_host;
+    atomic_bool done; /* publishes the rest, which may come from any thread */
+    int error;
+    uint8_t digest[HASH_DIGEST_BYTES];
+};
+
+/* Of the list that is being checked. */
+struct hash_tally {
+    size_t matched, mismatched, unreadable;
+};
+
+struct hashing {
+    struct job *job;
+    struct hash_result *results;
+
+    /* For hash_print.c. */
+    size_t printed;
+    size_t list;
+    struct hash_tally tally;
+};
+
+/* Publishes the result of an entry whose digest was written, or that failed with `error`. */
+void hash_conclude(struct hashing *hashing, size_t entry, int error);
+
+/* hash_print.c */
+
+/* Prints the results that are done and in turn. May wait for the reader: hold no lane. */
+int hash_print(struct hashing *hashing);
+
+/* hash_parallel.c */
+
+/* Hashes and prints the entries from `first` up to `end`. */
+int hash_parallel(struct hashing *hashing, const struct hasher *hasher, size_t first, size_t end);
+
+/* hash_serial.c */
+
+/* Hashes and prints the entries of one serial algorithm that are not `on_host`. */
+int hash_serial(struct hashing *hashing, enum hash_algorithm algorithm);
+
+/* hash_host.c */
+
+/* Threads that hash the entries that are `on_host`, of which there are `count`. */
+struct hash_host;
+int hash_host_start(struct hashing *hashing, size_t count, struct hash_host **out);
+
+/* Prints until the threads are done, or stops them if `status` is an error. Frees `host`. */
+int hash_host_finish(struct hash_host *host, int status);

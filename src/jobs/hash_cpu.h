@@ -1,0 +1,29 @@
+/* The serial algorithms on a processor core. */
+#pragma once
+
+#define OPENSSL_SUPPRESS_DEPRECATED
+#include <openssl/md5.h>
+#include <openssl/sha.h>
+
+#include "request/hash_options.h"
+
+struct hash_cpu {
+    enum hash_algorithm algorithm;
+    union {
+        SHA256_CTX sha256;
+        SHA_CTX sha1;
+        MD5_CTX md5;
+        uint64_t fnv;
+    } state;
+};
+
+/* False if the algorithm needs libcrypto, and that cannot be loaded. The rest count on true. */
+bool hash_cpu_offers(enum hash_algorithm algorithm);
+
+void hash_cpu_begin(struct hash_cpu *hash, enum hash_algorithm algorithm);
+void hash_cpu_add(struct hash_cpu *hash, const uint8_t *data, size_t length);
+
+/* Adds any number of zeros in next to no time, or returns false if the algorithm cannot. */
+bool hash_cpu_add_zeros(struct hash_cpu *hash, uint64_t length);
+
+void hash_cpu_end(struct hash_cpu *hash, uint8_t *digest);

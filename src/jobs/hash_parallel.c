@@ -1,0 +1,248 @@
+/*
+ * Runs a hasher over windows of files. Two rounds take turns in the halves of a lane, so that the
+ * host chains the sums of one while the device makes and sends those of the next.
+ */
+#include <errno.h>
+
+#include "jobs/hash.h"
+#include "jobs/hasher.h"
+#include "jobs/lane.h"
+#include "jobs/window.h"
+#include "util/clock.h"
+#include "util/trace.h"
+
+/* Every part may end in a short tile, on top of the full ones that these bytes make. */
+#define ROUND_BYTES ((uint64_t)(LANE_HALF_TILES - WINDOW_PARTS) * CHUNK_BYTES)
+
+/* For a part that ends its file. Each has its own wait, so that a damaged file fails alone. */
+struct ending {
+    struct device_wait wait;
+    uint8_t bytes[HASHER_ENDING_BYTES];
+};
+
+struct round {
+    struct lane *lane;
+    uint64_t zeros; /* of a hole before the window */
+    struct window window;
+    struct buf endings; /* of struct ending: one for each part, if the hasher wants them */
+    struct hash_params params;
+    struct device_launch launch;
+    uint64_t started;
+};
+
+struct parallel {
+    struct hashing *hashing;
+    struct job *job;
+    const struct hasher *hasher;
+    size_t entry, end; /* what no round has taken yet: from `chunk` of `entry` on */
+    uint64_t chunk;
+    union hash_state state; /* of the file at hand */
+    struct round rounds[2];
+};
+
+/* Starting a round */
+
+/* Passes over a hole, but never a file's last chunk, and returns its bytes. */
+static uint64_t skip_hole(struct parallel *parallel)
+{
+    const struct store_file *file = &parallel->job->view->entries[parallel->entry].file;
+    if (!parallel->hasher->absorb_zeros || !file->size)
+        return 0;
+    uint64_t end = (file->size - 1) / CHUNK_BYTES;
+    struct store_iter iter;
+    struct store_chunk next;
+    store_iter_init(&iter, parallel->job->store, file, parallel->chunk);
+    if (store_iter_next(&iter, &next))
+        end = min_u64(end, next.index);
+    uint64_t chunks = min_u64(end - parallel->chunk, parallel->hasher->zeros_at_once / CHUNK_BYTES);
+    parallel->chunk += chunks;
+    return chunks * CHUNK_BYTES;
+}
+
+static int fill_window(struct parallel *parallel, struct round *round)
+{
+    const struct hasher *hasher = parallel->hasher;
+    struct window *window = &round->window;
+    round->zeros = skip_hole(parallel);
+    bool in_hole = round->zeros && round->zeros == hasher->zeros_at_once;
+    window->entry = parallel->entry;
+    window->chunk = parallel->chunk;
+    window->end = in_hole ? parallel->entry : parallel->end;
+
+    uint64_t fitting = LANE_OUTPUT_BYTES / 2 / hasher->sum_bytes * hasher->block_bytes;
+    uint64_t pace = lanes_pace(parallel->job->lanes, hasher->kernel) / 2;
+    int status =
+        window_fill(window, round->lane->tiles, min_u64(min_u64(pace, fitting), ROUND_BYTES), 0);
+    parallel->entry = window->entry;
+    parallel->chunk = window->chunk;
+    return status;
+}
+
+/* These are ahead of the kernel in the queue, so waiting for that waits for them. */
+static int queue_endings(struct parallel *parallel, struct round *round)
+{
+    size_t count = window_part_count(&round->window);
+    buf_truncate(&round->endings, 0);
+    if (!parallel->hasher->ending_length || !count)
+        return 0;
+    struct ending *endings = buf_extend(&round->endings, count * sizeof *endings);
+    if (!endings)
+        return -ENOMEM;
+    for (size_t i = 0; i < count; i++) {
+        const struct window_part *part = &window_parts(&round->window)[i];
+        const struct store_file *file = &part->entry->file;
+        size_t length = part->last ? parallel->hasher->ending_length(file->size) : 0;
+        endings[i].wait = (struct device_wait){0};
+        if (length)
+            store_read(parallel->job->store, file, file->size - length, endings[i].bytes, length,
+                       &endings[i].wait);
+    }
+    return 0;
+}
+
+/* Gives the tiles the notes that struct hash_params describes, and returns the number of blocks. */
+static uint32_t write_notes(const struct window *window, uint32_t block_bytes)
+{
+    uint32_t blocks = 0, in_file = 0;
+    for (struct tile *tile = window->tiles; tile < window->tiles + window->tile_count; tile++) {
+        tile->note = block_bytes == CHUNK_BYTES ? in_file : blocks;
+        in_file = tile->flags & TILE_LAST ? 0 : in_file + 1;
+        blocks += (tile->length + block_bytes - 1) / block_bytes;
+    }
+    return blocks;
+}
+
+static void queue_kernel(struct parallel *parallel, struct round *round)
+{
+    const struct hasher *hasher = parallel->hasher;
+    const struct window *window = &round->window;
+    size_t bytes = (size_t)write_notes(window, hasher->block_bytes) * hasher->sum_bytes;
+    uint64_t first_chunk = window_parts(window)->first_chunk;
+    round->params = (struct hash_params){lane_params(round->lane, window->tile_count, bytes),
+                                         (uint32_t)first_chunk, (uint32_t)(first_chunk >> 32)};
+    round->launch = (struct device_launch){
+        .kernel = hasher->kernel,
+        .slabs = &window->slabs,
+        .params = &round->params,
+        .params_bytes = sizeof round->params,
+        .groups = window->tile_count,
+        .group_size = hasher->group_size,
+    };
+    round->started = clock_now();
+    if (hasher->input)
+        lane_send_input(round->lane, parallel->job, hasher->input(), hasher->input_bytes);
+    lane_send_tiles(round->lane, window->tile_count);
+    lane_launch(round->lane, &round->launch);
+    lane_fetch(round->lane, bytes);
+    device_flush(parallel->job->device);
+}
+
+/* Queues nothing if it fails. */
+static int start_round(struct parallel *parallel, struct round *round)
+{
+    int status = fill_window(parallel, round);
+    if (!status)
+        status = queue_endings(parallel, round);
+    if (!status && round->window.tile_count)
+        queue_kernel(parallel, round);
+    return status;
+}
+
+/* Ending a round */
+
+static void finish_file(struct parallel *parallel, const struct view_entry *entry,
+                        struct ending *ending)
+{
+    size_t index = (size_t)(entry - parallel->job->view->entries);
+    int error = ending ? device_wait(parallel->job->device, &ending->wait) : 0;
+    if (!error)
+        parallel->hasher->finish(&parallel->state, entry->file.size, ending ? ending->bytes : NULL,
+                                 parallel->hashing->results[index].digest);
+    hash_conclude(parallel->hashing, index, error);
+    parallel->hasher->init(&parallel->state);
+}
+
+static void absorb_round(struct parallel *parallel, struct round *round)
+{
+    const struct hasher *hasher = parallel->hasher;
+    if (round->zeros)
+        hasher->absorb_zeros(&parallel->state, round->zeros);
+    uint64_t done = round->zeros;
+    const char *sums = round->lane->output;
+    for (size_t i = 0; i < window_part_count(&round->window); i++) {
+        const struct window_part *part = &window_parts(&round->window)[i];
+        uint64_t bytes = min_u64((uint64_t)part->tile_count * CHUNK_BYTES,
+                                 part->entry->file.size - part->first_chunk * CHUNK_BYTES);
+        if (bytes)
+            hasher->absorb(&parallel->state, sums, bytes, part->last);
+        sums += div_up(bytes, hasher->block_bytes) * hasher->sum_bytes;
+        done += bytes;
+        if (part->last)
+            finish_file(parallel, part->entry,
+                        hasher->ending_length ? BUF_ITEMS(&round->endings, struct ending) + i
+                                              : NULL);
+    }
+    parallel->job->done_bytes += done;
+}
+
+/* After a failure, given in `status`, it only waits. */
+static int end_round(struct parallel *parallel, struct round *round, int status)
+{
+    int outcome = lane_wait(round->lane);
+    if (round->window.tile_count)
+        trace_timed(TRACE_JOB_LAUNCH, round->window.bytes, round->started);
+    if (!status && !outcome)
+        absorb_round(parallel, round);
+    return status ? status : outcome;
+}
+
+/* Runs rounds until it is time to print, and to let other jobs have the lane. */
+static int take_turn(struct parallel *parallel, struct lane *lane)
+{
+    struct lane halves[2];
+    lane_halve(lane, halves);
+    struct round *ahead = &parallel->rounds[0], *behind = &parallel->rounds[1];
+    ahead->lane = &halves[0];
+    behind->lane = &halves[1];
+    uint64_t started = clock_now(), bytes = 0;
+    int status = start_round(parallel, ahead);
+    for (bool more = !status; more;) {
+        more = !status && parallel->entry < parallel->end && clock_now() - started < LANE_TURN_TIME;
+        if (more)
+            more = !(status = start_round(parallel, behind));
+        status = end_round(parallel, ahead, status);
+        bytes += ahead->window.bytes;
+        struct round *ended = ahead;
+        ahead = behind;
+        behind = ended;
+    }
+    lanes_measure(parallel->job->lanes, parallel->hasher->kernel, bytes, clock_now() - started);
+    return status;
+}
+
+int hash_parallel(struct hashing *hashing, const struct hasher *hasher, size_t first, size_t end)
+{
+    struct job *job = hashing->job;
+    struct parallel parallel = {
+        .hashing = hashing,
+        .job = job,
+        .hasher = hasher,
+        .entry = first,
+        .end = end,
+        .rounds = {{.window = window_begin(job)}, {.window = window_begin(job)}},
+    };
+    hasher->init(&parallel.state);
+    int status = lane_await_kernel(job, hasher->kernel, hasher->group_size);
+    struct lane *lane;
+    while (!status && parallel.entry < end && !(status = lane_take(job, &lane))) {
+        status = take_turn(&parallel, lane);
+        lane_give(job, lane);
+        if (!status)
+            status = hash_print(hashing);
+    }
+    for (size_t i = 0; i < ARRAY_LEN(parallel.rounds); i++) {
+        window_free(&parallel.rounds[i].window);
+        buf_free(&parallel.rounds[i].endings);
+    }
+    return status;
+}

@@ -1,0 +1,162 @@
+/* The hash job's output, in the order of its files: as sha256sum's, or as JSON. */
+#include <errno.h>
+#include <string.h>
+
+#include "jobs/hash.h"
+
+#define ESCAPED "\\\n\r"
+
+struct digest_text {
+    char text[2 * HASH_DIGEST_BYTES + 1];
+};
+
+static struct digest_text spell(enum hash_algorithm algorithm, const uint8_t *digest)
+{
+    static const char digits[] = "0123456789abcdef";
+    struct digest_text out = {0};
+    for (size_t i = 0, bytes = hash_digest_bytes(algorithm); i < bytes; i++) {
+        out.text[2 * i] = digits[digest[i] >> 4];
+        out.text[2 * i + 1] = digits[digest[i] & 15];
+    }
+    return out;
+}
+
+/* If the name holds one of `triggers`, it has escapes, and a leading backslash says so. */
+static void print_line(struct buf *out, const char *digest, const char *name, const char *triggers,
+                       const char *ending)
+{
+    const char *special = strpbrk(name, triggers) ? ESCAPED : "";
+    if (*special)
+        buf_add_char(out, '\\');
+    if (digest) {
+        buf_add_string(out, digest);
+        buf_add_string(out, "  ");
+    }
+    for (;;) {
+        size_t plain = strcspn(name, special);
+        buf_add(out, name, plain);
+        name += plain;
+        if (!*name)
+            break;
+        buf_add_string(out, *name == '\n' ? "\\n" : *name == '\r' ? "\\r" : "\\\\");
+        name++;
+    }
+    buf_add_string(out, ending);
+}
+
+/* Leaves the file's object open. */
+static void describe_file(struct job *job, const struct view_entry *entry,
+                          const struct hash_result *result)
+{
+    struct document *document = &job->document;
+    document_open_object(document, NULL);
+    document_string(document, "name", entry->name);
+    if (result->error)
+        return;
+    document_number(document, "size", entry->file.size);
+    document_string(document, "digest", spell(result->algorithm, result->digest).text);
+    document_string(document, "ran_on", result->on_host ? "host" : job_device_type(job));
+}
+
+static void print_digest(struct job *job, const struct view_entry *entry,
+                         const struct hash_result *result)
+{
+    if (job->request.json)
+        describe_file(job, entry, result);
+    if (result->error)
+        job_file_error(job, entry->name, result->error);
+    if (job->request.json)
+        document_close(&job->document);
+    else if (!result->error)
+        print_line(&job->out, spell(result->algorithm, result->digest).text, entry->name, ESCAPED,
+                   "\n");
+}
+
+/* Checking lists */
+
+static void print_verdict(struct job *job, const struct view_entry *entry,
+                          const struct hash_result *result, const struct hash_claim *claim, bool ok)
+{
+    bool shown = job->request.hash.verbosity <= (ok ? HASH_SAY_ALL : HASH_SAY_FAILURES);
+    if (job->request.json && (shown || result->error))
+        describe_file(job, entry, result);
+    if (result->error)
+        job_file_error(job, entry->name, result->error);
+    if (job->request.json && (shown || result->error)) {
+        document_string(&job->document, "algorithm", hash_algorithm_name(claim->algorithm));
+        document_string(&job->document, "expected", spell(claim->algorithm, claim->digest).text);
+        document_bool(&job->document, "ok", ok);
+        document_close(&job->document);
+    } else if (shown) {
+        const char *failure = result->error ? ": FAILED open or read\n" : ": FAILED\n";
+        print_line(&job->out, NULL, entry->name, "\n", ok ? ": OK\n" : failure);
+    }
+}
+
+static void warn(struct job *job, size_t count, const char *one, const char *many, const char *rest)
+{
+    if (count && job->request.hash.verbosity != HASH_SAY_NOTHING)
+        job_complain(job, "WARNING: %zu %s %s", count, count == 1 ? one : many, rest);
+}
+
+/* A list that names several mounts goes to each in turn, and each daemon sums up its share. */
+static void sum_up(struct job *job, const struct hash_list *list, struct hash_tally tally,
+                   bool at_end, bool whole)
+{
+    const struct hash_options *options = &job->request.hash;
+    size_t malformed = at_end ? list->malformed : 0;
+    warn(job, malformed, "line is", "lines are", "improperly formatted");
+    warn(job, tally.unreadable, "listed file", "listed files", "could not be read");
+    warn(job, tally.mismatched, "computed checksum", "computed checksums", "did NOT match");
+    bool none = options->ignore_missing && whole && !tally.matched;
+    if (none && options->verbosity != HASH_SAY_NOTHING)
+        job_complain(job, "%s: no file was verified", list->name);
+    if (none || tally.mismatched || (options->strict && malformed))
+        job->exit_status = job->request.operation->failure_status;
+}
+
+static void check_file(struct hashing *hashing, size_t index)
+{
+    struct job *job = hashing->job;
+    const struct hash_options *options = &job->request.hash;
+    const struct hash_result *result = &hashing->results[index];
+    size_t path = job->first_path + index;
+    const struct hash_claim *claim = &BUF_ITEMS(&options->claims, struct hash_claim)[path];
+    if (result->error != -ENOENT || !options->ignore_missing) {
+        bool ok = !result->error &&
+                  !memcmp(result->digest, claim->digest, hash_digest_bytes(claim->algorithm));
+        hashing->tally.matched += ok;
+        hashing->tally.mismatched += !ok && !result->error;
+        hashing->tally.unreadable += result->error != 0;
+        print_verdict(job, &job->view->entries[index], result, claim, ok);
+    }
+
+    const struct hash_list *lists = BUF_ITEMS(&options->lists, struct hash_list);
+    while (lists[hashing->list].end <= path)
+        hashing->list++;
+    const struct hash_list *list = &lists[hashing->list];
+    bool at_end = path + 1 == list->end;
+    if (at_end || index + 1 == job->view->count) {
+        size_t start = hashing->list ? list[-1].end : 0;
+        sum_up(job, list, hashing->tally, at_end, at_end && start >= job->first_path);
+        hashing->tally = (struct hash_tally){0};
+    }
+}
+
+int hash_print(struct hashing *hashing)
+{
+    struct job *job = hashing->job;
+    int status = 0;
+    while (!status && hashing->printed < job->view->count) {
+        size_t index = hashing->printed;
+        if (!hashing->results[index].done)
+            return job_flush(job);
+        if (job->request.hash.check)
+            check_file(hashing, index);
+        else
+            print_digest(job, &job->view->entries[index], &hashing->results[index]);
+        hashing->printed++;
+        status = job_flush_if_full(job);
+    }
+    return status;
+}

@@ -1,0 +1,201 @@
+/*
+ * The serial algorithms on the device: a work-item a file. A round takes every file in flight a few
+ * chunks further, and the host keeps their states in between, so that it holds no lane for long.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "jobs/hash.h"
+#include "jobs/hasher.h"
+#include "jobs/lane.h"
+#include "jobs/window.h"
+#include "util/clock.h"
+#include "util/trace.h"
+
+#define FILES_IN_FLIGHT 16384U
+#define SLICE_CHUNKS 4U /* a work-item needs about 2 ms for each */
+#define GROUP_SIZE 32   /* small, to spread few files over many compute units */
+
+_Static_assert(LANE_TILES / FILES_IN_FLIGHT >= SLICE_CHUNKS, "the tiles must fit");
+
+static const struct serial_algorithm {
+    enum device_kernel kernel;
+    bool little_endian; /* the words of the digest */
+    uint32_t initial[8];
+} algorithms[HASH_ALGORITHM_COUNT] = {
+    [HASH_SHA256] = {KERNEL_SHA256,
+                     false,
+                     {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c,
+                      0x1f83d9ab, 0x5be0cd19}},
+    [HASH_SHA1] = {KERNEL_SHA1,
+                   false,
+                   {0x67452301, 0xefcdab89, 0x98badcfe, 0x10325476, 0xc3d2e1f0}},
+    [HASH_MD5] = {KERNEL_MD5, true, {0x67452301, 0xefcdab89, 0x98badcfe, 0x10325476}},
+    [HASH_FNV1A64] = {KERNEL_FNV1A64, false, {FNV_BASIS >> 32, (uint32_t)FNV_BASIS}},
+};
+
+/* A file in flight. */
+struct flight {
+    size_t entry;
+    uint64_t chunk; /* the next */
+    uint32_t state[8];
+};
+
+struct serial {
+    struct hashing *hashing;
+    struct job *job;
+    enum hash_algorithm id;
+    const struct serial_algorithm *algorithm;
+    size_t next; /* the first entry that was not looked at */
+    struct flight *flights;
+    size_t flight_count;
+};
+
+/* The first flights have a slice each, which is empty if the file's slab is out of reach. */
+struct round {
+    struct lane *lane;
+    struct slab_set slabs;
+    uint32_t slice_count, tile_count;
+    uint64_t bytes;
+};
+
+/* Returns whether any file is in flight. */
+static bool admit_files(struct serial *serial)
+{
+    for (; serial->next < serial->job->view->count && serial->flight_count < FILES_IN_FLIGHT;
+         serial->next++) {
+        const struct hash_result *result = &serial->hashing->results[serial->next];
+        if (result->algorithm != serial->id || result->on_host)
+            continue;
+        struct flight *flight = &serial->flights[serial->flight_count++];
+        *flight = (struct flight){.entry = serial->next};
+        memcpy(flight->state, serial->algorithm->initial, sizeof flight->state);
+    }
+    return serial->flight_count;
+}
+
+static const struct store_file *file_of(const struct serial *serial, const struct flight *flight)
+{
+    return &serial->job->view->entries[flight->entry].file;
+}
+
+/* An empty file has one tile too, for its padding. */
+static uint64_t chunk_count(const struct store_file *file)
+{
+    return max_u64(div_up(file->size, CHUNK_BYTES), 1);
+}
+
+static void add_slice(struct serial *serial, struct round *round, uint64_t chunks)
+{
+    const struct flight *flight = &serial->flights[round->slice_count];
+    const struct store_file *file = file_of(serial, flight);
+    struct serial_slice slice = {.first_tile = round->tile_count,
+                                 .size_low = (uint32_t)file->size,
+                                 .size_high = (uint32_t)(file->size >> 32)};
+    uint64_t end = min_u64(flight->chunk + chunks, chunk_count(file));
+    for (uint64_t chunk = flight->chunk; chunk < end; chunk++) {
+        struct tile *tile = &round->lane->tiles[round->tile_count];
+        if (!window_tile(serial->job, &round->slabs, file, chunk, tile))
+            break;
+        round->bytes += tile->length;
+        round->tile_count++;
+    }
+    slice.end_tile = round->tile_count;
+    memcpy(slice.state, flight->state, sizeof slice.state);
+    ((struct serial_slice *)round->lane->output)[round->slice_count++] = slice;
+}
+
+static int launch(struct serial *serial, struct round *round)
+{
+    size_t bytes = round->slice_count * sizeof(struct serial_slice);
+    struct job_params params = lane_params(round->lane, round->tile_count, bytes);
+    struct device_launch launch = {
+        .kernel = serial->algorithm->kernel,
+        .slabs = &round->slabs,
+        .params = &params,
+        .params_bytes = sizeof params,
+        .groups = div_up(round->slice_count, GROUP_SIZE),
+        .group_size = GROUP_SIZE,
+    };
+    lane_send_tiles(round->lane, round->tile_count);
+    lane_send_output(round->lane, bytes);
+    lane_launch(round->lane, &launch);
+    return lane_collect(round->lane, bytes);
+}
+
+static void finish_file(struct serial *serial, const struct flight *flight)
+{
+    uint8_t *digest = serial->hashing->results[flight->entry].digest;
+    for (size_t i = 0; i < ARRAY_LEN(flight->state); i++) {
+        uint32_t word = flight->state[i];
+        hash_put_number(digest + i * sizeof word,
+                        serial->algorithm->little_endian ? __builtin_bswap32(word) : word,
+                        sizeof word);
+    }
+    hash_conclude(serial->hashing, flight->entry, 0);
+}
+
+static void take_states(struct serial *serial, const struct round *round)
+{
+    const struct serial_slice *slices = round->lane->output;
+    size_t kept = 0;
+    for (size_t i = 0; i < serial->flight_count; i++) {
+        struct flight flight = serial->flights[i];
+        if (i < round->slice_count) {
+            flight.chunk += slices[i].end_tile - slices[i].first_tile;
+            memcpy(flight.state, slices[i].state, sizeof flight.state);
+        }
+        if (flight.chunk < chunk_count(file_of(serial, &flight)))
+            serial->flights[kept++] = flight;
+        else
+            finish_file(serial, &flight);
+    }
+    serial->flight_count = kept;
+    serial->job->done_bytes += round->bytes;
+}
+
+/* Rather every file a little than a few files a lot: the work-items run side by side. */
+static int run_round(struct serial *serial, struct lane *lane)
+{
+    struct lanes *lanes = serial->job->lanes;
+    uint64_t pace = lanes_pace(lanes, serial->algorithm->kernel);
+    uint64_t chunks = clamp_u64(pace / CHUNK_BYTES / serial->flight_count, 1, SLICE_CHUNKS);
+    struct round round = {.lane = lane};
+    while (round.slice_count < serial->flight_count && round.bytes < pace)
+        add_slice(serial, &round, chunks);
+
+    uint64_t started = clock_now();
+    int status = launch(serial, &round);
+    /* With few files the time is that of one slice, which a slower pace would not shorten. */
+    if (round.bytes >= pace / 2)
+        lanes_measure(lanes, serial->algorithm->kernel, round.bytes, clock_now() - started);
+    trace_timed(TRACE_JOB_LAUNCH, round.bytes, started);
+    if (!status)
+        take_states(serial, &round);
+    return status;
+}
+
+int hash_serial(struct hashing *hashing, enum hash_algorithm algorithm)
+{
+    struct job *job = hashing->job;
+    struct serial serial = {
+        .hashing = hashing,
+        .job = job,
+        .id = algorithm,
+        .algorithm = &algorithms[algorithm],
+        .flights = calloc(min_u64(job->view->count, FILES_IN_FLIGHT), sizeof *serial.flights),
+    };
+    if (!serial.flights)
+        return -ENOMEM;
+    int status = lane_await_kernel(job, serial.algorithm->kernel, GROUP_SIZE);
+    struct lane *lane;
+    while (!status && admit_files(&serial) && !(status = lane_take(job, &lane))) {
+        status = run_round(&serial, lane);
+        lane_give(job, lane);
+        if (!status)
+            status = hash_print(hashing);
+    }
+    free(serial.flights);
+    return status;
+}
