@@ -8,7 +8,7 @@ BUILD=(gcc libc6-dev make pkg-config libfuse3-dev fuse3 ocl-icd-opencl-dev libxx
   libjansson-dev libssl-dev)
 DEMO=(xxhash)
 TEST=(libcmocka-dev bats pocl-opencl-icd acl attr e2fsprogs fio git jq libcap2-bin procps rsync
-  sqlite3 xxhash b3sum oclgrind)
+  python3 sqlite3 xxhash b3sum oclgrind)
 LINT=(clang-format clang-tidy shellcheck libcmocka-dev)
 
 wanted=("${BUILD[@]}")

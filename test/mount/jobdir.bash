@@ -7,7 +7,6 @@ make_endless() {
   truncate -s 1000T endless
 }
 
-# shellcheck disable=SC2034 # for the tests
 ENDLESS='{"op": "hash", "paths": "endless"}'
 
 # submit ID JSON
@@ -28,4 +27,14 @@ result_of() {
 ends_as() {
   prints '' cat "$JOBS/$1/wait"
   prints "$2" status_of "$1"
+}
+
+# Starts the jobs 1 to 64, and has "extra" refused.
+reach_job_limit() {
+  local i
+  make_endless
+  for i in {1..64}; do
+    submit "$i" "$ENDLESS"
+  done
+  fails EBUSY submit extra "$ENDLESS"
 }

@@ -205,11 +205,7 @@ listed() {
 
 @test "jobdir: jobs, open files and unfinished requests are bounded" {
   mount_volume
-  make_endless
-  for i in {1..64}; do
-    submit "$i" "$ENDLESS"
-  done
-  fails EBUSY submit extra "$ENDLESS"
+  reach_job_limit
   matches "$(status_of extra .error)" 'limit is 64 for a user'
   for i in {1..64}; do
     echo >"$JOBS/$i/cancel"

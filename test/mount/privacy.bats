@@ -156,10 +156,6 @@ make_tree() {
 @test "privacy: one user's limit does not hold up another (root)" {
   needs_root
   mount_volume
-  make_endless
-  for i in {1..64}; do
-    submit "$i" "$ENDLESS"
-  done
-  fails EBUSY submit extra "$ENDLESS"
+  reach_job_limit
   as "$BOB" submit his "$ENDLESS"
 }
