@@ -52,7 +52,7 @@ static const struct option_spec *find_option(const struct operation *operation, 
         if (!strcmp(key, aliases[i].key))
             key = aliases[i].option;
     for (const struct option_spec *spec = operation->options; spec->key; spec++)
-        if (names_option(key, spec->name) && strcmp(key, "help") != 0)
+        if (spec->name && names_option(key, spec->name) && strcmp(key, "help") != 0)
             return spec;
     return NULL;
 }

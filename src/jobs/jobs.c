@@ -114,7 +114,8 @@ static struct job **link_to(struct jobs *jobs, const struct job *job)
 static int admit(struct job *job, struct error *error)
 {
     struct jobs *jobs = job->jobs;
-    job->place = claim_begin(&jobs->quota, job->caller.uid, QUOTA_JOBS);
+    job->place = claim_begin(&jobs->quota, job->caller.uid,
+                             type_of(job)->reads_files ? QUOTA_JOBS : QUOTA_REPORTS);
     job->kept_place = claim_begin(&jobs->quota, job->caller.uid, QUOTA_KEPT_JOBS);
     job->lists = claim_begin(&jobs->quota, job->caller.uid, QUOTA_LIST_BYTES);
     job->result = claim_begin(&jobs->quota, job->caller.uid, QUOTA_RESULT_BYTES);

@@ -8,6 +8,7 @@ static const struct limit {
     const char *problem, *advice;
 } limits[QUOTA_KINDS] = {
     [QUOTA_JOBS] = {JOBS_PER_USER, 256, false, "too many jobs", "try again when some have ended"},
+    [QUOTA_REPORTS] = {64, 256, false, "too many reports are open", "close some"},
     [QUOTA_KEPT_JOBS] = {256, 4096, false, "too many jobs are kept", "forget some with rmdir"},
     [QUOTA_HANDLES] = {1024, 16384, false, "too many control files are open", "close some"},
     [QUOTA_REQUEST_BYTES] = {128, 512, true, "unfinished requests take too much memory",

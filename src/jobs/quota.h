@@ -12,6 +12,7 @@
 /* quota.c has the other limits. */
 enum quota_kind {
     QUOTA_JOBS,      /* running, or with an answer that is still open */
+    QUOTA_REPORTS,   /* the same for jobs that read no files, which must work past that limit */
     QUOTA_KEPT_JOBS, /* in the job directory */
     QUOTA_HANDLES,
     QUOTA_REQUEST_BYTES, /* of requests on their way in */

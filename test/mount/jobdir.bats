@@ -207,6 +207,7 @@ listed() {
   mount_volume
   reach_job_limit
   matches "$(status_of extra .error)" 'limit is 64 for a user'
+  listed .id | prints 64 wc -l
   for i in {1..64}; do
     echo >"$JOBS/$i/cancel"
   done
