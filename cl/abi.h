@@ -113,6 +113,37 @@ struct serial_slice {
 /* Up to this many states the table is uchar[state][256], and is kept in local memory. */
 #define GREP_SMALL_STATES 96U
 
+/*
+ * The large table is this header, then rows, edges and decoder nodes.
+ *
+ * A byte gives a symbol: the class of a character, or a decoder node times GREP_NODE_UNIT. A node
+ * is added to the state until its UTF-8 character is complete. Class 0 ends a line. The first
+ * states each have a row: the next state for every class. The others each have an edge.
+ */
+struct grep_table {
+    uint32_t symbols[256];
+    uint32_t row_count, edge_count, node_count, unused;
+};
+
+#define GREP_SYMBOLS_BYTES 1024U
+
+struct grep_edge {
+    uint32_t classes; /* the first << 16 | the one after the last */
+    uint32_t target;
+    uint32_t otherwise; /* the state to ask about other classes */
+};
+
+/*
+ * Nodes count from 1. Each has a symbol for every continuation byte, or 0 if that is invalid; then
+ * the classes that its bytes so far have if no character comes of them, and zeros.
+ */
+#define GREP_NODE_SHIFT 21
+#define GREP_NODE_UNIT (1U << GREP_NODE_SHIFT)
+#define GREP_DECODER_NODES 1023U
+#define GREP_DECODER_BYTES 64U
+#define GREP_DECODER_STRAYS 3U
+#define GREP_DECODER_WORDS (GREP_DECODER_BYTES + GREP_DECODER_STRAYS)
+
 #define GREP_RANGE_BYTES 1024U /* of a tile, for one work-item */
 #define GREP_RANGES (CHUNK_BYTES / GREP_RANGE_BYTES)
 #define GREP_GROUP_TILES 4U
@@ -127,7 +158,7 @@ struct serial_slice {
 struct grep_params {
     struct job_params job;
     uint32_t state_count;
-    uint32_t class_count; /* 0 for the small table; else uchar[256] classes, then uint[][] */
+    uint32_t class_count; /* 0 for the small table */
     uint32_t count_lines;
 };
 

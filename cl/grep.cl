@@ -11,15 +11,58 @@
 #define GUESS_BYTES 2048U
 
 struct automaton {
-    local const uchar *small; /* the whole table, or else the byte classes */
-    global const uint *large;
-    uint class_count;
+    local const uchar *small; /* the whole table, or else the symbols */
+    global const struct grep_table *large;
+    uint class_count, row_count;
 };
+
+INLINE uint follow(global const struct grep_table *table, uint class_count, uint state,
+                   uint class_id)
+{
+    global const uint *rows = (global const uint *)(table + 1);
+    uint row_count = table->row_count;
+    while (state >= row_count) {
+        global const struct grep_edge *edge =
+            (global const struct grep_edge *)(rows + row_count * class_count) + (state - row_count);
+        uint classes = edge->classes, target = edge->target;
+        state = edge->otherwise;
+        if (class_id >= classes >> 16 && class_id < (classes & 0xffff))
+            return target;
+    }
+    return rows[state * class_count + class_id];
+}
+
+/* For edges and UTF-8. One copy of it keeps the unrolled loops short. */
+static __attribute__((noinline)) uint advance_slowly(global const struct grep_table *table,
+                                                     uint class_count, uint state, uint byte,
+                                                     uint symbol)
+{
+    uint number = min(state >> GREP_NODE_SHIFT, table->node_count);
+    state = min(state & (GREP_NODE_UNIT - 1), table->row_count + table->edge_count - 1);
+    if (number) {
+        global const uint *node = (global const uint *)(table + 1) +
+                                  table->row_count * class_count +
+                                  table->edge_count * (sizeof(struct grep_edge) / sizeof(uint)) +
+                                  (number - 1) * GREP_DECODER_WORDS;
+        uint continued = (byte & 0xc0) == 0x80 ? node[byte & 0x3f] : 0;
+        for (uint i = GREP_DECODER_BYTES; !continued && i < GREP_DECODER_WORDS && node[i]; i++)
+            state = follow(table, class_count, state, node[i]);
+        symbol = continued ? continued : symbol;
+    }
+    if (symbol < GREP_NODE_UNIT)
+        return follow(table, class_count, state, symbol);
+    return state == GREP_SKIPPING ? state : state + symbol;
+}
 
 /* `small` is a constant wherever this is inlined, so each kernel keeps one of the two. */
 INLINE uint advance(struct automaton a, bool small, uint state, uint byte)
 {
-    return small ? a.small[state << 8 | byte] : a.large[state * a.class_count + a.small[byte]];
+    if (small)
+        return a.small[state << 8 | byte];
+    uint symbol = ((local const uint *)a.small)[byte];
+    if (state < a.row_count && symbol < GREP_NODE_UNIT)
+        return ((global const uint *)(a.large + 1))[state * a.class_count + symbol];
+    return advance_slowly(a.large, a.class_count, state, byte, symbol);
 }
 
 /* The caller follows this with a barrier. */
@@ -27,11 +70,12 @@ INLINE struct automaton load_automaton(global uchar *scratch, local uint4 *share
                                        const struct grep_params *params)
 {
     global const uint4 *source = (global const uint4 *)(scratch + params->job.input);
-    uint vectors = params->class_count ? 16 : params->state_count * 16;
+    global const struct grep_table *large = (global const struct grep_table *)source;
+    uint vectors = params->class_count ? GREP_SYMBOLS_BYTES / 16 : params->state_count * 16;
     for (uint i = get_local_id(0); i < vectors; i += get_local_size(0))
         shared[i] = source[i];
-    struct automaton a = {(local const uchar *)shared, (global const uint *)(source + 16),
-                          params->class_count};
+    struct automaton a = {(local const uchar *)shared, large, params->class_count,
+                          params->class_count ? large->row_count : 0};
     return a;
 }
 
@@ -278,7 +322,7 @@ kernel void grep_list(KERNEL_ARGS, const struct grep_params params)
     struct text text = TILE_TEXT(tile);
     uint range = get_local_id(0);
     bool small = !params.class_count, wanted = tile.note != GREP_NOTE_NONE;
-    struct automaton a = {0, 0, 0};
+    struct automaton a = {0, 0, 0, 0};
 
     if (wanted)
         a = load_automaton(scratch, shared, &params);

@@ -8,6 +8,7 @@
 
 #include "daemon/daemon.h"
 #include "daemon/link_bench.h"
+#include "match/matcher.h"
 
 #define EXIT_USAGE 2
 
@@ -102,6 +103,7 @@ int main(int argc, char *argv[])
 {
     struct options options;
     struct error error;
+    matcher_helper_main(argc, argv);
     fill_standard_descriptors();
     if (options_parse(argc, argv, &options, &error))
         return fail(&error, EXIT_USAGE);

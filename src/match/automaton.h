@@ -1,59 +1,81 @@
 /*
  * A line automaton, laid out as the kernels read it. abi.h gives the rules that it must keep.
  *
- * To build one: sort the bytes into classes, automaton_begin(), fill in the rows, and
- * automaton_finish().
+ * To build one: automaton_begin(), fill in the states from AUTOMATON_MATCHED + 1 on and the row of
+ * GREP_PASSED, and automaton_finish().
  */
 #pragma once
 
 #include "abi.h"
-#include "util/base.h"
+#include "match/charset.h"
+#include "match/watch.h"
 
-#define AUTOMATON_MAX_BYTES (32 * MIB)
-#define BYTE_VALUES 256
+#define AUTOMATON_MAX_BYTES (36 * MIB)
+#define AUTOMATON_MATCHED GREP_FIRST_FREE_STATE /* lasts until the line ends */
 
 /* All zeros may be freed. */
 struct automaton {
-    uint32_t state_count;
+    uint32_t state_count; /* every state is below this */
     uint32_t class_count; /* 0 for the small table */
     uint8_t *table;
     size_t bytes;
 };
 
-/* Bytes that no state tells apart share a class. */
-struct byte_classes {
-    uint8_t of[BYTE_VALUES];
-    uint32_t count;
+struct automaton_shape {
+    const struct decoder *decoder;
+    uint32_t rows, edges;
+    bool invert;
 };
 
-/* The most states that an automaton over these classes can have. */
-uint32_t automaton_state_limit(const struct byte_classes *classes);
+/* The size of the large table. */
+size_t automaton_bytes(const struct automaton_shape *shape);
 
-/* Makes room for `states` rows, in which every entry is GREP_PASSED. Fails with -ENOMEM. */
-int automaton_begin(struct automaton *automaton, const struct byte_classes *classes,
-                    uint32_t states);
+/* Fills in only the rows of GREP_SKIPPING and AUTOMATON_MATCHED. Fails with -E2BIG or -ENOMEM. */
+int automaton_begin(struct automaton *automaton, const struct automaton_shape *shape);
 
-/* The next state for each class. Not for a finished automaton. */
-static inline uint32_t *automaton_row(const struct automaton *automaton, uint32_t state)
-{
-    return (uint32_t *)(void *)(automaton->table + BYTE_VALUES) +
-           (size_t)state * automaton->class_count;
-}
-
-/* Keeps the first `states` rows, in the small form if they fit it. Fails with -ENOMEM. */
-int automaton_finish(struct automaton *automaton, uint32_t states);
+/* Takes the small form if the fewest states fit it. Fails with -ENOMEM or as the watch says. */
+int automaton_finish(struct automaton *automaton, struct watch *watch);
 
 void automaton_free(struct automaton *automaton);
+
+/* Where a line end leads. */
+static inline uint32_t automaton_verdict(bool matched, bool invert)
+{
+    return matched != invert ? GREP_SELECTED : GREP_PASSED;
+}
+
+/* The parts of the large table. */
+
+static inline struct grep_table *automaton_header(const struct automaton *automaton)
+{
+    return (struct grep_table *)(void *)automaton->table;
+}
+
+static inline uint32_t *automaton_row(const struct automaton *automaton, uint32_t state)
+{
+    return (uint32_t *)(automaton_header(automaton) + 1) + (size_t)state * automaton->class_count;
+}
+
+static inline struct grep_edge *automaton_edge(const struct automaton *automaton, uint32_t state)
+{
+    uint32_t rows = automaton_header(automaton)->row_count;
+    return (struct grep_edge *)automaton_row(automaton, rows) + (state - rows);
+}
+
+/* The next state for a class, in the large table. */
+uint32_t automaton_follow(const struct automaton *automaton, uint32_t state, uint32_t class_id);
+
+uint32_t automaton_step_large(const struct automaton *automaton, uint32_t state, uint8_t byte);
 
 static inline uint32_t automaton_step(const struct automaton *automaton, uint32_t state,
                                       uint8_t byte)
 {
-    return automaton->class_count ? automaton_row(automaton, state)[automaton->table[byte]]
+    return automaton->class_count ? automaton_step_large(automaton, state, byte)
                                   : automaton->table[state * BYTE_VALUES + byte];
 }
 
 /* How much of the table a kernel keeps in local memory. */
 static inline size_t automaton_local_bytes(const struct automaton *automaton)
 {
-    return automaton->class_count ? BYTE_VALUES : automaton->bytes;
+    return automaton->class_count ? GREP_SYMBOLS_BYTES : automaton->bytes;
 }

@@ -27,12 +27,18 @@ struct matcher_spec {
     /* Whose rights a helper process gets. */
     const struct caller *caller;
 
-    /* Asked every few milliseconds during long work, which gives up with its non-zero result. */
+    /* Asked every few milliseconds during long work, which gives up with its negative result. */
     int (*stopped)(void *context);
     void *context;
 };
 
 struct matcher;
+
+/*
+ * The first call of main() in any program that examines lines. It returns, unless this process was
+ * started as a matcher's helper.
+ */
+void matcher_helper_main(int argc, char *argv[]);
 
 /*
  * Parses the patterns, which is quick, and copies what it needs of `spec`. Gives -EINVAL, with GNU
@@ -56,6 +62,9 @@ const struct automaton *matcher_automaton(const struct matcher *matcher, bool *e
 
 /* The longest line that matcher_examine() takes; past it, -E2BIG. */
 #define MATCHER_LINE_BYTES (256 * MIB)
+
+/* The most spans of one batch; likewise. */
+#define MATCHER_MAX_SPANS (1U << 26)
 
 struct match_span {
     uint32_t start, end;

@@ -1,0 +1,47 @@
+/* What the files that parse patterns share. */
+#pragma once
+
+#include "match/pattern.h"
+
+struct parser {
+    struct pattern *pattern;
+    const struct matcher_spec *spec;
+    struct buf *warnings; /* or NULL */
+    struct error *error;
+    int status;             /* the first failure, after which all steps do nothing */
+    const char *late_error; /* GNU grep reports it only if it finds no other in any pattern */
+
+    const char *text; /* of one pattern */
+    size_t length, at;
+    bool last; /* of the patterns */
+
+    unsigned depth, groups;
+    unsigned closed_groups; /* a bit for each that a back-reference may name here */
+    unsigned unclosed;      /* groups whose end the library takes for a literal */
+    bool nothing_before;    /* but assertions, in this branch */
+
+    bool beyond_own;       /* GNU grep's own matcher would leave selection to the library */
+    struct intern chars;   /* the literal characters seen so far */
+    struct buf their_sets; /* an int for each */
+};
+
+/* Records a bad pattern, unless there was a failure before. Returns NO_NODE. */
+uint32_t parser_fail(struct parser *parser, const char *message);
+
+/* Takes `text` if it comes next. */
+bool parser_take(struct parser *parser, const char *text);
+
+/* These return NO_NODE on failure. */
+uint32_t parser_node(struct parser *parser, enum node_type type, uint32_t value);
+uint32_t parser_set_node(struct parser *parser, struct buf *set); /* frees the set */
+uint32_t parser_library_node(struct parser *parser);
+void parser_append(struct parser *parser, uint32_t parent, uint32_t child);
+
+/* Reads one pattern, in parse.c. */
+uint32_t parse_pattern(struct parser *parser);
+
+/* Reads what follows a '[', in parse_bracket.c. */
+uint32_t parse_bracket(struct parser *parser);
+
+/* Reads the operators after an atom, which may be NO_NODE, in parse_repeat.c. */
+uint32_t parse_repeats(struct parser *parser, uint32_t atom);

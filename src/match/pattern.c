@@ -1,0 +1,186 @@
+/* The list of patterns, and the parts of their tree. */
+#include <errno.h>
+#include <string.h>
+
+#include "match/parser.h"
+#include "util/size.h"
+
+#define FEW_STRINGS_BYTES 512 /* past this a trie is quicker to build, and as small */
+
+int pattern_add_set(struct pattern *pattern, struct buf *set)
+{
+    charset_sort(set);
+    int number = set->failed ? -ENOMEM
+                             : intern_add(&pattern->sets, BUF_ITEMS(set, uint32_t),
+                                          BUF_COUNT(set, uint32_t));
+    buf_free(set);
+    return number;
+}
+
+int pattern_add_char(struct pattern *pattern, uint32_t code, bool ignore_case)
+{
+    struct buf set = {0};
+    charset_add(&set, code, code);
+    if (ignore_case && char_is_word(code, pattern->utf8))
+        charset_fold(&set, pattern->utf8);
+    return pattern_add_set(pattern, &set);
+}
+
+uint32_t parser_fail(struct parser *parser, const char *message)
+{
+    if (!parser->status)
+        parser->status = error_set(parser->error, -EINVAL, "%s", message);
+    return NO_NODE;
+}
+
+bool parser_take(struct parser *parser, const char *text)
+{
+    size_t length = strlen(text);
+    if (length > parser->length - parser->at ||
+        memcmp(parser->text + parser->at, text, length) != 0)
+        return false;
+    parser->at += length;
+    return true;
+}
+
+uint32_t parser_node(struct parser *parser, enum node_type type, uint32_t value)
+{
+    struct buf *nodes = &parser->pattern->nodes;
+    struct node node = {.type = (uint8_t)type, .value = value};
+    size_t index = BUF_COUNT(nodes, struct node);
+    if (!parser->status &&
+        (index >= PATTERN_MAX_NODES || parser->pattern->sets.words.length > PATTERN_MAX_BYTES))
+        parser->status = error_set(parser->error, -E2BIG, "Regular expression too big");
+    if (!parser->status && (!BUF_PUSH(nodes, node) || value == (uint32_t)-ENOMEM))
+        parser->status = error_no_memory(parser->error);
+    return parser->status ? NO_NODE : (uint32_t)index;
+}
+
+uint32_t parser_set_node(struct parser *parser, struct buf *set)
+{
+    return parser_node(parser, NODE_SET, (uint32_t)pattern_add_set(parser->pattern, set));
+}
+
+uint32_t parser_library_node(struct parser *parser)
+{
+    parser->beyond_own = parser->pattern->library_finds = true;
+    return parser_node(parser, NODE_ANYTHING, 0);
+}
+
+void parser_append(struct parser *parser, uint32_t parent, uint32_t child)
+{
+    if (parser->status)
+        return;
+    struct node *above = pattern_node(parser->pattern, parent);
+    struct node *added = pattern_node(parser->pattern, child);
+    if (added->depth == PATTERN_MAX_DEPTH) {
+        parser->status = error_set(parser->error, -E2BIG, "Regular expression too big");
+        return;
+    }
+    above->depth = (uint8_t)max_u64(above->depth, added->depth + 1U);
+    if (above->value == NO_NODE)
+        above->value = added->previous = child;
+    struct node *first = pattern_node(parser->pattern, above->value);
+    added->previous = first->previous;
+    if (added != first)
+        pattern_node(parser->pattern, first->previous)->next = child;
+    first->previous = child;
+}
+
+static bool is_nullable(const struct pattern *pattern, uint32_t index)
+{
+    const struct node *node = pattern_node(pattern, index);
+    if (node->type < NODE_SEQUENCE)
+        return node->type != NODE_SET;
+    if (node->type == NODE_REPEAT && !node->min)
+        return true;
+    bool any = node->type == NODE_CHOICE;
+    for (uint32_t child = node->value; child; child = pattern_node(pattern, child)->next)
+        if (is_nullable(pattern, child) == any)
+            return any;
+    return !any;
+}
+
+static void parse_all(struct parser *parser)
+{
+    const struct matcher_spec *spec = parser->spec;
+    struct pattern *pattern = parser->pattern;
+    parser_node(parser, NODE_CHOICE, NO_NODE); /* takes the index NO_NODE */
+    pattern->root = parser_node(parser, NODE_CHOICE, NO_NODE);
+    for (size_t at = 0; !parser->status && at < spec->length; at += parser->length + 1) {
+        parser->text = spec->patterns + at;
+        parser->length = (size_t)((const char *)rawmemchr(parser->text, '\n') - parser->text);
+        parser->last = at + parser->length + 1 == spec->length;
+        parser_append(parser, pattern->root, parse_pattern(parser));
+    }
+    if (parser->late_error)
+        parser_fail(parser, parser->late_error);
+    if (parser->status)
+        return;
+    pattern->nullable = is_nullable(pattern, pattern->root);
+    if (pattern->utf8 && spec->words && pattern->nullable && !pattern->plain)
+        pattern->library_finds = true; /* it takes an empty match only where there is no longer */
+    pattern->library_selects = pattern->library_finds &&
+                               (parser->beyond_own || (pattern->utf8 && pattern->asks_for_words));
+}
+
+static bool is_one_of(char byte, const char *list)
+{
+    return byte && strchr(list, byte);
+}
+
+/* Copies the patterns without their escapes, if they are all plain strings. */
+static bool take_strings(const struct matcher_spec *spec, struct buf *strings)
+{
+    bool basic = spec->syntax == MATCH_BASIC;
+    const char *special = basic ? "$*.[^" : "$*.[^(){+?|";
+    const char *escapes = basic ? "\n123456789BSW'<>`bsw()+?{|" : "\n123456789BSW'<>`bsw";
+    if (spec->syntax == MATCH_FIXED) {
+        buf_add(strings, spec->patterns, spec->length);
+        return true;
+    }
+    for (size_t at = 0; at < spec->length; at++) {
+        bool escaped = spec->patterns[at] == '\\';
+        at += escaped;
+        if (is_one_of(spec->patterns[at], escaped ? escapes : special))
+            return false;
+        buf_add_char(strings, spec->patterns[at]);
+    }
+    return true;
+}
+
+int pattern_parse(struct pattern *pattern, const struct matcher_spec *spec, struct buf *warnings,
+                  struct error *error)
+{
+    *pattern = (struct pattern){.asks_for_words = spec->words};
+    if (spec->length > PATTERN_MAX_BYTES)
+        return error_set(error, -E2BIG, "the patterns exceed %s; look for fewer at a time",
+                         size_format(PATTERN_MAX_BYTES).text);
+    pattern->plain = take_strings(spec, &pattern->strings);
+    if (pattern->strings.failed)
+        return error_no_memory(error);
+    pattern->utf8 = spec->utf8 && (!pattern->plain || spec->ignore_case || spec->words);
+    if (pattern->utf8 && !charset_load_utf8())
+        return error_set(error, -ENOTSUP,
+                         "the host lacks the locale %s; install it or set LC_ALL=C", UTF8_LOCALE);
+    if (pattern->plain && spec->length > FEW_STRINGS_BYTES &&
+        (!pattern->utf8 || utf8_valid_prefix(spec->patterns, spec->length) == spec->length))
+        return 0;
+    buf_free(&pattern->strings);
+
+    struct parser parser = {.pattern = pattern, .spec = spec, .warnings = warnings, .error = error};
+    size_t warned = warnings ? warnings->length : 0;
+    parse_all(&parser);
+    if (parser.status && warnings)
+        buf_truncate(warnings, warned);
+    intern_free(&parser.chars);
+    buf_free(&parser.their_sets);
+    return parser.status;
+}
+
+void pattern_free(struct pattern *pattern)
+{
+    buf_free(&pattern->strings);
+    buf_free(&pattern->nodes);
+    intern_free(&pattern->sets);
+}

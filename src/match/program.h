@@ -1,0 +1,37 @@
+/* Patterns with all that is derived from them, and the line automaton that they make. */
+#pragma once
+
+#include "match/decoder.h"
+#include "match/trie.h"
+
+/* All zeros may be freed. */
+struct program {
+    struct matcher_spec spec; /* with its own patterns, and no caller */
+    struct watch watch;
+    struct pattern pattern;
+    struct alphabet alphabet;
+    struct trie trie; /* if the pattern has no tree */
+};
+
+/* Fails as matcher_create() does. `warnings` may be NULL. Call program_free() either way. */
+int program_parse(struct program *program, const struct matcher_spec *spec, struct buf *warnings,
+                  struct error *error);
+
+/* From here on, failures are -E2BIG, -ENOMEM or what the watch says. */
+
+/* Builds the alphabet and the trie. */
+int program_prepare(struct program *program);
+
+/* Unless `*exact`, the automaton selects more lines than the patterns do. */
+int program_compile(struct program *program, struct automaton *automaton, bool *exact);
+
+void program_free(struct program *program);
+
+/* Puts such a failure into words, and returns it. */
+int program_explain(int status, struct error *error);
+
+/* The ways to an automaton, in table_dfa.c and table_trie.c. */
+int table_from_tree(struct program *program, const struct decoder *decoder, bool loose,
+                    struct automaton *automaton);
+int table_from_trie(struct program *program, const struct decoder *decoder,
+                    struct automaton *automaton, bool *exact);

@@ -1,0 +1,25 @@
+/* Lets long work notice that its job was stopped. */
+#pragma once
+
+#include "util/base.h"
+
+#define WATCH_STEPS 65536U
+
+struct watch {
+    int (*stopped)(void *context); /* or NULL */
+    void *context;
+    uint64_t steps, asked_at;
+};
+
+static inline int watch_ask(struct watch *watch)
+{
+    watch->asked_at = watch->steps;
+    return watch->stopped ? watch->stopped(watch->context) : 0;
+}
+
+/* Counts steps of some nanoseconds each. Returns non-zero if the work should end with that. */
+static inline int watch_count(struct watch *watch, uint64_t steps)
+{
+    watch->steps += steps;
+    return watch->steps - watch->asked_at < WATCH_STEPS ? 0 : watch_ask(watch);
+}
