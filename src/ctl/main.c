@@ -6,6 +6,7 @@
 
 #include "ctl/attach.h"
 #include "ctl/call.h"
+#include "ctl/environment.h"
 #include "ctl/mount.h"
 #include "request/words.h"
 
@@ -129,6 +130,7 @@ static void free_command(struct command *command)
 static int run_operation(const struct operation *operation, char **arguments)
 {
     struct command command = {.message.operation = operation};
+    environment_add_options(operation, &command.message.words);
     for (; *arguments; arguments++)
         words_add(&command.message.words, *arguments);
     struct error error;

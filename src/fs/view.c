@@ -105,11 +105,15 @@ struct level {
 /* Takes in one inode: as an entry or, for a directory, as a new level. */
 static int visit(struct walk *walk, struct buf *levels, struct inode *inode, bool operand)
 {
-    if (!access_allowed(inode, walk->request->caller, R_OK))
+    const struct view_request *request = walk->request;
+    if (!access_allowed(inode, request->caller, R_OK))
         return add_entry(walk, NULL, -EACCES, operand);
+    if (operand && request->wanted &&
+        !request->wanted(buf_string(&walk->name), S_ISDIR(inode->type), true, request->context))
+        return 0;
     if (!S_ISDIR(inode->type))
         return add_entry(walk, inode, S_ISREG(inode->type) ? 0 : -EINVAL, operand);
-    if (!walk->request->recursive)
+    if (!request->recursive)
         return add_entry(walk, NULL, -EISDIR, operand);
     if (walk->name.length && walk->name.data[walk->name.length - 1] != '/')
         buf_add_char(&walk->name, '/');
@@ -129,7 +133,7 @@ static int visit_next(struct walk *walk, struct buf *levels)
     }
     bool directory = S_ISDIR(entry->inode->type);
     if ((!directory && !S_ISREG(entry->inode->type)) ||
-        (request->wanted && !request->wanted(entry->name, directory, request->context)))
+        (request->wanted && !request->wanted(entry->name, directory, false, request->context)))
         return 0;
     buf_truncate(&walk->name, level->name_length);
     buf_add_string(&walk->name, entry->name);

@@ -30,8 +30,11 @@ struct view_request {
      */
     bool recursive;
 
-    /* Optional: whether to take in what was found below an operand. Runs with writers held up. */
-    bool (*wanted)(const char *base_name, bool directory, void *context);
+    /*
+     * Optional: whether to take in a readable operand, by its name, or what was found below one, by
+     * its base name. Runs with writers held up.
+     */
+    bool (*wanted)(const char *name, bool directory, bool operand, void *context);
 
     /*
      * A writer needs the room that this view holds: it must be released soon. Called at most once,

@@ -1,110 +1,238 @@
 /* The grep job: scans a window, prints what it held, and goes on. */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "jobs/grep_print.h"
-#include "match/match.h"
+#include "jobs/grep_context.h"
+#include "jobs/grep_filter.h"
 
 #define EXIT_NOTHING_FOUND 1
 
 struct search {
     struct job *job;
+    const struct grep_options *options;
+    bool exact; /* the scan's lines are the selected ones, and not just candidates */
     struct scan scan;
+    struct reader reader;
     struct fetcher fetcher;
+    struct printer printer;
+    struct context context;
+    uint64_t selected; /* in the file at hand */
     bool found;
 };
 
-static int prepare(struct job *job, struct error *error)
+/* Getting ready */
+
+/* GNU grep reads neither patterns nor files when it is plain that no line can be selected. */
+static bool is_pointless(const struct request *request)
+{
+    const struct grep_options *options = &request->grep;
+    if (options->report == GREP_REPORT_OTHERS || request->json)
+        return false;
+    if (!options->max_count)
+        return true;
+    if (!options->patterns.length)
+        return !options->invert;
+    return options->invert && !options->words && !options->whole_lines &&
+           strspn(options->patterns.data, "\n") == options->patterns.length;
+}
+
+static bool nul_means_binary(const struct grep_options *options)
+{
+    return options->line_end && options->binary != GREP_BINARY_AS_TEXT;
+}
+
+/* With -v, matches are found only in lines of context, and without it only in selected lines. */
+static bool needs_spans(const struct grep_options *options)
+{
+    return options->report == GREP_REPORT_LINES && (options->only_matching || options->colored) &&
+           (!options->invert || options->before || options->after);
+}
+
+static int is_stopped(void *job)
+{
+    return job_stopped(job);
+}
+
+static int create_matcher(struct job *job, struct buf *warnings, struct error *error)
 {
     const struct grep_options *options = &job->request.grep;
-    struct match_spec spec = {
-        .patterns = options->patterns.data,
+    struct matcher_spec spec = {
+        .patterns = buf_string(&options->patterns),
         .length = options->patterns.length,
-        .fixed = options->fixed,
+        .syntax = options->syntax == 'F'   ? MATCH_FIXED
+                  : options->syntax == 'E' ? MATCH_EXTENDED
+                                           : MATCH_BASIC,
         .invert = options->invert,
-        .nul_ends_lines = !options->text,
+        .ignore_case = options->ignore_case,
+        .words = options->words,
+        .whole_lines = options->whole_lines,
+        .utf8 = options->utf8,
+        .line_end = options->line_end,
+        .nul_ends_lines = nul_means_binary(options),
+        .want_spans = needs_spans(options),
+        .caller = &job->caller,
+        .stopped = is_stopped,
+        .context = job,
     };
-    job->prepared = malloc(sizeof(struct automaton));
-    return job->prepared ? match_compile(&spec, job->prepared, error) : error_no_memory(error);
+    struct matcher *matcher = NULL;
+    int status = matcher_create(&spec, &matcher, warnings, error);
+    job->prepared = matcher;
+    return status;
+}
+
+static int prepare(struct job *job, struct error *error)
+{
+    if (is_pointless(&job->request))
+        return 0;
+    const char *color = job->request.grep.colors.deprecated;
+    if (color)
+        job_complain(job, "warning: GREP_COLOR='%s' is deprecated; use GREP_COLORS='mt=%s'", color,
+                     color);
+    struct buf warnings = {0};
+    int status = create_matcher(job, &warnings, error);
+    for (const char *line = buf_string(&warnings); *line;) {
+        size_t length = strcspn(line, "\n");
+        job_complain(job, "%.*s", (int)length, line);
+        line += length + !!line[length];
+    }
+    buf_free(&warnings);
+    return status;
 }
 
 static void release(struct job *job)
 {
-    if (job->prepared)
-        automaton_free(job->prepared);
-    free(job->prepared);
+    matcher_free(job->prepared);
 }
 
-/* Whether the rest of the file can change nothing in the output. */
-static bool file_is_settled(const struct grep_options *options, const struct scan_result *result)
+static bool wanted(const char *name, bool directory, bool operand, void *context)
 {
-    if (!result->selected || options->report == GREP_REPORT_COUNT)
-        return false;
-    return options->report != GREP_REPORT_LINES || result->binary;
+    const struct job *job = context;
+    return grep_filter_admits(&job->request.grep, name, directory, operand);
+}
+
+/* Searching */
+
+/* How many selected lines of a file can make a difference to the output. */
+static uint64_t line_limit(const struct grep_options *options, bool binary)
+{
+    if (binary && options->binary == GREP_BINARY_NO_MATCH)
+        return 0;
+    bool all =
+        options->report == GREP_REPORT_COUNT || (options->report == GREP_REPORT_LINES && !binary);
+    return all ? options->max_count : min_u64(options->max_count, 1);
 }
 
 static bool search_is_settled(const struct search *search)
 {
-    return search->found && search->job->request.grep.report == GREP_REPORT_NOTHING;
+    return search->found && search->options->report == GREP_REPORT_NOTHING;
 }
 
-static int print_lines(struct search *search, const struct view_entry *entry, uint64_t count)
+/* Prints a line, or each of a run of empty ones. */
+static int print_selected(struct search *search, struct line line, uint64_t count)
 {
-    int status = 0;
-    while (!status && count) {
-        const struct piece *piece;
-        status = fetcher_next(&search->fetcher, &piece);
-        if (status)
-            break;
-        grep_print_piece(search->job, entry, piece);
-        count -= piece->last;
-        status = job_flush_if_full(search->job);
+    for (; count && !search->printer.status; count--, line.start++, line.end++, line.number++)
+        context_select(&search->context, &line);
+    return search->printer.status;
+}
+
+static int take_lines(struct search *search, uint32_t part, uint64_t limit, bool print)
+{
+    while (search->selected < limit) {
+        const struct line *line;
+        int status = fetcher_next(&search->fetcher, part, &line);
+        if (status || !line)
+            return status;
+        uint64_t count = min_u64(1 + line->repeats, limit - search->selected);
+        search->selected += count;
+        if (print && (status = print_selected(search, *line, count)))
+            return status;
     }
-    return status;
+    return 0;
 }
 
-static int report_part(struct search *search, const struct window_part *part,
-                       const struct scan_result *result)
+static void end_file(struct search *search, struct grep_outcome outcome)
 {
-    struct job *job = search->job;
-    if (!part->first_chunk)
-        grep_print_begin(job, part->entry);
-    int status = print_lines(search, part->entry, result->listed);
+    search->found = search->found || outcome.selected;
+    if (search->options->report == GREP_REPORT_LINES && outcome.selected)
+        search->context.used = true;
+    context_end_file(&search->context);
+    grep_print_end(&search->printer, outcome);
+}
+
+static int report_part(struct search *search, uint32_t index)
+{
+    struct window *window = &search->scan.window;
+    const struct window_part *part = &window_parts(window)[index];
+    const struct scan_result *result = &BUF_ITEMS(&search->scan.results, struct scan_result)[index];
+    if (part->error == -EINVAL && search->options->skip_devices)
+        return 0;
+    if (!part->first_chunk) {
+        search->selected = 0;
+        grep_print_begin(&search->printer, part->entry);
+    }
+    uint64_t limit = line_limit(search->options, result->binary);
+    bool print = search->options->report == GREP_REPORT_LINES && !result->binary;
+    if (search->exact && !print)
+        search->selected = result->selected;
+    int status = result->has_hits ? take_lines(search, index, limit, print) : 0;
     if (status)
         return status;
-    search->found = search->found || result->selected;
-    if (!part->last && file_is_settled(&job->request.grep, result))
-        window_skip_file(&search->scan.window);
+    if (!part->last && search->selected >= limit)
+        window_skip_file(window);
+
+    uint64_t end = part->last ? part->entry->file.size : window->chunk * CHUNK_BYTES;
+    search->job->done_bytes += end - part->first_chunk * CHUNK_BYTES;
     if (part->last)
-        grep_print_end(job, part, result);
-    return job_flush_if_full(job);
+        end_file(search, (struct grep_outcome){min_u64(search->selected, limit), result->binary,
+                                               part->error});
+    return search->printer.status;
 }
 
 static int search_window(struct search *search)
 {
-    struct scan *scan = &search->scan;
-    int status = scan_next(scan);
+    int status = scan_next(&search->scan);
     fetcher_restart(&search->fetcher);
-    size_t count = window_part_count(&scan->window);
-    for (size_t i = 0; !status && i < count && !search_is_settled(search); i++)
-        status = report_part(search, &window_parts(&scan->window)[i],
-                             &BUF_ITEMS(&scan->results, struct scan_result)[i]);
+    size_t count = window_part_count(&search->scan.window);
+    for (uint32_t i = 0; !status && i < count && !search_is_settled(search); i++)
+        status = report_part(search, i);
     return status;
 }
 
-static int search_all(struct search *search)
+static struct scan_settings plan_scan(const struct search *search,
+                                      const struct automaton *automaton)
+{
+    const struct grep_options *options = search->options;
+    bool lines = options->report == GREP_REPORT_LINES;
+    uint64_t limit = line_limit(options, false);
+    return (struct scan_settings){
+        .automaton = automaton,
+        .line_end = options->line_end,
+        .hit_limit = !search->exact ? UINT64_MAX
+                     : lines        ? limit
+                                    : 0,
+        .binary_hits = !search->exact && line_limit(options, true),
+        .count_lines = lines && (options->line_numbers || search->job->request.json),
+        .nul_means_binary = nul_means_binary(options),
+        .probe = lines || (options->binary == GREP_BINARY_NO_MATCH && limit < UINT64_MAX),
+    };
+}
+
+static int search_all(struct search *search, struct matcher *matcher)
 {
     struct job *job = search->job;
-    const struct grep_options *options = &job->request.grep;
-    bool lines = options->report == GREP_REPORT_LINES;
-    struct scan_settings settings = {
-        .automaton = job->prepared,
-        .want_hits = lines,
-        .count_lines = lines && (options->line_numbers || job->request.json),
-        .text = options->text,
-    };
-    int status = scan_begin(&search->scan, job, settings);
+    const struct grep_options *options = search->options;
+    int status = matcher_build(matcher, &job->failure);
+    if (status)
+        return status;
+    const struct automaton *automaton = matcher_automaton(matcher, &search->exact);
+    if (!search->exact)
+        job->ran_on = "host";
+    if (!search->exact || (needs_spans(options) && !options->invert))
+        search->fetcher.matcher = matcher;
+    if (needs_spans(options) && options->invert)
+        search->context.matcher = matcher;
+
+    status = scan_begin(&search->scan, job, plan_scan(search, automaton));
     while (!status && window_more(&search->scan.window) && !search_is_settled(search)) {
         status = job_flush(job);
         if (!status)
@@ -113,25 +241,26 @@ static int search_all(struct search *search)
     return status;
 }
 
-/* GNU grep opens no file, and so prints no count, when it is plain that no line can be selected. */
-static bool is_pointless(const struct request *request)
-{
-    const struct grep_options *options = &request->grep;
-    return options->invert && options->report != GREP_REPORT_OTHERS && !request->json &&
-           strspn(options->patterns.data, "\n") == options->patterns.length;
-}
-
 static int run(struct job *job)
 {
-    struct search search = {.job = job, .fetcher.lister.scan = &search.scan};
+    struct search search = {
+        .job = job,
+        .options = &job->request.grep,
+        .reader.job = job,
+        .fetcher = {.lister.scan = &search.scan, .reader = &search.reader},
+        .printer = {.job = job, .options = &job->request.grep, .reader = &search.reader},
+        .context.printer = &search.printer,
+    };
     if (job->request.json)
         document_open_array(&job->document, "files");
-    int status = is_pointless(&job->request) ? 0 : search_all(&search);
+    int status = job->prepared ? search_all(&search, job->prepared) : 0;
     if (search_is_settled(&search))
         job->exit_status = 0;
     else if (!search.found && !job->exit_status)
         job->exit_status = EXIT_NOTHING_FOUND;
+    context_free(&search.context);
     fetcher_free(&search.fetcher);
+    reader_free(&search.reader);
     scan_free(&search.scan);
     return status;
 }
@@ -140,6 +269,7 @@ const struct job_type job_grep = {
     .reads_files = true,
     .uses_kernels = true,
     .prepare = prepare,
+    .wanted = wanted,
     .run = run,
     .release = release,
 };

@@ -16,6 +16,11 @@ void lister_free(struct lister *lister)
     buf_free(&lister->bodies);
 }
 
+static const struct store_file *file_of(const struct scan *scan, const struct scan_hit *hit)
+{
+    return &window_parts(&scan->window)[hit->part].entry->file;
+}
+
 struct batch {
     struct slab_set slabs;
     uint32_t tile_count;
@@ -32,7 +37,7 @@ static void plan_batch(struct lister *lister, struct tile *tiles, struct batch *
             continue;
         struct tile *tile = &tiles[batch->tile_count];
         if (batch->line_count + hit->body_selected > BATCH_LINES ||
-            !window_tile(scan->window.job, &batch->slabs, hit->file, hit->chunk, tile))
+            !window_tile(scan->window.job, &batch->slabs, file_of(scan, hit), hit->chunk, tile))
             break;
         tile->note = batch->line_count;
         batch->line_count += hit->body_selected;
@@ -60,7 +65,7 @@ static int list_in_lane(struct lister *lister, struct lane *lane)
     if (status)
         return status;
     buf_truncate(&lister->bodies, 0);
-    lister->next_body = 0;
+    lister->first_body = 0;
     return buf_add(&lister->bodies, lane->output, bytes) ? 0 : -ENOMEM;
 }
 
@@ -83,26 +88,42 @@ static int next_body_line(struct lister *lister, const struct scan_hit *hit, str
     int status = lister->hit < lister->batch_end ? 0 : list_batch(lister);
     if (status)
         return status;
-    struct grep_line found = BUF_ITEMS(&lister->bodies, struct grep_line)[lister->next_body++];
+    size_t index = lister->first_body + lister->taken - hit->head_selected;
+    struct grep_line found = BUF_ITEMS(&lister->bodies, struct grep_line)[index];
     line->start = hit->chunk * CHUNK_BYTES + (found.span >> 16);
     line->end = hit->chunk * CHUNK_BYTES + (found.span & UINT16_MAX);
     line->number += 1 + found.before;
-    return line->start <= line->end && line->end < hit->file->size ? 0 : -EIO;
+    return line->start <= line->end && line->end < line->file->size ? 0 : -EIO;
 }
 
-int lister_next(struct lister *lister, struct line *line)
+static void leave_hit(struct lister *lister, const struct scan_hit *hit)
 {
-    const struct buf *hits = &lister->scan->hits;
-    if (lister->hit == BUF_COUNT(hits, struct scan_hit))
+    lister->first_body += hit->body_selected;
+    lister->hit++;
+    lister->taken = 0;
+}
+
+int lister_next(struct lister *lister, uint32_t first_part, struct line *line)
+{
+    const struct scan_hit *hits = BUF_ITEMS(&lister->scan->hits, struct scan_hit);
+    size_t count = BUF_COUNT(&lister->scan->hits, struct scan_hit);
+    while (lister->hit < count && hits[lister->hit].part < first_part)
+        leave_hit(lister, &hits[lister->hit]);
+    if (lister->hit == count)
         return 0;
-    const struct scan_hit *hit = &BUF_ITEMS(hits, struct scan_hit)[lister->hit];
-    *line = (struct line){hit->file, hit->head_start, hit->head_end, hit->head_number};
+    const struct scan_hit *hit = &hits[lister->hit];
+    *line = (struct line){
+        .file = file_of(lister->scan, hit),
+        .start = hit->head_start,
+        .end = hit->head_end,
+        .number = hit->head_number,
+        .repeats = hit->head_repeats,
+        .part = hit->part,
+    };
     int status = hit->head_selected && !lister->taken ? 0 : next_body_line(lister, hit, line);
     if (status)
         return status;
-    if (++lister->taken == hit->head_selected + hit->body_selected) {
-        lister->hit++;
-        lister->taken = 0;
-    }
+    if (++lister->taken == hit->head_selected + hit->body_selected)
+        leave_hit(lister, hit);
     return 1;
 }

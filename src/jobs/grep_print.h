@@ -3,8 +3,28 @@
 
 #include "jobs/grep_text.h"
 
-/* For each file: begin, the pieces of its lines, and end. */
-void grep_print_begin(struct job *job, const struct view_entry *entry);
-void grep_print_piece(struct job *job, const struct view_entry *entry, const struct piece *piece);
-void grep_print_end(struct job *job, const struct window_part *part,
-                    const struct scan_result *result);
+/* Set the first three and leave the rest zero. */
+struct printer {
+    struct job *job;
+    const struct grep_options *options;
+    struct reader *reader;
+    int status; /* the first failure, after which no more text is printed */
+
+    const struct view_entry *entry; /* the file at hand */
+    bool held_back;                 /* some of its text, for not being UTF-8 */
+};
+
+/* What a whole file came to. */
+struct grep_outcome {
+    uint64_t selected;
+    bool binary;
+    int error; /* a negative errno */
+};
+
+/* For each file: begin, its lines and separators, and end. */
+void grep_print_begin(struct printer *printer, const struct view_entry *entry);
+void grep_print_separator(struct printer *printer);
+void grep_print_end(struct printer *printer, struct grep_outcome outcome);
+
+/* Returns false if the line, or the rest of its matches, was held back. */
+bool grep_print_line(struct printer *printer, const struct line *line, bool selected);

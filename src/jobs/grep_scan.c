@@ -15,10 +15,11 @@ _Static_assert((sizeof(struct grep_summary) + sizeof(uint32_t)) * LANE_TILES <= 
 int scan_begin(struct scan *scan, struct job *job, struct scan_settings settings)
 {
     *scan = (struct scan){.settings = settings, .window = window_begin(job)};
+    scan->window.skip_holes = true;
     int status = lane_await_kernel(job, KERNEL_GREP_BODIES, GREP_RANGES);
     if (!status)
         status = lane_await_kernel(job, KERNEL_GREP_HEADS, HEADS_GROUP_SIZE);
-    if (!status && settings.want_hits)
+    if (!status && settings.hit_limit)
         status = lane_await_kernel(job, KERNEL_GREP_LIST, GREP_RANGES);
     return status;
 }
@@ -138,25 +139,25 @@ static int run_kernels(const struct scan *scan, struct lane *lane)
 
 static void add_hit(struct scan *scan, struct scan_hit hit)
 {
-    scan->progress.selected += hit.head_selected + hit.body_selected;
-    if (!scan->settings.want_hits)
-        return;
-    hit.head_start = scan->progress.line_start;
-    hit.head_number = scan->progress.lines + 1;
-    BUF_PUSH(&scan->hits, hit);
+    struct scan_progress *progress = &scan->progress;
+    if (progress->selected < scan->settings.hit_limit) {
+        hit.part = (uint32_t)BUF_COUNT(&scan->results, struct scan_result);
+        hit.head_start = progress->line_start;
+        hit.head_number = progress->lines + 1;
+        BUF_PUSH(&scan->hits, hit);
+    }
+    progress->selected += hit.head_selected + hit.head_repeats + hit.body_selected;
 }
 
-static void fold_tile(struct scan *scan, const struct store_file *file, uint64_t chunk,
-                      const struct grep_summary *summary)
+static void fold_tile(struct scan *scan, uint64_t chunk, const struct grep_summary *summary)
 {
     struct scan_progress *progress = &scan->progress;
     progress->state = summary->left;
-    if (summary->flags & GREP_HAS_NUL && !scan->settings.text)
-        progress->binary = true;
+    if (summary->flags & GREP_HAS_NUL)
+        progress->binary = scan->settings.nul_means_binary;
     if (!(summary->flags & GREP_HAS_END))
         return;
     struct scan_hit hit = {
-        .file = file,
         .chunk = chunk,
         .head_end = chunk * CHUNK_BYTES + (summary->flags >> 16),
         .head_selected = summary->flags & GREP_HEAD_SELECTED,
@@ -168,45 +169,82 @@ static void fold_tile(struct scan *scan, const struct store_file *file, uint64_t
     progress->line_start = chunk * CHUNK_BYTES + summary->tail;
 }
 
-static void fold_unended_line(struct scan *scan, const struct store_file *file)
+/* Ends the line at hand with `byte`, at `end`, and the same for `repeats` more if it is empty. */
+static void fold_line_end(struct scan *scan, char byte, uint64_t end, uint64_t repeats)
 {
-    if (scan->progress.line_start < file->size &&
-        automaton_step(scan->settings.automaton, scan->progress.state, '\n') == GREP_SELECTED)
-        add_hit(scan, (struct scan_hit){.file = file, .head_end = file->size, .head_selected = 1});
+    struct scan_progress *progress = &scan->progress;
+    if (automaton_step(scan->settings.automaton, progress->state, (uint8_t)byte) == GREP_SELECTED)
+        add_hit(scan,
+                (struct scan_hit){.head_end = end, .head_repeats = repeats, .head_selected = true});
+    progress->state = GREP_PASSED;
+    progress->lines += 1 + repeats;
+    progress->line_start = end + 1 + repeats;
+}
+
+/* The states soon run in a cycle, whose whole turns are left out. */
+static uint32_t step_over_zeros(const struct automaton *automaton, uint32_t state, uint64_t count)
+{
+    uint32_t mark = state;
+    for (uint64_t done = 1, marked_at = 0; done <= count; done++) {
+        state = automaton_step(automaton, state, 0);
+        if (state == mark)
+            count = done + (count - done) % (done - marked_at);
+        if (done > 2 * marked_at) {
+            mark = state;
+            marked_at = done;
+        }
+    }
+    return state;
+}
+
+static void fold_hole(struct scan *scan, uint64_t start, uint64_t length)
+{
+    const struct scan_settings *settings = &scan->settings;
+    struct scan_progress *progress = &scan->progress;
+    progress->binary = settings->nul_means_binary;
+    if (automaton_step(settings->automaton, GREP_SKIPPING, 0) == GREP_PASSED) {
+        fold_line_end(scan, '\0', start, 0);
+        fold_line_end(scan, '\0', start + 1, length - 2);
+    } else {
+        progress->state = step_over_zeros(settings->automaton, progress->state, length);
+    }
 }
 
 /* Takes back the hits of the newest part. */
 static void drop_hits(struct scan *scan, struct scan_result *result)
 {
     const struct scan_hit *hits = BUF_ITEMS(&scan->hits, struct scan_hit);
-    size_t count = BUF_COUNT(&scan->hits, struct scan_hit);
-    for (; result->listed; count--)
-        result->listed -= hits[count - 1].head_selected + hits[count - 1].body_selected;
-    buf_truncate(&scan->hits, count * sizeof *hits);
+    size_t count = BUF_COUNT(&scan->hits, struct scan_hit), kept = count;
+    while (result->has_hits && kept && hits[kept - 1].part == hits[count - 1].part)
+        kept--;
+    buf_truncate(&scan->hits, kept * sizeof *hits);
+    result->has_hits = false;
 }
 
 static int fold_part(struct scan *scan, const struct window_part *part,
                      const struct grep_summary *summaries)
 {
-    const struct store_file *file = &part->entry->file;
     struct scan_progress *progress = &scan->progress;
     if (!part->first_chunk)
         *progress = (struct scan_progress){.state = GREP_PASSED};
-    uint64_t before = progress->selected;
+    size_t hits_before = scan->hits.length;
     if (!part->error) {
         for (uint32_t i = 0; i < part->tile_count; i++)
-            fold_tile(scan, file, part->first_chunk + i, &summaries[part->first_tile + i]);
-        if (part->last)
-            fold_unended_line(scan, file);
+            fold_tile(scan, part->first_chunk + i, &summaries[part->first_tile + i]);
+        if (part->hole_chunks)
+            fold_hole(scan, (part->first_chunk + part->tile_count) * CHUNK_BYTES,
+                      part->hole_chunks * CHUNK_BYTES);
+        if (part->last && progress->line_start < part->entry->file.size)
+            fold_line_end(scan, scan->settings.line_end, part->entry->file.size, 0);
     }
-    struct scan_result result = {
-        .selected = progress->selected,
-        .listed = scan->settings.want_hits ? progress->selected - before : 0,
-        .binary = progress->binary,
-    };
     if (scan->hits.failed)
         return -ENOMEM;
-    if (result.binary)
+    struct scan_result result = {
+        .selected = progress->selected,
+        .binary = progress->binary,
+        .has_hits = scan->hits.length > hits_before,
+    };
+    if (result.binary && !scan->settings.binary_hits)
         drop_hits(scan, &result);
     return BUF_PUSH(&scan->results, result) ? 0 : -ENOMEM;
 }
@@ -242,10 +280,10 @@ static int read_window(struct scan *scan)
 /* Looks for a NUL in the rest of the file that the window ends in. */
 static int probe_rest(struct scan *scan, struct window_part *part, struct scan_result *result)
 {
-    struct scan probe = {
-        .settings.automaton = scan->settings.automaton,
-        .window = window_begin(scan->window.job),
-    };
+    struct scan probe = {.settings = scan->settings, .window = window_begin(scan->window.job)};
+    probe.settings.hit_limit = 0;
+    probe.settings.count_lines = false;
+    probe.window.skip_holes = true;
     probe.window.entry = scan->window.entry;
     probe.window.chunk = scan->window.chunk;
     probe.window.end = scan->window.entry + 1;
@@ -256,7 +294,7 @@ static int probe_rest(struct scan *scan, struct window_part *part, struct scan_r
         part->error = window_parts(&probe.window)->error;
     scan->progress.probed = true;
     scan->progress.binary = result->binary = probe.progress.binary;
-    if (result->binary || part->error)
+    if ((result->binary && !scan->settings.binary_hits) || part->error)
         drop_hits(scan, result);
     if (part->error)
         window_skip_file(&scan->window);
@@ -272,8 +310,8 @@ int scan_next(struct scan *scan)
     size_t last = window_part_count(&scan->window) - 1;
     struct window_part *part = &window_parts(&scan->window)[last];
     struct scan_result *result = &BUF_ITEMS(&scan->results, struct scan_result)[last];
-    /* No line may be printed before it is certain that its file is not binary. */
-    if (!part->last && result->listed && !scan->settings.text && !scan->progress.probed)
+    bool uncertain = scan->settings.nul_means_binary && !result->binary && !scan->progress.probed;
+    if (scan->settings.probe && uncertain && !part->last && result->selected)
         return probe_rest(scan, part, result);
     return 0;
 }

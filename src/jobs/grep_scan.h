@@ -8,26 +8,32 @@
 /* What one part of the window holds. */
 struct scan_result {
     uint64_t selected; /* lines of the file that end in this part or before it */
-    uint64_t listed;   /* lines of this part that are among the hits */
-    bool binary;       /* a NUL was seen in the file; certain for a part with selected lines, if
-                          hits are wanted */
+    bool binary;       /* a NUL was seen in the file */
+    bool has_hits;
 };
 
-/* A tile in which selected lines end. A last line that has no newline gets a hit of its own. */
+/*
+ * A tile in which selected lines end. A last line that has no line end gets a hit of its own, and
+ * so do the empty lines in a long hole.
+ */
 struct scan_hit {
-    const struct store_file *file;
+    uint32_t part;
     uint64_t chunk;
     uint64_t head_start, head_end; /* of the first line that ends here, without its line end */
     uint64_t head_number;          /* from 1; only if lines are counted */
+    uint64_t head_repeats;         /* empty lines that follow an empty head, if it is in a hole */
     uint32_t body_selected;
     bool head_selected;
 };
 
 struct scan_settings {
     const struct automaton *automaton;
-    bool want_hits; /* of the files that are not binary */
+    char line_end;
+    uint64_t hit_limit; /* hits are wanted for this many lines of each file */
+    bool binary_hits;   /* also of binary files */
     bool count_lines;
-    bool text; /* no file is binary */
+    bool nul_means_binary;
+    bool probe; /* read ahead, so that `binary` is certain once a file has a selected line */
 };
 
 /* How far the file that the window ends in has been read. */

@@ -3,23 +3,28 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "util/utf8.h"
-
 #define TEXT_BYTES (512 * KIB)
-#define BATCH_PIECES 8192
+#define BATCH_LINES 8192
 #define MERGE_GAP 512 /* bytes between two lines that cost less than a second read */
 
 void fetcher_restart(struct fetcher *fetcher)
 {
     lister_restart(&fetcher->lister);
+    buf_truncate(&fetcher->lines, 0);
+    fetcher->next = 0;
+    fetcher->pending = false;
 }
 
 void fetcher_free(struct fetcher *fetcher)
 {
     lister_free(&fetcher->lister);
-    buf_free(&fetcher->pieces);
+    buf_free(&fetcher->lines);
+    buf_free(&fetcher->verdicts);
+    buf_free(&fetcher->spans);
     free(fetcher->text);
 }
+
+/* Fetching */
 
 struct batch {
     struct store *store;
@@ -40,95 +45,141 @@ static void queue_range(struct batch *batch)
                    length, &batch->wait);
 }
 
-/* Returns where the bytes will be, or NULL if there is no room for them. */
-static const char *place(struct batch *batch, const struct store_file *file, uint64_t start,
-                         size_t length)
+/* Returns where the line's bytes will be, or NULL if there is no room for them. */
+static const char *place(struct batch *batch, const struct line *line)
 {
-    bool near = file == batch->file && start - batch->end <= MERGE_GAP;
-    size_t gap = near ? start - batch->end : 0;
+    bool near = line->file == batch->file && line->start - batch->end <= MERGE_GAP;
+    size_t gap = near ? line->start - batch->end : 0, length = line->end - line->start;
     if (batch->used + gap + length > TEXT_BYTES)
         return NULL;
     if (!near) {
         queue_range(batch);
-        batch->file = file;
-        batch->start = start;
+        batch->file = line->file;
+        batch->start = line->start;
     }
-    batch->end = start + length;
+    batch->end = line->end;
     batch->used += gap + length;
     return batch->text + batch->used - length;
 }
 
-static int plan(struct fetcher *fetcher, struct batch *batch)
+/* A line that is longer than the whole buffer makes a batch on its own. */
+static int plan(struct fetcher *fetcher, uint32_t part, struct batch *batch)
 {
-    for (size_t count = 0; count < BATCH_PIECES; count++) {
-        if (!fetcher->pending) {
-            int found = lister_next(&fetcher->lister, &fetcher->line);
+    struct line *line = &fetcher->line;
+    for (size_t count = 0; count < BATCH_LINES; count++) {
+        if (!fetcher->pending || line->part < part) {
+            fetcher->pending = false;
+            int found = lister_next(&fetcher->lister, part, line);
             if (found <= 0)
                 return found;
-            fetcher->pending = true;
-            fetcher->position = fetcher->line.start;
         }
-        uint64_t left = fetcher->line.end - fetcher->position;
-        struct piece piece = {
-            .line = fetcher->line,
-            .length = min_u64(left, TEXT_BYTES),
-            .first = fetcher->position == fetcher->line.start,
-            .last = left <= TEXT_BYTES,
-        };
-        piece.data = place(batch, piece.line.file, fetcher->position, piece.length);
-        if (!piece.data)
-            break;
-        if (!BUF_PUSH(&fetcher->pieces, piece))
+        line->text = place(batch, line);
+        fetcher->pending = !line->text && (count || line->part > part);
+        if (!fetcher->pending && !BUF_PUSH(&fetcher->lines, *line))
             return -ENOMEM;
-        fetcher->position += piece.length;
-        fetcher->pending = !piece.last;
-        if (fetcher->pending)
+        if (!line->text)
             break;
     }
     return 0;
 }
 
-/* Leaves a character that may be cut short to the next piece. */
-static void end_at_character(struct fetcher *fetcher, struct piece *piece)
-{
-    for (size_t back = 1; back < UTF8_MAX_BYTES; back++) {
-        if ((uint8_t)piece->data[piece->length - back] >= 0xc0) {
-            piece->length -= back;
-            fetcher->position -= back;
-            return;
-        }
-    }
-}
-
-static int fetch_batch(struct fetcher *fetcher)
+static int fetch_batch(struct fetcher *fetcher, uint32_t part)
 {
     if (!fetcher->text)
         fetcher->text = malloc(TEXT_BYTES);
     if (!fetcher->text)
         return -ENOMEM;
-    buf_truncate(&fetcher->pieces, 0);
-    fetcher->next_piece = 0;
-
-    struct job *job = fetcher->lister.scan->window.job;
+    struct job *job = fetcher->reader->job;
     struct batch batch = {.store = job->store, .text = fetcher->text};
-    int status = plan(fetcher, &batch);
+    int status = plan(fetcher, part, &batch);
     queue_range(&batch);
     int read_status = device_wait(job->device, &batch.wait);
-    if (status || read_status)
-        return status ? status : read_status;
-
-    size_t count = BUF_COUNT(&fetcher->pieces, struct piece);
-    struct piece *last = &BUF_ITEMS(&fetcher->pieces, struct piece)[count - 1];
-    if (!last->last)
-        end_at_character(fetcher, last);
-    return 0;
+    return status ? status : read_status;
 }
 
-int fetcher_next(struct fetcher *fetcher, const struct piece **piece)
+/* Examining */
+
+static void take_spans(struct line *line, const struct match_line *verdict, const struct buf *spans)
 {
-    bool at_hand = fetcher->next_piece < BUF_COUNT(&fetcher->pieces, struct piece);
-    int status = at_hand ? 0 : fetch_batch(fetcher);
+    line->span_count = verdict->span_count;
+    if (line->span_count)
+        line->spans = BUF_ITEMS(spans, struct match_span) + verdict->first_span;
+}
+
+int line_examine(struct line *line, struct matcher *matcher, struct reader *reader,
+                 struct buf *spans)
+{
+    struct job *job = reader->job;
+    struct match_line verdict = {.length = line->end - line->start};
+    if (verdict.length > MATCHER_LINE_BYTES)
+        return error_set(&job->failure, -E2BIG,
+                         "a line of over %u MiB is too long for -o, --color, or a pattern that "
+                         "needs the processor",
+                         (unsigned)(MATCHER_LINE_BYTES / MIB));
+    int status = reader_get(reader, line->file, line->start, verdict.length, &verdict.text);
     if (!status)
-        *piece = &BUF_ITEMS(&fetcher->pieces, struct piece)[fetcher->next_piece++];
+        status = matcher_examine(matcher, &verdict, 1, spans, &job->failure);
+    if (status)
+        return status;
+    take_spans(line, &verdict, spans);
+    return verdict.selected;
+}
+
+/* Leaves only the selected lines in the batch. */
+static int examine_batch(struct fetcher *fetcher)
+{
+    struct line *lines = BUF_ITEMS(&fetcher->lines, struct line);
+    size_t count = BUF_COUNT(&fetcher->lines, struct line), kept = 0;
+    if (!lines->text) {
+        int selected = line_examine(lines, fetcher->matcher, fetcher->reader, &fetcher->spans);
+        fetcher->next = !selected;
+        return selected < 0 ? selected : 0;
+    }
+    buf_truncate(&fetcher->verdicts, 0);
+    struct match_line *verdicts = buf_extend(&fetcher->verdicts, count * sizeof *verdicts);
+    if (!verdicts)
+        return -ENOMEM;
+    for (size_t i = 0; i < count; i++)
+        verdicts[i] =
+            (struct match_line){.text = lines[i].text, .length = lines[i].end - lines[i].start};
+    int status = matcher_examine(fetcher->matcher, verdicts, count, &fetcher->spans,
+                                 &fetcher->reader->job->failure);
+    for (size_t i = 0; !status && i < count; i++) {
+        take_spans(&lines[i], &verdicts[i], &fetcher->spans);
+        if (verdicts[i].selected)
+            lines[kept++] = lines[i];
+    }
+    buf_truncate(&fetcher->lines, kept * sizeof *lines);
     return status;
+}
+
+/* Returns 1, or 0 if the part has no more lines, or a negative errno. */
+static int refill(struct fetcher *fetcher, uint32_t part)
+{
+    buf_truncate(&fetcher->lines, 0);
+    fetcher->next = 0;
+    int status = job_stopped(fetcher->reader->job);
+    if (!status)
+        status = fetch_batch(fetcher, part);
+    if (status || !fetcher->lines.length)
+        return status;
+    status = fetcher->matcher ? examine_batch(fetcher) : 0;
+    return status ? status : 1;
+}
+
+int fetcher_next(struct fetcher *fetcher, uint32_t part, const struct line **line)
+{
+    *line = NULL;
+    for (;;) {
+        const struct line *lines = BUF_ITEMS(&fetcher->lines, struct line);
+        for (; fetcher->next < BUF_COUNT(&fetcher->lines, struct line); fetcher->next++) {
+            if (lines[fetcher->next].part == part)
+                *line = &lines[fetcher->next++];
+            if (*line || lines[fetcher->next].part > part)
+                return 0;
+        }
+        int more = refill(fetcher, part);
+        if (more <= 0)
+            return more;
+    }
 }

@@ -1,32 +1,40 @@
-/* Fetching the bytes of the selected lines, and little else, in bounded memory. */
+/* Fetching the lines that a scan found, and little else, in bounded memory, and examining them. */
 #pragma once
 
 #include "jobs/grep_list.h"
+#include "jobs/grep_reader.h"
 
-/* A line, or a stretch of one that is too long for the buffer. No UTF-8 character is cut. */
-struct piece {
-    struct line line;
-    const char *data;
-    size_t length;
-    bool first, last; /* of its line */
-};
-
-/* Set `lister.scan` and leave the rest zero. */
+/* Set `lister.scan`, `reader` and `matcher`, and leave the rest zero. */
 struct fetcher {
     struct lister lister;
-    char *text;
-    struct buf pieces; /* of struct piece: the batch that `text` holds */
-    size_t next_piece;
+    struct reader *reader;
+    struct matcher *matcher; /* NULL if lines need no examining */
 
-    /* A line that did not fit in the batch before. */
+    /* The batch at hand. */
+    char *text;
+    struct buf lines;    /* of struct line */
+    struct buf verdicts; /* of struct match_line */
+    struct buf spans;
+    size_t next;
+
+    /* A line that did not fit in it. */
     bool pending;
     struct line line;
-    uint64_t position; /* of its first byte that has not been fetched */
 };
 
 /* Starts on the scan's new window. */
 void fetcher_restart(struct fetcher *fetcher);
 void fetcher_free(struct fetcher *fetcher);
 
-/* The window must have another piece. It lasts until the next call. */
-int fetcher_next(struct fetcher *fetcher, const struct piece **piece);
+/*
+ * Gives the next selected line of a part, or NULL after its last. What is left of earlier parts is
+ * passed over. The line lasts until the next call; it has no `text` if it is very long.
+ */
+int fetcher_next(struct fetcher *fetcher, uint32_t part, const struct line **line);
+
+/*
+ * Examines one line that has no `text`. Its spans are kept in `spans`. Returns 1 if it is selected,
+ * 0 if not, or a negative errno.
+ */
+int line_examine(struct line *line, struct matcher *matcher, struct reader *reader,
+                 struct buf *spans);

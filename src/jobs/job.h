@@ -62,6 +62,9 @@ struct job_type {
     /* Optional. Runs before the submitting call returns, so that a bad request can fail it. */
     int (*prepare)(struct job *job, struct error *error);
 
+    /* Optional. As in a view_request, with the job for its context. */
+    bool (*wanted)(const char *name, bool directory, bool operand, void *context);
+
     /* Sets `exit_status` and returns 0, or gives up with a negative errno. */
     int (*run)(struct job *job);
 

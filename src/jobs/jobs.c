@@ -312,6 +312,7 @@ static int take_view(struct job *job, const struct job_order *order, struct erro
         .operands = BUF_ITEMS(&operands, struct view_operand),
         .operand_count = BUF_COUNT(&operands, struct view_operand),
         .recursive = job->request.recursive,
+        .wanted = type_of(job)->wanted,
         .revoke = revoke_view,
         .context = job,
     };

@@ -4,6 +4,8 @@
 
 #include "jobs/lane.h"
 
+#define LONG_HOLE_CHUNKS 64U /* cost about as much as a round of their own */
+
 struct window window_begin(struct job *job)
 {
     return (struct window){.job = job, .end = job->view->count};
@@ -71,12 +73,19 @@ bool window_tile(struct job *job, struct slab_set *slabs, const struct store_fil
 }
 
 /* Returns whether the file's end was reached. */
-static bool add_tiles(struct window *window, const struct store_file *file, uint64_t max_bytes,
+static bool add_tiles(struct window *window, struct window_part *part, uint64_t max_bytes,
                       uint32_t note)
 {
+    const struct store_file *file = &part->entry->file;
     struct tiler tiler;
     tiler_init(&tiler, window->job, file, window->chunk);
     for (uint64_t end = div_up(file->size, CHUNK_BYTES); window->chunk < end; window->chunk++) {
+        uint64_t hole = min_u64(tiler.ahead.index, end - 1) - window->chunk;
+        if (window->skip_holes && hole >= LONG_HOLE_CHUNKS) {
+            part->hole_chunks = hole;
+            window->chunk += hole;
+            return false;
+        }
         uint64_t bytes = window->bytes + round_up(tile_length(&tiler, window->chunk), WINDOW_GRAIN);
         struct tile *tile = &window->tiles[window->tile_count];
         if (window->tile_count == LANE_TILES || bytes > max_bytes ||
@@ -109,9 +118,9 @@ int window_fill(struct window *window, struct tile *tiles, uint64_t max_bytes, u
             .first_tile = window->tile_count,
             .error = entry->error,
         };
-        part.last = add_tiles(window, &entry->file, max_bytes, note);
+        part.last = add_tiles(window, &part, max_bytes, note);
         part.tile_count = window->tile_count - part.first_tile;
-        if ((part.last || part.tile_count) && !BUF_PUSH(&window->parts, part))
+        if ((part.last || part.tile_count || part.hole_chunks) && !BUF_PUSH(&window->parts, part))
             return -ENOMEM;
         if (!part.last)
             break;

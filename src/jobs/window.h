@@ -17,12 +17,14 @@ struct window_part {
     uint64_t first_chunk;
     uint32_t first_tile;
     uint32_t tile_count;
-    bool last; /* of its file */
-    int error; /* a negative errno */
+    uint64_t hole_chunks; /* that follow the tiles; see `skip_holes` */
+    bool last;            /* of its file */
+    int error;            /* a negative errno */
 };
 
 struct window {
     struct job *job;
+    bool skip_holes; /* a long hole ends the window, and has no tiles but for a file's last */
 
     /* What later windows will hold: from this chunk of `entry`, up to the entry `end`. */
     size_t entry, end;

@@ -1,31 +1,231 @@
 /* The syntax of grep, which follows GNU grep's. */
+#include <ctype.h>
 #include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 
 #include "request/operations.h"
 
+enum {
+    NO_IGNORE_CASE = OPTION_HELP + 1,
+    BINARY_FILES,
+    INCLUDE,
+    EXCLUDE,
+    EXCLUDE_FROM,
+    EXCLUDE_DIR,
+    GROUP_SEPARATOR,
+    NO_GROUP_SEPARATOR,
+    COLOR,
+    LOCALE,
+    TERMINAL,
+    PALETTE,
+    MATCH_COLOR,
+    NO_EFFECT,
+};
+
 static const struct option_spec options[] = {
+    {'G', "basic-regexp", NULL, "patterns are basic regular expressions; the default"},
+    {'E', "extended-regexp", NULL, "patterns are extended regular expressions"},
     {'F', "fixed-strings", NULL, "patterns are plain strings"},
+    {'F', "fixed-regexp", NULL, NULL},
     {'e', "regexp", "PATTERN", "look for this; may be repeated"},
+    {'f', "file", "FILE", "look for each line of this file"},
+    {'i', "ignore-case", NULL, "let upper and lower case match each other"},
+    {'y', NULL, NULL, NULL},
+    {NO_IGNORE_CASE, "no-ignore-case", NULL, "undo -i"},
+    {'w', "word-regexp", NULL, "match only whole words"},
+    {'x', "line-regexp", NULL, "match only whole lines"},
     {'v', "invert-match", NULL, "select the lines that do not match"},
+    {'z', "null-data", NULL, "lines end in a NUL, not a newline"},
+    {LOCALE, "locale", "NAME", "C, POSIX or a UTF-8 locale"},
+
     {'c', "count", NULL, "print the number of selected lines of each file"},
     {'l', "files-with-matches", NULL, "print the names of files with a selected line"},
     {'L', "files-without-match", NULL, "print the names of the other files"},
     {'q', "quiet", NULL, "print nothing, and stop at the first selected line"},
     {'q', "silent", NULL, NULL},
+    {'m', "max-count", "NUM", "leave a file after this many selected lines"},
+    {'o', "only-matching", NULL, "print each match on a line of its own"},
     {'s', "no-messages", NULL, "say nothing of files that cannot be read"},
     {'n', "line-number", NULL, "start each line with its number"},
     {'b', "byte-offset", NULL, "start each line with its offset"},
     {'H', "with-filename", NULL, "start each line with the file's name"},
     {'h', "no-filename", NULL, "leave the name out"},
+    {'Z', "null", NULL, "print a NUL after each name"},
+    {'A', "after-context", "NUM", "print this many lines after each selected line"},
+    {'B', "before-context", "NUM", "print this many lines before it"},
+    {'C', "context", "NUM", "both; -NUM is the same"},
+    {OPTION_DIGITS, NULL, NULL, NULL},
+    {GROUP_SEPARATOR, "group-separator", "TEXT", "print this between groups of lines, not --"},
+    {NO_GROUP_SEPARATOR, "no-group-separator", NULL, "print nothing there"},
+    {COLOR, "color", "[WHEN]", "mark matches: always, never or auto"},
+    {COLOR, "colour", "[WHEN]", NULL},
+    {TERMINAL, "tty", NULL, "output goes to a terminal, for --color=auto"},
+    {PALETTE, "palette", "LIST", "the colours, written as in GREP_COLORS"},
+    {MATCH_COLOR, "palette-match", "SGR", NULL},
+
     {'r', "recursive", NULL, "search all files under each directory"},
-    {'a', "text", NULL, "treat a file with NUL bytes as text"},
+    {'d', "directories", "ACTION", "read, recurse or skip"},
+    {'D', "devices", "ACTION", "read or skip"},
+    {INCLUDE, "include", "GLOB", "search only files with such a name"},
+    {EXCLUDE, "exclude", "GLOB", "skip files with such a name"},
+    {EXCLUDE_FROM, "exclude-from", "FILE", "the same, for each line of this file"},
+    {EXCLUDE_DIR, "exclude-dir", "GLOB", "skip directories with such a name"},
+    {BINARY_FILES, "binary-files", "TYPE", "binary, text or without-match"},
+    {'a', "text", NULL, "treat binary files as text"},
+    {'I', NULL, NULL, NULL},
+
+    {'U', "binary", NULL, NULL},
+    {NO_EFFECT, "line-buffered", NULL, NULL},
+    {NO_EFFECT, "label", "LABEL", NULL},
+    {'P', "perl-regexp", NULL, NULL},
+    {'R', "dereference-recursive", NULL, NULL},
+    {'T', "initial-tab", NULL, NULL},
     COMMON_OPTIONS,
 };
+
+void grep_options_free(struct grep_options *grep)
+{
+    buf_free(&grep->patterns);
+    buf_free(&grep->globs);
+}
+
+/* Patterns and globs */
 
 static void add_pattern(struct grep_options *grep, const char *pattern)
 {
     buf_add_string(&grep->patterns, pattern);
     buf_add_char(&grep->patterns, '\n');
+    grep->given.patterns = true;
+}
+
+static int load_patterns(struct request *request, const char *path, struct error *error)
+{
+    struct buf *patterns = &request->grep.patterns;
+    int status = request_load(request, path, patterns, error);
+    if (patterns->length && patterns->data[patterns->length - 1] != '\n')
+        buf_add_char(patterns, '\n');
+    request->grep.given.patterns = true;
+    return status;
+}
+
+static int add_glob(struct grep_options *grep, enum grep_glob kind, const char *glob, size_t length,
+                    struct error *error)
+{
+    while (kind == GREP_GLOB_EXCLUDE_DIR && length > 1 && glob[length - 1] == '/')
+        length--;
+    if (grep->globs.length + length + 2 > GREP_GLOBS_KIB * KIB)
+        return error_set(error, -EINVAL, "the globs to include and exclude may take %d KiB in all",
+                         GREP_GLOBS_KIB);
+    buf_add_char(&grep->globs, (char)kind);
+    buf_add(&grep->globs, glob, strnlen(glob, length));
+    buf_add_char(&grep->globs, '\0');
+    return 0;
+}
+
+/* Blanks at the end of a line do not count, nor do empty lines. */
+static int load_globs(struct request *request, const char *path, struct error *error)
+{
+    struct buf text = {0};
+    int status = request_load(request, path, &text, error);
+    for (size_t start = 0, end = 0; !status && start < text.length; start = ++end) {
+        while (end < text.length && text.data[end] != '\n')
+            end++;
+        size_t length = end - start;
+        while (length && isspace((unsigned char)text.data[start + length - 1]))
+            length--;
+        if (length)
+            status = add_glob(&request->grep, GREP_GLOB_EXCLUDE, text.data + start, length, error);
+    }
+    buf_free(&text);
+    return status;
+}
+
+/* Values */
+
+/* A number too large stands for the largest. Returns false if `text` is no number. */
+static bool read_number(const char *text, long long *number)
+{
+    char *end;
+    *number = strtoll(text, &end, 10);
+    return end != text && !*end;
+}
+
+static int set_context(struct grep_number *context, const char *text, struct error *error)
+{
+    long long number;
+    if (!read_number(text, &number) || number < 0)
+        return error_set(error, -EINVAL, "%.99s: invalid context length argument", text);
+    *context = (struct grep_number){true, (uint64_t)number};
+    return 0;
+}
+
+static int set_max_count(struct grep_options *grep, const char *text, struct error *error)
+{
+    long long number;
+    if (!read_number(text, &number))
+        return error_set(error, -EINVAL, "invalid max count");
+    grep->given.max_count = (struct grep_number){number >= 0, (uint64_t)number};
+    return 0;
+}
+
+static int set_binary(struct grep_options *grep, const char *type, struct error *error)
+{
+    static const char *const types[] = {"binary", "text", "without-match"};
+    for (size_t i = 0; i < ARRAY_LEN(types); i++) {
+        if (!strcmp(type, types[i])) {
+            grep->binary = (enum grep_binary)i;
+            return 0;
+        }
+    }
+    return error_set(error, -EINVAL, "unknown binary-files type");
+}
+
+static int set_coloring(struct grep_options *grep, const char *when, struct error *error)
+{
+    static const char *const names[][3] = {
+        [GREP_COLOR_NEVER] = {"never", "no", "none"},
+        [GREP_COLOR_ALWAYS] = {"always", "yes", "force"},
+        [GREP_COLOR_ON_TERMINAL] = {"auto", "tty", "if-tty"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        for (size_t j = 0; j < ARRAY_LEN(names[i]); j++) {
+            if (!strcasecmp(*when ? when : "auto", names[i][j])) {
+                grep->given.coloring = (enum grep_coloring)i;
+                return 0;
+            }
+        }
+    }
+    return error_set(error, -EINVAL, "--color takes always, never or auto, not '%.99s'", when);
+}
+
+static int set_directories(struct request *request, const char *action, struct error *error)
+{
+    size_t length = strlen(action);
+    bool read = !strncmp(action, "read", length);
+    request->recursive = !strncmp(action, "recurse", length);
+    request->grep.skip_directories = !strncmp(action, "skip", length);
+    if (read + request->recursive + request->grep.skip_directories == 1)
+        return 0;
+    return error_set(error, -EINVAL, "--directories takes read, recurse or skip, not '%.99s'",
+                     action);
+}
+
+static int set_devices(struct grep_options *grep, const char *action, struct error *error)
+{
+    grep->skip_devices = !strcmp(action, "skip");
+    if (grep->skip_devices || !strcmp(action, "read"))
+        return 0;
+    return error_set(error, -EINVAL, "unknown devices method");
+}
+
+static int set_syntax(struct grep_options *grep, int letter, struct error *error)
+{
+    if (grep->syntax && grep->syntax != letter)
+        return error_set(error, -EINVAL, "conflicting matchers specified");
+    grep->syntax = letter;
+    return 0;
 }
 
 static void choose_report(struct grep_options *grep, enum grep_report report)
@@ -35,62 +235,174 @@ static void choose_report(struct grep_options *grep, enum grep_report report)
         grep->report = report;
 }
 
-static int apply(struct request *request, int key, const char *value, struct error *error)
+/* Options */
+
+/* What the option switches on, if that is all it does. */
+static bool *flag_of(struct request *request, int key)
 {
     struct grep_options *grep = &request->grep;
+    const struct {
+        int key;
+        bool *flag;
+    } flags[] = {
+        {'i', &grep->ignore_case},
+        {'y', &grep->ignore_case},
+        {'w', &grep->words},
+        {'x', &grep->whole_lines},
+        {'v', &grep->invert},
+        {'z', &grep->given.null_data},
+        {'o', &grep->only_matching},
+        {'s', &request->silent},
+        {'n', &grep->line_numbers},
+        {'b', &grep->byte_offsets},
+        {'Z', &grep->null_after_names},
+        {TERMINAL, &grep->given.terminal},
+        {NO_GROUP_SEPARATOR, &grep->given.no_separator},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(flags); i++)
+        if (flags[i].key == key)
+            return flags[i].flag;
+    return NULL;
+}
+
+/* The options that cannot fail. */
+static void apply_plain(struct grep_options *grep, int key, const char *value)
+{
     switch (key) {
-    case 'F':
-        grep->fixed = true;
-        break;
     case 'e':
         add_pattern(grep, value);
         break;
-    case 'v':
-        grep->invert = true;
+    case NO_IGNORE_CASE:
+        grep->ignore_case = false;
         break;
     case 'c':
         choose_report(grep, GREP_REPORT_COUNT);
         break;
     case 'l':
-        choose_report(grep, GREP_REPORT_MATCHING);
-        break;
     case 'L':
-        choose_report(grep, GREP_REPORT_OTHERS);
+        choose_report(grep, key == 'l' ? GREP_REPORT_MATCHING : GREP_REPORT_OTHERS);
         break;
     case 'q':
         choose_report(grep, GREP_REPORT_NOTHING);
         break;
-    case 's':
-        request->silent = true;
-        break;
-    case 'n':
-        grep->line_numbers = true;
-        break;
-    case 'b':
-        grep->byte_offsets = true;
-        break;
     case 'H':
-        grep->names = GREP_NAMES_ALWAYS;
-        break;
     case 'h':
-        grep->names = GREP_NAMES_NEVER;
-        break;
-    case 'r':
-        request->recursive = true;
+        grep->names = key == 'H' ? GREP_NAMES_ALWAYS : GREP_NAMES_NEVER;
         break;
     case 'a':
-        grep->text = true;
+    case 'I':
+        grep->binary = key == 'a' ? GREP_BINARY_AS_TEXT : GREP_BINARY_NO_MATCH;
+        break;
+    case OPTION_DIGITS:
+        grep->given.context = (struct grep_number){true, strtoull(value, NULL, 10)};
+        break;
+    case GROUP_SEPARATOR:
+        grep->group_separator = value;
+        grep->given.no_separator = false;
+        break;
+    case LOCALE:
+        grep->given.locale = value;
+        break;
+    case PALETTE:
+        grep->given.palette = value;
+        break;
+    case MATCH_COLOR:
+        grep->given.match_color = value;
         break;
     default:
         break;
     }
-    return grep->patterns.failed ? error_no_memory(error) : 0;
 }
 
-static int finish(struct request *request, struct error *error)
+static int apply(struct request *request, int key, const char *value, struct error *error)
+{
+    struct grep_options *grep = &request->grep;
+    switch (key) {
+    case 'G':
+    case 'E':
+    case 'F':
+        return set_syntax(grep, key, error);
+    case 'f':
+        return load_patterns(request, value, error);
+    case 'm':
+        return set_max_count(grep, value, error);
+    case 'A':
+        return set_context(&grep->given.after, value, error);
+    case 'B':
+        return set_context(&grep->given.before, value, error);
+    case 'C':
+        return set_context(&grep->given.context, value, error);
+    case COLOR:
+        return set_coloring(grep, value, error);
+    case 'r':
+    case 'd':
+        return set_directories(request, key == 'r' ? "recurse" : value, error);
+    case 'D':
+        return set_devices(grep, value, error);
+    case INCLUDE:
+        return add_glob(grep, GREP_GLOB_INCLUDE, value, strlen(value), error);
+    case EXCLUDE:
+        return add_glob(grep, GREP_GLOB_EXCLUDE, value, strlen(value), error);
+    case EXCLUDE_DIR:
+        return add_glob(grep, GREP_GLOB_EXCLUDE_DIR, value, strlen(value), error);
+    case EXCLUDE_FROM:
+        return load_globs(request, value, error);
+    case BINARY_FILES:
+        return set_binary(grep, value, error);
+    case 'P':
+        return error_set(error, -EINVAL, "Perl patterns (-P) are not supported; try -E");
+    case 'R':
+        return error_set(error, -EINVAL, "following all symlinks (-R) is not supported; try -r");
+    case 'T':
+        return error_set(error, -EINVAL, "lining up with tabs (-T) is not supported");
+    default:
+        break;
+    }
+    bool *flag = flag_of(request, key);
+    if (flag)
+        *flag = true;
+    else
+        apply_plain(grep, key, value);
+    return 0;
+}
+
+/* After the last option */
+
+static int settle_locale(struct grep_options *grep, struct error *error)
+{
+    const char *name = grep->given.locale;
+    if (!name || !strcmp(name, "C") || !strcmp(name, "POSIX"))
+        return 0;
+    grep->utf8 = strcasestr(name, "UTF-8") || strcasestr(name, "UTF8");
+    if (grep->utf8)
+        return 0;
+    return error_set(error, -EINVAL,
+                     "the locale '%.99s' is not supported; try --locale=C or --locale=C.UTF-8",
+                     name);
+}
+
+static void settle_output(struct grep_options *grep)
+{
+    struct grep_number before = grep->given.before.given ? grep->given.before : grep->given.context;
+    struct grep_number after = grep->given.after.given ? grep->given.after : grep->given.context;
+    grep->before = before.value;
+    grep->after = after.value;
+    if (grep->given.no_separator || !(before.given || after.given))
+        grep->group_separator = NULL;
+    else if (!grep->group_separator)
+        grep->group_separator = "--";
+    grep->max_count = grep->given.max_count.given ? grep->given.max_count.value : UINT64_MAX;
+    grep->line_end = grep->given.null_data ? '\0' : '\n';
+    grep->colored = grep->given.coloring == GREP_COLOR_ALWAYS ||
+                    (grep->given.coloring == GREP_COLOR_ON_TERMINAL && grep->given.terminal);
+    if (grep->colored)
+        grep->colors = grep_colors_parse(grep->given.palette, grep->given.match_color);
+}
+
+static int settle_operands(struct request *request, struct error *error)
 {
     static const char *here[] = {"."};
-    if (!request->grep.patterns.length) {
+    if (!request->grep.given.patterns) {
         if (!request->path_count)
             return error_set(error, -EINVAL, "no pattern was given");
         add_pattern(&request->grep, *request->paths++);
@@ -101,7 +413,23 @@ static int finish(struct request *request, struct error *error)
         request->path_count = 1;
         request->implied_path = true;
     }
-    return request->grep.patterns.failed ? error_no_memory(error) : 0;
+    bool standard_input = !request->path_count;
+    for (size_t i = 0; i < request->path_count; i++)
+        standard_input = standard_input || !strcmp(request->paths[i], "-");
+    if (standard_input)
+        return error_set(error, -EINVAL,
+                         "standard input cannot be searched; give the path of a file on a mount");
+    return 0;
+}
+
+static int finish(struct request *request, struct error *error)
+{
+    struct grep_options *grep = &request->grep;
+    settle_output(grep);
+    int status = settle_locale(grep, error);
+    if (!status)
+        status = settle_operands(request, error);
+    return grep->patterns.failed || grep->globs.failed ? error_no_memory(error) : status;
 }
 
 const struct operation operation_grep = {
@@ -109,7 +437,7 @@ const struct operation operation_grep = {
     .name = "grep",
     .json_name = "search",
     .synopsis = "[OPTION]... PATTERN PATH...",
-    .summary = "print the lines that hold a string, as GNU grep does",
+    .summary = "print the lines that match a pattern, as GNU grep does",
     .options = options,
     .command_file = true,
     .failure_status = 2,

@@ -1,6 +1,7 @@
 /* What grep's options ask for. */
 #pragma once
 
+#include "request/grep_colors.h"
 #include "util/buf.h"
 
 /* In rising order of precedence, but for the two lists, of which the later wins. */
@@ -18,9 +19,62 @@ enum grep_names {
     GREP_NAMES_NEVER,
 };
 
+/* What becomes of a file that is not text. */
+enum grep_binary {
+    GREP_BINARY_ANNOUNCE,
+    GREP_BINARY_AS_TEXT,
+    GREP_BINARY_NO_MATCH,
+};
+
+enum grep_coloring {
+    GREP_COLOR_NEVER,
+    GREP_COLOR_ALWAYS,
+    GREP_COLOR_ON_TERMINAL,
+};
+
+struct grep_number {
+    bool given;
+    uint64_t value;
+};
+
+/* The first letter of each item of `globs`. */
+enum grep_glob {
+    GREP_GLOB_INCLUDE = 'i',
+    GREP_GLOB_EXCLUDE = 'x',
+    GREP_GLOB_EXCLUDE_DIR = 'd',
+};
+
+/* Writers wait while names are held against the globs. */
+#define GREP_GLOBS_KIB 64
+
+/* Strings point into the request's words. */
 struct grep_options {
     struct buf patterns; /* each followed by a newline */
+    int syntax;          /* 'G', 'E' or 'F'; 0 means 'G' */
+    bool invert, ignore_case, words, whole_lines;
+    bool utf8;     /* else the C locale */
+    char line_end; /* of input and output */
+    enum grep_binary binary;
+    uint64_t max_count;
+
+    struct buf globs; /* in order; each is an enum grep_glob, a pattern and a NUL */
+    bool skip_directories, skip_devices;
+
     enum grep_report report;
     enum grep_names names;
-    bool fixed, invert, text, line_numbers, byte_offsets;
+    bool line_numbers, byte_offsets, only_matching, null_after_names;
+    uint64_t before, after;
+    const char *group_separator; /* NULL for none */
+    bool colored;
+    struct grep_colors colors; /* all empty unless `colored` */
+
+    /* What the fields above are worked out from, after the last option. */
+    struct {
+        bool patterns, null_data, no_separator, terminal;
+        struct grep_number max_count, before, after, context;
+        enum grep_coloring coloring;
+        const char *locale, *palette, *match_color;
+    } given;
 };
+
+void grep_options_free(struct grep_options *options);

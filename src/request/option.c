@@ -30,13 +30,18 @@ static int fail(struct option_parser *parser, enum option_fault fault)
 static int take_letter(struct option_parser *parser, const char **value, struct error *error)
 {
     int letter = (unsigned char)*parser->cluster++;
+    size_t digits = strspn(parser->cluster - 1, "0123456789");
     const struct option_spec *spec = parser->specs;
-    while (spec->key && spec->key != letter)
+    while (spec->key && spec->key != (digits ? OPTION_DIGITS : letter))
         spec++;
     if (!spec->key)
         return error_set(error, fail(parser, OPTION_UNKNOWN), "invalid option -- '%c'", letter);
+    if (digits) {
+        *value = parser->cluster - 1;
+        parser->cluster = *value + digits;
+    }
     if (!spec->value)
-        return letter;
+        return spec->key;
     *value = *parser->cluster ? parser->cluster : next_word(parser);
     parser->cluster = "";
     if (!*value)
@@ -51,7 +56,7 @@ static const struct option_spec *find_name(const struct option_spec *specs, cons
     const struct option_spec *found = NULL;
     *ambiguous = false;
     for (const struct option_spec *spec = specs; spec->key; spec++) {
-        if (strncmp(spec->name, name, length) != 0)
+        if (!spec->name || strncmp(spec->name, name, length) != 0)
             continue;
         if (!spec->name[length]) {
             *ambiguous = false;
@@ -78,7 +83,7 @@ static int take_name(struct option_parser *parser, const char *name, const char 
     if (!spec->value && name[length])
         return error_set(error, fail(parser, OPTION_UNKNOWN),
                          "option '--%s' doesn't allow an argument", spec->name);
-    if (spec->value)
+    if (spec->value && (name[length] || *spec->value != '['))
         *value = name[length] ? name + length + 1 : next_word(parser);
     if (!*value)
         return error_set(error, fail(parser, OPTION_LACKS_VALUE),
@@ -117,7 +122,9 @@ void option_describe(const struct option_spec *specs, struct buf *out)
             buf_printf(out, "  -%c, --%s", spec->key, spec->name);
         else
             buf_printf(out, "      --%s", spec->name);
-        if (spec->value)
+        if (spec->value && *spec->value == '[')
+            buf_printf(out, "[=%s", spec->value + 1);
+        else if (spec->value)
             buf_printf(out, "=%s", spec->value);
         buf_printf(out, "%*s %s\n", (int)sub_or_zero(HELP_COLUMN, out->length - start), "",
                    spec->help);

@@ -9,15 +9,16 @@
 
 enum {
     OPTION_OPERAND = 1,     /* the key of a word that is no option */
+    OPTION_DIGITS = '0',    /* the key of -NUM, whose value starts with the digits */
     OPTION_LONG_ONLY = 256, /* keys from here on have no letter */
 };
 
 /* A table of these ends with all zeros. */
 struct option_spec {
-    int key; /* the letter */
-    const char *name;
-    const char *value; /* what help calls the value; NULL if the option takes none */
-    const char *help;  /* NULL for a second name of the option before */
+    int key;           /* the letter */
+    const char *name;  /* NULL if it has no long form, and then no help */
+    const char *value; /* what help calls it; NULL for none; in brackets if it may be left out */
+    const char *help;  /* NULL to leave the option out of the help */
 };
 
 enum option_fault {

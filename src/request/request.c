@@ -70,7 +70,7 @@ int request_parse(struct request *request, const struct operation *operation,
 
 void request_free(struct request *request)
 {
-    buf_free(&request->grep.patterns);
+    grep_options_free(&request->grep);
     hash_options_free(&request->hash);
     buf_free(&request->operands);
     buf_free(&request->words);

@@ -1,0 +1,27 @@
+/* Choosing the lines of context, and the separators, that go with each selected line. */
+#pragma once
+
+#include "jobs/grep_print.h"
+
+/* Set `printer` and `matcher`, and leave the rest zero. Failures land in the printer's status. */
+struct context {
+    struct printer *printer;
+    struct matcher *matcher; /* NULL unless lines of context need their spans */
+    struct buf spans;
+    bool used; /* some file has had a selected line */
+
+    struct context_place {
+        bool printed;          /* in this file */
+        uint64_t next, lines;  /* where the line after the last printed starts; lines before it */
+        uint64_t selected_end; /* the same place, for the last selected line */
+        uint64_t pending;      /* lines of trailing context still owed */
+    } place;
+};
+
+void context_free(struct context *context);
+
+/* Prints a selected line of the printer's file, and all that is due before it. */
+void context_select(struct context *context, const struct line *line);
+
+/* Prints the trailing context of that file. */
+void context_end_file(struct context *context);

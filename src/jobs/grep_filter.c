@@ -1,0 +1,56 @@
+#include "jobs/grep_filter.h"
+
+#include <fnmatch.h>
+#include <locale.h>
+#include <pthread.h>
+#include <string.h>
+
+static locale_t utf8_locale; /* 0 if it is not installed, which leaves names to be read as bytes */
+
+static void open_utf8_locale(void)
+{
+    utf8_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+}
+
+/* A glob may also match any end of an operand that follows a slash. */
+static bool glob_matches(const char *glob, const char *name)
+{
+    for (const char *at = name; at == name || at[-1]; at++)
+        if ((at == name || (at[-1] == '/' && *at != '/')) && !fnmatch(glob, at, 0))
+            return true;
+    return false;
+}
+
+/* The last glob that matches decides. If none does, the first one tells what was meant. */
+static bool globs_admit(const struct buf *globs, const char *name, bool directory)
+{
+    bool admitted = true, first = true;
+    for (size_t at = 0; at < globs->length; at += strlen(globs->data + at) + 1) {
+        const char *item = globs->data + at;
+        if (directory != (*item == GREP_GLOB_EXCLUDE_DIR))
+            continue;
+        bool includes = *item == GREP_GLOB_INCLUDE;
+        if (first)
+            admitted = !includes;
+        first = false;
+        if (admitted != includes && glob_matches(item + 1, name))
+            admitted = includes;
+    }
+    return admitted;
+}
+
+bool grep_filter_admits(const struct grep_options *options, const char *name, bool directory,
+                        bool operand)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (directory && options->skip_directories)
+        return false;
+    if (!options->globs.length || (operand && !*name)) /* the "." that -r implies */
+        return true;
+    if (options->utf8)
+        pthread_once(&once, open_utf8_locale);
+    locale_t before = uselocale(options->utf8 ? utf8_locale : (locale_t)0);
+    bool admitted = globs_admit(&options->globs, name, directory);
+    uselocale(before);
+    return admitted;
+}

@@ -1,0 +1,8 @@
+/* Which files and directories grep leaves out. */
+#pragma once
+
+#include "request/grep_options.h"
+
+/* `name` is an operand as it was given, or else the base name of something found below one. */
+bool grep_filter_admits(const struct grep_options *options, const char *name, bool directory,
+                        bool operand);

@@ -1,0 +1,24 @@
+/* Reading a file around a place, through a small cache: for context and for very long lines. */
+#pragma once
+
+#include "jobs/job.h"
+
+/* Set `job` and leave the rest zero. The functions return 0 or a negative errno. */
+struct reader {
+    struct job *job;
+    const struct store_file *file; /* that the cache holds a range of */
+    uint64_t start;
+    struct buf cache;
+};
+
+void reader_free(struct reader *reader);
+
+/* Any range inside the file, in one piece. `*data` lasts until the reader's next use. */
+int reader_get(struct reader *reader, const struct store_file *file, uint64_t start, size_t length,
+               const char **data);
+
+/* Moves `*at` forward to a line end, or to the end of the file. */
+int reader_find_end(struct reader *reader, const struct store_file *file, uint64_t *at);
+
+/* Moves `*at` back from the start of a line, which is not the first, to that of the one before. */
+int reader_step_back(struct reader *reader, const struct store_file *file, uint64_t *at);
