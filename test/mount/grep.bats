@@ -1,0 +1,140 @@
+#!/usr/bin/env bats
+# grep's options against GNU grep, and the limits of its own.
+
+load helpers
+
+# json_of EXPRESSION ARGUMENT...: evaluates it in Python, with the document as `d`.
+json_of() {
+  vramctl grep --json "${@:2}" | python3 -c "import json, sys; d = json.load(sys.stdin); print($1)"
+}
+
+@test "grep: random files and command lines, through vramctl and the command file" {
+  mount_volume -o slab_size=1M
+  python3 -B "$BATS_TEST_DIRNAME/grep_differential" "${VRAMFS_TEST_SEED:-0}" \
+    "${VRAMFS_TEST_SEEDS:-15}"
+}
+
+@test "grep: one line of 100 MiB" {
+  mount_volume -o slab_size=1M
+  { echo before && genlog 100M | tr '\n' ' ' && printf '日本語 xyzzy\nafter\n'; } >line
+  agrees_with_grep -c 'xy*z\+y$' line
+  agrees_with_grep -ob xyzzy line
+  agrees_with_grep -c 'xy\(z\)\1y' line
+  LC_ALL=C.UTF-8 agrees_with_grep -nB2 after line
+  fsop write line 90M $'\xff'
+  LC_ALL=C.UTF-8 agrees_with_grep -n -e xyzzy -e before line
+}
+
+@test "grep: long holes, and offsets past 4 GiB" {
+  mount_volume
+  fsop write f 0 $'first\nnee'
+  fsop write f 5M $'dle\nneedle'
+  fsop write f 10M $'\nlast\n'
+  truncate -s 15M f
+  for options in -c -vc -ac -zc -zvc -anbo -zn -zC2 -l -Il -a; do
+    agrees_with_grep "$options" needle f
+  done
+  agrees_with_grep -c '^$' f
+  agrees_with_grep -znm9 '^$' f
+  agrees_with_grep -vc '\(e\)\1' f
+  for pairs in '^nee(..)*dle' '^nee.(..)*dle' '^nee(...)*dle' '^nee.(...)*dle' '^nee..(...)*dle'; do
+    agrees_with_grep -aEc "$pairs" f
+  done
+
+  far=$((1024 * GIB))
+  fsop write huge "$far" $'\none\nneedle\ntwo\n'
+  prints "2-$((far + 1))-one"$'\n'"3:$((far + 5)):needle" vramctl grep -anbB1 needle huge
+  prints "$((far + 7)):edle" vramctl grep -abo 'ed.*' huge
+  prints $((far + 3)) vramctl grep -vc '\(e\)\1' huge
+  between "$(growth kernel_launches vramctl grep -c needle huge)" 1 10
+}
+
+@test "grep: a NUL anywhere makes a file binary from its start" {
+  mount_volume
+  { genlog 40M && printf '\0'; } >late
+  exits 0 vramctl grep -m1 status late
+  equal "$said" 'grep: late: binary file matches'
+  for options in -Il -Iq -I -Im1; do
+    exits 1 vramctl grep "$options" status late
+    equal "$said" ''
+  done
+}
+
+@test "grep: -l, -q and -m stop early" {
+  mount_volume -o slab_size=1M
+  genlog 100M >log
+  whole=$(growth kernel_launches vramctl grep -c status log)
+  for options in -l -q -cm5 -am5; do
+    between "$(growth kernel_launches vramctl grep "$options" status log)" 1 $((whole / 2))
+  done
+}
+
+@test "grep: lists of patterns and of globs, from the mount or elsewhere" {
+  mount_volume
+  mkdir tree
+  seq 0 7 2000000 >tree/numbers
+  echo 1000001 | tee tree/a.txt tree/b.log >tree/c.log
+  seq 1000000 1099999 >"$WORK/strings"
+  agrees_with_grep -rnFf "$WORK/strings" tree
+  printf '*.txt  \r\n\nb.*' >globs
+  agrees_with_grep -rc --exclude-from=globs 1 tree
+  cd tree
+  agrees_with_grep -rc --exclude-dir=. --exclude-dir='*' 1
+  mkfifo pipe
+  agrees_with_grep -D skip 1 pipe a.txt
+}
+
+@test "grep: follows the caller's locale and terminal" {
+  mount_volume
+  echo é >f
+  for LC_ALL in C POSIX C.UTF-8 xx_XX.UTF-8; do
+    LC_ALL=$LC_ALL agrees_with_grep -c '^.$' f
+  done
+  LC_ALL='' LC_CTYPE=C.UTF-8 LANG=C agrees_with_grep -c '^.$' f
+  prints 1 vramctl grep --locale=ja_JP.utf8 -c '^.$' f
+  on_terminal=(python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' vramctl grep --color é f)
+  TERM=xterm prints $'\e[01;31m\e[Ké\e[m\e[K\r' "${on_terminal[@]}" </dev/null
+  TERM=dumb prints $'é\r' "${on_terminal[@]}" </dev/null
+}
+
+@test "grep: what it cannot do is refused by name" {
+  mount_volume
+  echo text >f
+  while IFS='|' read -r words reason; do
+    read -ra arguments <<<"$words"
+    exits 2 vramctl grep "${arguments[@]}"
+    matches "$said" "$reason"
+    fails EINVAL put "$words"$'\n' .vramfs/grep
+    matches "$(<.vramfs/grep)" "$reason"
+  done <<'END'
+-P x f|Perl patterns
+-R x f|symlinks
+x|standard input
+x f -|standard input
+--locale=ja_JP.eucJP x f|locale 'ja_JP.eucJP' is not supported
+-EF x f|conflicting matchers
+-A -1 x f|invalid context length
+-m x x f|invalid max count
+--color=pink x f|always, never or auto
+-d re x f|read, recurse or skip
+--binary-files=x x f|unknown binary-files type
+-E a(b f|Unmatched
+END
+  exits 2 vramctl grep --exclude="$(printf '%070000d' 0)" x f
+  matches "$said" '64 KiB'
+  truncate -s 300M f
+  fsop write f 5 text
+  exits 2 vramctl grep -ao text f
+  matches "$said" 'over 256 MiB'
+}
+
+@test "grep: JSON has context, matches and where it ran" {
+  mount_volume
+  printf 'one\n\xffaa b aa\nthree\nfour\n' >f
+  prints "$DEVICE" json_of 'd["ran_on"]' 'a\+' f
+  prints 'host 1' json_of 'd["ran_on"], d["files"][0]["count"]' -c '\(a\)\1' f
+  prints '[(1, True), (2, None), (3, True)]' \
+    json_of '[(x["line"], x.get("context")) for x in d["files"][0]["lines"]]' -C1 b f
+  prints "[{'start': 1, 'end': 3}, {'start': 6, 'end': 8}]" \
+    json_of 'd["files"][0]["lines"][0]["matches"]' --locale=C.UTF-8 -o aa f
+}
