@@ -77,4 +77,4 @@ struct grep_options {
     } given;
 };
 
-void grep_options_free(struct grep_options *options);
+void grep_options_free(struct grep_options *grep);

@@ -202,7 +202,7 @@ static void names_and_messages(void **state)
                             "grep: ../x: the path leads out of the mount\n");
 
     struct job *job;
-    assert_int_equal(job_fixture_start(*state, "grep", "a.b yes", &job), -EINVAL);
+    assert_int_equal(job_fixture_start(*state, "grep", "a[b yes", &job), -EINVAL);
     job_close(job);
     assert_int_equal(job_fixture_start(*state, "grep", "a gone", &job), -ENOENT);
     job_close(job);

@@ -47,12 +47,12 @@ static void options_take_every_form(void **state)
     (void)state;
     struct request request;
     assert_int_equal(
-        parse("grep", "one -Fnefoo --reg=bar - --inv -e -x --regexp '' -- -c", &request), 0);
+        parse("grep", "one -Fnefoo --reg=bar two --inv -e -x --regexp '' -- -c", &request), 0);
     assert_string_equal(request.grep.patterns.data, "foo\nbar\n-x\n\n");
-    assert_true(request.grep.fixed && request.grep.line_numbers && request.grep.invert);
+    assert_true(request.grep.syntax == 'F' && request.grep.line_numbers && request.grep.invert);
     assert_int_equal(request.grep.report, GREP_REPORT_LINES);
     assert_int_equal(request.path_count, 3);
-    assert_string_equal(request.paths[1], "-");
+    assert_string_equal(request.paths[1], "two");
     assert_string_equal(request.paths[2], "-c");
     request_free(&request);
 
@@ -72,7 +72,8 @@ static void bad_requests_say_why(void **state)
         {"grep", "--count=1 a b", "doesn't allow an argument"},
         {"grep", "a -e", "requires an argument"},
         {"grep", "", "no pattern"},
-        {"grep", "a", "no path"},
+        {"grep", "a", "standard input"},
+        {"hash", "", "no path"},
         {"hash", "-a md4 a", "unknown algorithm 'md4'"},
         {"stats", "a b", "one path"},
     };
