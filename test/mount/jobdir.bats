@@ -327,3 +327,37 @@ PYTHON
   equal "$said" ''
   eventually prints '' listed .
 }
+
+@test "jobdir: of those who race for an ID one wins, and racing its removal does no harm" {
+  mount_volume
+  echo text >f
+  python3 - <<'PYTHON'
+import errno, os
+from concurrent.futures import ThreadPoolExecutor
+
+def submit(job):
+    try:
+        with open(f".vramfs/jobs/pending/{job}.json", "wb", buffering=0) as file:
+            file.write(b'{"op": "hash", ')
+            file.write(b'"paths": "f"}')
+        return True
+    except FileExistsError:
+        return False
+
+def use(name):
+    try:
+        if not name:
+            os.rmdir(".vramfs/jobs/a")
+            return
+        with open(f".vramfs/jobs/a/{name}", "wb" if name == "cancel" else "rb", 0) as file:
+            file.write(b"\n") if name == "cancel" else file.read()
+    except OSError as error:
+        assert error.errno in (errno.ENOENT, errno.EACCES), error
+
+with ThreadPoolExecutor(6) as pool:
+    for _ in range(60):
+        assert sum(pool.map(submit, "aaaaaa")) == 1
+        list(pool.map(use, ["wait", "result.json", "cancel", "", "status.json"]))
+PYTHON
+  lists "$JOBS" pending
+}
