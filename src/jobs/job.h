@@ -38,7 +38,7 @@ struct job {
     struct error failure;        /* why `run` gave up, where its errno does not say enough */
     _Atomic uint64_t done_bytes; /* of the view; the operation adds to it, and any thread reads */
 
-    /* Private to jobs.c, output.c and status.c. */
+    /* Private to jobs.c, registry.c, output.c and status.c. */
     struct jobs *jobs;
     struct job *next; /* under jobs->lock */
     bool admitted;
@@ -104,7 +104,3 @@ void job_end_output(struct job *job, const char *failure);
 
 /* Finds room for all of a background job's output, or else drops that: -EFBIG, with `verdict`. */
 int job_settle_result(struct job *job);
-
-/* Visits the admitted jobs, oldest first, under jobs->lock. */
-void jobs_visit(struct jobs *jobs, void (*visit)(const struct job *job, void *context),
-                void *context);

@@ -4,22 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "jobs/job.h"
-#include "jobs/lane.h"
 #include "jobs/load.h"
+#include "jobs/registry.h"
 #include "util/clock.h"
-
-struct jobs {
-    struct fs *fs;
-    uid_t owner;
-    struct lanes *lanes;
-    struct quota quota;
-    _Atomic uint64_t last_id;
-
-    pthread_mutex_t lock;
-    pthread_cond_t emptied;
-    struct job *admitted; /* under the lock; oldest first */
-};
 
 #define LIST_JOB_TYPE(id, name) &job_##name,
 static const struct job_type *const types[OPERATION_COUNT] = {REQUEST_OPERATIONS(LIST_JOB_TYPE)};
@@ -27,56 +14,6 @@ static const struct job_type *const types[OPERATION_COUNT] = {REQUEST_OPERATIONS
 static const struct job_type *type_of(const struct job *job)
 {
     return types[job->request.operation->id];
-}
-
-struct jobs *jobs_create(struct fs *fs, uid_t owner)
-{
-    struct jobs *jobs = malloc(sizeof *jobs);
-    struct lanes *lanes = jobs ? lanes_create(store_device(fs_store(fs))) : NULL;
-    if (!lanes) {
-        free(jobs);
-        return NULL;
-    }
-    *jobs = (struct jobs){.fs = fs, .owner = owner, .lanes = lanes};
-    quota_init(&jobs->quota);
-    pthread_mutex_init(&jobs->lock, NULL);
-    pthread_cond_init(&jobs->emptied, NULL);
-    return jobs;
-}
-
-void jobs_destroy(struct jobs *jobs)
-{
-    pthread_mutex_lock(&jobs->lock);
-    while (jobs->admitted)
-        pthread_cond_wait(&jobs->emptied, &jobs->lock);
-    pthread_mutex_unlock(&jobs->lock);
-    lanes_destroy(jobs->lanes);
-    quota_destroy(&jobs->quota);
-    pthread_cond_destroy(&jobs->emptied);
-    pthread_mutex_destroy(&jobs->lock);
-    free(jobs);
-}
-
-struct quota *jobs_quota(struct jobs *jobs)
-{
-    return &jobs->quota;
-}
-
-void jobs_visit(struct jobs *jobs, void (*visit)(const struct job *job, void *context),
-                void *context)
-{
-    pthread_mutex_lock(&jobs->lock);
-    for (const struct job *job = jobs->admitted; job; job = job->next)
-        visit(job, context);
-    pthread_mutex_unlock(&jobs->lock);
-}
-
-void jobs_interrupt(struct jobs *jobs, void *request)
-{
-    pthread_mutex_lock(&jobs->lock);
-    for (struct job *job = jobs->admitted; job; job = job->next)
-        pipe_interrupt(&job->pipe, request);
-    pthread_mutex_unlock(&jobs->lock);
 }
 
 /* Coming and going */
@@ -102,15 +39,6 @@ static struct job *create(struct jobs *jobs, const struct operation *operation)
     return job;
 }
 
-/* The link that points to `job`; for NULL, the last. With the lock held. */
-static struct job **link_to(struct jobs *jobs, const struct job *job)
-{
-    struct job **link = &jobs->admitted;
-    while (*link != job)
-        link = &(*link)->next;
-    return link;
-}
-
 static int admit(struct job *job, struct error *error)
 {
     struct jobs *jobs = job->jobs;
@@ -125,20 +53,8 @@ static int admit(struct job *job, struct error *error)
     if (status)
         return status;
     job->admitted = true;
-    pthread_mutex_lock(&jobs->lock);
-    *link_to(jobs, NULL) = job;
-    pthread_mutex_unlock(&jobs->lock);
+    registry_add(job);
     return 0;
-}
-
-static void dismiss(struct job *job)
-{
-    struct jobs *jobs = job->jobs;
-    pthread_mutex_lock(&jobs->lock);
-    *link_to(jobs, job) = job->next;
-    if (!jobs->admitted)
-        pthread_cond_signal(&jobs->emptied);
-    pthread_mutex_unlock(&jobs->lock);
 }
 
 static void put(struct job *job)
@@ -149,7 +65,7 @@ static void put(struct job *job)
     claim_drop(&job->kept_place);
     claim_drop(&job->result);
     if (job->admitted)
-        dismiss(job);
+        registry_remove(job);
     caller_free(&job->caller);
     pipe_destroy(&job->pipe);
     free(job->name);

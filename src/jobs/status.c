@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "jobs/job.h"
+#include "jobs/registry.h"
 #include "util/clock.h"
 #include "util/json.h"
 #include "util/size.h"
@@ -96,7 +96,7 @@ static int run(struct job *job)
     else
         buf_printf(&job->out, ROW "ID\n", "STATE", "OPERATION", "SOURCE", "UID", "DONE", "OF",
                    "SECONDS");
-    jobs_visit(job->jobs, list_job, job);
+    registry_visit(job->jobs, list_job, job);
     return 0;
 }
 

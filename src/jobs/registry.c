@@ -1,0 +1,82 @@
+#include "jobs/registry.h"
+
+#include <stdlib.h>
+
+#include "jobs/lane.h"
+
+struct jobs *jobs_create(struct fs *fs, uid_t owner)
+{
+    struct jobs *jobs = malloc(sizeof *jobs);
+    struct lanes *lanes = jobs ? lanes_create(store_device(fs_store(fs))) : NULL;
+    if (!lanes) {
+        free(jobs);
+        return NULL;
+    }
+    *jobs = (struct jobs){.fs = fs, .owner = owner, .lanes = lanes};
+    quota_init(&jobs->quota);
+    pthread_mutex_init(&jobs->lock, NULL);
+    pthread_cond_init(&jobs->emptied, NULL);
+    return jobs;
+}
+
+void jobs_destroy(struct jobs *jobs)
+{
+    pthread_mutex_lock(&jobs->lock);
+    while (jobs->admitted)
+        pthread_cond_wait(&jobs->emptied, &jobs->lock);
+    pthread_mutex_unlock(&jobs->lock);
+    lanes_destroy(jobs->lanes);
+    quota_destroy(&jobs->quota);
+    pthread_cond_destroy(&jobs->emptied);
+    pthread_mutex_destroy(&jobs->lock);
+    free(jobs);
+}
+
+struct quota *jobs_quota(struct jobs *jobs)
+{
+    return &jobs->quota;
+}
+
+void registry_visit(struct jobs *jobs, void (*visit)(const struct job *job, void *context),
+                    void *context)
+{
+    pthread_mutex_lock(&jobs->lock);
+    for (const struct job *job = jobs->admitted; job; job = job->next)
+        visit(job, context);
+    pthread_mutex_unlock(&jobs->lock);
+}
+
+void jobs_interrupt(struct jobs *jobs, void *request)
+{
+    pthread_mutex_lock(&jobs->lock);
+    for (struct job *job = jobs->admitted; job; job = job->next)
+        pipe_interrupt(&job->pipe, request);
+    pthread_mutex_unlock(&jobs->lock);
+}
+
+/* The link that points to `job`; for NULL, the last. With the lock held. */
+static struct job **link_to(struct jobs *jobs, const struct job *job)
+{
+    struct job **link = &jobs->admitted;
+    while (*link != job)
+        link = &(*link)->next;
+    return link;
+}
+
+void registry_add(struct job *job)
+{
+    struct jobs *jobs = job->jobs;
+    pthread_mutex_lock(&jobs->lock);
+    *link_to(jobs, NULL) = job;
+    pthread_mutex_unlock(&jobs->lock);
+}
+
+void registry_remove(struct job *job)
+{
+    struct jobs *jobs = job->jobs;
+    pthread_mutex_lock(&jobs->lock);
+    *link_to(jobs, job) = job->next;
+    if (!jobs->admitted)
+        pthread_cond_signal(&jobs->emptied);
+    pthread_mutex_unlock(&jobs->lock);
+}

@@ -1,0 +1,25 @@
+/* What a volume's jobs share, and the list of them. For jobs.c and status.c. */
+#pragma once
+
+#include "jobs/job.h"
+
+struct jobs {
+    struct fs *fs;
+    uid_t owner;
+    struct lanes *lanes;
+    struct quota quota;
+    _Atomic uint64_t last_id;
+
+    pthread_mutex_t lock;
+    pthread_cond_t emptied;
+    struct job *admitted; /* under the lock; oldest first */
+};
+
+void registry_add(struct job *job);
+
+/* `job->jobs` may be gone as soon as this has returned. */
+void registry_remove(struct job *job);
+
+/* Visits the admitted jobs, oldest first, under jobs->lock. */
+void registry_visit(struct jobs *jobs, void (*visit)(const struct job *job, void *context),
+                    void *context);
