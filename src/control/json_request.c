@@ -116,11 +116,19 @@ static int add_paths(struct buf *words, const json_t *paths, struct error *error
     return words->failed ? error_no_memory(error) : 0;
 }
 
+/* Directories are entered by default, but a list of digests names only files. */
+static bool implies_recursion(const struct operation *operation, const json_t *object)
+{
+    return find_option(operation, "recursive") &&
+           !json_is_false(json_object_get(object, "recursive")) &&
+           !json_is_true(json_object_get(object, "check"));
+}
+
 static int translate(struct translation *translation, json_t *object, struct error *error)
 {
     const struct operation *operation = translation->operation;
     words_add(translation->words, "--json");
-    if (find_option(operation, "recursive") && !json_is_false(json_object_get(object, "recursive")))
+    if (implies_recursion(operation, object))
         words_add(translation->words, "--recursive");
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
         const char *key = json_object_iter_key(at);

@@ -51,6 +51,14 @@ source "$BATS_TEST_DIRNAME/jobdir.bash"
   ends_as missing failed
   prints 'missing: No such file or directory' status_of missing .error
   prints 15 result_of missing '.files[1].size'
+  vramctl hash ./-f >list
+  submit listed '{"op":"hash","check":true,"paths":"list"}'
+  ends_as listed 'done'
+  echo more >>-f
+  submit changed '{"op":"hash","check":true,"paths":"list"}'
+  ends_as changed failed
+  submit repeat '{"op":"search","pattern":"\\(e\\)\\1","paths":"-f"}'
+  prints -three result_of repeat '.files[].lines[].text'
   submit flat '{"op":"hash","paths":["/"],"recursive":false}'
   prints 'Is a directory' result_of flat '.files[].error'
 }

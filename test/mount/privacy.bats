@@ -44,7 +44,8 @@ every_door() {
   in_background "{\"op\":\"search\",\"pattern\":\"secret\",\"paths\":[\"$1\"]}"
   in_background "{\"op\":\"search\",\"file\":\"$1\",\"paths\":[\"public\"]}"
   in_background "{\"op\":\"hash\",\"paths\":[\"$1\"]}"
-  in_background "{\"op\":\"hash\",\"check\":\"$1\"}"
+  in_background "{\"op\":\"hash\",\"check\":true,\"paths\":\"$1\"}"
+  in_background '{"op":"hash","check":true,"paths":"list"}'
 }
 
 HIDDEN=(private grouped listed barred closed closed/open closed/extra closed/../public unlistable
@@ -83,6 +84,7 @@ make_tree() {
   make_tree
   before=$(everything_seen_by "$ALICE")
   matches "$before" 'Permission denied'
+  exits 1 grep -E 'unknown|invalid|unrecognized|takes|--help' <<<"$before" # each question was heard
   write_secrets "$(genlog 100K)"
   echo 'a secret' | tee {closed,unlistable}/extra
   diff <(echo "$before") <(everything_seen_by "$ALICE")
