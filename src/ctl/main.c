@@ -54,15 +54,15 @@ static int report_paths(const struct command *command)
 
 /*
  * Runs the paths from `*next` on, up to the first that is on a second mount, so that output keeps
- * their order. Some path from there on must be on a mount.
+ * their order. If none is on a mount, the first mount answers for them.
  */
 static int run_stretch(struct command *command, size_t *next, struct error *error)
 {
     size_t first = *next, end = first, count = command->request.path_count;
     const struct place *places = command->places;
-    while (places[end].binding.status)
+    while (end < count && places[end].binding.status)
         end++;
-    size_t mount = places[end].mount;
+    size_t mount = end < count ? places[end].mount : 0;
     while (end < count && (places[end].binding.status || places[end].mount == mount))
         end++;
     *next = end;
@@ -96,6 +96,14 @@ static int run_stretches(struct command *command, struct error *error)
     return overall;
 }
 
+/* A check needs a daemon for its verdicts even if all its files are gone. */
+static void locate_near_list(struct command *command)
+{
+    const char *near[] = {".", BUF_ITEMS(&command->request.hash.lists, struct hash_list)->name};
+    for (size_t i = 0; i < ARRAY_LEN(near) && !command->locator.mounts.length; i++)
+        free(mount_locate(&command->locator, near[i]).real_path);
+}
+
 /* Returns an exit status, or a negative errno. */
 static int run_request(struct command *command, struct error *error)
 {
@@ -107,6 +115,8 @@ static int run_request(struct command *command, struct error *error)
         return error_no_memory(error);
     for (size_t i = 0; i < request->path_count; i++)
         command->places[i] = mount_locate(&command->locator, request->paths[i]);
+    if (request->hash.check)
+        locate_near_list(command);
 
     size_t mount_count = BUF_COUNT(&command->locator.mounts, struct mount);
     if (!mount_count)

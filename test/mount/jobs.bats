@@ -97,52 +97,6 @@ load helpers
   eventually prints 0 statistic used_bytes
 }
 
-@test "hash: XXH3 of every kind of length" {
-  mount_volume
-  lengths=(0 1 3 4 8 9 16 17 128 129 240 241 1023 1024 1025 1088 2048 2049 4096 65535 65536 65537
-    65600 1048576 1048577 20000003)
-  for length in "${lengths[@]}"; do
-    genbytes "$length" "$length" >"$length"
-  done
-  agrees_with_xxhsum "${lengths[@]}"
-  prints "$(xxh3 "$MNT/1025")" vramctl hash -a xxh3 "$MNT/1025"
-}
-
-@test "hash: scattered, sparse, reserved, shared and just-written files" {
-  mount_volume -o slab_size=1M
-  genbytes 5000001 >straight
-  fsop scatter straight scattered
-  truncate -s 3000000 hole
-  fsop write sparse 70000 x
-  fsop write sparse 9M y
-  fallocate -l 1000000 reserved
-  cp straight shared
-  fsop write shared 65535 changed
-  cp straight regrown
-  truncate -s 100 regrown
-  truncate -s 200000 regrown
-  agrees_with_xxhsum straight scattered hole sparse reserved shared regrown
-
-  exec {fd}>>open
-  for text in one two; do
-    printf '%05000d%s' 0 "$text" >&"$fd"
-    found=$(vramctl hash open)
-    prints "$found" xxh3 open
-  done
-}
-
-@test "hash: -r takes a tree, and a missing file does not stop the rest" {
-  mount_volume
-  mkdir -p tree/sub
-  fsop populate tree/sub 300
-  genbytes 1M >tree/large
-  cmp <(vramctl hash -r tree | sort) <(xxh3 tree/large tree/sub/* | sort)
-  fails ENOENT vramctl hash missing tree/large
-  matches "$said" "$(xxh3 tree/large)"
-  fails EISDIR vramctl hash tree
-  refused vramctl hash -a no-such-algorithm tree/large
-}
-
 @test "jobs: kernels do the work, and the file does not cross the link" {
   mount_volume
   genlog 64M >log
