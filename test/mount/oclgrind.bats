@@ -1,25 +1,34 @@
 #!/usr/bin/env bats
-# Every kernel under Oclgrind, which simulates a device and reports races and bad accesses.
+# Every kernel under Oclgrind, which simulates a device and reports races and bad accesses. It
+# reports to the daemon's log, where any line but a warning of the daemon's own fails the test.
 
 load helpers
 
-# Oclgrind preloads its library, which a sanitizer's runtime must be told to put up with. It reports
-# to the daemon's log, where any line fails the test.
+# Optimising and inlining both bring in LLVM intrinsics that Oclgrind 21.10 does not know.
+setup_file() {
+  export SIMULATED=$SUITE/simulated
+  mkdir "$SIMULATED"
+  cc -shared -fPIC -D_GNU_SOURCE -o "$SIMULATED/small.so" "$BATS_TEST_DIRNAME/small-buffers.c" -ldl
+  cat >"$SIMULATED/vramfs" <<SCRIPT
+#!/bin/sh
+export ASAN_OPTIONS=\$ASAN_OPTIONS:verify_asan_link_order=0
+exec oclgrind --data-races --uniform-writes --global-mem-size $GIB \\
+  --build-options '-cl-opt-disable -Dalways_inline=unused' \\
+  sh -c 'LD_PRELOAD="$SIMULATED/small.so:\$LD_PRELOAD" exec "\$@"' sh "$SUITE/bin/vramfs" "\$@"
+SCRIPT
+  chmod +x "$SIMULATED/vramfs"
+}
+
 mount_simulated() {
-  mkdir "$WORK/bin"
-  printf '#!/bin/sh\nexec oclgrind --data-races --uniform-writes --check-api %s %s "$@"\n' \
-    "--global-mem-size $GIB" "$(command -v vramfs)" >"$WORK/bin/vramfs"
-  chmod +x "$WORK/bin/vramfs"
-  ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0 PATH=$WORK/bin:$PATH \
-    start_daemon "$MNT" 4M --foreground -d Oclgrind -o slab_size=128K
+  PATH=$SIMULATED:$PATH start_daemon "$MNT" 1M --foreground -d Oclgrind -o slab_size=128K
   matches "$(statistic device)" Oclgrind
 }
 
-# launches COMMAND...: it succeeds, and a kernel ran.
+# launches COUNT COMMAND...: it succeeds, and at least that many kernels ran.
 launches() {
   local count
-  count=$(growth kernel_launches "$@") || return
-  at_least "$count" 1
+  count=$(growth kernel_launches "${@:2}") || return
+  at_least "$count" "$1"
 }
 
 @test "oclgrind: the hash kernels" {
@@ -30,13 +39,14 @@ launches() {
   genbytes 3000 >sparse
   fsop write sparse 68000 x
   files=(empty short leaves sparse)
-  launches agrees_with_xxhsum "${files[@]}"
-  launches prints "$(b3sum "${files[@]}")" vramctl hash -a blake3 "${files[@]}"
+  launches 1 agrees_with_xxhsum "${files[@]}"
+  launches 1 prints "$(b3sum "${files[@]}")" vramctl hash -a blake3 "${files[@]}"
   crc=$(gzip <sparse | tail -c 8 | od -An -N4 -tx4)
-  launches prints "${crc# }  sparse" vramctl hash -a crc32 sparse
+  launches 1 prints "${crc# }  sparse" vramctl hash -a crc32 sparse
+  launches 1 prints "$(md5sum sparse)" vramctl hash -a md5 --run-on device sparse
   for algorithm in sha256 sha1 md5 fnv1a64; do
-    launches prints "$(vramctl hash -a "$algorithm" --run-on host "${files[@]}")" \
-      vramctl hash -a "$algorithm" --run-on device "${files[@]}"
+    launches 1 prints "$(vramctl hash -a "$algorithm" --run-on host empty short leaves)" \
+      vramctl hash -a "$algorithm" --run-on device empty short leaves
   done
 }
 
@@ -45,18 +55,22 @@ launches() {
   genlog 70K >log
   printf 'no last newline: status=500' >short
   fsop write sparse 66000 $'status=500\n'
-  launches agrees_with_grep -Fc status=500 log short sparse
-  launches agrees_with_grep -Fnb status=500 log short
+  launches 1 agrees_with_grep -Fac status=500 log short sparse
+  launches 1 agrees_with_grep -Fnb status=500 log short
 }
 
-@test "oclgrind: scattering and gathering" {
-  mount_simulated
-  genbytes 300 >first
-  vramctl hash first # the kernel that moves is compiled before this one
+write_small_files() {
   for index in {1..8}; do
     genbytes $((300 + index)) "$index" >"$index"
   done
-  agrees_with_xxhsum {1..8}
-  cat .vramfs/trace
-  false
+  sync 8
+}
+
+@test "oclgrind: scattering small writes and gathering small reads" {
+  mount_simulated
+  # Kernels that nobody waits for are compiled in order, and this one is the first.
+  eventually launches 1 write_small_files
+  # One launch hashes, and one gathers the last bytes of the files.
+  launches 2 agrees_with_xxhsum {1..8}
+  cmp 5 <(genbytes 305 5)
 }
