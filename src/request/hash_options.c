@@ -150,8 +150,8 @@ static int finish(struct request *request, struct error *error)
     if (!hash->check && (hash->strict || hash->ignore_missing || hash->verbosity != HASH_SAY_ALL))
         return error_set(error, -EINVAL,
                          "--quiet, --status, --strict and --ignore-missing are only for -c");
-    if (hash->check && request->recursive)
-        return error_set(error, -EINVAL, "-c checks the files that a list names; leave out -r");
+    /* JSON jobs ask for recursion by default, but each claim is about one file. */
+    request->recursive = request->recursive && !hash->check;
     return hash->check ? load_lists(request, error) : 0;
 }
 

@@ -66,7 +66,7 @@ struct hash_options {
     struct buf names;  /* of the claims, each followed by a NUL */
 };
 
-void hash_options_free(struct hash_options *options);
+void hash_options_free(struct hash_options *hash);
 
 /*
  * Adds a list as sha256sum and its kin print it. `name` must outlive the options, and `text` is

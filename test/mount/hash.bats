@@ -193,6 +193,10 @@ make_lengths() {
   done
   echo '-a fnv1a64 -c list' >.vramfs/hash
   prints "$wanted" cat .vramfs/hash
+  echo '{"op": "hash", "algorithm": "fnv1a64", "check": true, "paths": "/list"}' \
+    >.vramfs/jobs/pending/check.json
+  cat .vramfs/jobs/check/wait
+  prints 5 jq '[.files[] | select(.ok)] | length' .vramfs/jobs/check/result.json
 }
 
 @test "hash: a list's tags choose the algorithm" {
@@ -232,6 +236,5 @@ make_lengths() {
   done
   genbytes 100K >noise
   exits 1 vramctl hash -c noise
-  exits 2 vramctl hash -rc list
   exits 2 vramctl hash --status f
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# vramctl grep against GNU grep, and vramctl hash against xxhsum.
+# vramctl grep against GNU grep.
 
 load helpers
 

@@ -59,18 +59,25 @@ launches() {
   launches 1 agrees_with_grep -Fnb status=500 log short
 }
 
-write_small_files() {
-  for index in {1..8}; do
-    genbytes $((300 + index)) "$index" >"$index"
-  done
-  sync 8
+# write_apart PATH: small writes in a burst, since an idle daemon sends each one by itself.
+write_apart() {
+  python3 -c '
+import os, sys
+fd = os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT)
+for index in range(200):
+    os.pwrite(fd, bytes([index]) * (index % 90 + 1), index * 101)
+os.fsync(fd)' "$1"
 }
 
 @test "oclgrind: scattering small writes and gathering small reads" {
   mount_simulated
-  # Kernels that nobody waits for are compiled in order, and this one is the first.
-  eventually launches 1 write_small_files
+  # This kernel is used once it is compiled, and nothing waits for that.
+  eventually launches 1 write_apart f
+  write_apart "$WORK/f"
+  cmp f "$WORK/f"
+
   # One launch hashes, and one gathers the last bytes of the files.
-  launches 2 agrees_with_xxhsum {1..8}
-  cmp 5 <(genbytes 305 5)
+  split -n 8 f part
+  sync part*
+  launches 2 agrees_with_xxhsum part*
 }
