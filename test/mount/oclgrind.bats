@@ -56,7 +56,10 @@ launches() {
   printf 'no last newline: status=500' >short
   fsop write sparse 66000 $'status=500\n'
   launches 1 agrees_with_grep -Fac status=500 log short sparse
-  launches 1 agrees_with_grep -Fnb status=500 log short
+  head -n 20 log >lines
+  launches 1 agrees_with_grep -Fnb status=200 lines short
+  # An automaton that is too large for local memory.
+  launches 1 agrees_with_grep -En '[0-4].{7}[5-9] ' lines short
 }
 
 # write_apart PATH: small writes in a burst, since an idle daemon sends each one by itself.
