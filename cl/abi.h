@@ -56,11 +56,49 @@ struct job_params {
     uint32_t output_bytes;
 };
 
-/* xxh3.cl: `input` is the secret; a tile's note is where its block sums start, in blocks. */
+/*
+ * The hashes that are parallel inside a file: a work-group takes a tile, and writes sums. If a tile
+ * has several blocks, its note is where their sums start, in blocks. If it is one block, its note
+ * is its place among the launch's tiles of its file.
+ */
+struct hash_params {
+    struct job_params job;
+    uint32_t first_chunk_low, first_chunk_high; /* the place of tile 0 in its file */
+};
+
+/* xxh3.cl: `input` is the secret. */
 
 #define XXH3_BLOCK_BYTES 1024U
 #define XXH3_STRIPE_BYTES 64U
 #define XXH3_SECRET_BYTES 192U
+
+/* blake3.cl */
+
+#define BLAKE3_LEAF_BYTES 1024U
+#define BLAKE3_LEAVES (CHUNK_BYTES / BLAKE3_LEAF_BYTES) /* and work-items of a group */
+
+/* crc.cl: `input` is the tables. */
+
+#define CRC_COLUMNS 128U /* work-items of a group */
+#define CRC_ROW_BYTES (CRC_COLUMNS * 16)
+#define CRC_NIBBLES 32 /* of a column */
+
+struct crc_tables {
+    uint32_t polynomial;
+    uint32_t nibbles[CRC_NIBBLES * 16]; /* what each value in each place adds, one row on */
+    uint32_t to_row_start[CRC_COLUMNS]; /* factors that move a remainder back from a column */
+};
+
+/* serial.cl: `output` holds a slice for each work-item, and the kernel updates their states. */
+
+struct serial_slice {
+    uint32_t first_tile, end_tile;
+    uint32_t size_low, size_high; /* of the file */
+    uint32_t state[8];
+};
+
+#define FNV_BASIS 0xcbf29ce484222325UL
+#define FNV_PRIME 0x100000001b3UL
 
 /*
  * grep.cl: `input` is an automaton that reads whole lines. The byte that ends a line, and no other,
@@ -75,20 +113,52 @@ struct job_params {
 /* Up to this many states the table is uchar[state][256], and is kept in local memory. */
 #define GREP_SMALL_STATES 96U
 
+/*
+ * The large table is this header, then rows, edges and decoder nodes.
+ *
+ * A byte gives a symbol: the class of a character, or a decoder node times GREP_NODE_UNIT. A node
+ * is added to the state until its UTF-8 character is complete. Class 0 ends a line. The first
+ * states each have a row: the next state for every class. The others each have an edge.
+ */
+struct grep_table {
+    uint32_t symbols[256];
+    uint32_t row_count, edge_count, node_count, unused;
+};
+
+#define GREP_SYMBOLS_BYTES 1024U
+
+struct grep_edge {
+    uint32_t classes; /* the first << 16 | the one after the last */
+    uint32_t target;
+    uint32_t otherwise; /* the state to ask about other classes */
+};
+
+/*
+ * Nodes count from 1. Each has a symbol for every continuation byte, or 0 if that is invalid; then
+ * the classes that its bytes so far have if no character comes of them, and zeros.
+ */
+#define GREP_NODE_SHIFT 21
+#define GREP_NODE_UNIT (1U << GREP_NODE_SHIFT)
+#define GREP_DECODER_NODES 1023U
+#define GREP_DECODER_BYTES 64U
+#define GREP_DECODER_STRAYS 3U
+#define GREP_DECODER_WORDS (GREP_DECODER_BYTES + GREP_DECODER_STRAYS)
+
 #define GREP_RANGE_BYTES 1024U /* of a tile, for one work-item */
 #define GREP_RANGES (CHUNK_BYTES / GREP_RANGE_BYTES)
 #define GREP_GROUP_TILES 4U
 
 /* A tile's note, for grep_heads: a state, or one of these. */
-#define GREP_NOTE_NONE 0xffffffffU  /* leave this tile out; grep_list takes this too */
-#define GREP_NOTE_AUTO 0xfffffffeU  /* the state in which grep_bodies left the tile before */
-#define GREP_NOTE_GUESS 0x80000000U /* with a state: first run it over the end of the tile before  \
-                                     */
+#define GREP_NOTE_NONE 0xffffffffU /* leave this tile out; grep_list takes this too */
+#define GREP_NOTE_AUTO 0xfffffffeU /* the state in which grep_bodies left the tile before */
+#define GREP_NOTE_GUESS                                                                            \
+    0x80000000U /* with a state: first run it over the end of the tile before                      \
+                 */
 
 struct grep_params {
     struct job_params job;
     uint32_t state_count;
-    uint32_t class_count; /* 0 for the small table; else uchar[256] classes, then uint[][] */
+    uint32_t class_count; /* 0 for the small table */
     uint32_t count_lines;
 };
 

@@ -4,10 +4,11 @@
 #   scripts/setup.sh [build|demo|test|lint]...      default: build
 set -euo pipefail
 
-BUILD=(gcc libc6-dev make pkg-config libfuse3-dev fuse3 ocl-icd-opencl-dev libxxhash-dev)
+BUILD=(gcc libc6-dev make pkg-config libfuse3-dev fuse3 ocl-icd-opencl-dev libxxhash-dev
+  libjansson-dev libssl-dev)
 DEMO=(xxhash)
 TEST=(libcmocka-dev bats pocl-opencl-icd acl attr e2fsprogs fio git jq libcap2-bin procps rsync
-  python3 sqlite3 xxhash)
+  python3 sqlite3 xxhash b3sum oclgrind)
 LINT=(clang-format clang-tidy shellcheck black flake8 mypy libcmocka-dev)
 
 wanted=("${BUILD[@]}")

@@ -9,6 +9,14 @@
 #include "jobs/document.h"
 #include "jobs/jobs.h"
 
+enum job_state {
+    JOB_QUEUED,
+    JOB_RUNNING,
+    JOB_DONE, /* from here on it has ended */
+    JOB_FAILED,
+    JOB_CANCELLED,
+};
+
 struct job {
     struct fs *fs;
     struct store *store;
@@ -20,19 +28,29 @@ struct job {
 
     struct request request;
     struct view *view;
-    void *prepared; /* the operation's own */
+    size_t first_path; /* of the request, the first that is in the view; the rest follow it */
+    void *prepared;    /* the operation's own */
 
     struct buf out;           /* standard output that has not been sent yet */
     struct document document; /* writes to `out`; with --json, its outer object is open */
     int exit_status;
+    const char *ran_on;          /* "gpu", "cpu" or "host"; the operation may change it */
+    struct error failure;        /* why `run` gave up, where its errno does not say enough */
     _Atomic uint64_t done_bytes; /* of the view; the operation adds to it, and any thread reads */
 
-    /* Private to jobs.c and output.c. */
+    /* Private to jobs.c, registry.c, output.c and status.c. */
     struct jobs *jobs;
     struct job *next; /* under jobs->lock */
     bool admitted;
     _Atomic unsigned references;
     bool framed;
+    char *name; /* of a background job */
+    struct claim place, kept_place, lists, result;
+    _Atomic enum job_state state;
+    _Atomic uint64_t total_bytes, ended;
+    uint64_t started;
+    struct error verdict; /* why it failed; others may read this and `exit_status` once it has */
+    uint64_t sent_bytes;
     struct buf staged; /* ready for the pipe */
     struct pipe pipe;
 };
@@ -43,6 +61,9 @@ struct job_type {
 
     /* Optional. Runs before the submitting call returns, so that a bad request can fail it. */
     int (*prepare)(struct job *job, struct error *error);
+
+    /* Optional. As in a view_request, with the job for its context. */
+    bool (*wanted)(const char *name, bool directory, bool operand, void *context);
 
     /* Sets `exit_status` and returns 0, or gives up with a negative errno. */
     int (*run)(struct job *job);
@@ -61,6 +82,12 @@ static inline int job_stopped(const struct job *job)
     return job->pipe.stop;
 }
 
+/* What "ran_on" calls the device. */
+static inline const char *job_device_type(const struct job *job)
+{
+    return device_info(job->device)->gpu ? "gpu" : "cpu";
+}
+
 /* These two may wait for the reader, so no lane may be held. They fail if the job is stopped. */
 int job_flush(struct job *job);
 int job_flush_if_full(struct job *job);
@@ -71,7 +98,9 @@ void job_complain(struct job *job, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Reports a file that cannot be read, also in the open JSON object, and sets the exit status. */
 void job_file_error(struct job *job, const char *name, int error);
 
-/* For jobs.c. `ran_on` is NULL for a job that never ran, and `failure` for one that did not fail.
- */
-void job_begin_output(struct job *job, const char *ran_on);
+/* For jobs.c. `failure` is NULL unless the job gave up. */
+void job_begin_output(struct job *job);
 void job_end_output(struct job *job, const char *failure);
+
+/* Finds room for all of a background job's output, or else drops that: -EFBIG, with `verdict`. */
+int job_settle_result(struct job *job);

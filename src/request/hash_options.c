@@ -150,14 +150,15 @@ static int finish(struct request *request, struct error *error)
     if (!hash->check && (hash->strict || hash->ignore_missing || hash->verbosity != HASH_SAY_ALL))
         return error_set(error, -EINVAL,
                          "--quiet, --status, --strict and --ignore-missing are only for -c");
-    if (hash->check && request->recursive)
-        return error_set(error, -EINVAL, "-c checks the files that a list names; leave out -r");
+    /* JSON jobs ask for recursion by default, but each claim is about one file. */
+    request->recursive = request->recursive && !hash->check;
     return hash->check ? load_lists(request, error) : 0;
 }
 
 const struct operation operation_hash = {
     .id = OPERATION_HASH,
     .name = "hash",
+    .json_name = "hash",
     .synopsis = "[-a ALGO] [-r | -c] PATH...",
     .summary = "print the digest of each file, or check lists of digests, as sha256sum does",
     .options = options,
