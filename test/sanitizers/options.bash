@@ -4,7 +4,7 @@
 export_sanitizer_options() {
   # A status that no program under test gives, so that a report never passes for a due failure.
   local common=exitcode=86:print_suppressions=0${2:+:$2}
-  # LLVM replaces the alternate signal stack, and ASan then fails to unmap it at a thread's end.
+  # LLVM can replace the alternate signal stack, and ASan then fails to unmap it at a thread's end.
   export ASAN_OPTIONS=$common:use_sigaltstack=0
   export LSAN_OPTIONS=$common:suppressions=$1/leak.supp
   export UBSAN_OPTIONS=$common:print_stacktrace=1
