@@ -80,10 +80,10 @@ struct job_params {
 #define GREP_GROUP_TILES 4U
 
 /* A tile's note, for grep_heads: a state, or one of these. */
-#define GREP_NOTE_NONE 0xffffffffU  /* leave this tile out; grep_list takes this too */
-#define GREP_NOTE_AUTO 0xfffffffeU  /* the state in which grep_bodies left the tile before */
-#define GREP_NOTE_GUESS 0x80000000U /* with a state: first run it over the end of the tile before  \
-                                     */
+#define GREP_NOTE_NONE 0xffffffffU /* leave this tile out; grep_list takes this too */
+#define GREP_NOTE_AUTO 0xfffffffeU /* the state in which grep_bodies left the tile before */
+/* With a state: first run that over the end of the tile before. */
+#define GREP_NOTE_GUESS 0x80000000U
 
 struct grep_params {
     struct job_params job;
