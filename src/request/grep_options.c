@@ -397,6 +397,8 @@ static void settle_output(struct grep_options *grep)
                     (grep->given.coloring == GREP_COLOR_ON_TERMINAL && grep->given.terminal);
     if (grep->colored)
         grep->colors = grep_colors_parse(grep->given.palette, grep->given.match_color);
+    if (!grep->patterns.length) /* GNU grep then drops -v, and looks for the empty pattern */
+        grep->colors.reverse = false;
 }
 
 static int settle_operands(struct request *request, struct error *error)
@@ -425,10 +427,10 @@ static int settle_operands(struct request *request, struct error *error)
 static int finish(struct request *request, struct error *error)
 {
     struct grep_options *grep = &request->grep;
-    settle_output(grep);
     int status = settle_locale(grep, error);
     if (!status)
         status = settle_operands(request, error);
+    settle_output(grep);
     return grep->patterns.failed || grep->globs.failed ? error_no_memory(error) : status;
 }
 

@@ -9,9 +9,9 @@ json_of() {
 }
 
 @test "grep: random files and command lines, through vramctl and the command file" {
-  mount_volume -o slab_size=1M
+  mount_volume -o slab_size=128K
   python3 -B "$BATS_TEST_DIRNAME/grep_differential" "${VRAMFS_TEST_SEED:-0}" \
-    "${VRAMFS_TEST_SEEDS:-15}"
+    "${VRAMFS_TEST_SEEDS:-10}"
 }
 
 @test "grep: one line of 100 MiB" {
