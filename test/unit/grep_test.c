@@ -224,7 +224,8 @@ static void a_job_that_is_not_read_yields_its_room(void **state)
         fixture_write(&fixture->base, inode, offset, text, MIB);
     struct buf answer = job_fixture_answer(job);
     assert_true(answer.length < 3 * PIPE_BYTES);
-    assert_non_null(strstr(answer.data, "xx\"}]}], \"error\": \"volume full"));
+    assert_non_null(strstr(answer.data, "xx\"}]}], \"ran_on\""));
+    assert_non_null(strstr(answer.data, "\"error\": \"volume full"));
     buf_free(&answer);
     fs_forget(fixture->base.fs, inode, 1);
     job_fixture_remove(fixture, "new");
