@@ -40,6 +40,13 @@ bool char_is_word(uint32_t code, bool utf8)
     return utf8 && code < STRAY_BYTES && iswalnum_l(code, unicode);
 }
 
+bool char_folds_beyond_ascii(uint32_t code)
+{
+    if (code < ASCII_END) /* for the dotless i and the long s */
+        return towupper(code) == 'I' || towupper(code) == 'S';
+    return towupper_l(code, unicode) != code || towlower_l(code, unicode) != code;
+}
+
 void charset_add(struct buf *set, uint32_t first, uint32_t last)
 {
     struct char_range range = {first, last + 1};

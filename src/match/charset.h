@@ -50,6 +50,9 @@ static inline uint32_t char_before(const char *text, size_t *at, bool utf8)
 /* A letter, a digit or an underscore. */
 bool char_is_word(uint32_t code, bool utf8);
 
+/* In UTF-8: whether it has another case, and either of the two takes several bytes. */
+bool char_folds_beyond_ascii(uint32_t code);
+
 void charset_add(struct buf *set, uint32_t first, uint32_t last);
 
 /* Adds a class such as "alpha". False if there is none of that name. */

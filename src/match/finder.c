@@ -43,9 +43,9 @@ static bool word_after(const struct finder *finder, size_t at)
  */
 static int end_at_word(struct finder *finder, size_t from, bool selecting, struct match_span *span)
 {
-    bool plain = finder->program->pattern.plain;
-    bool take_empty = !finder->ops->is_library && (plain || selecting);
-    size_t cut = plain ? 1 : from + 1;
+    bool as_strings = finder->program->pattern.as_strings;
+    bool take_empty = !finder->ops->is_library && (as_strings || selecting);
+    size_t cut = as_strings ? 1 : from + 1;
     while (word_after(finder, span->end)) {
         if (span->end < span->start + cut)
             return 0;
@@ -58,7 +58,7 @@ static int end_at_word(struct finder *finder, size_t from, bool selecting, struc
     return 1;
 }
 
-static int next_match(struct finder *finder, size_t from, bool selecting, struct match_span *span)
+static int next_in_part(struct finder *finder, size_t from, bool selecting, struct match_span *span)
 {
     const struct matcher_spec *spec = &finder->program->spec;
     for (size_t at = from; at <= finder->length; at = span->start + 1) {
@@ -67,11 +67,30 @@ static int next_match(struct finder *finder, size_t from, bool selecting, struct
             return !span->start && span->end == finder->length;
         if (found <= 0 || !spec->words)
             return found;
-        if (!word_before(finder, span->start) &&
+        /* For strings, GNU grep does not look back past the last match. */
+        bool unseen = finder->program->pattern.as_strings && span->start == from;
+        if ((unseen || !word_before(finder, span->start)) &&
             (found = end_at_word(finder, from, selecting, span)))
             return found;
     }
     return 0;
+}
+
+static int next_match(struct finder *finder, size_t from, bool selecting, struct match_span *best)
+{
+    bool any = false;
+    for (finder->part = 0; finder->part <= finder->more_parts && !(any && selecting);
+         finder->part++) {
+        struct match_span span;
+        int found = next_in_part(finder, from, selecting, &span);
+        if (found < 0)
+            return found;
+        if (found && (!any || span.start < best->start ||
+                      (span.start == best->start && span.end > best->end)))
+            *best = span;
+        any = any || found;
+    }
+    return any;
 }
 
 static int add_spans(struct finder *finder, struct match_line *line, struct buf *spans)

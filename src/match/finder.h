@@ -9,6 +9,9 @@ struct finder {
     struct program *program;
     const char *text;
     size_t length;
+
+    /* The library may hold the patterns in several parts, which are searched one by one. */
+    size_t part, more_parts;
 };
 
 struct finder_ops {

@@ -182,7 +182,8 @@ int finder_open_dfa(struct program *program, struct finder **out)
     if (!finder)
         return -ENOMEM;
     finder->base = (struct finder){.ops = &ops, .program = program};
-    struct nfa_options backward = {true, program->spec.words, program->spec.whole_lines, false};
+    bool words = program->spec.words && !program->pattern.as_strings;
+    struct nfa_options backward = {true, words, program->spec.whole_lines, false};
     int status = open_dfa(program, &finder->backward, backward);
     return status ? status : open_dfa(program, &finder->forward, (struct nfa_options){0});
 }

@@ -16,42 +16,27 @@ struct library_finder {
 static int find(struct finder *base, size_t from, struct match_span *span)
 {
     struct library_finder *finder = (struct library_finder *)base;
-    regoff_t length = (regoff_t)base->length;
-    bool found = false;
-    for (size_t i = 0; i < BUF_COUNT(&finder->compiled, regex_t); i++) {
-        regex_t *regex = &BUF_ITEMS(&finder->compiled, regex_t)[i];
-        regex->not_eol = 0;
-        regoff_t start = re_search(regex, base->text, length, (regoff_t)from,
-                                   length - (regoff_t)from, &finder->registers);
-        if (start < -1)
-            return -ENOMEM;
-        if (start < 0)
-            continue;
-        struct match_span match = {(uint32_t)start, (uint32_t)finder->registers.end[0]};
-        if (!found || match.start < span->start ||
-            (match.start == span->start && match.end > span->end))
-            *span = match;
-        found = true;
-    }
-    return found;
+    regex_t *regex = &BUF_ITEMS(&finder->compiled, regex_t)[base->part];
+    regex->not_eol = 0;
+    regoff_t start = re_search(regex, base->text, (regoff_t)base->length, (regoff_t)from,
+                               (regoff_t)(base->length - from), &finder->registers);
+    if (start < 0)
+        return start == -1 ? 0 : -ENOMEM;
+    *span = (struct match_span){(uint32_t)start, (uint32_t)finder->registers.end[0]};
+    return 1;
 }
 
 static int shorten(struct finder *base, size_t limit, struct match_span *span)
 {
     struct library_finder *finder = (struct library_finder *)base;
-    regoff_t best = -1;
-    for (size_t i = 0; i < BUF_COUNT(&finder->compiled, regex_t); i++) {
-        regex_t *regex = &BUF_ITEMS(&finder->compiled, regex_t)[i];
-        regex->not_eol = 1;
-        regoff_t length =
-            re_match(regex, base->text, (regoff_t)limit, (regoff_t)span->start, &finder->registers);
-        if (length < -1)
-            return -ENOMEM;
-        best = length > best ? length : best;
-    }
-    if (best >= 0)
-        span->end = span->start + (uint32_t)best;
-    return best >= 0;
+    regex_t *regex = &BUF_ITEMS(&finder->compiled, regex_t)[base->part];
+    regex->not_eol = 1;
+    regoff_t length =
+        re_match(regex, base->text, (regoff_t)limit, (regoff_t)span->start, &finder->registers);
+    if (length < 0)
+        return length == -1 ? 0 : -ENOMEM;
+    span->end = span->start + (uint32_t)length;
+    return 1;
 }
 
 static void release(struct finder *base)
@@ -110,6 +95,7 @@ static int compile_all(struct library_finder *finder, struct error *error)
     if (!status && others.length)
         status = compile(finder, others.data, others.length, error);
     buf_free(&others);
+    finder->base.more_parts = BUF_COUNT(&finder->compiled, regex_t) - 1;
     return status;
 }
 

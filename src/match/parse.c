@@ -106,6 +106,9 @@ static uint32_t take_assertion(struct parser *parser, bool first)
     for (size_t i = 0; parser->text[parser->at] == '\\' && i < ARRAY_LEN(assertions); i++) {
         if (parser_take(parser, assertions[i].text)) {
             parser->pattern->asks_for_words |= assertions[i].of_words;
+            /* To try a shorter match for -w, the library cuts the text, which then ends there. */
+            parser->pattern->library_finds |=
+                parser->spec->words && assertions[i].mask == AFTER_IS(KIND_EDGE);
             return assertions[i].mask;
         }
     }

@@ -86,8 +86,8 @@ static uint32_t ascii_upper(uint32_t code)
 /* To ignore case, the library puts the ends of a range in upper case, and the text too. */
 static bool folds_alike(uint32_t first, uint32_t last)
 {
-    return first > 'z' || last < 'a' || (first >= 'a' && last <= 'z') ||
-           (first <= 'A' && last > 'z');
+    return first > 'z' || (first < 'a' && last < 'a') ||
+           (first >= 'a' && last >= 'a' && last <= 'z') || (first <= 'A' && last > 'z');
 }
 
 static void add_range(struct parser *parser, struct bracket *bracket, const struct element *from,

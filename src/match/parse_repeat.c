@@ -120,7 +120,9 @@ uint32_t parse_repeats(struct parser *parser, uint32_t atom)
     bool basic = parser->spec->syntax == MATCH_BASIC;
     if (parser->status || (basic && parser->nothing_before))
         return atom;
-    bool bare = !atom || pattern_node(parser->pattern, atom)->type == NODE_ASSERT;
+    bool bare =
+        !atom || pattern_node(parser->pattern, atom)->type == NODE_ASSERT || parser->brace_skipped;
+    parser->brace_skipped = false;
     struct repeat repeat;
     while (!parser->status && take_repeat(parser, !bare, &repeat)) {
         bool interval = repeat.name[0] == '{';
@@ -135,7 +137,7 @@ uint32_t parse_repeats(struct parser *parser, uint32_t atom)
             atom = repeat_node(parser, atom, repeat);
     }
     if (bare && !basic && parser->at < parser->length && parser->text[parser->at] == '{') {
-        parser->pattern->library_finds = true;
+        parser->pattern->library_finds = parser->brace_skipped = true;
         note_skipped(parser, parser->at + 1);
     }
     return atom;

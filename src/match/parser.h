@@ -20,6 +20,8 @@ struct parser {
     unsigned unclosed;      /* groups whose end the library takes for a literal */
     bool nothing_before;    /* but assertions, in this branch */
 
+    bool brace_skipped; /* the library passes over the next literal */
+
     bool beyond_own;       /* GNU grep's own matcher would leave selection to the library */
     struct intern chars;   /* the literal characters seen so far */
     struct buf their_sets; /* an int for each */

@@ -21,7 +21,7 @@ int pattern_add_char(struct pattern *pattern, uint32_t code, bool ignore_case)
 {
     struct buf set = {0};
     charset_add(&set, code, code);
-    if (ignore_case && char_is_word(code, pattern->utf8))
+    if (ignore_case)
         charset_fold(&set, pattern->utf8);
     return pattern_add_set(pattern, &set);
 }
@@ -118,10 +118,10 @@ static void parse_all(struct parser *parser)
     if (parser->status)
         return;
     pattern->nullable = is_nullable(pattern, pattern->root);
-    if (pattern->utf8 && spec->words && pattern->nullable && !pattern->plain)
+    parser->beyond_own |= pattern->utf8 && pattern->asks_for_words;
+    if (parser->beyond_own && spec->words && pattern->nullable && !pattern->as_strings)
         pattern->library_finds = true; /* it takes an empty match only where there is no longer */
-    pattern->library_selects = pattern->library_finds &&
-                               (parser->beyond_own || (pattern->utf8 && pattern->asks_for_words));
+    pattern->library_selects = pattern->library_finds && parser->beyond_own;
 }
 
 static bool is_one_of(char byte, const char *list)
@@ -149,6 +149,26 @@ static bool take_strings(const struct matcher_spec *spec, struct buf *strings)
     return true;
 }
 
+/* Whether any differs from the first. */
+static bool are_several(const struct matcher_spec *spec)
+{
+    if (!spec->length)
+        return false;
+    size_t first = (size_t)((const char *)rawmemchr(spec->patterns, '\n') - spec->patterns) + 1;
+    return spec->length % first ||
+           memcmp(spec->patterns, spec->patterns + first, spec->length - first) != 0;
+}
+
+static bool taken_as_strings(const struct matcher_spec *spec)
+{
+    for (size_t at = 0; spec->utf8 && at < spec->length;) {
+        uint32_t code = char_next(spec->patterns, spec->length, &at, true);
+        if (code >= STRAY_BYTES || (spec->ignore_case && char_folds_beyond_ascii(code)))
+            return false;
+    }
+    return (spec->utf8 && spec->syntax == MATCH_FIXED) || are_several(spec);
+}
+
 int pattern_parse(struct pattern *pattern, const struct matcher_spec *spec, struct buf *warnings,
                   struct error *error)
 {
@@ -163,6 +183,7 @@ int pattern_parse(struct pattern *pattern, const struct matcher_spec *spec, stru
     if (pattern->utf8 && !charset_load_utf8())
         return error_set(error, -ENOTSUP,
                          "the host lacks the locale %s; install it or set LC_ALL=C", UTF8_LOCALE);
+    pattern->as_strings = spec->words && pattern->plain && taken_as_strings(spec);
     if (pattern->plain && spec->length > FEW_STRINGS_BYTES &&
         (!pattern->utf8 || utf8_valid_prefix(spec->patterns, spec->length) == spec->length))
         return 0;

@@ -44,9 +44,10 @@ struct node {
 };
 
 struct pattern {
-    bool utf8;     /* false also where reading bytes gives the same answers */
-    bool plain;    /* all are plain strings */
-    bool nullable; /* one may match the empty string */
+    bool utf8;       /* false also where reading bytes gives the same answers */
+    bool plain;      /* all are plain strings */
+    bool as_strings; /* and GNU grep looks for them as such, which shows with -w */
+    bool nullable;   /* one may match the empty string */
     bool asks_for_words;
 
     /*

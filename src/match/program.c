@@ -51,7 +51,8 @@ static int compile_with(struct program *program, const struct decoder *decoder,
     if (!program->pattern.root)
         return table_from_trie(program, decoder, automaton, exact);
     *exact = !program->pattern.library_selects;
-    if (!*exact && program->spec.invert)
+    /* The library finds empty words even inside a character, where no automaton looks. */
+    if (!*exact && (program->spec.invert || (program->spec.words && program->pattern.nullable)))
         return -E2BIG;
     int status = table_from_tree(program, decoder, false, automaton);
     if (status != -E2BIG || program->spec.invert)

@@ -8,7 +8,8 @@
 
 static int explore(struct dfa *dfa)
 {
-    uint64_t limit = dfa->watch->steps + MAX_WORK;
+    /* The steps of a huge NFA miss the processor's caches, and take that much longer. */
+    uint64_t limit = dfa->watch->steps + MAX_WORK / (dfa->nfa.steps.length > MIB ? 32 : 1);
     for (int state = 0; state < (int)dfa->states.count; state++) {
         for (uint32_t class_id = 0; class_id < dfa->nfa.alphabet->count; class_id++) {
             int transition = dfa_work_out(dfa, state, class_id);

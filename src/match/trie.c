@@ -12,7 +12,8 @@ int trie_add_sets(struct pattern *pattern, bool ignore_case, struct watch *watch
     int status = seen ? 0 : -ENOMEM;
     for (size_t at = 0; !status && at < strings->length;) {
         uint32_t code = char_next(strings->data, strings->length, &at, pattern->utf8);
-        if (seen[code / 8] >> code % 8 & 1)
+        status = watch_count(watch, 1);
+        if (status || seen[code / 8] >> code % 8 & 1)
             continue;
         seen[code / 8] |= (uint8_t)(1U << code % 8);
         status =

@@ -15,7 +15,7 @@ struct trie {
     uint32_t count;
 };
 
-/* Adds a set for each character of the pattern's strings, for its alphabet. Fails with -ENOMEM. */
+/* Adds a set for each character of the pattern's strings, for its alphabet. Fails as below. */
 int trie_add_sets(struct pattern *pattern, bool ignore_case, struct watch *watch);
 
 /* Fails with -ENOMEM or as the watch says. Call trie_free() either way. */

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "match_fixture.h"
 
@@ -120,7 +121,8 @@ static void add_nonsense(struct trial *trial)
 
 static void add_string(struct trial *trial)
 {
-    for (size_t count = below(300) ? 1 + below(3) + below(5) : 0; count; count--)
+    bool empty = !below(300) && !(trial->spec.words && trial->spec.utf8);
+    for (size_t count = empty ? 0 : 1 + below(3) + below(5); count; count--)
         buf_add_string(&trial->patterns, random_letter());
 }
 
@@ -134,6 +136,9 @@ static struct trial make_trial(void (*add_pattern)(struct trial *), size_t most)
     spec->words = !below(4);
     spec->whole_lines = !spec->words && !below(6);
     spec->utf8 = below(2);
+    /* This and the like leave out what docs/patterns.md lists as differences. */
+    if (add_pattern == add_nonsense && (spec->utf8 || spec->syntax == MATCH_EXTENDED))
+        spec->words = spec->whole_lines = false;
     spec->line_end = below(8) ? '\n' : '\0';
     for (size_t count = below(2) ? 1 : 1 + below(most); count; count--) {
         add_pattern(&trial);
@@ -257,7 +262,7 @@ static void run_ours(const struct trial *trial, struct buf *answer)
 static void show(const char *title, const struct buf *buf, size_t from)
 {
     printf("# %s: ", title);
-    for (size_t i = from; i < min_u64(buf->length, from + 100); i++)
+    for (size_t i = from; i < min_u64(buf->length, from + 60); i++)
         printf((uint8_t)buf->data[i] < ' ' ? "\\x%02x" : "%c", (uint8_t)buf->data[i]);
     printf("\n");
 }
@@ -292,7 +297,7 @@ static void compare(void (*add_pattern)(struct trial *), size_t most)
 {
     size_t differences = 0;
     for (uint64_t seed = first_seed; seed < first_seed + seed_count; seed++) {
-        random_state = seed * 0x9e3779b97f4a7c15;
+        random_state = XXH3_64bits(&seed, sizeof seed);
         struct trial trial = make_trial(add_pattern, most);
         differences += !agrees(&trial, seed);
         buf_free(&trial.patterns);
