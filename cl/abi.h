@@ -101,8 +101,8 @@ struct serial_slice {
 #define FNV_PRIME 0x100000001b3UL
 
 /*
- * grep.cl: `input` is an automaton that reads whole lines. The byte that ends a line, and no other,
- * leads to GREP_PASSED or GREP_SELECTED, and both of those start the next line.
+ * grep_core.h: `input` is an automaton that reads whole lines. The byte that ends a line, and no
+ * other, leads to GREP_PASSED or GREP_SELECTED, and both of those start the next line.
  */
 
 #define GREP_PASSED 0U

@@ -115,10 +115,13 @@ bool device_poisoned(struct device *device, uint64_t address, uint64_t length);
 /* Identifier, source file in cl/, and function. Programs are compiled in this order. */
 #define DEVICE_KERNELS(X)                                                                          \
     X(MOVE, move, move_pieces)                                                                     \
-    X(GREP_BODIES, grep, grep_bodies)                                                              \
-    X(GREP_HEADS, grep, grep_heads)                                                                \
-    X(GREP_LIST, grep, grep_list)                                                                  \
+    X(GREP_BODIES, grep_small, grep_bodies)                                                        \
+    X(GREP_HEADS, grep_small, grep_heads)                                                          \
+    X(GREP_LIST, grep_small, grep_list)                                                            \
     X(XXH3_BLOCKS, xxh3, xxh3_blocks)                                                              \
+    X(GREP_LARGE_BODIES, grep_large, grep_bodies)                                                  \
+    X(GREP_LARGE_HEADS, grep_large, grep_heads)                                                    \
+    X(GREP_LARGE_LIST, grep_large, grep_list)                                                      \
     X(BLAKE3, blake3, blake3_tiles)                                                                \
     X(CRC, crc, crc_tiles)                                                                         \
     X(SHA256, sha256, sha256_slices)                                                               \
@@ -127,7 +130,7 @@ bool device_poisoned(struct device *device, uint64_t address, uint64_t length);
     X(FNV1A64, fnv1a64, fnv1a64_slices)
 
 /* From this one on, a kernel is compiled only when it is first awaited. */
-#define KERNEL_FIRST_ON_DEMAND KERNEL_BLAKE3
+#define KERNEL_FIRST_ON_DEMAND KERNEL_GREP_LARGE_BODIES
 
 #define DEVICE_KERNEL_ENUM(id, file, function) KERNEL_##id,
 enum device_kernel {

@@ -1,4 +1,5 @@
-/* The kernels sum up each tile on its own (see cl/grep.cl). This joins the summaries in order. */
+/* The kernels sum up each tile on its own (see cl/grep_core.h). This joins the summaries in order.
+ */
 #include "jobs/grep_scan.h"
 
 #include <errno.h>
@@ -12,15 +13,23 @@ _Static_assert(AUTOMATON_MAX_BYTES <= LANE_INPUT_BYTES, "an automaton must fit i
 _Static_assert((sizeof(struct grep_summary) + sizeof(uint32_t)) * LANE_TILES <= LANE_OUTPUT_BYTES,
                "the summaries, and the states after them, must fit in a lane");
 
+struct scan_kernels scan_kernels(const struct scan *scan)
+{
+    if (scan->settings.automaton->class_count)
+        return (struct scan_kernels){KERNEL_GREP_LARGE_BODIES, KERNEL_GREP_LARGE_HEADS,
+                                     KERNEL_GREP_LARGE_LIST};
+    return (struct scan_kernels){KERNEL_GREP_BODIES, KERNEL_GREP_HEADS, KERNEL_GREP_LIST};
+}
+
 int scan_begin(struct scan *scan, struct job *job, struct scan_settings settings)
 {
     *scan = (struct scan){.settings = settings, .window = window_begin(job)};
     scan->window.skip_holes = true;
-    int status = lane_await_kernel(job, KERNEL_GREP_BODIES, GREP_RANGES);
+    int status = lane_await_kernel(job, scan_kernels(scan).bodies, GREP_RANGES);
     if (!status)
-        status = lane_await_kernel(job, KERNEL_GREP_HEADS, HEADS_GROUP_SIZE);
+        status = lane_await_kernel(job, scan_kernels(scan).heads, HEADS_GROUP_SIZE);
     if (!status && settings.hit_limit)
-        status = lane_await_kernel(job, KERNEL_GREP_LIST, GREP_RANGES);
+        status = lane_await_kernel(job, scan_kernels(scan).list, GREP_RANGES);
     return status;
 }
 
@@ -54,7 +63,7 @@ static int summarize(const struct scan *scan, struct lane *lane, bool with_bodie
     size_t bytes = window->tile_count * sizeof(struct grep_summary);
     struct grep_params params = scan_send(scan, lane, window->tile_count, bytes);
     struct device_launch heads = {
-        .kernel = KERNEL_GREP_HEADS,
+        .kernel = scan_kernels(scan).heads,
         .slabs = &window->slabs,
         .params = &params,
         .params_bytes = sizeof params,
@@ -62,10 +71,10 @@ static int summarize(const struct scan *scan, struct lane *lane, bool with_bodie
         .group_size = HEADS_GROUP_SIZE,
         .local_bytes = automaton_local_bytes(scan->settings.automaton),
     };
-    size_t limit = device_group_limit(window->job->device, KERNEL_GREP_BODIES);
+    size_t limit = device_group_limit(window->job->device, scan_kernels(scan).bodies);
     size_t group_tiles = clamp_u64(limit / GREP_RANGES, 1, GREP_GROUP_TILES);
     struct device_launch bodies = heads;
-    bodies.kernel = KERNEL_GREP_BODIES;
+    bodies.kernel = scan_kernels(scan).bodies;
     bodies.groups = div_up(window->tile_count, group_tiles);
     bodies.group_size = group_tiles * GREP_RANGES;
 
@@ -123,7 +132,8 @@ static int run_kernels(const struct scan *scan, struct lane *lane)
 
     uint64_t started = clock_now();
     int status = summarize(scan, lane, true);
-    lanes_measure(window->job->lanes, KERNEL_GREP_BODIES, window->bytes, clock_now() - started);
+    lanes_measure(window->job->lanes, scan_kernels(scan).bodies, window->bytes,
+                  clock_now() - started);
     trace_timed(TRACE_JOB_LAUNCH, window->bytes, started);
 
     /* Each pass puts right at least the first wrong head of every line. */
@@ -252,7 +262,7 @@ static int fold_part(struct scan *scan, const struct window_part *part,
 static int read_in_lane(struct scan *scan, struct lane *lane)
 {
     struct window *window = &scan->window;
-    uint64_t pace = lanes_pace(window->job->lanes, KERNEL_GREP_BODIES);
+    uint64_t pace = lanes_pace(window->job->lanes, scan_kernels(scan).bodies);
     int status = window_fill(window, lane->tiles, pace, GREP_NOTE_AUTO);
     if (!status && window->tile_count)
         status = run_kernels(scan, lane);

@@ -53,6 +53,12 @@ struct scan {
     struct scan_progress progress;
 };
 
+/* Those for the form of its automaton. */
+struct scan_kernels {
+    enum device_kernel bodies, heads, list;
+};
+struct scan_kernels scan_kernels(const struct scan *scan);
+
 /* Waits for the kernels. Call scan_free() whether or not it succeeds. */
 int scan_begin(struct scan *scan, struct job *job, struct scan_settings settings);
 void scan_free(struct scan *scan);

@@ -1,5 +1,5 @@
 /*
- * Runs a line automaton (see abi.h) over tiles.
+ * Runs a line automaton (see abi.h) over tiles. Whoever includes this defines SMALL_TABLE.
  *
  * grep_bodies  gives each work-item an equal range of a tile. It takes the lines that follow a line
  *              end in its range, and reads on past the range to finish the last.
@@ -54,11 +54,10 @@ static __attribute__((noinline)) uint advance_slowly(global const struct grep_ta
     return state == GREP_SKIPPING ? state : state + symbol;
 }
 
-/* `small` is a constant wherever this is inlined, so each kernel keeps one of the two. */
-INLINE uint advance(struct automaton a, bool small, uint state, uint byte)
+INLINE uint advance(struct automaton a, uint state, uint byte)
 {
     /* Row first, then column: one joined index becomes a funnel shift, which Oclgrind lacks. */
-    if (small)
+    if (SMALL_TABLE)
         return (a.small + state * 256)[byte];
     uint symbol = ((local const uint *)a.small)[byte];
     if (state < a.row_count && symbol < GREP_NODE_UNIT)
@@ -72,11 +71,11 @@ INLINE struct automaton load_automaton(global uchar *scratch, local uint4 *share
 {
     global const uint4 *source = (global const uint4 *)(scratch + params->job.input);
     global const struct grep_table *large = (global const struct grep_table *)source;
-    uint vectors = params->class_count ? GREP_SYMBOLS_BYTES / 16 : params->state_count * 16;
+    uint vectors = SMALL_TABLE ? params->state_count * 16 : GREP_SYMBOLS_BYTES / 16;
     for (uint i = get_local_id(0); i < vectors; i += get_local_size(0))
         shared[i] = source[i];
     struct automaton a = {(local const uchar *)shared, large, params->class_count,
-                          params->class_count ? large->row_count : 0};
+                          SMALL_TABLE ? 0 : large->row_count};
     return a;
 }
 
@@ -87,57 +86,62 @@ struct tally {
     uint nul; /* bit 7 of some byte is set once a NUL was read */
 };
 
-INLINE void run_byte(struct automaton a, bool small, bool count_ends, struct tally *t, uint byte)
+INLINE void run_byte(struct automaton a, bool count_ends, struct tally *t, uint byte)
 {
-    t->state = advance(a, small, t->state, byte);
+    t->state = advance(a, t->state, byte);
     t->selected += t->state == GREP_SELECTED;
     if (count_ends)
         t->ends += t->state <= GREP_SELECTED;
 }
 
-INLINE void run_word(struct automaton a, bool small, bool count_ends, struct tally *t, uint word)
+INLINE void run_word(struct automaton a, bool count_ends, struct tally *t, uint word)
 {
     t->nul |= (word - 0x01010101U) & ~word;
-    run_byte(a, small, count_ends, t, word & 0xff);
-    run_byte(a, small, count_ends, t, word >> 8 & 0xff);
-    run_byte(a, small, count_ends, t, word >> 16 & 0xff);
-    run_byte(a, small, count_ends, t, word >> 24);
+    run_byte(a, count_ends, t, word & 0xff);
+    run_byte(a, count_ends, t, word >> 8 & 0xff);
+    run_byte(a, count_ends, t, word >> 16 & 0xff);
+    run_byte(a, count_ends, t, word >> 24);
 }
 
-INLINE void run_vector(struct automaton a, bool small, bool count_ends, struct tally *t, uint4 v)
+INLINE void run_vector(struct automaton a, bool count_ends, struct tally *t, uint4 v)
 {
-    run_word(a, small, count_ends, t, v.x);
-    run_word(a, small, count_ends, t, v.y);
-    run_word(a, small, count_ends, t, v.z);
-    run_word(a, small, count_ends, t, v.w);
+    run_word(a, count_ends, t, v.x);
+    run_word(a, count_ends, t, v.y);
+    run_word(a, count_ends, t, v.z);
+    run_word(a, count_ends, t, v.w);
 }
 
 /* Reads every byte from `at`, a multiple of 64, up to `end`. */
-INLINE void run_range(struct automaton a, bool small, bool count_ends, struct tally *t,
-                      struct text text, uint at, uint end)
+INLINE void run_range(struct automaton a, bool count_ends, struct tally *t, struct text text,
+                      uint at, uint end)
 {
     /* Neighbouring work-items are far apart, so each takes whole memory sectors at a time. */
     for (; at + 64 <= min(end, text.stored); at += 64) {
         global const uint4 *source = (global const uint4 *)(text.data + at);
         uint4 v0 = source[0], v1 = source[1], v2 = source[2], v3 = source[3];
-        run_vector(a, small, count_ends, t, v0);
-        run_vector(a, small, count_ends, t, v1);
-        run_vector(a, small, count_ends, t, v2);
-        run_vector(a, small, count_ends, t, v3);
+        /* Not unrolled: that would save little, and make the first job wait for the compiler. */
+#pragma unroll 1
+        for (uint i = 0; i < 2; i++) {
+            run_vector(a, count_ends, t, v0);
+            run_vector(a, count_ends, t, v1);
+            v0 = v2;
+            v1 = v3;
+        }
     }
+#pragma unroll 1
     for (; at < end; at++) {
         uchar byte = text_byte(text, at);
         t->nul |= byte ? 0 : 0x80;
-        run_byte(a, small, count_ends, t, byte);
+        run_byte(a, count_ends, t, byte);
     }
 }
 
 /* Like advance(), but stays put once a line has ended. */
-INLINE uint finish_word(struct automaton a, bool small, uint state, uint word)
+INLINE uint finish_word(struct automaton a, uint state, uint word)
 {
 #pragma unroll
     for (uint shift = 0; shift < 32; shift += 8) {
-        uint next = advance(a, small, state, word >> shift & 0xff);
+        uint next = advance(a, state, word >> shift & 0xff);
         state = state <= GREP_SELECTED ? state : next;
     }
     return state;
@@ -147,47 +151,47 @@ INLINE uint finish_word(struct automaton a, bool small, uint state, uint word)
  * Reads from `*at`, a multiple of 16 inside the text, to the first line end or the end of the text.
  * Returns the state there, and leaves `*at` at most 16 bytes before that place.
  */
-INLINE uint finish_line(struct automaton a, bool small, uint state, struct text text, uint *at)
+INLINE uint finish_line(struct automaton a, uint state, struct text text, uint *at)
 {
     for (; *at + 16 <= text.length; *at += 16) {
         uint4 v = text_load(text, *at);
-        state = advance(a, small, state, v.x & 0xff);
+        state = advance(a, state, v.x & 0xff);
 #pragma unroll
         for (uint shift = 8; shift < 32; shift += 8) {
-            uint next = advance(a, small, state, v.x >> shift & 0xff);
+            uint next = advance(a, state, v.x >> shift & 0xff);
             state = state <= GREP_SELECTED ? state : next;
         }
-        state = finish_word(a, small, state, v.y);
-        state = finish_word(a, small, state, v.z);
-        state = finish_word(a, small, state, v.w);
+        state = finish_word(a, state, v.y);
+        state = finish_word(a, state, v.z);
+        state = finish_word(a, state, v.w);
         if (state <= GREP_SELECTED)
             return state;
     }
+#pragma unroll 1
     for (uint i = *at; i < text.length; i++) {
-        state = advance(a, small, state, text_byte(text, i));
+        state = advance(a, state, text_byte(text, i));
         if (state <= GREP_SELECTED)
             break;
     }
     return state;
 }
 
-INLINE bool ends_line(struct automaton a, bool small, uint byte)
+INLINE bool ends_line(struct automaton a, uint byte)
 {
-    return advance(a, small, GREP_SKIPPING, byte) == GREP_PASSED;
+    return advance(a, GREP_SKIPPING, byte) == GREP_PASSED;
 }
 
 /* One work-item's share of a body. `tally.state` is GREP_SKIPPING unless it ran into the tail. */
-INLINE struct tally scan_range(struct automaton a, bool small, bool count_ends, struct text text,
-                               uint range)
+INLINE struct tally scan_range(struct automaton a, bool count_ends, struct text text, uint range)
 {
     struct tally t = {GREP_SKIPPING, 0, 0, 0};
     uint at = min((range + 1) * GREP_RANGE_BYTES, text.length);
-    if (count_ends)
-        run_range(a, small, true, &t, text, range * GREP_RANGE_BYTES, at);
+    if (count_ends || !SMALL_TABLE)
+        run_range(a, true, &t, text, range * GREP_RANGE_BYTES, at);
     else
-        run_range(a, small, false, &t, text, range * GREP_RANGE_BYTES, at);
+        run_range(a, false, &t, text, range * GREP_RANGE_BYTES, at);
     if (t.state != GREP_SKIPPING && at < text.length) {
-        t.state = finish_line(a, small, t.state, text, &at);
+        t.state = finish_line(a, t.state, text, &at);
         if (t.state <= GREP_SELECTED) {
             t.selected += t.state;
             t.state = GREP_SKIPPING;
@@ -198,10 +202,10 @@ INLINE struct tally scan_range(struct automaton a, bool small, bool count_ends, 
 
 #define TOTALS 4 /* for each tile of a group: selected, line ends, NUL seen, state left */
 
-INLINE void scan_bodies(struct automaton a, bool small, const struct grep_params *params,
-                        struct text text, local uint *totals)
+INLINE void scan_bodies(struct automaton a, const struct grep_params *params, struct text text,
+                        local uint *totals)
 {
-    struct tally t = scan_range(a, small, params->count_lines, text, get_local_id(0) % GREP_RANGES);
+    struct tally t = scan_range(a, params->count_lines, text, get_local_id(0) % GREP_RANGES);
     if (t.selected)
         atomic_add(&totals[0], t.selected);
     if (t.ends)
@@ -228,10 +232,7 @@ kernel void grep_bodies(KERNEL_ARGS, const struct grep_params params)
     barrier(CLK_LOCAL_MEM_FENCE);
     if (active) {
         struct tile tile = JOB_TILES(params.job)[index];
-        if (params.class_count)
-            scan_bodies(a, false, &params, TILE_TEXT(tile), totals);
-        else
-            scan_bodies(a, true, &params, TILE_TEXT(tile), totals);
+        scan_bodies(a, &params, TILE_TEXT(tile), totals);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     if (active && leader) {
@@ -245,28 +246,29 @@ kernel void grep_bodies(KERNEL_ARGS, const struct grep_params params)
     }
 }
 
-INLINE uint guess_state(struct automaton a, bool small, uint state, struct text before)
+INLINE uint guess_state(struct automaton a, uint state, struct text before)
 {
-    struct tally t = {state, 0, 0, 0};
-    run_range(a, small, false, &t, before, CHUNK_BYTES - GUESS_BYTES, CHUNK_BYTES);
-    return t.state;
+#pragma unroll 1
+    for (uint at = CHUNK_BYTES - GUESS_BYTES; at < CHUNK_BYTES; at++)
+        state = advance(a, state, text_byte(before, at));
+    return state;
 }
 
-INLINE void scan_head(struct automaton a, bool small, uint state, struct text text,
+INLINE void scan_head(struct automaton a, uint state, struct text text,
                       global struct grep_summary *summary)
 {
     uint at = 0, flags = summary->flags & (GREP_HAS_END | GREP_HAS_NUL);
     summary->entered = state;
-    state = finish_line(a, small, state, text, &at);
+    state = finish_line(a, state, text, &at);
     if (!(flags & GREP_HAS_END)) {
         summary->left = state;
         summary->tail = 0;
         return;
     }
     uint tail = text.length;
-    while (at < text.length - 1 && !ends_line(a, small, text_byte(text, at)))
+    while (at < text.length - 1 && !ends_line(a, text_byte(text, at)))
         at++;
-    while (tail > at + 1 && !ends_line(a, small, text_byte(text, tail - 1)))
+    while (tail > at + 1 && !ends_line(a, text_byte(text, tail - 1)))
         tail--;
     summary->tail = tail;
     summary->flags = flags | at << 16 | (state == GREP_SELECTED ? GREP_HEAD_SELECTED : 0);
@@ -288,23 +290,23 @@ kernel void grep_heads(KERNEL_ARGS, const struct grep_params params)
         if (state == GREP_SKIPPING)
             state = GREP_NOTE_GUESS | GREP_PASSED;
     }
-    bool small = !params.class_count, guess = (state & GREP_NOTE_GUESS) && index;
+    bool guess = (state & GREP_NOTE_GUESS) && index;
     state = min(state & ~GREP_NOTE_GUESS, params.state_count - 1);
     if (guess) {
         struct tile before = JOB_TILES(params.job)[index - 1];
-        state = guess_state(a, small, state, TILE_TEXT(before));
+        state = guess_state(a, state, TILE_TEXT(before));
     }
-    scan_head(a, small, state, TILE_TEXT(tile),
+    scan_head(a, state, TILE_TEXT(tile),
               (global struct grep_summary *)(scratch + params.job.output) + index);
 }
 
 /* The lines that scan_range() counted, written from `lines[next]` on. */
-INLINE void list_range(struct automaton a, bool small, struct text text, uint range, uint ends,
+INLINE void list_range(struct automaton a, struct text text, uint range, uint ends,
                        global struct grep_line *lines, uint next, uint stop)
 {
     uint state = GREP_SKIPPING, start = 0;
     for (uint at = range * GREP_RANGE_BYTES; at < text.length && next < stop; at++) {
-        state = advance(a, small, state, text_byte(text, at));
+        state = advance(a, state, text_byte(text, at));
         if (state == GREP_SELECTED) {
             lines[next].span = start << 16 | at;
             lines[next++].before = ends - 1;
@@ -322,14 +324,14 @@ kernel void grep_list(KERNEL_ARGS, const struct grep_params params)
     struct tile tile = JOB_TILES(params.job)[get_group_id(0)];
     struct text text = TILE_TEXT(tile);
     uint range = get_local_id(0);
-    bool small = !params.class_count, wanted = tile.note != GREP_NOTE_NONE;
+    bool wanted = tile.note != GREP_NOTE_NONE;
     struct automaton a = {0, 0, 0, 0};
 
     if (wanted)
         a = load_automaton(scratch, shared, &params);
     barrier(CLK_LOCAL_MEM_FENCE);
     if (wanted) {
-        struct tally t = scan_range(a, small, true, text, range);
+        struct tally t = scan_range(a, true, text, range);
         selected[range] = t.selected;
         ends[range] = t.ends;
     }
@@ -341,7 +343,7 @@ kernel void grep_list(KERNEL_ARGS, const struct grep_params params)
             ends_before += ends[i];
         }
         uint room = params.job.output_bytes / sizeof(struct grep_line);
-        list_range(a, small, text, range, ends_before,
+        list_range(a, text, range, ends_before,
                    (global struct grep_line *)(scratch + params.job.output), first,
                    min(first + selected[range], room));
     }

@@ -1,0 +1,4 @@
+/* The grep kernels for any other automaton. A program of their own lets the rest compile sooner. */
+
+#define SMALL_TABLE 0
+#include "grep_core.h"

@@ -1,0 +1,4 @@
+/* The grep kernels for an automaton whose whole table fits in local memory. */
+
+#define SMALL_TABLE 1
+#include "grep_core.h"
