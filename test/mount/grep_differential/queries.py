@@ -1,6 +1,7 @@
 """Random command lines for grep."""
 
 import os
+import zlib
 from dataclasses import dataclass
 
 from texts import ASCII, GNU_BUFFER, WIDE
@@ -59,9 +60,11 @@ def pattern_words(rng, top):
     if rng.random() < 0.85:
         return [syntax] + [word for text in patterns for word in ("-e", text)]
     text = rng.choice(["\n", "\n", "\r\n"]).join(patterns) + rng.choice(["", "\n"])
-    with open(f"{top}.patterns", "w", encoding="utf-8") as file:
-        file.write(rng.choice([text, text, text, "\ufeff" + text, ""]))
-    return [syntax, "-f", f"{top}.patterns"]
+    contents = rng.choice([text, text, text, "\ufeff" + text, ""]).encode()
+    path = f"{top}.patterns{zlib.crc32(contents)}"
+    with open(path, "wb") as file:
+        file.write(contents)
+    return [syntax, "-f", path]
 
 
 def some(rng, chance, *choices):
