@@ -30,8 +30,6 @@ static bool is_pointless(const struct request *request)
         return false;
     if (!options->max_count)
         return true;
-    if (!options->patterns.length)
-        return !options->invert;
     return options->invert && !options->words && !options->whole_lines &&
            strspn(options->patterns.data, "\n") == options->patterns.length;
 }
@@ -57,7 +55,7 @@ static int create_matcher(struct job *job, struct buf *warnings, struct error *e
 {
     const struct grep_options *options = &job->request.grep;
     struct matcher_spec spec = {
-        .patterns = buf_string(&options->patterns),
+        .patterns = options->patterns.data,
         .length = options->patterns.length,
         .syntax = options->syntax == 'F'   ? MATCH_FIXED
                   : options->syntax == 'E' ? MATCH_EXTENDED

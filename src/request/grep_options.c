@@ -397,8 +397,15 @@ static void settle_output(struct grep_options *grep)
                     (grep->given.coloring == GREP_COLOR_ON_TERMINAL && grep->given.terminal);
     if (grep->colored)
         grep->colors = grep_colors_parse(grep->given.palette, grep->given.match_color);
-    if (!grep->patterns.length) /* GNU grep then drops -v, and looks for the empty pattern */
-        grep->colors.reverse = false;
+}
+
+/* An empty list is the opposite of the empty pattern. That shows in GNU grep's context and colours.
+ */
+static void match_nothing(struct grep_options *grep)
+{
+    add_pattern(grep, "");
+    grep->invert = !grep->invert;
+    grep->words = grep->whole_lines = false;
 }
 
 static int settle_operands(struct request *request, struct error *error)
@@ -410,6 +417,8 @@ static int settle_operands(struct request *request, struct error *error)
         add_pattern(&request->grep, *request->paths++);
         request->path_count--;
     }
+    if (!request->grep.patterns.length)
+        match_nothing(&request->grep);
     if (!request->path_count && request->recursive) {
         request->paths = here;
         request->path_count = 1;

@@ -60,6 +60,18 @@ json_of() {
   done
 }
 
+@test "grep: lines that are not UTF-8 are held back, and the rest printed" {
+  mount_volume
+  printf 'a%b\n' 1 '\xed\xa0\x80' 2 '\xf4\x90\x80\x80' '\xfd\xbf\xbf\xbf\xbf\xbf' '\xe0\x80\x80' 3 >f
+  : >none
+  for options in -n -In -an -on -nC1 -c; do
+    LC_ALL=C.UTF-8 agrees_with_grep "$options" a f
+  done
+  LC_ALL=C.UTF-8 agrees_with_grep -vA1 -f none f
+  exits 0 vramctl grep --locale=C.UTF-8 -m2 a f
+  equal "$said" $'a1\ngrep: f: binary file matches'
+}
+
 @test "grep: -l, -q and -m stop early" {
   mount_volume -o slab_size=1M
   genlog 100M >log

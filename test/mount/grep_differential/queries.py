@@ -54,9 +54,11 @@ def pattern(rng, syntax):
     return "^" * (rng.random() < 0.15) + expression(rng, mark) + "$" * (rng.random() < 0.15)
 
 
-def pattern_words(rng, top):
+def pattern_words(rng, top, options):
     syntax = rng.choice(["-G", "-E", "-F"])
     patterns = [pattern(rng, syntax) for _ in range(rng.choice([1, 1, 1, 2, 4]))]
+    if "-w" in options and len(patterns) > 1:  # a fault of GNU grep's; see docs/patterns.md
+        patterns = [text or "a" for text in patterns]
     if rng.random() < 0.85:
         return [syntax] + [word for text in patterns for word in ("-e", text)]
     text = rng.choice(["\n", "\n", "\r\n"]).join(patterns) + rng.choice(["", "\n"])
@@ -114,6 +116,8 @@ def make_query(rng, top, texts):
     locale = rng.choice(["C", "C.UTF-8"])
     paths, read = path_words(rng, top, texts)
     options = option_words(rng)
+    if "-x" in options and "-w" in options:  # a fault of GNU grep's; see docs/patterns.md
+        options = [word for word in options if not word.startswith(("-o", "--colo"))]
     large = [text for text in read if text.size > GNU_BUFFER]
     # Around a line that it holds back, GNU grep's context depends on where its buffers end.
     if locale == "C" or "-a" in options or not any(text.broken for text in large):
@@ -125,7 +129,7 @@ def make_query(rng, top, texts):
     if any(text.longest_line > GNU_BUFFER for text in read):
         patterns = ["-F", "-e", literal(rng)]
     else:
-        patterns = pattern_words(rng, top)
+        patterns = pattern_words(rng, top, options)
     variables = {"GREP_COLORS": palette for palette in some(rng, 0.5, *PALETTES)}
     variables.update({"GREP_COLOR": color for color in some(rng, 0.1, "1;32", "bad")})
     return Query([os.fsencode(word) for word in options + patterns + paths], locale, variables)

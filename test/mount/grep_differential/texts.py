@@ -10,7 +10,7 @@ GNU_BUFFER = 32768
 
 ASCII = ["a", "b", "c", "ab", "abc", "A", "B", "foo", "Foo", "_", "1", "42", " ", " ", ".", "-"]
 WIDE = ["é", "É", "ß", "日本", "語", "ログ", "　", "😀"]
-BROKEN = [b"\xff", b"\xc3", b"\xe6\x97", b"\x80", b"\xed\xa0\x80", b"\xc0\xaf"]
+BROKEN = [b"\xff", b"\xc3", b"\xe6\x97", b"\x80", b"\xc0\xaf"]
 
 
 @dataclass
