@@ -1,7 +1,7 @@
 #!/bin/bash
 # Installs whichever packages are missing, on Debian or Ubuntu.
 #
-#   scripts/setup.sh [build|demo|test|lint]...      default: build
+#   scripts/setup.sh [build|demo|test|lint|bench]...      default: build
 set -euo pipefail
 
 BUILD=(gcc libc6-dev make pkg-config libfuse3-dev fuse3 ocl-icd-opencl-dev libxxhash-dev
@@ -9,6 +9,7 @@ BUILD=(gcc libc6-dev make pkg-config libfuse3-dev fuse3 ocl-icd-opencl-dev libxx
 DEMO=(xxhash)
 TEST=(libcmocka-dev bats pocl-opencl-icd acl attr e2fsprogs fio git jq libcap2-bin procps rsync
   python3 sqlite3 xxhash b3sum oclgrind)
+BENCH=(python3 fio ripgrep xxhash b3sum rhash openssl)
 LINT=(clang-format clang-tidy shellcheck black flake8 mypy libcmocka-dev)
 
 wanted=("${BUILD[@]}")
@@ -17,9 +18,10 @@ for purpose; do
     build) ;;
     demo) wanted+=("${DEMO[@]}") ;;
     test) wanted+=("${TEST[@]}") ;;
+    bench) wanted+=("${BENCH[@]}") ;;
     lint) wanted+=("${LINT[@]}") ;;
     *)
-      echo "usage: scripts/setup.sh [build|demo|test|lint]..." >&2
+      echo "usage: scripts/setup.sh [build|demo|test|lint|bench]..." >&2
       exit 2
       ;;
   esac

@@ -1,5 +1,6 @@
 /* Compiling the kernels of cl/, which the build embeds, and launching them. */
 #include <errno.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -84,6 +85,7 @@ static void compile(struct device *device, size_t wanted)
         if (catalogue[i].source == catalogue[wanted].source)
             publish(&device->kernels, i, program && create_kernel(device, program, i));
     release_program(device, program);
+    malloc_trim(0); /* the compiler has freed tens of megabytes, which would stay resident */
 }
 
 /* Under the lock. KERNEL_COUNT if there is nothing to do. */
