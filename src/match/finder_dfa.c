@@ -36,7 +36,8 @@ static bool get_bit(const struct buf *bits, size_t at)
 static void put_bit(struct buf *bits, size_t at, bool value)
 {
     uint8_t *byte = (uint8_t *)bits->data + at / 8;
-    *byte = (uint8_t)((*byte & ~(1U << at % 8)) | (unsigned)value << at % 8);
+    unsigned bit = 1U << at % 8;
+    *byte = (uint8_t)(value ? *byte | bit : *byte & ~bit);
 }
 
 static bool fill_with_zeros(struct buf *buf, size_t bytes)

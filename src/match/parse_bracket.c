@@ -99,16 +99,16 @@ static void add_range(struct parser *parser, struct bracket *bracket, const stru
         parser_fail(parser, "Invalid range end");
     check_symbol(parser, from);
     check_symbol(parser, to);
-    if (first >= STRAY_BYTES || last >= STRAY_BYTES)
-        parser_fail(parser, "Invalid collation character");
+    bracket->only_chars = false;
+    if (first >= STRAY_BYTES || last >= STRAY_BYTES) {
+        bracket->for_library = true;
+        return;
+    }
     if (folded ? ascii_upper(first) > ascii_upper(last) : first > last)
         parser_fail(parser, "Invalid range end");
     parser->beyond_own |= utf8 && first != last && (first < '0' || last > '9');
-    if (folded && !folds_alike(first, last) && (!utf8 || last < ASCII_END)) {
-        parser->pattern->library_finds = true;
-        bracket->for_library |= utf8 || from->type || to->type;
-    }
-    bracket->only_chars = false;
+    if (folded && !folds_alike(first, last) && (!utf8 || last < ASCII_END))
+        parser->pattern->library_finds = parser->pattern->library_finds_more = true;
     charset_add(&bracket->set, first, last);
 }
 

@@ -117,10 +117,12 @@ static void parse_all(struct parser *parser)
         parser_fail(parser, parser->late_error);
     if (parser->status)
         return;
-    pattern->nullable = is_nullable(pattern, pattern->root);
     parser->beyond_own |= pattern->utf8 && pattern->asks_for_words;
-    if (parser->beyond_own && spec->words && pattern->nullable && !pattern->as_strings)
-        pattern->library_finds = true; /* it takes an empty match only where there is no longer */
+    /* The library takes an empty word only where there is no longer, but even inside a character.
+     */
+    if (parser->beyond_own && spec->words && !pattern->as_strings &&
+        is_nullable(pattern, pattern->root))
+        pattern->library_finds = pattern->library_finds_more = true;
     pattern->library_selects = pattern->library_finds && parser->beyond_own;
 }
 

@@ -47,7 +47,6 @@ struct pattern {
     bool utf8;       /* false also where reading bytes gives the same answers */
     bool plain;      /* all are plain strings */
     bool as_strings; /* and GNU grep looks for them as such, which shows with -w */
-    bool nullable;   /* one may match the empty string */
     bool asks_for_words;
 
     /*
@@ -55,6 +54,7 @@ struct pattern {
      * differently. The library finds all spans, and also selects where the other cannot.
      */
     bool library_selects, library_finds;
+    bool library_finds_more; /* than the tree matches, which is then no filter */
 
     /* Many plain strings, each followed by a newline and with no escapes; then there is no tree. */
     struct buf strings;

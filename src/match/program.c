@@ -51,8 +51,7 @@ static int compile_with(struct program *program, const struct decoder *decoder,
     if (!program->pattern.root)
         return table_from_trie(program, decoder, automaton, exact);
     *exact = !program->pattern.library_selects;
-    /* The library finds empty words even inside a character, where no automaton looks. */
-    if (!*exact && (program->spec.invert || (program->spec.words && program->pattern.nullable)))
+    if (!*exact && (program->spec.invert || program->pattern.library_finds_more))
         return -E2BIG;
     int status = table_from_tree(program, decoder, false, automaton);
     if (status != -E2BIG || program->spec.invert)

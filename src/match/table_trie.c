@@ -145,10 +145,10 @@ int table_from_trie(struct program *program, const struct decoder *decoder,
     while (!fits(&builder)) {
         if (spec->invert || builder.kept == 1)
             return -E2BIG;
-        builder.kept = (uint32_t)((uint64_t)builder.kept * 3 / 4);
+        builder.kept -= (uint32_t)div_up(builder.kept, 4);
     }
     *exact = builder.kept == program->trie.count;
-    builder.suffixes = calloc(builder.kept, sizeof *builder.suffixes);
+    builder.suffixes = calloc(builder.kept + 1, sizeof *builder.suffixes);
     int status = builder.suffixes ? automaton_begin(automaton, &builder.shape) : -ENOMEM;
     if (!status)
         status = fill_states(&builder, &program->watch);

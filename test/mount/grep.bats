@@ -96,6 +96,17 @@ json_of() {
   agrees_with_grep -D skip 1 pipe a.txt
 }
 
+@test "grep: a list too long for whole rows, in UTF-8, and patterns for the helper process" {
+  mount_volume
+  genbytes 1200000 | base64 -w 16 >"$WORK/strings"
+  sed -nE '1~97{p;s/.*/、\L&\E、/p;s/、$/é/p;s/^、.//p}' "$WORK/strings" >text
+  # GNU grep is too slow with -i. Of each four lines, two hold a whole word.
+  LC_ALL=C.UTF-8 prints $(($(wc -l <text) / 2)) vramctl grep -ciwFf "$WORK/strings" text
+  agrees_with_grep -nFf "$WORK/strings" text
+  agrees_with_grep -Eob '([a-z])\1.{3}' text
+  agrees_with_grep -Ec '[a-m].{15}$' text
+}
+
 @test "grep: follows the caller's locale and terminal" {
   mount_volume
   echo é >f

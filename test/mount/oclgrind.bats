@@ -60,6 +60,9 @@ launches() {
   launches 1 agrees_with_grep -Fnb status=200 lines short
   # An automaton that is too large for local memory.
   launches 1 agrees_with_grep -En '[0-4].{7}[5-9] ' lines short
+  # One that decodes UTF-8.
+  printf 'é500\n500、\n500\xe3\x81\n' >wide
+  LC_ALL=C.UTF-8 launches 1 agrees_with_grep -acw 500 wide
 }
 
 # write_apart PATH: small writes in a burst, since an idle daemon sends each one by itself.
