@@ -14,7 +14,7 @@ constant uint addends[64] = {
 
 constant uint turns[4][4] = {{7, 12, 17, 22}, {5, 9, 14, 20}, {4, 11, 16, 23}, {6, 10, 15, 21}};
 
-INLINE uint mix(uint step, const uint w[16], uint b, uint c, uint d)
+INLINE uint mix_step(uint step, const uint w[16], uint b, uint c, uint d)
 {
     if (step < 16)
         return (d ^ (b & (c ^ d))) + w[step];
@@ -32,7 +32,7 @@ INLINE void absorb(uint state[8], uint16 block, int left, ulong size)
     uint a = state[0], b = state[1], c = state[2], d = state[3];
 #pragma unroll
     for (uint i = 0; i < 64; i++) {
-        uint sum = b + rotate(a + addends[i] + mix(i, w, b, c, d), turns[i / 16][i % 4]);
+        uint sum = b + rotate(a + addends[i] + mix_step(i, w, b, c, d), turns[i / 16][i % 4]);
         a = d, d = c, c = b, b = sum;
     }
     state[0] += a, state[1] += b, state[2] += c, state[3] += d;

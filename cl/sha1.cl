@@ -1,7 +1,7 @@
 /* SHA-1 (FIPS 180-4), in the frame of serial.cl. */
 #include "block.cl"
 
-INLINE uint mix(uint step, uint b, uint c, uint d)
+INLINE uint mix_step(uint step, uint b, uint c, uint d)
 {
     if (step < 20)
         return (d ^ (b & (c ^ d))) + 0x5a827999U;
@@ -22,7 +22,7 @@ INLINE void absorb(uint state[8], uint16 block, int left, ulong size)
         if (i >= 16)
             w[i % 16] =
                 rotate(w[(i - 3) % 16] ^ w[(i - 8) % 16] ^ w[(i - 14) % 16] ^ w[i % 16], 1U);
-        uint sum = e + w[i % 16] + mix(i, b, c, d) + rotate(a, 5U);
+        uint sum = e + w[i % 16] + mix_step(i, b, c, d) + rotate(a, 5U);
         e = d, d = c, c = rotate(b, 30U), b = a, a = sum;
     }
     state[0] += a, state[1] += b, state[2] += c, state[3] += d, state[4] += e;

@@ -72,12 +72,27 @@ check_layers() {
   return "$status"
 }
 
+# PoCL and recent Clang let a function share a built-in's name. Older compilers refuse the program.
+check_kernel_names() {
+  local headers name status=0
+  headers=("$(dirname "$(realpath "$(command -v clang-tidy)")")"/../lib/clang/*/include/opencl-c.h)
+  ((${#headers[@]})) || return 1
+  while read -r name; do
+    if grep -q "__ovld.* $name(" "${headers[@]}"; then
+      echo "cl: $name is a built-in function of OpenCL C"
+      status=1
+    fi
+  done < <(grep -hoP '^(INLINE|static|kernel) .*?\b\K\w+(?=\((?!\())' cl/*)
+  return "$status"
+}
+
 failures=()
 check_format || failures+=(format)
 check_analysis || failures+=(analysis)
 check_shell || failures+=(shell)
 check_python || failures+=(python)
 check_layers || failures+=(layers)
+check_kernel_names || failures+=(kernel-names)
 if ((${#failures[@]})); then
   echo "lint: failed: ${failures[*]}" >&2
   exit 1
