@@ -36,11 +36,23 @@ static void answer(struct pipe *pipe, struct pipe_read read)
     size_t length = min_u64(read.size, pipe->data.length - start);
     read.reply(read.request, buf_string(&pipe->data) + start,
                length ? (ssize_t)length : pipe->end_status);
-    if (pipe->keeps)
+    if (pipe->keeps || !length)
         return;
     pipe->start += length;
+    pipe->given_at = read.offset;
+    pipe->given = length;
     if (unread(pipe) < PIPE_BYTES)
         pthread_cond_signal(&pipe->room);
+}
+
+/* A shell's `read` takes a block, and seeks back to the end of its first line. */
+static void take_back(struct pipe *pipe, uint64_t offset)
+{
+    if (offset <= pipe->given_at || offset - pipe->given_at >= pipe->given)
+        return;
+    size_t used = offset - pipe->given_at;
+    pipe->start -= pipe->given - used;
+    pipe->given = used;
 }
 
 static struct pipe_read unpark(struct pipe *pipe, size_t index)
@@ -60,11 +72,11 @@ static void answer_parked(struct pipe *pipe)
 
 static int append(struct pipe *pipe, const struct buf *bytes)
 {
-    size_t kept = unread(pipe);
-    if (pipe->start && pipe->start >= kept) {
-        memmove(pipe->data.data, pipe->data.data + pipe->start, kept);
+    size_t kept = pipe->given + unread(pipe), spent = pipe->start - pipe->given;
+    if (spent && spent >= kept) {
+        memmove(pipe->data.data, pipe->data.data + spent, kept);
         buf_truncate(&pipe->data, kept);
-        pipe->start = 0;
+        pipe->start = pipe->given;
     }
     return !bytes->failed && buf_add(&pipe->data, bytes->data, bytes->length) ? 0 : -ENOMEM;
 }
@@ -144,6 +156,7 @@ void pipe_set_deadline(struct pipe *pipe, uint64_t deadline)
 void pipe_read(struct pipe *pipe, struct pipe_read read)
 {
     pthread_mutex_lock(&pipe->lock);
+    take_back(pipe, read.offset);
     if (readable(pipe))
         answer(pipe, read);
     else if (read.interrupted && read.interrupted(read.request))

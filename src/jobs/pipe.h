@@ -25,7 +25,8 @@ struct pipe_read {
     /* Optional. Asked under the lock that pipe_interrupt() takes, before the read is put aside. */
     bool (*interrupted)(void *request);
 
-    uint64_t offset; /* counts only if the pipe keeps its bytes */
+    /* Unless the pipe keeps its bytes, this counts only if it points back inside the last reply. */
+    uint64_t offset;
 };
 
 struct pipe {
@@ -36,6 +37,8 @@ struct pipe {
     pthread_cond_t room;
     struct buf data;
     size_t start;      /* of the unread part */
+    uint64_t given_at; /* the offset of the last read that got bytes */
+    size_t given;      /* how many it got; they stay before `start` */
     struct buf parked; /* of struct pipe_read, oldest first */
     uint64_t deadline;
     bool finished;

@@ -87,6 +87,21 @@ KEYS=(device device_type pid state total_bytes used_bytes free_bytes logical_byt
   done
 }
 
+@test "control: an answer loses nothing to a reader that seeks back" {
+  mount_volume
+  seq 400000 >f
+  echo '-m3000 . f' >.vramfs/grep
+  cmp <(while read -r line; do echo "$line"; done <.vramfs/grep) <(seq 3000)
+
+  exec {fd}<>.vramfs/grep
+  echo '. f' >&"$fd"
+  for _ in {1..40}; do
+    head -n 9999 <&"$fd"
+  done >"$WORK/answer"
+  cat <&"$fd" >>"$WORK/answer"
+  cmp f "$WORK/answer"
+}
+
 @test "control: a command is quoted as in a shell, and never expanded" {
   mount_volume
   cat >'a b' <<'TEXT'
