@@ -102,6 +102,15 @@ struct level {
     size_t name_length;
 };
 
+/* Leaves one at the end, as fts(3) does for GNU grep; "//" alone stays. */
+static void trim_slashes(struct buf *name)
+{
+    if (name->length <= 2)
+        return;
+    while (name->length > 1 && !strcmp(name->data + name->length - 2, "//"))
+        buf_truncate(name, name->length - 1);
+}
+
 /* Takes in one inode: as an entry or, for a directory, as a new level. */
 static int visit(struct walk *walk, struct buf *levels, struct inode *inode, bool operand)
 {
@@ -115,6 +124,8 @@ static int visit(struct walk *walk, struct buf *levels, struct inode *inode, boo
         return add_entry(walk, inode, S_ISREG(inode->type) ? 0 : -EINVAL, operand);
     if (!request->recursive)
         return add_entry(walk, NULL, -EISDIR, operand);
+    if (operand)
+        trim_slashes(&walk->name);
     if (walk->name.length && walk->name.data[walk->name.length - 1] != '/')
         buf_add_char(&walk->name, '/');
     struct level level = {inode, dir_position(&inode->dir, 0), walk->name.length};

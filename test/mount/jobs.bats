@@ -79,6 +79,7 @@ load helpers
   ln -s 'a/b/with space' tree/link
   ln -s "$MNT/tree" "$WORK/door"
   cmp <(vramctl grep -rFc a tree | sort) <(grep -rFc a tree | sort)
+  agrees_with_grep -rFc a tree/a///
   cd tree/a
   agrees_with_grep -FHc GET 'b/with space' ../link "$MNT/tree/link" "$WORK/door/link"
   agrees_with_grep -Fc GET missing ../link
