@@ -106,6 +106,26 @@ static void take_spans(struct line *line, const struct match_line *verdict, cons
         line->spans = BUF_ITEMS(spans, struct match_span) + verdict->first_span;
 }
 
+/*
+ * The buffers keep their largest size until the job ends. A finder adds half as much as the text,
+ * and until a line has been examined each of its bytes may be a match.
+ */
+static int examine_charged(struct matcher *matcher, struct reader *reader, const struct line *line,
+                           struct match_line *verdict, struct buf *spans)
+{
+    struct job *job = reader->job;
+    uint64_t held = job->lines.amount, text = verdict->length + verdict->length / 2;
+    uint64_t most = min_u64(verdict->length, MATCHER_MAX_SPANS) * sizeof(struct match_span);
+    int status = claim_set(&job->lines, max_u64(held, text + most), &job->failure);
+    if (!status)
+        status = reader_get(reader, line->file, line->start, verdict->length, &verdict->text);
+    if (!status)
+        status = matcher_examine(matcher, verdict, 1, spans, &job->failure);
+    if (status)
+        return status;
+    return claim_set(&job->lines, max_u64(held, text + spans->length), &job->failure);
+}
+
 int line_examine(struct line *line, struct matcher *matcher, struct reader *reader,
                  struct buf *spans)
 {
@@ -116,9 +136,7 @@ int line_examine(struct line *line, struct matcher *matcher, struct reader *read
                          "a line of over %u MiB is too long for -o, --color, or a pattern that "
                          "needs the processor",
                          (unsigned)(MATCHER_LINE_BYTES / MIB));
-    int status = reader_get(reader, line->file, line->start, verdict.length, &verdict.text);
-    if (!status)
-        status = matcher_examine(matcher, &verdict, 1, spans, &job->failure);
+    int status = examine_charged(matcher, reader, line, &verdict, spans);
     if (status)
         return status;
     take_spans(line, &verdict, spans);

@@ -36,6 +36,7 @@ struct job {
     int exit_status;
     const char *ran_on;          /* "gpu", "cpu" or "host"; the operation may change it */
     struct error failure;        /* why `run` gave up, where its errno does not say enough */
+    struct claim lines;          /* QUOTA_LINE_BYTES; dropped when the job ends */
     _Atomic uint64_t done_bytes; /* of the view; the operation adds to it, and any thread reads */
 
     /* Private to jobs.c, registry.c, output.c and status.c. */

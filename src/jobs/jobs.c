@@ -47,6 +47,7 @@ static int admit(struct job *job, struct error *error)
     job->kept_place = claim_begin(&jobs->quota, job->caller.uid, QUOTA_KEPT_JOBS);
     job->lists = claim_begin(&jobs->quota, job->caller.uid, QUOTA_LIST_BYTES);
     job->result = claim_begin(&jobs->quota, job->caller.uid, QUOTA_RESULT_BYTES);
+    job->lines = claim_begin(&jobs->quota, job->caller.uid, QUOTA_LINE_BYTES);
     int status = claim_set(&job->kept_place, job->name != NULL, error);
     if (!status)
         status = claim_set(&job->place, 1, error);
@@ -116,6 +117,7 @@ static void end(struct job *job, int status)
     if (type_of(job)->release)
         type_of(job)->release(job);
     claim_drop(&job->lists);
+    claim_drop(&job->lines);
     if (job->name)
         claim_drop(&job->place);
     job->ended = clock_now();

@@ -17,6 +17,9 @@ static const struct limit {
                           "try again when some have ended"},
     [QUOTA_RESULT_BYTES] = {256, 1024, true, "kept results take too much memory",
                             "forget some jobs with rmdir"},
+    [QUOTA_LINE_BYTES] = {2048, 4096, true,
+                          "the long lines of running searches take too much memory",
+                          "try again when some have ended"},
 };
 
 /* It exists only while the user holds something of that kind. */

@@ -150,3 +150,23 @@ END
   prints "[{'start': 1, 'end': 3}, {'start': 6, 'end': 8}]" \
     json_of 'd["files"][0]["lines"][0]["matches"]' --locale=C.UTF-8 -o aa f
 }
+
+@test "grep: the long lines of unread searches are limited for a user" {
+  mount_volume
+  truncate -s 256M f
+  fsop write f 5 text
+  # Each holds its line, and waits for a reader.
+  local held=() fd
+  while ((${#held[@]} < 6)); do
+    exec {fd}<>.vramfs/grep
+    held+=("$fd")
+    echo '-a --color=always text f' >&"$fd"
+    said=$(head -c 100 <&"$fd" | tr -d '\0')
+    [[ $said == *text* ]] || break
+  done
+  matches "$said" 'long lines of running searches take too much memory'
+  for fd in "${held[@]}"; do
+    exec {fd}>&-
+  done
+  eventually prints text vramctl grep -ao text f
+}
