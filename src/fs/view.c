@@ -1,10 +1,12 @@
 /* Views. Taking one runs with fs->volume held exclusively, so it needs no inode locks. */
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "fs/internal.h"
+#include "util/clock.h"
 
 #define MAX_SYMLINKS 40
 
@@ -13,7 +15,7 @@ struct walk {
     const struct view_request *request;
     struct buf entries; /* of struct view_entry */
     struct buf name;
-    uint64_t bytes;
+    uint64_t bytes, deadline;
     bool descended;
 };
 
@@ -102,6 +104,19 @@ struct level {
     size_t name_length;
 };
 
+static bool is_wanted(const struct walk *walk, const char *name, bool directory, bool operand)
+{
+    const struct view_request *request = walk->request;
+    return !request->wanted ||
+           request->wanted(name, directory, operand, walk->deadline, request->context);
+}
+
+/* Entries that are left out cost time but no memory, so VIEW_MAX_BYTES does not bound a walk. */
+static int unless_late(const struct walk *walk, int status)
+{
+    return !status && clock_now() > walk->deadline ? -ETIME : status;
+}
+
 /* Leaves one at the end, as fts(3) does for GNU grep; "//" alone stays. */
 static void trim_slashes(struct buf *name)
 {
@@ -117,8 +132,7 @@ static int visit(struct walk *walk, struct buf *levels, struct inode *inode, boo
     const struct view_request *request = walk->request;
     if (!access_allowed(inode, request->caller, R_OK))
         return add_entry(walk, NULL, -EACCES, operand);
-    if (operand && request->wanted &&
-        !request->wanted(buf_string(&walk->name), S_ISDIR(inode->type), true, request->context))
+    if (operand && !is_wanted(walk, buf_string(&walk->name), S_ISDIR(inode->type), true))
         return 0;
     if (!S_ISDIR(inode->type))
         return add_entry(walk, inode, S_ISREG(inode->type) ? 0 : -EINVAL, operand);
@@ -144,7 +158,7 @@ static int visit_next(struct walk *walk, struct buf *levels)
     }
     bool directory = S_ISDIR(entry->inode->type);
     if ((!directory && !S_ISREG(entry->inode->type)) ||
-        (request->wanted && !request->wanted(entry->name, directory, false, request->context)))
+        !is_wanted(walk, entry->name, directory, false))
         return 0;
     buf_truncate(&walk->name, level->name_length);
     buf_add_string(&walk->name, entry->name);
@@ -157,6 +171,8 @@ static int add_operand(struct walk *walk, const struct view_operand *operand)
 {
     struct inode *inode = operand->inode ? operand->inode : walk->fs->root;
     int links = MAX_SYMLINKS, error = operand->error;
+    if (!error && strlen(operand->name) >= PATH_MAX)
+        error = -ENAMETOOLONG;
     if (!error && !operand->inode)
         error = *operand->path
                     ? resolve(walk->fs, walk->request->caller, &inode, operand->path, &links)
@@ -169,7 +185,7 @@ static int add_operand(struct walk *walk, const struct view_operand *operand)
     struct buf levels = {0};
     int status = visit(walk, &levels, inode, true);
     while (!status && levels.length)
-        status = visit_next(walk, &levels);
+        status = unless_late(walk, visit_next(walk, &levels));
     buf_free(&levels);
     return status;
 }
@@ -183,8 +199,9 @@ int view_take(struct fs *fs, const struct view_request *request, struct view **o
     int status = 0;
 
     pthread_rwlock_wrlock(&fs->volume);
+    walk.deadline = clock_now() + VIEW_MAX_SECONDS * SECOND;
     for (size_t i = 0; !status && i < request->operand_count; i++)
-        status = add_operand(&walk, &request->operands[i]);
+        status = unless_late(&walk, add_operand(&walk, &request->operands[i]));
     pthread_mutex_lock(&fs->views_lock);
     *view = (struct view){
         .entries = BUF_ITEMS(&walk.entries, struct view_entry),

@@ -32,9 +32,10 @@ struct view_request {
 
     /*
      * Optional: whether to take in a readable operand, by its name, or what was found below one, by
-     * its base name. Runs with writers held up.
+     * its base name. Runs with writers held up. Past `deadline`, a clock_now(), any answer will do.
      */
-    bool (*wanted)(const char *name, bool directory, bool operand, void *context);
+    bool (*wanted)(const char *name, bool directory, bool operand, uint64_t deadline,
+                   void *context);
 
     /*
      * A writer needs the room that this view holds: it must be released soon. Called at most once,
@@ -66,7 +67,11 @@ struct view {
     struct view *next;
 };
 
-/* Fails with -ENOMEM, or -E2BIG if the list would take over VIEW_MAX_BYTES of host memory. */
+/*
+ * Fails with -ENOMEM, with -E2BIG if the list would take over VIEW_MAX_BYTES of host memory, or
+ * with -ETIME once it has held up writers for VIEW_MAX_SECONDS.
+ */
 #define VIEW_MAX_BYTES (512 * MIB)
+#define VIEW_MAX_SECONDS 5
 int view_take(struct fs *fs, const struct view_request *request, struct view **out);
 void view_release(struct view *view);

@@ -102,10 +102,10 @@ static void release(struct job *job)
     matcher_free(job->prepared);
 }
 
-static bool wanted(const char *name, bool directory, bool operand, void *context)
+static bool wanted(const char *name, bool directory, bool operand, uint64_t deadline, void *context)
 {
     const struct job *job = context;
-    return grep_filter_admits(&job->request.grep, name, directory, operand);
+    return grep_filter_admits(&job->request.grep, name, directory, operand, deadline);
 }
 
 /* Searching */

@@ -3,6 +3,9 @@
 
 #include "request/grep_options.h"
 
-/* `name` is an operand as it was given, or else the base name of something found below one. */
+/*
+ * `name` is an operand as it was given, or else the base name of something found below one. Past
+ * `deadline`, a clock_now(), it may give up with any answer.
+ */
 bool grep_filter_admits(const struct grep_options *options, const char *name, bool directory,
-                        bool operand);
+                        bool operand, uint64_t deadline);

@@ -64,7 +64,8 @@ struct job_type {
     int (*prepare)(struct job *job, struct error *error);
 
     /* Optional. As in a view_request, with the job for its context. */
-    bool (*wanted)(const char *name, bool directory, bool operand, void *context);
+    bool (*wanted)(const char *name, bool directory, bool operand, uint64_t deadline,
+                   void *context);
 
     /* Sets `exit_status` and returns 0, or gives up with a negative errno. */
     int (*run)(struct job *job);

@@ -238,6 +238,10 @@ static int take_view(struct job *job, const struct job_order *order, struct erro
     buf_free(&operands);
     if (status == -E2BIG)
         return error_set(error, status, "too many files for one job; give fewer at a time");
+    if (status == -ETIME)
+        return error_set(error, -E2BIG,
+                         "choosing the files took over %d seconds; give fewer paths or globs",
+                         VIEW_MAX_SECONDS);
     return status ? error_no_memory(error) : 0;
 }
 

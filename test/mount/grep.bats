@@ -170,3 +170,24 @@ END
   done
   eventually prints text vramctl grep -ao text f
 }
+
+@test "grep: choosing files holds up writers for a bounded time" {
+  mount_volume
+  echo text >f
+  dots=$(printf './%.0s' {1..2000})
+  agrees_with_grep -c --exclude='?*x*' text "${dots}f"
+  fails ENAMETOOLONG vramctl grep -c text "$dots${dots}f"
+  seq -f '?*x%g*' 5000 >"$WORK/globs"
+  exits 2 timeout 60 vramctl grep -c --exclude-from="$WORK/globs" text "${dots}f" "${dots}f"
+  matches "$said" 'choosing the files took over'
+}
+
+@test "grep: globs that end in brackets, escapes and plain text" {
+  mount_volume
+  for name in a.c a.h 'a]' 'a[' 'a*' "a\\" 'a[c' é c; do
+    echo text >"$name"
+  done
+  for glob in '*.c' '*.[ch]' '*]' '*[' 'a[c' 'a\*' '*\c' "a\\\\" '*é' '?' '[!a]' c a.c; do
+    LC_ALL=C.UTF-8 agrees_with_grep -c --include="$glob" text ./*
+  done
+}
