@@ -36,6 +36,7 @@ struct job {
     int exit_status;
     const char *ran_on;          /* "gpu", "cpu" or "host"; the operation may change it */
     struct error failure;        /* why `run` gave up, where its errno does not say enough */
+    struct claim lines;          /* QUOTA_LINE_BYTES; dropped when the job ends */
     _Atomic uint64_t done_bytes; /* of the view; the operation adds to it, and any thread reads */
 
     /* Private to jobs.c, registry.c, output.c and status.c. */
@@ -63,7 +64,8 @@ struct job_type {
     int (*prepare)(struct job *job, struct error *error);
 
     /* Optional. As in a view_request, with the job for its context. */
-    bool (*wanted)(const char *name, bool directory, bool operand, void *context);
+    bool (*wanted)(const char *name, bool directory, bool operand, uint64_t deadline,
+                   void *context);
 
     /* Sets `exit_status` and returns 0, or gives up with a negative errno. */
     int (*run)(struct job *job);

@@ -47,6 +47,7 @@ static int admit(struct job *job, struct error *error)
     job->kept_place = claim_begin(&jobs->quota, job->caller.uid, QUOTA_KEPT_JOBS);
     job->lists = claim_begin(&jobs->quota, job->caller.uid, QUOTA_LIST_BYTES);
     job->result = claim_begin(&jobs->quota, job->caller.uid, QUOTA_RESULT_BYTES);
+    job->lines = claim_begin(&jobs->quota, job->caller.uid, QUOTA_LINE_BYTES);
     int status = claim_set(&job->kept_place, job->name != NULL, error);
     if (!status)
         status = claim_set(&job->place, 1, error);
@@ -116,6 +117,7 @@ static void end(struct job *job, int status)
     if (type_of(job)->release)
         type_of(job)->release(job);
     claim_drop(&job->lists);
+    claim_drop(&job->lines);
     if (job->name)
         claim_drop(&job->place);
     job->ended = clock_now();
@@ -236,6 +238,10 @@ static int take_view(struct job *job, const struct job_order *order, struct erro
     buf_free(&operands);
     if (status == -E2BIG)
         return error_set(error, status, "too many files for one job; give fewer at a time");
+    if (status == -ETIME)
+        return error_set(error, -E2BIG,
+                         "choosing the files took over %d seconds; give fewer paths or globs",
+                         VIEW_MAX_SECONDS);
     return status ? error_no_memory(error) : 0;
 }
 
