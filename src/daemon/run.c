@@ -36,6 +36,7 @@ static int start(struct daemon *daemon, struct error *error)
         status = take_memory(daemon, error);
     if (status)
         return status;
+    device_compile(daemon->device);
     daemon->fs = fs_create(daemon->device, &daemon->options->fs);
     daemon->control = daemon->fs ? control_create(daemon->fs, geteuid()) : NULL;
     if (!daemon->control)
@@ -98,7 +99,6 @@ int daemon_run(const struct options *options, bool (*ready)(void), struct error 
 
     int status = start(&daemon, error);
     if (!status && ready()) {
-        device_compile(daemon.device);
         struct pollfd ends[] = {{signal_fd, POLLIN, 0},
                                 {workers_end_fd(daemon.workers), POLLIN, 0}};
         while (poll(ends, ARRAY_LEN(ends), -1) < 0)

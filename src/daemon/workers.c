@@ -22,6 +22,8 @@
 #define WORKER_COUNT STAGING_HOLDERS
 #define MIN_POLL_TIME (60 * MICROSECOND)
 #define MAX_POLL_TIME (600 * MICROSECOND)
+#define STAND_BY_TIME (4 * MICROSECOND)
+#define POLL_PAUSES 2
 #define WATCH_INTERVAL MILLISECOND
 
 struct workers {
@@ -29,8 +31,10 @@ struct workers {
     int fuse_fd, epoll_fd, timer_fd, end_fd;
     unsigned max_polling;
     atomic_bool ended;
-    atomic_bool armed; /* a hint: a request may wake a sleeper */
-    _Atomic unsigned polling;
+    atomic_bool armed;        /* a hint: a request may wake a sleeper */
+    _Atomic unsigned polling; /* a bit for each worker */
+    _Atomic unsigned numbered;
+    _Atomic uint64_t last_asked;
     _Atomic unsigned awake;
 
     pthread_mutex_t timer_lock;
@@ -42,6 +46,7 @@ struct workers {
 
 struct worker {
     struct workers *pool;
+    unsigned bit;
     struct staging *staging;
     size_t length;    /* of the request in `staging`; 0 for none */
     uint64_t started; /* when receiving it began */
@@ -112,21 +117,36 @@ static void update_timer(struct workers *pool)
     pthread_mutex_unlock(&pool->timer_lock);
 }
 
+/*
+ * The poller with the lowest number does the asking, so that at low load one worker with warm
+ * caches takes every request and the others time out. They step in when it is held up, as by a long
+ * copy.
+ */
+static bool takes_turn(struct worker *worker, uint64_t now)
+{
+    struct workers *pool = worker->pool;
+    if (pool->polling & (worker->bit - 1) && now < pool->last_asked + STAND_BY_TIME)
+        return false;
+    atomic_store_explicit(&pool->last_asked, now, memory_order_relaxed);
+    return true;
+}
+
 static bool poll_for_request(struct worker *worker)
 {
     struct workers *pool = worker->pool;
-    unsigned rank = pool->polling++;
+    unsigned others = atomic_fetch_or(&pool->polling, worker->bit);
     bool found = false;
-    if (rank < pool->max_polling) {
+    if ((unsigned)__builtin_popcount(others) < pool->max_polling) {
         if (pool->armed)
             set_armed(pool, false);
-        uint64_t deadline = worker->started + worker->poll_time;
-        /* Later ones ask less often, so that at low load the first wins and they time out. */
-        while (!pool->ended && !(found = try_receive(worker)) && worker->started < deadline)
-            for (unsigned i = 0; i < 4 + 32 * rank; i++)
+        uint64_t now = clock_now(), deadline = now + worker->poll_time;
+        for (; !found && !pool->ended && now < deadline; now = clock_now()) {
+            found = takes_turn(worker, now) && try_receive(worker);
+            for (unsigned i = 0; !found && i < POLL_PAUSES; i++)
                 sync_relax();
+        }
     }
-    pool->polling--;
+    pool->polling &= ~worker->bit;
     return found;
 }
 
@@ -187,12 +207,14 @@ static void handle_request(struct worker *worker, bool was_waiting)
 static void *work(void *argument)
 {
     struct workers *pool = argument;
-    struct worker worker = {.pool = pool, .staging = device_staging(pool->daemon->device)};
+    struct worker worker = {.pool = pool,
+                            .bit = 1U << pool->numbered++,
+                            .staging = device_staging(pool->daemon->device)};
     bool rested = true;
     pool->awake++;
     update_timer(pool);
     while (!pool->ended) {
-        bool at_once = try_receive(&worker);
+        bool at_once = (rested || !(pool->polling & (worker.bit - 1))) && try_receive(&worker);
         bool found = at_once || (!rested && poll_for_request(&worker));
         if (found)
             handle_request(&worker, at_once && !rested);

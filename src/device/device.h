@@ -114,10 +114,10 @@ bool device_poisoned(struct device *device, uint64_t address, uint64_t length);
 
 /* Identifier, source file in cl/, and function. Programs are compiled in this order. */
 #define DEVICE_KERNELS(X)                                                                          \
-    X(MOVE, move, move_pieces)                                                                     \
     X(GREP_BODIES, grep_small, grep_bodies)                                                        \
     X(GREP_HEADS, grep_small, grep_heads)                                                          \
     X(GREP_LIST, grep_small, grep_list)                                                            \
+    X(MOVE, move, move_pieces)                                                                     \
     X(XXH3_BLOCKS, xxh3, xxh3_blocks)                                                              \
     X(GREP_LARGE_BODIES, grep_large, grep_bodies)                                                  \
     X(GREP_LARGE_HEADS, grep_large, grep_heads)                                                    \

@@ -127,6 +127,10 @@ bool cl_check(struct device *device, cl_int status, const char *call);
 
 int discover_devices(struct device_info *list, cl_device_id *ids, struct error *error);
 
+/* free_memory.c. Returns false if the driver does not say. */
+
+bool free_memory(const struct device *device, uint64_t *bytes);
+
 /* memory.c */
 
 cl_mem memory_buffer(const struct device *device, uint64_t address, size_t *offset);

@@ -8,8 +8,7 @@
 #define MAX_SLAB_SHIFT 30
 #define PAGE_BYTES (4 * KIB)
 
-/* When fitting: what is left for the driver to load kernels into, and the finest step. */
-#define FIT_HEADROOM (256 * MIB)
+#define DRIVER_HEADROOM (256 * MIB) /* left free, for the driver to load kernels into */
 #define FIT_STEP (16 * MIB)
 
 /* Not zeros, so that a read of bytes never written cannot look right by chance. */
@@ -125,8 +124,8 @@ static cl_int add_arenas_that_fit(struct device *device, uint64_t bytes)
     release_from(device, &device->slabs, 0);
     release_from(device, &device->arenas, 0);
     device->capacity = 0;
-    status =
-        add_arenas(device, round_up(found - min_u64(FIT_HEADROOM, found / 2), CHUNK_BYTES), true);
+    status = add_arenas(device, round_up(found - min_u64(DRIVER_HEADROOM, found / 2), CHUNK_BYTES),
+                        true);
     return device->capacity ? CL_SUCCESS : status;
 }
 
@@ -134,13 +133,15 @@ int device_commit(struct device *device, struct device_sizing sizing, struct err
 {
     const struct device_info *info = &device->info;
     uint64_t scratch_bytes = MOVE_BYTES + DEVICE_SCRATCH_BYTES;
-    uint64_t most = round_down(sub_or_zero(info->memory, scratch_bytes), CHUNK_BYTES);
+    uint64_t room = info->memory, unused;
+    if (free_memory(device, &unused))
+        room = min_u64(room, sub_or_zero(unused, DRIVER_HEADROOM));
+    uint64_t most = round_down(sub_or_zero(room, scratch_bytes), CHUNK_BYTES);
     if (!most || (sizing.bytes > most && !sizing.fit))
-        return error_set(
-            error, -ENOSPC,
-            "%s does not fit on %s, which can hold at most %s: give a smaller size, or "
-            "--fit to take what there is",
-            size_format(sizing.bytes).text, info->name, size_format(most).text);
+        return error_set(error, -ENOSPC,
+                         "%s does not fit on %s, which has room for %s: give a smaller size, or "
+                         "--fit to take what there is",
+                         size_format(sizing.bytes).text, info->name, size_format(most).text);
 
     uint64_t slab_limit =
         min_u64(info->largest_allocation, sizing.slab_bytes ? sizing.slab_bytes : GIB);

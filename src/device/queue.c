@@ -5,7 +5,7 @@
 #include "device/internal.h"
 #include "util/clock.h"
 
-/* How long a waiter spins behind the driver. Sleeping and waking cost about as much. */
+/* How long a waiter, or the driver, spins. Sleeping and waking cost about as much. */
 #define SPIN_TIME (100 * MICROSECOND)
 
 int queue_init(struct device *device)
@@ -113,6 +113,26 @@ static void stop_driving(struct device *device)
     pulse_send(&queue->progress);
 }
 
+/* A CPU device needs the processor itself. */
+static uint64_t spin_deadline(const struct device *device)
+{
+    return clock_now() + (device->info.gpu ? SPIN_TIME : 0);
+}
+
+/* Keeps submitting for others meanwhile, so that the device is not left idle between batches. */
+static void drive_until(struct device *device, uint64_t ticket)
+{
+    struct queue *queue = &device->queue;
+    uint64_t spin_until = spin_deadline(device);
+    while (queue->completed < ticket) {
+        if (queue->submitted < max_u64(ticket, queue->urgent))
+            submit_all(device);
+        while (queue->completed < ticket &&
+               (clock_now() >= spin_until || batch_is_done(queue_op(device, queue->completed))))
+            complete_batch(device);
+    }
+}
+
 static void wait_until(struct device *device, uint64_t ticket)
 {
     struct queue *queue = &device->queue;
@@ -122,19 +142,13 @@ static void wait_until(struct device *device, uint64_t ticket)
         if (queue->completed >= ticket)
             return;
         if (try_drive(queue)) {
-            while (queue->completed < ticket) {
-                if (queue->submitted < max_u64(ticket, queue->urgent))
-                    submit_all(device);
-                if (queue->completed < ticket)
-                    complete_batch(device);
-            }
+            drive_until(device, ticket);
             stop_driving(device);
             return;
         }
-        uint64_t now = clock_now();
-        if (!spin_until) /* a CPU device needs the processor itself */
-            spin_until = now + (device->info.gpu ? SPIN_TIME : 0);
-        if (now < spin_until)
+        if (!spin_until)
+            spin_until = spin_deadline(device);
+        if (clock_now() < spin_until)
             sync_relax();
         else
             pulse_wait(&queue->progress, seen);

@@ -79,7 +79,7 @@ static uint64_t take_chunk(struct alloc *alloc, struct alloc_hint hint)
     bool follows = chunk < alloc->chunk_count && !alloc_chunk_taken(alloc, chunk);
     if (!follows)
         chunk = find_run(alloc, hint.span);
-    if (!follows || chunk == alloc->cursor) {
+    if (!follows || chunk - alloc->cursor <= ALLOC_REORDER_CHUNKS) {
         uint64_t end = min_u64(chunk + max_u64(hint.span, 1), alloc->chunk_count);
         alloc->cursor = find_chunk(alloc, chunk, end, true);
     }

@@ -5,6 +5,9 @@
 #include "util/budget.h"
 
 #define ALLOC_NONE UINT64_MAX
+/* The pieces of a large O_DIRECT call come in any order, and up to this far ahead of their turn. */
+#define ALLOC_REORDER_CHUNKS 256
+
 #define ALLOC_SMALLEST 1024U
 #define ALLOC_CLASSES 6 /* 1 KiB to 32 KiB, by powers of two */
 
@@ -30,7 +33,7 @@ struct alloc {
 
 /* Where a chunk should go, so that files lie in long extents. */
 struct alloc_hint {
-    uint64_t after; /* the address of the file's chunk before it, or ALLOC_NONE */
+    uint64_t after; /* where the file's chunk before it is or will be, or ALLOC_NONE */
     uint64_t span;  /* chunks that the file is expected to take from here on */
 };
 

@@ -13,13 +13,33 @@ uint64_t slot_blocks(const struct store *store, struct slot slot)
                   STORE_BLOCK_BYTES);
 }
 
+/* The nearest whole chunk of the file before `index`, within `*distance`, and how far; or 0. */
+static uint32_t whole_chunk_before(const struct store *store, const struct store_file *file,
+                                   uint64_t index, uint64_t *distance)
+{
+    uint32_t found = index ? map_get(&file->map, index - 1).placement : 0;
+    uint64_t at = sub_or_zero(index, *distance);
+    *distance = 1;
+    if (!found) {
+        struct map_cursor cursor = {.map = &file->map};
+        struct slot slot;
+        for (; (at = map_next(&cursor, at, &slot)) < index; at++) {
+            found = slot.placement;
+            *distance = index - at;
+        }
+    }
+    return found && placement_of(store, found)->capacity == CHUNK_BYTES ? found : 0;
+}
+
 static struct alloc_hint hint_for(const struct store *store, const struct store_file *file,
                                   uint64_t index, uint64_t coming)
 {
     struct alloc_hint hint = {ALLOC_NONE, div_up(coming, CHUNK_BYTES)};
-    uint32_t before = index ? map_get(&file->map, index - 1).placement : 0;
-    if (before && placement_of(store, before)->capacity == CHUNK_BYTES)
-        hint.after = placement_of(store, before)->address;
+    /* A small write that leaves a gap is more likely random than early. */
+    uint64_t distance = coming >= STAGING_BYTES ? ALLOC_REORDER_CHUNKS : 1;
+    uint32_t before = whole_chunk_before(store, file, index, &distance);
+    if (before)
+        hint.after = placement_of(store, before)->address + (distance - 1) * CHUNK_BYTES;
     if (before || !index)
         hint.span = max_u64(hint.span, clamp_u64(index, MIN_SPAN, MAX_SPAN));
     return hint;

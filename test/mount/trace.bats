@@ -16,6 +16,7 @@ traced() {
   dd if=large bs=128K status=none | cmp - <(genbytes 64M)
   at_least "$(traced read_ahead_hit bytes)" $((63 * MIB))
   between "$(traced write_direct p50_us)" 1 "$(traced write_direct p999_us)"
+  # shellcheck disable=SC2016 # the fields are awk's
   prints "$(jq -r 'to_entries[] | "\(.key) \(.value.count) \(.value.bytes)"' .vramfs/trace.json)" \
     awk 'NR > 1 { print $1, $2, $3 }' .vramfs/trace
 }

@@ -6,8 +6,8 @@
 
 static const char *const methods[] = {"GET", "GET", "GET", "GET", "GET", "POST", "PUT", "DELETE"};
 static const char *const paths[] = {
-    "/api/v1/users/", "/api/v1/orders/", "/api/v2/search?q=", "/static/js/chunk-",
-    "/img/thumb/",    "/products/",      "/cart/items/",      "/health?probe=",
+    "/api/users/", "/api/orders/", "/api/v2/search?q=", "/static/js/chunk-",
+    "/img/thumb/", "/products/",   "/cart/items/",      "/health?probe=",
 };
 static const char *const agents[] = {
     "Mozilla/5.0 (X11; Linux x86_64)",

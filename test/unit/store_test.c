@@ -69,6 +69,15 @@ static void files_that_grow_at_once_get_long_extents(void **state)
         assert_in_range(count_extents(files[i]), 1, 6);
 }
 
+static void pieces_out_of_order_still_make_one_extent(void **state)
+{
+    (void)state;
+    struct inode *file = fixture_file(&fixture, "file");
+    for (uint64_t piece = 0; piece < 48; piece++)
+        fixture_write(&fixture, file, (piece / 8 * 8 + piece * 5 % 8) * MIB, data, MIB);
+    assert_int_equal(count_extents(file), 1);
+}
+
 static void every_byte_of_the_volume_can_be_written(void **state)
 {
     (void)state;
@@ -234,6 +243,7 @@ int main(void)
 #define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
     const struct CMUnitTest tests[] = {
         TEST(files_that_grow_at_once_get_long_extents),
+        TEST(pieces_out_of_order_still_make_one_extent),
         TEST(every_byte_of_the_volume_can_be_written),
         TEST(a_short_tail_ends_in_a_size_class),
         TEST(a_far_byte_costs_little_and_gives_it_back),

@@ -1,0 +1,57 @@
+/*
+ * How much of a device is free, which core OpenCL cannot tell. It matters: NVIDIA's driver grants
+ * more than is free, and makes room by moving other programs' buffers, or our own, to host RAM.
+ */
+#include <dlfcn.h>
+#include <string.h>
+
+#include "device/internal.h"
+
+#define GLOBAL_FREE_MEMORY_AMD 0x4039 /* in KiB: the total, then the largest block */
+
+/* The little of NVIDIA's management library that is needed. Its functions give 0 for success. */
+struct nvml {
+    int (*init)(void);
+    int (*shutdown)(void);
+    int (*by_address)(const char *address, void **card);
+    int (*memory)(void *card, unsigned long long total_free_used[3]);
+};
+
+static bool bind_function(void *library, const char *name, void *function)
+{
+    void *address = dlsym(library, name);
+    memcpy(function, &address, sizeof address);
+    return address;
+}
+
+static bool ask_nvidia(const char *pci_address, uint64_t *bytes)
+{
+    void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE), *card;
+    if (!library)
+        return false;
+    struct nvml nvml;
+    unsigned long long memory[3];
+    bool known = false;
+    if (bind_function(library, "nvmlInit_v2", &nvml.init) &&
+        bind_function(library, "nvmlShutdown", &nvml.shutdown) &&
+        bind_function(library, "nvmlDeviceGetHandleByPciBusId_v2", &nvml.by_address) &&
+        bind_function(library, "nvmlDeviceGetMemoryInfo", &nvml.memory) && !nvml.init()) {
+        known = !nvml.by_address(pci_address, &card) && !nvml.memory(card, memory);
+        nvml.shutdown();
+    }
+    dlclose(library);
+    if (known)
+        *bytes = memory[1];
+    return known;
+}
+
+bool free_memory(const struct device *device, uint64_t *bytes)
+{
+    size_t amd[2];
+    if (!device->info.discrete)
+        return false;
+    if (clGetDeviceInfo(device->id, GLOBAL_FREE_MEMORY_AMD, sizeof amd, amd, NULL) != CL_SUCCESS)
+        return ask_nvidia(device->info.pci_address, bytes);
+    *bytes = amd[0] * KIB;
+    return true;
+}
