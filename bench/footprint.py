@@ -1,5 +1,6 @@
 """What a mount costs the host: time to start, memory, and processor time when idle."""
 
+import ctypes
 import os
 import time
 from pathlib import Path
@@ -8,6 +9,8 @@ from . import system
 from .results import Row, Target
 from .settings import Settings
 from .system import GIB, MIB, BenchError, Volume
+
+SYS_CACHESTAT = 451
 
 
 def _figures(path: Path) -> dict[str, int]:
@@ -20,10 +23,15 @@ def _resident(pid: int) -> int:
     return _figures(Path(f"/proc/{pid}/status"))["VmRSS"] * 1024
 
 
-def _page_cache() -> int:
-    """Of the whole machine, so growth that is not the mount's counts against it too."""
-    memory = _figures(Path("/proc/meminfo"))
-    return (memory["Active(file)"] + memory["Inactive(file)"]) * 1024
+def _cached(path: Path) -> int:
+    """The file's bytes in the page cache. Any other way of opening it could drop them."""
+    whole_file, pages = (ctypes.c_uint64 * 2)(), (ctypes.c_uint64 * 5)()
+    fd = os.open(path, os.O_RDONLY | os.O_DIRECT)
+    failed = ctypes.CDLL(None).syscall(SYS_CACHESTAT, fd, whole_file, pages, 0)
+    os.close(fd)
+    if failed:
+        raise BenchError("cannot count cached pages: cachestat needs Linux 6.5")
+    return int(pages[0]) * os.sysconf("SC_PAGESIZE")
 
 
 def _wakeups(pid: int) -> int:
@@ -56,9 +64,8 @@ def _host_memory(settings: Settings) -> list[Row]:
     with system.vramfs(total, settings.options) as volume:
         pid = volume.stats()["pid"]
         for key, title, file_bytes in ("large", "one file", total), ("small", "1 MiB files", MIB):
-            cached = _page_cache()
             _write_and_read(volume, total, file_bytes)
-            held = _resident(pid) + max(_page_cache() - cached, 0)
+            held = _resident(pid) + sum(map(_cached, volume.path.iterdir()))
             title = f"resident memory and page cache after {total / GIB:g} GiB in {title}"
             rows.append(Row(f"memory-{key}", title, "MiB", (Target(512, ceiling=True),)))
             rows[-1].add("vramfs", held / MIB)
@@ -119,7 +126,7 @@ def measure(settings: Settings) -> list[Row]:
             mounting.add("vramfs", volume.mount_seconds)
     rows = [mounting, *_host_memory(settings)]
     with system.vramfs(size, settings.options) as volume:
-        # A job waits for the last kernel, so that the compiler's memory is not put down to files.
+        # This job waits for the last kernel, so that the compiler's memory is not put down to files.
         (volume.path / "first").write_bytes(bytes(MIB))
         system.run("vramctl", "hash", volume.path / "first")
         rows += _many_files(volume, settings.scaled(1_000_000))

@@ -14,7 +14,7 @@ from .settings import Settings
 from .system import GIB, MIB, BenchError
 
 # Long enough for a card to lower its clocks.
-COOLING_SECONDS = 2.0
+COOLING_SECONDS = 1.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,11 +25,20 @@ class Work:
     peer: str
     theirs: list[str]
     targets: tuple[Target, ...]
+    slow: bool = False  # the peer gets a sixteenth of the log, which is that part over and over
 
 
 def _count(key: str, title: str, flag: str, pattern: str, *targets: Target) -> Work:
     theirs = ["rg", "-c", "--include-zero", *(["-F"] if flag == "-F" else []), pattern]
-    return Work(key, f"count: {title}", ["grep", "-c", flag, pattern], "ripgrep", theirs, targets)
+    return Work(
+        key,
+        f"count: {title}",
+        ["grep", "-c", flag, pattern],
+        "ripgrep",
+        theirs,
+        targets,
+        flag != "-F",
+    )
 
 
 def _hash(algorithm: str, theirs: list[str], *targets: Target) -> Work:
@@ -46,11 +55,11 @@ LOG_WORK = [
     _hash("blake3", ["b3sum"], Target(300)),
     _hash("crc32c", ["rhash", "--printf=%{crc32c}"], Target(300)),
     _hash("xxh3", ["xxhsum", "-H3", "--tag"], Target(100)),
-    dataclasses.replace(
-        _hash("sha256", ["openssl", "dgst", "-sha256", "-r"], Target(0.9, "tool")),
-        title="sha256 of one file",
-    ),
 ]
+ONE_SHA256 = dataclasses.replace(
+    _hash("sha256", ["openssl", "dgst", "-sha256", "-r"], Target(0.9, "tool")),
+    title="sha256 of one file",
+)
 
 
 def _answers(output: str) -> list[str]:
@@ -66,6 +75,7 @@ class Pair:
     ours: Path
     theirs: Path
     size: int
+    copies: int = 1  # how many times ours holds theirs
 
 
 def _compare(work: Work, pair: Pair, settings: Settings) -> list[Row]:
@@ -75,9 +85,9 @@ def _compare(work: Work, pair: Pair, settings: Settings) -> list[Row]:
     expected = None
     for _ in range(settings.repeat):
         seconds, output = system.timed(*work.theirs, pair.theirs, statuses=(0, 1))
-        warm.add(work.peer, pair.size / seconds / 1e9)
-        expected = _answers(output)
-        if seconds > 3:  # long enough to be steady
+        warm.add(work.peer, pair.size / pair.copies / seconds / 1e9)
+        expected = _answers(output if pair.copies == 1 else str(int(output) * pair.copies))
+        if seconds > 1:  # long enough to be steady
             break
     time.sleep(COOLING_SECONDS / settings.shrink)
     for turn in range(1 + 2 * settings.repeat):
@@ -85,15 +95,20 @@ def _compare(work: Work, pair: Pair, settings: Settings) -> list[Row]:
         (warm if turn else cold).add("vramfs", pair.size / seconds / 1e9)
         if not expected or _answers(output) != expected:
             raise BenchError(f"{work.title}: vramctl and {work.theirs[0]} disagree")
-        if turn and seconds > 3:
+        if turn and seconds > 1:
             break
     return [warm, cold]
 
 
-def _make_log(pair: Pair) -> None:
-    with pair.theirs.open("wb") as out:
-        subprocess.run(["genlog", str(pair.size)], stdout=out, check=True)
-    system.run("dd", f"if={pair.theirs}", f"of={pair.ours}", "bs=16M", "oflag=direct")
+def _make_logs(log: Pair, part: Pair) -> None:
+    with part.theirs.open("wb") as out:
+        subprocess.run(["genlog", str(part.size)], stdout=out, check=True)
+    contents = part.theirs.read_bytes()
+    part.ours.write_bytes(contents)
+    for path in log.ours, log.theirs:
+        with path.open("wb") as out:
+            for _ in range(log.size // part.size):
+                out.write(contents)
 
 
 def _make_tree(pair: Pair, log: Path, file_bytes: int) -> None:
@@ -171,9 +186,12 @@ def measure(settings: Settings) -> list[Row]:
         volume = stack.enter_context(system.vramfs(size * 3 // 2 + MIB, settings.options))
         rows = _tiny_jobs(volume.path)
         log = Pair(volume.path / "log", tmpfs.path / "log", size)
-        _make_log(log)
+        part = Pair(volume.path / "part", tmpfs.path / "part", size // 16)
+        _make_logs(log, part)
         for work in LOG_WORK:
-            rows += _compare(work, log, settings)
+            pair = Pair(log.ours, part.theirs, size, 16) if work.slow else log
+            rows += _compare(work, pair, settings)
+        rows += _compare(ONE_SHA256, part, settings)
         rows += _trees(log, settings)
         rows.append(_reads_beside_jobs(log, 3 / settings.shrink))
     return rows

@@ -9,6 +9,7 @@
 #include "util/clock.h"
 
 #define MAX_SYMLINKS 40
+#define PREFETCH_ENTRIES 8
 
 struct walk {
     struct fs *fs;
@@ -147,10 +148,26 @@ static int visit(struct walk *walk, struct buf *levels, struct inode *inode, boo
     return BUF_PUSH(levels, level) ? 0 : -ENOMEM;
 }
 
+/* Over many small files, waiting for memory is most of what a job does. */
+static void prefetch_ahead(const struct level *level)
+{
+    const struct dir_place *places = level->dir->dir.places;
+    if (level->position < 2 * PREFETCH_ENTRIES)
+        return;
+    __builtin_prefetch(places[level->position - 2 * PREFETCH_ENTRIES].entry);
+    const struct dir_entry *entry = places[level->position - PREFETCH_ENTRIES].entry;
+    if (entry) {
+        __builtin_prefetch(&entry->inode->references, 1);
+        __builtin_prefetch(&entry->inode->file);
+        __builtin_prefetch(&entry->inode->file.version);
+    }
+}
+
 static int visit_next(struct walk *walk, struct buf *levels)
 {
     const struct view_request *request = walk->request;
     struct level *level = &BUF_ITEMS(levels, struct level)[BUF_COUNT(levels, struct level) - 1];
+    prefetch_ahead(level);
     const struct dir_entry *entry = dir_next(&level->dir->dir, &level->position);
     if (!entry) {
         buf_truncate(levels, levels->length - sizeof *level);
@@ -232,6 +249,10 @@ void view_release(struct view *view)
     pthread_rwlock_rdlock(&fs->volume);
     for (size_t i = 0; i < view->count; i++) {
         struct view_entry *entry = &view->entries[i];
+        if (i + PREFETCH_ENTRIES < view->count) {
+            __builtin_prefetch(entry[PREFETCH_ENTRIES].inode, 1);
+            __builtin_prefetch(entry[PREFETCH_ENTRIES].name);
+        }
         store_drop(fs->store, &entry->file);
         if (entry->inode)
             inode_put(fs, entry->inode);

@@ -9,6 +9,7 @@
 
 #define HEADS_GROUP_SIZE 64
 
+/* NOLINTNEXTLINE(misc-redundant-expression): they happen to be equal */
 _Static_assert(AUTOMATON_MAX_BYTES <= LANE_INPUT_BYTES, "an automaton must fit in a lane");
 _Static_assert((sizeof(struct grep_summary) + sizeof(uint32_t)) * LANE_TILES <= LANE_OUTPUT_BYTES,
                "the summaries, and the states after them, must fit in a lane");
