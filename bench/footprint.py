@@ -121,10 +121,12 @@ def _many_files(volume: Volume, count: int) -> list[Row]:
 def measure(settings: Settings) -> list[Row]:
     size = settings.scaled(4 * GIB)
     mounting = Row("mount", f"mount {size / GIB:g}G", "s", (Target(1, ceiling=True),))
+    ending = Row("unmount", "unmount it, until the daemon is gone", "s")
     for _ in range(settings.repeat):
         with system.vramfs(size, settings.options) as volume:
             mounting.add("vramfs", volume.mount_seconds)
-    rows = [mounting, *_host_memory(settings)]
+        ending.add("vramfs", volume.unmount_seconds)
+    rows = [mounting, ending, *_host_memory(settings)]
     with system.vramfs(size, settings.options) as volume:
         # This job waits for the last kernel, so that the compiler's memory is not put down to files.
         (volume.path / "first").write_bytes(bytes(MIB))

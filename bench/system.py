@@ -64,6 +64,7 @@ class Volume:
     name: str
     path: Path
     mount_seconds: float = 0.0
+    unmount_seconds: float = 0.0  # until the daemon is gone
 
     def stats(self) -> dict[str, Any]:
         """The figures of a vramfs mount; empty for any other."""
@@ -75,7 +76,7 @@ class Volume:
 
 def _await_exit(pid: int) -> None:
     """The device's memory is free only once the daemon is gone."""
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + DEADLINE
     with contextlib.suppress(OSError):
         while os.readlink(f"/proc/{pid}/exe") and time.monotonic() < deadline:
             time.sleep(0.02)
@@ -92,8 +93,10 @@ def vramfs(size: int, options: list[str]) -> Iterator[Volume]:
         try:
             yield volume
         finally:
+            started = time.perf_counter()
             run("fusermount3", "-uz", path)
             _await_exit(pid)
+            volume.unmount_seconds = time.perf_counter() - started
     finally:
         path.rmdir()
 

@@ -69,7 +69,7 @@ static void stop(struct daemon *daemon)
     ops_close_handles(daemon);
     cache_free(daemon->cache);
     fs_destroy(daemon->fs);
-    device_close(daemon->device);
+    device_close_at_exit(daemon->device);
     free(daemon->mountpoint);
 }
 

@@ -74,6 +74,18 @@ void device_close(struct device *device)
     free(device);
 }
 
+void device_close_at_exit(struct device *device)
+{
+    if (!device)
+        return;
+    device_drain(device);
+    kernels_release(device);
+    buf_free(&device->slabs);
+    buf_free(&device->arenas);
+    buf_free(&device->pinned);
+    free(device);
+}
+
 const struct device_info *device_info(const struct device *device)
 {
     return &device->info;

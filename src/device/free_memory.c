@@ -1,6 +1,6 @@
 /*
- * How much of a device is free, which core OpenCL cannot tell. It matters: NVIDIA's driver grants
- * more than is free, and makes room by moving other programs' buffers, or our own, to host RAM.
+ * How much of a device is free, which core OpenCL cannot tell. Finding out by trial is slow: see
+ * device_close_at_exit().
  */
 #include <dlfcn.h>
 #include <string.h>

@@ -71,25 +71,18 @@ static cl_int add_slab(struct device *device, cl_mem arena, cl_buffer_region reg
     return status == CL_SUCCESS ? fill(device, slab, region.size) : status;
 }
 
-/* Adds all of it or nothing. */
+/* On failure it leaves slabs past the capacity, since releasing them can be slow. */
 static cl_int add_arena(struct device *device, uint64_t bytes)
 {
     uint64_t slab_bytes = (uint64_t)1 << device->slab_shift;
-    size_t arenas_before = BUF_COUNT(&device->arenas, cl_mem);
-    size_t slabs_before = BUF_COUNT(&device->slabs, cl_mem);
     cl_int status;
     cl_mem arena = clCreateBuffer(device->context, CL_MEM_READ_WRITE, bytes, NULL, &status);
     if (status == CL_SUCCESS)
         status = keep_buffer(device, &device->arenas, arena);
     for (uint64_t at = 0; status == CL_SUCCESS && at < bytes; at += slab_bytes)
         status = add_slab(device, arena, (cl_buffer_region){at, min_u64(slab_bytes, bytes - at)});
-
-    if (status == CL_SUCCESS) {
+    if (status == CL_SUCCESS)
         device->capacity += bytes;
-    } else {
-        release_from(device, &device->slabs, slabs_before);
-        release_from(device, &device->arenas, arenas_before);
-    }
     return status;
 }
 
@@ -102,10 +95,16 @@ static cl_int add_arenas(struct device *device, uint64_t bytes, bool fit)
     /* Addresses are slab numbers and offsets, so only the last slab may be short. */
     while (device->capacity < bytes && device->capacity % slab_bytes == 0) {
         step = min_u64(step, bytes - device->capacity);
+        size_t arenas = BUF_COUNT(&device->arenas, cl_mem),
+               slabs = BUF_COUNT(&device->slabs, cl_mem);
         status = add_arena(device, step);
         if (status == CL_SUCCESS)
             continue;
-        if (!fit || step <= FIT_STEP)
+        if (!fit)
+            break;
+        release_from(device, &device->slabs, slabs);
+        release_from(device, &device->arenas, arenas);
+        if (step <= FIT_STEP)
             break;
         step = round_down(step / 2, step / 2 >= slab_bytes ? slab_bytes : CHUNK_BYTES);
     }
@@ -114,13 +113,11 @@ static cl_int add_arenas(struct device *device, uint64_t bytes, bool fit)
 
 static cl_int add_arenas_that_fit(struct device *device, uint64_t bytes)
 {
-    if (add_arenas(device, bytes, false) == CL_SUCCESS)
-        return CL_SUCCESS;
-    /* Find out how much there is, then take that less the headroom. */
     cl_int status = add_arenas(device, bytes, true);
     uint64_t found = device->capacity;
-    if (!found)
+    if (!found || found == bytes)
         return status;
+    /* That was all there is: take it again, less the headroom. */
     release_from(device, &device->slabs, 0);
     release_from(device, &device->arenas, 0);
     device->capacity = 0;

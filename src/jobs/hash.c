@@ -9,7 +9,7 @@
 
 /*
  * The threshold for the serial algorithms: the device needs this many files in flight to keep up
- * with the host. One work-item is some 32 times slower than a core, and a job has up to 8 threads.
+ * with the host's 8 threads. docs/performance.md has the measurement.
  */
 #define DEVICE_BREAK_EVEN_FILES 256
 
