@@ -168,14 +168,15 @@ static void fold_tile(struct scan *scan, uint64_t chunk, const struct grep_summa
         progress->binary = scan->settings.nul_means_binary;
     if (!(summary->flags & GREP_HAS_END))
         return;
-    struct scan_hit hit = {
-        .chunk = chunk,
-        .head_end = chunk * CHUNK_BYTES + (summary->flags >> 16),
-        .head_selected = summary->flags & GREP_HEAD_SELECTED,
-        .body_selected = summary->counts >> 16,
-    };
-    if (hit.head_selected || hit.body_selected)
-        add_hit(scan, hit);
+    bool head = summary->flags & GREP_HEAD_SELECTED;
+    uint32_t body = summary->counts >> 16;
+    if (progress->selected >= scan->settings.hit_limit) /* a count spends most of its time here */
+        progress->selected += head + body;
+    else if (head || body)
+        add_hit(scan, (struct scan_hit){.chunk = chunk,
+                                        .head_end = chunk * CHUNK_BYTES + (summary->flags >> 16),
+                                        .head_selected = head,
+                                        .body_selected = body});
     progress->lines += 1 + (summary->counts & UINT16_MAX);
     progress->line_start = chunk * CHUNK_BYTES + summary->tail;
 }

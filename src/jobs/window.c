@@ -44,23 +44,24 @@ static uint32_t tile_length(const struct tiler *tiler, uint64_t index)
     return (uint32_t)min_u64(tiler->size - index * CHUNK_BYTES, CHUNK_BYTES);
 }
 
-static bool make_tile(struct tiler *tiler, struct slab_set *slabs, uint64_t index, uint32_t note,
-                      struct tile *out)
+/* Fills in the fields where they lie: copying a tile just built would stall the processor. */
+static inline bool make_tile(struct tiler *tiler, struct slab_set *slabs, uint64_t index,
+                             uint32_t note, struct tile *tile)
 {
-    struct tile tile = {.length = tile_length(tiler, index), .note = note};
+    uint32_t length = tile_length(tiler, index), stored = 0, flags = index ? 0 : TILE_FIRST;
+    tile->offset = 0;
     if (tiler->ahead.index == index) {
-        int slab = device_locate(tiler->device, slabs, tiler->ahead.address, &tile.offset);
+        int slab = device_locate(tiler->device, slabs, tiler->ahead.address, &tile->offset);
         if (slab < 0)
             return false;
-        tile.flags = (uint32_t)slab;
-        tile.stored = (uint32_t)min_u64(tiler->ahead.stored, tile.length);
+        flags |= (uint32_t)slab;
+        stored = (uint32_t)min_u64(tiler->ahead.stored, length);
         look_ahead(tiler);
     }
-    if (!index)
-        tile.flags |= TILE_FIRST;
-    if (index * CHUNK_BYTES + tile.length == tiler->size)
-        tile.flags |= TILE_LAST;
-    *out = tile;
+    tile->stored = stored;
+    tile->length = length;
+    tile->flags = flags | (index * CHUNK_BYTES + length == tiler->size ? TILE_LAST : 0);
+    tile->note = note;
     return true;
 }
 
