@@ -128,7 +128,7 @@ def measure(settings: Settings) -> list[Row]:
         ending.add("vramfs", volume.unmount_seconds)
     rows = [mounting, ending, *_host_memory(settings)]
     with system.vramfs(size, settings.options) as volume:
-        # This job waits for the last kernel, so that the compiler's memory is not put down to files.
+        # This waits for the last kernel, so that the compiler's memory is not put down to files.
         (volume.path / "first").write_bytes(bytes(MIB))
         system.run("vramctl", "hash", volume.path / "first")
         rows += _many_files(volume, settings.scaled(1_000_000))

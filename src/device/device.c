@@ -76,8 +76,10 @@ void device_close(struct device *device)
 
 void device_close_at_exit(struct device *device)
 {
-    if (!device)
+    if (!device || !device->info.gpu) {
+        device_close(device);
         return;
+    }
     device_drain(device);
     kernels_release(device);
     buf_free(&device->slabs);

@@ -41,7 +41,7 @@ int device_open(const char *spec, struct device **out, struct error *error);
 void device_close(struct device *device);
 
 /*
- * The same for a process that is about to exit, which is left to free the memory. On NVIDIA's
+ * The same for a process that is about to exit, which is left to free a GPU's memory. On NVIDIA's
  * driver, releasing slabs takes about a second for each GiB, and as much host RAM.
  */
 void device_close_at_exit(struct device *device);
