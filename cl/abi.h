@@ -37,7 +37,6 @@ struct move_params {
 
 #define TILE_FIRST 0x100U /* the first chunk of its file */
 #define TILE_LAST 0x200U
-#define TILE_SLAB 0xffU
 
 struct tile {
     uint32_t offset; /* in the slab; a multiple of 64 */

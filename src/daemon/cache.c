@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/ops.h"
 #include "daemon/wire.h"
 #include "util/clock.h"
 #include "util/sync.h"
@@ -231,10 +232,8 @@ void cache_end_write(struct cache *cache, struct direct_write *write, fuse_req_t
     pthread_mutex_unlock(&cache->lock);
     if (!drop)
         free(write);
-    if (result < 0)
-        fuse_reply_err(req, (int)-result);
-    else if (!later)
-        fuse_reply_write(req, (size_t)result);
+    if (!later)
+        reply_count(req, result);
 }
 
 uint64_t cache_next_writeback(struct cache *cache, struct handle *handle, uint64_t *offset,

@@ -40,12 +40,6 @@ static uint64_t time_once(struct bench *bench, enum direction direction, char *h
     return clock_now() - started;
 }
 
-static int compare_times(const void *a, const void *b)
-{
-    uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
-    return (x > y) - (x < y);
-}
-
 /* The median time of one waited operation, in nanoseconds. */
 static double measure(struct bench *bench, enum direction direction, char *host, size_t bytes)
 {
@@ -53,7 +47,7 @@ static double measure(struct bench *bench, enum direction direction, char *host,
     size_t count = 0;
     while (count < MIN_SAMPLES || (count < MAX_SAMPLES && clock_now() < deadline))
         times[count++] = time_once(bench, direction, host, bytes);
-    qsort(times, count, sizeof *times, compare_times);
+    qsort(times, count, sizeof *times, compare_u64);
     size_t middle = count / 2;
     return (double)times[middle];
 }

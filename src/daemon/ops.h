@@ -29,6 +29,16 @@ static inline void reply_status(fuse_req_t req, ssize_t status)
     fuse_reply_err(req, (int)-status);
 }
 
+/* Replies with a count of bytes written, or with a negative errno, and returns that. */
+static inline ssize_t reply_count(fuse_req_t req, ssize_t result)
+{
+    if (result < 0)
+        reply_status(req, result);
+    else
+        fuse_reply_write(req, (size_t)result);
+    return result;
+}
+
 static inline bool request_interrupted(void *req)
 {
     return fuse_req_interrupted(req);

@@ -115,11 +115,7 @@ void control_op_read(fuse_req_t req, size_t size, off_t offset, const struct fus
 void control_op_write(fuse_req_t req, const char *data, size_t size,
                       const struct fuse_file_info *info)
 {
-    ssize_t length = control_write(control_of(req), handle_of(info), data, size);
-    if (length < 0)
-        reply_status(req, length);
-    else
-        fuse_reply_write(req, (size_t)length);
+    reply_count(req, control_write(control_of(req), handle_of(info), data, size));
 }
 
 static void op_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned command, void *argument,

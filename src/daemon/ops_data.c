@@ -70,15 +70,6 @@ static int write_back(struct daemon *daemon, struct handle *handle, struct fs_wr
     return 0;
 }
 
-static ssize_t reply_count(fuse_req_t req, ssize_t result)
-{
-    if (result < 0)
-        reply_status(req, result);
-    else
-        fuse_reply_write(req, (size_t)result);
-    return result;
-}
-
 /* Replies, now or later, and returns what with. */
 static ssize_t write_for_caller(fuse_req_t req, struct handle *handle, const struct fs_write *write)
 {

@@ -117,6 +117,11 @@ static void update_timer(struct workers *pool)
     pthread_mutex_unlock(&pool->timer_lock);
 }
 
+static bool senior_polls(const struct worker *worker)
+{
+    return worker->pool->polling & (worker->bit - 1);
+}
+
 /*
  * The poller with the lowest number does the asking, so that at low load one worker with warm
  * caches takes every request and the others time out. They step in when it is held up, as by a long
@@ -125,7 +130,7 @@ static void update_timer(struct workers *pool)
 static bool takes_turn(struct worker *worker, uint64_t now)
 {
     struct workers *pool = worker->pool;
-    if (pool->polling & (worker->bit - 1) && now < pool->last_asked + STAND_BY_TIME)
+    if (senior_polls(worker) && now < pool->last_asked + STAND_BY_TIME)
         return false;
     atomic_store_explicit(&pool->last_asked, now, memory_order_relaxed);
     return true;
@@ -214,7 +219,7 @@ static void *work(void *argument)
     pool->awake++;
     update_timer(pool);
     while (!pool->ended) {
-        bool at_once = (rested || !(pool->polling & (worker.bit - 1))) && try_receive(&worker);
+        bool at_once = (rested || !senior_polls(&worker)) && try_receive(&worker);
         bool found = at_once || (!rested && poll_for_request(&worker));
         if (found)
             handle_request(&worker, at_once && !rested);

@@ -46,12 +46,6 @@ static void check_contents(struct table_link *link, void *context)
     }
 }
 
-static int compare_numbers(const void *a, const void *b)
-{
-    return (*(const uint64_t *)a > *(const uint64_t *)b) -
-           (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
 /* How many of the sorted names lead to inodes numbered below `ino`. */
 static size_t names_below(const struct buf *named, uint64_t ino)
 {
@@ -92,8 +86,7 @@ static int check_all(struct fs *fs, struct buf *problems)
         buf_printf(problems, "the files have %" PRIu64 " bytes but %" PRIu64 " are counted\n",
                    check.logical_bytes, (uint64_t)fs->logical_bytes);
     if (check.named.length)
-        qsort(check.named.data, BUF_COUNT(&check.named, uint64_t), sizeof(uint64_t),
-              compare_numbers);
+        qsort(check.named.data, BUF_COUNT(&check.named, uint64_t), sizeof(uint64_t), compare_u64);
     bool complete = !check.named.failed;
     if (complete)
         inode_each(fs, check_links, &check);

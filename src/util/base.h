@@ -54,3 +54,10 @@ static inline bool ranges_overlap(uint64_t a, uint64_t a_length, uint64_t b, uin
 {
     return a < b + b_length && b < a + a_length;
 }
+
+/* For qsort() on an array of uint64_t. */
+static inline int compare_u64(const void *a, const void *b)
+{
+    uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+    return (x > y) - (x < y);
+}
