@@ -71,6 +71,45 @@ struct hash_params {
 #define XXH3_STRIPE_BYTES 64U
 #define XXH3_SECRET_BYTES 192U
 
+/* fingerprint.cl: a work-group takes a tile, or a pair of tiles, and `output` has a result for
+ * each. */
+
+#define FINGERPRINT_GROUP_SIZE 256U
+
+/* Of the tile, padded with zeros to whole XXH3 blocks. `input` is the secret. */
+struct fingerprint {
+    uint32_t low, high; /* XXH3, 64 bits */
+    uint32_t nonzero;   /* 0 only if all bytes are */
+};
+
+/* lz4_pack.cl and lz4_unpack.cl: a work-group takes one standard LZ4 block, of at most a chunk. */
+
+#define LZ4_GROUP_SIZE 256U
+
+/*
+ * A tile's note is where in `output` its block goes. A block may take at most its tile's length
+ * less that length >> `saving_shift`, and nothing is written past that.
+ */
+struct pack_params {
+    struct job_params job;
+    uint32_t sizes; /* in scratch, a word for each tile: its block's bytes, or 0 if too many */
+    uint32_t saving_shift;
+};
+
+/* A block lies in two pieces, of which the second may be empty. Nothing here need be aligned. */
+struct unpack_task {
+    uint32_t head, head_bytes;
+    uint32_t tail, tail_bytes;
+    uint32_t to, length; /* the first `length` bytes of the contents are wanted, and no more */
+    uint32_t slabs;      /* of the head | of the tail << 8 | of `to` << 16 */
+    uint32_t failed;     /* 1 at first. The kernel clears it if the block gave those bytes */
+};
+
+struct unpack_params {
+    uint32_t tasks; /* in scratch */
+    uint32_t task_count;
+};
+
 /* blake3.cl */
 
 #define BLAKE3_LEAF_BYTES 1024U

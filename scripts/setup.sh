@@ -5,11 +5,11 @@
 set -euo pipefail
 
 BUILD=(gcc libc6-dev make pkg-config libfuse3-dev fuse3 ocl-icd-opencl-dev libxxhash-dev
-  libjansson-dev libssl-dev)
+  libjansson-dev liblz4-dev libssl-dev)
 DEMO=(xxhash)
 TEST=(libcmocka-dev bats pocl-opencl-icd acl attr e2fsprogs fio git jq libcap2-bin procps rsync
-  python3 sqlite3 xxhash b3sum oclgrind)
-BENCH=(python3 fio ripgrep xxhash b3sum rhash openssl)
+  python3 sqlite3 xxhash b3sum oclgrind lz4)
+BENCH=(python3 fio ripgrep xxhash b3sum rhash openssl lz4)
 LINT=(clang-format clang-tidy shellcheck black flake8 mypy libcmocka-dev)
 
 wanted=("${BUILD[@]}")

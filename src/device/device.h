@@ -164,7 +164,8 @@ struct slab_set {
 
 /*
  * Adds the slab of `address` and returns its place in the set, or -1 if the set is full.
- * `*offset` receives the address within the slab. No chunk straddles two slabs.
+ * `*offset` receives the address within the slab. No chunk straddles two slabs. Scratch counts as
+ * one.
  */
 int device_locate(const struct device *device, struct slab_set *set, uint64_t address,
                   uint32_t *offset);

@@ -115,6 +115,7 @@ struct device {
 
 /* Scratch lies far above any volume. */
 #define SCRATCH_ADDRESS ((uint64_t)1 << 62)
+#define SCRATCH_SLAB UINT32_MAX /* in a slab_set */
 
 /* status.c */
 

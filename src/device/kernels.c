@@ -171,9 +171,9 @@ static cl_int set_arguments(struct device *device, cl_kernel kernel,
     cl_int status = CL_SUCCESS;
     for (cl_uint i = 0; i <= LAUNCH_SLABS && status == CL_SUCCESS; i++) {
         /* Some drivers refuse a null buffer, so scratch also stands in for unused slabs. */
-        const cl_mem *buffer = i < launch->slabs->count
-                                   ? &BUF_ITEMS(&device->slabs, cl_mem)[launch->slabs->slabs[i]]
-                                   : &device->scratch;
+        uint32_t slab = i < launch->slabs->count ? launch->slabs->slabs[i] : SCRATCH_SLAB;
+        const cl_mem *buffer =
+            slab == SCRATCH_SLAB ? &device->scratch : &BUF_ITEMS(&device->slabs, cl_mem)[slab];
         status = clSetKernelArg(kernel, i, sizeof(cl_mem), buffer);
     }
     if (status == CL_SUCCESS)

@@ -201,8 +201,9 @@ uint64_t memory_span(const struct device *device, uint64_t address)
 int device_locate(const struct device *device, struct slab_set *set, uint64_t address,
                   uint32_t *offset)
 {
-    uint32_t slab = (uint32_t)(address >> device->slab_shift);
-    *offset = (uint32_t)slab_offset(device, address);
+    bool scratch = address >= SCRATCH_ADDRESS;
+    uint32_t slab = scratch ? SCRATCH_SLAB : (uint32_t)(address >> device->slab_shift);
+    *offset = (uint32_t)(scratch ? address - SCRATCH_ADDRESS : slab_offset(device, address));
     for (uint32_t i = set->count; i-- > 0;)
         if (set->slabs[i] == slab)
             return (int)i;
