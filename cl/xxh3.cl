@@ -1,13 +1,6 @@
-/*
- * XXH3's inner loop. The stripes of a 1 KiB block only add to the eight accumulators, so each block
- * reduces to eight sums on its own; the host chains them. A work-group takes a tile, and four
- * work-items share a block, with two accumulators each.
- */
+/* The sums of XXH3's blocks, which the host chains. A work-group takes a tile. */
 
-INLINE ulong mix_lane(ulong keyed)
-{
-    return (ulong)(uint)keyed * (uint)(keyed >> 32);
-}
+#include "xxh3_core.h"
 
 kernel void xxh3_blocks(KERNEL_ARGS, const struct hash_params params)
 {
@@ -21,17 +14,12 @@ kernel void xxh3_blocks(KERNEL_ARGS, const struct hash_params params)
     uint usable = tile.length - (tile.flags & TILE_LAST ? 1 : 0);
     uint blocks = (tile.length + XXH3_BLOCK_BYTES - 1) / XXH3_BLOCK_BYTES;
 
-    for (uint item = get_local_id(0); item < blocks * 4; item += get_local_size(0)) {
-        uint start = item / 4 * XXH3_BLOCK_BYTES, pair = item % 4;
+    for (uint item = get_local_id(0); item < blocks * XXH3_PAIRS; item += get_local_size(0)) {
+        uint start = item / XXH3_PAIRS * XXH3_BLOCK_BYTES, pair = item % XXH3_PAIRS;
         uint stripes = min(usable - start, XXH3_BLOCK_BYTES) / XXH3_STRIPE_BYTES;
-        ulong2 sum = (ulong2)(0);
-        for (uint stripe = 0; stripe < stripes; stripe++) {
-            ulong2 data =
-                as_ulong2(text_load(text, start + stripe * XXH3_STRIPE_BYTES + pair * 16));
-            sum.x += data.y + mix_lane(data.x ^ secret[stripe + pair * 2]);
-            sum.y += data.x + mix_lane(data.y ^ secret[stripe + pair * 2 + 1]);
-        }
-        uint index = tile.note * 4 + item;
+        ulong2 seen = (ulong2)(0);
+        ulong2 sum = sum_stripes(text, secret, start, stripes, pair, &seen);
+        uint index = tile.note * XXH3_PAIRS + item;
         if (index < job.output_bytes / 16)
             sums[index] = sum;
     }

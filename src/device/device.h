@@ -133,7 +133,11 @@ bool device_poisoned(struct device *device, uint64_t address, uint64_t length);
     X(SHA256, sha256, sha256_slices)                                                               \
     X(SHA1, sha1, sha1_slices)                                                                     \
     X(MD5, md5, md5_slices)                                                                        \
-    X(FNV1A64, fnv1a64, fnv1a64_slices)
+    X(FNV1A64, fnv1a64, fnv1a64_slices)                                                            \
+    X(LZ4_PACK, lz4_pack, lz4_pack)                                                                \
+    X(LZ4_UNPACK, lz4_unpack, lz4_unpack)                                                          \
+    X(FINGERPRINT, fingerprint, fingerprint_tiles)                                                 \
+    X(COMPARE, fingerprint, compare_tiles)
 
 /* From this one on, a kernel is compiled only when it is first awaited. */
 #define KERNEL_FIRST_ON_DEMAND KERNEL_GREP_LARGE_BODIES

@@ -1,0 +1,337 @@
+/*
+ * Unpacks LZ4 blocks, each by a whole work-group and with no index.
+ *
+ * The block is read in windows, of which each item has a segment. Taking every byte for a token
+ * tells where a parse that entered a segment there would leave it, so the true parse is followed
+ * in hops. The items then list the sequences of their segments. The contents are made in rounds:
+ * each byte gets a link to its source, and follows links until it is at a literal or at a byte of
+ * an earlier round.
+ */
+
+#include "lz4_core.h"
+#include "scan.cl"
+
+#define SEGMENT 18U /* as ushorts an odd number of words, so items use different banks */
+#define WINDOW (LZ4_GROUP_SIZE * SEGMENT)
+#define SEQUENCES (WINDOW / 3) /* a token and a distance at the least */
+
+/* The parse crosses a stretch in one hop, if it enters by one of the first few bytes. */
+#define STRETCHES 16U
+#define STRETCH (WINDOW / STRETCHES)
+#define STRETCH_DOORS (LZ4_GROUP_SIZE / STRETCHES)
+
+#define ITEM_BYTES 4U /* of a round; no more than LZ4_SHORTEST */
+#define ROUND (LZ4_GROUP_SIZE * ITEM_BYTES)
+
+#define SOURCE_BITS 13 /* hold WINDOW and the longest count of literals after it */
+
+/* Places in it count from the window's start; WINDOW stands for none, or for any beyond. */
+struct unpack_space {
+    uchar bytes[WINDOW];
+    union {
+        ushort exits[WINDOW]; /* from the segment */
+        int links[ROUND];     /* a place in the contents, or ~ a place in the block */
+    };
+    ushort stretch_exits[STRETCHES * STRETCH_DOORS];
+    ushort stretch_entries[STRETCHES];
+    ushort entries[LZ4_GROUP_SIZE];
+    uint starts[SEQUENCES];  /* in the contents << SOURCE_BITS | place of the literals */
+    uint matches[SEQUENCES]; /* literals << 16 | distance; 0 if only literals are wanted */
+    uint advance;            /* to the first token after the window */
+    uint damaged;
+    struct scan_space scan;
+};
+
+struct unpacker {
+    global const uchar *head, *tail;
+    uint head_bytes, block_bytes;
+    global uchar *contents;
+    uint length;
+    uint base, size; /* of the window */
+    uint done;       /* bytes of the contents */
+};
+
+struct sequence {
+    uint source, literals;
+    uint match_length;
+    uint next;
+};
+
+INLINE global const uchar *block_place(struct unpacker u, uint at)
+{
+    global const uchar *in_head = u.head + at, *in_tail = u.tail + at - u.head_bytes;
+    return at < u.head_bytes ? in_head : in_tail;
+}
+
+/* Zeros follow the block. */
+INLINE uint window_byte(local struct unpack_space *space, struct unpacker u, uint at)
+{
+    if (at < u.size)
+        return space->bytes[at];
+    return at < u.block_bytes - u.base ? *block_place(u, u.base + at) : 0;
+}
+
+/* Gives up on a count once it is more than a chunk. */
+INLINE uint read_count(local struct unpack_space *space, struct unpacker u, uint count, uint *at)
+{
+    for (bool more = count == LZ4_TOKEN_MORE; more && count <= CHUNK_BYTES;) {
+        uint byte = window_byte(space, u, (*at)++);
+        count += byte;
+        more = byte == LZ4_BYTE_MORE;
+    }
+    return count;
+}
+
+INLINE struct sequence read_sequence(local struct unpack_space *space, struct unpacker u, uint at)
+{
+    struct sequence sequence;
+    uint token = space->bytes[at++];
+    sequence.literals = read_count(space, u, token >> 4, &at);
+    sequence.source = at;
+    at += sequence.literals + 2;
+    sequence.match_length = read_count(space, u, token & 15, &at) + LZ4_SHORTEST;
+    sequence.next = at;
+    return sequence;
+}
+
+INLINE uint segment_end(struct unpacker u)
+{
+    return min(((uint)get_local_id(0) + 1) * SEGMENT, u.size);
+}
+
+INLINE void load_window(local struct unpack_space *space, struct unpacker u)
+{
+    /* All loads come before the first store, so that they are waited for together. */
+    uchar bytes[SEGMENT];
+#pragma unroll
+    for (uint i = 0; i < SEGMENT; i++) {
+        uint at = min(i * LZ4_GROUP_SIZE + (uint)get_local_id(0), u.size - 1);
+        bytes[i] = *block_place(u, u.base + at);
+    }
+#pragma unroll
+    for (uint i = 0; i < SEGMENT; i++)
+        space->bytes[i * LZ4_GROUP_SIZE + get_local_id(0)] = bytes[i];
+}
+
+INLINE void find_exits(local struct unpack_space *space, struct unpacker u)
+{
+    uint start = get_local_id(0) * SEGMENT, end = segment_end(u);
+    for (uint at = end; at > start; at--) {
+        uint next = read_sequence(space, u, at - 1).next;
+        space->exits[at - 1] = next < end ? space->exits[next] : min(next, WINDOW);
+    }
+}
+
+INLINE uint stretch_end(uint stretch, uint size)
+{
+    return min((stretch + 1) * STRETCH, size);
+}
+
+INLINE uint leave_stretch(local struct unpack_space *space, uint stretch, uint at, uint size)
+{
+    while (at < stretch_end(stretch, size))
+        at = space->exits[at];
+    return at;
+}
+
+INLINE void enter_stretches(local struct unpack_space *space, uint size)
+{
+    for (uint at = 0; at < size;) {
+        uint stretch = at / STRETCH, door = at % STRETCH;
+        space->stretch_entries[stretch] = at;
+        if (door < STRETCH_DOORS)
+            at = space->stretch_exits[stretch * STRETCH_DOORS + door];
+        at = leave_stretch(space, stretch, at, size);
+    }
+}
+
+INLINE void enter_segments(local struct unpack_space *space, uint stretch, uint size)
+{
+    uint at = space->stretch_entries[stretch];
+    for (; at < stretch_end(stretch, size); at = space->exits[at])
+        space->entries[at / SEGMENT] = at;
+}
+
+/* Leaves in `entries` the first true token of each segment. */
+INLINE void find_entries(local struct unpack_space *space, uint size)
+{
+    uint item = get_local_id(0), stretch = item / STRETCH_DOORS;
+    space->stretch_exits[item] =
+        leave_stretch(space, stretch, stretch * STRETCH + item % STRETCH_DOORS, size);
+    space->entries[item] = WINDOW;
+    if (item < STRETCHES)
+        space->stretch_entries[item] = WINDOW;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (item == 0)
+        enter_stretches(space, size);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (item < STRETCHES)
+        enter_segments(space, item, size);
+    barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+/* Lists a sequence that starts at `start` in the contents. Only what is wanted of it is checked. */
+INLINE bool list_sequence(local struct unpack_space *space, struct unpacker u, uint index,
+                          uint start, struct sequence sequence)
+{
+    space->starts[index] = min(start, u.length) << SOURCE_BITS | sequence.source;
+    space->matches[index] = 0;
+    if (start >= u.length)
+        return true;
+    uint wanted = u.length - start, left = u.block_bytes - u.base;
+    if (sequence.literals >= wanted)
+        return sequence.literals <= CHUNK_BYTES && sequence.source + wanted <= left;
+
+    uint at = sequence.source + sequence.literals;
+    uint distance = window_byte(space, u, at) | window_byte(space, u, at + 1) << 8;
+    space->matches[index] = sequence.literals << 16 | distance;
+    return sequence.next <= left && sequence.match_length <= CHUNK_BYTES && distance != 0 &&
+           distance <= start + sequence.literals;
+}
+
+/* Returns how many sequences the window has, and the bytes of their contents. */
+INLINE uint2 list_sequences(local struct unpack_space *space, struct unpacker u)
+{
+    uint entry = space->entries[get_local_id(0)], end = segment_end(u), count = 0, bytes = 0;
+    for (uint at = entry; at < end; count++) {
+        struct sequence sequence = read_sequence(space, u, at);
+        bytes += sequence.literals + sequence.match_length;
+        at = sequence.next;
+        if (at >= u.size)
+            space->advance = at;
+    }
+    struct scanned counts = scan_group(&space->scan, SCAN_SUM, count);
+    struct scanned sizes = scan_group(&space->scan, SCAN_SUM, bytes);
+
+    uint start = u.done + sizes.before;
+    for (uint at = entry, i = 0; i < count; i++) {
+        struct sequence sequence = read_sequence(space, u, at);
+        if (!list_sequence(space, u, counts.before + i, start, sequence))
+            atomic_or(&space->damaged, 1);
+        start += sequence.literals + sequence.match_length;
+        at = sequence.next;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return (uint2)(counts.all, sizes.all);
+}
+
+/* Goes `step` sequences on, if that one starts no later than `at`. */
+INLINE uint seek_sequence(local struct unpack_space *space, uint count, uint index, uint step,
+                          uint at)
+{
+    uint further = min(index + step, count - 1);
+    return space->starts[further] >> SOURCE_BITS <= at ? further : index;
+}
+
+INLINE int find_link(local struct unpack_space *space, struct unpacker u, uint index, uint at)
+{
+    uint start = space->starts[index] >> SOURCE_BITS;
+    uint source = space->starts[index] & ((1U << SOURCE_BITS) - 1);
+    uint match_start = start + (space->matches[index] >> 16);
+    uint distance = space->matches[index] & 0xffff;
+    if (at < match_start || distance == 0)
+        return ~(int)(u.base + source + at - start);
+    /* A match that overlaps its source repeats it. */
+    uint within = at - match_start;
+    if (within >= distance)
+        within %= distance;
+    return match_start - distance + within;
+}
+
+/* Links lead backwards, so this ends. An item's bytes go together, to overlap their waits. */
+INLINE void follow_links(local struct unpack_space *space, struct unpacker u, int first, uint end)
+{
+    int links[ITEM_BYTES];
+    uchar bytes[ITEM_BYTES];
+#pragma unroll
+    for (uint i = 0; i < ITEM_BYTES; i++)
+        links[i] = min(first + i * LZ4_GROUP_SIZE + (uint)get_local_id(0), end - 1);
+    for (bool more = true; more;) {
+        more = false;
+#pragma unroll
+        for (uint i = 0; i < ITEM_BYTES; i++) {
+            if (links[i] >= first)
+                links[i] = space->links[links[i] - first];
+            more |= links[i] >= first;
+        }
+    }
+#pragma unroll
+    for (uint i = 0; i < ITEM_BYTES; i++) {
+        global const uchar *literal = block_place(u, ~links[i]), *earlier = u.contents + links[i];
+        bytes[i] = *(links[i] < 0 ? literal : earlier);
+    }
+#pragma unroll
+    for (uint i = 0; i < ITEM_BYTES; i++) {
+        uint at = first + i * LZ4_GROUP_SIZE + get_local_id(0);
+        if (at < end)
+            u.contents[at] = bytes[i];
+    }
+}
+
+/* `index` is the sequence of the item's last byte of the round before. Returns the same of this. */
+INLINE uint make_links(local struct unpack_space *space, struct unpacker u, uint count, uint index,
+                       uint first, uint end)
+{
+    uint place = get_local_id(0) * ITEM_BYTES;
+#pragma unroll
+    for (uint step = ROUND / LZ4_SHORTEST / 2; step; step /= 2)
+        index = seek_sequence(space, count, index, step, min(first + place, end - 1));
+#pragma unroll
+    for (uint i = 0; i < ITEM_BYTES; i++) {
+        uint at = min(first + place + i, end - 1);
+        index = seek_sequence(space, count, index, 1, at);
+        space->links[place + i] = find_link(space, u, index, at);
+    }
+    return index;
+}
+
+/* Makes the contents up to `end`, from `count` listed sequences. */
+INLINE void make_contents(local struct unpack_space *space, struct unpacker u, uint count, uint end)
+{
+    uint index = 0, first = u.done;
+    do {
+        if (first < end)
+            index = make_links(space, u, count, index, first, end);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (first < end)
+            follow_links(space, u, first, end);
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+        first += ROUND;
+    } while (first < end);
+}
+
+kernel void lz4_unpack(KERNEL_ARGS, const struct unpack_params params)
+{
+    local struct unpack_space space;
+
+    global struct unpack_task *task =
+        (global struct unpack_task *)(scratch + params.tasks) + get_group_id(0);
+    uint slabs = task->slabs;
+    struct unpacker u = {.head = SLAB(slabs) + task->head,
+                         .tail = SLAB(slabs >> 8) + task->tail,
+                         .head_bytes = task->head_bytes,
+                         .block_bytes = task->head_bytes + task->tail_bytes,
+                         .contents = SLAB(slabs >> 16) + task->to,
+                         .length = min(task->length, CHUNK_BYTES)};
+    if (get_local_id(0) == 0)
+        space.damaged = space.advance = 0;
+
+    /* Loops with barriers run at least once, or PoCL would copy all the code after them. */
+    do {
+        u.size = min(u.block_bytes - u.base, WINDOW);
+        if (u.size)
+            load_window(&space, u);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        find_exits(&space, u);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        find_entries(&space, u.size);
+        uint2 listed = list_sequences(&space, u);
+
+        uint end = space.damaged ? u.done : min(u.done + listed.y, u.length);
+        make_contents(&space, u, listed.x, end);
+        u.done = end;
+        u.base = space.damaged ? u.block_bytes : u.base + space.advance;
+    } while (u.done < u.length && u.base < u.block_bytes);
+    if (get_local_id(0) == 0 && u.done == task->length)
+        task->failed = 0;
+}

@@ -1,0 +1,53 @@
+/* Running totals across a work-group of SCAN_ITEMS. */
+
+#define SCAN_ROW 16U
+#define SCAN_ITEMS (SCAN_ROW * SCAN_ROW)
+
+struct scan_space {
+    uint values[SCAN_ROW][SCAN_ROW + 1]; /* the last of a row is its total */
+};
+
+struct scanned {
+    uint before; /* of the items before this one */
+    uint all;
+};
+
+enum scan_kind {
+    SCAN_SUM,
+    SCAN_MAX
+};
+
+INLINE uint scan_join(enum scan_kind kind, uint a, uint b)
+{
+    return kind == SCAN_SUM ? a + b : max(a, b);
+}
+
+/*
+ * All items call this together, and it is a barrier for local memory. Calls may follow each other
+ * directly: until its first barrier, an item touches only its own value.
+ */
+INLINE struct scanned scan_group(local struct scan_space *space, enum scan_kind kind, uint value)
+{
+    uint item = get_local_id(0), row = item / SCAN_ROW, column = item % SCAN_ROW;
+    space->values[row][column] = value;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (item < SCAN_ROW) {
+        uint total = 0;
+#pragma unroll
+        for (uint i = 0; i < SCAN_ROW; i++) {
+            uint next = space->values[item][i];
+            space->values[item][i] = total;
+            total = scan_join(kind, total, next);
+        }
+        space->values[item][SCAN_ROW] = total;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    struct scanned result = {space->values[row][column], 0};
+#pragma unroll
+    for (uint i = 0; i < SCAN_ROW; i++) {
+        uint total = space->values[i][SCAN_ROW];
+        result.before = scan_join(kind, result.before, i < row ? total : 0);
+        result.all = scan_join(kind, result.all, total);
+    }
+    return result;
+}

@@ -1,0 +1,344 @@
+/* The LZ4 kernels against liblz4, in both directions, and the decoder on damaged blocks. */
+#include <lz4.h>
+#include <lz4hc.h>
+
+#include "lz4_samples.h"
+
+#define BATCH (RIG_CELLS / 3)
+#define MARGIN 64U /* of guard bytes */
+#define NO_SAVING 31U
+
+static struct sample {
+    uint8_t data[CHUNK_BYTES];
+    uint8_t block[RIG_CELL_BYTES];
+    uint8_t unpacked[RIG_CELL_BYTES];
+    uint32_t length, stored;
+    uint32_t block_bytes, head_bytes;
+    bool failed;
+} samples[BATCH];
+
+static struct sample *make_sample(uint32_t index, uint32_t kind, uint32_t length)
+{
+    struct sample *sample = &samples[index];
+    sample_fill(kind % SAMPLE_KINDS, sample->data, length);
+    sample->length = sample->stored = length;
+    return sample;
+}
+
+/* Short lengths are as likely as long ones, and one in four is the longest. */
+static uint32_t any_length(void)
+{
+    uint32_t longest = rig.small ? 8192 : CHUNK_BYTES;
+    return rig_below(4) ? 1 + rig_below(longest >> rig_below(8)) : longest;
+}
+
+static void library_pack(struct sample *sample, bool hard)
+{
+    const char *data = (const char *)sample->data;
+    char *block = (char *)sample->block;
+    int size = hard ? LZ4_compress_HC(data, block, (int)sample->length, RIG_CELL_BYTES, 4)
+                    : LZ4_compress_default(data, block, (int)sample->length, RIG_CELL_BYTES);
+    assert_true(size > 0);
+    sample->block_bytes = (uint32_t)size;
+    sample->head_bytes = rig_below(sample->block_bytes + 1);
+}
+
+static int library_unpack(const struct sample *sample, uint8_t *to, uint32_t room)
+{
+    return LZ4_decompress_safe((const char *)sample->block, (char *)to, (int)sample->block_bytes,
+                               (int)room);
+}
+
+static void check_packed(struct sample *sample, uint64_t address, uint32_t limit)
+{
+    rig_get(address, sample->block, sample->length + MARGIN);
+    assert_in_range(sample->block_bytes, 0, limit);
+    uint32_t used = sample->block_bytes ? sample->block_bytes : limit;
+    rig_expect_guard(sample->block + used, sample->length + MARGIN - used);
+    sample->head_bytes = rig_below(sample->block_bytes + 1);
+    if (!sample->block_bytes)
+        return;
+    /* With no room to spare, liblz4 holds the block to the rules for its end. */
+    assert_int_equal(library_unpack(sample, sample->unpacked, sample->length), sample->length);
+    assert_memory_equal(sample->unpacked, sample->data, sample->length);
+}
+
+/* Checks every block that comes of it. */
+static void kernel_pack(uint32_t count, uint32_t saving_shift)
+{
+    struct tile tiles[BATCH];
+    uint32_t sizes[BATCH], output_bytes = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        tiles[i] = rig_tile(3 * i, samples[i].data, samples[i].stored, samples[i].length);
+        tiles[i].note = output_bytes;
+        rig_guard(rig_scratch(RIG_OUTPUT + output_bytes), samples[i].length + MARGIN);
+        output_bytes += samples[i].length + MARGIN;
+    }
+    struct pack_params params = {
+        {rig_offset(RIG_TABLE), count, 0, rig_offset(RIG_OUTPUT), output_bytes},
+        rig_offset(RIG_RESULTS),
+        saving_shift};
+    rig_put(rig_scratch(RIG_TABLE), tiles, count * sizeof *tiles);
+    rig_guard(rig_scratch(RIG_RESULTS), sizeof sizes);
+    rig_launch(KERNEL_LZ4_PACK, &params, sizeof params, count, LZ4_GROUP_SIZE);
+    rig_get(rig_scratch(RIG_RESULTS), sizes, sizeof sizes);
+    for (uint32_t i = 0; i < count; i++) {
+        samples[i].block_bytes = sizes[i];
+        check_packed(&samples[i], rig_scratch(RIG_OUTPUT + tiles[i].note),
+                     samples[i].length - (samples[i].length >> saving_shift));
+    }
+}
+
+/* At the end of its cell. The last cell ends a buffer, so Oclgrind sees a read past that piece. */
+static uint32_t place_piece(uint32_t cell, const uint8_t *bytes, uint32_t length, uint32_t *offset)
+{
+    uint64_t address = rig_cell(cell) + RIG_CELL_BYTES - max_u64(length, 1);
+    rig_put(address, bytes, length);
+    return rig_locate(address, offset);
+}
+
+/* In a slab or in scratch, at any alignment. */
+static uint64_t destination(uint32_t index)
+{
+    return index + (index % 2 ? rig_cell(index) : rig_scratch(RIG_OUTPUT + index * RIG_CELL_BYTES));
+}
+
+static struct unpack_task make_task(uint32_t index)
+{
+    const struct sample *sample = &samples[index];
+    struct unpack_task task = {.head_bytes = sample->head_bytes,
+                               .tail_bytes = sample->block_bytes - sample->head_bytes,
+                               .length = sample->length,
+                               .failed = 1};
+    uint32_t head = place_piece(2 * BATCH - 1 - index, sample->block, task.head_bytes, &task.head);
+    uint32_t tail = place_piece(3 * BATCH - 1 - index, sample->block + task.head_bytes,
+                                task.tail_bytes, &task.tail);
+    task.slabs = head | tail << 8 | rig_locate(destination(index) + MARGIN, &task.to) << 16;
+    rig_guard(destination(index), sample->length + 2 * MARGIN);
+    return task;
+}
+
+/* The contents come after MARGIN bytes of `unpacked`. */
+static void kernel_unpack(uint32_t count)
+{
+    struct unpack_task tasks[BATCH];
+    for (uint32_t i = 0; i < count; i++)
+        tasks[i] = make_task(i);
+    struct unpack_params params = {rig_offset(RIG_TABLE), count};
+    rig_put(rig_scratch(RIG_TABLE), tasks, count * sizeof *tasks);
+    rig_launch(KERNEL_LZ4_UNPACK, &params, sizeof params, count, LZ4_GROUP_SIZE);
+    rig_get(rig_scratch(RIG_TABLE), tasks, count * sizeof *tasks);
+    for (uint32_t i = 0; i < count; i++) {
+        struct sample *sample = &samples[i];
+        sample->failed = tasks[i].failed;
+        rig_get(destination(i), sample->unpacked, sample->length + 2 * MARGIN);
+        rig_expect_guard(sample->unpacked, MARGIN);
+        rig_expect_guard(sample->unpacked + MARGIN + sample->length, MARGIN);
+    }
+}
+
+/* A sample that did not pack has an empty block, which must fail. */
+static void expect_unpacked(uint32_t count)
+{
+    kernel_unpack(count);
+    for (uint32_t i = 0; i < count; i++) {
+        assert_int_equal(samples[i].failed, samples[i].block_bytes == 0);
+        if (!samples[i].failed)
+            assert_memory_equal(samples[i].unpacked + MARGIN, samples[i].data, samples[i].length);
+    }
+}
+
+static uint32_t batch(void)
+{
+    return rig.small ? SAMPLE_KINDS : BATCH;
+}
+
+static uint32_t rounds(uint32_t count)
+{
+    return rig.small ? 1 : count;
+}
+
+static void both_decoders_take_what_the_kernel_packs(void **state)
+{
+    (void)state;
+    for (uint32_t round = 0; round < rounds(30); round++) {
+        for (uint32_t i = 0; i < batch(); i++) {
+            struct sample *sample = make_sample(i, i, round || i > 3 ? any_length() : 7000);
+            if (rig_below(4) == 0)
+                sample->stored = rig_below(sample->length);
+            memset(sample->data + sample->stored, 0, sample->length - sample->stored);
+        }
+        kernel_pack(batch(), round % 2 ? 3 : NO_SAVING);
+        expect_unpacked(batch());
+    }
+}
+
+/* Repeats that run to the very end, at lengths around the kernel's steps and its first window. */
+static void blocks_end_by_the_rules(void **state)
+{
+    (void)state;
+    static const uint32_t firsts[] = {1, 33, 240, 1020, 1052, 6640, 6672, CHUNK_BYTES - BATCH + 1};
+    for (uint32_t round = 0; round < rounds(3 * ARRAY_LEN(firsts)); round++) {
+        static const uint32_t kinds[] = {SAMPLE_PERIODIC, SAMPLE_DENSE, SAMPLE_RUNS};
+        for (uint32_t i = 0; i < batch(); i++)
+            make_sample(i, kinds[round % 3], firsts[round / 3] + i * (BATCH / batch()));
+        kernel_pack(batch(), NO_SAVING);
+        expect_unpacked(batch());
+    }
+}
+
+static void only_blocks_that_save_enough_are_made(void **state)
+{
+    (void)state;
+    uint32_t length = rig.small ? 2048 : CHUNK_BYTES, zeros[] = {0, length / 16, length / 4};
+    for (uint32_t i = 0; i < ARRAY_LEN(zeros); i++)
+        memset(make_sample(i, SAMPLE_RANDOM, length)->data + length / 2, 0, zeros[i]);
+    kernel_pack(3, 3);
+    assert_int_equal(samples[0].block_bytes, 0);
+    assert_int_equal(samples[1].block_bytes, 0);
+    assert_int_not_equal(samples[2].block_bytes, 0);
+    kernel_pack(2, 5);
+    assert_int_equal(samples[0].block_bytes, 0);
+    assert_int_not_equal(samples[1].block_bytes, 0);
+}
+
+static void a_log_packs_about_as_small_as_by_liblz4(void **state)
+{
+    (void)state;
+    struct sample *sample = make_sample(0, SAMPLE_LOG, rig.small ? 4096 : CHUNK_BYTES);
+    library_pack(sample, false);
+    uint32_t reference = sample->block_bytes;
+    kernel_pack(1, 3);
+    assert_in_range(sample->block_bytes, 1, reference + reference / 20);
+}
+
+static void the_kernel_takes_what_liblz4_packs(void **state)
+{
+    (void)state;
+    for (uint32_t round = 0; round < rounds(30); round++) {
+        for (uint32_t i = 0; i < batch(); i++)
+            library_pack(make_sample(i, i, any_length()), (round + i) % 2);
+        expect_unpacked(batch());
+        for (uint32_t i = 0; i < batch(); i++)
+            samples[i].length = 1 + rig_below(samples[i].length);
+        expect_unpacked(batch());
+    }
+}
+
+static void every_split_and_every_length(void **state)
+{
+    (void)state;
+    static struct sample whole;
+    whole = *make_sample(0, SAMPLE_LOG, 600);
+    library_pack(&whole, false);
+    for (uint32_t first = 0; first < rounds(whole.length); first += batch() / 2) {
+        for (uint32_t i = 0; i < batch(); i++) {
+            samples[i] = whole;
+            if (i % 2)
+                samples[i].head_bytes = (first + i / 2) % (whole.block_bytes + 1);
+            else
+                samples[i].length = 1 + (first + i / 2) % whole.length;
+        }
+        expect_unpacked(batch());
+    }
+}
+
+/* False if the block ends first. */
+static bool plain_count(const struct sample *sample, uint32_t *at, uint32_t *count)
+{
+    for (bool more = *count == 15; more; more = sample->block[(*at)++] == 255) {
+        if (*at >= sample->block_bytes)
+            return false;
+        *count += sample->block[*at];
+    }
+    return true;
+}
+
+/* Whether the block gives the wanted bytes. liblz4 cannot judge: it lets a distance of 0 pass. */
+static bool plain_unpack(const struct sample *sample, uint8_t *to)
+{
+    for (uint32_t at = 0, done = 0; done < sample->length;) {
+        if (at >= sample->block_bytes)
+            return false;
+        uint32_t token = sample->block[at++], literals = token >> 4, match = token & 15;
+        if (!plain_count(sample, &at, &literals) || literals > CHUNK_BYTES)
+            return false;
+        for (; literals && done < sample->length && at < sample->block_bytes; literals--)
+            to[done++] = sample->block[at++];
+        if (done == sample->length)
+            break;
+        uint32_t distance = sample->block[at] + 256U * sample->block[at + 1];
+        at += 2;
+        if (at > sample->block_bytes || !plain_count(sample, &at, &match) || distance == 0 ||
+            distance > done || match + 4 > CHUNK_BYTES)
+            return false;
+        for (match += 4; match && done < sample->length; match--, done++)
+            to[done] = to[done - distance];
+    }
+    return true;
+}
+
+static void damage(struct sample *sample, uint32_t how)
+{
+    uint32_t at = rig_below(sample->block_bytes), left = sample->block_bytes - at;
+    switch (how % 6) {
+    case 0:
+        sample->block_bytes = at;
+        sample->head_bytes = rig_below(at + 1);
+        break;
+    case 1:
+        memset(sample->block + at, 255, min_u64(left, 1 + rig_below(600)));
+        break;
+    case 2:
+        memset(sample->block + at, 0, min_u64(left, 1 + rig_below(8)));
+        break;
+    case 3:
+        fixture_fill(&rig.seed, sample->block + at, left);
+        break;
+    default:
+        sample->block[at] ^= (uint8_t)(1U << rig_below(8));
+    }
+}
+
+static void check_damaged(const struct sample *sample)
+{
+    static uint8_t expected[CHUNK_BYTES];
+    assert_int_equal(sample->failed, !plain_unpack(sample, expected));
+    if (sample->failed)
+        return;
+    assert_memory_equal(sample->unpacked + MARGIN, expected, sample->length);
+    if (library_unpack(sample, expected, CHUNK_BYTES) >= (int)sample->length)
+        assert_memory_equal(sample->unpacked + MARGIN, expected, sample->length);
+}
+
+static void damaged_blocks_fail_or_agree(void **state)
+{
+    (void)state;
+    uint32_t count = 0, failures = 0;
+    for (uint32_t round = 0; round < 2 * rounds(40); round++) {
+        for (uint32_t i = 0; i < batch(); i++) {
+            library_pack(make_sample(i, i, any_length()), false);
+            damage(&samples[i], round + i);
+        }
+        kernel_unpack(batch());
+        for (uint32_t i = 0; i < batch(); i++, count++) {
+            check_damaged(&samples[i]);
+            failures += samples[i].failed;
+        }
+    }
+    assert_in_range(failures, 1, count - 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(both_decoders_take_what_the_kernel_packs),
+        cmocka_unit_test(blocks_end_by_the_rules),
+        cmocka_unit_test(only_blocks_that_save_enough_are_made),
+        cmocka_unit_test(a_log_packs_about_as_small_as_by_liblz4),
+        cmocka_unit_test(the_kernel_takes_what_liblz4_packs),
+        cmocka_unit_test(every_split_and_every_length),
+        cmocka_unit_test(damaged_blocks_fail_or_agree),
+    };
+    return cmocka_run_group_tests(tests, rig_open, rig_close);
+}
