@@ -14,6 +14,7 @@
 #define SEGMENT 18U /* as ushorts an odd number of words, so items use different banks */
 #define WINDOW (LZ4_GROUP_SIZE * SEGMENT)
 #define SEQUENCES (WINDOW / 3) /* a token and a distance at the least */
+#define LOADS 6U               /* from the block that an item waits for together; divides SEGMENT */
 
 /* The parse crosses a stretch in one hop, if it enters by one of the first few bytes. */
 #define STRETCHES 16U
@@ -101,16 +102,16 @@ INLINE uint segment_end(struct unpacker u)
 
 INLINE void load_window(local struct unpack_space *space, struct unpacker u)
 {
-    /* All loads come before the first store, so that they are waited for together. */
-    uchar bytes[SEGMENT];
+#pragma unroll 1
+    for (uint at = get_local_id(0); at < u.size; at += LOADS * LZ4_GROUP_SIZE) {
+        uchar bytes[LOADS];
 #pragma unroll
-    for (uint i = 0; i < SEGMENT; i++) {
-        uint at = min(i * LZ4_GROUP_SIZE + (uint)get_local_id(0), u.size - 1);
-        bytes[i] = *block_place(u, u.base + at);
+        for (uint i = 0; i < LOADS; i++)
+            bytes[i] = *block_place(u, u.base + min(at + i * LZ4_GROUP_SIZE, u.size - 1));
+#pragma unroll
+        for (uint i = 0; i < LOADS; i++)
+            space->bytes[at + i * LZ4_GROUP_SIZE] = bytes[i];
     }
-#pragma unroll
-    for (uint i = 0; i < SEGMENT; i++)
-        space->bytes[i * LZ4_GROUP_SIZE + get_local_id(0)] = bytes[i];
 }
 
 INLINE void find_exits(local struct unpack_space *space, struct unpacker u)
@@ -319,8 +320,7 @@ kernel void lz4_unpack(KERNEL_ARGS, const struct unpack_params params)
     /* Loops with barriers run at least once, or PoCL would copy all the code after them. */
     do {
         u.size = min(u.block_bytes - u.base, WINDOW);
-        if (u.size)
-            load_window(&space, u);
+        load_window(&space, u);
         barrier(CLK_LOCAL_MEM_FENCE);
         find_exits(&space, u);
         barrier(CLK_LOCAL_MEM_FENCE);

@@ -33,7 +33,7 @@ INLINE struct scanned scan_group(local struct scan_space *space, enum scan_kind 
     barrier(CLK_LOCAL_MEM_FENCE);
     if (item < SCAN_ROW) {
         uint total = 0;
-#pragma unroll
+#pragma unroll 4 /* in full, the loops here take some 30 more registers */
         for (uint i = 0; i < SCAN_ROW; i++) {
             uint next = space->values[item][i];
             space->values[item][i] = total;
@@ -42,12 +42,13 @@ INLINE struct scanned scan_group(local struct scan_space *space, enum scan_kind 
         space->values[item][SCAN_ROW] = total;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    struct scanned result = {space->values[row][column], 0};
-#pragma unroll
-    for (uint i = 0; i < SCAN_ROW; i++) {
-        uint total = space->values[i][SCAN_ROW];
-        result.before = scan_join(kind, result.before, i < row ? total : 0);
-        result.all = scan_join(kind, result.all, total);
-    }
+    uint rows = 0;
+#pragma unroll 2
+    for (uint i = 0; i < row; i++)
+        rows = scan_join(kind, rows, space->values[i][SCAN_ROW]);
+    struct scanned result = {scan_join(kind, rows, space->values[row][column]), rows};
+#pragma unroll 2
+    for (uint i = row; i < SCAN_ROW; i++)
+        result.all = scan_join(kind, result.all, space->values[i][SCAN_ROW]);
     return result;
 }

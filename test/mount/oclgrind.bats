@@ -9,14 +9,18 @@ setup_file() {
   export SIMULATED=$SUITE/simulated
   mkdir "$SIMULATED"
   cc -shared -fPIC -D_GNU_SOURCE -o "$SIMULATED/small.so" "$BATS_TEST_DIRNAME/small-buffers.c" -ldl
-  cat >"$SIMULATED/vramfs" <<SCRIPT
+  cat >"$SIMULATED/simulate" <<SCRIPT
 #!/bin/sh
 export ASAN_OPTIONS=\$ASAN_OPTIONS:verify_asan_link_order=0
 exec oclgrind --data-races --uniform-writes --global-mem-size $GIB \\
   --build-options '-cl-opt-disable -Dalways_inline=unused' \\
-  sh -c 'LD_PRELOAD="$SIMULATED/small.so:\$LD_PRELOAD" exec "\$@"' sh "$SUITE/bin/vramfs" "\$@"
+  sh -c 'LD_PRELOAD="$SIMULATED/small.so:\$LD_PRELOAD" exec "\$@"' sh "\$@"
 SCRIPT
-  chmod +x "$SIMULATED/vramfs"
+  cat >"$SIMULATED/vramfs" <<SCRIPT
+#!/bin/sh
+exec "$SIMULATED/simulate" "$SUITE/bin/vramfs" "\$@"
+SCRIPT
+  chmod +x "$SIMULATED"/{simulate,vramfs}
 }
 
 mount_simulated() {
@@ -86,4 +90,21 @@ os.fsync(fd)' "$1"
   split -n 8 f part
   sync part*
   launches 2 agrees_with_xxhsum part*
+}
+
+# simulate_unit NAME: the unit passes on the small inputs it picks here, and Oclgrind says nothing.
+simulate_unit() {
+  local tools=${VRAMFS_TOOLS:-$SOURCE_ROOT/build/release/test/tools}
+  : >reported
+  VRAMFS_TEST_DEVICE=Oclgrind OCLGRIND_LOG=reported CMOCKA_MESSAGE_OUTPUT=STDOUT \
+    timeout "$DEADLINE" "$SIMULATED/simulate" "$tools/../unit/$1"
+  prints '' cat reported
+}
+
+@test "oclgrind: packing and unpacking, of damaged blocks too" {
+  simulate_unit lz4_test
+}
+
+@test "oclgrind: fingerprints and comparisons" {
+  simulate_unit fingerprint_test
 }

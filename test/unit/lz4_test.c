@@ -28,7 +28,7 @@ static struct sample *make_sample(uint32_t index, uint32_t kind, uint32_t length
 /* Short lengths are as likely as long ones, and one in four is the longest. */
 static uint32_t any_length(void)
 {
-    uint32_t longest = rig.small ? 8192 : CHUNK_BYTES;
+    uint32_t longest = rig.small ? 3072 : CHUNK_BYTES;
     return rig_below(4) ? 1 + rig_below(longest >> rig_below(8)) : longest;
 }
 
@@ -329,6 +329,33 @@ static void damaged_blocks_fail_or_agree(void **state)
     assert_in_range(failures, 1, count - 1);
 }
 
+/* What no packer makes: the most sequences, the longest chains of them, and endless counts. */
+static void extreme_blocks(void **state)
+{
+    (void)state;
+    static const uint8_t opening[] = {0x40, 'a', 'b', 'c', 'd', 4, 0};
+    uint32_t length = rig.small ? 6400 : CHUNK_BYTES;
+    for (uint32_t i = 0; i < 4; i++) {
+        struct sample *sample = &samples[i];
+        sample->length = length;
+        sample->block_bytes = rig.small && i > 1 ? 300 : length;
+        sample->head_bytes = rig_below(sample->block_bytes);
+        memset(sample->block, i > 1 ? 255 : 0, sample->block_bytes);
+        if (i < 3)
+            memcpy(sample->block, opening, sizeof opening);
+    }
+    for (uint32_t at = sizeof opening; at < length; at += 3) {
+        samples[0].block[at + 1] = 4;
+        samples[1].block[at + 1] = (uint8_t)(1 + rig_below(8));
+    }
+    samples[2].block[0] |= 15;
+    kernel_unpack(4);
+    for (uint32_t i = 0; i < 4; i++) {
+        assert_int_equal(samples[i].failed, i > 1);
+        check_damaged(&samples[i]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -339,6 +366,7 @@ int main(void)
         cmocka_unit_test(the_kernel_takes_what_liblz4_packs),
         cmocka_unit_test(every_split_and_every_length),
         cmocka_unit_test(damaged_blocks_fail_or_agree),
+        cmocka_unit_test(extreme_blocks),
     };
     return cmocka_run_group_tests(tests, rig_open, rig_close);
 }
