@@ -8,6 +8,7 @@
 
 #include "daemon/daemon.h"
 #include "daemon/link_bench.h"
+#include "daemon/pack_bench.h"
 #include "match/matcher.h"
 
 #define EXIT_USAGE 2
@@ -119,6 +120,10 @@ int main(int argc, char *argv[])
     case ACTION_BENCH:
         return link_bench(options_device(&options), stdout, &error) ? fail(&error, EXIT_FAILURE)
                                                                     : EXIT_SUCCESS;
+    case ACTION_BENCH_PACKING:
+        return pack_bench(options_device(&options), options.sample, stdout, &error)
+                   ? fail(&error, EXIT_FAILURE)
+                   : EXIT_SUCCESS;
     default:
         return run_mount(&options);
     }

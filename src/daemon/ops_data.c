@@ -40,6 +40,7 @@ static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
         .offset = (uint64_t)offset,
         .length = size,
         .buffer = workers_staging()->data,
+        .spacious = true,
     };
     fs_read(daemon->fs, handle->inode, &read,
             !(info->flags & O_NOATIME) && !daemon->options->read_only);
@@ -164,8 +165,7 @@ static void op_lseek(fuse_req_t req, fuse_ino_t ino, off_t offset, int whence,
     struct handle *handle = file_or_reply(req, ino, info, -EINVAL);
     if (!handle)
         return;
-    int64_t found =
-        fs_seek(daemon_of(req)->fs, handle->inode, (uint64_t)offset, whence == SEEK_DATA);
+    int64_t found = fs_seek(handle->inode, (uint64_t)offset, whence == SEEK_DATA);
     if (found < 0)
         reply_status(req, found);
     else

@@ -140,6 +140,8 @@ static bool set_flag(struct options *options, const char *name)
         {"sync", "async", &options->sync},
         {"dirsync", "", &options->dirsync},
         {"fit", "", &options->fit},
+        {"compress", "", &options->fs.features.compress},
+        {"dedup", "", &options->fs.features.dedup},
         {"basic_fuse", "", &options->basic_fuse},
         {"auto_unmount", "", &options->auto_unmount},
         {"defaults", "default_permissions", &ignored},
@@ -207,8 +209,11 @@ enum {
     LONG_FOREGROUND = 256,
     LONG_FIT,
     LONG_CACHE,
+    LONG_COMPRESS,
+    LONG_DEDUP,
     LONG_LIST_DEVICES,
     LONG_BENCH,
+    LONG_BENCH_PACKING,
 };
 
 static const struct option long_options[] = {
@@ -216,6 +221,9 @@ static const struct option long_options[] = {
     {"foreground", no_argument, NULL, LONG_FOREGROUND},
     {"fit", no_argument, NULL, LONG_FIT},
     {"cache", required_argument, NULL, LONG_CACHE},
+    {"compress", no_argument, NULL, LONG_COMPRESS},
+    {"dedup", no_argument, NULL, LONG_DEDUP},
+    {"bench-packing", required_argument, NULL, LONG_BENCH_PACKING},
     {"list-devices", no_argument, NULL, LONG_LIST_DEVICES},
     {"bench", no_argument, NULL, LONG_BENCH},
     {"help", no_argument, NULL, 'h'},
@@ -256,6 +264,16 @@ static int apply_option(struct options *options, int option, const char *word, s
     case LONG_FIT:
         options->foreground |= option != LONG_FIT;
         options->fit |= option != LONG_FOREGROUND;
+        return 0;
+    case LONG_COMPRESS:
+        options->fs.features.compress = true;
+        return 0;
+    case LONG_DEDUP:
+        options->fs.features.dedup = true;
+        return 0;
+    case LONG_BENCH_PACKING:
+        options->action = ACTION_BENCH_PACKING;
+        options->sample = optarg;
         return 0;
     case LONG_LIST_DEVICES:
         options->action = ACTION_LIST_DEVICES;
@@ -308,6 +326,7 @@ void options_print_help(FILE *out)
         "Usage: vramfs MOUNTPOINT SIZE [options]\n"
         "       vramfs --list-devices | --help | --version\n"
         "       vramfs --bench [-d DEVICE]    measure the link to the device\n"
+        "       vramfs --bench-packing FILE   measure the LZ4 kernels on the start of FILE\n"
         "\n"
         "Mounts a filesystem that keeps its files in a graphics card's memory, and returns once\n"
         "it works. 'umount' or 'fusermount3 -u' ends it, and the files are then gone.\n"
@@ -321,6 +340,8 @@ void options_print_help(FILE *out)
         "      --fit               mount a smaller size if SIZE cannot be had\n"
         "  -f                      both of those\n"
         "      --cache MODE        use of the host's page cache: auto (default), none or full\n"
+        "      --compress          keep files packed with LZ4\n"
+        "      --dedup             keep equal chunks once\n"
         "  -o OPTION[,OPTION...]\n",
         out);
     for (size_t i = 0; i < ARRAY_LEN(valued_options); i++) {
@@ -328,7 +349,8 @@ void options_print_help(FILE *out)
         fprintf(out, "      %s=%-*s%s\n", option->name, 19 - (int)strlen(option->name),
                 option->form, option->help);
     }
-    fputs("      fit                 as --fit\n"
+    fputs("      fit, compress, dedup\n"
+          "                          as the options of those names\n"
           "      basic_fuse          use none of the FUSE features of newer kernels\n"
           "      allow_other, allow_root, auto_unmount, ro, noexec, suid, dev, sync, dirsync,\n"
           "      noatime, strictatime, relatime and their opposites, as in mount(8) and fuse(8)\n",

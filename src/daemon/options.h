@@ -12,6 +12,7 @@ enum action {
     ACTION_VERSION,
     ACTION_LIST_DEVICES,
     ACTION_BENCH,
+    ACTION_BENCH_PACKING,
 };
 
 enum cache_mode {
@@ -29,6 +30,7 @@ enum audience {
 struct options {
     enum action action;
     const char *mountpoint;
+    const char *sample; /* for ACTION_BENCH_PACKING */
     struct size_spec size;
     char device[128]; /* empty for the default */
     char source[128]; /* the mount's name in df */

@@ -19,8 +19,9 @@ static int take_memory(struct daemon *daemon, struct error *error)
         return status;
     const struct device_info *info = device_info(daemon->device);
     uint64_t bytes = round_up(size_spec_resolve(options->size, info->memory), CHUNK_BYTES);
-    status = device_commit(daemon->device,
-                           (struct device_sizing){bytes, options->slab_bytes, options->fit}, error);
+    struct device_sizing sizing = {bytes, options->slab_bytes, options->fit,
+                                   store_scratch_bytes(bytes, options->fs.features)};
+    status = device_commit(daemon->device, sizing, error);
     if (status)
         return status;
     if (device_capacity(daemon->device) < bytes)

@@ -103,12 +103,18 @@ bool device_poisoned(struct device *device, uint64_t address, uint64_t length)
     return poison_touches(&device->poison, address, length);
 }
 
+bool device_blob_poisoned(struct device *device, struct device_blob blob)
+{
+    return device_poisoned(device, blob.head, blob.head_bytes) ||
+           (blob.tail_bytes && device_poisoned(device, blob.tail, blob.tail_bytes));
+}
+
 struct device_stats device_stats(struct device *device)
 {
     /* So that writes which have returned are counted. */
     device_drain(device);
     return (struct device_stats){
-        .reserved_bytes = device->capacity + MOVE_BYTES + DEVICE_SCRATCH_BYTES,
+        .reserved_bytes = device->capacity + device->scratch_bytes,
         .bytes_to_device = device->bytes_to_device,
         .bytes_from_device = device->bytes_from_device,
         .kernel_launches = device->kernel_launches,

@@ -50,6 +50,7 @@ struct device_sizing {
     uint64_t bytes;      /* a multiple of CHUNK_BYTES */
     uint64_t slab_bytes; /* an upper limit; 0 for the default */
     bool fit;            /* take less if that much cannot be had */
+    uint64_t extra_scratch;
 };
 
 /* Takes the memory from the driver and proves that it is there. Call it once, before all I/O. */
@@ -58,6 +59,7 @@ int device_commit(struct device *device, struct device_sizing sizing, struct err
 const struct device_info *device_info(const struct device *device);
 uint64_t device_capacity(const struct device *device);
 
+/* The sizing's `extra_scratch` follows these bytes. */
 #define DEVICE_SCRATCH_BYTES (96 * MIB)
 uint64_t device_scratch(const struct device *device);
 
@@ -85,6 +87,24 @@ void device_zero(struct device *device, uint64_t address, uint64_t length);
 
 /* The ranges must not overlap. */
 void device_copy(struct device *device, uint64_t address, uint64_t source, uint64_t length);
+
+/* The same for a caller that will wait, or with no `wait`. */
+void device_move(struct device *device, uint64_t address, uint64_t source, uint64_t length,
+                 struct device_wait *wait);
+
+/* An LZ4 block of at most a chunk, in two pieces. The second may be empty. */
+struct device_blob {
+    uint64_t head, tail;
+    uint32_t head_bytes, tail_bytes;
+};
+
+/*
+ * Decodes the first `length` bytes of a blob into scratch; KERNEL_LZ4_UNPACK must be ready. With no
+ * `wait`, a failure or a poisoned blob poisons the destination. With one, a failure goes there, and
+ * a poisoned blob is for the caller to notice.
+ */
+void device_unpack(struct device *device, uint64_t address, struct device_blob blob,
+                   uint32_t length, struct device_wait *wait);
 
 /* These two use `data` in place, which is fastest if it is pinned. */
 void device_read(struct device *device, uint64_t address, void *data, size_t length,
@@ -115,6 +135,7 @@ uint32_t device_poison_epoch(const struct device *device);
 
 /* Knows only of operations that are complete. */
 bool device_poisoned(struct device *device, uint64_t address, uint64_t length);
+bool device_blob_poisoned(struct device *device, struct device_blob blob);
 
 /* Kernels */
 

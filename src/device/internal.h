@@ -15,12 +15,14 @@
 #define MERGE_RING_BYTES (4 * MIB)
 #define MOVE_BYTES (512 * KIB) /* of one scatter or gather; the start of scratch is kept for it */
 #define GATHER_SLOTS 4
+#define UNPACK_TASKS 1024 /* of one launch */
 
 enum op_kind {
     OP_WRITE,
     OP_READ,
     OP_ZERO,
     OP_COPY,
+    OP_UNPACK,
     OP_LAUNCH,
 };
 
@@ -34,13 +36,15 @@ struct op {
     uint64_t merge_end; /* not 0 if `host` is in the merge ring: its position after this write */
     struct staging *holder;
     const struct device_launch *launch;
+    struct device_blob blob; /* OP_UNPACK */
     struct device_wait *wait;
 
     /* Set on submission. Neighbours that share commands are a batch, which the first describes. */
     const char *gathered; /* where a read's bytes arrive, if not at `host` */
+    const struct unpack_task *task;
     uint32_t batch_ops;
     bool refused; /* the driver did not accept a command */
-    cl_event events[2];
+    cl_event events[3];
 };
 
 /*
@@ -61,7 +65,7 @@ struct queue {
     struct pulse progress; /* `completed` grew, or the driver left */
 
     _Alignas(64) char *merge_ring;
-    char *gather_slots;
+    char *gather_slots;                       /* also for the tasks of an unpacking */
     uint64_t gather_busy_until[GATHER_SLOTS]; /* the driver */
     struct op ops[QUEUE_OPS];
 };
@@ -104,6 +108,7 @@ struct device {
     struct buf arenas; /* of cl_mem */
     struct buf slabs;  /* of cl_mem */
     cl_mem scratch;
+    uint64_t scratch_bytes;
 
     struct buf pinned; /* of struct pinned; grows only during start-up */
     struct staging_pool staging;

@@ -129,7 +129,7 @@ static cl_int add_arenas_that_fit(struct device *device, uint64_t bytes)
 int device_commit(struct device *device, struct device_sizing sizing, struct error *error)
 {
     const struct device_info *info = &device->info;
-    uint64_t scratch_bytes = MOVE_BYTES + DEVICE_SCRATCH_BYTES;
+    uint64_t scratch_bytes = MOVE_BYTES + DEVICE_SCRATCH_BYTES + sizing.extra_scratch;
     uint64_t room = info->memory, unused;
     if (free_memory(device, &unused))
         room = min_u64(room, sub_or_zero(unused, DRIVER_HEADROOM));
@@ -146,6 +146,7 @@ int device_commit(struct device *device, struct device_sizing sizing, struct err
     while (device->slab_shift > CHUNK_SHIFT && (uint64_t)1 << device->slab_shift > slab_limit)
         device->slab_shift--;
 
+    device->scratch_bytes = scratch_bytes;
     cl_int status = create_filled(device, scratch_bytes, &device->scratch);
     if (status == CL_SUCCESS)
         status = sizing.fit ? add_arenas_that_fit(device, min_u64(sizing.bytes, most))
@@ -194,7 +195,7 @@ cl_mem memory_buffer(const struct device *device, uint64_t address, size_t *offs
 uint64_t memory_span(const struct device *device, uint64_t address)
 {
     if (address >= SCRATCH_ADDRESS)
-        return device_scratch(device) + DEVICE_SCRATCH_BYTES - address;
+        return SCRATCH_ADDRESS + device->scratch_bytes - address;
     return ((uint64_t)1 << device->slab_shift) - slab_offset(device, address);
 }
 

@@ -21,6 +21,14 @@ int queue_init(struct device *device)
 
 /* Completing, as the driver */
 
+static void mark(struct device *device, const struct op *op, bool poisoned)
+{
+    if (poisoned)
+        poison_add(&device->poison, op->address, op->length);
+    else
+        poison_remove(&device->poison, op->address, op->length);
+}
+
 static void complete_op(struct device *device, const struct op *op, bool failed)
 {
     struct poison *poison = &device->poison;
@@ -28,11 +36,14 @@ static void complete_op(struct device *device, const struct op *op, bool failed)
         failed = failed || poison_touches(poison, op->address, op->length);
         if (op->gathered)
             memcpy(op->host, op->gathered, op->length);
+    } else if (op->kind == OP_UNPACK) {
+        bool poisoned = device_blob_poisoned(device, op->blob);
+        failed = failed || (op->task->failed && !poisoned);
+        if (!op->wait)
+            mark(device, op, failed || poisoned);
     } else if (op->kind != OP_LAUNCH && op->address < SCRATCH_ADDRESS) {
-        if (failed || (op->kind == OP_COPY && poison_touches(poison, op->source, op->length)))
-            poison_add(poison, op->address, op->length);
-        else
-            poison_remove(poison, op->address, op->length);
+        mark(device, op,
+             failed || (op->kind == OP_COPY && poison_touches(poison, op->source, op->length)));
     }
     if (failed && op->wait)
         op->wait->status = -EIO;
@@ -45,7 +56,9 @@ static void complete_op(struct device *device, const struct op *op, bool failed)
 /* A failed query counts as done, so that the wait which follows reports it. */
 static bool batch_is_done(const struct op *first)
 {
-    cl_event last = first->events[1] ? first->events[1] : first->events[0];
+    cl_event last = NULL;
+    for (size_t i = 0; i < ARRAY_LEN(first->events); i++)
+        last = first->events[i] ? first->events[i] : last;
     cl_int state;
     return !last ||
            clGetEventInfo(last, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL) ||
@@ -228,7 +241,9 @@ static bool try_append(struct device *device, struct op *op, const void *small)
     queue->appended = ++position;
     if (op->wait)
         op->wait->ticket = position;
-    if (!(small || op->kind == OP_ZERO) || position - queue->submitted >= MOVE_PIECES)
+    /* What is unpacked is used by a later operation, and the more in one launch the better. */
+    bool patient = small || op->kind == OP_ZERO;
+    if (op->kind != OP_UNPACK && (!patient || position - queue->submitted >= MOVE_PIECES))
         queue->urgent = position;
     return true;
 }
@@ -286,8 +301,20 @@ void device_zero(struct device *device, uint64_t address, uint64_t length)
 
 void device_copy(struct device *device, uint64_t address, uint64_t source, uint64_t length)
 {
-    struct op op = {.kind = OP_COPY, .address = address, .source = source};
+    device_move(device, address, source, length, NULL);
+}
+
+void device_move(struct device *device, uint64_t address, uint64_t source, uint64_t length,
+                 struct device_wait *wait)
+{
+    struct op op = {.kind = OP_COPY, .address = address, .source = source, .wait = wait};
     append_range(device, op, length, NULL);
+}
+
+void device_unpack(struct device *device, uint64_t address, struct device_blob blob,
+                   uint32_t length, struct device_wait *wait)
+{
+    append(device, (struct op){OP_UNPACK, length, address, .blob = blob, .wait = wait}, NULL);
 }
 
 void device_read(struct device *device, uint64_t address, void *data, size_t length,

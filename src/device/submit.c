@@ -103,6 +103,8 @@ static uint32_t submit_run(struct device *device, uint64_t first, uint64_t end)
     case OP_LAUNCH:
         accepted = kernels_enqueue(device, op->launch, op->events);
         break;
+    case OP_UNPACK: /* see submit_unpack() */
+        break;
     }
     op->refused = !accepted;
     return op->batch_ops = count;
@@ -200,15 +202,24 @@ static uint32_t submit_scatter(struct device *device, const struct move *move, u
     return op->batch_ops = move->count;
 }
 
+/* MOVE_BYTES of pinned memory until the operations before `*until` are complete; or NULL. */
+static void *free_slot(struct queue *queue, uint64_t **until)
+{
+    for (size_t slot = 0; slot < GATHER_SLOTS; slot++) {
+        *until = &queue->gather_busy_until[slot];
+        if (**until <= queue->completed)
+            return queue->gather_slots + slot * MOVE_BYTES;
+    }
+    return NULL;
+}
+
 static uint32_t submit_gather(struct device *device, const struct move *move, uint64_t first)
 {
-    struct queue *queue = &device->queue;
-    size_t slot = 0;
-    while (queue->gather_busy_until[slot] > queue->completed)
-        if (++slot == GATHER_SLOTS)
-            return 0;
-    queue->gather_busy_until[slot] = first + move->count;
-    char *landing = queue->gather_slots + slot * MOVE_BYTES;
+    uint64_t *until;
+    char *landing = free_slot(&device->queue, &until);
+    if (!landing)
+        return 0;
+    *until = first + move->count;
     for (uint32_t i = 0; i < move->count; i++)
         queue_op(device, first + i)->gathered = landing + move->params.pieces[i].scratch;
 
@@ -219,14 +230,96 @@ static uint32_t submit_gather(struct device *device, const struct move *move, ui
     return op->batch_ops = move->count;
 }
 
+/* Copies between the slabs and scratch need no transfer: just the kernel. */
+static void plan_copies(struct device *device, struct move *move, uint64_t first, uint64_t end)
+{
+    bool to_slabs = queue_op(device, first)->address < SCRATCH_ADDRESS;
+    move->params.to_slabs = to_slabs;
+    for (uint64_t position = first; position < min_u64(end, first + MOVE_PIECES); position++) {
+        const struct op *op = queue_op(device, position);
+        uint64_t place = to_slabs ? op->address : op->source;
+        uint64_t scratch = to_slabs ? op->source : op->address;
+        if (op->kind != OP_COPY || op->length > CHUNK_BYTES || place >= SCRATCH_ADDRESS ||
+            scratch < SCRATCH_ADDRESS || overlaps_earlier(device, first, position))
+            break;
+        struct move_piece *piece = &move->params.pieces[move->count];
+        int slab = device_locate(device, &move->slabs, place, &piece->offset);
+        if (slab < 0)
+            break;
+        piece->scratch = device_scratch_offset(device, scratch);
+        piece->slab_length = (uint32_t)slab << 24 | op->length;
+        move->bytes += op->length;
+        move->runs = ++move->count;
+    }
+}
+
+static uint32_t submit_copies(struct device *device, const struct move *move, uint64_t first)
+{
+    struct op *op = queue_op(device, first);
+    trace_count(TRACE_DEVICE_COPY, move->bytes);
+    op->refused = !launch_move(device, move, op->events);
+    return op->batch_ops = move->count;
+}
+
+static bool add_task(struct device *device, struct slab_set *slabs, const struct op *op,
+                     struct unpack_task *task)
+{
+    struct device_blob blob = op->blob;
+    *task = (struct unpack_task){.head_bytes = blob.head_bytes,
+                                 .tail_bytes = blob.tail_bytes,
+                                 .length = op->length,
+                                 .failed = 1};
+    int to = device_locate(device, slabs, op->address, &task->to);
+    int head = device_locate(device, slabs, blob.head, &task->head);
+    int tail = blob.tail_bytes ? device_locate(device, slabs, blob.tail, &task->tail) : head;
+    task->slabs = (uint32_t)head | (uint32_t)tail << 8 | (uint32_t)to << 16;
+    return to >= 0 && head >= 0 && tail >= 0;
+}
+
+/* The tasks go to the device, and come back saying which failed. Their destinations ascend. */
+static uint32_t submit_unpack(struct device *device, uint64_t first, uint64_t end)
+{
+    uint64_t *until, bytes = 0, free_from = 0;
+    struct unpack_task *tasks = free_slot(&device->queue, &until);
+    if (!tasks)
+        return 0;
+    struct slab_set slabs = {0};
+    uint32_t count = 0;
+    for (; count < min_u64(end - first, UNPACK_TASKS); count++) {
+        struct op *op = queue_op(device, first + count);
+        if (op->kind != OP_UNPACK || op->address < free_from ||
+            !add_task(device, &slabs, op, &tasks[count]))
+            break;
+        op->task = &tasks[count];
+        free_from = op->address + op->length;
+        bytes += op->length;
+    }
+    *until = first + count;
+
+    struct unpack_params params = {.task_count = count};
+    struct device_launch launch = {KERNEL_LZ4_UNPACK, &slabs, &params, sizeof params, count,
+                                   LZ4_GROUP_SIZE,    0};
+    struct op *op = queue_op(device, first);
+    size_t table = count * sizeof *tasks;
+    trace_count(TRACE_DEVICE_UNPACK, bytes);
+    op->refused = !enqueue_write(device, SCRATCH_ADDRESS, tasks, table, &op->events[0]) ||
+                  !kernels_enqueue(device, &launch, &op->events[1]) ||
+                  !enqueue_read(device, SCRATCH_ADDRESS, tasks, table, &op->events[2]);
+    return op->batch_ops = count;
+}
+
 uint32_t submit_batch(struct device *device, uint64_t first, uint64_t end)
 {
-    if (end - first >= MOVE_WORTHWHILE && device->kernels.list[KERNEL_MOVE].state == KERNEL_READY) {
-        struct move move = {0};
-        plan_move(device, &move, first, end);
-        if (move.runs >= MOVE_WORTHWHILE)
-            return move.params.to_slabs ? submit_scatter(device, &move, first)
-                                        : submit_gather(device, &move, first);
-    }
-    return submit_run(device, first, end);
+    enum op_kind kind = queue_op(device, first)->kind;
+    if (kind == OP_UNPACK)
+        return submit_unpack(device, first, end);
+    if (end - first < MOVE_WORTHWHILE || device->kernels.list[KERNEL_MOVE].state != KERNEL_READY)
+        return submit_run(device, first, end);
+    struct move move = {0};
+    (kind == OP_COPY ? plan_copies : plan_move)(device, &move, first, end);
+    if (move.runs < MOVE_WORTHWHILE)
+        return submit_run(device, first, end);
+    if (kind == OP_COPY)
+        return submit_copies(device, &move, first);
+    return (move.params.to_slabs ? submit_scatter : submit_gather)(device, &move, first);
 }

@@ -40,19 +40,20 @@ void fs_read(struct fs *fs, struct inode *inode, struct stream_read *read, bool 
     pthread_rwlock_unlock(&inode->lock);
 }
 
-int64_t fs_seek(struct fs *fs, struct inode *inode, uint64_t offset, bool data)
+int64_t fs_seek(struct inode *inode, uint64_t offset, bool data)
 {
     pthread_rwlock_rdlock(&inode->lock);
-    int64_t found = store_seek(fs->store, &inode->file, offset, data);
+    int64_t found = store_seek(&inode->file, offset, data);
     pthread_rwlock_unlock(&inode->lock);
     return found;
 }
 
 int fs_sync(struct fs *fs, struct inode *inode)
 {
+    store_settle(fs->store, &inode->file);
     device_drain(store_device(fs->store));
     pthread_rwlock_rdlock(&inode->lock);
-    bool damaged = store_damaged(fs->store, &inode->file);
+    bool damaged = store_damaged(fs->store, &inode->file, 0, MAP_END);
     pthread_rwlock_unlock(&inode->lock);
     return damaged ? -EIO : 0;
 }
@@ -90,7 +91,7 @@ static int report_damage(struct fs *fs, struct store_file *file)
     if (epoch == file->poison_epoch)
         return 0;
     file->poison_epoch = epoch;
-    return store_damaged(fs->store, file) ? -EIO : 0;
+    return store_damaged(fs->store, file, 0, MAP_END) ? -EIO : 0;
 }
 
 static ssize_t try_change(struct fs *fs, struct change *change)

@@ -49,6 +49,7 @@ struct fs_config {
     uint64_t max_inodes; /* 0 for no limit but the budget */
     uint64_t metadata_bytes;
     enum fs_atime atime;
+    struct store_features features;
 };
 
 /* NULL without memory. The device must be committed, and outlive the filesystem. */
@@ -58,7 +59,8 @@ void fs_destroy(struct fs *fs);
 struct store *fs_store(const struct fs *fs);
 
 struct fs_usage {
-    uint64_t total_bytes, used_bytes;
+    uint64_t total_bytes;
+    struct store_usage store;
     uint64_t logical_bytes; /* the sizes of all regular files */
     uint64_t inodes, max_inodes;
     uint64_t metadata_bytes, max_metadata_bytes;
@@ -188,9 +190,9 @@ int fs_fallocate(struct fs *fs, struct inode *inode, int mode, uint64_t offset, 
 ssize_t fs_copy(struct fs *fs, struct inode *to, uint64_t to_offset, struct inode *from,
                 uint64_t from_offset, uint64_t length, const struct fs_patience *patience);
 
-int64_t fs_seek(struct fs *fs, struct inode *inode, uint64_t offset, bool data);
+int64_t fs_seek(struct inode *inode, uint64_t offset, bool data);
 
-/* Waits until the contents are on the device. -EIO if any part did not arrive. */
+/* Waits until the contents are on the device and settled. -EIO if any part did not arrive. */
 int fs_sync(struct fs *fs, struct inode *inode);
 
 /* A word for each regular file that the layer above may use as it likes. It starts as 0. */

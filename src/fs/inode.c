@@ -177,7 +177,7 @@ struct fs *fs_create(struct device *device, const struct fs_config *config)
     for (size_t i = 0; i < INODE_SHARDS; i++)
         sync_mutex_init_brief(&fs->shards[i].lock);
 
-    fs->store = store_create(device, &fs->budget);
+    fs->store = store_create(device, &fs->budget, config->features);
     fs->root = fs->store ? inode_create(fs, S_IFDIR) : NULL;
     if (!fs->root) {
         fs_destroy(fs);
@@ -212,7 +212,7 @@ struct fs_usage fs_usage(struct fs *fs)
     room_settle(fs);
     struct fs_usage usage = {
         .total_bytes = device_capacity(store_device(fs->store)),
-        .used_bytes = store_used_bytes(fs->store),
+        .store = store_usage(fs->store),
         .logical_bytes = fs->logical_bytes,
         .inodes = fs->inode_count,
         .max_inodes = fs->config.max_inodes,

@@ -163,6 +163,8 @@ void room_settle(struct fs *fs);
 struct room_search {
     bool settled;
     uint64_t started;
+    uint64_t wins_seen;
+    unsigned packings;
 };
 
 /* After -ENOSPC for `inode` (or NULL): 0 to try again, or the error to give. */

@@ -1,7 +1,8 @@
 /*
  * Memory that is about to be free. Closing and forgetting reach the daemon after the caller's
  * system call has returned, so the next call of the same program could find a deleted file still
- * counted. And jobs hold chunks that their files have let go, which writers may claim.
+ * counted. Jobs hold chunks that their files have let go, which writers may claim. And packing and
+ * compaction win room.
  */
 #include <errno.h>
 
@@ -13,6 +14,10 @@
 #define FORGET_TIME (100 * MILLISECOND) /* after this, something else holds the file */
 #define JOB_GRACE SECOND                /* before jobs are told to let go */
 #define JOB_EXIT_TIME (10 * SECOND)
+
+/* Others may take the room that is won, or keep winning some while a request needs far more. */
+#define BRIEF_PACKINGS 4
+#define MOST_PACKINGS 100
 
 void room_untrack(struct fs *fs, enum orphan_state state)
 {
@@ -79,18 +84,29 @@ static bool jobs_hold_room(struct fs *fs, const struct inode *writing, bool revo
     return held;
 }
 
+static bool win_room(struct fs *fs, struct room_search *search)
+{
+    bool won = search->packings < MOST_PACKINGS &&
+               store_make_room(fs->store, &search->wins_seen, search->packings >= BRIEF_PACKINGS);
+    search->packings += won;
+    return won;
+}
+
 int room_await(struct fs *fs, struct inode *inode, const struct fs_patience *patience,
                struct room_search *search)
 {
-    if (!search->started)
-        search->started = clock_now();
-    uint64_t waited = clock_now() - search->started;
-    if (waited < JOB_EXIT_TIME && jobs_hold_room(fs, inode, waited >= JOB_GRACE)) {
-        if (patience && patience->interrupted(patience->context))
-            return -EINTR;
-        clock_sleep(10 * MILLISECOND);
+    bool again = win_room(fs, search);
+    if (!again) {
+        if (!search->started)
+            search->started = clock_now();
+        uint64_t waited = clock_now() - search->started;
+        again = waited < JOB_EXIT_TIME && jobs_hold_room(fs, inode, waited >= JOB_GRACE);
+        if (again)
+            clock_sleep(10 * MILLISECOND);
+    }
+    if (again) {
         search->settled = false;
-        return 0;
+        return patience && patience->interrupted(patience->context) ? -EINTR : 0;
     }
     /* One more try in any case: a view or a file may have gone since the last. */
     if (search->settled)

@@ -4,6 +4,8 @@
 struct extent {
     uint64_t offset, length;
     uint64_t address;
+    enum store_kind kind;
+    uint32_t packed_bytes;
     bool hole, shared, reserved;
 };
 
@@ -19,8 +21,12 @@ static void print_extent(struct document *document, const struct extent *extent)
     document_open_object(document, NULL);
     document_number(document, "offset", extent->offset);
     document_number(document, "length", extent->length);
-    document_string(document, "kind", extent->hole ? "hole" : "raw");
-    if (!extent->hole) {
+    static const char *const kinds[] = {
+        [STORE_RAW] = "raw", [STORE_LZ4] = "lz4", [STORE_ZERO] = "zero"};
+    document_string(document, "kind", extent->hole ? "hole" : kinds[extent->kind]);
+    if (extent->packed_bytes)
+        document_number(document, "packed_bytes", extent->packed_bytes);
+    if (!extent->hole && extent->kind != STORE_ZERO) {
         document_number(document, "address", extent->address);
         document_bool(document, "shared", extent->shared);
         document_bool(document, "reserved", extent->reserved);
@@ -30,8 +36,11 @@ static void print_extent(struct document *document, const struct extent *extent)
 
 static bool continues(const struct extent *before, const struct extent *next)
 {
-    return !before->hole && !next->hole && before->address + before->length == next->address &&
-           before->shared == next->shared && before->reserved == next->reserved;
+    if (before->hole || next->hole || before->kind != next->kind)
+        return false;
+    return next->kind == STORE_ZERO ||
+           (next->kind == STORE_RAW && before->address + before->length == next->address &&
+            before->shared == next->shared && before->reserved == next->reserved);
 }
 
 static void add_extent(struct layout *layout, struct extent next)
@@ -55,7 +64,10 @@ static void add_chunk(struct layout *layout, const struct store_chunk *chunk, ui
 {
     struct extent extent = {
         .offset = chunk->index * CHUNK_BYTES,
-        .length = chunk->capacity,
+        .length = chunk->kind == STORE_RAW ? chunk->capacity : chunk->stored,
+        .kind = chunk->kind,
+        .packed_bytes =
+            chunk->kind == STORE_LZ4 ? chunk->blob.head_bytes + chunk->blob.tail_bytes : 0,
         .address = chunk->address,
         .shared = chunk->shared,
         .reserved = chunk->reserved,
@@ -67,6 +79,14 @@ static void add_chunk(struct layout *layout, const struct store_chunk *chunk, ui
     add_extent(layout, extent);
 }
 
+static bool next_chunk(struct store_iter *iter, struct store_chunk *chunk)
+{
+    store_pin(iter->store);
+    bool found = store_iter_next(iter, chunk);
+    store_unpin(iter->store);
+    return found;
+}
+
 static int print_layout(struct job *job, const struct store_file *file)
 {
     document_number(&job->document, "size", file->size);
@@ -76,7 +96,7 @@ static int print_layout(struct job *job, const struct store_file *file)
     struct store_iter iter;
     struct store_chunk chunk;
     store_iter_init(&iter, job->store, file, 0);
-    while (store_iter_next(&iter, &chunk)) {
+    while (next_chunk(&iter, &chunk)) {
         add_chunk(&layout, &chunk, file->size);
         int status = job_flush_if_full(job);
         if (status)

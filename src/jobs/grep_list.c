@@ -27,7 +27,7 @@ struct batch {
     uint32_t line_count;
 };
 
-static void plan_batch(struct lister *lister, struct tile *tiles, struct batch *batch)
+static void plan_batch(struct lister *lister, struct lane *lane, struct batch *batch)
 {
     const struct scan *scan = lister->scan;
     size_t count = BUF_COUNT(&scan->hits, struct scan_hit);
@@ -35,9 +35,10 @@ static void plan_batch(struct lister *lister, struct tile *tiles, struct batch *
         const struct scan_hit *hit = &BUF_ITEMS(&scan->hits, struct scan_hit)[lister->batch_end];
         if (!hit->body_selected)
             continue;
-        struct tile *tile = &tiles[batch->tile_count];
+        struct tile *tile = &lane->tiles[batch->tile_count];
         if (batch->line_count + hit->body_selected > BATCH_LINES ||
-            !window_tile(scan->window.job, &batch->slabs, file_of(scan, hit), hit->chunk, tile))
+            !window_tile(scan->window.job, lane, &batch->slabs, file_of(scan, hit), hit->chunk,
+                         tile))
             break;
         tile->note = batch->line_count;
         batch->line_count += hit->body_selected;
@@ -48,7 +49,7 @@ static void plan_batch(struct lister *lister, struct tile *tiles, struct batch *
 static int list_in_lane(struct lister *lister, struct lane *lane)
 {
     struct batch batch = {0};
-    plan_batch(lister, lane->tiles, &batch);
+    plan_batch(lister, lane, &batch);
     size_t bytes = batch.line_count * sizeof(struct grep_line);
     struct grep_params params = scan_send(lister->scan, lane, batch.tile_count, bytes);
     struct device_launch launch = {

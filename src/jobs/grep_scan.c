@@ -265,7 +265,7 @@ static int read_in_lane(struct scan *scan, struct lane *lane)
 {
     struct window *window = &scan->window;
     uint64_t pace = lanes_pace(window->job->lanes, scan_kernels(scan).bodies);
-    int status = window_fill(window, lane->tiles, pace, GREP_NOTE_AUTO);
+    int status = window_fill(window, lane, pace, GREP_NOTE_AUTO);
     if (!status && window->tile_count)
         status = run_kernels(scan, lane);
     if (status)

@@ -26,7 +26,7 @@ void hash_conclude(struct hashing *hashing, size_t entry, int error)
     const struct view_entry *source = &hashing->job->view->entries[entry];
     struct hash_result *result = &hashing->results[entry];
     result->error = source->error ? source->error : error;
-    if (!result->error && store_damaged(hashing->job->store, &source->file))
+    if (!result->error && store_damaged(hashing->job->store, &source->file, 0, MAP_END))
         result->error = -EIO;
     result->done = true;
 }

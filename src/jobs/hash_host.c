@@ -74,7 +74,7 @@ static int take_turn(struct reading *reading, const struct lane *stream)
 
 static void skip_hole(struct reading *reading)
 {
-    int64_t data = store_seek(reading->job->store, reading->file, reading->offset, true);
+    int64_t data = store_seek(reading->file, reading->offset, true);
     uint64_t zeros = (data < 0 ? reading->file->size : (uint64_t)data) - reading->offset;
     if (hash_cpu_add_zeros(&reading->hash, zeros)) {
         reading->offset += zeros;

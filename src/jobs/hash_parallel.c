@@ -71,8 +71,7 @@ static int fill_window(struct parallel *parallel, struct round *round)
 
     uint64_t fitting = LANE_OUTPUT_BYTES / 2 / hasher->sum_bytes * hasher->block_bytes;
     uint64_t pace = lanes_pace(parallel->job->lanes, hasher->kernel) / 2;
-    int status =
-        window_fill(window, round->lane->tiles, min_u64(min_u64(pace, fitting), ROUND_BYTES), 0);
+    int status = window_fill(window, round->lane, min_u64(min_u64(pace, fitting), ROUND_BYTES), 0);
     parallel->entry = window->entry;
     parallel->chunk = window->chunk;
     return status;
@@ -104,7 +103,8 @@ static int queue_endings(struct parallel *parallel, struct round *round)
 static uint32_t write_notes(const struct window *window, uint32_t block_bytes)
 {
     uint32_t blocks = 0, in_file = 0;
-    for (struct tile *tile = window->tiles; tile < window->tiles + window->tile_count; tile++) {
+    struct tile *tiles = window->lane->tiles;
+    for (struct tile *tile = tiles; tile < tiles + window->tile_count; tile++) {
         tile->note = block_bytes == CHUNK_BYTES ? in_file : blocks;
         in_file = tile->flags & TILE_LAST ? 0 : in_file + 1;
         blocks += (tile->length + block_bytes - 1) / block_bytes;
@@ -137,7 +137,7 @@ static void queue_kernel(struct parallel *parallel, struct round *round)
     device_flush(parallel->job->device);
 }
 
-/* Queues nothing if it fails. */
+/* Leaves nothing queued if it fails. */
 static int start_round(struct parallel *parallel, struct round *round)
 {
     int status = fill_window(parallel, round);
@@ -145,6 +145,8 @@ static int start_round(struct parallel *parallel, struct round *round)
         status = queue_endings(parallel, round);
     if (!status && round->window.tile_count)
         queue_kernel(parallel, round);
+    if (status)
+        lane_wait(round->lane);
     return status;
 }
 

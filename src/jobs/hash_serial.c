@@ -50,9 +50,10 @@ struct serial {
     size_t next; /* the first entry that was not looked at */
     struct flight *flights;
     size_t flight_count;
+    bool unpacking; /* the last round had blobs, so the room for them may limit the next */
 };
 
-/* The first flights have a slice each, which is empty if the file's slab is out of reach. */
+/* The first flights have a slice each, which is empty if the file's chunk is out of reach. */
 struct round {
     struct lane *lane;
     struct slab_set slabs;
@@ -96,7 +97,7 @@ static void add_slice(struct serial *serial, struct round *round, uint64_t chunk
     uint64_t end = min_u64(flight->chunk + chunks, chunk_count(file));
     for (uint64_t chunk = flight->chunk; chunk < end; chunk++) {
         struct tile *tile = &round->lane->tiles[round->tile_count];
-        if (!window_tile(serial->job, &round->slabs, file, chunk, tile))
+        if (!window_tile(serial->job, round->lane, &round->slabs, file, chunk, tile))
             break;
         round->bytes += tile->length;
         round->tile_count++;
@@ -160,10 +161,12 @@ static int run_round(struct serial *serial, struct lane *lane)
 {
     struct lanes *lanes = serial->job->lanes;
     uint64_t pace = lanes_pace(lanes, serial->algorithm->kernel);
-    uint64_t chunks = clamp_u64(pace / CHUNK_BYTES / serial->flight_count, 1, SLICE_CHUNKS);
+    uint64_t room = serial->unpacking ? min_u64(pace, lane->landing_bytes) : pace;
+    uint64_t chunks = clamp_u64(room / CHUNK_BYTES / serial->flight_count, 1, SLICE_CHUNKS);
     struct round round = {.lane = lane};
     while (round.slice_count < serial->flight_count && round.bytes < pace)
         add_slice(serial, &round, chunks);
+    serial->unpacking = lane->landed;
 
     uint64_t started = clock_now();
     int status = launch(serial, &round);

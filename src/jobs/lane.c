@@ -5,7 +5,8 @@
 
 #include "jobs/job.h"
 
-#define LANE_COUNT 2
+#define LANE_COUNT STORE_LANDINGS
+#define TILE_ALIGNMENT 64
 
 /* A lane's scratch is tiles, output and input, in that order. Its pinned memory is the first two.
  */
@@ -41,8 +42,9 @@ struct lanes {
     struct lane list[LANE_COUNT + LANE_STREAMS];
 };
 
-static void share_memory(struct lanes *lanes, struct device *device, char *pinned)
+static void share_memory(struct lanes *lanes, struct store *store, char *pinned)
 {
+    struct device *device = store_device(store);
     struct lane *lane = lanes->list;
     lanes->for_kernels = (struct rank){lane, .end = lane + LANE_COUNT};
     for (uint64_t scratch = device_scratch(device); lane < lanes->for_kernels.end; lane++) {
@@ -54,6 +56,8 @@ static void share_memory(struct lanes *lanes, struct device *device, char *pinne
             .output_at = scratch + TILES_BYTES,
             .input_at = scratch + PINNED_BYTES,
         };
+        lane->landing_at =
+            store_landing(store, (unsigned)(lane - lanes->list), &lane->landing_bytes);
         pinned += PINNED_BYTES;
         scratch += SCRATCH_BYTES;
     }
@@ -62,8 +66,9 @@ static void share_memory(struct lanes *lanes, struct device *device, char *pinne
         lane->output = pinned;
 }
 
-struct lanes *lanes_create(struct device *device)
+struct lanes *lanes_create(struct store *store)
 {
+    struct device *device = store_device(store);
     char *pinned = device_pin(device, LANE_COUNT * PINNED_BYTES + LANE_STREAMS * LANE_STREAM_BYTES);
     struct lanes *lanes = pinned ? calloc(1, sizeof *lanes) : NULL;
     if (!lanes)
@@ -74,7 +79,7 @@ struct lanes *lanes_create(struct device *device)
         lanes->pace[i] = gpu ? GIB : 16 * MIB;
     pthread_mutex_init(&lanes->lock, NULL);
     sync_cond_init(&lanes->changed);
-    share_memory(lanes, device, pinned);
+    share_memory(lanes, store, pinned);
     return lanes;
 }
 
@@ -140,7 +145,10 @@ static int take(struct job *job, struct rank *rank, struct lane **out)
 
 int lane_take(struct job *job, struct lane **out)
 {
-    return take(job, &job->lanes->for_kernels, out);
+    int status = take(job, &job->lanes->for_kernels, out);
+    if (!status)
+        store_pin(job->store);
+    return status;
 }
 
 int lane_take_stream(struct job *job, struct lane **out)
@@ -150,6 +158,10 @@ int lane_take_stream(struct job *job, struct lane **out)
 
 void lane_give(struct job *job, struct lane *lane)
 {
+    if (lane->landed) /* for a round that was given up */
+        lane_wait(lane);
+    if (lane < job->lanes->for_kernels.end)
+        store_unpin(job->store);
     pthread_mutex_lock(&job->lanes->lock);
     lane->taken = false;
     pthread_cond_broadcast(&job->lanes->changed);
@@ -169,6 +181,8 @@ void lane_halve(struct lane *lane, struct lane halves[2])
             .tiles_at = lane->tiles_at + i * TILES_BYTES / 2,
             .output_at = lane->output_at + i * LANE_OUTPUT_BYTES / 2,
             .input_at = lane->input_at,
+            .landing_at = lane->landing_at + i * lane->landing_bytes / 2,
+            .landing_bytes = lane->landing_bytes / 2,
         };
 }
 
@@ -201,6 +215,17 @@ void lane_send_output(struct lane *lane, size_t bytes)
     device_upload(lane->device, lane->output_at, lane->output, bytes, &lane->wait);
 }
 
+uint64_t lane_landing(const struct lane *lane, uint32_t length)
+{
+    return lane->landed + length <= lane->landing_bytes ? lane->landing_at + lane->landed : 0;
+}
+
+void lane_unpack(struct lane *lane, struct device_blob blob, uint32_t length)
+{
+    device_unpack(lane->device, lane_landing(lane, length), blob, length, &lane->wait);
+    lane->landed += round_up(length, TILE_ALIGNMENT);
+}
+
 void lane_launch(struct lane *lane, const struct device_launch *launch)
 {
     device_launch(lane->device, launch, &lane->wait);
@@ -215,6 +240,7 @@ int lane_wait(struct lane *lane)
 {
     int status = device_wait(lane->device, &lane->wait);
     lane->wait = (struct device_wait){0};
+    lane->landed = 0;
     if (status)
         lane->input_job = 0;
     return status;

@@ -1,12 +1,13 @@
 /*
  * Lanes: the shares of scratch and pinned memory in which kernels run, set aside once for all jobs.
  * A job holds one for a round (upload, launch, read back), and never while it waits for its reader.
+ * The store is pinned meanwhile.
  *
  * A stream is a lane with nothing but `output`, for bringing file contents to the host.
  */
 #pragma once
 
-#include "device/device.h"
+#include "store/store.h"
 #include "util/clock.h"
 
 #define LANE_TILES 65536U
@@ -24,19 +25,21 @@ struct job;
 struct lanes;
 
 struct lane {
-    struct tile *tiles; /* pinned: LANE_TILES of them */
-    void *output;       /* pinned: LANE_OUTPUT_BYTES */
+    struct tile *tiles;             /* pinned: LANE_TILES of them */
+    void *output;                   /* pinned: LANE_OUTPUT_BYTES */
+    uint64_t landing_bytes, landed; /* scratch for blobs once unpacked, and how much is in use */
 
     /* Private. */
     struct device *device;
     uint64_t tiles_at, output_at, input_at; /* in scratch */
-    uint64_t input_job;                     /* whose input is in scratch */
+    uint64_t landing_at;
+    uint64_t input_job; /* whose input is in scratch */
     struct device_wait wait;
     bool taken; /* under the lanes' lock */
 };
 
 /* NULL without memory. */
-struct lanes *lanes_create(struct device *device);
+struct lanes *lanes_create(struct store *store);
 void lanes_destroy(struct lanes *lanes);
 
 /* Waits until the kernel is compiled. -ENOTSUP if its work-groups cannot have `group_size` items.
@@ -67,6 +70,13 @@ struct job_params lane_params(const struct lane *lane, uint32_t tile_count, size
 void lane_send_input(struct lane *lane, const struct job *job, const void *data, size_t length);
 void lane_send_tiles(struct lane *lane, uint32_t count);
 void lane_send_output(struct lane *lane, size_t bytes); /* for a kernel that updates it */
+
+/* Where the next blob will be unpacked to, if there is room for `length` bytes; or 0. */
+uint64_t lane_landing(const struct lane *lane, uint32_t length);
+
+/* Unpacks it there. That place is free again when the lane has been waited for. */
+void lane_unpack(struct lane *lane, struct device_blob blob, uint32_t length);
+
 void lane_launch(struct lane *lane, const struct device_launch *launch);
 
 /* Reads the start of the output into `lane->output`, and waits. -EIO if any step failed. */

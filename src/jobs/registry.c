@@ -7,7 +7,7 @@
 struct jobs *jobs_create(struct fs *fs, uid_t owner)
 {
     struct jobs *jobs = malloc(sizeof *jobs);
-    struct lanes *lanes = jobs ? lanes_create(store_device(fs_store(fs))) : NULL;
+    struct lanes *lanes = jobs ? lanes_create(fs_store(fs)) : NULL;
     if (!lanes) {
         free(jobs);
         return NULL;

@@ -2,8 +2,6 @@
 
 #include <errno.h>
 
-#include "jobs/lane.h"
-
 #define LONG_HOLE_CHUNKS 64U /* cost about as much as a round of their own */
 
 struct window window_begin(struct job *job)
@@ -18,10 +16,10 @@ void window_free(struct window *window)
 
 /* Goes through all chunks of a file, holes too. */
 struct tiler {
-    const struct device *device;
+    struct lane *lane;
     uint64_t size;
     struct store_iter iter;
-    struct store_chunk ahead; /* the next one that holds memory; its index is UINT64_MAX if none */
+    struct store_chunk ahead; /* the next one that is no hole; its index is UINT64_MAX if none */
 };
 
 static void look_ahead(struct tiler *tiler)
@@ -30,10 +28,10 @@ static void look_ahead(struct tiler *tiler)
         tiler->ahead.index = UINT64_MAX;
 }
 
-static void tiler_init(struct tiler *tiler, struct job *job, const struct store_file *file,
-                       uint64_t index)
+static void tiler_init(struct tiler *tiler, struct job *job, struct lane *lane,
+                       const struct store_file *file, uint64_t index)
 {
-    tiler->device = job->device;
+    tiler->lane = lane;
     tiler->size = file->size;
     store_iter_init(&tiler->iter, job->store, file, index);
     look_ahead(tiler);
@@ -44,6 +42,20 @@ static uint32_t tile_length(const struct tiler *tiler, uint64_t index)
     return (uint32_t)min_u64(tiler->size - index * CHUNK_BYTES, CHUNK_BYTES);
 }
 
+/* As device_locate(), for the chunk ahead. */
+static inline int locate(struct tiler *tiler, struct slab_set *slabs, uint32_t stored,
+                         uint32_t *offset)
+{
+    struct lane *lane = tiler->lane;
+    if (tiler->ahead.kind == STORE_RAW)
+        return device_locate(lane->device, slabs, tiler->ahead.address, offset);
+    uint64_t landing = lane_landing(lane, stored);
+    int slab = landing ? device_locate(lane->device, slabs, landing, offset) : -1;
+    if (slab >= 0)
+        lane_unpack(lane, tiler->ahead.blob, stored);
+    return slab;
+}
+
 /* Fills in the fields where they lie: copying a tile just built would stall the processor. */
 static inline bool make_tile(struct tiler *tiler, struct slab_set *slabs, uint64_t index,
                              uint32_t note, struct tile *tile)
@@ -51,11 +63,12 @@ static inline bool make_tile(struct tiler *tiler, struct slab_set *slabs, uint64
     uint32_t length = tile_length(tiler, index), stored = 0, flags = index ? 0 : TILE_FIRST;
     tile->offset = 0;
     if (tiler->ahead.index == index) {
-        int slab = device_locate(tiler->device, slabs, tiler->ahead.address, &tile->offset);
+        stored =
+            tiler->ahead.kind == STORE_ZERO ? 0 : (uint32_t)min_u64(tiler->ahead.stored, length);
+        int slab = stored ? locate(tiler, slabs, stored, &tile->offset) : 0;
         if (slab < 0)
             return false;
         flags |= (uint32_t)slab;
-        stored = (uint32_t)min_u64(tiler->ahead.stored, length);
         look_ahead(tiler);
     }
     tile->stored = stored;
@@ -65,11 +78,11 @@ static inline bool make_tile(struct tiler *tiler, struct slab_set *slabs, uint64
     return true;
 }
 
-bool window_tile(struct job *job, struct slab_set *slabs, const struct store_file *file,
-                 uint64_t index, struct tile *tile)
+bool window_tile(struct job *job, struct lane *lane, struct slab_set *slabs,
+                 const struct store_file *file, uint64_t index, struct tile *tile)
 {
     struct tiler tiler;
-    tiler_init(&tiler, job, file, index);
+    tiler_init(&tiler, job, lane, file, index);
     return make_tile(&tiler, slabs, index, 0, tile);
 }
 
@@ -79,7 +92,7 @@ static bool add_tiles(struct window *window, struct window_part *part, uint64_t 
 {
     const struct store_file *file = &part->entry->file;
     struct tiler tiler;
-    tiler_init(&tiler, window->job, file, window->chunk);
+    tiler_init(&tiler, window->job, window->lane, file, window->chunk);
     for (uint64_t end = div_up(file->size, CHUNK_BYTES); window->chunk < end; window->chunk++) {
         uint64_t hole = min_u64(tiler.ahead.index, end - 1) - window->chunk;
         if (window->skip_holes && hole >= LONG_HOLE_CHUNKS) {
@@ -88,7 +101,7 @@ static bool add_tiles(struct window *window, struct window_part *part, uint64_t 
             return false;
         }
         uint64_t bytes = window->bytes + round_up(tile_length(&tiler, window->chunk), WINDOW_GRAIN);
-        struct tile *tile = &window->tiles[window->tile_count];
+        struct tile *tile = &window->lane->tiles[window->tile_count];
         if (window->tile_count == LANE_TILES || bytes > max_bytes ||
             !make_tile(&tiler, &window->slabs, window->chunk, note, tile))
             return false;
@@ -104,9 +117,9 @@ static void next_file(struct window *window)
     window->chunk = 0;
 }
 
-int window_fill(struct window *window, struct tile *tiles, uint64_t max_bytes, uint32_t note)
+int window_fill(struct window *window, struct lane *lane, uint64_t max_bytes, uint32_t note)
 {
-    window->tiles = tiles;
+    window->lane = lane;
     window->tile_count = 0;
     window->bytes = 0;
     window->slabs.count = 0;
@@ -138,24 +151,14 @@ void window_skip_file(struct window *window)
     part->last = true;
 }
 
-static bool damaged(struct job *job, const struct window_part *part)
-{
-    struct store_iter iter;
-    struct store_chunk chunk;
-    store_iter_init(&iter, job->store, &part->entry->file, part->first_chunk);
-    while (store_iter_next(&iter, &chunk) && chunk.index < part->first_chunk + part->tile_count)
-        if (device_poisoned(job->device, chunk.address, chunk.stored))
-            return true;
-    return false;
-}
-
 void window_find_damage(struct window *window)
 {
     if (!device_poison_epoch(window->job->device))
         return;
     struct window_part *parts = window_parts(window);
     for (size_t i = 0; i < window_part_count(window); i++) {
-        if (!damaged(window->job, &parts[i]))
+        if (!store_damaged(window->job->store, &parts[i].entry->file, parts[i].first_chunk,
+                           parts[i].first_chunk + parts[i].tile_count))
             continue;
         parts[i].error = -EIO;
         if (!parts[i].last)

@@ -1,10 +1,11 @@
 /*
  * Cuts a job's view into windows: as many tiles as one launch should take, from one file or many.
- * A hole is a tile with nothing stored.
+ * A hole is a tile with nothing stored, and a blob is unpacked in the lane first.
  */
 #pragma once
 
 #include "jobs/job.h"
+#include "jobs/lane.h"
 
 #define WINDOW_PARTS 16384U
 
@@ -31,7 +32,7 @@ struct window {
     uint64_t chunk;
 
     /* What this one holds. */
-    struct tile *tiles;
+    struct lane *lane; /* has the tiles */
     uint32_t tile_count;
     uint64_t bytes;
     struct slab_set slabs;
@@ -61,7 +62,7 @@ static inline size_t window_part_count(const struct window *window)
  * Moves on, and writes at most LANE_TILES tiles, of at most `max_bytes` (no less than a chunk),
  * with their notes set to `note`. Fails with -ENOMEM.
  */
-int window_fill(struct window *window, struct tile *tiles, uint64_t max_bytes, uint32_t note);
+int window_fill(struct window *window, struct lane *lane, uint64_t max_bytes, uint32_t note);
 
 /* Leaves out the rest of the file that the window ends in, and marks that part as its last. */
 void window_skip_file(struct window *window);
@@ -69,6 +70,6 @@ void window_skip_file(struct window *window);
 /* After a round: gives -EIO to the parts whose bytes never reached the device. */
 void window_find_damage(struct window *window);
 
-/* One chunk of a file as a tile. Returns false if its slab does not fit in the set. */
-bool window_tile(struct job *job, struct slab_set *slabs, const struct store_file *file,
-                 uint64_t index, struct tile *tile);
+/* One chunk of a file as a tile. Returns false if the set or the lane has no room for it. */
+bool window_tile(struct job *job, struct lane *lane, struct slab_set *slabs,
+                 const struct store_file *file, uint64_t index, struct tile *tile);

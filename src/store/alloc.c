@@ -18,14 +18,16 @@ int alloc_init(struct alloc *alloc, uint64_t bytes, struct budget *budget)
         .longest_run = count,
         .taken = calloc(div_up(count, 64), sizeof(uint64_t)),
         .pages = calloc(count, sizeof(struct class_page *)),
+        .blob_bytes = calloc(count, sizeof(uint32_t)),
     };
-    return alloc->taken && alloc->pages ? 0 : -ENOMEM;
+    return alloc->taken && alloc->pages && alloc->blob_bytes ? 0 : -ENOMEM;
 }
 
 void alloc_destroy(struct alloc *alloc)
 {
     free(alloc->taken);
     free(alloc->pages);
+    free(alloc->blob_bytes);
 }
 
 uint32_t alloc_capacity_for(uint64_t bytes)
@@ -71,7 +73,7 @@ static uint64_t find_run(struct alloc *alloc, uint64_t wanted)
     return best;
 }
 
-static uint64_t take_chunk(struct alloc *alloc, struct alloc_hint hint)
+uint64_t alloc_take_chunk(struct alloc *alloc, struct alloc_hint hint)
 {
     if (!alloc->free_chunks)
         return ALLOC_NONE;
@@ -88,7 +90,7 @@ static uint64_t take_chunk(struct alloc *alloc, struct alloc_hint hint)
     return chunk;
 }
 
-static void give_chunk(struct alloc *alloc, uint64_t chunk)
+void alloc_give_chunk(struct alloc *alloc, uint64_t chunk)
 {
     alloc->taken[chunk / 64] &= ~((uint64_t)1 << chunk % 64);
     alloc->longest_run = ++alloc->free_chunks;
@@ -110,14 +112,24 @@ static struct class_page **open_pages(struct alloc *alloc, uint32_t cell_bytes)
     return &alloc->open_pages[__builtin_ctz(cell_bytes / ALLOC_SMALLEST)];
 }
 
+static unsigned cells_taken(const struct class_page *page)
+{
+    return (unsigned)__builtin_popcountll(page->taken);
+}
+
 static bool page_is_full(const struct class_page *page)
 {
-    return (uint32_t)__builtin_popcountll(page->taken) == CHUNK_BYTES / page->cell_bytes;
+    return cells_taken(page) == CHUNK_BYTES / page->cell_bytes;
+}
+
+static struct class_page **list_of(struct alloc *alloc, const struct class_page *page)
+{
+    return page->draining ? &alloc->draining_pages : open_pages(alloc, page->cell_bytes);
 }
 
 static void open_page(struct alloc *alloc, struct class_page *page)
 {
-    struct class_page **head = open_pages(alloc, page->cell_bytes);
+    struct class_page **head = list_of(alloc, page);
     page->previous = NULL;
     page->next = *head;
     if (*head)
@@ -127,7 +139,7 @@ static void open_page(struct alloc *alloc, struct class_page *page)
 
 static void close_page(struct alloc *alloc, struct class_page *page)
 {
-    *(page->previous ? &page->previous->next : open_pages(alloc, page->cell_bytes)) = page->next;
+    *(page->previous ? &page->previous->next : list_of(alloc, page)) = page->next;
     if (page->next)
         page->next->previous = page->previous;
 }
@@ -137,7 +149,7 @@ static struct class_page *add_page(struct alloc *alloc, uint32_t cell_bytes)
     struct class_page *page = alloc->free_chunks ? budget_alloc(alloc->budget, sizeof *page) : NULL;
     if (!page)
         return NULL;
-    page->chunk = take_chunk(alloc, (struct alloc_hint){ALLOC_NONE, 1});
+    page->chunk = alloc_take_chunk(alloc, (struct alloc_hint){ALLOC_NONE, 1});
     page->cell_bytes = cell_bytes;
     alloc->pages[page->chunk] = page;
     open_page(alloc, page);
@@ -172,7 +184,7 @@ bool alloc_take(struct alloc *alloc, uint32_t capacity, struct alloc_hint hint,
                 struct alloc_block *block)
 {
     if (capacity == CHUNK_BYTES) {
-        uint64_t chunk = take_chunk(alloc, hint);
+        uint64_t chunk = alloc_take_chunk(alloc, hint);
         if (chunk == ALLOC_NONE)
             return false;
         *block = (struct alloc_block){chunk * CHUNK_BYTES, CHUNK_BYTES};
@@ -197,7 +209,7 @@ void alloc_give(struct alloc *alloc, struct alloc_block block)
         close_page(alloc, page);
         remove_page(alloc, page);
     }
-    give_chunk(alloc, chunk);
+    alloc_give_chunk(alloc, chunk);
 }
 
 bool alloc_widen(struct alloc *alloc, struct alloc_block *block, uint32_t capacity)
@@ -214,4 +226,52 @@ bool alloc_widen(struct alloc *alloc, struct alloc_block *block, uint32_t capaci
     alloc->used_bytes += capacity - block->capacity;
     block->capacity = capacity;
     return true;
+}
+
+unsigned alloc_neighbours(const struct alloc *alloc, uint64_t address)
+{
+    const struct class_page *page = alloc->pages[address / CHUNK_BYTES];
+    return page ? cells_taken(page) : 1;
+}
+
+static void set_draining(struct alloc *alloc, struct class_page *page, bool draining)
+{
+    close_page(alloc, page);
+    page->draining = draining;
+    open_page(alloc, page);
+}
+
+/* The emptiest first. Returns how many cells are in them. */
+static uint64_t drain_class(struct alloc *alloc, uint32_t cell_bytes, uint64_t most)
+{
+    unsigned per_page = CHUNK_BYTES / cell_bytes;
+    uint64_t spare = 0, cells = 0;
+    for (struct class_page *page = *open_pages(alloc, cell_bytes); page; page = page->next)
+        spare += per_page - cells_taken(page);
+    for (unsigned limit = 1; limit <= per_page; limit *= 2) {
+        struct class_page *page = *open_pages(alloc, cell_bytes), *next;
+        for (; page && spare >= per_page && cells < most; page = next) {
+            next = page->next;
+            if (cells_taken(page) > limit)
+                continue;
+            cells += cells_taken(page);
+            spare -= per_page;
+            set_draining(alloc, page, true);
+        }
+    }
+    return cells;
+}
+
+bool alloc_begin_drain(struct alloc *alloc, uint64_t most)
+{
+    uint64_t cells = 0;
+    for (uint32_t cell_bytes = ALLOC_SMALLEST; cell_bytes < CHUNK_BYTES; cell_bytes *= 2)
+        cells += drain_class(alloc, cell_bytes, sub_or_zero(most, cells));
+    return cells;
+}
+
+void alloc_end_drain(struct alloc *alloc)
+{
+    while (alloc->draining_pages)
+        set_draining(alloc, alloc->draining_pages, false);
 }

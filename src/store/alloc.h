@@ -1,7 +1,7 @@
-/* Device memory in whole chunks and in size classes. The caller locks. */
+/* Device memory in whole chunks, in size classes and in pages of blobs. The caller locks. */
 #pragma once
 
-#include "abi.h"
+#include "device/device.h"
 #include "util/budget.h"
 
 #define ALLOC_NONE UINT64_MAX
@@ -17,6 +17,7 @@ struct class_page {
     uint64_t chunk;
     uint64_t taken; /* a bit for each cell */
     uint32_t cell_bytes;
+    bool draining; /* not among those pages, though it has a free cell: its cells are moving out */
 };
 
 struct alloc {
@@ -29,6 +30,9 @@ struct alloc {
     uint64_t longest_run;      /* no run of free chunks is longer */
     struct class_page **pages; /* by chunk; NULL unless it is cut up */
     struct class_page *open_pages[ALLOC_CLASSES];
+    struct class_page *draining_pages;
+    uint32_t *blob_bytes; /* by chunk: what blobs take of it */
+    uint64_t blob_pages, all_blob_bytes;
 };
 
 /* Where a chunk should go, so that files lie in long extents. */
@@ -59,6 +63,67 @@ bool alloc_widen(struct alloc *alloc, struct alloc_block *block, uint32_t capaci
 
 /* The file whose last whole chunk is at `address` has stopped growing: let others follow it. */
 void alloc_end_extent(struct alloc *alloc, uint64_t address);
+
+/* How many blocks there are in the chunk of this one. */
+unsigned alloc_neighbours(const struct alloc *alloc, uint64_t address);
+
+/* Free bytes in chunks that are partly used. */
+static inline uint64_t alloc_stranded(const struct alloc *alloc)
+{
+    return (alloc->chunk_count - alloc->free_chunks) * CHUNK_BYTES - alloc->used_bytes;
+}
+
+/*
+ * Marks pages as draining whose cells, about `most` in all, would fit in the other pages of their
+ * classes. Returns whether there are any. No cell is taken from them until alloc_end_drain().
+ */
+bool alloc_begin_drain(struct alloc *alloc, uint64_t most);
+void alloc_end_drain(struct alloc *alloc);
+
+static inline bool alloc_draining(const struct alloc *alloc, uint64_t address)
+{
+    const struct class_page *page = alloc->pages[address / CHUNK_BYTES];
+    return page && page->draining;
+}
+
+/* For alloc_blobs.c. ALLOC_NONE if there is no chunk. */
+uint64_t alloc_take_chunk(struct alloc *alloc, struct alloc_hint hint);
+void alloc_give_chunk(struct alloc *alloc, uint64_t chunk);
+
+/*
+ * Blobs are laid end to end, as a log whose pages are any chunks; one that reaches the end of its
+ * page goes on at the start of the next. Size classes would waste a quarter of the space. The
+ * caller keeps the blobs' order, and gives as `after` the end of the blob before, or 0.
+ */
+
+#define ALLOC_BLOB_GRAIN 64U
+
+static inline uint32_t blob_bytes(struct device_blob blob)
+{
+    return blob.head_bytes + blob.tail_bytes;
+}
+
+static inline uint32_t blob_capacity(uint32_t bytes)
+{
+    return (uint32_t)round_up(bytes, ALLOC_BLOB_GRAIN);
+}
+
+static inline uint64_t blob_end(struct device_blob blob)
+{
+    return blob.tail_bytes ? blob.tail + blob_capacity(blob.tail_bytes)
+                           : blob.head + blob_capacity(blob.head_bytes);
+}
+
+/* The blob of `bytes` that starts at `head` and, if it must, goes on in the chunk `tail_chunk`. */
+struct device_blob blob_at(uint64_t head, uint64_t tail_chunk, uint32_t bytes);
+
+/* Adds a blob at the end of the log. Returns false if there is no room. */
+bool alloc_append_blob(struct alloc *alloc, uint64_t after, uint32_t bytes,
+                       struct device_blob *blob);
+void alloc_give_blob(struct alloc *alloc, struct device_blob blob);
+
+/* Closes the gap before a blob. That needs no free chunk, and may free one. */
+struct device_blob alloc_slide_blob(struct alloc *alloc, uint64_t after, struct device_blob blob);
 
 static inline bool alloc_chunk_taken(const struct alloc *alloc, uint64_t chunk)
 {

@@ -3,8 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "store/internal.h"
-#include "util/table.h"
+#include "store/check.h"
 
 #define MAX_PROBLEM_BYTES (64 * KIB)
 
@@ -14,17 +13,7 @@ struct seen_node {
     uint32_t references;
 };
 
-struct store_check {
-    struct store *store;
-    struct buf *problems;
-    bool out_of_memory;
-    struct budget budget; /* unlimited: the check must work on a volume whose own is spent */
-    struct table nodes;
-    uint32_t *references; /* by handle */
-    uint64_t *cells;      /* by chunk: a bit for each KiB that a placement covers */
-};
-
-static PRINTF_LIKE(2, 3) void problem(struct store_check *check, const char *format, ...)
+void check_problem(struct store_check *check, const char *format, ...)
 {
     if (check->problems->length > MAX_PROBLEM_BYTES)
         return;
@@ -40,6 +29,7 @@ struct store_check *store_check_begin(struct store *store, struct buf *problems)
     struct store_check *check = malloc(sizeof *check);
     if (!check)
         return NULL;
+    pthread_mutex_lock(&store->turn);
     *check = (struct store_check){
         .store = store,
         .problems = problems,
@@ -95,8 +85,17 @@ static void count_entry(struct store_check *check, union map_entry entry, unsign
 static const char *slot_fault(const struct store *store, const struct store_file *file,
                               uint64_t index, struct slot slot)
 {
-    if (slot.stored > placement_of(store, slot.placement)->capacity)
+    const struct placement *placement = placement_of(store, slot.placement);
+    if (placement->kind == PLACEMENT_UNUSED)
+        return "has no placement";
+    if ((placement->kind == STORE_RAW && slot.stored > placement->capacity) ||
+        (store->packing && slot.stored > detail_of(store, slot.placement)->length))
         return "holds more than its placement";
+    if (slot.reserved &&
+        (placement->kind != STORE_RAW ||
+         (store->packing && (detail_of(store, slot.placement)->stage != STAGE_SETTLED ||
+                             detail_of(store, slot.placement)->indexed))))
+        return "is reserved but open to packing";
     if (slot.stored && index * CHUNK_BYTES + slot.stored > file->size)
         return "holds bytes past the end of the file";
     return slot.stored || slot.reserved ? NULL : "takes memory and holds nothing";
@@ -115,12 +114,12 @@ void store_check_file(struct store_check *check, const struct store_file *file, 
         const char *fault =
             exists ? slot_fault(check->store, file, index, slot) : "has no placement";
         if (fault)
-            problem(check, "inode %" PRIu64 ": chunk %" PRIu64 " %s", name, index, fault);
+            check_problem(check, "inode %" PRIu64 ": chunk %" PRIu64 " %s", name, index, fault);
         blocks += exists ? slot_blocks(check->store, slot) : 0;
     }
     if (blocks != file->blocks)
-        problem(check, "inode %" PRIu64 ": has %" PRIu64 " blocks but counts %" PRIu64, name,
-                blocks, file->blocks);
+        check_problem(check, "inode %" PRIu64 ": has %" PRIu64 " blocks but counts %" PRIu64, name,
+                      blocks, file->blocks);
 }
 
 /* The bits of `cells` for bytes [start, start + length) of a chunk. */
@@ -135,21 +134,25 @@ static uint64_t check_placement(struct store_check *check, uint32_t handle)
     const struct alloc *alloc = &check->store->alloc;
     const struct placement *placement = placement_of(check->store, handle);
     if (placement->references != check->references[handle])
-        problem(check, "placement %u: has %u references but counts %u", handle,
-                check->references[handle], (uint32_t)placement->references);
-    if (!placement->references)
-        return 0;
+        check_problem(check, "placement %u: has %u references but counts %u", handle,
+                      check->references[handle], (uint32_t)placement->references);
+    bool kept =
+        placement->references || (check->store->packing && detail_of(check->store, handle)->twins);
+    if (kept == (placement->kind == PLACEMENT_UNUSED))
+        check_problem(check, "placement %u: %s", handle, kept ? "is free but named" : "is lost");
+    if (placement->kind != STORE_RAW)
+        return placement->capacity;
     uint64_t chunk = placement->address / CHUNK_BYTES;
     const struct class_page *page = chunk < alloc->chunk_count ? alloc->pages[chunk] : NULL;
     if (chunk >= alloc->chunk_count ||
         placement->capacity != (page ? page->cell_bytes : CHUNK_BYTES) ||
         placement->address % placement->capacity) {
-        problem(check, "placement %u: is no block of the allocator", handle);
+        check_problem(check, "placement %u: is no block of the allocator", handle);
         return 0;
     }
     uint64_t mask = cell_mask(placement->address % CHUNK_BYTES, placement->capacity);
     if (check->cells[chunk] & mask)
-        problem(check, "placement %u: overlaps another", handle);
+        check_problem(check, "placement %u: overlaps another", handle);
     check->cells[chunk] |= mask;
     return placement->capacity;
 }
@@ -173,18 +176,21 @@ static void check_allocator(struct store_check *check)
     uint64_t used = 0, free_chunks = 0;
     for (uint32_t handle = 1; handle < check->store->handle_count; handle++)
         used += check_placement(check, handle);
+    if (check->store->packing)
+        check_packing(check);
     for (uint64_t chunk = 0; chunk < alloc->chunk_count; chunk++) {
         uint64_t cells = allocated_cells(alloc, chunk);
         if (cells != check->cells[chunk])
-            problem(check, "chunk %" PRIu64 ": %s", chunk,
-                    check->cells[chunk] & ~cells ? "in use but free" : "allocated but not in use");
+            check_problem(check, "chunk %" PRIu64 ": %s", chunk,
+                          check->cells[chunk] & ~cells ? "in use but free"
+                                                       : "allocated but not in use");
         free_chunks += !alloc_chunk_taken(alloc, chunk);
     }
     if (used != alloc->used_bytes || free_chunks != alloc->free_chunks)
-        problem(check,
-                "allocator: has %" PRIu64 " bytes used and %" PRIu64
-                " chunks free but counts %" PRIu64 " and %" PRIu64,
-                used, free_chunks, alloc->used_bytes, alloc->free_chunks);
+        check_problem(check,
+                      "allocator: has %" PRIu64 " bytes used and %" PRIu64
+                      " chunks free but counts %" PRIu64 " and %" PRIu64,
+                      used, free_chunks, alloc->used_bytes, alloc->free_chunks);
 }
 
 static void check_and_free_node(struct table_link *link, void *context)
@@ -192,8 +198,8 @@ static void check_and_free_node(struct table_link *link, void *context)
     struct store_check *check = context;
     struct seen_node *seen = (struct seen_node *)link;
     if (!check->out_of_memory && seen->references != seen->node->references)
-        problem(check, "a map node has %u references but counts %u", seen->references,
-                (uint32_t)seen->node->references);
+        check_problem(check, "a map node has %u references but counts %u", seen->references,
+                      (uint32_t)seen->node->references);
     free(seen);
 }
 
@@ -204,6 +210,7 @@ int store_check_end(struct store_check *check)
     table_each(&check->nodes, check_and_free_node, check);
     table_clear(&check->nodes, &check->budget);
     int status = check->out_of_memory || check->problems->failed ? -ENOMEM : 0;
+    pthread_mutex_unlock(&check->store->turn);
     free(check->references);
     free(check->cells);
     free(check);

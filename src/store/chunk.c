@@ -54,25 +54,30 @@ static bool relocate(struct store *store, struct slot *slot, uint32_t capacity,
         return false;
     if (slot->placement) {
         uint64_t to = placement_of(store, handle)->address;
-        uint64_t from = placement_of(store, slot->placement)->address;
-        device_copy(store->device, to, from, min_u64(skip.start, slot->stored));
-        device_copy(store->device, to + skip.end, from + skip.end,
-                    sub_or_zero(slot->stored, skip.end));
+        placement_copy(store, to, slot->placement, 0, min_u64(skip.start, slot->stored));
+        placement_copy(store, to + skip.end, slot->placement, skip.end,
+                       sub_or_zero(slot->stored, skip.end));
         placement_drop(store, slot->placement);
     }
     slot->placement = handle;
     return true;
 }
 
+static bool writable(const struct store *store, uint32_t handle)
+{
+    return placement_exclusive(store, handle) && placement_of(store, handle)->kind == STORE_RAW;
+}
+
 /*
- * Leaves the slot with a placement of its own that holds `needed` bytes, and `wished` if it has to
- * be placed anew and there is room. The bytes of `skip` may be lost.
+ * Leaves the slot with a raw placement of its own that holds `needed` bytes, and `wished` if it has
+ * to be placed anew and there is room. The bytes of `skip` may be lost.
  */
 static bool make_room(struct store *store, const struct store_file *file, struct slot *slot,
                       struct piece skip, uint32_t needed, uint32_t wished, uint64_t coming)
 {
+    twins_collapse(store, slot);
     const struct placement *old = slot->placement ? placement_of(store, slot->placement) : NULL;
-    bool own = old && old->references == 1;
+    bool own = old && writable(store, slot->placement);
     if (own && old->capacity >= needed)
         return true;
     needed =
@@ -100,6 +105,9 @@ int chunk_claim(struct store *store, struct store_file *file, struct piece piece
     bool after_data = piece.index && map_get(&file->map, piece.index - 1).stored == CHUNK_BYTES;
     uint32_t wished = after_data ? CHUNK_BYTES : slot->placement ? piece.end * 4 : piece.end;
     uint64_t blocks = slot_blocks(store, *slot);
+    /* A log that is synced after each record has done with a chunk that it fills. */
+    bool completes = piece.end == CHUNK_BYTES && slot->stored < CHUNK_BYTES;
+    unsigned heat = completes ? 0 : backlog_heat(store, slot->placement);
     if (!make_room(store, file, slot, piece, piece.end, wished, coming))
         return no_room(store, file, piece.index);
 
@@ -107,6 +115,7 @@ int chunk_claim(struct store *store, struct store_file *file, struct piece piece
     device_zero(store->device, *address + slot->stored, sub_or_zero(piece.start, slot->stored));
     if (piece.end > slot->stored)
         slot->stored = piece.end & INT32_MAX;
+    backlog_add(store, file, *slot, heat);
     file->blocks += slot_blocks(store, *slot) - blocks;
     file->version++;
     return 0;
@@ -121,6 +130,7 @@ int chunk_reserve(struct store *store, struct store_file *file, struct piece pie
     if (!make_room(store, file, slot, (struct piece){.index = piece.index}, piece.end, 0, coming))
         return no_room(store, file, piece.index);
     slot->reserved = 1;
+    backlog_add(store, file, *slot, 0);
     file->blocks += slot_blocks(store, *slot) - blocks;
     return 0;
 }
@@ -138,13 +148,18 @@ int chunk_set(struct store *store, struct store_file *file, uint64_t index, stru
     file->version++;
     placement_hold(store, slot.placement);
     placement_drop(store, place->placement);
+    bool shortened = slot.placement == place->placement && slot.stored < place->stored;
     *place = slot;
     if (!slot.placement)
         map_prune(store, &file->map, index);
+    else if (shortened && writable(store, slot.placement))
+        backlog_add(store, file, slot, backlog_heat(store, slot.placement));
+    else
+        backlog_share(store, slot.placement);
     return 0;
 }
 
-void store_trim(struct store *store, struct store_file *file)
+static void trim(struct store *store, struct store_file *file)
 {
     uint64_t index = sub_or_zero(file->size, 1) / CHUNK_BYTES;
     struct slot last = map_get(&file->map, index);
@@ -153,8 +168,9 @@ void store_trim(struct store *store, struct store_file *file)
     uint32_t capacity = alloc_capacity_for(last.stored);
     if (capacity < placement_of(store, last.placement)->capacity) {
         struct slot *slot = map_edit(store, &file->map, index);
-        if (slot && placement_of(store, slot->placement)->references == 1)
-            relocate(store, slot, capacity, (struct alloc_hint){ALLOC_NONE, 1}, (struct piece){0});
+        if (slot && placement_exclusive(store, slot->placement) &&
+            relocate(store, slot, capacity, (struct alloc_hint){ALLOC_NONE, 1}, (struct piece){0}))
+            backlog_add(store, file, *slot, 0);
     }
     uint64_t whole = hint_for(store, file, index + (capacity == CHUNK_BYTES), 0).after;
     if (whole != ALLOC_NONE) {
@@ -162,4 +178,11 @@ void store_trim(struct store *store, struct store_file *file)
         alloc_end_extent(&store->alloc, whole);
         pthread_mutex_unlock(&store->lock);
     }
+}
+
+void store_trim(struct store *store, struct store_file *file)
+{
+    store_enter(store);
+    trim(store, file);
+    store_leave(store);
 }

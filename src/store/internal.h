@@ -1,4 +1,8 @@
-/* What the files of this layer share. */
+/*
+ * What the files of this layer share.
+ *
+ * Lock order, after the locks of files and of streams: turn, pins, layout, transit, lock.
+ */
 #pragma once
 
 #include <pthread.h>
@@ -6,11 +10,17 @@
 #include "store/alloc.h"
 #include "store/store.h"
 
-/* Where a chunk lies. Maps name it by handle, so moving a shared chunk would change only this. */
+/* Where a chunk lies. Maps name it by handle, so moving a shared chunk changes only this. */
 struct placement {
-    uint64_t address; /* while unused, the next unused handle */
-    uint32_t capacity;
+    uint64_t address;       /* for a twin, its original; while unused, the next unused handle */
+    uint32_t capacity : 24; /* of device memory */
+    uint32_t kind : 8;      /* an enum store_kind, or one of those below */
     _Atomic uint32_t references; /* slots that name it, in nodes and in roots */
+};
+
+enum {
+    PLACEMENT_TWIN = STORE_KIND_COUNT, /* stands for another, which is raw or a blob */
+    PLACEMENT_UNUSED,
 };
 
 #define PLACEMENT_PAGE 1024U
@@ -19,8 +29,18 @@ struct store {
     struct device *device;
     struct budget *budget;
     struct streams *streams;
+    struct packing *packing; /* NULL with neither compression nor deduplication */
 
-    pthread_mutex_t lock;   /* innermost; never held while waiting for the device */
+    pthread_mutex_t turn;     /* of whoever settles or compacts */
+    _Atomic unsigned waiting; /* for a turn; the packer's thread lets them go first */
+    uint64_t wins;            /* turn: times that room was won */
+
+    /* Chunks move only with both held exclusively. */
+    pthread_rwlock_t pins; /* see store_pin() */
+    pthread_rwlock_t
+        layout; /* shared from looking at a placement until its operations are queued */
+
+    pthread_mutex_t lock;   /* never held while waiting for the device */
     struct alloc alloc;     /* lock */
     uint32_t handle_count;  /* lock: all handles ever made, the null one included */
     uint32_t unused_handle; /* lock */
@@ -30,22 +50,97 @@ struct store {
 
 /* store.c */
 
+static inline void store_enter(struct store *store)
+{
+    pthread_rwlock_rdlock(&store->layout);
+}
+
+static inline void store_leave(struct store *store)
+{
+    pthread_rwlock_unlock(&store->layout);
+}
+
+/* Keeps out all that could look at a placement or change one. */
+void store_lock_moves(struct store *store);
+void store_unlock_moves(struct store *store);
+
+/* placement.c */
+
 static inline struct placement *placement_of(const struct store *store, uint32_t handle)
 {
     return &store->pages[handle / PLACEMENT_PAGE][handle % PLACEMENT_PAGE];
 }
 
-/* A handle with one reference, or 0 if there is no room. */
+/* The placement that has the contents. */
+static inline uint32_t placement_resolve(const struct store *store, uint32_t handle)
+{
+    const struct placement *placement = placement_of(store, handle);
+    return placement->kind == PLACEMENT_TWIN ? (uint32_t)placement->address : handle;
+}
+
+static inline struct alloc_block placement_block(const struct placement *placement)
+{
+    return (struct alloc_block){placement->address, placement->capacity};
+}
+
+static inline void placement_set(struct placement *placement, unsigned kind,
+                                 struct alloc_block block)
+{
+    placement->address = block.address;
+    placement->capacity = block.capacity & 0xffffff;
+    placement->kind = kind & 0xff;
+}
+
+/* A raw one with one reference, or 0 if there is no room. */
 uint32_t placement_create(struct store *store, uint32_t capacity, struct alloc_hint hint);
 
-/* The null handle is allowed in these two. */
+/* The null handle is allowed in these three. */
 void placement_hold(struct store *store, uint32_t handle);
 void placement_drop(struct store *store, uint32_t handle);
 
-/* See alloc_widen(). The caller has the only reference. */
+/* Whether one slot alone reaches it. */
+bool placement_exclusive(const struct store *store, uint32_t handle);
+
+/* Under the lock: frees its memory and its handle. */
+void placement_free(struct store *store, uint32_t handle);
+
+/* See alloc_widen(). The placement is raw and exclusive. */
 bool placement_widen(struct store *store, uint32_t handle, uint32_t capacity);
 
-/* chunk.c */
+/* Queues a copy of some of its contents, whatever its kind. */
+void placement_copy(struct store *store, uint64_t to, uint32_t handle, uint32_t offset,
+                    uint64_t length);
+
+/* Of its first `length` bytes. The placement is no twin. */
+bool placement_poisoned(struct store *store, uint32_t handle, uint32_t length);
+
+/* backlog.c and twins.c. These do nothing on a volume that does not pack. */
+
+/* The heat that a write would give it. The null handle is allowed. */
+unsigned backlog_heat(struct store *store, uint32_t handle);
+
+/* Before new contents are queued for the slot's placement, which is raw and exclusive. */
+void backlog_add(struct store *store, const struct store_file *file, struct slot slot,
+                 unsigned heat);
+
+/* Another file now has it too. */
+void backlog_share(struct store *store, uint32_t handle);
+
+/* If the slot alone keeps a twin, and that alone its original, gives it the original. */
+void twins_collapse(struct store *store, struct slot *slot);
+
+/* compact.c */
+
+enum effort {
+    EFFORT_CHEAP,  /* all that is won with little copying */
+    EFFORT_ENOUGH, /* until a chunk is free */
+    EFFORT_ALL,
+};
+
+/* Under store->turn. */
+void compact(struct store *store, enum effort effort);
+
+/* chunk.c; under store->layout */
 
 /* The part of a byte range that lies in its first chunk. */
 struct piece {
@@ -80,3 +175,12 @@ int chunk_set(struct store *store, struct store_file *file, uint64_t index, stru
 
 struct streams *streams_create(struct device *device);
 void streams_destroy(struct streams *streams);
+
+/* read.c */
+
+/*
+ * Queues the fetch of a blob into `packed`, if the range lies in that one and is not unpacked on
+ * the device already. Returns the blob's bytes, or else 0.
+ */
+uint32_t store_read_blob(struct store *store, const struct store_file *file, uint64_t offset,
+                         uint64_t length, char *packed, struct device_wait *wait);

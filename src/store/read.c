@@ -2,7 +2,11 @@
 #include <errno.h>
 #include <string.h>
 
-#include "store/internal.h"
+#include "store/packing.h"
+
+/* A launch takes as long for one blob as for many, so a file read in order is unpacked ahead. */
+#define AHEAD_FACTOR 4
+#define AHEAD_CHUNKS (TRANSIT_CHUNKS / 4)
 
 void store_iter_init(struct store_iter *iter, struct store *store, const struct store_file *file,
                      uint64_t first_index)
@@ -18,57 +22,149 @@ bool store_iter_next(struct store_iter *iter, struct store_chunk *chunk)
     uint64_t index = map_next(&iter->cursor, iter->next, &slot);
     if (index == MAP_END)
         return false;
-    const struct placement *placement = placement_of(iter->store, slot.placement);
-    *chunk = (struct store_chunk){
-        .index = index,
-        .address = placement->address,
-        .stored = slot.stored,
-        .capacity = placement->capacity,
-        .reserved = slot.reserved,
-        .shared = atomic_load_explicit(&placement->references, memory_order_relaxed) >
-                  iter->own_references,
-    };
+    const struct store *store = iter->store;
+    uint32_t handle = placement_resolve(store, slot.placement);
+    const struct placement *placement = placement_of(store, handle);
+    chunk->index = index;
+    chunk->kind = placement->kind;
+    chunk->address = placement->address;
+    if (chunk->kind == STORE_LZ4)
+        chunk->blob = blob_of(store, handle);
+    chunk->stored = slot.stored;
+    chunk->capacity = placement->capacity;
+    chunk->reserved = slot.reserved;
+    chunk->shared =
+        placement_of(store, slot.placement)->references > iter->own_references ||
+        (store->packing && detail_of(store, handle)->twins + (placement->references > 0) > 1);
     iter->next = index + 1;
     return true;
+}
+
+/* The chunk's blob, or 0 if it has none. */
+static uint32_t blob_in(const struct store *store, struct slot slot)
+{
+    uint32_t handle = slot.placement ? placement_resolve(store, slot.placement) : 0;
+    return handle && placement_of(store, handle)->kind == STORE_LZ4 ? handle : 0;
+}
+
+/* A read in the making. */
+struct reading {
+    struct store *store;
+    const struct store_file *file;
+    uint64_t offset, end;
+    char *bytes;
+    struct device_wait *wait;
+    uint64_t sent, done, extent; /* [sent, done) of the range lies at `extent`, and is not queued */
+    bool in_transit;
+};
+
+static void send_extent(struct reading *reading)
+{
+    device_read(reading->store->device, reading->extent, reading->bytes + reading->sent,
+                reading->done - reading->sent, reading->wait);
+    reading->extent += reading->done - reading->sent;
+    reading->sent = reading->done;
+}
+
+/* Unpacks the blobs from `index` on that the read needs, or that the next is likely to. */
+static void unpack_from(struct reading *reading, uint64_t index)
+{
+    struct store *store = reading->store;
+    const struct map *map = &reading->file->map;
+    uint64_t count = div_up(reading->end, CHUNK_BYTES) - index;
+    uint32_t before = index ? blob_in(store, map_get(map, index - 1)) : 0;
+    if (before && transit_find(store, before))
+        count = max_u64(count, (reading->end - reading->offset) / CHUNK_BYTES * AHEAD_FACTOR);
+    for (uint64_t end = index + min_u64(count, AHEAD_CHUNKS); index < end; index++) {
+        uint32_t handle = blob_in(store, map_get(map, index));
+        if (handle)
+            transit_unpack(store, handle);
+    }
+}
+
+static uint64_t unpacked_address(struct reading *reading, uint64_t index, uint32_t handle)
+{
+    if (!reading->in_transit)
+        transit_begin(reading->store);
+    reading->in_transit = true;
+    uint64_t address = transit_find(reading->store, handle);
+    if (address)
+        return address;
+    send_extent(reading);
+    unpack_from(reading, index);
+    return transit_unpack(reading->store, handle);
+}
+
+static void read_chunk(struct reading *reading, uint64_t index, struct slot slot)
+{
+    uint32_t handle = placement_resolve(reading->store, slot.placement);
+    const struct placement *placement = placement_of(reading->store, handle);
+    uint64_t base = index * CHUNK_BYTES;
+    uint64_t from = max_u64(base, reading->offset), to = min_u64(base + slot.stored, reading->end);
+    if (from >= to || placement->kind == STORE_ZERO)
+        return;
+    uint64_t address = from - base +
+                       (placement->kind == STORE_RAW ? placement->address
+                                                     : unpacked_address(reading, index, handle));
+    if (from - reading->offset != reading->done ||
+        address != reading->extent + (reading->done - reading->sent)) {
+        send_extent(reading);
+        reading->sent = from - reading->offset;
+        reading->extent = address;
+        memset(reading->bytes + reading->done, 0, reading->sent - reading->done);
+    }
+    reading->done = to - reading->offset;
 }
 
 void store_read(struct store *store, const struct store_file *file, uint64_t offset, void *data,
                 size_t length, struct device_wait *wait)
 {
-    char *bytes = data;
-    uint64_t end = offset + length;
-    uint64_t sent = 0, done = 0, extent = 0; /* [sent, done) of the range lies at `extent` */
-    struct store_iter iter;
-    struct store_chunk chunk;
-    store_iter_init(&iter, store, file, offset / CHUNK_BYTES);
-    while (done < length && store_iter_next(&iter, &chunk) && chunk.index * CHUNK_BYTES < end) {
-        uint64_t base = chunk.index * CHUNK_BYTES;
-        uint64_t from = max_u64(base, offset), to = min_u64(base + chunk.stored, end);
-        if (from >= to)
-            continue;
-        uint64_t address = chunk.address + (from - base);
-        if (from - offset != done || address != extent + (done - sent)) {
-            device_read(store->device, extent, bytes + sent, done - sent, wait);
-            sent = from - offset;
-            extent = address;
-            memset(bytes + done, 0, sent - done);
-        }
-        done = to - offset;
-    }
-    device_read(store->device, extent, bytes + sent, done - sent, wait);
-    memset(bytes + done, 0, length - done);
+    struct reading reading = {store, file, offset, offset + length, data, wait, .sent = 0};
+    struct map_cursor cursor = {.map = &file->map};
+    struct slot slot;
+    uint64_t end = div_up(reading.end, CHUNK_BYTES);
+    store_enter(store);
+    for (uint64_t index = offset / CHUNK_BYTES;
+         index < end && (index = map_next(&cursor, index, &slot)) < end; index++)
+        read_chunk(&reading, index, slot);
+    send_extent(&reading);
+    if (reading.in_transit)
+        transit_end(store);
+    store_leave(store);
+    memset(reading.bytes + reading.done, 0, length - reading.done);
 }
 
-int64_t store_seek(struct store *store, const struct store_file *file, uint64_t offset, bool data)
+uint32_t store_read_blob(struct store *store, const struct store_file *file, uint64_t offset,
+                         uint64_t length, char *packed, struct device_wait *wait)
+{
+    struct slot slot = map_get(&file->map, offset / CHUNK_BYTES);
+    if (offset % CHUNK_BYTES + length > slot.stored)
+        return 0;
+    struct device_blob blob = {0};
+    store_enter(store);
+    uint32_t handle = blob_in(store, slot);
+    if (handle) {
+        transit_begin(store);
+        if (!transit_find(store, handle))
+            blob = blob_of(store, handle);
+        transit_end(store);
+    }
+    device_read(store->device, blob.head, packed, blob.head_bytes, wait);
+    device_read(store->device, blob.tail, packed + blob.head_bytes, blob.tail_bytes, wait);
+    store_leave(store);
+    return blob_bytes(blob);
+}
+
+int64_t store_seek(const struct store_file *file, uint64_t offset, bool data)
 {
     if (offset >= file->size)
         return -ENXIO;
-    struct store_iter iter;
-    struct store_chunk chunk;
-    store_iter_init(&iter, store, file, offset / CHUNK_BYTES);
-    while (store_iter_next(&iter, &chunk)) {
-        uint64_t start = chunk.index * CHUNK_BYTES;
-        uint64_t end = start + round_up(chunk.stored, STORE_BLOCK_BYTES);
+    struct map_cursor cursor = {.map = &file->map};
+    struct slot slot;
+    for (uint64_t index = offset / CHUNK_BYTES;
+         (index = map_next(&cursor, index, &slot)) != MAP_END; index++) {
+        uint64_t start = index * CHUNK_BYTES;
+        uint64_t end = start + round_up(slot.stored, STORE_BLOCK_BYTES);
         if (data && end > max_u64(start, offset))
             return (int64_t)max_u64(start, offset);
         if (!data && start > offset)
@@ -79,15 +175,16 @@ int64_t store_seek(struct store *store, const struct store_file *file, uint64_t 
     return data ? -ENXIO : (int64_t)min_u64(offset, file->size);
 }
 
-bool store_damaged(struct store *store, const struct store_file *file)
+bool store_damaged(struct store *store, const struct store_file *file, uint64_t first, uint64_t end)
 {
     if (!device_poison_epoch(store->device))
         return false;
-    struct store_iter iter;
-    struct store_chunk chunk;
-    store_iter_init(&iter, store, file, 0);
-    while (store_iter_next(&iter, &chunk))
-        if (device_poisoned(store->device, chunk.address, chunk.stored))
-            return true;
-    return false;
+    struct map_cursor cursor = {.map = &file->map};
+    struct slot slot;
+    bool damaged = false;
+    store_enter(store);
+    for (; !damaged && (first = map_next(&cursor, first, &slot)) < end; first++)
+        damaged = placement_poisoned(store, placement_resolve(store, slot.placement), slot.stored);
+    store_leave(store);
+    return damaged;
 }

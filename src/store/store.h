@@ -27,12 +27,46 @@ struct store_file {
     bool frozen;
 };
 
+struct store_features {
+    bool compress, dedup;
+    uint64_t ignored_fingerprint_bits; /* lets a test make fingerprints collide */
+};
+
+/* The `extra_scratch` that the device needs for these. */
+uint64_t store_scratch_bytes(uint64_t volume_bytes, struct store_features features);
+
 /* Manages all of a committed device. Maps and records are charged to `budget`. NULL on failure. */
-struct store *store_create(struct device *device, struct budget *budget);
+struct store *store_create(struct device *device, struct budget *budget,
+                           struct store_features features);
 void store_destroy(struct store *store);
 
 struct device *store_device(const struct store *store);
-uint64_t store_used_bytes(struct store *store);
+
+/* Bytes that would be in use too without each. Chunks that `cp` shares are not counted. */
+struct store_savings {
+    uint64_t compress, dedup, zeros;
+};
+
+struct store_usage {
+    uint64_t used_bytes;
+    uint64_t stranded_bytes;  /* free, but in part-used chunks */
+    uint64_t unsettled_bytes; /* written, and not yet looked at for packing and sharing */
+    struct store_features features;
+    struct store_savings savings;
+};
+
+struct store_usage store_usage(struct store *store);
+
+/* These two wait for the device, so call them with no file locked. */
+
+/* Packs and shares what has been written to the file, but for chunks that are reserved or hot. */
+void store_settle(struct store *store, const struct store_file *file);
+
+/*
+ * Packs, shares and compacts until some room is won or, if `thorough`, until no more can be.
+ * Returns whether anybody has won any since the last call with `*wins_seen`, which starts as 0.
+ */
+bool store_make_room(struct store *store, uint64_t *wins_seen, bool thorough);
 
 /* Changing a file */
 
@@ -66,8 +100,9 @@ void store_drop(struct store *store, struct store_file *file);
 /* A copy that later changes do not reach, in constant time. End it with store_drop(). */
 struct store_file store_freeze(struct store *store, const struct store_file *file);
 
-/* Whether a completed transfer failed and left part of the file unreadable. */
-bool store_damaged(struct store *store, const struct store_file *file);
+/* Whether a completed transfer failed and left part of the chunks [first, end) unreadable. */
+bool store_damaged(struct store *store, const struct store_file *file, uint64_t first,
+                   uint64_t end);
 
 /* Reading a file */
 
@@ -76,20 +111,39 @@ void store_read(struct store *store, const struct store_file *file, uint64_t off
                 size_t length, struct device_wait *wait);
 
 /* The next data, or else hole, at or after `offset`; -ENXIO as for lseek. */
-int64_t store_seek(struct store *store, const struct store_file *file, uint64_t offset, bool data);
+int64_t store_seek(const struct store_file *file, uint64_t offset, bool data);
 
-/* One chunk of a file. Its first `stored` bytes are at `address`; all after them are zeros. */
+enum store_kind {
+    STORE_RAW,
+    STORE_LZ4,
+    STORE_ZERO,
+    STORE_KIND_COUNT,
+};
+
+/* One chunk of a file. All after its first `stored` bytes are zeros. */
 struct store_chunk {
     uint64_t index;
+    enum store_kind kind;
     uint64_t address;
+    struct device_blob blob; /* STORE_LZ4 */
     uint32_t stored;
-    uint32_t
-        capacity; /* CHUNK_BYTES or a size class: at least 1 KiB, and `address` is a multiple */
+    uint32_t capacity; /* if raw, a power of two from 1 KiB on, and `address` is a multiple */
     bool reserved;
     bool shared; /* with another chunk, of any file */
 };
 
-/* Visits the chunks that hold memory, in order; those that it skips are holes. */
+/*
+ * Keeps all chunks where they are, from looking at them until the work on them is queued. Packing
+ * waits meanwhile, so keep it brief; and a thread must not hold it twice.
+ */
+void store_pin(struct store *store);
+void store_unpin(struct store *store);
+
+/* Scratch for jobs to unpack blobs into, and its size; none on a volume that does not compress. */
+#define STORE_LANDINGS 2
+uint64_t store_landing(const struct store *store, unsigned index, uint64_t *bytes);
+
+/* Visits the chunks that are no holes, in order. The store must be pinned during each step. */
 struct store_iter {
     struct store *store;
     struct map_cursor cursor;
@@ -104,7 +158,7 @@ bool store_iter_next(struct store_iter *iter, struct store_chunk *chunk);
 /* Checking */
 
 /*
- * With nothing changing the store: begin, give every file (frozen ones too) to store_check_file(),
+ * With nothing changing any file: begin, give every file (frozen ones too) to store_check_file(),
  * and end. Each disagreement adds a line to `problems`.
  */
 struct store_check;

@@ -1,6 +1,7 @@
 #include "store/stream.h"
 
 #include <errno.h>
+#include <lz4.h>
 #include <stdlib.h>
 
 #include "store/internal.h"
@@ -10,6 +11,9 @@
 #define STREAM_COUNT 12
 #define BLOCK_BYTES STAGING_BYTES /* so a read touches at most two */
 #define STREAM_BLOCKS 3
+
+/* Up to this, fetching a blob and unpacking it here is quicker than a launch. */
+#define LONE_READ_BYTES (16 * KIB)
 
 #define STREAK_NEEDED 2
 #define STREAK_PENALTY 64            /* reads, for a descriptor whose stream did not pay */
@@ -162,9 +166,26 @@ void stream_begin(struct store *store, const struct store_file *file, struct str
         }
         read->reader->streak = -STREAK_PENALTY;
     }
-    store_read(store, file, read->offset, read->buffer, length, &read->own_wait);
+    char *bytes = read->buffer;
+    if (store->packing && read->spacious && length <= LONE_READ_BYTES)
+        read->blob_bytes = store_read_blob(store, file, read->offset, length, bytes + CHUNK_BYTES,
+                                           &read->own_wait);
+    if (read->blob_bytes)
+        bytes += read->offset % CHUNK_BYTES;
+    else
+        store_read(store, file, read->offset, bytes, length, &read->own_wait);
     read->waits[0] = &read->own_wait;
-    read->parts[read->part_count++] = (struct iovec){read->buffer, length};
+    read->parts[read->part_count++] = (struct iovec){bytes, length};
+}
+
+static int unpack_here(const struct stream_read *read)
+{
+    char *chunk = read->buffer;
+    int wanted = (int)(read->offset % CHUNK_BYTES + read->parts[0].iov_len);
+    trace_count(TRACE_READ_UNPACKED_ON_HOST, read->parts[0].iov_len);
+    int got = LZ4_decompress_safe_partial(chunk + CHUNK_BYTES, chunk, (int)read->blob_bytes, wanted,
+                                          CHUNK_BYTES);
+    return got < wanted ? -EIO : 0;
 }
 
 ssize_t stream_wait(struct store *store, struct stream_read *read)
@@ -175,6 +196,8 @@ ssize_t stream_wait(struct store *store, struct stream_read *read)
         status = device_wait(store->device, read->waits[i]) ? -EIO : status;
         length += read->parts[i].iov_len;
     }
+    if (!status && read->blob_bytes)
+        status = unpack_here(read);
     if (status && read->stream)
         forget_blocks(read->stream);
     return status ? status : (ssize_t)length;

@@ -22,6 +22,7 @@ struct stream_read {
     uint64_t offset;
     size_t length; /* at most STAGING_BYTES */
     void *buffer;
+    bool spacious; /* the buffer has STAGING_BYTES, whatever the length */
 
     /* The bytes, up to the end of the file: in `buffer`, or in lent blocks. */
     struct iovec parts[2];
@@ -31,6 +32,7 @@ struct stream_read {
     struct stream *stream;
     struct device_wait *waits[2];
     struct device_wait own_wait;
+    uint32_t blob_bytes; /* if not 0, that is what is being fetched */
 };
 
 /* The only step that needs the file to stand still. Take no lock from here to stream_end(). */

@@ -18,6 +18,7 @@ ssize_t store_write(struct store *store, struct store_file *file, uint64_t offse
     const char *bytes = data;
     uint64_t done = 0, sent = 0, extent = 0;
     int status = 0;
+    store_enter(store);
     while (done < length) {
         struct piece piece = piece_at(offset + done, length - done);
         uint64_t address;
@@ -32,6 +33,7 @@ ssize_t store_write(struct store *store, struct store_file *file, uint64_t offse
         done += piece.end - piece.start;
     }
     device_write(store->device, extent, bytes + sent, done - sent, holder);
+    store_leave(store);
     return finish(file, offset, done, status);
 }
 
@@ -57,23 +59,28 @@ int store_clear(struct store *store, struct store_file *file, uint64_t offset, u
                 bool release)
 {
     uint64_t end = offset + length;
-    int status = 0;
-    while (!status && offset < end) {
+    while (offset < end) {
         struct slot slot;
         uint64_t index =
             map_next(&(struct map_cursor){.map = &file->map}, offset / CHUNK_BYTES, &slot);
         if (index == MAP_END || index * CHUNK_BYTES >= end)
             break;
         offset = max_u64(offset, index * CHUNK_BYTES);
-        status = clear_piece(store, file, piece_at(offset, end - offset), slot, release);
+        store_enter(store);
+        int status = clear_piece(store, file, piece_at(offset, end - offset), slot, release);
+        store_leave(store);
+        if (status)
+            return status;
         offset = (index + 1) * CHUNK_BYTES;
     }
-    return status;
+    return 0;
 }
 
 void store_drop(struct store *store, struct store_file *file)
 {
+    store_enter(store);
     map_release(store, &file->map);
+    store_leave(store);
     file->size = file->blocks = 0;
     file->version++;
 }
@@ -107,14 +114,18 @@ int store_reserve(struct store *store, struct store_file *file, uint64_t offset,
     int status = 0;
     for (uint64_t done = 0; !status && done < length;) {
         struct piece piece = piece_at(offset + done, length - done);
+        store_enter(store);
         if (!map_get(&file->map, piece.index).placement && !BUF_PUSH(&filled, piece.index))
             status = -ENOMEM;
         else
             status = chunk_reserve(store, file, piece, length - done);
+        store_leave(store);
         done += piece.end - piece.start;
     }
+    store_enter(store);
     for (size_t i = 0; status && i < BUF_COUNT(&filled, uint64_t); i++)
         chunk_set(store, file, BUF_ITEMS(&filled, uint64_t)[i], (struct slot){0});
+    store_leave(store);
     buf_free(&filled);
     return status;
 }
@@ -141,11 +152,11 @@ static int copy_piece(struct store *store, struct store_file *to, struct piece t
             return status;
         /* Within one chunk, the claim may have moved the source. */
         slot = map_get(&from->map, source.index);
-        device_copy(store->device, address + target.start,
-                    placement_of(store, slot.placement)->address + source.start, stored);
+        placement_copy(store, address + target.start, slot.placement, source.start, stored);
     }
-    return store_clear(store, to, target.index * CHUNK_BYTES + copied.end, target.end - copied.end,
-                       false);
+    struct piece rest = {target.index, copied.end, target.end};
+    old = map_get(&to->map, target.index);
+    return old.placement && rest.start < rest.end ? clear_piece(store, to, rest, old, false) : 0;
 }
 
 ssize_t store_copy(struct store *store, struct store_file *to, uint64_t to_offset,
@@ -158,7 +169,9 @@ ssize_t store_copy(struct store *store, struct store_file *to, uint64_t to_offse
         struct piece source = piece_at(from_offset + done, length - done);
         struct piece target = piece_at(to_offset + done, source.end - source.start);
         source.end = source.start + (target.end - target.start);
+        store_enter(store);
         status = copy_piece(store, to, target, from, source, length - done);
+        store_leave(store);
         if (status)
             break;
         done += target.end - target.start;

@@ -21,6 +21,10 @@
     X(DEVICE_SCATTER, "device_scatter", false)                                                     \
     X(DEVICE_COPY, "device_copy", false)                                                           \
     X(DEVICE_ZERO, "device_zero", false)                                                           \
+    X(DEVICE_UNPACK, "device_unpack", false)                                                       \
+    X(READ_UNPACKED_ON_HOST, "read_unpacked_on_host", false)                                       \
+    X(PACK, "pack", true)                                                                          \
+    X(COMPACT, "compact", false)                                                                   \
     X(JOB_LAUNCH, "job_launch", true)
 
 #define TRACE_ENUM(id, name, timed) TRACE_##id,

@@ -54,8 +54,8 @@ static struct fixture fixture;
 
 static int set_up(void **state)
 {
-    (void)state;
-    fixture_open(&fixture, 8 * MIB, 0);
+    fixture_open_with(&fixture, 8 * MIB, 0,
+                      (struct store_features){.compress = *state, .dedup = *state});
     return device_await_kernel(fixture.device, KERNEL_MOVE, 120 * SECOND);
 }
 
@@ -64,12 +64,6 @@ static int tear_down(void **state)
     (void)state;
     fixture_close(&fixture);
     return 0;
-}
-
-static void delete_file(const char *name, struct inode *inode)
-{
-    assert_int_equal(fs_remove(fixture.fs, fixture.root, name, false), 0);
-    fs_forget(fixture.fs, inode, 1);
 }
 
 static void a_failed_write_poisons_its_range_alone(void **state)
@@ -101,8 +95,8 @@ static void a_failed_write_poisons_its_range_alone(void **state)
     assert_int_equal(fs_sync(fixture.fs, file), 0);
     assert_int_equal(fixture_read(&fixture, file, NULL, 0, back, sizeof back), sizeof back);
     assert_memory_equal(back, data, sizeof data);
-    delete_file("file", file);
-    delete_file("other", other);
+    fixture_delete(&fixture, "file", file);
+    fixture_delete(&fixture, "other", other);
 }
 
 struct tracked {
@@ -114,7 +108,7 @@ static unsigned errors_seen;
 
 static void tracked_write(struct tracked *file, uint64_t *random, uint64_t offset, size_t length)
 {
-    fixture_fill(random, file->bytes + offset, length);
+    fixture_fill_text(random, file->bytes + offset, length);
     struct fs_write write = {.offset = offset, .data = file->bytes + offset, .length = length};
     ssize_t result;
     while ((result = fs_write(fixture.fs, file->inode, &write, NULL)) == -EIO)
@@ -167,22 +161,40 @@ static void workload(uint64_t seed)
         tracked_write(&second, &seed, i * 7 % 24 * 10000, 1000);
     verify(&first);
     verify(&second);
-    delete_file("first", first.inode);
-    delete_file("second", second.inode);
+    fixture_delete(&fixture, "first", first.inode);
+    fixture_delete(&fixture, "second", second.inode);
+}
+
+/* Fingerprints, compares, packs, unpacks, and closes gaps between blobs. */
+static void packing_workload(uint64_t seed)
+{
+    static struct tracked files[3];
+    const char *const names[] = {"first", "second", "same"};
+    for (size_t i = 0; i < ARRAY_LEN(files); i++) {
+        files[i] = (struct tracked){.inode = fixture_file(&fixture, names[i])};
+        tracked_write(&files[i], &(uint64_t){seed << 32 | (i ? 1U << 31 : 0)}, 0, FILE_BYTES);
+        errors_seen += fs_sync(fixture.fs, files[i].inode) == -EIO;
+    }
+    fixture_delete(&fixture, names[0], files[0].inode);
+    store_make_room(fs_store(fixture.fs), &(uint64_t){0}, true);
+    tracked_write(&files[2], &seed, 70000, 10);
+    for (size_t i = 1; i < ARRAY_LEN(files); i++) {
+        verify(&files[i]);
+        fixture_delete(&fixture, names[i], files[i].inode);
+    }
 }
 
 static void fail_each_command_in_turn(void **state)
 {
-    (void)state;
     int faults = 0;
     for (;; faults++) {
         errors_seen = 0;
         countdown = faults + 1;
-        workload((uint64_t)faults);
+        (*state ? packing_workload : workload)((uint64_t)faults);
         if (countdown)
             break;
         fixture_check(&fixture);
-        assert_int_equal(fs_usage(fixture.fs).used_bytes, 0);
+        assert_int_equal(fs_usage(fixture.fs).store.used_bytes, 0);
         assert_int_equal(device_stats(fixture.device).errors, faults + 1);
     }
     countdown = 0;
@@ -195,6 +207,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_failed_write_poisons_its_range_alone, set_up, tear_down),
         cmocka_unit_test_setup_teardown(fail_each_command_in_turn, set_up, tear_down),
+        {"fail_each_command_of_packing", fail_each_command_in_turn, set_up, tear_down, &fixture},
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

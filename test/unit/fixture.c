@@ -7,13 +7,21 @@ const struct caller fixture_root = {0};
 
 void fixture_open(struct fixture *fixture, uint64_t bytes, uint64_t slab_bytes)
 {
+    fixture_open_with(fixture, bytes, slab_bytes, (struct store_features){0});
+}
+
+void fixture_open_with(struct fixture *fixture, uint64_t bytes, uint64_t slab_bytes,
+                       struct store_features features)
+{
+    struct device_sizing sizing = {bytes, slab_bytes, false, store_scratch_bytes(bytes, features)};
     const char *spec = getenv("VRAMFS_TEST_DEVICE");
     struct error error;
     if (device_open(spec ? spec : "cpu", &fixture->device, &error) ||
-        device_commit(fixture->device, (struct device_sizing){bytes, slab_bytes, false}, &error))
+        device_commit(fixture->device, sizing, &error))
         fail_msg("%s", error.text);
     device_compile(fixture->device);
-    fixture->fs = fs_create(fixture->device, &(struct fs_config){.root_mode = 0755});
+    fixture->fs =
+        fs_create(fixture->device, &(struct fs_config){.root_mode = 0755, .features = features});
     assert_non_null(fixture->fs);
     fixture->root = fs_inode(fixture->fs, FS_ROOT_INO);
 }
@@ -23,6 +31,15 @@ void fixture_check(struct fixture *fixture)
     struct buf problems = {0};
     assert_int_equal(fs_check(fixture->fs, &problems), 0);
     assert_string_equal(buf_string(&problems), "");
+}
+
+void fixture_expect_problem(struct fixture *fixture, const char *words)
+{
+    struct buf problems = {0};
+    assert_int_equal(fs_check(fixture->fs, &problems), 0);
+    if (!strstr(buf_string(&problems), words))
+        fail_msg("expected '%s' in: %s", words, buf_string(&problems));
+    buf_free(&problems);
 }
 
 void fixture_close(struct fixture *fixture)
@@ -77,6 +94,24 @@ ssize_t fixture_read(struct fixture *fixture, struct inode *inode, struct stream
     return (ssize_t)done;
 }
 
+ssize_t fixture_request(struct fixture *fixture, struct inode *inode, struct stream_reader *reader,
+                        uint64_t offset, void *data, size_t length)
+{
+    struct staging *staging = device_staging(fixture->device);
+    struct stream_read read = {reader, offset, length, staging->data, .spacious = true};
+    ssize_t got = read_once(fixture, inode, &read);
+    if (got > 0)
+        memcpy(data, staging->data, (size_t)got);
+    staging_put(staging);
+    return got;
+}
+
+void fixture_delete(struct fixture *fixture, const char *name, struct inode *inode)
+{
+    assert_int_equal(fs_remove(fixture->fs, fixture->root, name, false), 0);
+    fs_forget(fixture->fs, inode, 1);
+}
+
 /* SplitMix64. */
 uint64_t fixture_random(uint64_t *state)
 {
@@ -91,5 +126,13 @@ void fixture_fill(uint64_t *state, void *data, size_t length)
     for (size_t at = 0; at < length; at += sizeof(uint64_t)) {
         uint64_t word = fixture_random(state);
         memcpy((char *)data + at, &word, min_u64(sizeof word, length - at));
+    }
+}
+
+void fixture_fill_text(uint64_t *state, void *data, size_t length)
+{
+    for (size_t at = 0; at < length; at += 2 * sizeof(uint64_t)) {
+        uint64_t word = fixture_random(state) % 64;
+        fixture_fill(&word, (char *)data + at, min_u64(2 * sizeof(uint64_t), length - at));
     }
 }

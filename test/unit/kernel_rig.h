@@ -30,7 +30,7 @@ static inline int rig_open(void **state)
 {
     (void)state;
     const char *spec = getenv("VRAMFS_TEST_DEVICE");
-    struct device_sizing sizing = {(uint64_t)RIG_CELLS * RIG_CELL_BYTES, MIB, false};
+    struct device_sizing sizing = {(uint64_t)RIG_CELLS * RIG_CELL_BYTES, MIB, .fit = false};
     struct error error;
     if (device_open(spec ? spec : "cpu", &rig.device, &error))
         fail_msg("%s", error.text);

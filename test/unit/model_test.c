@@ -27,6 +27,8 @@ struct model {
     uint64_t reach; /* files stay below this size */
     bool may_fill;  /* ENOSPC is an accepted answer */
     unsigned steps, refusals;
+    struct store_features features; /* the first model's count */
+    struct store_savings most;      /* that were seen */
     struct plain files[FILES];
     char *buffer;
     struct view *view; /* of the first file, which then held `frozen` */
@@ -74,11 +76,26 @@ static void put(struct plain *file, uint64_t offset, const char *data, uint64_t 
         file->size = max_u64(file->size, offset + length);
 }
 
+/* Random bytes, text, zeros, or what some other file has in the same place of a chunk. */
+static void make_data(struct model *model, char *data, uint64_t offset, uint64_t length)
+{
+    const struct plain *other = &model->files[below(model, FILES)];
+    uint64_t kind = below(model, 8);
+    if (kind < 2)
+        fixture_fill(&model->random, data, length);
+    else if (kind < 5)
+        fixture_fill_text(&model->random, data, length);
+    else if (kind < 6)
+        memset(data, 0, length);
+    else
+        memcpy(data, other->bytes + offset % CHUNK_BYTES, length);
+}
+
 static void do_write(struct model *model, struct plain *file, uint64_t offset, uint64_t length)
 {
     struct staging *staging = device_staging(model->fixture->device);
     length = min_u64(length, STAGING_BYTES);
-    fixture_fill(&model->random, staging->data, length);
+    make_data(model, staging->data, offset, length);
     struct fs_write write = {offset, staging->data, length, below(model, 2) ? staging : NULL,
                              false};
     ssize_t result = fs_write(model->fixture->fs, file->inode, &write, NULL);
@@ -89,9 +106,10 @@ static void do_write(struct model *model, struct plain *file, uint64_t offset, u
 static void do_read(struct model *model, struct plain *file, uint64_t offset, uint64_t length)
 {
     uint64_t expected = min_u64(length, sub_or_zero(file->size, offset));
-    assert_int_equal(
-        fixture_read(model->fixture, file->inode, &file->reader, offset, model->buffer, length),
-        expected);
+    bool at_once = length <= STAGING_BYTES && below(model, 2);
+    assert_int_equal((at_once ? fixture_request : fixture_read)(
+                         model->fixture, file->inode, &file->reader, offset, model->buffer, length),
+                     expected);
     assert_true(!memcmp(model->buffer, file->bytes + offset, expected));
 }
 
@@ -156,15 +174,15 @@ static void do_copy(struct model *model, struct plain *file, uint64_t offset, ui
 }
 
 /* Whatever SEEK_HOLE calls a hole must be zeros. */
-static void do_seek(struct model *model, struct plain *file, uint64_t offset)
+static void do_seek(struct plain *file, uint64_t offset)
 {
-    int64_t hole = fs_seek(model->fixture->fs, file->inode, offset, false);
+    int64_t hole = fs_seek(file->inode, offset, false);
     if (offset >= file->size) {
         assert_int_equal(hole, -ENXIO);
         return;
     }
     assert_in_range(hole, offset, file->size);
-    int64_t data = fs_seek(model->fixture->fs, file->inode, (uint64_t)hole, true);
+    int64_t data = fs_seek(file->inode, (uint64_t)hole, true);
     uint64_t end = data == -ENXIO ? file->size : (uint64_t)data;
     assert_true(end > (uint64_t)hole || end == file->size);
     char any = 0;
@@ -194,6 +212,15 @@ static void toggle_view(struct model *model)
     model->view = NULL;
 }
 
+static void do_sync(struct model *model, struct plain *file)
+{
+    assert_int_equal(fs_sync(model->fixture->fs, file->inode), 0);
+    struct store_savings now = fs_usage(model->fixture->fs).store.savings, *most = &model->most;
+    *most =
+        (struct store_savings){max_u64(most->compress, now.compress),
+                               max_u64(most->dedup, now.dedup), max_u64(most->zeros, now.zeros)};
+}
+
 static void step(struct model *model)
 {
     struct plain *file = &model->files[below(model, FILES)];
@@ -204,6 +231,8 @@ static void step(struct model *model)
     } else if (choice < 30) { /* enough at once to be scattered by the kernel */
         for (int i = 0; i < 20; i++)
             do_write(model, file, below(model, model->reach - 5000), below(model, 5000));
+    } else if (choice < 37) {
+        do_sync(model, file);
     } else if (choice < 50) {
         do_read(model, file, offset, length);
     } else if (choice < 52) {
@@ -215,7 +244,7 @@ static void step(struct model *model)
     } else if (choice < 87) {
         do_copy(model, file, offset, length);
     } else if (choice < 92) {
-        do_seek(model, file, offset);
+        do_seek(file, offset);
     } else if (choice < 96) {
         fs_open(model->fixture->fs, file->inode);
         fs_close(model->fixture->fs, file->inode, true);
@@ -246,8 +275,7 @@ static void *run_model(void *argument)
     for (struct plain *file = model->files; file < model->files + FILES; file++) {
         do_read(model, file, 0, MAX_SIZE);
         stream_reader_close(&file->reader);
-        assert_int_equal(fs_remove(model->fixture->fs, model->fixture->root, file->name, false), 0);
-        fs_forget(model->fixture->fs, file->inode, 1);
+        fixture_delete(model->fixture, file->name, file->inode);
         free(file->bytes);
     }
     free(model->buffer);
@@ -260,7 +288,8 @@ static void run_models(uint64_t bytes, uint64_t slab_bytes, struct model *models
 {
     struct fixture fixture;
     pthread_t threads[8];
-    fixture_open(&fixture, bytes, slab_bytes);
+    struct store_features features = models[0].features;
+    fixture_open_with(&fixture, bytes, slab_bytes, features);
     assert_int_equal(device_await_kernel(fixture.device, KERNEL_MOVE, 120 * SECOND), 0);
     for (size_t i = 0; i < count; i++)
         models[i].fixture = &fixture;
@@ -271,7 +300,11 @@ static void run_models(uint64_t bytes, uint64_t slab_bytes, struct model *models
         assert_int_equal(pthread_join(threads[i], NULL), 0);
 
     struct fs_usage usage = fs_usage(fixture.fs);
-    assert_int_equal(usage.used_bytes, 0);
+    assert_int_equal(usage.store.used_bytes, 0);
+    assert_int_equal(usage.store.stranded_bytes, 0);
+    assert_int_equal(models[0].most.compress > 0, features.compress);
+    assert_int_equal(models[0].most.dedup > 0, features.dedup);
+    assert_int_equal(models[0].most.zeros > 0, features.compress || features.dedup);
     assert_int_equal(usage.logical_bytes, 0);
     assert_int_equal(usage.inodes, 1);
     assert_int_equal(device_stats(fixture.device).errors, 0);
@@ -279,43 +312,61 @@ static void run_models(uint64_t bytes, uint64_t slab_bytes, struct model *models
     fixture_close(&fixture);
 }
 
+/* Settling is slow on a processor, so those modes take fewer steps. */
+static struct model model_for(void **state, uint64_t seed, uint64_t reach, unsigned steps)
+{
+    const struct store_features *features = *state;
+    return (struct model){.random = seed,
+                          .reach = reach,
+                          .features = *features,
+                          .steps = features->compress || features->dedup ? steps / 4 : steps};
+}
+
 static void small_files_in_size_classes(void **state)
 {
-    (void)state;
-    run_models(4 * MIB, 0, &(struct model){.random = 1, .reach = 150000, .steps = 10000}, 1);
+    struct model model = model_for(state, 1, 150000, 10000);
+    run_models(4 * MIB, 0, &model, 1);
 }
 
 static void large_files_over_many_slabs(void **state)
 {
-    (void)state;
-    run_models(32 * MIB, 256 * KIB, &(struct model){.random = 2, .reach = MAX_SIZE, .steps = 3000},
-               1);
+    struct model model = model_for(state, 2, MAX_SIZE, 3000);
+    run_models(32 * MIB, 256 * KIB, &model, 1);
 }
 
 static void a_volume_that_keeps_filling(void **state)
 {
-    (void)state;
-    struct model model = {.random = 3, .reach = 600000, .steps = 10000, .may_fill = true};
-    run_models(768 * KIB, 0, &model, 1);
-    assert_true(model.refusals > 100);
+    struct model model = model_for(state, 3, 600000, 10000);
+    model.may_fill = true;
+    run_models(model.features.compress ? 512 * KIB : 768 * KIB, 0, &model, 1);
+    assert_true(model.refusals > model.steps / 100);
 }
 
 static void four_threads_at_once(void **state)
 {
-    (void)state;
     struct model models[4];
     for (unsigned i = 0; i < ARRAY_LEN(models); i++)
-        models[i] = (struct model){.random = 10 + i, .reach = 1500000, .steps = 1500};
+        models[i] = model_for(state, 10 + i, 1500000, 1500);
     run_models(40 * MIB, 4 * MIB, models, ARRAY_LEN(models));
 }
+
+static struct store_features raw, compress = {.compress = true}, dedup = {.dedup = true},
+                                  both = {.compress = true, .dedup = true};
+
+#define IN_MODE(test, mode)                                                                        \
+    {                                                                                              \
+#test " (" #mode ")", test, NULL, NULL, &(mode)                                            \
+    }
+#define IN_ALL_MODES(test)                                                                         \
+    IN_MODE(test, raw), IN_MODE(test, compress), IN_MODE(test, dedup), IN_MODE(test, both)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(small_files_in_size_classes),
-        cmocka_unit_test(large_files_over_many_slabs),
-        cmocka_unit_test(a_volume_that_keeps_filling),
-        cmocka_unit_test(four_threads_at_once),
+        IN_ALL_MODES(small_files_in_size_classes),
+        IN_ALL_MODES(large_files_over_many_slabs),
+        IN_ALL_MODES(a_volume_that_keeps_filling),
+        IN_ALL_MODES(four_threads_at_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -30,7 +30,7 @@ static int tear_down(void **state)
 
 static uint64_t used(void)
 {
-    return fs_usage(fixture.fs).used_bytes;
+    return fs_usage(fixture.fs).store.used_bytes;
 }
 
 static ssize_t try_write(struct inode *file, uint64_t offset, size_t length)
@@ -111,7 +111,7 @@ static void a_far_byte_costs_little_and_gives_it_back(void **state)
     uint64_t metadata = fs_usage(fixture.fs).metadata_bytes;
     fixture_write(&fixture, file, STORE_MAX_FILE_BYTES - 1, data, 1);
     assert_int_equal(try_write(file, STORE_MAX_FILE_BYTES, 1), -EFBIG);
-    assert_int_equal(fs_seek(fixture.fs, file, MIB, true), STORE_MAX_FILE_BYTES + 1 - CHUNK_BYTES);
+    assert_int_equal(fs_seek(file, MIB, true), STORE_MAX_FILE_BYTES + 1 - CHUNK_BYTES);
     assert_in_range(fs_usage(fixture.fs).metadata_bytes - metadata, 1, 16 * KIB);
     fixture_check(&fixture);
     assert_int_equal(fs_setattr(fixture.fs, file, &fixture_root, FS_SET_SIZE, &(struct stat){0}),
@@ -201,22 +201,7 @@ static void a_file_costs_under_400_bytes_of_metadata(void **state)
     assert_in_range((fs_usage(fixture.fs).metadata_bytes - before) / count, 100, 399);
 }
 
-static void expect_problem(const char *words)
-{
-    struct buf problems = {0};
-    assert_int_equal(fs_check(fixture.fs, &problems), 0);
-    if (!strstr(buf_string(&problems), words))
-        fail_msg("expected '%s' in: %s", words, buf_string(&problems));
-    buf_free(&problems);
-}
-
-/* Changes a value for one check, and puts it back. */
-#define EXPECT_PROBLEM(value, change, words)                                                       \
-    do {                                                                                           \
-        (value) += (change);                                                                       \
-        expect_problem(words);                                                                     \
-        (value) -= (change);                                                                       \
-    } while (0)
+#define EXPECT_PROBLEM(...) FIXTURE_EXPECT_PROBLEM(&fixture, __VA_ARGS__)
 
 static void the_check_finds_each_kind_of_damage(void **state)
 {

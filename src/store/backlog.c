@@ -1,0 +1,102 @@
+/* The raw chunks that have been written and not yet settled. */
+#include "store/packing.h"
+#include "util/clock.h"
+
+#define HOT_HEAT 2
+
+void list_append(struct store *store, struct list *list, uint32_t handle)
+{
+    struct detail *detail = detail_of(store, handle);
+    detail->previous = list->last;
+    detail->next = 0;
+    *(list->last ? &detail_of(store, list->last)->next : &list->first) = handle;
+    list->last = handle;
+}
+
+void list_remove(struct store *store, struct list *list, uint32_t handle)
+{
+    const struct detail *detail = detail_of(store, handle);
+    *(detail->previous ? &detail_of(store, detail->previous)->next : &list->first) = detail->next;
+    *(detail->next ? &detail_of(store, detail->next)->previous : &list->last) = detail->previous;
+}
+
+uint32_t backlog_now(void)
+{
+    return (uint32_t)(clock_now() / MILLISECOND);
+}
+
+/* Two files with one value only have their chunks settled together. */
+uint32_t backlog_writer(const struct store_file *file)
+{
+    return (uint32_t)((uintptr_t)file >> 3) | 1;
+}
+
+void backlog_set_stage(struct store *store, uint32_t handle, enum stage stage)
+{
+    struct packing *packing = store->packing;
+    struct detail *detail = detail_of(store, handle);
+    if (detail->stage >= STAGE_FRESH)
+        list_remove(store, &packing->stages[detail->stage], handle);
+    if (detail->stage != STAGE_SETTLED)
+        packing->unsettled_bytes -= detail->length;
+    detail->stage = (uint8_t)stage;
+    if (stage != STAGE_SETTLED)
+        packing->unsettled_bytes += detail->length;
+    if (stage >= STAGE_FRESH) {
+        detail->written = backlog_now();
+        list_append(store, &packing->stages[stage], handle);
+        packer_poke(store);
+    }
+}
+
+uint32_t backlog_next(const struct store *store, struct selection selection, uint32_t handle)
+{
+    handle =
+        handle ? detail_of(store, handle)->next : store->packing->stages[selection.stage].first;
+    for (; handle; handle = detail_of(store, handle)->next) {
+        const struct detail *detail = detail_of(store, handle);
+        if ((int32_t)(detail->written - selection.until) > 0)
+            return 0;
+        if (!selection.writer || !detail->writer || detail->writer == selection.writer)
+            break;
+    }
+    return handle;
+}
+
+unsigned backlog_heat(struct store *store, uint32_t handle)
+{
+    if (!store->packing || !handle)
+        return 0;
+    pthread_mutex_lock(&store->lock);
+    const struct detail *detail = detail_of(store, handle);
+    unsigned heat = detail->heat + (detail->stage < STAGE_FRESH ? 1U : 0U);
+    pthread_mutex_unlock(&store->lock);
+    return heat;
+}
+
+void backlog_add(struct store *store, const struct store_file *file, struct slot slot,
+                 unsigned heat)
+{
+    if (!store->packing)
+        return;
+    struct detail *detail = detail_of(store, slot.placement);
+    pthread_mutex_lock(&store->lock);
+    twins_forget(store, slot.placement);
+    backlog_set_stage(store, slot.placement, STAGE_SETTLED);
+    detail->length = slot.stored;
+    detail->writer = backlog_writer(file);
+    detail->heat = (uint8_t)min_u64(heat, HOT_HEAT);
+    if (!slot.reserved)
+        backlog_set_stage(store, slot.placement, heat < HOT_HEAT ? STAGE_FRESH : STAGE_HOT);
+    pthread_mutex_unlock(&store->lock);
+}
+
+void backlog_share(struct store *store, uint32_t handle)
+{
+    if (!store->packing || !handle)
+        return;
+    pthread_mutex_lock(&store->lock);
+    if (detail_of(store, handle)->stage != STAGE_SETTLED)
+        detail_of(store, handle)->writer = 0;
+    pthread_mutex_unlock(&store->lock);
+}

@@ -1,0 +1,54 @@
+/* A batch of chunks on its way to being settled: survey.c asks the device, settle.c acts. */
+#pragma once
+
+#include "store/packing.h"
+
+enum verdict {
+    VERDICT_RAW,
+    VERDICT_ZERO,
+    VERDICT_TWIN,
+    VERDICT_PACKED,
+};
+
+struct candidate {
+    uint32_t handle, length;
+    uint64_t address;
+    struct tile tile;
+    enum verdict verdict;
+
+    /* With the same fingerprint, as it lay then. */
+    uint32_t original;
+    bool original_packed;
+    struct device_blob original_place;
+
+    uint32_t packed_bytes;
+    uint64_t packed_at; /* in scratch */
+};
+
+/* Pinned, and with the same layout in scratch. */
+struct tables {
+    uint8_t secret[XXH3_SECRET_BYTES];
+    struct tile tiles[2 * BATCH_CHUNKS];
+    union {
+        struct fingerprint fingerprints[BATCH_CHUNKS];
+        uint32_t words[BATCH_CHUNKS];
+    };
+};
+
+_Static_assert(sizeof(struct tables) <= TABLES_BYTES, "the tables must fit");
+
+struct batch {
+    struct tables *tables;
+    struct slab_set slabs; /* of the candidates' tiles */
+    uint32_t count;
+    uint64_t bytes; /* of the candidates, each rounded to ALLOC_BLOB_GRAIN; fits the work area */
+    struct candidate candidates[BATCH_CHUNKS];
+    struct candidate *chosen[BATCH_CHUNKS]; /* for the step at hand */
+    struct parcel parcels[BATCH_CHUNKS];
+};
+
+/*
+ * Gives each candidate a verdict, with no lock held: one that is written or freed meanwhile has
+ * left STAGE_BATCHED, and its verdict is void. If the device fails, they stay raw.
+ */
+void survey_batch(struct store *store, struct batch *batch);

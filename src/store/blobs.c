@@ -1,0 +1,165 @@
+/* The log of blobs: their order, which is also their order in each page, and closing its gaps. */
+#include <stdlib.h>
+
+#include "store/packing.h"
+#include "util/trace.h"
+
+#define DELIVERY_TRIES 3
+#define CHEAP_SHARE 16 /* a stretch is worth copying for this part of its size */
+
+static uint64_t end_of(const struct store *store, uint32_t handle)
+{
+    return handle ? blob_end(blob_of(store, handle)) : 0;
+}
+
+static void set_blob(struct store *store, uint32_t handle, struct device_blob blob)
+{
+    struct detail *detail = detail_of(store, handle);
+    placement_set(placement_of(store, handle), STORE_LZ4,
+                  (struct alloc_block){blob.head, blob_capacity(blob_bytes(blob))});
+    detail->tail_chunk = (uint32_t)(blob.tail / CHUNK_BYTES);
+    detail->packed_bytes = (uint16_t)blob_bytes(blob);
+}
+
+static uint64_t saved_by(const struct store *store, uint32_t handle)
+{
+    return detail_raw_bytes(detail_of(store, handle)) - placement_of(store, handle)->capacity;
+}
+
+bool blobs_append(struct store *store, uint32_t handle, uint32_t bytes)
+{
+    struct packing *packing = store->packing;
+    struct device_blob blob;
+    if (!alloc_append_blob(&store->alloc, end_of(store, packing->log.last), bytes, &blob))
+        return false;
+    set_blob(store, handle, blob);
+    detail_of(store, handle)->transit = 0;
+    list_append(store, &packing->log, handle);
+    packing->savings.compress += saved_by(store, handle);
+    return true;
+}
+
+void blobs_release(struct store *store, uint32_t handle)
+{
+    struct packing *packing = store->packing;
+    if (packing->slide_next == handle)
+        packing->slide_next = detail_of(store, handle)->next;
+    list_remove(store, &packing->log, handle);
+    alloc_give_blob(&store->alloc, blob_of(store, handle));
+    packing->savings.compress -= saved_by(store, handle);
+}
+
+/* Scratch has the only copy, so a failure is worth another try. After the last, reads give EIO. */
+void blobs_deliver(struct store *store, const struct parcel *parcels, size_t count)
+{
+    for (int tries = 0; tries < DELIVERY_TRIES; tries++) {
+        struct device_wait wait = {0};
+        for (const struct parcel *parcel = parcels; parcel < parcels + count; parcel++) {
+            struct device_blob blob = blob_of(store, parcel->handle);
+            device_move(store->device, blob.head, parcel->address, blob.head_bytes, &wait);
+            device_move(store->device, blob.tail, parcel->address + blob.head_bytes,
+                        blob.tail_bytes, &wait);
+        }
+        if (!device_wait(store->device, &wait))
+            return;
+    }
+}
+
+/* Compaction. Blobs slide towards the start of the log, a stretch at a time, through scratch. */
+
+struct stretch {
+    struct parcel parcels[BATCH_CHUNKS];
+    size_t count;
+    uint64_t bytes, gaps;
+};
+
+static uint64_t gap_before(const struct store *store, uint32_t handle)
+{
+    uint64_t after = end_of(store, detail_of(store, handle)->previous);
+    uint64_t head = placement_of(store, handle)->address;
+    if (after % CHUNK_BYTES && after / CHUNK_BYTES == head / CHUNK_BYTES)
+        return head - after;
+    return -after % CHUNK_BYTES + head % CHUNK_BYTES;
+}
+
+/* Leaves out the blobs before the first gap. One that is poisoned must stay, and ends it. */
+static void plan_stretch(struct store *store, struct stretch *stretch)
+{
+    struct packing *packing = store->packing;
+    stretch->count = stretch->bytes = stretch->gaps = 0;
+    for (size_t seen = 0; seen < BATCH_CHUNKS && packing->slide_next; seen++) {
+        uint32_t handle = packing->slide_next, capacity = placement_of(store, handle)->capacity;
+        if (stretch->bytes + capacity > packing->work_bytes)
+            return;
+        packing->slide_next = detail_of(store, handle)->next;
+        if (placement_poisoned(store, handle, 0))
+            return;
+        stretch->gaps += gap_before(store, handle);
+        if (!stretch->gaps)
+            continue;
+        stretch->parcels[stretch->count++] =
+            (struct parcel){handle, packing->work + stretch->bytes};
+        stretch->bytes += capacity;
+    }
+}
+
+static void slide_stretch(struct store *store, const struct stretch *stretch)
+{
+    const struct parcel *end = stretch->parcels + stretch->count;
+    struct device_wait wait = {0};
+    for (const struct parcel *parcel = stretch->parcels; parcel < end; parcel++) {
+        struct device_blob blob = blob_of(store, parcel->handle);
+        device_move(store->device, parcel->address, blob.head, blob.head_bytes, &wait);
+        device_move(store->device, parcel->address + blob.head_bytes, blob.tail, blob.tail_bytes,
+                    &wait);
+    }
+    if (device_wait(store->device, &wait))
+        return;
+    pthread_mutex_lock(&store->lock);
+    uint64_t pages = store->alloc.blob_pages;
+    for (const struct parcel *parcel = stretch->parcels; parcel < end; parcel++) {
+        uint64_t after = end_of(store, detail_of(store, parcel->handle)->previous);
+        set_blob(store, parcel->handle,
+                 alloc_slide_blob(&store->alloc, after, blob_of(store, parcel->handle)));
+    }
+    store->wins += store->alloc.blob_pages < pages;
+    pthread_mutex_unlock(&store->lock);
+    blobs_deliver(store, stretch->parcels, stretch->count);
+    trace_count(TRACE_COMPACT, stretch->bytes);
+}
+
+/* Slides the next stretch if it is `cheap` or need not be. Returns false at the end of the log. */
+static bool slide_step(struct store *store, struct stretch *stretch, bool cheap)
+{
+    store_lock_moves(store);
+    plan_stretch(store, stretch);
+    if (stretch->count &&
+        (!cheap || stretch->gaps >= max_u64(CHUNK_BYTES, stretch->bytes / CHEAP_SHARE)))
+        slide_stretch(store, stretch);
+    bool more = store->packing->slide_next;
+    store_unlock_moves(store);
+    return more;
+}
+
+/* Returns false if even closing every gap would free no page. */
+static bool rewind_log(struct store *store)
+{
+    pthread_mutex_lock(&store->lock);
+    store->packing->slide_next = store->packing->log.first;
+    bool useful = store->alloc.blob_pages > div_up(store->alloc.all_blob_bytes, CHUNK_BYTES);
+    pthread_mutex_unlock(&store->lock);
+    return useful;
+}
+
+void blobs_compact(struct store *store, enum effort effort)
+{
+    struct stretch *stretch = malloc(sizeof *stretch);
+    uint64_t wins = store->wins;
+    if (stretch && effort != EFFORT_ALL && rewind_log(store))
+        while (slide_step(store, stretch, true))
+            continue;
+    if (stretch && effort != EFFORT_CHEAP && store->wins == wins && rewind_log(store))
+        while (slide_step(store, stretch, false))
+            continue;
+    free(stretch);
+}

@@ -1,0 +1,145 @@
+/* Recounts what compression and deduplication keep track of. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "store/check.h"
+
+struct tally {
+    struct store_savings savings;
+    uint64_t unsettled_bytes;
+    uint64_t blobs, unsettled;
+    uint32_t *twins; /* by handle */
+};
+
+static void count_twin(struct store_check *check, struct tally *tally, uint32_t handle)
+{
+    const struct store *store = check->store;
+    uint64_t original = placement_of(store, handle)->address;
+    if (!original || original >= store->handle_count ||
+        placement_of(store, (uint32_t)original)->kind > STORE_LZ4 ||
+        detail_of(store, (uint32_t)original)->length != detail_of(store, handle)->length)
+        check_problem(check, "placement %u: is the twin of no such contents", handle);
+    else
+        tally->twins[original]++;
+    tally->savings.dedup += detail_raw_bytes(detail_of(store, handle));
+}
+
+static void count_placement(struct store_check *check, struct tally *tally, uint32_t handle)
+{
+    const struct placement *placement = placement_of(check->store, handle);
+    const struct detail *detail = detail_of(check->store, handle);
+    if (placement->kind == PLACEMENT_TWIN)
+        count_twin(check, tally, handle);
+    if (placement->kind == STORE_ZERO)
+        tally->savings.zeros += detail_raw_bytes(detail);
+    if (placement->kind == STORE_LZ4) {
+        tally->savings.compress += detail_raw_bytes(detail) - placement->capacity;
+        tally->blobs++;
+    }
+    if (detail->orphan)
+        tally->savings.dedup -= detail_raw_bytes(detail);
+    if (detail->stage != STAGE_SETTLED) {
+        tally->unsettled_bytes += detail->length;
+        tally->unsettled++;
+        if (placement->kind != STORE_RAW || detail->twins || detail->indexed)
+            check_problem(check, "placement %u: is settled and is not", handle);
+    }
+}
+
+/* The next of a list that should have `*left` more; 0 at its end, and if it is longer. */
+static uint32_t follow(struct store_check *check, uint32_t next, uint64_t *left)
+{
+    if (next && (next >= check->store->handle_count || !(*left)--)) {
+        check_problem(check, "a list of placements runs astray");
+        return 0;
+    }
+    return next;
+}
+
+/* The log, as far as it has been walked. */
+struct log_walk {
+    uint64_t page, end, bytes; /* of the page at hand */
+    uint64_t pages, all_bytes;
+};
+
+static void leave_page(struct store_check *check, struct log_walk *walk)
+{
+    if (walk->bytes && walk->bytes != check->store->alloc.blob_bytes[walk->page])
+        check_problem(check, "chunk %" PRIu64 ": miscounts its blobs", walk->page);
+    walk->all_bytes += walk->bytes;
+    walk->bytes = 0;
+}
+
+static void walk_piece(struct store_check *check, struct log_walk *walk, uint64_t address,
+                       uint32_t bytes)
+{
+    uint64_t page = address / CHUNK_BYTES;
+    if (page >= check->store->alloc.chunk_count) {
+        check_problem(check, "a blob lies outside the volume");
+        return;
+    }
+    bool same = walk->bytes && page == walk->page;
+    if (same ? address < walk->end : check->cells[page] != 0)
+        check_problem(check, "chunk %" PRIu64 ": has a blob that overlaps or is out of order",
+                      page);
+    if (!same) {
+        leave_page(check, walk);
+        walk->page = page;
+        walk->pages++;
+    }
+    check->cells[page] = UINT64_MAX;
+    walk->bytes += blob_capacity(bytes);
+    walk->end = address + blob_capacity(bytes);
+}
+
+static void check_log(struct store_check *check, uint64_t blobs)
+{
+    const struct store *store = check->store;
+    struct log_walk walk = {0};
+    for (uint32_t handle = store->packing->log.first; (handle = follow(check, handle, &blobs));
+         handle = detail_of(store, handle)->next) {
+        struct device_blob blob = blob_of(store, handle);
+        walk_piece(check, &walk, blob.head, blob.head_bytes);
+        if (blob.tail_bytes)
+            walk_piece(check, &walk, blob.tail, blob.tail_bytes);
+    }
+    leave_page(check, &walk);
+    if (blobs || walk.pages != store->alloc.blob_pages ||
+        walk.all_bytes != store->alloc.all_blob_bytes)
+        check_problem(check, "the log of blobs is not what the allocator counts");
+}
+
+static void check_backlog(struct store_check *check, const struct tally *tally)
+{
+    const struct store *store = check->store;
+    uint64_t left = tally->unsettled;
+    for (enum stage stage = STAGE_FRESH; stage < STAGE_COUNT; stage++)
+        for (uint32_t handle = store->packing->stages[stage].first;
+             (handle = follow(check, handle, &left));)
+            handle = detail_of(store, handle)->next;
+    if (left || tally->unsettled_bytes != store->packing->unsettled_bytes)
+        check_problem(check, "the backlog is not what it counts");
+}
+
+void check_packing(struct store_check *check)
+{
+    const struct store *store = check->store;
+    struct tally tally = {.twins = calloc(store->handle_count, sizeof *tally.twins)};
+    if (!tally.twins) {
+        check->out_of_memory = true;
+        return;
+    }
+    for (uint32_t handle = 1; handle < store->handle_count; handle++)
+        count_placement(check, &tally, handle);
+    for (uint32_t handle = 1; handle < store->handle_count; handle++)
+        if (tally.twins[handle] != detail_of(store, handle)->twins)
+            check_problem(check, "placement %u: has %u twins but counts %u", handle,
+                          tally.twins[handle], (uint32_t)detail_of(store, handle)->twins);
+    free(tally.twins);
+    check_log(check, tally.blobs);
+    check_backlog(check, &tally);
+    struct store_savings counted = store->packing->savings;
+    if (tally.savings.compress != counted.compress || tally.savings.dedup != counted.dedup ||
+        tally.savings.zeros != counted.zeros)
+        check_problem(check, "the savings are not what is counted");
+}

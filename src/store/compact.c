@@ -1,0 +1,69 @@
+/* Wins whole chunks back from part-used ones: empties pages of cells, and has the log closed up. */
+#include "store/packing.h"
+#include "util/trace.h"
+
+#define STEP_CELLS 1024 /* each is a command, and I/O waits for the step */
+
+struct removal {
+    uint32_t handle;
+    struct alloc_block to;
+};
+
+/* Pages do not know their owners, which would cost every file memory; so this looks at all. */
+static size_t plan_removals(struct store *store, struct removal *removals, size_t most)
+{
+    size_t count = 0;
+    for (uint32_t handle = 1; handle < store->handle_count && count < most; handle++) {
+        const struct placement *placement = placement_of(store, handle);
+        if (placement->kind != STORE_RAW || placement->capacity == CHUNK_BYTES ||
+            !alloc_draining(&store->alloc, placement->address))
+            continue;
+        removals[count].handle = handle;
+        count += alloc_take(&store->alloc, placement->capacity, (struct alloc_hint){ALLOC_NONE, 1},
+                            &removals[count].to);
+    }
+    return count;
+}
+
+/* Under store_lock_moves(). If a copy fails, all stay where they were. */
+static bool drain_pages(struct store *store)
+{
+    struct removal removals[STEP_CELLS + CHUNK_BYTES / ALLOC_SMALLEST];
+    pthread_mutex_lock(&store->lock);
+    size_t count = alloc_begin_drain(&store->alloc, STEP_CELLS)
+                       ? plan_removals(store, removals, ARRAY_LEN(removals))
+                       : 0;
+    pthread_mutex_unlock(&store->lock);
+
+    struct device_wait wait = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct alloc_block from = placement_block(placement_of(store, removals[i].handle));
+        device_move(store->device, removals[i].to.address, from.address, from.capacity, &wait);
+        trace_count(TRACE_COMPACT, from.capacity);
+    }
+    bool copied = !device_wait(store->device, &wait);
+
+    pthread_mutex_lock(&store->lock);
+    for (size_t i = 0; i < count; i++) {
+        struct placement *placement = placement_of(store, removals[i].handle);
+        alloc_give(&store->alloc, copied ? placement_block(placement) : removals[i].to);
+        if (copied)
+            placement_set(placement, STORE_RAW, removals[i].to);
+    }
+    alloc_end_drain(&store->alloc);
+    pthread_mutex_unlock(&store->lock);
+    return count && copied;
+}
+
+void compact(struct store *store, enum effort effort)
+{
+    uint64_t wins = store->wins;
+    for (bool won = true; won && (effort != EFFORT_ENOUGH || store->wins == wins);) {
+        store_lock_moves(store);
+        won = drain_pages(store);
+        store_unlock_moves(store);
+        store->wins += won;
+    }
+    if (store->packing && (effort != EFFORT_ENOUGH || store->wins == wins))
+        blobs_compact(store, effort);
+}

@@ -1,0 +1,175 @@
+/*
+ * Compression and deduplication. Writes land raw and join a backlog; the packer later *settles*
+ * them: it drops zeros, shares equal chunks and packs the rest. It works on placements alone, and
+ * so takes no lock of any file.
+ */
+#pragma once
+
+#include "store/internal.h"
+
+#define BATCH_CHUNKS 2048U
+#define TABLES_BYTES (256 * KIB) /* of scratch and of pinned memory, for a batch's tables */
+#define TRANSIT_CHUNKS 256U
+
+enum stage {
+    STAGE_SETTLED,
+    STAGE_BATCHED, /* the packer is at work on it; a write or its end takes it out again */
+    STAGE_FRESH,
+    STAGE_HOT, /* written again and again, so left alone for longer */
+    STAGE_COUNT,
+};
+
+/* What a placement has beside it on a volume that packs. All under store->lock unless it says. */
+struct detail {
+    uint32_t previous, next; /* in its stage's list if it is raw, and in the log if it is a blob */
+    uint32_t length;         /* of its contents; no slot stores more */
+    _Atomic uint32_t twins;  /* placements that stand for this one */
+    uint64_t fingerprint;
+    uint32_t chain;      /* the next in its bucket of the index */
+    uint32_t tail_chunk; /* of a blob */
+    union {
+        struct {
+            uint32_t written; /* a backlog_now() */
+            uint32_t writer;  /* a backlog_writer(), or 0 if several files have it */
+        };
+        uint64_t transit; /* of a blob, under the transit lock: see transit.c */
+    };
+    uint16_t packed_bytes;
+    uint8_t stage;
+    uint8_t heat; /* times that it was written again after being settled */
+    bool indexed;
+    bool orphan; /* only its twins keep it */
+};
+
+struct list {
+    uint32_t first, last;
+};
+
+struct packing {
+    struct store_features features;
+    struct detail **pages; /* as store->pages */
+
+    /* In scratch. */
+    uint64_t tables, work, work_bytes, transit, landings, landing_bytes;
+
+    /* Under store->lock. */
+    struct list stages[STAGE_COUNT]; /* fresh and hot, by the time of the last write */
+    struct list log;
+    uint32_t slide_next; /* the blob at which compaction goes on */
+    uint32_t *buckets;
+    uint64_t bucket_factor;
+    unsigned bucket_shift;
+    struct store_savings savings;
+    uint64_t unsettled_bytes;
+    uint64_t freed_bytes; /* in cells and blobs, since compaction last ran unasked */
+
+    pthread_mutex_t transit_lock;
+    uint64_t transit_count; /* transit_lock */
+
+    /* Under store->turn. */
+    struct batch *batch;
+    bool ready, broken; /* the kernels */
+
+    /* The thread; under store->lock. */
+    pthread_t thread;
+    pthread_cond_t wake;
+    uint64_t wake_at;
+    bool started, stop;
+};
+
+static inline struct detail *detail_of(const struct store *store, uint32_t handle)
+{
+    return &store->packing->pages[handle / PLACEMENT_PAGE][handle % PLACEMENT_PAGE];
+}
+
+/* What its contents would take with neither feature. */
+static inline uint32_t detail_raw_bytes(const struct detail *detail)
+{
+    return alloc_capacity_for(detail->length);
+}
+
+static inline struct device_blob blob_of(const struct store *store, uint32_t handle)
+{
+    const struct detail *detail = detail_of(store, handle);
+    return blob_at(placement_of(store, handle)->address, detail->tail_chunk, detail->packed_bytes);
+}
+
+/* backlog.c; under store->lock */
+
+void list_append(struct store *store, struct list *list, uint32_t handle);
+void list_remove(struct store *store, struct list *list, uint32_t handle);
+
+/* Milliseconds, which wrap. */
+uint32_t backlog_now(void);
+uint32_t backlog_writer(const struct store_file *file);
+void backlog_set_stage(struct store *store, uint32_t handle, enum stage stage);
+
+/* Which of a stage's placements to settle: those written by `until`, and by `writer` unless 0. */
+struct selection {
+    enum stage stage;
+    uint32_t until, writer;
+};
+
+/* The next one after `handle`, which is 0 at first; or 0. */
+uint32_t backlog_next(const struct store *store, struct selection selection, uint32_t handle);
+
+/* twins.c: the index of fingerprints, and sharing. Under store->lock. */
+
+int twins_init(struct packing *packing, uint64_t chunk_count);
+
+/* A placement with this fingerprint and length; if there is none, adds this one and returns 0. */
+uint32_t twins_find_or_add(struct store *store, uint32_t handle, uint64_t fingerprint);
+void twins_forget(struct store *store, uint32_t handle);
+
+/* Frees a raw placement's memory, and makes it stand for `original`. */
+void twins_join(struct store *store, uint32_t handle, uint32_t original);
+
+/* When a placement's last slot goes. Returns false if twins keep it. */
+bool twins_release(struct store *store, uint32_t handle);
+
+/* settle.c; under store->turn */
+
+struct batch *batch_create(struct device *device);
+void batch_destroy(struct batch *batch);
+
+/* Settles up to a batch, and returns whether there was any. The kernels must be ready. */
+bool settle_batch(struct store *store, struct selection selection);
+
+/* blobs.c; under store->lock */
+
+/* Makes a blob, at the end of the log, of a placement. The caller frees its raw memory. */
+bool blobs_append(struct store *store, uint32_t handle, uint32_t bytes);
+void blobs_release(struct store *store, uint32_t handle);
+
+/* A blob's bytes, while they are in scratch. */
+struct parcel {
+    uint32_t handle;
+    uint64_t address;
+};
+
+/* Copies them to their blobs' places. Under store_lock_moves() alone. */
+void blobs_deliver(struct store *store, const struct parcel *parcels, size_t count);
+
+/* Under store->turn alone. Closes gaps in the log. */
+void blobs_compact(struct store *store, enum effort effort);
+
+/* transit.c; under store->layout */
+
+/*
+ * From begin to end, blobs can be unpacked into the transit ring. An address holds for operations
+ * that are queued before the next call of transit_unpack().
+ */
+void transit_begin(struct store *store);
+void transit_end(struct store *store);
+
+/* 0 if the ring does not hold it. */
+uint64_t transit_find(struct store *store, uint32_t handle);
+uint64_t transit_unpack(struct store *store, uint32_t handle);
+
+/* packer.c */
+
+int packing_create(struct store *store, struct store_features features);
+void packing_destroy(struct store *store);
+
+/* Under store->lock, after anything that may give the thread work sooner. */
+void packer_poke(struct store *store);

@@ -1,0 +1,123 @@
+/* The table of placements. */
+#include "store/packing.h"
+
+static uint32_t take_handle(struct store *store)
+{
+    uint32_t handle = store->unused_handle;
+    if (handle) {
+        store->unused_handle = (uint32_t)placement_of(store, handle)->address;
+        return handle;
+    }
+    size_t page = store->handle_count / PLACEMENT_PAGE;
+    if (page == store->page_limit)
+        return 0;
+    if (!store->pages[page])
+        store->pages[page] = budget_alloc(store->budget, PLACEMENT_PAGE * sizeof(struct placement));
+    struct detail **details = store->packing ? &store->packing->pages[page] : NULL;
+    if (details && !*details)
+        *details = budget_alloc(store->budget, PLACEMENT_PAGE * sizeof(struct detail));
+    return store->pages[page] && (!details || *details) ? store->handle_count++ : 0;
+}
+
+uint32_t placement_create(struct store *store, uint32_t capacity, struct alloc_hint hint)
+{
+    uint32_t handle = 0;
+    struct alloc_block block;
+    pthread_mutex_lock(&store->lock);
+    if (alloc_take(&store->alloc, capacity, hint, &block)) {
+        handle = take_handle(store);
+        if (handle) {
+            *placement_of(store, handle) = (struct placement){.references = 1};
+            placement_set(placement_of(store, handle), STORE_RAW, block);
+        } else {
+            alloc_give(&store->alloc, block);
+        }
+    }
+    pthread_mutex_unlock(&store->lock);
+    return handle;
+}
+
+void placement_hold(struct store *store, uint32_t handle)
+{
+    if (handle)
+        placement_of(store, handle)->references++;
+}
+
+static void free_detail(struct store *store, uint32_t handle)
+{
+    struct packing *packing = store->packing;
+    const struct placement *placement = placement_of(store, handle);
+    struct detail *detail = detail_of(store, handle);
+    backlog_set_stage(store, handle, STAGE_SETTLED);
+    twins_forget(store, handle);
+    if (placement->kind == STORE_LZ4)
+        blobs_release(store, handle);
+    else if (placement->kind == STORE_ZERO)
+        packing->savings.zeros -= detail_raw_bytes(detail);
+    *detail = (struct detail){0};
+    packing->freed_bytes += placement->capacity % CHUNK_BYTES;
+    packer_poke(store);
+}
+
+void placement_free(struct store *store, uint32_t handle)
+{
+    struct placement *placement = placement_of(store, handle);
+    if (placement->kind == STORE_RAW)
+        alloc_give(&store->alloc, placement_block(placement));
+    if (store->packing)
+        free_detail(store, handle);
+    placement_set(placement, PLACEMENT_UNUSED, (struct alloc_block){store->unused_handle, 0});
+    store->unused_handle = handle;
+}
+
+void placement_drop(struct store *store, uint32_t handle)
+{
+    if (!handle || --placement_of(store, handle)->references)
+        return;
+    pthread_mutex_lock(&store->lock);
+    if (!store->packing || twins_release(store, handle))
+        placement_free(store, handle);
+    pthread_mutex_unlock(&store->lock);
+}
+
+bool placement_exclusive(const struct store *store, uint32_t handle)
+{
+    return handle && placement_of(store, handle)->references == 1 &&
+           !(store->packing && detail_of(store, handle)->twins);
+}
+
+bool placement_widen(struct store *store, uint32_t handle, uint32_t capacity)
+{
+    struct placement *placement = placement_of(store, handle);
+    struct alloc_block block = placement_block(placement);
+    pthread_mutex_lock(&store->lock);
+    bool widened = alloc_widen(&store->alloc, &block, capacity);
+    placement_set(placement, STORE_RAW, block);
+    pthread_mutex_unlock(&store->lock);
+    return widened;
+}
+
+void placement_copy(struct store *store, uint64_t to, uint32_t handle, uint32_t offset,
+                    uint64_t length)
+{
+    handle = placement_resolve(store, handle);
+    const struct placement *placement = placement_of(store, handle);
+    if (placement->kind == STORE_RAW) {
+        device_copy(store->device, to, placement->address + offset, length);
+    } else if (placement->kind == STORE_ZERO) {
+        device_zero(store->device, to, length);
+    } else if (length) {
+        transit_begin(store);
+        device_copy(store->device, to, transit_unpack(store, handle) + offset, length);
+        transit_end(store);
+    }
+}
+
+bool placement_poisoned(struct store *store, uint32_t handle, uint32_t length)
+{
+    const struct placement *placement = placement_of(store, handle);
+    if (placement->kind == STORE_LZ4)
+        return device_blob_poisoned(store->device, blob_of(store, handle));
+    return placement->kind == STORE_RAW &&
+           device_poisoned(store->device, placement->address, length);
+}

@@ -1,0 +1,182 @@
+/* Taking a batch from the backlog, and carrying out its verdicts. */
+#define XXH_STATIC_LINKING_ONLY
+#include <stdlib.h>
+#include <xxhash.h>
+
+#include "store/batch.h"
+#include "util/clock.h"
+#include "util/trace.h"
+
+#define CPU_BATCH_BYTES (2 * MIB) /* a launch on a processor is slow, and I/O waits behind it */
+
+struct batch *batch_create(struct device *device)
+{
+    struct tables *tables = device_pin(device, TABLES_BYTES);
+    struct batch *batch = tables ? calloc(1, sizeof *batch) : NULL;
+    if (batch) {
+        batch->tables = tables;
+        XXH3_generateSecret_fromSeed(tables->secret, 0);
+    }
+    return batch;
+}
+
+void batch_destroy(struct batch *batch)
+{
+    free(batch);
+}
+
+static bool add_candidate(struct store *store, struct batch *batch, uint32_t handle)
+{
+    uint64_t room = device_info(store->device)->gpu ? UINT64_MAX : CPU_BATCH_BYTES;
+    uint32_t length = detail_of(store, handle)->length;
+    if (batch->count == BATCH_CHUNKS ||
+        batch->bytes + blob_capacity(length) > min_u64(room, store->packing->work_bytes))
+        return false;
+    struct candidate *candidate = &batch->candidates[batch->count];
+    *candidate = (struct candidate){handle, length, placement_of(store, handle)->address,
+                                    .tile = {.stored = length, .length = length}};
+    int slab =
+        device_locate(store->device, &batch->slabs, candidate->address, &candidate->tile.offset);
+    if (slab < 0)
+        return false;
+    candidate->tile.flags = (uint32_t)slab;
+    batch->count++;
+    batch->bytes += blob_capacity(length);
+    return true;
+}
+
+static bool any_selected(struct store *store, struct selection selection)
+{
+    pthread_mutex_lock(&store->lock);
+    bool any = backlog_next(store, selection, 0);
+    pthread_mutex_unlock(&store->lock);
+    return any;
+}
+
+/* With writers kept out, so that all that they have claimed is queued ahead of the kernels. */
+static void take_batch(struct store *store, struct batch *batch, struct selection selection)
+{
+    batch->count = batch->slabs.count = 0;
+    batch->bytes = 0;
+    pthread_rwlock_wrlock(&store->layout);
+    pthread_mutex_lock(&store->lock);
+    uint32_t handle = backlog_next(store, selection, 0);
+    while (handle && add_candidate(store, batch, handle)) {
+        uint32_t next = backlog_next(store, selection, handle);
+        backlog_set_stage(store, handle, STAGE_BATCHED);
+        handle = next;
+    }
+    pthread_mutex_unlock(&store->lock);
+    pthread_rwlock_unlock(&store->layout);
+}
+
+/* Carrying out, under all locks */
+
+static void make_zero(struct store *store, uint32_t handle)
+{
+    struct placement *placement = placement_of(store, handle);
+    alloc_give(&store->alloc, placement_block(placement));
+    placement_set(placement, STORE_ZERO, (struct alloc_block){0});
+    store->packing->savings.zeros += detail_raw_bytes(detail_of(store, handle));
+}
+
+/* An original that has been written or freed since it was compared has left the index. */
+static void make_twin(struct store *store, const struct candidate *candidate)
+{
+    uint32_t original = candidate->original;
+    if (detail_of(store, original)->indexed &&
+        placement_poisoned(store, original, candidate->length))
+        twins_forget(store, original);
+    if (detail_of(store, original)->indexed)
+        twins_join(store, candidate->handle, original);
+    else
+        backlog_set_stage(store, candidate->handle, STAGE_FRESH);
+}
+
+/* Settles all that are still in the batch. Those to be packed go to `chosen`, which it counts. */
+static size_t apply_verdicts(struct store *store, struct batch *batch, bool cooled)
+{
+    size_t chosen = 0;
+    for (uint32_t i = 0; i < batch->count; i++) {
+        struct candidate *candidate = &batch->candidates[i];
+        struct detail *detail = detail_of(store, candidate->handle);
+        if (detail->stage != STAGE_BATCHED)
+            continue;
+        backlog_set_stage(store, candidate->handle, STAGE_SETTLED);
+        detail->heat = cooled ? 0 : detail->heat;
+        if (placement_poisoned(store, candidate->handle, candidate->length))
+            continue;
+        if (candidate->verdict == VERDICT_ZERO)
+            make_zero(store, candidate->handle);
+        else if (candidate->verdict == VERDICT_TWIN)
+            make_twin(store, candidate);
+        else if (candidate->verdict == VERDICT_PACKED)
+            batch->chosen[chosen++] = candidate;
+    }
+    return chosen;
+}
+
+static int by_address(const void *a, const void *b)
+{
+    return compare_u64(&(*(struct candidate *const *)a)->address,
+                       &(*(struct candidate *const *)b)->address);
+}
+
+/* Where all blocks of a chunk leave it, that chunk alone is room enough: so a full volume packs. */
+static void place_whole_chunks(struct store *store, struct candidate **chosen, size_t count)
+{
+    qsort(chosen, count, sizeof(struct candidate *), by_address);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count &&
+               chosen[end]->address / CHUNK_BYTES == chosen[first]->address / CHUNK_BYTES)
+            end++;
+        if (end - first < alloc_neighbours(&store->alloc, chosen[first]->address))
+            continue;
+        for (size_t i = first; i < end; i++)
+            alloc_give(&store->alloc, placement_block(placement_of(store, chosen[i]->handle)));
+        for (size_t i = first; i < end; i++)
+            blobs_append(store, chosen[i]->handle, chosen[i]->packed_bytes);
+    }
+}
+
+/* Returns the number of parcels. A cell for whose blob there is no room stays raw. */
+static size_t place_blobs(struct store *store, struct batch *batch, size_t count)
+{
+    place_whole_chunks(store, batch->chosen, count);
+    size_t parcels = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct candidate *candidate = batch->chosen[i];
+        const struct placement *placement = placement_of(store, candidate->handle);
+        struct alloc_block cell = placement_block(placement);
+        if (placement->kind == STORE_RAW &&
+            blobs_append(store, candidate->handle, candidate->packed_bytes))
+            alloc_give(&store->alloc, cell);
+        if (placement->kind == STORE_LZ4)
+            batch->parcels[parcels++] = (struct parcel){candidate->handle, candidate->packed_at};
+    }
+    return parcels;
+}
+
+bool settle_batch(struct store *store, struct selection selection)
+{
+    struct batch *batch = store->packing->batch;
+    if (!any_selected(store, selection))
+        return false;
+    uint64_t started = clock_now();
+    take_batch(store, batch, selection);
+    if (!batch->count)
+        return false;
+    survey_batch(store, batch);
+
+    store_lock_moves(store);
+    pthread_mutex_lock(&store->lock);
+    uint64_t used = store->alloc.used_bytes;
+    size_t chosen = apply_verdicts(store, batch, selection.stage == STAGE_HOT);
+    size_t parcels = place_blobs(store, batch, chosen);
+    store->wins += store->alloc.used_bytes < used;
+    pthread_mutex_unlock(&store->lock);
+    blobs_deliver(store, batch->parcels, parcels);
+    store_unlock_moves(store);
+    trace_timed(TRACE_PACK, batch->bytes, started);
+    return true;
+}

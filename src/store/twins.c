@@ -1,0 +1,105 @@
+/*
+ * A chunk that is found equal to another becomes its twin: a placement with no memory, which leads
+ * to the original. So no map has to change. Only a chunk that was just written becomes a twin, and
+ * only a settled one has any, so there are no chains.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/random.h>
+
+#include "store/packing.h"
+#include "util/clock.h"
+
+#define LEAST_BUCKET_BITS 16
+#define MOST_BUCKET_BITS 24
+
+int twins_init(struct packing *packing, uint64_t chunk_count)
+{
+    unsigned bits = LEAST_BUCKET_BITS;
+    while (bits < MOST_BUCKET_BITS && (uint64_t)1 << bits < 2 * chunk_count)
+        bits++;
+    /* Anybody can make up contents for a fingerprint, and so could fill one bucket. */
+    uint64_t factor;
+    if (getrandom(&factor, sizeof factor, GRND_NONBLOCK) != sizeof factor)
+        factor = clock_now() * 0x9e3779b97f4a7c15U;
+    packing->bucket_factor = factor | 1;
+    packing->bucket_shift = 64 - bits;
+    packing->buckets = calloc((size_t)1 << bits, sizeof *packing->buckets);
+    return packing->buckets ? 0 : -ENOMEM;
+}
+
+static uint32_t *bucket_of(const struct packing *packing, uint64_t fingerprint)
+{
+    return &packing->buckets[fingerprint * packing->bucket_factor >> packing->bucket_shift];
+}
+
+uint32_t twins_find_or_add(struct store *store, uint32_t handle, uint64_t fingerprint)
+{
+    struct detail *detail = detail_of(store, handle);
+    uint32_t *bucket = bucket_of(store->packing, fingerprint);
+    for (uint32_t other = *bucket; other; other = detail_of(store, other)->chain)
+        if (detail_of(store, other)->fingerprint == fingerprint &&
+            detail_of(store, other)->length == detail->length)
+            return other;
+    detail->fingerprint = fingerprint;
+    detail->chain = *bucket;
+    detail->indexed = true;
+    *bucket = handle;
+    return 0;
+}
+
+void twins_forget(struct store *store, uint32_t handle)
+{
+    struct detail *detail = detail_of(store, handle);
+    if (!detail->indexed)
+        return;
+    uint32_t *link = bucket_of(store->packing, detail->fingerprint);
+    while (*link != handle)
+        link = &detail_of(store, *link)->chain;
+    *link = detail->chain;
+    detail->indexed = false;
+}
+
+void twins_join(struct store *store, uint32_t handle, uint32_t original)
+{
+    struct placement *placement = placement_of(store, handle);
+    alloc_give(&store->alloc, placement_block(placement));
+    placement_set(placement, PLACEMENT_TWIN, (struct alloc_block){original, 0});
+    detail_of(store, original)->twins++;
+    store->packing->savings.dedup += detail_raw_bytes(detail_of(store, original));
+}
+
+bool twins_release(struct store *store, uint32_t handle)
+{
+    uint32_t original = placement_resolve(store, handle);
+    struct detail *detail = detail_of(store, original);
+    if (original == handle && !detail->twins)
+        return true;
+    if (original == handle)
+        detail->orphan = true;
+    else
+        detail->twins--;
+    if (detail->orphan && !detail->twins)
+        placement_free(store, original);
+    else
+        store->packing->savings.dedup -= detail_raw_bytes(detail);
+    return original != handle;
+}
+
+void twins_collapse(struct store *store, struct slot *slot)
+{
+    uint32_t twin = slot->placement, original = twin ? placement_resolve(store, twin) : 0;
+    if (original == twin || !placement_exclusive(store, twin))
+        return;
+    struct detail *detail = detail_of(store, original);
+    pthread_mutex_lock(&store->lock);
+    if (detail->orphan && detail->twins == 1) {
+        detail->orphan = false;
+        detail->twins = 0;
+        placement_of(store, original)->references = 1;
+        placement_of(store, twin)->references = 0;
+        placement_free(store, twin);
+        slot->placement = original;
+    }
+    pthread_mutex_unlock(&store->lock);
+}
