@@ -356,6 +356,22 @@ static void extreme_blocks(void **state)
     }
 }
 
+static void a_match_reaches_the_first_byte_and_no_further(void **state)
+{
+    (void)state;
+    for (uint8_t distance = 0; distance <= 5; distance++) {
+        const uint8_t block[] = {0x40, 'a', 'b', 'c', 'd', distance, 0};
+        memcpy(samples[distance].block, block, sizeof block);
+        samples[distance].block_bytes = samples[distance].head_bytes = sizeof block;
+        samples[distance].length = 8;
+    }
+    kernel_unpack(6);
+    for (uint32_t distance = 0; distance <= 5; distance++) {
+        assert_int_equal(samples[distance].failed, distance == 0 || distance == 5);
+        check_damaged(&samples[distance]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -367,6 +383,7 @@ int main(void)
         cmocka_unit_test(every_split_and_every_length),
         cmocka_unit_test(damaged_blocks_fail_or_agree),
         cmocka_unit_test(extreme_blocks),
+        cmocka_unit_test(a_match_reaches_the_first_byte_and_no_further),
     };
     return cmocka_run_group_tests(tests, rig_open, rig_close);
 }
