@@ -110,6 +110,42 @@ struct unpack_params {
     uint32_t task_count;
 };
 
+/*
+ * deflate_pack.cl and deflate_unpack.cl: a work-group takes one piece, of 1 to CHUNK_BYTES bytes.
+ * A piece is Deflate blocks, none of them final, that refer to nothing before the piece and end on
+ * a byte boundary. So pieces can be joined, and the bytes 03 00 end the stream.
+ *
+ * Packing takes pack_params and ignores `saving_shift`. A tile's note is where in `output` its
+ * piece goes, at any alignment. It gives size 0 only if DEFLATE_BOUND(length) bytes do not fit
+ * there, and writes nothing past the piece. It needs no other scratch.
+ *
+ * Unpacking takes unpack_params. A task fails unless its piece gives exactly `length` bytes and
+ * ends in its last byte.
+ */
+
+#define DEFLATE_GROUP_SIZE 256U
+#define DEFLATE_BOUND(length) ((length) + 16U)
+
+/* xxh32.cl: XXH32 with seed 0 of each range. Launch XXH32_GROUPS(range_count) groups. */
+
+#define XXH32_GROUP_SIZE 64U
+#define XXH32_GROUP_RANGES 4U
+#define XXH32_GROUPS(ranges) (((ranges) + XXH32_GROUP_RANGES - 1) / XXH32_GROUP_RANGES)
+#define XXH32_LONGEST (2 * CHUNK_BYTES)
+
+/* It lies in two pieces, of which either may be empty. Nothing here need be aligned. */
+struct xxh32_range {
+    uint32_t head, head_bytes;
+    uint32_t tail, tail_bytes;
+    uint32_t slabs; /* of the head | of the tail << 8 */
+};
+
+struct xxh32_params {
+    uint32_t ranges; /* in scratch */
+    uint32_t range_count;
+    uint32_t sums; /* in scratch, a word for each range */
+};
+
 /* blake3.cl */
 
 #define BLAKE3_LEAF_BYTES 1024U
