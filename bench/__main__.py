@@ -8,10 +8,15 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from . import footprint, jobs, results, system, transfers
+from . import footprint, jobs, packing, results, system, transfers
 from .settings import Settings
 
-PARTS = {"transfers": transfers.measure, "footprint": footprint.measure, "jobs": jobs.measure}
+PARTS = {
+    "transfers": transfers.measure,
+    "footprint": footprint.measure,
+    "jobs": jobs.measure,
+    "packing": packing.measure,
+}
 
 
 def _named_path(text: str) -> tuple[str, Path]:

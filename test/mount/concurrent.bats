@@ -84,6 +84,42 @@ repeat() {
   await_children
 }
 
+@test "concurrent: writers, jobs and fsck are right while chunks are packed and shared" {
+  mount_sized 32M -o compress,dedup,slab_size=1M --cache none
+  genlog 1M >"$WORK/log"
+  count=$(grep -Fc status=500 "$WORK/log")
+  digest=$(xxh3 "$WORK/log" | cut -c 1-16)
+  # The jobs race the settling of the file that they read.
+  write_and_search() {
+    cp "$WORK/log" "$1" &&
+      { sync "$1" & } &&
+      prints "$count" vramctl grep -Fc status=500 "$1" &&
+      prints "$digest  $1" vramctl hash "$1" &&
+      cmp "$1" "$WORK/log" &&
+      wait $!
+  }
+  spawn hammer packable 3 400
+  spawn repeat 8 write_and_search one
+  spawn repeat 8 write_and_search two
+  spawn repeat 15 vramctl fsck .
+  await_children
+  at_least "$(traced pack count)" 1
+  at_least "$(traced device_unpack count)" 1
+  rm ./*
+  eventually prints 0 statistic used_bytes
+}
+
+@test "concurrent: writers that outrun packing wait for it" {
+  mount_sized 6M -o compress,dedup
+  write_log() {
+    genlog 2M "$1" >"$1" && cmp "$1" <(genlog 2M "$1")
+  }
+  for seed in 1 2 3 4; do
+    spawn write_log "$seed"
+  done
+  await_children
+}
+
 @test "concurrent: a job sees a file as it was at one moment" {
   mount_volume
   genbytes 4M 1 >one

@@ -209,6 +209,11 @@ growth() {
   echo $(($(statistic "$1") - before))
 }
 
+# traced PATH FIELD
+traced() {
+  jq ".$1.$2" "$MNT/.vramfs/trace.json"
+}
+
 # put TEXT PATH and append TEXT PATH: redirections that can be passed to `fails`.
 put() {
   printf '%s' "$1" >"$2"
@@ -218,9 +223,9 @@ append() {
   printf '%s' "$1" >>"$2"
 }
 
-# fill_volume PATH: writes until ENOSPC. For volumes of 64 MiB at most.
+# fill_volume PATH: writes what cannot be packed, until ENOSPC. For volumes of 64 MiB at most.
 fill_volume() {
-  fails ENOSPC dd if=/dev/zero of="$1" bs=1M count=65 status=none
+  fails ENOSPC dd if=/dev/urandom of="$1" bs=1M count=65 status=none
 }
 
 # refuses_to_start STATUS REGEX COMMAND...: one message, which matches, and no mount.

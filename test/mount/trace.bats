@@ -3,11 +3,6 @@
 
 load helpers
 
-# traced PATH FIELD
-traced() {
-  jq ".$1.$2" "$MNT/.vramfs/trace.json"
-}
-
 @test "trace: streams are fetched ahead, and both forms agree" {
   mount_volume
   genbytes 64M | dd of=large bs=1M iflag=fullblock status=none

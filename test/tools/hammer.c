@@ -13,9 +13,13 @@
 #define STRIPE ((size_t)50001)
 #define STRIPES_EACH 8
 
+#define CHURN_FILES 128
+#define CHURN_LIMIT (4 * CHUNK)
+
 struct worker {
     size_t number, count, steps;
     uint64_t random;
+    bool packable; /* writes data that can be packed or shared, and has it settled */
 };
 
 /* A file and what it should hold. The model is zero past `size`. */
@@ -25,12 +29,21 @@ struct modelled {
     char *bytes;
 };
 
-static struct modelled open_modelled(const char *prefix, size_t number)
+struct path {
+    char text[32];
+};
+
+static struct path name_of(const char *prefix, size_t number)
 {
-    char name[64];
-    snprintf(name, sizeof name, "%s%zu", prefix, number);
-    int fd = MUST_FD(open(name, O_RDWR | O_CREAT | O_TRUNC, 0666));
-    return (struct modelled){fd, 0, allocate(FILE_LIMIT)};
+    struct path name;
+    snprintf(name.text, sizeof name.text, "%s%zu", prefix, number);
+    return name;
+}
+
+static struct modelled open_modelled(struct path name, size_t limit)
+{
+    int fd = MUST_FD(open(name.text, O_RDWR | O_CREAT | O_TRUNC, 0666));
+    return (struct modelled){fd, 0, allocate(limit)};
 }
 
 static void extend(struct modelled *file, size_t end)
@@ -58,6 +71,62 @@ static void copy_range(struct modelled *to, size_t offset, const struct modelled
     extend(to, offset + length);
 }
 
+/* Random pieces of 16 bytes, of which a random share repeat an earlier one. */
+static void fill_repetitive(struct worker *worker, char *data, size_t length)
+{
+    size_t repeats_in_16 = 1 + random_below(&worker->random, 16);
+    random_fill(&worker->random, data, length);
+    for (size_t at = 16; at < length; at += 16) {
+        size_t back = 16 + random_below(&worker->random, smaller(at - 16, KIB));
+        if (random_below(&worker->random, 16) < repeats_in_16)
+            memcpy(data + at, data + at - back, smaller(16, length - at));
+    }
+}
+
+static void make_data(struct worker *worker, char *data, size_t offset, size_t length)
+{
+    switch (worker->packable ? random_below(&worker->random, 6) : 0) {
+    case 0:
+        random_fill(&worker->random, data, length);
+        break;
+    case 1:
+        memset(data, 0, length);
+        break;
+    case 2: /* the same in every chunk of every file */
+        for (size_t i = 0; i < length; i++)
+            data[i] = (char)((offset + i) % CHUNK % 251);
+        break;
+    default:
+        fill_repetitive(worker, data, length);
+    }
+}
+
+static void write_range(struct worker *worker, struct modelled *file, size_t offset, size_t length)
+{
+    make_data(worker, file->bytes + offset, offset, length);
+    write_at(file->fd, file->bytes + offset, length, offset);
+    extend(file, offset + length);
+    if (worker->packable && !random_below(&worker->random, 3))
+        MUST(fsync(file->fd));
+}
+
+static void resize(struct modelled *file, size_t size)
+{
+    MUST(ftruncate(file->fd, (off_t)size));
+    if (size < file->size)
+        memset(file->bytes + size, 0, file->size - size);
+    file->size = size;
+}
+
+static void check_and_close(struct modelled *file)
+{
+    /* Otherwise the page cache might answer in place of the device. */
+    EXPECT(!posix_fadvise(file->fd, 0, 0, POSIX_FADV_DONTNEED));
+    expect_bytes(file->fd, file->bytes, file->size, 0);
+    MUST(close(file->fd));
+    free(file->bytes);
+}
+
 static void change_or_read(struct worker *worker, struct modelled *file,
                            const struct modelled *other)
 {
@@ -66,9 +135,7 @@ static void change_or_read(struct worker *worker, struct modelled *file,
     size_t length = 1 + random_below(&worker->random, smaller(scale, FILE_LIMIT - offset));
     switch (random_below(&worker->random, 10)) {
     case 0:
-        MUST(ftruncate(file->fd, (off_t)offset));
-        memset(file->bytes + offset, 0, FILE_LIMIT - offset);
-        file->size = offset;
+        resize(file, offset);
         break;
     case 1:
         MUST(fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
@@ -85,9 +152,7 @@ static void change_or_read(struct worker *worker, struct modelled *file,
     case 4:
     case 5:
     case 6:
-        random_fill(&worker->random, file->bytes + offset, length);
-        write_at(file->fd, file->bytes + offset, length, offset);
-        extend(file, offset + length);
+        write_range(worker, file, offset, length);
         break;
     default:
         offset = smaller(offset, file->size);
@@ -99,15 +164,41 @@ static void change_or_read(struct worker *worker, struct modelled *file,
 /* Each worker has two files of its own, which come to share chunks. */
 static void run_files(struct worker *worker)
 {
-    struct modelled files[] = {open_modelled("a", worker->number),
-                               open_modelled("b", worker->number)};
+    struct modelled files[] = {open_modelled(name_of("a", worker->number), FILE_LIMIT),
+                               open_modelled(name_of("b", worker->number), FILE_LIMIT)};
     for (size_t step = 0; step < worker->steps; step++)
         change_or_read(worker, &files[step % 2], &files[1 - step % 2]);
-    for (size_t i = 0; i < ARRAY_LEN(files); i++) {
-        /* Otherwise the page cache might answer in place of the device. */
-        EXPECT(!posix_fadvise(files[i].fd, 0, 0, POSIX_FADV_DONTNEED));
-        expect_bytes(files[i].fd, files[i].bytes, files[i].size, 0);
-        free(files[i].bytes);
+    for (size_t i = 0; i < ARRAY_LEN(files); i++)
+        check_and_close(&files[i]);
+}
+
+/* Writes, truncates and deletes small files, so that cells of every size come and go. */
+static void run_churn(struct worker *worker)
+{
+    struct modelled files[CHURN_FILES];
+    size_t first = worker->number * CHURN_FILES;
+    for (size_t i = 0; i < CHURN_FILES; i++)
+        files[i] = open_modelled(name_of("c", first + i), CHURN_LIMIT);
+    for (size_t step = 0; step < worker->steps; step++) {
+        size_t i = random_below(&worker->random, CHURN_FILES);
+        size_t offset = random_below(&worker->random, files[i].size);
+        size_t length = 1 + random_below(&worker->random, CHURN_LIMIT - offset);
+        switch (random_below(&worker->random, 5)) {
+        case 0:
+            MUST(unlink(name_of("c", first + i).text));
+            check_and_close(&files[i]);
+            files[i] = open_modelled(name_of("c", first + i), CHURN_LIMIT);
+            break;
+        case 1:
+            resize(&files[i], offset);
+            break;
+        default:
+            write_range(worker, &files[i], offset, length);
+        }
+    }
+    for (size_t i = 0; i < CHURN_FILES; i++) {
+        MUST(fsync(files[i].fd));
+        check_and_close(&files[i]);
     }
 }
 
@@ -127,10 +218,6 @@ static void run_stripes(struct worker *worker)
         expect_bytes(reader, stripes[index], STRIPE, offset);
     }
 }
-
-struct path {
-    char text[8];
-};
 
 /* One of few paths, up to three deep, so that workers collide. */
 static struct path pick_path(struct worker *worker)
@@ -199,13 +286,17 @@ static void run_names(struct worker *worker)
 static const struct mode {
     const char *name;
     void (*run)(struct worker *worker);
-} modes[] = {{"files", run_files}, {"stripes", run_stripes}, {"names", run_names}};
+    bool packable;
+} modes[] = {
+    {"files", run_files, false},     {"packable", run_files, true}, {"churn", run_churn, true},
+    {"stripes", run_stripes, false}, {"names", run_names, false},
+};
 
 static int run_workers(const struct mode *mode, size_t count, size_t steps)
 {
     for (size_t number = 0; number < count; number++) {
         if (!MUST(fork())) {
-            mode->run(&(struct worker){number, count, steps, number});
+            mode->run(&(struct worker){number, count, steps, number, mode->packable});
             _exit(0);
         }
     }
@@ -220,5 +311,5 @@ int main(int argc, char **argv)
     for (size_t i = 0; argc == 4 && i < ARRAY_LEN(modes); i++)
         if (!strcmp(argv[1], modes[i].name))
             return run_workers(&modes[i], parse_size(argv[2]), parse_size(argv[3]));
-    errx(2, "usage: hammer files|stripes|names WORKERS STEPS");
+    errx(2, "usage: hammer files|packable|churn|stripes|names WORKERS STEPS");
 }
