@@ -25,11 +25,10 @@ void control_destroy(struct control *control);
 
 /*
  * `dir` is a node of this layer, or FS_ROOT_INO with FS_CONTROL_NAME. On success `st->st_ino` is
- * the node, which has one more reference for control_forget() to drop.
+ * the node. Nodes are not counted, and a call on one that has gone gives -ENOENT.
  */
 int control_lookup(struct control *control, uint64_t dir, const char *name,
                    const struct caller *caller, struct stat *st);
-void control_forget(struct control *control, uint64_t ino, uint64_t count);
 int control_stat(struct control *control, uint64_t ino, struct stat *st);
 
 /* As fs_list(), but `entry->inode` is NULL. */

@@ -133,7 +133,6 @@ void job_file_read_status(struct control *control, struct control_handle *handle
 
 int mirror_lookup(struct control *control, uint64_t dir, const char *name,
                   const struct caller *caller, uint64_t *ino);
-void mirror_forget(struct control *control, uint64_t ino, uint64_t count);
 int mirror_list(struct control *control, uint64_t dir, uint64_t cookie, const struct caller *caller,
                 bool (*visit)(const struct fs_entry *entry, void *context), void *context);
 

@@ -1,6 +1,7 @@
 /*
  * chunks/PATH: the directories and regular files of the volume again, with each file's layout as
- * its contents. A node holds a reference to its inode, but for the root, which needs none.
+ * its contents. A node holds no reference to its inode: the kernel may remember a node for ever,
+ * and a deleted file would keep its memory meanwhile.
  */
 #include <errno.h>
 #include <unistd.h>
@@ -8,9 +9,10 @@
 #include "control/internal.h"
 #include "request/words.h"
 
+/* Takes a reference. NULL if the file has gone. */
 static struct inode *original(struct control *control, uint64_t ino)
 {
-    return fs_inode(control->fs, ino & ~NODE_MIRROR);
+    return fs_acquire(control->fs, ino & ~NODE_MIRROR);
 }
 
 static mode_t mirrored_type(struct inode *inode)
@@ -23,16 +25,24 @@ static mode_t mirrored_type(struct inode *inode)
 mode_t mirror_type(struct control *control, uint64_t ino)
 {
     struct inode *inode = original(control, ino);
-    return inode ? mirrored_type(inode) : 0;
+    if (!inode)
+        return 0;
+    mode_t type = mirrored_type(inode);
+    fs_forget(control->fs, inode, 1);
+    return type;
 }
 
+/* Takes a reference if it succeeds. */
 static int reach(struct control *control, uint64_t ino, const struct caller *caller, int wanted,
                  struct inode **out)
 {
     *out = original(control, ino);
     if (!*out)
         return -ENOENT;
-    return fs_may(*out, caller, wanted) ? 0 : -EACCES;
+    if (fs_may(*out, caller, wanted))
+        return 0;
+    fs_forget(control->fs, *out, 1);
+    return -EACCES;
 }
 
 int mirror_lookup(struct control *control, uint64_t dir, const char *name,
@@ -40,23 +50,16 @@ int mirror_lookup(struct control *control, uint64_t dir, const char *name,
 {
     struct inode *parent, *inode;
     int status = reach(control, dir, caller, X_OK, &parent);
-    if (!status)
-        status = fs_lookup(control->fs, parent, name, &inode);
     if (status)
         return status;
-    if (!mirrored_type(inode)) {
-        fs_forget(control->fs, inode, 1);
-        return -ENOENT;
-    }
+    status = fs_lookup(control->fs, parent, name, &inode);
+    fs_forget(control->fs, parent, 1);
+    if (status)
+        return status;
     *ino = NODE_MIRROR | fs_ino(inode);
-    return 0;
-}
-
-void mirror_forget(struct control *control, uint64_t ino, uint64_t count)
-{
-    struct inode *inode = original(control, ino);
-    if (inode && fs_ino(inode) != FS_ROOT_INO)
-        fs_forget(control->fs, inode, count);
+    status = mirrored_type(inode) ? 0 : -ENOENT;
+    fs_forget(control->fs, inode, 1);
+    return status;
 }
 
 struct listing {
@@ -81,7 +84,11 @@ int mirror_list(struct control *control, uint64_t dir, uint64_t cookie, const st
     struct inode *inode;
     struct listing listing = {visit, context};
     int status = reach(control, dir, caller, R_OK, &inode);
-    return status ? status : fs_list(control->fs, inode, cookie, visit_mirrored, &listing);
+    if (status)
+        return status;
+    status = fs_list(control->fs, inode, cookie, visit_mirrored, &listing);
+    fs_forget(control->fs, inode, 1);
+    return status;
 }
 
 static int open_layout(struct control *control, struct control_handle *handle)
@@ -98,6 +105,7 @@ static int open_layout(struct control *control, struct control_handle *handle)
     words_add(&words, ""); /* a node does not know the name by which it was found */
     status = job_start(control->jobs, &order, &handle->exchange.answer);
     buf_free(&words);
+    fs_forget(control->fs, order.inode, 1);
     return status;
 }
 

@@ -120,12 +120,6 @@ int control_lookup(struct control *control, uint64_t dir, const char *name,
     return status ? status : control_stat(control, ino, st);
 }
 
-void control_forget(struct control *control, uint64_t ino, uint64_t count)
-{
-    if (ino & NODE_MIRROR)
-        mirror_forget(control, ino, count);
-}
-
 int control_list(struct control *control, uint64_t dir, uint64_t cookie,
                  const struct caller *caller,
                  bool (*visit)(const struct fs_entry *entry, void *context), void *context)

@@ -20,8 +20,8 @@ void control_op_lookup(fuse_req_t req, fuse_ino_t dir, const char *name)
     entry.ino = entry.attr.st_ino;
     if (status)
         reply_status(req, status);
-    else if (fuse_reply_entry(req, &entry))
-        control_forget(control, entry.ino, 1);
+    else
+        fuse_reply_entry(req, &entry);
 }
 
 void control_op_getattr(fuse_req_t req, fuse_ino_t ino)
@@ -75,12 +75,10 @@ void control_op_create(fuse_req_t req, fuse_ino_t dir, const char *name,
     requester_free(&requester);
     entry.ino = entry.attr.st_ino;
     describe_open(info, handle);
-    if (status) {
+    if (status)
         reply_status(req, status);
-    } else if (fuse_reply_create(req, &entry, info)) {
+    else if (fuse_reply_create(req, &entry, info))
         control_close(control, handle);
-        control_forget(control, entry.ino, 1);
-    }
 }
 
 void control_op_release(fuse_req_t req, const struct fuse_file_info *info)

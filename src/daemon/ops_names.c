@@ -25,9 +25,8 @@ static void op_forget_multi(fuse_req_t req, size_t count, struct fuse_forget_dat
     struct daemon *daemon = daemon_of(req);
     for (size_t i = 0; i < count; i++) {
         struct inode *inode;
-        if (control_owns(list[i].ino))
-            control_forget(daemon->control, list[i].ino, list[i].nlookup);
-        else if (list[i].ino != FS_ROOT_INO && (inode = fs_inode(daemon->fs, list[i].ino)))
+        if (!control_owns(list[i].ino) && list[i].ino != FS_ROOT_INO &&
+            (inode = fs_inode(daemon->fs, list[i].ino)))
             fs_forget(daemon->fs, inode, list[i].nlookup);
     }
     fuse_reply_none(req);

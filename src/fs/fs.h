@@ -79,6 +79,9 @@ int fs_check(struct fs *fs, struct buf *problems);
 struct inode *fs_inode(struct fs *fs, uint64_t ino);
 uint64_t fs_ino(const struct inode *inode);
 
+/* The same for a caller that holds no reference: takes one. */
+struct inode *fs_acquire(struct fs *fs, uint64_t ino);
+
 /* Drops references. The caller must hold no lock of this layer. */
 void fs_forget(struct fs *fs, struct inode *inode, uint64_t count);
 

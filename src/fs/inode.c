@@ -21,15 +21,35 @@ static uint64_t hash_inode(const struct table_link *link)
     return ((const struct inode *)link)->ino / INODE_SHARDS;
 }
 
+/* Under the shard's lock. */
+static struct inode *find_in(struct shard *shard, uint64_t ino)
+{
+    struct table_link *link = table_chain(&shard->inodes, ino / INODE_SHARDS);
+    while (link && ((struct inode *)link)->ino != ino)
+        link = link->next;
+    return (struct inode *)link;
+}
+
 struct inode *fs_inode(struct fs *fs, uint64_t ino)
 {
     struct shard *shard = shard_of(fs, ino);
     pthread_mutex_lock(&shard->lock);
-    struct table_link *link = table_chain(&shard->inodes, ino / INODE_SHARDS);
-    while (link && ((struct inode *)link)->ino != ino)
-        link = link->next;
+    struct inode *inode = find_in(shard, ino);
     pthread_mutex_unlock(&shard->lock);
-    return (struct inode *)link;
+    return inode;
+}
+
+struct inode *fs_acquire(struct fs *fs, uint64_t ino)
+{
+    struct shard *shard = shard_of(fs, ino);
+    pthread_mutex_lock(&shard->lock);
+    struct inode *inode = find_in(shard, ino);
+    /* One whose last reference has gone is about to leave the table. */
+    uint64_t count = inode ? inode->references : 0;
+    while (count && !atomic_compare_exchange_weak(&inode->references, &count, count + 1))
+        continue;
+    pthread_mutex_unlock(&shard->lock);
+    return count ? inode : NULL;
 }
 
 uint64_t fs_ino(const struct inode *inode)

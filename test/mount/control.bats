@@ -210,6 +210,17 @@ ask() {
   exits 2 vramctl grep -F device .vramfs/stats
 }
 
+@test "control: a file whose layout was read gives its memory back when deleted" {
+  mount_volume
+  inodes=$(statistic inodes)
+  mkdir d
+  genbytes 1M >d/f
+  cat .vramfs/chunks/d/*
+  rm -r d
+  eventually prints 0 statistic used_bytes
+  eventually prints "$inodes" statistic inodes
+}
+
 @test "control: chunks calls a file shared only once it has been copied" {
   mount_volume
   for size in 100 1M; do
