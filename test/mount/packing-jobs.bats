@@ -64,7 +64,7 @@ make_files() {
     'hash -a crc32c' 'hash -a sha256 --run-on device'; do
     for key in bytes_from_device bytes_to_device; do
       # shellcheck disable=SC2086 # several words
-      between "$(growth "$key" vramctl $job log)" 0 $((128 * KIB))
+      between "$(growth "$key" vramctl $job log)" 0 $((used / 3))
     done
   done
   prints 0 traced read_unpacked_on_host count

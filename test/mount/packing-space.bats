@@ -93,7 +93,8 @@ load packing
     genbytes 2M | split -b 4K -d -a 3 - part
     rm part??[1-9]
     sync part*
-    at_least "$(statistic stranded_bytes)" "$MIB"
+    # The other modes compact unasked.
+    [[ $mode != rw ]] || at_least "$(statistic stranded_bytes)" "$MIB"
     free=$(statistic free_bytes)
     fill_volume large
     at_least "$(stat -c %s large)" $((free - CHUNK))

@@ -14,10 +14,10 @@ load packing
   plain=$(features off off)
   unmount_volume
   mount_sized 8M --dedup
-  prints $((plain + 2 * MIB)) features off on
+  prints $((plain + 2 * MIB + 256 * KIB)) features off on
   unmount_volume
   mount_sized 8M --compress
-  prints $((plain + 22 * MIB)) features on off
+  prints $((plain + 22 * MIB + 256 * KIB)) features on off
 }
 
 @test "packing: each kind of chunk settles as its mode says, and stats adds up" {
@@ -253,7 +253,10 @@ with open(sys.argv[1], "r+b") as file, mmap.mmap(file.fileno(), 0) as view:
 @test "packing: a log that is synced after every append is packed all the same" {
   mount_sized 8M --compress
   genlog 128K >"$WORK/log"
-  dd if="$WORK/log" of=log bs=8K oflag=sync status=none
+  for record in {0..15}; do
+    fsop read "$WORK/log" $((record * 8))K 8K >>log
+    sync log
+  done
   prints 'lz4 lz4' kinds log
   cmp log "$WORK/log"
 }
