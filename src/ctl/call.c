@@ -100,7 +100,23 @@ static int relay(struct answer *answer, int to, size_t length, struct error *err
     return 0;
 }
 
-static int receive_answer(int ctl, struct error *error)
+static int relay_file(struct answer *answer, struct output *output, size_t length,
+                      struct error *error)
+{
+    do {
+        int status = length ? fill(answer, error) : 0;
+        size_t part = min_u64(length, answer->end - answer->start);
+        if (!status)
+            status = output_take(output, answer->buffer + answer->start, part, error);
+        if (status)
+            return status;
+        answer->start += part;
+        length -= part;
+    } while (length);
+    return 0;
+}
+
+static int receive_answer(int ctl, struct output *output, struct error *error)
 {
     static _Alignas(4096) char buffer[LARGEST_READ_BYTES];
     struct answer answer = {.ctl = ctl, .buffer = buffer, .read_bytes = FIRST_READ_BYTES};
@@ -108,7 +124,8 @@ static int receive_answer(int ctl, struct error *error)
     int status;
     while (!(status = take(&answer, &frame, sizeof frame, error)) && frame.channel != CTL_EXIT) {
         int to = frame.channel == CTL_STDOUT ? STDOUT_FILENO : STDERR_FILENO;
-        status = relay(&answer, to, frame.length, error);
+        status = frame.channel == CTL_FILE ? relay_file(&answer, output, frame.length, error)
+                                           : relay(&answer, to, frame.length, error);
         if (status)
             return status;
     }
@@ -118,13 +135,14 @@ static int receive_answer(int ctl, struct error *error)
     return status ? status : exit_status;
 }
 
-int call_daemon(int ctl, const struct ctl_message *message, struct error *error)
+int call_daemon(int ctl, const struct ctl_message *message, struct output *output,
+                struct error *error)
 {
     int status = send_message(ctl, message, error);
     if (status)
         return status;
     progress_begin(ctl, message->operation->name);
-    status = receive_answer(ctl, error);
+    status = receive_answer(ctl, output, error);
     progress_end();
     return status;
 }

@@ -1,10 +1,11 @@
 /* One exchange with a daemon. */
 #pragma once
 
-#include "request/protocol.h"
+#include "ctl/output.h"
 
 /*
- * Sends a message through the descriptor `ctl`, and copies the answer to standard output and
- * standard error. Returns the job's exit status, or a negative errno.
+ * Sends a message through the descriptor `ctl`, and copies the answer to standard output,
+ * standard error and `output`. Returns the job's exit status, or a negative errno.
  */
-int call_daemon(int ctl, const struct ctl_message *message, struct error *error);
+int call_daemon(int ctl, const struct ctl_message *message, struct output *output,
+                struct error *error);

@@ -15,6 +15,7 @@ struct command {
     struct request request;
     struct place *places; /* one for each path */
     struct locator locator;
+    struct output output;
 };
 
 static void print_usage(FILE *to)
@@ -76,8 +77,10 @@ static int run_stretch(struct command *command, size_t *next, struct error *erro
         if (!BUF_PUSH(bindings, binding))
             return error_no_memory(error);
     }
+    if (command->request.output && !BUF_PUSH(bindings, command->output.binding))
+        return error_no_memory(error);
     int ctl = BUF_ITEMS(&command->locator.mounts, struct mount)[mount].ctl;
-    return call_daemon(ctl, &command->message, error);
+    return call_daemon(ctl, &command->message, &command->output, error);
 }
 
 /* An error outranks success, which outranks grep's "nothing found". */
@@ -123,7 +126,11 @@ static int run_request(struct command *command, struct error *error)
         return report_paths(command);
     if (mount_count > 1 && request->json)
         return error_set(error, -EXDEV, "--json takes the paths of one mount at a time");
-    return run_stretches(command, error);
+    if (mount_count > 1 && request->output)
+        return error_set(error, -EXDEV, "it takes the paths of one mount at a time");
+    int status =
+        request->output ? output_open(&command->output, &command->locator, request, error) : 0;
+    return status ? status : run_stretches(command, error);
 }
 
 static void free_command(struct command *command)
@@ -131,6 +138,7 @@ static void free_command(struct command *command)
     for (size_t i = 0; command->places && i < command->request.path_count; i++)
         free(command->places[i].real_path);
     free(command->places);
+    output_close(&command->output);
     mount_close_all(&command->locator);
     request_free(&command->request);
     attach_free(&command->message);

@@ -42,7 +42,7 @@ struct handle {
 /* Lets all the pieces of large O_DIRECT calls come at once. */
 #define MAX_BACKGROUND 256
 
-/* Only this daemon changes the filesystem, and always through the kernel. */
+/* Only this daemon changes the filesystem, and it tells the kernel of its own changes. */
 #define ATTR_TIMEOUT 86400.0
 
 /* run.c */

@@ -43,7 +43,7 @@ static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
         .spacious = true,
     };
     fs_read(daemon->fs, handle->inode, &read,
-            !(info->flags & O_NOATIME) && !daemon->options->read_only);
+            !(info->flags & O_NOATIME) && !daemon->options->fs.read_only);
     ssize_t length = stream_wait(fs_store(daemon->fs), &read);
     if (length < 0)
         reply_status(req, length);
@@ -99,7 +99,8 @@ static void op_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t si
     }
     uint64_t started = clock_now();
     struct handle *handle = handle_of(info);
-    struct fs_write write = {(uint64_t)offset, data, size, workers_staging(), false};
+    struct fs_write write = {(uint64_t)offset, data, size, workers_staging(),
+                             .from_mapping = false};
     enum trace_path path = wire_request()->direct ? TRACE_WRITE_DIRECT : TRACE_WRITE_CACHED;
     ssize_t result;
     handle->written = true;

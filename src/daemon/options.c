@@ -133,7 +133,7 @@ static bool set_flag(struct options *options, const char *name)
         const char *on, *off;
         bool *flag;
     } flags[] = {
-        {"ro", "rw", &options->read_only},
+        {"ro", "rw", &options->fs.read_only},
         {"noexec", "exec", &options->no_exec},
         {"suid", "nosuid", &options->suid},
         {"dev", "nodev", &options->dev},

@@ -38,7 +38,7 @@ struct options {
     enum cache_mode cache;
     enum audience audience;
     bool foreground, fit, basic_fuse, auto_unmount;
-    bool read_only, no_exec, suid, dev, sync, dirsync;
+    bool no_exec, suid, dev, sync, dirsync;
     struct fs_config fs;
 };
 

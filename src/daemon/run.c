@@ -9,6 +9,7 @@
 
 #include "daemon/cache.h"
 #include "daemon/ops.h"
+#include "fs/act.h"
 #include "util/sync.h"
 
 static int take_memory(struct daemon *daemon, struct error *error)
@@ -30,6 +31,16 @@ static int take_memory(struct daemon *daemon, struct error *error)
     return 0;
 }
 
+/* Either fails, harmlessly, if the kernel has nothing to drop. */
+static void drop_cached(void *context, uint64_t ino, const char *name)
+{
+    struct daemon *daemon = context;
+    if (name)
+        fuse_lowlevel_notify_inval_entry(daemon->session, ino, name, strlen(name));
+    /* A directory whose name the kernel never looked up has new times all the same. */
+    fuse_lowlevel_notify_inval_inode(daemon->session, ino, -1, 0);
+}
+
 static int start(struct daemon *daemon, struct error *error)
 {
     int status = session_prepare(daemon, error);
@@ -43,6 +54,7 @@ static int start(struct daemon *daemon, struct error *error)
     if (!daemon->control)
         return error_no_memory(error);
 
+    act_observe(daemon->fs, (struct act_observer){drop_cached, daemon});
     status = session_mount(daemon, error);
     if (!status)
         status = cache_start(daemon, error);
@@ -62,6 +74,8 @@ static int start(struct daemon *daemon, struct error *error)
 
 static void stop(struct daemon *daemon)
 {
+    if (daemon->fs) /* while there are workers, which the kernel may need for it */
+        act_observe(daemon->fs, (struct act_observer){0});
     cache_stop(daemon->cache);
     workers_stop(daemon->workers);
     if (daemon->control)

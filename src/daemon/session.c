@@ -103,7 +103,7 @@ static void build_mount_options(const struct options *options, struct buf *text)
         {audience == AUDIENCE_ALL, "allow_other"},
         {audience == AUDIENCE_OWNER_AND_ROOT, "allow_root"},
         {options->auto_unmount, "auto_unmount"},
-        {options->read_only, "ro"},
+        {options->fs.read_only, "ro"},
         {options->no_exec, "noexec"},
         {options->suid, "suid"},
         {options->dev, "dev"},

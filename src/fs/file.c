@@ -51,6 +51,11 @@ int64_t fs_seek(struct inode *inode, uint64_t offset, bool data)
 int fs_sync(struct fs *fs, struct inode *inode)
 {
     store_settle(fs->store, &inode->file);
+    return fs_confirm(fs, inode);
+}
+
+int fs_confirm(struct fs *fs, struct inode *inode)
+{
     device_drain(store_device(fs->store));
     pthread_rwlock_rdlock(&inode->lock);
     bool damaged = store_damaged(fs->store, &inode->file, 0, MAP_END);
@@ -137,9 +142,10 @@ static ssize_t apply_write(struct fs *fs, struct change *change)
     size_t length = change->length;
     if (write->from_mapping)
         length = min_u64(length, sub_or_zero(inode->file.size, change->offset));
-    const char *data = (const char *)write->data + (change->offset - write->offset);
+    struct store_source source = {write->data, write->holder, write->source};
     ssize_t written =
-        store_write(fs->store, &inode->file, change->offset, data, length, write->holder);
+        store_write(fs->store, &inode->file, change->offset,
+                    store_source_after(source, change->offset - write->offset), length);
     /* The stores to a mapping may have come before that mtime was chosen. */
     inode->mtime_chosen = inode->mtime_chosen && write->from_mapping;
     if (written > 0 && !inode->mtime_chosen)

@@ -50,6 +50,7 @@ struct fs_config {
     uint64_t metadata_bytes;
     enum fs_atime atime;
     struct store_features features;
+    bool read_only; /* for act.h; the kernel refuses all other changes */
 };
 
 /* NULL without memory. The device must be committed, and outlive the filesystem. */
@@ -181,6 +182,7 @@ struct fs_write {
     size_t length;
     struct staging *holder;
     bool from_mapping; /* pages written back late: they may end past the file, and never grow it */
+    uint64_t source;   /* with no `data`, the bytes are at this address in the device's scratch */
 };
 
 ssize_t fs_write(struct fs *fs, struct inode *inode, const struct fs_write *write,
@@ -197,6 +199,9 @@ int64_t fs_seek(struct inode *inode, uint64_t offset, bool data);
 
 /* Waits until the contents are on the device and settled. -EIO if any part did not arrive. */
 int fs_sync(struct fs *fs, struct inode *inode);
+
+/* The same without settling. */
+int fs_confirm(struct fs *fs, struct inode *inode);
 
 /* A word for each regular file that the layer above may use as it likes. It starts as 0. */
 _Atomic uint64_t *fs_cache_state(struct inode *inode);

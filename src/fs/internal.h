@@ -12,6 +12,7 @@
 
 #include <pthread.h>
 
+#include "fs/act.h"
 #include "fs/dir.h"
 #include "fs/view.h"
 
@@ -86,6 +87,9 @@ struct fs {
 
     pthread_mutex_t views_lock;
     struct view *views;
+
+    pthread_rwlock_t observing; /* taken with no other lock */
+    struct act_observer observer;
 };
 
 /* inode.c */
@@ -142,6 +146,11 @@ int access_inherit(struct fs *fs, struct inode *inode, const struct inode *dir,
 void access_set_mode(struct inode *inode, mode_t mode);
 int access_set_acl(struct fs *fs, struct inode *inode, const struct caller *caller,
                    const char *name, const void *value, size_t size);
+
+/* path.c */
+
+/* See view_operand. Takes no reference. */
+int path_resolve(struct fs *fs, const struct caller *caller, const char *path, struct inode **out);
 
 /* file.c */
 

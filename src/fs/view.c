@@ -8,7 +8,6 @@
 #include "fs/internal.h"
 #include "util/clock.h"
 
-#define MAX_SYMLINKS 40
 #define PREFETCH_ENTRIES 8
 
 struct walk {
@@ -19,61 +18,6 @@ struct walk {
     uint64_t bytes, deadline;
     bool descended;
 };
-
-/* Resolving a path */
-
-static int step(struct fs *fs, const struct caller *caller, struct inode **at, const char *name)
-{
-    struct inode *dir = *at;
-    if (!S_ISDIR(dir->type))
-        return -ENOTDIR;
-    if (!access_allowed(dir, caller, X_OK))
-        return -EACCES;
-    if (!strcmp(name, "."))
-        return 0;
-    if (!strcmp(name, "..")) {
-        *at = dir->dir.parent;
-        return dir == fs->root ? -EXDEV : 0;
-    }
-    if (dir == fs->root && !strcmp(name, FS_CONTROL_NAME))
-        return -EPERM;
-    const struct dir_entry *entry = dir_find(&dir->dir, name);
-    if (!entry)
-        return -ENOENT;
-    *at = entry->inode;
-    return 0;
-}
-
-/* Moves `*at` along the path. It recurses once for each symlink, of which `*links` are allowed. */
-static int resolve(struct fs *fs, const struct caller *caller, struct inode **at, const char *path,
-                   int *links)
-{
-    while (*(path += strspn(path, "/"))) {
-        char name[FS_NAME_MAX + 1];
-        size_t length = strcspn(path, "/");
-        if (length > FS_NAME_MAX)
-            return -ENAMETOOLONG;
-        memcpy(name, path, length);
-        name[length] = '\0';
-        path += length;
-
-        struct inode *dir = *at;
-        int status = step(fs, caller, at, name);
-        if (!status && S_ISLNK((*at)->type)) {
-            const char *target = (*at)->target;
-            *at = dir;
-            /* Where an absolute link leads depends on the caller's mounts, which are not ours. */
-            status = *target == '/' ? -EXDEV
-                     : --*links < 0 ? -ELOOP
-                                    : resolve(fs, caller, at, target, links);
-        }
-        if (status)
-            return status;
-        if (*path && !S_ISDIR((*at)->type))
-            return -ENOTDIR;
-    }
-    return 0;
-}
 
 /* Collecting entries */
 
@@ -186,14 +130,12 @@ static int visit_next(struct walk *walk, struct buf *levels)
 
 static int add_operand(struct walk *walk, const struct view_operand *operand)
 {
-    struct inode *inode = operand->inode ? operand->inode : walk->fs->root;
-    int links = MAX_SYMLINKS, error = operand->error;
+    struct inode *inode = operand->inode;
+    int error = operand->error;
     if (!error && strlen(operand->name) >= PATH_MAX)
         error = -ENAMETOOLONG;
     if (!error && !operand->inode)
-        error = *operand->path
-                    ? resolve(walk->fs, walk->request->caller, &inode, operand->path, &links)
-                    : -ENOENT;
+        error = path_resolve(walk->fs, walk->request->caller, operand->path, &inode);
     buf_truncate(&walk->name, 0);
     buf_add_string(&walk->name, operand->name);
     if (error)

@@ -29,6 +29,7 @@ struct job {
     struct request request;
     struct view *view;
     size_t first_path; /* of the request, the first that is in the view; the rest follow it */
+    char *output_path; /* of the request's output, from the root; NULL if it streams */
     void *prepared;    /* the operation's own */
 
     struct buf out;           /* standard output that has not been sent yet */
@@ -93,6 +94,9 @@ static inline const char *job_device_type(const struct job *job)
 /* These two may wait for the reader, so no lane may be held. They fail if the job is stopped. */
 int job_flush(struct job *job);
 int job_flush_if_full(struct job *job);
+
+/* One CTL_FILE frame; for sink.c. It waits as they do. */
+int job_send_file(struct job *job, const void *data, size_t length);
 
 /* A line on standard error, after the operation's name. */
 void job_complain(struct job *job, const char *format, ...) PRINTF_LIKE(2, 3);

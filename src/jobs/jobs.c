@@ -69,6 +69,7 @@ static void put(struct job *job)
         registry_remove(job);
     caller_free(&job->caller);
     pipe_destroy(&job->pipe);
+    free(job->output_path);
     free(job->name);
     free(job);
 }
@@ -220,8 +221,6 @@ static size_t first_bound_path(const struct buf *bindings)
 
 static int take_view(struct job *job, const struct job_order *order, struct error *error)
 {
-    if (order->bindings && BUF_COUNT(order->bindings, struct binding) != job->request.path_count)
-        return error_set(error, -EBADMSG, "the client and the daemon disagree about the paths");
     job->first_path = first_bound_path(order->bindings);
     struct buf operands = {0};
     bind_paths(&job->request, order, &operands);
@@ -269,10 +268,27 @@ static int weigh(struct job *job, struct error *error)
     return claim_set(&job->lists, bytes, error);
 }
 
+static int bind_output(struct job *job, const struct job_order *order, struct error *error)
+{
+    const struct request *request = &job->request;
+    if (order->bindings &&
+        BUF_COUNT(order->bindings, struct binding) != request->path_count + !!request->output)
+        return error_set(error, -EBADMSG, "the client and the daemon disagree about the paths");
+    struct binding binding = {.path = request->output};
+    if (order->bindings && request->output)
+        binding = BUF_ITEMS(order->bindings, struct binding)[request->path_count];
+    if (!request->output || binding.status)
+        return 0;
+    job->output_path = strdup(binding.path);
+    return job->output_path ? 0 : error_no_memory(error);
+}
+
 static int prepare(struct job *job, const struct job_order *order, struct error *error)
 {
     const struct job_type *type = type_of(job);
     int status = admit(job, error);
+    if (!status)
+        status = bind_output(job, order, error);
     if (!status && type->prepare)
         status = type->prepare(job, error);
     if (!status && type->reads_files)

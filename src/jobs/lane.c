@@ -146,8 +146,10 @@ static int take(struct job *job, struct rank *rank, struct lane **out)
 int lane_take(struct job *job, struct lane **out)
 {
     int status = take(job, &job->lanes->for_kernels, out);
-    if (!status)
+    if (!status) {
         store_pin(job->store);
+        (*out)->pinned = true;
+    }
     return status;
 }
 
@@ -156,12 +158,18 @@ int lane_take_stream(struct job *job, struct lane **out)
     return take(job, &job->lanes->streams, out);
 }
 
+void lane_unpin(struct job *job, struct lane *lane)
+{
+    if (lane->pinned)
+        store_unpin(job->store);
+    lane->pinned = false;
+}
+
 void lane_give(struct job *job, struct lane *lane)
 {
     if (lane->landed) /* for a round that was given up */
         lane_wait(lane);
-    if (lane < job->lanes->for_kernels.end)
-        store_unpin(job->store);
+    lane_unpin(job, lane);
     pthread_mutex_lock(&job->lanes->lock);
     lane->taken = false;
     pthread_cond_broadcast(&job->lanes->changed);

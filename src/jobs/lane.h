@@ -35,6 +35,7 @@ struct lane {
     uint64_t landing_at;
     uint64_t input_job; /* whose input is in scratch */
     struct device_wait wait;
+    bool pinned;
     bool taken; /* under the lanes' lock */
 };
 
@@ -51,6 +52,9 @@ int lane_take(struct job *job, struct lane **out);
 
 /* The same for a stream. Any thread of the job may take one. */
 int lane_take_stream(struct job *job, struct lane **out);
+
+/* Lets chunks move again, once all work on them is queued. A job must, before it writes a file. */
+void lane_unpin(struct job *job, struct lane *lane);
 
 /* All that was queued must have been waited for. */
 void lane_give(struct job *job, struct lane *lane);

@@ -75,6 +75,12 @@ int job_flush_if_full(struct job *job)
     return job_stopped(job);
 }
 
+int job_send_file(struct job *job, const void *data, size_t length)
+{
+    stage(job, CTL_FILE, data, length);
+    return job_flush(job);
+}
+
 void job_complain(struct job *job, const char *format, ...)
 {
     if (job->request.json && !job->framed) /* it would land inside the document */

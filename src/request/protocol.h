@@ -49,7 +49,7 @@ struct ctl_message {
     const struct operation *operation;
     struct buf words;       /* see words.h */
     struct buf attachments; /* of struct attachment, in the order in which they are loaded */
-    struct buf bindings;    /* of struct binding: one for each path of the request */
+    struct buf bindings;    /* of struct binding: one for each path, and then for any output */
 };
 
 void ctl_encode(const struct ctl_message *message, struct buf *out);
@@ -65,6 +65,7 @@ enum ctl_channel {
     CTL_STDOUT = 1,
     CTL_STDERR,
     CTL_EXIT, /* one byte: the exit status */
+    CTL_FILE, /* of an output whose binding is -EMEDIUMTYPE; with no bytes, it is complete */
 };
 
 /* Followed by `length` bytes. */

@@ -39,6 +39,9 @@ struct request {
     struct grep_options grep;
     struct hash_options hash;
 
+    const char *output;  /* the file that it makes, which is none of the paths; or NULL */
+    bool private_output; /* for its owner alone */
+
     const char **paths;
     size_t path_count;
 

@@ -70,9 +70,22 @@ bool store_make_room(struct store *store, uint64_t *wins_seen, bool thorough);
 
 /* Changing a file */
 
-/* Stops short when room runs out; -ENOSPC only if nothing fitted. For `holder` see device_write. */
-ssize_t store_write(struct store *store, struct store_file *file, uint64_t offset, const void *data,
-                    size_t length, struct staging *holder);
+/* Bytes on the host or, with no `data`, at an address in scratch. For `holder` see device_write. */
+struct store_source {
+    const char *data;
+    struct staging *holder;
+    uint64_t address;
+};
+
+static inline struct store_source store_source_after(struct store_source source, uint64_t bytes)
+{
+    return (struct store_source){source.data ? source.data + bytes : NULL, source.holder,
+                                 source.address + bytes};
+}
+
+/* Stops short when room runs out; -ENOSPC only if nothing fitted. */
+ssize_t store_write(struct store *store, struct store_file *file, uint64_t offset,
+                    struct store_source source, size_t length);
 
 /* Needs no device memory, so it works on a full volume. */
 int store_truncate(struct store *store, struct store_file *file, uint64_t size);

@@ -12,10 +12,17 @@ static ssize_t finish(struct store_file *file, uint64_t offset, uint64_t done, i
     return (ssize_t)done;
 }
 
-ssize_t store_write(struct store *store, struct store_file *file, uint64_t offset, const void *data,
-                    size_t length, struct staging *holder)
+static void send(struct store *store, uint64_t address, struct store_source source, uint64_t length)
 {
-    const char *bytes = data;
+    if (source.data)
+        device_write(store->device, address, source.data, length, source.holder);
+    else
+        device_copy(store->device, address, source.address, length);
+}
+
+ssize_t store_write(struct store *store, struct store_file *file, uint64_t offset,
+                    struct store_source source, size_t length)
+{
     uint64_t done = 0, sent = 0, extent = 0;
     int status = 0;
     store_enter(store);
@@ -26,13 +33,13 @@ ssize_t store_write(struct store *store, struct store_file *file, uint64_t offse
         if (status)
             break;
         if (address + piece.start != extent + (done - sent)) {
-            device_write(store->device, extent, bytes + sent, done - sent, holder);
+            send(store, extent, store_source_after(source, sent), done - sent);
             sent = done;
             extent = address + piece.start;
         }
         done += piece.end - piece.start;
     }
-    device_write(store->device, extent, bytes + sent, done - sent, holder);
+    send(store, extent, store_source_after(source, sent), done - sent);
     store_leave(store);
     return finish(file, offset, done, status);
 }

@@ -97,7 +97,7 @@ static void do_write(struct model *model, struct plain *file, uint64_t offset, u
     length = min_u64(length, STAGING_BYTES);
     make_data(model, staging->data, offset, length);
     struct fs_write write = {offset, staging->data, length, below(model, 2) ? staging : NULL,
-                             false};
+                             .from_mapping = false};
     ssize_t result = fs_write(model->fixture->fs, file->inode, &write, NULL);
     put(file, offset, staging->data, accepted(model, result, length));
     staging_put(staging);

@@ -87,7 +87,7 @@ static void options_in_any_order_and_form(void **state)
     assert_int_equal(options.fs.root_mode, 0750);
     assert_int_equal(options.fs.root_uid, 7);
     assert_int_equal(options.fs.max_inodes, 1024);
-    assert_true(options.read_only && !options.no_exec && options.foreground && !options.fit);
+    assert_true(options.fs.read_only && !options.no_exec && options.foreground && !options.fit);
 }
 
 static void bad_options_name_themselves(void **state)

@@ -61,7 +61,8 @@ static struct store_chunk chunk_of(struct inode *file, uint64_t index)
 
 static ssize_t try_write(struct inode *file, uint64_t offset, const char *bytes, size_t length)
 {
-    return fs_write(fixture.fs, file, &(struct fs_write){offset, bytes, length, NULL, false}, NULL);
+    return fs_write(fixture.fs, file,
+                    &(struct fs_write){offset, bytes, length, NULL, .from_mapping = false}, NULL);
 }
 
 /* With random chunks, until ENOSPC. Returns how many bytes. */

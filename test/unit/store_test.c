@@ -35,7 +35,8 @@ static uint64_t used(void)
 
 static ssize_t try_write(struct inode *file, uint64_t offset, size_t length)
 {
-    return fs_write(fixture.fs, file, &(struct fs_write){offset, data, length, NULL, false}, NULL);
+    return fs_write(fixture.fs, file,
+                    &(struct fs_write){offset, data, length, NULL, .from_mapping = false}, NULL);
 }
 
 static void fill_volume(struct inode *file)

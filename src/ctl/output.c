@@ -1,0 +1,89 @@
+#include "ctl/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int explain(const char *path, int status, struct error *error)
+{
+    return error_set(error, status, "cannot write %.400s: %s", path, strerror(-status));
+}
+
+static int open_in_place(struct output *output, const char *path, struct error *error)
+{
+    int fd = strcmp(path, "-") ? open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY)
+                               : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    output->file = (struct newfile){.fd = fd, .path = path};
+    output->open = output->in_place = true;
+    return fd < 0 ? explain(path, -errno, error) : 0;
+}
+
+/* Symlinks are followed, as a shell's redirection would. NULL with errno set on failure. */
+static char *real_output_path(const char *path)
+{
+    char *real_path = realpath(path, NULL);
+    if (real_path || errno != ENOENT)
+        return real_path;
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    char *directory = slash ? strndup(path, (size_t)(name - path)) : strdup(".");
+    char *real_directory = directory && *name ? realpath(directory, NULL) : NULL;
+    if (real_directory && asprintf(&real_path, "%s/%s", real_directory, name) < 0)
+        real_path = NULL;
+    free(directory);
+    free(real_directory);
+    return real_path;
+}
+
+/* The path from the root of the first mount, if its directory is on that. */
+static const char *path_on_mount(struct locator *locator, char *real_path)
+{
+    char *slash = strrchr(real_path, '/');
+    *slash = '\0';
+    struct place place = mount_locate(locator, *real_path ? real_path : "/");
+    *slash = '/';
+    free(place.real_path);
+    if (place.binding.status || place.mount)
+        return NULL;
+    return real_path + strlen(BUF_ITEMS(&locator->mounts, struct mount)->root);
+}
+
+int output_open(struct output *output, struct locator *locator, const struct request *request,
+                struct error *error)
+{
+    const char *path = request->output;
+    *output = (struct output){.binding.status = -EMEDIUMTYPE};
+    struct stat st;
+    if (!strcmp(path, "-") || (stat(path, &st) == 0 && !S_ISREG(st.st_mode)))
+        return open_in_place(output, path, error);
+    output->real_path = real_output_path(path);
+    if (!output->real_path)
+        return explain(path, -errno, error);
+    const char *inside = path_on_mount(locator, output->real_path);
+    if (inside) {
+        output->binding = (struct binding){0, inside};
+        return 0;
+    }
+    output->open = true;
+    return newfile_open(&output->file, output->real_path, request->private_output ? 0600 : 0666,
+                        error);
+}
+
+int output_take(struct output *output, const void *data, size_t length, struct error *error)
+{
+    if (!output->open)
+        return error_set(error, -EBADMSG, "the daemon sent a file that was not asked for");
+    if (length)
+        return newfile_write(&output->file, data, length, error);
+    return output->in_place ? 0 : newfile_commit(&output->file, error);
+}
+
+void output_close(struct output *output)
+{
+    if (output->open)
+        newfile_close(&output->file);
+    free(output->real_path);
+}

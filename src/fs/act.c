@@ -1,0 +1,109 @@
+#include "fs/act.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "fs/names.h"
+
+void act_observe(struct fs *fs, struct act_observer observer)
+{
+    pthread_rwlock_wrlock(&fs->observing);
+    fs->observer = observer;
+    pthread_rwlock_unlock(&fs->observing);
+}
+
+void act_announce(struct fs *fs, struct inode *inode, const char *name)
+{
+    pthread_rwlock_rdlock(&fs->observing);
+    if (fs->observer.changed)
+        fs->observer.changed(fs->observer.context, inode->ino, name);
+    pthread_rwlock_unlock(&fs->observing);
+}
+
+int act_resolve(struct fs *fs, const struct caller *caller, const char *path, struct inode **out)
+{
+    pthread_rwlock_wrlock(&fs->volume);
+    int status = path_resolve(fs, caller, path, out);
+    if (!status)
+        fs_hold(*out);
+    pthread_rwlock_unlock(&fs->volume);
+    return status;
+}
+
+static uid_t owner_of(struct inode *inode)
+{
+    struct stat st;
+    fs_stat(inode, &st);
+    return st.st_uid;
+}
+
+/* Under the directory's lock. */
+static int may_name(struct fs *fs, const struct caller *caller, struct inode *dir, const char *name)
+{
+    int status = names_check(fs, dir, name ? name : "");
+    if (status)
+        return status;
+    if (name && (!*name || strchr(name, '/') || !strcmp(name, ".") || !strcmp(name, "..")))
+        return -EISDIR;
+    if (fs->config.read_only)
+        return -EROFS;
+    if (!access_allowed(dir, caller, W_OK | X_OK))
+        return -EACCES;
+    const struct dir_entry *entry = name ? dir_find(&dir->dir, name) : NULL;
+    bool guarded = entry && dir->permissions & S_ISVTX && caller->uid && caller->uid != dir->uid;
+    return guarded && caller->uid != owner_of(entry->inode) ? -EPERM : 0;
+}
+
+int act_may_name(struct fs *fs, const struct caller *caller, struct inode *dir, const char *name)
+{
+    pthread_rwlock_rdlock(&dir->lock);
+    int status = may_name(fs, caller, dir, name);
+    pthread_rwlock_unlock(&dir->lock);
+    return status;
+}
+
+/* Under the directory's lock. `*replaced` gets a reference. */
+static int place(struct fs *fs, struct inode *inode, struct inode *dir, const char *name,
+                 struct inode **replaced)
+{
+    struct dir_entry *entry = dir_find(&dir->dir, name);
+    if (S_ISDIR(inode->type) || (entry && S_ISDIR(entry->inode->type)))
+        return -EISDIR;
+    if (entry && entry->inode == inode)
+        return 0;
+    bool last = false;
+    int status = entry ? names_count_unlink(fs, dir, entry->inode, &last)
+                       : dir_add(&dir->dir, &fs->budget, name, inode);
+    if (status)
+        return status;
+    if (entry) {
+        *replaced = entry->inode;
+        entry->inode = inode;
+        if (!last)
+            fs_hold(*replaced);
+    }
+    pthread_rwlock_wrlock(&inode->lock);
+    names_count_link(fs, dir, inode);
+    inode->ctime = dir->ctime;
+    pthread_rwlock_unlock(&inode->lock);
+    return 0;
+}
+
+int act_place(struct fs *fs, const struct caller *caller, struct inode *inode, struct inode *dir,
+              const char *name)
+{
+    struct inode *replaced = NULL;
+    inode_begin_change(fs, dir);
+    int status = may_name(fs, caller, dir, name);
+    if (!status)
+        status = place(fs, inode, dir, name, &replaced);
+    inode_end_change(fs, dir);
+    if (!status)
+        act_announce(fs, dir, name);
+    if (replaced) {
+        act_announce(fs, replaced, NULL);
+        fs_forget(fs, replaced, 1);
+    }
+    return status;
+}

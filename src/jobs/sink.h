@@ -1,0 +1,47 @@
+/*
+ * The file that a job makes: the request's `output`. On the volume it has no name until it is
+ * committed. Anywhere else it streams to vramctl, which writes it as the user.
+ *
+ * A failure is explained in `job->failure`.
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "jobs/job.h"
+
+struct sink {
+    struct job *job;
+    uint64_t size; /* so far */
+
+    /* Private. */
+    struct inode *dir, *inode; /* NULL if it streams */
+    char name[FS_NAME_MAX + 1];
+    struct buf pending;
+};
+
+/* `mode` is before the umask. Call sink_close() whether or not this succeeds. */
+int sink_open(struct sink *sink, struct job *job, mode_t mode);
+
+/*
+ * These add bytes from the host and from the device, and may wait for room: a lane may be held, but
+ * only after lane_unpin(). The device's bytes are taken in the queue's order, so they may be
+ * overwritten by whatever is queued next.
+ */
+int sink_write(struct sink *sink, const void *data, size_t length);
+int sink_copy(struct sink *sink, uint64_t address, uint64_t length);
+
+/*
+ * Call it after each round, with no lane held: what streams piles up in host memory until then, and
+ * this waits for the reader. Fails if the job is stopped.
+ */
+int sink_flush(struct sink *sink);
+
+/* Puts the file under its name, in place of any other. No lane may be held. */
+int sink_commit(struct sink *sink);
+
+/* What was not committed is gone. */
+void sink_close(struct sink *sink);
+
+/* Lets a job's change to a file be given up when the job is stopped. */
+struct fs_patience job_patience(struct job *job);

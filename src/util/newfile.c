@@ -1,0 +1,97 @@
+#include "util/newfile.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/clock.h"
+
+static int explain(const struct newfile *file, struct error *error)
+{
+    int cause = errno;
+    return error_set(error, -cause, "cannot write %.400s: %s", file->path, strerror(cause));
+}
+
+/* NULL without memory. */
+static char *temporary_name(const struct newfile *file)
+{
+    char *name;
+    return asprintf(&name, "%s/.vramfs-%ld-%llx", file->directory, (long)getpid(),
+                    (unsigned long long)clock_now()) < 0
+               ? NULL
+               : name;
+}
+
+/* Keeps the name if `made` is a success, since it is then ours to remove. */
+static int keep_name(struct newfile *file, char *name, int made)
+{
+    if (made < 0)
+        free(name);
+    else
+        file->temporary = name;
+    return made;
+}
+
+int newfile_open(struct newfile *file, const char *path, mode_t mode, struct error *error)
+{
+    const char *slash = strrchr(path, '/');
+    *file = (struct newfile){.fd = -1, .path = path};
+    file->directory = slash ? strndup(path, (size_t)(slash + 1 - path)) : strdup(".");
+    if (!file->directory)
+        return error_no_memory(error);
+    if (access("/proc/self/fd", X_OK) == 0)
+        file->fd = open(file->directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+    char *name = file->fd < 0 ? temporary_name(file) : NULL;
+    if (name)
+        file->fd = keep_name(file, name, open(name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode));
+    return file->fd < 0 ? explain(file, error) : 0;
+}
+
+int newfile_write(struct newfile *file, const void *data, size_t length, struct error *error)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t written =
+            TEMP_FAILURE_RETRY(write(file->fd, (const char *)data + done, length - done));
+        if (written < 0)
+            return explain(file, error);
+        done += (size_t)written;
+    }
+    return 0;
+}
+
+static int give_name(struct newfile *file)
+{
+    char self[32], *name = temporary_name(file);
+    snprintf(self, sizeof self, "/proc/self/fd/%d", file->fd);
+    return name ? keep_name(file, name, linkat(AT_FDCWD, self, AT_FDCWD, name, AT_SYMLINK_FOLLOW))
+                : -1;
+}
+
+int newfile_commit(struct newfile *file, struct error *error)
+{
+    if (fsync(file->fd) || (!file->temporary && give_name(file)) ||
+        rename(file->temporary, file->path))
+        return explain(file, error);
+    free(file->temporary);
+    file->temporary = NULL;
+    /* A directory that may be written but not read cannot be synced. */
+    int directory = open(file->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0)
+        return 0;
+    int status = fsync(directory) && errno != EINVAL ? explain(file, error) : 0;
+    close(directory);
+    return status;
+}
+
+void newfile_close(struct newfile *file)
+{
+    if (file->temporary)
+        unlink(file->temporary);
+    if (file->fd >= 0)
+        close(file->fd);
+    free(file->temporary);
+    free(file->directory);
+}
