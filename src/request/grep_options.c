@@ -443,10 +443,18 @@ static int finish(struct request *request, struct error *error)
     return grep->patterns.failed || grep->globs.failed ? error_no_memory(error) : status;
 }
 
+static const struct json_key json_keys[] = {
+    {"pattern", .option = "regexp"},
+    {"patterns", .option = "regexp"},
+    {"paths", .list = true},
+    {0},
+};
+
 const struct operation operation_grep = {
     .id = OPERATION_GREP,
     .name = "grep",
     .json_name = "search",
+    .json_keys = json_keys,
     .synopsis = "[OPTION]... PATTERN PATH...",
     .summary = "print the lines that match a pattern, as GNU grep does",
     .options = options,

@@ -53,10 +53,22 @@ struct request {
 
 #define EXIT_USAGE 2
 
+/*
+ * A key of a JSON request that is not the name of a long option. A table of these ends with all
+ * zeros. Operands are in the order of the command line, and all but a list must be given.
+ */
+struct json_key {
+    const char *key;
+    const char *option; /* the long option that it stands for; NULL for an operand */
+    bool list;          /* of operands */
+};
+
 struct operation {
     enum operation_id id;
     const char *name;
     const char *json_name; /* its "op" in the job directory; NULL if it has none */
+    bool json_direction;   /* it shares that with another, and "direction" may give its `name` */
+    const struct json_key *json_keys; /* NULL if its operands are "paths" */
     const char *synopsis;
     const char *summary;
     const struct option_spec *options;
