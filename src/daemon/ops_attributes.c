@@ -89,11 +89,11 @@ static void op_statfs(fuse_req_t req, fuse_ino_t ino)
 {
     (void)ino;
     struct fs_usage usage = fs_usage(daemon_of(req)->fs);
-    uint64_t free_blocks = (usage.total_bytes - usage.store.used_bytes) / STORE_BLOCK_BYTES;
+    uint64_t free_blocks = (usage.store.total_bytes - usage.store.used_bytes) / STORE_BLOCK_BYTES;
     struct statvfs st = {
         .f_bsize = STORE_BLOCK_BYTES,
         .f_frsize = STORE_BLOCK_BYTES,
-        .f_blocks = usage.total_bytes / STORE_BLOCK_BYTES,
+        .f_blocks = usage.store.total_bytes / STORE_BLOCK_BYTES,
         .f_bfree = free_blocks,
         .f_bavail = free_blocks,
         .f_files = usage.max_inodes,

@@ -1,7 +1,5 @@
 /* Requests for the control directory. Every reply tells the kernel to remember nothing. */
 #include <errno.h>
-#include <string.h>
-
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>

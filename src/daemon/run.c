@@ -20,14 +20,16 @@ static int take_memory(struct daemon *daemon, struct error *error)
         return status;
     const struct device_info *info = device_info(daemon->device);
     uint64_t bytes = round_up(size_spec_resolve(options->size, info->memory), CHUNK_BYTES);
-    struct device_sizing sizing = {bytes, options->slab_bytes, options->fit,
-                                   store_scratch_bytes(bytes, options->fs.features)};
+    uint64_t spare = options->fs.spare_bytes;
+    struct device_sizing sizing = {bytes + spare, options->slab_bytes, options->fit,
+                                   store_scratch_bytes(bytes + spare, options->fs.features)};
     status = device_commit(daemon->device, sizing, error);
     if (status)
         return status;
-    if (device_capacity(daemon->device) < bytes)
+    uint64_t got = sub_or_zero(device_capacity(daemon->device), spare);
+    if (got < bytes)
         log_warning("%s does not fit on %s: mounting %s instead", size_format(bytes).text,
-                    info->name, size_format(device_capacity(daemon->device)).text);
+                    info->name, size_format(got).text);
     return 0;
 }
 

@@ -48,6 +48,7 @@ struct fs_config {
     gid_t root_gid;
     uint64_t max_inodes; /* 0 for no limit but the budget */
     uint64_t metadata_bytes;
+    uint64_t spare_bytes; /* of the device's capacity, beyond the limit; see store_set_limit() */
     enum fs_atime atime;
     struct store_features features;
     bool read_only; /* for act.h; the kernel refuses all other changes */
@@ -60,7 +61,6 @@ void fs_destroy(struct fs *fs);
 struct store *fs_store(const struct fs *fs);
 
 struct fs_usage {
-    uint64_t total_bytes;
     struct store_usage store;
     uint64_t logical_bytes; /* the sizes of all regular files */
     uint64_t inodes, max_inodes;

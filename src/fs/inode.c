@@ -199,7 +199,9 @@ struct fs *fs_create(struct device *device, const struct fs_config *config)
         sync_mutex_init_brief(&fs->shards[i].lock);
 
     fs->store = store_create(device, &fs->budget, config->features);
-    fs->root = fs->store ? inode_create(fs, S_IFDIR) : NULL;
+    if (fs->store &&
+        !store_set_limit(fs->store, sub_or_zero(device_capacity(device), config->spare_bytes)))
+        fs->root = inode_create(fs, S_IFDIR);
     if (!fs->root) {
         fs_destroy(fs);
         return NULL;
@@ -232,7 +234,6 @@ struct fs_usage fs_usage(struct fs *fs)
 {
     room_settle(fs);
     struct fs_usage usage = {
-        .total_bytes = device_capacity(store_device(fs->store)),
         .store = store_usage(fs->store),
         .logical_bytes = fs->logical_bytes,
         .inodes = fs->inode_count,

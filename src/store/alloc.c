@@ -15,6 +15,7 @@ int alloc_init(struct alloc *alloc, uint64_t bytes, struct budget *budget)
         .budget = budget,
         .chunk_count = count,
         .free_chunks = count,
+        .limit = count,
         .longest_run = count,
         .taken = calloc(div_up(count, 64), sizeof(uint64_t)),
         .pages = calloc(count, sizeof(struct class_page *)),
@@ -75,7 +76,7 @@ static uint64_t find_run(struct alloc *alloc, uint64_t wanted)
 
 uint64_t alloc_take_chunk(struct alloc *alloc, struct alloc_hint hint)
 {
-    if (!alloc->free_chunks)
+    if (!alloc_room(alloc))
         return ALLOC_NONE;
     uint64_t chunk = hint.after == ALLOC_NONE ? ALLOC_NONE : hint.after / CHUNK_BYTES + 1;
     bool follows = chunk < alloc->chunk_count && !alloc_chunk_taken(alloc, chunk);
@@ -146,7 +147,7 @@ static void close_page(struct alloc *alloc, struct class_page *page)
 
 static struct class_page *add_page(struct alloc *alloc, uint32_t cell_bytes)
 {
-    struct class_page *page = alloc->free_chunks ? budget_alloc(alloc->budget, sizeof *page) : NULL;
+    struct class_page *page = alloc_room(alloc) ? budget_alloc(alloc->budget, sizeof *page) : NULL;
     if (!page)
         return NULL;
     page->chunk = alloc_take_chunk(alloc, (struct alloc_hint){ALLOC_NONE, 1});

@@ -24,6 +24,7 @@ struct alloc {
     struct budget *budget;
     uint64_t chunk_count;
     uint64_t free_chunks;
+    uint64_t limit; /* on the chunks that are taken */
     uint64_t used_bytes;
     uint64_t *taken;           /* a bit for each chunk */
     uint64_t cursor;           /* where the search for a new extent starts */
@@ -67,10 +68,21 @@ void alloc_end_extent(struct alloc *alloc, uint64_t address);
 /* How many blocks there are in the chunk of this one. */
 unsigned alloc_neighbours(const struct alloc *alloc, uint64_t address);
 
+static inline uint64_t alloc_taken_chunks(const struct alloc *alloc)
+{
+    return alloc->chunk_count - alloc->free_chunks;
+}
+
+/* Chunks that can still be taken. */
+static inline uint64_t alloc_room(const struct alloc *alloc)
+{
+    return alloc->limit - alloc_taken_chunks(alloc);
+}
+
 /* Free bytes in chunks that are partly used. */
 static inline uint64_t alloc_stranded(const struct alloc *alloc)
 {
-    return (alloc->chunk_count - alloc->free_chunks) * CHUNK_BYTES - alloc->used_bytes;
+    return alloc_taken_chunks(alloc) * CHUNK_BYTES - alloc->used_bytes;
 }
 
 /*

@@ -137,12 +137,12 @@ static uint32_t age_for(const struct store *store, enum stage stage)
 {
     if (stage == STAGE_HOT)
         return HOT_AGE;
-    return store->alloc.free_chunks < store->alloc.chunk_count / 8 ? PRESSED_AGE : COLD_AGE;
+    return alloc_room(&store->alloc) < store->alloc.limit / 8 ? PRESSED_AGE : COLD_AGE;
 }
 
 static bool wants_compaction(const struct store *store)
 {
-    uint64_t part = max_u64(store->alloc.chunk_count * CHUNK_BYTES / LOG_PARTS, MIB);
+    uint64_t part = max_u64(store->alloc.limit * CHUNK_BYTES / LOG_PARTS, MIB);
     return store->packing->freed_bytes >= part && alloc_stranded(&store->alloc) >= part;
 }
 

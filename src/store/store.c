@@ -1,4 +1,5 @@
 /* The store as a whole. */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "store/packing.h"
@@ -52,7 +53,8 @@ struct device *store_device(const struct store *store)
 struct store_usage store_usage(struct store *store)
 {
     pthread_mutex_lock(&store->lock);
-    struct store_usage usage = {.used_bytes = store->alloc.used_bytes,
+    struct store_usage usage = {.total_bytes = store->alloc.limit * CHUNK_BYTES,
+                                .used_bytes = store->alloc.used_bytes,
                                 .stranded_bytes = alloc_stranded(&store->alloc)};
     if (store->packing) {
         usage.features = store->packing->features;
@@ -61,6 +63,26 @@ struct store_usage store_usage(struct store *store)
     }
     pthread_mutex_unlock(&store->lock);
     return usage;
+}
+
+static bool try_limit(struct store *store, uint64_t chunks)
+{
+    pthread_mutex_lock(&store->lock);
+    bool fits = alloc_taken_chunks(&store->alloc) <= chunks;
+    if (fits)
+        store->alloc.limit = chunks;
+    pthread_mutex_unlock(&store->lock);
+    return fits;
+}
+
+int store_set_limit(struct store *store, uint64_t bytes)
+{
+    if (bytes > device_capacity(store->device))
+        return -E2BIG;
+    if (try_limit(store, bytes / CHUNK_BYTES))
+        return 0;
+    store_make_room(store, &(uint64_t){0}, true);
+    return try_limit(store, bytes / CHUNK_BYTES) ? 0 : -ENOSPC;
 }
 
 void store_pin(struct store *store)

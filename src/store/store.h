@@ -48,6 +48,7 @@ struct store_savings {
 };
 
 struct store_usage {
+    uint64_t total_bytes;
     uint64_t used_bytes;
     uint64_t stranded_bytes;  /* free, but in part-used chunks */
     uint64_t unsettled_bytes; /* written, and not yet looked at for packing and sharing */
@@ -57,7 +58,13 @@ struct store_usage {
 
 struct store_usage store_usage(struct store *store);
 
-/* These two wait for the device, so call them with no file locked. */
+/* These three wait for the device, so call them with no file locked. */
+
+/*
+ * How much may be used: a multiple of CHUNK_BYTES, which at first is the device's capacity. Fails
+ * with -ENOSPC if more is in use even after packing and compaction, and -E2BIG past the capacity.
+ */
+int store_set_limit(struct store *store, uint64_t bytes);
 
 /* Packs and shares what has been written to the file, but for chunks that are reserved or hot. */
 void store_settle(struct store *store, const struct store_file *file);

@@ -202,6 +202,21 @@ static void a_file_costs_under_400_bytes_of_metadata(void **state)
     assert_in_range((fs_usage(fixture.fs).metadata_bytes - before) / count, 100, 399);
 }
 
+static void the_limit_moves_but_not_below_what_is_used(void **state)
+{
+    (void)state;
+    struct store *store = fs_store(fixture.fs);
+    struct inode *file = fixture_file(&fixture, "file");
+    assert_int_equal(store_set_limit(store, VOLUME_BYTES + CHUNK_BYTES), -E2BIG);
+    for (uint64_t limit = 2 * MIB; limit <= 3 * MIB; limit += MIB) {
+        assert_int_equal(store_set_limit(store, limit), 0);
+        fill_volume(file);
+        assert_int_equal(used(), limit);
+        assert_int_equal(store_set_limit(store, limit - CHUNK_BYTES), -ENOSPC);
+        assert_int_equal(fs_usage(fixture.fs).store.total_bytes, limit);
+    }
+}
+
 #define EXPECT_PROBLEM(...) FIXTURE_EXPECT_PROBLEM(&fixture, __VA_ARGS__)
 
 static void the_check_finds_each_kind_of_damage(void **state)
@@ -237,6 +252,7 @@ int main(void)
         TEST(a_full_volume_keeps_shared_bytes_and_still_truncates),
         TEST(a_writer_outranks_a_view_that_holds_its_room),
         TEST(a_file_costs_under_400_bytes_of_metadata),
+        TEST(the_limit_moves_but_not_below_what_is_used),
         TEST(the_check_finds_each_kind_of_damage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
