@@ -59,6 +59,7 @@ $(UNITS): %: %.o $(BUILD)/test/unit/fixture.o $(CORE)
 
 $(BUILD)/test/unit/fault_test: WRAPPED := clEnqueueWriteBuffer clEnqueueReadBuffer \
 	clEnqueueCopyBuffer clEnqueueFillBuffer clEnqueueNDRangeKernel clWaitForEvents
+$(BUILD)/test/unit/deflate_test: CORE_LIBS += -lz
 $(BUILD)/test/unit/hash_test: CORE_LIBS += -lcrypto
 $(BUILD)/test/unit/options_test: $(BUILD)/src/daemon/options.o
 

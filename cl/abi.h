@@ -120,11 +120,13 @@ struct unpack_params {
  * there, and writes nothing past the piece. It needs no other scratch.
  *
  * Unpacking takes unpack_params. A task fails unless its piece gives exactly `length` bytes and
- * ends in its last byte.
+ * ends with its last bit. So that no input takes long, it also fails past the limits below.
  */
 
 #define DEFLATE_GROUP_SIZE 256U
 #define DEFLATE_BOUND(length) ((length) + 16U)
+#define DEFLATE_MOST_BYTES (2 * CHUNK_BYTES)
+#define DEFLATE_MOST_BLOCKS 1024U
 
 /* xxh32.cl: XXH32 with seed 0 of each range. Launch XXH32_GROUPS(range_count) groups. */
 

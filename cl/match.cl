@@ -39,6 +39,7 @@ struct match_list {
     local ushort *slots;
     uint origin; /* of the segment */
     uint count;
+    uint start, end; /* the item's part of the tile, around its matches. The parts leave no gap */
 };
 
 INLINE struct match match_get(struct match_list list, uint index)
@@ -222,5 +223,8 @@ INLINE struct match_list match_window(local struct match_space *space, struct te
 
     if (space->starts[item] == MATCH_COVERED)
         list.count = 0;
-    return match_trim(list, base + space->starts[item], rules);
+    list = match_trim(list, base + space->starts[item], rules);
+    list.end = min(base + space->ends[item], text.length);
+    list.start = min(base + space->starts[item], list.end);
+    return list;
 }

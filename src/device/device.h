@@ -157,6 +157,9 @@ bool device_blob_poisoned(struct device *device, struct device_blob blob);
     X(FNV1A64, fnv1a64, fnv1a64_slices)                                                            \
     X(LZ4_PACK, lz4_pack, lz4_pack)                                                                \
     X(LZ4_UNPACK, lz4_unpack, lz4_unpack)                                                          \
+    X(DEFLATE_PACK, deflate_pack, deflate_pack)                                                    \
+    X(DEFLATE_UNPACK, deflate_unpack, deflate_unpack)                                              \
+    X(XXH32, xxh32, xxh32_ranges)                                                                  \
     X(FINGERPRINT, fingerprint, fingerprint_tiles)                                                 \
     X(COMPARE, fingerprint, compare_tiles)
 

@@ -2,35 +2,9 @@
 #include <lz4.h>
 #include <lz4hc.h>
 
-#include "lz4_samples.h"
+#include "pack_rig.h"
 
-#define BATCH (RIG_CELLS / 3)
-#define MARGIN 64U /* of guard bytes */
 #define NO_SAVING 31U
-
-static struct sample {
-    uint8_t data[CHUNK_BYTES];
-    uint8_t block[RIG_CELL_BYTES];
-    uint8_t unpacked[RIG_CELL_BYTES];
-    uint32_t length, stored;
-    uint32_t block_bytes, head_bytes;
-    bool failed;
-} samples[BATCH];
-
-static struct sample *make_sample(uint32_t index, uint32_t kind, uint32_t length)
-{
-    struct sample *sample = &samples[index];
-    sample_fill(kind % SAMPLE_KINDS, sample->data, length);
-    sample->length = sample->stored = length;
-    return sample;
-}
-
-/* Short lengths are as likely as long ones, and one in four is the longest. */
-static uint32_t any_length(void)
-{
-    uint32_t longest = rig.small ? 3072 : CHUNK_BYTES;
-    return rig_below(4) ? 1 + rig_below(longest >> rig_below(8)) : longest;
-}
 
 static void library_pack(struct sample *sample, bool hard)
 {
@@ -89,52 +63,9 @@ static void kernel_pack(uint32_t count, uint32_t saving_shift)
     }
 }
 
-/* At the end of its cell. The last cell ends a buffer, so Oclgrind sees a read past that piece. */
-static uint32_t place_piece(uint32_t cell, const uint8_t *bytes, uint32_t length, uint32_t *offset)
-{
-    uint64_t address = rig_cell(cell) + RIG_CELL_BYTES - max_u64(length, 1);
-    rig_put(address, bytes, length);
-    return rig_locate(address, offset);
-}
-
-/* In a slab or in scratch, at any alignment. */
-static uint64_t destination(uint32_t index)
-{
-    return index + (index % 2 ? rig_cell(index) : rig_scratch(RIG_OUTPUT + index * RIG_CELL_BYTES));
-}
-
-static struct unpack_task make_task(uint32_t index)
-{
-    const struct sample *sample = &samples[index];
-    struct unpack_task task = {.head_bytes = sample->head_bytes,
-                               .tail_bytes = sample->block_bytes - sample->head_bytes,
-                               .length = sample->length,
-                               .failed = 1};
-    uint32_t head = place_piece(2 * BATCH - 1 - index, sample->block, task.head_bytes, &task.head);
-    uint32_t tail = place_piece(3 * BATCH - 1 - index, sample->block + task.head_bytes,
-                                task.tail_bytes, &task.tail);
-    task.slabs = head | tail << 8 | rig_locate(destination(index) + MARGIN, &task.to) << 16;
-    rig_guard(destination(index), sample->length + 2 * MARGIN);
-    return task;
-}
-
-/* The contents come after MARGIN bytes of `unpacked`. */
 static void kernel_unpack(uint32_t count)
 {
-    struct unpack_task tasks[BATCH];
-    for (uint32_t i = 0; i < count; i++)
-        tasks[i] = make_task(i);
-    struct unpack_params params = {rig_offset(RIG_TABLE), count};
-    rig_put(rig_scratch(RIG_TABLE), tasks, count * sizeof *tasks);
-    rig_launch(KERNEL_LZ4_UNPACK, &params, sizeof params, count, LZ4_GROUP_SIZE);
-    rig_get(rig_scratch(RIG_TABLE), tasks, count * sizeof *tasks);
-    for (uint32_t i = 0; i < count; i++) {
-        struct sample *sample = &samples[i];
-        sample->failed = tasks[i].failed;
-        rig_get(destination(i), sample->unpacked, sample->length + 2 * MARGIN);
-        rig_expect_guard(sample->unpacked, MARGIN);
-        rig_expect_guard(sample->unpacked + MARGIN + sample->length, MARGIN);
-    }
+    launch_unpack(KERNEL_LZ4_UNPACK, LZ4_GROUP_SIZE, count);
 }
 
 /* A sample that did not pack has an empty block, which must fail. */
@@ -146,16 +77,6 @@ static void expect_unpacked(uint32_t count)
         if (!samples[i].failed)
             assert_memory_equal(samples[i].unpacked + MARGIN, samples[i].data, samples[i].length);
     }
-}
-
-static uint32_t batch(void)
-{
-    return rig.small ? SAMPLE_KINDS : BATCH;
-}
-
-static uint32_t rounds(uint32_t count)
-{
-    return rig.small ? 1 : count;
 }
 
 static void both_decoders_take_what_the_kernel_packs(void **state)
@@ -276,28 +197,6 @@ static bool plain_unpack(const struct sample *sample, uint8_t *to)
             to[done] = to[done - distance];
     }
     return true;
-}
-
-static void damage(struct sample *sample, uint32_t how)
-{
-    uint32_t at = rig_below(sample->block_bytes), left = sample->block_bytes - at;
-    switch (how % 6) {
-    case 0:
-        sample->block_bytes = at;
-        sample->head_bytes = rig_below(at + 1);
-        break;
-    case 1:
-        memset(sample->block + at, 255, min_u64(left, 1 + rig_below(600)));
-        break;
-    case 2:
-        memset(sample->block + at, 0, min_u64(left, 1 + rig_below(8)));
-        break;
-    case 3:
-        fixture_fill(&rig.seed, sample->block + at, left);
-        break;
-    default:
-        sample->block[at] ^= (uint8_t)(1U << rig_below(8));
-    }
 }
 
 static void check_damaged(const struct sample *sample)

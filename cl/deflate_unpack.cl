@@ -1,0 +1,293 @@
+/*
+ * Unpacks pieces of Deflate, each by a whole work-group and with no index.
+ *
+ * A block is read in windows, of which each item has a segment. An item guesses that a token starts
+ * its segment, and reads it again whenever the item before it ends elsewhere. Huffman codes soon
+ * fall into step, so a few tries usually settle them all; at worst each try settles one item.
+ *
+ * The contents are made in rounds. Items mark where their tokens start, each byte gets a link to
+ * its source, and follows links until it is at a literal or at a byte of an earlier round.
+ */
+
+#include "deflate_core.h"
+#include "deflate_read.cl"
+#include "pieces.cl"
+#include "scan.cl"
+
+#define SEGMENT_WORDS 5U /* odd, so items use different banks */
+#define SEGMENT (SEGMENT_WORDS * 32)
+#define WINDOW_WORDS (HEADER_MOST_BITS / 32 + DEFLATE_GROUP_SIZE * SEGMENT_WORDS + 5)
+
+#define ITEM_BYTES 7U /* of a round; odd for the same reason */
+#define ROUND (DEFLATE_GROUP_SIZE * ITEM_BYTES)
+
+/* With the bit at which an item leaves its segment. */
+#define EXIT_END 0x40000000U /* of the block */
+#define EXIT_DAMAGED 0x80000000U
+#define EXIT_FLAGS (EXIT_END | EXIT_DAMAGED)
+
+#define VERDICTS (2 * DEFLATE_GROUP_SIZE)
+
+struct unpack_space {
+    uint words[WINDOW_WORDS];
+    struct block_codes codes;
+    struct block_header header;
+    uint exits[DEFLATE_GROUP_SIZE];
+    uint verdict;        /* see settle_segments() */
+    ushort marks[ROUND]; /* the value of the token that starts there, or 0 */
+    int links[ROUND];    /* a place in the contents, or ~ a literal */
+    uint too_far;        /* a match starts before the contents */
+    struct scan_space scan;
+};
+
+struct unpacker {
+    struct pieces piece;
+    global uchar *contents;
+    uint length;
+    uint at;   /* bits of the piece that are read */
+    uint done; /* bytes of the contents */
+    uint blocks, tries;
+    bool in_block, damaged;
+};
+
+/* An item's tokens: where they start and end in the window, and the bytes that they give. */
+struct segment {
+    uint entry, exit, bytes;
+};
+
+INLINE void load_window(local uint *words, struct pieces piece, uint base)
+{
+#pragma unroll 2
+    for (uint i = get_local_id(0); i < WINDOW_WORDS; i += DEFLATE_GROUP_SIZE)
+        words[i] = pieces_word(piece, base + 4 * i);
+}
+
+INLINE bool has_codes(struct block_header header)
+{
+    return header.type == DEFLATE_FIXED || header.type == DEFLATE_DYNAMIC;
+}
+
+/* Reads a header if one is due. Within a block, the result's `end` is just the next token. */
+INLINE struct block_header enter_window(local struct unpack_space *space, struct unpacker u)
+{
+    local struct block_codes *codes = &space->codes;
+    if (get_local_id(0) == 0) {
+        if (u.in_block)
+            space->header.end = u.at % 8;
+        else
+            space->header = read_header(codes, space->words, u.at % 8);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    struct block_header header = space->header;
+    bool fresh = !u.in_block && has_codes(header);
+    if (fresh) {
+        book_fill(&codes->literals, codes->widths, DEFLATE_FIRST_DISTANCE, WHOLE_GROUP);
+        book_fill(&codes->distances, codes->widths + DEFLATE_FIRST_DISTANCE,
+                  DEFLATE_DISTANCE_SYMBOLS, WHOLE_GROUP);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (fresh && !(book_is_valid(&codes->literals) && book_is_valid(&codes->distances))) {
+        header.type = BLOCK_DAMAGED;
+    } else if (fresh) {
+        table_fill(codes->literal_table, LITERAL_TABLE_BITS, &codes->literals);
+        table_fill(codes->distance_table, DISTANCE_TABLE_BITS, &codes->distances);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return header;
+}
+
+/* No token starts at `limit` or later. */
+INLINE struct segment read_segment(local const struct unpack_space *space, uint entry, uint end,
+                                   uint limit)
+{
+    struct segment segment = {entry, entry, 0};
+    while (segment.exit < min(end, limit)) {
+        struct token token = read_token(&space->codes, space->words, segment.exit);
+        segment.exit = token.next;
+        segment.bytes += token.length;
+        if (!token.length)
+            segment.exit |= token.value == DEFLATE_END ? EXIT_END : EXIT_DAMAGED;
+    }
+    if (segment.exit < end)
+        segment.exit |= EXIT_DAMAGED;
+    return segment;
+}
+
+/*
+ * Finds the true tokens from `start` on, and returns the last item that has any. After each try the
+ * verdict is that of the first item that must either try again or is the last. Later tries outrank
+ * earlier ones, so it needs no clearing.
+ */
+INLINE uint settle_segments(local struct unpack_space *space, struct unpacker *u, uint start,
+                            uint limit, struct segment *segment)
+{
+    uint item = get_local_id(0), entry = start + item * SEGMENT, end = entry + SEGMENT, first;
+    bool again = true;
+    do {
+        if (again) {
+            *segment = read_segment(space, entry, end, limit);
+            space->exits[item] = segment->exit;
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        entry = item ? space->exits[item - 1] : start;
+        again = entry != segment->entry && !(entry & EXIT_FLAGS);
+        u->tries++;
+        if (again || segment->exit & EXIT_FLAGS || item == DEFLATE_GROUP_SIZE - 1)
+            atomic_max(&space->verdict, u->tries * VERDICTS - 2 * item - !again);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        first = u->tries * VERDICTS - space->verdict;
+    } while (first % 2 == 0);
+    return first / 2;
+}
+
+/* An item's next token, and the bytes of the contents that its tokens have yet to give. */
+struct cursor {
+    uint at;
+    uint start, end;
+};
+
+/* A match that goes on past the round is marked again in the next. */
+INLINE void mark_tokens(local struct unpack_space *space, struct cursor *cursor, uint first,
+                        uint end)
+{
+    while (cursor->start < min(cursor->end, end)) {
+        struct token token = read_token(&space->codes, space->words, cursor->at);
+        if (token.value < TOKEN_LITERAL && token.value > cursor->start) {
+            atomic_or(&space->too_far, 1);
+            token.value = TOKEN_LITERAL;
+        }
+        space->marks[max(cursor->start, first) - first] = token.value;
+        if (cursor->start + token.length > end)
+            break;
+        cursor->start += token.length;
+        cursor->at = token.next;
+    }
+}
+
+/* All items call this together. It clears the marks. */
+INLINE void make_links(local struct unpack_space *space, uint first)
+{
+    uint place = get_local_id(0) * ITEM_BYTES, latest = 0;
+#pragma unroll
+    for (uint i = place; i < place + ITEM_BYTES; i++)
+        latest = space->marks[i] ? i << 16 | space->marks[i] : latest;
+    latest = scan_group(&space->scan, SCAN_MAX, latest).before;
+#pragma unroll 1
+    for (uint i = place; i < place + ITEM_BYTES; i++) {
+        latest = space->marks[i] ? i << 16 | space->marks[i] : latest;
+        space->marks[i] = 0;
+        uint start = latest >> 16, value = latest & 0xffff, within = i - start;
+        /* A match that overlaps its source repeats it. */
+        if (value && within >= value)
+            within %= value;
+        space->links[i] = value < TOKEN_LITERAL ? first + start - value + within : ~(value & 0xff);
+    }
+}
+
+/* Links lead backwards, so this ends. An item's bytes go together, to overlap their waits. */
+INLINE void follow_links(local const int *all, global uchar *contents, int first, uint end)
+{
+    int links[ITEM_BYTES];
+#pragma unroll
+    for (uint i = 0; i < ITEM_BYTES; i++) {
+        uint at = first + i * DEFLATE_GROUP_SIZE + get_local_id(0);
+        links[i] = at < end ? at : ~0;
+    }
+    for (bool more = true; more;) {
+        more = false;
+#pragma unroll
+        for (uint i = 0; i < ITEM_BYTES; i++) {
+            if (links[i] >= first)
+                links[i] = all[links[i] - first];
+            more |= links[i] >= first;
+        }
+    }
+#pragma unroll
+    for (uint i = 0; i < ITEM_BYTES; i++)
+        links[i] = links[i] < 0 ? ~links[i] : contents[links[i]];
+#pragma unroll
+    for (uint i = 0; i < ITEM_BYTES; i++) {
+        uint at = first + i * DEFLATE_GROUP_SIZE + get_local_id(0);
+        if (at < end)
+            contents[at] = links[i];
+    }
+}
+
+/* Loops with barriers run at least once, or PoCL would copy all the code after them. */
+INLINE void make_contents(local struct unpack_space *space, struct unpacker u, struct cursor cursor,
+                          uint end)
+{
+    uint first = u.done;
+    do {
+        mark_tokens(space, &cursor, first, min(first + ROUND, end));
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+        make_links(space, first);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        follow_links(space->links, u.contents, first, end);
+        first += ROUND;
+    } while (first < end);
+}
+
+INLINE void copy_stored(struct unpacker *u, uint length)
+{
+    uint from = u->at / 8;
+    u->at += 8 * length;
+    u->damaged |= from + length > u->piece.bytes || length > u->length - u->done;
+    if (u->damaged)
+        return;
+#pragma unroll 4
+    for (uint i = get_local_id(0); i < length; i += DEFLATE_GROUP_SIZE)
+        u->contents[u->done + i] = *pieces_place(u->piece, from + i);
+    u->done += length;
+}
+
+/* Goes to the end of a block or of a window, whichever is nearer. */
+INLINE void unpack_window(local struct unpack_space *space, struct unpacker *u)
+{
+    uint base = u->at / 8;
+    load_window(space->words, u->piece, base);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    struct block_header header = enter_window(space, *u);
+    u->blocks += !u->in_block;
+
+    struct segment segment;
+    uint limit = has_codes(header) ? 8 * (u->piece.bytes - base) : 0;
+    uint last = settle_segments(space, u, header.end, limit, &segment);
+    uint exit = header.type == DEFLATE_STORED ? header.end | EXIT_END : space->exits[last];
+    uint bytes = get_local_id(0) <= last ? segment.bytes : 0;
+    struct scanned sizes = scan_group(&space->scan, SCAN_SUM, bytes);
+    u->damaged = exit & EXIT_DAMAGED || sizes.all > u->length - u->done;
+
+    uint start = u->done + sizes.before, end = u->done + (u->damaged ? 0 : sizes.all);
+    make_contents(space, *u, (struct cursor){segment.entry, start, start + bytes}, end);
+    u->done = end;
+    u->at = 8 * base + (exit & ~EXIT_FLAGS);
+    u->in_block = !(exit & EXIT_END);
+    u->damaged |= space->too_far || u->blocks > DEFLATE_MOST_BLOCKS;
+    if (header.type == DEFLATE_STORED)
+        copy_stored(u, header.stored);
+}
+
+kernel void deflate_unpack(KERNEL_ARGS, const struct unpack_params params)
+{
+    local struct unpack_space space;
+
+    global struct unpack_task *task =
+        (global struct unpack_task *)(scratch + params.tasks) + get_group_id(0);
+    struct unpacker u = {.piece = PIECES(*task),
+                         .contents = SLAB(task->slabs >> 16) + task->to,
+                         .length = min(task->length, CHUNK_BYTES)};
+    if (u.piece.bytes > DEFLATE_MOST_BYTES)
+        u.piece.bytes = 0;
+    for (uint i = get_local_id(0); i < ROUND; i += DEFLATE_GROUP_SIZE)
+        space.marks[i] = 0;
+    if (get_local_id(0) == 0)
+        space.verdict = space.too_far = 0;
+
+    do
+        unpack_window(&space, &u);
+    while (!u.damaged && u.at < 8 * u.piece.bytes);
+    if (get_local_id(0) == 0 && !u.damaged && !u.in_block && u.at == 8 * u.piece.bytes &&
+        u.done == task->length)
+        task->failed = 0;
+}
