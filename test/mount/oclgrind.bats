@@ -105,6 +105,14 @@ simulate_unit() {
   simulate_unit lz4_test
 }
 
+@test "oclgrind: Deflate both ways, of damaged pieces too" {
+  simulate_unit deflate_test
+}
+
+@test "oclgrind: XXH32" {
+  simulate_unit xxh32_test
+}
+
 @test "oclgrind: fingerprints and comparisons" {
   simulate_unit fingerprint_test
 }
