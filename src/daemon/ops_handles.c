@@ -6,6 +6,7 @@
 #include "daemon/cache.h"
 #include "daemon/ops.h"
 #include "daemon/wire.h"
+#include "fs/changes.h"
 
 static void open_handle(struct daemon *daemon, struct handle *handle, struct inode *inode,
                         struct fuse_file_info *info)
@@ -47,6 +48,15 @@ void ops_close_handles(struct daemon *daemon)
         next = handle->next;
         close_handle(daemon, handle);
     }
+}
+
+/* Stores to a mapping cannot be refused one by one, so a sealed volume refuses the open. */
+static bool refuse_if_sealed(fuse_req_t req, const struct handle *handle)
+{
+    bool refused = (handle->flags & O_ACCMODE) != O_RDONLY && changes_refused(daemon_of(req)->fs);
+    if (refused)
+        reply_status(req, -EROFS);
+    return refused;
 }
 
 static bool is_running(struct daemon *daemon, const struct inode *inode)
@@ -93,7 +103,7 @@ static void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
         return;
     }
     open_handle(daemon, handle, inode, info);
-    if (fuse_reply_open(req, info))
+    if (refuse_if_sealed(req, handle) || fuse_reply_open(req, info))
         close_handle(daemon, handle);
 }
 
@@ -123,7 +133,7 @@ static void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_
     }
     open_handle(daemon, handle, inode, info);
     struct fuse_entry_param entry = entry_of(inode);
-    if (fuse_reply_create(req, &entry, info)) {
+    if (refuse_if_sealed(req, handle) || fuse_reply_create(req, &entry, info)) {
         close_handle(daemon, handle);
         fs_forget(daemon->fs, inode, 1);
     }

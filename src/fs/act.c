@@ -95,7 +95,9 @@ int act_place(struct fs *fs, const struct caller *caller, struct inode *inode, s
 {
     struct inode *replaced = NULL;
     inode_begin_change(fs, dir);
-    int status = may_name(fs, caller, dir, name);
+    int status = changes_admit(fs);
+    if (!status)
+        status = may_name(fs, caller, dir, name);
     if (!status)
         status = place(fs, inode, dir, name, &replaced);
     inode_end_change(fs, dir);

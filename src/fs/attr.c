@@ -91,7 +91,9 @@ int fs_setattr(struct fs *fs, struct inode *inode, const struct caller *caller, 
                struct stat *st)
 {
     inode_begin_change(fs, inode);
-    int status = set_fields(fs, inode, caller, fields, st);
+    int status = changes_admit(fs);
+    if (!status)
+        status = set_fields(fs, inode, caller, fields, st);
     fill_stat(inode, st);
     inode_end_change(fs, inode);
     return status;

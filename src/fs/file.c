@@ -11,6 +11,7 @@ _Atomic uint64_t *fs_cache_state(struct inode *inode)
 
 void fs_open(struct fs *fs, struct inode *inode)
 {
+    fs->opens++;
     pthread_rwlock_wrlock(&inode->lock);
     if (inode->opens++ == 0) /* with no descriptor, there was no mapping either */
         inode->mtime_chosen = false;
@@ -22,6 +23,7 @@ void fs_close(struct fs *fs, struct inode *inode, bool written)
 {
     inode_begin_change(fs, inode);
     inode->opens--;
+    fs->opens--;
     room_track(fs, inode);
     if (written && inode->nlink)
         store_trim(fs->store, &inode->file);
@@ -110,7 +112,9 @@ static ssize_t try_change(struct fs *fs, struct change *change)
         pthread_rwlock_rdlock(&source->lock);
 
     uint64_t before = inode->file.size;
-    ssize_t result = report_damage(fs, &inode->file);
+    ssize_t result = changes_admit(fs);
+    if (!result)
+        result = report_damage(fs, &inode->file);
     if (!result)
         result = change->apply(fs, change);
     if (inode->file.size != before)

@@ -190,6 +190,7 @@ struct fs *fs_create(struct device *device, const struct fs_config *config)
     if (!fs)
         return NULL;
     fs->config = *config;
+    fs->change_fd = -1;
     fs->budget.limit = config->metadata_bytes ? config->metadata_bytes : FS_DEFAULT_METADATA_BYTES;
     sync_rwlock_init(&fs->volume);
     sync_rwlock_init(&fs->observing);

@@ -85,6 +85,11 @@ struct fs {
     _Atomic uint64_t orphans[ORPHAN_STATES];
     _Atomic uint64_t last_orphan_closed;
 
+    _Atomic uint64_t opens;        /* of all regular files */
+    _Atomic uint64_t sealed_until; /* a clock_now(); see changes.h for this and the next two */
+    atomic_bool changed;
+    _Atomic int change_fd;
+
     pthread_mutex_t views_lock;
     struct view *views;
 
@@ -116,6 +121,11 @@ void inode_accessed(struct fs *fs, struct inode *inode);
 
 /* With fs->volume held exclusively, or no other thread left. */
 void inode_each(struct fs *fs, void (*visit)(struct table_link *, void *), void *context);
+
+/* changes.c */
+
+/* Every change starts with this, under fs->volume, and is given up if it fails. */
+int changes_admit(struct fs *fs);
 
 /* xattr.c; all under the inode's lock */
 

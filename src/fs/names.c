@@ -116,7 +116,9 @@ int fs_make(struct fs *fs, struct inode *dir, const char *name, const struct cal
     int status;
     do {
         inode_begin_change(fs, dir);
-        status = make_node(fs, dir, name, caller, node, out);
+        status = changes_admit(fs);
+        if (!status)
+            status = make_node(fs, dir, name, caller, node, out);
         inode_end_change(fs, dir);
     } while (status == -ENOSPC && !(status = room_await(fs, NULL, NULL, &search)));
     return status;
@@ -127,7 +129,9 @@ int fs_link(struct fs *fs, struct inode *inode, struct inode *dir, const char *n
     if (S_ISDIR(inode->type))
         return -EPERM;
     inode_begin_change(fs, dir);
-    int status = check_new_name(fs, dir, name);
+    int status = changes_admit(fs);
+    if (!status)
+        status = check_new_name(fs, dir, name);
     if (!status)
         status = dir_add(&dir->dir, &fs->budget, name, inode);
     if (!status) {
@@ -168,7 +172,9 @@ int fs_remove(struct fs *fs, struct inode *dir, const char *name, bool directory
     if (directory) /* a rename may be walking up through it */
         pthread_mutex_lock(&fs->renaming);
     pthread_rwlock_wrlock(&dir->lock);
-    int status = remove_name(fs, dir, name, directory, &nameless);
+    int status = changes_admit(fs);
+    if (!status)
+        status = remove_name(fs, dir, name, directory, &nameless);
     pthread_rwlock_unlock(&dir->lock);
     if (directory)
         pthread_mutex_unlock(&fs->renaming);

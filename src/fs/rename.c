@@ -91,7 +91,9 @@ static int move(struct fs *fs, struct side from, struct side to, struct leftover
 static int rename_locked(struct fs *fs, struct side from, struct side to,
                          const struct caller *caller, unsigned flags, struct leftovers *leftovers)
 {
-    int status = names_check(fs, from.dir, from.name);
+    int status = changes_admit(fs);
+    if (!status)
+        status = names_check(fs, from.dir, from.name);
     if (!status)
         status = names_check(fs, to.dir, to.name);
     if (status)

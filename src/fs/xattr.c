@@ -130,7 +130,9 @@ int fs_setxattr(struct fs *fs, struct inode *inode, const struct caller *caller,
     if (status)
         return status;
     inode_begin_change(fs, inode);
-    status = set_xattr(fs, inode, caller, name, value, size, flags);
+    status = changes_admit(fs);
+    if (!status)
+        status = set_xattr(fs, inode, caller, name, value, size, flags);
     if (!status)
         inode->ctime = inode_now();
     inode_end_change(fs, inode);
@@ -143,10 +145,11 @@ int fs_removexattr(struct fs *fs, struct inode *inode, const char *name)
     if (status)
         return status;
     inode_begin_change(fs, inode);
-    if (xattr_remove(fs, inode, name) || is_acl(name))
-        inode->ctime = inode_now();
-    else
+    status = changes_admit(fs);
+    if (!status && !xattr_remove(fs, inode, name) && !is_acl(name))
         status = -ENODATA;
+    if (!status)
+        inode->ctime = inode_now();
     inode_end_change(fs, inode);
     return status;
 }

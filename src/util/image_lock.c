@@ -1,0 +1,92 @@
+#include "util/image_lock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define OPEN_FLAGS (O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY)
+
+static char *path_for(const char *image)
+{
+    char *path;
+    return asprintf(&path, "%s.lock", image) < 0 ? NULL : path;
+}
+
+static int set_state(int fd, enum image_state state)
+{
+    return fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK, .l_len = state}) ? -errno : 0;
+}
+
+static struct image_holder holder_of(int fd)
+{
+    struct flock range = {.l_type = F_WRLCK, .l_len = 1};
+    if (fcntl(fd, F_GETLK, &range) || range.l_type == F_UNLCK)
+        return (struct image_holder){IMAGE_FREE, 0};
+    bool known = range.l_len >= IMAGE_LOADING && range.l_len <= IMAGE_SAVE_FAILED;
+    return (struct image_holder){known ? (enum image_state)range.l_len : IMAGE_MOUNTED,
+                                 range.l_pid};
+}
+
+/* The last holder removes the file, maybe after we have opened it. */
+static bool still_named(int fd, const char *path)
+{
+    struct stat held, named;
+    return !fstat(fd, &held) && !lstat(path, &named) && held.st_dev == named.st_dev &&
+           held.st_ino == named.st_ino;
+}
+
+int image_lock_try(struct image_lock *lock, const char *image, struct image_holder *holder)
+{
+    char *path = path_for(image);
+    if (!path)
+        return -ENOMEM;
+    int fd = open(path, O_RDWR | O_CREAT | OPEN_FLAGS, 0600);
+    int status = fd < 0 ? -errno : set_state(fd, IMAGE_LOADING);
+    if (!status && still_named(fd, path)) {
+        *lock = (struct image_lock){path, fd};
+        return 0;
+    }
+    if (fd >= 0) {
+        *holder = holder_of(fd);
+        close(fd);
+        status = !status || status == -EACCES ? -EAGAIN : status;
+    }
+    free(path);
+    return status;
+}
+
+void image_lock_advance(struct image_lock *lock, enum image_state state)
+{
+    int status = lock->path ? set_state(lock->fd, state) : 0;
+    if (status)
+        log_error("cannot update the lock on %s: %s", lock->path, strerror(-status));
+}
+
+void image_lock_release(struct image_lock *lock)
+{
+    if (!lock->path)
+        return;
+    /* One with contents is somebody's file that merely has this name. */
+    struct stat st;
+    if (!fstat(lock->fd, &st) && !st.st_size && still_named(lock->fd, lock->path))
+        unlink(lock->path);
+    close(lock->fd);
+    free(lock->path);
+    *lock = (struct image_lock){0};
+}
+
+struct image_holder image_lock_holder(const char *image)
+{
+    char *path = path_for(image);
+    int fd = path ? open(path, O_RDONLY | OPEN_FLAGS) : -1;
+    free(path);
+    if (fd < 0)
+        return (struct image_holder){IMAGE_FREE, 0};
+    struct image_holder holder = holder_of(fd);
+    close(fd);
+    return holder;
+}

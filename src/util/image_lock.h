@@ -1,0 +1,39 @@
+/*
+ * The lock that keeps two mounts off one image: a POSIX record lock on the empty file IMAGE.lock.
+ * The state is the length of the locked range, so it can change on a full disk and never goes stale.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "util/log.h"
+
+/* A holder only goes down this list. Other releases read these numbers. */
+enum image_state {
+    IMAGE_FREE = 0,
+    IMAGE_LOADING = 1,
+    IMAGE_MOUNTED = 2,
+    IMAGE_SAVING = 3, /* after the unmount */
+    IMAGE_SAVE_FAILED = 4,
+};
+
+struct image_holder {
+    enum image_state state;
+    pid_t pid;
+};
+
+/* All zeros is not held. */
+struct image_lock {
+    char *path;
+    int fd;
+};
+
+/* Does not wait: -EAGAIN, with `*holder` set, if another process has it. */
+int image_lock_try(struct image_lock *lock, const char *image, struct image_holder *holder);
+
+/* These two do nothing unless it is held. */
+void image_lock_advance(struct image_lock *lock, enum image_state state);
+void image_lock_release(struct image_lock *lock);
+
+/* Never from the holder's own process, which would lose the lock. */
+struct image_holder image_lock_holder(const char *image);
