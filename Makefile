@@ -30,7 +30,7 @@ FUSE_LIBS := $(shell $(PKG_CONFIG) --libs fuse3)
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 COMMON := $(call objects,src/util src/request)
 CORE := $(COMMON) $(BUILD)/cl_sources.o \
-	$(call objects,src/device src/store src/fs src/match src/jobs src/control)
+	$(call objects,src/unpack src/device src/store src/fs src/match src/jobs src/control)
 
 all: $(BIN)/vramfs $(BIN)/vramctl
 

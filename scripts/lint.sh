@@ -5,7 +5,7 @@ shopt -s globstar nullglob
 cd "$(dirname "$0")/.."
 
 # From the bottom up: each may include itself and those before it.
-LAYERS=(util request device store fs match jobs control daemon)
+LAYERS=(util request unpack device store fs match jobs control daemon)
 
 c_sources=({src,test,bench}/**/*.c)
 c_headers=({src,test,bench,include}/**/*.h)

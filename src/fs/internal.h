@@ -145,6 +145,8 @@ void xattr_remove_all(struct fs *fs, struct inode *inode);
 
 bool access_allowed(const struct inode *inode, const struct caller *caller, int wanted);
 
+bool access_in_group(const struct caller *caller, gid_t gid);
+
 /* Whether the caller may leave the inode setgid. */
 bool access_keeps_setgid(const struct inode *inode, const struct caller *caller);
 

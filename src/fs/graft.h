@@ -1,0 +1,23 @@
+/*
+ * The volume as the target of a tree (unpack/tree.h), whose nodes are then `struct inode *`: write
+ * a file's runs with fs_write(). Naming a file waits for the device as fs_confirm() does, so write
+ * several before committing them. As for act_announce(), hold no lock and no lane when calling the
+ * tree.
+ */
+#pragma once
+
+#include "fs/fs.h"
+#include "unpack/tree.h"
+
+struct graft {
+    struct fs *fs;
+
+    /*
+     * NULL before the mount exists: then it has all rights, even under `ro`, the tree is exact, and
+     * the kernel is told nothing.
+     */
+    const struct caller *caller;
+};
+
+/* `graft` and the reference to `dir` must last until tree_finish(). */
+struct tree graft_tree(struct graft *graft, struct inode *dir, struct error *error);

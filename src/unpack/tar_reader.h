@@ -1,0 +1,56 @@
+/*
+ * Reads the headers of a ustar, pax or GNU tar stream, from bytes that arrive in any portions. It
+ * never needs the bodies, so they can stay on the device. All zeros is a reader at the start.
+ *
+ *     while ((event = tar_feed(&reader, bytes from reader.position on, ...)) != TAR_END) ...
+ */
+#pragma once
+
+#include "unpack/member.h"
+#include "util/log.h"
+
+#define TAR_BLOCK_BYTES 512
+
+/* What bounds its memory: one extended header, and the runs of one sparse file. */
+#define TAR_MAX_HEADER_BYTES (64 * MIB)
+#define TAR_MAX_RUNS ((uint64_t)1 << 22)
+
+enum tar_event {
+    TAR_MORE,   /* all the bytes were taken */
+    TAR_GLOBAL, /* see tar_global() */
+    TAR_MEMBER, /* see `member` and `body` */
+    TAR_END,    /* two blocks of zeros; input that ends before this is truncated */
+};
+
+struct tar_reader {
+    uint64_t position; /* of the next byte to feed; it jumps over bodies and padding */
+
+    /* After TAR_MEMBER, until the next tar_feed(). Its runs lie end to end from `body` on. */
+    struct member member;
+    uint64_t body, body_length;
+
+    /* Private. */
+    int state;
+    char kind; /* of the extended header being collected */
+    uint64_t wanted;
+    struct buf part, local, global, long_name, long_link;
+    struct {
+        uint64_t numbers_left, number, offset, end, total;
+        bool counted, has_digit;
+    } map;
+};
+
+/*
+ * Takes bytes from `position` on, up to the next event, and returns that. Fails with -EBADMSG for
+ * damage, -ENOTSUP for what is valid but left to libarchive (GNU's older sparse formats, ACLs with
+ * names alone), or -ENOMEM. After that, and after TAR_END, only tar_reader_free() is allowed.
+ */
+int tar_feed(struct tar_reader *reader, const void *data, size_t length, struct error *error);
+
+/* The value that global pax headers have so far given to `key`, until the next feed; or NULL. */
+const char *tar_global(const struct tar_reader *reader, const char *key);
+
+void tar_reader_free(struct tar_reader *reader);
+
+/* Whether a block has the magic and the checksum of a header. */
+bool tar_is_header(const void *block);

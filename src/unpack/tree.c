@@ -1,0 +1,301 @@
+#include "unpack/tree.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "unpack/tree_attributes.h"
+
+#define MAX_DEFERRED_BYTES (512 * MIB)
+
+/* A directory whose attributes are still to be set. Its name is clean. */
+struct deferred {
+    struct member member;
+    size_t order;
+};
+
+static const char *cause_of(int status)
+{
+    return status == -EXDEV   ? "'..' could lead out of the directory"
+           : status == -ELOOP ? "the path leads through a symlink"
+                              : strerror(-status);
+}
+
+int tree_fail(struct tree *tree, const struct member *member, int status)
+{
+    return error_set(tree->error, status, "cannot extract %.300s: %s", buf_string(&member->name),
+                     cause_of(status));
+}
+
+/* Tells what concerns this member alone from what ends the work. */
+static int settle(struct tree *tree, const struct member *member, int status)
+{
+    static const int refusals[] = {EXDEV,  ELOOP,  EPERM,     EACCES, ENOENT, ENOTDIR,     EISDIR,
+                                   EEXIST, EINVAL, ENOTEMPTY, EMLINK, EILSEQ, ENAMETOOLONG};
+    if (!status)
+        return 0;
+    tree_fail(tree, member, status);
+    for (size_t i = 0; !tree->exact && i < ARRAY_LEN(refusals); i++) {
+        if (status != -refusals[i])
+            continue;
+        if (!tree->refused++) {
+            tree->refusal = status;
+            tree->reason = *tree->error;
+        }
+        tree->error->text[0] = '\0';
+        return 0;
+    }
+    return status;
+}
+
+/* Leaves the name in `path`, with a slash before each part and no empty or "." parts. */
+static int clean(struct buf *path, const char *name)
+{
+    buf_truncate(path, 0);
+    for (size_t length; *(name += strspn(name, "/")); name += length) {
+        length = strcspn(name, "/");
+        if (length == 2 && !memcmp(name, "..", 2))
+            return -EXDEV;
+        if (length > NAME_MAX)
+            return -ENAMETOOLONG;
+        if (length > 1 || *name != '.') {
+            buf_add_char(path, '/');
+            buf_add(path, name, length);
+        }
+    }
+    return path->failed ? -ENOMEM : 0;
+}
+
+static void release(struct tree *tree, void *node)
+{
+    if (node && node != tree->root)
+        tree->target->release(tree->context, node);
+}
+
+/* Holds `*node` only on success. */
+static int find(struct tree *tree, void *dir, const char *name, void **node, struct stat *st)
+{
+    int status = tree->target->lookup(tree->context, dir, name, node);
+    if (!status && (status = tree->target->stat(tree->context, *node, st)))
+        release(tree, *node);
+    return status;
+}
+
+/* With a `mode`, a missing directory is made. */
+static int enter(struct tree *tree, void *dir, const char *name, mode_t mode, void **node)
+{
+    struct stat st;
+    int status = find(tree, dir, name, node, &st);
+    if (status == -ENOENT && mode) {
+        status = tree->target->make(tree->context, dir, name, mode, &(struct member){0}, node);
+        if (status != -EEXIST)
+            return status;
+        status = find(tree, dir, name, node, &st);
+    }
+    if (status || S_ISDIR(st.st_mode))
+        return status;
+    release(tree, *node);
+    return S_ISLNK(st.st_mode) ? -ELOOP : -ENOTDIR;
+}
+
+static void forget_parent(struct tree *tree)
+{
+    release(tree, tree->parent);
+    tree->parent = tree->root;
+    buf_truncate(&tree->parent_path, 0);
+}
+
+/*
+ * Leaves in `parent` the directory that holds `name`, starting from the last one if that is on the
+ * way. `*base` is the last part, or empty for the root itself.
+ */
+static int walk(struct tree *tree, const char *name, bool create, const char **base)
+{
+    int status = clean(&tree->path, name);
+    if (status)
+        return status;
+    const char *path = buf_string(&tree->path);
+    struct buf *reached = &tree->parent_path;
+    if (!tree->parent || strncmp(path, buf_string(reached), reached->length) != 0 ||
+        path[reached->length] != '/')
+        forget_parent(tree);
+    *base = path + reached->length + (*path != '\0');
+    for (const char *slash; (slash = strchr(*base, '/')); *base = slash + 1) {
+        size_t before = reached->length;
+        void *next;
+        if (!buf_add(reached, *base - 1, (size_t)(slash - *base) + 1))
+            return -ENOMEM;
+        status = enter(tree, tree->parent, reached->data + before + 1,
+                       create ? S_IFDIR | ACCESSPERMS : 0, &next);
+        if (status) {
+            buf_truncate(reached, before);
+            return status;
+        }
+        release(tree, tree->parent);
+        tree->parent = next;
+    }
+    return 0;
+}
+
+static int defer(struct tree *tree, const struct member *member)
+{
+    struct deferred deferred = {.order = BUF_COUNT(&tree->directories, struct deferred)};
+    struct member cleaned = *member;
+    cleaned.name = tree->path;
+    cleaned.link = (struct buf){0};
+    int status = member_copy(&deferred.member, &cleaned);
+    tree->deferred_bytes +=
+        sizeof deferred + deferred.member.name.capacity + deferred.member.xattrs.capacity;
+    if (!status && tree->deferred_bytes <= MAX_DEFERRED_BYTES &&
+        BUF_PUSH(&tree->directories, deferred))
+        return 0;
+    member_free(&deferred.member);
+    return -ENOMEM;
+}
+
+/* One that an earlier extraction left read-only must take members until it is finished again. */
+static int open_up(struct tree *tree, void *dir)
+{
+    struct stat st;
+    int status = tree->target->stat(tree->context, dir, &st);
+    if (!status && (st.st_mode & S_IRWXU) != S_IRWXU)
+        status = tree->target->set_mode(tree->context, dir, (st.st_mode & ALLPERMS) | S_IRWXU);
+    return status == -EPERM ? 0 : status;
+}
+
+static int add_directory(struct tree *tree, const struct member *member)
+{
+    const char *base;
+    void *dir = tree->root;
+    mode_t mode = S_IFDIR | (member->has_mode ? S_IRWXU : ACCESSPERMS);
+    int status = walk(tree, buf_string(&member->name), true, &base);
+    if (!status && *base) {
+        status = enter(tree, tree->parent, base, mode, &dir);
+        if ((status == -ELOOP || status == -ENOTDIR) &&
+            !(status = tree->target->remove(tree->context, tree->parent, base, false)))
+            status = enter(tree, tree->parent, base, mode, &dir);
+    }
+    if (status)
+        return status;
+    status = member->has_mode ? open_up(tree, dir) : 0;
+    release(tree, dir);
+    if (!status && !(status = defer(tree, member)))
+        tree->members++;
+    return status;
+}
+
+static int make_nameless(struct tree *tree, const struct member *member, void **node)
+{
+    const char *base;
+    int status = walk(tree, buf_string(&member->name), true, &base);
+    if (status || !*base)
+        return status ? status : -EISDIR;
+    if (S_ISLNK(member->mode) && (!member->link.length || member->link.length >= PATH_MAX))
+        return member->link.length ? -ENAMETOOLONG : -EINVAL;
+    mode_t mode = member->has_mode ? S_IRUSR | S_IWUSR : member->mode & ACCESSPERMS;
+    return tree->target->make(tree->context, tree->parent, base, (member->mode & S_IFMT) | mode,
+                              member, node);
+}
+
+static int find_linked(struct tree *tree, const struct member *member, void **node)
+{
+    const char *base;
+    int status = walk(tree, buf_string(&member->link), false, &base);
+    if (status || !*base)
+        return status ? status : -EPERM;
+    return tree->target->lookup(tree->context, tree->parent, base, node);
+}
+
+static int give_name(struct tree *tree, const struct member *member, void *node)
+{
+    const char *base;
+    int status = walk(tree, buf_string(&member->name), true, &base);
+    if (status || !*base)
+        return status ? status : -EISDIR;
+    status = tree->target->place(tree->context, node, tree->parent, base);
+    if (status == -EISDIR && !tree->target->remove(tree->context, tree->parent, base, true))
+        status = tree->target->place(tree->context, node, tree->parent, base);
+    return status;
+}
+
+int tree_create(struct tree *tree, const struct member *member, void **file)
+{
+    int status = make_nameless(tree, member, file);
+    if (status)
+        *file = NULL;
+    return settle(tree, member, status);
+}
+
+int tree_commit(struct tree *tree, const struct member *member, void *file)
+{
+    int status = member->hard_link ? 0 : tree_set_attributes(tree, file, member);
+    if (!status && !(status = give_name(tree, member, file))) {
+        tree->members++;
+        tree->bytes += member_has_body(member) ? member->size : 0;
+    }
+    release(tree, file);
+    return settle(tree, member, status);
+}
+
+void tree_discard(struct tree *tree, void *file)
+{
+    release(tree, file);
+}
+
+int tree_add(struct tree *tree, const struct member *member)
+{
+    if (S_ISDIR(member->mode) && !member->hard_link)
+        return settle(tree, member, add_directory(tree, member));
+    void *node;
+    int status =
+        member->hard_link ? find_linked(tree, member, &node) : make_nameless(tree, member, &node);
+    return status ? settle(tree, member, status) : tree_commit(tree, member, node);
+}
+
+/* Children before their parents, whose modes may shut us out; of two with one name, the later last.
+ */
+static int compare_deferred(const void *a, const void *b)
+{
+    const struct deferred *x = a, *y = b;
+    int order = strcmp(buf_string(&y->member.name), buf_string(&x->member.name));
+    return order ? order : (x->order > y->order) - (x->order < y->order);
+}
+
+static int finish_directory(struct tree *tree, const struct member *member)
+{
+    const char *base;
+    void *dir = tree->root;
+    int status = walk(tree, buf_string(&member->name), false, &base);
+    if (!status && *base)
+        status = enter(tree, tree->parent, base, 0, &dir);
+    if (status) /* a later member may have taken its place */
+        return status == -ENOENT || status == -ENOTDIR || status == -ELOOP ? 0 : status;
+    status = tree_set_attributes(tree, dir, member);
+    release(tree, dir);
+    return status;
+}
+
+int tree_finish(struct tree *tree, int status)
+{
+    struct deferred *directories = BUF_ITEMS(&tree->directories, struct deferred);
+    size_t count = BUF_COUNT(&tree->directories, struct deferred);
+    if (count)
+        qsort(directories, count, sizeof *directories, compare_deferred);
+    for (size_t i = 0; i < count; i++) {
+        int result = finish_directory(tree, &directories[i].member);
+        if (!status)
+            status = settle(tree, &directories[i].member, result);
+        member_free(&directories[i].member);
+    }
+    forget_parent(tree);
+    buf_free(&tree->directories);
+    buf_free(&tree->parent_path);
+    buf_free(&tree->path);
+    if (status || !tree->refused)
+        return status;
+    return error_set(tree->error, tree->refusal,
+                     "%.500s; %" PRIu64 " left out in all, and %" PRIu64 " extracted",
+                     tree->reason.text, tree->refused, tree->members);
+}

@@ -1,0 +1,62 @@
+#include "unpack/tree_attributes.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* What the caller or the filesystem cannot do is left out. */
+static int optional(const struct tree *tree, int status)
+{
+    bool denied = status == -EPERM || status == -EACCES || status == -ENOTSUP ||
+                  status == -EINVAL || status == -ERANGE || status == -E2BIG;
+    return denied && !tree->exact ? 0 : status;
+}
+
+static int set_owner(struct tree *tree, void *node, const struct member *member)
+{
+    int status = tree->target->set_owner(tree->context, node, member->uid, member->gid);
+    if (status && !optional(tree, status))
+        status = tree->target->set_owner(tree->context, node, (uid_t)-1, member->gid);
+    return optional(tree, status);
+}
+
+/* A program must not come to run as someone whom the archive did not name. */
+static int set_mode(struct tree *tree, void *node, const struct member *member)
+{
+    struct stat st;
+    mode_t mode = member->mode & ALLPERMS;
+    if (mode & (S_ISUID | S_ISGID)) {
+        int status = tree->target->stat(tree->context, node, &st);
+        if (status)
+            return status;
+        if (!member->has_owner || st.st_uid != member->uid)
+            mode &= ~(mode_t)S_ISUID;
+        if (!member->has_owner || st.st_gid != member->gid)
+            mode &= ~(mode_t)S_ISGID;
+    }
+    return optional(tree, tree->target->set_mode(tree->context, node, mode));
+}
+
+static int set_xattrs(struct tree *tree, void *node, const struct member *member, bool acls)
+{
+    int status = 0;
+    struct member_xattr xattr;
+    for (size_t cursor = 0; !status && member_next_xattr(member, &cursor, &xattr);)
+        if (acls ==
+            (!strcmp(xattr.name, MEMBER_ACCESS_ACL) || !strcmp(xattr.name, MEMBER_DEFAULT_ACL)))
+            status = optional(tree, tree->target->set_xattr(tree->context, node, xattr));
+    return status;
+}
+
+/* A new owner clears setuid and capabilities, a mode may forbid xattrs, and it alters an ACL. */
+int tree_set_attributes(struct tree *tree, void *node, const struct member *member)
+{
+    struct timespec times[2] = {member->atime, member->mtime};
+    int status = member->has_owner ? set_owner(tree, node, member) : 0;
+    if (!status)
+        status = set_xattrs(tree, node, member, false);
+    if (!status && member->has_mode && !S_ISLNK(member->mode))
+        status = set_mode(tree, node, member);
+    if (!status)
+        status = set_xattrs(tree, node, member, true);
+    return status ? status : optional(tree, tree->target->set_times(tree->context, node, times));
+}
