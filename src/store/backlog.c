@@ -37,11 +37,15 @@ void backlog_set_stage(struct store *store, uint32_t handle, enum stage stage)
     struct detail *detail = detail_of(store, handle);
     if (detail->stage >= STAGE_FRESH)
         list_remove(store, &packing->stages[detail->stage], handle);
-    if (detail->stage != STAGE_SETTLED)
+    if (detail->stage != STAGE_SETTLED) {
         packing->unsettled_bytes -= detail->length;
+        packing->unsettled_cell_bytes -= detail_cell_bytes(detail);
+    }
     detail->stage = (uint8_t)stage;
-    if (stage != STAGE_SETTLED)
+    if (stage != STAGE_SETTLED) {
         packing->unsettled_bytes += detail->length;
+        packing->unsettled_cell_bytes += detail_cell_bytes(detail);
+    }
     if (stage >= STAGE_FRESH) {
         detail->written = backlog_now();
         list_append(store, &packing->stages[stage], handle);
@@ -57,7 +61,7 @@ uint32_t backlog_next(const struct store *store, struct selection selection, uin
         const struct detail *detail = detail_of(store, handle);
         if ((int32_t)(detail->written - selection.until) > 0)
             return 0;
-        if (!selection.writer || !detail->writer || detail->writer == selection.writer)
+        if (written_by(detail, selection.writer))
             break;
     }
     return handle;

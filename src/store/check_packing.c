@@ -6,7 +6,7 @@
 
 struct tally {
     struct store_savings savings;
-    uint64_t unsettled_bytes;
+    uint64_t unsettled_bytes, unsettled_cell_bytes;
     uint64_t blobs, unsettled;
     uint32_t *twins; /* by handle */
 };
@@ -40,6 +40,7 @@ static void count_placement(struct store_check *check, struct tally *tally, uint
         tally->savings.dedup -= detail_raw_bytes(detail);
     if (detail->stage != STAGE_SETTLED) {
         tally->unsettled_bytes += detail->length;
+        tally->unsettled_cell_bytes += detail_cell_bytes(detail);
         tally->unsettled++;
         if (placement->kind != STORE_RAW || detail->twins || detail->indexed)
             check_problem(check, "placement %u: is settled and is not", handle);
@@ -117,7 +118,8 @@ static void check_backlog(struct store_check *check, const struct tally *tally)
         for (uint32_t handle = store->packing->stages[stage].first;
              (handle = follow(check, handle, &left));)
             handle = detail_of(store, handle)->next;
-    if (left || tally->unsettled_bytes != store->packing->unsettled_bytes)
+    if (left || tally->unsettled_bytes != store->packing->unsettled_bytes ||
+        tally->unsettled_cell_bytes != store->packing->unsettled_cell_bytes)
         check_problem(check, "the backlog is not what it counts");
 }
 

@@ -135,6 +135,14 @@ int chunk_reserve(struct store *store, struct store_file *file, struct piece pie
     return 0;
 }
 
+int64_t chunk_reserve_cost(const struct store *store, const struct store_file *file,
+                           struct piece piece)
+{
+    struct slot slot = map_get(&file->map, piece.index);
+    int64_t cost = alloc_capacity_for(max_u64(piece.end, slot.stored));
+    return slot.placement ? cost - placement_share(store, slot.placement) : cost;
+}
+
 int chunk_set(struct store *store, struct store_file *file, uint64_t index, struct slot slot)
 {
     if (!slot.stored && !slot.reserved)

@@ -25,8 +25,8 @@ static size_t plan_removals(struct store *store, struct removal *removals, size_
     return count;
 }
 
-/* Under store_lock_moves(). If a copy fails, all stay where they were. */
-static bool drain_pages(struct store *store)
+/* If a copy fails, all stay where they were. */
+bool compact_cells(struct store *store)
 {
     struct removal removals[STEP_CELLS + CHUNK_BYTES / ALLOC_SMALLEST];
     pthread_mutex_lock(&store->lock);
@@ -60,7 +60,7 @@ void compact(struct store *store, enum effort effort)
     uint64_t wins = store->wins;
     for (bool won = true; won && (effort != EFFORT_ENOUGH || store->wins == wins);) {
         store_lock_moves(store);
-        won = drain_pages(store);
+        won = compact_cells(store);
         store_unlock_moves(store);
         store->wins += won;
     }

@@ -101,6 +101,9 @@ void placement_drop(struct store *store, uint32_t handle);
 /* Whether one slot alone reaches it. */
 bool placement_exclusive(const struct store *store, uint32_t handle);
 
+/* Its memory, divided among all that keep it and rounded up. */
+uint32_t placement_share(const struct store *store, uint32_t handle);
+
 /* Under the lock: frees its memory and its handle. */
 void placement_free(struct store *store, uint32_t handle);
 
@@ -140,6 +143,9 @@ enum effort {
 /* Under store->turn. */
 void compact(struct store *store, enum effort effort);
 
+/* One step, under store_lock_moves() alone. Returns whether it freed a chunk. */
+bool compact_cells(struct store *store);
+
 /* chunk.c; under store->layout */
 
 /* The part of a byte range that lies in its first chunk. */
@@ -167,6 +173,10 @@ int chunk_claim(struct store *store, struct store_file *file, struct piece piece
 /* Makes the chunk the file's own, with room up to the piece's end, and marks it reserved. */
 int chunk_reserve(struct store *store, struct store_file *file, struct piece piece,
                   uint64_t coming);
+
+/* What chunk_reserve() would add to the bytes in use, or less. */
+int64_t chunk_reserve_cost(const struct store *store, const struct store_file *file,
+                           struct piece piece);
 
 /* Puts `slot` at `index`, taking a new reference to its placement. */
 int chunk_set(struct store *store, struct store_file *file, uint64_t index, struct slot slot);

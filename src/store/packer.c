@@ -108,7 +108,7 @@ void store_settle(struct store *store, const struct store_file *file)
     if (!store->packing)
         return;
     struct selection selection = {STAGE_FRESH, backlog_now(), backlog_writer(file)};
-    for (bool more = true; more;) {
+    for (bool more = true; more && settle_pending(store, selection);) {
         take_turn(store);
         more = kernels_ready(store) && settle_batch(store, selection);
         pthread_mutex_unlock(&store->turn);

@@ -61,14 +61,16 @@ struct packing {
     unsigned bucket_shift;
     struct store_savings savings;
     uint64_t unsettled_bytes;
-    uint64_t freed_bytes; /* in cells and blobs, since compaction last ran unasked */
+    uint64_t unsettled_cell_bytes; /* of those, in chunks short enough for a cell */
+    uint64_t freed_bytes;          /* in cells and blobs, since compaction last ran unasked */
 
     pthread_mutex_t transit_lock;
     uint64_t transit_count; /* transit_lock */
 
     /* Under store->turn. */
     struct batch *batch;
-    bool ready, broken; /* the kernels */
+    bool ready; /* the kernels */
+    atomic_bool broken;
 
     /* The thread; under store->lock. */
     pthread_t thread;
@@ -86,6 +88,11 @@ static inline struct detail *detail_of(const struct store *store, uint32_t handl
 static inline uint32_t detail_raw_bytes(const struct detail *detail)
 {
     return alloc_capacity_for(detail->length);
+}
+
+static inline uint32_t detail_cell_bytes(const struct detail *detail)
+{
+    return detail->length <= CHUNK_BYTES / 2 ? detail->length : 0;
 }
 
 static inline struct device_blob blob_of(const struct store *store, uint32_t handle)
@@ -109,6 +116,11 @@ struct selection {
     enum stage stage;
     uint32_t until, writer;
 };
+
+static inline bool written_by(const struct detail *detail, uint32_t writer)
+{
+    return !writer || !detail->writer || detail->writer == writer;
+}
 
 /* The next one after `handle`, which is 0 at first; or 0. */
 uint32_t backlog_next(const struct store *store, struct selection selection, uint32_t handle);
@@ -134,6 +146,9 @@ void batch_destroy(struct batch *batch);
 
 /* Settles up to a batch, and returns whether there was any. The kernels must be ready. */
 bool settle_batch(struct store *store, struct selection selection);
+
+/* Whether any that is selected waits, or is in the batch at hand. This one needs no turn. */
+bool settle_pending(struct store *store, struct selection selection);
 
 /* blobs.c; under store->lock */
 

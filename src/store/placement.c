@@ -19,13 +19,26 @@ static uint32_t take_handle(struct store *store)
     return store->pages[page] && (!details || *details) ? store->handle_count++ : 0;
 }
 
+/*
+ * Cells that lie among others can be packed only into a free chunk, and a chunk is looked at once.
+ * So the last is not given out until the backlog, if it is worth that, has been settled.
+ */
+static bool last_chunk_is_needed(const struct store *store)
+{
+    const struct packing *packing = store->packing;
+    return packing && packing->features.compress && !packing->broken &&
+           packing->unsettled_cell_bytes >= CHUNK_BYTES;
+}
+
 uint32_t placement_create(struct store *store, uint32_t capacity, struct alloc_hint hint)
 {
     uint32_t handle = 0;
     struct alloc_block block;
     pthread_mutex_lock(&store->lock);
+    uint64_t free_chunks = store->alloc.free_chunks;
     if (alloc_take(&store->alloc, capacity, hint, &block)) {
-        handle = take_handle(store);
+        bool took_last = free_chunks && !store->alloc.free_chunks;
+        handle = took_last && last_chunk_is_needed(store) ? 0 : take_handle(store);
         if (handle) {
             *placement_of(store, handle) = (struct placement){.references = 1};
             placement_set(placement_of(store, handle), STORE_RAW, block);
@@ -84,6 +97,15 @@ bool placement_exclusive(const struct store *store, uint32_t handle)
 {
     return handle && placement_of(store, handle)->references == 1 &&
            !(store->packing && detail_of(store, handle)->twins);
+}
+
+uint32_t placement_share(const struct store *store, uint32_t handle)
+{
+    handle = placement_resolve(store, handle);
+    const struct placement *placement = placement_of(store, handle);
+    uint64_t users = placement->references;
+    users += store->packing ? detail_of(store, handle)->twins : 0;
+    return (uint32_t)div_up(placement->capacity, max_u64(users, 1));
 }
 
 bool placement_widen(struct store *store, uint32_t handle, uint32_t capacity)

@@ -53,13 +53,29 @@ static bool any_selected(struct store *store, struct selection selection)
     return any;
 }
 
+/* The layout is taken so as to wait for a batch whose verdicts are being carried out. */
+bool settle_pending(struct store *store, struct selection selection)
+{
+    const struct batch *batch = store->packing->batch;
+    store_enter(store);
+    pthread_mutex_lock(&store->lock);
+    bool pending = backlog_next(store, selection, 0);
+    for (uint32_t i = 0; !pending && i < batch->count; i++) {
+        const struct detail *detail = detail_of(store, batch->candidates[i].handle);
+        pending = detail->stage == STAGE_BATCHED && written_by(detail, selection.writer);
+    }
+    pthread_mutex_unlock(&store->lock);
+    store_leave(store);
+    return pending;
+}
+
 /* With writers kept out, so that all that they have claimed is queued ahead of the kernels. */
 static void take_batch(struct store *store, struct batch *batch, struct selection selection)
 {
-    batch->count = batch->slabs.count = 0;
-    batch->bytes = 0;
     pthread_rwlock_wrlock(&store->layout);
     pthread_mutex_lock(&store->lock);
+    batch->count = batch->slabs.count = 0;
+    batch->bytes = 0;
     uint32_t handle = backlog_next(store, selection, 0);
     while (handle && add_candidate(store, batch, handle)) {
         uint32_t next = backlog_next(store, selection, handle);
@@ -139,6 +155,25 @@ static void place_whole_chunks(struct store *store, struct candidate **chosen, s
     }
 }
 
+/* The cells that were packed have left gaps among those that stay. */
+static bool win_chunk(struct store *store)
+{
+    pthread_mutex_unlock(&store->lock);
+    bool won = compact_cells(store);
+    pthread_mutex_lock(&store->lock);
+    store->wins += won;
+    return won;
+}
+
+static bool place_cell(struct store *store, const struct candidate *candidate)
+{
+    struct alloc_block cell = placement_block(placement_of(store, candidate->handle));
+    if (!blobs_append(store, candidate->handle, candidate->packed_bytes))
+        return false;
+    alloc_give(&store->alloc, cell);
+    return true;
+}
+
 /* Returns the number of parcels. A cell for whose blob there is no room stays raw. */
 static size_t place_blobs(struct store *store, struct batch *batch, size_t count)
 {
@@ -147,13 +182,14 @@ static size_t place_blobs(struct store *store, struct batch *batch, size_t count
     for (size_t i = 0; i < count; i++) {
         const struct candidate *candidate = batch->chosen[i];
         const struct placement *placement = placement_of(store, candidate->handle);
-        struct alloc_block cell = placement_block(placement);
-        if (placement->kind == STORE_RAW &&
-            blobs_append(store, candidate->handle, candidate->packed_bytes))
-            alloc_give(&store->alloc, cell);
+        if (placement->kind == STORE_RAW && !place_cell(store, candidate) && win_chunk(store))
+            place_cell(store, candidate);
         if (placement->kind == STORE_LZ4)
             batch->parcels[parcels++] = (struct parcel){candidate->handle, candidate->packed_at};
     }
+    /* For the next batch: writers would fill the gaps before it. */
+    if (parcels && !store->alloc.free_chunks)
+        win_chunk(store);
     return parcels;
 }
 

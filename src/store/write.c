@@ -113,9 +113,25 @@ struct store_file store_freeze(struct store *store, const struct store_file *fil
     return frozen;
 }
 
+/* Chunks that were unpacked or copied for a reservation stay so if it fails. */
+static bool may_fit(struct store *store, const struct store_file *file, uint64_t offset,
+                    uint64_t length)
+{
+    int64_t cost = 0;
+    store_enter(store);
+    for (uint64_t done = 0; done < length;) {
+        struct piece piece = piece_at(offset + done, length - done);
+        cost += chunk_reserve_cost(store, file, piece);
+        done += piece.end - piece.start;
+    }
+    uint64_t free_bytes = device_capacity(store->device) - store_usage(store).used_bytes;
+    store_leave(store);
+    return cost <= (int64_t)free_bytes;
+}
+
 int store_reserve(struct store *store, struct store_file *file, uint64_t offset, uint64_t length)
 {
-    if (length > device_capacity(store->device))
+    if (length > device_capacity(store->device) || !may_fit(store, file, offset, length))
         return -ENOSPC;
     struct buf filled = {0}; /* the holes that were given memory, to undo a failure */
     int status = 0;

@@ -183,7 +183,7 @@ static void churn(struct store_features features, size_t size, uint64_t volume)
         MOST = 4096
     };
     static struct inode *files[MOST];
-    char name[16];
+    char name[24];
     size_t count = 0;
     fixture_open_with(&fixture, volume, 256 * KIB, features);
     for (;; count++) {
@@ -226,6 +226,74 @@ static void blobs_across_pages_are_compacted(void **state)
     churn(COMPRESS, CHUNK, 6 * MIB);
 }
 
+/* No page is freed by packing its cells, since half of them stay. */
+static void cells_pack_among_others_on_a_full_volume(void **state)
+{
+    (void)state;
+    enum {
+        SIZE = 8192,
+        MOST = 2 * MIB / SIZE
+    };
+    struct inode *files[MOST];
+    fixture_open_with(&fixture, MIB, 0, COMPRESS);
+    settled_file("ready", memset(data, 0, SIZE), SIZE);
+    size_t count = 0;
+    for (;; count++) {
+        char name[24];
+        assert_true(count < MOST);
+        snprintf(name, sizeof name, "%zu", count);
+        files[count] = fixture_file(&fixture, name);
+        char *bytes = data + count * SIZE;
+        (count % 2 ? fixture_fill : fixture_fill_text)(&seed, bytes, SIZE);
+        if (try_write(files[count], 0, bytes, SIZE) != SIZE)
+            break;
+    }
+    assert_in_range(count * SIZE, MIB * 5 / 4, 2 * MIB);
+    for (size_t i = 0; i < count; i++)
+        expect(files[i], data + i * SIZE, SIZE);
+}
+
+static void a_reservation_that_cannot_fit_unpacks_nothing(void **state)
+{
+    (void)state;
+    fixture_open_with(&fixture, MIB, 0, BOTH);
+    fixture_fill_text(&seed, data, 12 * CHUNK);
+    memcpy(data + 12 * CHUNK, data, 4 * CHUNK);
+    struct inode *file = settled_file("file", data, MIB);
+    struct inode *other = settled_file("other", "x", 1);
+    uint64_t used = usage().used_bytes;
+    assert_int_equal(fs_fallocate(fixture.fs, file, 0, 0, MIB, NULL), -ENOSPC);
+    assert_int_equal(usage().used_bytes, used);
+    fixture_delete(&fixture, "other", other);
+    assert_int_equal(fs_fallocate(fixture.fs, file, 0, 0, 15 * CHUNK - 1, NULL), 0);
+    expect(file, data, MIB);
+}
+
+static void *sync_file(void *file)
+{
+    return fs_sync(fixture.fs, file) ? NULL : file;
+}
+
+static void a_sync_with_nothing_to_settle_needs_no_turn(void **state)
+{
+    (void)state;
+    fixture_open_with(&fixture, MIB, 0, BOTH);
+    struct inode *database = fixture_file(&fixture, "database");
+    assert_int_equal(fs_fallocate(fixture.fs, database, 0, 0, CHUNK, NULL), 0);
+    struct store *store = fs_store(fixture.fs);
+    pthread_mutex_lock(&store->turn);
+    fixture_write(&fixture, database, 0, "x", 1);
+    fixture_write(&fixture, fixture_file(&fixture, "other"), 0, "x", 1);
+    pthread_t thread;
+    void *synced = NULL;
+    assert_int_equal(pthread_create(&thread, NULL, sync_file, database), 0);
+    int late = pthread_timedjoin_np(thread, &synced, &(struct timespec){time(NULL) + 10, 0});
+    pthread_mutex_unlock(&store->turn);
+    if (late)
+        pthread_join(thread, NULL);
+    assert_ptr_equal(synced, database);
+}
+
 #define EXPECT_PROBLEM(value, words) FIXTURE_EXPECT_PROBLEM(&fixture, value, 1, words)
 
 static void the_check_finds_damage_to_packing(void **state)
@@ -258,6 +326,9 @@ int main(void)
         TEST(cells_are_compacted),
         TEST(small_blobs_are_compacted),
         TEST(blobs_across_pages_are_compacted),
+        TEST(cells_pack_among_others_on_a_full_volume),
+        TEST(a_reservation_that_cannot_fit_unpacks_nothing),
+        TEST(a_sync_with_nothing_to_settle_needs_no_turn),
         TEST(the_check_finds_damage_to_packing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
