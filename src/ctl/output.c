@@ -2,21 +2,41 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
+
+#include "util/size.h"
 
 static int explain(const char *path, int status, struct error *error)
 {
     return error_set(error, status, "cannot write %.400s: %s", path, strerror(-status));
 }
 
+/* Or -1. The file behind a descriptor must not be replaced: the shell may be appending to it. */
+static int named_descriptor(const char *path)
+{
+    static const char *const directories[] = {"/dev/fd/", "/proc/self/fd/"};
+    if (!strcmp(path, "-") || !strcmp(path, "/dev/stdout"))
+        return STDOUT_FILENO;
+    for (size_t i = 0; i < ARRAY_LEN(directories); i++) {
+        size_t length = strlen(directories[i]);
+        uint64_t fd;
+        if (!strncmp(path, directories[i], length) && number_parse(path + length, 10, INT_MAX, &fd))
+            return (int)fd;
+    }
+    return strcmp(path, "/dev/stderr") ? -1 : STDERR_FILENO;
+}
+
 static int open_in_place(struct output *output, const char *path, struct error *error)
 {
-    int fd = strcmp(path, "-") ? open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY)
-                               : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    int named = named_descriptor(path);
+    int fd =
+        named < 0 ? open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY) : fcntl(named, F_DUPFD_CLOEXEC, 0);
     output->file = (struct newfile){.fd = fd, .path = path};
     output->open = output->in_place = true;
     return fd < 0 ? explain(path, -errno, error) : 0;
@@ -51,25 +71,37 @@ static const char *path_on_mount(struct locator *locator, char *real_path)
     return real_path + strlen(BUF_ITEMS(&locator->mounts, struct mount)->root);
 }
 
+/* The daemon hears nothing of a remount or of a read-only bind mount. */
+static bool is_read_only(const struct mount *mount)
+{
+    struct statvfs volume;
+    return fstatvfs(mount->ctl, &volume) == 0 && volume.f_flag & ST_RDONLY;
+}
+
 int output_open(struct output *output, struct locator *locator, const struct request *request,
                 struct error *error)
 {
     const char *path = request->output;
     *output = (struct output){.binding.status = -EMEDIUMTYPE};
     struct stat st;
-    if (!strcmp(path, "-") || (stat(path, &st) == 0 && !S_ISREG(st.st_mode)))
+    bool exists = stat(path, &st) == 0;
+    if (named_descriptor(path) >= 0 || (exists && !S_ISREG(st.st_mode)))
         return open_in_place(output, path, error);
     output->real_path = real_output_path(path);
     if (!output->real_path)
         return explain(path, -errno, error);
     const char *inside = path_on_mount(locator, output->real_path);
+    if (inside && is_read_only(BUF_ITEMS(&locator->mounts, struct mount)))
+        return explain(path, -EROFS, error);
     if (inside) {
         output->binding = (struct binding){0, inside};
         return 0;
     }
     output->open = true;
-    return newfile_open(&output->file, output->real_path, request->private_output ? 0600 : 0666,
-                        error);
+    mode_t mode = request->private_output ? 0600 : 0666;
+    if (exists) /* a private file stays private */
+        mode &= st.st_mode | S_IRWXU;
+    return newfile_open(&output->file, output->real_path, mode, error);
 }
 
 int output_take(struct output *output, const void *data, size_t length, struct error *error)

@@ -274,6 +274,8 @@ static int bind_output(struct job *job, const struct job_order *order, struct er
     if (order->bindings &&
         BUF_COUNT(order->bindings, struct binding) != request->path_count + !!request->output)
         return error_set(error, -EBADMSG, "the client and the daemon disagree about the paths");
+    if (!order->bindings && request->output && !strcmp(request->output, "-"))
+        return error_set(error, -EINVAL, "only vramctl can write to standard output; name a file");
     struct binding binding = {.path = request->output};
     if (order->bindings && request->output)
         binding = BUF_ITEMS(order->bindings, struct binding)[request->path_count];

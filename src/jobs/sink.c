@@ -41,8 +41,8 @@ static int find_directory(struct sink *sink, const char *path)
     return status;
 }
 
-/* So that no work is done for a name that cannot be had. */
-static int check_name(struct sink *sink)
+/* So that no work is done for a name that cannot be had, and a private file stays private. */
+static int check_name(struct sink *sink, mode_t *mode)
 {
     struct job *job = sink->job;
     struct inode *old;
@@ -52,6 +52,8 @@ static int check_name(struct sink *sink)
     struct stat st;
     fs_stat(old, &st);
     fs_forget(job->fs, old, 1);
+    if (S_ISREG(st.st_mode))
+        *mode &= st.st_mode | S_IRWXU;
     return S_ISDIR(st.st_mode) ? -EISDIR : 0;
 }
 
@@ -63,7 +65,7 @@ int sink_open(struct sink *sink, struct job *job, mode_t mode)
     struct inode *inode;
     int status = find_directory(sink, job->output_path);
     if (!status)
-        status = check_name(sink);
+        status = check_name(sink, &mode);
     if (!status)
         status = fs_make(job->fs, sink->dir, NULL, &job->caller,
                          (struct fs_node){.mode = S_IFREG | mode}, &inode);

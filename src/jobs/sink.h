@@ -20,7 +20,8 @@ struct sink {
     struct buf pending;
 };
 
-/* `mode` is before the umask. Call sink_close() whether or not this succeeds. */
+/* The umask and the mode of a file that it will replace both narrow `mode`. Call sink_close()
+ * whether or not this succeeds. */
 int sink_open(struct sink *sink, struct job *job, mode_t mode);
 
 /*

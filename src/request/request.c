@@ -65,6 +65,8 @@ int request_parse(struct request *request, const struct operation *operation,
     request->paths = BUF_ITEMS(&request->operands, const char *);
     request->path_count = BUF_COUNT(&request->operands, const char *);
     status = operation->finish ? operation->finish(request, error) : 0;
+    if (!status && request->json && request->output && !strcmp(request->output, "-"))
+        return error_set(error, -EINVAL, "JSON and the file cannot both go to standard output");
     return status ? status : check_paths(request, error);
 }
 

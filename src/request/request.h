@@ -1,6 +1,7 @@
 /* What can be asked of a volume: one model for vramctl and for the files under /.vramfs. */
 #pragma once
 
+#include "request/codec_options.h"
 #include "request/grep_options.h"
 #include "request/hash_options.h"
 #include "request/option.h"
@@ -9,6 +10,8 @@
 #define REQUEST_OPERATIONS(X)                                                                      \
     X(GREP, grep)                                                                                  \
     X(HASH, hash)                                                                                  \
+    X(ENCODE, encode)                                                                              \
+    X(DECODE, decode)                                                                              \
     X(STATS, stats)                                                                                \
     X(CHUNKS, chunks)                                                                              \
     X(JOBS, jobs)                                                                                  \
@@ -38,6 +41,7 @@ struct request {
     bool implied_path; /* no path was given, so the only one is ".", which output leaves out */
     struct grep_options grep;
     struct hash_options hash;
+    struct codec_options codec;
 
     const char *output;  /* the file that it makes, which is none of the paths; or NULL */
     bool private_output; /* for its owner alone */

@@ -116,3 +116,18 @@ simulate_unit() {
 @test "oclgrind: fingerprints and comparisons" {
   simulate_unit fingerprint_test
 }
+
+@test "oclgrind: encoding and decoding" {
+  mount_simulated
+  genbytes 13001 >f
+  for codec in base64 hex; do
+    launches 1 vramctl encode "$codec" f text -w 76
+    basenc "--${codec/hex/base16}" f | cmp - text
+    cat text text text text >joined
+    launches 2 vramctl decode "$codec" joined back
+    cat f f f f | cmp - back
+  done
+  put 'AAAA=!' text
+  exits 1 vramctl decode base64 text back
+  matches "$said" 'offset 4$'
+}

@@ -1,0 +1,113 @@
+#include "jobs/codec.h"
+
+#include <errno.h>
+
+#include "util/trace.h"
+
+/* What streams passes through host memory, a round at a time. */
+#define STREAMED_ROUND_BYTES (4 * MIB)
+
+/* Places are counted in bits. */
+#define LARGEST_INPUT (UINT64_MAX / 16)
+
+int coding_fill(struct coding *coding, struct lane *lane, uint64_t chunk, uint64_t bytes)
+{
+    coding->window.entry = 0;
+    coding->window.chunk = chunk;
+    int status = window_fill(&coding->window, lane, round_up(bytes, CHUNK_BYTES), 0);
+    if (!status)
+        lane_send_tiles(lane, coding->window.tile_count);
+    return status;
+}
+
+/* The room for a job's input is the largest part of a lane, and these jobs have none. */
+struct job_params coding_params(const struct coding *coding, uint64_t bytes)
+{
+    struct job_params params = lane_params(coding->window.lane, coding->window.tile_count, bytes);
+    params.output = params.input;
+    return params;
+}
+
+int coding_deliver(struct coding *coding, uint64_t bytes)
+{
+    struct job *job = coding->job;
+    struct lane *lane = coding->window.lane;
+    lane->input_job = 0;
+    device_flush(job->device);
+    lane_unpin(job, lane);
+    int status = bytes ? sink_copy(&coding->sink, lane->input_at, bytes) : 0;
+    int outcome = lane_wait(lane);
+    if (outcome)
+        return outcome;
+    window_find_damage(&coding->window);
+    if (window_parts(&coding->window)->error)
+        return error_set(&job->failure, -EIO, "%.400s: %s", coding->input->name,
+                         request_path_error(-EIO));
+    return status;
+}
+
+static int take_turn(struct coding *coding, enum device_kernel kernel, coding_round *round)
+{
+    struct job *job = coding->job;
+    struct lane *lane;
+    int status = lane_take(job, &lane);
+    if (status)
+        return status;
+    uint64_t most = job->output_path ? LANE_INPUT_BYTES : STREAMED_ROUND_BYTES;
+    uint64_t room = round_down(min_u64(lanes_pace(job->lanes, kernel), most), CHUNK_BYTES);
+    uint64_t started = clock_now();
+    status = round(coding, lane, room);
+    lane_give(job, lane);
+    if (status)
+        return status;
+    trace_timed(TRACE_JOB_LAUNCH, coding->window.bytes, started);
+    /* A full round that was held up must not leave all later ones short. */
+    lanes_measure(job->lanes, kernel, coding->finished ? coding->window.bytes : room,
+                  clock_now() - started);
+    job->done_bytes = min_u64(coding->window.chunk * CHUNK_BYTES, coding->input->file.size);
+    return sink_flush(&coding->sink);
+}
+
+static int convert(struct coding *coding, enum device_kernel kernel, coding_round *round)
+{
+    int status = sink_open(&coding->sink, coding->job, 0666);
+    if (!status && !coding->finished)
+        status = lane_await_kernel(coding->job, kernel, CODEC_GROUP_SIZE);
+    while (!status && !coding->finished)
+        status = take_turn(coding, kernel, round);
+    return status ? status : sink_commit(&coding->sink);
+}
+
+int coding_run(struct job *job, enum device_kernel kernel, coding_round *round)
+{
+    if (job->view->count != 1)
+        return -EBADMSG;
+    const struct request *request = &job->request;
+    const struct view_entry *input = job->view->entries;
+    if (request->json) {
+        document_string(&job->document, "codec", codec_name(request->codec.codec));
+        document_string(&job->document, "input", input->name);
+        document_string(&job->document, "output", request->output);
+    }
+    if (input->error || input->file.size > LARGEST_INPUT) {
+        job_file_error(job, input->name, input->error ? input->error : -EFBIG);
+        return 0;
+    }
+    struct coding coding = {
+        .job = job,
+        .input = input,
+        .bits = request->codec.codec == CODEC_HEX ? HEX_BITS : BASE64_BITS,
+        .window = window_begin(job),
+        .finished = !input->file.size,
+    };
+    int status = convert(&coding, kernel, round);
+    if (!status)
+        job->done_bytes = input->file.size;
+    if (!status && request->json) {
+        document_number(&job->document, "input_bytes", input->file.size);
+        document_number(&job->document, "output_bytes", coding.sink.size);
+    }
+    sink_close(&coding.sink);
+    window_free(&coding.window);
+    return status;
+}

@@ -1,0 +1,36 @@
+/* What encode and decode share: one file goes through a kernel into scratch, round by round. */
+#pragma once
+
+#include "jobs/sink.h"
+#include "jobs/window.h"
+
+struct coding {
+    struct job *job;
+    const struct view_entry *input;
+    uint32_t bits; /* of a digit */
+    struct sink sink;
+    struct window window;
+    struct decode_tally tally; /* of decode: where the next round starts */
+    bool finished;
+};
+
+/*
+ * Adds at most `room` bytes to the sink, and sets `finished` after the last. It leaves nothing
+ * queued but the sink's copy.
+ */
+typedef int coding_round(struct coding *coding, struct lane *lane, uint64_t room);
+
+/* The whole job. `kernel` stands for all of the rounds' kernels. */
+int coding_run(struct job *job, enum device_kernel kernel, coding_round *round);
+
+/* Fills the window with as much as it can of that many bytes from a chunk on, and sends it. */
+int coding_fill(struct coding *coding, struct lane *lane, uint64_t chunk, uint64_t bytes);
+
+/* For a kernel that reads the window and makes at most that many bytes. */
+struct job_params coding_params(const struct coding *coding, uint64_t bytes);
+
+/*
+ * Gives the sink what the queued kernels will make, so that the host finds room for it while they
+ * run, and then waits for the lane.
+ */
+int coding_deliver(struct coding *coding, uint64_t bytes);
