@@ -281,9 +281,9 @@ static void a_sync_with_nothing_to_settle_needs_no_turn(void **state)
     struct inode *database = fixture_file(&fixture, "database");
     assert_int_equal(fs_fallocate(fixture.fs, database, 0, 0, CHUNK, NULL), 0);
     struct store *store = fs_store(fixture.fs);
-    pthread_mutex_lock(&store->turn);
     fixture_write(&fixture, database, 0, "x", 1);
     fixture_write(&fixture, fixture_file(&fixture, "other"), 0, "x", 1);
+    pthread_mutex_lock(&store->turn);
     pthread_t thread;
     void *synced = NULL;
     assert_int_equal(pthread_create(&thread, NULL, sync_file, database), 0);
