@@ -9,6 +9,7 @@
  */
 
 #include "lz4_core.h"
+#include "pieces.cl"
 #include "scan.cl"
 
 #define SEGMENT 18U /* as ushorts an odd number of words, so items use different banks */
@@ -44,8 +45,7 @@ struct unpack_space {
 };
 
 struct unpacker {
-    global const uchar *head, *tail;
-    uint head_bytes, block_bytes;
+    struct pieces block;
     global uchar *contents;
     uint length;
     uint base, size; /* of the window */
@@ -58,18 +58,12 @@ struct sequence {
     uint next;
 };
 
-INLINE global const uchar *block_place(struct unpacker u, uint at)
-{
-    global const uchar *in_head = u.head + at, *in_tail = u.tail + at - u.head_bytes;
-    return at < u.head_bytes ? in_head : in_tail;
-}
-
 /* Zeros follow the block. */
 INLINE uint window_byte(local struct unpack_space *space, struct unpacker u, uint at)
 {
     if (at < u.size)
         return space->bytes[at];
-    return at < u.block_bytes - u.base ? *block_place(u, u.base + at) : 0;
+    return at < u.block.bytes - u.base ? *pieces_place(u.block, u.base + at) : 0;
 }
 
 /* Gives up on a count once it is more than a chunk. */
@@ -107,7 +101,7 @@ INLINE void load_window(local struct unpack_space *space, struct unpacker u)
         uchar bytes[LOADS];
 #pragma unroll
         for (uint i = 0; i < LOADS; i++)
-            bytes[i] = *block_place(u, u.base + min(at + i * LZ4_GROUP_SIZE, u.size - 1));
+            bytes[i] = *pieces_place(u.block, u.base + min(at + i * LZ4_GROUP_SIZE, u.size - 1));
 #pragma unroll
         for (uint i = 0; i < LOADS; i++)
             space->bytes[at + i * LZ4_GROUP_SIZE] = bytes[i];
@@ -179,7 +173,7 @@ INLINE bool list_sequence(local struct unpack_space *space, struct unpacker u, u
     space->matches[index] = 0;
     if (start >= u.length)
         return true;
-    uint wanted = u.length - start, left = u.block_bytes - u.base;
+    uint wanted = u.length - start, left = u.block.bytes - u.base;
     if (sequence.literals >= wanted)
         return sequence.literals <= CHUNK_BYTES && sequence.source + wanted <= left;
 
@@ -258,7 +252,8 @@ INLINE void follow_links(local struct unpack_space *space, struct unpacker u, in
     }
 #pragma unroll
     for (uint i = 0; i < ITEM_BYTES; i++) {
-        global const uchar *literal = block_place(u, ~links[i]), *earlier = u.contents + links[i];
+        global const uchar *literal = pieces_place(u.block, ~links[i]),
+                           *earlier = u.contents + links[i];
         bytes[i] = *(links[i] < 0 ? literal : earlier);
     }
 #pragma unroll
@@ -307,19 +302,15 @@ kernel void lz4_unpack(KERNEL_ARGS, const struct unpack_params params)
 
     global struct unpack_task *task =
         (global struct unpack_task *)(scratch + params.tasks) + get_group_id(0);
-    uint slabs = task->slabs;
-    struct unpacker u = {.head = SLAB(slabs) + task->head,
-                         .tail = SLAB(slabs >> 8) + task->tail,
-                         .head_bytes = task->head_bytes,
-                         .block_bytes = task->head_bytes + task->tail_bytes,
-                         .contents = SLAB(slabs >> 16) + task->to,
+    struct unpacker u = {.block = PIECES(*task),
+                         .contents = SLAB(task->slabs >> 16) + task->to,
                          .length = min(task->length, CHUNK_BYTES)};
     if (get_local_id(0) == 0)
         space.damaged = space.advance = 0;
 
     /* Loops with barriers run at least once, or PoCL would copy all the code after them. */
     do {
-        u.size = min(u.block_bytes - u.base, WINDOW);
+        u.size = min(u.block.bytes - u.base, WINDOW);
         load_window(&space, u);
         barrier(CLK_LOCAL_MEM_FENCE);
         find_exits(&space, u);
@@ -330,8 +321,8 @@ kernel void lz4_unpack(KERNEL_ARGS, const struct unpack_params params)
         uint end = space.damaged ? u.done : min(u.done + listed.y, u.length);
         make_contents(&space, u, listed.x, end);
         u.done = end;
-        u.base = space.damaged ? u.block_bytes : u.base + space.advance;
-    } while (u.done < u.length && u.base < u.block_bytes);
+        u.base = space.damaged ? u.block.bytes : u.base + space.advance;
+    } while (u.done < u.length && u.base < u.block.bytes);
     if (get_local_id(0) == 0 && u.done == task->length)
         task->failed = 0;
 }
