@@ -119,6 +119,8 @@ struct code_place {
 INLINE struct code_place place_code(local const uchar *widths, uint count, uint width, uint symbol)
 {
     struct code_place place = {0, 0};
+    if (!width)
+        return place;
 #pragma unroll 4
     for (uint other = 0; other < count; other++) {
         uint its = widths[other];

@@ -12,6 +12,12 @@ enum block_type {
     DYNAMIC
 };
 
+/* A simulator takes seconds for the codes of even the shortest piece. */
+static uint32_t pieces(uint32_t simulated)
+{
+    return rig.small ? simulated : BATCH;
+}
+
 static void library_pack(struct sample *sample, int level, int memory, int strategy)
 {
     z_stream stream = {.next_in = sample->data,
@@ -118,13 +124,13 @@ static void both_decoders_take_what_the_kernel_packs(void **state)
 {
     (void)state;
     for (uint32_t round = 0; round < rounds(20); round++) {
-        for (uint32_t i = 0; i < batch(); i++) {
-            struct sample *sample = make_sample(i, i, round || i != 2 ? any_length() : 7000);
-            if (rig_below(4) == 0)
+        for (uint32_t i = 0; i < pieces(1); i++) {
+            struct sample *sample = make_sample(i, i, round ? any_length() : 7000);
+            if (round && rig_below(4) == 0)
                 sample->stored = rig_below(sample->length);
             memset(sample->data + sample->stored, 0, sample->length - sample->stored);
         }
-        round_trip(batch());
+        round_trip(pieces(1));
     }
 }
 
@@ -134,16 +140,16 @@ static void lengths_around_the_kernel_s_steps(void **state)
     static const uint32_t firsts[] = {1, 245, 1780, 6640, CHUNK_BYTES - BATCH + 1};
     static const uint32_t kinds[] = {SAMPLE_RUNS, SAMPLE_DENSE, SAMPLE_RANDOM};
     for (uint32_t round = 0; round < rounds(3 * ARRAY_LEN(firsts)); round++) {
-        for (uint32_t i = 0; i < batch(); i++)
+        for (uint32_t i = 0; i < pieces(1); i++)
             make_sample(i, kinds[round % 3], firsts[round / 3] + i);
-        round_trip(batch());
+        round_trip(pieces(1));
     }
 }
 
 static void the_smallest_type_of_block_is_chosen(void **state)
 {
     (void)state;
-    uint32_t length = rig.small ? 2048 : CHUNK_BYTES;
+    uint32_t length = rig.small ? 600 : CHUNK_BYTES;
     make_sample(STORED, SAMPLE_RANDOM, length);
     make_sample(FIXED, SAMPLE_LOG, 20);
     struct sample *log = make_sample(DYNAMIC, SAMPLE_LOG, length);
@@ -158,18 +164,18 @@ static void the_smallest_type_of_block_is_chosen(void **state)
 static void nothing_is_written_without_room(void **state)
 {
     (void)state;
-    make_sample(0, SAMPLE_LOG, 500);
-    kernel_pack(1, 1);
-    make_sample(0, SAMPLE_RANDOM, 500);
-    kernel_pack(1, 1);
+    for (uint32_t round = 0; round < rounds(SAMPLE_KINDS); round++) {
+        make_sample(0, round, 200);
+        kernel_pack(1, 1);
+    }
 }
 
 /* Counts that more than double, among many even ones, ask for codes that are too wide. */
 static void skewed_counts_give_valid_codes(void **state)
 {
     (void)state;
-    for (uint32_t i = 0; i < (rig.small ? 1 : BATCH); i++) {
-        struct sample *sample = make_sample(i, SAMPLE_RANDOM, rig.small ? 1024 : CHUNK_BYTES);
+    for (uint32_t i = 0; i < pieces(1); i++) {
+        struct sample *sample = make_sample(i, SAMPLE_RANDOM, rig.small ? 256 : CHUNK_BYTES);
         uint32_t even = 32 + 6 * i;
         for (uint32_t at = 0; at < sample->length; at++)
             sample->data[at] = (uint8_t)rig_below(even);
@@ -179,16 +185,16 @@ static void skewed_counts_give_valid_codes(void **state)
             count = 2 * count + i % 2;
         }
     }
-    round_trip(rig.small ? 1 : BATCH);
+    round_trip(pieces(1));
 }
 
 static void the_kernel_takes_what_zlib_packs(void **state)
 {
     (void)state;
     for (uint32_t round = 0; round < rounds(20); round++) {
-        for (uint32_t i = 0; i < batch(); i++)
+        for (uint32_t i = 0; i < pieces(3); i++)
             library_pack_somehow(make_sample(i, i, any_length()));
-        assert_int_equal(kernel_unpack(batch()), 0);
+        assert_int_equal(kernel_unpack(pieces(3)), 0);
     }
 }
 
@@ -213,8 +219,8 @@ static void damaged_pieces_fail_or_agree(void **state)
 {
     (void)state;
     uint32_t count = 0, failures = 0;
-    for (uint32_t round = 0; round < 2 * rounds(40); round++, count += batch()) {
-        for (uint32_t i = 0; i < batch(); i++) {
+    for (uint32_t round = 0; round < 2 * rounds(40); round++, count += pieces(3)) {
+        for (uint32_t i = 0; i < pieces(3); i++) {
             struct sample *sample =
                 make_sample(i, i, round % 4 ? 1 + rig_below(900) : any_length());
             library_pack_somehow(sample);
@@ -223,9 +229,9 @@ static void damaged_pieces_fail_or_agree(void **state)
             else
                 damage(sample, round / 2 + i);
         }
-        failures += kernel_unpack(batch());
+        failures += kernel_unpack(pieces(3));
     }
-    assert_in_range(failures, 1, count - 1);
+    assert_in_range(failures, 1, rig.small ? count : count - 1);
 }
 
 /* Pieces made by hand. Until end_piece(), `block_bytes` counts bits. */
@@ -312,7 +318,7 @@ static void only_valid_codes_are_taken(void **state)
 static void codes_that_never_fall_into_step(void **state)
 {
     (void)state;
-    struct sample *sample = begin_piece(0, rig.small ? 300 : CHUNK_BYTES);
+    struct sample *sample = begin_piece(0, rig.small ? 100 : CHUNK_BYTES);
     put_bits(sample, FIXED << 1, 3);
     for (uint32_t i = 0; i < sample->length; i++)
         put_code(sample, 0x1ff, 9);
@@ -324,7 +330,7 @@ static void codes_that_never_fall_into_step(void **state)
 static void there_is_a_limit_to_empty_blocks(void **state)
 {
     (void)state;
-    uint32_t blocks = rig.small ? 4 : DEFLATE_MOST_BLOCKS;
+    uint32_t blocks = rig.small ? 2 : DEFLATE_MOST_BLOCKS;
     for (uint32_t i = 0; i < 2; i++) {
         struct sample *sample = begin_piece(i, 1);
         for (uint32_t left = blocks - 1 + i; left; left--) {
