@@ -174,14 +174,15 @@ static void nothing_is_written_without_room(void **state)
 static void skewed_counts_give_valid_codes(void **state)
 {
     (void)state;
+    uint32_t length = rig.small ? 256 : CHUNK_BYTES;
     for (uint32_t i = 0; i < pieces(1); i++) {
-        struct sample *sample = make_sample(i, SAMPLE_RANDOM, rig.small ? 256 : CHUNK_BYTES);
+        struct sample *sample = make_sample(i, SAMPLE_RANDOM, length);
         uint32_t even = 32 + 6 * i;
-        for (uint32_t at = 0; at < sample->length; at++)
+        for (uint32_t at = 0; at < length; at++)
             sample->data[at] = (uint8_t)rig_below(even);
-        for (uint32_t byte = 255, count = 1; count < sample->length / 32; byte--) {
+        for (uint32_t byte = 255, count = 1; count < length / 32; byte--) {
             for (uint32_t left = count; left; left--)
-                sample->data[rig_below(sample->length)] = (uint8_t)byte;
+                sample->data[rig_below(length)] = (uint8_t)byte;
             count = 2 * count + i % 2;
         }
     }
