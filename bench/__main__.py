@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from . import footprint, jobs, packing, results, system, transfers
+from . import archives, footprint, jobs, packing, results, system, transfers
 from .settings import Settings
 
 PARTS = {
@@ -16,6 +16,7 @@ PARTS = {
     "footprint": footprint.measure,
     "jobs": jobs.measure,
     "packing": packing.measure,
+    "archives": archives.measure,
 }
 
 

@@ -22,7 +22,8 @@ static void print_jobs_help(struct buf *out)
         "does waiting %d minutes after its end.\n\n"
         "  echo '{\"op\":\"search\",\"pattern\":\"x\",\"paths\":[\"/logs\"]}' > "
         "jobs/pending/a.json\n"
-        "  cat jobs/a/wait jobs/a/result.json; rmdir jobs/a\n",
+        "  cat jobs/a/wait jobs/a/result.json; rmdir jobs/a\n\n"
+        "In place of \"paths\", encode takes \"codec\", \"direction\", \"input\" and \"output\".\n",
         RECORD_MINUTES);
 }
 
