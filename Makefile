@@ -24,7 +24,7 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Isrc -Icl \
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -pthread $(SANITIZER_FLAGS) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
 
-CORE_LIBS := -lOpenCL $(shell $(PKG_CONFIG) --libs jansson libxxhash liblz4) -ldl
+CORE_LIBS := -lOpenCL $(shell $(PKG_CONFIG) --libs jansson libxxhash liblz4 libzstd) -ldl
 FUSE_LIBS := $(shell $(PKG_CONFIG) --libs fuse3)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(addsuffix /*.c,$(1))))

@@ -148,6 +148,13 @@ struct xxh32_params {
     uint32_t sums; /* in scratch, a word for each range */
 };
 
+/*
+ * gather.cl takes job_params. A work-group copies a tile, whose `offset` need not be aligned, to
+ * the place in `output` that its note gives.
+ */
+
+#define GATHER_GROUP_SIZE 256U
+
 /* blake3.cl */
 
 #define BLAKE3_LEAF_BYTES 1024U

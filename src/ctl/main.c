@@ -116,6 +116,7 @@ static int run_request(struct command *command, struct error *error)
     command->places = calloc(request->path_count, sizeof *command->places);
     if (!command->places)
         return error_no_memory(error);
+    command->locator.keeps_links = request->trees;
     for (size_t i = 0; i < request->path_count; i++)
         command->places[i] = mount_locate(&command->locator, request->paths[i]);
     if (request->hash.check)

@@ -106,7 +106,8 @@ static const struct place *enter(struct locator *locator, const char *path, size
 static bool locate_plain_file(struct locator *locator, const char *path, struct place *place)
 {
     struct stat st;
-    if (lstat(path, &st) != 0 || !S_ISREG(st.st_mode))
+    if (lstat(path, &st) != 0 ||
+        !(S_ISREG(st.st_mode) || (locator->keeps_links && S_ISLNK(st.st_mode))))
         return false;
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     const struct place *directory = enter(locator, path, (size_t)(name - path));

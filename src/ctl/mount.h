@@ -20,6 +20,7 @@ struct place {
 
 /* All zeros at first. */
 struct locator {
+    bool keeps_links;  /* a symlink at the end of a path is not followed */
     struct buf mounts; /* of struct mount */
 
     /* Private: the directory of the last path, which long lists name again and again. */

@@ -136,6 +136,7 @@ static inline char *xattr_value(struct xattr *xattr)
     return xattr->bytes + xattr->name_size;
 }
 
+bool xattr_listed(const struct xattr *xattr, const struct caller *caller);
 int xattr_store(struct fs *fs, struct inode *inode, const char *name, const void *value,
                 size_t size);
 bool xattr_remove(struct fs *fs, struct inode *inode, const char *name);
@@ -163,6 +164,26 @@ int access_set_acl(struct fs *fs, struct inode *inode, const struct caller *call
 
 /* See view_operand. Takes no reference. */
 int path_resolve(struct fs *fs, const struct caller *caller, const char *path, struct inode **out);
+
+/* The same, but a symlink at the very end is not followed. */
+int path_resolve_link(struct fs *fs, const struct caller *caller, const char *path,
+                      struct inode **out);
+
+/* view_tree.c */
+
+/* What a walk collects for a tree. All zeros is empty. */
+struct outline {
+    struct buf nodes, xattrs;
+    struct buf linked;    /* entries whose inodes have several names */
+    uint32_t last_xattrs; /* of the last node that had any */
+};
+
+/* `inode` is NULL for an entry with an error. Fails with -ENOMEM or -E2BIG. */
+int outline_add(struct outline *outline, struct inode *inode, uint32_t parent,
+                const struct caller *caller);
+
+/* Finds the hard links, and hands all to the view. Needs no lock. */
+void outline_finish(struct outline *outline, struct view *view);
 
 /* file.c */
 

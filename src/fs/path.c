@@ -31,7 +31,7 @@ static int step(struct fs *fs, const struct caller *caller, struct inode **at, c
 
 /* Moves `*at` along the path. It recurses once for each symlink, of which `*links` are allowed. */
 static int resolve(struct fs *fs, const struct caller *caller, struct inode **at, const char *path,
-                   int *links)
+                   int *links, bool follow_last)
 {
     while (*(path += strspn(path, "/"))) {
         char name[FS_NAME_MAX + 1];
@@ -44,13 +44,13 @@ static int resolve(struct fs *fs, const struct caller *caller, struct inode **at
 
         struct inode *dir = *at;
         int status = step(fs, caller, at, name);
-        if (!status && S_ISLNK((*at)->type)) {
+        if (!status && S_ISLNK((*at)->type) && (*path || follow_last)) {
             const char *target = (*at)->target;
             *at = dir;
             /* Where an absolute link leads depends on the caller's mounts, which are not ours. */
             status = *target == '/' ? -EXDEV
                      : --*links < 0 ? -ELOOP
-                                    : resolve(fs, caller, at, target, links);
+                                    : resolve(fs, caller, at, target, links, true);
         }
         if (status)
             return status;
@@ -64,5 +64,13 @@ int path_resolve(struct fs *fs, const struct caller *caller, const char *path, s
 {
     int links = MAX_SYMLINKS;
     *out = fs->root;
-    return *path ? resolve(fs, caller, out, path, &links) : -ENOENT;
+    return *path ? resolve(fs, caller, out, path, &links, true) : -ENOENT;
+}
+
+int path_resolve_link(struct fs *fs, const struct caller *caller, const char *path,
+                      struct inode **out)
+{
+    int links = MAX_SYMLINKS;
+    *out = fs->root;
+    return *path ? resolve(fs, caller, out, path, &links, false) : -ENOENT;
 }

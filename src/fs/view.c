@@ -15,6 +15,8 @@ struct walk {
     const struct view_request *request;
     struct buf entries; /* of struct view_entry */
     struct buf name;
+    struct outline outline;
+    uint32_t parent; /* in a tree, the entry of the directory at hand */
     uint64_t bytes, deadline;
     bool descended;
 };
@@ -25,7 +27,8 @@ struct walk {
 static int add_entry(struct walk *walk, struct inode *inode, int error, bool operand)
 {
     walk->bytes += sizeof(struct view_entry) + walk->name.length + 16;
-    if (walk->bytes > VIEW_MAX_BYTES)
+    if (!walk->request->unlimited &&
+        walk->bytes + walk->outline.nodes.length + walk->outline.xattrs.length > VIEW_MAX_BYTES)
         return -E2BIG;
     char *name = walk->name.failed ? NULL : strdup(buf_string(&walk->name));
     struct view_entry *entry = name ? buf_extend(&walk->entries, sizeof *entry) : NULL;
@@ -35,11 +38,14 @@ static int add_entry(struct walk *walk, struct inode *inode, int error, bool ope
     }
     *entry = (struct view_entry){.name = name, .error = error, .operand = operand};
     if (!error) {
-        entry->file = store_freeze(walk->fs->store, &inode->file);
+        if (S_ISREG(inode->type))
+            entry->file = store_freeze(walk->fs->store, &inode->file);
         entry->inode = inode;
         fs_hold(inode);
     }
-    return 0;
+    if (!walk->request->tree)
+        return 0;
+    return outline_add(&walk->outline, entry->inode, walk->parent, walk->request->caller);
 }
 
 /* A directory that the walk is inside. These are kept on the heap, as trees can be very deep. */
@@ -47,6 +53,7 @@ struct level {
     const struct inode *dir;
     uint32_t position;
     size_t name_length;
+    uint32_t entry; /* its own, in a tree */
 };
 
 static bool is_wanted(const struct walk *walk, const char *name, bool directory, bool operand)
@@ -71,10 +78,27 @@ static void trim_slashes(struct buf *name)
         buf_truncate(name, name->length - 1);
 }
 
+/* Only contents need the right to read. */
+static int visit_in_tree(struct walk *walk, struct buf *levels, struct inode *inode, bool operand)
+{
+    bool directory = S_ISDIR(inode->type);
+    if ((directory || S_ISREG(inode->type)) && !access_allowed(inode, walk->request->caller, R_OK))
+        return add_entry(walk, NULL, -EACCES, operand);
+    uint32_t entry = (uint32_t)BUF_COUNT(&walk->entries, struct view_entry);
+    int status = add_entry(walk, inode, 0, operand);
+    if (status || !directory)
+        return status;
+    struct level level = {inode, dir_position(&inode->dir, 0), 0, entry};
+    walk->descended = true;
+    return BUF_PUSH(levels, level) ? 0 : -ENOMEM;
+}
+
 /* Takes in one inode: as an entry or, for a directory, as a new level. */
 static int visit(struct walk *walk, struct buf *levels, struct inode *inode, bool operand)
 {
     const struct view_request *request = walk->request;
+    if (request->tree)
+        return visit_in_tree(walk, levels, inode, operand);
     if (!access_allowed(inode, request->caller, R_OK))
         return add_entry(walk, NULL, -EACCES, operand);
     if (operand && !is_wanted(walk, buf_string(&walk->name), S_ISDIR(inode->type), true))
@@ -87,7 +111,7 @@ static int visit(struct walk *walk, struct buf *levels, struct inode *inode, boo
         trim_slashes(&walk->name);
     if (walk->name.length && walk->name.data[walk->name.length - 1] != '/')
         buf_add_char(&walk->name, '/');
-    struct level level = {inode, dir_position(&inode->dir, 0), walk->name.length};
+    struct level level = {inode, dir_position(&inode->dir, 0), walk->name.length, 0};
     walk->descended = true;
     return BUF_PUSH(levels, level) ? 0 : -ENOMEM;
 }
@@ -118,9 +142,10 @@ static int visit_next(struct walk *walk, struct buf *levels)
         return 0;
     }
     bool directory = S_ISDIR(entry->inode->type);
-    if ((!directory && !S_ISREG(entry->inode->type)) ||
+    if ((!request->tree && !directory && !S_ISREG(entry->inode->type)) ||
         !is_wanted(walk, entry->name, directory, false))
         return 0;
+    walk->parent = level->entry;
     buf_truncate(&walk->name, level->name_length);
     buf_add_string(&walk->name, entry->name);
     if (!access_allowed(level->dir, request->caller, X_OK))
@@ -135,7 +160,8 @@ static int add_operand(struct walk *walk, const struct view_operand *operand)
     if (!error && strlen(operand->name) >= PATH_MAX)
         error = -ENAMETOOLONG;
     if (!error && !operand->inode)
-        error = path_resolve(walk->fs, walk->request->caller, operand->path, &inode);
+        error = (walk->request->tree ? path_resolve_link : path_resolve)(
+            walk->fs, walk->request->caller, operand->path, &inode);
     buf_truncate(&walk->name, 0);
     buf_add_string(&walk->name, operand->name);
     if (error)
@@ -158,7 +184,7 @@ int view_take(struct fs *fs, const struct view_request *request, struct view **o
     int status = 0;
 
     pthread_rwlock_wrlock(&fs->volume);
-    walk.deadline = clock_now() + VIEW_MAX_SECONDS * SECOND;
+    walk.deadline = request->unlimited ? UINT64_MAX : clock_now() + VIEW_MAX_SECONDS * SECOND;
     for (size_t i = 0; !status && i < request->operand_count; i++)
         status = unless_late(&walk, add_operand(&walk, &request->operands[i]));
     pthread_mutex_lock(&fs->views_lock);
@@ -176,6 +202,7 @@ int view_take(struct fs *fs, const struct view_request *request, struct view **o
     pthread_rwlock_unlock(&fs->volume);
 
     buf_free(&walk.name);
+    outline_finish(&walk.outline, view);
     if (status)
         view_release(view);
     else
@@ -208,5 +235,7 @@ void view_release(struct view *view)
     pthread_mutex_unlock(&fs->views_lock);
     pthread_rwlock_unlock(&fs->volume);
     free(view->entries);
+    free(view->nodes);
+    buf_free(&view->xattrs);
     free(view);
 }

@@ -31,6 +31,14 @@ struct view_request {
     bool recursive;
 
     /*
+     * Take in files of every kind, with `nodes`, each directory before what it holds. A symlink
+     * that an operand names is not followed. Below an operand, an entry has only its base name.
+     */
+    bool tree;
+
+    bool unlimited; /* by VIEW_MAX_BYTES and VIEW_MAX_SECONDS */
+
+    /*
      * Optional: whether to take in a readable operand, by its name, or what was found below one, by
      * its base name. Runs with writers held up. Past `deadline`, a clock_now(), any answer will do.
      */
@@ -54,13 +62,28 @@ struct view_entry {
     struct inode *inode;
 };
 
+/* What a tree knows of an entry besides. With an error, only `parent` is set. */
+struct view_node {
+    int64_t mtime, atime;
+    uint32_t mtime_ns, atime_ns;
+    mode_t mode; /* with the type */
+    uid_t uid;
+    gid_t gid;
+    uint32_t parent;     /* an entry's index; not for an operand */
+    uint32_t first_link; /* the first entry with this inode, if that has several names; or itself */
+    uint32_t xattrs;     /* private */
+};
+
 struct view {
     struct view_entry *entries; /* in the order of the operands */
+    struct view_node *nodes;    /* of a tree: one for each entry */
+    uint64_t node_bytes;        /* the host memory that those and their xattrs take */
     size_t count;
     bool descended; /* some operand was a directory that was entered */
 
     /* Private. */
     struct fs *fs;
+    struct buf xattrs;
     void (*revoke)(void *context);
     void *context;
     bool revoked;
@@ -75,3 +98,20 @@ struct view {
 #define VIEW_MAX_SECONDS 5
 int view_take(struct fs *fs, const struct view_request *request, struct view **out);
 void view_release(struct view *view);
+
+/* Trees */
+
+/* Adds the operand's name and the base names below it, with slashes between. */
+void view_add_path(const struct view *view, size_t index, struct buf *out);
+
+const char *view_target(const struct view_entry *symlink);
+dev_t view_device(const struct view_entry *special);
+
+struct view_xattr {
+    const char *name;
+    const char *value; /* an ACL is in the kernel's form */
+    size_t size;
+};
+
+/* Steps through those that the caller may list. `xattr` must be all zeros at first. */
+bool view_next_xattr(const struct view *view, size_t index, struct view_xattr *xattr);

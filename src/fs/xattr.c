@@ -97,12 +97,17 @@ ssize_t fs_getxattr(struct inode *inode, const char *name, void *value, size_t s
     return result;
 }
 
+bool xattr_listed(const struct xattr *xattr, const struct caller *caller)
+{
+    return caller->uid == 0 || !has_prefix(xattr->bytes, "trusted.");
+}
+
 ssize_t fs_listxattr(struct inode *inode, const struct caller *caller, char *names, size_t size)
 {
     size_t total = 0;
     pthread_rwlock_rdlock(&inode->lock);
     for (const struct xattr *xattr = inode->xattrs; xattr; xattr = xattr->next) {
-        if (caller->uid != 0 && has_prefix(xattr->bytes, "trusted."))
+        if (!xattr_listed(xattr, caller))
             continue;
         if (total + xattr->name_size <= size)
             memcpy(names + total, xattr->bytes, xattr->name_size);

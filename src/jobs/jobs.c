@@ -229,6 +229,7 @@ static int take_view(struct job *job, const struct job_order *order, struct erro
         .operands = BUF_ITEMS(&operands, struct view_operand),
         .operand_count = BUF_COUNT(&operands, struct view_operand),
         .recursive = job->request.recursive,
+        .tree = job->request.trees,
         .wanted = type_of(job)->wanted,
         .revoke = revoke_view,
         .context = job,
@@ -265,7 +266,7 @@ static int weigh(struct job *job, struct error *error)
         bytes += sizeof *entry + strlen(entry->name);
     }
     job->total_bytes = total;
-    return claim_set(&job->lists, bytes, error);
+    return claim_set(&job->lists, bytes + (job->view ? job->view->node_bytes : 0), error);
 }
 
 static int bind_output(struct job *job, const struct job_order *order, struct error *error)

@@ -1,6 +1,7 @@
 /* What can be asked of a volume: one model for vramctl and for the files under /.vramfs. */
 #pragma once
 
+#include "request/archive_options.h"
 #include "request/codec_options.h"
 #include "request/grep_options.h"
 #include "request/hash_options.h"
@@ -12,6 +13,7 @@
     X(HASH, hash)                                                                                  \
     X(ENCODE, encode)                                                                              \
     X(DECODE, decode)                                                                              \
+    X(ARCHIVE, archive)                                                                            \
     X(STATS, stats)                                                                                \
     X(CHUNKS, chunks)                                                                              \
     X(JOBS, jobs)                                                                                  \
@@ -37,11 +39,13 @@ struct request {
     bool help; /* if set, the rest may be incomplete */
     bool json;
     bool recursive;
+    bool trees;        /* the paths are taken as tar takes them: whole, and symlinks as they are */
     bool silent;       /* about files that cannot be read */
     bool implied_path; /* no path was given, so the only one is ".", which output leaves out */
     struct grep_options grep;
     struct hash_options hash;
     struct codec_options codec;
+    enum archive_format archive_format;
 
     const char *output;  /* the file that it makes, which is none of the paths; or NULL */
     bool private_output; /* for its owner alone */

@@ -1,0 +1,134 @@
+/*
+ * What a view of a tree holds besides its entries. It has base names and parents in place of paths,
+ * so that its size does not depend on the tree's depth.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "fs/internal.h"
+#include "util/le.h"
+
+/* A node's xattrs are each a name, a size and a value, and then an empty name. */
+#define SIZE_BYTES 4
+#define XATTRS_UNIT 8U /* a node has their place in these, plus one; or 0 */
+
+struct linked {
+    uint64_t ino;
+    uint32_t entry;
+};
+
+/* Neighbours often have the same ones, such as an inherited ACL, and then share them. */
+static int add_xattrs(struct outline *outline, struct inode *inode, const struct caller *caller,
+                      uint32_t *place)
+{
+    struct buf *out = &outline->xattrs;
+    size_t start = out->length, last = (outline->last_xattrs - (size_t)1) * XATTRS_UNIT;
+    if (start / XATTRS_UNIT >= UINT32_MAX)
+        return -E2BIG;
+    for (struct xattr *xattr = inode->xattrs; xattr; xattr = xattr->next) {
+        if (!xattr_listed(xattr, caller))
+            continue;
+        buf_add(out, xattr->bytes, xattr->name_size);
+        le_add(out, xattr->size, SIZE_BYTES);
+        buf_add(out, xattr_value(xattr), xattr->size);
+    }
+    le_add(out, 0, XATTRS_UNIT - out->length % XATTRS_UNIT);
+    if (out->failed)
+        return -ENOMEM;
+    if (start && out->length - start == start - last &&
+        !memcmp(out->data + last, out->data + start, start - last))
+        buf_truncate(out, start);
+    else
+        outline->last_xattrs = (uint32_t)(start / XATTRS_UNIT + 1);
+    *place = outline->last_xattrs;
+    return 0;
+}
+
+int outline_add(struct outline *outline, struct inode *inode, uint32_t parent,
+                const struct caller *caller)
+{
+    size_t index = BUF_COUNT(&outline->nodes, struct view_node);
+    struct view_node *node = buf_extend(&outline->nodes, sizeof *node);
+    if (!node || index >= UINT32_MAX)
+        return node ? -E2BIG : -ENOMEM;
+    *node = (struct view_node){.parent = parent, .first_link = (uint32_t)index};
+    if (!inode)
+        return 0;
+    node->mtime = inode->mtime.tv_sec;
+    node->mtime_ns = (uint32_t)inode->mtime.tv_nsec;
+    node->atime = inode->atime.tv_sec;
+    node->atime_ns = (uint32_t)inode->atime.tv_nsec;
+    node->mode = (mode_t)(inode->type | inode->permissions);
+    node->uid = inode->uid;
+    node->gid = inode->gid;
+    struct linked linked = {inode->ino, (uint32_t)index};
+    if (inode->nlink > 1 && !S_ISDIR(inode->type) && !BUF_PUSH(&outline->linked, linked))
+        return -ENOMEM;
+    return inode->xattrs ? add_xattrs(outline, inode, caller, &node->xattrs) : 0;
+}
+
+static int compare_linked(const void *a, const void *b)
+{
+    const struct linked *x = a, *y = b;
+    return x->ino != y->ino ? compare_u64(&x->ino, &y->ino)
+                            : (x->entry > y->entry) - (x->entry < y->entry);
+}
+
+void outline_finish(struct outline *outline, struct view *view)
+{
+    view->nodes = BUF_ITEMS(&outline->nodes, struct view_node);
+    view->xattrs = outline->xattrs;
+    view->node_bytes = outline->nodes.length + outline->xattrs.length;
+    struct linked *list = BUF_ITEMS(&outline->linked, struct linked);
+    size_t count = BUF_COUNT(&outline->linked, struct linked);
+    if (count)
+        qsort(list, count, sizeof *list, compare_linked);
+    for (size_t i = 1; i < count; i++)
+        if (list[i].ino == list[i - 1].ino)
+            view->nodes[list[i].entry].first_link = view->nodes[list[i - 1].entry].first_link;
+    buf_free(&outline->linked);
+}
+
+void view_add_path(const struct view *view, size_t index, struct buf *out)
+{
+    size_t top = index, length = 0;
+    for (; !view->entries[top].operand; top = view->nodes[top].parent)
+        length += 1 + strlen(view->entries[top].name);
+    const char *operand = view->entries[top].name;
+    size_t kept = strlen(operand);
+    while (length && kept && operand[kept - 1] == '/')
+        kept--;
+    buf_add(out, operand, kept);
+    char *rest = buf_extend(out, length);
+    for (size_t at = index; rest && at != top; at = view->nodes[at].parent) {
+        size_t part = strlen(view->entries[at].name);
+        length -= part + 1;
+        rest[length] = '/';
+        memcpy(rest + length + 1, view->entries[at].name, part);
+    }
+}
+
+const char *view_target(const struct view_entry *symlink)
+{
+    return symlink->inode->target;
+}
+
+dev_t view_device(const struct view_entry *special)
+{
+    return special->inode->rdev;
+}
+
+bool view_next_xattr(const struct view *view, size_t index, struct view_xattr *xattr)
+{
+    size_t place = view->nodes[index].xattrs;
+    if (!place)
+        return false;
+    xattr->name =
+        xattr->name ? xattr->value + xattr->size : view->xattrs.data + (place - 1) * XATTRS_UNIT;
+    if (!*xattr->name)
+        return false;
+    xattr->value = xattr->name + strlen(xattr->name) + 1 + SIZE_BYTES;
+    xattr->size = le_get(xattr->value - SIZE_BYTES, SIZE_BYTES);
+    return true;
+}

@@ -1,0 +1,70 @@
+/* The archive operation: what it says, around archive_write(). */
+#include "jobs/archive_write.h"
+
+static int report_left_out(struct job *job, const char *name, int error, const char *reason)
+{
+    struct document *document = &job->document;
+    if (job->request.json) {
+        document_open_object(document, NULL);
+        document_string(document, "path", name);
+        if (!error)
+            document_string(document, "reason", reason);
+    }
+    if (error)
+        job_file_error(job, name, error);
+    else
+        job_complain(job, "%s: left out: %s", name, reason);
+    if (job->request.json)
+        document_close(document);
+    return job_flush_if_full(job);
+}
+
+static void report_totals(struct job *job, const struct archive_totals *totals)
+{
+    struct document *document = &job->document;
+    document_close(document);
+    document_number(document, "members", totals->members);
+    document_number(document, "input_bytes", totals->content_bytes);
+    document_number(document, "output_bytes", totals->archive_bytes);
+}
+
+static int write_to(struct job *job, struct sink *sink, struct archive_totals *totals)
+{
+    struct inode *replaced;
+    if (!sink->dir || fs_lookup(job->fs, sink->dir, sink->name, &replaced))
+        replaced = NULL;
+    struct archive_order order = {
+        .format = job->request.archive_format,
+        .view = job->view,
+        .output = archive_to_sink(sink),
+        .replaced = replaced,
+        .replaced_name = sink->name,
+        .left_out = report_left_out,
+    };
+    int status = archive_write(job, &order, totals);
+    if (replaced)
+        fs_forget(job->fs, replaced, 1);
+    return status ? status : sink_commit(sink);
+}
+
+static int run(struct job *job)
+{
+    if (job->request.archive_format == ARCHIVE_TAR_ZST)
+        job->ran_on = "host";
+    if (job->request.json) {
+        document_string(&job->document, "output", job->request.output);
+        document_string(&job->document, "format", archive_format_name(job->request.archive_format));
+        document_open_array(&job->document, "left_out");
+    }
+    struct sink sink;
+    struct archive_totals totals;
+    int status = sink_open(&sink, job, 0666);
+    if (!status)
+        status = write_to(job, &sink, &totals);
+    sink_close(&sink);
+    if (!status && job->request.json)
+        report_totals(job, &totals);
+    return status;
+}
+
+const struct job_type job_archive = {.reads_files = true, .uses_kernels = true, .run = run};

@@ -1,0 +1,210 @@
+/* A tar stream, gathered on the device a round at a time, and its four wrappings. */
+#include <errno.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <zstd.h>
+
+#include "jobs/archive_formats.h"
+#include "jobs/tar_header.h"
+#include "util/le.h"
+
+#define ZSTD_ROUND_BYTES (8 * MIB)
+#define ZSTD_MOST_THREADS 64 /* each holds about 5 MiB */
+
+/* What comes next is the rest of `text`, then the header's extents, then the next member. */
+struct tar {
+    struct press *press;
+    size_t member; /* the next to be started; one past the count once the end is in `text` */
+    struct tar_header header;
+    struct buf text;
+    size_t text_done, extent;
+    uint64_t reached; /* in the file, for the progress */
+    uint64_t size;    /* of the stream so far */
+};
+
+/* The stream */
+
+static bool in_extents(const struct tar *tar)
+{
+    return tar->extent < BUF_COUNT(&tar->header.extents, struct tar_extent);
+}
+
+static bool has_more(const struct tar *tar)
+{
+    return tar->member <= members_count(tar->press->members) || tar->text_done < tar->text.length;
+}
+
+static void start_member(struct tar *tar, uint64_t position)
+{
+    struct press *press = tar->press;
+    if (tar->member)
+        press->job->done_bytes +=
+            members_file(press->members, tar->member - 1)->size - tar->reached;
+    buf_truncate(&tar->text, 0);
+    tar->text_done = tar->extent = tar->reached = 0;
+    tar_add_padding(&tar->text, position);
+    if (tar->member < members_count(press->members)) {
+        press_note(press, tar_header_add(&tar->header, press->members, tar->member, &tar->text));
+    } else {
+        static const char end[2 * TAR_BLOCK];
+        buf_truncate(&tar->header.extents, 0);
+        press_note(press, buf_add(&tar->text, end, sizeof end) ? 0 : -ENOMEM);
+    }
+    tar->member++;
+}
+
+static void take_extent(struct tar *tar, uint64_t room)
+{
+    struct press *press = tar->press;
+    struct tar_extent *extent = &BUF_ITEMS(&tar->header.extents, struct tar_extent)[tar->extent];
+    uint64_t length = min_u64(extent->length, room);
+    gather_file(&press->gather, members_file(press->members, tar->member - 1), extent->offset,
+                length);
+    extent->offset += length;
+    extent->length -= length;
+    tar->extent += !extent->length;
+    press->job->done_bytes += extent->offset - tar->reached;
+    tar->reached = extent->offset;
+}
+
+/* Begins a round, and gathers whole pieces unless the stream ends. False if there is no round. */
+static bool gather_round(struct tar *tar, uint64_t most)
+{
+    struct press *press = tar->press;
+    struct gather *gather = &press->gather;
+    if (!has_more(tar) || !press_begin_round(press))
+        return false;
+    most = min_u64(most, gather->capacity);
+    while (gather->size < most && has_more(tar) && !press->status && !gather->status) {
+        size_t length = min_u64(tar->text.length - tar->text_done, most - gather->size);
+        if (length)
+            gather_host(gather, tar->text.data + tar->text_done, length);
+        else if (in_extents(tar))
+            take_extent(tar, most - gather->size);
+        else
+            start_member(tar, tar->size + gather->size);
+        tar->text_done += length;
+    }
+    tar->size += gather->size;
+    return true;
+}
+
+/* The wrappings */
+
+static void write_plain(struct tar *tar)
+{
+    while (gather_round(tar, UINT64_MAX))
+        press_end_round(tar->press);
+    tar->press->position = tar->size;
+}
+
+static void write_ending(struct press *press, struct buf *trailer, enum piece_container container)
+{
+    press_note(press, piece_index_write(&press->index, container, trailer));
+    press_write_buf(press, trailer);
+    buf_free(trailer);
+}
+
+static void write_lz4(struct tar *tar)
+{
+    struct press *press = tar->press;
+    press_write(press, PIECE_LZ4_HEADER, PIECE_LZ4_HEADER_BYTES);
+    while (gather_round(tar, UINT64_MAX)) {
+        press_cut_pieces(press);
+        press_pack(press);
+        press_emit_blocks(press);
+        press_end_round(press);
+    }
+    struct buf trailer = {0};
+    le_add(&trailer, 0, 4);
+    write_ending(press, &trailer, PIECES_IN_LZ4);
+}
+
+static void write_gzip(struct tar *tar)
+{
+    struct press *press = tar->press;
+    union hash_state crc;
+    hasher_crc32.init(&crc);
+    press_write(press, PIECE_GZIP_HEADER, PIECE_GZIP_HEADER_BYTES);
+    while (gather_round(tar, UINT64_MAX)) {
+        press_cut_pieces(press);
+        press_pack(press);
+        for (uint32_t i = 0; i < press->piece_count; i++) {
+            press_absorb(press, i, &crc);
+            press_emit_piece(press, i);
+        }
+        press_end_round(press);
+    }
+    struct buf trailer = {0};
+    buf_add(&trailer, PIECE_DEFLATE_END, PIECE_DEFLATE_END_BYTES);
+    le_add(&trailer, ~crc.crc, 4);
+    le_add(&trailer, tar->size, 4);
+    write_ending(press, &trailer, PIECES_IN_GZIP);
+}
+
+/* A libzstd that was built with no threads refuses them, and then works on this one. */
+static ZSTD_CCtx *create_zstd(void)
+{
+    cpu_set_t cpus;
+    int threads = sched_getaffinity(0, sizeof cpus, &cpus) ? ZSTD_MOST_THREADS : CPU_COUNT(&cpus);
+    ZSTD_CCtx *zstd = ZSTD_createCCtx();
+    if (!zstd)
+        return NULL;
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, 1);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, 1);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_nbWorkers,
+                           threads < ZSTD_MOST_THREADS ? threads : ZSTD_MOST_THREADS);
+    return zstd;
+}
+
+/* With no `data`, it ends the frame. `room` has a MiB. */
+static void feed_zstd(struct press *press, ZSTD_CCtx *zstd, const void *data, size_t length,
+                      void *room)
+{
+    ZSTD_inBuffer in = {data, length, 0};
+    for (size_t left = 1; !press->status && (data ? in.pos < in.size : left);) {
+        ZSTD_outBuffer out = {room, MIB, 0};
+        left = ZSTD_compressStream2(zstd, &out, &in, data ? ZSTD_e_continue : ZSTD_e_end);
+        if (ZSTD_isError(left))
+            press->status = error_set(&press->job->failure, -ENOMEM, "libzstd failed: %s",
+                                      ZSTD_getErrorName(left));
+        else if (out.pos)
+            press->status = press->output.write(press->output.context, room, out.pos);
+        press->position += out.pos;
+        press_note(press, job_stopped(press->job));
+    }
+}
+
+/* libzstd copies a round for its threads, which work on while the next is gathered. */
+static void write_zstd(struct tar *tar)
+{
+    struct press *press = tar->press;
+    ZSTD_CCtx *zstd = create_zstd();
+    void *room = malloc(MIB);
+    press_note(press, zstd && room ? 0 : -ENOMEM);
+    while (gather_round(tar, ZSTD_ROUND_BYTES)) {
+        size_t length = press->gather.size;
+        feed_zstd(press, zstd, press_fetch(press), length, room);
+        press_end_round(press);
+    }
+    feed_zstd(press, zstd, NULL, 0, room);
+    press_write(press, NULL, 0);
+    ZSTD_freeCCtx(zstd);
+    free(room);
+}
+
+void archive_write_tar(struct press *press, const struct archive_order *order)
+{
+    struct tar tar = {.press = press};
+    press_note(press, tar_header_add_global(&tar.header, order->global_records, &tar.text));
+    if (order->format == ARCHIVE_TAR_LZ4)
+        write_lz4(&tar);
+    else if (order->format == ARCHIVE_TAR_GZ)
+        write_gzip(&tar);
+    else if (order->format == ARCHIVE_TAR_ZST)
+        write_zstd(&tar);
+    else
+        write_plain(&tar);
+    tar_header_free(&tar.header);
+    buf_free(&tar.text);
+}

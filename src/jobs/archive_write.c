@@ -1,0 +1,61 @@
+#include "jobs/archive_write.h"
+
+#include <errno.h>
+
+#include "jobs/archive_formats.h"
+
+static int write_sink(void *sink, const void *data, size_t length)
+{
+    return sink_write(sink, data, length);
+}
+
+static int copy_to_sink(void *sink, uint64_t address, uint64_t length)
+{
+    return sink_copy(sink, address, length);
+}
+
+static int flush_sink(void *sink)
+{
+    return sink_flush(sink);
+}
+
+struct archive_output archive_to_sink(struct sink *sink)
+{
+    return (struct archive_output){write_sink, copy_to_sink, flush_sink, sink};
+}
+
+static enum device_kernel packer_of(enum archive_format format)
+{
+    if (format == ARCHIVE_ZIP || format == ARCHIVE_TAR_GZ)
+        return KERNEL_DEFLATE_PACK;
+    return format == ARCHIVE_TAR_LZ4 ? KERNEL_LZ4_PACK : KERNEL_GATHER;
+}
+
+/* An empty directory's zip has no member, and is not a mistake. */
+static bool has_nothing(const struct members *members)
+{
+    const struct view *view = members->view;
+    return !members_count(members) && !(view->count == 1 && view->descended);
+}
+
+int archive_write(struct job *job, const struct archive_order *order, struct archive_totals *totals)
+{
+    struct members members;
+    int status = members_choose(&members, job, order);
+    if (!status && has_nothing(&members))
+        status =
+            error_set(&job->failure, -ENOENT, "nothing to put in the archive; none was written");
+    if (!status) {
+        struct press press;
+        press_init(&press, job, &members, order->output, packer_of(order->format));
+        if (order->format == ARCHIVE_ZIP)
+            archive_write_zip(&press);
+        else
+            archive_write_tar(&press, order);
+        *totals =
+            (struct archive_totals){members_count(&members), members.content_bytes, press.position};
+        status = press_free(&press);
+    }
+    members_free(&members);
+    return status;
+}

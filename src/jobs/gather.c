@@ -1,0 +1,114 @@
+#include "jobs/gather.h"
+
+#include <string.h>
+
+#include "jobs/window.h"
+
+void gather_begin(struct gather *gather, struct job *job, struct lane *lane, uint64_t address,
+                  uint64_t capacity)
+{
+    *gather = (struct gather){.capacity = capacity, .job = job, .lane = lane, .address = address};
+}
+
+void gather_end(struct gather *gather)
+{
+    if (gather->status || !gather->span_count)
+        return;
+    gather->params = lane_params(gather->lane, gather->span_count, gather->capacity);
+    gather->params.output = device_scratch_offset(gather->job->device, gather->address);
+    gather->launch = (struct device_launch){
+        .kernel = KERNEL_GATHER,
+        .slabs = &gather->slabs,
+        .params = &gather->params,
+        .params_bytes = sizeof gather->params,
+        .groups = gather->span_count,
+        .group_size = GATHER_GROUP_SIZE,
+    };
+    if (gather->host_bytes)
+        lane_send_output(gather->lane, gather->host_bytes);
+    lane_send_tiles(gather->lane, gather->span_count);
+    lane_launch(gather->lane, &gather->launch);
+}
+
+static void empty_tables(struct gather *gather)
+{
+    gather_end(gather);
+    int status = lane_wait(gather->lane);
+    if (!gather->status)
+        gather->status = status ? status : job_stopped(gather->job);
+    gather->span_count = gather->host_bytes = gather->slabs.count = 0;
+    gather->ends_in_host = false;
+}
+
+static void add_span(struct gather *gather, struct tile span)
+{
+    span.note = (uint32_t)gather->size;
+    gather->lane->tiles[gather->span_count++] = span;
+    gather->size += span.length;
+    gather->ends_in_host = false;
+}
+
+/* Leaves room for one span from scratch, whose slab it returns. */
+static uint32_t locate_scratch(struct gather *gather, uint64_t address, uint32_t *offset)
+{
+    if (gather->span_count == LANE_HALF_TILES)
+        empty_tables(gather);
+    int slab;
+    while ((slab = device_locate(gather->job->device, &gather->slabs, address, offset)) < 0)
+        empty_tables(gather);
+    return (uint32_t)slab;
+}
+
+void gather_scratch(struct gather *gather, uint64_t address, uint32_t length)
+{
+    struct tile span = {.stored = length, .length = length};
+    span.flags = locate_scratch(gather, address, &span.offset);
+    add_span(gather, span);
+}
+
+/* Returns how many bytes it took. */
+static uint32_t add_host_span(struct gather *gather, const void *data, size_t length)
+{
+    struct lane *lane = gather->lane;
+    if (gather->host_bytes == GATHER_HOST_BYTES)
+        empty_tables(gather);
+    if (!gather->ends_in_host || lane->tiles[gather->span_count - 1].length == CHUNK_BYTES) {
+        struct tile span = {0};
+        span.flags = locate_scratch(gather, lane->output_at, &span.offset);
+        span.offset += gather->host_bytes;
+        add_span(gather, span);
+        gather->ends_in_host = true;
+    }
+    struct tile *span = &lane->tiles[gather->span_count - 1];
+    uint32_t taken = (uint32_t)min_u64(
+        length, min_u64(CHUNK_BYTES - span->length, GATHER_HOST_BYTES - gather->host_bytes));
+    memcpy((char *)lane->output + gather->host_bytes, data, taken);
+    span->stored = span->length += taken;
+    gather->host_bytes += taken;
+    gather->size += taken;
+    return taken;
+}
+
+void gather_host(struct gather *gather, const void *data, size_t length)
+{
+    for (size_t done = 0; done < length;)
+        done += add_host_span(gather, (const char *)data + done, length - done);
+}
+
+void gather_file(struct gather *gather, const struct store_file *file, uint64_t offset,
+                 uint64_t length)
+{
+    for (uint64_t end = offset + length; offset < end;) {
+        struct tile span;
+        while (gather->span_count == LANE_HALF_TILES ||
+               !window_tile(gather->job, gather->lane, &gather->slabs, file, offset / CHUNK_BYTES,
+                            &span))
+            empty_tables(gather);
+        uint32_t start = offset % CHUNK_BYTES;
+        span.length = (uint32_t)min_u64(CHUNK_BYTES - start, end - offset);
+        span.stored = (uint32_t)min_u64(sub_or_zero(span.stored, start), span.length);
+        span.offset += span.stored ? start : 0;
+        add_span(gather, span);
+        offset += span.length;
+    }
+}

@@ -1,0 +1,47 @@
+/*
+ * Lays bytes from the host, from files and from scratch end to end in a lane's scratch. Many spans
+ * share a launch; when a table or the set of slabs is full, it launches, waits and goes on.
+ *
+ * It uses the lane's first LANE_HALF_TILES tiles and the first GATHER_HOST_BYTES of its output.
+ */
+#pragma once
+
+#include "jobs/job.h"
+#include "jobs/lane.h"
+
+#define GATHER_HOST_BYTES (4 * MIB)
+
+struct gather {
+    uint64_t size; /* so far. The caller keeps it within the capacity */
+    uint64_t capacity;
+    int status; /* the first failure; nothing is launched after it */
+
+    /* Private. */
+    struct job *job;
+    struct lane *lane;
+    uint64_t address;
+    uint32_t span_count, host_bytes;
+    bool ends_in_host;
+    struct slab_set slabs;
+    struct job_params params;
+    struct device_launch launch;
+};
+
+/* KERNEL_GATHER must be ready. Whatever was gathered before must have been waited for. */
+void gather_begin(struct gather *gather, struct job *job, struct lane *lane, uint64_t address,
+                  uint64_t capacity);
+
+static inline uint64_t gather_room(const struct gather *gather)
+{
+    return gather->capacity - gather->size;
+}
+
+void gather_host(struct gather *gather, const void *data, size_t length);
+void gather_scratch(struct gather *gather, uint64_t address, uint32_t length);
+
+/* A range within the file's size. The store must be pinned. */
+void gather_file(struct gather *gather, const struct store_file *file, uint64_t offset,
+                 uint64_t length);
+
+/* Queues what is left. Nothing may be added afterwards, and the lane must be waited for. */
+void gather_end(struct gather *gather);
