@@ -105,6 +105,10 @@ static void write_ending(struct press *press, struct buf *trailer, enum piece_co
     buf_free(trailer);
 }
 
+/*
+ * When a compressed block with a checksum follows a full block and ends the frame, lz4 1.9.4 reads
+ * four bytes too far, and fails on the index. So the last of several blocks is stored.
+ */
 static void write_lz4(struct tar *tar)
 {
     struct press *press = tar->press;
@@ -112,7 +116,7 @@ static void write_lz4(struct tar *tar)
     while (gather_round(tar, UINT64_MAX)) {
         press_cut_pieces(press);
         press_pack(press);
-        press_emit_blocks(press);
+        press_emit_blocks(press, !has_more(tar) && tar->size > PIECE_BYTES);
         press_end_round(press);
     }
     struct buf trailer = {0};

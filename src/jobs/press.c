@@ -323,13 +323,14 @@ static void queue_checksums(struct press *press)
     lane_launch(press->lane, &press->sum_launch);
 }
 
-void press_emit_blocks(struct press *press)
+void press_emit_blocks(struct press *press, bool store_last)
 {
     struct tables *tables = tables_of(press);
-    if (!press->status)
-        store_unpacked(press);
     if (press->status || !press->piece_count)
         return;
+    if (store_last)
+        tables->sizes[press->piece_count - 1] = 0;
+    store_unpacked(press);
     queue_checksums(press);
     for (uint32_t i = 0; i < press->piece_count; i++) {
         uint8_t word[4];

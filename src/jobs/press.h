@@ -85,5 +85,5 @@ void press_absorb(const struct press *press, uint32_t piece, union hash_state *c
 void press_emit(struct press *press, const void *data, size_t length);
 void press_emit_piece(struct press *press, uint32_t piece);
 
-/* All pieces that were cut, as the blocks of an LZ4 frame. */
-void press_emit_blocks(struct press *press);
+/* All pieces that were cut, as the blocks of an LZ4 frame; the last maybe as it is. */
+void press_emit_blocks(struct press *press, bool store_last);
