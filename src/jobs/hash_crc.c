@@ -51,10 +51,15 @@ static void make_all_tables(void)
     make_tables(&castagnoli);
 }
 
-static void init(union hash_state *state)
+static void need_tables(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, make_all_tables);
+}
+
+static void init(union hash_state *state)
+{
+    need_tables();
     state->crc = UINT32_MAX;
 }
 
@@ -79,6 +84,7 @@ static void finish(union hash_state *state, uint64_t size, const uint8_t *ending
 #define DEFINE_HASHER(name, variant)                                                               \
     static const void *name##_input(void)                                                          \
     {                                                                                              \
+        need_tables();                                                                             \
         return &(variant).tables;                                                                  \
     }                                                                                              \
     static void name##_absorb(union hash_state *state, const void *sums, uint64_t bytes,           \

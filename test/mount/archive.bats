@@ -122,7 +122,7 @@ archive_both_ways() {
   done
   vramctl archive a.tar.zst log
   bsdtar -xOf a.tar.zst | cmp - log
-  truncate -s 17M log
+  truncate -s 17M log # the first round takes 16M on a CPU
   for format in tar.gz zip; do
     between "$(growth bytes_from_device vramctl archive "a.$format" log)" 1 $((64 * KIB))
     bsdtar -xOf "a.$format" | cmp - log
@@ -244,7 +244,7 @@ archive_both_ways() {
   vramctl archive a.zip big small
   prints "$((4 * GIB + 4)) $(vramctl hash -a crc32 big | cut -c 1-8)" \
     zip_python a.zip 'z.filelist[0].file_size, "%08x" % z.filelist[0].CRC'
-  matches "$(unzip -l a.zip)" " $((4 * GIB + 4)) .* big"
+  matches "$(unzip -l a.zip)" "$((4 * GIB + 4)) .* big"
   prints after unzip -p a.zip small
   # From a pipe it inflates all of `big`, and holds that against its descriptor.
   prints after bsdtar -xOf - small < <(cat a.zip)
@@ -287,7 +287,7 @@ archive: tree/secret: ${ERROR_TEXT[EACCES]}"
   prints $'tree/\ntree/open' tar -tf drop/a.tar
   exits 1 grep -e hidden -e private drop/a.tar
   has '%u %a' "$ALICE 644" drop/a.tar
-  fails EACCES as_user "$ALICE" vramctl archive a.tar tree/open
+  fails EACCES as_user "$ALICE" vramctl archive tree/a.tar tree/open
   fails EPERM as_user "$BOB" vramctl archive drop/a.tar tree/open
   exits 1 as_user "$ALICE" vramctl archive drop/b.tar tree/secret
   lists drop a.tar
