@@ -195,13 +195,13 @@ INLINE uint decode_letters(uint4 values, uint bits, uint symbols, uint last, loc
 }
 
 /* Stores the bytes from `start` to `end` of a vector. Its other bytes belong to other rows. */
-INLINE void store_part(global uchar *to, uint4 bytes, int start, int end)
+INLINE void store_part(global uchar *to, local const uint4 *bytes, int start, int end)
 {
     if (start <= 0 && end >= 16)
-        *(global uint4 *)to = bytes;
+        *(global uint4 *)to = *bytes;
     else
         for (int i = max(start, 0); i < min(end, 16); i++)
-            to[i] = (uchar)byte_of(bytes, i);
+            to[i] = ((local const uchar *)bytes)[i];
 }
 
 /* After a misplaced pad the bytes land anywhere within bounds, and the host drops them. */
@@ -241,7 +241,7 @@ kernel void decode_text(KERNEL_ARGS, const struct decode_params params)
 
         uint end = DECODED_BYTES(bits, done.symbols, done.pads) - made, place = origin + item * 16;
         if (place < min(end, params.job.output_bytes))
-            store_part(scratch + params.job.output + place, row[item], (int)(start - place),
+            store_part(scratch + params.job.output + place, row + item, (int)(start - place),
                        (int)(end - place));
         at += ROW_BYTES;
     }

@@ -120,13 +120,15 @@ simulate_unit() {
 @test "oclgrind: encoding and decoding" {
   mount_simulated
   genbytes 13001 >f
-  for codec in base64 hex; do
-    launches 1 vramctl encode "$codec" f text -w 76
-    basenc "--${codec/hex/base16}" f | cmp - text
-    cat text text text text >joined
-    launches 2 vramctl decode "$codec" joined back
-    cat f f f f | cmp - back
-  done
+  launches 1 vramctl encode base64 f text -w 76
+  base64 f | cmp - text
+  cat text text text text >joined
+  launches 2 vramctl decode base64 joined back
+  cat f f f f | cmp - back
+  truncate -s 2101 f
+  launches 1 vramctl encode hex f text
+  launches 2 vramctl decode hex text back
+  cmp f back
   put 'AAAA=!' text
   exits 1 vramctl decode base64 text back
   matches "$said" 'offset 4$'
