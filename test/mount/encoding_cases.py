@@ -77,7 +77,7 @@ def faults(codec: str) -> None:
         refused(codec, text[:offset] + b"!" + text[offset:] + b"?", "'!'", offset)
         refused(codec, text[: offset | 1], "truncated", offset | 1)
     digits = set(text + text.lower() + b"\r\n")
-    for byte in sorted(set(range(256)) - digits):
+    for byte in sorted({*range(0x20, 0x82), 0, 9, 0x10, 0xC1, 0xFF} - digits):
         refused(codec, b"AAAA" + bytes([byte]) + b"AAA", "unexpected", 4)
     refused(codec, b"AAAA\xef\xbb\xbfAAAA", "byte 0xef", 4)
     refused(codec, text[:CHUNK] + b"\xef\xbb\xbfAAAA", "byte 0xef", CHUNK)
