@@ -237,6 +237,21 @@ archive_both_ways() {
   done
 }
 
+@test "archive: tar gives the size of a member of over 8 GiB" {
+  mount_volume
+  genbytes 1M >big
+  python3 -c '
+import os
+fd = os.open("big", os.O_RDWR)
+while (size := os.fstat(fd).st_size) <= 8 << 30:
+    os.copy_file_range(fd, fd, min(size, 1 << 30), 0, size)'
+  head -c 64K <(vramctl archive --format tar - big 2>/dev/null) >"$WORK/start"
+  for reader in tar bsdtar; do
+    refused "$reader" -tvf "$WORK/start"
+    matches "$said" " $((9 * GIB)) .* big"
+  done
+}
+
 @test "archive: ZIP64 by size" {
   mount_volume
   fsop write big $((4 * GIB)) text

@@ -1,12 +1,13 @@
 /* Failed OpenCL commands, injected by wrapping the calls at link time: EIO, never wrong bytes. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
-#include "fixture.h"
+#include "job_fixture.h"
 #include "util/clock.h"
 
 /* The call that brings this to zero fails. */
@@ -202,11 +203,79 @@ static void fail_each_command_in_turn(void **state)
     assert_true(faults > 40);
 }
 
+/* Returns what it says, and its bytes in `out`; or none if it made no file. */
+static struct buf make_archive(struct job_fixture *jobs, const char *format, struct buf *out)
+{
+    char line[64];
+    struct job *job;
+    snprintf(line, sizeof line, "--format %s out file", format);
+    assert_int_equal(job_fixture_start(jobs, "archive", line, &job), 0);
+    struct buf said = job_fixture_answer(job);
+    struct inode *made;
+    int left = atomic_exchange(&countdown, 0);
+    buf_truncate(out, 0);
+    if (!fs_lookup(fixture.fs, fixture.root, "out", &made)) {
+        struct stat st;
+        fs_stat(made, &st);
+        size_t size = (size_t)st.st_size;
+        assert_int_equal(fixture_read(&fixture, made, NULL, 0, buf_extend(out, size), size), size);
+        fixture_delete(&fixture, "out", made);
+    }
+    countdown = left;
+    return said;
+}
+
+static void fail_each_command_of_archive(struct job_fixture *jobs, const char *format)
+{
+    struct buf good = {0}, made = {0}, said = make_archive(jobs, format, &good);
+    assert_string_equal(buf_string(&said), "");
+    int faults = 0;
+    for (; !countdown; faults++) {
+        buf_free(&said);
+        countdown = faults + 1;
+        said = make_archive(jobs, format, &made);
+        assert_int_equal(made.length, said.length ? 0 : good.length);
+        assert_memory_equal(made.data, good.data, made.length);
+    }
+    countdown = 0;
+    assert_true(faults > 5);
+    assert_string_equal(buf_string(&said), ""); /* no fault has outlived its job */
+    buf_free(&said);
+    buf_free(&good);
+    buf_free(&made);
+}
+
+static void an_archive_is_right_or_absent(void **state)
+{
+    (void)state;
+    static const char *const formats[] = {"tar", "tar.lz4", "tar.gz", "tar.zst", "zip"};
+    static char data[CHUNK_BYTES + PAGE];
+    struct job_fixture jobs = {fixture, jobs_create(fixture.fs, 0)};
+    struct inode *file = fixture_file(&fixture, "file");
+    fixture_fill_text(&(uint64_t){1}, data, sizeof data);
+    fixture_write(&fixture, file, 0, data, sizeof data);
+    assert_int_equal(fs_sync(fixture.fs, file), 0);
+    for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+        fail_each_command_of_archive(&jobs, formats[i]);
+
+    countdown = 1;
+    fixture_write(&fixture, file, PAGE, data, PAGE);
+    for (size_t i = 0; i < ARRAY_LEN(formats); i++) {
+        struct buf made = {0}, said = make_archive(&jobs, formats[i], &made);
+        assert_string_equal(buf_string(&said), "archive: cannot read file: Input/output error\n");
+        assert_int_equal(made.length, 0);
+        buf_free(&said);
+    }
+    jobs_destroy(jobs.jobs);
+    fixture_delete(&fixture, "file", file);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_failed_write_poisons_its_range_alone, set_up, tear_down),
         cmocka_unit_test_setup_teardown(fail_each_command_in_turn, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(an_archive_is_right_or_absent, set_up, tear_down),
         {"fail_each_command_of_packing", fail_each_command_in_turn, set_up, tear_down, &fixture},
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
