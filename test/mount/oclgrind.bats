@@ -69,19 +69,6 @@ launches() {
   LC_ALL=C.UTF-8 launches 1 agrees_with_grep -acw 500 wide
 }
 
-@test "oclgrind: gathering an archive, at odd places and with zeros" {
-  mount_simulated
-  mkdir tree
-  for size in 1 18 333 5000; do
-    genlog "$size" >"tree/$size"
-  done
-  truncate -s 777 tree/333
-  for format in tar.lz4 zip; do
-    launches 3 vramctl archive "a.$format" tree
-    bsdtar -xOf "a.$format" | cmp - <(find tree -type f -exec cat {} +)
-  done
-}
-
 # write_apart PATH: small writes in a burst, since an idle daemon sends each one by itself.
 write_apart() {
   python3 -c '
@@ -120,6 +107,10 @@ simulate_unit() {
 
 @test "oclgrind: Deflate both ways, of damaged pieces too" {
   simulate_unit deflate_test
+}
+
+@test "oclgrind: gathering spans" {
+  simulate_unit gather_test
 }
 
 @test "oclgrind: XXH32" {
