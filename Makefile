@@ -1,4 +1,4 @@
-# make            bin/vramfs and bin/vramctl
+# make            bin/vramfs, bin/vramctl and bin/vramfs-extract
 # make test       every test; SANITIZE=address,undefined or SANITIZE=thread picks a checked build
 # make bench      measure; BENCH="--help" lists what can be passed
 # make lint       format, static analysis and shell checks
@@ -24,7 +24,7 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Isrc -Icl \
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -pthread $(SANITIZER_FLAGS) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
 
-CORE_LIBS := -lOpenCL $(shell $(PKG_CONFIG) --libs jansson libxxhash liblz4 libzstd) -ldl
+CORE_LIBS := -lOpenCL $(shell $(PKG_CONFIG) --libs jansson libxxhash liblz4 libzstd zlib) -ldl
 FUSE_LIBS := $(shell $(PKG_CONFIG) --libs fuse3)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(addsuffix /*.c,$(1))))
@@ -32,7 +32,7 @@ COMMON := $(call objects,src/util src/request)
 CORE := $(COMMON) $(BUILD)/cl_sources.o \
 	$(call objects,src/unpack src/device src/store src/fs src/match src/jobs src/control)
 
-all: $(BIN)/vramfs $(BIN)/vramctl
+all: $(BIN)/vramfs $(BIN)/vramctl $(BIN)/vramfs-extract
 
 $(BIN)/vramfs: $(call objects,src/daemon) $(CORE)
 	@mkdir -p $(@D)
@@ -41,6 +41,10 @@ $(BIN)/vramfs: $(call objects,src/daemon) $(CORE)
 $(BIN)/vramctl: $(call objects,src/ctl) $(COMMON)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^
+
+$(BIN)/vramfs-extract: $(call objects,src/extractor src/unpack src/util)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs libarchive zlib)
 
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)

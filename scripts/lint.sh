@@ -49,6 +49,10 @@ may_include() {
         [[ $target == util || $target == request ]]
         return
       fi
+      if [[ $layer == extractor ]]; then
+        [[ $target == util || $target == request || $target == unpack ]]
+        return
+      fi
       [[ " ${LAYERS[*]} " == *" $layer "* ]] || return 1
       for lower in "${LAYERS[@]}"; do
         [[ $lower != "$layer" ]] || return 1

@@ -5,7 +5,7 @@
 set -euo pipefail
 
 BUILD=(gcc libc6-dev make pkg-config libfuse3-dev fuse3 ocl-icd-opencl-dev libxxhash-dev
-  libjansson-dev liblz4-dev libzstd-dev libssl-dev)
+  libjansson-dev libarchive-dev zlib1g-dev liblz4-dev libzstd-dev libssl-dev)
 DEMO=(xxhash)
 TEST=(libcmocka-dev bats pocl-opencl-icd acl attr e2fsprogs fio git jq libcap2-bin procps rsync
   python3 sqlite3 xxhash b3sum oclgrind lz4 zlib1g-dev libarchive-tools unzip zstd)

@@ -27,6 +27,11 @@ void control_sweep(struct control *control, uint64_t now)
     pthread_mutex_unlock(&control->lock);
 }
 
+void control_set_mountpoint(struct control *control, const char *path)
+{
+    jobs_set_mountpoint(control->jobs, path);
+}
+
 void control_destroy(struct control *control)
 {
     if (!control)

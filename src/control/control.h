@@ -20,6 +20,9 @@ static inline bool control_owns(uint64_t ino)
 /* `owner` mounted the volume. NULL without memory. */
 struct control *control_create(struct fs *fs, uid_t owner);
 
+/* See jobs_set_mountpoint(). */
+void control_set_mountpoint(struct control *control, const char *path);
+
 /* Cancels all jobs, answers their waiting reads, and frees handles that are still open. */
 void control_destroy(struct control *control);
 

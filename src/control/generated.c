@@ -23,7 +23,8 @@ static void print_jobs_help(struct buf *out)
         "  echo '{\"op\":\"search\",\"pattern\":\"x\",\"paths\":[\"/logs\"]}' > "
         "jobs/pending/a.json\n"
         "  cat jobs/a/wait jobs/a/result.json; rmdir jobs/a\n\n"
-        "In place of \"paths\", encode takes \"codec\", \"direction\", \"input\" and \"output\".\n",
+        "In place of \"paths\", encode takes \"codec\", \"direction\", \"input\" and \"output\".\n"
+        "archive.extract takes \"archive\" and \"output_dir\".\n",
         RECORD_MINUTES);
 }
 

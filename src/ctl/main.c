@@ -7,6 +7,7 @@
 #include "ctl/attach.h"
 #include "ctl/call.h"
 #include "ctl/environment.h"
+#include "ctl/extract.h"
 #include "ctl/mount.h"
 #include "request/words.h"
 
@@ -113,6 +114,8 @@ static int run_request(struct command *command, struct error *error)
     const struct request *request = &command->request;
     if (request->help)
         return print_help(request->operation, error);
+    if (request->operation->id == OPERATION_EXTRACT)
+        return extract_command(&command->message, request, &command->locator, error);
     command->places = calloc(request->path_count, sizeof *command->places);
     if (!command->places)
         return error_no_memory(error);

@@ -9,7 +9,6 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "request/protocol.h"
 #include "util/size.h"
 
 #define FIRST_DELAY_US 500000
@@ -123,13 +122,24 @@ static bool in_background(void)
     return foreground > 0 && foreground != getpgrp();
 }
 
-void progress_update(void)
+static bool take_turn(void)
 {
     if (!bar.active || !bar.due || bar.mid_line)
-        return;
+        return false;
     bar.due = false;
+    return !in_background();
+}
+
+void progress_update(void)
+{
     struct ctl_progress progress;
-    if (!in_background() && ioctl(bar.ctl, CTL_PROGRESS, &progress) == 0 && progress.total_bytes)
+    if (take_turn() && ioctl(bar.ctl, CTL_PROGRESS, &progress) == 0 && progress.total_bytes)
+        draw(progress);
+}
+
+void progress_show(struct ctl_progress progress)
+{
+    if (take_turn() && progress.total_bytes)
         draw(progress);
 }
 

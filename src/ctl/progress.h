@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include <stddef.h>
+#include "request/protocol.h"
 
 /* The process has one bar, for the job that runs behind the descriptor `ctl`. */
 void progress_begin(int ctl, const char *label);
@@ -12,6 +12,9 @@ void progress_end(void);
 
 /* Redraws the bar if it is time to. Call it before each read, and again after EINTR. */
 void progress_update(void);
+
+/* The same for work that no daemon does, whose `ctl` is -1. */
+void progress_show(struct ctl_progress progress);
 
 /* Call it before writing these bytes, of which there must be some, to `fd`. */
 void progress_make_way(int fd, const char *data, size_t length);

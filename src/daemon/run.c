@@ -56,6 +56,7 @@ static int start(struct daemon *daemon, struct error *error)
     if (!daemon->control)
         return error_no_memory(error);
 
+    control_set_mountpoint(daemon->control, daemon->mountpoint);
     act_observe(daemon->fs, (struct act_observer){drop_cached, daemon});
     status = session_mount(daemon, error);
     if (!status)

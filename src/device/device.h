@@ -164,6 +164,7 @@ bool device_blob_poisoned(struct device *device, struct device_blob blob);
     X(DEFLATE_UNPACK, deflate_unpack, deflate_unpack)                                              \
     X(XXH32, xxh32, xxh32_ranges)                                                                  \
     X(GATHER, gather, gather_spans)                                                                \
+    X(TAR_HEADERS, tar_headers, tar_headers)                                                       \
     X(FINGERPRINT, fingerprint, fingerprint_tiles)                                                 \
     X(COMPARE, fingerprint, compare_tiles)
 

@@ -2,6 +2,7 @@
 #include "fs/graft.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -26,11 +27,33 @@ static int may_change(struct graft *graft, struct inode *inode, struct stat *st)
     return caller_of(graft)->uid && caller_of(graft)->uid != st->st_uid ? -EPERM : 0;
 }
 
+struct news {
+    struct inode *inode;
+    char name[FS_NAME_MAX + 1]; /* empty for its attributes */
+};
+
 static int announce(struct graft *graft, struct inode *inode, const char *name, int status)
 {
-    if (!status && graft->caller)
+    if (status || !graft->caller)
+        return status;
+    struct news *news = graft->defers ? buf_extend(&graft->unannounced, sizeof *news) : NULL;
+    if (news) {
+        fs_hold(news->inode = inode);
+        snprintf(news->name, sizeof news->name, "%s", name ? name : "");
+    } else {
         act_announce(graft->fs, inode, name);
-    return status;
+    }
+    return 0;
+}
+
+void graft_announce(struct graft *graft)
+{
+    for (size_t i = 0; i < BUF_COUNT(&graft->unannounced, struct news); i++) {
+        const struct news *news = &BUF_ITEMS(&graft->unannounced, struct news)[i];
+        act_announce(graft->fs, news->inode, *news->name ? news->name : NULL);
+        fs_forget(graft->fs, news->inode, 1);
+    }
+    buf_free(&graft->unannounced);
 }
 
 /* The kernel cannot know an inode that has had no name. */

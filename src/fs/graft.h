@@ -17,7 +17,17 @@ struct graft {
      * the kernel is told nothing.
      */
     const struct caller *caller;
+
+    /*
+     * All calls but those that name a file then leave their news for graft_announce(), and so may
+     * be made with a lane held.
+     */
+    bool defers;
+    struct buf unannounced;
 };
 
 /* `graft` and the reference to `dir` must last until tree_finish(). */
 struct tree graft_tree(struct graft *graft, struct inode *dir, struct error *error);
+
+/* Tells the kernel what was deferred. It is owed after the last call that defers. */
+void graft_announce(struct graft *graft);

@@ -22,6 +22,9 @@ struct jobs *jobs_create(struct fs *fs, uid_t owner);
 /* Every job must have been closed. Waits for their threads. */
 void jobs_destroy(struct jobs *jobs);
 
+/* Where a process that a job starts finds the volume. Set it before any job; it is not copied. */
+void jobs_set_mountpoint(struct jobs *jobs, const char *path);
+
 struct quota *jobs_quota(struct jobs *jobs);
 
 /* Nothing that it points to is needed once job_start() has returned. */

@@ -32,6 +32,11 @@ void jobs_destroy(struct jobs *jobs)
     free(jobs);
 }
 
+void jobs_set_mountpoint(struct jobs *jobs, const char *path)
+{
+    jobs->mountpoint = path;
+}
+
 struct quota *jobs_quota(struct jobs *jobs)
 {
     return &jobs->quota;

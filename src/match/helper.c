@@ -2,10 +2,7 @@
 #include "match/helper.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -15,62 +12,15 @@
 #define PIECE_BYTES (64 * KIB) /* shorter lines are sent together */
 #define LARGEST_ERRNO 4095
 
-/* Only what it may need to load, since the daemon's environment is not the caller's to see. */
-static char *library_path(void)
-{
-    for (char **entry = environ; entry && *entry; entry++)
-        if (!strncmp(*entry, "LD_LIBRARY_PATH=", strlen("LD_LIBRARY_PATH=")))
-            return *entry;
-    return NULL;
-}
-
-/* Returns a positive errno, as posix_spawn() does. */
-static int spawn(pid_t *pid, int socket)
-{
-    char *arguments[] = {"vramfs", HELPER_ARGUMENT, NULL}, *environment[] = {library_path(), NULL};
-    posix_spawn_file_actions_t files;
-    posix_spawnattr_t attributes;
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawn_file_actions_init(&files);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSID);
-    int failure = posix_spawn_file_actions_adddup2(&files, socket, STDIN_FILENO);
-    for (int fd = STDOUT_FILENO; !failure && fd <= STDERR_FILENO; fd++)
-        failure = posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_WRONLY, 0);
-    if (!failure)
-        failure = posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
-    if (!failure)
-        failure = posix_spawn(pid, "/proc/self/exe", &files, &attributes, arguments, environment);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    return failure;
-}
-
-/* Returns how it ended, as waitpid() tells. */
-static int reap(struct helper *helper)
-{
-    int how = 0;
-    kill(helper->pid, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(helper->pid, &how, 0));
-    close(helper->socket);
-    *helper = (struct helper){0};
-    return how;
-}
-
-void helper_stop(struct helper *helper)
+void helper_stop(struct child *helper)
 {
     if (helper->pid)
-        reap(helper);
+        child_stop(helper);
 }
 
 /* One exchange. After its first failure, each step does nothing. */
 struct talk {
-    struct helper *helper;
+    struct child *helper;
     struct watch *watch;
     struct error *error;
     int status;
@@ -84,7 +34,7 @@ static void fail(struct talk *talk, int status)
 
 static void report_death(struct talk *talk)
 {
-    int how = reap(talk->helper);
+    int how = child_stop(talk->helper);
     talk->status = error_set(talk->error, -EIO,
                              "the process that matches this pattern died (%s); try a simpler one",
                              WIFSIGNALED(how) ? strsignal(WTERMSIG(how)) : "it gave up");
@@ -130,24 +80,15 @@ static int end_talk(struct talk *talk)
     return talk->status;
 }
 
-int helper_start(struct helper *helper, struct program *program, const struct caller *caller,
+int helper_start(struct child *helper, struct program *program, const struct caller *caller,
                  bool decided, struct error *error)
 {
     const struct matcher_spec *spec = &program->spec;
-    int ends[2];
-    pid_t pid;
-    int failure = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) ? errno : 0;
-    if (!failure) {
-        failure = spawn(&pid, ends[1]);
-        close(ends[1]);
-        if (failure)
-            close(ends[0]);
-        else
-            *helper = (struct helper){pid, ends[0]};
-    }
-    if (failure)
-        return error_set(error, -failure, "cannot start a process to match this pattern: %s",
-                         strerror(failure));
+    char *arguments[] = {"vramfs", HELPER_ARGUMENT, NULL};
+    int status = child_start(helper, "/proc/self/exe", arguments, -1);
+    if (status)
+        return error_set(error, status, "cannot start a process to match this pattern: %s",
+                         strerror(-status));
     struct helper_greeting greeting = {
         .parent = getpid(),
         .uid = caller->uid,
@@ -242,7 +183,7 @@ static void hear_lines(struct talk *talk, struct match_line *lines, size_t count
             fail(talk, -EPROTO);
 }
 
-int helper_examine(struct helper *helper, struct program *program, struct match_line *lines,
+int helper_examine(struct child *helper, struct program *program, struct match_line *lines,
                    size_t count, struct buf *spans, struct error *error)
 {
     struct talk talk = {helper, &program->watch, error, 0};

@@ -6,23 +6,18 @@
 #pragma once
 
 #include "match/program.h"
-
-/* All zeros is none. */
-struct helper {
-    pid_t pid;
-    int socket;
-};
+#include "util/child.h"
 
 /* `decided`: the helper will only be asked for spans. After any failure below there is no helper.
  */
-int helper_start(struct helper *helper, struct program *program, const struct caller *caller,
+int helper_start(struct child *helper, struct program *program, const struct caller *caller,
                  bool decided, struct error *error);
 
 /* As finder_examine(), for each line. */
-int helper_examine(struct helper *helper, struct program *program, struct match_line *lines,
+int helper_examine(struct child *helper, struct program *program, struct match_line *lines,
                    size_t count, struct buf *spans, struct error *error);
 
-void helper_stop(struct helper *helper);
+void helper_stop(struct child *helper);
 
 /* What the two say to each other, on the helper's standard input. */
 

@@ -1,20 +1,13 @@
 /* The helper's side. When the daemon stops listening, it just exits. */
 #include <errno.h>
-#include <grp.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "match/finder.h"
 #include "match/helper.h"
-
-#define MEMORY_BYTES (4 * GIB)
-#define STACK_BYTES (64 * MIB)
 
 static void hear(void *data, size_t length)
 {
@@ -53,54 +46,18 @@ static void answer(const struct helper_reply *reply)
         _exit(EXIT_FAILURE);
 }
 
-static bool limit(int resource, rlim_t most)
-{
-    struct rlimit now;
-    if (getrlimit(resource, &now))
-        return false;
-    now.rlim_cur = now.rlim_max = min_u64(now.rlim_max, most);
-    return setrlimit(resource, &now) == 0;
-}
-
-/* Counted from what is mapped already, which under a sanitizer is terabytes. */
-static bool limit_memory(void)
-{
-    char text[32] = "";
-    FILE *file = fopen("/proc/self/statm", "re");
-    if (!file)
-        return false;
-    bool known = fgets(text, sizeof text, file) != NULL;
-    fclose(file);
-    return known &&
-           limit(RLIMIT_AS, (rlim_t)strtoul(text, NULL, 10) * (rlim_t)getpagesize() + MEMORY_BYTES);
-}
-
-/* A daemon that is not root has no rights to give up, and could take on no others. */
-static bool become_caller(const struct helper_greeting *greeting, const gid_t *groups)
-{
-    if (geteuid() != 0)
-        return true;
-    /* A user namespace may forbid setgroups(), and then root is the only caller it can have. */
-    return (setgroups(greeting->group_count, groups) == 0 || greeting->uid == 0) &&
-           setresgid(greeting->gid, greeting->gid, greeting->gid) == 0 &&
-           setresuid(greeting->uid, greeting->uid, greeting->uid) == 0;
-}
-
 static int confine(const struct helper_greeting *greeting, struct error *error)
 {
     struct buf groups = {0};
     hear_into(&groups, greeting->group_count * sizeof(gid_t));
-    /* The signal is asked for last, since a change of user cancels it. */
-    bool confined = limit_memory() && limit(RLIMIT_CORE, 0) && limit(RLIMIT_STACK, STACK_BYTES) &&
-                    become_caller(greeting, BUF_ITEMS(&groups, gid_t)) &&
-                    !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) && !prctl(PR_SET_PDEATHSIG, SIGKILL);
+    struct child_rights rights = {greeting->uid, greeting->gid, BUF_ITEMS(&groups, gid_t),
+                                  greeting->group_count};
+    bool confined = child_confine(greeting->parent, &rights, SIGKILL);
     int status = confined ? 0
                           : error_set(error, -EPERM,
                                       "cannot confine the process that matches this pattern: %s",
                                       strerror(errno));
     buf_free(&groups);
-    if (getppid() != greeting->parent)
-        _exit(EXIT_FAILURE);
     return status;
 }
 

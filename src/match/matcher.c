@@ -15,7 +15,7 @@ struct matcher {
 
     /* Each is started when first needed. */
     struct finder *finder;
-    struct helper helper;
+    struct child helper;
 };
 
 int matcher_create(const struct matcher_spec *spec, struct matcher **out, struct buf *warnings,

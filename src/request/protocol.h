@@ -10,6 +10,7 @@
 
 #include <linux/ioctl.h>
 
+#include "request/progress.h"
 #include "request/request.h"
 
 #define CTL_VERSION 2
@@ -22,10 +23,6 @@
 #define CTL_START(bytes) _IOC(_IOC_WRITE, 'V', 0xc1, bytes)
 
 /* Of the job behind the descriptor. */
-struct ctl_progress {
-    uint64_t done_bytes, total_bytes;
-};
-
 #define CTL_PROGRESS _IOR('V', 0xc2, struct ctl_progress)
 
 /* From 0 to 100, rounded down. */

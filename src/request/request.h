@@ -14,6 +14,7 @@
     X(ENCODE, encode)                                                                              \
     X(DECODE, decode)                                                                              \
     X(ARCHIVE, archive)                                                                            \
+    X(EXTRACT, extract)                                                                            \
     X(STATS, stats)                                                                                \
     X(CHUNKS, chunks)                                                                              \
     X(JOBS, jobs)                                                                                  \

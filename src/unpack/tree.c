@@ -155,13 +155,15 @@ static int defer(struct tree *tree, const struct member *member)
     return -ENOMEM;
 }
 
-/* One that an earlier extraction left read-only must take members until it is finished again. */
-static int open_up(struct tree *tree, void *dir)
+/* Until it is finished, one that was there must take members, and hide them as it will then. */
+static int adjust_mode(struct tree *tree, void *dir, mode_t final)
 {
     struct stat st;
     int status = tree->target->stat(tree->context, dir, &st);
-    if (!status && (st.st_mode & S_IRWXU) != S_IRWXU)
-        status = tree->target->set_mode(tree->context, dir, (st.st_mode & ALLPERMS) | S_IRWXU);
+    if (status)
+        return status;
+    mode_t now = st.st_mode & ALLPERMS, wanted = (now & (final | S_ISGID | S_ISVTX)) | S_IRWXU;
+    status = wanted == now ? 0 : tree->target->set_mode(tree->context, dir, wanted);
     return status == -EPERM ? 0 : status;
 }
 
@@ -179,7 +181,7 @@ static int add_directory(struct tree *tree, const struct member *member)
     }
     if (status)
         return status;
-    status = member->has_mode ? open_up(tree, dir) : 0;
+    status = member->has_mode ? adjust_mode(tree, dir, member->mode) : 0;
     release(tree, dir);
     if (!status && !(status = defer(tree, member)))
         tree->members++;
@@ -275,6 +277,12 @@ static int finish_directory(struct tree *tree, const struct member *member)
     status = tree_set_attributes(tree, dir, member);
     release(tree, dir);
     return status;
+}
+
+void tree_start_over(struct tree *tree)
+{
+    tree->members = tree->bytes = tree->refused = 0;
+    tree->error->text[0] = '\0';
 }
 
 int tree_finish(struct tree *tree, int status)

@@ -70,6 +70,9 @@ void tree_discard(struct tree *tree, void *file);
 /* Explains a failure to write the member's body, and returns `status`. */
 int tree_fail(struct tree *tree, const struct member *member, int status);
 
+/* Forgets the counts and the refusals, before the same archive is read once more. */
+void tree_start_over(struct tree *tree);
+
 /*
  * Always owed: finishes the directories and frees all. Returns `status`, which is that of the work
  * so far, or if that is 0 its own failure or the first refusal.

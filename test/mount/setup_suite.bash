@@ -12,7 +12,7 @@ setup_suite() {
   chmod 755 "$SUITE"
   install -d -m 755 "$SUITE/bin"
   install -m 644 "$root"/test/sanitizers/*.supp "$SUITE"
-  install "${VRAMFS_BIN:-$root/bin}"/{vramfs,vramctl} "$SUITE/bin"
+  install "${VRAMFS_BIN:-$root/bin}"/{vramfs,vramctl,vramfs-extract} "$SUITE/bin"
   local source
   for source in "$root"/test/tools/*.c; do
     install "${VRAMFS_TOOLS:-$root/build/release/test/tools}/$(basename "$source" .c)" "$SUITE/bin"

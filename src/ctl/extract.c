@@ -1,0 +1,113 @@
+#include "ctl/extract.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "ctl/call.h"
+#include "ctl/progress.h"
+#include "request/extractor.h"
+#include "util/json.h"
+
+static int open_archive(const char *path, struct error *error)
+{
+    int opened =
+        strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY) : dup(STDIN_FILENO);
+    int fd = opened < 0 ? -1 : fcntl(opened, F_DUPFD_CLOEXEC, CHILD_PASSED_FD + 1);
+    int cause = errno;
+    if (opened >= 0)
+        close(opened);
+    return fd < 0 ? error_set(error, -cause, "%.400s: %s", path, strerror(cause)) : fd;
+}
+
+static int make_directories(const char *path, struct error *error)
+{
+    char *copy = strdup(path);
+    if (!copy)
+        return error_no_memory(error);
+    int cause = 0;
+    for (size_t end = 0; !cause && path[end];) {
+        end += 1 + strcspn(path + end + 1, "/");
+        copy[end] = '\0';
+        if (access(copy, F_OK) && mkdir(copy, ACCESSPERMS) && errno != EEXIST)
+            cause = errno;
+        copy[end] = path[end];
+    }
+    free(copy);
+    return cause ? error_set(error, -cause, "cannot extract to %.400s: %s", path, strerror(cause))
+                 : 0;
+}
+
+static int ask_daemon(struct ctl_message *message, const struct request *request,
+                      struct locator *locator, struct error *error)
+{
+    if (!strcmp(request->paths[0], "-"))
+        return EXIT_NOT_OURS;
+    struct place from = mount_locate(locator, request->paths[0]);
+    struct place to = mount_locate(locator, request->output);
+    int status = EXIT_NOT_OURS;
+    if (!from.binding.status && !to.binding.status && from.mount == to.mount) {
+        int ctl = BUF_ITEMS(&locator->mounts, struct mount)[from.mount].ctl;
+        BUF_PUSH(&message->bindings, from.binding);
+        status = BUF_PUSH(&message->bindings, to.binding)
+                     ? call_daemon(ctl, message, &(struct output){0}, error)
+                     : error_no_memory(error);
+    }
+    free(from.real_path);
+    free(to.real_path);
+    return status;
+}
+
+static int show(void *context, struct ctl_progress progress)
+{
+    (void)context;
+    progress_show(progress);
+    return 0;
+}
+
+/* The same document as the daemon's. */
+static int print_result(struct extracted result, const char *failure)
+{
+    struct buf out = {0};
+    buf_printf(&out,
+               "{\"operation\":\"extract\",\"members\":%" PRIu64 ",\"bytes\":%" PRIu64
+               ",\"ran_on\":\"host\",",
+               result.members, result.bytes);
+    if (failure) {
+        buf_add_string(&out, "\"error\":\"");
+        json_add_escaped(&out, failure, strlen(failure));
+        buf_add_string(&out, "\",");
+    }
+    buf_printf(&out, "\"exit_status\":%d}", failure != NULL);
+    int status = out.failed ? -ENOMEM : puts(out.data) < 0 || fflush(stdout) ? -errno : 0;
+    buf_free(&out);
+    return status;
+}
+
+int extract_command(struct ctl_message *message, const struct request *request,
+                    struct locator *locator, struct error *error)
+{
+    struct extractor_order order = {
+        .name = request->paths[0], .directory = request->output, .watch = show};
+    struct extracted result = {0};
+    order.fd = open_archive(order.name, error);
+    int status = order.fd < 0 ? order.fd : make_directories(order.directory, error);
+    bool answered =
+        !status && (status = ask_daemon(message, request, locator, error)) != EXIT_NOT_OURS;
+    if (status == EXIT_NOT_OURS) {
+        progress_begin(-1, request->operation->name);
+        status = extractor_run(&order, &result, error);
+        progress_end();
+    }
+    if (order.fd >= 0)
+        close(order.fd);
+    int printed =
+        answered || !request->json ? 0 : print_result(result, status ? error->text : NULL);
+    return status || !printed ? status
+                              : error_set(error, printed, "write error: %s", strerror(-printed));
+}

@@ -1,0 +1,66 @@
+/* What the files of vramfs-extract share. Failures are negative errnos, explained in `error`. */
+#pragma once
+
+#include "request/extractor.h"
+#include "unpack/tree.h"
+
+#define INPUT_BYTES MIB
+
+/* The archive, with any compression around the whole of it taken off. */
+struct input {
+    int fd;
+    const char *name;
+    struct error *error;
+    uint64_t size; /* 0 for a pipe */
+    bool compressed;
+    unsigned pass, passes; /* over the file, for the progress */
+    uint64_t position;     /* in the file */
+    int failure;           /* of reading, once it has been explained */
+
+    /* Private. */
+    char *raw, *plain;
+    ssize_t unread; /* bytes of `raw` that were only looked at */
+    struct z_stream_s *gzip;
+    bool in_member;
+    struct archive *filter;
+};
+
+/* input.c. Set the first three fields, and the rest to zeros. input_close() is owed either way. */
+
+/* Starts, or for a file starts again. */
+int input_open(struct input *input);
+void input_close(struct input *input);
+
+/* The next bytes, valid until the next call; 0 at the end, once all checksums have been right. */
+ssize_t input_read(struct input *input, const void **data);
+
+/* Reads to the end. */
+int input_verify(struct input *input);
+
+int input_damaged(struct input *input, const char *reason);
+
+/* own_tar.c: -ENOTSUP if it is no tar that our reader knows; some members may then have been made.
+ */
+int own_tar_extract(struct input *input, struct tree *tree);
+
+/* library.c */
+int library_extract(struct input *input, struct tree *tree);
+
+/* host.c: any filesystem as a tree's target. */
+
+struct host_node {
+    int fd;
+    int dir;            /* that holds `temporary`, or -1 */
+    char temporary[32]; /* its name meanwhile, where it cannot do without one */
+};
+
+extern const struct tree_target host_target;
+
+int host_write(struct host_node *file, uint64_t offset, const void *data, size_t length);
+
+/* Gives a written file its size, and commits it; or with a `status`, discards it and returns that.
+ */
+int host_finish(struct tree *tree, const struct member *member, void *file, int status);
+
+/* main.c: call it often. Fails with -ECANCELED. */
+int report_progress(struct input *input, uint64_t position);

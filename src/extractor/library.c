@@ -1,0 +1,184 @@
+/* Reads an archive with libarchive. */
+#include <archive_entry.h>
+#include <errno.h>
+#include <locale.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "extractor/entry.h"
+#include "extractor/extractor.h"
+#include "unpack/zip_directory.h"
+
+struct reading {
+    struct input *input;
+    struct tree *tree;
+    struct archive *archive;
+    bool direct; /* libarchive reads the file itself, and may seek */
+    struct entry_origin origin;
+    struct member member;
+};
+
+static int read_at(void *context, uint64_t offset, void *data, size_t length)
+{
+    const struct input *input = context;
+    return pread(input->fd, data, length, (off_t)offset) == (ssize_t)length ? 0 : -EIO;
+}
+
+static bool has_magic(struct input *input, uint64_t offset, const char *magic)
+{
+    char bytes[8];
+    return !read_at(input, offset, bytes, strlen(magic)) && !memcmp(bytes, magic, strlen(magic));
+}
+
+/* libarchive does not tell. */
+static bool is_from_dos(struct reading *reading)
+{
+    struct zip_directory directory = {read_at, reading->input, .file_bytes = reading->input->size};
+    struct zip_entry entry;
+    bool dos = !zip_directory_open(&directory) && directory.left &&
+               !zip_directory_next(&directory, &entry, &reading->member) && !entry.from_unix;
+    zip_directory_free(&directory);
+    return dos;
+}
+
+static int explain(struct reading *reading, const char *name)
+{
+    struct input *input = reading->input;
+    const char *reason = archive_error_string(reading->archive);
+    struct error detail;
+    reason = reason ? reason : "it cannot be read";
+    if (input->failure)
+        return input->failure;
+    if (archive_read_has_encrypted_entries(reading->archive) > 0)
+        return error_set(
+            input->error, -EBADMSG,
+            "%.400s: the archive is encrypted; decrypt it with the program that made it",
+            input->name);
+    if (!strcmp(reason, "Unrecognized archive format"))
+        return reading->direct && has_magic(input, 0, "PK\3\4")
+                   ? input_damaged(input, "the zip's directory is missing")
+                   : error_set(input->error, -EBADMSG,
+                               "%.400s: not an archive, or one whose start is damaged%s",
+                               input->name,
+                               input->size ? "" : "; a zip must be a file, not a pipe");
+    error_format(&detail, "%.200s%s%s%.150s", name, *name ? ": " : "",
+                 strstr(reason, "CRC") ? "wrong checksum: " : "", reason);
+    return input_damaged(input, detail.text);
+}
+
+static la_ssize_t feed(struct archive *archive, void *input, const void **data)
+{
+    (void)archive;
+    ssize_t got = input_read(input, data);
+    return got < 0 ? ARCHIVE_FATAL : got;
+}
+
+/* Not all formats: mtree names files to copy from the host, and raw takes anything. */
+static int open_archive(struct reading *reading)
+{
+    static int (*const supports[])(struct archive *) = {
+        archive_read_support_format_tar, archive_read_support_format_7zip,
+        archive_read_support_format_rar, archive_read_support_format_rar5,
+        archive_read_support_format_cab, archive_read_support_format_iso9660};
+    struct input *input = reading->input;
+    struct archive *archive = reading->archive = archive_read_new();
+    if (!archive)
+        return error_no_memory(input->error);
+    /* Where it can convert a tar's names it alters them, and where it cannot a zip's are lost. */
+    bool tar = input->compressed || has_magic(input, 257, "ustar");
+    setlocale(LC_CTYPE, tar ? "C" : "C.UTF-8");
+    for (size_t i = 0; i < ARRAY_LEN(supports); i++)
+        supports[i](archive);
+    /* Read as a stream, a zip would lose its modes, and could lose its end unnoticed. */
+    if (reading->direct)
+        archive_read_support_format_zip_seekable(archive);
+    int code = !reading->direct ? archive_read_open(archive, input, NULL, feed, NULL)
+               : lseek(input->fd, 0, SEEK_SET)
+                   ? ARCHIVE_FATAL
+                   : archive_read_open_fd(archive, input->fd, INPUT_BYTES);
+    return code == ARCHIVE_OK ? 0 : explain(reading, "");
+}
+
+static int report(struct reading *reading)
+{
+    uint64_t position = reading->direct ? (uint64_t)archive_filter_bytes(reading->archive, -1)
+                                        : reading->input->position;
+    return report_progress(reading->input, position);
+}
+
+/* A wrong CRC is only a warning to libarchive. */
+static int write_body(struct reading *reading, void *file)
+{
+    struct member *member = &reading->member;
+    int status;
+    while (!(status = report(reading))) {
+        const void *data;
+        size_t length;
+        la_int64_t offset;
+        int code = archive_read_data_block(reading->archive, &data, &length, &offset);
+        if (code != ARCHIVE_OK)
+            return code == ARCHIVE_EOF ? 0 : explain(reading, buf_string(&member->name));
+        if ((status = host_write(file, (uint64_t)offset, data, length)))
+            return tree_fail(reading->tree, member, status);
+        if (length)
+            member->size = max_u64(member->size, (uint64_t)offset + length);
+    }
+    return status;
+}
+
+static int make_member(struct reading *reading, struct archive_entry *entry)
+{
+    struct member *member = &reading->member;
+    void *file;
+    if (archive_entry_is_encrypted(entry))
+        return explain(reading, "");
+    reading->origin.format = archive_format(reading->archive) & ARCHIVE_FORMAT_BASE_MASK;
+    reading->origin.from_dos &= reading->origin.format == ARCHIVE_FORMAT_ZIP;
+    int status = entry_to_member(entry, reading->origin, member);
+    if (status)
+        return status == -ENOMEM
+                   ? error_no_memory(reading->input->error)
+                   : input_damaged(reading->input, "an entry has a bad name, type or ACL");
+    if (!member_has_body(member))
+        return tree_add(reading->tree, member);
+    status = tree_create(reading->tree, member, &file);
+    return status ? status : host_finish(reading->tree, member, file, write_body(reading, file));
+}
+
+/* libarchive takes the end of the file for that of a tar. */
+static int check_end(struct reading *reading)
+{
+    struct archive *archive = reading->archive;
+    bool tar = (archive_format(archive) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR;
+    if (tar && archive_filter_bytes(archive, 0) == archive_read_header_position(archive))
+        return input_damaged(reading->input, NULL);
+    return 0;
+}
+
+static int read_members(struct reading *reading)
+{
+    int status = 0;
+    while (!status && !(status = report(reading))) {
+        struct archive_entry *entry;
+        int code = archive_read_next_header(reading->archive, &entry);
+        if (code == ARCHIVE_EOF)
+            return check_end(reading);
+        const char *warning = code == ARCHIVE_WARN ? archive_error_string(reading->archive) : NULL;
+        bool kept_bytes = warning && strstr(warning, "converted from");
+        status =
+            code == ARCHIVE_OK || kept_bytes ? make_member(reading, entry) : explain(reading, "");
+    }
+    return status;
+}
+
+int library_extract(struct input *input, struct tree *tree)
+{
+    struct reading reading = {input, tree, .direct = input->size && !input->compressed};
+    reading.origin.from_dos = reading.direct && is_from_dos(&reading);
+    int status = open_archive(&reading);
+    if (!status)
+        status = read_members(&reading);
+    archive_read_free(reading.archive);
+    member_free(&reading.member);
+    return status;
+}

@@ -1,0 +1,79 @@
+/*
+ * Reads a tar with the daemon's parser, so that it extracts alike wherever that happens. libarchive
+ * would change names that are not in normal form, escaped names of xattrs, and times before 1970.
+ */
+#include <errno.h>
+
+#include "extractor/extractor.h"
+#include "unpack/tar_reader.h"
+
+struct stream {
+    struct input *input;
+    const char *data;
+    uint64_t start, end; /* of `data` in the tar */
+};
+
+/* Brings `position` within the bytes at hand. */
+static int reach(struct stream *stream, uint64_t position)
+{
+    while (position >= stream->end) {
+        const void *data;
+        ssize_t got = input_read(stream->input, &data);
+        if (got <= 0)
+            return got ? (int)got : input_damaged(stream->input, NULL);
+        *stream = (struct stream){stream->input, data, stream->end, stream->end + (uint64_t)got};
+    }
+    return 0;
+}
+
+static int write_body(struct stream *stream, struct tree *tree, const struct tar_reader *reader,
+                      void *file)
+{
+    const struct member *member = &reader->member;
+    uint64_t at = reader->body;
+    for (size_t i = 0; i < BUF_COUNT(&member->runs, struct member_run); i++) {
+        struct member_run run = BUF_ITEMS(&member->runs, struct member_run)[i];
+        for (uint64_t done = 0, part; done < run.length; done += part, at += part) {
+            int status = reach(stream, at);
+            if (status)
+                return status;
+            part = min_u64(run.length - done, stream->end - at);
+            status = host_write(file, run.offset + done, stream->data + (at - stream->start), part);
+            if (status)
+                return tree_fail(tree, member, status);
+        }
+    }
+    return 0;
+}
+
+static int make_member(struct stream *stream, struct tree *tree, const struct tar_reader *reader)
+{
+    const struct member *member = &reader->member;
+    void *file;
+    int status = report_progress(stream->input, stream->input->position);
+    if (status || !member_has_body(member))
+        return status ? status : tree_add(tree, member);
+    status = tree_create(tree, member, &file);
+    return status ? status
+                  : host_finish(tree, member, file, write_body(stream, tree, reader, file));
+}
+
+int own_tar_extract(struct input *input, struct tree *tree)
+{
+    struct stream stream = {.input = input};
+    struct tar_reader reader = {0};
+    struct error why;
+    int status = reach(&stream, 0), event = TAR_MORE;
+    if (!status && (stream.end < TAR_BLOCK_BYTES || !tar_is_header(stream.data)))
+        status = -ENOTSUP;
+    while (!status && event != TAR_END && !(status = reach(&stream, reader.position))) {
+        event = tar_feed(&reader, stream.data + (reader.position - stream.start),
+                         stream.end - reader.position, &why);
+        if (event < 0)
+            status = error_set(input->error, event, "%.200s: %.400s", input->name, why.text);
+        else if (event == TAR_MEMBER)
+            status = make_member(&stream, tree, &reader);
+    }
+    tar_reader_free(&reader);
+    return status;
+}

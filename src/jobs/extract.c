@@ -1,0 +1,196 @@
+/* extract: tells what an archive is, and has kernels or vramfs-extract unpack it. */
+#include "jobs/extract.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "fs/act.h"
+#include "jobs/registry.h"
+#include "request/extractor.h"
+#include "unpack/tar_reader.h"
+
+int extract_read(void *context, uint64_t offset, void *data, size_t length)
+{
+    struct extraction *extraction = context;
+    struct job *job = extraction->job;
+    struct device_wait wait = {0};
+    if (offset > extraction->archive->size || length > extraction->archive->size - offset)
+        return -ENODATA;
+    store_read(job->store, extraction->archive, offset, data, length, &wait);
+    int status = device_wait(job->device, &wait);
+    return status ? status : job_stopped(job);
+}
+
+int extract_damaged(struct extraction *extraction, const char *format, ...)
+{
+    char reason[400];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    return error_set(&extraction->job->failure, -EBADMSG, "%.200s: damaged or truncated: %s",
+                     extraction->job->request.paths[0], reason);
+}
+
+/* Makes the last part of `path` in `*dir`, and moves there. */
+static int step_down(struct job *job, const char *path, struct inode **dir)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    struct inode *next;
+    int status = act_resolve(job->fs, &job->caller, path, &next);
+    if (status == -ENOENT && !(status = act_may_name(job->fs, &job->caller, *dir, name))) {
+        status = fs_make(job->fs, *dir, name, &job->caller,
+                         (struct fs_node){.mode = S_IFDIR | ACCESSPERMS}, &next);
+        if (status == -EEXIST)
+            status = act_resolve(job->fs, &job->caller, path, &next);
+        else if (!status)
+            act_announce(job->fs, *dir, name);
+    }
+    fs_forget(job->fs, *dir, 1);
+    *dir = status ? NULL : next;
+    return status;
+}
+
+static int make_directories(struct job *job, char *path, struct inode **dir)
+{
+    int status = act_resolve(job->fs, &job->caller, "/", dir);
+    for (char *end = path; !status && *end;) {
+        end += 1 + strcspn(end + 1, "/");
+        char kept = *end;
+        *end = '\0';
+        status = step_down(job, path, dir);
+        *end = kept;
+    }
+    return status;
+}
+
+static int find_directory(struct job *job, struct inode **dir)
+{
+    int status =
+        job->output_path ? act_resolve(job->fs, &job->caller, job->output_path, dir) : -EXDEV;
+    if (status == -ENOENT)
+        status = make_directories(job, job->output_path, dir);
+    /* Members may go to directories below it, so the caller need not be able to write to it. */
+    int usable = status ? 0 : act_may_name(job->fs, &job->caller, *dir, NULL);
+    if (usable && usable != -EACCES) {
+        fs_forget(job->fs, *dir, 1);
+        status = usable;
+    }
+    return status ? error_set(&job->failure, status, "cannot extract to %.400s: %s",
+                              job->request.output,
+                              status == -EXDEV ? request_path_error(status) : strerror(-status))
+                  : 0;
+}
+
+static int extract_indexed(struct extraction *extraction, enum piece_container container)
+{
+    struct piece_index index = {0};
+    int status =
+        piece_index_read(&index, container, extraction->archive->size, extract_read, extraction);
+    if (!status)
+        status = extract_tar(extraction, &index, container);
+    piece_index_free(&index);
+    return status;
+}
+
+static int extract_any(struct extraction *extraction)
+{
+    char start[TAR_BLOCK_BYTES] = {0};
+    uint64_t size = extraction->archive->size;
+    int status = size ? extract_read(extraction, 0, start, min_u64(size, sizeof start)) : -ENODATA;
+    if (status)
+        return status;
+    if (tar_is_header(start))
+        return extract_tar(extraction, NULL, PIECES_IN_LZ4);
+    if (!memcmp(start, PIECE_LZ4_HEADER, PIECE_LZ4_HEADER_BYTES))
+        return extract_indexed(extraction, PIECES_IN_LZ4);
+    if (!memcmp(start, PIECE_GZIP_HEADER, PIECE_GZIP_HEADER_BYTES))
+        return extract_indexed(extraction, PIECES_IN_GZIP);
+    return memcmp(start, "PK", 2) ? -ENODATA : extract_zip(extraction);
+}
+
+static int extract_here(struct job *job, struct inode *dir, struct extracted *result)
+{
+    struct extraction extraction = {job, &job->view->entries->file,
+                                    .graft = {job->fs, &job->caller, .defers = true}};
+    extraction.tree = graft_tree(&extraction.graft, dir, &job->failure);
+    int status = extract_any(&extraction);
+    extract_drop_queue(&extraction);
+    graft_announce(&extraction.graft);
+    extraction.graft.defers = false;
+    status = tree_finish(&extraction.tree, status);
+    *result = (struct extracted){extraction.tree.members, extraction.tree.bytes};
+    return status;
+}
+
+static int watch(void *context, struct ctl_progress progress)
+{
+    struct job *job = context;
+    job->done_bytes = progress.done_bytes;
+    return job_stopped(job);
+}
+
+static int extract_outside(struct job *job, struct inode *dir, struct extracted *result)
+{
+    const struct caller *caller = &job->caller;
+    struct extractor_order order = {
+        .name = job->request.paths[0],
+        .directory = job->output_path,
+        .fd = -1,
+        .mountpoint = job->jobs->mountpoint,
+        .archive = job->request.paths[0],
+        .archive_ino = fs_ino(job->view->entries->inode),
+        .directory_ino = fs_ino(dir),
+        .rights = {caller->uid, caller->gid, caller->groups, caller->group_count},
+        .umask = caller->umask,
+        .watch = watch,
+        .context = job,
+    };
+    job->ran_on = "host";
+    if (!order.mountpoint || (geteuid() && geteuid() != caller->uid))
+        return error_set(&job->failure, -EPERM,
+                         "%.400s: this mount cannot run " EXTRACTOR_NAME
+                         " as you; use 'vramctl extract'",
+                         order.name);
+    return extractor_run(&order, result, &job->failure);
+}
+
+/* vramctl has the caller's very rights and namespaces, and prints the result itself. */
+static int leave_to_client(struct job *job)
+{
+    buf_truncate(&job->out, 0);
+    job->document = (struct document){.out = &job->out};
+    job->exit_status = EXIT_NOT_OURS;
+    return 0;
+}
+
+static int run(struct job *job)
+{
+    struct extracted result;
+    struct inode *dir;
+    if (!job->view->count || job->view->entries->error) {
+        job_file_error(job, job->request.paths[0],
+                       job->view->count ? job->view->entries->error : -ENOENT);
+        return 0;
+    }
+    int status = find_directory(job, &dir);
+    if (status)
+        return status;
+    status = extract_here(job, dir, &result);
+    bool foreign = status == -ENODATA;
+    if (foreign && !job->framed)
+        status = extract_outside(job, dir, &result);
+    fs_forget(job->fs, dir, 1);
+    if (foreign && job->framed)
+        return leave_to_client(job);
+    if (job->request.json) {
+        document_number(&job->document, "members", result.members);
+        document_number(&job->document, "bytes", result.bytes);
+    }
+    return status;
+}
+
+const struct job_type job_extract = {.reads_files = true, .uses_kernels = true, .run = run};

@@ -1,0 +1,55 @@
+/*
+ * What the files of extract share. Its functions give -ENODATA for an archive that is not, or is no
+ * longer, as we wrote it: that is then extracted from its start by vramfs-extract, which also has
+ * the last word on whether it is damaged. Other failures are explained in `job->failure`.
+ *
+ * A round takes a lane, unpacks and checks some pieces in its scratch, copies them into nameless
+ * files, gives the lane back, and only then names the files that are whole.
+ */
+#pragma once
+
+#include "fs/graft.h"
+#include "jobs/job.h"
+#include "jobs/lane.h"
+#include "jobs/piece_index.h"
+
+struct extraction {
+    struct job *job;
+    const struct store_file *archive;
+    struct graft graft;
+    struct tree tree;
+
+    /* Private to extract_files.c. */
+    struct buf queue; /* members that wait for their names, in order */
+    uint64_t queued_bytes;
+    bool writing; /* the last of them */
+};
+
+/* extract.c */
+
+/* A piece_read_fn, with an extraction for its context. */
+int extract_read(void *context, uint64_t offset, void *data, size_t length);
+
+int extract_damaged(struct extraction *extraction, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* extract_tar.c and extract_zip.c */
+
+/* With no index, it is a plain tar. */
+int extract_tar(struct extraction *extraction, const struct piece_index *index,
+                enum piece_container container);
+int extract_zip(struct extraction *extraction);
+
+/* extract_files.c. A lane may be held, but not pinned, for all but the last two. */
+
+/* After a member with a body come extract_write() for its runs, and extract_whole(). */
+int extract_member(struct extraction *extraction, const struct member *member);
+int extract_write(struct extraction *extraction, uint64_t offset, uint64_t address,
+                  uint64_t length);
+void extract_whole(struct extraction *extraction);
+
+/* Whether the round should end before another member is taken. */
+bool extract_crowded(const struct extraction *extraction);
+
+/* Names what is whole, even after the failure `status`. Returns that, or its own. */
+int extract_commit(struct extraction *extraction, int status);
+void extract_drop_queue(struct extraction *extraction);

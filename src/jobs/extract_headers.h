@@ -1,0 +1,22 @@
+/* Brings the headers of a tar from a round's scratch to the host, and leaves the bodies there. */
+#pragma once
+
+#include "jobs/extract_round.h"
+
+/* For one round. Set `round`, and the rest to zeros. */
+struct headers {
+    struct round *round;
+
+    /* Private. Places are in blocks from the round's start. */
+    uint32_t scan_first, scan_end;
+    bool dense;
+    uint64_t found[TAR_SCAN_SLOTS]; /* block << 32 | slot, rising */
+    uint32_t found_count, next;
+    uint32_t read_first, read_end;
+};
+
+/*
+ * Gives at least the block at `offset`, which must lie whole within the round. Offsets must rise.
+ * The bytes are valid until the next call.
+ */
+int headers_fetch(struct headers *headers, uint32_t offset, const void **data, size_t *length);

@@ -1,0 +1,311 @@
+/*
+ * A lane's scratch holds the tables, the spare room, the unpacked pieces, and above them the packed
+ * ones. Those are gathered first, so that no kernel meets a hole, a blob or the edge of a chunk.
+ */
+#include "jobs/extract_round.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stddef.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "jobs/gather.h"
+#include "jobs/hasher.h"
+
+#define DATA_AT (ROUND_SPARE_AT + ROUND_SPARE_BYTES)
+#define DATA_BYTES (LANE_OUTPUT_BYTES + LANE_INPUT_BYTES - DATA_AT)
+#define ALIGNMENT 64
+#define WORD 4 /* before and after a block of LZ4 */
+
+/*
+ * XXH32 of four bytes is one to one. So the words around a block are checked by their own sums,
+ * where fetching them would take a transfer for every few.
+ */
+enum {
+    SUM_OF_SIZE,
+    SUM_OF_BLOCK,
+    SUM_OF_SUM,
+    SUMS
+};
+
+/* Where each table lies in the lane's output. The first two come back. */
+struct tables {
+    uint32_t sums, tasks, inputs, constants, end;
+};
+
+_Static_assert(ROUND_PIECES *(SUMS *(WORD + sizeof(struct xxh32_range)) +
+                              sizeof(struct unpack_task)) +
+                       sizeof(struct crc_tables) + 4 * ALIGNMENT <=
+                   ROUND_SPARE_AT,
+               "the tables must fit");
+
+/* All that the queue points to until the lane has been waited for. */
+struct work {
+    struct round *round;
+    struct tables tables;
+    char *host;
+    uint32_t base;                  /* of the lane's output, as kernels know it */
+    uint64_t first, end, packed_at; /* what is gathered, and where to */
+    struct gather gather;
+    struct slab_set slabs;
+    struct unpack_params unpack;
+    struct xxh32_params xxh32;
+    struct hash_params crc;
+    struct device_launch unpacking, summing;
+};
+
+static enum device_kernel kernel_of(const struct round *round)
+{
+    return round->codec == ROUND_LZ4       ? KERNEL_LZ4_UNPACK
+           : round->codec == ROUND_DEFLATE ? KERNEL_DEFLATE_UNPACK
+                                           : KERNEL_TAR_HEADERS;
+}
+
+int round_prepare(struct round *round, struct extraction *extraction, enum round_codec codec)
+{
+    struct job *job = extraction->job;
+    round->extraction = extraction;
+    round->codec = codec;
+    round->lane = NULL;
+    int status = lane_await_kernel(job, KERNEL_GATHER, GATHER_GROUP_SIZE);
+    if (status || codec == ROUND_PLAIN)
+        return status;
+    bool lz4 = codec == ROUND_LZ4;
+    status = lane_await_kernel(job, kernel_of(round), lz4 ? LZ4_GROUP_SIZE : DEFLATE_GROUP_SIZE);
+    if (!lz4)
+        hasher_crc32.init(&(union hash_state){0}); /* makes its tables */
+    return status ? status
+                  : lane_await_kernel(job, lz4 ? KERNEL_XXH32 : KERNEL_CRC,
+                                      lz4 ? XXH32_GROUP_SIZE : CRC_COLUMNS);
+}
+
+int round_begin(struct round *round)
+{
+    struct job *job = round->extraction->job;
+    struct lane *lane;
+    int status = lane_take(job, &lane);
+    if (status)
+        return status;
+    lane->input_job = 0;
+    round->lane = lane;
+    round->address = lane->output_at + DATA_AT;
+    round->count = round->bytes = 0;
+    round->pace = lanes_pace(job->lanes, kernel_of(round));
+    return 0;
+}
+
+void round_end(struct round *round)
+{
+    if (round->lane)
+        lane_give(round->extraction->job, round->lane);
+    round->lane = NULL;
+}
+
+static uint32_t packed_bytes(uint32_t size)
+{
+    return size & ~PIECE_STORED;
+}
+
+bool round_add(struct round *round, uint64_t offset, uint32_t size, uint32_t length)
+{
+    uint32_t at = (uint32_t)round_up(round->bytes, ALIGNMENT);
+    uint64_t span =
+        round->count && round->codec != ROUND_PLAIN
+            ? offset + packed_bytes(size) - round->pieces[0].offset + 2 * WORD + ALIGNMENT
+            : 0;
+    if (round->count == ROUND_PIECES || at + length > round->pace ||
+        at + length + span > DATA_BYTES)
+        return false;
+    round->pieces[round->count++] = (struct round_piece){offset, size, length, at};
+    round->bytes = at + length;
+    return true;
+}
+
+static struct tables lay_out(const struct round *round)
+{
+    struct tables tables = {0};
+    tables.tasks = (uint32_t)round_up(round->count * SUMS * WORD, ALIGNMENT);
+    tables.inputs = tables.tasks + round->count * (uint32_t)sizeof(struct unpack_task);
+    tables.constants = (uint32_t)round_up(
+        tables.inputs + round->count * SUMS * sizeof(struct xxh32_range), ALIGNMENT);
+    tables.end = tables.constants + (uint32_t)sizeof(struct crc_tables);
+    return tables;
+}
+
+/* Scratch is the only slab of these launches, and so has the number 0. */
+static uint32_t locate(struct work *work, uint64_t address)
+{
+    uint32_t offset = 0;
+    device_locate(work->round->lane->device, &work->slabs, address, &offset);
+    return offset;
+}
+
+static uint64_t packed_address(const struct work *work, const struct round_piece *piece)
+{
+    return work->packed_at + (piece->offset - work->first);
+}
+
+static bool is_stored(const struct round *round, const struct round_piece *piece)
+{
+    return round->codec == ROUND_LZ4 && piece->size & PIECE_STORED;
+}
+
+static void plan_unpacking(struct work *work)
+{
+    struct round *round = work->round;
+    struct unpack_task *tasks = (void *)(work->host + work->tables.tasks);
+    work->unpack.tasks = work->base + work->tables.tasks;
+    for (const struct round_piece *piece = round->pieces; piece < round->pieces + round->count;
+         piece++) {
+        uint64_t from = packed_address(work, piece), to = round->address + piece->at;
+        if (is_stored(round, piece))
+            device_move(round->lane->device, to, from, piece->length, &round->lane->wait);
+        else
+            tasks[work->unpack.task_count++] = (struct unpack_task){.head = locate(work, from),
+                                                                    .head_bytes = piece->size,
+                                                                    .to = locate(work, to),
+                                                                    .length = piece->length,
+                                                                    .failed = 1};
+    }
+    work->unpacking = (struct device_launch){
+        kernel_of(round),
+        &work->slabs,
+        &work->unpack,
+        sizeof work->unpack,
+        work->unpack.task_count,
+        .group_size = round->codec == ROUND_LZ4 ? LZ4_GROUP_SIZE : DEFLATE_GROUP_SIZE};
+}
+
+/* Ranges of one kind lie together, since the longest of a group decides how long that takes. */
+static void plan_xxh32(struct work *work)
+{
+    struct round *round = work->round;
+    struct xxh32_range *ranges = (void *)(work->host + work->tables.inputs);
+    uint32_t count = round->count;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t at = locate(work, packed_address(work, &round->pieces[i]));
+        uint32_t bytes = packed_bytes(round->pieces[i].size);
+        ranges[SUM_OF_SIZE * count + i] = (struct xxh32_range){at - WORD, .head_bytes = WORD};
+        ranges[SUM_OF_BLOCK * count + i] = (struct xxh32_range){at, .head_bytes = bytes};
+        ranges[SUM_OF_SUM * count + i] = (struct xxh32_range){at + bytes, .head_bytes = WORD};
+    }
+    work->xxh32 = (struct xxh32_params){work->base + work->tables.inputs, SUMS * count,
+                                        work->base + work->tables.sums};
+    work->summing = (struct device_launch){KERNEL_XXH32,
+                                           &work->slabs,
+                                           &work->xxh32,
+                                           sizeof work->xxh32,
+                                           XXH32_GROUPS(SUMS * count),
+                                           .group_size = XXH32_GROUP_SIZE};
+}
+
+static void plan_crc(struct work *work)
+{
+    struct round *round = work->round;
+    struct tile *tiles = (void *)(work->host + work->tables.inputs);
+    for (uint32_t i = 0; i < round->count; i++) {
+        const struct round_piece *piece = &round->pieces[i];
+        tiles[i] = (struct tile){locate(work, round->address + piece->at), piece->length,
+                                 .length = piece->length};
+    }
+    memcpy(work->host + work->tables.constants, hasher_crc32.input(), hasher_crc32.input_bytes);
+    work->crc.job = (struct job_params){work->base + work->tables.inputs, round->count,
+                                        work->base + work->tables.constants,
+                                        work->base + work->tables.sums, round->count * WORD};
+    work->summing =
+        (struct device_launch){KERNEL_CRC,       &work->slabs, &work->crc,
+                               sizeof work->crc, round->count, .group_size = CRC_COLUMNS};
+}
+
+static void queue_kernels(struct work *work)
+{
+    struct lane *lane = work->round->lane;
+    plan_unpacking(work);
+    if (work->round->codec == ROUND_LZ4)
+        plan_xxh32(work);
+    else
+        plan_crc(work);
+    lane_send_output(lane, work->tables.end);
+    if (work->unpack.task_count)
+        lane_launch(lane, &work->unpacking);
+    lane_launch(lane, &work->summing);
+    lane_fetch(lane, work->tables.inputs);
+}
+
+static uint32_t sum_of_word(uint32_t word)
+{
+    word = htole32(word);
+    return XXH32(&word, sizeof word, 0);
+}
+
+static int judge(const struct work *work)
+{
+    const struct round *round = work->round;
+    const uint32_t *sums = (const void *)(work->host + work->tables.sums);
+    const struct unpack_task *tasks = (const void *)(work->host + work->tables.tasks);
+    for (uint32_t i = 0, count = round->count; round->codec == ROUND_LZ4 && i < count; i++) {
+        const struct round_piece *piece = &round->pieces[i];
+        if (sums[SUM_OF_SIZE * count + i] != sum_of_word(piece->size) ||
+            (is_stored(round, piece) && packed_bytes(piece->size) != piece->length))
+            return -ENODATA;
+        if (sums[SUM_OF_SUM * count + i] != sum_of_word(sums[SUM_OF_BLOCK * count + i]))
+            return extract_damaged(round->extraction,
+                                   "wrong checksum of the block at byte %" PRIu64,
+                                   piece->offset - WORD);
+    }
+    for (uint32_t i = 0; i < work->unpack.task_count; i++)
+        if (tasks[i].failed)
+            return -ENODATA;
+    return 0;
+}
+
+static int run(struct round *round)
+{
+    struct job *job = round->extraction->job;
+    const struct store_file *archive = round->extraction->archive;
+    const struct round_piece *last = &round->pieces[round->count - 1];
+    uint64_t framing = round->codec == ROUND_LZ4 ? WORD : 0, started = clock_now();
+    struct work work = {
+        .round = round,
+        .tables = lay_out(round),
+        .host = round->lane->output,
+        .base = device_scratch_offset(job->device, round->lane->output_at),
+        .first = round->pieces[0].offset - framing,
+        .end = last->offset + packed_bytes(last->size) + framing,
+        .packed_at =
+            round->address + (round->codec == ROUND_PLAIN ? 0 : round_up(round->bytes, ALIGNMENT)),
+    };
+    gather_begin(&work.gather, job, round->lane, work.packed_at, work.end - work.first);
+    gather_file(&work.gather, archive, work.first, work.end - work.first);
+    gather_end(&work.gather);
+    lane_unpin(job, round->lane);
+    if (!work.gather.status && round->codec != ROUND_PLAIN)
+        queue_kernels(&work);
+    int status = lane_wait(round->lane);
+    if (status || work.gather.status)
+        return status ? status : work.gather.status;
+    if (device_poison_epoch(job->device) &&
+        store_damaged(job->store, archive, work.first / CHUNK_BYTES, div_up(work.end, CHUNK_BYTES)))
+        return -EIO;
+    lanes_measure(job->lanes, kernel_of(round), round->bytes, clock_now() - started);
+    return judge(&work);
+}
+
+int round_run(struct round *round)
+{
+    if (round->count)
+        return run(round);
+    lane_unpin(round->extraction->job, round->lane);
+    return 0;
+}
+
+uint32_t round_crc(const struct round *round, uint32_t piece, uint32_t crc)
+{
+    const uint32_t *sums = round->lane->output;
+    union hash_state state;
+    state.crc = ~crc;
+    hasher_crc32.absorb(&state, sums + piece, round->pieces[piece].length, false);
+    return ~state.crc;
+}

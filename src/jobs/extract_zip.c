@@ -1,0 +1,227 @@
+/* Our own zip. Members are taken a batch at a time, so that small ones share reads and launches. */
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <zlib.h>
+
+#include "jobs/extract_round.h"
+#include "unpack/zip_directory.h"
+
+#define BATCH ROUND_PIECES
+#define BATCH_NAME_BYTES (4 * MIB)
+
+struct item {
+    struct member member;
+    struct zip_entry entry;
+    uint8_t header[ZIP_LOCAL_BYTES];
+    uint64_t data; /* where its packed bytes start */
+    uint64_t first_piece, piece_count;
+};
+
+/* A place among the batch's pieces. */
+struct cursor {
+    size_t item;
+    uint64_t piece, packed; /* of that item, how many and how many bytes lie before it */
+};
+
+struct unzip {
+    struct extraction *extraction;
+    struct zip_directory directory;
+    struct piece_index index;
+    uint64_t pieces_taken, end; /* by the members so far; where the data of the last one ends */
+    struct item items[BATCH];
+    size_t count;
+    struct cursor next;
+    uint32_t crc; /* of the item at `next`, so far */
+    struct round round;
+};
+
+static void empty_batch(struct unzip *unzip)
+{
+    while (unzip->count)
+        member_free(&unzip->items[--unzip->count].member);
+}
+
+static int read_entries(struct unzip *unzip)
+{
+    struct job *job = unzip->extraction->job;
+    struct device_wait wait = {0};
+    int status = 0;
+    empty_batch(unzip);
+    for (uint64_t names = 0;
+         !status && unzip->directory.left && unzip->count < BATCH && names < BATCH_NAME_BYTES;) {
+        struct item *item = &unzip->items[unzip->count++];
+        status = zip_directory_next(&unzip->directory, &item->entry, &item->member);
+        if (!status && item->entry.offset >= sub_or_zero(unzip->index.start + 1, ZIP_LOCAL_BYTES))
+            status = -ENODATA;
+        names += item->member.name.length;
+    }
+    for (struct item *item = unzip->items; !status && item < unzip->items + unzip->count; item++)
+        store_read(job->store, unzip->extraction->archive, item->entry.offset, item->header,
+                   ZIP_LOCAL_BYTES, &wait);
+    return status ? status : device_wait(job->device, &wait);
+}
+
+static bool matches_pieces(struct unzip *unzip, struct item *item)
+{
+    uint64_t packed = PIECE_DEFLATE_END_BYTES;
+    item->piece_count = div_up(item->member.size, PIECE_BYTES);
+    if (item->piece_count > piece_count(&unzip->index) - item->first_piece)
+        return false;
+    unzip->pieces_taken += item->piece_count;
+    for (uint64_t i = item->first_piece; i < unzip->pieces_taken; i++)
+        packed += piece_size(&unzip->index, i);
+    return item->entry.method == ZIP_DEFLATED && item->entry.packed_bytes == packed;
+}
+
+/* Whether it is just as we write one, and lies after the last. */
+static bool is_ours(struct unzip *unzip, struct item *item)
+{
+    const struct zip_entry *entry = &item->entry;
+    const struct member *member = &item->member;
+    uint64_t header_bytes = zip_local_bytes(item->header, entry);
+    item->data = entry->offset + header_bytes;
+    item->first_piece = unzip->pieces_taken;
+    item->piece_count = 0;
+    if (!header_bytes || !entry->from_unix || entry->encrypted || entry->offset < unzip->end ||
+        item->data > unzip->index.start || entry->packed_bytes > unzip->index.start - item->data)
+        return false;
+    unzip->end = item->data + entry->packed_bytes;
+    if (S_ISREG(member->mode) && member->size)
+        return matches_pieces(unzip, item);
+    bool known = S_ISLNK(member->mode)
+                     ? member->size < PATH_MAX
+                     : !member->size && (S_ISREG(member->mode) || S_ISDIR(member->mode) ||
+                                         S_ISFIFO(member->mode));
+    return known && entry->method == ZIP_STORED && entry->packed_bytes == member->size;
+}
+
+static int read_targets(struct unzip *unzip)
+{
+    struct job *job = unzip->extraction->job;
+    struct device_wait wait = {0};
+    int status = 0;
+    for (struct item *item = unzip->items; !status && item < unzip->items + unzip->count; item++) {
+        struct member *member = &item->member;
+        if (!is_ours(unzip, item))
+            status = -ENODATA;
+        else if (S_ISLNK(member->mode) && !buf_extend(&member->link, member->size))
+            status = -ENOMEM;
+        else if (member->link.length)
+            store_read(job->store, unzip->extraction->archive, item->data, member->link.data,
+                       member->link.length, &wait);
+    }
+    int waited = device_wait(job->device, &wait);
+    return status ? status : waited;
+}
+
+static void advance(const struct unzip *unzip, struct cursor *cursor)
+{
+    const struct item *item = &unzip->items[cursor->item];
+    if (cursor->piece + 1 < item->piece_count)
+        cursor->packed += piece_size(&unzip->index, item->first_piece + cursor->piece++);
+    else
+        *cursor = (struct cursor){.item = cursor->item + 1};
+}
+
+/* Returns the place after the last piece that fitted. */
+static struct cursor plan_round(struct unzip *unzip)
+{
+    struct cursor at = unzip->next;
+    for (; at.item < unzip->count; advance(unzip, &at)) {
+        const struct item *item = &unzip->items[at.item];
+        uint64_t length = min_u64(item->member.size - at.piece * PIECE_BYTES, PIECE_BYTES);
+        if (item->piece_count &&
+            !round_add(&unzip->round, item->data + at.packed,
+                       piece_size(&unzip->index, item->first_piece + at.piece), (uint32_t)length))
+            break;
+    }
+    return at;
+}
+
+static int check_crc(struct unzip *unzip, const struct item *item)
+{
+    return unzip->crc == item->entry.crc
+               ? 0
+               : extract_damaged(unzip->extraction, "%.300s: wrong checksum",
+                                 buf_string(&item->member.name));
+}
+
+/* Takes the item at `next`, as far as the round holds it from the piece `*used` on. */
+static int take_item(struct unzip *unzip, uint32_t *used)
+{
+    struct round *round = &unzip->round;
+    const struct item *item = &unzip->items[unzip->next.item];
+    const struct buf *link = &item->member.link;
+    uint64_t done = unzip->next.piece, length = 0;
+    uint32_t first = *used,
+             count = (uint32_t)min_u64(item->piece_count - done, round->count - first);
+    bool whole = done + count == item->piece_count;
+    if (!done)
+        unzip->crc = (uint32_t)crc32(0, (const Bytef *)link->data, (uInt)link->length);
+    for (; *used < first + count; ++*used) {
+        unzip->crc = round_crc(round, *used, unzip->crc);
+        length += round->pieces[*used].length;
+    }
+    int status = whole ? check_crc(unzip, item) : 0;
+    if (!status && !done)
+        status = extract_member(unzip->extraction, &item->member);
+    if (!status && length)
+        status = extract_write(unzip->extraction, done * PIECE_BYTES,
+                               round->address + round->pieces[first].at, length);
+    if (!status && whole)
+        extract_whole(unzip->extraction);
+    return status;
+}
+
+static int run_round(struct unzip *unzip)
+{
+    struct job *job = unzip->extraction->job;
+    int status = round_begin(&unzip->round);
+    if (status)
+        return status;
+    struct cursor end = plan_round(unzip);
+    status = round_run(&unzip->round);
+    for (uint32_t used = 0; !status && unzip->next.item < end.item + (end.piece > 0) &&
+                            !(status = job_stopped(job));) {
+        status = take_item(unzip, &used);
+        unzip->next = (struct cursor){.item = unzip->next.item + 1};
+    }
+    unzip->next = end;
+    job->done_bytes =
+        end.item < unzip->count ? unzip->items[end.item].data + end.packed : unzip->end;
+    round_end(&unzip->round);
+    return extract_commit(unzip->extraction, status);
+}
+
+static int run(struct unzip *unzip)
+{
+    int status = zip_directory_open(&unzip->directory);
+    if (!status)
+        status = piece_index_read(&unzip->index, PIECES_IN_ZIP, unzip->directory.start,
+                                  extract_read, unzip->extraction);
+    if (!status)
+        status = round_prepare(&unzip->round, unzip->extraction, ROUND_DEFLATE);
+    while (!status && unzip->directory.left && !(status = read_entries(unzip))) {
+        status = read_targets(unzip);
+        for (unzip->next = (struct cursor){0}; !status && unzip->next.item < unzip->count;)
+            status = run_round(unzip);
+    }
+    return status;
+}
+
+int extract_zip(struct extraction *extraction)
+{
+    struct unzip *unzip = calloc(1, sizeof *unzip);
+    if (!unzip)
+        return -ENOMEM;
+    unzip->extraction = extraction;
+    unzip->directory =
+        (struct zip_directory){extract_read, extraction, .file_bytes = extraction->archive->size};
+    int status = run(unzip);
+    empty_batch(unzip);
+    zip_directory_free(&unzip->directory);
+    piece_index_free(&unzip->index);
+    free(unzip);
+    return status;
+}

@@ -1,0 +1,40 @@
+/* The syntax of extract. Its directory is the request's `output`. */
+#include <errno.h>
+
+#include "request/operations.h"
+
+static const struct option_spec options[] = {
+    {'C', "directory", "DIR", "extract under DIR, which is made if it is missing"}, COMMON_OPTIONS};
+
+static const struct json_key json_keys[] = {
+    {.key = "archive"}, {"output_dir", .option = "directory"}, {0}};
+
+static int apply(struct request *request, int key, const char *value, struct error *error)
+{
+    (void)key;
+    request->output = value;
+    return *value ? 0 : error_set(error, -EINVAL, "the name of the directory is empty");
+}
+
+static int finish(struct request *request, struct error *error)
+{
+    (void)error;
+    if (!request->output)
+        request->output = ".";
+    return 0;
+}
+
+const struct operation operation_extract = {
+    .id = OPERATION_EXTRACT,
+    .name = "extract",
+    .json_name = "archive.extract",
+    .json_keys = json_keys,
+    .synopsis = "ARCHIVE [-C DIR]",
+    .summary = "unpack a zip, a tar or a compressed tar",
+    .options = options,
+    .command_file = true,
+    .single_path = true,
+    .failure_status = 1,
+    .apply = apply,
+    .finish = finish,
+};

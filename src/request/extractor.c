@@ -1,0 +1,88 @@
+/* The program runs as the caller, so nothing that it says is trusted. */
+#include "request/extractor.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define WATCH_MILLISECONDS 10
+#define TIDY_MILLISECONDS 80 /* for removing a temporary name */
+#define LARGEST_ERRNO 4095
+
+static int start(struct child *child, const struct extractor_order *order, struct error *error)
+{
+    char path[PATH_MAX + sizeof EXTRACTOR_NAME] = "";
+    char *arguments[] = {EXTRACTOR_NAME,           (char *)order->name,
+                         (char *)order->directory, (char *)order->mountpoint,
+                         (char *)order->archive,   NULL};
+    char *slash = readlink("/proc/self/exe", path, PATH_MAX) > 0 ? strrchr(path, '/') : NULL;
+    if (slash)
+        memcpy(slash + 1, EXTRACTOR_NAME, sizeof EXTRACTOR_NAME);
+    int status = slash ? child_start(child, path, arguments, order->fd) : -ENOENT;
+    return status ? error_set(error, status, "cannot start %.400s, which this archive needs: %s",
+                              slash ? path : EXTRACTOR_NAME, strerror(-status))
+                  : 0;
+}
+
+/* A failure shows as the end of its reports. */
+static void greet(int socket, const struct extractor_order *order)
+{
+    const struct child_rights *rights = &order->rights;
+    struct extractor_greeting greeting = {EXTRACTOR_VERSION,  (uint32_t)rights->group_count,
+                                          getpid(),           rights->uid,
+                                          rights->gid,        order->umask,
+                                          order->archive_ino, order->directory_ino};
+    TEMP_FAILURE_RETRY(send(socket, &greeting, sizeof greeting, MSG_NOSIGNAL));
+    if (rights->group_count)
+        TEMP_FAILURE_RETRY(
+            send(socket, rights->groups, rights->group_count * sizeof(gid_t), MSG_NOSIGNAL));
+}
+
+/* Until the last report; -EPIPE if that never comes. */
+static int follow(int socket, const struct extractor_order *order, struct extractor_report *report)
+{
+    struct ctl_progress progress = {0};
+    int status;
+    for (size_t have = 0; !(status = order->watch(order->context, progress));) {
+        poll(&(struct pollfd){socket, POLLIN, 0}, 1, WATCH_MILLISECONDS);
+        ssize_t got = recv(socket, (char *)report + have, sizeof *report - have, MSG_DONTWAIT);
+        if (!got || (got < 0 && errno != EAGAIN && errno != EINTR))
+            return -EPIPE;
+        if (got < 0 || (have += (size_t)got) < sizeof *report)
+            continue;
+        if (report->ended)
+            return 0;
+        progress = report->progress;
+        have = 0;
+    }
+    return status;
+}
+
+int extractor_run(const struct extractor_order *order, struct extracted *result,
+                  struct error *error)
+{
+    struct child child;
+    struct extractor_report report = {0};
+    int status = start(&child, order, error);
+    if (status)
+        return status;
+    greet(child.socket, order);
+    status = follow(child.socket, order, &report);
+    if (status && status != -EPIPE && !kill(child.pid, SIGTERM))
+        poll(&(struct pollfd){child.socket, POLLRDHUP, 0}, 1, TIDY_MILLISECONDS);
+    int how = child_stop(&child);
+    if (status == -EPIPE)
+        return error_set(error, -EIO, "%.400s: " EXTRACTOR_NAME " died (%s) while reading it",
+                         order->name, WIFSIGNALED(how) ? strsignal(WTERMSIG(how)) : "it gave up");
+    if (status)
+        return status;
+    *result = report.result;
+    if (report.status)
+        error_format(error, "%.*s", (int)sizeof report.error.text - 1, report.error.text);
+    return report.status <= 0 && report.status >= -LARGEST_ERRNO ? report.status : -EPROTO;
+}

@@ -1,0 +1,359 @@
+#!/usr/bin/env bats
+# vramctl extract, in the daemon and in vramfs-extract.
+
+load helpers
+load jobdir
+load packing
+load archive
+
+# runs_on PLACE ARCHIVE DIR: extracts into a new DIR.
+runs_on() {
+  rm -rf "$3"
+  vramctl extract --json "$2" -C "$3" >"$WORK/result"
+  prints "$1" jq -r .ran_on "$WORK/result"
+}
+
+# gives PLACE ARCHIVE [TREE]
+gives() {
+  runs_on "$1" "$2" out
+  diff -r --no-dereference "${3:-tree}" "out/${3:-tree}"
+}
+
+make_odd_archives() {
+  python3 "$BATS_TEST_DIRNAME/odd_archives.py" "$MNT/outside"
+}
+
+# flip PATH OFFSET: a negative one is from the end.
+flip() {
+  python3 -c 'import sys
+with open(sys.argv[1], "r+b") as f:
+    data = bytearray(f.read()); data[int(sys.argv[2])] ^= 4; f.seek(0); f.write(data)' "$@"
+}
+
+# spoils REGEX ARCHIVE: on the mount and off it, it fails so, and what it leaves is right.
+spoils() {
+  local dir
+  for dir in out "$WORK/out"; do
+    rm -rf "$dir"
+    exits 1 vramctl extract "$2" -C "$dir"
+    matches "$said" "^extract: $2: .*($1)"
+    (cd "$dir" && find . -type f -print0 | xargs -0 -r -I {} cmp {} "$MNT/{}")
+  done
+}
+
+no_extractor() {
+  exits 1 pgrep -f "^vramfs-extract .*$MNT"
+}
+
+@test "extract: our own archives are unpacked by kernels, on the host too if they lie there" {
+  mount_volume -o slab_size=1M
+  make_tree
+  for format in tar tar.gz tar.lz4 zip tar.zst; do
+    vramctl archive "a.$format" tree
+    gives "$([[ $format == *zst ]] && echo host || echo "$DEVICE")" "a.$format"
+    prints "$(find tree | wc -l)" jq .members "$WORK/result"
+    cp "a.$format" "$WORK"
+    gives host "$WORK/a.$format"
+    prints "$(find tree | wc -l)" jq .members "$WORK/result"
+  done
+  vramctl extract - -C piped < <(cat a.tar.gz)
+  diff -r --no-dereference tree piped/tree
+}
+
+@test "extract: bodies stay on the device, over several rounds and from packed chunks" {
+  mount_volume --compress --dedup
+  mkdir big
+  genlog $((19 * MIB + 1)) >big/log
+  head -c "$MIB" /dev/zero >big/zeros
+  genbytes 300000 >big/random
+  for format in tar tar.lz4 tar.gz zip; do
+    vramctl archive "a.$format" big
+    sync "a.$format"
+    between "$(growth bytes_from_device vramctl extract "a.$format" -C out)" 1 $((400 * KIB))
+    diff -r big out/big
+  done
+}
+
+@test "extract: many small members share launches, and a tree may be very deep" {
+  mount_volume
+  make_odd_archives
+  between "$(growth kernel_launches vramctl extract many.tar -C many)" 1 400
+  prints 9000 bash -c 'find many -type f -newermt @1.4 ! -newermt @1.6 -exec cat {} + | grep -cx body'
+  vramctl archive many.zip many
+  between "$(growth kernel_launches runs_on "$DEVICE" many.zip out)" 1 600
+  prints "$(vramctl hash -r many | sort)" bash -c 'cd out && vramctl hash -r many | sort'
+  vramctl extract deep.tar
+  prints 5000 find d -name f -printf %d
+}
+
+@test "extract: tar keeps owners, times, links, names, xattrs, ACLs and holes (root)" {
+  needs_root
+  mount_volume
+  mkdir -p "tree/$LONG/$LONG" tree/shared
+  echo a >"tree/$LONG/$LONG/"$'bad\xff'
+  echo b >tree/$'cafe\xcc\x81'
+  echo c >tree/file
+  ln tree/file tree/hard
+  ln -s "$LONG/$LONG" tree/link
+  mkfifo tree/fifo
+  mknod tree/null c 1 3
+  fsop write tree/sparse $((9 * GIB)) end
+  chown -h 4000000000:3000000 tree/file tree/link
+  chmod 6751 tree/file
+  setfattr -n 'user.a=b%' -v 0x000aff tree/file
+  setfattr -h -n trusted.t -v 1 tree/link
+  setcap cap_net_raw+p tree/file
+  setfacl -m "u:$ALICE:rw" tree/sparse
+  setfacl -m "d:g:$STAFF:rwx" tree/shared
+  touch -h -d @-1.25 tree/link
+  chmod 555 "tree/$LONG"
+  vramctl archive a.tar.lz4 tree
+  vramctl archive a.tar.zst tree
+  for archive in "$DEVICE a.tar.lz4" 'host a.tar.zst'; do
+    runs_on "${archive% *}" "${archive#* }" out
+    prints "$(describe tree)" describe out/tree
+    has '%s %b' "$(stat -c '%s %b' tree/sparse)" out/tree/sparse
+    prints end tail -c 3 out/tree/sparse
+  done
+}
+
+@test "extract: archives of GNU tar, bsdtar, zip and Python" {
+  mount_volume
+  make_tree
+  echo long >"tree/$LONG"
+  echo bytes >tree/$'bad\xff'
+  tar -cf gnu.tar tree
+  tar -cSf pax.tar --format=pax tree
+  bsdtar -cf bsd.tar tree 2>/dev/null
+  python3 -m tarfile -c python.tar tree
+  for archive in {gnu,pax,bsd,python}.tar; do
+    gives "$DEVICE" "$archive"
+  done
+  tar -cSf old-sparse.tar --format=gnu tree
+  gzip -k gnu.tar old-sparse.tar
+  lz4 -q gnu.tar gnu.tar.lz4
+  zstd -q gnu.tar
+  bsdtar -cJf a.tar.xz @gnu.tar 2>/dev/null
+  { head -c 1000 gnu.tar | gzip && tail -c +1001 gnu.tar | gzip; } >joined.tgz
+  zip -qry a.zip tree
+  zip -qry -fz 64.zip tree
+  for archive in old-sparse.tar{,.gz} gnu.tar.{gz,lz4,zst} a.tar.xz joined.tgz a.zip 64.zip; do
+    gives host "$archive"
+  done
+}
+
+@test "extract: zips of Windows and macOS" {
+  mount_volume
+  make_odd_archives
+  runs_on host windows.zip out
+  lists out/Docs café.txt empty 'read only.txt' 日本.txt
+  holds out/Docs/café.txt cp437
+  has '%A %y' "-rw-r--r-- $(date -d '2020-02-03 04:05:06' '+%F %T.%N %z')" out/Docs/日本.txt
+  has %A -r--r--r-- 'out/Docs/read only.txt'
+  has %A drwxr-xr-x out/Docs/empty
+  runs_on host macos.zip out
+  has %a 755 out/Photos/$'cafe\xcc\x81'
+  holds out/__MACOSX/Photos/$'._cafe\xcc\x81' '\0\05\026\07'
+}
+
+@test "extract: an archive of ours that another tool has changed" {
+  mount_volume
+  make_tree
+  vramctl archive a.zip tree
+  cp a.zip b.zip
+  cp a.zip c.zip
+  echo new >tree/log512
+  zip -q a.zip tree/log512
+  gives host a.zip
+  python3 -c 'import zipfile; z = zipfile.ZipFile("b.zip", "a"); z.writestr("x", "y"); z.close()'
+  runs_on host b.zip out
+  holds out/x y
+  zip -qd c.zip tree/log15
+  vramctl extract c.zip -C less
+  fails ENOENT stat less/tree/log15
+  cmp tree/log511 less/tree/log511
+}
+
+@test "extract: nothing is written outside the directory" {
+  mount_volume
+  make_odd_archives
+  gzip -k leaving.tar control.tar
+  mkdir outside
+  echo secret >outside/secret
+  before=$(describe outside)
+  for archive in leaving.{tar,tar.gz,zip}; do
+    rm -rf out
+    mkdir out
+    ln -s ../outside out/planted
+    exits 1 vramctl extract "$archive" -C out
+    matches "$said" "dots: '..' could lead out of the directory; [27] left out"
+    holds out/last 'body\n'
+    holds "out/$MNT/outside/absolute" 'body\n'
+    prints "$before" describe outside
+    holds outside/secret 'secret\n'
+  done
+  for archive in control.tar{,.gz}; do
+    fails EPERM vramctl extract "$archive"
+    matches "$said" '2 left out in all, and 1 extracted'
+  done
+}
+
+@test "extract: later members replace earlier ones and what was there, also in the kernel's caches" {
+  mount_volume
+  make_odd_archives
+  gzip -k replacing.tar
+  for archive in replacing.tar{,.gz}; do
+    rm -rf a c
+    fails ENOENT stat a
+    echo old >c
+    holds c 'old\n'
+    vramctl extract "$archive"
+    holds a/b 'body\n'
+    holds c 'body\n'
+  done
+}
+
+@test "extract: a user gains no owner, setuid bit, device or xattr (root)" {
+  needs_root
+  mount_volume -o mode=1777
+  make_odd_archives
+  gzip -k privileged.tar
+  for archive in privileged.tar{,.gz}; do
+    for way in command_file vramctl; do
+      rm -rf out
+      for _ in 1 2; do
+        if [[ $way == vramctl ]]; then
+          exits 1 as_user "$ALICE:$STAFF" vramctl extract "$archive" -C out
+        else
+          said=$(as_user "$ALICE:$STAFF" sh -c "echo $archive -C out >.vramfs/extract; cat .vramfs/extract")
+        fi
+        matches "$said" 'device: Operation not permitted; 1 left out in all, and 5 extracted'
+      done
+      lists out labelled setuid shut staff
+      has '%a %u %g' "755 $ALICE $ALICE" out/setuid
+      has '%a %u %g' "2755 $ALICE $STAFF" out/staff
+      has %a 500 out/shut
+      prints $'# file: out/labelled\nuser.b="2"' getfattr -d -m - out/labelled
+    done
+    fails EACCES as_user "$BOB" vramctl extract "$archive" -C out
+    has %u "$ALICE" out/setuid
+  done
+  chmod 600 privileged.tar
+  fails EACCES as_user "$BOB" vramctl extract privileged.tar -C bob
+  fails EACCES as_user "$BOB" bash -c 'echo privileged.tar -C bob >.vramfs/extract'
+  fails ENOENT stat bob
+}
+
+@test "extract: damage, wrong checksums and encryption are errors, and leave no wrong file" {
+  mount_volume
+  mkdir tree
+  genlog 70000 >tree/log
+  genbytes 400000 >tree/random
+  for format in tar tar.gz tar.lz4 tar.zst zip; do
+    vramctl archive "ours.$format" tree
+  done
+  gzip -c ours.tar >theirs.tar.gz
+  lz4 -q ours.tar theirs.tar.lz4
+  zstd -q ours.tar -o theirs.tar.zst
+  zip -qr theirs.zip tree
+  for archive in {ours,theirs}.*; do
+    head -c 200000 "$archive" >short
+    spoils truncated short
+    [[ $archive != *.tar ]] || continue
+    flip "$archive" 200000
+    spoils '[Cc]hecksum|malformed lz4' "$archive"
+  done
+  for archive in ours.{tar.gz,tar.lz4,zip}; do
+    exits 1 vramctl extract --json "$archive" -C out
+    matches "$said" "\"ran_on\":\"$DEVICE\".*wrong checksum"
+  done
+  tar -cf two.tar tree/log tree/random
+  head -c $((512 + 137 * 512)) two.tar >short
+  spoils truncated short
+  flip two.tar $((512 + 137 * 512))
+  spoils 'damaged: bad header' two.tar
+  zip -qr -P secret locked.zip tree
+  spoils encrypted locked.zip
+  spoils 'not an archive' tree/log
+  : >empty
+  spoils empty empty
+}
+
+@test "extract: a full volume keeps the old file" {
+  mount_sized 8M
+  genbytes $((3 * MIB)) >big
+  vramctl archive a.zip big
+  vramctl archive "$WORK/a.tar.gz" big
+  for archive in a.zip "$WORK/a.tar.gz"; do
+    mkdir -p out
+    echo old >out/big
+    used=$(statistic used_bytes)
+    fails ENOSPC vramctl extract "$archive" -C out
+    lists out big
+    holds out/big 'old\n'
+    eventually prints "$used" statistic used_bytes
+  done
+}
+
+@test "extract: a read-only mount refuses" {
+  mount_volume -o ro
+  echo a >"$WORK/a"
+  tar -C "$WORK" -cf "$WORK/a.tar" a
+  fails EROFS vramctl extract "$WORK/a.tar"
+  lists .
+}
+
+@test "extract: command files and JSON jobs, for our archives and others" {
+  mount_volume
+  make_tree
+  vramctl archive ours.zip tree
+  zip -qry theirs.zip tree
+  for archive in "ours $DEVICE" 'theirs host'; do
+    name=${archive% *}
+    submit "$name" "{\"op\":\"archive.extract\",\"archive\":\"/$name.zip\",\"output_dir\":\"/$name/new\"}"
+    ends_as "$name" 'done'
+    prints "${archive#* }" result_of "$name" .ran_on
+    diff -r --no-dereference tree "$name/new/tree"
+    echo "$name.zip -C 'by line'" >.vramfs/extract
+    prints '' cat .vramfs/extract
+    diff -r --no-dereference tree 'by line/tree'
+    rm -r 'by line'
+  done
+  submit out '{"op":"archive.extract","archive":"ours.zip","output_dir":"../x"}'
+  ends_as out failed
+  matches "$(status_of out .error)" 'leads out of the mount'
+  submit file '{"op":"archive.extract","archive":"ours.zip","output_dir":"ours.zip"}'
+  ends_as file failed
+  matches "$(status_of file .error)" 'Not a directory'
+}
+
+is_under_way() {
+  at_least "$(status_of "$1" .done_bytes)" 1
+}
+
+@test "extract: a cancel ends the work and leaves no file" {
+  mount_volume --compress
+  # A header for a terabyte, and a hole for the body, which takes no room here once extracted.
+  python3 -c 'import sys, tarfile
+info = tarfile.TarInfo("huge"); info.size = 1 << 40; sys.stdout.buffer.write(info.tobuf())' >a.tar
+  truncate -s 2T a.tar
+  echo x | gzip >a.tar.gz
+  truncate -s 2T a.tar.gz
+  for archive in a.tar a.tar.gz; do
+    submit "$archive" "{\"op\":\"archive.extract\",\"archive\":\"$archive\",\"output_dir\":\"out\"}"
+    eventually is_under_way "$archive"
+    echo >"$JOBS/$archive/cancel"
+    ends_as "$archive" cancelled
+    lists out
+    no_extractor
+  done
+  exits 124 timeout -s INT 0.5 vramctl extract "$MNT/a.tar.gz" -C out
+  eventually no_extractor
+  # The daemon must end although the program has files open on its mount.
+  submit last '{"op":"archive.extract","archive":"a.tar.gz"}'
+  eventually is_under_way last
+  leave_mount
+  kill "$(statistic pid)"
+  await_daemon
+  eventually no_extractor
+}
