@@ -114,7 +114,7 @@ static const struct valued_option {
     const char *help;
 } valued_options[] = {
     {"size", parse_size, "SIZE", "in place of the SIZE argument"},
-    {"device", parse_device, "DEVICE", "as --device"},
+    {"device", parse_device, "DEVICE", "as --device, with colons between several"},
     {"cache", parse_cache, "MODE", "as --cache"},
     {"mode", parse_mode, "OCTAL", "of the root directory; 1777 if root mounts, else 755"},
     {"uid", parse_uid, "NUMBER", "owner of the root directory"},
@@ -142,6 +142,7 @@ static bool set_flag(struct options *options, const char *name)
         {"fit", "", &options->fit},
         {"compress", "", &options->fs.features.compress},
         {"dedup", "", &options->fs.features.dedup},
+        {"elastic", "", &options->elastic},
         {"basic_fuse", "", &options->basic_fuse},
         {"auto_unmount", "", &options->auto_unmount},
         {"defaults", "default_permissions", &ignored},
@@ -211,6 +212,7 @@ enum {
     LONG_CACHE,
     LONG_COMPRESS,
     LONG_DEDUP,
+    LONG_ELASTIC,
     LONG_LIST_DEVICES,
     LONG_BENCH,
     LONG_BENCH_PACKING,
@@ -223,6 +225,7 @@ static const struct option long_options[] = {
     {"cache", required_argument, NULL, LONG_CACHE},
     {"compress", no_argument, NULL, LONG_COMPRESS},
     {"dedup", no_argument, NULL, LONG_DEDUP},
+    {"elastic", no_argument, NULL, LONG_ELASTIC},
     {"bench-packing", required_argument, NULL, LONG_BENCH_PACKING},
     {"list-devices", no_argument, NULL, LONG_LIST_DEVICES},
     {"bench", no_argument, NULL, LONG_BENCH},
@@ -270,6 +273,9 @@ static int apply_option(struct options *options, int option, const char *word, s
         return 0;
     case LONG_DEDUP:
         options->fs.features.dedup = true;
+        return 0;
+    case LONG_ELASTIC:
+        options->elastic = true;
         return 0;
     case LONG_BENCH_PACKING:
         options->action = ACTION_BENCH_PACKING;
@@ -335,13 +341,14 @@ void options_print_help(FILE *out)
         "1000), such as 1.5G; or a share of the device, such as 50%.\n"
         "\n"
         "  -d, --device DEVICE     an index, part of a name, 'gpu' or 'cpu'; by default the\n"
-        "                          discrete GPU with the most memory\n"
+        "                          discrete GPU with the most memory. Several (0,1) are pooled\n"
         "      --foreground        stay attached\n"
         "      --fit               mount a smaller size if SIZE cannot be had\n"
         "  -f                      both of those\n"
         "      --cache MODE        use of the host's page cache: auto (default), none or full\n"
         "      --compress          keep files packed with LZ4\n"
         "      --dedup             keep equal chunks once\n"
+        "      --elastic           take device memory as files need it, and give it back\n"
         "  -o OPTION[,OPTION...]\n",
         out);
     for (size_t i = 0; i < ARRAY_LEN(valued_options); i++) {
@@ -349,7 +356,7 @@ void options_print_help(FILE *out)
         fprintf(out, "      %s=%-*s%s\n", option->name, 19 - (int)strlen(option->name),
                 option->form, option->help);
     }
-    fputs("      fit, compress, dedup\n"
+    fputs("      fit, compress, dedup, elastic\n"
           "                          as the options of those names\n"
           "      basic_fuse          use none of the FUSE features of newer kernels\n"
           "      allow_other, allow_root, auto_unmount, ro, noexec, suid, dev, sync, dirsync,\n"

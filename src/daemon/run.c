@@ -22,11 +22,12 @@ static int take_memory(struct daemon *daemon, struct error *error)
     uint64_t bytes = round_up(size_spec_resolve(options->size, info->memory), CHUNK_BYTES);
     uint64_t spare = options->fs.spare_bytes;
     struct device_sizing sizing = {bytes + spare, options->slab_bytes, options->fit,
-                                   store_scratch_bytes(bytes + spare, options->fs.features)};
+                                   .elastic = options->elastic};
+    sizing.extra_scratch = store_scratch_bytes(daemon->device, sizing, options->fs.features);
     status = device_commit(daemon->device, sizing, error);
     if (status)
         return status;
-    uint64_t got = sub_or_zero(device_capacity(daemon->device), spare);
+    uint64_t got = sub_or_zero(device_sizing(daemon->device).bytes, spare);
     if (got < bytes)
         log_warning("%s does not fit on %s: mounting %s instead", size_format(bytes).text,
                     info->name, size_format(got).text);
@@ -68,10 +69,12 @@ static int start(struct daemon *daemon, struct error *error)
     if (status)
         return status;
 
-    const struct device_info *info = device_info(daemon->device);
-    if (!info->gpu)
-        log_warning("%s is not a GPU: the files are in host RAM; see 'vramfs --list-devices'",
-                    info->name);
+    for (unsigned i = 0; i < device_members(daemon->device); i++) {
+        const struct device_info *info = device_member_info(daemon->device, i);
+        if (!info->gpu)
+            log_warning("%s is not a GPU: the files are in host RAM; see 'vramfs --list-devices'",
+                        info->name);
+    }
     return 0;
 }
 

@@ -1,33 +1,71 @@
-/* Opening and closing a device. */
+/* Opening and closing a device, and what it says of itself. */
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "device/internal.h"
 #include "util/numa.h"
 
-static int create_context(struct device *device, struct error *error)
+static int create_context(struct member *member, struct error *error)
 {
     cl_int status;
-    device->context = clCreateContext(NULL, 1, &device->id, NULL, NULL, &status);
+    member->context = clCreateContext(NULL, 1, &member->id, NULL, NULL, &status);
     if (status == CL_SUCCESS)
-        device->commands = clCreateCommandQueue(device->context, device->id, 0, &status);
+        member->commands = clCreateCommandQueue(member->context, member->id, 0, &status);
     if (status != CL_SUCCESS)
         return error_set(error, -EIO,
                          "cannot open %s: %s (%d); its memory may be full or another program may "
                          "hold it exclusively: close that, or choose another device with -d",
-                         device->info.name, cl_status_name(status), status);
+                         member->info.name, cl_status_name(status), status);
     return 0;
+}
+
+static int no_pinned_memory(const struct member *member, struct error *error)
+{
+    return error_set(error, -ENOMEM,
+                     "cannot get pinned host memory from the driver of %s; free some memory",
+                     member->info.name);
+}
+
+static void add_info(struct device_info *pool, const struct device_info *info)
+{
+    size_t length = strlen(pool->name);
+    snprintf(pool->name + length, sizeof pool->name - length, " + %.100s", info->name);
+    pool->gpu = pool->gpu && info->gpu;
+    pool->discrete = pool->discrete && info->discrete;
+    pool->memory += info->memory;
+}
+
+static int add_member(struct device *device, const struct device_info *info, cl_device_id id,
+                      struct error *error)
+{
+    struct member *member = aligned_alloc(_Alignof(struct member), sizeof *member);
+    if (!member)
+        return error_no_memory(error);
+    memset(member, 0, sizeof *member);
+    member->index = device->count;
+    member->info = *info;
+    member->id = id;
+    poison_init(&member->poison);
+    kernels_init(&member->kernels);
+    if (device->count)
+        add_info(&device->info, info);
+    else
+        device->info = *info;
+    device->members[device->count++] = member;
+    int status = create_context(member, error);
+    return !status && queue_init(member) ? no_pinned_memory(member, error) : status;
 }
 
 static int create_staging(struct device *device, struct error *error)
 {
-    char *memory = device_pin(device, STAGING_POOL_BYTES);
-    if (!memory || queue_init(device))
-        return error_set(error, -ENOMEM,
-                         "cannot get pinned host memory from the driver of %s; free some memory",
-                         device->info.name);
+    char *memory = device_pin(device, STAGING_POOL_BYTES + (device->count > 1 ? STAGING_BYTES : 0));
+    if (!memory)
+        return no_pinned_memory(device->members[0], error);
     staging_pool_init(&device->staging, memory);
+    pthread_mutex_init(&device->crossing_lock, NULL);
+    device->crossing = memory + STAGING_POOL_BYTES;
     return 0;
 }
 
@@ -35,22 +73,20 @@ int device_open(const char *spec, struct device **out, struct error *error)
 {
     struct device_info list[DEVICE_LIST_MAX];
     cl_device_id ids[DEVICE_LIST_MAX];
+    int chosen[DEVICE_MEMBERS] = {0};
     int count = discover_devices(list, ids, error);
-    int index = count < 0 ? count : device_select(list, count, spec, error);
-    if (index < 0)
-        return index;
+    if (count > 0)
+        count = device_select_all(list, count, spec, chosen, error);
+    if (count < 0)
+        return count;
 
-    struct device *device = aligned_alloc(_Alignof(struct device), sizeof *device);
+    struct device *device = calloc(1, sizeof *device);
     if (!device)
         return error_no_memory(error);
-    memset(device, 0, sizeof *device);
-    device->info = list[index];
-    device->id = ids[index];
-    numa_move_near(device->info.pci_address);
-    poison_init(&device->poison);
-    kernels_init(&device->kernels);
-
-    int status = create_context(device, error);
+    numa_move_near(list[chosen[0]].pci_address);
+    int status = 0;
+    for (int i = 0; !status && i < count; i++)
+        status = add_member(device, &list[chosen[i]], ids[chosen[i]], error);
     if (!status)
         status = create_staging(device, error);
     if (status)
@@ -60,32 +96,41 @@ int device_open(const char *spec, struct device **out, struct error *error)
     return status;
 }
 
-void device_close(struct device *device)
+static void close_member(struct member *member, bool leave_memory)
+{
+    kernels_release(member);
+    if (leave_memory) {
+        free(member->slabs);
+        buf_free(&member->arenas);
+        buf_free(&member->pinned);
+    } else {
+        memory_release(member);
+        if (member->commands)
+            cl_check(member, clReleaseCommandQueue(member->commands), "clReleaseCommandQueue");
+        if (member->context)
+            cl_check(member, clReleaseContext(member->context), "clReleaseContext");
+    }
+    free(member);
+}
+
+static void close_device(struct device *device, bool at_exit)
 {
     if (!device)
         return;
     device_drain(device);
-    kernels_release(device);
-    memory_release(device);
-    if (device->commands)
-        cl_check(device, clReleaseCommandQueue(device->commands), "clReleaseCommandQueue");
-    if (device->context)
-        cl_check(device, clReleaseContext(device->context), "clReleaseContext");
+    for (unsigned i = 0; i < device->count; i++)
+        close_member(device->members[i], at_exit && device->members[i]->info.gpu);
     free(device);
+}
+
+void device_close(struct device *device)
+{
+    close_device(device, false);
 }
 
 void device_close_at_exit(struct device *device)
 {
-    if (!device || !device->info.gpu) {
-        device_close(device);
-        return;
-    }
-    device_drain(device);
-    kernels_release(device);
-    buf_free(&device->slabs);
-    buf_free(&device->arenas);
-    buf_free(&device->pinned);
-    free(device);
+    close_device(device, true);
 }
 
 const struct device_info *device_info(const struct device *device)
@@ -93,34 +138,59 @@ const struct device_info *device_info(const struct device *device)
     return &device->info;
 }
 
+unsigned device_members(const struct device *device)
+{
+    return device->count;
+}
+
+const struct device_info *device_member_info(const struct device *device, unsigned member)
+{
+    return &device->members[member]->info;
+}
+
 uint32_t device_poison_epoch(const struct device *device)
 {
-    return device->poison.epoch;
+    uint32_t epoch = 0;
+    for (unsigned i = 0; i < device->count; i++)
+        epoch += device->members[i]->poison.epoch;
+    return epoch;
 }
 
 bool device_poisoned(struct device *device, uint64_t address, uint64_t length)
 {
-    return poison_touches(&device->poison, address, length);
+    return poison_touches(&member_at(device, address)->poison, address, length);
 }
 
 bool device_blob_poisoned(struct device *device, struct device_blob blob)
 {
-    return device_poisoned(device, blob.head, blob.head_bytes) ||
-           (blob.tail_bytes && device_poisoned(device, blob.tail, blob.tail_bytes));
+    return blob_poisoned(member_at(device, blob.head), blob);
+}
+
+static void add_stats(struct device_stats *stats, struct member *member)
+{
+    /* So that writes which have returned are counted. */
+    queue_wait(member, member->queue.appended);
+    stats->reserved_bytes += member->capacity + member->scratch_bytes;
+    stats->bytes_to_device += member->bytes_to_device;
+    stats->bytes_from_device += member->bytes_from_device;
+    stats->kernel_launches += member->kernel_launches;
+    stats->errors += member->errors;
+    stats->arenas += member->arena_count;
+    stats->slabs += member->slab_count;
+    stats->lost = stats->lost || member->poison.everything;
 }
 
 struct device_stats device_stats(struct device *device)
 {
-    /* So that writes which have returned are counted. */
-    device_drain(device);
-    return (struct device_stats){
-        .reserved_bytes = device->capacity + device->scratch_bytes,
-        .bytes_to_device = device->bytes_to_device,
-        .bytes_from_device = device->bytes_from_device,
-        .kernel_launches = device->kernel_launches,
-        .errors = device->errors,
-        .arenas = (uint32_t)BUF_COUNT(&device->arenas, cl_mem),
-        .slabs = (uint32_t)BUF_COUNT(&device->slabs, cl_mem),
-        .lost = device->poison.everything,
-    };
+    struct device_stats stats = {0};
+    for (unsigned i = 0; i < device->count; i++)
+        add_stats(&stats, device->members[i]);
+    return stats;
+}
+
+struct device_stats device_member_stats(struct device *device, unsigned member)
+{
+    struct device_stats stats = {0};
+    add_stats(&stats, device->members[member]);
+    return stats;
 }

@@ -1,9 +1,11 @@
 /*
- * One OpenCL device, seen as a flat range of bytes with an in-order queue of operations on it.
+ * One OpenCL device, or a pool of them, seen as a range of bytes with in-order queues of
+ * operations.
  *
- * Addresses below device_capacity() hold file data. device_scratch() is a further range for jobs.
- * Operations take effect in the order of the calls that queued them, from whichever threads: memory
- * may be given to a new owner as soon as the old one's operations are queued.
+ * Arenas hold file data, and device_scratch() is a further range for jobs. An address says which
+ * member of the pool it is on. Operations on one member take effect in the order of the calls that
+ * queued them, from whichever threads: memory may be given to a new owner as soon as the old one's
+ * operations are queued.
  *
  * Writes, copies and zeroing are not waited for. If one fails, its destination is poisoned: reading
  * it gives -EIO until it has been written again.
@@ -36,7 +38,13 @@ int device_list(struct device_info list[DEVICE_LIST_MAX], struct error *error);
 /* The index of the device that `spec` names: an index, part of a name, "gpu", "cpu" or NULL. */
 int device_select(const struct device_info *list, int count, const char *spec, struct error *error);
 
-/* Also moves the calling thread to the device's NUMA node. */
+#define DEVICE_MEMBERS 8
+
+/* The same for several, with commas or colons between them. Returns how many; never 0. */
+int device_select_all(const struct device_info *list, int count, const char *specs,
+                      int chosen[DEVICE_MEMBERS], struct error *error);
+
+/* Also moves the calling thread to the first member's NUMA node. */
 int device_open(const char *spec, struct device **out, struct error *error);
 void device_close(struct device *device);
 
@@ -47,19 +55,75 @@ void device_close(struct device *device);
 void device_close_at_exit(struct device *device);
 
 struct device_sizing {
-    uint64_t bytes;      /* a multiple of CHUNK_BYTES */
-    uint64_t slab_bytes; /* an upper limit; 0 for the default */
-    bool fit;            /* take less if that much cannot be had */
-    uint64_t extra_scratch;
+    uint64_t bytes;         /* a multiple of CHUNK_BYTES */
+    uint64_t slab_bytes;    /* an upper limit; 0 for the default */
+    bool fit;               /* take less if that much cannot be had */
+    uint64_t extra_scratch; /* of each member */
+    bool elastic;           /* take no arena yet */
 };
+
+#define DEVICE_ELASTIC_ARENA_BYTES (64 * MIB) /* at most */
 
 /* Takes the memory from the driver and proves that it is there. Call it once, before all I/O. */
 int device_commit(struct device *device, struct device_sizing sizing, struct error *error);
 
+/* Of a pool: all names, the sum of the memory, and a GPU only if each member is. */
 const struct device_info *device_info(const struct device *device);
+
+/* As it was committed. If that took less, `bytes` says so. */
+struct device_sizing device_sizing(const struct device *device);
+
+/* Members and their arenas */
+
+#define DEVICE_MEMBER_SHIFT 48
+
+static inline unsigned device_member_of(uint64_t address)
+{
+    return address >> DEVICE_MEMBER_SHIFT & (DEVICE_MEMBERS - 1);
+}
+
+/* The same place, in an arena or in scratch, on that member. */
+static inline uint64_t device_address_on(uint64_t address, unsigned member)
+{
+    return address ^ (uint64_t)(device_member_of(address) ^ member) << DEVICE_MEMBER_SHIFT;
+}
+
+unsigned device_members(const struct device *device);
+const struct device_info *device_member_info(const struct device *device, unsigned member);
+
+/* What one arena should have, on an elastic device. */
+uint64_t device_elastic_arena_bytes(const struct device *device);
+
+/* The bytes of all arenas. */
 uint64_t device_capacity(const struct device *device);
 
-/* The sizing's `extra_scratch` follows these bytes. */
+/* A member's arenas lie within this many bytes of its first address, with gaps between them. */
+uint64_t device_span(const struct device *device, unsigned member);
+
+struct device_range {
+    uint64_t address, bytes;
+};
+
+/* One thread at a time may use the next five. */
+
+/* How much more a member is likely to give. */
+uint64_t device_room(const struct device *device, unsigned member);
+
+/* Adds arenas, at the end of the member's list, for all of `bytes`; or none, with -ENOSPC. */
+int device_grow(struct device *device, unsigned member, uint64_t bytes);
+
+/* The same over all members, by their room. An elastic device only checks that it could. */
+int device_grow_all(struct device *device, uint64_t bytes, struct error *error);
+
+/* Returns false past the end of the member's list. */
+bool device_arena(const struct device *device, unsigned member, size_t index,
+                  struct device_range *range);
+
+/* Gives an arena back once all that is queued is done. Those after it move up in the list. */
+void device_release(struct device *device, unsigned member, size_t index);
+
+/* On the first member; see device_address_on(). The sizing's `extra_scratch` follows these bytes.
+ */
 #define DEVICE_SCRATCH_BYTES (96 * MIB)
 uint64_t device_scratch(const struct device *device);
 
@@ -73,8 +137,8 @@ void *device_pin(struct device *device, size_t bytes);
  * memory of its operations in place until device_wait() has returned.
  */
 struct device_wait {
-    uint64_t ticket;
-    int status;
+    uint64_t tickets[DEVICE_MEMBERS];
+    _Atomic int status;
 };
 
 /*
@@ -85,7 +149,7 @@ void device_write(struct device *device, uint64_t address, const void *data, siz
                   struct staging *holder);
 void device_zero(struct device *device, uint64_t address, uint64_t length);
 
-/* The ranges must not overlap. */
+/* The ranges must not overlap. Between members it goes through the host, and waits for that. */
 void device_copy(struct device *device, uint64_t address, uint64_t source, uint64_t length);
 
 /* The same for a caller that will wait, or with no `wait`. */
@@ -99,9 +163,9 @@ struct device_blob {
 };
 
 /*
- * Decodes the first `length` bytes of a blob into scratch; KERNEL_LZ4_UNPACK must be ready. With no
- * `wait`, a failure or a poisoned blob poisons the destination. With one, a failure goes there, and
- * a poisoned blob is for the caller to notice.
+ * Decodes the first `length` bytes of a blob into its member's scratch; KERNEL_LZ4_UNPACK must be
+ * ready. With no `wait`, a failure or a poisoned blob poisons the destination. With one, a failure
+ * goes there, and a poisoned blob is for the caller to notice.
  */
 void device_unpack(struct device *device, uint64_t address, struct device_blob blob,
                    uint32_t length, struct device_wait *wait);
@@ -189,14 +253,16 @@ int device_await_kernel(struct device *device, enum device_kernel kernel, uint64
 /* The largest work-group that a compiled kernel can have. */
 size_t device_group_limit(const struct device *device, enum device_kernel kernel);
 
-/* The slabs that one launch can reach. All zeros is the empty set. */
+/* Where a launch runs, and the slabs that it can reach. All zeros is none, on the first member. */
 struct slab_set {
+    uint32_t member;
     uint32_t count;
     uint32_t slabs[LAUNCH_SLABS];
 };
 
 /*
- * Adds the slab of `address` and returns its place in the set, or -1 if the set is full.
+ * Adds the slab of `address` and returns its place in the set, or -1 if the set is full or
+ * is for another member.
  * `*offset` receives the address within the slab. No chunk straddles two slabs. Scratch counts as
  * one.
  */
@@ -233,3 +299,4 @@ struct device_stats {
 };
 
 struct device_stats device_stats(struct device *device);
+struct device_stats device_member_stats(struct device *device, unsigned member);

@@ -127,15 +127,33 @@ int device_select(const struct device_info *list, int count, const char *spec, s
             best = i;
     if (best >= 0)
         return best;
-    if (spec && strpbrk(spec, ",:"))
-        return error_set(error, -ENOTSUP,
-                         "'%s' names several devices, but a volume uses one; pick one from "
-                         "'vramfs --list-devices'",
-                         spec);
     if (spec && !strcasecmp(spec, "gpu"))
         return error_set(error, -ENODEV,
                          "no GPU is available through OpenCL: install its OpenCL driver, and check "
                          "with 'vramfs --list-devices'");
     return error_set(error, -ENODEV, "no device matches '%s'; see 'vramfs --list-devices'",
                      spec ? spec : "");
+}
+
+int device_select_all(const struct device_info *list, int count, const char *specs,
+                      int chosen[DEVICE_MEMBERS], struct error *error)
+{
+    for (int n = 0; n < DEVICE_MEMBERS; n++) {
+        char spec[sizeof list->name];
+        size_t length = specs ? strcspn(specs, ",:") : 0;
+        snprintf(spec, sizeof spec, "%.*s", (int)min_u64(length, sizeof spec), specs ? specs : "");
+        chosen[n] = device_select(list, count, specs ? spec : NULL, error);
+        if (chosen[n] < 0)
+            return chosen[n];
+        for (int i = 0; i < n; i++)
+            if (chosen[i] == chosen[n])
+                return error_set(error, -EINVAL,
+                                 "device %d is named twice; give each once, by its index in "
+                                 "'vramfs --list-devices'",
+                                 chosen[n]);
+        if (!specs || !specs[length])
+            return n + 1;
+        specs += length + 1;
+    }
+    return error_set(error, -E2BIG, "a volume can have at most %d devices", DEVICE_MEMBERS);
 }

@@ -24,11 +24,13 @@ static bool bind_function(void *library, const char *name, void *function)
     return address;
 }
 
-static bool ask_nvidia(const char *pci_address, uint64_t *bytes)
+/* Starting the library takes long, so it can be left running for the next time. */
+static bool ask_nvidia(const char *pci_address, bool again, uint64_t *bytes)
 {
     void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE), *card;
     if (!library)
         return false;
+    static atomic_bool left_running;
     struct nvml nvml;
     unsigned long long memory[3];
     bool known = false;
@@ -37,7 +39,8 @@ static bool ask_nvidia(const char *pci_address, uint64_t *bytes)
         bind_function(library, "nvmlDeviceGetHandleByPciBusId_v2", &nvml.by_address) &&
         bind_function(library, "nvmlDeviceGetMemoryInfo", &nvml.memory) && !nvml.init()) {
         known = !nvml.by_address(pci_address, &card) && !nvml.memory(card, memory);
-        nvml.shutdown();
+        if (!again || atomic_exchange(&left_running, true))
+            nvml.shutdown();
     }
     dlclose(library);
     if (known)
@@ -45,13 +48,13 @@ static bool ask_nvidia(const char *pci_address, uint64_t *bytes)
     return known;
 }
 
-bool free_memory(const struct device *device, uint64_t *bytes)
+bool free_memory(const struct member *member, uint64_t *bytes)
 {
     size_t amd[2];
-    if (!device->info.discrete)
+    if (!member->info.discrete)
         return false;
-    if (clGetDeviceInfo(device->id, GLOBAL_FREE_MEMORY_AMD, sizeof amd, amd, NULL) != CL_SUCCESS)
-        return ask_nvidia(device->info.pci_address, bytes);
+    if (clGetDeviceInfo(member->id, GLOBAL_FREE_MEMORY_AMD, sizeof amd, amd, NULL) != CL_SUCCESS)
+        return ask_nvidia(member->info.pci_address, member->elastic, bytes);
     *bytes = amd[0] * KIB;
     return true;
 }

@@ -38,6 +38,7 @@ struct op {
     const struct device_launch *launch;
     struct device_blob blob; /* OP_UNPACK */
     struct device_wait *wait;
+    bool spoils; /* OP_ZERO: stands for a copy that failed, and so poisons */
 
     /* Set on submission. Neighbours that share commands are a batch, which the first describes. */
     const char *gathered; /* where a read's bytes arrive, if not at `host` */
@@ -95,8 +96,15 @@ struct pinned {
     void *memory;
 };
 
-struct device {
+struct arena {
+    cl_mem buffer; /* also its slab, if it has only one */
+    uint64_t offset, bytes;
+};
+
+/* One OpenCL device. */
+struct member {
     struct queue queue;
+    unsigned index;
     struct device_info info;
     cl_device_id id;
     cl_context context;
@@ -104,30 +112,55 @@ struct device {
 
     /* Fixed once committed. */
     unsigned slab_shift;
-    uint64_t capacity;
-    struct buf arenas; /* of cl_mem */
-    struct buf slabs;  /* of cl_mem */
+    size_t slab_limit;
     cl_mem scratch;
     uint64_t scratch_bytes;
+    bool elastic;
+
+    cl_mem *slabs; /* by offset; NULL where there is none. One changes only while it is unused */
+    struct buf arenas; /* of struct arena */
+    _Atomic uint64_t capacity;
+    _Atomic uint32_t arena_count, slab_count;
 
     struct buf pinned; /* of struct pinned; grows only during start-up */
-    struct staging_pool staging;
     struct kernels kernels;
     struct poison poison;
 
     _Atomic uint64_t bytes_to_device, bytes_from_device, kernel_launches, errors;
 };
 
+struct device {
+    struct member *members[DEVICE_MEMBERS];
+    unsigned count;
+    struct device_info info;
+    struct device_sizing sizing;
+    struct staging_pool staging; /* pinned for the first member */
+
+    pthread_mutex_t crossing_lock;
+    char *crossing; /* STAGING_BYTES, for copies between members */
+};
+
 /* Scratch lies far above any volume. */
 #define SCRATCH_ADDRESS ((uint64_t)1 << 62)
 #define SCRATCH_SLAB UINT32_MAX /* in a slab_set */
+
+static inline struct member *member_at(const struct device *device, uint64_t address)
+{
+    return device->members[device_member_of(address)];
+}
+
+/* Within its member's arenas, or its scratch. */
+static inline uint64_t address_offset(uint64_t address)
+{
+    return address & (((uint64_t)1 << DEVICE_MEMBER_SHIFT) - 1);
+}
 
 /* status.c */
 
 const char *cl_status_name(cl_int status);
 
 /* Counts and logs a failure. Returns whether `status` is a success. */
-bool cl_check(struct device *device, cl_int status, const char *call);
+bool cl_check(struct member *member, cl_int status, const char *call);
 
 /* discover.c */
 
@@ -135,23 +168,53 @@ int discover_devices(struct device_info *list, cl_device_id *ids, struct error *
 
 /* free_memory.c. Returns false if the driver does not say. */
 
-bool free_memory(const struct device *device, uint64_t *bytes);
+bool free_memory(const struct member *member, uint64_t *bytes);
 
 /* memory.c */
 
-cl_mem memory_buffer(const struct device *device, uint64_t address, size_t *offset);
+/* Sets up the table of slabs, and scratch. */
+cl_int memory_init(struct member *member, struct device_sizing sizing);
+
+/* On failure it may leave an arena that is not counted, since releasing one can be slow. */
+cl_int memory_add_arena(struct member *member, uint64_t bytes);
+
+/* The most that one arena may have. */
+uint64_t memory_arena_limit(const struct member *member);
+void memory_release_arena(struct member *member, size_t index);
+
+/* All from that place in the list on. */
+void memory_release_arenas(struct member *member, size_t first);
+
+cl_mem memory_buffer(const struct member *member, uint64_t address, size_t *offset);
 
 /* Bytes from `address` to the end of its buffer. */
-uint64_t memory_span(const struct device *device, uint64_t address);
-void memory_release(struct device *device);
+uint64_t memory_span(const struct member *member, uint64_t address);
+int memory_locate(const struct member *member, struct slab_set *set, uint64_t address,
+                  uint32_t *offset);
+void *memory_pin(struct member *member, size_t bytes);
+void memory_release(struct member *member);
 
 /* queue.c */
 
-int queue_init(struct device *device);
+int queue_init(struct member *member);
 
-static inline struct op *queue_op(struct device *device, uint64_t position)
+static inline struct op *queue_op(struct member *member, uint64_t position)
 {
-    return &device->queue.ops[position % QUEUE_OPS];
+    return &member->queue.ops[position % QUEUE_OPS];
+}
+
+/* With `small`, those bytes are copied to the merge ring. */
+void queue_append(struct member *member, struct op op, const void *small);
+
+/* Until the operations before `ticket` are complete. */
+void queue_wait(struct member *member, uint64_t ticket);
+void queue_kick(struct member *member);
+void queue_flush(struct member *member);
+
+static inline bool blob_poisoned(struct member *member, struct device_blob blob)
+{
+    return poison_touches(&member->poison, blob.head, blob.head_bytes) ||
+           (blob.tail_bytes && poison_touches(&member->poison, blob.tail, blob.tail_bytes));
 }
 
 /* submit.c, for the driver alone */
@@ -160,10 +223,10 @@ static inline struct op *queue_op(struct device *device, uint64_t position)
  * Submits one batch, from `first` and before `end`, and returns its length; or 0 if an earlier
  * batch must complete first.
  */
-uint32_t submit_batch(struct device *device, uint64_t first, uint64_t end);
+uint32_t submit_batch(struct member *member, uint64_t first, uint64_t end);
 
 /* kernels.c */
 
 void kernels_init(struct kernels *kernels);
-void kernels_release(struct device *device);
-bool kernels_enqueue(struct device *device, const struct device_launch *launch, cl_event *event);
+void kernels_release(struct member *member);
+bool kernels_enqueue(struct member *member, const struct device_launch *launch, cl_event *event);

@@ -24,49 +24,49 @@ void kernels_init(struct kernels *kernels)
     sync_cond_init(&kernels->changed);
 }
 
-static void log_build_failure(struct device *device, cl_program program)
+static void log_build_failure(struct member *member, cl_program program)
 {
     size_t size = 0;
-    if (clGetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size))
+    if (clGetProgramBuildInfo(program, member->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size))
         return;
     char *text = calloc(1, size + 1);
-    if (text && !clGetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, size, text, NULL))
+    if (text && !clGetProgramBuildInfo(program, member->id, CL_PROGRAM_BUILD_LOG, size, text, NULL))
         log_error("the driver's compiler said: %s", text);
     free(text);
 }
 
-static void release_program(struct device *device, cl_program program)
+static void release_program(struct member *member, cl_program program)
 {
     if (program)
-        cl_check(device, clReleaseProgram(program), "clReleaseProgram");
+        cl_check(member, clReleaseProgram(program), "clReleaseProgram");
 }
 
-static cl_program build_program(struct device *device, const char *source)
+static cl_program build_program(struct member *member, const char *source)
 {
     const char *parts[] = {cl_source_abi, cl_source_common, source};
     cl_int status;
     cl_program program =
-        clCreateProgramWithSource(device->context, ARRAY_LEN(parts), parts, NULL, &status);
-    if (!cl_check(device, status, "clCreateProgramWithSource"))
+        clCreateProgramWithSource(member->context, ARRAY_LEN(parts), parts, NULL, &status);
+    if (!cl_check(member, status, "clCreateProgramWithSource"))
         return NULL;
-    status = clBuildProgram(program, 1, &device->id, "-cl-std=CL1.2 -w", NULL, NULL);
-    if (cl_check(device, status, "clBuildProgram"))
+    status = clBuildProgram(program, 1, &member->id, "-cl-std=CL1.2 -w", NULL, NULL);
+    if (cl_check(member, status, "clBuildProgram"))
         return program;
-    log_build_failure(device, program);
-    release_program(device, program);
+    log_build_failure(member, program);
+    release_program(member, program);
     return NULL;
 }
 
-static bool create_kernel(struct device *device, cl_program program, size_t index)
+static bool create_kernel(struct member *member, cl_program program, size_t index)
 {
     cl_int status;
     cl_kernel kernel = clCreateKernel(program, catalogue[index].function, &status);
-    if (!cl_check(device, status, "clCreateKernel"))
+    if (!cl_check(member, status, "clCreateKernel"))
         return false;
-    device->kernels.list[index].handle = kernel;
-    status = clGetKernelWorkGroupInfo(kernel, device->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof(size_t),
-                                      &device->kernels.list[index].group_limit, NULL);
-    return cl_check(device, status, "clGetKernelWorkGroupInfo");
+    member->kernels.list[index].handle = kernel;
+    status = clGetKernelWorkGroupInfo(kernel, member->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof(size_t),
+                                      &member->kernels.list[index].group_limit, NULL);
+    return cl_check(member, status, "clGetKernelWorkGroupInfo");
 }
 
 static void publish(struct kernels *kernels, size_t index, bool ready)
@@ -78,13 +78,13 @@ static void publish(struct kernels *kernels, size_t index, bool ready)
 }
 
 /* With all other kernels of its source file. */
-static void compile(struct device *device, size_t wanted)
+static void compile(struct member *member, size_t wanted)
 {
-    cl_program program = build_program(device, catalogue[wanted].source);
+    cl_program program = build_program(member, catalogue[wanted].source);
     for (size_t i = 0; i < KERNEL_COUNT; i++)
         if (catalogue[i].source == catalogue[wanted].source)
-            publish(&device->kernels, i, program && create_kernel(device, program, i));
-    release_program(device, program);
+            publish(&member->kernels, i, program && create_kernel(member, program, i));
+    release_program(member, program);
     malloc_trim(0); /* the compiler has freed tens of megabytes, which would stay resident */
 }
 
@@ -113,25 +113,29 @@ static size_t await_work(struct kernels *kernels)
 
 static void *run_compiler(void *argument)
 {
-    struct device *device = argument;
-    for (size_t next; (next = await_work(&device->kernels)) < KERNEL_COUNT;)
-        compile(device, next);
+    struct member *member = argument;
+    for (size_t next; (next = await_work(&member->kernels)) < KERNEL_COUNT;)
+        compile(member, next);
     return NULL;
+}
+
+static void start_compiler(struct member *member)
+{
+    struct kernels *kernels = &member->kernels;
+    kernels->started = pthread_create(&kernels->thread, NULL, run_compiler, member) == 0;
+    for (size_t i = 0; !kernels->started && i < KERNEL_COUNT; i++)
+        if (kernels->list[i].state == KERNEL_PENDING)
+            compile(member, i);
 }
 
 void device_compile(struct device *device)
 {
-    struct kernels *kernels = &device->kernels;
-    kernels->started = pthread_create(&kernels->thread, NULL, run_compiler, device) == 0;
-    for (size_t i = 0; !kernels->started && i < KERNEL_COUNT; i++)
-        if (kernels->list[i].state == KERNEL_PENDING)
-            compile(device, i);
+    for (unsigned i = 0; i < device->count; i++)
+        start_compiler(device->members[i]);
 }
 
-int device_await_kernel(struct device *device, enum device_kernel kernel, uint64_t timeout)
+static int await_kernel(struct kernels *kernels, enum device_kernel kernel, uint64_t deadline)
 {
-    struct kernels *kernels = &device->kernels;
-    uint64_t deadline = clock_now() + timeout;
     pthread_mutex_lock(&kernels->lock);
     if (!kernels->list[kernel].awaited) {
         kernels->list[kernel].awaited = true;
@@ -145,14 +149,28 @@ int device_await_kernel(struct device *device, enum device_kernel kernel, uint64
     return state == KERNEL_READY ? 0 : state == KERNEL_PENDING ? -EAGAIN : -EIO;
 }
 
-size_t device_group_limit(const struct device *device, enum device_kernel kernel)
+int device_await_kernel(struct device *device, enum device_kernel kernel, uint64_t timeout)
 {
-    return device->kernels.list[kernel].group_limit;
+    uint64_t deadline = clock_now() + timeout;
+    int status = 0;
+    for (unsigned i = 0; i < device->count && status != -EIO; i++) {
+        int own = await_kernel(&device->members[i]->kernels, kernel, deadline);
+        status = own ? own : status;
+    }
+    return status;
 }
 
-void kernels_release(struct device *device)
+size_t device_group_limit(const struct device *device, enum device_kernel kernel)
 {
-    struct kernels *kernels = &device->kernels;
+    size_t limit = SIZE_MAX;
+    for (unsigned i = 0; i < device->count; i++)
+        limit = min_u64(limit, device->members[i]->kernels.list[kernel].group_limit);
+    return limit;
+}
+
+void kernels_release(struct member *member)
+{
+    struct kernels *kernels = &member->kernels;
     pthread_mutex_lock(&kernels->lock);
     kernels->stop = true;
     pthread_cond_broadcast(&kernels->changed);
@@ -161,19 +179,18 @@ void kernels_release(struct device *device)
         pthread_join(kernels->thread, NULL);
     for (size_t i = 0; i < KERNEL_COUNT; i++)
         if (kernels->list[i].handle)
-            cl_check(device, clReleaseKernel(kernels->list[i].handle), "clReleaseKernel");
+            cl_check(member, clReleaseKernel(kernels->list[i].handle), "clReleaseKernel");
 }
 
 /* In the order of KERNEL_ARGS in common.cl. */
-static cl_int set_arguments(struct device *device, cl_kernel kernel,
+static cl_int set_arguments(struct member *member, cl_kernel kernel,
                             const struct device_launch *launch)
 {
     cl_int status = CL_SUCCESS;
     for (cl_uint i = 0; i <= LAUNCH_SLABS && status == CL_SUCCESS; i++) {
         /* Some drivers refuse a null buffer, so scratch also stands in for unused slabs. */
         uint32_t slab = i < launch->slabs->count ? launch->slabs->slabs[i] : SCRATCH_SLAB;
-        const cl_mem *buffer =
-            slab == SCRATCH_SLAB ? &device->scratch : &BUF_ITEMS(&device->slabs, cl_mem)[slab];
+        const cl_mem *buffer = slab == SCRATCH_SLAB ? &member->scratch : &member->slabs[slab];
         status = clSetKernelArg(kernel, i, sizeof(cl_mem), buffer);
     }
     if (status == CL_SUCCESS)
@@ -183,15 +200,15 @@ static cl_int set_arguments(struct device *device, cl_kernel kernel,
     return status;
 }
 
-bool kernels_enqueue(struct device *device, const struct device_launch *launch, cl_event *event)
+bool kernels_enqueue(struct member *member, const struct device_launch *launch, cl_event *event)
 {
-    cl_kernel kernel = device->kernels.list[launch->kernel].handle;
-    if (!cl_check(device, set_arguments(device, kernel, launch), "clSetKernelArg"))
+    cl_kernel kernel = member->kernels.list[launch->kernel].handle;
+    if (!cl_check(member, set_arguments(member, kernel, launch), "clSetKernelArg"))
         return false;
     size_t items = launch->groups * launch->group_size;
-    device->kernel_launches++;
-    return cl_check(device,
-                    clEnqueueNDRangeKernel(device->commands, kernel, 1, NULL, &items,
+    member->kernel_launches++;
+    return cl_check(member,
+                    clEnqueueNDRangeKernel(member->commands, kernel, 1, NULL, &items,
                                            &launch->group_size, 0, NULL, event),
                     "clEnqueueNDRangeKernel");
 }

@@ -1,167 +1,145 @@
 /* Memory held from the driver: arenas and their slabs, scratch, and pinned host memory. */
-#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "device/internal.h"
-#include "util/size.h"
 
 #define MAX_SLAB_SHIFT 30
+#define SPARE_SLABS 64 /* an arena of odd size leaves the rest of its last slab unused */
 #define PAGE_BYTES (4 * KIB)
-
-#define DRIVER_HEADROOM (256 * MIB) /* left free, for the driver to load kernels into */
-#define FIT_STEP (16 * MIB)
 
 /* Not zeros, so that a read of bytes never written cannot look right by chance. */
 #define FILL_PATTERN 0xa5c3a5c3U
 
-static void release_buffer(struct device *device, cl_mem buffer)
+static void release_buffer(struct member *member, cl_mem buffer)
 {
     if (buffer)
-        cl_check(device, clReleaseMemObject(buffer), "clReleaseMemObject");
-}
-
-static void release_from(struct device *device, struct buf *buffers, size_t first)
-{
-    for (size_t i = first; i < BUF_COUNT(buffers, cl_mem); i++)
-        release_buffer(device, BUF_ITEMS(buffers, cl_mem)[i]);
-    buf_truncate(buffers, first * sizeof(cl_mem));
-}
-
-/* Takes over `buffer` even on failure. */
-static cl_int keep_buffer(struct device *device, struct buf *buffers, cl_mem buffer)
-{
-    if (buf_add(buffers, &buffer, sizeof(cl_mem)))
-        return CL_SUCCESS;
-    release_buffer(device, buffer);
-    return CL_OUT_OF_HOST_MEMORY;
+        cl_check(member, clReleaseMemObject(buffer), "clReleaseMemObject");
 }
 
 /* Allocation is lazy: only a completed fill shows that the memory exists. It also wipes it. */
-static cl_int fill(struct device *device, cl_mem buffer, size_t bytes)
+static cl_int fill(struct member *member, cl_mem buffer, size_t bytes)
 {
     const cl_uint pattern = FILL_PATTERN;
     cl_uint last = 0;
     cl_event filled;
-    cl_int status = clEnqueueFillBuffer(device->commands, buffer, &pattern, sizeof pattern, 0,
+    cl_int status = clEnqueueFillBuffer(member->commands, buffer, &pattern, sizeof pattern, 0,
                                         bytes, 0, NULL, &filled);
     if (status != CL_SUCCESS)
         return status;
     status = clWaitForEvents(1, &filled);
-    cl_check(device, clReleaseEvent(filled), "clReleaseEvent");
+    cl_check(member, clReleaseEvent(filled), "clReleaseEvent");
     if (status == CL_SUCCESS)
-        status = clEnqueueReadBuffer(device->commands, buffer, CL_TRUE, bytes - sizeof last,
+        status = clEnqueueReadBuffer(member->commands, buffer, CL_TRUE, bytes - sizeof last,
                                      sizeof last, &last, 0, NULL, NULL);
     return status == CL_SUCCESS && last != pattern ? CL_MEM_OBJECT_ALLOCATION_FAILURE : status;
 }
 
-static cl_int create_filled(struct device *device, size_t bytes, cl_mem *buffer)
+static cl_int create_filled(struct member *member, size_t bytes, cl_mem *buffer)
 {
     cl_int status;
-    *buffer = clCreateBuffer(device->context, CL_MEM_READ_WRITE, bytes, NULL, &status);
-    return status == CL_SUCCESS ? fill(device, *buffer, bytes) : status;
+    *buffer = clCreateBuffer(member->context, CL_MEM_READ_WRITE, bytes, NULL, &status);
+    return status == CL_SUCCESS ? fill(member, *buffer, bytes) : status;
 }
 
-static cl_int add_slab(struct device *device, cl_mem arena, cl_buffer_region region)
+cl_int memory_init(struct member *member, struct device_sizing sizing)
 {
-    cl_int status;
-    cl_mem slab =
-        clCreateSubBuffer(arena, CL_MEM_READ_WRITE, CL_BUFFER_CREATE_TYPE_REGION, &region, &status);
-    if (status == CL_SUCCESS)
-        status = keep_buffer(device, &device->slabs, slab);
-    return status == CL_SUCCESS ? fill(device, slab, region.size) : status;
+    uint64_t most =
+        min_u64(member->info.largest_allocation, sizing.slab_bytes ? sizing.slab_bytes : GIB);
+    if (sizing.elastic)
+        most = min_u64(most, DEVICE_ELASTIC_ARENA_BYTES);
+    member->slab_shift = MAX_SLAB_SHIFT;
+    while (member->slab_shift > CHUNK_SHIFT && (uint64_t)1 << member->slab_shift > most)
+        member->slab_shift--;
+    member->slab_limit = (member->info.memory >> member->slab_shift) + SPARE_SLABS;
+    member->slabs = calloc(member->slab_limit, sizeof(cl_mem));
+    return member->slabs ? create_filled(member, member->scratch_bytes, &member->scratch)
+                         : CL_OUT_OF_HOST_MEMORY;
 }
 
-/* On failure it leaves slabs past the capacity, since releasing them can be slow. */
-static cl_int add_arena(struct device *device, uint64_t bytes)
+static uint64_t slab_bytes(const struct member *member)
 {
-    uint64_t slab_bytes = (uint64_t)1 << device->slab_shift;
-    cl_int status;
-    cl_mem arena = clCreateBuffer(device->context, CL_MEM_READ_WRITE, bytes, NULL, &status);
-    if (status == CL_SUCCESS)
-        status = keep_buffer(device, &device->arenas, arena);
-    for (uint64_t at = 0; status == CL_SUCCESS && at < bytes; at += slab_bytes)
-        status = add_slab(device, arena, (cl_buffer_region){at, min_u64(slab_bytes, bytes - at)});
-    if (status == CL_SUCCESS)
-        device->capacity += bytes;
-    return status;
+    return (uint64_t)1 << member->slab_shift;
 }
 
-/* Adds arenas up to `bytes`. With `fit`, a refused one is halved, down to FIT_STEP. */
-static cl_int add_arenas(struct device *device, uint64_t bytes, bool fit)
+uint64_t memory_arena_limit(const struct member *member)
 {
-    uint64_t slab_bytes = (uint64_t)1 << device->slab_shift;
-    uint64_t step = round_down(device->info.largest_allocation, slab_bytes);
+    return member->elastic ? slab_bytes(member)
+                           : round_down(member->info.largest_allocation, slab_bytes(member));
+}
+
+/* The first of that many unused slabs in a row; past the table if there are none. */
+static size_t find_slabs(const struct member *member, size_t count)
+{
+    size_t first = 0;
+    for (size_t at = 0; at < member->slab_limit && at < first + count; at++)
+        first = member->slabs[at] ? at + 1 : first;
+    return first + count <= member->slab_limit ? first : member->slab_limit;
+}
+
+static cl_int add_slab(struct member *member, struct arena arena, uint64_t at)
+{
+    cl_buffer_region region = {at, min_u64(slab_bytes(member), arena.bytes - at)};
     cl_int status = CL_SUCCESS;
-    /* Addresses are slab numbers and offsets, so only the last slab may be short. */
-    while (device->capacity < bytes && device->capacity % slab_bytes == 0) {
-        step = min_u64(step, bytes - device->capacity);
-        size_t arenas = BUF_COUNT(&device->arenas, cl_mem),
-               slabs = BUF_COUNT(&device->slabs, cl_mem);
-        status = add_arena(device, step);
-        if (status == CL_SUCCESS)
-            continue;
-        if (!fit)
-            break;
-        release_from(device, &device->slabs, slabs);
-        release_from(device, &device->arenas, arenas);
-        if (step <= FIT_STEP)
-            break;
-        step = round_down(step / 2, step / 2 >= slab_bytes ? slab_bytes : CHUNK_BYTES);
+    cl_mem slab = region.size == arena.bytes
+                      ? arena.buffer
+                      : clCreateSubBuffer(arena.buffer, CL_MEM_READ_WRITE,
+                                          CL_BUFFER_CREATE_TYPE_REGION, &region, &status);
+    if (status != CL_SUCCESS)
+        return status;
+    member->slabs[(arena.offset + at) >> member->slab_shift] = slab;
+    member->slab_count++;
+    return fill(member, slab, region.size);
+}
+
+cl_int memory_add_arena(struct member *member, uint64_t bytes)
+{
+    size_t first = find_slabs(member, div_up(bytes, slab_bytes(member)));
+    if (first == member->slab_limit)
+        return CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    cl_int status;
+    struct arena arena = {clCreateBuffer(member->context, CL_MEM_READ_WRITE, bytes, NULL, &status),
+                          (uint64_t)first << member->slab_shift, bytes};
+    if (status != CL_SUCCESS)
+        return status;
+    if (!BUF_PUSH(&member->arenas, arena)) {
+        member->arenas.failed = false;
+        release_buffer(member, arena.buffer);
+        return CL_OUT_OF_HOST_MEMORY;
+    }
+    for (uint64_t at = 0; status == CL_SUCCESS && at < bytes; at += slab_bytes(member))
+        status = add_slab(member, arena, at);
+    if (status == CL_SUCCESS) {
+        member->capacity += bytes;
+        member->arena_count++;
     }
     return status;
 }
 
-static cl_int add_arenas_that_fit(struct device *device, uint64_t bytes)
+void memory_release_arena(struct member *member, size_t index)
 {
-    cl_int status = add_arenas(device, bytes, true);
-    uint64_t found = device->capacity;
-    if (!found || found == bytes)
-        return status;
-    /* That was all there is: take it again, less the headroom. */
-    release_from(device, &device->slabs, 0);
-    release_from(device, &device->arenas, 0);
-    device->capacity = 0;
-    status = add_arenas(device, round_up(found - min_u64(DRIVER_HEADROOM, found / 2), CHUNK_BYTES),
-                        true);
-    return device->capacity ? CL_SUCCESS : status;
+    struct arena *arenas = BUF_ITEMS(&member->arenas, struct arena), arena = arenas[index];
+    for (uint64_t at = 0; at < arena.bytes; at += slab_bytes(member)) {
+        cl_mem *slab = &member->slabs[(arena.offset + at) >> member->slab_shift];
+        if (*slab != arena.buffer)
+            release_buffer(member, *slab);
+        member->slab_count -= *slab != NULL;
+        *slab = NULL;
+    }
+    release_buffer(member, arena.buffer);
+    poison_remove(&member->poison, device_address_on(arena.offset, member->index), arena.bytes);
+    if (index < member->arena_count) {
+        member->capacity -= arena.bytes;
+        member->arena_count--;
+    }
+    memmove(&arenas[index], &arenas[index + 1], member->arenas.length - (index + 1) * sizeof arena);
+    buf_truncate(&member->arenas, member->arenas.length - sizeof arena);
 }
 
-int device_commit(struct device *device, struct device_sizing sizing, struct error *error)
+void memory_release_arenas(struct member *member, size_t first)
 {
-    const struct device_info *info = &device->info;
-    uint64_t scratch_bytes = MOVE_BYTES + DEVICE_SCRATCH_BYTES + sizing.extra_scratch;
-    uint64_t room = info->memory, unused;
-    if (free_memory(device, &unused))
-        room = min_u64(room, sub_or_zero(unused, DRIVER_HEADROOM));
-    uint64_t most = round_down(sub_or_zero(room, scratch_bytes), CHUNK_BYTES);
-    if (!most || (sizing.bytes > most && !sizing.fit))
-        return error_set(error, -ENOSPC,
-                         "%s does not fit on %s, which has room for %s: give a smaller size, or "
-                         "--fit to take what there is",
-                         size_format(sizing.bytes).text, info->name, size_format(most).text);
-
-    uint64_t slab_limit =
-        min_u64(info->largest_allocation, sizing.slab_bytes ? sizing.slab_bytes : GIB);
-    device->slab_shift = MAX_SLAB_SHIFT;
-    while (device->slab_shift > CHUNK_SHIFT && (uint64_t)1 << device->slab_shift > slab_limit)
-        device->slab_shift--;
-
-    device->scratch_bytes = scratch_bytes;
-    cl_int status = create_filled(device, scratch_bytes, &device->scratch);
-    if (status == CL_SUCCESS)
-        status = sizing.fit ? add_arenas_that_fit(device, min_u64(sizing.bytes, most))
-                            : add_arenas(device, sizing.bytes, false);
-    if (status != CL_SUCCESS)
-        return error_set(error, -ENOSPC,
-                         "%s has not got %s free (%s): close what else uses it, give a smaller "
-                         "size, or --fit to take what there is",
-                         info->name, size_format(sizing.bytes).text, cl_status_name(status));
-    return 0;
-}
-
-uint64_t device_capacity(const struct device *device)
-{
-    return device->capacity;
+    for (size_t count = BUF_COUNT(&member->arenas, struct arena); count > first; count--)
+        memory_release_arena(member, count - 1);
 }
 
 uint64_t device_scratch(const struct device *device)
@@ -172,39 +150,40 @@ uint64_t device_scratch(const struct device *device)
 
 uint32_t device_scratch_offset(const struct device *device, uint64_t address)
 {
-    size_t offset;
-    memory_buffer(device, address, &offset);
-    return (uint32_t)offset;
+    (void)device;
+    return (uint32_t)address_offset(address);
 }
 
-static uint64_t slab_offset(const struct device *device, uint64_t address)
+/* Within its buffer. */
+static uint64_t buffer_offset(const struct member *member, uint64_t address)
 {
-    return address & (((uint64_t)1 << device->slab_shift) - 1);
+    return address >= SCRATCH_ADDRESS ? address_offset(address)
+                                      : address & (slab_bytes(member) - 1);
 }
 
-cl_mem memory_buffer(const struct device *device, uint64_t address, size_t *offset)
+static uint32_t slab_of(const struct member *member, uint64_t address)
 {
-    if (address >= SCRATCH_ADDRESS) {
-        *offset = address - SCRATCH_ADDRESS;
-        return device->scratch;
-    }
-    *offset = slab_offset(device, address);
-    return BUF_ITEMS(&device->slabs, cl_mem)[address >> device->slab_shift];
+    return address >= SCRATCH_ADDRESS ? SCRATCH_SLAB
+                                      : (uint32_t)(address_offset(address) >> member->slab_shift);
 }
 
-uint64_t memory_span(const struct device *device, uint64_t address)
+cl_mem memory_buffer(const struct member *member, uint64_t address, size_t *offset)
 {
-    if (address >= SCRATCH_ADDRESS)
-        return SCRATCH_ADDRESS + device->scratch_bytes - address;
-    return ((uint64_t)1 << device->slab_shift) - slab_offset(device, address);
+    *offset = buffer_offset(member, address);
+    return address >= SCRATCH_ADDRESS ? member->scratch : member->slabs[slab_of(member, address)];
 }
 
-int device_locate(const struct device *device, struct slab_set *set, uint64_t address,
+uint64_t memory_span(const struct member *member, uint64_t address)
+{
+    return (address >= SCRATCH_ADDRESS ? member->scratch_bytes : slab_bytes(member)) -
+           buffer_offset(member, address);
+}
+
+int memory_locate(const struct member *member, struct slab_set *set, uint64_t address,
                   uint32_t *offset)
 {
-    bool scratch = address >= SCRATCH_ADDRESS;
-    uint32_t slab = scratch ? SCRATCH_SLAB : (uint32_t)(address >> device->slab_shift);
-    *offset = (uint32_t)(scratch ? address - SCRATCH_ADDRESS : slab_offset(device, address));
+    uint32_t slab = slab_of(member, address);
+    *offset = (uint32_t)buffer_offset(member, address);
     for (uint32_t i = set->count; i-- > 0;)
         if (set->slabs[i] == slab)
             return (int)i;
@@ -214,44 +193,56 @@ int device_locate(const struct device *device, struct slab_set *set, uint64_t ad
     return (int)set->count++;
 }
 
-static void unpin(struct device *device, struct pinned pinned)
+int device_locate(const struct device *device, struct slab_set *set, uint64_t address,
+                  uint32_t *offset)
+{
+    if (device_member_of(address) != set->member)
+        return -1;
+    return memory_locate(member_at(device, address), set, address, offset);
+}
+
+static void unpin(struct member *member, struct pinned pinned)
 {
     if (pinned.memory) {
         cl_check(
-            device,
-            clEnqueueUnmapMemObject(device->commands, pinned.buffer, pinned.memory, 0, NULL, NULL),
+            member,
+            clEnqueueUnmapMemObject(member->commands, pinned.buffer, pinned.memory, 0, NULL, NULL),
             "clEnqueueUnmapMemObject");
-        cl_check(device, clFinish(device->commands), "clFinish");
+        cl_check(member, clFinish(member->commands), "clFinish");
     }
-    release_buffer(device, pinned.buffer);
+    release_buffer(member, pinned.buffer);
 }
 
-void *device_pin(struct device *device, size_t bytes)
+void *memory_pin(struct member *member, size_t bytes)
 {
     cl_int status;
     struct pinned pinned = {0};
     bytes += PAGE_BYTES;
-    pinned.buffer = clCreateBuffer(device->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR,
+    pinned.buffer = clCreateBuffer(member->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR,
                                    bytes, NULL, &status);
     if (status == CL_SUCCESS)
         pinned.memory =
-            clEnqueueMapBuffer(device->commands, pinned.buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE,
+            clEnqueueMapBuffer(member->commands, pinned.buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE,
                                0, bytes, 0, NULL, NULL, &status);
-    if (status != CL_SUCCESS || !BUF_PUSH(&device->pinned, pinned)) {
-        unpin(device, pinned);
+    if (status != CL_SUCCESS || !BUF_PUSH(&member->pinned, pinned)) {
+        unpin(member, pinned);
         return NULL;
     }
     return (char *)pinned.memory + (-(uintptr_t)pinned.memory % PAGE_BYTES);
 }
 
-void memory_release(struct device *device)
+void *device_pin(struct device *device, size_t bytes)
 {
-    for (size_t i = 0; i < BUF_COUNT(&device->pinned, struct pinned); i++)
-        unpin(device, BUF_ITEMS(&device->pinned, struct pinned)[i]);
-    release_from(device, &device->slabs, 0);
-    release_from(device, &device->arenas, 0);
-    release_buffer(device, device->scratch);
-    buf_free(&device->pinned);
-    buf_free(&device->slabs);
-    buf_free(&device->arenas);
+    return memory_pin(device->members[0], bytes);
+}
+
+void memory_release(struct member *member)
+{
+    for (size_t i = 0; i < BUF_COUNT(&member->pinned, struct pinned); i++)
+        unpin(member, BUF_ITEMS(&member->pinned, struct pinned)[i]);
+    memory_release_arenas(member, 0);
+    release_buffer(member, member->scratch);
+    buf_free(&member->pinned);
+    free(member->slabs);
+    buf_free(&member->arenas);
 }

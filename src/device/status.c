@@ -37,11 +37,11 @@ const char *cl_status_name(cl_int status)
     }
 }
 
-bool cl_check(struct device *device, cl_int status, const char *call)
+bool cl_check(struct member *member, cl_int status, const char *call)
 {
     if (status == CL_SUCCESS)
         return true;
-    uint64_t count = ++device->errors;
+    uint64_t count = ++member->errors;
     if (count <= LOGGED_FAILURES)
         log_error("%s failed with %s (%d)%s", call, cl_status_name(status), status,
                   count == LOGGED_FAILURES ? "; further failures are only counted" : "");

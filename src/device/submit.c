@@ -10,98 +10,98 @@
 #define MOVE_WORTHWHILE 4
 #define MOVE_GROUP_SIZE 64
 
-static bool enqueue_write(struct device *device, uint64_t address, const void *host, size_t length,
+static bool enqueue_write(struct member *member, uint64_t address, const void *host, size_t length,
                           cl_event *event)
 {
     size_t offset;
-    cl_mem buffer = memory_buffer(device, address, &offset);
-    device->bytes_to_device += length;
-    return cl_check(device,
-                    clEnqueueWriteBuffer(device->commands, buffer, CL_FALSE, offset, length, host,
+    cl_mem buffer = memory_buffer(member, address, &offset);
+    member->bytes_to_device += length;
+    return cl_check(member,
+                    clEnqueueWriteBuffer(member->commands, buffer, CL_FALSE, offset, length, host,
                                          0, NULL, event),
                     "clEnqueueWriteBuffer");
 }
 
-static bool enqueue_read(struct device *device, uint64_t address, void *host, size_t length,
+static bool enqueue_read(struct member *member, uint64_t address, void *host, size_t length,
                          cl_event *event)
 {
     size_t offset;
-    cl_mem buffer = memory_buffer(device, address, &offset);
-    device->bytes_from_device += length;
-    return cl_check(device,
-                    clEnqueueReadBuffer(device->commands, buffer, CL_FALSE, offset, length, host, 0,
+    cl_mem buffer = memory_buffer(member, address, &offset);
+    member->bytes_from_device += length;
+    return cl_check(member,
+                    clEnqueueReadBuffer(member->commands, buffer, CL_FALSE, offset, length, host, 0,
                                         NULL, event),
                     "clEnqueueReadBuffer");
 }
 
-static bool enqueue_zero(struct device *device, uint64_t address, size_t length, cl_event *event)
+static bool enqueue_zero(struct member *member, uint64_t address, size_t length, cl_event *event)
 {
     static const cl_uchar zero = 0;
     size_t offset;
-    cl_mem buffer = memory_buffer(device, address, &offset);
-    return cl_check(device,
-                    clEnqueueFillBuffer(device->commands, buffer, &zero, sizeof zero, offset,
+    cl_mem buffer = memory_buffer(member, address, &offset);
+    return cl_check(member,
+                    clEnqueueFillBuffer(member->commands, buffer, &zero, sizeof zero, offset,
                                         length, 0, NULL, event),
                     "clEnqueueFillBuffer");
 }
 
-static bool enqueue_copy(struct device *device, uint64_t address, uint64_t source, size_t length,
+static bool enqueue_copy(struct member *member, uint64_t address, uint64_t source, size_t length,
                          cl_event *event)
 {
     size_t to_offset, from_offset;
-    cl_mem to = memory_buffer(device, address, &to_offset);
-    cl_mem from = memory_buffer(device, source, &from_offset);
-    return cl_check(device,
-                    clEnqueueCopyBuffer(device->commands, from, to, from_offset, to_offset, length,
+    cl_mem to = memory_buffer(member, address, &to_offset);
+    cl_mem from = memory_buffer(member, source, &from_offset);
+    return cl_check(member,
+                    clEnqueueCopyBuffer(member->commands, from, to, from_offset, to_offset, length,
                                         0, NULL, event),
                     "clEnqueueCopyBuffer");
 }
 
 /* Whether `next` carries on where the `length` bytes that start with `first` end. */
-static bool continues(const struct device *device, const struct op *first, uint64_t length,
+static bool continues(const struct member *member, const struct op *first, uint64_t length,
                       const struct op *next)
 {
     uint64_t total = length + next->length;
     if (next->kind != first->kind || first->kind == OP_LAUNCH ||
-        next->address != first->address + length || total > memory_span(device, first->address))
+        next->address != first->address + length || total > memory_span(member, first->address))
         return false;
     if (first->kind == OP_COPY)
         return next->source == first->source + length &&
-               total <= memory_span(device, first->source) &&
+               total <= memory_span(member, first->source) &&
                !ranges_overlap(first->address, total, first->source, total);
     return first->kind == OP_ZERO ||
            (next->host == first->host + length && !next->merge_end == !first->merge_end);
 }
 
 /* One command for the first operation and all that continue it. */
-static uint32_t submit_run(struct device *device, uint64_t first, uint64_t end)
+static uint32_t submit_run(struct member *member, uint64_t first, uint64_t end)
 {
-    struct op *op = queue_op(device, first);
+    struct op *op = queue_op(member, first);
     uint64_t length = op->length;
     uint32_t count = 1;
-    while (first + count < end && continues(device, op, length, queue_op(device, first + count)))
-        length += queue_op(device, first + count++)->length;
+    while (first + count < end && continues(member, op, length, queue_op(member, first + count)))
+        length += queue_op(member, first + count++)->length;
 
     bool accepted = false;
     switch (op->kind) {
     case OP_WRITE:
         trace_count(count > 1 ? TRACE_DEVICE_WRITE_MERGED : TRACE_DEVICE_WRITE, length);
-        accepted = enqueue_write(device, op->address, op->host, length, op->events);
+        accepted = enqueue_write(member, op->address, op->host, length, op->events);
         break;
     case OP_READ:
         trace_count(TRACE_DEVICE_READ, length);
-        accepted = enqueue_read(device, op->address, op->host, length, op->events);
+        accepted = enqueue_read(member, op->address, op->host, length, op->events);
         break;
     case OP_ZERO:
         trace_count(TRACE_DEVICE_ZERO, length);
-        accepted = enqueue_zero(device, op->address, length, op->events);
+        accepted = enqueue_zero(member, op->address, length, op->events);
         break;
     case OP_COPY:
         trace_count(TRACE_DEVICE_COPY, length);
-        accepted = enqueue_copy(device, op->address, op->source, length, op->events);
+        accepted = enqueue_copy(member, op->address, op->source, length, op->events);
         break;
     case OP_LAUNCH:
-        accepted = kernels_enqueue(device, op->launch, op->events);
+        accepted = kernels_enqueue(member, op->launch, op->events);
         break;
     case OP_UNPACK: /* see submit_unpack() */
         break;
@@ -130,18 +130,18 @@ static bool can_move(const struct op *op, bool to_slabs)
 }
 
 /* The pieces of a scatter are written in no order. */
-static bool overlaps_earlier(struct device *device, uint64_t first, uint64_t position)
+static bool overlaps_earlier(struct member *member, uint64_t first, uint64_t position)
 {
-    const struct op *op = queue_op(device, position);
+    const struct op *op = queue_op(member, position);
     for (; first < position; first++) {
-        const struct op *earlier = queue_op(device, first);
+        const struct op *earlier = queue_op(member, first);
         if (ranges_overlap(op->address, op->length, earlier->address, earlier->length))
             return true;
     }
     return false;
 }
 
-static bool add_piece(struct device *device, struct move *move, const struct op *op)
+static bool add_piece(struct member *member, struct move *move, const struct op *op)
 {
     struct move_piece piece = {.scratch = MOVE_ZEROS};
     if (op->kind != OP_ZERO) {
@@ -154,7 +154,7 @@ static bool add_piece(struct device *device, struct move *move, const struct op 
         piece.scratch = (uint32_t)at;
         move->source = source;
     }
-    int slab = device_locate(device, &move->slabs, op->address, &piece.offset);
+    int slab = memory_locate(member, &move->slabs, op->address, &piece.offset);
     if (slab < 0)
         return false;
     piece.slab_length = (uint32_t)slab << 24 | op->length;
@@ -164,22 +164,22 @@ static bool add_piece(struct device *device, struct move *move, const struct op 
     return true;
 }
 
-static void plan_move(struct device *device, struct move *move, uint64_t first, uint64_t end)
+static void plan_move(struct member *member, struct move *move, uint64_t first, uint64_t end)
 {
-    bool to_slabs = queue_op(device, first)->kind != OP_READ;
+    bool to_slabs = queue_op(member, first)->kind != OP_READ;
     move->params.to_slabs = to_slabs;
     const struct op *before = NULL;
     for (uint64_t position = first; position < min_u64(end, first + MOVE_PIECES); position++) {
-        const struct op *op = queue_op(device, position);
-        if (!can_move(op, to_slabs) || (to_slabs && overlaps_earlier(device, first, position)) ||
-            !add_piece(device, move, op))
+        const struct op *op = queue_op(member, position);
+        if (!can_move(op, to_slabs) || (to_slabs && overlaps_earlier(member, first, position)) ||
+            !add_piece(member, move, op))
             break;
-        move->runs += !before || !continues(device, before, before->length, op);
+        move->runs += !before || !continues(member, before, before->length, op);
         before = op;
     }
 }
 
-static bool launch_move(struct device *device, const struct move *move, cl_event *event)
+static bool launch_move(struct member *member, const struct move *move, cl_event *event)
 {
     struct device_launch launch = {
         .kernel = KERNEL_MOVE,
@@ -187,18 +187,18 @@ static bool launch_move(struct device *device, const struct move *move, cl_event
         .params = &move->params,
         .params_bytes = sizeof move->params,
         .groups = move->count,
-        .group_size = min_u64(MOVE_GROUP_SIZE, device_group_limit(device, KERNEL_MOVE)),
+        .group_size = min_u64(MOVE_GROUP_SIZE, member->kernels.list[KERNEL_MOVE].group_limit),
     };
-    return kernels_enqueue(device, &launch, event);
+    return kernels_enqueue(member, &launch, event);
 }
 
-static uint32_t submit_scatter(struct device *device, const struct move *move, uint64_t first)
+static uint32_t submit_scatter(struct member *member, const struct move *move, uint64_t first)
 {
-    struct op *op = queue_op(device, first);
+    struct op *op = queue_op(member, first);
     trace_count(TRACE_DEVICE_SCATTER, move->bytes);
-    op->refused = (move->bytes && !enqueue_write(device, SCRATCH_ADDRESS, move->source, move->bytes,
+    op->refused = (move->bytes && !enqueue_write(member, SCRATCH_ADDRESS, move->source, move->bytes,
                                                  &op->events[0])) ||
-                  !launch_move(device, move, &op->events[1]);
+                  !launch_move(member, move, &op->events[1]);
     return op->batch_ops = move->count;
 }
 
@@ -213,55 +213,55 @@ static void *free_slot(struct queue *queue, uint64_t **until)
     return NULL;
 }
 
-static uint32_t submit_gather(struct device *device, const struct move *move, uint64_t first)
+static uint32_t submit_gather(struct member *member, const struct move *move, uint64_t first)
 {
     uint64_t *until;
-    char *landing = free_slot(&device->queue, &until);
+    char *landing = free_slot(&member->queue, &until);
     if (!landing)
         return 0;
     *until = first + move->count;
     for (uint32_t i = 0; i < move->count; i++)
-        queue_op(device, first + i)->gathered = landing + move->params.pieces[i].scratch;
+        queue_op(member, first + i)->gathered = landing + move->params.pieces[i].scratch;
 
-    struct op *op = queue_op(device, first);
+    struct op *op = queue_op(member, first);
     trace_count(TRACE_DEVICE_GATHER, move->bytes);
-    op->refused = !launch_move(device, move, &op->events[0]) ||
-                  !enqueue_read(device, SCRATCH_ADDRESS, landing, move->bytes, &op->events[1]);
+    op->refused = !launch_move(member, move, &op->events[0]) ||
+                  !enqueue_read(member, SCRATCH_ADDRESS, landing, move->bytes, &op->events[1]);
     return op->batch_ops = move->count;
 }
 
 /* Copies between the slabs and scratch need no transfer: just the kernel. */
-static void plan_copies(struct device *device, struct move *move, uint64_t first, uint64_t end)
+static void plan_copies(struct member *member, struct move *move, uint64_t first, uint64_t end)
 {
-    bool to_slabs = queue_op(device, first)->address < SCRATCH_ADDRESS;
+    bool to_slabs = queue_op(member, first)->address < SCRATCH_ADDRESS;
     move->params.to_slabs = to_slabs;
     for (uint64_t position = first; position < min_u64(end, first + MOVE_PIECES); position++) {
-        const struct op *op = queue_op(device, position);
+        const struct op *op = queue_op(member, position);
         uint64_t place = to_slabs ? op->address : op->source;
         uint64_t scratch = to_slabs ? op->source : op->address;
         if (op->kind != OP_COPY || op->length > CHUNK_BYTES || place >= SCRATCH_ADDRESS ||
-            scratch < SCRATCH_ADDRESS || overlaps_earlier(device, first, position))
+            scratch < SCRATCH_ADDRESS || overlaps_earlier(member, first, position))
             break;
         struct move_piece *piece = &move->params.pieces[move->count];
-        int slab = device_locate(device, &move->slabs, place, &piece->offset);
+        int slab = memory_locate(member, &move->slabs, place, &piece->offset);
         if (slab < 0)
             break;
-        piece->scratch = device_scratch_offset(device, scratch);
+        piece->scratch = (uint32_t)address_offset(scratch);
         piece->slab_length = (uint32_t)slab << 24 | op->length;
         move->bytes += op->length;
         move->runs = ++move->count;
     }
 }
 
-static uint32_t submit_copies(struct device *device, const struct move *move, uint64_t first)
+static uint32_t submit_copies(struct member *member, const struct move *move, uint64_t first)
 {
-    struct op *op = queue_op(device, first);
+    struct op *op = queue_op(member, first);
     trace_count(TRACE_DEVICE_COPY, move->bytes);
-    op->refused = !launch_move(device, move, op->events);
+    op->refused = !launch_move(member, move, op->events);
     return op->batch_ops = move->count;
 }
 
-static bool add_task(struct device *device, struct slab_set *slabs, const struct op *op,
+static bool add_task(struct member *member, struct slab_set *slabs, const struct op *op,
                      struct unpack_task *task)
 {
     struct device_blob blob = op->blob;
@@ -269,26 +269,26 @@ static bool add_task(struct device *device, struct slab_set *slabs, const struct
                                  .tail_bytes = blob.tail_bytes,
                                  .length = op->length,
                                  .failed = 1};
-    int to = device_locate(device, slabs, op->address, &task->to);
-    int head = device_locate(device, slabs, blob.head, &task->head);
-    int tail = blob.tail_bytes ? device_locate(device, slabs, blob.tail, &task->tail) : head;
+    int to = memory_locate(member, slabs, op->address, &task->to);
+    int head = memory_locate(member, slabs, blob.head, &task->head);
+    int tail = blob.tail_bytes ? memory_locate(member, slabs, blob.tail, &task->tail) : head;
     task->slabs = (uint32_t)head | (uint32_t)tail << 8 | (uint32_t)to << 16;
     return to >= 0 && head >= 0 && tail >= 0;
 }
 
 /* The tasks go to the device, and come back saying which failed. Their destinations ascend. */
-static uint32_t submit_unpack(struct device *device, uint64_t first, uint64_t end)
+static uint32_t submit_unpack(struct member *member, uint64_t first, uint64_t end)
 {
     uint64_t *until, bytes = 0, free_from = 0;
-    struct unpack_task *tasks = free_slot(&device->queue, &until);
+    struct unpack_task *tasks = free_slot(&member->queue, &until);
     if (!tasks)
         return 0;
-    struct slab_set slabs = {0};
+    struct slab_set slabs = {.member = member->index};
     uint32_t count = 0;
     for (; count < min_u64(end - first, UNPACK_TASKS); count++) {
-        struct op *op = queue_op(device, first + count);
+        struct op *op = queue_op(member, first + count);
         if (op->kind != OP_UNPACK || op->address < free_from ||
-            !add_task(device, &slabs, op, &tasks[count]))
+            !add_task(member, &slabs, op, &tasks[count]))
             break;
         op->task = &tasks[count];
         free_from = op->address + op->length;
@@ -299,27 +299,27 @@ static uint32_t submit_unpack(struct device *device, uint64_t first, uint64_t en
     struct unpack_params params = {.task_count = count};
     struct device_launch launch = {KERNEL_LZ4_UNPACK, &slabs, &params, sizeof params, count,
                                    LZ4_GROUP_SIZE,    0};
-    struct op *op = queue_op(device, first);
+    struct op *op = queue_op(member, first);
     size_t table = count * sizeof *tasks;
     trace_count(TRACE_DEVICE_UNPACK, bytes);
-    op->refused = !enqueue_write(device, SCRATCH_ADDRESS, tasks, table, &op->events[0]) ||
-                  !kernels_enqueue(device, &launch, &op->events[1]) ||
-                  !enqueue_read(device, SCRATCH_ADDRESS, tasks, table, &op->events[2]);
+    op->refused = !enqueue_write(member, SCRATCH_ADDRESS, tasks, table, &op->events[0]) ||
+                  !kernels_enqueue(member, &launch, &op->events[1]) ||
+                  !enqueue_read(member, SCRATCH_ADDRESS, tasks, table, &op->events[2]);
     return op->batch_ops = count;
 }
 
-uint32_t submit_batch(struct device *device, uint64_t first, uint64_t end)
+uint32_t submit_batch(struct member *member, uint64_t first, uint64_t end)
 {
-    enum op_kind kind = queue_op(device, first)->kind;
+    enum op_kind kind = queue_op(member, first)->kind;
     if (kind == OP_UNPACK)
-        return submit_unpack(device, first, end);
-    if (end - first < MOVE_WORTHWHILE || device->kernels.list[KERNEL_MOVE].state != KERNEL_READY)
-        return submit_run(device, first, end);
-    struct move move = {0};
-    (kind == OP_COPY ? plan_copies : plan_move)(device, &move, first, end);
+        return submit_unpack(member, first, end);
+    if (end - first < MOVE_WORTHWHILE || member->kernels.list[KERNEL_MOVE].state != KERNEL_READY)
+        return submit_run(member, first, end);
+    struct move move = {.slabs.member = member->index};
+    (kind == OP_COPY ? plan_copies : plan_move)(member, &move, first, end);
     if (move.runs < MOVE_WORTHWHILE)
-        return submit_run(device, first, end);
+        return submit_run(member, first, end);
     if (kind == OP_COPY)
-        return submit_copies(device, &move, first);
-    return (move.params.to_slabs ? submit_scatter : submit_gather)(device, &move, first);
+        return submit_copies(member, &move, first);
+    return (move.params.to_slabs ? submit_scatter : submit_gather)(member, &move, first);
 }

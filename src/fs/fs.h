@@ -70,6 +70,9 @@ struct fs_usage {
 /* May wait some milliseconds, for the memory of files deleted just before. */
 struct fs_usage fs_usage(struct fs *fs);
 
+/* See store_resize(). */
+int fs_resize(struct fs *fs, uint64_t bytes, struct error *error);
+
 /* Compares maps, counts, the allocator and link counts. Adds a line to `problems` for each fault.
  */
 int fs_check(struct fs *fs, struct buf *problems);

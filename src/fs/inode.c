@@ -201,7 +201,7 @@ struct fs *fs_create(struct device *device, const struct fs_config *config)
 
     fs->store = store_create(device, &fs->budget, config->features);
     if (fs->store &&
-        !store_set_limit(fs->store, sub_or_zero(device_capacity(device), config->spare_bytes)))
+        !store_set_limit(fs->store, sub_or_zero(device_sizing(device).bytes, config->spare_bytes)))
         fs->root = inode_create(fs, S_IFDIR);
     if (!fs->root) {
         fs_destroy(fs);
@@ -245,4 +245,10 @@ struct fs_usage fs_usage(struct fs *fs)
     if (!usage.max_inodes)
         usage.max_inodes = max_u64(usage.inodes, fs->budget.limit / TYPICAL_INODE_BYTES);
     return usage;
+}
+
+int fs_resize(struct fs *fs, uint64_t bytes, struct error *error)
+{
+    room_settle(fs);
+    return store_resize(fs->store, bytes, fs->config.spare_bytes, error);
 }

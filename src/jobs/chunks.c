@@ -27,7 +27,8 @@ static void print_extent(struct document *document, const struct extent *extent)
     if (extent->packed_bytes)
         document_number(document, "packed_bytes", extent->packed_bytes);
     if (!extent->hole && extent->kind != STORE_ZERO) {
-        document_number(document, "address", extent->address);
+        document_number(document, "device", device_member_of(extent->address));
+        document_number(document, "address", device_address_on(extent->address, 0));
         document_bool(document, "shared", extent->shared);
         document_bool(document, "reserved", extent->reserved);
     }

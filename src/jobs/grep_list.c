@@ -49,6 +49,7 @@ static void plan_batch(struct lister *lister, struct lane *lane, struct batch *b
 static int list_in_lane(struct lister *lister, struct lane *lane)
 {
     struct batch batch = {0};
+    lane->follows = true;
     plan_batch(lister, lane, &batch);
     size_t bytes = batch.line_count * sizeof(struct grep_line);
     struct grep_params params = scan_send(lister->scan, lane, batch.tile_count, bytes);

@@ -57,32 +57,55 @@ struct grep_params scan_send(const struct scan *scan, struct lane *lane, uint32_
     };
 }
 
+struct launches {
+    struct grep_params params;
+    struct device_launch bodies, heads;
+};
+
+/* To the kernels a share is a window of its own: its first head is entered by a guess. */
+static void queue_share(const struct scan *scan, const struct window_share *share, uint32_t first,
+                        bool with_bodies, struct launches *launches)
+{
+    struct lane *lane = scan->window.lane;
+    uint32_t count = share->end_tile - first;
+    size_t bytes = count * sizeof(struct grep_summary);
+    if (lane->tiles[first].note == GREP_NOTE_AUTO)
+        lane->tiles[first].note = GREP_PASSED;
+    lane_turn_to(lane, share->slabs.member);
+    launches->params = scan_send(scan, lane, share->end_tile, bytes);
+    launches->params.job.tiles += first * (uint32_t)sizeof(struct tile);
+    launches->params.job.tile_count = count;
+    launches->heads = (struct device_launch){
+        .kernel = scan_kernels(scan).heads,
+        .slabs = &share->slabs,
+        .params = &launches->params,
+        .params_bytes = sizeof launches->params,
+        .groups = div_up(count, HEADS_GROUP_SIZE),
+        .group_size = HEADS_GROUP_SIZE,
+        .local_bytes = automaton_local_bytes(scan->settings.automaton),
+    };
+    size_t limit = device_group_limit(lane->device, scan_kernels(scan).bodies);
+    size_t group_tiles = clamp_u64(limit / GREP_RANGES, 1, GREP_GROUP_TILES);
+    launches->bodies = launches->heads;
+    launches->bodies.kernel = scan_kernels(scan).bodies;
+    launches->bodies.groups = div_up(count, group_tiles);
+    launches->bodies.group_size = group_tiles * GREP_RANGES;
+
+    if (with_bodies)
+        lane_launch(lane, &launches->bodies);
+    lane_launch(lane, &launches->heads);
+    lane_fetch_to(lane, first * sizeof(struct grep_summary), bytes);
+}
+
 /* Leaves a summary of each tile in the lane's output. The bodies need doing only once. */
 static int summarize(const struct scan *scan, struct lane *lane, bool with_bodies)
 {
     const struct window *window = &scan->window;
-    size_t bytes = window->tile_count * sizeof(struct grep_summary);
-    struct grep_params params = scan_send(scan, lane, window->tile_count, bytes);
-    struct device_launch heads = {
-        .kernel = scan_kernels(scan).heads,
-        .slabs = &window->slabs,
-        .params = &params,
-        .params_bytes = sizeof params,
-        .groups = div_up(window->tile_count, HEADS_GROUP_SIZE),
-        .group_size = HEADS_GROUP_SIZE,
-        .local_bytes = automaton_local_bytes(scan->settings.automaton),
-    };
-    size_t limit = device_group_limit(window->job->device, scan_kernels(scan).bodies);
-    size_t group_tiles = clamp_u64(limit / GREP_RANGES, 1, GREP_GROUP_TILES);
-    struct device_launch bodies = heads;
-    bodies.kernel = scan_kernels(scan).bodies;
-    bodies.groups = div_up(window->tile_count, group_tiles);
-    bodies.group_size = group_tiles * GREP_RANGES;
-
-    if (with_bodies)
-        lane_launch(lane, &bodies);
-    lane_launch(lane, &heads);
-    return lane_collect(lane, bytes);
+    struct launches launches[DEVICE_MEMBERS];
+    for (uint32_t i = 0, first = 0; i < window->share_count; first = window->shares[i++].end_tile)
+        if (first < window->shares[i].end_tile)
+            queue_share(scan, &window->shares[i], first, with_bodies, &launches[i]);
+    return lane_wait(lane);
 }
 
 static uint32_t first_state(const struct scan *scan, const struct window_part *part)
@@ -265,6 +288,7 @@ static int read_in_lane(struct scan *scan, struct lane *lane)
 {
     struct window *window = &scan->window;
     uint64_t pace = lanes_pace(window->job->lanes, scan_kernels(scan).bodies);
+    lane->follows = window->spreads = true;
     int status = window_fill(window, lane, pace, GREP_NOTE_AUTO);
     if (!status && window->tile_count)
         status = run_kernels(scan, lane);

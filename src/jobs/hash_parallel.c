@@ -1,6 +1,7 @@
 /*
  * Runs a hasher over windows of files. Two rounds take turns in the halves of a lane, so that the
- * host chains the sums of one while the device makes and sends those of the next.
+ * host chains the sums of one while the device makes and sends those of the next. In a pool,
+ * each runs on the member that has its chunks.
  */
 #include <errno.h>
 
@@ -77,7 +78,6 @@ static int fill_window(struct parallel *parallel, struct round *round)
     return status;
 }
 
-/* These are ahead of the kernel in the queue, so waiting for that waits for them. */
 static int queue_endings(struct parallel *parallel, struct round *round)
 {
     size_t count = window_part_count(&round->window);
@@ -191,6 +191,8 @@ static void absorb_round(struct parallel *parallel, struct round *round)
 static int end_round(struct parallel *parallel, struct round *round, int status)
 {
     int outcome = lane_wait(round->lane);
+    for (size_t i = 0; i < BUF_COUNT(&round->endings, struct ending); i++)
+        device_wait(parallel->job->device, &BUF_ITEMS(&round->endings, struct ending)[i].wait);
     if (round->window.tile_count)
         trace_timed(TRACE_JOB_LAUNCH, round->window.bytes, round->started);
     if (!status && !outcome)
@@ -203,6 +205,7 @@ static int take_turn(struct parallel *parallel, struct lane *lane)
 {
     struct lane halves[2];
     lane_halve(lane, halves);
+    halves[0].follows = halves[1].follows = true;
     struct round *ahead = &parallel->rounds[0], *behind = &parallel->rounds[1];
     ahead->lane = &halves[0];
     behind->lane = &halves[1];

@@ -164,6 +164,7 @@ static int run_round(struct serial *serial, struct lane *lane)
     uint64_t room = serial->unpacking ? min_u64(pace, lane->landing_bytes) : pace;
     uint64_t chunks = clamp_u64(room / CHUNK_BYTES / serial->flight_count, 1, SLICE_CHUNKS);
     struct round round = {.lane = lane};
+    lane->follows = true;
     while (round.slice_count < serial->flight_count && round.bytes < pace)
         add_slice(serial, &round, chunks);
     serial->unpacking = lane->landed;

@@ -170,6 +170,8 @@ void lane_give(struct job *job, struct lane *lane)
     if (lane->landed) /* for a round that was given up */
         lane_wait(lane);
     lane_unpin(job, lane);
+    lane_turn_to(lane, 0);
+    lane->follows = false;
     pthread_mutex_lock(&job->lanes->lock);
     lane->taken = false;
     pthread_cond_broadcast(&job->lanes->changed);
@@ -194,6 +196,14 @@ void lane_halve(struct lane *lane, struct lane halves[2])
         };
 }
 
+void lane_turn_to(struct lane *lane, unsigned member)
+{
+    uint64_t *places[] = {&lane->tiles_at, &lane->output_at, &lane->input_at, &lane->landing_at};
+    for (size_t i = 0; i < ARRAY_LEN(places); i++)
+        *places[i] = device_address_on(*places[i], member);
+    lane->member = member;
+}
+
 struct job_params lane_params(const struct lane *lane, uint32_t tile_count, size_t output_bytes)
 {
     return (struct job_params){
@@ -208,7 +218,10 @@ struct job_params lane_params(const struct lane *lane, uint32_t tile_count, size
 void lane_send_input(struct lane *lane, const struct job *job, const void *data, size_t length)
 {
     if (lane->input_job != job->id)
+        lane->input_members = 0;
+    if (!(lane->input_members >> lane->member & 1))
         device_upload(lane->device, lane->input_at, data, length, &lane->wait);
+    lane->input_members |= 1U << lane->member;
     lane->input_job = job->id;
 }
 
@@ -228,9 +241,15 @@ uint64_t lane_landing(const struct lane *lane, uint32_t length)
     return lane->landed + length <= lane->landing_bytes ? lane->landing_at + lane->landed : 0;
 }
 
-void lane_unpack(struct lane *lane, struct device_blob blob, uint32_t length)
+void lane_land(struct lane *lane, const struct store_chunk *chunk, uint32_t length)
 {
-    device_unpack(lane->device, lane_landing(lane, length), blob, length, &lane->wait);
+    uint64_t landing = lane_landing(lane, length), source = chunk->address;
+    if (chunk->kind == STORE_LZ4) {
+        source = device_address_on(landing, device_member_of(source));
+        device_unpack(lane->device, source, chunk->blob, length, &lane->wait);
+    }
+    if (source != landing)
+        device_move(lane->device, landing, source, length, &lane->wait);
     lane->landed += round_up(length, TILE_ALIGNMENT);
 }
 
@@ -241,7 +260,12 @@ void lane_launch(struct lane *lane, const struct device_launch *launch)
 
 void lane_fetch(struct lane *lane, size_t bytes)
 {
-    device_read(lane->device, lane->output_at, lane->output, bytes, &lane->wait);
+    lane_fetch_to(lane, 0, bytes);
+}
+
+void lane_fetch_to(struct lane *lane, size_t offset, size_t bytes)
+{
+    device_read(lane->device, lane->output_at, (char *)lane->output + offset, bytes, &lane->wait);
 }
 
 int lane_wait(struct lane *lane)

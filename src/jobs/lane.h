@@ -3,6 +3,9 @@
  * A job holds one for a round (upload, launch, read back), and never while it waits for its reader.
  * The store is pinned meanwhile.
  *
+ * Each member of a pool has the lane's scratch. A lane starts on the first, and chunks of the
+ * others are brought to it, unless the job lets it follow them.
+ *
  * A stream is a lane with nothing but `output`, for bringing file contents to the host.
  */
 #pragma once
@@ -28,12 +31,15 @@ struct lane {
     struct tile *tiles;             /* pinned: LANE_TILES of them */
     void *output;                   /* pinned: LANE_OUTPUT_BYTES */
     uint64_t landing_bytes, landed; /* scratch for blobs once unpacked, and how much is in use */
+    bool follows; /* a job may set this: an empty slab set then moves to its first chunk's member */
+    unsigned member;
 
     /* Private. */
     struct device *device;
     uint64_t tiles_at, output_at, input_at; /* in scratch */
     uint64_t landing_at;
-    uint64_t input_job; /* whose input is in scratch */
+    uint64_t input_job;     /* whose input is in scratch */
+    unsigned input_members; /* a bit for each that has it */
     struct device_wait wait;
     bool pinned;
     bool taken; /* under the lanes' lock */
@@ -65,6 +71,9 @@ void lane_give(struct job *job, struct lane *lane);
  */
 void lane_halve(struct lane *lane, struct lane halves[2]);
 
+/* What is queued from now on goes to that member. */
+void lane_turn_to(struct lane *lane, unsigned member);
+
 /* Where the lane's parts lie, for a kernel. */
 struct job_params lane_params(const struct lane *lane, uint32_t tile_count, size_t output_bytes);
 
@@ -75,11 +84,12 @@ void lane_send_input(struct lane *lane, const struct job *job, const void *data,
 void lane_send_tiles(struct lane *lane, uint32_t count);
 void lane_send_output(struct lane *lane, size_t bytes); /* for a kernel that updates it */
 
-/* Where the next blob will be unpacked to, if there is room for `length` bytes; or 0. */
+/* Where the next blob, or chunk of another member, will land, if there is room for `length` bytes;
+ * or 0. */
 uint64_t lane_landing(const struct lane *lane, uint32_t length);
 
-/* Unpacks it there. That place is free again when the lane has been waited for. */
-void lane_unpack(struct lane *lane, struct device_blob blob, uint32_t length);
+/* Brings the start of a chunk there, raw. That place is free once the lane has been waited for. */
+void lane_land(struct lane *lane, const struct store_chunk *chunk, uint32_t length);
 
 void lane_launch(struct lane *lane, const struct device_launch *launch);
 
@@ -89,6 +99,9 @@ int lane_collect(struct lane *lane, size_t bytes);
 /* The two steps of lane_collect(). */
 void lane_fetch(struct lane *lane, size_t bytes);
 int lane_wait(struct lane *lane);
+
+/* As lane_fetch(), but into `lane->output` from `offset` on. */
+void lane_fetch_to(struct lane *lane, size_t offset, size_t bytes);
 
 /* How many bytes to give a kernel, so that its launch holds up other work only briefly. */
 uint64_t lanes_pace(struct lanes *lanes, enum device_kernel kernel);

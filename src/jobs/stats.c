@@ -1,6 +1,7 @@
 #include "jobs/stats.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "jobs/job.h"
@@ -21,6 +22,28 @@ static void print_figure(const struct figure *figure, bool json, struct document
         buf_printf(document->out, "%s %s\n", figure->key, figure->text);
     else
         buf_printf(document->out, "%s %" PRIu64 "\n", figure->key, figure->number);
+}
+
+static void print_member(struct device *device, unsigned member, uint64_t used_bytes, bool json,
+                         struct document *document)
+{
+    const struct device_info *info = device_member_info(device, member);
+    struct device_stats stats = device_member_stats(device, member);
+    const struct figure figures[] = {
+        {"name", .text = info->name},
+        {"type", .text = info->gpu ? "gpu" : "cpu"},
+        {"used_bytes", .number = used_bytes},
+        {"reserved_bytes", .number = stats.reserved_bytes},
+        {"bytes_to_device", .number = stats.bytes_to_device},
+        {"bytes_from_device", .number = stats.bytes_from_device},
+        {"kernel_launches", .number = stats.kernel_launches},
+        {"errors", .number = stats.errors},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(figures); i++) {
+        char key[48];
+        snprintf(key, sizeof key, "device_%u_%s", member, figures[i].key);
+        print_figure(&(struct figure){key, figures[i].text, figures[i].number}, json, document);
+    }
 }
 
 static void print_figures(struct fs *fs, bool json, struct document *document)
@@ -57,9 +80,13 @@ static void print_figures(struct fs *fs, bool json, struct document *document)
         {"bytes_from_device", .number = stats.bytes_from_device},
         {"kernel_launches", .number = stats.kernel_launches},
         {"device_errors", .number = stats.errors},
+        {"elastic", .text = device_sizing(device).elastic ? "on" : "off"},
+        {"devices", .number = device_members(device)},
     };
     for (size_t i = 0; i < ARRAY_LEN(figures); i++)
         print_figure(&figures[i], json, document);
+    for (unsigned i = 0; i < device_members(device); i++)
+        print_member(device, i, usage.store.member_used_bytes[i], json, document);
 }
 
 void stats_print(struct fs *fs, bool json, struct buf *out)

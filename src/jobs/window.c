@@ -47,12 +47,19 @@ static inline int locate(struct tiler *tiler, struct slab_set *slabs, uint32_t s
                          uint32_t *offset)
 {
     struct lane *lane = tiler->lane;
-    if (tiler->ahead.kind == STORE_RAW)
+    unsigned member = device_member_of(tiler->ahead.address);
+    if (member != lane->member && lane->follows) {
+        if (slabs->count)
+            return -1;
+        lane_turn_to(lane, member);
+        slabs->member = member;
+    }
+    if (tiler->ahead.kind == STORE_RAW && member == lane->member)
         return device_locate(lane->device, slabs, tiler->ahead.address, offset);
     uint64_t landing = lane_landing(lane, stored);
     int slab = landing ? device_locate(lane->device, slabs, landing, offset) : -1;
     if (slab >= 0)
-        lane_unpack(lane, tiler->ahead.blob, stored);
+        lane_land(lane, &tiler->ahead, stored);
     return slab;
 }
 
@@ -86,6 +93,22 @@ bool window_tile(struct job *job, struct lane *lane, struct slab_set *slabs,
     return make_tile(&tiler, slabs, index, 0, tile);
 }
 
+/* Starts another share for the chunk ahead, if that is on a member which has none yet. */
+static bool next_share(struct window *window, const struct tiler *tiler)
+{
+    unsigned member = device_member_of(tiler->ahead.address);
+    bool has = member == window->slabs.member;
+    for (unsigned i = 0; i < window->share_count; i++)
+        has = has || member == window->shares[i].slabs.member;
+    if (has || !window->spreads)
+        return false;
+    window->shares[window->share_count++] =
+        (struct window_share){window->slabs, window->tile_count};
+    window->slabs = (struct slab_set){.member = member};
+    lane_turn_to(window->lane, member);
+    return true;
+}
+
 /* Returns whether the file's end was reached. */
 static bool add_tiles(struct window *window, struct window_part *part, uint64_t max_bytes,
                       uint32_t note)
@@ -102,9 +125,11 @@ static bool add_tiles(struct window *window, struct window_part *part, uint64_t 
         }
         uint64_t bytes = window->bytes + round_up(tile_length(&tiler, window->chunk), WINDOW_GRAIN);
         struct tile *tile = &window->lane->tiles[window->tile_count];
-        if (window->tile_count == LANE_TILES || bytes > max_bytes ||
-            !make_tile(&tiler, &window->slabs, window->chunk, note, tile))
+        if (window->tile_count == LANE_TILES || bytes > max_bytes)
             return false;
+        while (!make_tile(&tiler, &window->slabs, window->chunk, note, tile))
+            if (!next_share(window, &tiler))
+                return false;
         window->tile_count++;
         window->bytes = bytes;
     }
@@ -122,7 +147,8 @@ int window_fill(struct window *window, struct lane *lane, uint64_t max_bytes, ui
     window->lane = lane;
     window->tile_count = 0;
     window->bytes = 0;
-    window->slabs.count = 0;
+    window->slabs = (struct slab_set){.member = lane->member};
+    window->share_count = 0;
     buf_truncate(&window->parts, 0);
     while (window_more(window) && window_part_count(window) < WINDOW_PARTS) {
         const struct view_entry *entry = &window->job->view->entries[window->entry];
@@ -140,6 +166,8 @@ int window_fill(struct window *window, struct lane *lane, uint64_t max_bytes, ui
             break;
         next_file(window);
     }
+    window->shares[window->share_count++] =
+        (struct window_share){window->slabs, window->tile_count};
     return 0;
 }
 

@@ -23,9 +23,16 @@ struct window_part {
     int error;            /* a negative errno */
 };
 
+/* The tiles up to `end_tile`, after those of the share before: all on one member. */
+struct window_share {
+    struct slab_set slabs;
+    uint32_t end_tile;
+};
+
 struct window {
     struct job *job;
     bool skip_holes; /* a long hole ends the window, and has no tiles but for a file's last */
+    bool spreads;    /* over the members of a pool, in a lane that follows; else it has one share */
 
     /* What later windows will hold: from this chunk of `entry`, up to the entry `end`. */
     size_t entry, end;
@@ -35,7 +42,9 @@ struct window {
     struct lane *lane; /* has the tiles */
     uint32_t tile_count;
     uint64_t bytes;
-    struct slab_set slabs;
+    struct slab_set slabs; /* of the last share */
+    struct window_share shares[DEVICE_MEMBERS];
+    unsigned share_count;
     struct buf parts; /* of struct window_part */
 };
 

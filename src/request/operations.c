@@ -1,6 +1,8 @@
 /* The syntax of the operations that have few options. */
 #include "request/operations.h"
 
+#include <errno.h>
+
 static const struct option_spec no_options[] = {COMMON_OPTIONS};
 
 const struct operation operation_stats = {
@@ -39,6 +41,24 @@ const struct operation operation_jobs = {
     .options = no_options,
     .single_path = true,
     .failure_status = 1,
+};
+
+static int finish_resize(struct request *request, struct error *error)
+{
+    if (request->path_count != 2)
+        return error_set(error, -EINVAL, "give a mount and a size, as in 'resize /mnt/vram 8G'");
+    request->path_count = 1;
+    return size_spec_parse(request->paths[1], &request->size, error) ? -EINVAL : 0;
+}
+
+const struct operation operation_resize = {
+    .id = OPERATION_RESIZE,
+    .name = "resize",
+    .synopsis = "MOUNT SIZE",
+    .summary = "change how much a mounted volume can hold",
+    .options = no_options,
+    .failure_status = 1,
+    .finish = finish_resize,
 };
 
 const struct operation operation_fsck = {

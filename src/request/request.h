@@ -6,6 +6,7 @@
 #include "request/grep_options.h"
 #include "request/hash_options.h"
 #include "request/option.h"
+#include "util/size.h"
 
 /* Identifier and name. Each has an operation_NAME in this layer and a job_NAME in jobs/. */
 #define REQUEST_OPERATIONS(X)                                                                      \
@@ -18,6 +19,7 @@
     X(STATS, stats)                                                                                \
     X(CHUNKS, chunks)                                                                              \
     X(JOBS, jobs)                                                                                  \
+    X(RESIZE, resize)                                                                              \
     X(FSCK, fsck)
 
 #define OPERATION_ENUM(id, name) OPERATION_##id,
@@ -48,8 +50,9 @@ struct request {
     struct codec_options codec;
     enum archive_format archive_format;
 
-    const char *output;  /* the file that it makes, which is none of the paths; or NULL */
-    bool private_output; /* for its owner alone */
+    struct size_spec size; /* for resize */
+    const char *output;    /* the file that it makes, which is none of the paths; or NULL */
+    bool private_output;   /* for its owner alone */
 
     const char **paths;
     size_t path_count;

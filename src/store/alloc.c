@@ -8,24 +8,25 @@
 #include <errno.h>
 #include <stdlib.h>
 
-int alloc_init(struct alloc *alloc, uint64_t bytes, struct budget *budget)
+int alloc_init(struct alloc *alloc, unsigned member, uint64_t span, struct alloc_limit *limit,
+               struct budget *budget)
 {
-    uint64_t count = bytes / CHUNK_BYTES;
+    uint64_t count = span / CHUNK_BYTES;
     *alloc = (struct alloc){
         .budget = budget,
-        .chunk_count = count,
-        .free_chunks = count,
-        .limit = count,
-        .longest_run = count,
+        .limit = limit,
+        .member = member,
+        .absent = calloc(div_up(count, 64), sizeof(uint64_t)),
         .taken = calloc(div_up(count, 64), sizeof(uint64_t)),
         .pages = calloc(count, sizeof(struct class_page *)),
         .blob_bytes = calloc(count, sizeof(uint32_t)),
     };
-    return alloc->taken && alloc->pages && alloc->blob_bytes ? 0 : -ENOMEM;
+    return alloc->absent && alloc->taken && alloc->pages && alloc->blob_bytes ? 0 : -ENOMEM;
 }
 
 void alloc_destroy(struct alloc *alloc)
 {
+    free(alloc->absent);
     free(alloc->taken);
     free(alloc->pages);
     free(alloc->blob_bytes);
@@ -78,7 +79,7 @@ uint64_t alloc_take_chunk(struct alloc *alloc, struct alloc_hint hint)
 {
     if (!alloc_room(alloc))
         return ALLOC_NONE;
-    uint64_t chunk = hint.after == ALLOC_NONE ? ALLOC_NONE : hint.after / CHUNK_BYTES + 1;
+    uint64_t chunk = hint.after == ALLOC_NONE ? ALLOC_NONE : alloc_chunk_of(hint.after) + 1;
     bool follows = chunk < alloc->chunk_count && !alloc_chunk_taken(alloc, chunk);
     if (!follows)
         chunk = find_run(alloc, hint.span);
@@ -88,6 +89,7 @@ uint64_t alloc_take_chunk(struct alloc *alloc, struct alloc_hint hint)
     }
     alloc->taken[chunk / 64] |= (uint64_t)1 << chunk % 64;
     alloc->free_chunks--;
+    alloc->limit->taken++;
     return chunk;
 }
 
@@ -95,13 +97,14 @@ void alloc_give_chunk(struct alloc *alloc, uint64_t chunk)
 {
     alloc->taken[chunk / 64] &= ~((uint64_t)1 << chunk % 64);
     alloc->longest_run = ++alloc->free_chunks;
-    if (alloc->free_chunks == alloc->chunk_count)
+    alloc->limit->taken--;
+    if (alloc->free_chunks == alloc->present_chunks)
         alloc->cursor = 0;
 }
 
 void alloc_end_extent(struct alloc *alloc, uint64_t address)
 {
-    uint64_t next = address / CHUNK_BYTES + 1;
+    uint64_t next = alloc_chunk_of(address) + 1;
     if (next < alloc->cursor && find_chunk(alloc, next, alloc->cursor, true) == alloc->cursor)
         alloc->cursor = next;
 }
@@ -177,7 +180,7 @@ static bool take_cell(struct alloc *alloc, uint32_t capacity, struct alloc_block
     page->taken |= (uint64_t)1 << cell;
     if (page_is_full(page))
         close_page(alloc, page);
-    *block = (struct alloc_block){page->chunk * CHUNK_BYTES + cell * capacity, capacity};
+    *block = (struct alloc_block){alloc_address_of(alloc, page->chunk) + cell * capacity, capacity};
     return true;
 }
 
@@ -188,7 +191,7 @@ bool alloc_take(struct alloc *alloc, uint32_t capacity, struct alloc_hint hint,
         uint64_t chunk = alloc_take_chunk(alloc, hint);
         if (chunk == ALLOC_NONE)
             return false;
-        *block = (struct alloc_block){chunk * CHUNK_BYTES, CHUNK_BYTES};
+        *block = (struct alloc_block){alloc_address_of(alloc, chunk), CHUNK_BYTES};
     } else if (!take_cell(alloc, capacity, block)) {
         return false;
     }
@@ -198,7 +201,7 @@ bool alloc_take(struct alloc *alloc, uint32_t capacity, struct alloc_hint hint,
 
 void alloc_give(struct alloc *alloc, struct alloc_block block)
 {
-    uint64_t chunk = block.address / CHUNK_BYTES;
+    uint64_t chunk = alloc_chunk_of(block.address);
     struct class_page *page = alloc->pages[chunk];
     alloc->used_bytes -= block.capacity;
     if (page) {
@@ -215,7 +218,7 @@ void alloc_give(struct alloc *alloc, struct alloc_block block)
 
 bool alloc_widen(struct alloc *alloc, struct alloc_block *block, uint32_t capacity)
 {
-    struct class_page *page = alloc->pages[block->address / CHUNK_BYTES];
+    struct class_page *page = alloc->pages[alloc_chunk_of(block->address)];
     if (!page || page->taken != 1)
         return false;
     close_page(alloc, page);
@@ -231,7 +234,7 @@ bool alloc_widen(struct alloc *alloc, struct alloc_block *block, uint32_t capaci
 
 unsigned alloc_neighbours(const struct alloc *alloc, uint64_t address)
 {
-    const struct class_page *page = alloc->pages[address / CHUNK_BYTES];
+    const struct class_page *page = alloc->pages[alloc_chunk_of(address)];
     return page ? cells_taken(page) : 1;
 }
 

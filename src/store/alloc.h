@@ -1,4 +1,4 @@
-/* Device memory in whole chunks, in size classes and in pages of blobs. The caller locks. */
+/* One member's memory in whole chunks, in size classes and in pages of blobs. The caller locks. */
 #pragma once
 
 #include "device/device.h"
@@ -20,11 +20,18 @@ struct class_page {
     bool draining; /* not among those pages, though it has a free cell: its cells are moving out */
 };
 
+/* On the chunks that the allocators of all members take together. */
+struct alloc_limit {
+    uint64_t most, taken;
+};
+
 struct alloc {
     struct budget *budget;
-    uint64_t chunk_count;
-    uint64_t free_chunks;
-    uint64_t limit; /* on the chunks that are taken */
+    struct alloc_limit *limit;
+    unsigned member;
+    uint64_t chunk_count; /* up to the end of the last arena that there ever was */
+    uint64_t present_chunks, free_chunks;
+    uint64_t *absent; /* a bit for each chunk that is in no arena; it is also marked as taken */
     uint64_t used_bytes;
     uint64_t *taken;           /* a bit for each chunk */
     uint64_t cursor;           /* where the search for a new extent starts */
@@ -47,8 +54,39 @@ struct alloc_block {
     uint32_t capacity;
 };
 
-int alloc_init(struct alloc *alloc, uint64_t bytes, struct budget *budget);
+/* With no memory yet. `span` is a device_span(). */
+int alloc_init(struct alloc *alloc, unsigned member, uint64_t span, struct alloc_limit *limit,
+               struct budget *budget);
 void alloc_destroy(struct alloc *alloc);
+
+static inline uint64_t alloc_chunk_of(uint64_t address)
+{
+    return device_address_on(address, 0) / CHUNK_BYTES;
+}
+
+static inline uint64_t alloc_address_of(const struct alloc *alloc, uint64_t chunk)
+{
+    return device_address_on(chunk * CHUNK_BYTES, alloc->member);
+}
+
+/* alloc_arenas.c */
+
+/* Makes the absent chunks of an arena free. */
+void alloc_open_arena(struct alloc *alloc, struct device_range arena);
+
+/* Makes its free chunks absent. */
+void alloc_close_arena(struct alloc *alloc, struct device_range arena);
+
+/* How many of its chunks are in use. */
+uint64_t alloc_arena_load(const struct alloc *alloc, struct device_range arena);
+
+/* A free chunk for the contents of another, whatever the limit. There must be one. */
+uint64_t alloc_take_new_home(struct alloc *alloc, uint64_t after);
+
+/* Makes `to`, which is such a chunk, all that `from` was, and frees that. */
+void alloc_move_chunk(struct alloc *alloc, uint64_t from, uint64_t to);
+
+/* alloc.c */
 
 /* The smallest capacity that holds `bytes`, which is at most a chunk. */
 uint32_t alloc_capacity_for(uint64_t bytes);
@@ -68,21 +106,10 @@ void alloc_end_extent(struct alloc *alloc, uint64_t address);
 /* How many blocks there are in the chunk of this one. */
 unsigned alloc_neighbours(const struct alloc *alloc, uint64_t address);
 
-static inline uint64_t alloc_taken_chunks(const struct alloc *alloc)
-{
-    return alloc->chunk_count - alloc->free_chunks;
-}
-
 /* Chunks that can still be taken. */
 static inline uint64_t alloc_room(const struct alloc *alloc)
 {
-    return alloc->limit - alloc_taken_chunks(alloc);
-}
-
-/* Free bytes in chunks that are partly used. */
-static inline uint64_t alloc_stranded(const struct alloc *alloc)
-{
-    return alloc_taken_chunks(alloc) * CHUNK_BYTES - alloc->used_bytes;
+    return min_u64(alloc->free_chunks, sub_or_zero(alloc->limit->most, alloc->limit->taken));
 }
 
 /*
@@ -94,7 +121,7 @@ void alloc_end_drain(struct alloc *alloc);
 
 static inline bool alloc_draining(const struct alloc *alloc, uint64_t address)
 {
-    const struct class_page *page = alloc->pages[address / CHUNK_BYTES];
+    const struct class_page *page = alloc->pages[alloc_chunk_of(address)];
     return page && page->draining;
 }
 
@@ -140,4 +167,9 @@ struct device_blob alloc_slide_blob(struct alloc *alloc, uint64_t after, struct 
 static inline bool alloc_chunk_taken(const struct alloc *alloc, uint64_t chunk)
 {
     return alloc->taken[chunk / 64] >> chunk % 64 & 1;
+}
+
+static inline bool alloc_chunk_used(const struct alloc *alloc, uint64_t chunk)
+{
+    return (alloc->taken[chunk / 64] & ~alloc->absent[chunk / 64]) >> chunk % 64 & 1;
 }

@@ -4,13 +4,15 @@
 struct device_blob blob_at(uint64_t head, uint64_t tail_chunk, uint32_t bytes)
 {
     uint32_t head_bytes = (uint32_t)min_u64(bytes, CHUNK_BYTES - head % CHUNK_BYTES);
-    return (struct device_blob){head, head_bytes < bytes ? tail_chunk * CHUNK_BYTES : 0, head_bytes,
-                                bytes - head_bytes};
+    return (struct device_blob){head,
+                                device_address_on(head_bytes < bytes ? tail_chunk * CHUNK_BYTES : 0,
+                                                  device_member_of(head)),
+                                head_bytes, bytes - head_bytes};
 }
 
 static void take_piece(struct alloc *alloc, uint64_t address, uint32_t bytes)
 {
-    uint32_t *taken = &alloc->blob_bytes[address / CHUNK_BYTES], capacity = blob_capacity(bytes);
+    uint32_t *taken = &alloc->blob_bytes[alloc_chunk_of(address)], capacity = blob_capacity(bytes);
     alloc->blob_pages += bytes && !*taken;
     *taken += capacity;
     alloc->all_blob_bytes += capacity;
@@ -19,13 +21,13 @@ static void take_piece(struct alloc *alloc, uint64_t address, uint32_t bytes)
 
 static void give_piece(struct alloc *alloc, uint64_t address, uint32_t bytes)
 {
-    uint32_t *taken = &alloc->blob_bytes[address / CHUNK_BYTES], capacity = blob_capacity(bytes);
+    uint32_t *taken = &alloc->blob_bytes[alloc_chunk_of(address)], capacity = blob_capacity(bytes);
     *taken -= capacity;
     alloc->all_blob_bytes -= capacity;
     alloc->used_bytes -= capacity;
     if (bytes && !*taken) {
         alloc->blob_pages--;
-        alloc_give_chunk(alloc, address / CHUNK_BYTES);
+        alloc_give_chunk(alloc, alloc_chunk_of(address));
     }
 }
 
@@ -51,16 +53,16 @@ bool alloc_append_blob(struct alloc *alloc, uint64_t after, uint32_t bytes,
         if (page == ALLOC_NONE)
             return false;
     }
-    *blob = take_blob(alloc, blob_at(room ? after : page * CHUNK_BYTES, page, bytes));
+    *blob = take_blob(alloc, blob_at(room ? after : alloc_address_of(alloc, page), page, bytes));
     return true;
 }
 
 /* All between `after` and the blob is free, so it moves back within the pages that it knows. */
 struct device_blob alloc_slide_blob(struct alloc *alloc, uint64_t after, struct device_blob blob)
 {
-    uint64_t page = blob.head / CHUNK_BYTES;
-    uint64_t head = after % CHUNK_BYTES ? after : page * CHUNK_BYTES;
-    uint64_t next_page = head / CHUNK_BYTES == page ? blob.tail / CHUNK_BYTES : page;
+    uint64_t page = alloc_chunk_of(blob.head);
+    uint64_t head = after % CHUNK_BYTES ? after : alloc_address_of(alloc, page);
+    uint64_t next_page = alloc_chunk_of(head) == page ? alloc_chunk_of(blob.tail) : page;
     struct device_blob moved = take_blob(alloc, blob_at(head, next_page, blob_bytes(blob)));
     alloc_give_blob(alloc, blob);
     return moved;

@@ -36,7 +36,7 @@ void backlog_set_stage(struct store *store, uint32_t handle, enum stage stage)
     struct packing *packing = store->packing;
     struct detail *detail = detail_of(store, handle);
     if (detail->stage >= STAGE_FRESH)
-        list_remove(store, &packing->stages[detail->stage], handle);
+        list_remove(store, &lists_of(store, handle)->stages[detail->stage], handle);
     if (detail->stage != STAGE_SETTLED) {
         packing->unsettled_bytes -= detail->length;
         packing->unsettled_cell_bytes -= detail_cell_bytes(detail);
@@ -48,15 +48,15 @@ void backlog_set_stage(struct store *store, uint32_t handle, enum stage stage)
     }
     if (stage >= STAGE_FRESH) {
         detail->written = backlog_now();
-        list_append(store, &packing->stages[stage], handle);
-        packer_poke(store);
+        list_append(store, &lists_of(store, handle)->stages[stage], handle);
+        keeper_poke(store);
     }
 }
 
 uint32_t backlog_next(const struct store *store, struct selection selection, uint32_t handle)
 {
-    handle =
-        handle ? detail_of(store, handle)->next : store->packing->stages[selection.stage].first;
+    handle = handle ? detail_of(store, handle)->next
+                    : store->packing->lists[selection.member].stages[selection.stage].first;
     for (; handle; handle = detail_of(store, handle)->next) {
         const struct detail *detail = detail_of(store, handle);
         if ((int32_t)(detail->written - selection.until) > 0)

@@ -40,6 +40,7 @@ _Static_assert(sizeof(struct tables) <= TABLES_BYTES, "the tables must fit");
 struct batch {
     struct tables *tables;
     struct slab_set slabs; /* of the candidates' tiles */
+    uint64_t work;         /* the area in that member's scratch */
     uint32_t count;
     uint64_t bytes; /* of the candidates, each rounded to ALLOC_BLOB_GRAIN; fits the work area */
     struct candidate candidates[BATCH_CHUNKS];

@@ -17,7 +17,7 @@ static void set_blob(struct store *store, uint32_t handle, struct device_blob bl
     struct detail *detail = detail_of(store, handle);
     placement_set(placement_of(store, handle), STORE_LZ4,
                   (struct alloc_block){blob.head, blob_capacity(blob_bytes(blob))});
-    detail->tail_chunk = (uint32_t)(blob.tail / CHUNK_BYTES);
+    detail->tail_chunk = (uint32_t)alloc_chunk_of(blob.tail);
     detail->packed_bytes = (uint16_t)blob_bytes(blob);
 }
 
@@ -29,12 +29,14 @@ static uint64_t saved_by(const struct store *store, uint32_t handle)
 bool blobs_append(struct store *store, uint32_t handle, uint32_t bytes)
 {
     struct packing *packing = store->packing;
+    struct list *log = &lists_of(store, handle)->log;
     struct device_blob blob;
-    if (!alloc_append_blob(&store->alloc, end_of(store, packing->log.last), bytes, &blob))
+    if (!alloc_append_blob(alloc_at(store, placement_of(store, handle)->address),
+                           end_of(store, log->last), bytes, &blob))
         return false;
     set_blob(store, handle, blob);
     detail_of(store, handle)->transit = 0;
-    list_append(store, &packing->log, handle);
+    list_append(store, log, handle);
     packing->savings.compress += saved_by(store, handle);
     return true;
 }
@@ -44,8 +46,9 @@ void blobs_release(struct store *store, uint32_t handle)
     struct packing *packing = store->packing;
     if (packing->slide_next == handle)
         packing->slide_next = detail_of(store, handle)->next;
-    list_remove(store, &packing->log, handle);
-    alloc_give_blob(&store->alloc, blob_of(store, handle));
+    list_remove(store, &lists_of(store, handle)->log, handle);
+    struct device_blob blob = blob_of(store, handle);
+    alloc_give_blob(alloc_at(store, blob.head), blob);
     packing->savings.compress -= saved_by(store, handle);
 }
 
@@ -68,6 +71,7 @@ void blobs_deliver(struct store *store, const struct parcel *parcels, size_t cou
 /* Compaction. Blobs slide towards the start of the log, a stretch at a time, through scratch. */
 
 struct stretch {
+    struct alloc *alloc;
     struct parcel parcels[BATCH_CHUNKS];
     size_t count;
     uint64_t bytes, gaps;
@@ -97,8 +101,8 @@ static void plan_stretch(struct store *store, struct stretch *stretch)
         stretch->gaps += gap_before(store, handle);
         if (!stretch->gaps)
             continue;
-        stretch->parcels[stretch->count++] =
-            (struct parcel){handle, packing->work + stretch->bytes};
+        stretch->parcels[stretch->count++] = (struct parcel){
+            handle, device_address_on(packing->work + stretch->bytes, stretch->alloc->member)};
         stretch->bytes += capacity;
     }
 }
@@ -116,13 +120,13 @@ static void slide_stretch(struct store *store, const struct stretch *stretch)
     if (device_wait(store->device, &wait))
         return;
     pthread_mutex_lock(&store->lock);
-    uint64_t pages = store->alloc.blob_pages;
+    uint64_t pages = stretch->alloc->blob_pages;
     for (const struct parcel *parcel = stretch->parcels; parcel < end; parcel++) {
         uint64_t after = end_of(store, detail_of(store, parcel->handle)->previous);
         set_blob(store, parcel->handle,
-                 alloc_slide_blob(&store->alloc, after, blob_of(store, parcel->handle)));
+                 alloc_slide_blob(stretch->alloc, after, blob_of(store, parcel->handle)));
     }
-    store->wins += store->alloc.blob_pages < pages;
+    store->wins += stretch->alloc->blob_pages < pages;
     pthread_mutex_unlock(&store->lock);
     blobs_deliver(store, stretch->parcels, stretch->count);
     trace_count(TRACE_COMPACT, stretch->bytes);
@@ -142,23 +146,26 @@ static bool slide_step(struct store *store, struct stretch *stretch, bool cheap)
 }
 
 /* Returns false if even closing every gap would free no page. */
-static bool rewind_log(struct store *store)
+static bool rewind_log(struct store *store, const struct alloc *alloc)
 {
     pthread_mutex_lock(&store->lock);
-    store->packing->slide_next = store->packing->log.first;
-    bool useful = store->alloc.blob_pages > div_up(store->alloc.all_blob_bytes, CHUNK_BYTES);
+    store->packing->slide_next = store->packing->lists[alloc->member].log.first;
+    bool useful = alloc->blob_pages > div_up(alloc->all_blob_bytes, CHUNK_BYTES);
     pthread_mutex_unlock(&store->lock);
     return useful;
 }
 
-void blobs_compact(struct store *store, enum effort effort)
+void blobs_compact(struct store *store, unsigned member, enum effort effort)
 {
     struct stretch *stretch = malloc(sizeof *stretch);
+    if (!stretch)
+        return;
+    stretch->alloc = &store->allocs[member];
     uint64_t wins = store->wins;
-    if (stretch && effort != EFFORT_ALL && rewind_log(store))
+    if (effort != EFFORT_ALL && rewind_log(store, stretch->alloc))
         while (slide_step(store, stretch, true))
             continue;
-    if (stretch && effort != EFFORT_CHEAP && store->wins == wins && rewind_log(store))
+    if (effort != EFFORT_CHEAP && store->wins == wins && rewind_log(store, stretch->alloc))
         while (slide_step(store, stretch, false))
             continue;
     free(stretch);

@@ -35,9 +35,12 @@ struct store_check *store_check_begin(struct store *store, struct buf *problems)
         .problems = problems,
         .budget.limit = UINT64_MAX,
         .references = calloc(store->handle_count, sizeof(uint32_t)),
-        .cells = calloc(store->alloc.chunk_count, sizeof(uint64_t)),
     };
-    check->out_of_memory = !check->references || !check->cells;
+    check->out_of_memory = !check->references;
+    for (unsigned i = 0; i < store->members; i++) {
+        check->cells[i] = calloc(store->allocs[i].chunk_count + 1, sizeof(uint64_t));
+        check->out_of_memory = check->out_of_memory || !check->cells[i];
+    }
     return check;
 }
 
@@ -131,8 +134,8 @@ static uint64_t cell_mask(uint64_t start, uint32_t length)
 /* Returns the bytes that the placement takes. */
 static uint64_t check_placement(struct store_check *check, uint32_t handle)
 {
-    const struct alloc *alloc = &check->store->alloc;
     const struct placement *placement = placement_of(check->store, handle);
+    const struct alloc *alloc = alloc_at(check->store, placement->address);
     if (placement->references != check->references[handle])
         check_problem(check, "placement %u: has %u references but counts %u", handle,
                       check->references[handle], (uint32_t)placement->references);
@@ -142,7 +145,7 @@ static uint64_t check_placement(struct store_check *check, uint32_t handle)
         check_problem(check, "placement %u: %s", handle, kept ? "is free but named" : "is lost");
     if (placement->kind != STORE_RAW)
         return placement->capacity;
-    uint64_t chunk = placement->address / CHUNK_BYTES;
+    uint64_t chunk = alloc_chunk_of(placement->address);
     const struct class_page *page = chunk < alloc->chunk_count ? alloc->pages[chunk] : NULL;
     if (chunk >= alloc->chunk_count ||
         placement->capacity != (page ? page->cell_bytes : CHUNK_BYTES) ||
@@ -151,9 +154,9 @@ static uint64_t check_placement(struct store_check *check, uint32_t handle)
         return 0;
     }
     uint64_t mask = cell_mask(placement->address % CHUNK_BYTES, placement->capacity);
-    if (check->cells[chunk] & mask)
+    if (check->cells[alloc->member][chunk] & mask)
         check_problem(check, "placement %u: overlaps another", handle);
-    check->cells[chunk] |= mask;
+    check->cells[alloc->member][chunk] |= mask;
     return placement->capacity;
 }
 
@@ -161,7 +164,7 @@ static uint64_t check_placement(struct store_check *check, uint32_t handle)
 static uint64_t allocated_cells(const struct alloc *alloc, uint64_t chunk)
 {
     const struct class_page *page = alloc->pages[chunk];
-    if (!alloc_chunk_taken(alloc, chunk))
+    if (!alloc_chunk_used(alloc, chunk))
         return 0;
     uint64_t cells = page && page->taken ? 0 : UINT64_MAX;
     for (uint64_t i = 0; page && i < CHUNK_BYTES / page->cell_bytes; i++)
@@ -170,27 +173,42 @@ static uint64_t allocated_cells(const struct alloc *alloc, uint64_t chunk)
     return cells;
 }
 
-static void check_allocator(struct store_check *check)
+/* Returns how many chunks are in use. */
+static uint64_t check_chunks(struct store_check *check, const struct alloc *alloc)
 {
-    const struct alloc *alloc = &check->store->alloc;
     uint64_t used = 0, free_chunks = 0;
-    for (uint32_t handle = 1; handle < check->store->handle_count; handle++)
-        used += check_placement(check, handle);
-    if (check->store->packing)
-        check_packing(check);
     for (uint64_t chunk = 0; chunk < alloc->chunk_count; chunk++) {
-        uint64_t cells = allocated_cells(alloc, chunk);
-        if (cells != check->cells[chunk])
-            check_problem(check, "chunk %" PRIu64 ": %s", chunk,
-                          check->cells[chunk] & ~cells ? "in use but free"
-                                                       : "allocated but not in use");
+        uint64_t cells = allocated_cells(alloc, chunk), found = check->cells[alloc->member][chunk];
+        if (cells != found)
+            check_problem(check, "chunk %" PRIu64 ": %s",
+                          alloc_address_of(alloc, chunk) / CHUNK_BYTES,
+                          found & ~cells ? "in use but free" : "allocated but not in use");
+        used += alloc_chunk_used(alloc, chunk);
         free_chunks += !alloc_chunk_taken(alloc, chunk);
     }
-    if (used != alloc->used_bytes || free_chunks != alloc->free_chunks)
+    if (free_chunks != alloc->free_chunks || used + free_chunks != alloc->present_chunks)
         check_problem(check,
-                      "allocator: has %" PRIu64 " bytes used and %" PRIu64
-                      " chunks free but counts %" PRIu64 " and %" PRIu64,
-                      used, free_chunks, alloc->used_bytes, alloc->free_chunks);
+                      "allocator: has %" PRIu64 " of %" PRIu64 " chunks free but counts %" PRIu64
+                      " of %" PRIu64,
+                      free_chunks, used + free_chunks, alloc->free_chunks, alloc->present_chunks);
+    return used;
+}
+
+static void check_allocator(struct store_check *check)
+{
+    const struct store *store = check->store;
+    uint64_t used = 0, chunks = 0;
+    for (uint32_t handle = 1; handle < store->handle_count; handle++)
+        used += check_placement(check, handle);
+    if (store->packing)
+        check_packing(check);
+    for (unsigned i = 0; i < store->members; i++)
+        chunks += check_chunks(check, &store->allocs[i]);
+    if (used != store_used_bytes(store) || chunks != store->limit.taken)
+        check_problem(check,
+                      "allocator: has %" PRIu64 " bytes used in %" PRIu64
+                      " chunks but counts %" PRIu64 " in %" PRIu64,
+                      used, chunks, store_used_bytes(store), store->limit.taken);
 }
 
 static void check_and_free_node(struct table_link *link, void *context)
@@ -212,7 +230,8 @@ int store_check_end(struct store_check *check)
     int status = check->out_of_memory || check->problems->failed ? -ENOMEM : 0;
     pthread_mutex_unlock(&check->store->turn);
     free(check->references);
-    free(check->cells);
+    for (unsigned i = 0; i < DEVICE_MEMBERS; i++)
+        free(check->cells[i]);
     free(check);
     return status;
 }

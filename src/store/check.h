@@ -10,8 +10,8 @@ struct store_check {
     bool out_of_memory;
     struct budget budget; /* unlimited: the check must work on a volume whose own is spent */
     struct table nodes;
-    uint32_t *references; /* by handle */
-    uint64_t *cells;      /* by chunk: a bit for each KiB that a placement covers */
+    uint32_t *references;            /* by handle */
+    uint64_t *cells[DEVICE_MEMBERS]; /* by chunk: a bit for each KiB that a placement covers */
 };
 
 void check_problem(struct store_check *check, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -59,13 +59,14 @@ static uint32_t follow(struct store_check *check, uint32_t next, uint64_t *left)
 
 /* The log, as far as it has been walked. */
 struct log_walk {
+    const struct alloc *alloc;
     uint64_t page, end, bytes; /* of the page at hand */
     uint64_t pages, all_bytes;
 };
 
 static void leave_page(struct store_check *check, struct log_walk *walk)
 {
-    if (walk->bytes && walk->bytes != check->store->alloc.blob_bytes[walk->page])
+    if (walk->bytes && walk->bytes != walk->alloc->blob_bytes[walk->page])
         check_problem(check, "chunk %" PRIu64 ": miscounts its blobs", walk->page);
     walk->all_bytes += walk->bytes;
     walk->bytes = 0;
@@ -74,13 +75,13 @@ static void leave_page(struct store_check *check, struct log_walk *walk)
 static void walk_piece(struct store_check *check, struct log_walk *walk, uint64_t address,
                        uint32_t bytes)
 {
-    uint64_t page = address / CHUNK_BYTES;
-    if (page >= check->store->alloc.chunk_count) {
+    uint64_t page = alloc_chunk_of(address), *cells = check->cells[walk->alloc->member];
+    if (device_member_of(address) != walk->alloc->member || page >= walk->alloc->chunk_count) {
         check_problem(check, "a blob lies outside the volume");
         return;
     }
     bool same = walk->bytes && page == walk->page;
-    if (same ? address < walk->end : check->cells[page] != 0)
+    if (same ? address < walk->end : cells[page] != 0)
         check_problem(check, "chunk %" PRIu64 ": has a blob that overlaps or is out of order",
                       page);
     if (!same) {
@@ -88,25 +89,24 @@ static void walk_piece(struct store_check *check, struct log_walk *walk, uint64_
         walk->page = page;
         walk->pages++;
     }
-    check->cells[page] = UINT64_MAX;
+    cells[page] = UINT64_MAX;
     walk->bytes += blob_capacity(bytes);
     walk->end = address + blob_capacity(bytes);
 }
 
-static void check_log(struct store_check *check, uint64_t blobs)
+static void check_log(struct store_check *check, const struct alloc *alloc, uint64_t *blobs)
 {
     const struct store *store = check->store;
-    struct log_walk walk = {0};
-    for (uint32_t handle = store->packing->log.first; (handle = follow(check, handle, &blobs));
-         handle = detail_of(store, handle)->next) {
+    struct log_walk walk = {.alloc = alloc};
+    for (uint32_t handle = store->packing->lists[alloc->member].log.first;
+         (handle = follow(check, handle, blobs)); handle = detail_of(store, handle)->next) {
         struct device_blob blob = blob_of(store, handle);
         walk_piece(check, &walk, blob.head, blob.head_bytes);
         if (blob.tail_bytes)
             walk_piece(check, &walk, blob.tail, blob.tail_bytes);
     }
     leave_page(check, &walk);
-    if (blobs || walk.pages != store->alloc.blob_pages ||
-        walk.all_bytes != store->alloc.all_blob_bytes)
+    if (walk.pages != alloc->blob_pages || walk.all_bytes != alloc->all_blob_bytes)
         check_problem(check, "the log of blobs is not what the allocator counts");
 }
 
@@ -114,10 +114,11 @@ static void check_backlog(struct store_check *check, const struct tally *tally)
 {
     const struct store *store = check->store;
     uint64_t left = tally->unsettled;
-    for (enum stage stage = STAGE_FRESH; stage < STAGE_COUNT; stage++)
-        for (uint32_t handle = store->packing->stages[stage].first;
-             (handle = follow(check, handle, &left));)
-            handle = detail_of(store, handle)->next;
+    for (unsigned i = 0; i < store->members; i++)
+        for (enum stage stage = STAGE_FRESH; stage < STAGE_COUNT; stage++)
+            for (uint32_t handle = store->packing->lists[i].stages[stage].first;
+                 (handle = follow(check, handle, &left));)
+                handle = detail_of(store, handle)->next;
     if (left || tally->unsettled_bytes != store->packing->unsettled_bytes ||
         tally->unsettled_cell_bytes != store->packing->unsettled_cell_bytes)
         check_problem(check, "the backlog is not what it counts");
@@ -138,7 +139,10 @@ void check_packing(struct store_check *check)
             check_problem(check, "placement %u: has %u twins but counts %u", handle,
                           tally.twins[handle], (uint32_t)detail_of(store, handle)->twins);
     free(tally.twins);
-    check_log(check, tally.blobs);
+    for (unsigned i = 0; i < store->members; i++)
+        check_log(check, &store->allocs[i], &tally.blobs);
+    if (tally.blobs)
+        check_problem(check, "there are blobs that are in no log");
     check_backlog(check, &tally);
     struct store_savings counted = store->packing->savings;
     if (tally.savings.compress != counted.compress || tally.savings.dedup != counted.dedup ||

@@ -46,10 +46,10 @@ static struct alloc_hint hint_for(const struct store *store, const struct store_
 }
 
 /* Gives the slot a new placement, and brings along the stored bytes outside `skip`. */
-static bool relocate(struct store *store, struct slot *slot, uint32_t capacity,
+static bool relocate(struct store *store, struct slot *slot, unsigned member, uint32_t capacity,
                      struct alloc_hint hint, struct piece skip)
 {
-    uint32_t handle = placement_create(store, capacity, hint);
+    uint32_t handle = placement_create(store, member, capacity, hint);
     if (!handle)
         return false;
     if (slot->placement) {
@@ -84,9 +84,10 @@ static bool make_room(struct store *store, const struct store_file *file, struct
         alloc_capacity_for(max_u64(needed, old && slot->reserved ? old->capacity : slot->stored));
     wished = alloc_capacity_for(max_u64(wished, needed));
     struct alloc_hint hint = hint_for(store, file, skip.index, coming);
-    return relocate(store, slot, wished, hint, skip) ||
+    unsigned member = stripes_choose(store, skip.index, wished, &hint);
+    return relocate(store, slot, member, wished, hint, skip) ||
            (own && placement_widen(store, slot->placement, needed)) ||
-           (needed < wished && relocate(store, slot, needed, hint, skip));
+           (needed < wished && relocate(store, slot, member, needed, hint, skip));
 }
 
 static int no_room(struct store *store, struct store_file *file, uint64_t index)
@@ -175,15 +176,17 @@ static void trim(struct store *store, struct store_file *file)
         return;
     uint32_t capacity = alloc_capacity_for(last.stored);
     if (capacity < placement_of(store, last.placement)->capacity) {
+        unsigned member = device_member_of(placement_of(store, last.placement)->address);
         struct slot *slot = map_edit(store, &file->map, index);
         if (slot && placement_exclusive(store, slot->placement) &&
-            relocate(store, slot, capacity, (struct alloc_hint){ALLOC_NONE, 1}, (struct piece){0}))
+            relocate(store, slot, member, capacity, (struct alloc_hint){ALLOC_NONE, 1},
+                     (struct piece){0}))
             backlog_add(store, file, *slot, 0);
     }
     uint64_t whole = hint_for(store, file, index + (capacity == CHUNK_BYTES), 0).after;
     if (whole != ALLOC_NONE) {
         pthread_mutex_lock(&store->lock);
-        alloc_end_extent(&store->alloc, whole);
+        alloc_end_extent(alloc_at(store, whole), whole);
         pthread_mutex_unlock(&store->lock);
     }
 }

@@ -10,28 +10,30 @@ struct removal {
 };
 
 /* Pages do not know their owners, which would cost every file memory; so this looks at all. */
-static size_t plan_removals(struct store *store, struct removal *removals, size_t most)
+static size_t plan_removals(struct store *store, struct alloc *alloc, struct removal *removals,
+                            size_t most)
 {
     size_t count = 0;
     for (uint32_t handle = 1; handle < store->handle_count && count < most; handle++) {
         const struct placement *placement = placement_of(store, handle);
         if (placement->kind != STORE_RAW || placement->capacity == CHUNK_BYTES ||
-            !alloc_draining(&store->alloc, placement->address))
+            device_member_of(placement->address) != alloc->member ||
+            !alloc_draining(alloc, placement->address))
             continue;
         removals[count].handle = handle;
-        count += alloc_take(&store->alloc, placement->capacity, (struct alloc_hint){ALLOC_NONE, 1},
+        count += alloc_take(alloc, placement->capacity, (struct alloc_hint){ALLOC_NONE, 1},
                             &removals[count].to);
     }
     return count;
 }
 
 /* If a copy fails, all stay where they were. */
-bool compact_cells(struct store *store)
+bool compact_cells(struct store *store, struct alloc *alloc)
 {
     struct removal removals[STEP_CELLS + CHUNK_BYTES / ALLOC_SMALLEST];
     pthread_mutex_lock(&store->lock);
-    size_t count = alloc_begin_drain(&store->alloc, STEP_CELLS)
-                       ? plan_removals(store, removals, ARRAY_LEN(removals))
+    size_t count = alloc_begin_drain(alloc, STEP_CELLS)
+                       ? plan_removals(store, alloc, removals, ARRAY_LEN(removals))
                        : 0;
     pthread_mutex_unlock(&store->lock);
 
@@ -46,24 +48,30 @@ bool compact_cells(struct store *store)
     pthread_mutex_lock(&store->lock);
     for (size_t i = 0; i < count; i++) {
         struct placement *placement = placement_of(store, removals[i].handle);
-        alloc_give(&store->alloc, copied ? placement_block(placement) : removals[i].to);
+        alloc_give(alloc, copied ? placement_block(placement) : removals[i].to);
         if (copied)
             placement_set(placement, STORE_RAW, removals[i].to);
     }
-    alloc_end_drain(&store->alloc);
+    alloc_end_drain(alloc);
     pthread_mutex_unlock(&store->lock);
     return count && copied;
 }
 
-void compact(struct store *store, enum effort effort)
+static void compact_member(struct store *store, unsigned member, enum effort effort)
 {
     uint64_t wins = store->wins;
     for (bool won = true; won && (effort != EFFORT_ENOUGH || store->wins == wins);) {
         store_lock_moves(store);
-        won = compact_cells(store);
+        won = compact_cells(store, &store->allocs[member]);
         store_unlock_moves(store);
         store->wins += won;
     }
     if (store->packing && (effort != EFFORT_ENOUGH || store->wins == wins))
-        blobs_compact(store, effort);
+        blobs_compact(store, member, effort);
+}
+
+void compact(struct store *store, enum effort effort)
+{
+    for (unsigned member = 0; member < store->members; member++)
+        compact_member(store, member, effort);
 }

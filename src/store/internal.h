@@ -1,7 +1,7 @@
 /*
  * What the files of this layer share.
  *
- * Lock order, after the locks of files and of streams: turn, pins, layout, transit, lock.
+ * Lock order, after the locks of files and of streams: turn, pins, layout, growing, transit, lock.
  */
 #pragma once
 
@@ -25,11 +25,32 @@ enum {
 
 #define PLACEMENT_PAGE 1024U
 
+/* The thread that settles, compacts and gives memory back. Under store->lock. */
+struct keeper {
+    pthread_t thread;
+    pthread_cond_t wake;
+    uint64_t wake_at;
+    bool started, stop;
+    uint64_t freed_bytes;   /* in cells and blobs, since it last compacted */
+    uint64_t surplus_since; /* when an arena's worth was first seen to be free; or 0 */
+};
+
 struct store {
     struct device *device;
     struct budget *budget;
     struct streams *streams;
     struct packing *packing; /* NULL with neither compression nor deduplication */
+    struct keeper keeper;
+
+    unsigned members;
+    uint64_t arena_bytes; /* of an elastic volume's; 0 if it is fixed */
+    uint64_t landings, landing_bytes;
+
+    uint64_t stripe_chunks;
+    uint64_t weights[DEVICE_MEMBERS]; /* of the members up to each, in 65,536ths */
+    _Atomic uint64_t first_bytes;     /* ever placed in first stripes */
+
+    pthread_mutex_t growing; /* for the device's arenas */
 
     pthread_mutex_t turn;     /* of whoever settles or compacts */
     _Atomic unsigned waiting; /* for a turn; the packer's thread lets them go first */
@@ -40,10 +61,11 @@ struct store {
     pthread_rwlock_t
         layout; /* shared from looking at a placement until its operations are queued */
 
-    pthread_mutex_t lock;   /* never held while waiting for the device */
-    struct alloc alloc;     /* lock */
-    uint32_t handle_count;  /* lock: all handles ever made, the null one included */
-    uint32_t unused_handle; /* lock */
+    pthread_mutex_t lock;                /* never held while waiting for the device */
+    struct alloc allocs[DEVICE_MEMBERS]; /* lock */
+    struct alloc_limit limit;            /* lock */
+    uint32_t handle_count;               /* lock: all handles ever made, the null one included */
+    uint32_t unused_handle;              /* lock */
     size_t page_limit;
     struct placement **pages; /* of PLACEMENT_PAGE; they never move, so lookups take no lock */
 };
@@ -59,6 +81,19 @@ static inline void store_leave(struct store *store)
 {
     pthread_rwlock_unlock(&store->layout);
 }
+
+static inline struct alloc *alloc_at(struct store *store, uint64_t address)
+{
+    return &store->allocs[device_member_of(address)];
+}
+
+/* These two are under the lock. */
+uint64_t store_used_bytes(const struct store *store);
+uint64_t store_stranded_bytes(const struct store *store);
+
+/* Ahead of the keeper's thread. */
+void store_take_turn(struct store *store);
+void store_end_turn(struct store *store);
 
 /* Keeps out all that could look at a placement or change one. */
 void store_lock_moves(struct store *store);
@@ -91,8 +126,9 @@ static inline void placement_set(struct placement *placement, unsigned kind,
     placement->kind = kind & 0xff;
 }
 
-/* A raw one with one reference, or 0 if there is no room. */
-uint32_t placement_create(struct store *store, uint32_t capacity, struct alloc_hint hint);
+/* A raw one with one reference, on that member if it has room; or 0 if none has. */
+uint32_t placement_create(struct store *store, unsigned member, uint32_t capacity,
+                          struct alloc_hint hint);
 
 /* The null handle is allowed in these three. */
 void placement_hold(struct store *store, uint32_t handle);
@@ -103,6 +139,9 @@ bool placement_exclusive(const struct store *store, uint32_t handle);
 
 /* Its memory, divided among all that keep it and rounded up. */
 uint32_t placement_share(const struct store *store, uint32_t handle);
+
+/* Under the lock: frees a raw one's memory. */
+void placement_give_block(struct store *store, uint32_t handle);
 
 /* Under the lock: frees its memory and its handle. */
 void placement_free(struct store *store, uint32_t handle);
@@ -144,7 +183,41 @@ enum effort {
 void compact(struct store *store, enum effort effort);
 
 /* One step, under store_lock_moves() alone. Returns whether it freed a chunk. */
-bool compact_cells(struct store *store);
+bool compact_cells(struct store *store, struct alloc *alloc);
+
+/* stripes.c */
+
+void stripes_init(struct store *store);
+
+/* The member for a file's chunk. Fits the hint to it. */
+unsigned stripes_choose(struct store *store, uint64_t index, uint32_t capacity,
+                        struct alloc_hint *hint);
+
+/* arenas.c */
+
+void arenas_init(struct store *store);
+
+/* Under store->growing. The second gives the allocator the member's arenas from `first` on. */
+size_t arenas_count(const struct store *store, unsigned member);
+void arenas_open(struct store *store, unsigned member, size_t first);
+
+/* On an elastic volume, gives that member a free chunk if it has none. Returns whether it has. */
+bool arenas_grow(struct store *store, unsigned member);
+
+/* Under the lock: whether an elastic volume could give an arena back. */
+bool arenas_surplus(const struct store *store);
+
+/* Under the turn: gives some back. Returns whether it did. */
+bool arenas_shrink(struct store *store);
+
+/* keeper.c */
+
+int keeper_start(struct store *store);
+void keeper_stop(struct store *store);
+bool keeper_stopping(struct store *store);
+
+/* Under the lock, after anything that may give the thread work sooner. */
+void keeper_poke(struct store *store);
 
 /* chunk.c; under store->layout */
 

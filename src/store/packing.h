@@ -45,16 +45,21 @@ struct list {
     uint32_t first, last;
 };
 
+/* Chunks are packed and shared within their member. */
+struct member_lists {
+    struct list stages[STAGE_COUNT]; /* fresh and hot, by the time of the last write */
+    struct list log;
+};
+
 struct packing {
     struct store_features features;
     struct detail **pages; /* as store->pages */
 
-    /* In scratch. */
-    uint64_t tables, work, work_bytes, transit, landings, landing_bytes;
+    /* In scratch, on the first member. */
+    uint64_t tables, work, work_bytes, transit;
 
     /* Under store->lock. */
-    struct list stages[STAGE_COUNT]; /* fresh and hot, by the time of the last write */
-    struct list log;
+    struct member_lists lists[DEVICE_MEMBERS];
     uint32_t slide_next; /* the blob at which compaction goes on */
     uint32_t *buckets;
     uint64_t bucket_factor;
@@ -62,7 +67,6 @@ struct packing {
     struct store_savings savings;
     uint64_t unsettled_bytes;
     uint64_t unsettled_cell_bytes; /* of those, in chunks short enough for a cell */
-    uint64_t freed_bytes;          /* in cells and blobs, since compaction last ran unasked */
 
     pthread_mutex_t transit_lock;
     uint64_t transit_count; /* transit_lock */
@@ -71,17 +75,17 @@ struct packing {
     struct batch *batch;
     bool ready; /* the kernels */
     atomic_bool broken;
-
-    /* The thread; under store->lock. */
-    pthread_t thread;
-    pthread_cond_t wake;
-    uint64_t wake_at;
-    bool started, stop;
 };
 
 static inline struct detail *detail_of(const struct store *store, uint32_t handle)
 {
     return &store->packing->pages[handle / PLACEMENT_PAGE][handle % PLACEMENT_PAGE];
+}
+
+/* The placement is raw or a blob. */
+static inline struct member_lists *lists_of(const struct store *store, uint32_t handle)
+{
+    return &store->packing->lists[device_member_of(placement_of(store, handle)->address)];
 }
 
 /* What its contents would take with neither feature. */
@@ -115,6 +119,7 @@ void backlog_set_stage(struct store *store, uint32_t handle, enum stage stage);
 struct selection {
     enum stage stage;
     uint32_t until, writer;
+    unsigned member;
 };
 
 static inline bool written_by(const struct detail *detail, uint32_t writer)
@@ -129,7 +134,8 @@ uint32_t backlog_next(const struct store *store, struct selection selection, uin
 
 int twins_init(struct packing *packing, uint64_t chunk_count);
 
-/* A placement with this fingerprint and length; if there is none, adds this one and returns 0. */
+/* One of its member with this fingerprint and length; if there is none, adds this one and returns
+ * 0. */
 uint32_t twins_find_or_add(struct store *store, uint32_t handle, uint64_t fingerprint);
 void twins_forget(struct store *store, uint32_t handle);
 
@@ -166,7 +172,7 @@ struct parcel {
 void blobs_deliver(struct store *store, const struct parcel *parcels, size_t count);
 
 /* Under store->turn alone. Closes gaps in the log. */
-void blobs_compact(struct store *store, enum effort effort);
+void blobs_compact(struct store *store, unsigned member, enum effort effort);
 
 /* transit.c; under store->layout */
 
@@ -183,8 +189,14 @@ uint64_t transit_unpack(struct store *store, uint32_t handle);
 
 /* packer.c */
 
-int packing_create(struct store *store, struct store_features features);
+/* Of scratch, for a volume of that size. */
+uint64_t packing_scratch_bytes(uint64_t volume_bytes, struct store_features features);
+int packing_create(struct store *store, struct store_features features, uint64_t volume_bytes,
+                   uint64_t scratch);
 void packing_destroy(struct store *store);
 
-/* Under store->lock, after anything that may give the thread work sooner. */
-void packer_poke(struct store *store);
+/* Under the turn: waits for the kernels. No blob exists before this has returned true. */
+bool packing_ready(struct store *store);
+
+/* Under the turn: settles a batch on each member, and returns whether there was any. */
+bool packing_settle(struct store *store, struct selection selection);

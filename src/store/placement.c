@@ -30,23 +30,38 @@ static bool last_chunk_is_needed(const struct store *store)
            packing->unsettled_cell_bytes >= CHUNK_BYTES;
 }
 
-uint32_t placement_create(struct store *store, uint32_t capacity, struct alloc_hint hint)
+static uint32_t try_create(struct store *store, struct alloc *alloc, uint32_t capacity,
+                           struct alloc_hint hint)
 {
     uint32_t handle = 0;
     struct alloc_block block;
     pthread_mutex_lock(&store->lock);
-    uint64_t free_chunks = store->alloc.free_chunks;
-    if (alloc_take(&store->alloc, capacity, hint, &block)) {
-        bool took_last = free_chunks && !store->alloc.free_chunks;
+    uint64_t room = alloc_room(alloc);
+    if (alloc_take(alloc, capacity, hint, &block)) {
+        bool took_last = room && !alloc_room(alloc);
         handle = took_last && last_chunk_is_needed(store) ? 0 : take_handle(store);
         if (handle) {
             *placement_of(store, handle) = (struct placement){.references = 1};
             placement_set(placement_of(store, handle), STORE_RAW, block);
         } else {
-            alloc_give(&store->alloc, block);
+            alloc_give(alloc, block);
         }
     }
     pthread_mutex_unlock(&store->lock);
+    return handle;
+}
+
+uint32_t placement_create(struct store *store, unsigned member, uint32_t capacity,
+                          struct alloc_hint hint)
+{
+    uint32_t handle = 0;
+    for (unsigned i = 0; !handle && i < store->members; i++) {
+        struct alloc *alloc = &store->allocs[(member + i) % store->members];
+        handle = try_create(store, alloc, capacity, hint);
+        if (!handle && arenas_grow(store, alloc->member))
+            handle = try_create(store, alloc, capacity, hint);
+        hint.after = ALLOC_NONE;
+    }
     return handle;
 }
 
@@ -68,17 +83,23 @@ static void free_detail(struct store *store, uint32_t handle)
     else if (placement->kind == STORE_ZERO)
         packing->savings.zeros -= detail_raw_bytes(detail);
     *detail = (struct detail){0};
-    packing->freed_bytes += placement->capacity % CHUNK_BYTES;
-    packer_poke(store);
+}
+
+void placement_give_block(struct store *store, uint32_t handle)
+{
+    const struct placement *placement = placement_of(store, handle);
+    alloc_give(alloc_at(store, placement->address), placement_block(placement));
 }
 
 void placement_free(struct store *store, uint32_t handle)
 {
     struct placement *placement = placement_of(store, handle);
     if (placement->kind == STORE_RAW)
-        alloc_give(&store->alloc, placement_block(placement));
+        placement_give_block(store, handle);
     if (store->packing)
         free_detail(store, handle);
+    store->keeper.freed_bytes += placement->capacity % CHUNK_BYTES;
+    keeper_poke(store);
     placement_set(placement, PLACEMENT_UNUSED, (struct alloc_block){store->unused_handle, 0});
     store->unused_handle = handle;
 }
@@ -113,7 +134,7 @@ bool placement_widen(struct store *store, uint32_t handle, uint32_t capacity)
     struct placement *placement = placement_of(store, handle);
     struct alloc_block block = placement_block(placement);
     pthread_mutex_lock(&store->lock);
-    bool widened = alloc_widen(&store->alloc, &block, capacity);
+    bool widened = alloc_widen(alloc_at(store, block.address), &block, capacity);
     placement_set(placement, STORE_RAW, block);
     pthread_mutex_unlock(&store->lock);
     return widened;

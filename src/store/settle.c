@@ -59,7 +59,9 @@ bool settle_pending(struct store *store, struct selection selection)
     const struct batch *batch = store->packing->batch;
     store_enter(store);
     pthread_mutex_lock(&store->lock);
-    bool pending = backlog_next(store, selection, 0);
+    bool pending = false;
+    for (selection.member = 0; !pending && selection.member < store->members; selection.member++)
+        pending = backlog_next(store, selection, 0);
     for (uint32_t i = 0; !pending && i < batch->count; i++) {
         const struct detail *detail = detail_of(store, batch->candidates[i].handle);
         pending = detail->stage == STAGE_BATCHED && written_by(detail, selection.writer);
@@ -74,7 +76,9 @@ static void take_batch(struct store *store, struct batch *batch, struct selectio
 {
     pthread_rwlock_wrlock(&store->layout);
     pthread_mutex_lock(&store->lock);
-    batch->count = batch->slabs.count = 0;
+    batch->slabs = (struct slab_set){.member = selection.member};
+    batch->work = device_address_on(store->packing->work, selection.member);
+    batch->count = 0;
     batch->bytes = 0;
     uint32_t handle = backlog_next(store, selection, 0);
     while (handle && add_candidate(store, batch, handle)) {
@@ -91,7 +95,7 @@ static void take_batch(struct store *store, struct batch *batch, struct selectio
 static void make_zero(struct store *store, uint32_t handle)
 {
     struct placement *placement = placement_of(store, handle);
-    alloc_give(&store->alloc, placement_block(placement));
+    placement_give_block(store, handle);
     placement_set(placement, STORE_ZERO, (struct alloc_block){0});
     store->packing->savings.zeros += detail_raw_bytes(detail_of(store, handle));
 }
@@ -146,20 +150,21 @@ static void place_whole_chunks(struct store *store, struct candidate **chosen, s
         while (end < count &&
                chosen[end]->address / CHUNK_BYTES == chosen[first]->address / CHUNK_BYTES)
             end++;
-        if (end - first < alloc_neighbours(&store->alloc, chosen[first]->address))
+        if (end - first <
+            alloc_neighbours(alloc_at(store, chosen[first]->address), chosen[first]->address))
             continue;
         for (size_t i = first; i < end; i++)
-            alloc_give(&store->alloc, placement_block(placement_of(store, chosen[i]->handle)));
+            placement_give_block(store, chosen[i]->handle);
         for (size_t i = first; i < end; i++)
             blobs_append(store, chosen[i]->handle, chosen[i]->packed_bytes);
     }
 }
 
 /* The cells that were packed have left gaps among those that stay. */
-static bool win_chunk(struct store *store)
+static bool win_chunk(struct store *store, struct alloc *alloc)
 {
     pthread_mutex_unlock(&store->lock);
-    bool won = compact_cells(store);
+    bool won = compact_cells(store, alloc);
     pthread_mutex_lock(&store->lock);
     store->wins += won;
     return won;
@@ -170,26 +175,28 @@ static bool place_cell(struct store *store, const struct candidate *candidate)
     struct alloc_block cell = placement_block(placement_of(store, candidate->handle));
     if (!blobs_append(store, candidate->handle, candidate->packed_bytes))
         return false;
-    alloc_give(&store->alloc, cell);
+    alloc_give(alloc_at(store, cell.address), cell);
     return true;
 }
 
 /* Returns the number of parcels. A cell for whose blob there is no room stays raw. */
 static size_t place_blobs(struct store *store, struct batch *batch, size_t count)
 {
+    struct alloc *alloc = &store->allocs[batch->slabs.member];
     place_whole_chunks(store, batch->chosen, count);
     size_t parcels = 0;
     for (size_t i = 0; i < count; i++) {
         const struct candidate *candidate = batch->chosen[i];
         const struct placement *placement = placement_of(store, candidate->handle);
-        if (placement->kind == STORE_RAW && !place_cell(store, candidate) && win_chunk(store))
+        if (placement->kind == STORE_RAW && !place_cell(store, candidate) &&
+            win_chunk(store, alloc))
             place_cell(store, candidate);
         if (placement->kind == STORE_LZ4)
             batch->parcels[parcels++] = (struct parcel){candidate->handle, candidate->packed_at};
     }
     /* For the next batch: writers would fill the gaps before it. */
-    if (parcels && !store->alloc.free_chunks)
-        win_chunk(store);
+    if (parcels && !alloc_room(alloc))
+        win_chunk(store, alloc);
     return parcels;
 }
 
@@ -206,10 +213,10 @@ bool settle_batch(struct store *store, struct selection selection)
 
     store_lock_moves(store);
     pthread_mutex_lock(&store->lock);
-    uint64_t used = store->alloc.used_bytes;
+    uint64_t used = store_used_bytes(store);
     size_t chosen = apply_verdicts(store, batch, selection.stage == STAGE_HOT);
     size_t parcels = place_blobs(store, batch, chosen);
-    store->wins += store->alloc.used_bytes < used;
+    store->wins += store_used_bytes(store) < used;
     pthread_mutex_unlock(&store->lock);
     blobs_deliver(store, batch->parcels, parcels);
     store_unlock_moves(store);

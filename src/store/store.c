@@ -1,11 +1,53 @@
 /* The store as a whole. */
-#include <errno.h>
 #include <stdlib.h>
 
 #include "store/packing.h"
 #include "util/sync.h"
 
 #define PAGE_BYTES (PLACEMENT_PAGE * sizeof(struct placement))
+
+/* What scratch is sized for. An empty elastic volume holds little else, so it gets less. */
+static uint64_t nominal_bytes(struct device_sizing sizing)
+{
+    return sizing.elastic ? min_u64(sizing.bytes, 4 * GIB) : sizing.bytes;
+}
+
+static uint64_t landing_bytes(const struct device *device, struct device_sizing sizing,
+                              struct store_features features)
+{
+    if (!features.compress && device_members(device) == 1)
+        return 0;
+    return clamp_u64(round_down(nominal_bytes(sizing) / 128, MIB), 2 * MIB, 64 * MIB);
+}
+
+uint64_t store_scratch_bytes(const struct device *device, struct device_sizing sizing,
+                             struct store_features features)
+{
+    return STORE_LANDINGS * landing_bytes(device, sizing, features) +
+           packing_scratch_bytes(nominal_bytes(sizing), features);
+}
+
+uint64_t store_landing(const struct store *store, unsigned index, uint64_t *bytes)
+{
+    *bytes = store->landing_bytes;
+    return store->landings + index * *bytes;
+}
+
+static bool start(struct store *store, struct store_features features)
+{
+    struct device *device = store->device;
+    for (unsigned i = 0; i < store->members; i++)
+        if (alloc_init(&store->allocs[i], i, device_span(device, i), &store->limit, store->budget))
+            return false;
+    arenas_init(store);
+    stripes_init(store);
+    struct device_sizing sizing = device_sizing(device);
+    store->landings = device_scratch(device) + DEVICE_SCRATCH_BYTES;
+    store->landing_bytes = landing_bytes(device, sizing, features);
+    return !packing_create(store, features, nominal_bytes(sizing),
+                           store->landings + STORE_LANDINGS * store->landing_bytes) &&
+           !keeper_start(store);
+}
 
 struct store *store_create(struct device *device, struct budget *budget,
                            struct store_features features)
@@ -14,34 +56,36 @@ struct store *store_create(struct device *device, struct budget *budget,
     if (!store)
         return NULL;
     store->device = device;
+    store->members = device_members(device);
     store->budget = budget;
     store->handle_count = 1;
     store->page_limit = min_u64(budget->limit / PAGE_BYTES + 1, UINT32_MAX / PLACEMENT_PAGE);
     store->pages = calloc(store->page_limit, sizeof(struct placement *));
     store->streams = streams_create(device);
+    pthread_mutex_init(&store->growing, NULL);
     pthread_mutex_init(&store->turn, NULL);
     sync_rwlock_init(&store->pins);
     sync_rwlock_init(&store->layout);
     sync_mutex_init_brief(&store->lock);
-    if (alloc_init(&store->alloc, device_capacity(device), budget) || !store->pages ||
-        !store->streams || packing_create(store, features)) {
-        store_destroy(store);
-        return NULL;
-    }
-    return store;
+    if (store->pages && store->streams && start(store, features))
+        return store;
+    store_destroy(store);
+    return NULL;
 }
 
 void store_destroy(struct store *store)
 {
     if (!store)
         return;
+    keeper_stop(store);
     packing_destroy(store);
     device_drain(store->device);
     streams_destroy(store->streams);
     for (size_t i = 0; store->pages && i < store->page_limit; i++)
         budget_free(store->budget, store->pages[i], PAGE_BYTES);
     free(store->pages);
-    alloc_destroy(&store->alloc);
+    for (unsigned i = 0; i < store->members; i++)
+        alloc_destroy(&store->allocs[i]);
     free(store);
 }
 
@@ -50,12 +94,27 @@ struct device *store_device(const struct store *store)
     return store->device;
 }
 
+uint64_t store_used_bytes(const struct store *store)
+{
+    uint64_t bytes = 0;
+    for (unsigned i = 0; i < store->members; i++)
+        bytes += store->allocs[i].used_bytes;
+    return bytes;
+}
+
+uint64_t store_stranded_bytes(const struct store *store)
+{
+    return store->limit.taken * CHUNK_BYTES - store_used_bytes(store);
+}
+
 struct store_usage store_usage(struct store *store)
 {
     pthread_mutex_lock(&store->lock);
-    struct store_usage usage = {.total_bytes = store->alloc.limit * CHUNK_BYTES,
-                                .used_bytes = store->alloc.used_bytes,
-                                .stranded_bytes = alloc_stranded(&store->alloc)};
+    struct store_usage usage = {.total_bytes = store->limit.most * CHUNK_BYTES,
+                                .used_bytes = store_used_bytes(store),
+                                .stranded_bytes = store_stranded_bytes(store)};
+    for (unsigned i = 0; i < store->members; i++)
+        usage.member_used_bytes[i] = store->allocs[i].used_bytes;
     if (store->packing) {
         usage.features = store->packing->features;
         usage.savings = store->packing->savings;
@@ -65,24 +124,19 @@ struct store_usage store_usage(struct store *store)
     return usage;
 }
 
-static bool try_limit(struct store *store, uint64_t chunks)
+void store_take_turn(struct store *store)
 {
-    pthread_mutex_lock(&store->lock);
-    bool fits = alloc_taken_chunks(&store->alloc) <= chunks;
-    if (fits)
-        store->alloc.limit = chunks;
-    pthread_mutex_unlock(&store->lock);
-    return fits;
+    store->waiting++;
+    pthread_mutex_lock(&store->turn);
+    store->waiting--;
 }
 
-int store_set_limit(struct store *store, uint64_t bytes)
+void store_end_turn(struct store *store)
 {
-    if (bytes > device_capacity(store->device))
-        return -E2BIG;
-    if (try_limit(store, bytes / CHUNK_BYTES))
-        return 0;
-    store_make_room(store, &(uint64_t){0}, true);
-    return try_limit(store, bytes / CHUNK_BYTES) ? 0 : -ENOSPC;
+    pthread_mutex_lock(&store->lock);
+    keeper_poke(store);
+    pthread_mutex_unlock(&store->lock);
+    pthread_mutex_unlock(&store->turn);
 }
 
 void store_pin(struct store *store)

@@ -33,7 +33,8 @@ struct store_features {
 };
 
 /* The `extra_scratch` that the device needs for these. */
-uint64_t store_scratch_bytes(uint64_t volume_bytes, struct store_features features);
+uint64_t store_scratch_bytes(const struct device *device, struct device_sizing sizing,
+                             struct store_features features);
 
 /* Manages all of a committed device. Maps and records are charged to `budget`. NULL on failure. */
 struct store *store_create(struct device *device, struct budget *budget,
@@ -49,7 +50,7 @@ struct store_savings {
 
 struct store_usage {
     uint64_t total_bytes;
-    uint64_t used_bytes;
+    uint64_t used_bytes, member_used_bytes[DEVICE_MEMBERS];
     uint64_t stranded_bytes;  /* free, but in part-used chunks */
     uint64_t unsettled_bytes; /* written, and not yet looked at for packing and sharing */
     struct store_features features;
@@ -58,13 +59,19 @@ struct store_usage {
 
 struct store_usage store_usage(struct store *store);
 
-/* These three wait for the device, so call them with no file locked. */
+/* These four wait for the device, so call them with no file locked. */
 
 /*
- * How much may be used: a multiple of CHUNK_BYTES, which at first is the device's capacity. Fails
+ * How much may be used: a multiple of CHUNK_BYTES, which at first is the device's size. Fails
  * with -ENOSPC if more is in use even after packing and compaction, and -E2BIG past the capacity.
  */
 int store_set_limit(struct store *store, uint64_t bytes);
+
+/*
+ * Sets the limit, and on a fixed volume takes memory for it and `spare_bytes`, or gives back the
+ * arenas that are empty and no longer needed.
+ */
+int store_resize(struct store *store, uint64_t bytes, uint64_t spare_bytes, struct error *error);
 
 /* Packs and shares what has been written to the file, but for chunks that are reserved or hot. */
 void store_settle(struct store *store, const struct store_file *file);
@@ -159,7 +166,7 @@ struct store_chunk {
 void store_pin(struct store *store);
 void store_unpin(struct store *store);
 
-/* Scratch for jobs to unpack blobs into, and its size; none on a volume that does not compress. */
+/* Scratch for blobs once unpacked and for chunks of other members, and its size; which may be 0. */
 #define STORE_LANDINGS 2
 uint64_t store_landing(const struct store *store, unsigned index, uint64_t *bytes);
 

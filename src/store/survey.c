@@ -27,7 +27,7 @@ static bool run(struct store *store, const struct device_launch *launch, uint32_
                 size_t result_bytes, struct device_wait *wait)
 {
     struct tables *tables = store->packing->batch->tables;
-    uint64_t at = store->packing->tables;
+    uint64_t at = device_address_on(store->packing->tables, launch->slabs->member);
     device_upload(store->device, at, tables,
                   offsetof(struct tables, tiles) + tile_count * sizeof(struct tile), wait);
     device_launch(store->device, launch, wait);
@@ -86,7 +86,7 @@ static bool add_pair(struct store *store, struct pairs *pairs, struct candidate 
     struct batch *batch = store->packing->batch;
     struct tile *tiles = &batch->tables->tiles[(size_t)2 * pairs->count];
     uint64_t addresses[] = {candidate->address, candidate->original_packed
-                                                    ? store->packing->work + pairs->unpacked
+                                                    ? batch->work + pairs->unpacked
                                                     : candidate->original_place.head};
     for (size_t i = 0; i < ARRAY_LEN(addresses); i++) {
         tiles[i] = candidate->tile;
@@ -107,7 +107,7 @@ static bool add_pair(struct store *store, struct pairs *pairs, struct candidate 
 static void compare(struct store *store, struct batch *batch)
 {
     for (uint32_t next = 0; next < batch->count;) {
-        struct pairs pairs = {0};
+        struct pairs pairs = {.slabs.member = batch->slabs.member};
         for (; next < batch->count; next++)
             if (batch->candidates[next].original &&
                 !add_pair(store, &pairs, &batch->candidates[next]))
@@ -135,7 +135,7 @@ static void pack(struct store *store, struct batch *batch)
         batch->tables->tiles[count] = candidate->tile;
         batch->tables->tiles[count].note = room;
         batch->chosen[count++] = candidate;
-        candidate->packed_at = store->packing->work + room;
+        candidate->packed_at = batch->work + room;
         room += blob_capacity(candidate->length);
     }
     struct pack_params params = {params_for(store, count, room), .saving_shift = SAVING_SHIFT};

@@ -16,9 +16,11 @@ void transit_end(struct store *store)
     pthread_mutex_unlock(&store->packing->transit_lock);
 }
 
-static uint64_t place_of(const struct packing *packing, uint64_t number)
+static uint64_t place_of(const struct store *store, uint32_t handle)
 {
-    return packing->transit + (number - 1) % TRANSIT_CHUNKS * CHUNK_BYTES;
+    uint64_t place = (detail_of(store, handle)->transit - 1) % TRANSIT_CHUNKS * CHUNK_BYTES;
+    return device_address_on(store->packing->transit + place,
+                             device_member_of(placement_of(store, handle)->address));
 }
 
 uint64_t transit_find(struct store *store, uint32_t handle)
@@ -27,7 +29,7 @@ uint64_t transit_find(struct store *store, uint32_t handle)
     const struct detail *detail = detail_of(store, handle);
     if (!detail->transit || packing->transit_count - detail->transit >= TRANSIT_CHUNKS)
         return 0;
-    uint64_t address = place_of(packing, detail->transit);
+    uint64_t address = place_of(store, handle);
     return device_poisoned(store->device, address, detail->length) ? 0 : address;
 }
 
@@ -38,7 +40,7 @@ uint64_t transit_unpack(struct store *store, uint32_t handle)
         return address;
     struct detail *detail = detail_of(store, handle);
     detail->transit = ++store->packing->transit_count;
-    address = place_of(store->packing, detail->transit);
+    address = place_of(store, handle);
     device_unpack(store->device, address, blob_of(store, handle), detail->length, NULL);
     return address;
 }

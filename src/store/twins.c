@@ -39,7 +39,8 @@ uint32_t twins_find_or_add(struct store *store, uint32_t handle, uint64_t finger
     uint32_t *bucket = bucket_of(store->packing, fingerprint);
     for (uint32_t other = *bucket; other; other = detail_of(store, other)->chain)
         if (detail_of(store, other)->fingerprint == fingerprint &&
-            detail_of(store, other)->length == detail->length)
+            detail_of(store, other)->length == detail->length &&
+            lists_of(store, other) == lists_of(store, handle))
             return other;
     detail->fingerprint = fingerprint;
     detail->chain = *bucket;
@@ -63,7 +64,7 @@ void twins_forget(struct store *store, uint32_t handle)
 void twins_join(struct store *store, uint32_t handle, uint32_t original)
 {
     struct placement *placement = placement_of(store, handle);
-    alloc_give(&store->alloc, placement_block(placement));
+    placement_give_block(store, handle);
     placement_set(placement, PLACEMENT_TWIN, (struct alloc_block){original, 0});
     detail_of(store, original)->twins++;
     store->packing->savings.dedup += detail_raw_bytes(detail_of(store, original));

@@ -124,14 +124,14 @@ static bool may_fit(struct store *store, const struct store_file *file, uint64_t
         cost += chunk_reserve_cost(store, file, piece);
         done += piece.end - piece.start;
     }
-    uint64_t free_bytes = device_capacity(store->device) - store_usage(store).used_bytes;
+    struct store_usage usage = store_usage(store);
     store_leave(store);
-    return cost <= (int64_t)free_bytes;
+    return cost <= (int64_t)(usage.total_bytes - usage.used_bytes);
 }
 
 int store_reserve(struct store *store, struct store_file *file, uint64_t offset, uint64_t length)
 {
-    if (length > device_capacity(store->device) || !may_fit(store, file, offset, length))
+    if (length > store_usage(store).total_bytes || !may_fit(store, file, offset, length))
         return -ENOSPC;
     struct buf filled = {0}; /* the holes that were given memory, to undo a failure */
     int status = 0;

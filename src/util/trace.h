@@ -20,6 +20,7 @@
     X(DEVICE_WRITE_MERGED, "device_write_merged", false)                                           \
     X(DEVICE_SCATTER, "device_scatter", false)                                                     \
     X(DEVICE_COPY, "device_copy", false)                                                           \
+    X(DEVICE_CROSSING, "device_crossing", false)                                                   \
     X(DEVICE_ZERO, "device_zero", false)                                                           \
     X(DEVICE_UNPACK, "device_unpack", false)                                                       \
     X(READ_UNPACKED_ON_HOST, "read_unpacked_on_host", false)                                       \

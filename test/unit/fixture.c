@@ -5,6 +5,12 @@
 
 const struct caller fixture_root = {0};
 
+/* PoCL calls its driver "pthread" before version 4, and then still answers to that. */
+void fixture_allow_pools(void)
+{
+    setenv("POCL_DEVICES", "pthread pthread", true);
+}
+
 void fixture_open(struct fixture *fixture, uint64_t bytes, uint64_t slab_bytes)
 {
     fixture_open_with(fixture, bytes, slab_bytes, (struct store_features){0});
@@ -13,11 +19,19 @@ void fixture_open(struct fixture *fixture, uint64_t bytes, uint64_t slab_bytes)
 void fixture_open_with(struct fixture *fixture, uint64_t bytes, uint64_t slab_bytes,
                        struct store_features features)
 {
-    struct device_sizing sizing = {bytes, slab_bytes, false, store_scratch_bytes(bytes, features)};
+    fixture_open_shaped(fixture, bytes, slab_bytes, features, (struct fixture_shape){0});
+}
+
+void fixture_open_shaped(struct fixture *fixture, uint64_t bytes, uint64_t slab_bytes,
+                         struct store_features features, struct fixture_shape shape)
+{
     const char *spec = getenv("VRAMFS_TEST_DEVICE");
     struct error error;
-    if (device_open(spec ? spec : "cpu", &fixture->device, &error) ||
-        device_commit(fixture->device, sizing, &error))
+    if (device_open(shape.pool ? "0,1" : spec ? spec : "cpu", &fixture->device, &error))
+        fail_msg("%s", error.text);
+    struct device_sizing sizing = {bytes, slab_bytes, .elastic = shape.elastic};
+    sizing.extra_scratch = store_scratch_bytes(fixture->device, sizing, features);
+    if (device_commit(fixture->device, sizing, &error))
         fail_msg("%s", error.text);
     device_compile(fixture->device);
     fixture->fs =

@@ -24,6 +24,15 @@ void fixture_open(struct fixture *fixture, uint64_t bytes, uint64_t slab_bytes);
 void fixture_open_with(struct fixture *fixture, uint64_t bytes, uint64_t slab_bytes,
                        struct store_features features);
 
+struct fixture_shape {
+    bool pool; /* of the first two devices; main() must have called fixture_allow_pools() */
+    bool elastic;
+};
+
+void fixture_allow_pools(void);
+void fixture_open_shaped(struct fixture *fixture, uint64_t bytes, uint64_t slab_bytes,
+                         struct store_features features, struct fixture_shape shape);
+
 /* Checks the filesystem first. */
 void fixture_close(struct fixture *fixture);
 void fixture_check(struct fixture *fixture);

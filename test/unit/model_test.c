@@ -8,6 +8,7 @@
 
 #include "fixture.h"
 #include "fs/view.h"
+#include "store/internal.h"
 #include "util/clock.h"
 
 #define FILES 4
@@ -27,6 +28,7 @@ struct model {
     uint64_t reach; /* files stay below this size */
     bool may_fill;  /* ENOSPC is an accepted answer */
     unsigned steps, refusals;
+    struct fixture_shape shape;
     struct store_features features; /* the first model's count */
     struct store_savings most;      /* that were seen */
     struct plain files[FILES];
@@ -221,6 +223,13 @@ static void do_sync(struct model *model, struct plain *file)
                                max_u64(most->dedup, now.dedup), max_u64(most->zeros, now.zeros)};
 }
 
+static void shrink(struct store *store)
+{
+    store_take_turn(store);
+    arenas_shrink(store);
+    store_end_turn(store);
+}
+
 static void step(struct model *model)
 {
     struct plain *file = &model->files[below(model, FILES)];
@@ -251,6 +260,8 @@ static void step(struct model *model)
     } else if (choice < 99 && !model->may_fill) {
         toggle_view(model);
     } else {
+        if (model->shape.elastic) /* the keeper would wait for a second */
+            shrink(fs_store(model->fixture->fs));
         fixture_check(model->fixture);
     }
 }
@@ -289,7 +300,7 @@ static void run_models(uint64_t bytes, uint64_t slab_bytes, struct model *models
     struct fixture fixture;
     pthread_t threads[8];
     struct store_features features = models[0].features;
-    fixture_open_with(&fixture, bytes, slab_bytes, features);
+    fixture_open_shaped(&fixture, bytes, slab_bytes, features, models[0].shape);
     assert_int_equal(device_await_kernel(fixture.device, KERNEL_MOVE, 120 * SECOND), 0);
     for (size_t i = 0; i < count; i++)
         models[i].fixture = &fixture;
@@ -312,14 +323,21 @@ static void run_models(uint64_t bytes, uint64_t slab_bytes, struct model *models
     fixture_close(&fixture);
 }
 
+struct mode {
+    struct store_features features;
+    struct fixture_shape shape;
+};
+
 /* Settling is slow on a processor, so those modes take fewer steps. */
 static struct model model_for(void **state, uint64_t seed, uint64_t reach, unsigned steps)
 {
-    const struct store_features *features = *state;
+    const struct mode *mode = *state;
+    bool settles = mode->features.compress || mode->features.dedup;
     return (struct model){.random = seed,
                           .reach = reach,
-                          .features = *features,
-                          .steps = features->compress || features->dedup ? steps / 4 : steps};
+                          .features = mode->features,
+                          .shape = mode->shape,
+                          .steps = settles ? steps / 4 : steps};
 }
 
 static void small_files_in_size_classes(void **state)
@@ -350,8 +368,11 @@ static void four_threads_at_once(void **state)
     run_models(40 * MIB, 4 * MIB, models, ARRAY_LEN(models));
 }
 
-static struct store_features raw, compress = {.compress = true}, dedup = {.dedup = true},
-                                  both = {.compress = true, .dedup = true};
+static struct mode raw, compress = {.features.compress = true}, dedup = {.features.dedup = true};
+static struct mode both = {.features = {.compress = true, .dedup = true}};
+static struct mode elastic_pool = {{.compress = true, .dedup = true},
+                                   {.pool = true, .elastic = true}};
+static struct mode raw_pool = {.shape.pool = true};
 
 #define IN_MODE(test, mode)                                                                        \
     {                                                                                              \
@@ -367,6 +388,11 @@ int main(void)
         IN_ALL_MODES(large_files_over_many_slabs),
         IN_ALL_MODES(a_volume_that_keeps_filling),
         IN_ALL_MODES(four_threads_at_once),
+        IN_MODE(large_files_over_many_slabs, elastic_pool),
+        IN_MODE(a_volume_that_keeps_filling, raw_pool),
+        IN_MODE(a_volume_that_keeps_filling, elastic_pool),
+        IN_MODE(four_threads_at_once, elastic_pool),
     };
+    fixture_allow_pools();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -308,8 +308,8 @@ static void the_check_finds_damage_to_packing(void **state)
     EXPECT_PROBLEM(detail_of(store, handle)->twins, "twins but counts");
     EXPECT_PROBLEM(detail_of(store, handle)->length, "twin of no such");
     EXPECT_PROBLEM(placement_of(store, handle)->address, "overlaps or is out of order");
-    EXPECT_PROBLEM(store->alloc.blob_bytes[chunk_of(file, 0).address / CHUNK], "miscounts");
-    EXPECT_PROBLEM(store->alloc.blob_pages, "the log of blobs");
+    EXPECT_PROBLEM(store->allocs[0].blob_bytes[chunk_of(file, 0).address / CHUNK], "miscounts");
+    EXPECT_PROBLEM(store->allocs[0].blob_pages, "the log of blobs");
     EXPECT_PROBLEM(store->packing->unsettled_bytes, "the backlog");
     EXPECT_PROBLEM(store->packing->savings.dedup, "the savings");
 }

@@ -230,8 +230,8 @@ static void the_check_finds_each_kind_of_damage(void **state)
     EXPECT_PROBLEM(first->address, CHUNK_BYTES, "overlaps another");
     EXPECT_PROBLEM(first->address, 32 * MIB, "in use but free");
     EXPECT_PROBLEM(first->address, 1, "no block of the allocator");
-    EXPECT_PROBLEM(store->alloc.taken[5], 1, "allocated but not in use");
-    EXPECT_PROBLEM(store->alloc.used_bytes, 1, "allocator:");
+    EXPECT_PROBLEM(store->allocs[0].taken[5], 1, "allocated but not in use");
+    EXPECT_PROBLEM(store->allocs[0].used_bytes, 1, "allocator:");
     EXPECT_PROBLEM(file->file.map.root.child->references, 1, "a map node");
     EXPECT_PROBLEM(file->file.size, UINT64_MAX, "past the end");
     EXPECT_PROBLEM(file->file.blocks, 1, "blocks but counts");

@@ -1,0 +1,189 @@
+/* How much memory to take from which member: at the start, and when a volume grows or shrinks. */
+#include <errno.h>
+
+#include "device/internal.h"
+#include "util/size.h"
+
+#define DRIVER_HEADROOM (256 * MIB) /* left free, for the driver to load kernels into */
+#define FIT_STEP (16 * MIB)
+
+uint64_t device_room(const struct device *device, unsigned index)
+{
+    const struct member *member = device->members[index];
+    uint64_t room = sub_or_zero(member->info.memory, member->capacity + member->scratch_bytes),
+             unused;
+    if (free_memory(member, &unused))
+        room =
+            min_u64(room, sub_or_zero(unused, DRIVER_HEADROOM +
+                                                  (member->scratch ? 0 : member->scratch_bytes)));
+    return round_down(room, CHUNK_BYTES);
+}
+
+/* Adds arenas up to a capacity. With `fit`, a refused one is halved, down to FIT_STEP. */
+static cl_int add_arenas(struct member *member, uint64_t capacity, bool fit)
+{
+    uint64_t slab_bytes = (uint64_t)1 << member->slab_shift, step = memory_arena_limit(member);
+    cl_int status = CL_SUCCESS;
+    while (member->capacity < capacity) {
+        step = min_u64(step, capacity - member->capacity);
+        status = memory_add_arena(member, step);
+        if (status == CL_SUCCESS)
+            continue;
+        if (!fit)
+            break;
+        memory_release_arenas(member, member->arena_count);
+        if (step <= FIT_STEP)
+            break;
+        step = round_down(step / 2, step / 2 >= slab_bytes ? slab_bytes : CHUNK_BYTES);
+    }
+    return status;
+}
+
+static cl_int add_arenas_that_fit(struct member *member, uint64_t bytes)
+{
+    cl_int status = add_arenas(member, bytes, true);
+    uint64_t found = member->capacity;
+    if (!found || found == bytes)
+        return status;
+    /* That was all there is: take it again, less the headroom. */
+    memory_release_arenas(member, 0);
+    status = add_arenas(member, round_up(found - min_u64(DRIVER_HEADROOM, found / 2), CHUNK_BYTES),
+                        true);
+    return member->capacity ? CL_SUCCESS : status;
+}
+
+/* Shares out `bytes`, or all the room if that is less, by each member's room. Returns the room. */
+static uint64_t share_out(const struct device *device, uint64_t bytes, uint64_t *shares)
+{
+    uint64_t room = 0;
+    for (unsigned i = 0; i < device->count; i++)
+        room += shares[i] = device_room(device, i);
+    uint64_t chunks = min_u64(bytes, room) / CHUNK_BYTES, left = room / CHUNK_BYTES;
+    for (unsigned i = 0; i < device->count; i++) {
+        uint64_t own = shares[i] / CHUNK_BYTES, share = left ? div_up(chunks * own, left) : 0;
+        shares[i] = share * CHUNK_BYTES;
+        chunks -= share;
+        left -= own;
+    }
+    return room;
+}
+
+static uint64_t elastic_room(const struct device *device)
+{
+    uint64_t room = 0;
+    for (unsigned i = 0; i < device->count; i++)
+        room += sub_or_zero(device->members[i]->info.memory, device->members[i]->scratch_bytes);
+    return round_down(room, CHUNK_BYTES);
+}
+
+static cl_int commit_member(struct member *member, struct device_sizing sizing, uint64_t share)
+{
+    cl_int status = memory_init(member, sizing);
+    if (status != CL_SUCCESS || sizing.elastic)
+        return status;
+    return sizing.fit ? add_arenas_that_fit(member, share) : add_arenas(member, share, false);
+}
+
+int device_commit(struct device *device, struct device_sizing sizing, struct error *error)
+{
+    for (unsigned i = 0; i < device->count; i++) {
+        device->members[i]->scratch_bytes =
+            MOVE_BYTES + DEVICE_SCRATCH_BYTES + sizing.extra_scratch;
+        device->members[i]->elastic = sizing.elastic;
+    }
+    uint64_t shares[DEVICE_MEMBERS] = {0};
+    uint64_t most = sizing.elastic ? elastic_room(device) : share_out(device, sizing.bytes, shares);
+    if (!most || (sizing.bytes > most && !sizing.fit))
+        return error_set(error, -ENOSPC,
+                         "%s does not fit on %s, which has room for %s: give a smaller size, or "
+                         "--fit to take what there is",
+                         size_format(sizing.bytes).text, device->info.name, size_format(most).text);
+
+    for (unsigned i = 0; i < device->count; i++) {
+        cl_int status = commit_member(device->members[i], sizing, shares[i]);
+        if (status != CL_SUCCESS)
+            return error_set(
+                error, -ENOSPC,
+                "%s has not got %s free (%s): close what else uses it, give a smaller "
+                "size, or --fit to take what there is",
+                device->members[i]->info.name,
+                size_format(shares[i] ? shares[i] : device->members[i]->scratch_bytes).text,
+                cl_status_name(status));
+    }
+    device->sizing = sizing;
+    device->sizing.bytes = sizing.elastic ? min_u64(sizing.bytes, most) : device_capacity(device);
+    return 0;
+}
+
+struct device_sizing device_sizing(const struct device *device)
+{
+    return device->sizing;
+}
+
+uint64_t device_elastic_arena_bytes(const struct device *device)
+{
+    uint64_t bytes = device->sizing.bytes;
+    for (unsigned i = 0; i < device->count; i++)
+        bytes = min_u64(bytes, memory_arena_limit(device->members[i]));
+    return bytes;
+}
+
+uint64_t device_capacity(const struct device *device)
+{
+    uint64_t capacity = 0;
+    for (unsigned i = 0; i < device->count; i++)
+        capacity += device->members[i]->capacity;
+    return capacity;
+}
+
+uint64_t device_span(const struct device *device, unsigned member)
+{
+    return (uint64_t)device->members[member]->slab_limit << device->members[member]->slab_shift;
+}
+
+int device_grow(struct device *device, unsigned index, uint64_t bytes)
+{
+    struct member *member = device->members[index];
+    size_t before = member->arena_count;
+    if (add_arenas(member, member->capacity + bytes, false) == CL_SUCCESS)
+        return 0;
+    memory_release_arenas(member, before);
+    return -ENOSPC;
+}
+
+int device_grow_all(struct device *device, uint64_t bytes, struct error *error)
+{
+    uint64_t shares[DEVICE_MEMBERS], before[DEVICE_MEMBERS];
+    uint64_t capacity = device_capacity(device);
+    uint64_t most =
+        device->sizing.elastic ? elastic_room(device) : capacity + share_out(device, bytes, shares);
+    if (capacity + bytes > most)
+        return error_set(error, -ENOSPC, "that does not fit on %s, which has room for %s",
+                         device->info.name, size_format(most).text);
+    for (unsigned i = 0; !device->sizing.elastic && i < device->count; i++) {
+        before[i] = device->members[i]->arena_count;
+        if (!device_grow(device, i, shares[i]))
+            continue;
+        for (unsigned done = 0; done < i; done++)
+            memory_release_arenas(device->members[done], before[done]);
+        return error_set(error, -ENOSPC, "%s has not got %s more free: close what else uses it",
+                         device->members[i]->info.name, size_format(shares[i]).text);
+    }
+    return 0;
+}
+
+bool device_arena(const struct device *device, unsigned member, size_t index,
+                  struct device_range *range)
+{
+    if (index >= device->members[member]->arena_count)
+        return false;
+    struct arena arena = BUF_ITEMS(&device->members[member]->arenas, struct arena)[index];
+    *range = (struct device_range){device_address_on(arena.offset, member), arena.bytes};
+    return true;
+}
+
+void device_release(struct device *device, unsigned member, size_t index)
+{
+    device_drain(device);
+    memory_release_arena(device->members[member], index);
+}

@@ -1,0 +1,141 @@
+/* The operations that callers queue, each on the member that its address names. */
+#include <errno.h>
+
+#include "device/internal.h"
+#include "util/trace.h"
+
+/* Appends `op` over `length` bytes, cut at slab borders. */
+static void append_range(struct device *device, struct op op, uint64_t length, const char *small)
+{
+    struct member *member = member_at(device, op.address);
+    while (length) {
+        uint64_t part = min_u64(length, memory_span(member, op.address));
+        if (op.kind == OP_COPY)
+            part = min_u64(part, memory_span(member, op.source));
+        if (small)
+            part = min_u64(part, SMALL_WRITE_BYTES);
+        op.length = (uint32_t)part;
+        queue_append(member, op, small);
+        op.address += part;
+        op.source += part;
+        op.host = op.host ? op.host + part : NULL;
+        small = small ? small + part : NULL;
+        length -= part;
+    }
+}
+
+void device_write(struct device *device, uint64_t address, const void *data, size_t length,
+                  struct staging *holder)
+{
+    struct op op = {.kind = OP_WRITE, .address = address};
+    if (holder && length > SMALL_WRITE_BYTES) {
+        op.host = (char *)data;
+        op.holder = holder;
+    }
+    append_range(device, op, length, op.holder ? NULL : data);
+}
+
+void device_zero(struct device *device, uint64_t address, uint64_t length)
+{
+    append_range(device, (struct op){.kind = OP_ZERO, .address = address}, length, NULL);
+}
+
+void device_copy(struct device *device, uint64_t address, uint64_t source, uint64_t length)
+{
+    device_move(device, address, source, length, NULL);
+}
+
+static void cross(struct device *device, uint64_t address, uint64_t source, size_t length,
+                  struct device_wait *wait)
+{
+    struct device_wait own = {0};
+    pthread_mutex_lock(&device->crossing_lock);
+    device_read(device, source, device->crossing, length, &own);
+    if (device_wait(device, &own))
+        append_range(device, (struct op){OP_ZERO, .address = address, .wait = &own, .spoils = true},
+                     length, NULL);
+    else
+        device_upload(device, address, device->crossing, length, &own);
+    if (device_wait(device, &own) && wait)
+        wait->status = -EIO;
+    pthread_mutex_unlock(&device->crossing_lock);
+    trace_count(TRACE_DEVICE_CROSSING, length);
+}
+
+void device_move(struct device *device, uint64_t address, uint64_t source, uint64_t length,
+                 struct device_wait *wait)
+{
+    struct op op = {.kind = OP_COPY, .address = address, .source = source, .wait = wait};
+    if (device_member_of(address) == device_member_of(source))
+        append_range(device, op, length, NULL);
+    else
+        for (uint64_t at = 0; at < length; at += STAGING_BYTES)
+            cross(device, address + at, source + at, min_u64(length - at, STAGING_BYTES), wait);
+}
+
+void device_unpack(struct device *device, uint64_t address, struct device_blob blob,
+                   uint32_t length, struct device_wait *wait)
+{
+    queue_append(member_at(device, address),
+                 (struct op){OP_UNPACK, length, address, .blob = blob, .wait = wait}, NULL);
+}
+
+void device_read(struct device *device, uint64_t address, void *data, size_t length,
+                 struct device_wait *wait)
+{
+    struct op op = {.kind = OP_READ, .address = address, .host = data, .wait = wait};
+    append_range(device, op, length, NULL);
+}
+
+void device_upload(struct device *device, uint64_t address, const void *data, size_t length,
+                   struct device_wait *wait)
+{
+    struct op op = {.kind = OP_WRITE, .address = address, .host = (char *)data, .wait = wait};
+    append_range(device, op, length, NULL);
+}
+
+void device_launch(struct device *device, const struct device_launch *launch,
+                   struct device_wait *wait)
+{
+    queue_append(device->members[launch->slabs->member],
+                 (struct op){.kind = OP_LAUNCH, .launch = launch, .wait = wait}, NULL);
+}
+
+int device_wait(struct device *device, struct device_wait *wait)
+{
+    if (device->count > 1) /* so that the others work while the first is waited for */
+        device_flush(device);
+    for (unsigned i = 0; i < device->count; i++)
+        queue_wait(device->members[i], wait->tickets[i]);
+    return wait->status;
+}
+
+void device_drain(struct device *device)
+{
+    for (unsigned i = 0; i < device->count; i++)
+        queue_wait(device->members[i], device->members[i]->queue.appended);
+}
+
+void device_kick(struct device *device)
+{
+    for (unsigned i = 0; i < device->count; i++)
+        queue_kick(device->members[i]);
+}
+
+void device_flush(struct device *device)
+{
+    for (unsigned i = 0; i < device->count; i++)
+        queue_flush(device->members[i]);
+}
+
+struct staging *device_staging(struct device *device)
+{
+    for (unsigned turn = 0;; turn++) {
+        struct member *member = device->members[turn % device->count];
+        uint64_t completed = member->queue.completed;
+        struct staging *staging = staging_try_get(&device->staging);
+        if (staging)
+            return staging;
+        queue_wait(member, min_u64(completed + 1, member->queue.appended));
+    }
+}

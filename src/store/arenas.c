@@ -1,0 +1,217 @@
+/* Taking memory from the device as an elastic volume needs it, and giving it back. */
+#include <stdlib.h>
+
+#include "store/packing.h"
+#include "util/trace.h"
+
+#define ARENA_CHUNKS (DEVICE_ELASTIC_ARENA_BYTES / CHUNK_BYTES)
+#define STEP_ARENAS 8 /* I/O waits for a step, and each looks at every placement */
+
+void arenas_open(struct store *store, unsigned member, size_t first)
+{
+    struct device_range arena;
+    pthread_mutex_lock(&store->lock);
+    for (; device_arena(store->device, member, first, &arena); first++)
+        alloc_open_arena(&store->allocs[member], arena);
+    pthread_mutex_unlock(&store->lock);
+}
+
+size_t arenas_count(const struct store *store, unsigned member)
+{
+    size_t count = 0;
+    for (struct device_range arena; device_arena(store->device, member, count, &arena);)
+        count++;
+    return count;
+}
+
+void arenas_init(struct store *store)
+{
+    struct device_sizing sizing = device_sizing(store->device);
+    store->limit.most = sizing.bytes / CHUNK_BYTES;
+    store->arena_bytes = sizing.elastic ? device_elastic_arena_bytes(store->device) : 0;
+    for (unsigned member = 0; member < store->members; member++)
+        arenas_open(store, member, 0);
+}
+
+/* One free chunk may be kept for the packer, so it takes two to be sure of any. */
+bool arenas_grow(struct store *store, unsigned member)
+{
+    if (!store->arena_bytes)
+        return false;
+    pthread_mutex_lock(&store->growing);
+    pthread_mutex_lock(&store->lock);
+    bool allowed = store->limit.taken < store->limit.most;
+    bool has = store->allocs[member].free_chunks >= 2;
+    pthread_mutex_unlock(&store->lock);
+    if (allowed && !has && device_room(store->device, member) >= store->arena_bytes) {
+        size_t count = arenas_count(store, member);
+        has = !device_grow(store->device, member, store->arena_bytes);
+        arenas_open(store, member, count);
+    }
+    pthread_mutex_unlock(&store->growing);
+    return allowed && has;
+}
+
+static uint64_t surplus_arenas(const struct store *store, unsigned member)
+{
+    return store->arena_bytes ? store->allocs[member].free_chunks * CHUNK_BYTES / store->arena_bytes
+                              : 0;
+}
+
+bool arenas_surplus(const struct store *store)
+{
+    for (unsigned member = 0; member < store->members; member++)
+        if (surplus_arenas(store, member))
+            return true;
+    return false;
+}
+
+/* Arenas whose chunks move to the others of their member, whole, whatever they hold. */
+struct evacuation {
+    struct alloc *alloc;
+    size_t count;
+    struct victim {
+        struct device_range arena;
+        uint64_t load;
+        uint64_t homes[ARENA_CHUNKS]; /* ALLOC_NONE for a chunk that is not in use */
+    } victims[STEP_ARENAS];
+};
+
+/* The emptiest. A copy would spread damage over all of its chunk, so such an arena stays. */
+static void choose_victims(struct store *store, struct evacuation *evacuation)
+{
+    unsigned member = evacuation->alloc->member;
+    size_t most = min_u64(surplus_arenas(store, member), STEP_ARENAS);
+    struct victim *victims = evacuation->victims, *fullest = victims;
+    struct device_range arena;
+    evacuation->count = 0;
+    for (size_t i = 0; most && device_arena(store->device, member, i, &arena); i++) {
+        uint64_t load = alloc_arena_load(evacuation->alloc, arena);
+        if ((load && device_poisoned(store->device, arena.address, arena.bytes)) ||
+            (evacuation->count == most && load >= fullest->load))
+            continue;
+        struct victim *victim = evacuation->count < most ? &victims[evacuation->count++] : fullest;
+        victim->arena = arena;
+        victim->load = load;
+        for (victim = victims; victim < victims + evacuation->count; victim++)
+            fullest = victim->load > fullest->load ? victim : fullest;
+    }
+}
+
+static void find_homes(struct evacuation *evacuation)
+{
+    struct alloc *alloc = evacuation->alloc;
+    struct victim *end = evacuation->victims + evacuation->count;
+    for (struct victim *victim = evacuation->victims; victim < end; victim++)
+        alloc_close_arena(alloc, victim->arena);
+    uint64_t after = ALLOC_NONE;
+    for (struct victim *victim = evacuation->victims; victim < end; victim++) {
+        for (uint64_t i = 0; i < victim->arena.bytes / CHUNK_BYTES; i++) {
+            bool used = alloc_chunk_used(alloc, alloc_chunk_of(victim->arena.address) + i);
+            victim->homes[i] = used ? alloc_take_new_home(alloc, after) : ALLOC_NONE;
+            after = used ? alloc_address_of(alloc, victim->homes[i]) : after;
+        }
+    }
+}
+
+static bool copy_chunks(struct store *store, const struct evacuation *evacuation)
+{
+    struct device_wait wait = {0};
+    for (size_t v = 0; v < evacuation->count; v++) {
+        const struct victim *victim = &evacuation->victims[v];
+        for (uint64_t i = 0; i < victim->arena.bytes / CHUNK_BYTES; i++)
+            if (victim->homes[i] != ALLOC_NONE)
+                device_move(store->device, alloc_address_of(evacuation->alloc, victim->homes[i]),
+                            victim->arena.address + i * CHUNK_BYTES, CHUNK_BYTES, &wait);
+        trace_count(TRACE_COMPACT, victim->load * CHUNK_BYTES);
+    }
+    return !device_wait(store->device, &wait);
+}
+
+static uint64_t new_address(const struct evacuation *evacuation, uint64_t address)
+{
+    for (size_t v = 0; v < evacuation->count; v++) {
+        const struct victim *victim = &evacuation->victims[v];
+        uint64_t offset = address - victim->arena.address;
+        if (offset < victim->arena.bytes)
+            return alloc_address_of(evacuation->alloc, victim->homes[offset / CHUNK_BYTES]) +
+                   offset % CHUNK_BYTES;
+    }
+    return address;
+}
+
+static void readdress(struct store *store, const struct evacuation *evacuation)
+{
+    uint64_t load = 0;
+    for (size_t v = 0; v < evacuation->count; v++)
+        load += evacuation->victims[v].load;
+    for (uint32_t handle = 1; load && handle < store->handle_count; handle++) {
+        struct placement *placement = placement_of(store, handle);
+        if (placement->kind == STORE_LZ4 && blob_of(store, handle).tail_bytes)
+            detail_of(store, handle)->tail_chunk =
+                (uint32_t)alloc_chunk_of(new_address(evacuation, blob_of(store, handle).tail));
+        if (placement->kind == STORE_RAW || placement->kind == STORE_LZ4)
+            placement->address = new_address(evacuation, placement->address);
+    }
+}
+
+/* Leaves the victims wholly absent if their chunks were copied, and else as they were. */
+static void conclude(struct evacuation *evacuation, bool copied)
+{
+    struct alloc *alloc = evacuation->alloc;
+    for (size_t v = 0; v < evacuation->count; v++) {
+        const struct victim *victim = &evacuation->victims[v];
+        for (uint64_t i = 0; i < victim->arena.bytes / CHUNK_BYTES; i++) {
+            if (victim->homes[i] != ALLOC_NONE && copied)
+                alloc_move_chunk(alloc, alloc_chunk_of(victim->arena.address) + i,
+                                 victim->homes[i]);
+            else if (victim->homes[i] != ALLOC_NONE)
+                alloc_give_chunk(alloc, victim->homes[i]);
+        }
+        (copied ? alloc_close_arena : alloc_open_arena)(alloc, victim->arena);
+    }
+    evacuation->count = copied ? evacuation->count : 0;
+}
+
+static void evacuate(struct store *store, struct evacuation *evacuation)
+{
+    store_lock_moves(store);
+    pthread_mutex_lock(&store->lock);
+    choose_victims(store, evacuation);
+    find_homes(evacuation);
+    pthread_mutex_unlock(&store->lock);
+    bool copied = copy_chunks(store, evacuation);
+    pthread_mutex_lock(&store->lock);
+    if (copied)
+        readdress(store, evacuation);
+    conclude(evacuation, copied);
+    pthread_mutex_unlock(&store->lock);
+    store_unlock_moves(store);
+}
+
+/* Under store->growing. */
+static void release(struct store *store, struct device_range wanted)
+{
+    unsigned member = device_member_of(wanted.address);
+    struct device_range arena;
+    for (size_t i = 0; device_arena(store->device, member, i, &arena); i++)
+        if (arena.address == wanted.address)
+            device_release(store->device, member, i);
+}
+
+bool arenas_shrink(struct store *store)
+{
+    struct evacuation *evacuation = malloc(sizeof *evacuation);
+    bool any = false;
+    for (unsigned member = 0; evacuation && member < store->members; member++) {
+        evacuation->alloc = &store->allocs[member];
+        evacuate(store, evacuation);
+        pthread_mutex_lock(&store->growing);
+        for (size_t v = 0; v < evacuation->count; v++)
+            release(store, evacuation->victims[v].arena);
+        pthread_mutex_unlock(&store->growing);
+        any = any || evacuation->count;
+    }
+    free(evacuation);
+    return any;
+}

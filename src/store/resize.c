@@ -1,0 +1,86 @@
+/* Changing how much a volume may hold. */
+#include <errno.h>
+
+#include "store/internal.h"
+#include "util/size.h"
+
+static bool try_limit(struct store *store, uint64_t chunks)
+{
+    pthread_mutex_lock(&store->lock);
+    bool fits = store->limit.taken <= chunks;
+    if (fits)
+        store->limit.most = chunks;
+    pthread_mutex_unlock(&store->lock);
+    return fits;
+}
+
+int store_set_limit(struct store *store, uint64_t bytes)
+{
+    if (!store->arena_bytes && bytes > device_capacity(store->device))
+        return -E2BIG;
+    if (try_limit(store, bytes / CHUNK_BYTES))
+        return 0;
+    store_make_room(store, &(uint64_t){0}, true);
+    return try_limit(store, bytes / CHUNK_BYTES) ? 0 : -ENOSPC;
+}
+
+/* These two are under the turn and store->growing. */
+
+static int grow(struct store *store, uint64_t capacity, struct error *error)
+{
+    size_t counts[DEVICE_MEMBERS];
+    unsigned members = store->members;
+    for (unsigned member = 0; member < members; member++)
+        counts[member] = arenas_count(store, member);
+    int status = device_grow_all(store->device,
+                                 sub_or_zero(capacity, device_capacity(store->device)), error);
+    for (unsigned member = 0; member < members; member++)
+        arenas_open(store, member, counts[member]);
+    return status;
+}
+
+static void release_empty(struct store *store, unsigned member, uint64_t capacity)
+{
+    struct alloc *alloc = &store->allocs[member];
+    struct device_range arena;
+    for (size_t i = arenas_count(store, member);
+         i-- && device_arena(store->device, member, i, &arena);) {
+        pthread_mutex_lock(&store->lock);
+        bool spare = device_capacity(store->device) - arena.bytes >= capacity &&
+                     !alloc_arena_load(alloc, arena);
+        if (spare)
+            alloc_close_arena(alloc, arena);
+        pthread_mutex_unlock(&store->lock);
+        if (spare)
+            device_release(store->device, member, i);
+    }
+}
+
+static int resize(struct store *store, uint64_t bytes, uint64_t spare_bytes, struct error *error)
+{
+    store_take_turn(store);
+    pthread_mutex_lock(&store->growing);
+    int status = grow(store, bytes + spare_bytes, error);
+    if (!status && !try_limit(store, bytes / CHUNK_BYTES))
+        status = -EBUSY;
+    for (unsigned member = 0; !status && !store->arena_bytes && member < store->members; member++)
+        release_empty(store, member, bytes + spare_bytes);
+    pthread_mutex_unlock(&store->growing);
+    store_end_turn(store);
+    return status;
+}
+
+int store_resize(struct store *store, uint64_t bytes, uint64_t spare_bytes, struct error *error)
+{
+    int status = resize(store, bytes, spare_bytes, error);
+    if (status == -EBUSY) {
+        store_make_room(store, &(uint64_t){0}, true);
+        status = resize(store, bytes, spare_bytes, error);
+    }
+    if (status != -EBUSY)
+        return status;
+    struct store_usage usage = store_usage(store);
+    return error_set(error, -ENOSPC, "the files take %s, which is more than %s: delete some first",
+                     size_format(usage.used_bytes + usage.stranded_bytes).text,
+                     size_format(bytes).text);
+}
