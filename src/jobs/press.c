@@ -21,6 +21,7 @@ struct tables {
 _Static_assert(sizeof(struct tables) <= MIB, "the tables must fit");
 _Static_assert(PRESS_ROUND_BYTES / PIECE_BYTES * (PIECE_BYTES + PRESS_GRAIN) < AREA_BYTES - MIB / 4,
                "a round's pieces must fit, with one to spare");
+_Static_assert(DEFLATE_GROUP_SIZE == LZ4_GROUP_SIZE, "both packers are launched alike");
 _Static_assert(DEFLATE_BOUND(0) <= PRESS_GRAIN, "a piece must fit its slot");
 
 static struct tables *tables_of(const struct press *press)
@@ -191,20 +192,20 @@ static void queue_crc(struct press *press)
     params->input = for_kernel(press, mirror(press, &tables->crc));
     params->output = for_kernel(press, mirror(press, tables->sums));
     params->output_bytes = sizeof tables->sums;
-    press->sum_launch = (struct device_launch){KERNEL_CRC,
-                                               &press->slabs,
-                                               &press->crc_params,
-                                               sizeof press->crc_params,
-                                               press->piece_count,
-                                               CRC_COLUMNS,
-                                               0};
+    press->sum_launch = (struct device_launch){
+        .kernel = KERNEL_CRC,
+        .slabs = &press->slabs,
+        .params = &press->crc_params,
+        .params_bytes = sizeof press->crc_params,
+        .groups = press->piece_count,
+        .group_size = CRC_COLUMNS,
+    };
     lane_launch(press->lane, &press->sum_launch);
     fetch_words(press, tables->sums);
 }
 
 static void queue_packing(struct press *press)
 {
-    bool deflate = press->kernel == KERNEL_DEFLATE_PACK;
     uint64_t tiles_at = press->lane->tiles_at + LANE_HALF_TILES * sizeof(struct tile);
     device_upload(press->job->device, tiles_at, pieces_of(press),
                   press->piece_count * sizeof(struct tile), &press->lane->wait);
@@ -216,15 +217,16 @@ static void queue_packing(struct press *press)
         .sizes = for_kernel(press, mirror(press, tables_of(press)->sizes)),
         .saving_shift = CHUNK_SHIFT,
     };
-    press->pack_launch = (struct device_launch){press->kernel,
-                                                &press->slabs,
-                                                &press->pack_params,
-                                                sizeof press->pack_params,
-                                                press->piece_count,
-                                                deflate ? DEFLATE_GROUP_SIZE : LZ4_GROUP_SIZE,
-                                                0};
+    press->pack_launch = (struct device_launch){
+        .kernel = press->kernel,
+        .slabs = &press->slabs,
+        .params = &press->pack_params,
+        .params_bytes = sizeof press->pack_params,
+        .groups = press->piece_count,
+        .group_size = LZ4_GROUP_SIZE,
+    };
     lane_launch(press->lane, &press->pack_launch);
-    if (deflate)
+    if (press->kernel == KERNEL_DEFLATE_PACK)
         queue_crc(press);
     fetch_words(press, tables_of(press)->sizes);
 }
@@ -313,13 +315,14 @@ static void queue_checksums(struct press *press)
     press->xxh32_params =
         (struct xxh32_params){for_kernel(press, mirror(press, tables->ranges)), press->piece_count,
                               for_kernel(press, mirror(press, tables->sums))};
-    press->sum_launch = (struct device_launch){KERNEL_XXH32,
-                                               &press->slabs,
-                                               &press->xxh32_params,
-                                               sizeof press->xxh32_params,
-                                               XXH32_GROUPS(press->piece_count),
-                                               XXH32_GROUP_SIZE,
-                                               0};
+    press->sum_launch = (struct device_launch){
+        .kernel = KERNEL_XXH32,
+        .slabs = &press->slabs,
+        .params = &press->xxh32_params,
+        .params_bytes = sizeof press->xxh32_params,
+        .groups = XXH32_GROUPS(press->piece_count),
+        .group_size = XXH32_GROUP_SIZE,
+    };
     lane_launch(press->lane, &press->sum_launch);
 }
 

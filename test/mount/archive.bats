@@ -91,7 +91,7 @@ archive_both_ways() {
 
 @test "archive: many rounds, and little crosses the link" {
   mount_volume
-  genlog 45M >log
+  genlog 17M >log # a round takes at most 16M on a CPU, at first
   sync log
   for format in tar tar.lz4; do
     between "$(growth bytes_from_device vramctl archive "a.$format" log)" 0 $((64 * KIB))
@@ -100,7 +100,6 @@ archive_both_ways() {
   done
   vramctl archive a.tar.zst log
   bsdtar -xOf a.tar.zst | cmp - log
-  truncate -s 17M log # the first round takes 16M on a CPU
   for format in tar.gz zip; do
     between "$(growth bytes_from_device vramctl archive "a.$format" log)" 1 $((64 * KIB))
     bsdtar -xOf "a.$format" | cmp - log
