@@ -75,15 +75,15 @@ static int print_result(struct extracted result, const char *failure)
 {
     struct buf out = {0};
     buf_printf(&out,
-               "{\"operation\":\"extract\",\"members\":%" PRIu64 ",\"bytes\":%" PRIu64
-               ",\"ran_on\":\"host\",",
+               "{\"operation\": \"extract\", \"members\": %" PRIu64 ", \"bytes\": %" PRIu64
+               ", \"ran_on\": \"host\", ",
                result.members, result.bytes);
     if (failure) {
-        buf_add_string(&out, "\"error\":\"");
+        buf_add_string(&out, "\"error\": \"");
         json_add_escaped(&out, failure, strlen(failure));
-        buf_add_string(&out, "\",");
+        buf_add_string(&out, "\", ");
     }
-    buf_printf(&out, "\"exit_status\":%d}", failure != NULL);
+    buf_printf(&out, "\"exit_status\": %d}", failure != NULL);
     int status = out.failed ? -ENOMEM : puts(out.data) < 0 || fflush(stdout) ? -errno : 0;
     buf_free(&out);
     return status;

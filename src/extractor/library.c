@@ -1,9 +1,11 @@
 /* Reads an archive with libarchive. */
 #include <archive_entry.h>
 #include <errno.h>
+#include <limits.h>
 #include <locale.h>
 #include <string.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "extractor/entry.h"
 #include "extractor/extractor.h"
@@ -14,6 +16,7 @@ struct reading {
     struct tree *tree;
     struct archive *archive;
     bool direct; /* libarchive reads the file itself, and may seek */
+    bool opened;
     struct entry_origin origin;
     struct member member;
 };
@@ -30,15 +33,36 @@ static bool has_magic(struct input *input, uint64_t offset, const char *magic)
     return !read_at(input, offset, bytes, strlen(magic)) && !memcmp(bytes, magic, strlen(magic));
 }
 
-/* libarchive does not tell. */
-static bool is_from_dos(struct reading *reading)
+static bool is_spoilt_link(struct input *input, const struct zip_entry *entry,
+                           const struct member *member)
 {
-    struct zip_directory directory = {read_at, reading->input, .file_bytes = reading->input->size};
+    uint8_t header[ZIP_LOCAL_BYTES], target[PATH_MAX];
+    if (!entry->from_unix || !S_ISLNK(member->mode) || entry->method != ZIP_STORED ||
+        entry->encrypted || member->size > sizeof target ||
+        read_at(input, entry->offset, header, sizeof header))
+        return false;
+    return read_at(input, entry->offset + zip_local_bytes(header, entry), target, member->size) ||
+           crc32(0, target, (uInt)member->size) != entry->crc;
+}
+
+/* libarchive neither tells where a zip was made nor checks the CRC of a symlink. */
+static int survey_zip(struct reading *reading)
+{
+    struct input *input = reading->input;
+    struct zip_directory directory = {read_at, input, .file_bytes = input->size};
     struct zip_entry entry;
-    bool dos = !zip_directory_open(&directory) && directory.left &&
-               !zip_directory_next(&directory, &entry, &reading->member) && !entry.from_unix;
+    int status = 0;
+    bool zip = has_magic(input, 0, "PK") && !zip_directory_open(&directory);
+    reading->origin.from_dos = zip;
+    while (zip && !status && directory.left &&
+           !zip_directory_next(&directory, &entry, &reading->member)) {
+        reading->origin.from_dos &= !entry.from_unix;
+        status = is_spoilt_link(input, &entry, &reading->member)
+                     ? input_damaged(input, "wrong checksum of a symlink")
+                     : report_progress(input, 0);
+    }
     zip_directory_free(&directory);
-    return dos;
+    return status;
 }
 
 static int explain(struct reading *reading, const char *name)
@@ -49,7 +73,8 @@ static int explain(struct reading *reading, const char *name)
     reason = reason ? reason : "it cannot be read";
     if (input->failure)
         return input->failure;
-    if (archive_read_has_encrypted_entries(reading->archive) > 0)
+    /* Before it knows the format, libarchive crashes on this question. */
+    if (reading->opened && archive_read_has_encrypted_entries(reading->archive) > 0)
         return error_set(
             input->error, -EBADMSG,
             "%.400s: the archive is encrypted; decrypt it with the program that made it",
@@ -96,7 +121,8 @@ static int open_archive(struct reading *reading)
                : lseek(input->fd, 0, SEEK_SET)
                    ? ARCHIVE_FATAL
                    : archive_read_open_fd(archive, input->fd, INPUT_BYTES);
-    return code == ARCHIVE_OK ? 0 : explain(reading, "");
+    reading->opened = code == ARCHIVE_OK;
+    return reading->opened ? 0 : explain(reading, "");
 }
 
 static int report(struct reading *reading)
@@ -174,8 +200,9 @@ static int read_members(struct reading *reading)
 int library_extract(struct input *input, struct tree *tree)
 {
     struct reading reading = {input, tree, .direct = input->size && !input->compressed};
-    reading.origin.from_dos = reading.direct && is_from_dos(&reading);
-    int status = open_archive(&reading);
+    int status = reading.direct ? survey_zip(&reading) : 0;
+    if (!status)
+        status = open_archive(&reading);
     if (!status)
         status = read_members(&reading);
     archive_read_free(reading.archive);

@@ -130,7 +130,8 @@ static int place(void *context, void *node, void *dir, const char *name)
     int status = may_change(graft, node, &st); /* stricter than protected_hardlinks */
     if (!status && S_ISDIR(st.st_mode))
         status = -EPERM;
-    if (!status && S_ISREG(st.st_mode) && !st.st_nlink && st.st_size)
+    bool sound = graft->drained && !device_poison_epoch(store_device(graft->fs->store));
+    if (!status && S_ISREG(st.st_mode) && !st.st_nlink && st.st_size && !sound)
         status = fs_confirm(graft->fs, node);
     if (!status)
         status = graft->caller ? act_place(graft->fs, graft->caller, node, dir, name)

@@ -24,6 +24,8 @@ struct graft {
      */
     bool defers;
     struct buf unannounced;
+
+    bool drained; /* the device has been, since the files being committed were written */
 };
 
 /* `graft` and the reference to `dir` must last until tree_finish(). */

@@ -99,6 +99,9 @@ int extract_commit(struct extraction *extraction, int status)
     size_t whole = queue_length(extraction) - extraction->writing;
     int result = 0;
     graft_announce(&extraction->graft);
+    if (whole) /* once, or each file would wait for the launches of other jobs */
+        device_drain(extraction->job->device);
+    extraction->graft.drained = whole > 0;
     for (size_t i = 0; i < whole; i++) {
         if (!result && !(result = job_stopped(extraction->job)))
             result = commit(extraction, &queue[i]);

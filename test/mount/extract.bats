@@ -25,9 +25,10 @@ make_odd_archives() {
 
 # flip PATH OFFSET: a negative one is from the end.
 flip() {
-  python3 -c 'import sys
-with open(sys.argv[1], "r+b") as f:
-    data = bytearray(f.read()); data[int(sys.argv[2])] ^= 4; f.seek(0); f.write(data)' "$@"
+  local at=$2 byte
+  ((at >= 0)) || at=$(($(stat -c %s "$1") + at))
+  byte=$(od -An -tu1 -j "$at" -N 1 "$1")
+  printf '%b' "\\0$(printf %o $((byte ^ 4)))" | dd of="$1" bs=1 seek="$at" conv=notrunc status=none
 }
 
 # spoils REGEX ARCHIVE: on the mount and off it, it fails so, and what it leaves is right.
@@ -265,18 +266,42 @@ no_extractor() {
   done
   for archive in ours.{tar.gz,tar.lz4,zip}; do
     exits 1 vramctl extract --json "$archive" -C out
-    matches "$said" "\"ran_on\":\"$DEVICE\".*wrong checksum"
+    matches "$said" "\"ran_on\": \"$DEVICE\".*wrong checksum"
   done
   tar -cf two.tar tree/log tree/random
   head -c $((512 + 137 * 512)) two.tar >short
   spoils truncated short
   flip two.tar $((512 + 137 * 512))
   spoils 'damaged: bad header' two.tar
+  ln -s the-target link
+  zip -qy theirs-link.zip link
+  vramctl archive ours-link.zip link
+  for archive in *-link.zip; do
+    flip "$archive" "$(grep -abo the-target "$archive" | cut -d: -f1)"
+    spoils 'wrong checksum' "$archive"
+    lists out
+  done
   zip -qr -P secret locked.zip tree
   spoils encrypted locked.zip
   spoils 'not an archive' tree/log
   : >empty
   spoils empty empty
+}
+
+@test "extract: whichever byte of our framing or index is changed, no file comes out wrong" {
+  mount_volume
+  mkdir tree
+  genlog 66000 >tree/log
+  for format in tar.lz4 tar.gz zip; do
+    vramctl archive "a.$format" tree/log
+    for offset in $(seq 4 9 100) $(seq -1 -5 -170); do
+      cp "a.$format" changed
+      flip changed "$offset"
+      rm -rf out
+      vramctl extract changed -C out 2>"$WORK/said" || matches "$(<"$WORK/said")" 'damaged|encrypted'
+      find out -type f -print0 | xargs -0 -r -n 1 cmp tree/log
+    done
+  done
 }
 
 @test "extract: a full volume keeps the old file" {

@@ -137,3 +137,13 @@ simulate_unit() {
   exits 1 vramctl decode base64 text back
   matches "$said" 'offset 4$'
 }
+
+@test "oclgrind: finding the headers of a tar" {
+  mount_simulated
+  mkdir tree
+  genlog 3000 >tree/log
+  echo long >"tree/$(printf 'n%.0s' {1..200})"
+  tar -cf a.tar --format=pax tree
+  launches 2 vramctl extract a.tar -C out
+  diff -r tree out/tree
+}
