@@ -32,15 +32,26 @@ void control_set_mountpoint(struct control *control, const char *path)
     jobs_set_mountpoint(control->jobs, path);
 }
 
-void control_destroy(struct control *control)
+struct jobs *control_jobs(const struct control *control)
 {
-    if (!control)
-        return;
+    return control->jobs;
+}
+
+void control_end_jobs(struct control *control)
+{
     for (struct control_handle *handle = control->handles, *next; handle; handle = next) {
         next = handle->next;
         control_close(control, handle);
     }
     control_sweep(control, UINT64_MAX);
+    jobs_await(control->jobs);
+}
+
+void control_destroy(struct control *control)
+{
+    if (!control)
+        return;
+    control_end_jobs(control);
     jobs_destroy(control->jobs);
     pthread_mutex_destroy(&control->lock);
     free(control);

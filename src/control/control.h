@@ -11,6 +11,7 @@
 
 struct control;
 struct control_handle;
+struct jobs;
 
 static inline bool control_owns(uint64_t ino)
 {
@@ -23,7 +24,13 @@ struct control *control_create(struct fs *fs, uid_t owner);
 /* See jobs_set_mountpoint(). */
 void control_set_mountpoint(struct control *control, const char *path);
 
-/* Cancels all jobs, answers their waiting reads, and frees handles that are still open. */
+struct jobs *control_jobs(const struct control *control);
+
+/*
+ * With no request left to come: cancels all jobs, answers their waiting reads, frees handles that
+ * are still open, and waits for the jobs to end. control_destroy() does so too.
+ */
+void control_end_jobs(struct control *control);
 void control_destroy(struct control *control);
 
 /*

@@ -1,8 +1,11 @@
 /* The daemon's end of request/protocol.h. */
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "control/internal.h"
+#include "fs/changes.h"
+#include "util/clock.h"
 
 /* What is wrong with a request that could be decoded is told in its answer. */
 static int start(struct control *control, struct exchange *exchange)
@@ -40,12 +43,45 @@ static int take_piece(struct control *control, struct exchange *exchange, const 
     return status;
 }
 
+static void lift_seal(struct control *control, struct control_handle *handle)
+{
+    if (handle->sealing)
+        changes_unseal_at(control->fs, 0);
+    handle->sealing = false;
+}
+
+static int serve_seal(struct control *control, struct control_handle *handle, unsigned command)
+{
+    uid_t uid = handle->exchange.caller.uid;
+    if (uid && uid != control->owner)
+        return -EPERM;
+    if (command == CTL_SEAL) {
+        int status = changes_seal(control->fs);
+        if (!status) {
+            handle->sealing = true;
+            control->seal_lingers = false;
+        }
+        return status;
+    }
+    if (!handle->sealing && !(command == CTL_UNSEAL && control->seal_lingers))
+        return -ESRCH;
+    handle->sealing = false;
+    control->seal_lingers = command == CTL_LINGER;
+    changes_unseal_at(control->fs,
+                      command == CTL_LINGER ? clock_now() + CTL_LINGER_SECONDS * SECOND : 0);
+    return 0;
+}
+
 static int serve(struct control *control, struct control_handle *handle, unsigned command,
                  const void *in, size_t in_size, void *out, size_t out_size)
 {
     struct exchange *exchange = &handle->exchange;
     if (command == CTL_START(in_size) || command == CTL_APPEND(in_size))
         return take_piece(control, exchange, in, in_size, command == CTL_START(in_size));
+    if (command == CTL_SEAL || command == CTL_UNSEAL || command == CTL_LINGER)
+        return serve_seal(control, handle, command);
+    if (command == CTL_PID)
+        return getpid();
     if (command != CTL_PROGRESS || out_size != sizeof(struct ctl_progress))
         return -ENOTTY;
     if (!exchange->answer)
@@ -55,4 +91,4 @@ static int serve(struct control *control, struct control_handle *handle, unsigne
     return 0;
 }
 
-const struct file_type ctl_file = {.read = handle_read_answer, .ioctl = serve};
+const struct file_type ctl_file = {.read = handle_read_answer, .ioctl = serve, .close = lift_seal};

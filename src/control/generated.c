@@ -7,7 +7,7 @@ static void read_generated(struct control *control, struct control_handle *handl
                            struct control_read read)
 {
     if (handle_needs_text(handle, read))
-        handle->type->print(control->fs, &handle->text);
+        handle->type->print(control, &handle->text);
     handle_read_text(handle, read);
 }
 
@@ -28,9 +28,9 @@ static void print_jobs_help(struct buf *out)
         RECORD_MINUTES);
 }
 
-static void print_help(struct fs *fs, struct buf *out)
+static void print_help(struct control *control, struct buf *out)
 {
-    (void)fs;
+    (void)control;
     buf_add_string(out, "The control files of vramfs " VRAMFS_VERSION "\n\n"
                         "  help               this text\n"
                         "  stats, stats.json  the volume's figures, as lines and as JSON\n"
@@ -60,26 +60,26 @@ static void print_help(struct fs *fs, struct buf *out)
     }
 }
 
-static void print_stats(struct fs *fs, struct buf *out)
+static void print_stats(struct control *control, struct buf *out)
 {
-    stats_print(fs, false, out);
+    stats_print(control->jobs, false, out);
 }
 
-static void print_stats_json(struct fs *fs, struct buf *out)
+static void print_stats_json(struct control *control, struct buf *out)
 {
-    stats_print(fs, true, out);
+    stats_print(control->jobs, true, out);
 }
 
 /* The drain makes writes that have returned show as transfers. */
-static void print_trace(struct fs *fs, struct buf *out)
+static void print_trace(struct control *control, struct buf *out)
 {
-    device_drain(store_device(fs_store(fs)));
+    device_drain(store_device(fs_store(control->fs)));
     trace_print(false, out);
 }
 
-static void print_trace_json(struct fs *fs, struct buf *out)
+static void print_trace_json(struct control *control, struct buf *out)
 {
-    device_drain(store_device(fs_store(fs)));
+    device_drain(store_device(fs_store(control->fs)));
     trace_print(true, out);
 }
 

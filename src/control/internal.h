@@ -23,6 +23,7 @@ struct control {
     struct jobs *jobs;
     uid_t owner;
     struct timespec created;
+    atomic_bool seal_lingers; /* no handle holds it */
 
     pthread_mutex_t lock;           /* comes after a handle's, and before those of jobs/ */
     struct control_handle *handles; /* under the lock */
@@ -43,8 +44,8 @@ struct file_type {
     int (*ioctl)(struct control *control, struct control_handle *handle, unsigned command,
                  const void *in, size_t in_size, void *out, size_t out_size);
     void (*close)(struct control *control,
-                  struct control_handle *handle);  /* under control->lock too */
-    void (*print)(struct fs *fs, struct buf *out); /* the text of a generated file */
+                  struct control_handle *handle);            /* under control->lock too */
+    void (*print)(struct control *control, struct buf *out); /* the text of a generated file */
 };
 
 extern const struct file_type help_file, stats_file, stats_json_file, ctl_file, command_file,
@@ -95,6 +96,7 @@ struct control_handle {
     pthread_mutex_t lock;
     struct exchange exchange; /* under the lock */
     struct buf text;          /* under the lock: all of a generated file */
+    bool sealing;             /* under the lock: holds CTL_SEAL */
 };
 
 /* A file_type's `read` that gives the exchange's answer, or nothing if there is none. */

@@ -9,6 +9,7 @@
 #include "ctl/environment.h"
 #include "ctl/extract.h"
 #include "ctl/mount.h"
+#include "ctl/unmount.h"
 #include "request/words.h"
 
 struct command {
@@ -100,6 +101,17 @@ static int run_stretches(struct command *command, struct error *error)
     return overall;
 }
 
+/* For save and unmount. */
+static int run_saving(struct command *command, struct error *error)
+{
+    struct mount *mount = BUF_ITEMS(&command->locator.mounts, struct mount);
+    int status = save_prepare(mount, &command->output, error);
+    if (status || command->request.operation->id == OPERATION_SAVE)
+        return status ? status : run_stretches(command, error);
+    status = unmount_prepare(mount, command->places, error);
+    return status ? status : unmount_finish(mount, run_stretches(command, error), error);
+}
+
 /* A check needs a daemon for its verdicts even if all its files are gone. */
 static void locate_near_list(struct command *command)
 {
@@ -134,6 +146,9 @@ static int run_request(struct command *command, struct error *error)
         return error_set(error, -EXDEV, "it takes the paths of one mount at a time");
     int status =
         request->output ? output_open(&command->output, &command->locator, request, error) : 0;
+    enum operation_id id = request->operation->id;
+    if (!status && (id == OPERATION_SAVE || id == OPERATION_UNMOUNT))
+        return run_saving(command, error);
     return status ? status : run_stretches(command, error);
 }
 

@@ -29,7 +29,7 @@ static bool cut_to_root(char *path, dev_t device)
 }
 
 /* Asking the door itself is quicker than reading the table of mounts, which can be long. */
-static int open_ctl(const char *root, dev_t device)
+int mount_open_ctl(const char *root, dev_t device)
 {
     char path[PATH_MAX + sizeof CTL_PATH];
     snprintf(path, sizeof path, "%s" CTL_PATH, root);
@@ -48,7 +48,7 @@ static int add_mount(struct buf *mounts, const char *real_path, dev_t device)
     struct mount mount = {.root = strdup(real_path), .device = device};
     if (!mount.root)
         return -ENOMEM;
-    mount.ctl = cut_to_root(mount.root, device) ? open_ctl(mount.root, device) : -EMEDIUMTYPE;
+    mount.ctl = cut_to_root(mount.root, device) ? mount_open_ctl(mount.root, device) : -EMEDIUMTYPE;
     if (mount.ctl >= 0 && BUF_PUSH(mounts, mount))
         return 0;
     free(mount.root);
@@ -134,7 +134,8 @@ void mount_close_all(struct locator *locator)
     free(locator->directory_place.real_path);
     for (size_t i = 0; i < BUF_COUNT(mounts, struct mount); i++) {
         struct mount *mount = &BUF_ITEMS(mounts, struct mount)[i];
-        close(mount->ctl);
+        if (mount->ctl >= 0)
+            close(mount->ctl);
         free(mount->root);
     }
     buf_free(mounts);

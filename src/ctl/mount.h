@@ -34,4 +34,7 @@ struct locator {
  */
 struct place mount_locate(struct locator *locator, const char *path);
 
+/* A descriptor, or a negative errno. */
+int mount_open_ctl(const char *root, dev_t device);
+
 void mount_close_all(struct locator *locator);

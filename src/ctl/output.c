@@ -42,22 +42,6 @@ static int open_in_place(struct output *output, const char *path, struct error *
     return fd < 0 ? explain(path, -errno, error) : 0;
 }
 
-/* Symlinks are followed, as a shell's redirection would. NULL with errno set on failure. */
-static char *real_output_path(const char *path)
-{
-    char *real_path = realpath(path, NULL);
-    if (real_path || errno != ENOENT)
-        return real_path;
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    char *directory = slash ? strndup(path, (size_t)(name - path)) : strdup(".");
-    char *real_directory = directory && *name ? realpath(directory, NULL) : NULL;
-    if (real_directory && asprintf(&real_path, "%s/%s", real_directory, name) < 0)
-        real_path = NULL;
-    free(directory);
-    free(real_directory);
-    return real_path;
-}
-
 /* The path from the root of the first mount, if its directory is on that. */
 static const char *path_on_mount(struct locator *locator, char *real_path)
 {
@@ -87,7 +71,7 @@ int output_open(struct output *output, struct locator *locator, const struct req
     bool exists = stat(path, &st) == 0;
     if (named_descriptor(path) >= 0 || (exists && !S_ISREG(st.st_mode)))
         return open_in_place(output, path, error);
-    output->real_path = real_output_path(path);
+    output->real_path = newfile_real_path(path);
     if (!output->real_path)
         return explain(path, -errno, error);
     const char *inside = path_on_mount(locator, output->real_path);

@@ -18,6 +18,7 @@ struct daemon {
     struct fuse_session *session;
     struct cache *cache;
     struct workers *workers;
+    struct saver *saver; /* NULL without --image */
 
     pthread_mutex_t handles_lock;
     struct handle *handles; /* open files, so that those still open at the end can be freed */

@@ -13,6 +13,9 @@ void ops_add_handles(struct fuse_lowlevel_ops *ops);
 void ops_add_data(struct fuse_lowlevel_ops *ops);
 void ops_add_control(struct fuse_lowlevel_ops *ops);
 
+/* With the workers running: has the kernel write back and drop the pages of writable mappings. */
+void ops_write_back_mappings(struct daemon *daemon);
+
 /* Closes the files that the kernel never did. */
 void ops_close_handles(struct daemon *daemon);
 

@@ -50,6 +50,24 @@ void ops_close_handles(struct daemon *daemon)
     }
 }
 
+/* The highest inode number below `bound` that is open for reading and writing, or 0. */
+static uint64_t mappable_below(struct daemon *daemon, uint64_t bound)
+{
+    uint64_t found = 0;
+    pthread_mutex_lock(&daemon->handles_lock);
+    for (const struct handle *handle = daemon->handles; handle; handle = handle->next)
+        if ((handle->flags & O_ACCMODE) == O_RDWR && handle->ino < bound)
+            found = max_u64(found, handle->ino);
+    pthread_mutex_unlock(&daemon->handles_lock);
+    return found;
+}
+
+void ops_write_back_mappings(struct daemon *daemon)
+{
+    for (uint64_t ino = UINT64_MAX; (ino = mappable_below(daemon, ino));)
+        fuse_lowlevel_notify_inval_inode(daemon->session, ino, 0, 0);
+}
+
 /* Stores to a mapping cannot be refused one by one, so a sealed volume refuses the open. */
 static bool refuse_if_sealed(fuse_req_t req, const struct handle *handle)
 {

@@ -7,6 +7,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "fs/restore.h"
+
 #define MIN_METADATA_BYTES (64 * KIB)
 
 typedef int value_parser(struct options *options, const char *value, struct error *error);
@@ -55,6 +57,7 @@ static int parse_mode(struct options *options, const char *value, struct error *
     if (!number_parse(value, 8, ALLPERMS, &mode))
         return error_set(error, -EINVAL, "bad mode '%s': give octal digits up to 7777", value);
     options->fs.root_mode = (mode_t)mode;
+    options->root_fields |= FS_SET_MODE;
     return 0;
 }
 
@@ -70,11 +73,13 @@ static int parse_id(uint32_t *id, const char *what, const char *value, struct er
 
 static int parse_uid(struct options *options, const char *value, struct error *error)
 {
+    options->root_fields |= FS_SET_UID;
     return parse_id(&options->fs.root_uid, "uid", value, error);
 }
 
 static int parse_gid(struct options *options, const char *value, struct error *error)
 {
+    options->root_fields |= FS_SET_GID;
     return parse_id(&options->fs.root_gid, "gid", value, error);
 }
 
@@ -107,6 +112,17 @@ static int parse_slab(struct options *options, const char *value, struct error *
     return parse_at_least(&options->slab_bytes, CHUNK_BYTES, "slab_size", value, error);
 }
 
+static int parse_image(struct options *options, const char *value, struct error *error)
+{
+    options->fs.spare_bytes = RESTORE_SPARE_BYTES;
+    return copy_text(options->image, sizeof options->image, "image", value, error);
+}
+
+static int parse_save_every(struct options *options, const char *value, struct error *error)
+{
+    return duration_parse(value, &options->save_every, error);
+}
+
 static const struct valued_option {
     const char *name;
     value_parser *parse;
@@ -116,6 +132,8 @@ static const struct valued_option {
     {"size", parse_size, "SIZE", "in place of the SIZE argument"},
     {"device", parse_device, "DEVICE", "as --device, with colons between several"},
     {"cache", parse_cache, "MODE", "as --cache"},
+    {"image", parse_image, "FILE", "as --image"},
+    {"save_every", parse_save_every, "TIME", "as --save-every"},
     {"mode", parse_mode, "OCTAL", "of the root directory; 1777 if root mounts, else 755"},
     {"uid", parse_uid, "NUMBER", "owner of the root directory"},
     {"gid", parse_gid, "NUMBER", "group of the root directory"},
@@ -213,6 +231,8 @@ enum {
     LONG_COMPRESS,
     LONG_DEDUP,
     LONG_ELASTIC,
+    LONG_IMAGE,
+    LONG_SAVE_EVERY,
     LONG_LIST_DEVICES,
     LONG_BENCH,
     LONG_BENCH_PACKING,
@@ -226,6 +246,8 @@ static const struct option long_options[] = {
     {"compress", no_argument, NULL, LONG_COMPRESS},
     {"dedup", no_argument, NULL, LONG_DEDUP},
     {"elastic", no_argument, NULL, LONG_ELASTIC},
+    {"image", required_argument, NULL, LONG_IMAGE},
+    {"save-every", required_argument, NULL, LONG_SAVE_EVERY},
     {"bench-packing", required_argument, NULL, LONG_BENCH_PACKING},
     {"list-devices", no_argument, NULL, LONG_LIST_DEVICES},
     {"bench", no_argument, NULL, LONG_BENCH},
@@ -262,6 +284,10 @@ static int apply_option(struct options *options, int option, const char *word, s
         return parse_mount_options(options, optarg, error);
     case LONG_CACHE:
         return parse_cache(options, optarg, error);
+    case LONG_IMAGE:
+        return parse_image(options, optarg, error);
+    case LONG_SAVE_EVERY:
+        return parse_save_every(options, optarg, error);
     case 'f':
     case LONG_FOREGROUND:
     case LONG_FIT:
@@ -323,6 +349,8 @@ int options_parse(int argc, char *const argv[], struct options *options, struct 
         return error_set(error, -EINVAL,
                          "give a mount point and a size, as in 'vramfs /mnt/vram 4G'; see 'vramfs "
                          "--help'");
+    if (!status && options->save_every && !*options->image)
+        return error_set(error, -EINVAL, "--save-every has nowhere to save to: add --image FILE");
     return status;
 }
 
@@ -335,7 +363,7 @@ void options_print_help(FILE *out)
         "       vramfs --bench-packing FILE   measure the LZ4 kernels on the start of FILE\n"
         "\n"
         "Mounts a filesystem that keeps its files in a graphics card's memory, and returns once\n"
-        "it works. 'umount' or 'fusermount3 -u' ends it, and the files are then gone.\n"
+        "it works. 'umount' or 'fusermount3 -u' ends it, and without --image the files are gone.\n"
         "\n"
         "SIZE is bytes; a number with K, M, G, T or KiB ... (powers of 1024) or KB ... (powers of\n"
         "1000), such as 1.5G; or a share of the device, such as 50%.\n"
@@ -349,6 +377,8 @@ void options_print_help(FILE *out)
         "      --compress          keep files packed with LZ4\n"
         "      --dedup             keep equal chunks once\n"
         "      --elastic           take device memory as files need it, and give it back\n"
+        "      --image FILE        load FILE if it exists, and save to it at unmount\n"
+        "      --save-every TIME   also save this often, such as 30s or 10m, if anything changed\n"
         "  -o OPTION[,OPTION...]\n",
         out);
     for (size_t i = 0; i < ARRAY_LEN(valued_options); i++) {

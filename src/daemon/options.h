@@ -1,6 +1,7 @@
 /* The command line of vramfs. */
 #pragma once
 
+#include <limits.h>
 #include <stdio.h>
 
 #include "fs/fs.h"
@@ -32,8 +33,11 @@ struct options {
     const char *mountpoint;
     const char *sample; /* for ACTION_BENCH_PACKING */
     struct size_spec size;
-    char device[128]; /* empty for the default */
-    char source[128]; /* the mount's name in df */
+    char device[128];     /* empty for the default */
+    char source[128];     /* the mount's name in df */
+    char image[PATH_MAX]; /* empty for none */
+    uint64_t save_every;  /* in nanoseconds; 0 for never */
+    unsigned root_fields; /* FS_SET_MODE, FS_SET_UID and FS_SET_GID, for the options given */
     uint64_t slab_bytes;
     enum cache_mode cache;
     enum audience audience;

@@ -1,6 +1,5 @@
 /* A mount's life, from opening the device to giving it back. */
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 
 #include "daemon/cache.h"
 #include "daemon/ops.h"
+#include "daemon/saver.h"
 #include "fs/act.h"
 #include "util/sync.h"
 
@@ -44,9 +44,11 @@ static void drop_cached(void *context, uint64_t ino, const char *name)
     fuse_lowlevel_notify_inval_inode(daemon->session, ino, -1, 0);
 }
 
-static int start(struct daemon *daemon, struct error *error)
+static int start(struct daemon *daemon, int signal_fd, struct error *error)
 {
     int status = session_prepare(daemon, error);
+    if (!status)
+        status = saver_claim(daemon, signal_fd, error);
     if (!status)
         status = take_memory(daemon, error);
     if (status)
@@ -56,6 +58,9 @@ static int start(struct daemon *daemon, struct error *error)
     daemon->control = daemon->fs ? control_create(daemon->fs, geteuid()) : NULL;
     if (!daemon->control)
         return error_no_memory(error);
+    status = saver_load(daemon->saver, error);
+    if (status)
+        return status;
 
     control_set_mountpoint(daemon->control, daemon->mountpoint);
     act_observe(daemon->fs, (struct act_observer){drop_cached, daemon});
@@ -82,15 +87,20 @@ static void stop(struct daemon *daemon)
 {
     if (daemon->fs) /* while there are workers, which the kernel may need for it */
         act_observe(daemon->fs, (struct act_observer){0});
+    if (daemon->saver)
+        ops_write_back_mappings(daemon);
     cache_stop(daemon->cache);
     workers_stop(daemon->workers);
     if (daemon->control)
-        control_destroy(daemon->control);
+        control_end_jobs(daemon->control);
     session_end(daemon);
     ops_close_handles(daemon);
+    saver_save_last(daemon->saver);
+    control_destroy(daemon->control);
     cache_free(daemon->cache);
     fs_destroy(daemon->fs);
     device_close_at_exit(daemon->device);
+    saver_free(daemon->saver);
     free(daemon->mountpoint);
 }
 
@@ -106,6 +116,7 @@ static int catch_signals(void)
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
         sigaddset(&signals, SIGHUP);
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* an image past the limit is a failed save */
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     return signalfd(-1, &signals, SFD_CLOEXEC);
 }
@@ -118,13 +129,9 @@ int daemon_run(const struct options *options, bool (*ready)(void), struct error 
     struct daemon daemon = {.options = options};
     sync_mutex_init_brief(&daemon.handles_lock);
 
-    int status = start(&daemon, error);
-    if (!status && ready()) {
-        struct pollfd ends[] = {{signal_fd, POLLIN, 0},
-                                {workers_end_fd(daemon.workers), POLLIN, 0}};
-        while (poll(ends, ARRAY_LEN(ends), -1) < 0)
-            continue;
-    }
+    int status = start(&daemon, signal_fd, error);
+    if (!status && ready())
+        saver_serve(&daemon, signal_fd);
     stop(&daemon);
     close(signal_fd);
     return status;

@@ -40,7 +40,7 @@ struct job {
     struct claim lines;          /* QUOTA_LINE_BYTES; dropped when the job ends */
     _Atomic uint64_t done_bytes; /* of the view; the operation adds to it, and any thread reads */
 
-    /* Private to jobs.c, registry.c, output.c and status.c. */
+    /* Private to jobs.c, registry.c, output.c, status.c and save.c. */
     struct jobs *jobs;
     struct job *next; /* under jobs->lock */
     bool admitted;

@@ -1,7 +1,8 @@
 /*
  * Runs requests, each on a thread of its own, with its caller's rights and on a frozen view.
  *
- * Functions are safe from many threads and never wait for a job, but for jobs_destroy().
+ * Functions are safe from many threads and never wait for a job, but for jobs_await() and
+ * jobs_destroy().
  */
 #pragma once
 
@@ -15,17 +16,23 @@
 
 struct jobs;
 struct job;
+struct image;
 
 /* Sets aside pinned memory and the device's scratch. NULL without memory. */
 struct jobs *jobs_create(struct fs *fs, uid_t owner);
 
-/* Every job must have been closed. Waits for their threads. */
+/* For these two, every job must have been closed. They wait for their threads. */
+void jobs_await(struct jobs *jobs);
 void jobs_destroy(struct jobs *jobs);
 
 /* Where a process that a job starts finds the volume. Set it before any job; it is not copied. */
 void jobs_set_mountpoint(struct jobs *jobs, const char *path);
 
 struct quota *jobs_quota(struct jobs *jobs);
+
+/* The volume's image, or NULL. It is set before the first job, and outlives the last. */
+struct image *jobs_image(const struct jobs *jobs);
+void jobs_set_image(struct jobs *jobs, struct image *image);
 
 /* Nothing that it points to is needed once job_start() has returned. */
 struct job_order {

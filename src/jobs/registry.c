@@ -19,12 +19,17 @@ struct jobs *jobs_create(struct fs *fs, uid_t owner)
     return jobs;
 }
 
-void jobs_destroy(struct jobs *jobs)
+void jobs_await(struct jobs *jobs)
 {
     pthread_mutex_lock(&jobs->lock);
     while (jobs->admitted)
         pthread_cond_wait(&jobs->emptied, &jobs->lock);
     pthread_mutex_unlock(&jobs->lock);
+}
+
+void jobs_destroy(struct jobs *jobs)
+{
+    jobs_await(jobs);
     lanes_destroy(jobs->lanes);
     quota_destroy(&jobs->quota);
     pthread_cond_destroy(&jobs->emptied);
@@ -40,6 +45,16 @@ void jobs_set_mountpoint(struct jobs *jobs, const char *path)
 struct quota *jobs_quota(struct jobs *jobs)
 {
     return &jobs->quota;
+}
+
+struct image *jobs_image(const struct jobs *jobs)
+{
+    return jobs->image;
+}
+
+void jobs_set_image(struct jobs *jobs, struct image *image)
+{
+    jobs->image = image;
 }
 
 void registry_visit(struct jobs *jobs, void (*visit)(const struct job *job, void *context),

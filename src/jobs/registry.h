@@ -7,6 +7,7 @@ struct jobs {
     struct fs *fs;
     uid_t owner;
     const char *mountpoint; /* or NULL */
+    struct image *image;
     struct lanes *lanes;
     struct quota quota;
     _Atomic uint64_t last_id;

@@ -109,7 +109,10 @@ int sink_copy(struct sink *sink, uint64_t address, uint64_t length)
 int sink_flush(struct sink *sink)
 {
     int status = job_stopped(sink->job);
-    for (size_t at = 0; !status && at < sink->pending.length; at += PIPE_BYTES)
+    if (!status && sink->file)
+        status = newfile_write(sink->file, sink->pending.data, sink->pending.length,
+                               &sink->job->failure);
+    for (size_t at = 0; !status && !sink->file && at < sink->pending.length; at += PIPE_BYTES)
         status = job_send_file(sink->job, sink->pending.data + at,
                                min_u64(sink->pending.length - at, PIPE_BYTES));
     buf_truncate(&sink->pending, 0);
@@ -120,6 +123,8 @@ int sink_commit(struct sink *sink)
 {
     struct job *job = sink->job;
     int status = sink_flush(sink);
+    if (!status && sink->file)
+        return newfile_commit(sink->file, &job->failure);
     if (status || !sink->inode)
         return status ? status : job_send_file(job, "", 0);
     status = fs_confirm(job->fs, sink->inode);

@@ -9,6 +9,7 @@
 #include <limits.h>
 
 #include "jobs/job.h"
+#include "util/newfile.h"
 
 struct sink {
     struct job *job;
@@ -18,11 +19,18 @@ struct sink {
     struct inode *dir, *inode; /* NULL if it streams */
     char name[FS_NAME_MAX + 1];
     struct buf pending;
+    struct newfile *file; /* takes the stream in place of vramctl */
 };
 
 /* The umask and the mode of a file that it will replace both narrow `mode`. Call sink_close()
  * whether or not this succeeds. */
 int sink_open(struct sink *sink, struct job *job, mode_t mode);
+
+/* In place of that: one that streams, to a file that the daemon has opened or else to vramctl. */
+static inline struct sink sink_on_host(struct job *job, struct newfile *file)
+{
+    return (struct sink){.job = job, .file = file};
+}
 
 /*
  * These add bytes from the host and from the device, and may wait for room: a lane may be held, but

@@ -2,15 +2,26 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
-#include "jobs/job.h"
+#include "jobs/image.h"
+#include "jobs/registry.h"
 
 struct figure {
     const char *key;
     const char *text; /* NULL for a number */
     uint64_t number;
 };
+
+/* A path may hold any byte, and must not pass for further lines. */
+static void print_text_line(const struct figure *figure, struct buf *out)
+{
+    buf_printf(out, "%s ", figure->key);
+    for (const char *at = figure->text; *at; at++)
+        buf_add(out, (unsigned char)*at < ' ' ? "?" : at, 1);
+    buf_add_char(out, '\n');
+}
 
 static void print_figure(const struct figure *figure, bool json, struct document *document)
 {
@@ -19,7 +30,7 @@ static void print_figure(const struct figure *figure, bool json, struct document
     else if (json)
         document_number(document, figure->key, figure->number);
     else if (figure->text)
-        buf_printf(document->out, "%s %s\n", figure->key, figure->text);
+        print_text_line(figure, document->out);
     else
         buf_printf(document->out, "%s %" PRIu64 "\n", figure->key, figure->number);
 }
@@ -46,8 +57,23 @@ static void print_member(struct device *device, unsigned member, uint64_t used_b
     }
 }
 
-static void print_figures(struct fs *fs, bool json, struct document *document)
+/* Anybody may read these, so the error is only its kind: the whole message may name a file. */
+static void print_image(struct image *image, bool json, struct document *document)
 {
+    struct image_report report = image_report(image);
+    const struct figure figures[] = {
+        {"image", .text = image->path},
+        {"image_saves", .number = report.saves},
+        {"image_saved_at", .number = report.saved_at},
+        {"image_error", .text = report.status ? strerror(-report.status) : "none"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(figures); i++)
+        print_figure(&figures[i], json, document);
+}
+
+static void print_figures(struct jobs *jobs, bool json, struct document *document)
+{
+    struct fs *fs = jobs->fs;
     struct device *device = store_device(fs_store(fs));
     const struct device_info *info = device_info(device);
     struct fs_usage usage = fs_usage(fs);
@@ -87,20 +113,22 @@ static void print_figures(struct fs *fs, bool json, struct document *document)
         print_figure(&figures[i], json, document);
     for (unsigned i = 0; i < device_members(device); i++)
         print_member(device, i, usage.store.member_used_bytes[i], json, document);
+    if (jobs->image)
+        print_image(jobs->image, json, document);
 }
 
-void stats_print(struct fs *fs, bool json, struct buf *out)
+void stats_print(struct jobs *jobs, bool json, struct buf *out)
 {
     struct document document = {.out = out};
     if (json)
         document_open_object(&document, NULL);
-    print_figures(fs, json, &document);
+    print_figures(jobs, json, &document);
     document_close_to(&document, 0);
 }
 
 static int run(struct job *job)
 {
-    print_figures(job->fs, job->request.json, &job->document);
+    print_figures(job->jobs, job->request.json, &job->document);
     return 0;
 }
 

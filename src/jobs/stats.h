@@ -1,7 +1,7 @@
 /* The figures of a volume. */
 #pragma once
 
-#include "fs/fs.h"
+#include "jobs/jobs.h"
 
 /* Adds "key value" lines, or one JSON object with the same keys. */
-void stats_print(struct fs *fs, bool json, struct buf *out);
+void stats_print(struct jobs *jobs, bool json, struct buf *out);

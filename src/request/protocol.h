@@ -25,6 +25,20 @@
 /* Of the job behind the descriptor. */
 #define CTL_PROGRESS _IOR('V', 0xc2, struct ctl_progress)
 
+/* Returns the daemon's process ID. */
+#define CTL_PID _IO('V', 0xc3)
+
+/*
+ * For root and the mount's owner (else EPERM). Until this descriptor is closed or unseals, changes
+ * to the volume fail with EROFS. EBUSY if a file is open, and EALREADY under somebody else's seal.
+ */
+#define CTL_SEAL _IO('V', 0xc4)
+#define CTL_UNSEAL _IO('V', 0xc5)
+
+/* Lets the seal last this long instead, so that the descriptor can be closed for an unmount. */
+#define CTL_LINGER _IO('V', 0xc6)
+#define CTL_LINGER_SECONDS 10
+
 /* From 0 to 100, rounded down. */
 unsigned ctl_progress_percent(struct ctl_progress progress);
 

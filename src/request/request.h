@@ -16,6 +16,8 @@
     X(DECODE, decode)                                                                              \
     X(ARCHIVE, archive)                                                                            \
     X(EXTRACT, extract)                                                                            \
+    X(SAVE, save)                                                                                  \
+    X(UNMOUNT, unmount)                                                                            \
     X(STATS, stats)                                                                                \
     X(CHUNKS, chunks)                                                                              \
     X(JOBS, jobs)                                                                                  \

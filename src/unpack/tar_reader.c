@@ -174,7 +174,7 @@ static int read_header(struct tar_reader *reader, const char *block, struct erro
         return read_member(reader, header, (uint64_t)size, error);
     uint64_t room = header->kind == 'g' ? MAX_GLOBAL_BYTES - reader->global.length
                                         : TAR_MAX_HEADER_BYTES - reader->local.length;
-    if ((uint64_t)size > room)
+    if ((uint64_t)size > (reader->unlimited && header->kind == 'x' ? INT64_MAX : room))
         return damaged(reader, "size of an extended header", error);
     reader->kind = header->kind;
     reader->wanted = (uint64_t)size;
@@ -206,7 +206,7 @@ static bool take_map_number(struct tar_reader *reader, uint64_t number)
     if (!reader->map.counted) {
         reader->map.counted = true;
         reader->map.numbers_left = 2 * number;
-        return number <= TAR_MAX_RUNS;
+        return number <= (reader->unlimited ? INT64_MAX : TAR_MAX_RUNS);
     }
     if (reader->map.numbers_left-- % 2 == 0) {
         reader->map.offset = number;

@@ -23,6 +23,7 @@ enum tar_event {
 };
 
 struct tar_reader {
+    bool unlimited;    /* by those two: an image must give back all that its volume held */
     uint64_t position; /* of the next byte to feed; it jumps over bodies and padding */
 
     /* After TAR_MEMBER, until the next tar_feed(). Its runs lie end to end from `body` on. */

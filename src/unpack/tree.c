@@ -148,7 +148,7 @@ static int defer(struct tree *tree, const struct member *member)
     int status = member_copy(&deferred.member, &cleaned);
     tree->deferred_bytes +=
         sizeof deferred + deferred.member.name.capacity + deferred.member.xattrs.capacity;
-    if (!status && tree->deferred_bytes <= MAX_DEFERRED_BYTES &&
+    if (!status && (tree->exact || tree->deferred_bytes <= MAX_DEFERRED_BYTES) &&
         BUF_PUSH(&tree->directories, deferred))
         return 0;
     member_free(&deferred.member);

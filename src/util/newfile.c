@@ -2,12 +2,51 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "util/clock.h"
+
+#define MAX_LINKS 40
+
+/* Resolves all but the last part. */
+static char *in_real_directory(const char *path)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    char *directory = slash ? strndup(path, (size_t)(name - path)) : strdup(".");
+    char *real_directory = directory && *name ? realpath(directory, NULL) : NULL, *real_path = NULL;
+    if (real_directory &&
+        asprintf(&real_path, "%s/%s", real_directory[1] ? real_directory : "", name) < 0)
+        real_path = NULL;
+    free(directory);
+    free(real_directory);
+    return real_path;
+}
+
+char *newfile_real_path(const char *path)
+{
+    struct stat st; /* the kernel refuses some symlinks that realpath() would follow */
+    if (stat(path, &st) == 0)
+        return realpath(path, NULL);
+    char *real_path = errno == ENOENT ? in_real_directory(path) : NULL;
+    for (unsigned links = 0; real_path && links < MAX_LINKS; links++) {
+        char target[PATH_MAX] = "", *next;
+        if (readlink(real_path, target, sizeof target - 1) < 0)
+            break;
+        strrchr(real_path, '/')[1] = '\0';
+        int length = asprintf(&next, "%s%s", *target == '/' ? "" : real_path, target);
+        free(real_path);
+        if (length < 0)
+            return NULL;
+        real_path = in_real_directory(next);
+        free(next);
+    }
+    return real_path;
+}
 
 static int explain(const struct newfile *file, struct error *error)
 {
@@ -19,6 +58,12 @@ static int explain(const struct newfile *file, struct error *error)
 static char *temporary_name(const struct newfile *file)
 {
     char *name;
+    if (file->sole) {
+        if (asprintf(&name, "%s" NEWFILE_SOLE_ENDING, file->path) < 0)
+            return NULL;
+        unlink(name);
+        return name;
+    }
     return asprintf(&name, "%s/.vramfs-%ld-%llx", file->directory, (long)getpid(),
                     (unsigned long long)clock_now()) < 0
                ? NULL
@@ -35,10 +80,9 @@ static int keep_name(struct newfile *file, char *name, int made)
     return made;
 }
 
-int newfile_open(struct newfile *file, const char *path, mode_t mode, struct error *error)
+static int create(struct newfile *file, mode_t mode, struct error *error)
 {
-    const char *slash = strrchr(path, '/');
-    *file = (struct newfile){.fd = -1, .path = path};
+    const char *path = file->path, *slash = strrchr(path, '/');
     file->directory = slash ? strndup(path, (size_t)(slash + 1 - path)) : strdup(".");
     if (!file->directory)
         return error_no_memory(error);
@@ -48,6 +92,18 @@ int newfile_open(struct newfile *file, const char *path, mode_t mode, struct err
     if (name)
         file->fd = keep_name(file, name, open(name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode));
     return file->fd < 0 ? explain(file, error) : 0;
+}
+
+int newfile_open(struct newfile *file, const char *path, mode_t mode, struct error *error)
+{
+    *file = (struct newfile){.fd = -1, .path = path};
+    return create(file, mode, error);
+}
+
+int newfile_open_sole(struct newfile *file, const char *path, mode_t mode, struct error *error)
+{
+    *file = (struct newfile){.fd = -1, .path = path, .sole = true};
+    return create(file, mode, error);
 }
 
 int newfile_write(struct newfile *file, const void *data, size_t length, struct error *error)

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "util/clock.h"
+
 #define SIZE_LIMIT ((uint64_t)1 << 60)
 #define MILLION 1000000
 
@@ -88,6 +90,29 @@ uint64_t size_spec_resolve(struct size_spec size, uint64_t whole)
     if (!size.millionths)
         return size.bytes;
     return whole / MILLION * size.millionths + div_up(whole % MILLION * size.millionths, MILLION);
+}
+
+int duration_parse(const char *text, uint64_t *nanoseconds, struct error *error)
+{
+    static const struct {
+        const char *name;
+        uint64_t time;
+    } units[] = {{"", SECOND},         {"ms", MILLISECOND},  {"s", SECOND},
+                 {"m", 60 * SECOND},   {"min", 60 * SECOND}, {"h", 3600 * SECOND},
+                 {"d", 86400 * SECOND}};
+    struct decimal number;
+    const char *rest = scan_decimal(text, &number);
+    for (size_t i = 0; rest && i < ARRAY_LEN(units); i++) {
+        uint64_t unit = units[i].time;
+        if (strcasecmp(rest, units[i].name) != 0 || number.whole > SIZE_LIMIT / unit)
+            continue;
+        *nanoseconds = number.whole * unit + number.fraction * (unit / MILLION);
+        if (*nanoseconds)
+            return 0;
+    }
+    return error_set(error, -EINVAL,
+                     "bad time '%s': give a number above 0 with s, m, h or d, such as 30s or 10m",
+                     text);
 }
 
 bool number_parse(const char *text, unsigned base, uint64_t max, uint64_t *value)

@@ -1,4 +1,4 @@
-/* Sizes and counts as people type and read them. */
+/* Sizes, counts and durations as people type and read them. */
 #pragma once
 
 #include "util/log.h"
@@ -15,6 +15,9 @@ uint64_t size_spec_resolve(struct size_spec size, uint64_t whole);
 
 /* The same without percentages; zero is allowed. */
 int size_parse(const char *text, uint64_t *bytes, struct error *error);
+
+/* Takes "30s", "1.5m", "2h", "1d", "500ms" and "10min"; a bare number is seconds. Not zero. */
+int duration_parse(const char *text, uint64_t *nanoseconds, struct error *error);
 
 /* Digits alone, in the given base, up to `max`. */
 bool number_parse(const char *text, unsigned base, uint64_t max, uint64_t *value);

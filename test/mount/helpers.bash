@@ -31,6 +31,7 @@ setup() {
   LOG=$WORK/daemon.log
   supervisor=
   children=()
+  other_mounts=() # of other filesystems, which go last
   mkdir -p "$MNT"
   mkdir -m 1777 "$WORK/reports"
   export_sanitizer_options "$SUITE" "log_path=$WORK/reports/sanitizer"
@@ -45,6 +46,9 @@ teardown() {
     unmount_volume || status=1
   fi
   remove_leftovers || status=1
+  if ((${#other_mounts[@]})); then
+    umount -l "${other_mounts[@]}" || status=1
+  fi
   if compgen -G "$WORK/reports/*" >/dev/null; then
     cat "$WORK"/reports/*
     status=1

@@ -1,0 +1,186 @@
+#include "ctl/unmount.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "util/clock.h"
+#include "util/image_lock.h"
+
+/* Closes reach the daemon late, and passers-by hold a mount for a moment. */
+#define BUSY_TIME SECOND
+#define BUSY_PAUSE (5 * MILLISECOND)
+#define EXIT_MILLISECONDS 3000
+
+static pid_t daemon_pid(const struct mount *mount)
+{
+    return ioctl(mount->ctl, CTL_PID);
+}
+
+int save_prepare(const struct mount *mount, const struct output *output, struct error *error)
+{
+    if (output->real_path && !output->binding.status)
+        return error_set(error, -EINVAL,
+                         "%.400s is inside the volume itself: save to another filesystem",
+                         output->real_path);
+    struct image_holder holder =
+        output->real_path ? image_lock_holder(output->real_path) : (struct image_holder){0};
+    if (holder.state != IMAGE_FREE && holder.pid != daemon_pid(mount))
+        return error_set(error, -EBUSY,
+                         "%.400s is the image of the mount with pid %ld: name another file",
+                         output->real_path, (long)holder.pid);
+    syncfs(mount->ctl);
+    return 0;
+}
+
+/* Some process whose working directory is on the mount, as far as we may see; or 0. */
+static long find_resident(const struct mount *mount)
+{
+    DIR *processes = opendir("/proc");
+    size_t length = strlen(mount->root);
+    long found = 0;
+    for (const struct dirent *entry; processes && !found && (entry = readdir(processes));) {
+        char link[NAME_MAX + sizeof "/cwd"], path[PATH_MAX] = "";
+        struct stat st;
+        snprintf(link, sizeof link, "%s/cwd", entry->d_name);
+        if (isdigit((unsigned char)*link) &&
+            readlinkat(dirfd(processes), link, path, sizeof path - 1) > 0 &&
+            !strncmp(path, mount->root, length) && (!path[length] || path[length] == '/') &&
+            !fstatat(dirfd(processes), link, &st, 0) && st.st_dev == mount->device)
+            found = strtol(entry->d_name, NULL, 10);
+    }
+    if (processes)
+        closedir(processes);
+    return found;
+}
+
+static int seal(const struct mount *mount, struct error *error)
+{
+    uint64_t deadline = clock_now() + BUSY_TIME;
+    while (ioctl(mount->ctl, CTL_SEAL)) {
+        int cause = errno;
+        if (cause == EPERM)
+            return error_set(error, -cause,
+                             "only root and the user who mounted the volume may unmount it");
+        if (cause != EBUSY && cause != EALREADY)
+            return error_set(error, -cause, "cannot reach the daemon: %s", strerror(cause));
+        if (clock_now() > deadline)
+            return error_set(error, -cause, "%.400s is busy: %s", mount->root,
+                             cause == EBUSY ? "files are open on it; 'fuser -m' lists by whom"
+                                            : "another unmount is under way");
+        clock_sleep(BUSY_PAUSE);
+    }
+    return 0;
+}
+
+int unmount_prepare(const struct mount *mount, const struct place *place, struct error *error)
+{
+    if (strcmp(place->binding.path, "/") != 0)
+        return error_set(error, -EINVAL, "%.250s is not a mount point: its volume is at %.250s",
+                         place->real_path, mount->root);
+    /* The seal would only give such a process errors, and the unmount then fail. */
+    long resident = chdir("/") ? 0 : find_resident(mount);
+    if (resident)
+        return error_set(error, -EBUSY,
+                         "%.400s is busy: process %ld has its working directory there", mount->root,
+                         resident);
+    return seal(mount, error);
+}
+
+/* It does not tell its reasons apart, so `said` gets its words. */
+static int run_fusermount(const char *root, char *said, size_t room)
+{
+    int ends[2], exit_status = -1;
+    posix_spawn_file_actions_t actions;
+    if (pipe2(ends, O_CLOEXEC))
+        return -errno;
+    char *arguments[] = {"fusermount3", "-u", "--", (char *)root, NULL};
+    pid_t child;
+    int code = posix_spawn_file_actions_init(&actions);
+    if (!code) {
+        code = posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
+        if (!code)
+            code = posix_spawnp(&child, *arguments, &actions, NULL, arguments, environ);
+        posix_spawn_file_actions_destroy(&actions);
+    }
+    close(ends[1]);
+    if (!code)
+        TEMP_FAILURE_RETRY(waitpid(child, &exit_status, 0));
+    ssize_t length = code ? snprintf(said, room, "cannot run fusermount3: %s", strerror(code))
+                          : read(ends[0], said, room - 1);
+    said[length > 0 ? length : 0] = '\0';
+    said[strcspn(said, "\n")] = '\0';
+    close(ends[0]);
+    return code ? -code : exit_status ? -EBUSY : 0;
+}
+
+static int detach(const char *root, struct error *error)
+{
+    char said[256] = "";
+    uint64_t deadline = clock_now() + BUSY_TIME;
+    int status;
+    do {
+        status = umount2(root, UMOUNT_NOFOLLOW) ? -errno : 0;
+        if (status == -EPERM)
+            status = run_fusermount(root, said, sizeof said);
+        if (status == -EBUSY)
+            clock_sleep(BUSY_PAUSE);
+    } while (status == -EBUSY && clock_now() < deadline);
+    if (status)
+        error_format(error, "cannot unmount %.300s: %s", root, *said ? said : strerror(-status));
+    return status;
+}
+
+/* The descriptor would keep the mount busy, so the seal has to outlast it. */
+static int detach_sealed(struct mount *mount, struct error *error)
+{
+    uint64_t seal_end = clock_now() + CTL_LINGER_SECONDS * SECOND;
+    if (ioctl(mount->ctl, CTL_LINGER))
+        return error_set(error, -EIO, "cannot reach the daemon: %s", strerror(errno));
+    close(mount->ctl);
+    mount->ctl = -1;
+    int status = detach(mount->root, error);
+    if (status)
+        mount->ctl = mount_open_ctl(mount->root, mount->device);
+    else if (clock_now() > seal_end)
+        return error_set(error, -ETIME,
+                         "the volume is unmounted, but that took so long that it was writable "
+                         "again: the last changes may be missing from a file given with --save");
+    return status;
+}
+
+int unmount_finish(struct mount *mount, int outcome, struct error *error)
+{
+    int process = (int)syscall(SYS_pidfd_open, daemon_pid(mount), 0);
+    sigset_t all, before;
+    sigfillset(&all); /* Ctrl-Z above all */
+    sigprocmask(SIG_BLOCK, &all, &before);
+    if (!outcome)
+        outcome = detach_sealed(mount, error);
+    if (outcome > 0)
+        fprintf(stderr, "unmount: the save failed, so %s stays mounted\n", mount->root);
+    if (outcome && mount->ctl >= 0) /* closing would do it too, but only after we have exited */
+        ioctl(mount->ctl, CTL_UNSEAL);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+
+    /* So that the device's memory is free on return. A bind mount keeps the daemon alive. */
+    if (!outcome && process >= 0)
+        poll(&(struct pollfd){process, POLLIN, 0}, 1, EXIT_MILLISECONDS);
+    if (process >= 0)
+        close(process);
+    return outcome;
+}

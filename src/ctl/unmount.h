@@ -1,0 +1,16 @@
+/* What `vramctl save` and `vramctl unmount` do around their request. */
+#pragma once
+
+#include "ctl/output.h"
+
+/* Checks where a save is going, and has mapped pages written back. */
+int save_prepare(const struct mount *mount, const struct output *output, struct error *error);
+
+/*
+ * Seals the volume, so that the save which follows misses nothing. Unless this fails, call
+ * unmount_finish() with the outcome of that save, an exit status or a negative errno.
+ */
+int unmount_prepare(const struct mount *mount, const struct place *place, struct error *error);
+
+/* Unmounts, or if that or the save failed, lifts the seal. Returns an outcome likewise. */
+int unmount_finish(struct mount *mount, int outcome, struct error *error);

@@ -1,0 +1,80 @@
+#include "daemon/image_claim.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+
+#include "util/clock.h"
+#include "util/newfile.h"
+
+#define POLL_MILLISECONDS 20
+
+/* umount returns before the daemon has learnt of it. */
+#define UNMOUNT_GRACE (2 * SECOND)
+
+static bool lies_in(const char *path, const char *directory)
+{
+    size_t length = strcmp(directory, "/") ? strlen(directory) : 0;
+    return !strncmp(path, directory, length) && (!path[length] || path[length] == '/');
+}
+
+static int refuse_holder(const char *path, struct image_holder holder, struct error *error)
+{
+    if (holder.state == IMAGE_MOUNTED)
+        return error_set(error, -EBUSY,
+                         "image %.400s is in use by the mount with pid %ld: unmount that first, or "
+                         "name another image",
+                         path, (long)holder.pid);
+    return error_set(error, -EBUSY,
+                     "the last mount of image %.300s, with pid %ld, has failed to save and still "
+                     "holds the files: its log says why, and it keeps trying; 'kill -9 %ld' "
+                     "discards them",
+                     path, (long)holder.pid, (long)holder.pid);
+}
+
+static int await_lock(const char *path, bool read_only, int signal_fd, struct image_lock *lock,
+                      struct error *error)
+{
+    uint64_t grace_end = clock_now() + UNMOUNT_GRACE;
+    struct image_holder holder;
+    bool told = false;
+    int status;
+    while ((status = image_lock_try(lock, path, &holder)) == -EAGAIN) {
+        bool late = clock_now() > grace_end;
+        if (holder.state == IMAGE_SAVE_FAILED || (holder.state == IMAGE_MOUNTED && late))
+            return refuse_holder(path, holder, error);
+        if (late && !told)
+            log_warning("waiting for pid %ld to finish with image %s", (long)holder.pid, path);
+        told = late;
+        if (poll(&(struct pollfd){signal_fd, POLLIN, 0}, 1, POLL_MILLISECONDS) == 1)
+            return error_set(error, -EINTR, "stopped while waiting for image %.400s", path);
+    }
+    /* Whoever cannot write there cannot harm the image either. */
+    if (!status || (read_only && (status == -EROFS || status == -EACCES)))
+        return 0;
+    return error_set(error, status,
+                     "cannot make the lock file %.400s.lock: %s; put the image in a directory that "
+                     "you may write to",
+                     path, strerror(-status));
+}
+
+int image_claim(const struct daemon *daemon, int signal_fd, char **path, struct image_lock *lock,
+                struct error *error)
+{
+    const struct options *options = daemon->options;
+    *path = newfile_real_path(options->image);
+    if (!*path) {
+        int cause = errno;
+        return error_set(error, -cause,
+                         "cannot use image %.400s: %s; name a file in a directory that exists",
+                         options->image, strerror(cause));
+    }
+    if (strlen(strrchr(*path, '/') + 1) > NAME_MAX - strlen(NEWFILE_SOLE_ENDING))
+        return error_set(error, -ENAMETOOLONG, "the name of image %.400s is too long: shorten it",
+                         *path);
+    if (lies_in(*path, daemon->mountpoint))
+        return error_set(error, -EINVAL,
+                         "image %.400s is inside its own mount: put it on another filesystem",
+                         *path);
+    return await_lock(*path, options->fs.read_only, signal_fd, lock, error);
+}

@@ -1,0 +1,221 @@
+#include "daemon/saver.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "daemon/image_claim.h"
+#include "fs/changes.h"
+#include "jobs/image.h"
+#include "jobs/jobs.h"
+#include "request/operations.h"
+#include "request/words.h"
+#include "util/clock.h"
+
+#define NEVER UINT64_MAX
+#define LEAST_RETRY_TIME SECOND
+#define RETRY_REST 4 /* times as long as the failed save took */
+
+struct saver {
+    struct daemon *daemon;
+    char *path;
+    struct image image;
+    struct image_lock lock;
+    int signal_fd;
+    int wake_fd; /* the volume has changed, or `job` has ended */
+
+    struct job *job; /* the save under way */
+    atomic_bool job_ended;
+    uint64_t started, due; /* of the last save, and the earliest for the next */
+    struct error failure;  /* the last that was logged; empty after a success */
+};
+
+int saver_claim(struct daemon *daemon, int signal_fd, struct error *error)
+{
+    if (!*daemon->options->image)
+        return 0;
+    struct saver *saver = daemon->saver = calloc(1, sizeof *saver);
+    if (!saver)
+        return error_no_memory(error);
+    saver->daemon = daemon;
+    saver->signal_fd = signal_fd;
+    saver->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    int status = saver->wake_fd < 0
+                     ? error_set(error, -EMFILE, "cannot make an eventfd: %s", strerror(errno))
+                     : image_claim(daemon, signal_fd, &saver->path, &saver->lock, error);
+    image_init(&saver->image, saver->path, daemon->options->fs.read_only);
+    return status;
+}
+
+/* What the command line says of the root outranks what the image does. */
+static int impose_root(struct fs *fs, const struct options *options, struct error *error)
+{
+    struct inode *root = fs_inode(fs, FS_ROOT_INO);
+    struct stat st;
+    fs_stat(root, &st);
+    unsigned differing = ((st.st_mode & ALLPERMS) != options->fs.root_mode ? FS_SET_MODE : 0) |
+                         (st.st_uid != options->fs.root_uid ? FS_SET_UID : 0) |
+                         (st.st_gid != options->fs.root_gid ? FS_SET_GID : 0);
+    st = (struct stat){.st_mode = options->fs.root_mode,
+                       .st_uid = options->fs.root_uid,
+                       .st_gid = options->fs.root_gid};
+    unsigned fields = differing & options->root_fields;
+    int status = fields ? fs_setattr(fs, root, &(struct caller){0}, fields, &st) : 0;
+    return status ? error_set(error, status, "cannot set up the root: %s", strerror(-status)) : 0;
+}
+
+int saver_load(struct saver *saver, struct error *error)
+{
+    if (!saver)
+        return 0;
+    struct daemon *daemon = saver->daemon;
+    jobs_set_image(control_jobs(daemon->control), &saver->image);
+    int status = image_load(&saver->image, daemon->fs, saver->signal_fd, error);
+    return status ? status : impose_root(daemon->fs, daemon->options, error);
+}
+
+/* Saving */
+
+static void note_end(void *request, const void *data, ssize_t length)
+{
+    (void)data, (void)length;
+    struct saver *saver = request;
+    saver->job_ended = true;
+    if (eventfd_write(saver->wake_fd, 1))
+        log_error("cannot signal the end of a save: %s", strerror(errno));
+}
+
+static void start_save(struct saver *saver)
+{
+    struct buf words = {0};
+    words_add(&words, "/");
+    struct job_order order = {&operation_save, &words, .caller = &(struct caller){0}};
+    saver->started = clock_now();
+    job_start(control_jobs(saver->daemon->control), &order, &saver->job);
+    buf_free(&words);
+    saver->job_ended = false;
+    if (saver->job) /* it says nothing before its end */
+        pipe_read(job_pipe(saver->job), (struct pipe_read){saver, 1, .reply = note_end});
+    else
+        note_end(saver, NULL, 0);
+}
+
+/* Returns whether it succeeded. A failure is logged when it is news. */
+static bool finish_save(struct saver *saver)
+{
+    const char *failure = saver->job ? job_failure(saver->job) : "out of host memory";
+    if (failure && strcmp(failure, saver->failure.text) != 0)
+        log_error("cannot save image %s: %s; the files are kept, and saving is tried again",
+                  saver->path, failure);
+    else if (!failure && *saver->failure.text)
+        log_warning("image %s is saved after all", saver->path);
+    error_format(&saver->failure, "%s", failure ? failure : "");
+    job_close(saver->job);
+    saver->job = NULL;
+    saver->job_ended = false;
+    return !*saver->failure.text;
+}
+
+static uint64_t retry_time(const struct saver *saver)
+{
+    return max_u64(LEAST_RETRY_TIME, RETRY_REST * (clock_now() - saver->started));
+}
+
+/* Returns whether either of the last two is readable. Any may be -1. */
+static bool await(int wake_fd, uint64_t deadline, int signal_fd, int end_fd)
+{
+    struct pollfd fds[] = {{wake_fd, POLLIN, 0}, {signal_fd, POLLIN, 0}, {end_fd, POLLIN, 0}};
+    struct timespec time = clock_timespec(sub_or_zero(deadline, clock_now()));
+    eventfd_t count;
+    if (ppoll(fds, ARRAY_LEN(fds), deadline == NEVER ? NULL : &time, NULL) <= 0)
+        return false;
+    if (fds[0].revents)
+        eventfd_read(wake_fd, &count);
+    return fds[1].revents || fds[2].revents;
+}
+
+/* Does what is due, and returns when to look again if nothing wakes it. */
+static uint64_t tend(struct saver *saver, uint64_t interval)
+{
+    if (saver->job_ended) {
+        uint64_t pause = finish_save(saver) ? interval : min_u64(interval, retry_time(saver));
+        saver->due = clock_now() + pause;
+    }
+    if (saver->job || !changes_pending(saver->daemon->fs))
+        return NEVER;
+    if (clock_now() < saver->due)
+        return saver->due;
+    start_save(saver);
+    return NEVER;
+}
+
+void saver_serve(struct daemon *daemon, int signal_fd)
+{
+    struct saver *saver = daemon->saver;
+    int end_fd = workers_end_fd(daemon->workers);
+    uint64_t interval = saver && !daemon->options->fs.read_only ? daemon->options->save_every : 0;
+    if (saver) {
+        saver->due = clock_now() + interval;
+        image_lock_advance(&saver->lock, IMAGE_MOUNTED);
+    }
+    if (interval)
+        changes_watch(daemon->fs, saver->wake_fd);
+    while (!await(interval ? saver->wake_fd : -1, interval ? tend(saver, interval) : NEVER,
+                  signal_fd, end_fd))
+        continue;
+    if (saver) {
+        image_lock_advance(&saver->lock, IMAGE_SAVING);
+        changes_watch(daemon->fs, -1);
+        job_close(saver->job);
+        saver->job = NULL;
+    }
+}
+
+static bool needs_save(struct saver *saver)
+{
+    struct daemon *daemon = saver->daemon;
+    if (!daemon->workers || saver->image.read_only) /* with no workers, it may be half loaded */
+        return false;
+    /* Under a seal, vramctl has just saved it, and its user may be moving the file already. */
+    return changes_pending(daemon->fs) ||
+           !(changes_sealed(daemon->fs) || image_in_place(&saver->image));
+}
+
+static bool save_now(struct saver *saver)
+{
+    start_save(saver);
+    while (!saver->job_ended)
+        await(saver->wake_fd, NEVER, -1, -1);
+    return finish_save(saver);
+}
+
+void saver_save_last(struct saver *saver)
+{
+    if (!saver || !needs_save(saver))
+        return;
+    *saver->failure.text = '\0';
+    while (!save_now(saver)) {
+        image_lock_advance(&saver->lock, IMAGE_SAVE_FAILED);
+        /* A signal only brings the next try forward: it takes SIGKILL to lose the files. */
+        struct signalfd_siginfo taken;
+        if (await(-1, clock_now() + retry_time(saver), saver->signal_fd, -1) &&
+            read(saver->signal_fd, &taken, sizeof taken) < 0)
+            clock_sleep(LEAST_RETRY_TIME);
+    }
+}
+
+void saver_free(struct saver *saver)
+{
+    if (!saver)
+        return;
+    image_lock_release(&saver->lock);
+    image_destroy(&saver->image);
+    if (saver->wake_fd >= 0)
+        close(saver->wake_fd);
+    free(saver->path);
+    free(saver);
+}

@@ -1,0 +1,208 @@
+/* No other thread looks at the files, so none of this layer's locks is needed. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "fs/restore_internal.h"
+#include "util/clock.h"
+
+/* 96 MiB, for 7 million different chunks. Any beyond those can share, but not be shared from. */
+#define MAX_SLOTS ((size_t)1 << 23)
+#define FIRST_SLOTS ((size_t)1 << 14)
+
+struct restore *restore_begin(struct fs *fs)
+{
+    struct restore *restore = calloc(1, sizeof *restore);
+    if (!restore)
+        return NULL;
+    restore->fs = fs;
+    restore->limit = store_usage(fs->store).total_bytes;
+    restore->seed = clock_now();
+    restore->slots = FIRST_SLOTS;
+    restore->known = calloc(restore->slots, sizeof *restore->known);
+    if (restore->known && !store_set_limit(fs->store, device_sizing(store_device(fs->store)).bytes))
+        return restore;
+    restore_free(restore);
+    return NULL;
+}
+
+void restore_free(struct restore *restore)
+{
+    if (!restore)
+        return;
+    buf_free(&restore->stubs);
+    free(restore->known);
+    free(restore);
+}
+
+bool restore_locate(struct fs *fs, const struct inode *inode, uint64_t index,
+                    struct store_chunk *chunk)
+{
+    struct store_iter iter;
+    store_iter_init(&iter, fs->store, &inode->file, index);
+    return store_iter_next(&iter, chunk) && chunk->index == index;
+}
+
+int restore_read(struct fs *fs, const struct inode *inode, uint64_t index, char *bytes,
+                 uint32_t length)
+{
+    struct device_wait wait = {0};
+    store_read(fs->store, &inode->file, index * CHUNK_BYTES, bytes, length, &wait);
+    return device_wait(store_device(fs->store), &wait);
+}
+
+int restore_share(struct fs *fs, struct inode *to, uint64_t to_index, const struct store_file *from,
+                  uint64_t from_index, uint32_t length)
+{
+    /* Only a whole chunk is shared; cutting it short afterwards copies nothing. */
+    uint64_t size = to->file.size, offset = to_index * CHUNK_BYTES;
+    ssize_t copied =
+        store_copy(fs->store, &to->file, offset, from, from_index * CHUNK_BYTES, CHUNK_BYTES);
+    to->file.size = size;
+    if (copied < 0)
+        return (int)copied;
+    return store_clear(fs->store, &to->file, offset + length, CHUNK_BYTES - length, true);
+}
+
+static void insert(struct known_chunk *known, size_t slots, struct known_chunk chunk)
+{
+    size_t at = chunk.fingerprint % slots;
+    while (known[at].name.ino)
+        at = (at + 1) % slots;
+    known[at] = chunk;
+}
+
+static int remember(struct restore *restore, struct known_chunk chunk)
+{
+    if (restore->known_count >= restore->slots / 8 * 7) {
+        if (restore->slots == MAX_SLOTS)
+            return 0;
+        struct known_chunk *larger = calloc(2 * restore->slots, sizeof *larger);
+        if (!larger)
+            return -ENOMEM;
+        for (size_t i = 0; i < restore->slots; i++)
+            if (restore->known[i].name.ino)
+                insert(larger, 2 * restore->slots, restore->known[i]);
+        free(restore->known);
+        restore->known = larger;
+        restore->slots *= 2;
+    }
+    insert(restore->known, restore->slots, chunk);
+    restore->known_count++;
+    return 0;
+}
+
+/* A chunk on its way in. */
+struct arrival {
+    struct inode *inode;
+    uint64_t index;
+    const char *data;
+    uint32_t length, fingerprint;
+};
+
+/* 1 if the chunk now shares a known one, else 0 or a negative errno. */
+static int share_known(struct restore *restore, const struct arrival *chunk)
+{
+    struct fs *fs = restore->fs;
+    for (size_t at = chunk->fingerprint % restore->slots; restore->known[at].name.ino;
+         at = (at + 1) % restore->slots) {
+        struct chunk_name name = restore->known[at].name;
+        const struct inode *source =
+            restore->known[at].fingerprint == chunk->fingerprint ? fs_inode(fs, name.ino) : NULL;
+        if (!source || source->file.size < (uint64_t)name.index * CHUNK_BYTES + chunk->length)
+            continue;
+        int status = restore_read(fs, source, name.index, restore->bytes, chunk->length);
+        if (status)
+            return status;
+        if (memcmp(restore->bytes, chunk->data, chunk->length) != 0)
+            continue;
+        status =
+            restore_share(fs, chunk->inode, chunk->index, &source->file, name.index, chunk->length);
+        return status ? status : 1;
+    }
+    return 0;
+}
+
+static int write_new(struct fs *fs, const struct arrival *chunk)
+{
+    struct fs_write write = {chunk->index * CHUNK_BYTES, chunk->data, .length = chunk->length};
+    ssize_t written = fs_write(fs, chunk->inode, &write, NULL);
+    if (written != (ssize_t)write.length)
+        return written < 0 ? (int)written : -ENOSPC;
+    if (chunk->length < CHUNK_BYTES) {
+        /* Trimming works on a file's last chunk. */
+        struct store_file *file = &chunk->inode->file;
+        uint64_t size = file->size;
+        file->size = write.offset + write.length;
+        store_trim(fs->store, file);
+        file->size = size;
+    }
+    return 0;
+}
+
+/* After -ENOSPC: 0 to try again. */
+static int win_room(struct restore *restore)
+{
+    int grafted = stubs_graft(restore);
+    return grafted > 0 ? 0 : grafted ? grafted : -ENOSPC;
+}
+
+/* With less, a short chunk would be given a cell that is too large for it, and keep that. */
+static int keep_elbow_room(struct restore *restore)
+{
+    struct store *store = restore->fs->store;
+    for (int status = 0;;) {
+        struct store_usage usage = store_usage(store);
+        if (status ||
+            usage.used_bytes + usage.stranded_bytes + 2 * CHUNK_BYTES <= usage.total_bytes)
+            return status;
+        if (!store_make_room(store, &restore->wins_seen, true))
+            status = win_room(restore);
+    }
+}
+
+uint32_t restore_unpadded(const char *data, uint32_t length)
+{
+    while (length && length % STORE_BLOCK_BYTES != 1 && !data[length - 1])
+        length--;
+    return length;
+}
+
+int restore_chunk(struct restore *restore, struct inode *inode, uint64_t index, const char *data,
+                  uint32_t length)
+{
+    uint32_t unpadded = restore_unpadded(data, length);
+    if (length < CHUNK_BYTES) /* a whole one would only stop moving with its neighbours */
+        length = unpadded;
+    struct arrival chunk = {inode, index, data, length,
+                            (uint32_t)XXH3_64bits_withSeed(data, length, restore->seed)};
+    int status = share_known(restore, &chunk);
+    bool shared = status > 0;
+    if (!status && !(status = keep_elbow_room(restore)))
+        status = write_new(restore->fs, &chunk);
+    if (status < 0 || inode->ino > UINT32_MAX || index > UINT32_MAX)
+        return status < 0 ? status : 0;
+    struct chunk_name name = {(uint32_t)inode->ino, (uint32_t)index};
+    if (unpadded < CHUNK_BYTES)
+        stubs_add(restore, name, data, unpadded);
+    return shared ? 0 : remember(restore, (struct known_chunk){chunk.fingerprint, name});
+}
+
+static int close_spare(struct restore *restore)
+{
+    int status;
+    do
+        status = store_set_limit(restore->fs->store, restore->limit);
+    while (status == -ENOSPC && !(status = win_room(restore)));
+    return status == -ENOSPC ? cells_repack(restore) : status;
+}
+
+int restore_finish(struct restore *restore)
+{
+    struct device *device = store_device(restore->fs->store);
+    int status = close_spare(restore);
+    device_drain(device);
+    /* Files with a range that did not arrive could never be saved again. */
+    return status || !device_poison_epoch(device) ? status : -EIO;
+}

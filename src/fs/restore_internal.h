@@ -1,0 +1,63 @@
+/* What the files behind restore.h share. */
+#pragma once
+
+#include "fs/internal.h"
+#include "fs/restore.h"
+
+/* A chunk of a file. Those whose numbers do not fit are never shared from. */
+struct chunk_name {
+    uint32_t ino; /* 0 for none */
+    uint32_t index;
+};
+
+struct known_chunk {
+    uint32_t fingerprint;
+    struct chunk_name name;
+};
+
+/* A short chunk. They are sorted by the first three fields. */
+struct stub {
+    uint32_t head; /* fingerprint of as many bytes as the largest power of two within `length` */
+    uint32_t length;
+    uint32_t whole;
+    uint32_t host_length; /* of the chunk whose room it uses: its own at first */
+    struct chunk_name name;
+};
+
+struct restore {
+    struct fs *fs;
+    uint64_t limit; /* to go back to */
+    uint64_t wins_seen;
+    uint64_t seed; /* so that no contents can be made to collide */
+
+    struct known_chunk *known; /* one of each different content; open addressing */
+    size_t slots, known_count;
+
+    struct buf stubs; /* of struct stub */
+    char bytes[CHUNK_BYTES], other_bytes[CHUNK_BYTES];
+};
+
+/* Holes are known only to a block, so a chunk's last block may end in zeros that it never stored.
+ */
+uint32_t restore_unpadded(const char *data, uint32_t length);
+
+/* False for a hole. The store must be pinned. */
+bool restore_locate(struct fs *fs, const struct inode *inode, uint64_t index,
+                    struct store_chunk *chunk);
+
+/* Reads the start of a chunk. */
+int restore_read(struct fs *fs, const struct inode *inode, uint64_t index, char *bytes,
+                 uint32_t length);
+
+/* Has a chunk share the first `length` bytes of another. Sizes and times stay. */
+int restore_share(struct fs *fs, struct inode *to, uint64_t to_index, const struct store_file *from,
+                  uint64_t from_index, uint32_t length);
+
+/* Remembers a short chunk. */
+void stubs_add(struct restore *restore, struct chunk_name name, const char *data, uint32_t length);
+
+/* Has short chunks share any longer ones that they are the start of. Returns how many now do. */
+int stubs_graft(struct restore *restore);
+
+/* The last resort, which also closes the spare. After a failure, files may lack chunks. */
+int cells_repack(struct restore *restore);

@@ -1,0 +1,49 @@
+/* The file that a volume is loaded from and saved to, and how its saves went. Safe from any thread.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "fs/fs.h"
+
+/* The key of the global pax header that marks an image, and its value. See docs/formats.md. */
+#define IMAGE_VERSION_KEY "VRAMFS.version"
+#define IMAGE_VERSION 1
+
+struct image_report {
+    uint64_t saves;
+    uint64_t saved_at; /* when the file was written, in seconds since 1970; 0 if there is none */
+    int status;        /* of the last save */
+};
+
+struct image {
+    const char *path; /* absolute, with no symlinks */
+    bool read_only;   /* it is never written */
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t idle;
+    bool saving;
+    struct image_report report;
+    struct stat file; /* as it was loaded or saved; all zeros if neither */
+};
+
+void image_init(struct image *image, const char *path, bool read_only);
+void image_destroy(struct image *image);
+
+struct image_report image_report(struct image *image);
+
+/* Whether the path still names the file that was last loaded or saved. */
+bool image_in_place(struct image *image);
+
+/* Saves take turns, or an older view could replace a newer. False if it is not free by `deadline`.
+ */
+bool image_begin_save(struct image *image, uint64_t deadline);
+
+/* `file` is what was written, if `status` is 0. With -ECANCELED nothing is recorded. */
+void image_end_save(struct image *image, int status, const struct stat *file);
+
+/*
+ * Fills a new volume from the file, if that exists. The volume needs RESTORE_SPARE_BYTES. Gives up,
+ * with -EINTR, once `stop_fd` is readable. After a failure the volume is fit only to be destroyed.
+ */
+int image_load(struct image *image, struct fs *fs, int stop_fd, struct error *error);

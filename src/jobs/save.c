@@ -1,0 +1,153 @@
+/* The save job, and the daemon's part of unmount, which is to save. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "fs/changes.h"
+#include "jobs/archive_write.h"
+#include "jobs/image.h"
+#include "util/clock.h"
+
+#define TURN_POLL_TIME (50 * MILLISECOND)
+#define IMAGE_TRIES 3 /* while writers keep taking back the room that the view holds */
+
+#define TEXT_OF(number) #number
+#define VERSION_TEXT(number) TEXT_OF(number)
+
+static void revoke_view(void *context)
+{
+    struct job *job = context;
+    pipe_stop(&job->pipe, -ENOSPC);
+}
+
+static int take_view(struct job *job, struct view **view)
+{
+    struct view_request request = {
+        .caller = &(struct caller){0}, /* a file of mode 000 is saved too */
+        .operands = &(struct view_operand){.path = "/", .name = "."},
+        .operand_count = 1,
+        .tree = true,
+        .unlimited = true,
+        .revoke = revoke_view,
+        .context = job,
+    };
+    int status = view_take(job->fs, &request, view);
+    uint64_t total = 0;
+    for (size_t i = 0; !status && i < (*view)->count; i++)
+        total = min_u64(total + (*view)->entries[i].file.size, INT64_MAX);
+    job->done_bytes = 0;
+    job->total_bytes = total;
+    return status;
+}
+
+static int note_left_out(struct job *job, const char *name, int error, const char *reason)
+{
+    if (error)
+        return error_set(&job->failure, error, "cannot save %.400s: %s", name, strerror(-error));
+    job_complain(job, "%s: left out: %s", name, reason);
+    return job_flush_if_full(job);
+}
+
+/* With no `file`, to the request's output. */
+static int write_volume(struct job *job, enum archive_format format, struct newfile *file)
+{
+    static const char *const header[] = {IMAGE_VERSION_KEY, VERSION_TEXT(IMAGE_VERSION), NULL};
+    struct view *view;
+    int status = take_view(job, &view);
+    if (status)
+        return status;
+    struct sink sink = sink_on_host(job, file);
+    struct archive_order order = {
+        .format = format,
+        .view = view,
+        .output = archive_to_sink(&sink),
+        .global_records = format == ARCHIVE_TAR_LZ4 ? header : NULL,
+        .left_out = file ? NULL : note_left_out,
+    };
+    struct archive_totals totals;
+    status = archive_write(job, &order, &totals);
+    view_release(view); /* before the wait for the disk */
+    if (!status)
+        status = sink_commit(&sink);
+    sink_close(&sink);
+    return status;
+}
+
+static int write_image(struct job *job, const char *path, struct stat *written)
+{
+    struct newfile file;
+    int status = newfile_open_sole(&file, path, S_IRUSR | S_IWUSR, &job->failure);
+    if (!status)
+        status = write_volume(job, ARCHIVE_TAR_LZ4, &file);
+    if (!status && fstat(file.fd, written))
+        *written = (struct stat){0};
+    if (!status) /* the volume is there to keep these bytes out of host RAM */
+        posix_fadvise(file.fd, 0, 0, POSIX_FADV_DONTNEED);
+    newfile_close(&file);
+    return status;
+}
+
+static bool resume_after_revoking(struct job *job)
+{
+    int revoked = -ENOSPC;
+    return atomic_compare_exchange_strong(&job->pipe.stop, &revoked, 0);
+}
+
+static int save_image(struct job *job, struct image *image, bool only_if_stale)
+{
+    while (!image_begin_save(image, clock_now() + TURN_POLL_TIME))
+        if (job_stopped(job))
+            return job_stopped(job);
+    bool changed = changes_take(job->fs);
+    if (only_if_stale && !changed && image_in_place(image)) {
+        image_end_save(image, -ECANCELED, NULL);
+        return 0;
+    }
+    struct stat written;
+    int status, tries = 0;
+    do {
+        *job->failure.text = '\0';
+        status = write_image(job, image->path, &written);
+    } while (status && ++tries < IMAGE_TRIES && resume_after_revoking(job));
+    if (status && changed)
+        changes_note(job->fs);
+    image_end_save(image, status, &written);
+    return status;
+}
+
+static int prepare(struct job *job, struct error *error)
+{
+    const struct image *image = jobs_image(job->jobs);
+    if (!job->privileged)
+        return error_set(error, -EPERM,
+                         "only root and the user who mounted the volume may save or unmount it");
+    if (job->output_path)
+        return error_set(error, -EINVAL, "a volume cannot be saved into itself");
+    if (job->request.output || job->request.operation->id == OPERATION_UNMOUNT)
+        return 0;
+    if (!image || image->read_only)
+        return error_set(error, -EINVAL, "the volume was mounted %s: give a file to save to",
+                         image ? "read-only, and never writes its image" : "without --image");
+    return 0;
+}
+
+static int run(struct job *job)
+{
+    const struct request *request = &job->request;
+    struct image *image = jobs_image(job->jobs);
+    bool unmounting = request->operation->id == OPERATION_UNMOUNT;
+    bool to_image = image && !image->read_only && (unmounting || !request->output);
+    if (request->json && to_image)
+        document_string(&job->document, "image", image->path);
+    if (request->json && request->output) {
+        document_string(&job->document, "output", request->output);
+        document_string(&job->document, "format", archive_format_name(request->archive_format));
+    }
+    if (request->output ? request->archive_format == ARCHIVE_TAR_ZST : !to_image)
+        job->ran_on = "host";
+    int status = to_image ? save_image(job, image, unmounting) : 0;
+    return status || !request->output ? status : write_volume(job, request->archive_format, NULL);
+}
+
+const struct job_type job_save = {.uses_kernels = true, .prepare = prepare, .run = run};
+const struct job_type job_unmount = {.uses_kernels = true, .prepare = prepare, .run = run};

@@ -1,0 +1,63 @@
+/* The syntax of save and unmount. */
+#include <errno.h>
+
+#include "request/operations.h"
+
+enum {
+    OPTION_SAVE = OPTION_HELP + 100,
+};
+
+static const struct option_spec save_options[] = {COMMON_OPTIONS};
+
+static const struct option_spec unmount_options[] = {
+    {OPTION_SAVE, "save", "FILE", "first save to FILE too, as 'save' would"},
+    COMMON_OPTIONS,
+};
+
+static int set_output(struct request *request, const char *path, struct error *error)
+{
+    if (request->output || !*path)
+        return error_set(error, -EINVAL, "give the name of one file to save to");
+    enum archive_format format = archive_format_of(path);
+    request->archive_format = format ? format : ARCHIVE_TAR_LZ4;
+    request->output = path;
+    request->private_output = true;
+    return 0;
+}
+
+static int finish_save(struct request *request, struct error *error)
+{
+    if (request->path_count > 2)
+        return error_set(error, -EINVAL, "too many arguments; the form is: save MOUNT [FILE]");
+    if (request->path_count < 2)
+        return 0;
+    return set_output(request, request->paths[--request->path_count], error);
+}
+
+static int apply_unmount(struct request *request, int key, const char *value, struct error *error)
+{
+    (void)key;
+    return set_output(request, value, error);
+}
+
+const struct operation operation_save = {
+    .id = OPERATION_SAVE,
+    .name = "save",
+    .synopsis = "MOUNT [FILE]",
+    .summary = "save the volume to its image, or to FILE: an archive by its ending, else an image",
+    .options = save_options,
+    .single_path = true,
+    .failure_status = 1,
+    .finish = finish_save,
+};
+
+const struct operation operation_unmount = {
+    .id = OPERATION_UNMOUNT,
+    .name = "unmount",
+    .synopsis = "MOUNT [--save FILE]",
+    .summary = "save the volume to any image that it has, and unmount it only if that worked",
+    .options = unmount_options,
+    .single_path = true,
+    .failure_status = 1,
+    .apply = apply_unmount,
+};

@@ -1,0 +1,178 @@
+# vramctl save and unmount, saves that fail, and the lock.
+
+load helpers
+load image
+
+# second_mount_says REGEX
+second_mount_says() {
+  mkdir -p "$WORK/second"
+  exits 1 timeout -s KILL 60 vramfs "$WORK/second" 1M "${MOUNT_OPTIONS[@]}" --foreground --image "$(image)"
+  matches "$said" "$1"
+}
+
+@test "save: to the image, to a file in each format, and to nowhere" {
+  mount_image 16M
+  genlog 200K >log
+  echo private >locked
+  chmod 0 locked
+  prints "$(image)" jq -r .image <(vramctl save --json .)
+  prints 1 statistic image_saves
+  prints private saved locked
+  local ending
+  for ending in tar tar.gz tar.zst TAR.LZ4; do
+    vramctl save "$MNT" "$WORK/out.$ending"
+    bsdtar xOf "$WORK/out.$ending" ./log | cmp - log
+    has %a 600 "$WORK/out.$ending"
+  done
+  vramctl save . - | lz4 -d | tar xO ./log | cmp - log
+  vramctl save . "$WORK/copy"
+  prints 1 statistic image_saves
+  refused vramctl save . inside.tar
+  matches "$said" 'inside the volume itself'
+  fails ENOENT vramctl save . "$WORK/missing/out"
+  exits 2 vramctl save . a b
+  unmount_volume
+
+  mount_sized 16M --image "$WORK/copy"
+  genlog 200K | cmp - log
+  unmount_volume
+  mount_sized 1M
+  refused vramctl save .
+  matches "$said" 'without --image'
+}
+
+@test "unmount: --save writes the file, and a busy volume stays mounted and writable" {
+  mount_sized 16M
+  mkdir dir
+  echo one >dir/f
+  refused vramctl unmount "$MNT" --save "$WORK/out.zip"
+  matches "$said" 'busy: process [0-9]+ has its working directory there'
+  cd "$WORK"
+  exec 4>>mnt/dir/f
+  refused vramctl unmount mnt --save out.zip
+  matches "$said" 'busy: files are open'
+  echo two >&4
+  exec 4<mnt/dir
+  refused vramctl unmount mnt --save out.zip
+  matches "$said" 'cannot unmount .*busy'
+  echo three >>mnt/dir/f
+  exec 4<&-
+  refused vramctl unmount mnt/dir
+  matches "$said" 'not a mount point'
+  fails ENOSPC vramctl unmount mnt --save /dev/full
+  echo four >>mnt/dir/f
+  vramctl unmount mnt --save out.zip
+  exits 1 is_mounted
+  await_daemon
+  prints $'one\ntwo\nthree\nfour' unzip -p out.zip dir/f
+}
+
+@test "unmount: no write that succeeded is missing" {
+  mount_image 64M
+  genbytes 8M >bulk
+  mkdir dir
+  cd "$WORK"
+  spawn bash -c 'for ((i = 1; i < 100000; i++)); do
+    echo $i >mnt/dir/$i || break; echo $i >>acknowledged; sleep 0.001; done 2>/dev/null'
+  eventually test -s acknowledged
+  vramctl unmount mnt --save out.tar
+  await_children
+  await_daemon
+  # shellcheck disable=SC2016 # for awk
+  local members='/^\.\/dir\/[0-9]/ { print substr($0, 7) }'
+  prints '' comm -23 <(sort acknowledged) <(tar tf out.tar | awk "$members" | sort)
+  prints "$(tail -n 1 acknowledged)" saved "dir/$(tail -n 1 acknowledged)"
+  lists disk image
+}
+
+@test "unmount: saving and unmounting are for root and the owner (root)" {
+  needs_root
+  mount_image 1M
+  cd "$WORK"
+  refused as_user "$ALICE" vramctl save mnt
+  matches "$said" 'only root and the user who mounted'
+  refused as_user "$ALICE" vramctl save mnt reports/stolen.tar
+  matches "$said" 'only root and the user who mounted'
+  refused as_user "$ALICE" vramctl unmount mnt
+  matches "$said" 'only root and the user who mounted'
+  lists reports
+  touch mnt/still-writable
+}
+
+@test "unmount: on a full disk it stays mounted; after umount it holds the lock and retries (root)" {
+  use_small_disk
+  mount_image 16M
+  local pid
+  pid=$(statistic pid)
+  echo old >f
+  vramctl save .
+  cd "$WORK"
+  echo new >mnt/f
+  fill_disk
+  fails ENOSPC vramctl unmount mnt
+  prints 'No space left on device' statistic image_error
+  prints old saved f
+  echo newer >mnt/f
+
+  unmount
+  logged 'cannot save image .*No space left on device'
+  second_mount_says "pid $pid, has failed to save"
+  kill "$pid"
+  sleep 0.2
+  exits 1 has_ended "$pid"
+  prints old saved f
+  rm disk/filler
+  end_daemon 0
+  prints newer saved f
+  lists disk image
+}
+
+@test "image: a periodic save that fails is logged once and tried again (root)" {
+  use_small_disk
+  mount_image 16M --save-every 50ms
+  fill_disk
+  echo new >f
+  logged 'cannot save image'
+  sleep 0.3
+  rm "$WORK/disk/filler"
+  eventually prints new saved f
+  logged 'saved after all'
+  prints 1 grep -c 'cannot save' "$LOG"
+  prints none statistic image_error
+  cd "$WORK"
+  vramctl unmount mnt
+  end_daemon 0
+}
+
+@test "image: a second mount is refused by pid, and the next one waits for the save" {
+  mount_image 64M
+  ln -s disk/image "$WORK/link"
+  second_mount_says "in use by the mount with pid $(statistic pid):"
+  genbytes 24M >bulk
+  leave_mount
+  unmount
+  local first=$supervisor
+  LOG=$WORK/next.log
+  mount_sized 64M --image link
+  wait "$first"
+  genbytes 24M | cmp - bulk
+  echo more >f
+  unmount_volume
+  prints more saved f
+  prints disk/image readlink link
+}
+
+@test "save: the image of another mount is not replaced" {
+  mount_sized 1M
+  mkdir "$WORK/disk"
+  spawn python3 -c '
+import fcntl, sys, time
+with open(sys.argv[1] + ".lock", "w") as lock:
+    fcntl.lockf(lock, fcntl.LOCK_EX, 2)
+    open(sys.argv[1], "w").close()
+    time.sleep(60)' "$(image)"
+  eventually test -e "$(image)"
+  refused vramctl save . "$(image)"
+  matches "$said" "image of the mount with pid ${children[0]}"
+  has %s 0 "$(image)"
+}
