@@ -16,6 +16,7 @@
 
 #define DATA_AT (ROUND_SPARE_AT + ROUND_SPARE_BYTES)
 #define DATA_BYTES (LANE_OUTPUT_BYTES + LANE_INPUT_BYTES - DATA_AT)
+#define UNPACK_GROUP_SIZE LZ4_GROUP_SIZE
 #define ALIGNMENT 64
 #define WORD 4 /* before and after a block of LZ4 */
 
@@ -40,6 +41,8 @@ _Static_assert(ROUND_PIECES *(SUMS *(WORD + sizeof(struct xxh32_range)) +
                        sizeof(struct crc_tables) + 4 * ALIGNMENT <=
                    ROUND_SPARE_AT,
                "the tables must fit");
+
+_Static_assert(DEFLATE_GROUP_SIZE == UNPACK_GROUP_SIZE, "both decoders are launched alike");
 
 /* All that the queue points to until the lane has been waited for. */
 struct work {
@@ -73,7 +76,7 @@ int round_prepare(struct round *round, struct extraction *extraction, enum round
     if (status || codec == ROUND_PLAIN)
         return status;
     bool lz4 = codec == ROUND_LZ4;
-    status = lane_await_kernel(job, kernel_of(round), lz4 ? LZ4_GROUP_SIZE : DEFLATE_GROUP_SIZE);
+    status = lane_await_kernel(job, kernel_of(round), UNPACK_GROUP_SIZE);
     if (!lz4)
         hasher_crc32.init(&(union hash_state){0}); /* makes its tables */
     return status ? status
@@ -169,13 +172,10 @@ static void plan_unpacking(struct work *work)
                                                                     .length = piece->length,
                                                                     .failed = 1};
     }
-    work->unpacking = (struct device_launch){
-        kernel_of(round),
-        &work->slabs,
-        &work->unpack,
-        sizeof work->unpack,
-        work->unpack.task_count,
-        .group_size = round->codec == ROUND_LZ4 ? LZ4_GROUP_SIZE : DEFLATE_GROUP_SIZE};
+    work->unpacking =
+        (struct device_launch){kernel_of(round),        &work->slabs,
+                               &work->unpack,           sizeof work->unpack,
+                               work->unpack.task_count, .group_size = UNPACK_GROUP_SIZE};
 }
 
 /* Ranges of one kind lie together, since the longest of a group decides how long that takes. */

@@ -135,8 +135,8 @@ static int read_headers(struct untar *untar, uint32_t at)
 {
     struct tar_reader *reader = &untar->reader;
     struct error why;
-    const void *data;
-    size_t length;
+    const void *data = NULL;
+    size_t length = 0;
     int status = untar->round.bytes - at < TAR_BLOCK_BYTES
                      ? extract_damaged(untar->extraction, "it ends too soon")
                      : headers_fetch(&untar->headers, at, &data, &length);

@@ -137,7 +137,7 @@ static int apply_sparse(const char *key, const struct record *record, struct mem
     layout->sparse = true;
     if (!strcmp(key, "major"))
         return strcmp(record->value, "1") ? -ENOTSUP : 0;
-    return strcmp(key, "minor") || strcmp(record->value, "0") ? -ENOTSUP : 0;
+    return !strcmp(key, "minor") && !strcmp(record->value, "0") ? 0 : -ENOTSUP;
 }
 
 static const char *after(const char *text, const char *prefix)
