@@ -27,6 +27,9 @@
  */
 #define MAX_UNANSWERED (MAX_BACKGROUND / 2)
 
+/* Records of direct writes: one for each worker, and for all that may await an answer. */
+#define STOCK_WRITES (STAGING_HOLDERS + MAX_BACKGROUND)
+
 /* A file's cache state counts its handles, and has this flag. */
 #define STATE_HAS_PAGES ((uint64_t)1 << 63)
 
@@ -40,6 +43,7 @@ struct direct_write {
     struct inode *inode;
     struct range range;
     fuse_req_t req; /* NULL once answered */
+    bool stocked;   /* or else from the heap */
 };
 
 /*
@@ -55,8 +59,9 @@ struct cache {
     pthread_mutex_t lock; /* guards all below */
     pthread_cond_t work, evicted;
     bool stopped;
-    struct direct_write *unsettled, *drops;
+    struct direct_write *unsettled, *drops, *spare;
     unsigned unanswered;
+    struct direct_write stock[STOCK_WRITES];
 
     /*
      * Handles that can be mapped for writing. Their files are spared eviction, which would also
@@ -182,22 +187,44 @@ void cache_close(struct cache *cache, struct handle *handle)
 
 /* Direct writes */
 
+/*
+ * These two are called under the lock. A write to swap must not need memory, so the heap serves
+ * only when drops of answered writes have piled up, which takes a file with cached pages.
+ */
+static struct direct_write *take_record(struct cache *cache)
+{
+    struct direct_write *write = cache->spare;
+    if (!write)
+        return calloc(1, sizeof *write);
+    cache->spare = write->next;
+    return write;
+}
+
+static void return_record(struct cache *cache, struct direct_write *write)
+{
+    if (!write->stocked) {
+        free(write);
+        return;
+    }
+    write->next = cache->spare;
+    cache->spare = write;
+}
+
 struct direct_write *cache_begin_write(struct cache *cache, struct handle *handle, uint64_t offset,
                                        uint64_t length)
 {
-    struct direct_write *write = malloc(sizeof *write);
-    if (!write)
-        return NULL;
     pthread_mutex_lock(&cache->lock);
-    *write = (struct direct_write){cache->unsettled,
-                                   &cache->unsettled,
-                                   NULL,
-                                   handle->inode,
-                                   {handle->ino, offset, length},
-                                   NULL};
-    if (write->next)
-        write->next->link = &write->next;
-    cache->unsettled = write;
+    struct direct_write *write = take_record(cache);
+    if (write) {
+        *write = (struct direct_write){.next = cache->unsettled,
+                                       .link = &cache->unsettled,
+                                       .inode = handle->inode,
+                                       .range = {handle->ino, offset, length},
+                                       .stocked = write->stocked};
+        if (write->next)
+            write->next->link = &write->next;
+        cache->unsettled = write;
+    }
     pthread_mutex_unlock(&cache->lock);
     return write;
 }
@@ -228,10 +255,10 @@ void cache_end_write(struct cache *cache, struct direct_write *write, fuse_req_t
         write->next_drop = cache->drops;
         cache->drops = write;
         pthread_cond_signal(&cache->work);
+    } else {
+        return_record(cache, write);
     }
     pthread_mutex_unlock(&cache->lock);
-    if (!drop)
-        free(write);
     if (!later)
         reply_count(req, result);
 }
@@ -280,7 +307,7 @@ static void finish_writes(struct cache *cache)
             cache->unanswered--;
             fuse_reply_write(write->req, write->range.length);
         }
-        free(write);
+        return_record(cache, write);
     }
 }
 
@@ -328,6 +355,10 @@ int cache_start(struct daemon *daemon, struct error *error)
     cache->session = daemon->session;
     cache->mode = daemon->options->cache;
     cache->budget.limit = UINT64_MAX;
+    for (size_t i = 0; i < STOCK_WRITES; i++) {
+        cache->stock[i].stocked = true;
+        return_record(cache, &cache->stock[i]);
+    }
     sync_mutex_init_brief(&cache->lock);
     pthread_cond_init(&cache->work, NULL);
     sync_cond_init(&cache->evicted);
