@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "ctl/attach.h"
+#include "ctl/blockdev.h"
 #include "ctl/call.h"
 #include "ctl/environment.h"
 #include "ctl/extract.h"
@@ -20,14 +21,36 @@ struct command {
     struct output output;
 };
 
+/* Commands that are no job of a daemon's. `run` returns an exit status, or a negative errno. */
+static const struct local_command {
+    const struct operation *syntax;
+    int (*run)(const struct request *request, struct error *error);
+} local_commands[] = {
+    {&operation_blockdev, blockdev_command},
+};
+
+static const struct local_command *find_local(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LEN(local_commands); i++)
+        if (!strcmp(name, local_commands[i].syntax->name))
+            return &local_commands[i];
+    return NULL;
+}
+
+static void print_summary(FILE *to, const struct operation *operation)
+{
+    fprintf(to, "  %s %s\n      %s\n", operation->name, operation->synopsis, operation->summary);
+}
+
 static void print_usage(FILE *to)
 {
     fputs("Usage: vramctl COMMAND [ARGUMENT]...\n"
           "Works on the files of a vramfs mount where they lie, in device memory.\n\n",
           to);
     for (size_t i = 0; i < OPERATION_COUNT; i++)
-        fprintf(to, "  %s %s\n      %s\n", operations[i]->name, operations[i]->synopsis,
-                operations[i]->summary);
+        print_summary(to, operations[i]);
+    for (size_t i = 0; i < ARRAY_LEN(local_commands); i++)
+        print_summary(to, local_commands[i].syntax);
     fputs("\nEvery command takes --json and --help. 'vramctl --version' prints the version.\n", to);
 }
 
@@ -126,6 +149,9 @@ static int run_request(struct command *command, struct error *error)
     const struct request *request = &command->request;
     if (request->help)
         return print_help(request->operation, error);
+    const struct local_command *local = find_local(request->operation->name);
+    if (local)
+        return local->run(request, error);
     if (request->operation->id == OPERATION_EXTRACT)
         return extract_command(&command->message, request, &command->locator, error);
     command->places = calloc(request->path_count, sizeof *command->places);
@@ -193,7 +219,8 @@ int main(int argc, char **argv)
         print_usage(stderr);
         return EXIT_USAGE;
     }
-    const struct operation *operation = operation_find(argv[1]);
+    const struct local_command *local = find_local(argv[1]);
+    const struct operation *operation = local ? local->syntax : operation_find(argv[1]);
     if (operation)
         return run_operation(operation, argv + 2);
     if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
