@@ -161,6 +161,7 @@ static bool set_flag(struct options *options, const char *name)
         {"compress", "", &options->fs.features.compress},
         {"dedup", "", &options->fs.features.dedup},
         {"elastic", "", &options->elastic},
+        {"pin", "", &options->pin},
         {"basic_fuse", "", &options->basic_fuse},
         {"auto_unmount", "", &options->auto_unmount},
         {"defaults", "default_permissions", &ignored},
@@ -233,6 +234,7 @@ enum {
     LONG_ELASTIC,
     LONG_IMAGE,
     LONG_SAVE_EVERY,
+    LONG_PIN,
     LONG_LIST_DEVICES,
     LONG_BENCH,
     LONG_BENCH_PACKING,
@@ -248,6 +250,7 @@ static const struct option long_options[] = {
     {"elastic", no_argument, NULL, LONG_ELASTIC},
     {"image", required_argument, NULL, LONG_IMAGE},
     {"save-every", required_argument, NULL, LONG_SAVE_EVERY},
+    {"pin", no_argument, NULL, LONG_PIN},
     {"bench-packing", required_argument, NULL, LONG_BENCH_PACKING},
     {"list-devices", no_argument, NULL, LONG_LIST_DEVICES},
     {"bench", no_argument, NULL, LONG_BENCH},
@@ -302,6 +305,9 @@ static int apply_option(struct options *options, int option, const char *word, s
         return 0;
     case LONG_ELASTIC:
         options->elastic = true;
+        return 0;
+    case LONG_PIN:
+        options->pin = true;
         return 0;
     case LONG_BENCH_PACKING:
         options->action = ACTION_BENCH_PACKING;
@@ -379,6 +385,7 @@ void options_print_help(FILE *out)
         "      --elastic           take device memory as files need it, and give it back\n"
         "      --image FILE        load FILE if it exists, and save to it at unmount\n"
         "      --save-every TIME   also save this often, such as 30s or 10m, if anything changed\n"
+        "      --pin               never page the daemon out or kill it; for use under swap\n"
         "  -o OPTION[,OPTION...]\n",
         out);
     for (size_t i = 0; i < ARRAY_LEN(valued_options); i++) {
@@ -386,7 +393,7 @@ void options_print_help(FILE *out)
         fprintf(out, "      %s=%-*s%s\n", option->name, 19 - (int)strlen(option->name),
                 option->form, option->help);
     }
-    fputs("      fit, compress, dedup, elastic\n"
+    fputs("      fit, compress, dedup, elastic, pin\n"
           "                          as the options of those names\n"
           "      basic_fuse          use none of the FUSE features of newer kernels\n"
           "      allow_other, allow_root, auto_unmount, ro, noexec, suid, dev, sync, dirsync,\n"

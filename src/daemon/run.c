@@ -10,6 +10,7 @@
 #include "daemon/ops.h"
 #include "daemon/saver.h"
 #include "fs/act.h"
+#include "util/shield.h"
 #include "util/sync.h"
 
 static int take_memory(struct daemon *daemon, struct error *error)
@@ -47,6 +48,8 @@ static void drop_cached(void *context, uint64_t ino, const char *name)
 static int start(struct daemon *daemon, int signal_fd, struct error *error)
 {
     int status = session_prepare(daemon, error);
+    if (!status && daemon->options->pin)
+        status = shield_raise(error);
     if (!status)
         status = saver_claim(daemon, signal_fd, error);
     if (!status)

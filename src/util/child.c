@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "util/clock.h"
+#include "util/shield.h"
 
 #define MEMORY_BYTES (4 * GIB)
 #define STACK_BYTES (64 * MIB)
@@ -65,7 +66,9 @@ int child_start(struct child *child, const char *path, char *const arguments[], 
     pid_t pid;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         return -errno;
+    shield_mark_thread(false);
     int failure = spawn(&pid, path, arguments, ends[1], passed);
+    shield_mark_thread(true);
     close(ends[1]);
     if (failure)
         close(ends[0]);
@@ -145,8 +148,9 @@ static bool become_caller(const struct child_rights *rights)
 bool child_confine(pid_t parent, const struct child_rights *rights, int death_signal)
 {
     /* The signal is asked for last, since a change of user cancels it. */
-    bool confined = limit_memory() && limit(RLIMIT_CORE, 0) && limit(RLIMIT_STACK, STACK_BYTES) &&
-                    become_caller(rights) && !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+    bool confined = shield_disinherit() && limit_memory() && limit(RLIMIT_CORE, 0) &&
+                    limit(RLIMIT_STACK, STACK_BYTES) && become_caller(rights) &&
+                    !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
                     !prctl(PR_SET_PDEATHSIG, death_signal);
     if (getppid() != parent)
         _exit(EXIT_FAILURE);
