@@ -2,10 +2,22 @@
 # make test       every test; SANITIZE=address,undefined or SANITIZE=thread picks a checked build
 # make bench      measure; BENCH="--help" lists what can be passed
 # make lint       format, static analysis and shell checks
+# make install    under PREFIX, staged in DESTDIR; also uninstall, and deb for a Debian package
 # CC, CFLAGS, CPPFLAGS and LDFLAGS are honoured; WERROR=1 makes warnings fatal.
 
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
+
+PREFIX ?= /usr/local
+BINDIR = $(PREFIX)/bin
+SBINDIR = $(PREFIX)/sbin
+MANDIR = $(PREFIX)/share/man
+DOCDIR = $(PREFIX)/share/doc/vramfs
+BASHCOMPDIR = $(PREFIX)/share/bash-completion/completions
+ZSHCOMPDIR = $(PREFIX)/share/zsh/site-functions
+UNITDIR = $(PREFIX)/lib/systemd/system
+SLEEPDIR = $(PREFIX)/lib/systemd/system-sleep
+DEBDIR = build
 
 comma := ,
 ifdef SANITIZE
@@ -79,6 +91,16 @@ bench: all $(TOOLS) $(BUILD)/bench/manyfiles
 	PATH="$(abspath $(BIN)):$(abspath $(BUILD))/bench:$(abspath $(BUILD))/test/tools:$$PATH" \
 		python3 -m bench --json build/bench.json $(BENCH)
 
+pass = $(foreach name,$(1),$(name)='$(subst ','\'',$($(name)))')
+
+install: all
+install uninstall:
+	@$(call pass,BIN DESTDIR PREFIX BINDIR SBINDIR MANDIR DOCDIR BASHCOMPDIR ZSHCOMPDIR UNITDIR \
+		SLEEPDIR) scripts/install.sh $@
+
+deb: all
+	@$(call pass,BIN CC DEBDIR) scripts/deb.sh
+
 lint:
 	scripts/lint.sh
 
@@ -88,7 +110,7 @@ print-flags:
 clean:
 	rm -rf bin build
 
-.PHONY: all test-programs test bench lint print-flags clean
+.PHONY: all test-programs test bench install uninstall deb lint print-flags clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 -include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)

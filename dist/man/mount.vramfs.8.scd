@@ -1,0 +1,56 @@
+mount.vramfs(8)
+
+# NAME
+
+mount.vramfs - mount a vramfs volume for mount and fstab
+
+# SYNOPSIS
+
+*mount -t vramfs -o size=*_SIZE_[,_OPTION_...] _NAME_ _DIRECTORY_++
+*mount.vramfs* _NAME_ _DIRECTORY_ [*-sfnv*] *-o* _OPTION_[,_OPTION_...]
+
+# DESCRIPTION
+
+*mount*(8) runs this for the type *vramfs*. It starts the daemon of *vramfs*(1),
+and returns once the mount works. _NAME_ is what *df*(1) and *findmnt*(8) call
+the volume.
+
+# OPTIONS
+
+*-o* _OPTION_[,_OPTION_...]
+	The mount options of *vramfs*(1), of which *size* is required. Those meant
+	for mount and systemd, such as *user*, *noauto*, *nofail* and *x-systemd.\**,
+	are accepted.
+
+	With *remount*, it resizes the volume if there is a size, and sets the
+	mount's flags.
+
+*-s*
+	Warn of an unknown mount option, and go on.
+
+*-f*
+	Check the options, and mount nothing.
+
+*-n*, *-v*, *-t* _TYPE_
+	Accepted, with no effect.
+
+# EXIT STATUS
+
+As for *mount*(8): 0 on success, 1 for a bad command line and 32 if the mount
+failed.
+
+# EXAMPLES
+
+```
+mount -t vramfs -o size=4G,compress vram /mnt/vram
+```
+
+In _/etc/fstab_:
+
+```
+vram  /mnt/vram  vramfs  size=50%,noatime,nofail  0 0
+```
+
+# SEE ALSO
+
+*vramfs*(1), *vramctl*(1), *fstab*(5), *systemd.mount*(5)

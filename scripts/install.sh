@@ -1,0 +1,141 @@
+#!/bin/bash
+# What `make install` and `make uninstall` do. The Makefile passes the folders in the environment.
+#
+#   scripts/install.sh install|uninstall
+set -euo pipefail
+shopt -s nullglob
+shopt -u patsub_replacement 2>/dev/null || true
+cd "$(dirname "$0")/.."
+umask 022
+
+die() {
+  echo "install: $*" >&2
+  exit 1
+}
+
+# Calls `$1 TARGET MAKER ARGUMENT...` for all that is installed, so that both directions agree.
+each_file() {
+  local visit=$1 file name
+  # The first two look for the third in their own folder.
+  for name in vramfs vramctl vramfs-extract; do
+    "$visit" "$BINDIR/$name" write 755 cat "$BIN/$name"
+  done
+  "$visit" "$SBINDIR/mount.vramfs" link "$(daemon_from_sbin)"
+  for file in dist/man/*.scd; do
+    name=$(basename "$file" .scd)
+    "$visit" "$MANDIR/man${name##*.}/$name" write 644 manual "$file"
+  done
+  "$visit" "$MANDIR/man1/vramfs-extract.1" link vramctl.1
+  "$visit" "$BASHCOMPDIR/vramfs" write 644 completion dist/completion/vramfs.bash
+  "$visit" "$BASHCOMPDIR/vramctl" link vramfs
+  "$visit" "$ZSHCOMPDIR/_vramfs" write 644 completion dist/completion/_vramfs
+  for file in dist/systemd/*.*.in; do
+    "$visit" "$UNITDIR/$(basename "$file" .in)" write 644 configured "$file"
+  done
+  for file in dist/systemd/*-sleep.in; do
+    "$visit" "$SLEEPDIR/$(basename "$file" -sleep.in)" write 755 configured "$file"
+  done
+  for file in README.md LICENSE docs/*; do
+    "$visit" "$DOCDIR/$file" write 644 cat "$file"
+  done
+}
+
+# Relative only between neighbours: /sbin, for one, is often a link to a deeper folder.
+daemon_from_sbin() {
+  if [[ ${SBINDIR%/*} == "${BINDIR%/*}" ]]; then
+    echo "../${BINDIR##*/}/vramfs"
+  else
+    echo "$BINDIR/vramfs"
+  fi
+}
+
+manual() {
+  configured "$1" | scdoc
+}
+
+configured() {
+  local text name
+  text=$(<"$1")
+  for name in BINDIR SBINDIR DOCDIR; do
+    text=${text//"@$name@"/${!name}}
+  done
+  printf '%s\n' "$text"
+}
+
+# One file each, which then works wherever it is put.
+completion() {
+  sed -e '/^source .*candidates\.sh/{r dist/completion/candidates.sh' -e 'd}' "$1"
+}
+
+# write MODE COMMAND... TARGET: by a rename, so a running daemon keeps its program.
+write() {
+  local target=${*: -1}
+  partial=$target.new
+  "${@:2:$#-2}" >"$partial"
+  chmod "$1" "$partial"
+  mv -fT "$partial" "$target"
+}
+
+link() {
+  ln -sfT "$1" "$2"
+}
+
+add() {
+  mkdir -p "$DESTDIR${1%/*}"
+  "${@:2}" "$DESTDIR$1"
+}
+
+remove() {
+  rm -f "$DESTDIR$1"
+}
+
+# mount(8) and systemd-sleep look in one folder each, whatever the prefix. Calls `$1 LINK FILE`.
+each_system_link() {
+  [[ $SBINDIR == ?(/usr)/sbin ]] || "$1" /sbin/mount.vramfs "$SBINDIR/mount.vramfs"
+  [[ $SLEEPDIR == ?(/usr)/lib/systemd/system-sleep ]] ||
+    "$1" /usr/lib/systemd/system-sleep/vramfs "$SLEEPDIR/vramfs"
+}
+
+is_our_link() {
+  [[ $(readlink "$DESTDIR$1") == "$2" ]]
+}
+
+# Any other prefix is taken to be private, and a file that is there already may be a package's.
+add_system_link() {
+  if is_our_link "$@"; then
+    return
+  fi
+  if [[ $PREFIX != /usr/local ]] ||
+    ! { mkdir -p "$DESTDIR${1%/*}" && ln -sT "$2" "$DESTDIR$1"; }; then
+    echo "install: the system will not find $2 without: ln -sf $2 $1" >&2
+  fi
+}
+
+remove_system_link() {
+  if is_our_link "$@"; then
+    remove "$1"
+  fi
+}
+
+for name in BINDIR SBINDIR MANDIR DOCDIR BASHCOMPDIR ZSHCOMPDIR UNITDIR SLEEPDIR; do
+  [[ ${!name:?run this through make} == /* ]] ||
+    die "$name is '${!name}': give an absolute path, as in PREFIX=\$HOME/.local"
+done
+[[ $DESTDIR != \~* ]] || die "DESTDIR is '$DESTDIR': write \$HOME for the ~"
+
+case ${1:-} in
+  install)
+    command -v scdoc >/dev/null || die "the manual pages need scdoc, which scripts/setup.sh installs"
+    trap 'rm -f "${partial:-}"' EXIT
+    each_file add
+    each_system_link add_system_link
+    ;;
+  uninstall)
+    each_system_link remove_system_link
+    each_file remove
+    for folder in "$DESTDIR$DOCDIR"{/docs,}; do
+      [[ ! -d $folder ]] || rmdir --ignore-fail-on-non-empty "$folder"
+    done
+    ;;
+  *) die "usage: scripts/install.sh install|uninstall" ;;
+esac
