@@ -80,7 +80,13 @@ $(BUILD)/test/unit/hash_test: CORE_LIBS += -lcrypto
 $(BUILD)/test/unit/options_test: $(BUILD)/src/daemon/options.o
 
 $(TOOLS) $(BUILD)/bench/manyfiles: %: %.o
-	$(LINK) -o $@ $^
+	$(LINK) -o $@ $^ $(WRAPPED:%=-Wl,--wrap=%) $(TOOL_LIBS)
+
+PROBED := $(BUILD)/test/tools/vramfs-probed
+$(PROBED): $(call objects,src/daemon) $(CORE)
+$(PROBED): TOOL_LIBS := $(FUSE_LIBS) $(CORE_LIBS)
+$(PROBED): WRAPPED := malloc calloc realloc aligned_alloc strdup strndup mmap64 pthread_create \
+	prctl mlockall fopen64 posix_spawn
 
 test-programs: all $(UNITS) $(TOOLS)
 

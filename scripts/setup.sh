@@ -8,7 +8,8 @@ BUILD=(gcc libc6-dev make pkg-config libfuse3-dev fuse3 ocl-icd-opencl-dev libxx
   libjansson-dev libarchive-dev zlib1g-dev liblz4-dev libzstd-dev libssl-dev scdoc dpkg-dev)
 DEMO=(xxhash)
 TEST=(zsh libcmocka-dev bats pocl-opencl-icd acl attr e2fsprogs fio git jq libcap2-bin procps rsync
-  python3 sqlite3 xxhash b3sum oclgrind xz-utils lz4 zlib1g-dev libarchive-tools zip unzip zstd)
+  python3 sqlite3 xxhash b3sum oclgrind xz-utils lz4 zlib1g-dev libarchive-tools zip unzip zstd
+  nbdkit libnbd-bin systemd)
 BENCH=(python3 fio ripgrep xxhash b3sum rhash openssl lz4 zip unzip zstd)
 LINT=(clang-format clang-tidy shellcheck black flake8 mypy libcmocka-dev zlib1g-dev)
 
