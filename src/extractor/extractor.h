@@ -50,6 +50,7 @@ int library_extract(struct input *input, struct tree *tree);
 
 struct host_node {
     int fd;
+    uint64_t size;      /* as written so far */
     int dir;            /* that holds `temporary`, or -1 */
     char temporary[32]; /* its name meanwhile, where it cannot do without one */
 };

@@ -170,7 +170,9 @@ static int remove_name(void *context, void *dir, const char *name, bool director
 
 static int set_owner(void *context, void *node, uid_t uid, gid_t gid)
 {
-    (void)context;
+    struct stat st;
+    if (!stat_node(context, node, &st) && st.st_uid == uid && st.st_gid == gid)
+        return 0; /* asking is cheaper than changing, above all on FUSE */
     return result(fchownat(fd_of(node), "", uid, gid, AT_EMPTY_PATH));
 }
 
@@ -203,14 +205,15 @@ int host_write(struct host_node *file, uint64_t offset, const void *data, size_t
         if (written <= 0)
             return written ? -errno : -ENOSPC;
         done += (size_t)written;
+        file->size = max_u64(file->size, offset + done);
     }
     return 0;
 }
 
 /* Some filesystems report a failed write only when a descriptor closes. */
-static int settle_file(int fd, uint64_t size)
+static int settle_file(const struct host_node *file, uint64_t size)
 {
-    int copy = ftruncate(fd, (off_t)size) ? -1 : dup(fd);
+    int copy = file->size != size && ftruncate(file->fd, (off_t)size) ? -1 : dup(file->fd);
     return result(copy < 0 ? copy : close(copy));
 }
 
@@ -218,7 +221,7 @@ int host_finish(struct tree *tree, const struct member *member, void *file, int 
 {
     if (!file)
         return status;
-    if (!status && (status = settle_file(fd_of(file), member->size)))
+    if (!status && (status = settle_file(file, member->size)))
         tree_fail(tree, member, status);
     if (!status)
         return tree_commit(tree, member, file);

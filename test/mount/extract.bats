@@ -320,12 +320,18 @@ no_extractor() {
   done
 }
 
-@test "extract: a read-only mount refuses" {
-  mount_volume -o ro
+@test "extract: a read-only mount refuses, but its archives can be extracted elsewhere" {
+  mount_volume --image "$WORK/image"
   echo a >"$WORK/a"
-  tar -C "$WORK" -cf "$WORK/a.tar" a
+  tar -C "$WORK" -cf a.tar a
+  cp a.tar "$WORK"
+  unmount_volume
+  mount_volume --image "$WORK/image" -o ro
+  fails EROFS vramctl extract a.tar
   fails EROFS vramctl extract "$WORK/a.tar"
-  lists .
+  lists . a.tar
+  vramctl extract a.tar -C "$WORK/out"
+  holds "$WORK/out/a" 'a\n'
 }
 
 @test "extract: command files and JSON jobs, for our archives and others" {
