@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import system
+from . import images, system
 from .results import Row, Target
 from .settings import Settings
 from .system import GIB, MIB, BenchError
@@ -135,4 +135,4 @@ def measure(settings: Settings) -> list[Row]:
         rows = [row for kind in FORMATS for row in _archive(bench, kind)]
         for codec in CODECS:
             rows += _coding(bench, codec, 0) + _coding(bench, codec, 76)
-    return rows
+    return rows + images.measure(settings, size)

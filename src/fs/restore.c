@@ -36,11 +36,11 @@ void restore_free(struct restore *restore)
     free(restore);
 }
 
-bool restore_locate(struct fs *fs, const struct inode *inode, uint64_t index,
+bool restore_locate(struct fs *fs, const struct store_file *file, uint64_t index,
                     struct store_chunk *chunk)
 {
     struct store_iter iter;
-    store_iter_init(&iter, fs->store, &inode->file, index);
+    store_iter_init(&iter, fs->store, file, index);
     return store_iter_next(&iter, chunk) && chunk->index == index;
 }
 
@@ -50,6 +50,18 @@ int restore_read(struct fs *fs, const struct inode *inode, uint64_t index, char 
     struct device_wait wait = {0};
     store_read(fs->store, &inode->file, index * CHUNK_BYTES, bytes, length, &wait);
     return device_wait(store_device(fs->store), &wait);
+}
+
+int restore_write(struct fs *fs, struct store_file *file, uint64_t index, const char *bytes,
+                  size_t length)
+{
+    struct store_source source = {.data = bytes};
+    ssize_t written = store_write(fs->store, file, index * CHUNK_BYTES, source, length);
+    if (written == -ENOSPC) {
+        store_make_room(fs->store, &(uint64_t){0}, true);
+        written = store_write(fs->store, file, index * CHUNK_BYTES, source, length);
+    }
+    return written < 0 ? (int)written : 0;
 }
 
 int restore_share(struct fs *fs, struct inode *to, uint64_t to_index, const struct store_file *from,
@@ -144,8 +156,10 @@ static int write_new(struct fs *fs, const struct arrival *chunk)
 /* After -ENOSPC: 0 to try again. */
 static int win_room(struct restore *restore)
 {
-    int grafted = stubs_graft(restore);
-    return grafted > 0 ? 0 : grafted ? grafted : -ENOSPC;
+    int moved = stubs_graft(restore);
+    if (!moved)
+        moved = cells_pad(restore);
+    return moved > 0 ? 0 : moved ? moved : -ENOSPC;
 }
 
 /* With less, a short chunk would be given a cell that is too large for it, and keep that. */
@@ -155,7 +169,8 @@ static int keep_elbow_room(struct restore *restore)
     for (int status = 0;;) {
         struct store_usage usage = store_usage(store);
         if (status ||
-            usage.used_bytes + usage.stranded_bytes + 2 * CHUNK_BYTES <= usage.total_bytes)
+            usage.used_bytes + usage.stranded_bytes + ELBOW_CHUNKS * (uint64_t)CHUNK_BYTES <=
+                usage.total_bytes)
             return status;
         if (!store_make_room(store, &restore->wins_seen, true))
             status = win_room(restore);

@@ -1,31 +1,8 @@
-/*
- * A volume with no free chunk puts short ones in the free cells of larger size classes, so it may
- * have had a few pages fewer than a load leaves: some part-used for each class. This lifts those
- * pages' cells out, closes the spare, and puts them back in an order that leads to the same thrift.
- */
+/* The raw short chunks that a load has made, and the files that use each. */
 #include <errno.h>
 #include <stdlib.h>
 
 #include "fs/restore_internal.h"
-#include "store/alloc.h"
-
-/* A chunk of a file that lies in a cell. */
-struct use {
-    uint64_t address;
-    uint32_t capacity, stored;
-    struct chunk_name name;
-};
-
-struct cell {
-    const struct use *first, *end; /* the longest first */
-    size_t bytes_at;
-};
-
-/* The cells of part-used pages. Compaction has left fewer such pages than a page has cells. */
-struct loose {
-    struct buf cells[ALLOC_CLASSES]; /* of struct cell */
-    struct buf bytes;
-};
 
 static int compare_uses(const void *a, const void *b)
 {
@@ -36,149 +13,42 @@ static int compare_uses(const void *a, const void *b)
 }
 
 /* Under one pin, so that equal addresses mean one cell. */
-static void list_uses(struct restore *restore, struct buf *uses)
+int cells_list(struct restore *restore, struct buf *uses)
 {
     struct fs *fs = restore->fs;
     store_pin(fs->store);
     for (size_t i = 0; i < BUF_COUNT(&restore->stubs, struct stub); i++) {
-        struct chunk_name name = BUF_ITEMS(&restore->stubs, struct stub)[i].name;
+        const struct stub *stub = &BUF_ITEMS(&restore->stubs, struct stub)[i];
+        struct chunk_name name = stub->name;
         const struct inode *inode = fs_inode(fs, name.ino);
         struct store_chunk chunk;
-        if (inode && restore_locate(fs, inode, name.index, &chunk) && chunk.kind == STORE_RAW &&
-            chunk.capacity < CHUNK_BYTES)
+        if (inode && restore_locate(fs, &inode->file, name.index, &chunk) &&
+            chunk.kind == STORE_RAW && stub->host_length < CHUNK_BYTES)
             BUF_PUSH(uses, ((struct use){chunk.address, chunk.capacity, chunk.stored, name}));
     }
     store_unpin(fs->store);
     if (uses->length)
         qsort(uses->data, BUF_COUNT(uses, struct use), sizeof(struct use), compare_uses);
+    return uses->failed ? -ENOMEM : 0;
 }
 
-static unsigned cells_per_page(unsigned size_class)
+bool cell_next(const struct buf *uses, struct cell *cell)
 {
-    return CHUNK_BYTES / (ALLOC_SMALLEST << size_class);
+    if (!uses->length)
+        return false;
+    const struct use *first = BUF_ITEMS(uses, struct use),
+                     *end = first + BUF_COUNT(uses, struct use);
+    cell->first = cell->end = cell->end ? cell->end : first;
+    while (cell->end < end && cell->end->address == cell->first->address)
+        cell->end++;
+    return cell->first < end;
 }
 
-static int find_loose(const struct buf *uses, struct loose *loose)
+int cell_share(struct fs *fs, struct cell cell, const struct store_file *from, uint64_t index)
 {
-    const struct use *use = BUF_ITEMS(uses, struct use);
-    for (size_t left = BUF_COUNT(uses, struct use); left;) {
-        unsigned size_class = (unsigned)__builtin_ctz(use->capacity / ALLOC_SMALLEST);
-        struct buf *cells = &loose->cells[size_class];
-        size_t before = cells->length;
-        for (uint64_t page = use->address / CHUNK_BYTES;
-             left && use->address / CHUNK_BYTES == page;) {
-            struct cell cell = {.first = use};
-            for (; left && use->address == cell.first->address; left--)
-                cell.end = ++use;
-            if (!BUF_PUSH(cells, cell))
-                return -ENOMEM;
-        }
-        if (cells->length - before == cells_per_page(size_class) * sizeof(struct cell))
-            buf_truncate(cells, before);
-    }
-    return 0;
-}
-
-static int lift_out(struct fs *fs, struct cell *cell, struct buf *bytes)
-{
-    const struct use *use = cell->first;
-    cell->bytes_at = bytes->length;
-    char *room = buf_extend(bytes, use->stored);
-    int status =
-        room ? restore_read(fs, fs_inode(fs, use->name.ino), use->name.index, room, use->stored)
-             : -ENOMEM;
-    for (; !status && use != cell->end; use++)
-        status = store_clear(fs->store, &fs_inode(fs, use->name.ino)->file,
-                             (uint64_t)use->name.index * CHUNK_BYTES, CHUNK_BYTES, true);
-    return status;
-}
-
-/* By way of the start of another file, where a short chunk is given no room to grow. */
-static int put_back(struct fs *fs, const struct cell *cell, const struct buf *bytes)
-{
-    struct store_file carrier = {0};
-    struct store_source source = {.data = bytes->data + cell->bytes_at};
-    ssize_t written = store_write(fs->store, &carrier, 0, source, cell->first->stored);
-    int status = written < 0 ? (int)written : 0;
-    for (const struct use *use = cell->first; !status && use != cell->end; use++)
-        status = restore_share(fs, fs_inode(fs, use->name.ino), use->name.index, &carrier, 0,
+    int status = 0;
+    for (const struct use *use = cell.first; !status && use != cell.end; use++)
+        status = restore_share(fs, fs_inode(fs, use->name.ino), use->name.index, from, index,
                                use->stored);
-    store_drop(fs->store, &carrier);
-    return status;
-}
-
-/* The cells of a class that do not fill a page. */
-static size_t leftovers(const struct loose *loose, unsigned size_class)
-{
-    return BUF_COUNT(&loose->cells[size_class], struct cell) % cells_per_page(size_class);
-}
-
-/* Whether all leftovers fit if just the classes in that set of bits get a page for theirs. */
-static bool suffices(const struct loose *loose, unsigned with_page)
-{
-    size_t free_cells = 0;
-    for (unsigned size_class = ALLOC_CLASSES; size_class--;) {
-        free_cells += with_page >> size_class & 1 ? cells_per_page(size_class) : 0;
-        if (leftovers(loose, size_class) > free_cells)
-            return false;
-        free_cells -= leftovers(loose, size_class);
-    }
-    return true;
-}
-
-static unsigned choose_classes(const struct loose *loose)
-{
-    unsigned needy = 0;
-    for (unsigned size_class = 0; size_class < ALLOC_CLASSES; size_class++)
-        needy |= (leftovers(loose, size_class) ? 1U : 0U) << size_class;
-    unsigned best = needy;
-    for (unsigned set = 0; set < needy; set++)
-        if (!(set & ~needy) && __builtin_popcount(set) < __builtin_popcount(best) &&
-            suffices(loose, set))
-            best = set;
-    return best;
-}
-
-/* Either the cells that are to lodge in the pages of other classes, or the rest. */
-static int put_all_back(struct fs *fs, const struct loose *loose, bool lodgers)
-{
-    unsigned with_page = choose_classes(loose);
-    int status = 0;
-    for (unsigned size_class = ALLOC_CLASSES; size_class--;) {
-        const struct buf *cells = &loose->cells[size_class];
-        size_t lodger_count = with_page >> size_class & 1 ? 0 : leftovers(loose, size_class);
-        for (size_t i = 0; !status && i < BUF_COUNT(cells, struct cell); i++)
-            if ((i < lodger_count) == lodgers)
-                status = put_back(fs, &BUF_ITEMS(cells, struct cell)[i], &loose->bytes);
-    }
-    return status;
-}
-
-static int repack(struct restore *restore, struct loose *loose)
-{
-    struct fs *fs = restore->fs;
-    int status = 0;
-    for (struct buf *cells = loose->cells; cells < loose->cells + ALLOC_CLASSES; cells++)
-        for (size_t i = 0; !status && i < BUF_COUNT(cells, struct cell); i++)
-            status = lift_out(fs, &BUF_ITEMS(cells, struct cell)[i], &loose->bytes);
-    if (!status)
-        status = store_set_limit(fs->store, restore->limit);
-    if (!status)
-        status = put_all_back(fs, loose, false);
-    return status ? status : put_all_back(fs, loose, true);
-}
-
-int cells_repack(struct restore *restore)
-{
-    struct buf uses = {0};
-    struct loose loose = {0};
-    list_uses(restore, &uses);
-    int status = uses.failed ? -ENOMEM : find_loose(&uses, &loose);
-    if (!status)
-        status = repack(restore, &loose);
-    for (size_t i = 0; i < ALLOC_CLASSES; i++)
-        buf_free(&loose.cells[i]);
-    buf_free(&loose.bytes);
-    buf_free(&uses);
     return status;
 }

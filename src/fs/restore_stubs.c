@@ -106,7 +106,7 @@ static int graft_onto(struct restore *restore, struct chunk_name name)
     const struct inode *inode = fs_inode(fs, name.ino);
     struct store_chunk chunk;
     store_pin(fs->store);
-    bool found = inode && restore_locate(fs, inode, name.index, &chunk);
+    bool found = inode && restore_locate(fs, &inode->file, name.index, &chunk);
     store_unpin(fs->store);
     if (!found)
         return 0;

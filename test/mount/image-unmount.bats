@@ -41,6 +41,23 @@ second_mount_says() {
   matches "$said" 'without --image'
 }
 
+@test "save: a writer that needs the room of a stalled save stops it, and goes on" {
+  mount_sized 32M
+  fill_volume full
+  mkfifo "$WORK/pipe"
+  exec 4<>"$WORK/pipe"
+  vramctl save . "$WORK/pipe" 2>"$WORK/said" 3>&- &
+  local saver=$!
+  read -rn 1 -u 4 _
+  genbytes 1M | dd of=full conv=notrunc status=none
+  spawn cat "$WORK/pipe" >/dev/null
+  local status=0
+  wait "$saver" || status=$?
+  equal "$status" 1
+  matches "$(<"$WORK/said")" 'volume full'
+  exec 4>&-
+}
+
 @test "unmount: --save writes the file, and a busy volume stays mounted and writable" {
   mount_sized 16M
   mkdir dir

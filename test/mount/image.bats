@@ -289,3 +289,34 @@ with open("whole", "rb") as whole:
   remount_image 128K
   describe_tree | diff "$WORK/before" -
 }
+
+@test "image: packed chunks that were cut back to what does not pack fit back" {
+  mount_image 1M --compress
+  python3 -c '
+import os, random
+random.seed(1)
+try:
+    for number in range(200):
+        with open(f"cut{number}", "wb", buffering=0) as cut:
+            cut.write(random.randbytes(9000) + b"x" * 7000)
+            os.fsync(cut.fileno())
+            cut.truncate(9000)
+except OSError:
+    pass'
+  at_least "$(statistic logical_bytes)" $((800 * KIB))
+  describe_tree >"$WORK/before"
+  remount_image 1M --compress
+  describe_tree | diff "$WORK/before" -
+}
+
+@test "image: leftover short chunks fit back into the cells of larger ones" {
+  mount_image 64K
+  local size
+  genbytes 8000 >large
+  for size in 100 2000 4000 4001 5000; do
+    genbytes "$size" "$size" >"lodger$size"
+  done
+  describe_tree >"$WORK/before"
+  remount_image 64K
+  describe_tree | diff "$WORK/before" -
+}

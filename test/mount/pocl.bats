@@ -71,12 +71,15 @@ with_private_dev=(unshare --mount --propagation private "$BATS_TEST_DIRNAME/priv
   timeout -s KILL "$DEADLINE" "${with_private_dev[@]}" 666 bash -eux 3>&- <<'SCRIPT'
     ulimit -l 64 -n 1024
     as_user "$owner" vramfs "$MNT" 16M
-    pid=$(as_user "$owner" sed -n 's/^pid //p' "$MNT/.vramfs/stats")
     as_user "$owner" sh -c 'echo text >"$MNT/f"'
     test "$(as_user "$owner" stat -c %u "$MNT")" = "$owner"
     test "$(as_user "$owner" vramctl grep -Fc text "$MNT/f")" = 1
     as_user "$ALICE" ls "$MNT" 2>&1 | grep 'Permission denied'
     as_user "$owner" vramctl fsck "$MNT"
+    as_user "$owner" vramctl unmount "$MNT" --save home/image
+    as_user "$owner" vramfs "$MNT" 16M --image home/image
+    test "$(as_user "$owner" cat "$MNT/f")" = text
+    pid=$(as_user "$owner" sed -n 's/^pid //p' "$MNT/.vramfs/stats")
     as_user "$owner" fusermount3 -u "$MNT"
     echo "$pid" >pid
 SCRIPT

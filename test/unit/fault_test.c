@@ -2,12 +2,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
 #include "job_fixture.h"
+#include "jobs/image.h"
 #include "util/clock.h"
 
 /* The call that brings this to zero fails. */
@@ -270,12 +273,45 @@ static void an_archive_is_right_or_absent(void **state)
     fixture_delete(&fixture, "file", file);
 }
 
+static void a_lost_range_fails_a_save_and_names_its_file(void **state)
+{
+    (void)state;
+    static char data[FILE_BYTES];
+    char directory[] = "/tmp/vramfs-fault.XXXXXX", path[64];
+    assert_non_null(mkdtemp(directory));
+    snprintf(path, sizeof path, "%s/image", directory);
+    struct image image;
+    image_init(&image, path, false);
+    struct job_fixture saving = {fixture, jobs_create(fixture.fs, 0)};
+    jobs_set_image(saving.jobs, &image);
+    struct inode *file = fixture_file(&fixture, "file");
+    fixture_write(&fixture, file, 0, data, sizeof data);
+    job_fixture_expect_text(&saving, "save", "/", "");
+
+    countdown = 1;
+    fixture_write(&fixture, file, PAGE, data, PAGE);
+    assert_int_equal(fs_sync(fixture.fs, file), -EIO);
+    job_fixture_expect_text(&saving, "save", "/", "save: cannot read ./file: Input/output error\n");
+    assert_true(image_in_place(&image));
+    assert_int_equal(image_report(&image).status, -EIO);
+
+    fixture_delete(&fixture, "file", file);
+    job_fixture_expect_text(&saving, "save", "/", "");
+    assert_int_equal(image_report(&image).saves, 2);
+    jobs_destroy(saving.jobs);
+    image_destroy(&image);
+    assert_int_equal(unlink(path), 0);
+    assert_int_equal(rmdir(directory), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_failed_write_poisons_its_range_alone, set_up, tear_down),
         cmocka_unit_test_setup_teardown(fail_each_command_in_turn, set_up, tear_down),
         cmocka_unit_test_setup_teardown(an_archive_is_right_or_absent, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_lost_range_fails_a_save_and_names_its_file, set_up,
+                                        tear_down),
         {"fail_each_command_of_packing", fail_each_command_in_turn, set_up, tear_down, &fixture},
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

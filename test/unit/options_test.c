@@ -29,6 +29,24 @@ static void sizes_as_people_type_them(void **state)
     assert_string_equal(size_format(100).text, "100");
 }
 
+static void durations_as_people_type_them(void **state)
+{
+    (void)state;
+    const struct {
+        const char *text;
+        uint64_t milliseconds; /* 0 if it is refused */
+    } cases[] = {{"30", 30000},   {"30s", 30000},   {"1.5M", 90000}, {"10 min", 600000},
+                 {"2h", 7200000}, {"1d", 86400000}, {"250ms", 250},  {"0s", 0},
+                 {"-1s", 0},      {"", 0},          {"1h30m", 0},    {"99999999999999999999d", 0}};
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        uint64_t time = 0;
+        struct error error;
+        assert_int_equal(duration_parse(cases[i].text, &time, &error),
+                         cases[i].milliseconds ? 0 : -EINVAL);
+        assert_int_equal(time, cases[i].milliseconds * 1000000);
+    }
+}
+
 static void bad_sizes_are_quoted_back(void **state)
 {
     (void)state;
@@ -156,6 +174,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sizes_as_people_type_them),
+        cmocka_unit_test(durations_as_people_type_them),
         cmocka_unit_test(bad_sizes_are_quoted_back),
         cmocka_unit_test(options_in_any_order_and_form),
         cmocka_unit_test(bad_options_name_themselves),
