@@ -64,17 +64,23 @@ int restore_write(struct fs *fs, struct store_file *file, uint64_t index, const 
     return written < 0 ? (int)written : 0;
 }
 
+static int cut(struct fs *fs, struct inode *inode, uint64_t index, uint32_t length)
+{
+    return store_clear(fs->store, &inode->file, index * CHUNK_BYTES + length, CHUNK_BYTES - length,
+                       true);
+}
+
 int restore_share(struct fs *fs, struct inode *to, uint64_t to_index, const struct store_file *from,
                   uint64_t from_index, uint32_t length)
 {
-    /* Only a whole chunk is shared; cutting it short afterwards copies nothing. */
+    /* Only a whole chunk is shared, and only over one that is no longer. Cutting copies nothing. */
     uint64_t size = to->file.size, offset = to_index * CHUNK_BYTES;
-    ssize_t copied =
-        store_copy(fs->store, &to->file, offset, from, from_index * CHUNK_BYTES, CHUNK_BYTES);
+    ssize_t result = cut(fs, to, to_index, length);
+    if (!result)
+        result =
+            store_copy(fs->store, &to->file, offset, from, from_index * CHUNK_BYTES, CHUNK_BYTES);
     to->file.size = size;
-    if (copied < 0)
-        return (int)copied;
-    return store_clear(fs->store, &to->file, offset + length, CHUNK_BYTES - length, true);
+    return result < 0 ? (int)result : cut(fs, to, to_index, length);
 }
 
 static void insert(struct known_chunk *known, size_t slots, struct known_chunk chunk)
@@ -200,7 +206,7 @@ int restore_chunk(struct restore *restore, struct inode *inode, uint64_t index, 
         return status < 0 ? status : 0;
     struct chunk_name name = {(uint32_t)inode->ino, (uint32_t)index};
     if (unpadded < CHUNK_BYTES)
-        stubs_add(restore, name, data, unpadded);
+        stubs_add(restore, name, data, length);
     return shared ? 0 : remember(restore, (struct known_chunk){chunk.fingerprint, name});
 }
 

@@ -60,8 +60,8 @@ int restore_write(struct fs *fs, struct store_file *file, uint64_t index, const 
 int restore_share(struct fs *fs, struct inode *to, uint64_t to_index, const struct store_file *from,
                   uint64_t from_index, uint32_t length);
 
-/* Remembers a short chunk. */
-void stubs_add(struct restore *restore, struct chunk_name name, const char *data, uint32_t length);
+/* Remembers a chunk that is short, or would be without its padding. */
+void stubs_add(struct restore *restore, struct chunk_name name, const char *data, uint32_t stored);
 
 /* Has short chunks share any longer ones that they are the start of. Returns how many now do. */
 int stubs_graft(struct restore *restore);

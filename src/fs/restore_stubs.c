@@ -24,13 +24,20 @@ static uint32_t fingerprint(const struct restore *restore, const char *data, uin
     return (uint32_t)XXH3_64bits_withSeed(data, length, restore->seed);
 }
 
-void stubs_add(struct restore *restore, struct chunk_name name, const char *data, uint32_t length)
+/* One of its zeros lets a padded chunk take in its unpadded like. */
+static uint32_t length_as_host(const char *data, uint32_t stored)
 {
+    return (uint32_t)min_u64(restore_unpadded(data, stored) + 1, stored);
+}
+
+void stubs_add(struct restore *restore, struct chunk_name name, const char *data, uint32_t stored)
+{
+    uint32_t length = restore_unpadded(data, stored);
     if (BUF_COUNT(&restore->stubs, struct stub) == MAX_STUBS)
         return;
     uint32_t head_bytes = 1U << (31 - __builtin_clz(length));
     struct stub stub = {fingerprint(restore, data, head_bytes), length,
-                        fingerprint(restore, data, length), length, name};
+                        fingerprint(restore, data, length), length_as_host(data, stored), name};
     BUF_PUSH(&restore->stubs, stub);
 }
 
@@ -112,7 +119,7 @@ static int graft_onto(struct restore *restore, struct chunk_name name)
         return 0;
     struct host host = {inode, name.index, chunk.stored};
     int status = restore_read(fs, inode, host.index, restore->bytes, host.length), grafted = 0;
-    host.length = restore_unpadded(restore->bytes, host.length);
+    host.length = length_as_host(restore->bytes, host.length);
     for (uint32_t head_bytes = 1; status >= 0 && head_bytes < host.length; head_bytes *= 2) {
         status = graft_by_head(restore, &host, head_bytes);
         grafted += status;

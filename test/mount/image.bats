@@ -283,7 +283,12 @@ with open("whole", "rb") as whole:
         with open(f"cut{length}", "wb") as cut:
             os.copy_file_range(whole.fileno(), cut.fileno(), 65536, 0)
             cut.truncate(length)'
-  mv whole after-its-copies
+  cp whole ends-in-its-last-block
+  truncate -s 64000 ends-in-its-last-block
+  cp ends-in-its-last-block extended
+  truncate -s 62000 extended
+  truncate -s 1M extended
+  rm whole
   genbytes 64K 1 >other
   describe_tree >"$WORK/before"
   remount_image 128K
