@@ -1,4 +1,4 @@
-/* Knowing whether the volume has changed, and keeping it from changing. Access times do not count. */
+/* Knowing whether the volume has changed, access times aside, and keeping it from changing. */
 #pragma once
 
 #include "fs/fs.h"

@@ -1,6 +1,6 @@
 /*
  * The lock that keeps two mounts off one image: a POSIX record lock on the empty file IMAGE.lock.
- * The state is the length of the locked range, so it can change on a full disk and never goes stale.
+ * The state is the length of the locked range, so it can change on a full disk and is never stale.
  */
 #pragma once
 

@@ -89,6 +89,7 @@ second_mount_says() {
   genbytes 8M >bulk
   mkdir dir
   cd "$WORK"
+  # shellcheck disable=SC2016 # for that shell
   spawn bash -c 'for ((i = 1; i < 100000; i++)); do
     echo $i >mnt/dir/$i || break; echo $i >>acknowledged; sleep 0.001; done 2>/dev/null'
   eventually test -s acknowledged

@@ -107,6 +107,7 @@ time.sleep(60)'
   mount_image 64M
   echo 0 | tee first >last
   genbytes 8M >middle
+  # shellcheck disable=SC2016 # for that shell
   spawn bash -c 'for ((i = 1; i < 1000000; i++)); do
     echo $i >first.new; mv first.new first; echo $i >last.new; mv last.new last
     [[ ! -e ../stop ]] || break; done'
