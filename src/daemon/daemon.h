@@ -3,6 +3,9 @@
 
 #define FUSE_USE_VERSION 312
 #include <fuse_lowlevel.h>
+#if FUSE_VERSION < FUSE_MAKE_VERSION(3, 14)
+#error "vramfs needs libfuse 3.14 or later; PKG_CONFIG_PATH can name a newer one"
+#endif
 
 #include "control/control.h"
 #include "daemon/options.h"
