@@ -112,7 +112,7 @@ int child_stop(struct child *child)
     return how;
 }
 
-static bool limit(int resource, rlim_t most)
+static bool limit(unsigned resource, rlim_t most)
 {
     struct rlimit now;
     if (getrlimit(resource, &now))
