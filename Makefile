@@ -52,7 +52,7 @@ $(BIN)/vramfs: $(call objects,src/daemon) $(CORE)
 
 $(BIN)/vramctl: $(call objects,src/ctl) $(COMMON)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^
+	$(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs ncursesw)
 
 $(BIN)/vramfs-extract: $(call objects,src/extractor src/unpack src/util)
 	@mkdir -p $(@D)

@@ -5,20 +5,25 @@
 set -euo pipefail
 
 BUILD=(gcc libc6-dev make pkg-config libfuse3-dev fuse3 ocl-icd-opencl-dev libxxhash-dev
-  libjansson-dev libarchive-dev zlib1g-dev liblz4-dev libzstd-dev libssl-dev scdoc dpkg-dev)
+  libjansson-dev libarchive-dev zlib1g-dev liblz4-dev libzstd-dev libssl-dev scdoc dpkg-dev
+  libncurses-dev)
 DEMO=(xxhash)
 TEST=(zsh libcmocka-dev bats pocl-opencl-icd acl attr e2fsprogs fio git jq libcap2-bin procps rsync
   python3 sqlite3 xxhash b3sum oclgrind xz-utils lz4 zlib1g-dev libarchive-tools zip unzip zstd
-  nbdkit libnbd-bin systemd)
+  nbdkit libnbd-bin systemd tmux)
 BENCH=(python3 fio ripgrep xxhash b3sum rhash openssl lz4 zip unzip zstd)
 LINT=(clang-format clang-tidy shellcheck black flake8 mypy libcmocka-dev zlib1g-dev)
 
 wanted=("${BUILD[@]}")
+lacks_promtool=
 for purpose; do
   case $purpose in
     build) ;;
     demo) wanted+=("${DEMO[@]}") ;;
-    test) wanted+=("${TEST[@]}") ;;
+    test)
+      wanted+=("${TEST[@]}")
+      command -v promtool >/dev/null || lacks_promtool=promtool
+      ;;
     bench) wanted+=("${BENCH[@]}") ;;
     lint) wanted+=("${LINT[@]}") ;;
     *)
@@ -49,17 +54,38 @@ for package in "${wanted[@]}"; do
     missing+=("$package")
   fi
 done
-((${#missing[@]})) || exit 0
+[[ ${missing[*]}$lacks_promtool ]] || exit 0
 
 apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+as_root=()
 if ((EUID != 0)); then
   if ! command -v sudo >/dev/null; then
-    echo "setup: there is no sudo; as root, run: apt-get install ${missing[*]}" >&2
+    echo "setup: there is no sudo; as root, run: apt-get install ${missing[*]} $lacks_promtool" >&2
     exit 1
   fi
+  as_root=(sudo)
   apt=(sudo "${apt[@]}")
 fi
-echo "setup: installing ${missing[*]}" >&2
+echo "setup: installing ${missing[*]} $lacks_promtool" >&2
 # One unreachable source fails the update, though the others may have all that is needed.
 "${apt[@]}" update || echo "setup: going on with the package lists as they are" >&2
+
+# Older releases have promtool only in the server's package, which would start a service.
+unpack_promtool() (
+  folder=$(mktemp -d)
+  trap 'rm -rf "$folder"' EXIT
+  cd "$folder"
+  apt-get -qq download prometheus
+  dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool
+  "${as_root[@]}" install -D usr/bin/promtool /usr/local/bin/promtool
+)
+
+if [[ $lacks_promtool ]]; then
+  if [[ $(apt-cache search --names-only '^promtool$') ]]; then
+    missing+=(promtool)
+  else
+    unpack_promtool
+  fi
+fi
+((${#missing[@]})) || exit 0
 "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null

@@ -1,5 +1,6 @@
 /* Files whose text is made when they are read from the start, and kept for the reads after that. */
 #include "control/record.h"
+#include "jobs/metrics.h"
 #include "jobs/stats.h"
 #include "jobs/trace_report.h"
 
@@ -35,6 +36,7 @@ static void print_help(struct control *control, struct buf *out)
                         "  help               this text\n"
                         "  stats, stats.json  the volume's figures, as lines and as JSON\n"
                         "  trace, trace.json  which paths reads and writes took, by size and time\n"
+                        "  metrics            stats and trace in Prometheus text format\n"
                         "  chunks/PATH        where that file lies on the device, as JSON\n"
                         "  jobs/              background jobs\n"
                         "  ctl                the door that vramctl uses\n");
@@ -83,8 +85,17 @@ static void print_trace_json(struct control *control, struct buf *out)
     trace_print(true, out);
 }
 
+static void print_metrics(struct control *control, struct buf *out)
+{
+    struct stats stats;
+    device_drain(store_device(fs_store(control->fs)));
+    stats_take(control->jobs, &stats);
+    metrics_print(&stats, out);
+}
+
 const struct file_type help_file = {.read = read_generated, .print = print_help};
 const struct file_type stats_file = {.read = read_generated, .print = print_stats};
 const struct file_type stats_json_file = {.read = read_generated, .print = print_stats_json};
 const struct file_type trace_file = {.read = read_generated, .print = print_trace};
 const struct file_type trace_json_file = {.read = read_generated, .print = print_trace_json};
+const struct file_type metrics_file = {.read = read_generated, .print = print_metrics};

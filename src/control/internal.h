@@ -49,7 +49,7 @@ struct file_type {
 };
 
 extern const struct file_type help_file, stats_file, stats_json_file, ctl_file, command_file,
-    layout_file, trace_file, trace_json_file;
+    layout_file, trace_file, trace_json_file, metrics_file;
 extern const struct file_type pending_file, job_status_file, job_result_file, job_wait_file,
     job_cancel_file;
 

@@ -21,6 +21,7 @@ static const struct node plain_nodes[] = {
     {"ctl", NODE_FIXED + 4, &ctl_file, NULL},
     {"trace", NODE_FIXED + 5, &trace_file, NULL},
     {"trace.json", NODE_FIXED + 6, &trace_json_file, NULL},
+    {"metrics", NODE_FIXED + 7, &metrics_file, NULL},
     {"chunks", NODE_MIRROR | FS_ROOT_INO, NULL, NULL},
     {"jobs", NODE_JOBS, NULL, NULL},
 };

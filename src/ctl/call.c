@@ -116,7 +116,14 @@ static int relay_file(struct answer *answer, struct output *output, size_t lengt
     return 0;
 }
 
-static int receive_answer(int ctl, struct output *output, struct error *error)
+static int keep(struct answer *answer, struct buf *kept, size_t length, struct error *error)
+{
+    void *place = buf_extend(kept, length);
+    return place ? take(answer, place, length, error) : error_no_memory(error);
+}
+
+static int receive_answer(int ctl, struct output *output, struct kept_answer *kept,
+                          struct error *error)
 {
     static _Alignas(4096) char buffer[LARGEST_READ_BYTES];
     struct answer answer = {.ctl = ctl, .buffer = buffer, .read_bytes = FIRST_READ_BYTES};
@@ -124,8 +131,13 @@ static int receive_answer(int ctl, struct output *output, struct error *error)
     int status;
     while (!(status = take(&answer, &frame, sizeof frame, error)) && frame.channel != CTL_EXIT) {
         int to = frame.channel == CTL_STDOUT ? STDOUT_FILENO : STDERR_FILENO;
-        status = frame.channel == CTL_FILE ? relay_file(&answer, output, frame.length, error)
-                                           : relay(&answer, to, frame.length, error);
+        if (kept)
+            status = keep(&answer, to == STDOUT_FILENO ? &kept->output : &kept->messages,
+                          frame.length, error);
+        else if (frame.channel == CTL_FILE)
+            status = relay_file(&answer, output, frame.length, error);
+        else
+            status = relay(&answer, to, frame.length, error);
         if (status)
             return status;
     }
@@ -142,7 +154,14 @@ int call_daemon(int ctl, const struct ctl_message *message, struct output *outpu
     if (status)
         return status;
     progress_begin(ctl, message->operation->name);
-    status = receive_answer(ctl, output, error);
+    status = receive_answer(ctl, output, NULL, error);
     progress_end();
     return status;
+}
+
+int call_daemon_quietly(int ctl, const struct ctl_message *message, struct kept_answer *kept,
+                        struct error *error)
+{
+    int status = send_message(ctl, message, error);
+    return status ? status : receive_answer(ctl, NULL, kept, error);
 }

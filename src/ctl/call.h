@@ -9,3 +9,11 @@
  */
 int call_daemon(int ctl, const struct ctl_message *message, struct output *output,
                 struct error *error);
+
+struct kept_answer {
+    struct buf output, messages;
+};
+
+/* The same, but adds the answer to `kept` and prints nothing. */
+int call_daemon_quietly(int ctl, const struct ctl_message *message, struct kept_answer *kept,
+                        struct error *error);

@@ -10,6 +10,7 @@
 #include "ctl/environment.h"
 #include "ctl/extract.h"
 #include "ctl/mount.h"
+#include "ctl/top.h"
 #include "ctl/unmount.h"
 #include "request/words.h"
 
@@ -154,6 +155,8 @@ static int run_request(struct command *command, struct error *error)
         return local->run(request, error);
     if (request->operation->id == OPERATION_EXTRACT)
         return extract_command(&command->message, request, &command->locator, error);
+    if (request->operation->id == OPERATION_TOP)
+        return top_command(request, error);
     command->places = calloc(request->path_count, sizeof *command->places);
     if (!command->places)
         return error_no_memory(error);

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "util/tally.h"
+
 /* Values that older kernel headers lack. */
 #define OPCODE_TMPFILE 51
 #define INIT_KILLPRIV_V2 (1U << 28)
@@ -56,6 +58,18 @@ static void accept_offer(struct iovec reply)
     }
 }
 
+/* Leaves out the kernel's housekeeping, and the control files, so that watching is not counted. */
+static void count_request(const struct fuse_in_header *header)
+{
+    uint32_t opcode = header->opcode;
+    if (!header->nodeid || control_owns(header->nodeid) || opcode == FUSE_FORGET)
+        return;
+    if (opcode == FUSE_LOOKUP && header->nodeid == FS_ROOT_INO &&
+        !strcmp((const char *)(header + 1), FS_CONTROL_NAME))
+        return;
+    tally_add(opcode == FUSE_READ ? TALLY_READ : opcode == FUSE_WRITE ? TALLY_WRITE : TALLY_OTHER);
+}
+
 void wire_receive(void *message, size_t length)
 {
     struct fuse_in_header *header = message;
@@ -93,6 +107,7 @@ void wire_receive(void *message, size_t length)
     default:
         break;
     }
+    count_request(header);
     current.request = request;
     current.unique = header->unique;
     current.opcode = header->opcode;

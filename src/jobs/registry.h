@@ -1,7 +1,8 @@
-/* What a volume's jobs share, and the list of them. For jobs.c and status.c. */
+/* What a volume's jobs share, and the list of them. For jobs.c, status.c and top.c. */
 #pragma once
 
 #include "jobs/job.h"
+#include "jobs/link.h"
 
 struct jobs {
     struct fs *fs;
@@ -11,6 +12,7 @@ struct jobs {
     struct lanes *lanes;
     struct quota quota;
     _Atomic uint64_t last_id;
+    struct link_meter link;
 
     pthread_mutex_t lock;
     pthread_cond_t emptied;
@@ -21,6 +23,12 @@ void registry_add(struct job *job);
 
 /* `job->jobs` may be gone as soon as this has returned. */
 void registry_remove(struct job *job);
+
+/* Whether the caller of `job` may know of `other`. */
+static inline bool registry_may_see(const struct job *job, const struct job *other)
+{
+    return job->caller.uid == 0 || job->caller.uid == other->caller.uid;
+}
 
 /* Visits the admitted jobs, oldest first, under jobs->lock. */
 void registry_visit(struct jobs *jobs, void (*visit)(const struct job *job, void *context),

@@ -7,12 +7,104 @@
 
 #include "jobs/image.h"
 #include "jobs/registry.h"
+#include "util/tally.h"
 
-struct figure {
-    const char *key;
-    const char *text; /* NULL for a number */
-    uint64_t number;
-};
+#define IMAGE_FIGURES 4
+
+static struct figure gauge(const char *key, uint64_t number, const char *help)
+{
+    return (struct figure){key, .number = number, .help = help};
+}
+
+static struct figure counter(const char *key, uint64_t number, const char *help)
+{
+    return (struct figure){key, .number = number, .help = help, .counter = true};
+}
+
+static void take_member(struct device *device, unsigned member, uint64_t used_bytes,
+                        struct figure *out)
+{
+    const struct device_info *info = device_member_info(device, member);
+    struct device_stats stats = device_member_stats(device, member);
+    const struct figure figures[] = {
+        {"name", .text = info->name},
+        {"type", .text = info->gpu ? "gpu" : "cpu"},
+        gauge("used_bytes", used_bytes, "Device memory in use"),
+        gauge("reserved_bytes", stats.reserved_bytes, "Device memory held from the driver"),
+        counter("bytes_to_device", stats.bytes_to_device, "Traffic to the device"),
+        counter("bytes_from_device", stats.bytes_from_device, "Traffic from the device"),
+        counter("kernel_launches", stats.kernel_launches, "Kernels launched"),
+        counter("errors", stats.errors, "Failed OpenCL calls"),
+    };
+    _Static_assert(ARRAY_LEN(figures) < STATS_MEMBER_FIGURES, "the list must fit");
+    memcpy(out, figures, sizeof figures);
+}
+
+/* Anybody may read these, so the error is only its kind: the whole message may name a file. */
+static void take_image(struct image *image, struct figure *out)
+{
+    struct image_report report = image_report(image);
+    const struct figure figures[] = {
+        {"image", .text = image->path},
+        counter("image_saves", report.saves, "Images saved"),
+        gauge("image_saved_at", report.saved_at, "When the image was written, in Unix time"),
+        {"image_error", .text = report.status ? strerror(-report.status) : "none"},
+    };
+    _Static_assert(ARRAY_LEN(figures) == IMAGE_FIGURES, "the list must fit");
+    memcpy(out, figures, sizeof figures);
+}
+
+void stats_take(struct jobs *jobs, struct stats *out)
+{
+    struct fs *fs = jobs->fs;
+    struct device *device = store_device(fs_store(fs));
+    const struct device_info *info = device_info(device);
+    struct fs_usage usage = fs_usage(fs);
+    struct device_stats stats = device_stats(device);
+    const struct figure figures[] = {
+        {"version", .text = VRAMFS_VERSION},
+        {"device", .text = info->name},
+        {"device_type", .text = info->gpu ? "gpu" : "cpu"},
+        gauge("pid", (uint64_t)getpid(), "The daemon's process"),
+        {"state", .text = stats.lost ? "lost" : "ok"},
+        gauge("total_bytes", usage.store.total_bytes, "Device memory for file data"),
+        gauge("used_bytes", usage.store.used_bytes, "Device memory in use"),
+        gauge("free_bytes", sub_or_zero(usage.store.total_bytes, usage.store.used_bytes),
+              "Device memory not in use"),
+        gauge("logical_bytes", usage.logical_bytes, "The sum of all file sizes"),
+        {"compress", .text = usage.store.features.compress ? "on" : "off"},
+        {"dedup", .text = usage.store.features.dedup ? "on" : "off"},
+        gauge("compress_saved_bytes", usage.store.savings.compress, "Saved by compression"),
+        gauge("dedup_saved_bytes", usage.store.savings.dedup, "Saved by sharing equal chunks"),
+        gauge("zero_saved_bytes", usage.store.savings.zeros, "Saved by dropping zeros"),
+        gauge("unsettled_bytes", usage.store.unsettled_bytes,
+              "Written, and not yet examined for packing"),
+        gauge("stranded_bytes", usage.store.stranded_bytes, "Free, but in part-used chunks"),
+        gauge("inodes", usage.inodes, "Files of all types"),
+        gauge("max_inodes", usage.max_inodes, "The limit on files"),
+        gauge("metadata_bytes", usage.metadata_bytes, "Host memory for metadata"),
+        gauge("max_metadata_bytes", usage.max_metadata_bytes, "The limit on metadata"),
+        gauge("reserved_bytes", stats.reserved_bytes, "Device memory held from the driver"),
+        gauge("arenas", stats.arenas, "OpenCL allocations"),
+        gauge("slabs", stats.slabs, "Sub-buffers of arenas"),
+        counter("bytes_to_device", stats.bytes_to_device, "Traffic to the device"),
+        counter("bytes_from_device", stats.bytes_from_device, "Traffic from the device"),
+        counter("kernel_launches", stats.kernel_launches, "Kernels launched"),
+        counter("device_errors", stats.errors, "Failed OpenCL calls"),
+        counter("read_requests", tally_sum(TALLY_READ), "Reads that reached the daemon"),
+        counter("write_requests", tally_sum(TALLY_WRITE), "Writes that reached the daemon"),
+        counter("other_requests", tally_sum(TALLY_OTHER), "Other requests for files"),
+        {"elastic", .text = device_sizing(device).elastic ? "on" : "off"},
+        gauge("devices", device_members(device), "Devices in the volume"),
+    };
+    _Static_assert(ARRAY_LEN(figures) + IMAGE_FIGURES < STATS_FIGURES, "the list must fit");
+    *out = (struct stats){.member_count = device_members(device)};
+    memcpy(out->volume, figures, sizeof figures);
+    for (unsigned i = 0; i < out->member_count; i++)
+        take_member(device, i, usage.store.member_used_bytes[i], out->members[i]);
+    if (jobs->image)
+        take_image(jobs->image, out->volume + ARRAY_LEN(figures));
+}
 
 /* A path may hold any byte, and must not pass for further lines. */
 static void print_text_line(const struct figure *figure, struct buf *out)
@@ -35,86 +127,20 @@ static void print_figure(const struct figure *figure, bool json, struct document
         buf_printf(document->out, "%s %" PRIu64 "\n", figure->key, figure->number);
 }
 
-static void print_member(struct device *device, unsigned member, uint64_t used_bytes, bool json,
-                         struct document *document)
-{
-    const struct device_info *info = device_member_info(device, member);
-    struct device_stats stats = device_member_stats(device, member);
-    const struct figure figures[] = {
-        {"name", .text = info->name},
-        {"type", .text = info->gpu ? "gpu" : "cpu"},
-        {"used_bytes", .number = used_bytes},
-        {"reserved_bytes", .number = stats.reserved_bytes},
-        {"bytes_to_device", .number = stats.bytes_to_device},
-        {"bytes_from_device", .number = stats.bytes_from_device},
-        {"kernel_launches", .number = stats.kernel_launches},
-        {"errors", .number = stats.errors},
-    };
-    for (size_t i = 0; i < ARRAY_LEN(figures); i++) {
-        char key[48];
-        snprintf(key, sizeof key, "device_%u_%s", member, figures[i].key);
-        print_figure(&(struct figure){key, figures[i].text, figures[i].number}, json, document);
-    }
-}
-
-/* Anybody may read these, so the error is only its kind: the whole message may name a file. */
-static void print_image(struct image *image, bool json, struct document *document)
-{
-    struct image_report report = image_report(image);
-    const struct figure figures[] = {
-        {"image", .text = image->path},
-        {"image_saves", .number = report.saves},
-        {"image_saved_at", .number = report.saved_at},
-        {"image_error", .text = report.status ? strerror(-report.status) : "none"},
-    };
-    for (size_t i = 0; i < ARRAY_LEN(figures); i++)
-        print_figure(&figures[i], json, document);
-}
-
 static void print_figures(struct jobs *jobs, bool json, struct document *document)
 {
-    struct fs *fs = jobs->fs;
-    struct device *device = store_device(fs_store(fs));
-    const struct device_info *info = device_info(device);
-    struct fs_usage usage = fs_usage(fs);
-    struct device_stats stats = device_stats(device);
-    const struct figure figures[] = {
-        {"version", .text = VRAMFS_VERSION},
-        {"device", .text = info->name},
-        {"device_type", .text = info->gpu ? "gpu" : "cpu"},
-        {"pid", .number = (uint64_t)getpid()},
-        {"state", .text = stats.lost ? "lost" : "ok"},
-        {"total_bytes", .number = usage.store.total_bytes},
-        {"used_bytes", .number = usage.store.used_bytes},
-        {"free_bytes", .number = sub_or_zero(usage.store.total_bytes, usage.store.used_bytes)},
-        {"logical_bytes", .number = usage.logical_bytes},
-        {"compress", .text = usage.store.features.compress ? "on" : "off"},
-        {"dedup", .text = usage.store.features.dedup ? "on" : "off"},
-        {"compress_saved_bytes", .number = usage.store.savings.compress},
-        {"dedup_saved_bytes", .number = usage.store.savings.dedup},
-        {"zero_saved_bytes", .number = usage.store.savings.zeros},
-        {"unsettled_bytes", .number = usage.store.unsettled_bytes},
-        {"stranded_bytes", .number = usage.store.stranded_bytes},
-        {"inodes", .number = usage.inodes},
-        {"max_inodes", .number = usage.max_inodes},
-        {"metadata_bytes", .number = usage.metadata_bytes},
-        {"max_metadata_bytes", .number = usage.max_metadata_bytes},
-        {"reserved_bytes", .number = stats.reserved_bytes},
-        {"arenas", .number = stats.arenas},
-        {"slabs", .number = stats.slabs},
-        {"bytes_to_device", .number = stats.bytes_to_device},
-        {"bytes_from_device", .number = stats.bytes_from_device},
-        {"kernel_launches", .number = stats.kernel_launches},
-        {"device_errors", .number = stats.errors},
-        {"elastic", .text = device_sizing(device).elastic ? "on" : "off"},
-        {"devices", .number = device_members(device)},
-    };
-    for (size_t i = 0; i < ARRAY_LEN(figures); i++)
-        print_figure(&figures[i], json, document);
-    for (unsigned i = 0; i < device_members(device); i++)
-        print_member(device, i, usage.store.member_used_bytes[i], json, document);
-    if (jobs->image)
-        print_image(jobs->image, json, document);
+    struct stats stats;
+    stats_take(jobs, &stats);
+    for (const struct figure *figure = stats.volume; figure->key; figure++)
+        print_figure(figure, json, document);
+    for (unsigned i = 0; i < stats.member_count; i++) {
+        for (struct figure *figure = stats.members[i]; figure->key; figure++) {
+            char key[48];
+            snprintf(key, sizeof key, "device_%u_%s", i, figure->key);
+            print_figure(&(struct figure){key, figure->text, .number = figure->number}, json,
+                         document);
+        }
+    }
 }
 
 void stats_print(struct jobs *jobs, bool json, struct buf *out)

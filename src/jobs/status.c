@@ -81,7 +81,7 @@ static void print_row(const struct job *job, struct buf *out)
 static void list_job(const struct job *other, void *context)
 {
     struct job *job = context;
-    if (other == job || (job->caller.uid != 0 && job->caller.uid != other->caller.uid))
+    if (other == job || !registry_may_see(job, other))
         return;
     if (job->request.json)
         job_print_status(other, &job->document);

@@ -15,6 +15,16 @@ const struct operation operation_stats = {
     .failure_status = 1,
 };
 
+const struct operation operation_top = {
+    .id = OPERATION_TOP,
+    .name = "top",
+    .synopsis = "MOUNT",
+    .summary = "watch space, device memory, link traffic and jobs; q quits",
+    .options = no_options,
+    .single_path = true,
+    .failure_status = 1,
+};
+
 static int finish_chunks(struct request *request, struct error *error)
 {
     (void)error;

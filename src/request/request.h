@@ -19,6 +19,7 @@
     X(SAVE, save)                                                                                  \
     X(UNMOUNT, unmount)                                                                            \
     X(STATS, stats)                                                                                \
+    X(TOP, top)                                                                                    \
     X(CHUNKS, chunks)                                                                              \
     X(JOBS, jobs)                                                                                  \
     X(RESIZE, resize)                                                                              \

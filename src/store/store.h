@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include "device/device.h"
+#include "request/memory_map.h"
 #include "store/map.h"
 #include "util/buf.h"
 
@@ -58,6 +59,12 @@ struct store_usage {
 };
 
 struct store_usage store_usage(struct store *store);
+
+/*
+ * Cuts the memory that a member holds into at most MEMORY_MAP_CELLS equal parts, and counts their
+ * chunks. It holds up nobody for long, so it is not of one moment.
+ */
+void store_map_memory(struct store *store, unsigned member, struct memory_map *map);
 
 /* These four wait for the device, so call them with no file locked. */
 

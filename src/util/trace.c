@@ -22,7 +22,7 @@ static void add(_Atomic uint64_t *counter, uint64_t amount)
 void trace_count(enum trace_path path, uint64_t bytes)
 {
     unsigned size = 0;
-    while (size < TRACE_SIZE_CLASSES - 1 && bytes > (4 * KIB) << (2 * size))
+    while (size < TRACE_SIZE_CLASSES - 1 && bytes > trace_size_limit(size))
         size++;
     add(&counters[path].by_size[size], 1);
     add(&counters[path].bytes, bytes);

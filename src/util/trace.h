@@ -37,6 +37,12 @@ enum trace_path {
 /* Sizes are counted as up to 4K, 16K, 64K, 256K, 1M, and above. */
 #define TRACE_SIZE_CLASSES 6
 
+/* The largest size in any class but the last. */
+static inline uint64_t trace_size_limit(unsigned size_class)
+{
+    return (4 * KIB) << (2 * size_class);
+}
+
 void trace_count(enum trace_path path, uint64_t bytes);
 
 /* The same, and records the time since `started`, a value of clock_now(). */

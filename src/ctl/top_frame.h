@@ -1,0 +1,33 @@
+/* One picture of a volume, as text. */
+#pragma once
+
+#include "ctl/top_watch.h"
+#include "util/buf.h"
+
+/* In a frame, a byte of one of these values sets the style up to the next, or to the line's end. */
+enum style {
+    STYLE_PLAIN = 1,
+    STYLE_HEADING,
+    STYLE_FAINT,
+    STYLE_ALARM,
+    STYLE_BAR,
+    STYLE_RAW,
+    STYLE_SMALL,
+    STYLE_PACKED,
+    STYLE_END,
+};
+
+struct frame_shape {
+    size_t columns, rows;
+    bool blocks;      /* has colours and Unicode's block characters; otherwise maps use letters */
+    uint64_t silence; /* for how many seconds the daemon has owed an answer */
+};
+
+/*
+ * Adds lines in the locale's encoding, with no control characters but styles. What cannot be made
+ * to fit the shape is for the caller to cut off.
+ */
+void frame_draw(const struct watch *watch, struct frame_shape shape, struct buf *out);
+
+/* The same figures as one JSON document. */
+void frame_json(const struct watch *watch, struct buf *out);

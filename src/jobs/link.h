@@ -1,0 +1,14 @@
+/* How fast each member's link is. It is measured when first asked for, so mounting pays nothing. */
+#pragma once
+
+#include "jobs/job.h"
+#include "request/sample.h"
+
+/* All zeros at first. */
+struct link_meter {
+    atomic_bool claimed, measured;
+    struct link_limit limits[DEVICE_MEMBERS][LINK_DIRECTIONS]; /* to be read once `measured` */
+};
+
+/* Measures in a lane, unless another job has or is at it. Fails only if the job is stopped. */
+int link_measure_once(struct link_meter *meter, struct job *job);

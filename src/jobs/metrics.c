@@ -1,0 +1,141 @@
+#include "jobs/metrics.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "util/clock.h"
+#include "util/trace.h"
+#include "util/utf8.h"
+
+#define VOLUME "vramfs_"
+#define MEMBER "vramfs_per_device_"
+#define SIZES "vramfs_path_size_bytes"
+#define TIMES "vramfs_path_latency_seconds"
+
+#define REPLACEMENT "\xef\xbf\xbd" /* a scrape fails whole on a byte that is not UTF-8 */
+
+static void add_label_value(struct buf *out, const char *text)
+{
+    for (size_t left = strlen(text); left;) {
+        uint32_t code;
+        size_t length = utf8_decode(text, left, &code);
+        if (!length)
+            buf_add_string(out, REPLACEMENT);
+        else if (code == '\n' || code == '"' || code == '\\')
+            buf_printf(out, "\\%c", code == '\n' ? 'n' : *text);
+        else
+            buf_add(out, text, length);
+        length += !length;
+        text += length;
+        left -= length;
+    }
+}
+
+static void declare(const char *name, const char *type, const char *help, struct buf *out)
+{
+    buf_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+/* Ends a sample whose labels are the figures that are text. */
+static void end_info(const struct figure *figure, const char *separator, struct buf *out)
+{
+    for (; figure->key; figure++) {
+        if (!figure->text)
+            continue;
+        buf_printf(out, "%s%s=\"", separator, figure->key);
+        add_label_value(out, figure->text);
+        buf_add_char(out, '"');
+        separator = ",";
+    }
+    buf_add_string(out, "} 1\n");
+}
+
+struct name {
+    char text[80];
+};
+
+static struct name declare_figure(const char *prefix, const struct figure *figure, struct buf *out)
+{
+    struct name name;
+    snprintf(name.text, sizeof name.text, "%s%s%s", prefix, figure->key,
+             figure->counter ? "_total" : "");
+    declare(name.text, figure->counter ? "counter" : "gauge", figure->help, out);
+    return name;
+}
+
+static void print_volume(const struct figure *figure, struct buf *out)
+{
+    declare(VOLUME "info", "gauge", "The volume's settings and state, as labels", out);
+    buf_add_string(out, VOLUME "info{");
+    end_info(figure, "", out);
+    for (; figure->key; figure++) {
+        if (figure->text)
+            continue;
+        struct name name = declare_figure(VOLUME, figure, out);
+        buf_printf(out, "%s %" PRIu64 "\n", name.text, figure->number);
+    }
+}
+
+static void print_members(const struct stats *stats, struct buf *out)
+{
+    declare(MEMBER "info", "gauge", "What each device is, as labels", out);
+    for (unsigned i = 0; i < stats->member_count; i++) {
+        buf_printf(out, MEMBER "info{device=\"%u\"", i);
+        end_info(stats->members[i], ",", out);
+    }
+    for (size_t row = 0; stats->members[0][row].key; row++) {
+        if (stats->members[0][row].text)
+            continue;
+        struct name name = declare_figure(MEMBER, &stats->members[0][row], out);
+        for (unsigned i = 0; i < stats->member_count; i++)
+            buf_printf(out, "%s{device=\"%u\"} %" PRIu64 "\n", name.text, i,
+                       stats->members[i][row].number);
+    }
+}
+
+static void print_sizes(const struct trace_summary *path, struct buf *out)
+{
+    uint64_t count = 0;
+    for (unsigned i = 0; i < TRACE_SIZE_CLASSES - 1; i++) {
+        count += path->by_size[i];
+        buf_printf(out, SIZES "_bucket{path=\"%s\",le=\"%" PRIu64 "\"} %" PRIu64 "\n", path->name,
+                   trace_size_limit(i), count);
+    }
+    buf_printf(out, SIZES "_bucket{path=\"%s\",le=\"+Inf\"} %" PRIu64 "\n", path->name,
+               path->count);
+    buf_printf(out, SIZES "_sum{path=\"%s\"} %" PRIu64 "\n", path->name, path->bytes);
+    buf_printf(out, SIZES "_count{path=\"%s\"} %" PRIu64 "\n", path->name, path->count);
+}
+
+/* In whole numbers, so that no locale has a say in the decimal point. */
+static void print_time(const char *path, const char *percentile, uint64_t time, struct buf *out)
+{
+    buf_printf(out, TIMES "{path=\"%s\",percentile=\"%s\"} %" PRIu64 ".%09" PRIu64 "\n", path,
+               percentile, time / SECOND, time % SECOND);
+}
+
+static void print_paths(struct buf *out)
+{
+    struct trace_summary paths[TRACE_PATH_COUNT];
+    declare(SIZES, "histogram", "Requests and transfers by the path that they took", out);
+    for (enum trace_path i = 0; i < TRACE_PATH_COUNT; i++) {
+        paths[i] = trace_summarize(i);
+        print_sizes(&paths[i], out);
+    }
+    declare(TIMES, "gauge", "Time in the daemon, since mounting", out);
+    for (const struct trace_summary *path = paths; path < paths + TRACE_PATH_COUNT; path++) {
+        if (!path->timed)
+            continue;
+        print_time(path->name, "50", path->p50, out);
+        print_time(path->name, "99", path->p99, out);
+        print_time(path->name, "99.9", path->p999, out);
+    }
+}
+
+void metrics_print(const struct stats *stats, struct buf *out)
+{
+    print_volume(stats->volume, out);
+    print_members(stats, out);
+    print_paths(out);
+}

@@ -1,0 +1,57 @@
+/* What the daemon answers to `top`: a struct sample, cut off after its last device. */
+#pragma once
+
+#include <limits.h>
+
+#include "request/memory_map.h"
+#include "request/progress.h"
+#include "util/tally.h"
+
+#define SAMPLE_DEVICES 8
+#define SAMPLE_JOBS 64
+
+enum link_direction {
+    LINK_TO_DEVICE,
+    LINK_FROM_DEVICE,
+    LINK_DIRECTIONS,
+};
+
+struct link_limit {
+    uint64_t bytes_per_second; /* 0 if it is not known */
+    bool disturbed;            /* measured among other work, so the true limit may be higher */
+};
+
+struct sample_device {
+    char name[128];
+    bool gpu;
+    uint64_t used_bytes;
+    uint64_t traffic[LINK_DIRECTIONS]; /* bytes since mounting */
+    struct link_limit limits[LINK_DIRECTIONS];
+    struct memory_map map; /* all zeros unless the sample is `mapped` */
+};
+
+struct sample_job {
+    char operation[16];
+    char id[NAME_MAX + 1]; /* empty unless it is a background job */
+    uint32_t uid;
+    struct ctl_progress progress;
+    uint64_t elapsed; /* nanoseconds */
+};
+
+struct sample {
+    uint64_t time; /* the daemon's clock_now() */
+    uint32_t pid;
+    bool lost, mapped;
+    uint64_t total_bytes, used_bytes, logical_bytes, inodes;
+    uint64_t compress_saved_bytes, dedup_saved_bytes, zero_saved_bytes;
+    uint64_t requests[TALLY_KINDS];
+    uint32_t running, job_count; /* of those that the caller may see, the oldest are listed */
+    uint32_t device_count;
+    struct sample_job jobs[SAMPLE_JOBS];
+    struct sample_device devices[SAMPLE_DEVICES];
+};
+
+static inline size_t sample_bytes(uint32_t device_count)
+{
+    return offsetof(struct sample, devices) + device_count * sizeof(struct sample_device);
+}

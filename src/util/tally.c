@@ -1,0 +1,26 @@
+#include "util/tally.h"
+
+#include <stdatomic.h>
+
+#define SLOTS 32 /* threads past this many share, which is slower and still exact */
+
+static struct slot {
+    _Alignas(64) _Atomic uint64_t counts[TALLY_KINDS];
+} slots[SLOTS];
+
+void tally_add(enum tally_kind kind)
+{
+    static _Atomic unsigned threads;
+    static _Thread_local struct slot *own;
+    if (!own)
+        own = &slots[threads++ % SLOTS];
+    atomic_fetch_add_explicit(&own->counts[kind], 1, memory_order_relaxed);
+}
+
+uint64_t tally_sum(enum tally_kind kind)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < SLOTS; i++)
+        sum += slots[i].counts[kind];
+    return sum;
+}

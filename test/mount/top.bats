@@ -1,0 +1,192 @@
+#!/usr/bin/env bats
+# vramctl top: printed, as JSON, and in a tmux server of the test's own.
+
+load helpers
+load jobdir
+
+ODD_ID=$'\e[31mred\xff\xe2\x80\xae'
+ODD_ID_SHOWN='\x1b[31mred\xff\xe2\x80\xae'
+
+terminal() {
+  tmux -N -u -S "$WORK/tmux" "$@"
+}
+
+# A shell with job control, outside the mount. The server ends with the test's other children.
+open_terminal() {
+  cd "$WORK" || return 1
+  spawn tmux -D -f /dev/null -S "$WORK/tmux"
+  eventually terminal new-session -d -x 80 -y 24 \
+    env -u NO_COLOR LC_ALL=C.UTF-8 HISTFILE= 'PS1=$ ' bash --norc --noediting
+}
+
+enter() {
+  terminal send-keys -l "$1"
+  terminal send-keys Enter
+}
+
+# shows REGEX [OPTION]: some line on the screen matches.
+shows() {
+  local screen
+  screen=$(terminal capture-pane -p "${@:2}")
+  LC_ALL=C.UTF-8 grep -Eq -- "$1" <<<"$screen" || fail "no match for $1 in:" "$screen"
+}
+
+pane() {
+  terminal display-message -p "$1"
+}
+
+is_restored() {
+  eventually prints '0 1' pane '#{alternate_on} #{cursor_flag}'
+  eventually prints "$1" stty -g -F "$(pane '#{pane_tty}')"
+}
+
+is_watching() {
+  eventually prints 1 pane '#{alternate_on}'
+  eventually shows '^Jobs '
+}
+
+keep_writing() {
+  while [[ ! -e $WORK/enough ]]; do
+    dd if=/dev/zero of="$MNT/busy" bs=64K count=4 conv=notrunc,fsync status=none
+    sleep 0.05
+  done
+}
+
+@test "top: one frame when not on a terminal; the map and others' jobs are private (root)" {
+  needs_root
+  mount_sized 30M
+  genbytes 15M >half
+  make_endless
+  submit "$ODD_ID" "$ENDLESS"
+  spawn as_user "$ALICE" vramctl top "$MNT" >"$WORK/theirs"
+  spawn as_user "$ALICE" vramctl top --json "$MNT" >"$WORK/theirs.json"
+  LC_ALL=C.UTF-8 vramctl top half >"$WORK/frame"
+  await_children
+  prints "vramfs $MNT" head -n 1 "$WORK/frame"
+  prints 1 grep -Ecx 'Space +#{18}-{18}  50%  15M of 30M' "$WORK/frame"
+  prints 240 echo "$(($(grep -Ex '[R.]{80}' "$WORK/frame" | tr -cd R | wc -c)))"
+  prints 1 grep -Ec '^hash +[-#]+ +0%  1000T [0-9]+s uid 0 ' "$WORK/frame"
+  prints 1 grep -cF "$ODD_ID_SHOWN" "$WORK/frame"
+  exits 1 grep '[^[:print:]]' "$WORK/frame"
+
+  prints 1 grep -c '^The map is for root' "$WORK/theirs"
+  prints 'Jobs      0 running' tail -n 1 "$WORK/theirs"
+  prints '[null,[],15728640]' jq -c '[.devices[0].map, .jobs, .used_bytes]' "$WORK/theirs.json"
+}
+
+@test "top: --json has each device's map and link, which is measured once and only when asked" {
+  export POCL_DEVICES='pthread pthread'
+  start_daemon "$MNT" 64M --foreground -d 0,1 --compress --elastic
+  between "$(statistic bytes_from_device)" 0 "$MIB"
+  genbytes 4M >raw
+  genlog 8M >packed
+  genbytes 1000 >small
+  sync raw packed small
+  eventually prints 0 statistic unsettled_bytes
+  vramctl top --json . >"$WORK/first"
+  prints true jq '[.devices[] | .to_device.limit, .from_device.limit] | length == 4 and min > 0' \
+    "$WORK/first"
+  prints true jq '[.devices[].map[]] | transpose | map(add) as [$free, $raw, $small, $packed]
+    | $raw == 64 and $small == 1 and $packed > 0 and $packed < 128' "$WORK/first"
+  prints true jq 'all(.devices[]; (.map | flatten | add // 0) * 65536 == .map_bytes)' "$WORK/first"
+  prints "$(statistic compress_saved_bytes)" jq .compress_saved_bytes "$WORK/first"
+  prints 0 jq '.writes_per_second + ([.devices[].to_device.bytes_per_second] | add)' "$WORK/first"
+  prints 0 growth bytes_from_device vramctl top .
+  genbytes 4M | cmp - raw
+  genlog 8M | cmp - packed
+}
+
+@test "top: rates follow the traffic" {
+  mount_sized 8M --cache none
+  spawn keep_writing
+  # Every write has 64 KiB, so the two rates can be held against each other whatever the speed.
+  eventually prints true eval 'vramctl top --json . | jq ".writes_per_second > 8 and
+    .reads_per_second == 0 and .devices[0].from_device.bytes_per_second == 0 and
+    (.devices[0].to_device.bytes_per_second / 65536 / .writes_per_second | . > 0.7 and . < 1.4)"'
+  touch "$WORK/enough"
+  await_children
+}
+
+@test "top: wrong arguments and a full disk are reported" {
+  mount_sized 8M
+  exits 2 vramctl top
+  exits 1 vramctl top "$WORK"
+  matches "$said" 'not on a vramfs mount'
+  exits 1 eval 'vramctl top . >/dev/full'
+  matches "$said" 'write error'
+}
+
+@test "top: in a terminal it follows the volume and the window, in colour unless NO_COLOR" {
+  mount_sized 30M
+  open_terminal
+  enter "COLUMNS=80 LINES=24 vramctl top $MNT"
+  eventually shows '^·{80}$'
+  genbytes 15M >"$MNT/half"
+  eventually shows ' 50%  15M of 30M$'
+  shows $'\e\\[34m(\e\\[[0-9]+m)*█' -e
+  terminal resize-window -x 120 -y 30
+  eventually shows '^[█▓▒░·]{120}$'
+  terminal resize-window -x 1 -y 1
+  eventually shows '^v$'
+  terminal resize-window -x 30 -y 3
+  eventually shows '^Space +50%  15M of 30M$'
+  terminal resize-window -x 100 -y 24
+  is_watching
+  terminal send-keys q
+  eventually prints 0 pane '#{alternate_on}'
+
+  cd "$MNT"
+  make_endless
+  submit "$ODD_ID" "$ENDLESS"
+  enter "NO_COLOR=1 vramctl top $MNT"
+  eventually shows '^R{100}$'
+  shows '^hash .* uid [0-9]+ \\x1b\[31mred'
+  exits 1 shows $'\e\\[([0-9]+;)*[34][0-8]' -e
+}
+
+@test "top: q, Ctrl-C, Ctrl-Z and an unmount all restore the terminal" {
+  mount_sized 8M
+  open_terminal
+  local modes
+  eventually shows '^\$'
+  modes=$(stty -g -F "$(pane '#{pane_tty}')")
+  enter "vramctl top $MNT"
+  is_watching
+  terminal send-keys C-z
+  is_restored "$modes"
+  eventually shows Stopped
+  enter 'fg; echo "quit $?"'
+  is_watching
+  terminal send-keys q
+  is_restored "$modes"
+  eventually shows '^quit 0$'
+
+  enter "vramctl top $MNT"
+  is_watching
+  terminal send-keys C-c
+  is_restored "$modes"
+  enter 'echo "interrupted $?"'
+  eventually shows 'interrupted 130$'
+
+  enter "vramctl top $MNT; echo \"gone \$?\""
+  is_watching
+  unmount_volume
+  is_restored "$modes"
+  eventually shows '^gone 1$'
+  shows "^top: $MNT: the volume was unmounted" -J
+}
+
+@test "top: a daemon that does not answer is reported, and q still quits" {
+  mount_sized 8M
+  local daemon status=0
+  daemon=$(statistic pid)
+  open_terminal
+  enter "vramctl top $MNT"
+  is_watching
+  kill -STOP "$daemon"
+  eventually shows 'NO ANSWER FOR [0-9]+ s' || status=1
+  terminal send-keys q
+  eventually prints 0 pane '#{alternate_on}' || status=1
+  kill -CONT "$daemon"
+  equal "$status" 0
+}
