@@ -224,6 +224,7 @@ print the device's name. _SIZE_ may be left out if the file exists.
 
 Show space and savings, a map of device memory, link traffic, operations and
 running jobs, anew each second. When not on a terminal it prints one frame.
+*q* quits. The map is for root and the user who mounted the volume.
 
 ## stats MOUNT
 
