@@ -86,8 +86,8 @@ keep_writing() {
   vramctl top --json . >"$WORK/first"
   prints true jq '[.devices[] | .to_device.limit, .from_device.limit] | length == 4 and min > 0' \
     "$WORK/first"
-  prints true jq '[.devices[].map[]] | transpose | map(add) as [$free, $raw, $small, $packed]
-    | $raw == 64 and $small == 1 and $packed > 0 and $packed < 128' "$WORK/first"
+  prints true jq '[.devices[].map[]] | transpose | map(add)
+    | .[1] == 64 and .[2] == 1 and .[3] > 0 and .[3] < 128' "$WORK/first"
   prints true jq 'all(.devices[]; (.map | flatten | add // 0) * 65536 == .map_bytes)' "$WORK/first"
   prints "$(statistic compress_saved_bytes)" jq .compress_saved_bytes "$WORK/first"
   prints 0 jq '.writes_per_second + ([.devices[].to_device.bytes_per_second] | add)' "$WORK/first"
@@ -127,7 +127,9 @@ keep_writing() {
   terminal resize-window -x 120 -y 30
   eventually shows '^[█▓▒░·]{120}$'
   terminal resize-window -x 1 -y 1
-  eventually shows '^v$'
+  sleep 0.2 # nothing can be seen of this size
+  terminal resize-window -x 2 -y 2
+  eventually shows '^vr$'
   terminal resize-window -x 30 -y 3
   eventually shows '^Space +50%  15M of 30M$'
   terminal resize-window -x 100 -y 24
