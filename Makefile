@@ -44,11 +44,14 @@ COMMON := $(call objects,src/util src/request)
 CORE := $(COMMON) $(BUILD)/cl_sources.o \
 	$(call objects,src/unpack src/device src/store src/fs src/match src/jobs src/control)
 
-all: $(BIN)/vramfs $(BIN)/vramctl $(BIN)/vramfs-extract
+all: $(BIN)/vramfs $(BIN)/vramctl $(BIN)/vramfs-extract $(BIN)/mount.vramfs
 
 $(BIN)/vramfs: $(call objects,src/daemon) $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(FUSE_LIBS) $(CORE_LIBS)
+
+$(BIN)/mount.vramfs: | $(BIN)/vramfs
+	ln -sf vramfs $@
 
 $(BIN)/vramctl: $(call objects,src/ctl) $(COMMON)
 	@mkdir -p $(@D)

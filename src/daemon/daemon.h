@@ -56,6 +56,9 @@ int daemon_run(const struct options *options, bool (*ready)(void), struct error 
 
 /* session.c */
 
+/* Whether /dev/fuse can be opened. */
+int session_probe(struct error *error);
+
 /* Checks what can be checked before the device's memory is taken, and sets `mountpoint`. */
 int session_prepare(struct daemon *daemon, struct error *error);
 int session_mount(struct daemon *daemon, struct error *error);

@@ -6,9 +6,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/check.h"
 #include "daemon/daemon.h"
 #include "daemon/link_bench.h"
+#include "daemon/mount_helper.h"
 #include "daemon/pack_bench.h"
+#include "daemon/remount.h"
+#include "daemon/service.h"
 #include "match/matcher.h"
 
 #define EXIT_USAGE 2
@@ -22,16 +26,22 @@ static int fail(const struct error *error, int exit_status)
 }
 
 /* Lets go of the directory it was started in, which could otherwise not be unmounted. */
-static bool stay_attached(void)
+static bool leave_directory(void)
 {
     return chdir("/") == 0;
+}
+
+static bool stay_attached(void)
+{
+    service_report_ready();
+    return leave_directory();
 }
 
 /* Returns false if whoever asked for the mount has given up. */
 static bool detach(void)
 {
     int null = open("/dev/null", O_RDWR);
-    if (null < 0 || !stay_attached() || setsid() < 0)
+    if (null < 0 || !leave_directory() || setsid() < 0)
         return false;
     log_to_syslog();
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -76,20 +86,6 @@ static int run_mount(const struct options *options)
     return EXIT_SUCCESS;
 }
 
-static int list_devices(void)
-{
-    struct device_info list[DEVICE_LIST_MAX];
-    struct error error;
-    int count = device_list(list, &error);
-    if (count < 0)
-        return fail(&error, EXIT_FAILURE);
-    printf("INDEX  TYPE  MEMORY  NAME\n");
-    for (int i = 0; i < count; i++)
-        printf("%-5d  %-4s  %-6s  %s\n", i, list[i].gpu ? "gpu" : "cpu",
-               size_format(list[i].memory).text, list[i].name);
-    return EXIT_SUCCESS;
-}
-
 /* Otherwise a descriptor of ours could take one of their numbers, and be lost on detaching. */
 static void fill_standard_descriptors(void)
 {
@@ -100,12 +96,27 @@ static void fill_standard_descriptors(void)
         close(fd);
 }
 
+static int run_for_mount(int argc, char *argv[])
+{
+    struct options options;
+    struct error error;
+    if (mount_helper_parse(argc, argv, &options, &error))
+        return fail(&error, MOUNT_EXIT_USAGE);
+    if (options.action == ACTION_REMOUNT && remount(&options, &error))
+        return fail(&error, MOUNT_EXIT_FAILURE);
+    return options.action == ACTION_MOUNT && run_mount(&options) ? MOUNT_EXIT_FAILURE
+                                                                 : EXIT_SUCCESS;
+}
+
 int main(int argc, char *argv[])
 {
     struct options options;
     struct error error;
     matcher_helper_main(argc, argv);
     fill_standard_descriptors();
+    service_adopt_journal();
+    if (mount_helper_called(argc, argv))
+        return run_for_mount(argc, argv);
     if (options_parse(argc, argv, &options, &error))
         return fail(&error, EXIT_USAGE);
     switch (options.action) {
@@ -116,7 +127,9 @@ int main(int argc, char *argv[])
         puts("vramfs " VRAMFS_VERSION);
         return EXIT_SUCCESS;
     case ACTION_LIST_DEVICES:
-        return list_devices();
+        return check_list_devices(stdout, &error) ? fail(&error, EXIT_FAILURE) : EXIT_SUCCESS;
+    case ACTION_CHECK:
+        return check_setup(&options, stdout) ? EXIT_SUCCESS : EXIT_FAILURE;
     case ACTION_BENCH:
         return link_bench(options_device(&options), stdout, &error) ? fail(&error, EXIT_FAILURE)
                                                                     : EXIT_SUCCESS;

@@ -42,8 +42,7 @@ static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
         .buffer = workers_staging()->data,
         .spacious = true,
     };
-    fs_read(daemon->fs, handle->inode, &read,
-            !(info->flags & O_NOATIME) && !daemon->options->fs.read_only);
+    fs_read(daemon->fs, handle->inode, &read, !(info->flags & O_NOATIME));
     ssize_t length = stream_wait(fs_store(daemon->fs), &read);
     if (length < 0)
         reply_status(req, length);

@@ -143,8 +143,8 @@ static const struct valued_option {
     {"fsname", parse_source, "NAME", "what df and mount call the volume"},
 };
 
-/* Returns false for an unknown name. */
-static bool set_flag(struct options *options, const char *name)
+/* Returns false for an unknown name. Lists in `known` the flags that it has passed over. */
+static bool set_flag(struct options *options, const char *name, struct buf *known)
 {
     bool ignored;
     const struct {
@@ -173,6 +173,8 @@ static bool set_flag(struct options *options, const char *name)
             *flags[i].flag = !strcmp(name, flags[i].on);
             return true;
         }
+        if (flags[i].flag != &ignored)
+            buf_printf(known, "%s, ", flags[i].on);
     }
     if (!strcmp(name, "noatime"))
         options->fs.atime = FS_NOATIME;
@@ -189,6 +191,21 @@ static bool set_flag(struct options *options, const char *name)
     return true;
 }
 
+static int parse_flag(struct options *options, const char *name, struct error *error)
+{
+    struct buf known = {0};
+    for (size_t i = 0; i < ARRAY_LEN(valued_options); i++)
+        buf_printf(&known, "%s=, ", valued_options[i].name);
+    int status = *name && set_flag(options, name, &known)
+                     ? 0
+                     : error_set(error, UNKNOWN_MOUNT_OPTION,
+                                 "unknown mount option '%.100s': give %snoatime, strictatime, "
+                                 "allow_other or allow_root; see 'vramfs --help'",
+                                 name, buf_string(&known));
+    buf_free(&known);
+    return status;
+}
+
 static int parse_mount_option(struct options *options, char *name, struct error *error)
 {
     char *value = strchr(name, '=');
@@ -203,12 +220,19 @@ static int parse_mount_option(struct options *options, char *name, struct error 
                              option->form);
         return option->parse(options, value, error);
     }
-    if (!*name || !set_flag(options, name))
-        return error_set(error, -EINVAL, "unknown mount option '%s'; see 'vramfs --help'", name);
-    if (value)
+    int status = parse_flag(options, name, error);
+    if (!status && value)
         return error_set(error, -EINVAL, "option '%s' takes no value: leave out '=%s'", name,
                          value);
-    return 0;
+    return status;
+}
+
+int options_apply(struct options *options, const char *option, struct error *error)
+{
+    char *copy = strdup(option);
+    int status = copy ? parse_mount_option(options, copy, error) : error_no_memory(error);
+    free(copy);
+    return status;
 }
 
 static int parse_mount_options(struct options *options, const char *list, struct error *error)
@@ -236,6 +260,7 @@ enum {
     LONG_SAVE_EVERY,
     LONG_PIN,
     LONG_LIST_DEVICES,
+    LONG_CHECK,
     LONG_BENCH,
     LONG_BENCH_PACKING,
 };
@@ -253,15 +278,22 @@ static const struct option long_options[] = {
     {"pin", no_argument, NULL, LONG_PIN},
     {"bench-packing", required_argument, NULL, LONG_BENCH_PACKING},
     {"list-devices", no_argument, NULL, LONG_LIST_DEVICES},
+    {"check", no_argument, NULL, LONG_CHECK},
     {"bench", no_argument, NULL, LONG_BENCH},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'V'},
     {0},
 };
 
-static bool has_size(const struct options *options)
+static int refuse_option(const char *word, struct error *error)
 {
-    return options->size.bytes || options->size.millionths;
+    struct buf known = {0};
+    for (const struct option *option = long_options; option->name; option++)
+        buf_printf(&known, "--%s, ", option->name);
+    error_format(error, "unknown option '%.100s': give %s-f or -o; see 'vramfs --help'", word,
+                 buf_string(&known));
+    buf_free(&known);
+    return -EINVAL;
 }
 
 static int parse_operand(struct options *options, const char *word, struct error *error)
@@ -270,7 +302,7 @@ static int parse_operand(struct options *options, const char *word, struct error
         options->mountpoint = word;
         return 0;
     }
-    if (has_size(options))
+    if (options_have_size(options))
         return error_set(error, -EINVAL,
                          "unexpected argument '%s': give one mount point and one size", word);
     return parse_size(options, word, error);
@@ -316,6 +348,9 @@ static int apply_option(struct options *options, int option, const char *word, s
     case LONG_LIST_DEVICES:
         options->action = ACTION_LIST_DEVICES;
         return 0;
+    case LONG_CHECK:
+        options->action = ACTION_CHECK;
+        return 0;
     case LONG_BENCH:
         options->action = ACTION_BENCH;
         return 0;
@@ -330,16 +365,28 @@ static int apply_option(struct options *options, int option, const char *word, s
     default:
         if (word[1] >= '0' && word[1] <= '9') /* a negative size */
             return parse_size(options, word, error);
-        return error_set(error, -EINVAL, "unknown option '%s'; see 'vramfs --help'", word);
+        return refuse_option(word, error);
     }
 }
 
-int options_parse(int argc, char *const argv[], struct options *options, struct error *error)
+void options_init(struct options *options)
 {
     *options = (struct options){
         .source = "vramfs",
         .fs = {.root_mode = geteuid() ? 0755 : 01777, .root_uid = geteuid(), .root_gid = getegid()},
     };
+}
+
+int options_check(const struct options *options, struct error *error)
+{
+    if (options->save_every && !*options->image)
+        return error_set(error, -EINVAL, "--save-every has nowhere to save to: add --image FILE");
+    return 0;
+}
+
+int options_parse(int argc, char *const argv[], struct options *options, struct error *error)
+{
+    options_init(options);
     int status = 0;
     optind = 0;
     while (!status) {
@@ -351,13 +398,12 @@ int options_parse(int argc, char *const argv[], struct options *options, struct 
     }
     for (; !status && optind < argc; optind++)
         status = parse_operand(options, argv[optind], error);
-    if (!status && options->action == ACTION_MOUNT && !(options->mountpoint && has_size(options)))
+    if (!status && options->action == ACTION_MOUNT &&
+        !(options->mountpoint && options_have_size(options)))
         return error_set(error, -EINVAL,
                          "give a mount point and a size, as in 'vramfs /mnt/vram 4G'; see 'vramfs "
                          "--help'");
-    if (!status && options->save_every && !*options->image)
-        return error_set(error, -EINVAL, "--save-every has nowhere to save to: add --image FILE");
-    return status;
+    return status ? status : options_check(options, error);
 }
 
 void options_print_help(FILE *out)
@@ -365,6 +411,7 @@ void options_print_help(FILE *out)
     fputs(
         "Usage: vramfs MOUNTPOINT SIZE [options]\n"
         "       vramfs --list-devices | --help | --version\n"
+        "       vramfs --check [-d DEVICE]    test the set-up, and say how to mend it\n"
         "       vramfs --bench [-d DEVICE]    measure the link to the device\n"
         "       vramfs --bench-packing FILE   measure the LZ4 kernels on the start of FILE\n"
         "\n"

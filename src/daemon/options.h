@@ -1,6 +1,7 @@
 /* The command line of vramfs. */
 #pragma once
 
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 
@@ -9,9 +10,12 @@
 
 enum action {
     ACTION_MOUNT,
+    ACTION_REMOUNT,
+    ACTION_NOTHING, /* mount -f */
     ACTION_HELP,
     ACTION_VERSION,
     ACTION_LIST_DEVICES,
+    ACTION_CHECK,
     ACTION_BENCH,
     ACTION_BENCH_PACKING,
 };
@@ -46,8 +50,21 @@ struct options {
     struct fs_config fs;
 };
 
-/* -EINVAL or -ERANGE, with the reason, for a bad command line. Keeps pointers into `argv`. */
+/* A negative errno, with the reason, for a bad command line. Keeps pointers into `argv`. */
 int options_parse(int argc, char *const argv[], struct options *options, struct error *error);
+
+/* Its steps, for other forms of command line: the defaults, one option of -o, and their sum. */
+void options_init(struct options *options);
+int options_apply(struct options *options, const char *option, struct error *error);
+int options_check(const struct options *options, struct error *error);
+
+/* What options_apply() gives for a name that it does not know. */
+#define UNKNOWN_MOUNT_OPTION (-ENOPROTOOPT)
+
+static inline bool options_have_size(const struct options *options)
+{
+    return options->size.bytes || options->size.millionths;
+}
 
 /* As device_open() takes it. */
 static inline const char *options_device(const struct options *options)

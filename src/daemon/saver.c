@@ -47,7 +47,7 @@ int saver_claim(struct daemon *daemon, int signal_fd, struct error *error)
     int status = saver->wake_fd < 0
                      ? error_set(error, -EMFILE, "cannot make an eventfd: %s", strerror(errno))
                      : image_claim(daemon, signal_fd, &saver->path, &saver->lock, error);
-    image_init(&saver->image, saver->path, daemon->options->fs.read_only);
+    image_init(&saver->image, saver->path, saver->lock.path, daemon->options->fs.read_only);
     return status;
 }
 
@@ -75,7 +75,11 @@ int saver_load(struct saver *saver, struct error *error)
     struct daemon *daemon = saver->daemon;
     jobs_set_image(control_jobs(daemon->control), &saver->image);
     int status = image_load(&saver->image, daemon->fs, saver->signal_fd, error);
-    return status ? status : impose_root(daemon->fs, daemon->options, error);
+    if (!status)
+        status = impose_root(daemon->fs, daemon->options, error);
+    if (daemon->options->fs.read_only) /* that is no reason to write the image */
+        changes_take(daemon->fs);
+    return status;
 }
 
 /* Saving */
@@ -157,7 +161,7 @@ void saver_serve(struct daemon *daemon, int signal_fd)
 {
     struct saver *saver = daemon->saver;
     int end_fd = workers_end_fd(daemon->workers);
-    uint64_t interval = saver && !daemon->options->fs.read_only ? daemon->options->save_every : 0;
+    uint64_t interval = saver && saver->image.locked ? daemon->options->save_every : 0;
     if (saver) {
         saver->due = clock_now() + interval;
         image_lock_advance(&saver->lock, IMAGE_MOUNTED);
@@ -178,7 +182,8 @@ void saver_serve(struct daemon *daemon, int signal_fd)
 static bool needs_save(struct saver *saver)
 {
     struct daemon *daemon = saver->daemon;
-    if (!daemon->workers || saver->image.read_only) /* with no workers, it may be half loaded */
+    /* With no workers, it may be half loaded. */
+    if (!daemon->workers || !image_writable(&saver->image, daemon->fs))
         return false;
     /* Under a seal, vramctl has just saved it, and its user may be moving the file already. */
     return changes_pending(daemon->fs) ||

@@ -69,11 +69,8 @@ static int check_mountpoint(struct daemon *daemon, struct error *error)
     return 0;
 }
 
-int session_prepare(struct daemon *daemon, struct error *error)
+int session_probe(struct error *error)
 {
-    int status = check_mountpoint(daemon, error);
-    if (status)
-        return status;
     int fd = open("/dev/fuse", O_RDWR | O_CLOEXEC);
     if (fd >= 0) {
         close(fd);
@@ -89,6 +86,12 @@ int session_prepare(struct daemon *daemon, struct error *error)
                      "cannot open /dev/fuse: %s; load the module with 'modprobe fuse', or give the "
                      "container the device (--device /dev/fuse)",
                      strerror(cause));
+}
+
+int session_prepare(struct daemon *daemon, struct error *error)
+{
+    int status = check_mountpoint(daemon, error);
+    return status ? status : session_probe(error);
 }
 
 static void build_mount_options(const struct options *options, struct buf *text)
@@ -111,7 +114,9 @@ static void build_mount_options(const struct options *options, struct buf *text)
         {options->dirsync, "dirsync"},
         {options->fs.atime == FS_NOATIME, "noatime"},
     };
-    buf_printf(text, "-odefault_permissions,subtype=vramfs,fsname=%s", options->source);
+    buf_printf(text, "-odefault_permissions,subtype=vramfs,fsname=");
+    for (const char *at = options->source; *at; at++)
+        buf_printf(text, "%s%c", *at == ',' || *at == '\\' ? "\\" : "", *at);
     for (size_t i = 0; i < ARRAY_LEN(flags); i++)
         if (flags[i].on)
             buf_printf(text, ",%s", flags[i].name);
@@ -192,6 +197,7 @@ int session_confirm(struct daemon *daemon, struct error *error)
                          daemon->mountpoint, strerror(cause));
     }
     daemon->volume = st.st_dev;
+    fs_follow_mount(daemon->fs, st.st_dev);
     if (st.st_ino == FS_ROOT_INO && major(st.st_dev) == 0)
         raise_read_ahead(st.st_dev);
     return 0;

@@ -31,9 +31,11 @@ struct device_info {
 };
 
 #define DEVICE_LIST_MAX 64
+#define DEVICE_FREE_UNKNOWN UINT64_MAX
 
-/* Fills `list` with all usable devices, GPUs first, and returns how many; never 0. */
-int device_list(struct device_info list[DEVICE_LIST_MAX], struct error *error);
+/* Fills in all usable devices, GPUs first, and what is free on each. Returns how many; never 0. */
+int device_list(struct device_info list[DEVICE_LIST_MAX], uint64_t free_bytes[DEVICE_LIST_MAX],
+                struct error *error);
 
 /* The index of the device that `spec` names: an index, part of a name, "gpu", "cpu" or NULL. */
 int device_select(const struct device_info *list, int count, const char *spec, struct error *error);

@@ -86,10 +86,15 @@ int discover_devices(struct device_info *list, cl_device_id *ids, struct error *
     return count;
 }
 
-int device_list(struct device_info list[DEVICE_LIST_MAX], struct error *error)
+int device_list(struct device_info list[DEVICE_LIST_MAX], uint64_t free_bytes[DEVICE_LIST_MAX],
+                struct error *error)
 {
     cl_device_id ids[DEVICE_LIST_MAX];
-    return discover_devices(list, ids, error);
+    int count = discover_devices(list, ids, error);
+    for (int i = 0; i < count; i++)
+        if (!free_memory(ids[i], &list[i], false, &free_bytes[i]))
+            free_bytes[i] = DEVICE_FREE_UNKNOWN;
+    return count;
 }
 
 static bool matches(const struct device_info *info, const char *spec)

@@ -48,13 +48,13 @@ static bool ask_nvidia(const char *pci_address, bool again, uint64_t *bytes)
     return known;
 }
 
-bool free_memory(const struct member *member, uint64_t *bytes)
+bool free_memory(cl_device_id id, const struct device_info *info, bool again, uint64_t *bytes)
 {
     size_t amd[2];
-    if (!member->info.discrete)
+    if (!info->discrete)
         return false;
-    if (clGetDeviceInfo(member->id, GLOBAL_FREE_MEMORY_AMD, sizeof amd, amd, NULL) != CL_SUCCESS)
-        return ask_nvidia(member->info.pci_address, member->elastic, bytes);
+    if (clGetDeviceInfo(id, GLOBAL_FREE_MEMORY_AMD, sizeof amd, amd, NULL) != CL_SUCCESS)
+        return ask_nvidia(info->pci_address, again, bytes);
     *bytes = amd[0] * KIB;
     return true;
 }

@@ -166,9 +166,9 @@ bool cl_check(struct member *member, cl_int status, const char *call);
 
 int discover_devices(struct device_info *list, cl_device_id *ids, struct error *error);
 
-/* free_memory.c. Returns false if the driver does not say. */
+/* free_memory.c. Returns false if the driver does not say. `again` if it will be asked often. */
 
-bool free_memory(const struct member *member, uint64_t *bytes);
+bool free_memory(cl_device_id id, const struct device_info *info, bool again, uint64_t *bytes);
 
 /* memory.c */
 

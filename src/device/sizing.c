@@ -12,7 +12,7 @@ uint64_t device_room(const struct device *device, unsigned index)
     const struct member *member = device->members[index];
     uint64_t room = sub_or_zero(member->info.memory, member->capacity + member->scratch_bytes),
              unused;
-    if (free_memory(member, &unused))
+    if (free_memory(member->id, &member->info, member->elastic, &unused))
         room =
             min_u64(room, sub_or_zero(unused, DRIVER_HEADROOM +
                                                   (member->scratch ? 0 : member->scratch_bytes)));

@@ -46,7 +46,7 @@ static int may_name(struct fs *fs, const struct caller *caller, struct inode *di
         return status;
     if (name && (!*name || strchr(name, '/') || !strcmp(name, ".") || !strcmp(name, "..")))
         return -EISDIR;
-    if (fs->config.read_only)
+    if (fs_read_only(fs))
         return -EROFS;
     if (!access_allowed(dir, caller, W_OK | X_OK))
         return -EACCES;

@@ -51,7 +51,7 @@ struct fs_config {
     uint64_t spare_bytes; /* of the device's capacity, beyond the limit; see store_set_limit() */
     enum fs_atime atime;
     struct store_features features;
-    bool read_only; /* for act.h; the kernel refuses all other changes */
+    bool read_only; /* this and FS_NOATIME hold until fs_follow_mount() */
 };
 
 /* NULL without memory. The device must be committed, and outlive the filesystem. */
@@ -59,6 +59,12 @@ struct fs *fs_create(struct device *device, const struct fs_config *config);
 void fs_destroy(struct fs *fs);
 
 struct store *fs_store(const struct fs *fs);
+
+/* From now on, ro and noatime are as that filesystem is mounted at each moment. */
+void fs_follow_mount(struct fs *fs, dev_t volume);
+
+/* For changes that the daemon makes on its own; the kernel refuses all others. */
+bool fs_read_only(struct fs *fs);
 
 struct fs_usage {
     struct store_usage store;

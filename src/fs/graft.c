@@ -22,7 +22,7 @@ static int may_name(struct graft *graft, struct inode *dir, const char *name)
 static int may_change(struct graft *graft, struct inode *inode, struct stat *st)
 {
     fs_stat(inode, st);
-    if (graft->caller && graft->fs->config.read_only)
+    if (graft->caller && fs_read_only(graft->fs))
         return -EROFS;
     return caller_of(graft)->uid && caller_of(graft)->uid != st->st_uid ? -EPERM : 0;
 }

@@ -169,12 +169,15 @@ static bool not_before(struct timespec a, struct timespec b)
     return a.tv_sec > b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec >= b.tv_nsec);
 }
 
-bool inode_atime_due(const struct fs *fs, const struct inode *inode)
+bool inode_atime_due(struct fs *fs, const struct inode *inode)
 {
-    if (fs->config.atime != FS_RELATIME)
-        return fs->config.atime == FS_STRICTATIME;
-    return not_before(inode->mtime, inode->atime) || not_before(inode->ctime, inode->atime) ||
-           inode->atime.tv_sec <= time(NULL) - RELATIME_SECONDS;
+    const unsigned forbidding = MOUNT_READ_ONLY | MOUNT_NO_ATIME;
+    bool stale = fs->config.atime == FS_STRICTATIME || not_before(inode->mtime, inode->atime) ||
+                 not_before(inode->ctime, inode->atime) ||
+                 inode->atime.tv_sec <= time(NULL) - RELATIME_SECONDS;
+    /* Under those flags it stays stale, and every read would make a system call. */
+    return stale && !(mount_watch_recent_flags(&fs->mount) & forbidding) &&
+           !(mount_watch_flags(&fs->mount) & forbidding);
 }
 
 void inode_accessed(struct fs *fs, struct inode *inode)
@@ -190,6 +193,8 @@ struct fs *fs_create(struct device *device, const struct fs_config *config)
     if (!fs)
         return NULL;
     fs->config = *config;
+    mount_watch_init(&fs->mount, (config->read_only ? MOUNT_READ_ONLY : 0) |
+                                     (config->atime == FS_NOATIME ? MOUNT_NO_ATIME : 0));
     fs->change_fd = -1;
     fs->budget.limit = config->metadata_bytes ? config->metadata_bytes : FS_DEFAULT_METADATA_BYTES;
     sync_rwlock_init(&fs->volume);
@@ -223,12 +228,23 @@ void fs_destroy(struct fs *fs)
     for (size_t i = 0; i < INODE_SHARDS; i++)
         table_clear(&fs->shards[i].inodes, &fs->budget);
     store_destroy(fs->store);
+    mount_watch_destroy(&fs->mount);
     free(fs);
 }
 
 struct store *fs_store(const struct fs *fs)
 {
     return fs->store;
+}
+
+void fs_follow_mount(struct fs *fs, dev_t volume)
+{
+    mount_watch_start(&fs->mount, volume);
+}
+
+bool fs_read_only(struct fs *fs)
+{
+    return mount_watch_flags(&fs->mount) & MOUNT_READ_ONLY;
 }
 
 struct fs_usage fs_usage(struct fs *fs)

@@ -15,6 +15,7 @@
 #include "fs/act.h"
 #include "fs/dir.h"
 #include "fs/view.h"
+#include "util/mount_watch.h"
 
 #define INODE_SHARDS 64
 
@@ -68,6 +69,7 @@ struct inode {
 struct fs {
     struct store *store;
     struct fs_config config;
+    struct mount_watch mount;
     struct budget budget;
     struct inode *root;
 
@@ -116,7 +118,7 @@ void inode_modified(struct inode *inode);
 
 /* Whether reading should move atime; under the lock. If so, call inode_accessed() with none held.
  */
-bool inode_atime_due(const struct fs *fs, const struct inode *inode);
+bool inode_atime_due(struct fs *fs, const struct inode *inode);
 void inode_accessed(struct fs *fs, struct inode *inode);
 
 /* With fs->volume held exclusively, or no other thread left. */

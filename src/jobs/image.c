@@ -2,11 +2,12 @@
 
 #include <errno.h>
 
+#include "fs/changes.h"
 #include "util/sync.h"
 
-void image_init(struct image *image, const char *path, bool read_only)
+void image_init(struct image *image, const char *path, bool locked, bool read_only)
 {
-    *image = (struct image){.path = path, .read_only = read_only};
+    *image = (struct image){.path = path, .locked = locked, .held_back = read_only};
     pthread_mutex_init(&image->lock, NULL);
     sync_cond_init(&image->idle);
 }
@@ -15,6 +16,14 @@ void image_destroy(struct image *image)
 {
     pthread_cond_destroy(&image->idle);
     pthread_mutex_destroy(&image->lock);
+}
+
+bool image_writable(struct image *image, struct fs *fs)
+{
+    /* A change is the only trace of a remount that was undone again. */
+    if (image->held_back && (!fs_read_only(fs) || changes_pending(fs)))
+        image->held_back = false;
+    return image->locked && !image->held_back;
 }
 
 struct image_report image_report(struct image *image)

@@ -17,8 +17,9 @@ struct image_report {
 };
 
 struct image {
-    const char *path; /* absolute, with no symlinks */
-    bool read_only;   /* it is never written */
+    const char *path;      /* absolute, with no symlinks */
+    bool locked;           /* against other mounts; if not, it is never written */
+    atomic_bool held_back; /* the volume has only ever been read-only */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t idle;
@@ -27,8 +28,11 @@ struct image {
     struct stat file; /* as it was loaded or saved; all zeros if neither */
 };
 
-void image_init(struct image *image, const char *path, bool read_only);
+void image_init(struct image *image, const char *path, bool locked, bool read_only);
 void image_destroy(struct image *image);
+
+/* Whether the volume is saved to it: once it is mounted read-write, or has been. */
+bool image_writable(struct image *image, struct fs *fs);
 
 struct image_report image_report(struct image *image);
 

@@ -117,7 +117,7 @@ static int save_image(struct job *job, struct image *image, bool only_if_stale)
 
 static int prepare(struct job *job, struct error *error)
 {
-    const struct image *image = jobs_image(job->jobs);
+    struct image *image = jobs_image(job->jobs);
     if (!job->privileged)
         return error_set(error, -EPERM,
                          "only root and the user who mounted the volume may save or unmount it");
@@ -125,7 +125,7 @@ static int prepare(struct job *job, struct error *error)
         return error_set(error, -EINVAL, "a volume cannot be saved into itself");
     if (job->request.output || job->request.operation->id == OPERATION_UNMOUNT)
         return 0;
-    if (!image || image->read_only)
+    if (!image || !(job->request.if_changed || image_writable(image, job->fs)))
         return error_set(error, -EINVAL, "the volume was mounted %s: give a file to save to",
                          image ? "read-only, and never writes its image" : "without --image");
     return 0;
@@ -136,7 +136,7 @@ static int run(struct job *job)
     const struct request *request = &job->request;
     struct image *image = jobs_image(job->jobs);
     bool unmounting = request->operation->id == OPERATION_UNMOUNT;
-    bool to_image = image && !image->read_only && (unmounting || !request->output);
+    bool to_image = image && image_writable(image, job->fs) && (unmounting || !request->output);
     if (request->json && to_image)
         document_string(&job->document, "image", image->path);
     if (request->json && request->output) {
@@ -145,7 +145,7 @@ static int run(struct job *job)
     }
     if (request->output ? request->archive_format == ARCHIVE_TAR_ZST : !to_image)
         job->ran_on = "host";
-    int status = to_image ? save_image(job, image, unmounting) : 0;
+    int status = to_image ? save_image(job, image, unmounting || request->if_changed) : 0;
     return status || !request->output ? status : write_volume(job, request->archive_format, NULL);
 }
 

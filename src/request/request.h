@@ -56,6 +56,7 @@ struct request {
     struct size_spec size; /* for resize */
     const char *output;    /* the file that it makes, which is none of the paths; or NULL */
     bool private_output;   /* for its owner alone */
+    bool if_changed;       /* for save */
 
     const char **paths;
     size_t path_count;

@@ -5,9 +5,13 @@
 
 enum {
     OPTION_SAVE = OPTION_HELP + 100,
+    OPTION_IF_CHANGED,
 };
 
-static const struct option_spec save_options[] = {COMMON_OPTIONS};
+static const struct option_spec save_options[] = {
+    {OPTION_IF_CHANGED, "if-changed", NULL, "leave an image alone that is up to date"},
+    COMMON_OPTIONS,
+};
 
 static const struct option_spec unmount_options[] = {
     {OPTION_SAVE, "save", "FILE", "first save to FILE too, as 'save' would"},
@@ -31,13 +35,18 @@ static int finish_save(struct request *request, struct error *error)
         return error_set(error, -EINVAL, "too many arguments; the form is: save MOUNT [FILE]");
     if (request->path_count < 2)
         return 0;
+    if (request->if_changed)
+        return error_set(error, -EINVAL,
+                         "--if-changed is for the volume's own image: leave out FILE");
     return set_output(request, request->paths[--request->path_count], error);
 }
 
-static int apply_unmount(struct request *request, int key, const char *value, struct error *error)
+static int apply(struct request *request, int key, const char *value, struct error *error)
 {
-    (void)key;
-    return set_output(request, value, error);
+    if (key == OPTION_SAVE)
+        return set_output(request, value, error);
+    request->if_changed = true;
+    return 0;
 }
 
 const struct operation operation_save = {
@@ -48,6 +57,7 @@ const struct operation operation_save = {
     .options = save_options,
     .single_path = true,
     .failure_status = 1,
+    .apply = apply,
     .finish = finish_save,
 };
 
@@ -59,5 +69,5 @@ const struct operation operation_unmount = {
     .options = unmount_options,
     .single_path = true,
     .failure_status = 1,
-    .apply = apply_unmount,
+    .apply = apply,
 };

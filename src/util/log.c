@@ -5,12 +5,17 @@
 #include <stdio.h>
 #include <syslog.h>
 
-static atomic_bool use_syslog;
+static atomic_bool use_syslog, use_journal;
 
 void log_to_syslog(void)
 {
     openlog("vramfs", LOG_PID, LOG_DAEMON);
     use_syslog = true;
+}
+
+void log_to_journal(void)
+{
+    use_journal = true;
 }
 
 static PRINTF_LIKE(2, 0) void log_line(int priority, const char *format, va_list arguments)
@@ -19,6 +24,8 @@ static PRINTF_LIKE(2, 0) void log_line(int priority, const char *format, va_list
     vsnprintf(line, sizeof line, format, arguments);
     if (use_syslog)
         syslog(priority, "%s", line);
+    else if (use_journal)
+        fprintf(stderr, "<%d>%s\n", priority, line);
     else
         fprintf(stderr, "vramfs: %s%s\n", priority == LOG_WARNING ? "warning: " : "", line);
 }

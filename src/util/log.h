@@ -6,6 +6,9 @@
 /* Lines go to standard error until this is called, and to syslog afterwards. */
 void log_to_syslog(void);
 
+/* For a standard error that is systemd's journal: lines start with their priority. */
+void log_to_journal(void);
+
 void log_error(const char *format, ...) PRINTF_LIKE(1, 2);
 void log_warning(const char *format, ...) PRINTF_LIKE(1, 2);
 

@@ -1,0 +1,139 @@
+#include "daemon/check.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "daemon/daemon.h"
+#include "daemon/round_trip.h"
+#include "device/drivers.h"
+
+enum verdict {
+    GOOD,
+    DOUBTFUL,
+    BAD,
+};
+
+struct check {
+    FILE *out;
+    unsigned counts[BAD + 1];
+};
+
+static PRINTF_LIKE(4, 5) void say(struct check *check, enum verdict verdict, const char *subject,
+                                  const char *format, ...)
+{
+    static const char *const words[] = {[GOOD] = "ok", [DOUBTFUL] = "warning", [BAD] = "FAILED"};
+    check->counts[verdict]++;
+    fprintf(check->out, "%-8s %s: ", words[verdict], subject);
+    va_list arguments;
+    va_start(arguments, format);
+    vfprintf(check->out, format, arguments);
+    va_end(arguments);
+    fputc('\n', check->out);
+    fflush(check->out); /* a broken driver may crash the next step */
+}
+
+/* Where libfuse looks: in its own place, and then along PATH. */
+static bool find_fusermount(char path[PATH_MAX], struct stat *st)
+{
+    const char *search = getenv("PATH");
+    struct buf folders = {0};
+    buf_printf(&folders, "/usr/bin:/bin:%s", search ? search : "");
+    bool found = false;
+    for (char *rest = folders.data, *folder; !found && (folder = strsep(&rest, ":"));) {
+        snprintf(path, PATH_MAX, "%s/fusermount3", folder);
+        found = stat(path, st) == 0;
+    }
+    buf_free(&folders);
+    return found;
+}
+
+/* Root needs no fusermount3, and the round trip shows whether a user can do without. */
+static bool check_fuse(struct check *check)
+{
+    struct error error;
+    char path[PATH_MAX];
+    struct stat st;
+    bool opens = !session_probe(&error);
+    say(check, opens ? GOOD : BAD, "FUSE", "%s", opens ? "/dev/fuse opens" : error.text);
+    if (!find_fusermount(path, &st))
+        say(check, DOUBTFUL, "FUSE", "no fusermount3, so only root can mount: install fuse3");
+    else if (!(st.st_mode & S_ISUID))
+        say(check, DOUBTFUL, "FUSE", "%s is not setuid, so only root can mount: reinstall fuse3",
+            path);
+    return opens;
+}
+
+static void note_driver_fault(void *check, bool certain, const struct error *fault)
+{
+    say(check, certain ? BAD : DOUBTFUL, "driver", "%s", fault->text);
+}
+
+static void describe_device(struct check *check, int index, const struct device_info *info,
+                            uint64_t free_bytes)
+{
+    char subject[24], unused[48] = "";
+    snprintf(subject, sizeof subject, "device %d", index);
+    if (free_bytes != DEVICE_FREE_UNKNOWN)
+        snprintf(unused, sizeof unused, ", %s free", size_format(free_bytes).text);
+    say(check, GOOD, subject, "%s (%s, %s%s)", info->name, info->gpu ? "gpu" : "cpu",
+        size_format(info->memory).text, unused);
+}
+
+/* Returns whether the options name devices that exist. */
+static bool check_devices(struct check *check, const struct options *options)
+{
+    struct device_info list[DEVICE_LIST_MAX];
+    uint64_t free_bytes[DEVICE_LIST_MAX];
+    struct error error;
+    int chosen[DEVICE_MEMBERS], count = device_list(list, free_bytes, &error);
+    say(check, count < 0 ? BAD : GOOD, "driver", "%s", count < 0 ? error.text : "OpenCL answers");
+    drivers_examine(note_driver_fault, check);
+    if (count < 0)
+        return false;
+    for (int i = 0; i < count; i++)
+        describe_device(check, i, &list[i], free_bytes[i]);
+    count = device_select_all(list, count, options_device(options), chosen, &error);
+    if (count < 0)
+        say(check, BAD, "devices", "%s", error.text);
+    else if (!list->gpu)
+        say(check, DOUBTFUL, "devices",
+            "there is no GPU, so files would be in host RAM: install your GPU's OpenCL driver "
+            "(nvidia-opencl-icd, mesa-opencl-icd or intel-opencl-icd); Mesa's also needs "
+            "RUSTICL_ENABLE=radeonsi or iris");
+    return count > 0;
+}
+
+bool check_setup(const struct options *options, FILE *out)
+{
+    struct check check = {.out = out};
+    struct error outcome;
+    bool fuse = check_fuse(&check);
+    /* It forks, so it must come before this process meets a driver. */
+    int status = fuse ? round_trip(options, &outcome) : 0;
+    if (check_devices(&check, options) && fuse)
+        say(&check, status ? BAD : GOOD, "round trip", "%s", outcome.text);
+    fprintf(out, "%u failed, %u warned\n", check.counts[BAD], check.counts[DOUBTFUL]);
+    return !check.counts[BAD];
+}
+
+int check_list_devices(FILE *out, struct error *error)
+{
+    struct device_info list[DEVICE_LIST_MAX];
+    uint64_t free_bytes[DEVICE_LIST_MAX];
+    int count = device_list(list, free_bytes, error);
+    if (count < 0)
+        return count;
+    size_t width = strlen("NAME");
+    for (int i = 0; i < count; i++)
+        width = max_u64(width, strlen(list[i].name));
+    fprintf(out, "INDEX  TYPE  MEMORY  %-*s  FREE\n", (int)width, "NAME");
+    for (int i = 0; i < count; i++)
+        fprintf(out, "%-5d  %-4s  %-6s  %-*s  %s\n", i, list[i].gpu ? "gpu" : "cpu",
+                size_format(list[i].memory).text, (int)width, list[i].name,
+                free_bytes[i] == DEVICE_FREE_UNKNOWN ? "-" : size_format(free_bytes[i]).text);
+    return 0;
+}

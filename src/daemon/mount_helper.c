@@ -1,0 +1,127 @@
+#include "daemon/mount_helper.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define FORM "mount -t vramfs -o size=4G vramfs /mnt/vram"
+
+struct call {
+    char *source, *directory;
+    struct buf list; /* of all -o */
+    bool sloppy, fake, remount;
+};
+
+/* These are for mount(8) and systemd, or mean nothing to a filesystem with no disk. */
+static const char *const foreign_options[] = {
+    "auto",      "noauto",    "nofail",   "_netdev",   "user",       "user=*",        "nouser",
+    "users",     "nousers",   "owner",    "noowner",   "group",      "nogroup",       "[xX]-*",
+    "comment=*", "uhelper=*", "helper=*", "iversion",  "noiversion", "mand",          "nomand",
+    "silent",    "loud",      "seclabel", "symfollow", "norelatime", "nostrictatime",
+};
+
+/* The kernel lists these for a FUSE mount, and a remount hands them back. */
+static const char *const listed_options[] = {"user_id=*", "group_id=*", "max_read=*"};
+
+static bool is_among(const char *option, const char *const patterns[], size_t count)
+{
+    while (count--)
+        if (!fnmatch(patterns[count], option, 0))
+            return true;
+    return false;
+}
+
+bool mount_helper_called(int argc, char *const argv[])
+{
+    if (argc > 0 && !fnmatch("mount.*", basename(argv[0]), 0))
+        return true;
+    /* In vramfs's own form the second word is a size. */
+    return argc == 5 && *argv[1] != '-' && *argv[2] == '/' && !strcmp(argv[3], "-o");
+}
+
+/* Cuts the first option off `*list`. A comma between double quotes is part of it. */
+static char *next_option(char **list)
+{
+    char *option = *list + strspn(*list, ","), *end = option;
+    for (bool quoted = false; *end && (quoted || *end != ','); end++)
+        quoted ^= *end == '"';
+    *list = *end ? end + 1 : end;
+    *end = '\0';
+    return *option ? option : NULL;
+}
+
+static int read_arguments(int argc, char *const argv[], struct call *call, struct error *error)
+{
+    optind = 0;
+    for (int option; (option = getopt(argc, argv, "-:sfnvo:t:N:")) != -1;) {
+        call->sloppy |= option == 's';
+        call->fake |= option == 'f';
+        if (option == 'o')
+            buf_printf(&call->list, "%s,", optarg);
+        else if (option == 1 && !call->directory)
+            *(call->source ? &call->directory : &call->source) = optarg;
+        else if (option == 1)
+            return error_set(error, -EINVAL, "unexpected argument '%s': the form is '" FORM "'",
+                             optarg);
+        else if (option == 'N')
+            return error_set(error, -EINVAL,
+                             "-N is not supported: run mount in that namespace, with nsenter");
+        else if (option == '?' || option == ':')
+            return error_set(error, -EINVAL,
+                             "bad option '-%c': mount.vramfs takes SOURCE DIRECTORY [-sfnv] -o "
+                             "OPTIONS, and is run by '" FORM "'",
+                             optopt);
+    }
+    if (!call->directory)
+        return error_set(error, -EINVAL, "give a name and a mount point, as in '" FORM "'");
+    return call->list.failed ? error_no_memory(error) : 0;
+}
+
+static int apply_list(struct call *call, struct options *options, struct error *error)
+{
+    char *rest = call->list.data;
+    for (char *option; rest && (option = next_option(&rest));) {
+        if (!strcmp(option, "remount")) {
+            call->remount = true;
+        } else if (!is_among(option, foreign_options, ARRAY_LEN(foreign_options)) &&
+                   !is_among(option, listed_options, ARRAY_LEN(listed_options))) {
+            int status = options_apply(options, option, error);
+            if (status == UNKNOWN_MOUNT_OPTION && call->sloppy)
+                log_warning("ignoring unknown mount option '%s'", option);
+            else if (status)
+                return status;
+        }
+    }
+    return 0;
+}
+
+static int interpret(struct call *call, struct options *options, struct error *error)
+{
+    options_init(options);
+    options->mountpoint = call->directory;
+    /* `mount -a` knows what is mounted already by this name. */
+    if (*call->source)
+        snprintf(options->source, sizeof options->source, "%s", call->source);
+    int status = apply_list(call, options, error);
+    if (status)
+        return status;
+    options->action = call->fake ? ACTION_NOTHING : call->remount ? ACTION_REMOUNT : ACTION_MOUNT;
+    if (call->remount)
+        return 0;
+    if (!options_have_size(options))
+        return error_set(error, -EINVAL,
+                         "give a size among the options, such as size=4G or size=50%%");
+    return options_check(options, error);
+}
+
+int mount_helper_parse(int argc, char *const argv[], struct options *options, struct error *error)
+{
+    struct call call = {0};
+    int status = read_arguments(argc, argv, &call, error);
+    if (!status)
+        status = interpret(&call, options, error);
+    buf_free(&call.list);
+    return status;
+}

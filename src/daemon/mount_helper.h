@@ -1,0 +1,14 @@
+/* vramfs as mount(8) calls it: `mount.vramfs SOURCE DIRECTORY [-sfnv] [-o OPTIONS]`. */
+#pragma once
+
+#include "daemon/options.h"
+
+/* The statuses of mount(8). */
+#define MOUNT_EXIT_USAGE 1
+#define MOUNT_EXIT_FAILURE 32
+
+/* By its name, or by the form in which mount.fuse passes on a mount of type fuse.vramfs. */
+bool mount_helper_called(int argc, char *const argv[]);
+
+/* As options_parse(). */
+int mount_helper_parse(int argc, char *const argv[], struct options *options, struct error *error);

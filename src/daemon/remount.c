@@ -1,0 +1,116 @@
+#include "daemon/remount.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <mntent.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* By the table, since root may not look into a user's volume. The last mount on a path is on top.
+ */
+static bool is_volume(const char *path)
+{
+    char *real_path = realpath(path, NULL);
+    FILE *table = setmntent("/proc/self/mounts", "re");
+    bool found = false;
+    for (const struct mntent *entry; table && (entry = getmntent(table));)
+        if (!strcmp(entry->mnt_dir, real_path ? real_path : path))
+            found = !strcmp(entry->mnt_type, "fuse.vramfs");
+    if (table)
+        endmntent(table);
+    free(real_path);
+    return found;
+}
+
+static bool has_line(FILE *stats, const char *start)
+{
+    char line[PATH_MAX];
+    rewind(stats);
+    while (fgets(line, sizeof line, stats))
+        if (!strncmp(line, start, strlen(start)))
+            return true;
+    return false;
+}
+
+/* A line of fstab repeats all its options at each remount, so only news is refused. */
+static int refuse_news(const struct options *options, struct error *error)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" FS_CONTROL_NAME "/stats", options->mountpoint);
+    FILE *stats = fopen(path, "re");
+    if (!stats)
+        return 0;
+    const struct {
+        bool wanted;
+        const char *line;
+    } features[] = {
+        {options->fs.features.compress, "compress on"},
+        {options->fs.features.dedup, "dedup on"},
+        {options->elastic, "elastic on"},
+        {*options->image != '\0', "image "},
+    };
+    int status = 0;
+    for (size_t i = 0; !status && i < ARRAY_LEN(features); i++)
+        if (features[i].wanted && !has_line(stats, features[i].line))
+            status = error_set(error, -EINVAL,
+                               "a remount cannot add '%.*s': it changes size, ro, noexec, nosuid, "
+                               "nodev, sync and noatime",
+                               (int)strcspn(features[i].line, " "), features[i].line);
+    fclose(stats);
+    return status;
+}
+
+/* vramctl lies beside this program, and gives its own reasons. */
+static int resize(const struct options *options, struct error *error)
+{
+    char program[PATH_MAX + sizeof "vramctl"] = "", size[32];
+    char *slash = readlink("/proc/self/exe", program, PATH_MAX) > 0 ? strrchr(program, '/') : NULL;
+    memcpy(slash ? slash + 1 : program, "vramctl", sizeof "vramctl");
+    if (options->size.millionths)
+        snprintf(size, sizeof size, "%.4f%%", (double)options->size.millionths / 10000);
+    else
+        snprintf(size, sizeof size, "%llu", (unsigned long long)options->size.bytes);
+    char *arguments[] = {"vramctl", "resize", "--", (char *)options->mountpoint, size, NULL};
+    pid_t child;
+    int ending = -1, code = posix_spawnp(&child, program, NULL, NULL, arguments, environ);
+    if (code)
+        return error_set(error, -code, "cannot run %.400s: %s", program, strerror(code));
+    TEMP_FAILURE_RETRY(waitpid(child, &ending, 0));
+    /* With `fit`, the volume may never have had that size. */
+    if (ending && !options->fit)
+        return error_set(error, -EINVAL, "%.400s is left as it was: give another size",
+                         options->mountpoint);
+    return 0;
+}
+
+static int set_flags(const struct options *options, struct error *error)
+{
+    unsigned long flags = MS_REMOUNT | (options->fs.read_only ? MS_RDONLY : 0) |
+                          (options->no_exec ? MS_NOEXEC : 0) | (options->suid ? 0 : MS_NOSUID) |
+                          (options->dev ? 0 : MS_NODEV) | (options->sync ? MS_SYNCHRONOUS : 0) |
+                          (options->fs.atime == FS_NOATIME ? MS_NOATIME : MS_RELATIME);
+    if (mount(NULL, options->mountpoint, NULL, flags, NULL) == 0)
+        return 0;
+    int cause = errno;
+    return error_set(error, -cause, "cannot remount %.400s: %s", options->mountpoint,
+                     cause == EBUSY ? "files on it are open for writing; 'fuser -m' lists by whom"
+                                    : strerror(cause));
+}
+
+int remount(const struct options *options, struct error *error)
+{
+    if (geteuid())
+        return error_set(error, -EPERM,
+                         "only root may remount; 'vramctl resize' changes the size of your volume");
+    if (!is_volume(options->mountpoint))
+        return error_set(error, -EINVAL, "no vramfs is mounted at %.400s: leave out 'remount'",
+                         options->mountpoint);
+    int status = refuse_news(options, error);
+    if (!status && options_have_size(options))
+        status = resize(options, error);
+    return status ? status : set_flags(options, error);
+}

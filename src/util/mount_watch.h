@@ -1,0 +1,38 @@
+/*
+ * A filesystem's present mount flags. FUSE tells its daemon nothing of a remount, and asking by
+ * path would be a request to that daemon itself, so they come from the table of mounts.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/types.h>
+#include <time.h>
+
+#include "util/base.h"
+
+/* A flag counts if every mount of the filesystem has it. */
+enum {
+    MOUNT_READ_ONLY = 1 << 0,
+    MOUNT_NO_ATIME = 1 << 1,
+};
+
+struct mount_watch {
+    atomic_uint flags;
+    _Atomic time_t looked_at;
+    pthread_mutex_t lock; /* guards the rest; no other is taken under it */
+    FILE *table;
+    dev_t volume;
+};
+
+/* `flags` hold until it is started, and for good if there is no /proc. */
+void mount_watch_init(struct mount_watch *watch, unsigned flags);
+void mount_watch_start(struct mount_watch *watch, dev_t volume);
+void mount_watch_destroy(struct mount_watch *watch);
+
+/* One system call, unless some mount has changed. After an unmount, the last that were seen. */
+unsigned mount_watch_flags(struct mount_watch *watch);
+
+/* The same for hot paths: up to a second old. */
+unsigned mount_watch_recent_flags(struct mount_watch *watch);
