@@ -56,7 +56,7 @@ manual() {
 configured() {
   local text name
   text=$(<"$1")
-  for name in BINDIR SBINDIR DOCDIR; do
+  for name in BINDIR SBINDIR DOCDIR SLEEPDIR; do
     text=${text//"@$name@"/${!name}}
   done
   printf '%s\n' "$text"

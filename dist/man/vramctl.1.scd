@@ -202,6 +202,9 @@ directory. Kernels unpack a plain tar, or a zip, tar.gz or tar.lz4 that
 Save the volume to its image, or to _FILE_: an archive if it ends like one, else
 an image.
 
+*--if-changed*
+	Leave an image alone that is up to date.
+
 ## unmount MOUNT [--save FILE]
 
 Save the volume to any image that it has, and unmount it only if that worked.

@@ -102,8 +102,10 @@ static int interpret(struct call *call, struct options *options, struct error *e
     options_init(options);
     options->mountpoint = call->directory;
     /* `mount -a` knows what is mounted already by this name. */
-    if (*call->source)
-        snprintf(options->source, sizeof options->source, "%s", call->source);
+    if (!*call->source || strlen(call->source) >= sizeof options->source)
+        return error_set(error, -EINVAL, "bad name '%.200s': give 1 to %zu characters",
+                         call->source, sizeof options->source - 1);
+    snprintf(options->source, sizeof options->source, "%s", call->source);
     int status = apply_list(call, options, error);
     if (status)
         return status;

@@ -37,13 +37,8 @@ static bool has_line(FILE *stats, const char *start)
 }
 
 /* A line of fstab repeats all its options at each remount, so only news is refused. */
-static int refuse_news(const struct options *options, struct error *error)
+static int refuse_news(const struct options *options, FILE *stats, struct error *error)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" FS_CONTROL_NAME "/stats", options->mountpoint);
-    FILE *stats = fopen(path, "re");
-    if (!stats)
-        return 0;
     const struct {
         bool wanted;
         const char *line;
@@ -60,7 +55,6 @@ static int refuse_news(const struct options *options, struct error *error)
                                "a remount cannot add '%.*s': it changes size, ro, noexec, nosuid, "
                                "nodev, sync and noatime",
                                (int)strcspn(features[i].line, " "), features[i].line);
-    fclose(stats);
     return status;
 }
 
@@ -87,6 +81,21 @@ static int resize(const struct options *options, struct error *error)
     return 0;
 }
 
+/* The flags can be set on a volume that we cannot look into: a user's, or a dead one. */
+static int change_volume(const struct options *options, struct error *error)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" FS_CONTROL_NAME "/stats", options->mountpoint);
+    FILE *stats = fopen(path, "re");
+    if (!stats) {
+        log_warning("cannot read %s (%s): only the mount's flags change", path, strerror(errno));
+        return 0;
+    }
+    int status = refuse_news(options, stats, error);
+    fclose(stats);
+    return status || !options_have_size(options) ? status : resize(options, error);
+}
+
 static int set_flags(const struct options *options, struct error *error)
 {
     unsigned long flags = MS_REMOUNT | (options->fs.read_only ? MS_RDONLY : 0) |
@@ -109,8 +118,6 @@ int remount(const struct options *options, struct error *error)
     if (!is_volume(options->mountpoint))
         return error_set(error, -EINVAL, "no vramfs is mounted at %.400s: leave out 'remount'",
                          options->mountpoint);
-    int status = refuse_news(options, error);
-    if (!status && options_have_size(options))
-        status = resize(options, error);
+    int status = change_volume(options, error);
     return status ? status : set_flags(options, error);
 }

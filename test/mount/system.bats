@@ -1,0 +1,236 @@
+#!/usr/bin/env bats
+# mount(8), fstab, systemd's units and the sleep hook. Nothing outside a test's namespace changes.
+
+load helpers
+
+SMALL=size=8M,device=$DEVICE
+
+# Afterwards `inside COMMAND...` runs there, with $WORK/fstab as its fstab.
+start_system() {
+  needs_root
+  spawn unshare --mount --propagation private "$BATS_TEST_DIRNAME/private-dev.sh" 666 \
+    "$BATS_TEST_DIRNAME/private-system.sh" "$WORK" "$DEADLINE"
+  system=$!
+  eventually test -e "$WORK/ready"
+}
+
+inside() {
+  timeout -s KILL "$DEADLINE" nsenter --target "$system" --mount "$@" 3>&-
+}
+
+inside_as() {
+  inside setpriv --reuid="$1" --regid="$(id -g "$1")" --clear-groups "${@:2}"
+}
+
+# listed COLUMNS [FOLDER]
+listed() {
+  inside findmnt --raw --noheadings --output "$1" "${2:-$MNT}"
+}
+
+# figure KEY [FOLDER]
+figure() {
+  inside sed -n "s/^$1 //p" "${2:-$MNT}/.vramfs/stats"
+}
+
+# end_volume [FOLDER]: umount does not wait for the daemon.
+end_volume() {
+  local pid
+  pid=$(figure pid "$@")
+  inside umount "${1:-$MNT}"
+  eventually has_ended "$pid"
+}
+
+# configure NAME: from dist/systemd into $WORK, as `make install` would.
+configure() {
+  sed "s|@BINDIR@|$SUITE/bin|; s|@SLEEPDIR@|$WORK|" "$SOURCE_ROOT/dist/systemd/$1.in" >"${2:-$1}"
+}
+
+@test "system: mount -t vramfs works, and findmnt and df name it (root)" {
+  start_system
+  inside mount -t vramfs -o "$SMALL,compress,uid=nobody" 'fast, \disk' "$MNT"
+  prints 'fast, \disk' inside findmnt -no SOURCE "$MNT"
+  matches "$(listed FSTYPE,OPTIONS)" '^fuse.vramfs rw,nosuid,nodev,relatime,'
+  matches "$(inside df --output=source,size "$MNT")" $'\n''fast, .disk +8192$'
+  prints on figure compress
+  prints nobody inside stat -c %U "$MNT"
+  end_volume
+}
+
+@test "system: a line of fstab works with mount's and systemd's options, and once only (root)" {
+  start_system
+  options=defaults,nofail,_netdev,noatime,nodiratime,noexec,auto,nouser,iversion,comment=a
+  options+=',x-systemd.automount,x-systemd.requires=a.service,X-mine="b,c",x-gvfs-show'
+  echo "vram $MNT vramfs $options,$SMALL 0 0" >fstab
+  echo "later $WORK vramfs noauto,$SMALL 0 0" >>fstab
+  inside mount -a
+  inside mount -a
+  matches "$(listed SOURCE,OPTIONS)" $'^vram rw,nosuid,nodev,noexec,noatime,[^\n]*$'
+  exits 1 listed SOURCE "$WORK"
+  end_volume
+  # mount keeps some of those to itself, depending on its version.
+  inside /sbin/mount.vramfs vram "$MNT" -nf -o "$options,noauto,users,user=a,owner,group,$SMALL"
+  exits 1 listed SOURCE
+}
+
+@test "system: with 'user', a user mounts and unmounts a line of fstab (root)" {
+  start_system
+  install -d -o nobody "$MNT" home
+  export POCL_CACHE_DIR=$WORK/home
+  echo "mine $MNT vramfs user,noauto,$SMALL 0 0" >fstab
+  inside_as nobody mount "$MNT"
+  matches "$(listed SOURCE,OPTIONS)" "^mine rw,nosuid,nodev,noexec,.*user_id=$(id -u nobody),"
+  inside_as nobody cp "$WORK/fstab" "$MNT"
+  pid=$(inside_as nobody sed -n 's/^pid //p' "$MNT/.vramfs/stats")
+  inside mount -o remount,ro "$MNT"
+  fails EROFS inside_as nobody touch "$MNT/new"
+  inside_as nobody umount "$MNT"
+  eventually has_ended "$pid"
+}
+
+@test "system: a wrong option is named with the accepted forms, and nothing is mounted (root)" {
+  start_system
+  for row in "1 $SMALL,comprss 'comprss'.*size=.*compress" "1 $SMALL,cache=x 'x'.*auto,.none" \
+    "1 size=lots 'lots'.*such.as" "1 noatime size=4G" "1 $SMALL,save_every=1m image" \
+    "32 size=100T 100T.*room.for" "32 size=1M,device=voodoo voodoo.*--list-devices"; do
+    read -r wanted options pattern <<<"$row"
+    exits "$wanted" inside mount -t vramfs -o "$options" none "$MNT"
+    matches "$said" "^vramfs: .*$pattern"
+    exits 1 listed SOURCE
+  done
+  exits 0 inside mount -sf -t vramfs -o "$SMALL,comprss" none "$MNT"
+  matches "$said" "warning: ignoring.*'comprss'"
+  exits 1 inside mount -sf -t vramfs -o "$SMALL,cache=x" none "$MNT"
+  exits 32 inside /sbin/mount.vramfs none /run -o remount,ro
+  matches "$said" 'no vramfs is mounted'
+  exits 1 inside /sbin/mount.vramfs none
+  exits 1 listed SOURCE
+}
+
+@test "system: remount changes flags and size, with and without a line in fstab (root)" {
+  start_system
+  inside mount -t vramfs -o "$SMALL,dedup" vram "$MNT"
+  inside dd if=/dev/urandom of="$MNT/f" bs=1M count=2 status=none
+  for line in '' "vram $MNT vramfs $SMALL,dedup,nofail 0 0"; do
+    echo "$line" >fstab
+    inside mount -o remount,ro,noexec,size=16M "$MNT"
+    matches "$(listed OPTIONS)" '^ro,nosuid,nodev,noexec,'
+    prints $((16 * MIB)) figure total_bytes
+    fails EROFS inside touch "$MNT/new"
+    exits 32 inside mount -o remount,rw,size=1M "$MNT"
+    exits 32 inside mount -o remount,rw,compress "$MNT"
+    matches "$said" "cannot add 'compress'"
+    matches "$(listed OPTIONS)" '^ro,'
+    inside mount -o remount,rw,exec,size=4M "$MNT"
+    matches "$(listed OPTIONS)" '^rw,nosuid,nodev,relatime,'
+    prints $((4 * MIB)) figure total_bytes
+  done
+  end_volume
+}
+
+@test "system: jobs and access times follow a remount (root)" {
+  needs_root
+  mount_sized 8M -o ro,noatime
+  mount -i -o remount,rw,relatime "$MNT"
+  put ab f
+  vramctl encode hex f made
+  holds made 6162
+
+  # vramctl looks at the flags itself, so this one is told of a mount that is writable.
+  mount -i -o remount,bind,ro "$MNT"
+  # shellcheck disable=SC2016 # for the inner shell
+  refused unshare --mount --propagation private sh -c \
+    'mount -i -o remount,bind,rw "$1" && vramctl encode hex "$1/f" "$1/refused"' sh "$MNT"
+  matches "$said" "${ERROR_TEXT[EROFS]}"
+  lists . f made
+
+  mount -i -o remount,bind,rw "$MNT"
+  mount -i -o remount,noatime "$MNT"
+  touch -a -d @5 f
+  dd if=f iflag=direct status=none >/dev/null
+  has %X 5 f
+  mount -i -o remount,atime,relatime "$MNT"
+  vramctl encode hex made again
+  dd if=f iflag=direct status=none >/dev/null
+  at_least "$(stat --cached=never -c %X f)" 6
+}
+
+@test "system: a volume mounted ro writes its image once it has been rw (root)" {
+  needs_root
+  mount_sized 8M --image "$WORK/image"
+  put one f
+  unmount_volume
+  before=$(stat -c %i image)
+  mount_sized 8M --image "$WORK/image" -o ro,mode=700
+  unmount_volume
+  has %i "$before" image
+
+  mount_sized 8M --image "$WORK/image" -o ro
+  mount -i -o remount,rw "$MNT"
+  put two f
+  mount -i -o remount,ro "$MNT"
+  unmount_volume
+  prints two sh -c 'lz4 -dc image | tar -xO --wildcards "*f" 2>/dev/null'
+}
+
+@test "system: the sleep hook saves each changed volume that has an image (root)" {
+  start_system
+  configure vramfs-sleep hook
+  spaced="$WORK/with space"
+  mkdir "$spaced"
+  install -d -o nobody home home/mnt
+  inside mount -t vramfs -o "$SMALL" none "$MNT"
+  inside mount -t vramfs -o "$SMALL,image=$WORK/image" none "$spaced"
+  # It only saves compiling, and temporary files come and go there.
+  cp -R "$POCL_CACHE_DIR" home/cache 2>/dev/null || true
+  chown -R nobody home
+  POCL_CACHE_DIR=$WORK/home/cache inside_as nobody vramfs "$WORK/home/mnt" -o "$SMALL" \
+    --image "$WORK/home/image"
+  inside cp "$WORK/hook" "$spaced"
+  inside_as nobody cp "$WORK/hook" "$WORK/home/mnt"
+
+  inside bash "$WORK/hook" post suspend
+  inside mkdir /run/vramfs-sleep
+  inside bash "$WORK/hook" pre suspend
+  prints 0 figure image_saves "$spaced"
+  inside rmdir /run/vramfs-sleep
+  inside bash "$WORK/hook" pre suspend
+  for image in image home/image; do
+    lz4 -dc "$image" | tar -xO --wildcards '*hook' 2>/dev/null | cmp - hook
+  done
+  inside bash "$WORK/hook" save
+  prints 1 figure image_saves "$spaced"
+
+  inside touch "$spaced/more"
+  mv image image.old
+  mkdir image
+  exits 1 inside bash "$WORK/hook" save
+  matches "$said" 'with space is not saved'
+  rmdir image
+  pid=$(inside_as nobody sed -n 's/^pid //p' "$WORK/home/mnt/.vramfs/stats")
+  inside umount "$WORK/home/mnt"
+  eventually has_ended "$pid"
+  end_volume "$spaced"
+  end_volume
+}
+
+@test "system: systemd-analyze finds no fault in the units" {
+  configure vramfs@.service
+  configure vramfs-sleep.service
+  configure vramfs-sleep vramfs
+  chmod +x vramfs
+  exits 0 systemd-analyze verify --man=no "$WORK/vramfs@mnt-vram.service" "$WORK/vramfs-sleep.service"
+  # It only warns of a misspelt setting.
+  prints '' sed -n /vramfs/p <<<"$said"
+}
+
+@test "system: the unit's command reports readiness, logs with priorities and saves on SIGTERM" {
+  configure vramfs@.service
+  command=$(sed -n "s|^ExecStart=||; T; s|%f|$MNT|p" vramfs@.service)
+  for socket in "$WORK/notify" "@$WORK/notify"; do
+    SIZE=8M OPTIONS="-d cpu --image $WORK/image" NOTIFY_SOCKET=$socket timeout -s KILL "$DEADLINE" \
+      python3 "$BATS_TEST_DIRNAME/service_manager.py" "$command" "echo line >>$MNT/f" >"$LOG" 3>&-
+    matches "$(<"$LOG")" $'^<4>[^\n]*host RAM[^\n]*$'
+    exits 1 is_mounted
+  done
+  prints $'line\nline' sh -c 'lz4 -dc image | tar -xO --wildcards "*f" 2>/dev/null'
+}
