@@ -1,0 +1,162 @@
+#!/usr/bin/env bats
+# make install, uninstall and deb, and what they install.
+
+load helpers
+
+# The Makefile's own goals, on the programs under test and without building in the checkout.
+make_goal() {
+  env -u MAKEFLAGS -u PREFIX -u DESTDIR make -s -C "$SOURCE_ROOT" -o all BIN="$SUITE/bin" "$@"
+}
+
+files_under() {
+  find "$1" ! -type d -printf '%P\n' | sort
+}
+
+# works_alone PREFIX: uses the programs there, with the checkout and the suite's copies out of sight.
+works_alone() {
+  needs_root
+  printf 'one\ntwo two\n' >text
+  tar cf text.tar text
+  zstd -q text.tar
+  # shellcheck disable=SC2016 # the inner shell expands them
+  prints $'two two\ntwo two' timeout -s KILL "$DEADLINE" unshare --mount bash -ec '
+    mount -t tmpfs none "$SOURCE_ROOT"
+    mount -t tmpfs none "$SUITE/bin"
+    PATH=$1/bin:$1/sbin:$PATH
+    mount.vramfs none "$2" -o "size=16M,device=$3" 2>/dev/null
+    trap "umount $2" EXIT
+    vramctl extract text.tar.zst -C "$2/by-vramctl"
+    cp text.tar.zst "$2"
+    echo "text.tar.zst -C by-daemon" >"$2/.vramfs/extract"
+    cat "$2/.vramfs/extract"
+    vramctl grep -h "\(two\) \1" "$2"/by-{vramctl,daemon}/text' - "$1" "$MNT" "$DEVICE" 3>&-
+  eventually exits 1 pgrep -f "^[^ ]*vramfs .*$MNT"
+}
+
+@test "install: an installed tree works with the checkout gone, even after a move (root)" {
+  exits 0 make_goal install PREFIX="$WORK/first"
+  matches "$said" "ln -sf $WORK/first/sbin/mount.vramfs /sbin/mount.vramfs"
+  mv first second
+  works_alone "$WORK/second"
+}
+
+@test "install: DESTDIR is in no file, modes ignore the umask, and uninstall leaves nothing" {
+  local stage="$WORK/it's a stage" file
+  umask 077
+  prints '' make_goal install DESTDIR="$stage" PREFIX=/usr
+  prints '' make_goal install DESTDIR="$stage" PREFIX=/usr
+  lists "$stage" usr
+  for file in bin/{vramfs,vramctl,vramfs-extract} sbin/mount.vramfs \
+    lib/systemd/system-sleep/vramfs; do
+    prints 755 stat -Lc %a "$stage/usr/$file"
+  done
+  for file in share/man/{man1/vram{fs,ctl}.1,man8/mount.vramfs.8} share/doc/vramfs/README.md \
+    share/{bash-completion/completions/vram{fs,ctl},zsh/site-functions/_vramfs} \
+    lib/systemd/system/vramfs{,-swap}@.service; do
+    prints 644 stat -Lc %a "$stage/usr/$file"
+  done
+  prints '' find "$stage" -type d ! -perm 755
+  grep -q '^ExecStart=/usr/' "$stage/usr/lib/systemd/system/vramfs@.service"
+  grep -q '^\.TH "vramctl" "1"' "$stage/usr/share/man/man1/vramctl.1"
+  exits 1 grep -rIE -e '@[A-Z]+DIR@' -e "$WORK" "$stage"
+
+  touch "$stage/usr/bin/other"
+  prints '' make_goal uninstall DESTDIR="$stage" PREFIX=/usr
+  prints usr/bin/other files_under "$stage"
+  prints '' find "$stage" -name '*vram*' -path "$stage/*"
+}
+
+@test "install: /usr/local gets links where mount and systemd look, but never over another's file" {
+  prints '' make_goal install DESTDIR="$WORK/stage"
+  prints /usr/local/sbin/mount.vramfs readlink stage/sbin/mount.vramfs
+  prints /usr/local/lib/systemd/system-sleep/vramfs \
+    readlink stage/usr/lib/systemd/system-sleep/vramfs
+  make_goal uninstall DESTDIR="$WORK/stage"
+  prints '' files_under stage
+
+  echo packaged >stage/sbin/mount.vramfs
+  exits 0 make_goal install DESTDIR="$WORK/stage"
+  matches "$said" 'will not find /usr/local/sbin/mount.vramfs'
+  make_goal uninstall DESTDIR="$WORK/stage"
+  prints sbin/mount.vramfs files_under stage
+  holds stage/sbin/mount.vramfs 'packaged\n'
+}
+
+@test "install: mount.vramfs finds the daemon from a folder that is a link" {
+  mkdir -p usr/sbin
+  ln -s usr/sbin sbin
+  exits 0 make_goal install PREFIX="$WORK/usr/local" SBINDIR="$WORK/sbin"
+  cmp sbin/mount.vramfs usr/local/bin/vramfs
+}
+
+@test "install: a prefix that is not absolute is refused" {
+  refused make_goal install DESTDIR="$WORK/stage/" PREFIX=local
+  matches "$said" 'give an absolute path'
+  lists . mnt reports
+}
+
+@test "install: the package names what it needs, and works with the checkout gone (root)" {
+  local package depends name
+  package=$(DPKG_DEB_COMPRESSOR_TYPE=none make_goal deb DEBDIR="$WORK")
+  prints "vramfs $(dpkg-deb -f "$package" Version)" vramfs --version
+  depends=$(dpkg-deb -f "$package" Depends)
+  for name in libc6 libfuse3- libopencl1 libarchive libjansson libxxhash liblz4 libzstd zlib1g \
+    libssl fuse3 mount; do
+    matches " $depends" " $name"
+  done
+  matches "$depends" 'libfuse3-[0-9]+ \(>= 3\.(1[4-9]|[2-9][0-9])'
+  prints root/root bash -c "dpkg-deb -c '$package' | cut -d ' ' -f 2 | sort -u"
+  dpkg-deb -R "$package" unpacked
+  (cd unpacked && md5sum --quiet -c DEBIAN/md5sums)
+  prints '' find unpacked -xtype l
+  gzip -t unpacked/usr/share/man/man8/mount.vramfs.8.gz
+  test -f unpacked/usr/share/zsh/vendor-completions/_vramfs
+  works_alone "$WORK/unpacked/usr"
+}
+
+# completes_in SHELL: each pair is what is typed before Tab, and what Tab adds.
+completes_in() {
+  local typed=() wanted=() i
+  local pairs=(
+    'vramfs --ela' 'stic '
+    'vramfs --list' '-devices '
+    'vramfs fo' 'lder/'
+    'vramfs --cache n' 'one '
+    'vramfs --cache=f' 'ull '
+    'vramfs -d g' 'pu '
+    'vramfs -o nr_' 'inodes='
+    'vramfs -o size=1G,ded' 'up '
+    'vramfs -o ro,cache=a' 'uto '
+    'vramfs -o ro,image=for' 'ms\ 1.txt '
+    'vramctl ar' 'chive '
+    'vramctl hash -a bl' 'ake3 '
+    'vramctl hash --algorithm=sha2' '56 '
+    'vramctl hash --ignore' '-missing '
+    'vramctl hash --ela' ''
+    'vramctl grep --color=n' 'ever '
+    'vramctl grep -m 1 word a b for' 'ms\ 1.txt '
+    'vramctl grep --file=for' 'ms\ 1.txt '
+    'vramctl encode -w 76 b' 'ase64 '
+    'vramctl encode hex for' 'ms\ 1.txt '
+    'vramctl extract a.zip -C fo' 'lder/'
+    'vramctl stats fo' 'lder/'
+    'vramctl nonsense fo' ''
+  )
+  for ((i = 0; i < ${#pairs[@]}; i += 2)); do
+    typed+=("${pairs[i]}")
+    wanted+=("${pairs[i]}${pairs[i + 1]}")
+  done
+  make_goal install DESTDIR="$WORK/stage" PREFIX=/usr
+  mkdir folder
+  touch 'forms 1.txt'
+  python3 "$BATS_TEST_DIRNAME/press_tab.py" "$1" "$WORK/stage/usr/share" "${typed[@]}" >lines
+  diff -u <(printf '%s\n' "${wanted[@]}") lines
+}
+
+@test "install: Tab completes commands, options, values and paths in bash" {
+  completes_in bash
+}
+
+@test "install: Tab completes commands, options, values and paths in zsh" {
+  completes_in zsh
+}

@@ -1,0 +1,57 @@
+#!/usr/bin/env bats
+# Holds each --help against its manual page, in both directions.
+
+load helpers
+
+# part PAGE REGEX: the lines under each heading that matches.
+part() {
+  awk -v wanted="$2" '/^#+ / { inside = $0 ~ wanted; next } inside' "$SOURCE_ROOT/dist/man/$1.scd"
+}
+
+# The bold words of each line that an indented one explains.
+entries() {
+  awk '/^\t/ && last ~ /^\*/ { print last } { last = $0 }' | grep -oP '\*\K[-\w]+(?=\*)' | sort -u
+}
+
+# The options in the usage lines and the left column of a --help.
+options() {
+  sed -E 's/^ {1,7}//; s/  .*//' | grep -E '^(-|vramfs -)' | grep -oP '(^|[ [])\K--?\w[-\w]*' |
+    sort -u
+}
+
+mount_options() {
+  sed -E '1,/^  -o /d; /^ {7}/d; s/^ +//; s/  .*| and their .*//; s/=[A-Z]+//g' |
+    tr -s ', ' '\n' | sort -u
+}
+
+# agree WHAT HELP MANUAL
+agree() {
+  [[ $2 ]] || fail "found nothing in the help of $1" || return 1
+  diff -u --label "$1: --help" --label "$1: dist/man" <(echo "$2") <(echo "$3")
+}
+
+@test "manuals: vramfs(1) has the options of --help, and no others" {
+  agree options "$(vramfs --help | options)" "$(part vramfs.1 '^# OPTIONS' | entries)"
+  agree -o "$(vramfs --help | mount_options)" "$(part vramfs.1 '^# MOUNT OPTIONS' | entries)"
+}
+
+@test "manuals: vramctl(1) has the commands of --help with their options, and no others" {
+  local synopses command
+  synopses=$(vramctl --help | grep -oP '^  \K\w.*' | sort)
+  agree commands "$synopses" "$(sed -n 's/^## //p' "$SOURCE_ROOT/dist/man/vramctl.1.scd" | sort)"
+  while read -r command _; do
+    agree "$command" "$(vramctl "$command" --help | options)" \
+      "$(part vramctl.1 "^(# OPTIONS|## $command )" | entries)"
+  done <<<"$synopses"
+}
+
+@test "manuals: the pages name no long option that does not exist, even in passing" {
+  local known
+  known=$(
+    vramfs --help
+    vramctl --help
+    vramctl --help | grep -oP '^  \K\w+' | xargs -I {} vramctl {} --help
+  )
+  prints '' comm -13 <(grep -oP -- '--\w[-\w]*' <<<"$known" | sort -u) \
+    <(grep -hoP -- '--\w[-\w]*' "$SOURCE_ROOT"/dist/man/*.scd | sort -u)
+}
