@@ -16,7 +16,7 @@ die() {
 # Calls `$1 TARGET MAKER ARGUMENT...` for all that is installed, so that both directions agree.
 each_file() {
   local visit=$1 file name
-  # The first two look for the third in their own folder.
+  # These look for each other in their own folder.
   for name in vramfs vramctl vramfs-extract; do
     "$visit" "$BINDIR/$name" write 755 cat "$BIN/$name"
   done
@@ -32,9 +32,7 @@ each_file() {
   for file in dist/systemd/*.*.in; do
     "$visit" "$UNITDIR/$(basename "$file" .in)" write 644 configured "$file"
   done
-  for file in dist/systemd/*-sleep.in; do
-    "$visit" "$SLEEPDIR/$(basename "$file" -sleep.in)" write 755 configured "$file"
-  done
+  "$visit" "$SLEEPDIR/vramfs" write 755 configured dist/systemd/vramfs-sleep.in
   for file in README.md LICENSE docs/*; do
     "$visit" "$DOCDIR/$file" write 644 cat "$file"
   done
@@ -129,6 +127,8 @@ case ${1:-} in
     trap 'rm -f "${partial:-}"' EXIT
     each_file add
     each_system_link add_system_link
+    [[ $BINDIR$SLEEPDIR != *[\ \'\"\\%\$]* ]] ||
+      echo "install: the systemd units cannot work with a space, quote, \\, % or \$ in PREFIX" >&2
     ;;
   uninstall)
     each_system_link remove_system_link

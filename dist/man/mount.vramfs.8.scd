@@ -34,6 +34,9 @@ the volume.
 *-n*, *-v*, *-t* _TYPE_
 	Accepted, with no effect.
 
+*--help*
+	Print a summary of the options.
+
 # EXIT STATUS
 
 As for *mount*(8): 0 on success, 1 for a bad command line and 32 if the mount

@@ -221,12 +221,14 @@ refused. A volume that is not elastic gives back only arenas that are empty.
 
 Reserve _SIZE_ for a file on the volume, put a direct-I/O loop device on it and
 print the device's name. _SIZE_ may be left out if the file exists.
+It needs root. Discard frees memory, and gives up the reservation.
 *losetup -d* removes the device.
 
 ## top MOUNT
 
 Show space and savings, a map of device memory, link traffic, operations and
-running jobs, anew each second. When not on a terminal it prints one frame.
+running jobs, anew each second, until *q* is pressed. When not on a terminal it
+prints one frame.
 *q* quits. The map is for root and the user who mounted the volume.
 
 ## stats MOUNT
@@ -259,11 +261,6 @@ LC_ALL, LC_CTYPE, LANG, GREP_COLORS, TERM
 NO_COLOR
 	If it is not empty, *top* uses no colour.
 
-# FILES
-
-@DOCDIR@
-	The full manual, with each command's limits and JSON.
-
 # EXIT STATUS
 
 0 on success, 1 after a failure and 2 for a bad command line. *grep* gives 0 if
@@ -280,3 +277,9 @@ vramctl archive ~/logs.tar.zst /mnt/vram/logs
 # SEE ALSO
 
 *vramfs*(1), *mount.vramfs*(8)
+
+The full manual is in:
+
+```
+@DOCDIR@
+```

@@ -131,6 +131,24 @@ These mount nothing:
 	These and their opposites are as in *mount*(8). The default is
 	nosuid,nodev,relatime.
 
+# SYSTEMD
+
+*vramfs@.service*
+	Mounts the folder that its instance names: vramfs@mnt-vram mounts /mnt/vram.
+	It reports readiness, logs to the journal and leaves 30 minutes for the save
+	at shutdown.
+
+*vramfs-sleep.service*
+	Saves each volume that has an image before the machine sleeps, since a GPU
+	may then lose its memory. If it is not enabled, a sleep hook does so, within
+	systemd's limit of 90 seconds.
+
+*vramfs-swap@.service*
+	Swaps to a pinned volume whose size is the instance: vramfs-swap@4G. *Swap on
+	vramfs has never been turned on in a test.* The machine can still hang when
+	memory runs out, and if the daemon dies or the GPU is reset, the programs
+	that owned the swapped pages crash.
+
 # FILES
 
 _MOUNTPOINT_/.vramfs
@@ -141,8 +159,8 @@ _MOUNTPOINT_/.vramfs
 	Names the OpenCL drivers. In a container NVIDIA's library is often present
 	with no file here: put libnvidia-opencl.so.1 in _nvidia.icd_.
 
-@DOCDIR@
-	The full manual.
+/etc/vramfs/_INSTANCE_.conf
+	SIZE and OPTIONS for vramfs@_INSTANCE_.service.
 
 # EXIT STATUS
 
@@ -160,3 +178,9 @@ fusermount3 -u ~/scratch
 # SEE ALSO
 
 *vramctl*(1), *mount.vramfs*(8), *fusermount3*(1), *tmpfs*(5)
+
+The full manual is in:
+
+```
+@DOCDIR@
+```

@@ -100,6 +100,10 @@ static int run_for_mount(int argc, char *argv[])
 {
     struct options options;
     struct error error;
+    if (argc == 2 && !strcmp(argv[1], "--help")) {
+        mount_helper_print_help(stdout);
+        return EXIT_SUCCESS;
+    }
     if (mount_helper_parse(argc, argv, &options, &error))
         return fail(&error, MOUNT_EXIT_USAGE);
     if (options.action == ACTION_REMOUNT && remount(&options, &error))

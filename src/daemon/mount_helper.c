@@ -127,3 +127,16 @@ int mount_helper_parse(int argc, char *const argv[], struct options *options, st
     buf_free(&call.list);
     return status;
 }
+
+void mount_helper_print_help(FILE *out)
+{
+    fputs("Usage: mount.vramfs SOURCE DIRECTORY [-sfnv] -o OPTION[,OPTION...]\n"
+          "Run by mount(8), as in '" FORM "'.\n"
+          "\n"
+          "  -o OPTION[,OPTION...]   those of 'vramfs --help', and of fstab; size= is needed\n"
+          "  -s                      warn of an unknown mount option, and go on\n"
+          "  -f                      check the options, and mount nothing\n"
+          "  -n, -v, -t TYPE         accepted, with no effect\n"
+          "      --help              print this help\n",
+          out);
+}

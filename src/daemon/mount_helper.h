@@ -12,3 +12,5 @@ bool mount_helper_called(int argc, char *const argv[]);
 
 /* As options_parse(). */
 int mount_helper_parse(int argc, char *const argv[], struct options *options, struct error *error);
+
+void mount_helper_print_help(FILE *out);

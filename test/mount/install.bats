@@ -25,6 +25,8 @@ works_alone() {
     PATH=$1/bin:$1/sbin:$PATH
     mount.vramfs none "$2" -o "size=16M,device=$3" 2>/dev/null
     trap "umount $2" EXIT
+    mount.vramfs none "$2" -o remount,size=32M
+    grep -x "total_bytes 33554432" "$2/.vramfs/stats" >/dev/null
     vramctl extract text.tar.zst -C "$2/by-vramctl"
     cp text.tar.zst "$2"
     echo "text.tar.zst -C by-daemon" >"$2/.vramfs/extract"
@@ -52,7 +54,7 @@ works_alone() {
   done
   for file in share/man/{man1/vram{fs,ctl}.1,man8/mount.vramfs.8} share/doc/vramfs/README.md \
     share/{bash-completion/completions/vram{fs,ctl},zsh/site-functions/_vramfs} \
-    lib/systemd/system/vramfs{,-swap}@.service; do
+    lib/systemd/system/vramfs{@,-swap@,-sleep}.service; do
     prints 644 stat -Lc %a "$stage/usr/$file"
   done
   prints '' find "$stage" -type d ! -perm 755
@@ -89,6 +91,15 @@ works_alone() {
   cmp sbin/mount.vramfs usr/local/bin/vramfs
 }
 
+@test "install: odd characters in the prefix stay text, with a warning for the units" {
+  local prefix='/opt/_a *b&c'
+  exits 0 make_goal install DESTDIR="$WORK/stage" PREFIX="$prefix"
+  matches "$said" 'units cannot work with a space'
+  grep -qF "$prefix/share/doc/vramfs" "stage$prefix/share/man/man1/vramfs.1"
+  make_goal uninstall DESTDIR="$WORK/stage" PREFIX="$prefix"
+  prints '' files_under stage
+}
+
 @test "install: a prefix that is not absolute is refused" {
   refused make_goal install DESTDIR="$WORK/stage/" PREFIX=local
   matches "$said" 'give an absolute path'
@@ -101,7 +112,7 @@ works_alone() {
   prints "vramfs $(dpkg-deb -f "$package" Version)" vramfs --version
   depends=$(dpkg-deb -f "$package" Depends)
   for name in libc6 libfuse3- libopencl1 libarchive libjansson libxxhash liblz4 libzstd zlib1g \
-    libssl fuse3 mount; do
+    libssl libncurses fuse3 mount; do
     matches " $depends" " $name"
   done
   matches "$depends" 'libfuse3-[0-9]+ \(>= 3\.(1[4-9]|[2-9][0-9])'

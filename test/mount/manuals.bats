@@ -45,6 +45,11 @@ agree() {
   done <<<"$synopses"
 }
 
+@test "manuals: mount.vramfs(8) has the options of --help, and no others" {
+  agree options "$( (exec -a mount.vramfs vramfs --help) | options)" \
+    "$(part mount.vramfs.8 '^# OPTIONS' | entries)"
+}
+
 @test "manuals: the pages name no long option that does not exist, even in passing" {
   local known
   known=$(
