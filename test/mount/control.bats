@@ -9,7 +9,7 @@ KEYS=(device device_type pid state total_bytes used_bytes free_bytes logical_byt
 @test "control: /.vramfs is hidden, at the root alone, and cannot be moved" {
   mount_volume
   lists .
-  for name in help stats stats.json chunks ctl grep hash; do
+  for name in help stats stats.json metrics chunks ctl grep hash; do
     matches "$(ls .vramfs)" "(^|"$'\n'")$name($|"$'\n'")"
     matches "$(<.vramfs/help)" "$name"
   done

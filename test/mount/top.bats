@@ -178,6 +178,20 @@ keep_writing() {
   shows "^top: $MNT: the volume was unmounted" -J
 }
 
+@test "top: a dumb terminal gets one frame, and with no keyboard it still follows the window" {
+  mount_sized 30M
+  open_terminal
+  enter "TERM=dumb vramctl top $MNT; echo \"printed \$?\""
+  eventually shows '^printed 0$'
+  shows '^Jobs '
+  enter "LC_ALL=C vramctl top $MNT </dev/null"
+  is_watching
+  terminal resize-window -x 96 -y 24
+  eventually shows '^\.{96}$'
+  terminal send-keys C-c
+  eventually prints 0 pane '#{alternate_on}'
+}
+
 @test "top: a daemon that does not answer is reported, and q still quits" {
   mount_sized 8M
   local daemon status=0
