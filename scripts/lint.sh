@@ -9,7 +9,8 @@ LAYERS=(util request unpack device store fs match jobs control daemon)
 
 c_sources=({src,test,bench}/**/*.c)
 c_headers=({src,test,bench,include}/**/*.h)
-shell_files=(.ci/run {scripts,test,bench}/**/*.{sh,bash,bats} dist/**/*.{sh,bash})
+shell_files=(.ci/run {scripts,test,bench}/**/*.{sh,bash,bats} dist/**/*.{sh,bash}
+  dist/systemd/*-sleep.in)
 
 check_format() {
   clang-format --dry-run --Werror "${c_sources[@]}" "${c_headers[@]}" cl/*

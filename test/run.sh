@@ -53,7 +53,7 @@ done
 files=("$@")
 if ((${#files[@]} == 0)); then
   for file in "$here"/mount/*.bats; do
-    if [[ ${VRAMFS_TEST_DEVICE:-cpu} == cpu || $file != */@(pocl|oclgrind).bats ]]; then
+    if [[ ${VRAMFS_TEST_DEVICE:-cpu} == cpu || $file != */@(pocl|setup-check|oclgrind).bats ]]; then
       files+=("$file")
     fi
   done

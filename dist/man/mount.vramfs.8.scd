@@ -37,6 +37,16 @@ the volume.
 *--help*
 	Print a summary of the options.
 
+# SYSTEMD
+
+A shutdown does not wait for the save of a volume from fstab. For one with an
+image use *vramfs@*_DIRECTORY_*.service*, with the path escaped as in *systemd.unit*(5).
+It takes *SIZE* and *OPTIONS*, the arguments of *vramfs*(1), from the file of
+that name in _/etc/vramfs_: _mnt-vram.conf_ for _/mnt/vram_.
+
+Before a suspend, *vramfs-sleep.service* or else a hook saves each volume that
+has an image.
+
 # EXIT STATUS
 
 As for *mount*(8): 0 on success, 1 for a bad command line and 32 if the mount

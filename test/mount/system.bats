@@ -40,6 +40,13 @@ end_volume() {
   eventually has_ended "$pid"
 }
 
+# For the user nobody. The copy only saves compiling, and temporary files come and go in its source.
+make_home() {
+  mkdir -p home/{mnt,cache}
+  cp -RT "$POCL_CACHE_DIR" home/cache 2>/dev/null || true
+  chown -R nobody home
+}
+
 # configure NAME: from dist/systemd into $WORK, as `make install` would.
 configure() {
   sed "s|@BINDIR@|$SUITE/bin|; s|@SLEEPDIR@|$WORK|" "$SOURCE_ROOT/dist/systemd/$1.in" >"${2:-$1}"
@@ -70,12 +77,16 @@ configure() {
   # mount keeps some of those to itself, depending on its version.
   inside /sbin/mount.vramfs vram "$MNT" -nf -o "$options,noauto,users,user=a,owner,group,$SMALL"
   exits 1 listed SOURCE
+  inside mount -t fuse.vramfs -o "$SMALL" vram "$MNT"
+  prints vram listed SOURCE
+  end_volume
 }
 
 @test "system: with 'user', a user mounts and unmounts a line of fstab (root)" {
   start_system
-  install -d -o nobody "$MNT" home
-  export POCL_CACHE_DIR=$WORK/home
+  chown nobody "$MNT"
+  make_home
+  export POCL_CACHE_DIR=$WORK/home/cache
   echo "mine $MNT vramfs user,noauto,$SMALL 0 0" >fstab
   inside_as nobody mount "$MNT"
   matches "$(listed SOURCE,OPTIONS)" "^mine rw,nosuid,nodev,noexec,.*user_id=$(id -u nobody),"
@@ -165,6 +176,8 @@ configure() {
   has %i "$before" image
 
   mount_sized 8M --image "$WORK/image" -o ro
+  vramctl save --if-changed .
+  has %i "$before" "$WORK/image"
   mount -i -o remount,rw "$MNT"
   put two f
   mount -i -o remount,ro "$MNT"
@@ -177,12 +190,9 @@ configure() {
   configure vramfs-sleep hook
   spaced="$WORK/with space"
   mkdir "$spaced"
-  install -d -o nobody home home/mnt
+  make_home
   inside mount -t vramfs -o "$SMALL" none "$MNT"
   inside mount -t vramfs -o "$SMALL,image=$WORK/image" none "$spaced"
-  # It only saves compiling, and temporary files come and go there.
-  cp -R "$POCL_CACHE_DIR" home/cache 2>/dev/null || true
-  chown -R nobody home
   POCL_CACHE_DIR=$WORK/home/cache inside_as nobody vramfs "$WORK/home/mnt" -o "$SMALL" \
     --image "$WORK/home/image"
   inside cp "$WORK/hook" "$spaced"
