@@ -46,7 +46,7 @@ static void start_member(struct tar *tar, uint64_t position)
     if (tar->member < members_count(press->members)) {
         press_note(press, tar_header_add(&tar->header, press->members, tar->member, &tar->text));
     } else {
-        static const char end[2 * TAR_BLOCK];
+        static const char end[2 * TAR_BLOCK_BYTES];
         buf_truncate(&tar->header.extents, 0);
         press_note(press, buf_add(&tar->text, end, sizeof end) ? 0 : -ENOMEM);
     }

@@ -16,13 +16,6 @@
 #define LARGEST_ID 07777777U
 #define LARGEST_SIZE 077777777777U
 
-struct ustar {
-    char name[NAME_BYTES], mode[8], uid[8], gid[8], size[12], mtime[12], checksum[8], type;
-    char link[NAME_BYTES], magic[8], owner_names[64], major[8], minor[8], rest[167];
-};
-
-_Static_assert(sizeof(struct ustar) == TAR_BLOCK, "a header is one block");
-
 /* Blocks */
 
 /* In octal or, if that is too short, in GNU's base 256. */
@@ -38,7 +31,7 @@ static void put_number(char *field, unsigned width, uint64_t value)
         field[--width] = (char)('0' + (value & 7));
 }
 
-static void add_block(struct buf *out, struct ustar *block, const struct view_node *node,
+static void add_block(struct buf *out, struct tar_block *block, const struct view_node *node,
                       uint64_t size)
 {
     put_number(block->mode, sizeof block->mode, node->mode & ALLPERMS);
@@ -47,25 +40,23 @@ static void add_block(struct buf *out, struct ustar *block, const struct view_no
     put_number(block->size, sizeof block->size, size);
     put_number(block->mtime, sizeof block->mtime,
                node->mtime < 0 ? 0 : min_u64((uint64_t)node->mtime, LARGEST_SIZE));
-    memcpy(block->magic, TMAGIC "\0" TVERSION, sizeof block->magic);
-    unsigned sum = sizeof block->checksum * ' ';
-    for (size_t i = 0; i < sizeof *block; i++)
-        sum += ((const uint8_t *)block)[i];
-    put_number(block->checksum, sizeof block->checksum - 1, sum);
+    memcpy(block->magic, TMAGIC, sizeof block->magic);
+    memcpy(block->version, TVERSION, sizeof block->version);
+    put_number(block->checksum, sizeof block->checksum - 1, tar_checksum(block));
     block->checksum[sizeof block->checksum - 1] = ' ';
     BUF_PUSH(out, *block);
 }
 
 void tar_add_padding(struct buf *out, uint64_t length)
 {
-    static const char zeros[TAR_BLOCK];
-    buf_add(out, zeros, -length % TAR_BLOCK);
+    static const char zeros[TAR_BLOCK_BYTES];
+    buf_add(out, zeros, -length % TAR_BLOCK_BYTES);
 }
 
 static int add_extension(struct tar_header *header, char type, struct buf *out)
 {
     if (header->records.length) {
-        struct ustar block = {"PaxHeader", .type = type};
+        struct tar_block block = {TAR_OUR_EXTENSION, .kind = type};
         add_block(out, &block, &(struct view_node){.mode = 0644}, header->records.length);
         buf_add(out, header->records.data, header->records.length);
         tar_add_padding(out, header->records.length);
@@ -204,7 +195,7 @@ static bool is_binary(const struct buf *name)
 }
 
 /* A short name stays in the block as the bytes that it is, which no reader's locale changes. */
-static void put_names(struct tar_header *header, struct ustar *block)
+static void put_names(struct tar_header *header, struct tar_block *block)
 {
     const struct buf *name = &header->name, *link = &header->link;
     bool sparse = header->map.length, long_name = sparse || name->length > NAME_BYTES;
@@ -237,20 +228,20 @@ int tar_header_add(struct tar_header *header, const struct members *members, siz
     size_t index = members_entry(members, member), first = members_first_link(members, member);
     const struct view_entry *entry = &members->view->entries[index];
     const struct view_node *node = &members->view->nodes[index];
-    struct ustar block = {.type = (char)(first != index ? LNKTYPE : type_of(node->mode))};
+    struct tar_block block = {.kind = (char)(first != index ? LNKTYPE : type_of(node->mode))};
     buf_truncate(&header->extents, 0);
     buf_truncate(&header->link, 0);
     buf_truncate(&header->map, 0);
     members_name(members, index, &header->name);
-    if (block.type == LNKTYPE)
+    if (block.kind == LNKTYPE)
         members_name(members, first, &header->link);
-    if (block.type == SYMTYPE)
+    if (block.kind == SYMTYPE)
         buf_add_string(&header->link, view_target(entry));
-    dev_t device = block.type == CHRTYPE || block.type == BLKTYPE ? view_device(entry) : 0;
+    dev_t device = block.kind == CHRTYPE || block.kind == BLKTYPE ? view_device(entry) : 0;
     put_number(block.major, sizeof block.major, major(device));
     put_number(block.minor, sizeof block.minor, minor(device));
 
-    uint64_t size = block.type == REGTYPE ? find_extents(header, &entry->file) : 0;
+    uint64_t size = block.kind == REGTYPE ? find_extents(header, &entry->file) : 0;
     size += header->map.length;
     if (size > LARGEST_SIZE)
         add_number_record(header, "size", size);

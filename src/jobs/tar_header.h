@@ -2,8 +2,7 @@
 #pragma once
 
 #include "jobs/archive_members.h"
-
-#define TAR_BLOCK 512U
+#include "unpack/tar_block.h"
 
 struct tar_extent {
     uint64_t offset, length;

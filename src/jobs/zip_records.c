@@ -2,7 +2,9 @@
 
 #include <string.h>
 #include <time.h>
+#include <zlib.h>
 
+#include "unpack/zip_directory.h"
 #include "util/le.h"
 #include "util/utf8.h"
 
@@ -11,9 +13,7 @@
 #define NEEDS_ZIP64 45
 #define HAS_DESCRIPTOR 0x8U
 #define NAME_IS_UTF8 0x800U
-#define DEFLATED 8
 #define DOS_DIRECTORY 0x10U
-#define CRC_POLYNOMIAL 0xedb88320U
 #define UNIX_EXTRA_BYTES 24U
 
 /* The local header must choose before the packed size is known. Deflate adds far less than this. */
@@ -27,18 +27,6 @@ static bool is_deflated(struct zip_member member)
 static bool is_wide(struct zip_member member)
 {
     return member.entry->file.size >= WIDE_FROM;
-}
-
-/* For a symlink's target, which is short. */
-static uint32_t crc_of(const char *text)
-{
-    uint32_t crc = UINT32_MAX;
-    for (; *text; text++) {
-        crc ^= (uint8_t)*text;
-        for (int bit = 0; bit < 8; bit++)
-            crc = crc >> 1 ^ (crc & 1 ? CRC_POLYNOMIAL : 0);
-    }
-    return ~crc;
 }
 
 /* In local time, and held to the years 1980 to 2107. */
@@ -72,7 +60,7 @@ static void add_shared(struct buf *out, struct zip_member member, bool wide_size
     le_add(out, is_wide(member) || facts->offset >= UINT32_MAX ? NEEDS_ZIP64 : NEEDS_DEFLATE, 2);
     le_add(out, (deflated ? HAS_DESCRIPTOR : 0) | (needs_utf8_flag(member.name) ? NAME_IS_UTF8 : 0),
            2);
-    le_add(out, deflated ? DEFLATED : 0, 2);
+    le_add(out, deflated ? ZIP_DEFLATED : ZIP_STORED, 2);
     le_add(out, dos_time(member.node->mtime), 4);
     le_add(out, facts->crc, 4);
     le_add(out, wide_sizes ? UINT32_MAX : facts->packed_bytes, 4);
@@ -103,7 +91,7 @@ void zip_add_local(struct buf *out, struct zip_member member)
 {
     const char *target = S_ISLNK(member.node->mode) ? view_target(member.entry) : "";
     member.facts->packed_bytes = strlen(target);
-    member.facts->crc = crc_of(target);
+    member.facts->crc = (uint32_t)crc32_z(0, (const Bytef *)target, strlen(target));
     buf_add_string(out, "PK\3\4");
     add_shared(out, member, is_wide(member));
     le_add(out, UNIX_EXTRA_BYTES + (is_wide(member) ? 20 : 0), 2);

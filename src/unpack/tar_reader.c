@@ -16,11 +16,6 @@ enum {
     IN_TRAILER
 };
 
-struct header {
-    char name[100], mode[8], uid[8], gid[8], size[12], mtime[12], checksum[8], kind, link[100];
-    char magic[6], version[2], user[32], group[32], major[8], minor[8], prefix[155], padding[12];
-};
-
 /* Octal, or GNU's base 256 after a set top bit. */
 static bool parse_number(const char *field, size_t size, int64_t *value)
 {
@@ -46,13 +41,10 @@ static bool parse_number(const char *field, size_t size, int64_t *value)
 
 bool tar_is_header(const void *block)
 {
-    const struct header *header = block;
-    int64_t stated, sum = 0;
-    for (size_t i = 0; i < TAR_BLOCK_BYTES; i++)
-        sum += ((const uint8_t *)block)[i];
-    for (size_t i = 0; i < sizeof header->checksum; i++)
-        sum += ' ' - (uint8_t)header->checksum[i];
-    return !memcmp(header->magic, "ustar", 5) && NUMBER(header->checksum, &stated) && stated == sum;
+    const struct tar_block *header = block;
+    int64_t stated;
+    return !memcmp(header->magic, "ustar", 5) && NUMBER(header->checksum, &stated) &&
+           stated == tar_checksum(header);
 }
 
 static int damaged(const struct tar_reader *reader, const char *what, struct error *error)
@@ -69,7 +61,7 @@ static mode_t type_of(char kind)
     return !kind ? S_IFREG : kind >= '0' && kind <= '7' ? types[kind - '0'] : 0;
 }
 
-static bool read_fields(const struct header *header, struct member *member)
+static bool read_fields(const struct tar_block *header, struct member *member)
 {
     int64_t mode, uid, gid, mtime, major = 0, minor = 0;
     bool device = header->kind == '3' || header->kind == '4';
@@ -88,7 +80,7 @@ static bool read_fields(const struct header *header, struct member *member)
     return true;
 }
 
-static void read_names(struct tar_reader *reader, const struct header *header)
+static void read_names(struct tar_reader *reader, const struct tar_block *header)
 {
     struct member *member = &reader->member;
     if (reader->long_name.length) {
@@ -118,7 +110,7 @@ static int deliver(struct tar_reader *reader, struct error *error)
     return reader->position > INT64_MAX ? damaged(reader, "size", error) : TAR_MEMBER;
 }
 
-static int read_member(struct tar_reader *reader, const struct header *header, uint64_t size,
+static int read_member(struct tar_reader *reader, const struct tar_block *header, uint64_t size,
                        struct error *error)
 {
     struct member *member = &reader->member;
@@ -162,7 +154,7 @@ static bool is_zeros(const char *block)
 
 static int read_header(struct tar_reader *reader, const char *block, struct error *error)
 {
-    const struct header *header = (const struct header *)block;
+    const struct tar_block *header = (const struct tar_block *)block;
     int64_t size;
     if (is_zeros(block) && !reader->local.length && !reader->long_name.length) {
         reader->state = IN_TRAILER;

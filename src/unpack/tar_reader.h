@@ -7,9 +7,8 @@
 #pragma once
 
 #include "unpack/member.h"
+#include "unpack/tar_block.h"
 #include "util/log.h"
-
-#define TAR_BLOCK_BYTES 512
 
 /* What bounds its memory: one extended header, and the runs of one sparse file. */
 #define TAR_MAX_HEADER_BYTES (64 * MIB)

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "util/le.h"
+
 #define END_BYTES 22
 #define LOCATOR_BYTES 20
 #define END64_BYTES 56
@@ -14,14 +16,6 @@
 #define EXTRA_TIMES 0x5455
 #define SYSTEM_UNIX 3
 #define SYSTEM_MACOS 19
-
-static uint64_t number(const uint8_t *at, size_t bytes)
-{
-    uint64_t value = 0;
-    while (bytes--)
-        value = value << 8 | at[bytes];
-    return value;
-}
 
 /* `*bytes` is valid until the next call. What is read ahead stops at `end`. */
 static int fetch(struct zip_directory *directory, uint64_t offset, size_t length,
@@ -55,7 +49,7 @@ static int find_end(struct zip_directory *directory, size_t longest_comment, con
                      : fetch(directory, directory->file_bytes - length, length, &tail);
     for (size_t back = END_BYTES; !status && back <= length; back++) {
         *record = tail + length - back;
-        if (!memcmp(*record, "PK\5\6", 4) && number(*record + 20, 2) == back - END_BYTES) {
+        if (!memcmp(*record, "PK\5\6", 4) && le_get(*record + 20, 2) == back - END_BYTES) {
             directory->end = directory->file_bytes - back;
             return 0;
         }
@@ -69,13 +63,13 @@ static int read_end64(struct zip_directory *directory, uint64_t *bytes)
     int status = fetch(directory, directory->end - LOCATOR_BYTES, LOCATOR_BYTES, &record);
     if (status || memcmp(record, "PK\6\7", 4) != 0)
         return status == -ENODATA ? 0 : status;
-    uint64_t offset = number(record + 8, 8);
+    uint64_t offset = le_get(record + 8, 8);
     status = fetch(directory, offset, END64_BYTES, &record);
     if (status || memcmp(record, "PK\6\6", 4) != 0)
         return status ? status : -ENODATA;
-    directory->left = number(record + 32, 8);
-    *bytes = number(record + 40, 8);
-    directory->start = number(record + 48, 8);
+    directory->left = le_get(record + 32, 8);
+    *bytes = le_get(record + 40, 8);
+    directory->start = le_get(record + 48, 8);
     directory->end = offset;
     return 0;
 }
@@ -89,9 +83,9 @@ int zip_directory_open(struct zip_directory *directory)
         status = find_end(directory, UINT16_MAX, &record);
     if (status)
         return status;
-    uint64_t bytes = number(record + 12, 4);
-    directory->left = number(record + 10, 2);
-    directory->start = number(record + 16, 4);
+    uint64_t bytes = le_get(record + 12, 4);
+    directory->left = le_get(record + 10, 2);
+    directory->start = le_get(record + 16, 4);
     status = read_end64(directory, &bytes);
     directory->next = directory->start;
     bool fits = directory->start <= directory->end && bytes == directory->end - directory->start;
@@ -115,20 +109,20 @@ static bool read_extras(const uint8_t *at, const uint8_t *end, struct zip_entry 
                         struct member *member)
 {
     for (size_t size; end - at >= 4; at += size) {
-        uint64_t id = number(at, 2),
+        uint64_t id = le_get(at, 2),
                  *wide[] = {&member->size, &entry->packed_bytes, &entry->offset};
-        size = number(at + 2, 2);
+        size = le_get(at + 2, 2);
         at += 4;
         if (size > (size_t)(end - at))
             return false;
         if (id == EXTRA_TIMES && size >= 5 && *at & 1)
-            member->mtime = (struct timespec){.tv_sec = (time_t)number(at + 1, 4)};
+            member->mtime = (struct timespec){.tv_sec = (time_t)le_get(at + 1, 4)};
         for (size_t i = 0, used = 0; id == EXTRA_ZIP64 && i < ARRAY_LEN(wide); i++) {
             if (*wide[i] != UINT32_MAX)
                 continue;
             if (used + 8 > size)
                 return false;
-            *wide[i] = number(at + used, 8);
+            *wide[i] = le_get(at + used, 8);
             used += 8;
         }
     }
@@ -142,23 +136,23 @@ int zip_directory_next(struct zip_directory *directory, struct zip_entry *entry,
     int status = fetch(directory, directory->next, ENTRY_BYTES, &record);
     if (status || memcmp(record, "PK\1\2", 4) != 0)
         return status ? status : -ENODATA;
-    size_t name_bytes = number(record + 28, 2), extra_bytes = number(record + 30, 2);
-    size_t bytes = ENTRY_BYTES + name_bytes + extra_bytes + number(record + 32, 2);
+    size_t name_bytes = le_get(record + 28, 2), extra_bytes = le_get(record + 30, 2);
+    size_t bytes = ENTRY_BYTES + name_bytes + extra_bytes + le_get(record + 32, 2);
     if ((status = fetch(directory, directory->next, bytes, &record)))
         return status;
     directory->next += bytes;
     *entry = (struct zip_entry){
         .from_unix = record[5] == SYSTEM_UNIX || record[5] == SYSTEM_MACOS,
         .encrypted = record[8] & 1,
-        .method = (unsigned)number(record + 10, 2),
-        .crc = (uint32_t)number(record + 16, 4),
-        .packed_bytes = number(record + 20, 4),
-        .offset = number(record + 42, 4),
+        .method = (unsigned)le_get(record + 10, 2),
+        .crc = (uint32_t)le_get(record + 16, 4),
+        .packed_bytes = le_get(record + 20, 4),
+        .offset = le_get(record + 42, 4),
     };
     const uint8_t *name = record + ENTRY_BYTES, *extras = name + name_bytes;
     member_reset(member);
-    member->size = number(record + 24, 4);
-    member->mode = (mode_t)number(record + 40, 2);
+    member->size = le_get(record + 24, 4);
+    member->mode = (mode_t)le_get(record + 40, 2);
     member->has_mode = entry->from_unix;
     if (!buf_add(&member->name, name, name_bytes))
         return -ENOMEM;
@@ -166,7 +160,7 @@ int zip_directory_next(struct zip_directory *directory, struct zip_entry *entry,
         (!--directory->left && directory->next != directory->end))
         return -ENODATA;
     if (member->mtime.tv_nsec == UTIME_OMIT)
-        member->mtime = (struct timespec){.tv_sec = from_dos_time(number(record + 12, 4))};
+        member->mtime = (struct timespec){.tv_sec = from_dos_time(le_get(record + 12, 4))};
     return 0;
 }
 
@@ -177,6 +171,6 @@ void zip_directory_free(struct zip_directory *directory)
 
 uint64_t zip_local_bytes(const uint8_t header[ZIP_LOCAL_BYTES], const struct zip_entry *entry)
 {
-    bool good = !memcmp(header, "PK\3\4", 4) && number(header + 8, 2) == entry->method;
-    return good ? ZIP_LOCAL_BYTES + number(header + 26, 2) + number(header + 28, 2) : 0;
+    bool good = !memcmp(header, "PK\3\4", 4) && le_get(header + 8, 2) == entry->method;
+    return good ? ZIP_LOCAL_BYTES + le_get(header + 26, 2) + le_get(header + 28, 2) : 0;
 }
