@@ -51,7 +51,8 @@ static int ask_daemon(struct ctl_message *message, const struct request *request
     struct place from = mount_locate(locator, request->paths[0]);
     struct place to = mount_locate(locator, request->output);
     int status = EXIT_NOT_OURS;
-    if (!from.binding.status && !to.binding.status && from.mount == to.mount) {
+    if (!from.binding.status && !to.binding.status && from.mount == to.mount &&
+        !mount_is_read_only(to.real_path)) {
         int ctl = BUF_ITEMS(&locator->mounts, struct mount)[from.mount].ctl;
         BUF_PUSH(&message->bindings, from.binding);
         status = BUF_PUSH(&message->bindings, to.binding)

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define ROOT_INO 1
@@ -125,6 +126,12 @@ struct place mount_locate(struct locator *locator, const char *path)
 {
     struct place place;
     return locate_plain_file(locator, path, &place) ? place : resolve(&locator->mounts, path);
+}
+
+bool mount_is_read_only(const char *path)
+{
+    struct statvfs volume;
+    return statvfs(path, &volume) == 0 && volume.f_flag & ST_RDONLY;
 }
 
 void mount_close_all(struct locator *locator)

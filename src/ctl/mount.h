@@ -34,6 +34,9 @@ struct locator {
  */
 struct place mount_locate(struct locator *locator, const char *path);
 
+/* The daemon hears nothing of a remount or of a read-only bind mount. */
+bool mount_is_read_only(const char *path);
+
 /* A descriptor, or a negative errno. */
 int mount_open_ctl(const char *root, dev_t device);
 

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "util/size.h"
@@ -42,24 +41,19 @@ static int open_in_place(struct output *output, const char *path, struct error *
     return fd < 0 ? explain(path, -errno, error) : 0;
 }
 
-/* The path from the root of the first mount, if its directory is on that. */
+/* The path from the root of the first mount, if its directory is on that and writable. */
 static const char *path_on_mount(struct locator *locator, char *real_path)
 {
     char *slash = strrchr(real_path, '/');
     *slash = '\0';
-    struct place place = mount_locate(locator, *real_path ? real_path : "/");
+    const char *directory = *real_path ? real_path : "/";
+    struct place place = mount_locate(locator, directory);
+    bool usable = !place.binding.status && !place.mount && !mount_is_read_only(directory);
     *slash = '/';
     free(place.real_path);
-    if (place.binding.status || place.mount)
+    if (!usable)
         return NULL;
     return real_path + strlen(BUF_ITEMS(&locator->mounts, struct mount)->root);
-}
-
-/* The daemon hears nothing of a remount or of a read-only bind mount. */
-static bool is_read_only(const struct mount *mount)
-{
-    struct statvfs volume;
-    return fstatvfs(mount->ctl, &volume) == 0 && volume.f_flag & ST_RDONLY;
 }
 
 int output_open(struct output *output, struct locator *locator, const struct request *request,
@@ -75,8 +69,6 @@ int output_open(struct output *output, struct locator *locator, const struct req
     if (!output->real_path)
         return explain(path, -errno, error);
     const char *inside = path_on_mount(locator, output->real_path);
-    if (inside && is_read_only(BUF_ITEMS(&locator->mounts, struct mount)))
-        return explain(path, -EROFS, error);
     if (inside) {
         output->binding = (struct binding){0, inside};
         return 0;
