@@ -20,6 +20,8 @@ struct input {
     /* Private. */
     char *raw, *plain;
     ssize_t unread; /* bytes of `raw` that were only looked at */
+    const void *peeked;
+    ssize_t peeked_bytes;
     struct z_stream_s *gzip;
     bool in_member;
     struct archive *filter;
@@ -34,6 +36,13 @@ void input_close(struct input *input);
 /* The next bytes, valid until the next call; 0 at the end, once all checksums have been right. */
 ssize_t input_read(struct input *input, const void **data);
 
+/* The same, but input_read() gives those bytes once more. */
+ssize_t input_peek(struct input *input, const void **data);
+
+/* Of the file as it is stored. The first takes an input, and fails with -EIO. */
+int input_read_at(void *input, uint64_t offset, void *data, size_t length);
+bool input_has_magic(struct input *input, uint64_t offset, const char *magic);
+
 /* Reads to the end. */
 int input_verify(struct input *input);
 
@@ -42,6 +51,9 @@ int input_damaged(struct input *input, const char *reason);
 /* own_tar.c: -ENOTSUP if it is no tar that our reader knows; some members may then have been made.
  */
 int own_tar_extract(struct input *input, struct tree *tree);
+
+/* Whether the stream starts as our own tars do, which own_tar_extract() never gives up on. */
+bool own_tar_is_ours(struct input *input);
 
 /* library.c */
 int library_extract(struct input *input, struct tree *tree);

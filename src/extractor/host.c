@@ -5,10 +5,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/statfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -182,10 +184,16 @@ static int set_mode(void *context, void *node, mode_t mode)
     return result(chmod(path_of(node).text, mode));
 }
 
+/* ext4 and btrfs also say ENOSPC for xattrs that are merely too large for one file. */
 static int set_xattr(void *context, void *node, struct member_xattr xattr)
 {
     (void)context;
-    return result(setxattr(path_of(node).text, xattr.name, xattr.value, xattr.size, 0));
+    struct statfs volume;
+    int status = result(setxattr(path_of(node).text, xattr.name, xattr.value, xattr.size, 0));
+    bool has_room = status == -ENOSPC && !fstatfs(fd_of(node), &volume) &&
+                    volume.f_type != FUSE_SUPER_MAGIC &&
+                    (uint64_t)volume.f_bavail * (uint64_t)volume.f_bsize >= MIB;
+    return has_room ? -E2BIG : status;
 }
 
 static int set_times(void *context, void *node, const struct timespec times[2])

@@ -108,7 +108,7 @@ void input_close(struct input *input)
     input->gzip = NULL;
     input->filter = NULL;
     input->raw = input->plain = NULL;
-    input->unread = 0;
+    input->unread = input->peeked_bytes = 0;
 }
 
 /* Members may follow each other, and zeros the last, as on a tape. */
@@ -156,12 +156,38 @@ static ssize_t read_filter(struct input *input, const void **data)
 
 ssize_t input_read(struct input *input, const void **data)
 {
+    if (input->peeked_bytes) {
+        ssize_t length = input->peeked_bytes;
+        input->peeked_bytes = 0;
+        *data = input->peeked;
+        return length;
+    }
     ssize_t got = input->failure ? input->failure : report_progress(input, input->position);
     if (!got)
         got = input->gzip ? read_gzip(input, data) : read_filter(input, data);
     if (got < 0)
         input->failure = (int)got;
     return got;
+}
+
+ssize_t input_peek(struct input *input, const void **data)
+{
+    input->peeked_bytes = input_read(input, &input->peeked);
+    *data = input->peeked;
+    return input->peeked_bytes;
+}
+
+int input_read_at(void *input, uint64_t offset, void *data, size_t length)
+{
+    int fd = ((const struct input *)input)->fd;
+    return pread(fd, data, length, (off_t)offset) == (ssize_t)length ? 0 : -EIO;
+}
+
+bool input_has_magic(struct input *input, uint64_t offset, const char *magic)
+{
+    char bytes[8];
+    return !input_read_at(input, offset, bytes, strlen(magic)) &&
+           !memcmp(bytes, magic, strlen(magic));
 }
 
 int input_verify(struct input *input)

@@ -1,15 +1,13 @@
 /* Reads an archive with libarchive. */
 #include <archive_entry.h>
 #include <errno.h>
-#include <limits.h>
 #include <locale.h>
 #include <string.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "extractor/entry.h"
 #include "extractor/extractor.h"
-#include "unpack/zip_directory.h"
+#include "extractor/zip_survey.h"
 
 struct reading {
     struct input *input;
@@ -17,53 +15,9 @@ struct reading {
     struct archive *archive;
     bool direct; /* libarchive reads the file itself, and may seek */
     bool opened;
-    struct entry_origin origin;
+    struct zip_survey survey;
     struct member member;
 };
-
-static int read_at(void *context, uint64_t offset, void *data, size_t length)
-{
-    const struct input *input = context;
-    return pread(input->fd, data, length, (off_t)offset) == (ssize_t)length ? 0 : -EIO;
-}
-
-static bool has_magic(struct input *input, uint64_t offset, const char *magic)
-{
-    char bytes[8];
-    return !read_at(input, offset, bytes, strlen(magic)) && !memcmp(bytes, magic, strlen(magic));
-}
-
-static bool is_spoilt_link(struct input *input, const struct zip_entry *entry,
-                           const struct member *member)
-{
-    uint8_t header[ZIP_LOCAL_BYTES], target[PATH_MAX];
-    if (!entry->from_unix || !S_ISLNK(member->mode) || entry->method != ZIP_STORED ||
-        entry->encrypted || member->size > sizeof target ||
-        read_at(input, entry->offset, header, sizeof header))
-        return false;
-    return read_at(input, entry->offset + zip_local_bytes(header, entry), target, member->size) ||
-           crc32(0, target, (uInt)member->size) != entry->crc;
-}
-
-/* libarchive neither tells where a zip was made nor checks the CRC of a symlink. */
-static int survey_zip(struct reading *reading)
-{
-    struct input *input = reading->input;
-    struct zip_directory directory = {read_at, input, .file_bytes = input->size};
-    struct zip_entry entry;
-    int status = 0;
-    bool zip = has_magic(input, 0, "PK") && !zip_directory_open(&directory);
-    reading->origin.from_dos = zip;
-    while (zip && !status && directory.left &&
-           !zip_directory_next(&directory, &entry, &reading->member)) {
-        reading->origin.from_dos &= !entry.from_unix;
-        status = is_spoilt_link(input, &entry, &reading->member)
-                     ? input_damaged(input, "wrong checksum of a symlink")
-                     : report_progress(input, 0);
-    }
-    zip_directory_free(&directory);
-    return status;
-}
 
 static int explain(struct reading *reading, const char *name)
 {
@@ -80,7 +34,7 @@ static int explain(struct reading *reading, const char *name)
             "%.400s: the archive is encrypted; decrypt it with the program that made it",
             input->name);
     if (!strcmp(reason, "Unrecognized archive format"))
-        return reading->direct && has_magic(input, 0, "PK\3\4")
+        return reading->direct && input_has_magic(input, 0, "PK\3\4")
                    ? input_damaged(input, "the zip's directory is missing")
                    : error_set(input->error, -EBADMSG,
                                "%.400s: not an archive, or one whose start is damaged%s",
@@ -110,7 +64,7 @@ static int open_archive(struct reading *reading)
     if (!archive)
         return error_no_memory(input->error);
     /* Where it can convert a tar's names it alters them, and where it cannot a zip's are lost. */
-    bool tar = input->compressed || has_magic(input, 257, "ustar");
+    bool tar = input->compressed || input_has_magic(input, 257, "ustar");
     setlocale(LC_CTYPE, tar ? "C" : "C.UTF-8");
     for (size_t i = 0; i < ARRAY_LEN(supports); i++)
         supports[i](archive);
@@ -158,13 +112,16 @@ static int make_member(struct reading *reading, struct archive_entry *entry)
     void *file;
     if (archive_entry_is_encrypted(entry))
         return explain(reading, "");
-    reading->origin.format = archive_format(reading->archive) & ARCHIVE_FORMAT_BASE_MASK;
-    reading->origin.from_dos &= reading->origin.format == ARCHIVE_FORMAT_ZIP;
-    int status = entry_to_member(entry, reading->origin, member);
+    int format = archive_format(reading->archive) & ARCHIVE_FORMAT_BASE_MASK;
+    bool zip = format == ARCHIVE_FORMAT_ZIP;
+    struct entry_origin origin = {format, zip && reading->survey.from_dos};
+    int status = entry_to_member(entry, origin, member);
     if (status)
         return status == -ENOMEM
                    ? error_no_memory(reading->input->error)
                    : input_damaged(reading->input, "an entry has a bad name, type or ACL");
+    if (zip && (status = zip_survey_correct(&reading->survey, reading->input, member)))
+        return status;
     if (!member_has_body(member))
         return tree_add(reading->tree, member);
     status = tree_create(reading->tree, member, &file);
@@ -200,11 +157,10 @@ static int read_members(struct reading *reading)
 int library_extract(struct input *input, struct tree *tree)
 {
     struct reading reading = {input, tree, .direct = input->size && !input->compressed};
-    int status = reading.direct ? survey_zip(&reading) : 0;
-    if (!status)
-        status = open_archive(&reading);
-    if (!status)
+    int status = reading.direct ? zip_survey_take(&reading.survey, input) : 0;
+    if (!status && !reading.survey.empty && !(status = open_archive(&reading)))
         status = read_members(&reading);
+    zip_survey_free(&reading.survey);
     archive_read_free(reading.archive);
     member_free(&reading.member);
     return status;

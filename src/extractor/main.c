@@ -125,8 +125,10 @@ static int open_files(char **arguments, const struct extractor_greeting *greetin
 static int unpack(struct input *input, struct tree *tree)
 {
     int status = input_open(input);
-    if (!status && !input->size)
-        return (status = library_extract(input, tree)) ? status : input_verify(input);
+    if (!status && !input->size) {
+        status = (own_tar_is_ours(input) ? own_tar_extract : library_extract)(input, tree);
+        return status ? status : input_verify(input);
+    }
     if (!status && input->compressed) {
         input->passes = 2;
         status = input_verify(input);

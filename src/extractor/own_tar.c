@@ -3,6 +3,7 @@
  * would change names that are not in normal form, escaped names of xattrs, and times before 1970.
  */
 #include <errno.h>
+#include <string.h>
 
 #include "extractor/extractor.h"
 #include "unpack/tar_reader.h"
@@ -56,6 +57,13 @@ static int make_member(struct stream *stream, struct tree *tree, const struct ta
     status = tree_create(tree, member, &file);
     return status ? status
                   : host_finish(tree, member, file, write_body(stream, tree, reader, file));
+}
+
+bool own_tar_is_ours(struct input *input)
+{
+    const void *data;
+    return input_peek(input, &data) >= TAR_BLOCK_BYTES && tar_is_header(data) &&
+           !memcmp(data, TAR_OUR_EXTENSION, sizeof TAR_OUR_EXTENSION);
 }
 
 int own_tar_extract(struct input *input, struct tree *tree)

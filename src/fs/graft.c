@@ -2,7 +2,6 @@
 #include "fs/graft.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -27,19 +26,17 @@ static int may_change(struct graft *graft, struct inode *inode, struct stat *st)
     return caller_of(graft)->uid && caller_of(graft)->uid != st->st_uid ? -EPERM : 0;
 }
 
-struct news {
-    struct inode *inode;
-    char name[FS_NAME_MAX + 1]; /* empty for its attributes */
-};
-
+/* What waits is an inode's address and then a name, which is empty for its attributes. */
 static int announce(struct graft *graft, struct inode *inode, const char *name, int status)
 {
     if (status || !graft->caller)
         return status;
-    struct news *news = graft->defers ? buf_extend(&graft->unannounced, sizeof *news) : NULL;
+    size_t name_size = name ? strlen(name) + 1 : 1;
+    char *news = graft->defers ? buf_extend(&graft->unannounced, sizeof(void *) + name_size) : NULL;
     if (news) {
-        fs_hold(news->inode = inode);
-        snprintf(news->name, sizeof news->name, "%s", name ? name : "");
+        fs_hold(inode);
+        memcpy(news, &inode, sizeof(void *));
+        memcpy(news + sizeof(void *), name ? name : "", name_size);
     } else {
         act_announce(graft->fs, inode, name);
     }
@@ -48,10 +45,13 @@ static int announce(struct graft *graft, struct inode *inode, const char *name, 
 
 void graft_announce(struct graft *graft)
 {
-    for (size_t i = 0; i < BUF_COUNT(&graft->unannounced, struct news); i++) {
-        const struct news *news = &BUF_ITEMS(&graft->unannounced, struct news)[i];
-        act_announce(graft->fs, news->inode, *news->name ? news->name : NULL);
-        fs_forget(graft->fs, news->inode, 1);
+    for (size_t at = 0; at < graft->unannounced.length;) {
+        const char *news = graft->unannounced.data + at, *name = news + sizeof(void *);
+        struct inode *inode;
+        memcpy(&inode, news, sizeof(void *));
+        act_announce(graft->fs, inode, *name ? name : NULL);
+        fs_forget(graft->fs, inode, 1);
+        at += sizeof(void *) + strlen(name) + 1;
     }
     buf_free(&graft->unannounced);
 }

@@ -60,3 +60,6 @@ bool member_next_xattr(const struct member *member, size_t *cursor, struct membe
  * -EINVAL, or with -ENOTSUP for a name that has no number and is unknown or not to be looked up.
  */
 int member_add_acl(struct member *member, const char *xattr, const char *text, bool look_up);
+
+/* What an ACL gives the file's own group, as the group's bits of a mode. */
+mode_t member_acl_group_rights(struct member_xattr acl);

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "unpack/member.h"
+#include "util/le.h"
 
 #define NO_ID UINT32_MAX
 
@@ -110,4 +111,14 @@ int member_add_acl(struct member *member, const char *xattr, const char *text, b
     buf_free(&value);
     free(copy);
     return status;
+}
+
+mode_t member_acl_group_rights(struct member_xattr acl)
+{
+    const size_t step = sizeof(struct posix_acl_xattr_entry);
+    const char *value = acl.value;
+    for (size_t at = sizeof(struct posix_acl_xattr_header); at + step <= acl.size; at += step)
+        if (le_get(value + at, 2) == ACL_GROUP_OBJ)
+            return (mode_t)le_get(value + at + 2, 2) << 3 & S_IRWXG;
+    return 0;
 }

@@ -9,6 +9,7 @@
 #include "unpack/tree_attributes.h"
 
 #define MAX_DEFERRED_BYTES (512 * MIB)
+#define LONGEST_PATH (64 * KIB) /* nothing interrupts the making of its directories */
 
 /* A directory whose attributes are still to be set. Its name is clean. */
 struct deferred {
@@ -20,6 +21,7 @@ static const char *cause_of(int status)
 {
     return status == -EXDEV   ? "'..' could lead out of the directory"
            : status == -ELOOP ? "the path leads through a symlink"
+           : status == -E2BIG ? "its extended attributes are too large"
                               : strerror(-status);
 }
 
@@ -32,8 +34,8 @@ int tree_fail(struct tree *tree, const struct member *member, int status)
 /* Tells what concerns this member alone from what ends the work. */
 static int settle(struct tree *tree, const struct member *member, int status)
 {
-    static const int refusals[] = {EXDEV,  ELOOP,  EPERM,     EACCES, ENOENT, ENOTDIR,     EISDIR,
-                                   EEXIST, EINVAL, ENOTEMPTY, EMLINK, EILSEQ, ENAMETOOLONG};
+    static const int refusals[] = {EXDEV,  ELOOP,  EPERM,     EACCES, ENOENT, ENOTDIR,      EISDIR,
+                                   EEXIST, EINVAL, ENOTEMPTY, EMLINK, EILSEQ, ENAMETOOLONG, E2BIG};
     if (!status)
         return 0;
     tree_fail(tree, member, status);
@@ -113,7 +115,8 @@ static void forget_parent(struct tree *tree)
  */
 static int walk(struct tree *tree, const char *name, bool create, const char **base)
 {
-    int status = clean(&tree->path, name);
+    int status =
+        !tree->exact && strlen(name) > LONGEST_PATH ? -ENAMETOOLONG : clean(&tree->path, name);
     if (status)
         return status;
     const char *path = buf_string(&tree->path);

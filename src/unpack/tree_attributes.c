@@ -1,7 +1,11 @@
 #include "unpack/tree_attributes.h"
 
 #include <errno.h>
+#include <linux/limits.h>
 #include <string.h>
+
+/* No file has more than one listing holds, though bsdtar stores each twice. */
+#define MOST_XATTR_NAME_BYTES (2 * XATTR_LIST_MAX)
 
 /* What the caller or the filesystem cannot do is left out. */
 static int optional(const struct tree *tree, int status)
@@ -36,14 +40,36 @@ static int set_mode(struct tree *tree, void *node, const struct member *member)
     return optional(tree, tree->target->set_mode(tree->context, node, mode));
 }
 
+static bool is_acl(struct member_xattr xattr)
+{
+    return !strcmp(xattr.name, MEMBER_ACCESS_ACL) || !strcmp(xattr.name, MEMBER_DEFAULT_ACL);
+}
+
+/* The mode has the ACL's mask in the group's place, which the group must not gain without it. */
+static int set_acl(struct tree *tree, void *node, const struct member *member,
+                   struct member_xattr acl)
+{
+    int status = tree->target->set_xattr(tree->context, node, acl);
+    if (!status || optional(tree, status) || strcmp(acl.name, MEMBER_ACCESS_ACL) != 0 ||
+        !member->has_mode || S_ISLNK(member->mode))
+        return optional(tree, status);
+    struct member narrowed = *member;
+    narrowed.mode &= ~(mode_t)S_IRWXG | member_acl_group_rights(acl);
+    return set_mode(tree, node, &narrowed);
+}
+
 static int set_xattrs(struct tree *tree, void *node, const struct member *member, bool acls)
 {
     int status = 0;
     struct member_xattr xattr;
-    for (size_t cursor = 0; !status && member_next_xattr(member, &cursor, &xattr);)
-        if (acls ==
-            (!strcmp(xattr.name, MEMBER_ACCESS_ACL) || !strcmp(xattr.name, MEMBER_DEFAULT_ACL)))
-            status = optional(tree, tree->target->set_xattr(tree->context, node, xattr));
+    for (size_t cursor = 0, names = 0; !status && member_next_xattr(member, &cursor, &xattr);) {
+        if (acls != is_acl(xattr))
+            continue;
+        if ((names += strlen(xattr.name) + 1) > MOST_XATTR_NAME_BYTES)
+            return -E2BIG;
+        status = acls ? set_acl(tree, node, member, xattr)
+                      : optional(tree, tree->target->set_xattr(tree->context, node, xattr));
+    }
     return status;
 }
 

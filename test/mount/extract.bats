@@ -87,6 +87,33 @@ no_extractor() {
   prints 5000 find d -name f -printf %d
 }
 
+@test "extract: one member's work is bounded, and a lost ACL gives the group nothing" {
+  mount_volume
+  make_odd_archives
+  fails ENAMETOOLONG vramctl extract endless.tar -C out
+  lists out last
+  exits 1 vramctl extract xattrs.tar -C out
+  matches "$said" 'f: its extended attributes are too large'
+  lists out last
+  for dir in out "$WORK/out"; do
+    vramctl extract acl.tar -C "$dir"
+    has %a 640 "$dir/f"
+  done
+}
+
+@test "extract: an xattr that is too large for ext4 does not cost the file (root)" {
+  needs_root
+  mount_volume
+  echo a >a
+  setfattr -n user.large -v "$(printf 'v%.0s' {1..9000})" a
+  vramctl archive a.tar a
+  mkfs.ext4 -q "$WORK/disk" 8M
+  mkdir "$WORK/ext4"
+  # shellcheck disable=SC2016 # for the inner shell
+  prints a unshare -m sh -c 'mount "$0/disk" "$0/ext4" && vramctl extract a.tar -C "$0/ext4" &&
+    cat "$0/ext4/a"' "$WORK"
+}
+
 @test "extract: tar keeps owners, times, links, names, xattrs, ACLs and holes (root)" {
   needs_root
   mount_volume
@@ -116,6 +143,8 @@ no_extractor() {
     has '%s %b' "$(stat -c '%s %b' tree/sparse)" out/tree/sparse
     prints end tail -c 3 out/tree/sparse
   done
+  vramctl extract - -C piped < <(cat a.tar.zst)
+  prints "$(describe tree)" describe piped/tree
 }
 
 @test "extract: archives of GNU tar, bsdtar, zip and Python" {
@@ -155,6 +184,25 @@ no_extractor() {
   runs_on host macos.zip out
   has %a 755 out/Photos/$'cafe\xcc\x81'
   holds out/__MACOSX/Photos/$'._cafe\xcc\x81' '\0\05\026\07'
+}
+
+@test "extract: a zip from Unix keeps its names, targets and modes, also an empty one (root)" {
+  needs_root
+  mount_volume
+  mkdir tree
+  (cd tree && vramctl archive ../empty.zip .)
+  runs_on host empty.zip out
+  prints 0 jq .members "$WORK/result"
+  echo composed >tree/$'caf\xc3\xa9'
+  echo decomposed >tree/$'cafe\xcc\x81'
+  echo backslash >'tree/a\b'
+  ln -s $'cafe\xcc\x81' tree/$'l\xc3\xa9'
+  echo shut >tree/shut
+  chmod 0 tree/shut
+  (cd tree && vramctl archive "$WORK/a.zip" .)
+  runs_on host "$WORK/a.zip" out
+  diff -r --no-dereference tree out
+  has %a 0 out/shut
 }
 
 @test "extract: an archive of ours that another tool has changed" {
@@ -332,6 +380,21 @@ no_extractor() {
   lists . a.tar
   vramctl extract a.tar -C "$WORK/out"
   holds "$WORK/out/a" 'a\n'
+}
+
+@test "extract: a remount or a bind mount that is read-only refuses too (root)" {
+  needs_root
+  mount_volume
+  mkdir out bound
+  echo a >a
+  vramctl archive a.tar a
+  # shellcheck disable=SC2016 # for the inner shell
+  local script='mount --bind -o ro bound bound && "$@"'
+  fails EROFS unshare -m sh -c "$script" - vramctl extract a.tar -C bound
+  fails EROFS unshare -m sh -c "$script" - vramctl archive bound/a.tar a
+  mount -i -o remount,ro "$MNT"
+  fails EROFS vramctl extract a.tar -C out
+  prints '' find out bound -mindepth 1
 }
 
 @test "extract: command files and JSON jobs, for our archives and others" {

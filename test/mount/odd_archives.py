@@ -77,6 +77,10 @@ tar(
 tar("replacing.tar", ("a", {}), ("a", directory), ("a/b", {}), ("c", directory), ("c", {}))
 tar("many.tar", *((f"d{i % 7}/f{i}", {"mtime": 1.5}) for i in range(9000)))
 tar("deep.tar", ("d/" * 5000 + "f", {}))
+tar("endless.tar", ("d/" * 40000 + "f", {}), ("last", {}))
+tar("xattrs.tar", ("f", {"pax_headers": {f"SCHILY.xattr.a.{i:0200}": "" for i in range(700)}}))
+acl = "user::rw-,group::r--,mask::rw-,other::---," + ",".join(f"u:{i}:rw-" for i in range(9000))
+tar("acl.tar", ("f", {"mode": 0o660, "pax_headers": {"SCHILY.acl.access": acl}}))
 unflagged_zip(
     "windows.zip",
     0,

@@ -3,6 +3,7 @@
 
 load helpers
 load packing
+load archive
 
 export POCL_DEVICES='pthread pthread'
 
@@ -79,6 +80,24 @@ assert os.copy_file_range(source, copy, 2 << 20, 0, 300001) == 2 << 20'
     cmp text <(base64 -w0 log)
     vramctl decode base64 text back
     cmp back log
+    unmount_volume
+  done
+}
+
+@test "pool: a tree on both devices is archived and extracted" {
+  for mode in rw compress,dedup,elastic,slab_size=2M; do
+    mount_pool 48M -o "$mode"
+    make_tree
+    genlog 2M >tree/log
+    sync tree/log
+    prints '[0,1]' devices_of tree/log
+    for format in tar tar.lz4 zip; do
+      vramctl archive "a.$format" tree
+      sync "a.$format"
+      vramctl extract --json "a.$format" -C "$format" >"$WORK/result"
+      prints "$DEVICE" jq -r .ran_on "$WORK/result"
+      diff -r --no-dereference tree "$format/tree"
+    done
     unmount_volume
   done
 }
