@@ -77,7 +77,7 @@ $(UNITS): %: %.o $(BUILD)/test/unit/fixture.o $(CORE)
 	$(LINK) -o $@ $^ $(WRAPPED:%=-Wl,--wrap=%) $(CORE_LIBS) -lcmocka
 
 $(BUILD)/test/unit/fault_test: WRAPPED := clEnqueueWriteBuffer clEnqueueReadBuffer \
-	clEnqueueCopyBuffer clEnqueueFillBuffer clEnqueueNDRangeKernel clWaitForEvents
+	clEnqueueCopyBuffer clEnqueueFillBuffer clEnqueueNDRangeKernel clWaitForEvents clCreateBuffer
 $(BUILD)/test/unit/deflate_test: CORE_LIBS += -lz
 $(BUILD)/test/unit/hash_test: CORE_LIBS += -lcrypto
 $(BUILD)/test/unit/options_test: $(BUILD)/src/daemon/options.o

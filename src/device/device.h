@@ -93,7 +93,8 @@ static inline uint64_t device_address_on(uint64_t address, unsigned member)
 unsigned device_members(const struct device *device);
 const struct device_info *device_member_info(const struct device *device, unsigned member);
 
-/* What one arena should have, on an elastic device. */
+/* What one arena should have, on an elastic device: a whole slab, as slabs are limited in number.
+ */
 uint64_t device_elastic_arena_bytes(const struct device *device);
 
 /* The bytes of all arenas. */

@@ -65,6 +65,32 @@ void poison_remove(struct poison *poison, uint64_t address, uint64_t length)
     pthread_mutex_unlock(&poison->lock);
 }
 
+/* The lowest poisoned part of [start, end); empty if there is none. */
+static struct poison_range first_within(struct poison *poison, uint64_t start, uint64_t end)
+{
+    struct poison_range first = {end, end};
+    pthread_mutex_lock(&poison->lock);
+    for (uint32_t i = 0; i < poison->count; i++) {
+        struct poison_range range = poison->ranges[i];
+        if (start < range.end && max_u64(start, range.start) < first.start)
+            first = (struct poison_range){max_u64(start, range.start), min_u64(end, range.end)};
+    }
+    pthread_mutex_unlock(&poison->lock);
+    return first;
+}
+
+void poison_copy(struct poison *poison, uint64_t address, uint64_t source, uint64_t length)
+{
+    for (uint64_t at = source, end = source + length; poison->count && at < end;) {
+        struct poison_range bad = first_within(poison, at, end);
+        if (at < bad.start)
+            poison_remove(poison, address + (at - source), bad.start - at);
+        if (bad.start < bad.end)
+            poison_add(poison, address + (bad.start - source), bad.end - bad.start);
+        at = bad.end;
+    }
+}
+
 bool poison_touches(struct poison *poison, uint64_t address, uint64_t length)
 {
     bool touches = poison->everything;

@@ -22,4 +22,8 @@ struct poison {
 void poison_init(struct poison *poison);
 void poison_add(struct poison *poison, uint64_t address, uint64_t length);
 void poison_remove(struct poison *poison, uint64_t address, uint64_t length);
+
+/* Makes a range poisoned just where `source` is. They must not overlap. */
+void poison_copy(struct poison *poison, uint64_t address, uint64_t source, uint64_t length);
+
 bool poison_touches(struct poison *poison, uint64_t address, uint64_t length);

@@ -43,8 +43,10 @@ static void complete_op(struct member *member, const struct op *op, bool failed)
         if (!op->wait)
             mark(member, op, failed || poisoned);
     } else if (op->kind != OP_LAUNCH && op->address < SCRATCH_ADDRESS) {
-        mark(member, op,
-             failed || (op->kind == OP_COPY && poison_touches(poison, op->source, op->length)));
+        if (op->kind == OP_COPY && !failed)
+            poison_copy(poison, op->address, op->source, op->length);
+        else
+            mark(member, op, failed);
     }
     if (failed && op->wait)
         op->wait->status = -EIO;

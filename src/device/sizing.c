@@ -122,7 +122,7 @@ struct device_sizing device_sizing(const struct device *device)
 
 uint64_t device_elastic_arena_bytes(const struct device *device)
 {
-    uint64_t bytes = device->sizing.bytes;
+    uint64_t bytes = UINT64_MAX;
     for (unsigned i = 0; i < device->count; i++)
         bytes = min_u64(bytes, memory_arena_limit(device->members[i]));
     return bytes;

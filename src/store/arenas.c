@@ -2,10 +2,12 @@
 #include <stdlib.h>
 
 #include "store/packing.h"
+#include "util/clock.h"
 #include "util/trace.h"
 
 #define ARENA_CHUNKS (DEVICE_ELASTIC_ARENA_BYTES / CHUNK_BYTES)
 #define STEP_ARENAS 8 /* I/O waits for a step, and each looks at every placement */
+#define REFUSAL_TIME (100 * MILLISECOND)
 
 void arenas_open(struct store *store, unsigned member, size_t first)
 {
@@ -48,8 +50,15 @@ bool arenas_grow(struct store *store, unsigned member)
         has = !device_grow(store->device, member, store->arena_bytes);
         arenas_open(store, member, count);
     }
+    if (allowed && !has)
+        store->refused_until[member] = clock_now() + REFUSAL_TIME;
     pthread_mutex_unlock(&store->growing);
     return allowed && has;
+}
+
+bool arenas_refused(const struct store *store, unsigned member)
+{
+    return clock_now() < store->refused_until[member];
 }
 
 static uint64_t surplus_arenas(const struct store *store, unsigned member)
@@ -77,7 +86,18 @@ struct evacuation {
     } victims[STEP_ARENAS];
 };
 
-/* The emptiest. A copy would spread damage over all of its chunk, so such an arena stays. */
+static bool holds_damage(struct store *store, struct device_range arena)
+{
+    if (!device_poisoned(store->device, arena.address, arena.bytes))
+        return false;
+    for (uint64_t at = arena.address; at < arena.address + arena.bytes; at += CHUNK_BYTES)
+        if (alloc_chunk_used(alloc_at(store, at), alloc_chunk_of(at)) &&
+            device_poisoned(store->device, at, CHUNK_BYTES))
+            return true;
+    return false;
+}
+
+/* The emptiest. Damage stays where it is: scattered, it could be more than can be kept track of. */
 static void choose_victims(struct store *store, struct evacuation *evacuation)
 {
     unsigned member = evacuation->alloc->member;
@@ -87,8 +107,7 @@ static void choose_victims(struct store *store, struct evacuation *evacuation)
     evacuation->count = 0;
     for (size_t i = 0; most && device_arena(store->device, member, i, &arena); i++) {
         uint64_t load = alloc_arena_load(evacuation->alloc, arena);
-        if ((load && device_poisoned(store->device, arena.address, arena.bytes)) ||
-            (evacuation->count == most && load >= fullest->load))
+        if ((evacuation->count == most && load >= fullest->load) || holds_damage(store, arena))
             continue;
         struct victim *victim = evacuation->count < most ? &victims[evacuation->count++] : fullest;
         victim->arena = arena;

@@ -168,6 +168,32 @@ int chunk_set(struct store *store, struct store_file *file, uint64_t index, stru
     return 0;
 }
 
+/* Moves a chunk that the slot alone has into a smaller cell. Returns whether it did. */
+static bool narrow(struct store *store, struct slot *slot, uint32_t capacity)
+{
+    const struct placement *placement = placement_of(store, slot->placement);
+    return capacity < placement->capacity && placement_exclusive(store, slot->placement) &&
+           relocate(store, slot, device_member_of(placement->address), capacity,
+                    (struct alloc_hint){ALLOC_NONE, 1}, (struct piece){0});
+}
+
+void chunk_unreserve(struct store *store, struct store_file *file, uint64_t index, uint32_t room)
+{
+    if (!room && !map_get(&file->map, index).stored) {
+        chunk_set(store, file, index, (struct slot){0});
+        return;
+    }
+    struct slot *slot = map_edit(store, &file->map, index);
+    if (!slot)
+        return;
+    uint64_t blocks = slot_blocks(store, *slot);
+    /* Still reserved, to stay out of the backlog: packing it would look like room for a retry. */
+    if (narrow(store, slot, alloc_capacity_for(max_u64(room, slot->stored))))
+        backlog_add(store, file, *slot, 0);
+    slot->reserved = room > 0;
+    file->blocks += slot_blocks(store, *slot) - blocks;
+}
+
 static void trim(struct store *store, struct store_file *file)
 {
     uint64_t index = sub_or_zero(file->size, 1) / CHUNK_BYTES;
@@ -176,11 +202,8 @@ static void trim(struct store *store, struct store_file *file)
         return;
     uint32_t capacity = alloc_capacity_for(last.stored);
     if (capacity < placement_of(store, last.placement)->capacity) {
-        unsigned member = device_member_of(placement_of(store, last.placement)->address);
         struct slot *slot = map_edit(store, &file->map, index);
-        if (slot && placement_exclusive(store, slot->placement) &&
-            relocate(store, slot, member, capacity, (struct alloc_hint){ALLOC_NONE, 1},
-                     (struct piece){0}))
+        if (slot && narrow(store, slot, capacity))
             backlog_add(store, file, *slot, 0);
     }
     uint64_t whole = hint_for(store, file, index + (capacity == CHUNK_BYTES), 0).after;

@@ -51,6 +51,7 @@ struct store {
     _Atomic uint64_t first_bytes;     /* ever placed in first stripes */
 
     pthread_mutex_t growing; /* for the device's arenas */
+    _Atomic uint64_t refused_until[DEVICE_MEMBERS];
 
     pthread_mutex_t turn;     /* of whoever settles or compacts */
     _Atomic unsigned waiting; /* for a turn; the packer's thread lets them go first */
@@ -189,7 +190,7 @@ bool compact_cells(struct store *store, struct alloc *alloc);
 
 void stripes_init(struct store *store);
 
-/* The member for a file's chunk. Fits the hint to it. */
+/* The member for a file's chunk. Fits the hint's span to its stripe. */
 unsigned stripes_choose(struct store *store, uint64_t index, uint32_t capacity,
                         struct alloc_hint *hint);
 
@@ -203,6 +204,9 @@ void arenas_open(struct store *store, unsigned member, size_t first);
 
 /* On an elastic volume, gives that member a free chunk if it has none. Returns whether it has. */
 bool arenas_grow(struct store *store, unsigned member);
+
+/* Whether that has just failed for want of memory. */
+bool arenas_refused(const struct store *store, unsigned member);
 
 /* Under the lock: whether an elastic volume could give an arena back. */
 bool arenas_surplus(const struct store *store);
@@ -246,6 +250,9 @@ int chunk_claim(struct store *store, struct store_file *file, struct piece piece
 /* Makes the chunk the file's own, with room up to the piece's end, and marks it reserved. */
 int chunk_reserve(struct store *store, struct store_file *file, struct piece piece,
                   uint64_t coming);
+
+/* Undoes that. `room` is what the chunk had reserved before, if anything. It is left raw. */
+void chunk_unreserve(struct store *store, struct store_file *file, uint64_t index, uint32_t room);
 
 /* What chunk_reserve() would add to the bytes in use, or less. */
 int64_t chunk_reserve_cost(const struct store *store, const struct store_file *file,

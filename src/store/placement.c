@@ -51,16 +51,20 @@ static uint32_t try_create(struct store *store, struct alloc *alloc, uint32_t ca
     return handle;
 }
 
+/* Asking a driver for memory is slow, so one that has just refused is asked again only last. */
 uint32_t placement_create(struct store *store, unsigned member, uint32_t capacity,
                           struct alloc_hint hint)
 {
     uint32_t handle = 0;
-    for (unsigned i = 0; !handle && i < store->members; i++) {
+    for (unsigned i = 0; !handle && i < 2 * store->members; i++) {
         struct alloc *alloc = &store->allocs[(member + i) % store->members];
-        handle = try_create(store, alloc, capacity, hint);
-        if (!handle && arenas_grow(store, alloc->member))
-            handle = try_create(store, alloc, capacity, hint);
-        hint.after = ALLOC_NONE;
+        struct alloc_hint own = hint;
+        if (device_member_of(hint.after) != alloc->member)
+            own.after = ALLOC_NONE;
+        handle = try_create(store, alloc, capacity, own);
+        if (!handle && (i >= store->members || !arenas_refused(store, alloc->member)) &&
+            arenas_grow(store, alloc->member))
+            handle = try_create(store, alloc, capacity, own);
     }
     return handle;
 }

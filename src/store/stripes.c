@@ -49,8 +49,6 @@ unsigned stripes_choose(struct store *store, uint64_t index, uint32_t capacity,
     unsigned member = member_for(store, stripe);
     if (hint->after != ALLOC_NONE && index < store->stripe_chunks)
         member = device_member_of(hint->after);
-    if (hint->after != ALLOC_NONE && device_member_of(hint->after) != member)
-        hint->after = ALLOC_NONE;
     hint->span = min_u64(hint->span, store->stripe_chunks - index % store->stripe_chunks);
     return member;
 }

@@ -129,27 +129,39 @@ static bool may_fit(struct store *store, const struct store_file *file, uint64_t
     return cost <= (int64_t)(usage.total_bytes - usage.used_bytes);
 }
 
+/* If it succeeds, it has added to `rooms` what the chunk had reserved before. */
+static int reserve_piece(struct store *store, struct store_file *file, struct piece piece,
+                         uint64_t coming, struct buf *rooms)
+{
+    struct slot slot = map_get(&file->map, piece.index);
+    uint32_t room = slot.reserved ? placement_of(store, slot.placement)->capacity : 0;
+    if (!BUF_PUSH(rooms, room))
+        return -ENOMEM;
+    int status = chunk_reserve(store, file, piece, coming);
+    if (status)
+        buf_truncate(rooms, rooms->length - sizeof room);
+    return status;
+}
+
 int store_reserve(struct store *store, struct store_file *file, uint64_t offset, uint64_t length)
 {
     if (length > store_usage(store).total_bytes || !may_fit(store, file, offset, length))
         return -ENOSPC;
-    struct buf filled = {0}; /* the holes that were given memory, to undo a failure */
+    struct buf rooms = {0};
     int status = 0;
     for (uint64_t done = 0; !status && done < length;) {
         struct piece piece = piece_at(offset + done, length - done);
         store_enter(store);
-        if (!map_get(&file->map, piece.index).placement && !BUF_PUSH(&filled, piece.index))
-            status = -ENOMEM;
-        else
-            status = chunk_reserve(store, file, piece, length - done);
+        status = reserve_piece(store, file, piece, length - done, &rooms);
         store_leave(store);
         done += piece.end - piece.start;
     }
+    /* Backwards, so that what was added at the end makes room for cells again. */
     store_enter(store);
-    for (size_t i = 0; status && i < BUF_COUNT(&filled, uint64_t); i++)
-        chunk_set(store, file, BUF_ITEMS(&filled, uint64_t)[i], (struct slot){0});
+    for (size_t i = status ? BUF_COUNT(&rooms, uint32_t) : 0; i--;)
+        chunk_unreserve(store, file, offset / CHUNK_BYTES + i, BUF_ITEMS(&rooms, uint32_t)[i]);
     store_leave(store);
-    buf_free(&filled);
+    buf_free(&rooms);
     return status;
 }
 

@@ -109,6 +109,34 @@ repeat() {
   eventually prints 0 statistic used_bytes
 }
 
+@test "concurrent: writers, jobs and fsck are right while a pool grows, shrinks and is resized" {
+  export POCL_DEVICES='pthread pthread'
+  genlog 1M >"$WORK/log"
+  count=$(grep -Fc status=500 "$WORK/log")
+  digest=$(xxh3 "$WORK/log" | cut -c 1-16)
+  search() {
+    prints "$count" vramctl grep -Fc status=500 log &&
+      prints "$digest  log" vramctl hash log &&
+      vramctl fsck . &&
+      cmp log "$WORK/log"
+  }
+  resize_twice() {
+    vramctl resize . 96M && vramctl resize . 64M
+  }
+  for mode in rw elastic,compress,dedup; do
+    start_daemon "$MNT" 64M --foreground -d 0,1 -o "$mode,slab_size=1M,cache=none"
+    fallocate -l 24M ballast
+    cp "$WORK/log" log
+    rm ballast
+    spawn hammer packable 2 300
+    spawn repeat 10 resize_twice
+    spawn repeat 10 search
+    await_children
+    search
+    unmount_volume
+  done
+}
+
 @test "concurrent: writers that outrun packing wait for it" {
   mount_sized 6M -o compress,dedup
   write_log() {

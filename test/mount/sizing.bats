@@ -77,6 +77,13 @@ load packing
   cmp log <(genlog 12M)
 }
 
+@test "resize: an elastic volume that started small can fill its new size" {
+  mount_sized 64K --elastic
+  vramctl resize . 128M
+  fallocate -l 128M reserved
+  prints 2 statistic arenas
+}
+
 @test "resize: a bad size, too large a one and another user are refused (root)" {
   needs_root
   mount_sized 8M

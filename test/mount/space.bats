@@ -56,6 +56,18 @@ free_by_statfs() {
   all_zeros copy 0 $((4 * MIB))
 }
 
+@test "space: a fallocate that only just fails reserves nothing" {
+  mount_sized 16M
+  put x other
+  genbytes 3000 >f
+  before=$(stat -c %b f && statistic used_bytes)
+  # The bytes would fit, but the last few need a chunk for cells of their size.
+  fails ENOSPC fallocate -n -l $((16 * MIB - CHUNK + 2000)) f
+  equal "$(stat -c %b f && statistic used_bytes)" "$before"
+  prints false jq 'any(.extents[]; .reserved)' .vramfs/chunks/f
+  cmp f <(genbytes 3000)
+}
+
 @test "space: on a full volume, shared chunks can be copied but not changed" {
   mount_sized 16M
   genbytes 4M >a

@@ -11,10 +11,15 @@
 
 #include "job_fixture.h"
 #include "jobs/image.h"
+#include "store/internal.h"
 #include "util/clock.h"
 
 /* The call that brings this to zero fails. */
 static atomic_int countdown;
+
+/* No buffer can be had in `full_context`, as if another program had taken the memory. */
+static _Atomic(cl_context) last_context, full_context;
+static atomic_uint refusals;
 
 static bool fails(void)
 {
@@ -49,6 +54,19 @@ WRAP(clEnqueueNDRangeKernel,
       const size_t *group, EVENTS),
      (q, k, dims, at, all, group, n, list, event))
 WRAP(clWaitForEvents, (cl_uint n, const cl_event *list), (n, list))
+
+cl_mem __real_clCreateBuffer(cl_context, cl_mem_flags, size_t, void *, cl_int *);
+cl_mem __wrap_clCreateBuffer(cl_context, cl_mem_flags, size_t, void *, cl_int *);
+cl_mem __wrap_clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
+                             cl_int *status)
+{
+    last_context = context;
+    if (context != full_context && !fails())
+        return __real_clCreateBuffer(context, flags, size, host, status);
+    refusals++;
+    *status = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    return NULL;
+}
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses) */
 
 #define FILE_BYTES (4 * CHUNK_BYTES)
@@ -304,8 +322,145 @@ static void a_lost_range_fails_a_save_and_names_its_file(void **state)
     assert_int_equal(rmdir(directory), 0);
 }
 
+/* Pools and elastic volumes */
+
+#define ARENA_BYTES (256 * KIB)
+
+static int set_up_elastic_pool(void **state)
+{
+    (void)state;
+    fixture_open_shaped(&fixture, 8 * MIB, ARENA_BYTES, (struct store_features){0},
+                        (struct fixture_shape){.pool = true, .elastic = true});
+    return device_await_kernel(fixture.device, KERNEL_MOVE, 120 * SECOND);
+}
+
+/* Does now what the keeper would do in a second. */
+static void shrink(void)
+{
+    struct store *store = fs_store(fixture.fs);
+    store_take_turn(store);
+    while (arenas_shrink(store))
+        continue;
+    store_end_turn(store);
+}
+
+/* Grows on both members, crosses between them, and moves chunks to give an arena back. */
+static void elastic_workload(uint64_t seed)
+{
+    static struct tracked first, second;
+    static char filler[MIB];
+    struct inode *gone = fixture_file(&fixture, "gone");
+    first = (struct tracked){.inode = fixture_file(&fixture, "first")};
+    second = (struct tracked){.inode = fixture_file(&fixture, "second")};
+    for (uint64_t at = 0; at < FILE_BYTES; at += FILE_BYTES / 2) {
+        tracked_write(&first, &seed, at, FILE_BYTES / 2);
+        struct fs_write write = {.offset = at * 4, .data = filler, .length = 2 * FILE_BYTES};
+        while (fs_write(fixture.fs, gone, &write, NULL) == -EIO)
+            errors_seen++;
+    }
+    /* To each stripe of `gone` and back. */
+    for (uint64_t at = 1; at < 2 * FILE_BYTES; at += FILE_BYTES) {
+        while (fs_copy(fixture.fs, gone, at, first.inode, 0, FILE_BYTES, NULL) == -EIO)
+            errors_seen++;
+        while (fs_copy(fixture.fs, second.inode, 0, gone, at, FILE_BYTES, NULL) == -EIO)
+            errors_seen++;
+    }
+    memcpy(second.bytes, first.bytes, FILE_BYTES);
+    fixture_delete(&fixture, "gone", gone);
+    shrink();
+    verify(&first);
+    verify(&second);
+    fixture_delete(&fixture, "first", first.inode);
+    fixture_delete(&fixture, "second", second.inode);
+}
+
+static void fail_each_command_of_an_elastic_pool(void **state)
+{
+    (void)state;
+    int faults = 0;
+    for (int left = 0; !left; faults++) {
+        errors_seen = 0;
+        countdown = faults + 1;
+        elastic_workload((uint64_t)faults);
+        left = atomic_exchange(&countdown, 0);
+        fixture_check(&fixture);
+        shrink();
+        assert_int_equal(device_capacity(fixture.device), 0);
+    }
+    assert_int_equal(errors_seen, 0);
+    assert_true(faults > 40);
+}
+
+static void a_move_spreads_no_damage(void **state)
+{
+    (void)state;
+    static char data[2 * PAGE], back[PAGE];
+    fixture_fill(&(uint64_t){1}, data, sizeof data);
+    /* The write is still queued when the move is, so nothing can know yet that it will fail. */
+    struct device_wait wait = {0};
+    device_upload(fixture.device, 0, data, sizeof data, &wait);
+    assert_int_equal(device_wait(fixture.device, &wait), 0);
+    countdown = 1;
+    device_write(fixture.device, PAGE, data, 1, NULL);
+    device_move(fixture.device, CHUNK_BYTES, 0, CHUNK_BYTES, &wait);
+    device_read(fixture.device, CHUNK_BYTES, back, PAGE, &wait);
+    assert_int_equal(device_wait(fixture.device, &wait), 0);
+    assert_memory_equal(back, data, PAGE);
+    assert_true(device_poisoned(fixture.device, CHUNK_BYTES + PAGE, 1));
+    assert_false(device_poisoned(fixture.device, CHUNK_BYTES + PAGE + 1, PAGE));
+}
+
+static void deleted_damage_keeps_no_arena(void **state)
+{
+    (void)state;
+    static char data[ARENA_BYTES / 2];
+    struct inode *kept = fixture_file(&fixture, "kept"), *gone = fixture_file(&fixture, "gone");
+    for (uint64_t at = 0; at < 8 * sizeof data; at += sizeof data) {
+        fixture_write(&fixture, kept, at, data, sizeof data);
+        fixture_write(&fixture, gone, at, data, sizeof data);
+    }
+    for (uint64_t at = 0; at < 8 * sizeof data; at += sizeof data) {
+        device_drain(fixture.device);
+        struct fs_write write = {.offset = at, .data = data, .length = 1};
+        countdown = 1;
+        while (fs_write(fixture.fs, gone, &write, NULL) == -EIO)
+            continue;
+    }
+    assert_int_equal(fs_sync(fixture.fs, gone), -EIO);
+    fixture_delete(&fixture, "gone", gone);
+    shrink();
+    assert_in_range(device_capacity(fixture.device), 4 * ARENA_BYTES, 5 * ARENA_BYTES);
+    assert_int_equal(fs_sync(fixture.fs, kept), 0);
+}
+
+static void a_full_member_costs_the_others_little(void **state)
+{
+    (void)state;
+    fixture_open_shaped(&fixture, 256 * MIB, 0, (struct store_features){0},
+                        (struct fixture_shape){.pool = true, .elastic = true});
+    struct store *store = fs_store(fixture.fs);
+    assert_true(arenas_grow(store, 1));
+    full_context = last_context;
+    shrink();
+    refusals = 0;
+    struct store_file file = {0};
+    assert_int_equal(store_reserve(store, &file, 0, 32 * MIB), 0);
+    full_context = NULL;
+    unsigned extents = 0;
+    struct store_iter iter;
+    struct store_chunk chunk;
+    store_iter_init(&iter, store, &file, 0);
+    for (uint64_t end = UINT64_MAX; store_iter_next(&iter, &chunk);
+         end = chunk.address + CHUNK_BYTES)
+        extents += chunk.address != end;
+    store_drop(store, &file);
+    assert_in_range(extents, 1, 8);
+    assert_in_range(refusals, 1, 100);
+}
+
 int main(void)
 {
+    fixture_allow_pools();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_failed_write_poisons_its_range_alone, set_up, tear_down),
         cmocka_unit_test_setup_teardown(fail_each_command_in_turn, set_up, tear_down),
@@ -313,6 +468,12 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_lost_range_fails_a_save_and_names_its_file, set_up,
                                         tear_down),
         {"fail_each_command_of_packing", fail_each_command_in_turn, set_up, tear_down, &fixture},
+        cmocka_unit_test_setup_teardown(fail_each_command_of_an_elastic_pool, set_up_elastic_pool,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_move_spreads_no_damage, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(deleted_damage_keeps_no_arena, set_up_elastic_pool,
+                                        tear_down),
+        cmocka_unit_test_teardown(a_full_member_costs_the_others_little, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
