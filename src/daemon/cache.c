@@ -19,6 +19,7 @@
 #define PAGE_BYTES (4 * KIB)
 #define LOG_RANGES (2 * BUDGET_BYTES / PAGE_BYTES)
 #define MAX_RANGE_BYTES (4 * MIB)
+#define REFUSAL_TIME (10 * MILLISECOND)
 #define MERGE_DEPTH 16 /* how many streams at once still get long ranges */
 
 /*
@@ -58,7 +59,7 @@ struct cache {
 
     pthread_mutex_t lock; /* guards all below */
     pthread_cond_t work, evicted;
-    bool stopped;
+    bool stopped, dropping;
     struct direct_write *unsettled, *drops, *spare;
     unsigned unanswered;
     struct direct_write stock[STOCK_WRITES];
@@ -263,6 +264,26 @@ void cache_end_write(struct cache *cache, struct direct_write *write, fuse_req_t
         reply_count(req, result);
 }
 
+/* The kernel may keep the last page locked until the reply, so the wait has to be brief. */
+void cache_refuse_write(struct cache *cache, struct handle *handle, uint64_t offset,
+                        uint64_t length)
+{
+    uint64_t deadline = clock_now() + REFUSAL_TIME;
+    pthread_mutex_lock(&cache->lock);
+    struct direct_write *write = cache->stopped ? NULL : take_record(cache);
+    if (write) {
+        *write = (struct direct_write){.next_drop = cache->drops,
+                                       .range = {handle->ino, offset, length},
+                                       .stocked = write->stocked};
+        cache->drops = write;
+        pthread_cond_signal(&cache->work);
+    }
+    while ((cache->drops || cache->dropping) &&
+           sync_cond_wait_until(&cache->evicted, &cache->lock, deadline))
+        continue;
+    pthread_mutex_unlock(&cache->lock);
+}
+
 uint64_t cache_next_writeback(struct cache *cache, struct handle *handle, uint64_t *offset,
                               uint64_t end)
 {
@@ -299,6 +320,7 @@ static void drop_pages(struct cache *cache, struct range range)
 static void finish_writes(struct cache *cache)
 {
     struct direct_write *write = cache->drops, *next;
+    cache->dropping = true;
     for (cache->drops = NULL; write; write = next) {
         next = write->next_drop;
         drop_pages(cache, write->range);
@@ -309,6 +331,8 @@ static void finish_writes(struct cache *cache)
         }
         return_record(cache, write);
     }
+    cache->dropping = false;
+    pthread_cond_broadcast(&cache->evicted);
 }
 
 static void evict_oldest(struct cache *cache)

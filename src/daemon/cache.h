@@ -34,6 +34,10 @@ struct direct_write *cache_begin_write(struct cache *cache, struct handle *handl
 void cache_end_write(struct cache *cache, struct direct_write *write, fuse_req_t req,
                      ssize_t result);
 
+/* Before the reply to a write through the cache that was not stored: the pages have its bytes. */
+void cache_refuse_write(struct cache *cache, struct handle *handle, uint64_t offset,
+                        uint64_t length);
+
 /*
  * A page written back from a mapping may have such old bytes beside the new ones that made it
  * dirty. This moves `*offset` past bytes of unsettled writes, and returns how many after it, up to

@@ -77,8 +77,14 @@ static ssize_t write_for_caller(fuse_req_t req, struct handle *handle, const str
     drop_privileges(req, handle->inode, wire_request()->drops_setid);
     if (!wire_request()->direct)
         cache_note_fill(daemon->cache, handle, write->offset, write->length);
-    if (!handle->direct)
-        return reply_count(req, fs_write(daemon->fs, handle->inode, write, PATIENCE(req)));
+    if (!handle->direct) {
+        ssize_t result = fs_write(daemon->fs, handle->inode, write, PATIENCE(req));
+        size_t stored = result > 0 ? (size_t)result : 0;
+        if (stored < write->length && !wire_request()->direct)
+            cache_refuse_write(daemon->cache, handle, write->offset + stored,
+                               write->length - stored);
+        return reply_count(req, result);
+    }
 
     struct direct_write *direct =
         cache_begin_write(daemon->cache, handle, write->offset, write->length);

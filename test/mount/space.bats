@@ -129,3 +129,20 @@ free_by_statfs() {
   rm -r d
   fsop populate . 100
 }
+
+@test "space: a write that is refused leaves nothing in the page cache" {
+  mount_sized 1M
+  genbytes 1000 | tee short >neighbour
+  genbytes 64K >whole
+  cp whole shared
+  fill_volume filler
+  for file in short shared; do
+    cp "$file" "$WORK/before"
+    cmp "$file" "$WORK/before"
+    fails ENOSPC dd if=/dev/zero of="$file" bs=9000 count=1 seek=500 oflag=seek_bytes conv=notrunc
+    cmp "$file" "$WORK/before"
+    fails ENOSPC python3 -c 'import os, sys
+os.pwrite(os.open(sys.argv[1], os.O_RDWR), bytes(9000), 500)' "$file"
+    eventually cmp "$file" "$WORK/before"
+  done
+}
