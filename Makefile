@@ -113,13 +113,16 @@ deb: all
 lint:
 	scripts/lint.sh
 
+print-warnings:
+	@echo $(WARNINGS)
+
 print-flags:
 	@echo $(LANGUAGE)
 
 clean:
 	rm -rf bin build
 
-.PHONY: all test-programs test bench install uninstall deb lint print-flags clean
+.PHONY: all test-programs test bench install uninstall deb lint print-warnings print-flags clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 -include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)

@@ -24,6 +24,14 @@ check_analysis() {
     sed -E '/^[0-9]+ warnings? generated\.$/d'
 }
 
+# The tests build with gcc, and clang warns of other things. This is the one that clang-tidy came with.
+check_clang() {
+  local flags
+  read -rd '' -a flags < <(make -s --no-print-directory WERROR=1 print-flags print-warnings) || true
+  printf '%s\n' src/**/*.c | xargs -P "$(nproc)" -n 20 \
+    "$(dirname "$(realpath "$(command -v clang-tidy)")")/clang" "${flags[@]}" -fsyntax-only
+}
+
 check_shell() {
   shellcheck --external-sources "${shell_files[@]}"
 }
@@ -94,6 +102,7 @@ check_kernel_names() {
 failures=()
 check_format || failures+=(format)
 check_analysis || failures+=(analysis)
+check_clang || failures+=(clang)
 check_shell || failures+=(shell)
 check_python || failures+=(python)
 check_layers || failures+=(layers)
