@@ -11,10 +11,20 @@
 
 #define GZIP_WINDOW_BITS (15 + 16)
 
+/* libarchive has no code that tells these from damage, for which a user might delete an archive. */
+static bool is_beyond_library(const char *reason)
+{
+    return strstr(reason, "Unsupported ZIP compression") || strstr(reason, "too much memory");
+}
+
 int input_damaged(struct input *input, const char *reason)
 {
     if (input->failure) /* that is the cause, and has been explained */
         return input->failure;
+    if (reason && is_beyond_library(reason))
+        return error_set(input->error, -EBADMSG,
+                         "%.200s: %.300s; unpack it with the program that made it", input->name,
+                         reason);
     return error_set(input->error, -EBADMSG, "%.200s: damaged or truncated: %.400s", input->name,
                      reason && *reason ? reason : "it ends too soon");
 }

@@ -336,6 +336,14 @@ no_extractor() {
   spoils empty empty
 }
 
+@test "extract: a method that libarchive lacks is not called damage" {
+  mount_volume
+  echo a >a
+  tar -c a | zstd -q --long=30 >long.tar.zst
+  exits 1 vramctl extract long.tar.zst -C out
+  matches "$said" '^extract: long.tar.zst: Zstd.*unpack it with the program that made it'
+}
+
 @test "extract: whichever byte of our framing or index is changed, no file comes out wrong" {
   mount_volume
   mkdir tree
