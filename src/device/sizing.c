@@ -151,6 +151,12 @@ int device_grow(struct device *device, unsigned index, uint64_t bytes)
     return -ENOSPC;
 }
 
+static bool out_of_slabs(const struct member *member, uint64_t bytes)
+{
+    return member->slab_count + div_up(bytes, (uint64_t)1 << member->slab_shift) >
+           member->slab_limit;
+}
+
 int device_grow_all(struct device *device, uint64_t bytes, struct error *error)
 {
     uint64_t shares[DEVICE_MEMBERS], before[DEVICE_MEMBERS];
@@ -166,6 +172,10 @@ int device_grow_all(struct device *device, uint64_t bytes, struct error *error)
             continue;
         for (unsigned done = 0; done < i; done++)
             memory_release_arenas(device->members[done], before[done]);
+        if (out_of_slabs(device->members[i], shares[i]))
+            return error_set(error, -ENOSPC,
+                             "the volume has grown in too many steps: mount it anew at that size, "
+                             "or with --elastic");
         return error_set(error, -ENOSPC, "%s has not got %s more free: close what else uses it",
                          device->members[i]->info.name, size_format(shares[i]).text);
     }

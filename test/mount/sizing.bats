@@ -53,11 +53,11 @@ load packing
   genlog 8M >log
   vramctl resize "$MNT" 20m
   matches "$(df -B1 --output=size .)" $((20 * MIB))
-  genlog 12M >more
+  genlog 12M >second
   fails ENOSPC append x log
   exits 1 vramctl resize . 19M
   matches "$said" 'the files take 20M'
-  rm more
+  rm second
   vramctl resize . 10M
   prints $((10 * MIB)) statistic total_bytes
   prints $((scratch + 20 * MIB)) statistic reserved_bytes
@@ -65,6 +65,15 @@ load packing
   prints $((scratch + 8 * MIB)) statistic reserved_bytes
   fails ENOSPC append x log
   cmp log <(genlog 8M)
+}
+
+@test "resize: a fixed volume says when it has grown in too many steps" {
+  mount_sized 1M
+  for ((size = 2; size < 2000; size++)); do
+    said=$(vramctl resize . "$((size * 64 + 1024))K" 2>&1) || break
+  done
+  at_least "$size" 62
+  matches "$said" 'too many steps'
 }
 
 @test "resize: an elastic volume only changes its limit" {
