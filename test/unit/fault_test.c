@@ -299,7 +299,7 @@ static void a_lost_range_fails_a_save_and_names_its_file(void **state)
     assert_non_null(mkdtemp(directory));
     snprintf(path, sizeof path, "%s/image", directory);
     struct image image;
-    image_init(&image, path, false, false);
+    image_init(&image, path, true, false);
     struct job_fixture saving = {fixture, jobs_create(fixture.fs, 0)};
     jobs_set_image(saving.jobs, &image);
     struct inode *file = fixture_file(&fixture, "file");
