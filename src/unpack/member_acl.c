@@ -16,6 +16,7 @@
 struct entry {
     uint16_t tag, permissions;
     uint32_t id;
+    size_t order;
 };
 
 static bool parse_id(const char *text, uint32_t *id)
@@ -67,10 +68,14 @@ static int parse_entry(char *text, bool look_up, struct entry *entry)
     return look_up ? look_up_id(name, entry) : -ENOTSUP;
 }
 
+/* Linux lets an ACL name someone twice, and then the first entry counts. */
 static int compare_entries(const void *a, const void *b)
 {
     const struct entry *x = a, *y = b;
-    return x->tag != y->tag ? x->tag - y->tag : (x->id > y->id) - (x->id < y->id);
+    if (x->tag != y->tag)
+        return x->tag - y->tag;
+    return x->id != y->id ? (x->id > y->id) - (x->id < y->id)
+                          : (x->order > y->order) - (x->order < y->order);
 }
 
 static int encode(struct entry *entries, size_t count, struct buf *value)
@@ -78,10 +83,12 @@ static int encode(struct entry *entries, size_t count, struct buf *value)
     const unsigned needed = ACL_USER_OBJ | ACL_GROUP_OBJ | ACL_OTHER;
     struct posix_acl_xattr_header header = {htole32(POSIX_ACL_XATTR_VERSION)};
     unsigned seen = 0;
+    for (size_t i = 0; i < count; i++)
+        entries[i].order = i;
     qsort(entries, count, sizeof *entries, compare_entries);
     BUF_PUSH(value, header);
     for (size_t i = 0; i < count; i++) {
-        if (i && !compare_entries(&entries[i - 1], &entries[i]))
+        if (seen & entries[i].tag & ~(unsigned)(ACL_USER | ACL_GROUP))
             return -EINVAL;
         struct posix_acl_xattr_entry raw = {
             htole16(entries[i].tag), htole16(entries[i].permissions), htole32(entries[i].id)};
