@@ -11,6 +11,12 @@
 #define MAX_SLOTS ((size_t)1 << 23)
 #define FIRST_SLOTS ((size_t)1 << 14)
 
+/*
+ * Metadata depends on the order in which files were made: a growing table needs its old memory and
+ * its new at once, and ends with more or less to spare.
+ */
+#define METADATA_LEEWAY 8 /* it may stay above its limit by this fraction */
+
 struct restore *restore_begin(struct fs *fs)
 {
     struct restore *restore = calloc(1, sizeof *restore);
@@ -18,6 +24,8 @@ struct restore *restore_begin(struct fs *fs)
         return NULL;
     restore->fs = fs;
     restore->limit = store_usage(fs->store).total_bytes;
+    restore->metadata_limit = fs->budget.limit;
+    fs->budget.limit = 2 * min_u64(restore->metadata_limit, INT64_MAX);
     restore->seed = clock_now();
     restore->slots = FIRST_SLOTS;
     restore->known = calloc(restore->slots, sizeof *restore->known);
@@ -31,6 +39,7 @@ void restore_free(struct restore *restore)
 {
     if (!restore)
         return;
+    restore->fs->budget.limit = restore->metadata_limit;
     buf_free(&restore->stubs);
     free(restore->known);
     free(restore);
@@ -224,6 +233,9 @@ int restore_finish(struct restore *restore)
     struct device *device = store_device(restore->fs->store);
     int status = close_spare(restore);
     device_drain(device);
+    uint64_t excess = sub_or_zero(restore->fs->budget.used, restore->metadata_limit);
+    if (!status && excess > restore->metadata_limit / METADATA_LEEWAY)
+        return -ENOSPC;
     /* Files with a range that did not arrive could never be saved again. */
     return status || !device_poison_epoch(device) ? status : -EIO;
 }

@@ -25,5 +25,5 @@ int restore_chunk(struct restore *restore, struct inode *inode, uint64_t index, 
 /* Closes the spare again: -ENOSPC if the files do not fit without it. */
 int restore_finish(struct restore *restore);
 
-/* NULL is allowed. */
+/* Ends the leeway that metadata has had. NULL is allowed. */
 void restore_free(struct restore *restore);

@@ -29,7 +29,7 @@ struct stub {
 
 struct restore {
     struct fs *fs;
-    uint64_t limit; /* to go back to */
+    uint64_t limit, metadata_limit; /* to go back to */
     uint64_t wins_seen;
     uint64_t seed; /* so that no contents can be made to collide */
 

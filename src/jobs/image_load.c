@@ -243,11 +243,11 @@ static int load_file(struct image *image, struct fs *fs, int fd, int stop_fd, st
     uint64_t size = fs_usage(fs).store.total_bytes;
     int status = fstat(fd, &image->file) ? error_set(&load->cause, -EIO, "%s", strerror(errno))
                                          : fill_volume(load, fs, fd, &image->file);
+    restore_free(load->restore);
     if (status == -ENOSPC)
         explain_full(image->path, fs, size, error);
     else if (status)
         explain(image->path, status, load->cause.text, error);
-    restore_free(load->restore);
     tar_reader_free(&load->tar);
     lz4_reader_close(load->reader);
     free(load);

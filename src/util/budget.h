@@ -6,8 +6,7 @@
 #include "util/base.h"
 
 struct budget {
-    uint64_t limit;
-    _Atomic uint64_t used;
+    _Atomic uint64_t limit, used;
 };
 
 /* Zeroed memory, or NULL when the budget or the host has no more. */

@@ -326,3 +326,35 @@ except OSError:
   remount_image 64K
   describe_tree | diff "$WORK/before" -
 }
+
+@test "image: an ACL that names a user twice, as Linux allows, comes back" {
+  mount_image 1M
+  touch f
+  python3 -c '
+import os, struct
+entries = (1, 6, -1), (2, 6, 7), (2, 4, 7), (4, 4, -1), (16, 6, -1), (32, 0, -1)
+acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+os.setxattr("f", "system.posix_acl_access", acl)'
+  describe_tree >"$WORK/before"
+  remount_image 1M
+  describe_tree | diff "$WORK/before" -
+}
+
+@test "image: a volume whose metadata is full fits back" {
+  mount_image 1M -o metadata_size=1M
+  mkdir old
+  touch old/{1..2400}
+  python3 -c '
+import errno, os
+for length in 2000, 1:
+    try:
+        for number in range(3000):
+            os.symlink("x" * length, f"link{length}-{number}")
+    except OSError as error:
+        assert error.errno == errno.ENOSPC'
+  between "$(statistic metadata_bytes)" $((MIB - 16 * KIB)) "$MIB"
+  find . | sort >"$WORK/before"
+  remount_image 1M -o metadata_size=1M
+  find . | sort | diff "$WORK/before" -
+  prints "$MIB" statistic max_metadata_bytes
+}
