@@ -39,7 +39,12 @@ int save_prepare(const struct mount *mount, const struct output *output, struct 
                          output->real_path);
     struct image_holder holder =
         output->real_path ? image_lock_holder(output->real_path) : (struct image_holder){0};
-    if (holder.state != IMAGE_FREE && holder.pid != daemon_pid(mount))
+    /* We could replace the daemon's save with an older view, or with another format. */
+    if (holder.state != IMAGE_FREE && holder.pid == daemon_pid(mount))
+        return error_set(error, -EINVAL,
+                         "%.400s is this volume's own image: name no file to save to that",
+                         output->real_path);
+    if (holder.state != IMAGE_FREE)
         return error_set(error, -EBUSY,
                          "%.400s is the image of the mount with pid %ld: name another file",
                          output->real_path, (long)holder.pid);

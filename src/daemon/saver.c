@@ -47,7 +47,7 @@ int saver_claim(struct daemon *daemon, int signal_fd, struct error *error)
     int status = saver->wake_fd < 0
                      ? error_set(error, -EMFILE, "cannot make an eventfd: %s", strerror(errno))
                      : image_claim(daemon, signal_fd, &saver->path, &saver->lock, error);
-    image_init(&saver->image, saver->path, saver->lock.path, daemon->options->fs.read_only);
+    image_init(&saver->image, saver->path, &saver->lock, daemon->options->fs.read_only);
     return status;
 }
 

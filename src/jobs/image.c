@@ -1,13 +1,19 @@
 #include "jobs/image.h"
 
 #include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "fs/changes.h"
 #include "util/sync.h"
 
-void image_init(struct image *image, const char *path, bool locked, bool read_only)
+void image_init(struct image *image, const char *path, const struct image_lock *claim,
+                bool read_only)
 {
-    *image = (struct image){.path = path, .locked = locked, .held_back = read_only};
+    *image =
+        (struct image){.path = path, .claim = claim, .locked = claim->path, .held_back = read_only};
     pthread_mutex_init(&image->lock, NULL);
     sync_cond_init(&image->idle);
 }
@@ -47,6 +53,29 @@ bool image_in_place(struct image *image)
                 now.st_ctim.tv_nsec == then->st_ctim.tv_nsec;
     pthread_mutex_unlock(&image->lock);
     return same;
+}
+
+int image_spare_stranger(struct image *image, struct error *error)
+{
+    struct stat st;
+    if (image_lock_in_place(image->claim) || image_in_place(image) || lstat(image->path, &st))
+        return 0;
+    char *kept;
+    if (asprintf(&kept, "%s.keptXXXXXX", image->path) < 0)
+        return error_no_memory(error);
+    int fd = mkstemp(kept), status = fd < 0 || rename(image->path, kept) ? -errno : 0;
+    if (fd >= 0)
+        close(fd);
+    if (status && fd >= 0)
+        unlink(kept);
+    if (status)
+        error_format(error, "another file has taken the image's place, and cannot be moved: %s",
+                     strerror(-status));
+    else
+        log_warning("%s is not the file that this volume was loaded from: it is kept as %s",
+                    image->path, kept);
+    free(kept);
+    return status;
 }
 
 bool image_begin_save(struct image *image, uint64_t deadline)

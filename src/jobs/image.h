@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "fs/fs.h"
+#include "util/image_lock.h"
 
 /* The key of the global pax header that marks an image, and its value. See docs/formats.md. */
 #define IMAGE_VERSION_KEY "VRAMFS.version"
@@ -17,7 +18,8 @@ struct image_report {
 };
 
 struct image {
-    const char *path;      /* absolute, with no symlinks */
+    const char *path; /* absolute, with no symlinks */
+    const struct image_lock *claim;
     bool locked;           /* against other mounts; if not, it is never written */
     atomic_bool held_back; /* the volume has only ever been read-only */
 
@@ -28,7 +30,8 @@ struct image {
     struct stat file; /* as it was loaded or saved; all zeros if neither */
 };
 
-void image_init(struct image *image, const char *path, bool locked, bool read_only);
+void image_init(struct image *image, const char *path, const struct image_lock *claim,
+                bool read_only);
 void image_destroy(struct image *image);
 
 /* Whether the volume is saved to it: once it is mounted read-write, or has been. */
@@ -38,6 +41,12 @@ struct image_report image_report(struct image *image);
 
 /* Whether the path still names the file that was last loaded or saved. */
 bool image_in_place(struct image *image);
+
+/*
+ * Before a save. If the path has come to lead past the lock to some other file, as when a disk is
+ * mounted over its directory, gives that file another name.
+ */
+int image_spare_stranger(struct image *image, struct error *error);
 
 /* Saves take turns, or an older view could replace a newer. False if it is not free by `deadline`.
  */

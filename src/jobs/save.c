@@ -9,6 +9,7 @@
 #include "util/clock.h"
 
 #define TURN_POLL_TIME (50 * MILLISECOND)
+#define WRITER_TURN_TIME (100 * MILLISECOND)
 #define IMAGE_TRIES 3 /* while writers keep taking back the room that the view holds */
 
 #define TEXT_OF(number) #number
@@ -73,10 +74,13 @@ static int write_volume(struct job *job, enum archive_format format, struct newf
     return status;
 }
 
-static int write_image(struct job *job, const char *path, struct stat *written)
+static int write_image(struct job *job, struct image *image, struct stat *written)
 {
+    int status = image_spare_stranger(image, &job->failure);
+    if (status)
+        return status;
     struct newfile file;
-    int status = newfile_open_sole(&file, path, S_IRUSR | S_IWUSR, &job->failure);
+    status = newfile_open_sole(&file, image->path, S_IRUSR | S_IWUSR, &job->failure);
     if (!status)
         status = write_volume(job, ARCHIVE_TAR_LZ4, &file);
     if (!status && fstat(file.fd, written))
@@ -90,7 +94,11 @@ static int write_image(struct job *job, const char *path, struct stat *written)
 static bool resume_after_revoking(struct job *job)
 {
     int revoked = -ENOSPC;
-    return atomic_compare_exchange_strong(&job->pipe.stop, &revoked, 0);
+    if (!atomic_compare_exchange_strong(&job->pipe.stop, &revoked, 0))
+        return false;
+    /* The writer has waited long enough to stop the next view at once, so it goes first. */
+    clock_sleep(WRITER_TURN_TIME);
+    return true;
 }
 
 static int save_image(struct job *job, struct image *image, bool only_if_stale)
@@ -107,7 +115,7 @@ static int save_image(struct job *job, struct image *image, bool only_if_stale)
     int status, tries = 0;
     do {
         *job->failure.text = '\0';
-        status = write_image(job, image->path, &written);
+        status = write_image(job, image, &written);
     } while (status && ++tries < IMAGE_TRIES && resume_after_revoking(job));
     if (status && changed)
         changes_note(job->fs);

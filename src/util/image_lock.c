@@ -79,6 +79,11 @@ void image_lock_release(struct image_lock *lock)
     *lock = (struct image_lock){0};
 }
 
+bool image_lock_in_place(const struct image_lock *lock)
+{
+    return lock->path && still_named(lock->fd, lock->path);
+}
+
 struct image_holder image_lock_holder(const char *image)
 {
     char *path = path_for(image);

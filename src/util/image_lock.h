@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "util/log.h"
@@ -34,6 +35,9 @@ int image_lock_try(struct image_lock *lock, const char *image, struct image_hold
 /* These two do nothing unless it is held. */
 void image_lock_advance(struct image_lock *lock, enum image_state state);
 void image_lock_release(struct image_lock *lock);
+
+/* Whether its path still leads to it. If not, it may guard another directory than the image's. */
+bool image_lock_in_place(const struct image_lock *lock);
 
 /* Never from the holder's own process, which would lose the lock. */
 struct image_holder image_lock_holder(const char *image);

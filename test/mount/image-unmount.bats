@@ -194,3 +194,57 @@ with open(sys.argv[1] + ".lock", "w") as lock:
   matches "$said" "image of the mount with pid ${children[0]}"
   has %s 0 "$(image)"
 }
+
+@test "save: the volume's own image is left to the daemon" {
+  mount_image 1M
+  echo one >f
+  vramctl save .
+  ln -s disk/image "$WORK/link.zip"
+  refused vramctl save . "$WORK/link.zip"
+  matches "$said" 'own image'
+  prints one saved f
+}
+
+@test "image: one on a disk that came after the mount is kept, not replaced" {
+  mount_image 1M
+  echo precious >f
+  unmount_volume
+  mv disk late
+  mount_image 1M
+  echo new >f
+  mv "$WORK/disk" "$WORK/covered"
+  mv "$WORK/late" "$WORK/disk"
+  vramctl save .
+  vramctl save .
+  logged 'it is kept as'
+  prints new saved f
+  local kept=("$(image)".kept*)
+  equal "${#kept[@]}" 1
+  prints precious saved f "${kept[0]}"
+}
+
+@test "save: one to the image that a writer has stopped starts again" {
+  cc -shared -fPIC -D_GNU_SOURCE -o stalling.so "$BATS_TEST_DIRNAME/stalling-disk.c" -ldl
+  mkdir bin
+  cat >bin/vramfs <<SCRIPT
+#!/bin/sh
+export LD_PRELOAD=$WORK/stalling.so STALL_FILE=$WORK/stall
+ASAN_OPTIONS=\$ASAN_OPTIONS:verify_asan_link_order=0 exec $SUITE/bin/vramfs "\$@"
+SCRIPT
+  chmod +x bin/vramfs
+  PATH=$WORK/bin:$PATH mount_image 32M
+  fill_volume full
+  : >"$WORK/stall"
+  spawn vramctl save .
+  eventually test -s "$WORK/stall"
+  genbytes 64K >"$WORK/new"
+  spawn dd if="$WORK/new" of=full bs=64K conv=notrunc status=none
+  sleep 2.5 # the writer stops the save after a second
+  rm "$WORK/stall"
+  await_children
+  prints 1 statistic image_saves
+  prints none statistic image_error
+  # The second view may be from either side of that write.
+  saved full | cmp -i 64K - full
+  at_least "$(grep -c 'warning: a nameless file' "$LOG")" 2
+}

@@ -299,7 +299,9 @@ static void a_lost_range_fails_a_save_and_names_its_file(void **state)
     assert_non_null(mkdtemp(directory));
     snprintf(path, sizeof path, "%s/image", directory);
     struct image image;
-    image_init(&image, path, true, false);
+    struct image_lock lock;
+    assert_int_equal(image_lock_try(&lock, path, &(struct image_holder){0}), 0);
+    image_init(&image, path, &lock, false);
     struct job_fixture saving = {fixture, jobs_create(fixture.fs, 0)};
     jobs_set_image(saving.jobs, &image);
     struct inode *file = fixture_file(&fixture, "file");
@@ -318,6 +320,7 @@ static void a_lost_range_fails_a_save_and_names_its_file(void **state)
     assert_int_equal(image_report(&image).saves, 2);
     jobs_destroy(saving.jobs);
     image_destroy(&image);
+    image_lock_release(&lock);
     assert_int_equal(unlink(path), 0);
     assert_int_equal(rmdir(directory), 0);
 }
