@@ -8,6 +8,8 @@ shopt -u patsub_replacement 2>/dev/null || true
 cd "$(dirname "$0")/.."
 umask 022
 
+HELPERS=(mount.vramfs umount.fuse.vramfs)
+
 die() {
   echo "install: $*" >&2
   exit 1
@@ -20,7 +22,9 @@ each_file() {
   for name in vramfs vramctl vramfs-extract; do
     "$visit" "$BINDIR/$name" write 755 cat "$BIN/$name"
   done
-  "$visit" "$SBINDIR/mount.vramfs" link "$(daemon_from_sbin)"
+  for name in "${HELPERS[@]}"; do
+    "$visit" "$SBINDIR/$name" link "$(daemon_from_sbin)"
+  done
   for file in dist/man/*.scd; do
     name=$(basename "$file" .scd)
     "$visit" "$MANDIR/man${name##*.}/$name" write 644 manual "$file"
@@ -89,7 +93,10 @@ remove() {
 
 # mount(8) and systemd-sleep look in one folder each, whatever the prefix. Calls `$1 LINK FILE`.
 each_system_link() {
-  [[ $SBINDIR == ?(/usr)/sbin ]] || "$1" /sbin/mount.vramfs "$SBINDIR/mount.vramfs"
+  local name
+  for name in "${HELPERS[@]}"; do
+    [[ $SBINDIR == ?(/usr)/sbin ]] || "$1" "/sbin/$name" "$SBINDIR/$name"
+  done
   [[ $SLEEPDIR == ?(/usr)/lib/systemd/system-sleep ]] ||
     "$1" /usr/lib/systemd/system-sleep/vramfs "$SLEEPDIR/vramfs"
 }

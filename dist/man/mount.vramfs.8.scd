@@ -39,8 +39,10 @@ the volume.
 
 # SYSTEMD
 
-A shutdown does not wait for the save of a volume from fstab. For one with an
-image use *vramfs@*_DIRECTORY_*.service*, with the path escaped as in *systemd.unit*(5).
+*umount*(8) waits for the save of an image, through *umount.fuse.vramfs*. For
+such a volume give fstab *x-systemd.requires-mounts-for* with the image's
+directory, and a long *x-systemd.mount-timeout*. Or use
+*vramfs@*_DIRECTORY_*.service*, with the path escaped as in *systemd.unit*(5).
 It takes *SIZE* and *OPTIONS*, the arguments of *vramfs*(1), from the file of
 that name in _/etc/vramfs_: _mnt-vram.conf_ for _/mnt/vram_.
 

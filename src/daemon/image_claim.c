@@ -78,3 +78,20 @@ int image_claim(const struct daemon *daemon, int signal_fd, char **path, struct 
                          *path);
     return await_lock(*path, options->fs.read_only, signal_fd, lock, error);
 }
+
+int image_await_save(const char *path, struct error *error)
+{
+    uint64_t grace_end = clock_now() + UNMOUNT_GRACE;
+    struct image_holder first = image_lock_holder(path), holder = first;
+    for (; holder.state != IMAGE_FREE && holder.pid == first.pid;
+         holder = image_lock_holder(path)) {
+        if (holder.state == IMAGE_SAVE_FAILED)
+            return refuse_holder(path, holder, error);
+        if (holder.state != IMAGE_SAVING && clock_now() > grace_end) {
+            log_warning("image %s is not saved yet: the volume is still mounted elsewhere", path);
+            break;
+        }
+        clock_sleep(POLL_MILLISECONDS * MILLISECOND);
+    }
+    return 0;
+}

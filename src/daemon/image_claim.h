@@ -7,3 +7,6 @@
 /* Sets `*path`, which the caller frees either way, to the image's real path, and takes its lock. */
 int image_claim(const struct daemon *daemon, int signal_fd, char **path, struct image_lock *lock,
                 struct error *error);
+
+/* After an unmount, from another process: waits for its save to end, and tells if that failed. */
+int image_await_save(const char *path, struct error *error);

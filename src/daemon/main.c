@@ -13,6 +13,7 @@
 #include "daemon/pack_bench.h"
 #include "daemon/remount.h"
 #include "daemon/service.h"
+#include "daemon/umount_helper.h"
 #include "match/matcher.h"
 
 #define EXIT_USAGE 2
@@ -119,6 +120,8 @@ int main(int argc, char *argv[])
     matcher_helper_main(argc, argv);
     fill_standard_descriptors();
     service_adopt_journal();
+    if (umount_helper_called(argc, argv))
+        return umount_helper_run(argc, argv);
     if (mount_helper_called(argc, argv))
         return run_for_mount(argc, argv);
     if (options_parse(argc, argv, &options, &error))

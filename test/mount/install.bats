@@ -48,7 +48,7 @@ works_alone() {
   prints '' make_goal install DESTDIR="$stage" PREFIX=/usr
   prints '' make_goal install DESTDIR="$stage" PREFIX=/usr
   lists "$stage" usr
-  for file in bin/{vramfs,vramctl,vramfs-extract} sbin/mount.vramfs \
+  for file in bin/{vramfs,vramctl,vramfs-extract} sbin/{mount,umount.fuse}.vramfs \
     lib/systemd/system-sleep/vramfs; do
     prints 755 stat -Lc %a "$stage/usr/$file"
   done

@@ -13,7 +13,7 @@ fi
 drop_volumes() {
   local escaped
   findmnt --raw --noheadings --types fuse.vramfs --output TARGET | tac | while read -r escaped; do
-    umount --lazy --no-canonicalize --no-mtab "$(printf %b "$escaped")" || true
+    umount --internal-only --lazy --no-canonicalize --no-mtab "$(printf %b "$escaped")" || true
   done || true
 }
 
@@ -33,6 +33,7 @@ drop_volumes
 mkdir -m 755 /run/sbin
 install /sbin/mount.fuse /run/sbin
 ln -s "$(command -v vramfs)" /run/sbin/mount.vramfs
+ln -s "$(command -v vramfs)" /run/sbin/umount.fuse.vramfs
 ln -s "$(command -v vramfs)" /run/sbin # mount.fuse looks along the default PATH
 mount --bind /run/sbin /sbin
 touch "$1/fstab"

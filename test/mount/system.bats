@@ -32,7 +32,7 @@ figure() {
   inside sed -n "s/^$1 //p" "${2:-$MNT}/.vramfs/stats"
 }
 
-# end_volume [FOLDER]: umount does not wait for the daemon.
+# end_volume [FOLDER]: umount does not wait for a daemon that has no image.
 end_volume() {
   local pid
   pid=$(figure pid "$@")
@@ -95,6 +95,27 @@ configure() {
   inside mount -o remount,ro "$MNT"
   fails EROFS inside_as nobody touch "$MNT/new"
   inside_as nobody umount "$MNT"
+  eventually has_ended "$pid"
+}
+
+@test "system: umount waits for the save of an image, and says if that fails (root)" {
+  start_system
+  mkdir disk
+  inside mount -t tmpfs -o size=6M none "$WORK/disk"
+  echo "vram $MNT vramfs $SMALL,image=$WORK/disk/image 0 0" >fstab
+  genbytes 4M >bulk
+  inside mount "$MNT"
+  inside cp "$WORK/bulk" "$MNT"
+  inside umount "$MNT" -c # as systemd does
+  prints image inside ls "$WORK/disk"
+  inside lz4 -dc "$WORK/disk/image" | tar xO ./bulk | cmp - bulk
+
+  inside mount -o x-systemd.mount-timeout=30min "$MNT"
+  pid=$(figure pid)
+  inside touch "$MNT/new"
+  exits 32 inside umount "$MNT"
+  matches "$said" "pid $pid, has failed to save"
+  inside rm "$WORK/disk/image"
   eventually has_ended "$pid"
 }
 

@@ -1,0 +1,82 @@
+#include "daemon/umount_helper.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "daemon/image_claim.h"
+#include "daemon/mount_helper.h"
+
+#define IMAGE_KEY "image "
+
+bool umount_helper_called(int argc, char *const argv[])
+{
+    return argc > 1 && !fnmatch("umount.*", basename(argv[0]), 0);
+}
+
+/* -f and -l are for a daemon that may not answer, and with -N the path is not ours. */
+static bool may_ask_daemon(int argc, char *const argv[])
+{
+    for (int i = 2; i < argc; i++)
+        if (!fnmatch("-*[flN]*", argv[i], 0))
+            return false;
+    return true;
+}
+
+/* False if it has none, or cannot be looked into: a dead volume, or another user's. */
+static bool find_image(const char *directory, char *image, size_t room)
+{
+    char line[PATH_MAX + sizeof IMAGE_KEY];
+    snprintf(line, sizeof line, "%s/" FS_CONTROL_NAME "/stats", directory);
+    FILE *stats = fopen(line, "re");
+    bool found = false;
+    while (stats && !found && fgets(line, sizeof line, stats))
+        found = !strncmp(line, IMAGE_KEY, strlen(IMAGE_KEY));
+    if (stats)
+        fclose(stats);
+    if (found) {
+        const char *path = line + strlen(IMAGE_KEY);
+        snprintf(image, room, "%.*s", (int)strcspn(path, "\n"), path);
+    }
+    return found;
+}
+
+/* umount -i does the work, so that fstab's `user` and all flags mean what they always do. */
+static int run_umount(int argc, char *const argv[])
+{
+    char **arguments = calloc((size_t)argc + 2, sizeof *arguments);
+    pid_t child;
+    int ending = -1, code = ENOMEM;
+    if (arguments) {
+        arguments[0] = "umount";
+        arguments[1] = "-i";
+        for (int i = 1; i < argc; i++)
+            arguments[i + 1] = argv[i];
+        code = posix_spawn(&child, "/bin/umount", NULL, NULL, arguments, environ);
+        if (code == ENOENT)
+            code = posix_spawnp(&child, "umount", NULL, NULL, arguments, environ);
+    }
+    free((void *)arguments);
+    if (code)
+        log_error("cannot run umount: %s", strerror(code));
+    else
+        TEMP_FAILURE_RETRY(waitpid(child, &ending, 0));
+    return WIFEXITED(ending) ? WEXITSTATUS(ending) : MOUNT_EXIT_FAILURE;
+}
+
+int umount_helper_run(int argc, char *argv[])
+{
+    char image[PATH_MAX];
+    bool waits = may_ask_daemon(argc, argv) && find_image(argv[1], image, sizeof image);
+    int exit_status = run_umount(argc, argv);
+    struct error error;
+    if (exit_status || !waits || !image_await_save(image, &error))
+        return exit_status;
+    log_error("%s", error.text);
+    return MOUNT_EXIT_FAILURE;
+}
