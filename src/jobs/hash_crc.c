@@ -11,6 +11,7 @@
 struct crc {
     struct crc_tables tables;
     uint32_t forward[POWERS], backward[POWERS]; /* the factors for 1, 2, 4... bytes */
+    uint32_t over_chunk[4][256];                /* each byte of a remainder, moved over a chunk */
 };
 
 static struct crc ieee = {.tables.polynomial = 0xedb88320};
@@ -43,6 +44,9 @@ static void make_tables(struct crc *crc)
     }
     for (uint32_t i = 0; i < CRC_COLUMNS; i++)
         tables->to_row_start[i] = move(crc, CRC_ONE, crc->backward, 16 * i);
+    for (uint32_t byte = 0; byte < 4; byte++)
+        for (uint32_t value = 0; value < 256; value++)
+            crc->over_chunk[byte][value] = move(crc, value << 8 * byte, crc->forward, CHUNK_BYTES);
 }
 
 static void make_all_tables(void)
@@ -66,12 +70,15 @@ static void init(union hash_state *state)
 static void absorb(const struct crc *crc, union hash_state *state, const uint32_t *sums,
                    uint64_t bytes)
 {
-    while (bytes) {
-        uint64_t length = min_u64(bytes, CHUNK_BYTES), filling = -length % CRC_ROW_BYTES;
-        state->crc = move(crc, state->crc, crc->forward, length) ^
-                     move(crc, *sums++, crc->backward, filling);
-        bytes -= length;
-    }
+    const uint32_t(*over)[256] = crc->over_chunk;
+    uint32_t sum = state->crc;
+    for (; bytes >= CHUNK_BYTES; bytes -= CHUNK_BYTES)
+        sum = over[0][sum & 0xff] ^ over[1][sum >> 8 & 0xff] ^ over[2][sum >> 16 & 0xff] ^
+              over[3][sum >> 24] ^ *sums++;
+    if (bytes)
+        sum = move(crc, sum, crc->forward, bytes) ^
+              move(crc, *sums, crc->backward, -bytes % CRC_ROW_BYTES);
+    state->crc = sum;
 }
 
 static void finish(union hash_state *state, uint64_t size, const uint8_t *ending, uint8_t *digest)
