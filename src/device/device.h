@@ -272,6 +272,9 @@ struct slab_set {
 int device_locate(const struct device *device, struct slab_set *set, uint64_t address,
                   uint32_t *offset);
 
+/* The bytes from `address` to the end of its slab. */
+uint64_t device_slab_rest(const struct device *device, uint64_t address);
+
 /* A scratch address as kernels know it. */
 uint32_t device_scratch_offset(const struct device *device, uint64_t address);
 

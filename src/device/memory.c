@@ -201,6 +201,11 @@ int device_locate(const struct device *device, struct slab_set *set, uint64_t ad
     return memory_locate(member_at(device, address), set, address, offset);
 }
 
+uint64_t device_slab_rest(const struct device *device, uint64_t address)
+{
+    return memory_span(member_at(device, address), address);
+}
+
 static void unpin(struct member *member, struct pinned pinned)
 {
     if (pinned.memory) {

@@ -113,37 +113,47 @@ static uint32_t first_state(const struct scan *scan, const struct window_part *p
     return part->first_chunk ? scan->progress.state : GREP_PASSED;
 }
 
+static bool heads_are_right(const struct scan *scan, const struct grep_summary *summaries)
+{
+    const struct window_part *parts = window_parts(&scan->window);
+    uint32_t difference = 0;
+    for (size_t i = 0; i < window_part_count(&scan->window); i++) {
+        uint32_t state = first_state(scan, &parts[i]);
+        const struct grep_summary *summary = summaries + parts[i].first_tile;
+        for (uint32_t left = parts[i].tile_count; left; left--, summary++) {
+            difference |= summary->entered ^ state;
+            state = summary->left;
+        }
+    }
+    return !difference;
+}
+
 /*
- * Sets the notes so that the heads which were entered in a wrong state are run again, and returns
- * whether there are any. The rest of such a line starts from a better guess, as its true state is
- * not known yet.
+ * Sets the notes so that the heads which were entered in a wrong state are run again. The rest of
+ * such a line starts from a better guess, as its true state is not known yet.
  */
-static bool note_wrong_heads(struct tile *tiles, const struct grep_summary *summaries,
+static void note_wrong_heads(struct tile *tiles, const struct grep_summary *summaries,
                              uint32_t count, uint32_t state)
 {
-    bool any = false, known = true;
+    bool known = true;
     for (uint32_t i = 0; i < count; i++) {
         bool right = known && summaries[i].entered == state;
         tiles[i].note = right ? GREP_NOTE_NONE : known ? state : GREP_NOTE_GUESS | state;
-        any = any || !right;
         known = right || summaries[i].flags & GREP_HAS_END;
         if (known)
             state = summaries[i].left;
     }
-    return any;
 }
 
-static bool note_corrections(const struct scan *scan, struct lane *lane)
+static void note_corrections(const struct scan *scan, struct lane *lane)
 {
     const struct grep_summary *summaries = lane->output;
     const struct window_part *parts = window_parts(&scan->window);
-    bool any = false;
     for (size_t i = 0; i < window_part_count(&scan->window); i++) {
         uint32_t first = parts[i].first_tile;
-        any |= note_wrong_heads(lane->tiles + first, summaries + first, parts[i].tile_count,
-                                first_state(scan, &parts[i]));
+        note_wrong_heads(lane->tiles + first, summaries + first, parts[i].tile_count,
+                         first_state(scan, &parts[i]));
     }
-    return any;
 }
 
 static int run_kernels(const struct scan *scan, struct lane *lane)
@@ -161,7 +171,8 @@ static int run_kernels(const struct scan *scan, struct lane *lane)
     trace_timed(TRACE_JOB_LAUNCH, window->bytes, started);
 
     /* Each pass puts right at least the first wrong head of every line. */
-    while (!status && note_corrections(scan, lane)) {
+    while (!status && !heads_are_right(scan, lane->output)) {
+        note_corrections(scan, lane);
         status = job_stopped(window->job);
         if (!status)
             status = summarize(scan, lane, false);
@@ -171,46 +182,53 @@ static int run_kernels(const struct scan *scan, struct lane *lane)
 
 /* On the host */
 
-static void add_hit(struct scan *scan, struct scan_hit hit)
+static void push_hit(struct scan *scan, struct scan_progress before, struct scan_hit hit)
 {
-    struct scan_progress *progress = &scan->progress;
-    if (progress->selected < scan->settings.hit_limit) {
-        hit.part = (uint32_t)BUF_COUNT(&scan->results, struct scan_result);
-        hit.head_start = progress->line_start;
-        hit.head_number = progress->lines + 1;
-        BUF_PUSH(&scan->hits, hit);
-    }
-    progress->selected += hit.head_selected + hit.head_repeats + hit.body_selected;
+    hit.part = (uint32_t)BUF_COUNT(&scan->results, struct scan_result);
+    hit.head_start = before.line_start;
+    hit.head_number = before.lines + 1;
+    BUF_PUSH(&scan->hits, hit);
 }
 
-static void fold_tile(struct scan *scan, uint64_t chunk, const struct grep_summary *summary)
+/* A count spends most of its time here, so the progress is kept in registers between hits. */
+static void fold_tiles(struct scan *scan, uint64_t chunk, const struct grep_summary *summary,
+                       uint32_t count)
 {
-    struct scan_progress *progress = &scan->progress;
-    progress->state = summary->left;
-    if (summary->flags & GREP_HAS_NUL)
-        progress->binary = scan->settings.nul_means_binary;
-    if (!(summary->flags & GREP_HAS_END))
-        return;
-    bool head = summary->flags & GREP_HEAD_SELECTED;
-    uint32_t body = summary->counts >> 16;
-    if (progress->selected >= scan->settings.hit_limit) /* a count spends most of its time here */
-        progress->selected += head + body;
-    else if (head || body)
-        add_hit(scan, (struct scan_hit){.chunk = chunk,
-                                        .head_end = chunk * CHUNK_BYTES + (summary->flags >> 16),
-                                        .head_selected = head,
-                                        .body_selected = body});
-    progress->lines += 1 + (summary->counts & UINT16_MAX);
-    progress->line_start = chunk * CHUNK_BYTES + summary->tail;
+    struct scan_progress progress = scan->progress;
+    uint64_t hit_limit = scan->settings.hit_limit;
+    uint32_t flags = 0;
+    for (; count; count--, chunk++, summary++) {
+        progress.state = summary->left;
+        flags |= summary->flags;
+        if (!(summary->flags & GREP_HAS_END))
+            continue;
+        bool head = summary->flags & GREP_HEAD_SELECTED;
+        uint32_t body = summary->counts >> 16;
+        if (progress.selected < hit_limit && (head || body))
+            push_hit(scan, progress,
+                     (struct scan_hit){.chunk = chunk,
+                                       .head_end = chunk * CHUNK_BYTES + (summary->flags >> 16),
+                                       .head_selected = head,
+                                       .body_selected = body});
+        progress.selected += head + body;
+        progress.lines += 1 + (summary->counts & UINT16_MAX);
+        progress.line_start = chunk * CHUNK_BYTES + summary->tail;
+    }
+    if (flags & GREP_HAS_NUL)
+        progress.binary = scan->settings.nul_means_binary;
+    scan->progress = progress;
 }
 
 /* Ends the line at hand with `byte`, at `end`, and the same for `repeats` more if it is empty. */
 static void fold_line_end(struct scan *scan, char byte, uint64_t end, uint64_t repeats)
 {
     struct scan_progress *progress = &scan->progress;
-    if (automaton_step(scan->settings.automaton, progress->state, (uint8_t)byte) == GREP_SELECTED)
-        add_hit(scan,
-                (struct scan_hit){.head_end = end, .head_repeats = repeats, .head_selected = true});
+    if (automaton_step(scan->settings.automaton, progress->state, (uint8_t)byte) == GREP_SELECTED) {
+        struct scan_hit hit = {.head_end = end, .head_repeats = repeats, .head_selected = true};
+        if (progress->selected < scan->settings.hit_limit)
+            push_hit(scan, *progress, hit);
+        progress->selected += 1 + repeats;
+    }
     progress->state = GREP_PASSED;
     progress->lines += 1 + repeats;
     progress->line_start = end + 1 + repeats;
@@ -264,8 +282,7 @@ static int fold_part(struct scan *scan, const struct window_part *part,
         *progress = (struct scan_progress){.state = GREP_PASSED};
     size_t hits_before = scan->hits.length;
     if (!part->error) {
-        for (uint32_t i = 0; i < part->tile_count; i++)
-            fold_tile(scan, part->first_chunk + i, &summaries[part->first_tile + i]);
+        fold_tiles(scan, part->first_chunk, summaries + part->first_tile, part->tile_count);
         if (part->hole_chunks)
             fold_hole(scan, (part->first_chunk + part->tile_count) * CHUNK_BYTES,
                       part->hole_chunks * CHUNK_BYTES);

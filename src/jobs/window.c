@@ -109,6 +109,33 @@ static bool next_share(struct window *window, const struct tiler *tiler)
     return true;
 }
 
+/*
+ * Adds up to `most` whole chunks that lie end to end, from the one at hand on, and returns whether
+ * there were any. Making each tile on its own takes the host longer than a GPU takes to read it.
+ */
+static bool add_extent(struct window *window, struct tiler *tiler, uint64_t most, uint32_t note)
+{
+    const struct store_chunk *first = &tiler->ahead;
+    if (!most || first->index != window->chunk || first->kind != STORE_RAW ||
+        first->stored != CHUNK_BYTES)
+        return false;
+    uint32_t offset;
+    int slab = device_locate(window->lane->device, &window->slabs, first->address, &offset);
+    if (slab < 0)
+        return false;
+    most = min_u64(most, device_slab_rest(window->lane->device, first->address) / CHUNK_BYTES);
+    uint32_t count =
+        1 + store_iter_skip_extent(&tiler->iter, first->address + CHUNK_BYTES, (uint32_t)most - 1);
+    struct tile *tiles = window->lane->tiles + window->tile_count;
+    for (uint32_t i = 0; i < count; i++, offset += CHUNK_BYTES)
+        tiles[i] = (struct tile){offset, CHUNK_BYTES, CHUNK_BYTES, (uint32_t)slab, note};
+    window->chunk += count;
+    window->tile_count += count;
+    window->bytes += (uint64_t)count * CHUNK_BYTES;
+    look_ahead(tiler);
+    return true;
+}
+
 /* Returns whether the file's end was reached. */
 static bool add_tiles(struct window *window, struct window_part *part, uint64_t max_bytes,
                       uint32_t note)
@@ -116,7 +143,7 @@ static bool add_tiles(struct window *window, struct window_part *part, uint64_t 
     const struct store_file *file = &part->entry->file;
     struct tiler tiler;
     tiler_init(&tiler, window->job, window->lane, file, window->chunk);
-    for (uint64_t end = div_up(file->size, CHUNK_BYTES); window->chunk < end; window->chunk++) {
+    for (uint64_t end = div_up(file->size, CHUNK_BYTES); window->chunk < end;) {
         uint64_t hole = min_u64(tiler.ahead.index, end - 1) - window->chunk;
         if (window->skip_holes && hole >= LONG_HOLE_CHUNKS) {
             part->hole_chunks = hole;
@@ -127,9 +154,16 @@ static bool add_tiles(struct window *window, struct window_part *part, uint64_t 
         struct tile *tile = &window->lane->tiles[window->tile_count];
         if (window->tile_count == LANE_TILES || bytes > max_bytes)
             return false;
+        /* A file's first and last tiles have flags. */
+        uint64_t room =
+            min_u64(LANE_TILES - window->tile_count, (max_bytes - window->bytes) / CHUNK_BYTES);
+        if (window->chunk &&
+            add_extent(window, &tiler, min_u64(room, end - 1 - window->chunk), note))
+            continue;
         while (!make_tile(&tiler, &window->slabs, window->chunk, note, tile))
             if (!next_share(window, &tiler))
                 return false;
+        window->chunk++;
         window->tile_count++;
         window->bytes = bytes;
     }

@@ -47,6 +47,14 @@ struct slot map_get(const struct map *map, uint64_t index);
 /* The first index from `index` on that is not a hole, with its slot; or MAP_END. */
 uint64_t map_next(struct map_cursor *cursor, uint64_t index, struct slot *slot);
 
+/* The slot at `index` if that is in the cursor's leaf, and otherwise a hole. */
+static inline struct slot map_peek(const struct map_cursor *cursor, uint64_t index)
+{
+    uint64_t place = index - cursor->leaf_start;
+    return cursor->leaf && place < MAP_FANOUT ? cursor->leaf->entries[place].slot
+                                              : (struct slot){0};
+}
+
 /*
  * The slot, in nodes that belong to this map alone; NULL without memory. Only after this does its
  * placement's count tell whether the chunk is shared. Call map_prune() if the slot is left a hole.

@@ -40,6 +40,22 @@ bool store_iter_next(struct store_iter *iter, struct store_chunk *chunk)
     return true;
 }
 
+uint32_t store_iter_skip_extent(struct store_iter *iter, uint64_t address, uint32_t most)
+{
+    const struct store *store = iter->store;
+    uint32_t count = 0;
+    for (; count < most; count++, address += CHUNK_BYTES) {
+        struct slot slot = map_peek(&iter->cursor, iter->next + count);
+        if (!slot.placement || slot.stored != CHUNK_BYTES)
+            break;
+        const struct placement *placement = placement_of(store, slot.placement);
+        if (placement->kind != STORE_RAW || placement->address != address)
+            break;
+    }
+    iter->next += count;
+    return count;
+}
+
 /* The chunk's blob, or 0 if it has none. */
 static uint32_t blob_in(const struct store *store, struct slot slot)
 {

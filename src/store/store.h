@@ -189,6 +189,12 @@ void store_iter_init(struct store_iter *iter, struct store *store, const struct 
                      uint64_t first_index);
 bool store_iter_next(struct store_iter *iter, struct store_chunk *chunk);
 
+/*
+ * Passes over up to `most` chunks that are whole and raw, and lie end to end from `address` on.
+ * Returns how many, which may be fewer than there are.
+ */
+uint32_t store_iter_skip_extent(struct store_iter *iter, uint64_t address, uint32_t most);
+
 /* Checking */
 
 /*

@@ -80,6 +80,17 @@ make_lengths() {
   done
 }
 
+@test "hash: an extent ends at a slab's border, a hole, a moved chunk and a shortened one" {
+  mount_volume --elastic -o slab_size=1M # so that no slab follows another in memory
+  genbytes 6M >f
+  cp f sharer
+  fsop write sharer $((4 * MIB + 200000)) changed
+  truncate -s $((2 * MIB + 200000)) f
+  genbytes 3M 1 | dd of=f bs=1M seek=3 iflag=fullblock conv=notrunc status=none
+  fallocate -p -o $((3 * MIB + 131072)) -l 64K f
+  agrees_with_tools f sharer
+}
+
 @test "hash: long holes cost next to nothing, and offsets pass 4 GiB" {
   mount_volume
   fsop write f 100 x
