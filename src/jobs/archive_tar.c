@@ -120,7 +120,8 @@ static void write_lz4(struct tar *tar)
         press_end_round(press);
     }
     struct buf trailer = {0};
-    le_add(&trailer, 0, 4);
+    buf_add(&trailer, PIECE_LZ4_END, PIECE_LZ4_END_BYTES);
+    le_add(&trailer, press->order_sum, 4);
     write_ending(press, &trailer, PIECES_IN_LZ4);
 }
 

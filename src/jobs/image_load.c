@@ -162,17 +162,29 @@ static int next_event(struct load *load)
     return event;
 }
 
+/* Only padding may follow the tar stream's end. The reader's last checks come behind that. */
+static int check_rest(struct load *load)
+{
+    int status = take(load, NULL, load->tar.position - load->position);
+    if (status)
+        return status;
+    ssize_t length = (ssize_t)load->length;
+    do {
+        for (ssize_t i = 0; i < length; i++)
+            if (load->data[i])
+                return error_set(&load->cause, -EBADMSG, "other bytes follow its tar stream");
+        length = lz4_reader_next(load->reader, &load->data, &load->cause);
+    } while (length > 0);
+    return (int)length;
+}
+
 static int load_members(struct load *load)
 {
     int event = next_event(load);
     int status = event < 0 ? event : check_version(load);
     while (!status && (event = next_event(load)) != TAR_END)
         status = event < 0 ? event : event == TAR_GLOBAL ? check_version(load) : load_member(load);
-    /* The last checks come at the end of the frame. */
-    for (ssize_t length = 1; !status && length;)
-        if ((length = lz4_reader_next(load->reader, &load->data, &load->cause)) < 0)
-            status = (int)length;
-    return status;
+    return status ? status : check_rest(load);
 }
 
 /* Names the option to raise, while the files that have run into it are still there. */

@@ -100,7 +100,7 @@ static uint64_t framed_bytes(const struct lz4_frame *frame, uint32_t word)
     return (uint64_t)WORD_BYTES + (word & ~PIECE_STORED) + (frame->block_sums ? WORD_BYTES : 0);
 }
 
-/* Block checksums cannot show that a whole block is missing or out of place; the index does. */
+/* The order sum shows that some block is missing or out of place; the index may tell which. */
 static int check_word(const struct lz4_frame *frame, uint32_t word, struct error *error)
 {
     uint64_t block = frame->blocks;
@@ -112,26 +112,36 @@ static int check_word(const struct lz4_frame *frame, uint32_t word, struct error
     return 0;
 }
 
+/* Whatever lay behind the frame would be lost at the next save, so there must be nothing. */
 static int read_end(struct lz4_frame *frame, struct error *error)
 {
+    uint8_t trailer[PIECE_LZ4_TRAILER_BYTES];
+    size_t length = frame->content_sum ? 2 * WORD_BYTES : sizeof trailer;
+    int status = fetch(frame, frame->offset, trailer, length, error);
+    if (status)
+        return status;
+    frame->stated_sum = (uint32_t)le_get(trailer + length - WORD_BYTES, WORD_BYTES);
+    if (!frame->content_sum && memcmp(trailer, PIECE_LZ4_END, PIECE_LZ4_END_BYTES) != 0)
+        return error_set(error, -EBADMSG, "it has no checksum of the whole");
     if (!frame->content_sum && !frame->indexed && frame->blocks <= PIECE_INDEX_MAX_PIECES)
         return error_set(error, -EBADMSG, "it is truncated, or its index does not fit its blocks");
-    uint8_t sum[WORD_BYTES] = {0};
-    int status =
-        frame->content_sum ? fetch(frame, frame->offset + WORD_BYTES, sum, sizeof sum, error) : 0;
-    frame->stated_sum = (uint32_t)le_get(sum, WORD_BYTES);
-    return status;
+    if (!frame->indexed && frame->offset + length != frame->size)
+        return error_set(error, -EBADMSG, "other bytes follow its LZ4 frame");
+    return 0;
 }
 
 int lz4_frame_advance(struct lz4_frame *frame, struct lz4_span *span, struct error *error)
 {
     *span = (struct lz4_span){.offset = frame->offset, .first_block = frame->blocks};
     while (frame->blocks - span->first_block < LZ4_SPAN_BYTES / frame->block_bytes) {
-        uint8_t bytes[WORD_BYTES];
-        int status = fetch(frame, frame->offset, bytes, sizeof bytes, error);
+        uint8_t bytes[2 * WORD_BYTES]; /* the checksum of the block before, and this one's size */
+        int status = fetch(frame, frame->offset - WORD_BYTES, bytes, sizeof bytes, error);
         if (status)
             return status;
-        uint32_t word = (uint32_t)le_get(bytes, WORD_BYTES);
+        if (frame->blocks && !frame->content_sum)
+            frame->order_sum =
+                piece_order_sum(frame->order_sum, (uint32_t)le_get(bytes, WORD_BYTES));
+        uint32_t word = (uint32_t)le_get(bytes + WORD_BYTES, WORD_BYTES);
         status = check_word(frame, word, error);
         span->last = !word;
         if (status || span->last)

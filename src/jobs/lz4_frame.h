@@ -16,7 +16,8 @@ struct lz4_frame {
 
     /* Changed by lz4_frame_advance(). */
     uint64_t offset, blocks;
-    uint32_t stated_sum; /* of the contents; set with the last span */
+    uint32_t order_sum;  /* of those blocks, if there is no `content_sum` */
+    uint32_t stated_sum; /* what the file gives for either sum; set with the last span */
 };
 
 /* Whole blocks, which unpack to at most LZ4_SPAN_BYTES. */

@@ -118,6 +118,8 @@ ssize_t lz4_reader_next(struct lz4_reader *reader, const char **data, struct err
     }
     if (frame->content_sum && XXH32_digest(reader->sum) != frame->stated_sum)
         return error_set(error, -EBADMSG, "its contents have a wrong checksum");
+    if (!frame->content_sum && frame->order_sum != frame->stated_sum)
+        return error_set(error, -EBADMSG, "some block is out of place, or from another file");
     return 0;
 }
 

@@ -24,7 +24,8 @@ static const struct layout {
     const char *header;
     unsigned header_bytes, piece_framing, trailer_bytes;
 } layouts[] = {
-    [PIECES_IN_LZ4] = {8, 0, 0, PIECE_LZ4_HEADER, PIECE_LZ4_HEADER_BYTES, 8, 4},
+    [PIECES_IN_LZ4] = {8, 0, 0, PIECE_LZ4_HEADER, PIECE_LZ4_HEADER_BYTES, 8,
+                       PIECE_LZ4_TRAILER_BYTES},
     [PIECES_IN_GZIP] = {0, MEMBER_HEAD_BYTES, MEMBER_TAIL_BYTES, PIECE_GZIP_HEADER,
                         PIECE_GZIP_HEADER_BYTES, 0, PIECE_DEFLATE_END_BYTES + 8},
     [PIECES_IN_ZIP] = {0},
@@ -35,6 +36,13 @@ void piece_index_add(struct piece_index *index, uint32_t size, uint32_t plain_by
     if (piece_count(index) <= PIECE_INDEX_MAX_PIECES)
         BUF_PUSH(&index->sizes, size);
     index->plain_bytes += plain_bytes;
+}
+
+uint32_t piece_order_sum(uint32_t before, uint32_t block_sum)
+{
+    uint8_t bytes[sizeof block_sum];
+    le_put(bytes, block_sum, sizeof bytes);
+    return XXH32(bytes, sizeof bytes, before);
 }
 
 void piece_index_free(struct piece_index *index)

@@ -16,6 +16,11 @@
 #define PIECE_GZIP_HEADER "\x1f\x8b\x08\0\0\0\0\0\x04\x03"
 #define PIECE_GZIP_HEADER_BYTES 10U
 
+/* The frame's end mark follows the last LZ4 piece, then a skippable frame with the order sum. */
+#define PIECE_LZ4_END "\0\0\0\0\x57\x2a\x4d\x18\x04\0\0\0"
+#define PIECE_LZ4_END_BYTES 12U
+#define PIECE_LZ4_TRAILER_BYTES (PIECE_LZ4_END_BYTES + 4)
+
 /* The empty final block that follows the last Deflate piece. */
 #define PIECE_DEFLATE_END "\x03\0"
 #define PIECE_DEFLATE_END_BYTES 2U
@@ -44,6 +49,9 @@ static inline uint32_t piece_size(const struct piece_index *index, size_t piece)
 }
 
 void piece_index_add(struct piece_index *index, uint32_t size, uint32_t plain_bytes);
+
+/* The order sum, which starts as 0, after one more LZ4 block that has this checksum. */
+uint32_t piece_order_sum(uint32_t before, uint32_t block_sum);
 
 /* Adds the index to `out`, wrapped for its container. Fails with -ENOMEM. */
 int piece_index_write(const struct piece_index *index, enum piece_container container,

@@ -136,6 +136,9 @@ static void drain(struct press *press)
 void press_end_round(struct press *press)
 {
     drain(press);
+    if (press->kernel == KERNEL_LZ4_PACK)
+        for (uint32_t i = 0; !press->status && i < press->piece_count; i++)
+            press->order_sum = piece_order_sum(press->order_sum, tables_of(press)->sums[i]);
     lane_give(press->job, press->lane);
     press_write(press, NULL, 0);
 }
@@ -324,6 +327,7 @@ static void queue_checksums(struct press *press)
         .group_size = XXH32_GROUP_SIZE,
     };
     lane_launch(press->lane, &press->sum_launch);
+    fetch_words(press, tables->sums);
 }
 
 void press_emit_blocks(struct press *press, bool store_last)

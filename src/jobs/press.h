@@ -23,6 +23,7 @@ struct press {
     int status;
     uint64_t position; /* in the archive, of the next byte to be emitted */
     struct piece_index index;
+    uint32_t order_sum; /* of the LZ4 blocks of the rounds that have ended */
 
     /* Of the round. */
     struct lane *lane;

@@ -204,6 +204,46 @@ with open(sys.argv[1], "r+b") as file:
   genbytes 300K | cmp - noise
 }
 
+# splice NUMBER...: prints the image `good` with those of its blocks, and its own ending.
+splice() {
+  python3 -c '
+import sys
+good, at, blocks = open("good", "rb").read(), 7, []
+while size := int.from_bytes(good[at : at + 4], "little") & 0x7FFFFFFF:
+    blocks.append(good[at : at + size + 8])
+    at += size + 8
+chosen = b"".join(blocks[int(number)] for number in sys.argv[1:])
+sys.stdout.buffer.write(good[:7] + chosen + good[at:])' "$@"
+}
+
+@test "image: sound blocks that are out of place, and bytes after the end, are refused" {
+  mount_image 1M
+  genbytes 300K >noise # its blocks are all of one size
+  unmount_volume
+  cp "$(image)" good
+  splice 0 1 2 3 4 | cmp - good
+  local order kept
+  for order in '0 2 1 3 4' '0 1 1 3 4' '0 1 1 2 3 4'; do
+    # shellcheck disable=SC2086 # a list
+    splice $order >"$(image)"
+    refuses_image 'is damaged'
+  done
+  for kept in -60 -72 -76; do # without the index, the order sum, and the end mark
+    head -c "$kept" good >"$(image)"
+    refuses_image 'is damaged \(it is truncated'
+  done
+  cat good good >"$(image)"
+  refuses_image 'is damaged'
+  lz4 -dc good >good.tar
+  { lz4 -c good.tar && echo more; } >"$(image)"
+  refuses_image 'other bytes follow its LZ4 frame'
+  cat good.tar good.tar | lz4 -c >"$(image)"
+  refuses_image 'other bytes follow its tar stream'
+  { cat good.tar && head -c 9K /dev/zero; } | lz4 -c >"$(image)"
+  mount_image 1M
+  genbytes 300K | cmp - noise
+}
+
 @test "image: one that does not fit is refused, with the limit that it met" {
   mount_image 16M
   genbytes 12M >big

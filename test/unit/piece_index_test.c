@@ -30,7 +30,7 @@ static size_t make_archive(struct buf *file, struct piece_index *index,
         piece_index_add(index, size | (lz4 && i % 2 ? PIECE_STORED : 0), PIECE_BYTES - !i);
         add_filling(file, size + (lz4 ? 8 : 0));
     }
-    add_filling(file, lz4 ? 4 : 10);
+    add_filling(file, lz4 ? PIECE_LZ4_TRAILER_BYTES : 10);
     size_t start = file->length;
     assert_int_equal(piece_index_write(index, container, file), 0);
     return start;
