@@ -219,13 +219,17 @@ int restore_chunk(struct restore *restore, struct inode *inode, uint64_t index, 
     return shared ? 0 : remember(restore, (struct known_chunk){chunk.fingerprint, name});
 }
 
+/*
+ * The volume that was saved may have had fewer part-used chunks: with none free it put short ones
+ * into larger cells, and a pool has its own on each member. So the spare pays for what they strand.
+ */
 static int close_spare(struct restore *restore)
 {
     int status;
     do
         status = store_set_limit(restore->fs->store, restore->limit);
     while (status == -ENOSPC && !(status = win_room(restore)));
-    return status == -ENOSPC ? cells_repack(restore) : status;
+    return status == -ENOSPC ? store_overdraw(restore->fs->store, restore->limit) : status;
 }
 
 int restore_finish(struct restore *restore)

@@ -22,7 +22,7 @@ struct restore *restore_begin(struct fs *fs);
 int restore_chunk(struct restore *restore, struct inode *inode, uint64_t index, const char *data,
                   uint32_t length);
 
-/* Closes the spare again: -ENOSPC if the files do not fit without it. */
+/* Closes the spare again: -ENOSPC if the files take more than the volume's size. */
 int restore_finish(struct restore *restore);
 
 /* Ends the leeway that metadata has had. NULL is allowed. */

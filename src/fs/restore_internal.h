@@ -76,7 +76,6 @@ struct use {
 /* The uses of one address, the longest first. */
 struct cell {
     const struct use *first, *end;
-    size_t bytes_at; /* for cells_repack() */
 };
 
 /* Adds all uses, by address. cell_next() steps through them, from a `cell` of all zeros. */
@@ -88,6 +87,3 @@ int cell_share(struct fs *fs, struct cell cell, const struct store_file *from, u
 
 /* Has cells packed that would not pack as they are. Returns how many. */
 int cells_pad(struct restore *restore);
-
-/* The last resort, which also closes the spare. After a failure, files may lack chunks. */
-int cells_repack(struct restore *restore);

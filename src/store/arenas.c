@@ -30,6 +30,7 @@ void arenas_init(struct store *store)
 {
     struct device_sizing sizing = device_sizing(store->device);
     store->limit.most = sizing.bytes / CHUNK_BYTES;
+    store->total_bytes = store->limit.most * CHUNK_BYTES;
     store->arena_bytes = sizing.elastic ? device_elastic_arena_bytes(store->device) : 0;
     for (unsigned member = 0; member < store->members; member++)
         arenas_open(store, member, 0);

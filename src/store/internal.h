@@ -65,6 +65,7 @@ struct store {
     pthread_mutex_t lock;                /* never held while waiting for the device */
     struct alloc allocs[DEVICE_MEMBERS]; /* lock */
     struct alloc_limit limit;            /* lock */
+    uint64_t total_bytes;                /* lock: `limit` in bytes, less any overdraft */
     uint32_t handle_count;               /* lock: all handles ever made, the null one included */
     uint32_t unused_handle;              /* lock */
     size_t page_limit;

@@ -30,8 +30,15 @@ static bool last_chunk_is_needed(const struct store *store)
            packing->unsettled_cell_bytes >= CHUNK_BYTES;
 }
 
+/* Only an overdraft makes this stricter than the allocators are. */
+static bool within_total(const struct store *store, uint64_t more_bytes)
+{
+    return store_used_bytes(store) + more_bytes <= store->total_bytes;
+}
+
+/* With `loose`, a cell of a larger class will do. */
 static uint32_t try_create(struct store *store, struct alloc *alloc, uint32_t capacity,
-                           struct alloc_hint hint)
+                           struct alloc_hint hint, bool loose)
 {
     uint32_t handle = 0;
     struct alloc_block block;
@@ -39,7 +46,9 @@ static uint32_t try_create(struct store *store, struct alloc *alloc, uint32_t ca
     uint64_t room = alloc_room(alloc);
     if (alloc_take(alloc, capacity, hint, &block)) {
         bool took_last = room && !alloc_room(alloc);
-        handle = took_last && last_chunk_is_needed(store) ? 0 : take_handle(store);
+        bool allowed = within_total(store, 0) && (loose || block.capacity == capacity) &&
+                       !(took_last && last_chunk_is_needed(store));
+        handle = allowed ? take_handle(store) : 0;
         if (handle) {
             *placement_of(store, handle) = (struct placement){.references = 1};
             placement_set(placement_of(store, handle), STORE_RAW, block);
@@ -61,10 +70,11 @@ uint32_t placement_create(struct store *store, unsigned member, uint32_t capacit
         struct alloc_hint own = hint;
         if (device_member_of(hint.after) != alloc->member)
             own.after = ALLOC_NONE;
-        handle = try_create(store, alloc, capacity, own);
+        bool loose = i + 1 >= store->members; /* no other member has the right size */
+        handle = try_create(store, alloc, capacity, own, loose);
         if (!handle && (i >= store->members || !arenas_refused(store, alloc->member)) &&
             arenas_grow(store, alloc->member))
-            handle = try_create(store, alloc, capacity, own);
+            handle = try_create(store, alloc, capacity, own, loose);
     }
     return handle;
 }
@@ -138,7 +148,8 @@ bool placement_widen(struct store *store, uint32_t handle, uint32_t capacity)
     struct placement *placement = placement_of(store, handle);
     struct alloc_block block = placement_block(placement);
     pthread_mutex_lock(&store->lock);
-    bool widened = alloc_widen(alloc_at(store, block.address), &block, capacity);
+    bool widened = within_total(store, capacity - block.capacity) &&
+                   alloc_widen(alloc_at(store, block.address), &block, capacity);
     placement_set(placement, STORE_RAW, block);
     pthread_mutex_unlock(&store->lock);
     return widened;

@@ -4,12 +4,18 @@
 #include "store/internal.h"
 #include "util/size.h"
 
-static bool try_limit(struct store *store, uint64_t chunks)
+/* An overdraft that there is may stay, or a volume could not be given the size that it has. */
+static bool try_limit(struct store *store, uint64_t bytes, bool overdraw)
 {
+    uint64_t chunks = bytes / CHUNK_BYTES;
     pthread_mutex_lock(&store->lock);
-    bool fits = store->limit.taken <= chunks;
-    if (fits)
-        store->limit.most = chunks;
+    uint64_t overdraft = store->limit.most - store->total_bytes / CHUNK_BYTES;
+    bool fits =
+        store_used_bytes(store) <= bytes && (overdraw || store->limit.taken <= chunks + overdraft);
+    if (fits) {
+        store->total_bytes = chunks * CHUNK_BYTES;
+        store->limit.most = max_u64(chunks, store->limit.taken);
+    }
     pthread_mutex_unlock(&store->lock);
     return fits;
 }
@@ -18,10 +24,15 @@ int store_set_limit(struct store *store, uint64_t bytes)
 {
     if (!store->arena_bytes && bytes > device_capacity(store->device))
         return -E2BIG;
-    if (try_limit(store, bytes / CHUNK_BYTES))
+    if (try_limit(store, bytes, false))
         return 0;
     store_make_room(store, &(uint64_t){0}, true);
-    return try_limit(store, bytes / CHUNK_BYTES) ? 0 : -ENOSPC;
+    return try_limit(store, bytes, false) ? 0 : -ENOSPC;
+}
+
+int store_overdraw(struct store *store, uint64_t bytes)
+{
+    return try_limit(store, bytes, true) ? 0 : -ENOSPC;
 }
 
 /* These two are under the turn and store->growing. */
@@ -61,7 +72,7 @@ static int resize(struct store *store, uint64_t bytes, uint64_t spare_bytes, str
     store_take_turn(store);
     pthread_mutex_lock(&store->growing);
     int status = grow(store, bytes + spare_bytes, error);
-    if (!status && !try_limit(store, bytes / CHUNK_BYTES))
+    if (!status && !try_limit(store, bytes, false))
         status = -EBUSY;
     for (unsigned member = 0; !status && !store->arena_bytes && member < store->members; member++)
         release_empty(store, member, bytes + spare_bytes);

@@ -110,7 +110,7 @@ uint64_t store_stranded_bytes(const struct store *store)
 struct store_usage store_usage(struct store *store)
 {
     pthread_mutex_lock(&store->lock);
-    struct store_usage usage = {.total_bytes = store->limit.most * CHUNK_BYTES,
+    struct store_usage usage = {.total_bytes = store->total_bytes,
                                 .used_bytes = store_used_bytes(store),
                                 .stranded_bytes = store_stranded_bytes(store)};
     for (unsigned i = 0; i < store->members; i++)

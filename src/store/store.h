@@ -66,6 +66,12 @@ struct store_usage store_usage(struct store *store);
  */
 void store_map_memory(struct store *store, unsigned member, struct memory_map *map);
 
+/*
+ * Sets a limit that store_set_limit() has refused, if only stranded bytes exceed it; else -ENOSPC.
+ * The chunks beyond it are an overdraft, and the bytes in use are still held to the limit.
+ */
+int store_overdraw(struct store *store, uint64_t bytes);
+
 /* These four wait for the device, so call them with no file locked. */
 
 /*

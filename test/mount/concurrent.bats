@@ -164,6 +164,25 @@ repeat() {
   await_children
 }
 
+@test "concurrent: saves beside writers, packing and resizing give images that load" {
+  local options=(--image "$WORK/image" -o 'compress,dedup,elastic,slab_size=1M')
+  mount_sized 64M "${options[@]}" --save-every 20ms
+  resize_twice() {
+    vramctl resize . 96M && vramctl resize . 64M
+  }
+  spawn hammer packable 2 100
+  spawn repeat 10 resize_twice
+  spawn repeat 3 vramctl save .
+  spawn repeat 3 vramctl save . "$WORK/copy"
+  await_children
+  genlog 200K >last
+  vramctl hash -r . | sort >"$WORK/before"
+  unmount_volume
+  mount_sized 64M "${options[@]}"
+  vramctl hash -r . | sort | diff "$WORK/before" -
+  lz4 -dc "$WORK/copy" | tar t >/dev/null
+}
+
 @test "concurrent: each descriptor of a command file gets its own answer" {
   mount_volume
   ask() {

@@ -224,19 +224,10 @@ with open(sys.argv[1] + ".lock", "w") as lock:
 }
 
 @test "save: one to the image that a writer has stopped starts again" {
-  cc -shared -fPIC -D_GNU_SOURCE -o stalling.so "$BATS_TEST_DIRNAME/stalling-disk.c" -ldl
-  mkdir bin
-  cat >bin/vramfs <<SCRIPT
-#!/bin/sh
-export LD_PRELOAD=$WORK/stalling.so STALL_FILE=$WORK/stall
-ASAN_OPTIONS=\$ASAN_OPTIONS:verify_asan_link_order=0 exec $SUITE/bin/vramfs "\$@"
-SCRIPT
-  chmod +x bin/vramfs
-  PATH=$WORK/bin:$PATH mount_image 32M
+  use_stalling_disk
+  mount_image 32M
   fill_volume full
-  : >"$WORK/stall"
-  spawn vramctl save .
-  eventually test -s "$WORK/stall"
+  begin_stalled_save
   genbytes 64K >"$WORK/new"
   spawn dd if="$WORK/new" of=full bs=64K conv=notrunc status=none
   sleep 2.5 # the writer stops the save after a second

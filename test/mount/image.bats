@@ -355,13 +355,23 @@ except OSError:
   describe_tree | diff "$WORK/before" -
 }
 
-@test "image: leftover short chunks fit back into the cells of larger ones" {
+@test "image: leftover short chunks fit back, and what they strand does not add to the size" {
   mount_image 64K
   local size
   genbytes 8000 >large
   for size in 100 2000 4000 4001 5000; do
     genbytes "$size" "$size" >"lodger$size"
   done
+  describe_tree >"$WORK/before"
+  remount_image 64K
+  describe_tree | diff "$WORK/before" -
+  prints "$CHUNK" statistic total_bytes
+  vramctl resize . 64K
+  fails ENOSPC dd if=/dev/urandom of=large bs=1K count=64 oflag=append conv=notrunc status=none
+  for size in {1..64}; do
+    genbytes 1K "$size" >"crumb$size" 2>/dev/null || break
+  done
+  prints "$CHUNK" statistic used_bytes
   describe_tree >"$WORK/before"
   remount_image 64K
   describe_tree | diff "$WORK/before" -

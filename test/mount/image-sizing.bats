@@ -1,0 +1,65 @@
+# Images of volumes that span devices or change their size, and saves beside other work.
+
+load helpers
+load image
+
+export POCL_DEVICES='pthread pthread'
+
+# comes_back SIZE [OPTION...]
+comes_back() {
+  describe_tree >"$WORK/before"
+  remount_image "$@"
+  describe_tree | diff "$WORK/before" -
+}
+
+# Two pages of cells on one member, and five chunks. They load mixed up, so both members get cells.
+fill_with_cells() {
+  python3 -c '
+import os, random
+random.seed(1)
+lengths = [1024] * 64 + [2048] * 32 + [65536] * 5
+for number, length in enumerate(lengths):
+    with open(str(number), "wb") as file:
+        file.write(random.randbytes(length))
+for place, number in enumerate(random.sample(range(len(lengths)), len(lengths))):
+    os.rename(str(number), f"f{place:03}")'
+  prints 0 statistic free_bytes
+}
+
+@test "image: a full pool fits back, though its members come back with more part-used chunks" {
+  mount_image 448K -d 0,1
+  prints 2 statistic devices
+  fill_with_cells
+  comes_back 448K -d 0,1
+  fails ENOSPC put x more
+  comes_back 448K -d 0,1 --elastic --dedup
+  prints $((448 * KIB)) statistic total_bytes
+}
+
+@test "image: a save outlasts growing, shrinking and arenas that move" {
+  use_stalling_disk
+  mount_image 8M --elastic -o slab_size=1M
+  genbytes 3M 1 >gone
+  genbytes 3M 2 >kept
+  rm gone
+  begin_stalled_save
+  vramctl resize . 16M
+  genbytes 10M 3 >passing
+  rm passing
+  vramctl resize . 4M
+  rm "$WORK/stall"
+  await_children
+  saved kept | cmp - <(genbytes 3M 2)
+  fill_volume filler
+  comes_back 4M --elastic -o slab_size=1M
+}
+
+@test "image: a volume that was grown and filled needs its new size" {
+  mount_image 1M
+  vramctl save .
+  vramctl resize . 2M
+  fill_volume full
+  comes_back 2M
+  unmount_volume
+  refuses_image 'too large for a volume of 1M' 1M
+}
