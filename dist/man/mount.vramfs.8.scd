@@ -39,9 +39,12 @@ the volume.
 
 # SYSTEMD
 
-*umount*(8) waits for the save of an image, through *umount.fuse.vramfs*. For
-such a volume give fstab *x-systemd.requires-mounts-for* with the image's
-directory, and a long *x-systemd.mount-timeout*. Or use
+The helper *umount.fuse.vramfs* has *umount*(8) wait for the save of an image,
+and gives status 32 if that fails. It does not wait with *-l* or *-f*, and
+*umount* may pass it by unless it is given *-c*, as it is by systemd, or the
+volume has an *x-* option. For a volume with an image give fstab
+*x-systemd.requires-mounts-for* with the image's directory, and a long
+*x-systemd.mount-timeout*. Or use
 *vramfs@*_DIRECTORY_*.service*, with the path escaped as in *systemd.unit*(5).
 It takes *SIZE* and *OPTIONS*, the arguments of *vramfs*(1), from the file of
 that name in _/etc/vramfs_: _mnt-vram.conf_ for _/mnt/vram_.

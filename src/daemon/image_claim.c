@@ -79,19 +79,22 @@ int image_claim(const struct daemon *daemon, int signal_fd, char **path, struct 
     return await_lock(*path, options->fs.read_only, signal_fd, lock, error);
 }
 
-int image_await_save(const char *path, struct error *error)
+int image_await_save(const char *path, const struct image_watch *watch, struct error *error)
 {
     uint64_t grace_end = clock_now() + UNMOUNT_GRACE;
-    struct image_holder first = image_lock_holder(path), holder = first;
-    for (; holder.state != IMAGE_FREE && holder.pid == first.pid;
-         holder = image_lock_holder(path)) {
-        if (holder.state == IMAGE_SAVE_FAILED)
-            return refuse_holder(path, holder, error);
-        if (holder.state != IMAGE_SAVING && clock_now() > grace_end) {
+    for (enum image_state state; (state = image_watch_state(watch)) != IMAGE_FREE;) {
+        if (state == IMAGE_SAVE_FAILED)
+            return refuse_holder(path, (struct image_holder){state, watch->pid}, error);
+        if (state != IMAGE_SAVING && clock_now() > grace_end) {
             log_warning("image %s is not saved yet: the volume is still mounted elsewhere", path);
-            break;
+            return 0;
         }
         clock_sleep(POLL_MILLISECONDS * MILLISECOND);
     }
-    return 0;
+    if (!image_watch_cut_off(watch))
+        return 0;
+    return error_set(error, -EIO,
+                     "the daemon, with pid %ld, was killed or crashed: image %.400s is whole, but "
+                     "may lack what changed since its last save",
+                     (long)watch->pid, path);
 }

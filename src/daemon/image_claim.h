@@ -8,5 +8,8 @@
 int image_claim(const struct daemon *daemon, int signal_fd, char **path, struct image_lock *lock,
                 struct error *error);
 
-/* After an unmount, from another process: waits for its save to end, and tells if that failed. */
-int image_await_save(const char *path, struct error *error);
+/*
+ * After an unmount, from another process: waits for its save to end, and tells if that failed. The
+ * watch is from before the unmount.
+ */
+int image_await_save(const char *path, const struct image_watch *watch, struct error *error);

@@ -6,6 +6,7 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -31,6 +32,9 @@ static bool may_ask_daemon(int argc, char *const argv[])
 /* False if it has none, or cannot be looked into: a dead volume, or another user's. */
 static bool find_image(const char *directory, char *image, size_t room)
 {
+    struct stat st; /* in a bind mount of a folder, that name is anybody's file */
+    if (stat(directory, &st) || st.st_ino != FS_ROOT_INO)
+        return false;
     char line[PATH_MAX + sizeof IMAGE_KEY];
     snprintf(line, sizeof line, "%s/" FS_CONTROL_NAME "/stats", directory);
     FILE *stats = fopen(line, "re");
@@ -69,14 +73,26 @@ static int run_umount(int argc, char *const argv[])
     return WIFEXITED(ending) ? WEXITSTATUS(ending) : MOUNT_EXIT_FAILURE;
 }
 
+static int umount_and_wait(int argc, char *const argv[], const char *image)
+{
+    struct image_watch watch;
+    struct error error;
+    bool watching = image_watch_begin(&watch, image);
+    int exit_status = run_umount(argc, argv);
+    if (!exit_status && !watching)
+        log_warning("the lock of image %s is not found, so any save may still be under way", image);
+    if (!exit_status && watching && image_await_save(image, &watch, &error)) {
+        log_error("%s", error.text);
+        exit_status = MOUNT_EXIT_FAILURE;
+    }
+    image_watch_end(&watch);
+    return exit_status;
+}
+
 int umount_helper_run(int argc, char *argv[])
 {
     char image[PATH_MAX];
-    bool waits = may_ask_daemon(argc, argv) && find_image(argv[1], image, sizeof image);
-    int exit_status = run_umount(argc, argv);
-    struct error error;
-    if (exit_status || !waits || !image_await_save(image, &error))
-        return exit_status;
-    log_error("%s", error.text);
-    return MOUNT_EXIT_FAILURE;
+    if (may_ask_daemon(argc, argv) && find_image(argv[1], image, sizeof image))
+        return umount_and_wait(argc, argv, image);
+    return run_umount(argc, argv);
 }

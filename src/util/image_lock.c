@@ -66,13 +66,18 @@ void image_lock_advance(struct image_lock *lock, enum image_state state)
         log_error("cannot update the lock on %s: %s", lock->path, strerror(-status));
 }
 
+/* One with contents is somebody's file that merely has this name. */
+static bool is_removable(const struct image_lock *lock)
+{
+    struct stat st;
+    return !fstat(lock->fd, &st) && !st.st_size && still_named(lock->fd, lock->path);
+}
+
 void image_lock_release(struct image_lock *lock)
 {
     if (!lock->path)
         return;
-    /* One with contents is somebody's file that merely has this name. */
-    struct stat st;
-    if (!fstat(lock->fd, &st) && !st.st_size && still_named(lock->fd, lock->path))
+    if (is_removable(lock))
         unlink(lock->path);
     close(lock->fd);
     free(lock->path);
@@ -86,12 +91,39 @@ bool image_lock_in_place(const struct image_lock *lock)
 
 struct image_holder image_lock_holder(const char *image)
 {
-    char *path = path_for(image);
-    int fd = path ? open(path, O_RDONLY | OPEN_FLAGS) : -1;
-    free(path);
-    if (fd < 0)
-        return (struct image_holder){IMAGE_FREE, 0};
-    struct image_holder holder = holder_of(fd);
-    close(fd);
+    struct image_watch watch;
+    struct image_holder holder = {IMAGE_FREE, 0};
+    if (image_watch_begin(&watch, image))
+        holder = holder_of(watch.file.fd);
+    image_watch_end(&watch);
     return holder;
+}
+
+bool image_watch_begin(struct image_watch *watch, const char *image)
+{
+    char *path = path_for(image);
+    *watch = (struct image_watch){.file = {path, path ? open(path, O_RDONLY | OPEN_FLAGS) : -1}};
+    if (watch->file.fd < 0)
+        return false;
+    struct image_holder holder = holder_of(watch->file.fd);
+    watch->pid = holder.pid;
+    return holder.state != IMAGE_FREE;
+}
+
+void image_watch_end(struct image_watch *watch)
+{
+    if (watch->file.fd >= 0)
+        close(watch->file.fd);
+    free(watch->file.path);
+}
+
+enum image_state image_watch_state(const struct image_watch *watch)
+{
+    struct image_holder holder = holder_of(watch->file.fd);
+    return holder.pid == watch->pid ? holder.state : IMAGE_FREE;
+}
+
+bool image_watch_cut_off(const struct image_watch *watch)
+{
+    return is_removable(&watch->file);
 }

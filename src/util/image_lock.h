@@ -39,5 +39,22 @@ void image_lock_release(struct image_lock *lock);
 /* Whether its path still leads to it. If not, it may guard another directory than the image's. */
 bool image_lock_in_place(const struct image_lock *lock);
 
-/* Never from the holder's own process, which would lose the lock. */
+/* The rest is never for the holder's own process, which would lose the lock. */
+
 struct image_holder image_lock_holder(const char *image);
+
+/* A lock as another process follows it. */
+struct image_watch {
+    struct image_lock file;
+    pid_t pid;
+};
+
+/* False if nobody is found to hold it. Call image_watch_end() either way. */
+bool image_watch_begin(struct image_watch *watch, const char *image);
+void image_watch_end(struct image_watch *watch);
+
+/* That first holder's; IMAGE_FREE once it has ended. */
+enum image_state image_watch_state(const struct image_watch *watch);
+
+/* Once it has ended: whether it was cut off, and so never came to image_lock_release(). */
+bool image_watch_cut_off(const struct image_watch *watch);

@@ -71,6 +71,7 @@ works_alone() {
 @test "install: /usr/local gets links where mount and systemd look, but never over another's file" {
   prints '' make_goal install DESTDIR="$WORK/stage"
   prints /usr/local/sbin/mount.vramfs readlink stage/sbin/mount.vramfs
+  prints /usr/local/sbin/umount.fuse.vramfs readlink stage/sbin/umount.fuse.vramfs
   prints /usr/local/lib/systemd/system-sleep/vramfs \
     readlink stage/usr/lib/systemd/system-sleep/vramfs
   make_goal uninstall DESTDIR="$WORK/stage"

@@ -2,6 +2,7 @@
 # mount(8), fstab, systemd's units and the sleep hook. Nothing outside a test's namespace changes.
 
 load helpers
+load image
 
 SMALL=size=8M,device=$DEVICE
 
@@ -116,6 +117,33 @@ configure() {
   exits 32 inside umount "$MNT"
   matches "$said" "pid $pid, has failed to save"
   inside rm "$WORK/disk/image"
+  eventually has_ended "$pid"
+}
+
+@test "system: umount does not pass a save that was cut off, or that it cannot follow (root)" {
+  start_system
+  use_stalling_disk
+  mkdir disk
+  inside vramfs "$MNT" 1M -d "$DEVICE" --image "$(image)"
+  pid=$(figure pid)
+  : >stall
+  kill_while_saving() {
+    eventually test -s stall && kill -KILL "$pid"
+  }
+  spawn kill_while_saving
+  exits 32 inside umount -c "$MNT"
+  matches "$said" "pid $pid, was killed"
+  rm stall
+
+  inside vramfs "$MNT" 1M -d "$DEVICE" --image "$(image)"
+  pid=$(figure pid)
+  inside mkdir -p "$MNT/folder/.vramfs" "$WORK/bound"
+  inside mkfifo "$MNT/folder/.vramfs/stats"
+  inside mount --bind "$MNT/folder" "$WORK/bound"
+  prints '' inside umount -c "$WORK/bound"
+  rm "$(image).lock"
+  exits 0 inside umount -c "$MNT"
+  matches "$said" 'may still be under way'
   eventually has_ended "$pid"
 }
 
