@@ -7,15 +7,13 @@
 #define DRIVER_HEADROOM (256 * MIB) /* left free, for the driver to load kernels into */
 #define FIT_STEP (16 * MIB)
 
-uint64_t device_room(const struct device *device, unsigned index)
+uint64_t device_room(const struct device *device, unsigned member)
 {
-    const struct member *member = device->members[index];
-    uint64_t room = sub_or_zero(member->info.memory, member->capacity + member->scratch_bytes),
-             unused;
-    if (free_memory(member->id, &member->info, member->elastic, &unused))
-        room =
-            min_u64(room, sub_or_zero(unused, DRIVER_HEADROOM +
-                                                  (member->scratch ? 0 : member->scratch_bytes)));
+    const struct member *asked = device->members[member];
+    uint64_t room = sub_or_zero(asked->info.memory, asked->capacity + asked->scratch_bytes);
+    uint64_t spoken_for = DRIVER_HEADROOM + (asked->scratch ? 0 : asked->scratch_bytes), unused;
+    if (free_memory(asked->id, &asked->info, asked->elastic, &unused))
+        room = min_u64(room, sub_or_zero(unused, spoken_for));
     return round_down(room, CHUNK_BYTES);
 }
 
@@ -141,13 +139,13 @@ uint64_t device_span(const struct device *device, unsigned member)
     return (uint64_t)device->members[member]->slab_limit << device->members[member]->slab_shift;
 }
 
-int device_grow(struct device *device, unsigned index, uint64_t bytes)
+int device_grow(struct device *device, unsigned member, uint64_t bytes)
 {
-    struct member *member = device->members[index];
-    size_t before = member->arena_count;
-    if (add_arenas(member, member->capacity + bytes, false) == CL_SUCCESS)
+    struct member *grown = device->members[member];
+    size_t before = grown->arena_count;
+    if (add_arenas(grown, grown->capacity + bytes, false) == CL_SUCCESS)
         return 0;
-    memory_release_arenas(member, before);
+    memory_release_arenas(grown, before);
     return -ENOSPC;
 }
 

@@ -120,6 +120,7 @@ repeat() {
       vramctl fsck . &&
       cmp log "$WORK/log"
   }
+  # shellcheck disable=SC2317 # called by repeat
   resize_twice() {
     vramctl resize . 96M && vramctl resize . 64M
   }
@@ -167,6 +168,7 @@ repeat() {
 @test "concurrent: saves beside writers, packing and resizing give images that load" {
   local options=(--image "$WORK/image" -o 'compress,dedup,elastic,slab_size=1M')
   mount_sized 64M "${options[@]}" --save-every 20ms
+  # shellcheck disable=SC2317 # called by repeat
   resize_twice() {
     vramctl resize . 96M && vramctl resize . 64M
   }
