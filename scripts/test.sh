@@ -50,5 +50,7 @@ test_build() {
 
 scripts/setup.sh test
 test_build '' bin build/release
-test_build address,undefined build/address/bin build/address
+# Oclgrind checks the kernels, which are the same in every build.
+mapfile -t host_tests < <(printf '%s\n' test/mount/*.bats | grep -vx test/mount/oclgrind.bats)
+test_build address,undefined build/address/bin build/address "${host_tests[@]}"
 test_build thread build/thread/bin build/thread test/mount/concurrent.bats
