@@ -93,16 +93,25 @@ static void make_data(struct model *model, char *data, uint64_t offset, uint64_t
         memcpy(data, other->bytes + offset % CHUNK_BYTES, length);
 }
 
-static void do_write(struct model *model, struct plain *file, uint64_t offset, uint64_t length)
+/* With no `data`, some is made up. */
+static void write_bytes(struct model *model, struct plain *file, uint64_t offset, const char *data,
+                        uint64_t length)
 {
     struct staging *staging = device_staging(model->fixture->device);
-    length = min_u64(length, STAGING_BYTES);
-    make_data(model, staging->data, offset, length);
+    if (data)
+        memcpy(staging->data, data, length);
+    else
+        make_data(model, staging->data, offset, length);
     struct fs_write write = {offset, staging->data, length, below(model, 2) ? staging : NULL,
                              .from_mapping = false};
     ssize_t result = fs_write(model->fixture->fs, file->inode, &write, NULL);
     put(file, offset, staging->data, accepted(model, result, length));
     staging_put(staging);
+}
+
+static void do_write(struct model *model, struct plain *file, uint64_t offset, uint64_t length)
+{
+    write_bytes(model, file, offset, NULL, min_u64(length, STAGING_BYTES));
 }
 
 static void do_read(struct model *model, struct plain *file, uint64_t offset, uint64_t length)
@@ -223,6 +232,25 @@ static void do_sync(struct model *model, struct plain *file)
                                max_u64(most->dedup, now.dedup), max_u64(most->zeros, now.zeros)};
 }
 
+/*
+ * Chance alone seldom makes equal chunks, and fewer still on one member of a pool. They go past the
+ * files' ends, because chunks that are reserved or often overwritten are not settled.
+ */
+static void do_twins(struct model *model, struct plain *file)
+{
+    struct plain *files[] = {file, &model->files[below(model, FILES)]};
+    uint64_t offsets[ARRAY_LEN(files)];
+    for (size_t i = 0; i < ARRAY_LEN(files); i++) {
+        offsets[i] = below(model, model->reach / CHUNK_BYTES) * CHUNK_BYTES;
+        do_truncate(model, files[i], offsets[i]);
+    }
+    make_data(model, model->buffer, 0, CHUNK_BYTES);
+    for (size_t i = 0; i < ARRAY_LEN(files); i++) {
+        write_bytes(model, files[i], offsets[i], model->buffer, CHUNK_BYTES);
+        do_sync(model, files[i]);
+    }
+}
+
 static void shrink(struct store *store)
 {
     store_take_turn(store);
@@ -240,6 +268,8 @@ static void step(struct model *model)
     } else if (choice < 30) { /* enough at once to be scattered by the kernel */
         for (int i = 0; i < 20; i++)
             do_write(model, file, below(model, model->reach - 5000), below(model, 5000));
+    } else if (choice < 32) {
+        do_twins(model, file);
     } else if (choice < 37) {
         do_sync(model, file);
     } else if (choice < 50) {
