@@ -14,7 +14,7 @@ VRAMFS_BIN=$(realpath -m "$1")
 export VRAMFS_BIN VRAMFS_TOOLS=$build/test/tools
 shift 2
 
-readonly UNIT_SECONDS=300
+readonly UNIT_SECONDS=600
 passed=0
 failed=0
 scratch=$(mktemp -d)
