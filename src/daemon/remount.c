@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <limits.h>
 #include <mntent.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
-#include <sys/wait.h>
 #include <unistd.h>
+
+#include "daemon/outside.h"
 
 /* By the table, since root may not look into a user's volume. The last mount on a path is on top.
  */
@@ -26,16 +26,6 @@ static bool is_volume(const char *path)
     return found;
 }
 
-static bool has_line(FILE *stats, const char *start)
-{
-    char line[PATH_MAX];
-    rewind(stats);
-    while (fgets(line, sizeof line, stats))
-        if (!strncmp(line, start, strlen(start)))
-            return true;
-    return false;
-}
-
 /* A line of fstab repeats all its options at each remount, so only news is refused. */
 static int refuse_news(const struct options *options, FILE *stats, struct error *error)
 {
@@ -50,7 +40,7 @@ static int refuse_news(const struct options *options, FILE *stats, struct error 
     };
     int status = 0;
     for (size_t i = 0; !status && i < ARRAY_LEN(features); i++)
-        if (features[i].wanted && !has_line(stats, features[i].line))
+        if (features[i].wanted && !outside_find_line(stats, features[i].line, NULL, 0))
             status = error_set(error, -EINVAL,
                                "a remount cannot add '%.*s': it changes size, ro, noexec, nosuid, "
                                "nodev, sync and noatime",
@@ -69,11 +59,9 @@ static int resize(const struct options *options, struct error *error)
     else
         snprintf(size, sizeof size, "%llu", (unsigned long long)options->size.bytes);
     char *arguments[] = {"vramctl", "resize", "--", (char *)options->mountpoint, size, NULL};
-    pid_t child;
-    int ending = -1, code = posix_spawnp(&child, program, NULL, NULL, arguments, environ);
-    if (code)
-        return error_set(error, -code, "cannot run %.400s: %s", program, strerror(code));
-    TEMP_FAILURE_RETRY(waitpid(child, &ending, 0));
+    int ending, status = outside_run(program, arguments, &ending);
+    if (status)
+        return error_set(error, status, "cannot run %.400s: %s", program, strerror(-status));
     /* With `fit`, the volume may never have had that size. */
     if (ending && !options->fit)
         return error_set(error, -EINVAL, "%.400s is left as it was: give another size",
@@ -84,11 +72,10 @@ static int resize(const struct options *options, struct error *error)
 /* The flags can be set on a volume that we cannot look into: a user's, or a dead one. */
 static int change_volume(const struct options *options, struct error *error)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" FS_CONTROL_NAME "/stats", options->mountpoint);
-    FILE *stats = fopen(path, "re");
+    FILE *stats = outside_open_stats(options->mountpoint);
     if (!stats) {
-        log_warning("cannot read %s (%s): only the mount's flags change", path, strerror(errno));
+        log_warning("cannot read %s/" FS_CONTROL_NAME "/stats (%s): only the mount's flags change",
+                    options->mountpoint, strerror(errno));
         return 0;
     }
     int status = refuse_news(options, stats, error);

@@ -3,17 +3,14 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "daemon/image_claim.h"
 #include "daemon/mount_helper.h"
-
-#define IMAGE_KEY "image "
+#include "daemon/outside.h"
 
 bool umount_helper_called(int argc, char *const argv[])
 {
@@ -35,18 +32,11 @@ static bool find_image(const char *directory, char *image, size_t room)
     struct stat st; /* in a bind mount of a folder, that name is anybody's file */
     if (stat(directory, &st) || st.st_ino != FS_ROOT_INO)
         return false;
-    char line[PATH_MAX + sizeof IMAGE_KEY];
-    snprintf(line, sizeof line, "%s/" FS_CONTROL_NAME "/stats", directory);
-    FILE *stats = fopen(line, "re");
-    bool found = false;
-    while (stats && !found && fgets(line, sizeof line, stats))
-        found = !strncmp(line, IMAGE_KEY, strlen(IMAGE_KEY));
-    if (stats)
-        fclose(stats);
-    if (found) {
-        const char *path = line + strlen(IMAGE_KEY);
-        snprintf(image, room, "%.*s", (int)strcspn(path, "\n"), path);
-    }
+    FILE *stats = outside_open_stats(directory);
+    if (!stats)
+        return false;
+    bool found = outside_find_line(stats, "image ", image, room);
+    fclose(stats);
     return found;
 }
 
@@ -54,22 +44,19 @@ static bool find_image(const char *directory, char *image, size_t room)
 static int run_umount(int argc, char *const argv[])
 {
     char **arguments = calloc((size_t)argc + 2, sizeof *arguments);
-    pid_t child;
-    int ending = -1, code = ENOMEM;
+    int ending = -1, status = -ENOMEM;
     if (arguments) {
         arguments[0] = "umount";
         arguments[1] = "-i";
         for (int i = 1; i < argc; i++)
             arguments[i + 1] = argv[i];
-        code = posix_spawn(&child, "/bin/umount", NULL, NULL, arguments, environ);
-        if (code == ENOENT)
-            code = posix_spawnp(&child, "umount", NULL, NULL, arguments, environ);
+        status = outside_run("/bin/umount", arguments, &ending);
+        if (status == -ENOENT)
+            status = outside_run("umount", arguments, &ending);
     }
     free((void *)arguments);
-    if (code)
-        log_error("cannot run umount: %s", strerror(code));
-    else
-        TEMP_FAILURE_RETRY(waitpid(child, &ending, 0));
+    if (status)
+        log_error("cannot run umount: %s", strerror(-status));
     return WIFEXITED(ending) ? WEXITSTATUS(ending) : MOUNT_EXIT_FAILURE;
 }
 

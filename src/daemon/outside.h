@@ -1,0 +1,14 @@
+/* How the mount and umount helpers act on a volume: they are not its daemon. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+/* The volume's `stats`, or NULL with errno set. */
+FILE *outside_open_stats(const char *mountpoint);
+
+/* Whether a line has that start. If so, and there is `room`, `rest` gets what follows it. */
+bool outside_find_line(FILE *stats, const char *start, char *rest, size_t room);
+
+/* Runs a program to its end, which `*ending` tells as waitpid() does. Returns a negative errno. */
+int outside_run(const char *program, char *const arguments[], int *ending);
