@@ -161,7 +161,7 @@ void saver_serve(struct daemon *daemon, int signal_fd)
 {
     struct saver *saver = daemon->saver;
     int end_fd = workers_end_fd(daemon->workers);
-    uint64_t interval = saver && saver->image.locked ? daemon->options->save_every : 0;
+    uint64_t interval = saver && saver->lock.path ? daemon->options->save_every : 0;
     if (saver) {
         saver->due = clock_now() + interval;
         image_lock_advance(&saver->lock, IMAGE_MOUNTED);

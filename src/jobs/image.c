@@ -12,8 +12,7 @@
 void image_init(struct image *image, const char *path, const struct image_lock *claim,
                 bool read_only)
 {
-    *image =
-        (struct image){.path = path, .claim = claim, .locked = claim->path, .held_back = read_only};
+    *image = (struct image){.path = path, .claim = claim, .held_back = read_only};
     pthread_mutex_init(&image->lock, NULL);
     sync_cond_init(&image->idle);
 }
@@ -29,7 +28,7 @@ bool image_writable(struct image *image, struct fs *fs)
     /* A change is the only trace of a remount that was undone again. */
     if (image->held_back && (!fs_read_only(fs) || changes_pending(fs)))
         image->held_back = false;
-    return image->locked && !image->held_back;
+    return image->claim->path && !image->held_back;
 }
 
 struct image_report image_report(struct image *image)

@@ -18,10 +18,9 @@ struct image_report {
 };
 
 struct image {
-    const char *path; /* absolute, with no symlinks */
-    const struct image_lock *claim;
-    bool locked;           /* against other mounts; if not, it is never written */
-    atomic_bool held_back; /* the volume has only ever been read-only */
+    const char *path;               /* absolute, with no symlinks */
+    const struct image_lock *claim; /* against other mounts; if not held, it is never written */
+    atomic_bool held_back;          /* the volume has only ever been read-only */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t idle;
