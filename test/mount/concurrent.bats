@@ -11,6 +11,10 @@ repeat() {
   done
 }
 
+resize_twice() {
+  vramctl resize . 96M && vramctl resize . 64M
+}
+
 @test "concurrent: random changes to separate files match a model" {
   mount_volume -o slab_size=1M
   hammer files 6 1500
@@ -120,10 +124,6 @@ repeat() {
       vramctl fsck . &&
       cmp log "$WORK/log"
   }
-  # shellcheck disable=SC2317 # called by repeat
-  resize_twice() {
-    vramctl resize . 96M && vramctl resize . 64M
-  }
   for mode in rw elastic,compress,dedup; do
     start_daemon "$MNT" 64M --foreground -d 0,1 -o "$mode,slab_size=1M,cache=none"
     fallocate -l 24M ballast
@@ -168,10 +168,6 @@ repeat() {
 @test "concurrent: saves beside writers, packing and resizing give images that load" {
   local options=(--image "$WORK/image" -o 'compress,dedup,elastic,slab_size=1M')
   mount_sized 64M "${options[@]}" --save-every 20ms
-  # shellcheck disable=SC2317 # called by repeat
-  resize_twice() {
-    vramctl resize . 96M && vramctl resize . 64M
-  }
   spawn hammer packable 2 100
   spawn repeat 10 resize_twice
   spawn repeat 3 vramctl save .
