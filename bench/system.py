@@ -5,6 +5,7 @@ import dataclasses
 import json
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -21,34 +22,35 @@ class BenchError(Exception):
     """A measurement that cannot be made, or cannot be trusted."""
 
 
-def run(
+def timed(
     *command: object, env: Mapping[str, str] | None = None, statuses: tuple[int, ...] = (0,)
-) -> str:
-    """Returns the output of a command that exits with one of those statuses."""
+) -> tuple[float, str]:
+    """Returns the seconds and the output of a command that exits with one of those statuses."""
     words = [str(word) for word in command]
+    environment = os.environ | dict(env) if env else None
+    started = time.perf_counter()
     try:
-        done = subprocess.run(
-            words,
-            capture_output=True,
-            timeout=DEADLINE,
-            check=False,
-            env=os.environ | dict(env or {}),
+        child = subprocess.Popen(
+            words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=environment
         )
     except FileNotFoundError:
         raise BenchError(f"{words[0]} is not installed") from None
-    except subprocess.TimeoutExpired:
-        raise BenchError(f"{' '.join(words)} took over {DEADLINE} s") from None
-    if done.returncode not in statuses:
-        said = (done.stderr or done.stdout).decode(errors="replace").strip()[:500]
-        raise BenchError(f"{' '.join(words)} exited {done.returncode}: {said}")
-    return done.stdout.decode(errors="replace")
+    # Given a timeout, subprocess polls for the exit, which adds up to a millisecond.
+    signal.signal(signal.SIGALRM, lambda *_: child.kill())
+    signal.alarm(DEADLINE)
+    output, errors = child.communicate()
+    seconds = time.perf_counter() - started
+    if not signal.alarm(0):
+        raise BenchError(f"{' '.join(words)} took over {DEADLINE} s")
+    if child.returncode not in statuses:
+        said = (errors or output).decode(errors="replace").strip()[:500]
+        raise BenchError(f"{' '.join(words)} exited {child.returncode}: {said}")
+    return seconds, output.decode(errors="replace")
 
 
-def timed(*command: object, statuses: tuple[int, ...] = (0,)) -> tuple[float, str]:
-    """Returns the seconds that the whole command took, and its output."""
-    started = time.perf_counter()
-    output = run(*command, statuses=statuses)
-    return time.perf_counter() - started, output
+def run(*command: object, env: Mapping[str, str] | None = None) -> str:
+    """Returns the output of a command that succeeds."""
+    return timed(*command, env=env)[1]
 
 
 def drop_cached_pages(path: Path) -> None:
