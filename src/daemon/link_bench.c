@@ -106,6 +106,6 @@ int link_bench(const char *spec, FILE *out, struct error *error)
             device_commit(bench.device, (struct device_sizing){.bytes = 2 * COPY_BYTES}, error);
     if (!status)
         status = print_table(&bench, out, error);
-    device_close_at_exit(bench.device);
+    device_close(bench.device);
     return status;
 }

@@ -155,7 +155,7 @@ int pack_bench(const char *spec, const char *path, FILE *out, struct error *erro
         status = prepare(bench, error);
     if (!status)
         status = report(bench, out, error);
-    device_close_at_exit(bench->device);
+    device_close(bench->device);
     free(bench);
     return status;
 }

@@ -102,7 +102,7 @@ static void stop(struct daemon *daemon)
     control_destroy(daemon->control);
     cache_free(daemon->cache);
     fs_destroy(daemon->fs);
-    device_close_at_exit(daemon->device);
+    device_close(daemon->device);
     saver_free(daemon->saver);
     free(daemon->mountpoint);
 }

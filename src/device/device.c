@@ -96,41 +96,25 @@ int device_open(const char *spec, struct device **out, struct error *error)
     return status;
 }
 
-static void close_member(struct member *member, bool leave_memory)
+static void close_member(struct member *member)
 {
     kernels_release(member);
-    if (leave_memory) {
-        free(member->slabs);
-        buf_free(&member->arenas);
-        buf_free(&member->pinned);
-    } else {
-        memory_release(member);
-        if (member->commands)
-            cl_check(member, clReleaseCommandQueue(member->commands), "clReleaseCommandQueue");
-        if (member->context)
-            cl_check(member, clReleaseContext(member->context), "clReleaseContext");
-    }
+    memory_release(member);
+    if (member->commands)
+        cl_check(member, clReleaseCommandQueue(member->commands), "clReleaseCommandQueue");
+    if (member->context)
+        cl_check(member, clReleaseContext(member->context), "clReleaseContext");
     free(member);
 }
 
-static void close_device(struct device *device, bool at_exit)
+void device_close(struct device *device)
 {
     if (!device)
         return;
     device_drain(device);
     for (unsigned i = 0; i < device->count; i++)
-        close_member(device->members[i], at_exit && device->members[i]->info.gpu);
+        close_member(device->members[i]);
     free(device);
-}
-
-void device_close(struct device *device)
-{
-    close_device(device, false);
-}
-
-void device_close_at_exit(struct device *device)
-{
-    close_device(device, true);
 }
 
 const struct device_info *device_info(const struct device *device)

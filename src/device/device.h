@@ -50,12 +50,6 @@ int device_select_all(const struct device_info *list, int count, const char *spe
 int device_open(const char *spec, struct device **out, struct error *error);
 void device_close(struct device *device);
 
-/*
- * The same for a process that is about to exit, which is left to free a GPU's memory. On NVIDIA's
- * driver, releasing slabs takes about a second for each GiB, and as much host RAM.
- */
-void device_close_at_exit(struct device *device);
-
 struct device_sizing {
     uint64_t bytes;         /* a multiple of CHUNK_BYTES */
     uint64_t slab_bytes;    /* an upper limit; 0 for the default */

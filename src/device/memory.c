@@ -107,6 +107,12 @@ cl_int memory_add_arena(struct member *member, uint64_t bytes)
         release_buffer(member, arena.buffer);
         return CL_OUT_OF_HOST_MEMORY;
     }
+    /*
+     * Unless the parent is used first, NVIDIA's driver allocates each slab apart, and copies it to
+     * host RAM when it is released: a second for each GiB.
+     */
+    if (bytes > slab_bytes(member))
+        status = fill(member, arena.buffer, sizeof(cl_uint));
     for (uint64_t at = 0; status == CL_SUCCESS && at < bytes; at += slab_bytes(member))
         status = add_slab(member, arena, at);
     if (status == CL_SUCCESS) {
