@@ -15,6 +15,7 @@
 #define SEGMENT 18U /* as ushorts an odd number of words, so items use different banks */
 #define WINDOW (LZ4_GROUP_SIZE * SEGMENT)
 #define SEQUENCES (WINDOW / 3) /* a token and a distance at the least */
+#define FIRST_STEP 1024U       /* of a search through them */
 #define LOADS 6U               /* from the block that an item waits for together; divides SEGMENT */
 
 /* The parse crosses a stretch in one hop, if it enters by one of the first few bytes. */
@@ -22,8 +23,12 @@
 #define STRETCH (WINDOW / STRETCHES)
 #define STRETCH_DOORS (LZ4_GROUP_SIZE / STRETCHES)
 
-#define ITEM_BYTES 4U /* of a round; no more than LZ4_SHORTEST */
+#define ITEM_BYTES 4U /* of a round */
 #define ROUND (LZ4_GROUP_SIZE * ITEM_BYTES)
+
+/* The contents are indexed a reach at a time, of which each item takes a cell. */
+#define CELL 32U
+#define REACH (LZ4_GROUP_SIZE * CELL)
 
 #define SOURCE_BITS 13 /* hold WINDOW and the longest count of literals after it */
 
@@ -32,14 +37,21 @@ struct unpack_space {
     uchar bytes[WINDOW];
     union {
         ushort exits[WINDOW]; /* from the segment */
-        int links[ROUND];     /* a place in the contents, or ~ a place in the block */
+        struct {
+            /* The sequence at a cell's first byte, and a bit for each that starts after that. */
+            uint2 cells[LZ4_GROUP_SIZE];
+            int links[ROUND]; /* a place in the contents, or ~ a place in the window */
+        };
     };
     ushort stretch_exits[STRETCHES * STRETCH_DOORS];
     ushort stretch_entries[STRETCHES];
     ushort entries[LZ4_GROUP_SIZE];
-    uint starts[SEQUENCES];  /* in the contents << SOURCE_BITS | place of the literals */
-    uint matches[SEQUENCES]; /* literals << 16 | distance; 0 if only literals are wanted */
-    uint advance;            /* to the first token after the window */
+    /*
+     * Its start in the contents << SOURCE_BITS | the place of its literals; and their count << 16 |
+     * the distance, which is 0 if only literals are wanted.
+     */
+    uint2 sequences[SEQUENCES];
+    uint advance; /* to the first token after the window */
     uint damaged;
     struct scan_space scan;
 };
@@ -169,8 +181,7 @@ INLINE void find_entries(local struct unpack_space *space, uint size)
 INLINE bool list_sequence(local struct unpack_space *space, struct unpacker u, uint index,
                           uint start, struct sequence sequence)
 {
-    space->starts[index] = min(start, u.length) << SOURCE_BITS | sequence.source;
-    space->matches[index] = 0;
+    space->sequences[index] = (uint2)(min(start, u.length) << SOURCE_BITS | sequence.source, 0);
     if (start >= u.length)
         return true;
     uint wanted = u.length - start, left = u.block.bytes - u.base;
@@ -179,7 +190,7 @@ INLINE bool list_sequence(local struct unpack_space *space, struct unpacker u, u
 
     uint at = sequence.source + sequence.literals;
     uint distance = window_byte(space, u, at) | window_byte(space, u, at + 1) << 8;
-    space->matches[index] = sequence.literals << 16 | distance;
+    space->sequences[index].y = sequence.literals << 16 | distance;
     return sequence.next <= left && sequence.match_length <= CHUNK_BYTES && distance != 0 &&
            distance <= start + sequence.literals;
 }
@@ -210,90 +221,90 @@ INLINE uint2 list_sequences(local struct unpack_space *space, struct unpacker u)
     return (uint2)(counts.all, sizes.all);
 }
 
-/* Goes `step` sequences on, if that one starts no later than `at`. */
-INLINE uint seek_sequence(local struct unpack_space *space, uint count, uint index, uint step,
-                          uint at)
+INLINE uint start_of(local struct unpack_space *space, uint index)
 {
-    uint further = min(index + step, count - 1);
-    return space->starts[further] >> SOURCE_BITS <= at ? further : index;
+    return space->sequences[index].x >> SOURCE_BITS;
 }
 
-INLINE int find_link(local struct unpack_space *space, struct unpacker u, uint index, uint at)
+/* `at` is where the item's cell starts. */
+INLINE void index_cell(local struct unpack_space *space, uint count, uint at, uint end)
 {
-    uint start = space->starts[index] >> SOURCE_BITS;
-    uint source = space->starts[index] & ((1U << SOURCE_BITS) - 1);
-    uint match_start = start + (space->matches[index] >> 16);
-    uint distance = space->matches[index] & 0xffff;
-    if (at < match_start || distance == 0)
-        return ~(int)(u.base + source + at - start);
+    uint index = 0, starts = 0;
+#pragma unroll
+    for (uint step = FIRST_STEP; step; step /= 2) {
+        uint further = min(index + step, count - 1);
+        index = start_of(space, further) <= at ? further : index;
+    }
+    end = min(end, at + CELL);
+    for (uint next = index + 1; next < count && start_of(space, next) < end; next++)
+        starts |= 1U << (start_of(space, next) - at);
+    space->cells[get_local_id(0)] = (uint2)(index, starts);
+}
+
+/* `place` is `at` within the reach. */
+INLINE int find_link(local struct unpack_space *space, uint place, uint at)
+{
+    uint2 cell = space->cells[place / CELL];
+    uint2 sequence = space->sequences[cell.x + popcount(cell.y << (CELL - 1 - place % CELL))];
+    uint within = at - (sequence.x >> SOURCE_BITS), distance = sequence.y & 0xffff;
+    int matched = distance ? (int)(within - (sequence.y >> 16)) : -1;
     /* A match that overlaps its source repeats it. */
-    uint within = at - match_start;
-    if (within >= distance)
-        within %= distance;
-    return match_start - distance + within;
+    if (matched >= (int)distance)
+        distance *= (uint)matched / distance + 1;
+    return matched < 0 ? ~(int)(within + (sequence.x & ((1U << SOURCE_BITS) - 1))) : at - distance;
 }
 
-/* Links lead backwards, so this ends. An item's bytes go together, to overlap their waits. */
-INLINE void follow_links(local struct unpack_space *space, struct unpacker u, int first, uint end)
+/* Links lead backwards, so this ends. An item loads all its bytes at once, to overlap the waits. */
+INLINE void follow_links(local struct unpack_space *space, struct unpacker u, int links[ITEM_BYTES],
+                         int first, uint end)
 {
-    int links[ITEM_BYTES];
+#pragma unroll
+    for (uint i = 0; i < ITEM_BYTES; i++)
+        while (links[i] >= first)
+            links[i] = space->links[links[i] - first];
     uchar bytes[ITEM_BYTES];
 #pragma unroll
     for (uint i = 0; i < ITEM_BYTES; i++)
-        links[i] = min(first + i * LZ4_GROUP_SIZE + (uint)get_local_id(0), end - 1);
-    for (bool more = true; more;) {
-        more = false;
-#pragma unroll
-        for (uint i = 0; i < ITEM_BYTES; i++) {
-            if (links[i] >= first)
-                links[i] = space->links[links[i] - first];
-            more |= links[i] >= first;
-        }
-    }
-#pragma unroll
-    for (uint i = 0; i < ITEM_BYTES; i++) {
-        global const uchar *literal = pieces_place(u.block, ~links[i]),
-                           *earlier = u.contents + links[i];
-        bytes[i] = *(links[i] < 0 ? literal : earlier);
-    }
+        bytes[i] = links[i] >= 0 ? u.contents[(uint)links[i]] : 0;
 #pragma unroll
     for (uint i = 0; i < ITEM_BYTES; i++) {
         uint at = first + i * LZ4_GROUP_SIZE + get_local_id(0);
+        uint literal = links[i] < 0 ? window_byte(space, u, ~links[i]) : 0;
         if (at < end)
-            u.contents[at] = bytes[i];
+            u.contents[at] = bytes[i] | literal;
     }
 }
 
-/* `index` is the sequence of the item's last byte of the round before. Returns the same of this. */
-INLINE uint make_links(local struct unpack_space *space, struct unpacker u, uint count, uint index,
-                       uint first, uint end)
+/* Makes the contents from `origin` up to `end`, which is within a reach. */
+INLINE void make_reach(local struct unpack_space *space, struct unpacker u, uint origin, uint end)
 {
-    uint place = get_local_id(0) * ITEM_BYTES;
+    uint first = origin;
+    do {
+        int links[ITEM_BYTES];
 #pragma unroll
-    for (uint step = ROUND / LZ4_SHORTEST / 2; step; step /= 2)
-        index = seek_sequence(space, count, index, step, min(first + place, end - 1));
-#pragma unroll
-    for (uint i = 0; i < ITEM_BYTES; i++) {
-        uint at = min(first + place + i, end - 1);
-        index = seek_sequence(space, count, index, 1, at);
-        space->links[place + i] = find_link(space, u, index, at);
-    }
-    return index;
+        for (uint i = 0; i < ITEM_BYTES; i++) {
+            uint place = i * LZ4_GROUP_SIZE + get_local_id(0), at = first + place;
+            space->links[place] = links[i] = at < end ? find_link(space, at - origin, at) : -1;
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        follow_links(space, u, links, first, end);
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+        first += ROUND;
+    } while (first < end);
 }
 
 /* Makes the contents up to `end`, from `count` listed sequences. */
 INLINE void make_contents(local struct unpack_space *space, struct unpacker u, uint count, uint end)
 {
-    uint index = 0, first = u.done;
+    uint origin = u.done;
     do {
-        if (first < end)
-            index = make_links(space, u, count, index, first, end);
+        uint at = origin + get_local_id(0) * CELL;
+        if (at < end)
+            index_cell(space, count, at, end);
         barrier(CLK_LOCAL_MEM_FENCE);
-        if (first < end)
-            follow_links(space, u, first, end);
-        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-        first += ROUND;
-    } while (first < end);
+        make_reach(space, u, origin, min(origin + REACH, end));
+        origin += REACH;
+    } while (origin < end);
 }
 
 kernel void lz4_unpack(KERNEL_ARGS, const struct unpack_params params)

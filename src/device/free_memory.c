@@ -1,6 +1,6 @@
 /*
  * How much of a device is free, which core OpenCL cannot tell. Finding out by trial is slow: see
- * device_close_at_exit().
+ * device_close().
  */
 #include <dlfcn.h>
 #include <string.h>

@@ -276,10 +276,13 @@ static bool add_task(struct member *member, struct slab_set *slabs, const struct
     return to >= 0 && head >= 0 && tail >= 0;
 }
 
-/* The tasks go to the device, and come back saying which failed. Their destinations ascend. */
+/*
+ * The tasks go to the device, and come back saying which failed. So that they cannot overlap, their
+ * destinations ascend, but for one turn of a ring.
+ */
 static uint32_t submit_unpack(struct member *member, uint64_t first, uint64_t end)
 {
-    uint64_t *until, bytes = 0, free_from = 0;
+    uint64_t *until, bytes = 0, free_from = 0, free_to = UINT64_MAX;
     struct unpack_task *tasks = free_slot(&member->queue, &until);
     if (!tasks)
         return 0;
@@ -287,8 +290,12 @@ static uint32_t submit_unpack(struct member *member, uint64_t first, uint64_t en
     uint32_t count = 0;
     for (; count < min_u64(end - first, UNPACK_TASKS); count++) {
         struct op *op = queue_op(member, first + count);
+        if (op->address < free_from && free_to == UINT64_MAX) {
+            free_from = 0;
+            free_to = queue_op(member, first)->address;
+        }
         if (op->kind != OP_UNPACK || op->address < free_from ||
-            !add_task(member, &slabs, op, &tasks[count]))
+            op->address + op->length > free_to || !add_task(member, &slabs, op, &tasks[count]))
             break;
         op->task = &tasks[count];
         free_from = op->address + op->length;

@@ -76,8 +76,11 @@ void device_move(struct device *device, uint64_t address, uint64_t source, uint6
 void device_unpack(struct device *device, uint64_t address, struct device_blob blob,
                    uint32_t length, struct device_wait *wait)
 {
-    queue_append(member_at(device, address),
-                 (struct op){OP_UNPACK, length, address, .blob = blob, .wait = wait}, NULL);
+    struct member *member = member_at(device, address);
+    queue_append(member, (struct op){OP_UNPACK, length, address, .blob = blob, .wait = wait}, NULL);
+    uint64_t submitted = member->queue.submitted;
+    if (member->queue.appended - submitted >= UNPACK_TASKS)
+        queue_flush(member);
 }
 
 void device_read(struct device *device, uint64_t address, void *data, size_t length,
