@@ -192,12 +192,17 @@ struct crc_tables {
     uint32_t to_row_start[CRC_COLUMNS]; /* factors that move a remainder back from a column */
 };
 
-/* codec.cl: the tiles are of one file, and `output` needs room for whole multiples of 16 bytes. */
+/*
+ * codec.cl: the tiles are of one file, and `output` is in the first slab. Encoding needs it
+ * aligned, and room there, for whole multiples of 16 bytes.
+ */
 
 #define CODEC_GROUP_SIZE 256U
 #define BASE64_BITS 6U
 #define HEX_BITS 4U
 #define CODEC_DIGITS(bits) ((bits) == HEX_BITS ? 2U : 4U) /* that make whole bytes */
+
+#define CODEC_ROUND_BYTES (256U << 20) /* at most, so that places in bits fit in 32 */
 
 #define ENCODE_SPAN 16384U /* bytes of text, for a work-group */
 
@@ -210,7 +215,7 @@ struct encode_params {
     uint32_t first_break, line_bytes, last_break;
 };
 
-#define DECODE_TILES 1152U /* at most; a work-group takes one */
+#define DECODE_TILES 4095U /* at most; a work-group takes one */
 #define DECODE_PAD 0x40U   /* the value of '=' */
 #define DECODE_NO_FAULT 0xffffffffU
 

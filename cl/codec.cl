@@ -1,4 +1,5 @@
 /* Base64 and hex. They differ only in the bits that a digit holds, and in their digits. */
+#include "block.cl"
 #include "scan.cl"
 
 #define ROW_BYTES (CODEC_GROUP_SIZE * 16) /* a group loads or stores this much at once */
@@ -6,6 +7,13 @@
 INLINE uint byte_of(uint4 bytes, uint at)
 {
     return (at < 4 ? bytes.x : at < 8 ? bytes.y : at < 12 ? bytes.z : bytes.w) >> at % 4 * 8 & 255;
+}
+
+/* A mask of that many bytes; they may be fewer than 0, or more than 16. */
+INLINE uint4 first_bytes(int count)
+{
+    return (uint4)(keep_bytes(~0U, count), keep_bytes(~0U, count - 4), keep_bytes(~0U, count - 8),
+                   keep_bytes(~0U, count - 12));
 }
 
 /* Encoding */
@@ -24,6 +32,51 @@ INLINE uchar digit_for(uint bits, uint value)
 INLINE uint breaks_before(uint at, uint first_break, uint line_bytes)
 {
     return at > first_break ? (at - first_break - 1) / line_bytes + 1 : 0;
+}
+
+/* The bits of `high` and `low` as one, from `shift` on. */
+INLINE uint bits_from(uint high, uint low, uint shift)
+{
+    return (uint)(upsample(high, low) << shift >> 32);
+}
+
+/* Four digits, from the top of a word. */
+INLINE uint spell_word(local const uchar *digits, uint bits, uint word)
+{
+    uint letters = 0;
+#pragma unroll
+    for (uint i = 0; i < 4; i++)
+        letters |= (uint)digits[word << i * bits >> (32 - bits)] << i * 8;
+    return letters;
+}
+
+/* Sixteen, from that bit of the source on. */
+INLINE uint4 spell(local const uchar *digits, uint bits, local const uint *source, uint bit)
+{
+    source += bit / 32;
+    uint a = swap_bytes(source[0]), b = swap_bytes(source[1]), c = swap_bytes(source[2]);
+    a = bits_from(a, b, bit % 32);
+    b = bits_from(b, c, bit % 32);
+    if (bits == HEX_BITS)
+        return (uint4)(spell_word(digits, HEX_BITS, a), spell_word(digits, HEX_BITS, a << 16),
+                       spell_word(digits, HEX_BITS, b), spell_word(digits, HEX_BITS, b << 16));
+    c = bits_from(c, swap_bytes(source[3]), bit % 32);
+    return (uint4)(spell_word(digits, BASE64_BITS, a),
+                   spell_word(digits, BASE64_BITS, bits_from(a, b, 24)),
+                   spell_word(digits, BASE64_BITS, bits_from(b, c, 16)),
+                   spell_word(digits, BASE64_BITS, c << 8));
+}
+
+/* The first `count` bytes of `head`, and the rest of `tail`. */
+INLINE uint4 splice(uint4 head, uint count, uint4 tail)
+{
+    return bitselect(tail, head, first_bytes((int)count));
+}
+
+INLINE uint4 insert_break(uint4 letters, uint place)
+{
+    uint4 later = letters << 8 | (uint4)(0, letters.xyz) >> 24;
+    return splice(letters, place, splice((uint4)(0x0a0a0a0aU), place + 1, later));
 }
 
 /* Each item makes 16 bytes of text at a time, so that wrapped lines are stored aligned too. */
@@ -47,24 +100,19 @@ kernel void encode_text(KERNEL_ARGS, const struct encode_params params)
         digits[item] = digit_for(bits, item);
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    local const uchar *source = (local const uchar *)vectors;
     uint end = min(start + ENCODE_SPAN, params.job.output_bytes);
     for (uint at = start + item * 16; at < end; at += ROW_BYTES) {
-        uint breaks = breaks_before(at, params.first_break, params.line_bytes);
-        uint next_break = params.first_break + breaks * params.line_bytes;
-        uint digit = at - breaks, words[4] = {0, 0, 0, 0};
-#pragma unroll
-        for (uint i = 0; i < 16; i++) {
-            uint bit = params.first_bit + digit * bits - origin * 8;
-            uint pair = source[bit / 8] << 8 | source[bit / 8 + 1];
-            uint letter = digits[pair >> (16 - bits - bit % 8) & ((1U << bits) - 1)];
-            bool ends_line = at + i == next_break || at + i == params.last_break;
-            words[i / 4] |= (ends_line ? '\n' : digit < params.digits ? letter : '=') << i % 4 * 8;
-            digit += !ends_line;
-            next_break += ends_line ? params.line_bytes : 0;
-        }
-        *(global uint4 *)(scratch + params.job.output + at) =
-            (uint4)(words[0], words[1], words[2], words[3]);
+        uint breaks = breaks_before(at, params.first_break, params.line_bytes), digit = at - breaks;
+        uint4 letters = spell(digits, bits, (local const uint *)vectors,
+                              params.first_bit + digit * bits - origin * 8);
+        if (digit + 16 > params.digits)
+            letters = splice(letters, sub_sat(params.digits, digit), (uint4)('=' * 0x01010101U));
+        for (uint place = params.first_break + breaks * params.line_bytes - at; place < 16;
+             place += params.line_bytes)
+            letters = insert_break(letters, place);
+        if (params.last_break - at < 16)
+            letters = insert_break(letters, params.last_break - at);
+        *(global uint4 *)(s0 + params.job.output + at) = letters;
     }
 }
 
@@ -98,9 +146,7 @@ INLINE uint4 load_letters(struct text text, uint flags, uint at)
         letters.x = (letters.x & 0xff000000) | 0x0a0a0a;
     int keep = (int)text.length - (int)at;
     if (keep < 16)
-        letters |= ~(uint4)(keep_bytes(~0U, keep), keep_bytes(~0U, keep - 4),
-                            keep_bytes(~0U, keep - 8), keep_bytes(~0U, keep - 12)) &
-                   0x0a0a0a0aU;
+        letters |= ~first_bytes(keep) & 0x0a0a0a0aU;
     return letters;
 }
 
@@ -204,6 +250,34 @@ INLINE void store_part(global uchar *to, local const uint4 *bytes, int start, in
             to[i] = ((local const uchar *)bytes)[i];
 }
 
+/* The bits of four digits, at the bottom of a word. */
+INLINE uint join_digits(local const uchar *values, uint bits, uint letters)
+{
+    uint word = 0;
+#pragma unroll
+    for (uint i = 0; i < 4; i++)
+        word = word << bits | values[letters >> i * 8 & 255];
+    return word;
+}
+
+/* A tile of nothing but digits, which starts with a group of them. */
+INLINE void decode_plain(local const uchar *values, uint bits, global const uint4 *text,
+                         global uint *to)
+{
+#pragma unroll 4
+    for (uint at = get_local_id(0); at < CHUNK_BYTES / 16; at += CODEC_GROUP_SIZE) {
+        uint4 letters = text[at];
+        uint a = join_digits(values, bits, letters.x), b = join_digits(values, bits, letters.y);
+        uint c = join_digits(values, bits, letters.z), d = join_digits(values, bits, letters.w);
+        if (bits == HEX_BITS)
+            vstore2((uint2)(swap_bytes(a << 16 | b), swap_bytes(c << 16 | d)), at, to);
+        else
+            vstore3((uint3)(swap_bytes(a << 8 | b >> 16), swap_bytes(b << 16 | c >> 8),
+                            swap_bytes(c << 24 | d)),
+                    at, to);
+    }
+}
+
 /* After a misplaced pad the bytes land anywhere within bounds, and the host drops them. */
 kernel void decode_text(KERNEL_ARGS, const struct decode_params params)
 {
@@ -216,7 +290,20 @@ kernel void decode_text(KERNEL_ARGS, const struct decode_params params)
     struct text text = TILE_TEXT(tile);
     values[item] = value_of(bits, item);
     struct decode_tally done = tally_before(&space, report, params.start);
-    uint made = DECODED_BYTES(bits, params.start.symbols, 0), fault = DECODE_NO_FAULT;
+    uint skew = params.job.output % 16, limit = params.job.output_bytes + skew;
+    global uchar *output = s0 + params.job.output - skew;
+    uint made = DECODED_BYTES(bits, params.start.symbols, 0) - skew, fault = DECODE_NO_FAULT;
+
+    struct decode_tally own = report->tiles[min(group, DECODE_TILES - 1)];
+    uint first = DECODED_BYTES(bits, done.symbols, done.pads) - made;
+    bool plain = own.symbols == CHUNK_BYTES && !own.pads &&
+                 done.symbols % CODEC_DIGITS(bits) == 0 && first % 4 == 0 && first < limit &&
+                 limit - first >= CHUNK_BYTES * bits / 8;
+    if (plain) {
+        decode_plain(values, bits, (global const uint4 *)text.data,
+                     (global uint *)(output + first));
+        return;
+    }
 
     uint4 letters = load_letters(text, tile.flags, item * 16);
     for (uint at = item * 16, rows = (text.length + ROW_BYTES - 1) / ROW_BYTES; rows; rows--) {
@@ -240,8 +327,9 @@ kernel void decode_text(KERNEL_ARGS, const struct decode_params params)
         barrier(CLK_LOCAL_MEM_FENCE);
 
         uint end = DECODED_BYTES(bits, done.symbols, done.pads) - made, place = origin + item * 16;
-        if (place < min(end, params.job.output_bytes))
-            store_part(scratch + params.job.output + place, row + item, (int)(start - place),
+        end = min(end, limit);
+        if (place < end)
+            store_part(output + place, row + item, (int)(max(start, skew) - place),
                        (int)(end - place));
         at += ROW_BYTES;
     }

@@ -173,6 +173,28 @@ ssize_t fs_write(struct fs *fs, struct inode *inode, const struct fs_write *writ
     return (ssize_t)done;
 }
 
+static ssize_t apply_stretch(struct fs *fs, struct change *change)
+{
+    struct store_file *file = &change->inode->file;
+    if (change->length < file->size)
+        return store_truncate(fs->store, file, change->length);
+    store_stretch(fs->store, file, change->length);
+    inode_modified(change->inode);
+    return 0;
+}
+
+int fs_stretch(struct fs *fs, struct inode *inode, uint64_t size)
+{
+    struct change change = {inode, .length = size, .apply = apply_stretch};
+    return (int)run_change(fs, &change, NULL);
+}
+
+struct device_range fs_extent(struct fs *fs, const struct inode *inode, uint64_t offset,
+                              uint64_t most)
+{
+    return store_extent(fs->store, &inode->file, offset, most);
+}
+
 static ssize_t apply_fallocate(struct fs *fs, struct change *change)
 {
     struct store_file *file = &change->inode->file;

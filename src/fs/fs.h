@@ -197,6 +197,16 @@ struct fs_write {
 ssize_t fs_write(struct fs *fs, struct inode *inode, const struct fs_write *write,
                  const struct fs_patience *patience);
 
+/* For a file that has no name yet: store_stretch() to that size, or cuts it back to it. */
+int fs_stretch(struct fs *fs, struct inode *inode, uint64_t size);
+
+/*
+ * Where the file's bytes from `offset` on lie, and how many of `most` follow there in one slab. The
+ * store must be pinned, and nothing else may change the file.
+ */
+struct device_range fs_extent(struct fs *fs, const struct inode *inode, uint64_t offset,
+                              uint64_t most);
+
 /* `mode` is that of fallocate. */
 int fs_fallocate(struct fs *fs, struct inode *inode, int mode, uint64_t offset, uint64_t length,
                  const struct fs_patience *patience);

@@ -7,6 +7,10 @@
 /* What streams passes through host memory, a round at a time. */
 #define STREAMED_ROUND_BYTES (4 * MIB)
 
+/* A shorter extent is not worth a round, unless the round is no longer; a tiny round never is. */
+#define LONG_EXTENT_BYTES (4 * MIB)
+#define SMALL_ROUND_BYTES (256 * KIB)
+
 /* Places are counted in bits. */
 #define LARGEST_INPUT (UINT64_MAX / 16)
 
@@ -20,12 +24,24 @@ int coding_fill(struct coding *coding, struct lane *lane, uint64_t chunk, uint64
     return status;
 }
 
-/* The room for a job's input is the largest part of a lane, and these jobs have none. */
 struct job_params coding_params(const struct coding *coding, uint64_t bytes)
 {
     struct job_params params = lane_params(coding->window.lane, coding->window.tile_count, bytes);
-    params.output = params.input;
+    params.output = coding->output;
     return params;
+}
+
+/* For the next round. */
+static uint64_t wanted_bytes(const struct coding *coding)
+{
+    uint64_t pace = lanes_pace(coding->job->lanes, coding->coder->kernel);
+    uint64_t rest = sub_or_zero(coding->most_bytes, coding->sink.size);
+    return round_up(min_u64(min_u64(pace, CODEC_ROUND_BYTES), rest), CHUNK_BYTES);
+}
+
+static int stretch(struct coding *coding, uint64_t wanted)
+{
+    return wanted > SMALL_ROUND_BYTES ? sink_stretch(&coding->sink, wanted) : 0;
 }
 
 int coding_deliver(struct coding *coding, uint64_t bytes)
@@ -35,7 +51,13 @@ int coding_deliver(struct coding *coding, uint64_t bytes)
     lane->input_job = 0;
     device_flush(job->device);
     lane_unpin(job, lane);
-    int status = bytes ? sink_copy(&coding->sink, lane->input_at, bytes) : 0;
+    int status = 0;
+    if (coding->direct)
+        coding->sink.size += bytes;
+    else if (bytes)
+        status = sink_copy(&coding->sink, lane->input_at, bytes);
+    if (!status)
+        status = stretch(coding, wanted_bytes(coding));
     int outcome = lane_wait(lane);
     if (outcome)
         return outcome;
@@ -46,39 +68,57 @@ int coding_deliver(struct coding *coding, uint64_t bytes)
     return status;
 }
 
-static int take_turn(struct coding *coding, enum device_kernel kernel, coding_round *round)
+/*
+ * Chooses where the round writes, and returns its room. The scratch for a job's input is the
+ * largest part of a lane, and these jobs have none.
+ */
+static uint64_t aim(struct coding *coding, const struct lane *lane, uint64_t wanted)
+{
+    struct device_range range = sink_room(&coding->sink, wanted);
+    coding->direct = range.bytes >= min_u64(wanted, LONG_EXTENT_BYTES) &&
+                     !device_member_of(range.address) &&
+                     range.address % coding->coder->alignment == 0;
+    if (!coding->direct)
+        range = (struct device_range){
+            lane->input_at, coding->job->output_path ? LANE_INPUT_BYTES : STREAMED_ROUND_BYTES};
+    coding->window.given.count = 0;
+    device_locate(lane->device, &coding->window.given, range.address, &coding->output);
+    return round_down(min_u64(range.bytes, wanted), CHUNK_BYTES);
+}
+
+static int take_turn(struct coding *coding)
 {
     struct job *job = coding->job;
+    uint64_t wanted = wanted_bytes(coding);
     struct lane *lane;
-    int status = lane_take(job, &lane);
-    if (status)
+    int status = stretch(coding, wanted);
+    if (status || (status = lane_take(job, &lane)))
         return status;
-    uint64_t most = job->output_path ? LANE_INPUT_BYTES : STREAMED_ROUND_BYTES;
-    uint64_t room = round_down(min_u64(lanes_pace(job->lanes, kernel), most), CHUNK_BYTES);
-    uint64_t started = clock_now();
-    status = round(coding, lane, room);
+    uint64_t room = aim(coding, lane, wanted), started = clock_now();
+    status = coding->coder->round(coding, lane, room);
     lane_give(job, lane);
     if (status)
         return status;
     trace_timed(TRACE_JOB_LAUNCH, coding->window.bytes, started);
     /* A full round that was held up must not leave all later ones short. */
-    lanes_measure(job->lanes, kernel, coding->finished ? coding->window.bytes : room,
+    lanes_measure(job->lanes, coding->coder->kernel, coding->finished ? coding->window.bytes : room,
                   clock_now() - started);
     job->done_bytes = min_u64(coding->window.chunk * CHUNK_BYTES, coding->input->file.size);
     return sink_flush(&coding->sink);
 }
 
-static int convert(struct coding *coding, enum device_kernel kernel, coding_round *round)
+static int convert(struct coding *coding)
 {
+    coding->most_bytes = coding->coder->most_bytes(coding);
     int status = sink_open(&coding->sink, coding->job, 0666);
     if (!status && !coding->finished)
-        status = lane_await_kernel(coding->job, kernel, CODEC_GROUP_SIZE);
+        status = lane_await_kernel(coding->job, coding->coder->kernel, CODEC_GROUP_SIZE);
     while (!status && !coding->finished)
-        status = take_turn(coding, kernel, round);
+        status = take_turn(coding);
     return status ? status : sink_commit(&coding->sink);
 }
 
-int coding_run(struct job *job, enum device_kernel kernel, coding_round *round)
+int coding_run(struct job *job, const struct coder *coder)
 {
     if (job->view->count != 1)
         return -EBADMSG;
@@ -95,12 +135,13 @@ int coding_run(struct job *job, enum device_kernel kernel, coding_round *round)
     }
     struct coding coding = {
         .job = job,
+        .coder = coder,
         .input = input,
         .bits = request->codec.codec == CODEC_HEX ? HEX_BITS : BASE64_BITS,
         .window = window_begin(job),
         .finished = !input->file.size,
     };
-    int status = convert(&coding, kernel, round);
+    int status = convert(&coding);
     if (!status)
         job->done_bytes = input->file.size;
     if (!status && request->json) {

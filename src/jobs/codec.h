@@ -1,4 +1,7 @@
-/* What encode and decode share: one file goes through a kernel into scratch, round by round. */
+/*
+ * What encode and decode share: one file goes through a kernel, round by round. The kernel writes
+ * straight into the output where that can lie in a long extent, and otherwise into scratch.
+ */
 #pragma once
 
 #include "jobs/sink.h"
@@ -12,6 +15,12 @@ struct coding {
     struct window window;
     struct decode_tally tally; /* of decode: where the next round starts */
     bool finished;
+
+    /* Private. */
+    const struct coder *coder;
+    uint64_t most_bytes; /* that the output can need */
+    bool direct;         /* the round's kernel writes into the output */
+    uint32_t output;     /* where it writes, in the window's first slab */
 };
 
 /*
@@ -20,8 +29,15 @@ struct coding {
  */
 typedef int coding_round(struct coding *coding, struct lane *lane, uint64_t room);
 
-/* The whole job. `kernel` stands for all of the rounds' kernels. */
-int coding_run(struct job *job, enum device_kernel kernel, coding_round *round);
+struct coder {
+    enum device_kernel kernel; /* stands for all of the rounds' kernels */
+    coding_round *round;
+    uint64_t (*most_bytes)(const struct coding *coding); /* the room that all rounds ask for */
+    uint32_t alignment;                                  /* that the kernel's output needs */
+};
+
+/* The whole job. */
+int coding_run(struct job *job, const struct coder *coder);
 
 /* Fills the window with as much as it can of that many bytes from a chunk on, and sends it. */
 int coding_fill(struct coding *coding, struct lane *lane, uint64_t chunk, uint64_t bytes);

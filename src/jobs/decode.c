@@ -103,9 +103,15 @@ static int decode_round(struct coding *coding, struct lane *lane, uint64_t room)
     return status;
 }
 
+/* For whole tiles, and that chunk. */
+static uint64_t most_bytes(const struct coding *coding)
+{
+    return (div_up(coding->input->file.size, CHUNK_BYTES) + 2) * CHUNK_BYTES * coding->bits / 8;
+}
+
 static int run(struct job *job)
 {
-    return coding_run(job, KERNEL_DECODE, decode_round);
+    return coding_run(job, &(struct coder){KERNEL_DECODE, decode_round, most_bytes, 1});
 }
 
 const struct job_type job_decode = {.reads_files = true, .uses_kernels = true, .run = run};

@@ -15,9 +15,15 @@ static uint64_t place_of(uint64_t character, uint64_t columns)
     return character + (columns ? character / columns : 0);
 }
 
-static uint64_t text_size(uint64_t digits, uint32_t bits, uint64_t columns)
+static uint64_t digit_count(const struct coding *coding)
 {
-    uint64_t characters = round_up(digits, CODEC_DIGITS(bits));
+    return div_up(coding->input->file.size * 8, coding->bits);
+}
+
+static uint64_t text_size(const struct coding *coding)
+{
+    uint64_t characters = round_up(digit_count(coding), CODEC_DIGITS(coding->bits));
+    uint64_t columns = coding->job->request.codec.columns;
     return characters + (columns ? div_up(characters, columns) : 0);
 }
 
@@ -40,8 +46,8 @@ static int encode_round(struct coding *coding, struct lane *lane, uint64_t room)
 {
     uint32_t bits = coding->bits;
     uint64_t columns = coding->job->request.codec.columns, start = coding->sink.size;
-    uint64_t digits = div_up(coding->input->file.size * 8, bits);
-    uint64_t size = text_size(digits, bits, columns), end = min_u64(start + room, size);
+    uint64_t digits = digit_count(coding), size = text_size(coding),
+             end = min_u64(start + room, size);
     uint64_t first = characters_before(start, columns);
     uint64_t chunk = min_u64(first, digits - 1) * bits / 8 / CHUNK_BYTES;
     uint64_t needed = div_up(characters_before(end, columns) * bits, 8) - chunk * CHUNK_BYTES;
@@ -73,7 +79,7 @@ static int encode_round(struct coding *coding, struct lane *lane, uint64_t room)
 
 static int run(struct job *job)
 {
-    return coding_run(job, KERNEL_ENCODE, encode_round);
+    return coding_run(job, &(struct coder){KERNEL_ENCODE, encode_round, text_size, 16});
 }
 
 const struct job_type job_encode = {.reads_files = true, .uses_kernels = true, .run = run};

@@ -106,6 +106,21 @@ int sink_copy(struct sink *sink, uint64_t address, uint64_t length)
     return device_wait(sink->job->device, &wait);
 }
 
+int sink_stretch(struct sink *sink, uint64_t bytes)
+{
+    uint64_t size = round_up(sink->size + bytes, CHUNK_BYTES);
+    if (!sink->inode || size <= sink->stretched)
+        return 0;
+    sink->stretched = size;
+    return explain(sink, fs_stretch(sink->job->fs, sink->inode, size));
+}
+
+struct device_range sink_room(const struct sink *sink, uint64_t most)
+{
+    return sink->stretched ? fs_extent(sink->job->fs, sink->inode, sink->size, most)
+                           : (struct device_range){0};
+}
+
 int sink_flush(struct sink *sink)
 {
     int status = job_stopped(sink->job);
@@ -127,7 +142,10 @@ int sink_commit(struct sink *sink)
         return newfile_commit(sink->file, &job->failure);
     if (status || !sink->inode)
         return status ? status : job_send_file(job, "", 0);
-    status = fs_confirm(job->fs, sink->inode);
+    if (sink->stretched)
+        status = fs_stretch(job->fs, sink->inode, sink->size);
+    if (!status)
+        status = fs_confirm(job->fs, sink->inode);
     if (!status)
         status = act_place(job->fs, &job->caller, sink->inode, sink->dir, sink->name);
     return explain(sink, status);

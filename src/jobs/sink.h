@@ -19,6 +19,7 @@ struct sink {
     struct inode *dir, *inode; /* NULL if it streams */
     char name[FS_NAME_MAX + 1];
     struct buf pending;
+    uint64_t stretched;   /* the file may be this long */
     struct newfile *file; /* takes the stream in place of vramctl */
 };
 
@@ -39,6 +40,14 @@ static inline struct sink sink_on_host(struct job *job, struct newfile *file)
  */
 int sink_write(struct sink *sink, const void *data, size_t length);
 int sink_copy(struct sink *sink, uint64_t address, uint64_t length);
+
+/*
+ * For a kernel that writes straight into the file. sink_stretch(), like the two above, tries to
+ * give the file room for that many more bytes. With a lane, sink_room() then says where up to that
+ * many would go; they may be none. Add to `size` what the kernel makes.
+ */
+int sink_stretch(struct sink *sink, uint64_t bytes);
+struct device_range sink_room(const struct sink *sink, uint64_t most);
 
 /*
  * Call it after each round, with no lane held: what streams piles up in host memory until then, and

@@ -181,7 +181,8 @@ int window_fill(struct window *window, struct lane *lane, uint64_t max_bytes, ui
     window->lane = lane;
     window->tile_count = 0;
     window->bytes = 0;
-    window->slabs = (struct slab_set){.member = lane->member};
+    window->slabs = window->given;
+    window->slabs.member = lane->member;
     window->share_count = 0;
     buf_truncate(&window->parts, 0);
     while (window_more(window) && window_part_count(window) < WINDOW_PARTS) {

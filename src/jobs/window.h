@@ -33,6 +33,7 @@ struct window {
     struct job *job;
     bool skip_holes; /* a long hole ends the window, and has no tiles but for a file's last */
     bool spreads;    /* over the members of a pool, in a lane that follows; else it has one share */
+    struct slab_set given; /* the slabs of a window that does not spread start with these */
 
     /* What later windows will hold: from this chunk of `entry`, up to the entry `end`. */
     size_t entry, end;

@@ -79,10 +79,8 @@ uint64_t alloc_take_chunk(struct alloc *alloc, struct alloc_hint hint)
 {
     if (!alloc_room(alloc))
         return ALLOC_NONE;
-    uint64_t chunk = hint.after == ALLOC_NONE ? ALLOC_NONE : alloc_chunk_of(hint.after) + 1;
-    bool follows = chunk < alloc->chunk_count && !alloc_chunk_taken(alloc, chunk);
-    if (!follows)
-        chunk = find_run(alloc, hint.span);
+    bool follows = alloc_follows(alloc, hint.after);
+    uint64_t chunk = follows ? alloc_chunk_of(hint.after) + 1 : find_run(alloc, hint.span);
     if (!follows || chunk - alloc->cursor <= ALLOC_REORDER_CHUNKS) {
         uint64_t end = min_u64(chunk + max_u64(hint.span, 1), alloc->chunk_count);
         alloc->cursor = find_chunk(alloc, chunk, end, true);

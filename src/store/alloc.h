@@ -169,6 +169,13 @@ static inline bool alloc_chunk_taken(const struct alloc *alloc, uint64_t chunk)
     return alloc->taken[chunk / 64] >> chunk % 64 & 1;
 }
 
+/* Whether the chunk after the one at `address` is free. ALLOC_NONE is allowed. */
+static inline bool alloc_follows(const struct alloc *alloc, uint64_t address)
+{
+    uint64_t chunk = alloc_chunk_of(address) + 1;
+    return address != ALLOC_NONE && chunk < alloc->chunk_count && !alloc_chunk_taken(alloc, chunk);
+}
+
 static inline bool alloc_chunk_used(const struct alloc *alloc, uint64_t chunk)
 {
     return (alloc->taken[chunk / 64] & ~alloc->absent[chunk / 64]) >> chunk % 64 & 1;

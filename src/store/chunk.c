@@ -122,6 +122,26 @@ int chunk_claim(struct store *store, struct store_file *file, struct piece piece
     return 0;
 }
 
+uint64_t chunk_claim_following(struct store *store, struct store_file *file, uint64_t index,
+                               uint64_t coming)
+{
+    if (store->packing || store->members > 1 || !file->map.height || coming < CHUNK_BYTES)
+        return 0;
+    /* The claim has made this leaf the file's own, so it is only found. */
+    union map_entry *next = (union map_entry *)map_edit(store, &file->map, index) + 1;
+    uint32_t most = (uint32_t)min_u64(coming / CHUNK_BYTES, MAP_FANOUT - 1 - index % MAP_FANOUT);
+    uint32_t count = 0, handles[MAP_FANOUT];
+    while (count < most && !next[count].slot.placement)
+        count++;
+    if (count)
+        count = placement_create_extent(store, hint_for(store, file, index + 1, coming), handles,
+                                        count);
+    for (uint32_t i = 0; i < count; i++)
+        next[i].slot = (struct slot){handles[i], .stored = CHUNK_BYTES};
+    file->blocks += count * (CHUNK_BYTES / STORE_BLOCK_BYTES);
+    return (uint64_t)count * CHUNK_BYTES;
+}
+
 int chunk_reserve(struct store *store, struct store_file *file, struct piece piece, uint64_t coming)
 {
     struct slot *slot = map_edit(store, &file->map, piece.index);

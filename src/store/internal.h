@@ -132,6 +132,10 @@ static inline void placement_set(struct placement *placement, unsigned kind,
 uint32_t placement_create(struct store *store, unsigned member, uint32_t capacity,
                           struct alloc_hint hint);
 
+/* Whole chunks that lie end to end after `hint.after`. Returns how many; they may be none. */
+uint32_t placement_create_extent(struct store *store, struct alloc_hint hint, uint32_t *handles,
+                                 uint32_t most);
+
 /* The null handle is allowed in these three. */
 void placement_hold(struct store *store, uint32_t handle);
 void placement_drop(struct store *store, uint32_t handle);
@@ -247,6 +251,14 @@ uint64_t slot_blocks(const struct store *store, struct slot slot);
  */
 int chunk_claim(struct store *store, struct store_file *file, struct piece piece, uint64_t coming,
                 uint64_t *address);
+
+/*
+ * After claiming a whole chunk: claims some of the holes among the `coming` bytes that follow it,
+ * if they can lie end to end with it. Returns their bytes. This is many times quicker than one by
+ * one.
+ */
+uint64_t chunk_claim_following(struct store *store, struct store_file *file, uint64_t index,
+                               uint64_t coming);
 
 /* Makes the chunk the file's own, with room up to the piece's end, and marks it reserved. */
 int chunk_reserve(struct store *store, struct store_file *file, struct piece piece,

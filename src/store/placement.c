@@ -36,6 +36,19 @@ static bool within_total(const struct store *store, uint64_t more_bytes)
     return store_used_bytes(store) + more_bytes <= store->total_bytes;
 }
 
+/* Under the lock. If there is no handle for the block, it is given back. */
+static uint32_t place(struct store *store, struct alloc *alloc, struct alloc_block block)
+{
+    uint32_t handle = take_handle(store);
+    if (handle) {
+        *placement_of(store, handle) = (struct placement){.references = 1};
+        placement_set(placement_of(store, handle), STORE_RAW, block);
+    } else {
+        alloc_give(alloc, block);
+    }
+    return handle;
+}
+
 /* With `loose`, a cell of a larger class will do. */
 static uint32_t try_create(struct store *store, struct alloc *alloc, uint32_t capacity,
                            struct alloc_hint hint, bool loose)
@@ -48,13 +61,10 @@ static uint32_t try_create(struct store *store, struct alloc *alloc, uint32_t ca
         bool took_last = room && !alloc_room(alloc);
         bool allowed = within_total(store, 0) && (loose || block.capacity == capacity) &&
                        !(took_last && last_chunk_is_needed(store));
-        handle = allowed ? take_handle(store) : 0;
-        if (handle) {
-            *placement_of(store, handle) = (struct placement){.references = 1};
-            placement_set(placement_of(store, handle), STORE_RAW, block);
-        } else {
+        if (allowed)
+            handle = place(store, alloc, block);
+        else
             alloc_give(alloc, block);
-        }
     }
     pthread_mutex_unlock(&store->lock);
     return handle;
@@ -77,6 +87,24 @@ uint32_t placement_create(struct store *store, unsigned member, uint32_t capacit
             handle = try_create(store, alloc, capacity, own, loose);
     }
     return handle;
+}
+
+uint32_t placement_create_extent(struct store *store, struct alloc_hint hint, uint32_t *handles,
+                                 uint32_t most)
+{
+    struct alloc *alloc = alloc_at(store, hint.after);
+    struct alloc_block block;
+    uint32_t count = 0;
+    pthread_mutex_lock(&store->lock);
+    for (; count < most && alloc_follows(alloc, hint.after) && within_total(store, CHUNK_BYTES) &&
+           alloc_take(alloc, CHUNK_BYTES, hint, &block);
+         count++, hint.after = block.address) {
+        handles[count] = place(store, alloc, block);
+        if (!handles[count])
+            break;
+    }
+    pthread_mutex_unlock(&store->lock);
+    return count;
 }
 
 void placement_hold(struct store *store, uint32_t handle)

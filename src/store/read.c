@@ -56,6 +56,25 @@ uint32_t store_iter_skip_extent(struct store_iter *iter, uint64_t address, uint3
     return count;
 }
 
+struct device_range store_extent(struct store *store, const struct store_file *file,
+                                 uint64_t offset, uint64_t most)
+{
+    struct store_iter iter;
+    struct store_chunk chunk;
+    uint64_t first = offset / CHUNK_BYTES, skipped = offset % CHUNK_BYTES, start = 0, bytes = 0;
+    store_iter_init(&iter, store, file, first);
+    while (bytes < skipped + most && store_iter_next(&iter, &chunk)) {
+        start = bytes ? start : chunk.address;
+        if (chunk.index != first + bytes / CHUNK_BYTES || chunk.kind != STORE_RAW ||
+            chunk.stored != CHUNK_BYTES || chunk.address != start + bytes)
+            break;
+        bytes += CHUNK_BYTES;
+        bytes += (uint64_t)store_iter_skip_extent(&iter, start + bytes, MAP_FANOUT) * CHUNK_BYTES;
+    }
+    bytes = min_u64(bytes, bytes ? device_slab_rest(store->device, start) : 0);
+    return (struct device_range){start + skipped, min_u64(sub_or_zero(bytes, skipped), most)};
+}
+
 /* The chunk's blob, or 0 if it has none. */
 static uint32_t blob_in(const struct store *store, struct slot slot)
 {
@@ -82,20 +101,29 @@ static void send_extent(struct reading *reading)
     reading->sent = reading->done;
 }
 
-/* Unpacks the blobs from `index` on that the read needs, or that the next is likely to. */
-static void unpack_from(struct reading *reading, uint64_t index)
+static bool is_unpacked(const struct reading *reading, uint64_t index)
 {
-    struct store *store = reading->store;
-    const struct map *map = &reading->file->map;
-    uint64_t count = div_up(reading->end, CHUNK_BYTES) - index;
-    uint32_t before = index ? blob_in(store, map_get(map, index - 1)) : 0;
-    if (before && transit_find(store, before))
-        count = max_u64(count, (reading->end - reading->offset) / CHUNK_BYTES * AHEAD_FACTOR);
+    uint32_t handle = blob_in(reading->store, map_get(&reading->file->map, index));
+    return handle && transit_find(reading->store, handle);
+}
+
+static void unpack_run(struct reading *reading, uint64_t index, uint64_t count)
+{
     for (uint64_t end = index + min_u64(count, AHEAD_CHUNKS); index < end; index++) {
-        uint32_t handle = blob_in(store, map_get(map, index));
+        uint32_t handle = blob_in(reading->store, map_get(&reading->file->map, index));
         if (handle)
-            transit_unpack(store, handle);
+            transit_unpack(reading->store, handle);
     }
+}
+
+/* Behind a read that carries on from another, so that neither it nor the next has to wait. */
+static void unpack_ahead(struct reading *reading)
+{
+    uint64_t first = reading->offset / CHUNK_BYTES, next = div_up(reading->end, CHUNK_BYTES);
+    uint64_t count = (reading->end - reading->offset) / CHUNK_BYTES;
+    if (first && count && is_unpacked(reading, first - 1) &&
+        !is_unpacked(reading, next + count - 1))
+        unpack_run(reading, next, count * AHEAD_FACTOR);
 }
 
 static uint64_t unpacked_address(struct reading *reading, uint64_t index, uint32_t handle)
@@ -107,7 +135,7 @@ static uint64_t unpacked_address(struct reading *reading, uint64_t index, uint32
     if (address)
         return address;
     send_extent(reading);
-    unpack_from(reading, index);
+    unpack_run(reading, index, div_up(reading->end, CHUNK_BYTES) - index);
     return transit_unpack(reading->store, handle);
 }
 
@@ -144,8 +172,10 @@ void store_read(struct store *store, const struct store_file *file, uint64_t off
          index < end && (index = map_next(&cursor, index, &slot)) < end; index++)
         read_chunk(&reading, index, slot);
     send_extent(&reading);
-    if (reading.in_transit)
+    if (reading.in_transit) {
+        unpack_ahead(&reading);
         transit_end(store);
+    }
     store_leave(store);
     memset(reading.bytes + reading.done, 0, length - reading.done);
 }

@@ -114,6 +114,13 @@ static inline struct store_source store_source_after(struct store_source source,
 ssize_t store_write(struct store *store, struct store_file *file, uint64_t offset,
                     struct store_source source, size_t length);
 
+/*
+ * Grows the file towards that size with chunks whose old contents are left, for a kernel to write
+ * over. Nobody else may see the file until then. It does nothing if room is short, if chunks would
+ * be packed meanwhile, or once a range is poisoned, which a kernel would not mend.
+ */
+void store_stretch(struct store *store, struct store_file *file, uint64_t size);
+
 /* Needs no device memory, so it works on a full volume. */
 int store_truncate(struct store *store, struct store_file *file, uint64_t size);
 
@@ -200,6 +207,11 @@ bool store_iter_next(struct store_iter *iter, struct store_chunk *chunk);
  * Returns how many, which may be fewer than there are.
  */
 uint32_t store_iter_skip_extent(struct store_iter *iter, uint64_t address, uint32_t most);
+
+/* The longest such run from `offset` on that is in one slab, up to `most` bytes. It may be empty.
+ */
+struct device_range store_extent(struct store *store, const struct store_file *file,
+                                 uint64_t offset, uint64_t most);
 
 /* Checking */
 

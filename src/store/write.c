@@ -12,16 +12,17 @@ static ssize_t finish(struct store_file *file, uint64_t offset, uint64_t done, i
     return (ssize_t)done;
 }
 
-static void send(struct store *store, uint64_t address, struct store_source source, uint64_t length)
+static void send(struct store *store, uint64_t address, const struct store_source *source,
+                 uint64_t from, uint64_t to)
 {
-    if (source.data)
-        device_write(store->device, address, source.data, length, source.holder);
-    else
-        device_copy(store->device, address, source.address, length);
+    if (source && source->data)
+        device_write(store->device, address, source->data + from, to - from, source->holder);
+    else if (source)
+        device_copy(store->device, address, source->address + from, to - from);
 }
 
-ssize_t store_write(struct store *store, struct store_file *file, uint64_t offset,
-                    struct store_source source, size_t length)
+static ssize_t fill(struct store *store, struct store_file *file, uint64_t offset,
+                    const struct store_source *source, size_t length)
 {
     uint64_t done = 0, sent = 0, extent = 0;
     int status = 0;
@@ -33,15 +34,31 @@ ssize_t store_write(struct store *store, struct store_file *file, uint64_t offse
         if (status)
             break;
         if (address + piece.start != extent + (done - sent)) {
-            send(store, extent, store_source_after(source, sent), done - sent);
+            send(store, extent, source, sent, done);
             sent = done;
             extent = address + piece.start;
         }
         done += piece.end - piece.start;
+        done += chunk_claim_following(store, file, piece.index, length - done);
     }
-    send(store, extent, store_source_after(source, sent), done - sent);
+    send(store, extent, source, sent, done);
     store_leave(store);
     return finish(file, offset, done, status);
+}
+
+ssize_t store_write(struct store *store, struct store_file *file, uint64_t offset,
+                    struct store_source source, size_t length)
+{
+    return fill(store, file, offset, &source, length);
+}
+
+void store_stretch(struct store *store, struct store_file *file, uint64_t size)
+{
+    struct store_usage usage = store_usage(store);
+    uint64_t length = sub_or_zero(size, file->size);
+    if (!store->packing && !device_poison_epoch(store->device) &&
+        length <= sub_or_zero(usage.total_bytes, usage.used_bytes) / 2)
+        fill(store, file, file->size, NULL, length);
 }
 
 static int clear_piece(struct store *store, struct store_file *file, struct piece piece,

@@ -29,7 +29,7 @@ both_ways() {
 }
 
 @test "encoding: ragged lines, CRLF, a BOM, small letters and pads in the middle" {
-  mount_volume -o slab_size=128K
+  mount_sized 256M -o slab_size=128K
   cases untidy
 }
 
@@ -83,6 +83,44 @@ both_ways() {
   genbytes 4M >f
   between "$(growth bytes_from_device vramctl encode base64 f text)" 0 $((16 * KIB))
   between "$(growth bytes_from_device vramctl decode base64 text back)" 0 $((16 * KIB))
+}
+
+@test "encoding: kernels write straight into a long output, and nothing is left past its end" {
+  mount_sized 128M
+  genbytes $((8 * MIB + 1)) >f
+  for columns in 0 76; do
+    vramctl encode base64 f text -w "$columns"
+    vramctl decode base64 text back
+    cmp f back
+    truncate -s 9M back
+    cmp back <(cat f && head -c $((MIB - 1)) /dev/zero)
+    between "$(statistic used_bytes)" 1 $(($(stat -c %s text) + 16 * MIB + CHUNK))
+    rm text back
+  done
+  between "$(traced device_copy bytes)" 0 "$MIB"
+}
+
+@test "encoding: whole tiles of digits, at every alignment of their bytes" {
+  mount_volume
+  genbytes 600K >"$WORK/body"
+  for length in {0..5}; do
+    genbytes "$length" 7 >"$WORK/head"
+    for breaks in '' $'\n' $'\n\n\n\n'; do
+      printf '%s' "$(base64 "$WORK/head")" "$breaks" "$(base64 -w0 "$WORK/body")" >text
+      vramctl decode base64 text back
+      cat "$WORK/head" "$WORK/body" | cmp - back
+    done
+  done
+}
+
+@test "encoding: an output that fills the volume to the last byte" {
+  mount_sized 24M
+  genbytes 8M >f
+  vramctl encode hex f text
+  prints 0 statistic free_bytes
+  rm f
+  vramctl decode hex text back
+  cmp back <(genbytes 8M)
 }
 
 @test "encoding: command files and JSON jobs" {

@@ -129,6 +129,9 @@ simulate_unit() {
   cat text text text text >joined
   launches 2 vramctl decode base64 joined back
   cat f f f f | cmp - back
+  genbytes 200K | base64 -w0 >text
+  launches 2 vramctl decode base64 text back
+  cmp back <(genbytes 200K)
   truncate -s 2101 f
   launches 1 vramctl encode hex f text
   launches 2 vramctl decode hex text back
