@@ -47,7 +47,7 @@ zip_python() {
   gives_tree piped gzip "$MNT/a.tar.gz" -x
   gives_tree piped lz4 "$MNT/a.tar.lz4" -x
   gives_tree piped zstd "$MNT/a.tar.zst" -x
-  gives_tree python3 -m tarfile -e "$MNT/a.tar.gz"
+  gives_tree python3 -W ignore -m tarfile -e "$MNT/a.tar.gz"
   gives_tree unzip -q "$MNT/a.zip"
   prints None zip_python a.zip 'z.testzip()'
   unpack_with from_pipe "$MNT/a.zip"

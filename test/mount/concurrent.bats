@@ -16,7 +16,7 @@ resize_twice() {
 }
 
 @test "concurrent: random changes to separate files match a model" {
-  mount_volume -o slab_size=1M
+  mount_sized 256M -o slab_size=1M
   hammer files 6 1500
 }
 
@@ -78,7 +78,7 @@ resize_twice() {
 }
 
 @test "concurrent: jobs, fsck and stats are right beside writers" {
-  mount_volume -o slab_size=1M
+  mount_sized 256M -o slab_size=1M
   genlog 4M >log
   spawn hammer files 2 800
   spawn repeat 15 prints "$(grep -Fc status=500 log)" vramctl grep -Fc status=500 log

@@ -73,7 +73,7 @@ load helpers
 }
 
 @test "data: sizes around every border survive, across slabs" {
-  mount_volume -o slab_size=1M
+  mount_sized 256M -o slab_size=1M
   sizes=(1 511 512 4095 4096 4097 32768 65535 65536 65537 131072 1048575 1048576 1048577 20000003)
   for size in "${sizes[@]}"; do
     genbytes "$size" "$size" >"$size"
@@ -199,7 +199,7 @@ load helpers
 }
 
 @test "data: copy_file_range copies any range, also within a file" {
-  mount_volume -o slab_size=1M
+  mount_sized 256M -o slab_size=1M
   mkdir "$WORK/host"
   for dir in "$WORK/host" "$MNT"; do
     cd "$dir"

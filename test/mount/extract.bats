@@ -47,7 +47,7 @@ no_extractor() {
 }
 
 @test "extract: our own archives are unpacked by kernels, on the host too if they lie there" {
-  mount_volume -o slab_size=1M
+  mount_sized 256M -o slab_size=1M
   make_tree
   for format in tar tar.gz tar.lz4 zip tar.zst; do
     vramctl archive "a.$format" tree

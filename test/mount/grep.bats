@@ -9,13 +9,13 @@ json_of() {
 }
 
 @test "grep: random files and command lines, through vramctl and the command file" {
-  mount_volume -o slab_size=128K
+  mount_sized 256M -o slab_size=128K
   python3 -B "$BATS_TEST_DIRNAME/grep_differential" "${VRAMFS_TEST_SEED:-0}" \
     "${VRAMFS_TEST_SEEDS:-10}"
 }
 
 @test "grep: one line of 100 MiB" {
-  mount_volume -o slab_size=1M
+  mount_sized 256M -o slab_size=1M
   { echo before && genlog 100M | tr '\n' ' ' && printf '日本語 xyzzy\nafter\n'; } >line
   agrees_with_grep -c 'xy*z\+y$' line
   agrees_with_grep -ob xyzzy line
@@ -73,7 +73,7 @@ json_of() {
 }
 
 @test "grep: -l, -q and -m stop early" {
-  mount_volume -o slab_size=1M
+  mount_sized 256M -o slab_size=1M
   genlog 100M >log
   whole=$(growth kernel_launches vramctl grep -c status log)
   for options in -l -q -cm5 -am5; do

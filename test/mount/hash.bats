@@ -58,7 +58,7 @@ make_lengths() {
 }
 
 @test "hash: scattered, sparse, reserved, shared and just-written files" {
-  mount_volume -o slab_size=1M
+  mount_sized 256M -o slab_size=1M
   genbytes 5000001 >straight
   fsop scatter straight scattered
   truncate -s 3000000 hole

@@ -91,7 +91,7 @@ mount_volume() {
 # mount_sized SIZE [OPTION...]
 mount_sized() {
   start_daemon "$MNT" "$1" --foreground "${MOUNT_OPTIONS[@]}" "${@:2}"
-  prints "$DEVICE" statistic device_type
+  prints "$DEVICE" statistic device_0_type
 }
 
 # start_daemon ARGUMENT...: the whole command line, which must keep it in the foreground.

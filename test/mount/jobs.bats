@@ -47,7 +47,7 @@ load helpers
 }
 
 @test "grep: finds a match that straddles chunks and slabs, in a scattered file" {
-  mount_volume -o slab_size=1M
+  mount_sized 256M -o slab_size=1M
   genlog 5000000 >"$WORK/log"
   for ((chunk = 1; chunk < 76; chunk++)); do
     fsop write "$WORK/log" $((chunk * CHUNK - chunk % 8)) NEEDLE!

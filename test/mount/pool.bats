@@ -95,7 +95,7 @@ assert os.copy_file_range(source, copy, 2 << 20, 0, 300001) == 2 << 20'
       vramctl archive "a.$format" tree
       sync "a.$format"
       vramctl extract --json "a.$format" -C "$format" >"$WORK/result"
-      prints "$DEVICE" jq -r .ran_on "$WORK/result"
+      prints cpu jq -r .ran_on "$WORK/result"
       diff -r --no-dereference tree "$format/tree"
     done
     unmount_volume
