@@ -9,7 +9,7 @@
 
 #define BATCH_CHUNKS 2048U
 #define TABLES_BYTES (256 * KIB) /* of scratch and of pinned memory, for a batch's tables */
-#define TRANSIT_CHUNKS 256U
+#define TRANSIT_CHUNKS 448U
 
 enum stage {
     STAGE_SETTLED,

@@ -5,7 +5,7 @@
 #include "store/packing.h"
 
 /* A launch takes as long for one blob as for many, so a file read in order is unpacked ahead. */
-#define AHEAD_FACTOR 4
+#define AHEAD_FACTOR 7
 #define AHEAD_CHUNKS (TRANSIT_CHUNKS / 4)
 
 void store_iter_init(struct store_iter *iter, struct store *store, const struct store_file *file,
