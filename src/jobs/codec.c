@@ -20,7 +20,7 @@ int coding_fill(struct coding *coding, struct lane *lane, uint64_t chunk, uint64
     coding->window.chunk = chunk;
     int status = window_fill(&coding->window, lane, round_up(bytes, CHUNK_BYTES), 0);
     if (!status)
-        lane_send_tiles(lane, coding->window.tile_count);
+        lane_send_tiles(lane, 0, coding->window.tile_count);
     return status;
 }
 

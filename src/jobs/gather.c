@@ -26,7 +26,7 @@ void gather_end(struct gather *gather)
     };
     if (gather->host_bytes)
         lane_send_output(gather->lane, gather->host_bytes);
-    lane_send_tiles(gather->lane, gather->span_count);
+    lane_send_tiles(gather->lane, 0, gather->span_count);
     lane_launch(gather->lane, &gather->launch);
 }
 

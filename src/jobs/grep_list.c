@@ -52,7 +52,7 @@ static int list_in_lane(struct lister *lister, struct lane *lane)
     lane->follows = true;
     plan_batch(lister, lane, &batch);
     size_t bytes = batch.line_count * sizeof(struct grep_line);
-    struct grep_params params = scan_send(lister->scan, lane, batch.tile_count, bytes);
+    struct grep_params params = scan_send(lister->scan, lane, 0, batch.tile_count, bytes);
     struct device_launch launch = {
         .kernel = scan_kernels(lister->scan).list,
         .slabs = &batch.slabs,

@@ -8,6 +8,11 @@
 #include "util/trace.h"
 
 #define HEADS_GROUP_SIZE 64
+#define SUMMARIES_BYTES (LANE_TILES * sizeof(struct grep_summary))
+
+/* The device starts on a window while the host, which is several times quicker, makes the rest. */
+#define HEAD_STARTS 2
+#define HEAD_START_SHIFT 2
 
 /* NOLINTNEXTLINE(misc-redundant-expression): they happen to be equal */
 _Static_assert(AUTOMATON_MAX_BYTES <= LANE_INPUT_BYTES, "an automaton must fit in a lane");
@@ -43,68 +48,83 @@ void scan_free(struct scan *scan)
 
 /* On the device */
 
-struct grep_params scan_send(const struct scan *scan, struct lane *lane, uint32_t tile_count,
-                             size_t output_bytes)
+struct grep_params scan_send(const struct scan *scan, struct lane *lane, uint32_t first,
+                             uint32_t end, size_t output_bytes)
 {
     const struct automaton *automaton = scan->settings.automaton;
     lane_send_input(lane, scan->window.job, automaton->table, automaton->bytes);
-    lane_send_tiles(lane, tile_count);
+    lane_send_tiles(lane, first, end);
     return (struct grep_params){
-        .job = lane_params(lane, tile_count, output_bytes),
+        .job = lane_params(lane, end, output_bytes),
         .state_count = automaton->state_count,
         .class_count = automaton->class_count,
         .count_lines = scan->settings.count_lines,
     };
 }
 
-struct launches {
+/* It stays in place until the lane has been waited for. */
+struct launch {
+    struct device_launch launch;
     struct grep_params params;
-    struct device_launch bodies, heads;
+    struct slab_set slabs;
 };
 
-/* To the kernels a share is a window of its own: its first head is entered by a guess. */
+/* Over the tiles from `first` on. Their summaries, and the states after those, keep their places.
+ */
+static void queue_kernel(const struct scan *scan, enum device_kernel kernel,
+                         const struct slab_set *slabs, uint32_t first, struct launch *launch)
+{
+    struct job_params *job = &launch->params.job;
+    job->tiles += first * (uint32_t)sizeof(struct tile);
+    job->tile_count -= first;
+    job->output += first * (uint32_t)sizeof(struct grep_summary);
+    job->output_bytes -= first * (uint32_t)(sizeof(struct grep_summary) - sizeof(uint32_t));
+    bool heads = kernel == scan_kernels(scan).heads;
+    size_t limit = device_group_limit(scan->window.lane->device, kernel);
+    size_t tiles = heads ? HEADS_GROUP_SIZE : clamp_u64(limit / GREP_RANGES, 1, GREP_GROUP_TILES);
+    launch->slabs = *slabs;
+    launch->launch = (struct device_launch){
+        .kernel = kernel,
+        .slabs = &launch->slabs,
+        .params = &launch->params,
+        .params_bytes = sizeof launch->params,
+        .groups = div_up(job->tile_count, tiles),
+        .group_size = heads ? tiles : tiles * GREP_RANGES,
+        .local_bytes = automaton_local_bytes(scan->settings.automaton),
+    };
+    if (job->tile_count)
+        lane_launch(scan->window.lane, &launch->launch);
+}
+
+/*
+ * To the kernels a share is a window of its own: its first head is entered by a guess. The tiles
+ * before `sent` are on the device, and their bodies are queued.
+ */
 static void queue_share(const struct scan *scan, const struct window_share *share, uint32_t first,
-                        bool with_bodies, struct launches *launches)
+                        uint32_t sent, bool with_bodies, struct launch launches[2])
 {
     struct lane *lane = scan->window.lane;
-    uint32_t count = share->end_tile - first;
-    size_t bytes = count * sizeof(struct grep_summary);
     if (lane->tiles[first].note == GREP_NOTE_AUTO)
         lane->tiles[first].note = GREP_PASSED;
     lane_turn_to(lane, share->slabs.member);
-    launches->params = scan_send(scan, lane, share->end_tile, bytes);
-    launches->params.job.tiles += first * (uint32_t)sizeof(struct tile);
-    launches->params.job.tile_count = count;
-    launches->heads = (struct device_launch){
-        .kernel = scan_kernels(scan).heads,
-        .slabs = &share->slabs,
-        .params = &launches->params,
-        .params_bytes = sizeof launches->params,
-        .groups = div_up(count, HEADS_GROUP_SIZE),
-        .group_size = HEADS_GROUP_SIZE,
-        .local_bytes = automaton_local_bytes(scan->settings.automaton),
-    };
-    size_t limit = device_group_limit(lane->device, scan_kernels(scan).bodies);
-    size_t group_tiles = clamp_u64(limit / GREP_RANGES, 1, GREP_GROUP_TILES);
-    launches->bodies = launches->heads;
-    launches->bodies.kernel = scan_kernels(scan).bodies;
-    launches->bodies.groups = div_up(count, group_tiles);
-    launches->bodies.group_size = group_tiles * GREP_RANGES;
-
+    launches[0].params = launches[1].params =
+        scan_send(scan, lane, sent, share->end_tile, SUMMARIES_BYTES);
     if (with_bodies)
-        lane_launch(lane, &launches->bodies);
-    lane_launch(lane, &launches->heads);
-    lane_fetch_to(lane, first * sizeof(struct grep_summary), bytes);
+        queue_kernel(scan, scan_kernels(scan).bodies, &share->slabs, sent, &launches[0]);
+    queue_kernel(scan, scan_kernels(scan).heads, &share->slabs, first, &launches[1]);
+    lane_fetch_to(lane, first * sizeof(struct grep_summary),
+                  (share->end_tile - first) * sizeof(struct grep_summary));
 }
 
 /* Leaves a summary of each tile in the lane's output. The bodies need doing only once. */
-static int summarize(const struct scan *scan, struct lane *lane, bool with_bodies)
+static int summarize(const struct scan *scan, struct lane *lane, uint32_t sent, bool with_bodies)
 {
     const struct window *window = &scan->window;
-    struct launches launches[DEVICE_MEMBERS];
+    struct launch launches[DEVICE_MEMBERS][2];
     for (uint32_t i = 0, first = 0; i < window->share_count; first = window->shares[i++].end_tile)
         if (first < window->shares[i].end_tile)
-            queue_share(scan, &window->shares[i], first, with_bodies, &launches[i]);
+            queue_share(scan, &window->shares[i], first, i ? first : sent, with_bodies,
+                        launches[i]);
     return lane_wait(lane);
 }
 
@@ -156,16 +176,49 @@ static void note_corrections(const struct scan *scan, struct lane *lane)
     }
 }
 
-static int run_kernels(const struct scan *scan, struct lane *lane)
+static void note_first_states(const struct scan *scan, uint32_t from)
+{
+    const struct window_part *parts = window_parts(&scan->window);
+    for (size_t i = 0; i < window_part_count(&scan->window); i++)
+        if (parts[i].tile_count && parts[i].first_tile >= from)
+            scan->window.lane->tiles[parts[i].first_tile].note = first_state(scan, &parts[i]);
+}
+
+/* Fills the window. Gives how many of its tiles have been sent, with their bodies queued. */
+static int fill_window(struct scan *scan, struct lane *lane, struct launch launches[HEAD_STARTS],
+                       uint32_t *sent)
+{
+    struct window *window = &scan->window;
+    uint64_t pace = lanes_pace(window->job->lanes, scan_kernels(scan).bodies);
+    unsigned left = device_members(lane->device) == 1 ? HEAD_STARTS : 0;
+    uint64_t bytes = pace >> left * HEAD_START_SHIFT;
+    int status = window_fill(window, lane, bytes, GREP_NOTE_AUTO);
+    while (!status && left && window_more(window) && window->bytes + CHUNK_BYTES > bytes) {
+        struct launch *launch = &launches[--left];
+        note_first_states(scan, *sent);
+        launch->params = scan_send(scan, lane, *sent, window->tile_count, SUMMARIES_BYTES);
+        queue_kernel(scan, scan_kernels(scan).bodies, &window->slabs, *sent, launch);
+        device_flush(lane->device);
+        *sent = window->tile_count;
+        bytes = pace >> left * HEAD_START_SHIFT;
+        status = window_grow(window, bytes, GREP_NOTE_AUTO);
+    }
+    note_first_states(scan, *sent);
+    return status;
+}
+
+static int run_kernels(struct scan *scan, struct lane *lane)
 {
     const struct window *window = &scan->window;
-    const struct window_part *parts = window_parts(window);
-    for (size_t i = 0; i < window_part_count(window); i++)
-        if (parts[i].tile_count)
-            lane->tiles[parts[i].first_tile].note = first_state(scan, &parts[i]);
-
+    struct launch launches[HEAD_STARTS];
     uint64_t started = clock_now();
-    int status = summarize(scan, lane, true);
+    uint32_t sent = 0;
+    int status = fill_window(scan, lane, launches, &sent);
+    if (status || !window->tile_count) {
+        lane_wait(lane);
+        return status;
+    }
+    status = summarize(scan, lane, sent, true);
     lanes_measure(window->job->lanes, scan_kernels(scan).bodies, window->bytes,
                   clock_now() - started);
     trace_timed(TRACE_JOB_LAUNCH, window->bytes, started);
@@ -175,7 +228,7 @@ static int run_kernels(const struct scan *scan, struct lane *lane)
         note_corrections(scan, lane);
         status = job_stopped(window->job);
         if (!status)
-            status = summarize(scan, lane, false);
+            status = summarize(scan, lane, 0, false);
     }
     return status;
 }
@@ -304,11 +357,8 @@ static int fold_part(struct scan *scan, const struct window_part *part,
 static int read_in_lane(struct scan *scan, struct lane *lane)
 {
     struct window *window = &scan->window;
-    uint64_t pace = lanes_pace(window->job->lanes, scan_kernels(scan).bodies);
     lane->follows = window->spreads = true;
-    int status = window_fill(window, lane, pace, GREP_NOTE_AUTO);
-    if (!status && window->tile_count)
-        status = run_kernels(scan, lane);
+    int status = run_kernels(scan, lane);
     if (status)
         return status;
     window_find_damage(window);

@@ -66,6 +66,6 @@ void scan_free(struct scan *scan);
 /* Reads the next window; there must be one. */
 int scan_next(struct scan *scan);
 
-/* Queues the automaton and the lane's first `tile_count` tiles, and returns where they will be. */
-struct grep_params scan_send(const struct scan *scan, struct lane *lane, uint32_t tile_count,
-                             size_t output_bytes);
+/* Queues the automaton and those of the lane's tiles. Returns where all up to `end` will be. */
+struct grep_params scan_send(const struct scan *scan, struct lane *lane, uint32_t first,
+                             uint32_t end, size_t output_bytes);

@@ -131,7 +131,7 @@ static void queue_kernel(struct parallel *parallel, struct round *round)
     round->started = clock_now();
     if (hasher->input)
         lane_send_input(round->lane, parallel->job, hasher->input(), hasher->input_bytes);
-    lane_send_tiles(round->lane, window->tile_count);
+    lane_send_tiles(round->lane, 0, window->tile_count);
     lane_launch(round->lane, &round->launch);
     lane_fetch(round->lane, bytes);
     device_flush(parallel->job->device);

@@ -119,7 +119,7 @@ static int launch(struct serial *serial, struct round *round)
         .groups = div_up(round->slice_count, GROUP_SIZE),
         .group_size = GROUP_SIZE,
     };
-    lane_send_tiles(round->lane, round->tile_count);
+    lane_send_tiles(round->lane, 0, round->tile_count);
     lane_send_output(round->lane, bytes);
     lane_launch(round->lane, &launch);
     return lane_collect(round->lane, bytes);

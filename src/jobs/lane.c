@@ -225,10 +225,10 @@ void lane_send_input(struct lane *lane, const struct job *job, const void *data,
     lane->input_job = job->id;
 }
 
-void lane_send_tiles(struct lane *lane, uint32_t count)
+void lane_send_tiles(struct lane *lane, uint32_t first, uint32_t end)
 {
-    device_upload(lane->device, lane->tiles_at, lane->tiles, count * sizeof(struct tile),
-                  &lane->wait);
+    device_upload(lane->device, lane->tiles_at + first * sizeof(struct tile), lane->tiles + first,
+                  (end - first) * sizeof(struct tile), &lane->wait);
 }
 
 void lane_send_output(struct lane *lane, size_t bytes)
@@ -265,7 +265,8 @@ void lane_fetch(struct lane *lane, size_t bytes)
 
 void lane_fetch_to(struct lane *lane, size_t offset, size_t bytes)
 {
-    device_read(lane->device, lane->output_at, (char *)lane->output + offset, bytes, &lane->wait);
+    device_read(lane->device, lane->output_at + offset, (char *)lane->output + offset, bytes,
+                &lane->wait);
 }
 
 int lane_wait(struct lane *lane)

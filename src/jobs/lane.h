@@ -81,7 +81,7 @@ struct job_params lane_params(const struct lane *lane, uint32_t tile_count, size
 
 /* A job has one input, such as an automaton. It is sent only if the lane does not hold it still. */
 void lane_send_input(struct lane *lane, const struct job *job, const void *data, size_t length);
-void lane_send_tiles(struct lane *lane, uint32_t count);
+void lane_send_tiles(struct lane *lane, uint32_t first, uint32_t end);
 void lane_send_output(struct lane *lane, size_t bytes); /* for a kernel that updates it */
 
 /* Where the next blob, or chunk of another member, will land, if there is room for `length` bytes;
@@ -100,7 +100,7 @@ int lane_collect(struct lane *lane, size_t bytes);
 void lane_fetch(struct lane *lane, size_t bytes);
 int lane_wait(struct lane *lane);
 
-/* As lane_fetch(), but into `lane->output` from `offset` on. */
+/* As lane_fetch(), but for the bytes from `offset` on. */
 void lane_fetch_to(struct lane *lane, size_t offset, size_t bytes);
 
 /* How many bytes to give a kernel, so that its launch holds up other work only briefly. */

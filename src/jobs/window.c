@@ -176,21 +176,15 @@ static void next_file(struct window *window)
     window->chunk = 0;
 }
 
-int window_fill(struct window *window, struct lane *lane, uint64_t max_bytes, uint32_t note)
+static int add_parts(struct window *window, const struct window_part *begun, uint64_t max_bytes,
+                     uint32_t note)
 {
-    window->lane = lane;
-    window->tile_count = 0;
-    window->bytes = 0;
-    window->slabs = window->given;
-    window->slabs.member = lane->member;
-    window->share_count = 0;
-    buf_truncate(&window->parts, 0);
-    while (window_more(window) && window_part_count(window) < WINDOW_PARTS) {
+    for (; window_more(window) && window_part_count(window) < WINDOW_PARTS; begun = NULL) {
         const struct view_entry *entry = &window->job->view->entries[window->entry];
         struct window_part part = {
             .entry = entry,
-            .first_chunk = window->chunk,
-            .first_tile = window->tile_count,
+            .first_chunk = begun ? begun->first_chunk : window->chunk,
+            .first_tile = begun ? begun->first_tile : window->tile_count,
             .error = entry->error,
         };
         part.last = add_tiles(window, &part, max_bytes, note);
@@ -204,6 +198,30 @@ int window_fill(struct window *window, struct lane *lane, uint64_t max_bytes, ui
     window->shares[window->share_count++] =
         (struct window_share){window->slabs, window->tile_count};
     return 0;
+}
+
+int window_fill(struct window *window, struct lane *lane, uint64_t max_bytes, uint32_t note)
+{
+    window->lane = lane;
+    window->tile_count = 0;
+    window->bytes = 0;
+    window->slabs = window->given;
+    window->slabs.member = lane->member;
+    window->share_count = 0;
+    buf_truncate(&window->parts, 0);
+    return add_parts(window, NULL, max_bytes, note);
+}
+
+int window_grow(struct window *window, uint64_t max_bytes, uint32_t note)
+{
+    size_t count = window_part_count(window);
+    struct window_part last = window_parts(window)[count - 1];
+    if (last.hole_chunks)
+        return 0;
+    if (!last.last)
+        buf_truncate(&window->parts, (count - 1) * sizeof last);
+    window->share_count--;
+    return add_parts(window, last.last ? NULL : &last, max_bytes, note);
 }
 
 void window_skip_file(struct window *window)

@@ -74,6 +74,9 @@ static inline size_t window_part_count(const struct window *window)
  */
 int window_fill(struct window *window, struct lane *lane, uint64_t max_bytes, uint32_t note);
 
+/* Goes on with a window that has tiles, up to a larger `max_bytes`. Its last part may grow. */
+int window_grow(struct window *window, uint64_t max_bytes, uint32_t note);
+
 /* Leaves out the rest of the file that the window ends in, and marks that part as its last. */
 void window_skip_file(struct window *window);
 
