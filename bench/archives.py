@@ -9,7 +9,7 @@ from pathlib import Path
 from . import images, system
 from .results import Row, Target
 from .settings import Settings
-from .system import GIB, MIB, BenchError
+from .system import GIB, BenchError
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Format:
     speed: tuple[Target, ...] = ()
     size: tuple[Target, ...] = ()
     extraction: tuple[Target, ...] = ()
+    quick: bool = False  # the tool gets the whole log
 
 
 def _size(factor: float) -> tuple[Target, ...]:
@@ -36,33 +37,37 @@ FORMATS = [
     Format("zip", 'zip -q1 "$0" log', 'unzip -p "$0"', (Target(10),), _size(1.1), (Target(10),)),
     Format("tar.gz", *_tar("gzip -1", "gzip -d"), (Target(10),), _size(1.1)),
     Format("tar.lz4", *_tar("lz4 -1", "lz4 -d"), (Target(25),), _size(1.15), (Target(50),)),
-    Format("tar.zst", *_tar("zstd -1 -T0", "zstd -d"), (Target(0.9, "tool"),), _size(1.01)),
-    Format("tar", 'tar cf "$0" log', 'tar xOf "$0"'),
+    Format(
+        "tar.zst", *_tar("zstd -1 -T0", "zstd -d"), (Target(0.9, "tool"),), _size(1.01), quick=True
+    ),
+    Format("tar", 'tar cf "$0" log', 'tar xOf "$0"', quick=True),
 ]
 CODECS = {"base64": "base64", "hex": "basenc --base16"}
 
 
 @dataclasses.dataclass(frozen=True)
-class Bench:
-    """Both directories hold the same file `log`, and every rate is in bytes of that."""
+class Place:
+    """A directory that holds a file `log`. Every rate there is in bytes of that."""
 
-    ours: Path
-    theirs: Path
-    size: int
+    contender: str
+    path: Path
     repeat: int
 
-    def time(self, row: Row, contender: str, output: Path, command: Sequence[object]) -> None:
+    def percent(self, file: Path) -> float:
+        return 100 * file.stat().st_size / (self.path / "log").stat().st_size
+
+    def time(self, row: Row, output: Path, command: Sequence[object]) -> None:
         """Leaves the last output. A first run of ours is off the clock: it compiles kernels."""
-        for turn in range(0 if contender == "vramfs" else 1, self.repeat + 1):
+        for turn in range(0 if self.contender == "vramfs" else 1, self.repeat + 1):
             _clear(output)
             seconds, _ = system.timed(*command)
             if turn:
-                row.add(contender, self.size / seconds / 1e9)
+                row.add(self.contender, (self.path / "log").stat().st_size / seconds / 1e9)
             if turn and seconds > 1:  # long enough to be steady
                 break
 
     def script(self, text: str, *arguments: Path) -> list[object]:
-        return ["env", "-C", self.theirs, "bash", "-o", "pipefail", "-c", text, *arguments]
+        return ["env", "-C", self.path, "bash", "-o", "pipefail", "-c", text, *arguments]
 
 
 def _clear(path: Path) -> None:
@@ -74,7 +79,7 @@ def _clear(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def _coding(bench: Bench, codec: str, columns: int) -> list[Row]:
+def _coding(ours: Place, theirs: Place, codec: str, columns: int) -> list[Row]:
     key, title = (f"{codec}-wrapped", f"{codec}, wrapped") if columns else (codec, codec)
     encode = Row(f"encode-{key}", f"encode {title}", "GB/s", (Target(200),))
     decode = Row(f"decode-{key}", f"decode {title}", "GB/s", (Target(200),))
@@ -82,57 +87,71 @@ def _coding(bench: Bench, codec: str, columns: int) -> list[Row]:
         (encode, "encode", f"-w{columns}", "log", "text"),
         (decode, "decode", "-d", "text", "back"),
     ):
-        ours, theirs = bench.ours / result, bench.theirs / result
-        command = ["vramctl", operation, f"-w{columns}", codec, bench.ours / source, ours]
-        bench.time(row, "vramfs", ours, command)
-        bench.time(row, "tool", theirs, bench.script(f"{CODECS[codec]} {flag} {source} >{result}"))
-        system.run("cmp", ours, theirs)
-    for name in "text", "back":
-        _clear(bench.ours / name)
-        _clear(bench.theirs / name)
+        files = ours.path / source, ours.path / result
+        ours.time(row, files[1], ["vramctl", operation, f"-w{columns}", codec, *files])
+        script = theirs.script(f"{CODECS[codec]} {flag} {source} >{result}")
+        theirs.time(row, theirs.path / result, script)
+    # The tool's text ends sooner, and there has pads and a line end of its own.
+    shared = (theirs.path / "text").stat().st_size - 6
+    system.run("cmp", "-n", shared, ours.path / "text", theirs.path / "text")
+    _require_log(ours, ours.path / "back")
+    for place in ours, theirs:
+        _clear(place.path / "text")
+        _clear(place.path / "back")
     return [encode, decode]
 
 
-def _extraction(bench: Bench, kind: Format, ours: Path, theirs: Path) -> Row:
+def _require_log(ours: Place, file: Path) -> None:
+    lines = system.run("vramctl", "hash", ours.path / "log", file).splitlines()
+    if len({line.split()[0] for line in lines}) != 1:
+        raise BenchError(f"{file} differs from the log")
+
+
+def _extraction(ours: Place, theirs: Place, kind: Format, name: str) -> Row:
     row = Row(f"extract-{kind.ending}", f"extract our own {kind.ending}", "GB/s", kind.extraction)
-    tree, back = bench.ours / "tree", bench.theirs / "back"
+    tree, back = ours.path / "tree", theirs.path / "back"
     tree.mkdir(exist_ok=True)
-    bench.time(row, "vramfs", tree, ["vramctl", "extract", ours, "-C", tree])
-    bench.time(row, "tool", back, bench.script(f"{kind.show} >back", theirs))
+    ours.time(row, tree, ["vramctl", "extract", ours.path / name, "-C", tree])
+    theirs.time(row, back, theirs.script(f"{kind.show} >back", theirs.path / name))
     found = list(tree.rglob("log"))
     if len(found) != 1:
         raise BenchError(f"{row.title}: found {len(found)} logs")
-    system.run("cmp", found[0], back)
+    _require_log(ours, found[0])
     _clear(tree)
     _clear(back)
     return row
 
 
-def _archive(bench: Bench, kind: Format) -> list[Row]:
-    ours, theirs = (place / f"out.{kind.ending}" for place in (bench.ours, bench.theirs))
+def _archive(ours: Place, theirs: Place, kind: Format) -> list[Row]:
+    name = f"out.{kind.ending}"
     speed = Row(f"archive-{kind.ending}", f"archive as {kind.ending}", "GB/s", kind.speed)
-    bench.time(speed, "vramfs", ours, ["vramctl", "archive", ours, bench.ours / "log"])
-    bench.time(speed, "tool", theirs, bench.script(kind.pack, theirs))
-    system.run(*bench.script(f"{kind.show} | cmp - log", ours))
-    size = Row(f"size-{kind.ending}", f"size of the {kind.ending}", "MiB", kind.size)
-    size.add("vramfs", ours.stat().st_size / MIB).add("tool", theirs.stat().st_size / MIB)
-    rows = [speed, size, _extraction(bench, kind, ours, theirs)]
-    _clear(ours)
-    _clear(theirs)
+    ours.time(speed, ours.path / name, ["vramctl", "archive", ours.path / name, ours.path / "log"])
+    theirs.time(speed, theirs.path / name, theirs.script(kind.pack, theirs.path / name))
+    system.run(*ours.script(f"{kind.show} | cmp - log", ours.path / name))
+    size = Row(f"size-{kind.ending}", f"size of the {kind.ending}", "%", kind.size)
+    rows = [speed, size, _extraction(ours, theirs, kind, name)]
+    for place in ours, theirs:
+        size.add(place.contender, place.percent(place.path / name))
+        _clear(place.path / name)
     return rows
 
 
 def measure(settings: Settings) -> list[Row]:
     size = settings.scaled(2 * GIB)
-    with (
-        system.directory("tmpfs", settings.tmpfs) as tmpfs,
-        system.vramfs(size * 9 // 2, settings.options) as volume,
-    ):
-        with (tmpfs.path / "log").open("wb") as out:
+    with system.directory("tmpfs", settings.tmpfs) as tmpfs:
+        log = tmpfs.path / "log"
+        with log.open("wb") as out:
             subprocess.run(["genlog", str(size)], stdout=out, check=True)
-        shutil.copyfile(tmpfs.path / "log", volume.path / "log")
-        bench = Bench(volume.path, tmpfs.path, size, settings.repeat)
-        rows = [row for kind in FORMATS for row in _archive(bench, kind)]
-        for codec in CODECS:
-            rows += _coding(bench, codec, 0) + _coding(bench, codec, 76)
-    return rows + images.measure(settings, size)
+        whole, part = (Place("tool", tmpfs.path / name, settings.repeat) for name in ("", "part"))
+        part.path.mkdir()
+        with log.open("rb") as source:
+            (part.path / "log").write_bytes(source.read(size // 16))
+        with system.vramfs(size * 9 // 2, settings.options) as volume:
+            shutil.copyfile(log, volume.path / "log")
+            ours = Place("vramfs", volume.path, settings.repeat)
+            rows = []
+            for kind in FORMATS:
+                rows += _archive(ours, whole if kind.quick else part, kind)
+            for codec in CODECS:
+                rows += _coding(ours, part, codec, 0) + _coding(ours, part, codec, 76)
+        return rows + images.measure(settings, log)

@@ -1,6 +1,6 @@
 """Saving a web log to an image on tmpfs, and loading it."""
 
-import subprocess
+import shutil
 from pathlib import Path
 
 from . import system
@@ -29,16 +29,16 @@ def _save(volume: Volume, size: int, repeat: int) -> list[Row]:
     return [speed, memory.add("vramfs", _resident_mib(volume, "VmHWM") - before)]
 
 
-def measure(settings: Settings, size: int) -> list[Row]:
+def measure(settings: Settings, log: Path) -> list[Row]:
     """A load is what a mount takes beyond one with no image."""
+    size = log.stat().st_size
     speed = Row("image-load", "load an image", "GB/s", SPEED)
     memory = Row("image-load-memory", "extra host memory to load", "MiB", MEMORY)
     with system.directory("tmpfs", settings.tmpfs) as tmpfs:
         options = [*settings.options, "--image", str(tmpfs.path / "image")]
         with system.vramfs(size + MIB, options) as empty:
             bare_peak = _resident_mib(empty, "VmHWM")
-            with (empty.path / "log").open("wb") as out:
-                subprocess.run(["genlog", str(size)], stdout=out, check=True)
+            shutil.copyfile(log, empty.path / "log")
             digest = system.run("vramctl", "hash", empty.path / "log").split()[0]
             rows = _save(empty, size, settings.repeat)
         for _ in range(settings.repeat):
