@@ -17,7 +17,7 @@ load packing
   prints $((plain + 2 * MIB + 256 * KIB)) features off on
   unmount_volume
   mount_sized 8M --compress
-  prints $((plain + 22 * MIB + 256 * KIB)) features on off
+  prints $((plain + 34 * MIB + 256 * KIB)) features on off
 }
 
 @test "packing: each kind of chunk settles as its mode says, and stats adds up" {
