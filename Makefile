@@ -1,4 +1,5 @@
-# make            bin/vramfs, bin/vramctl and bin/vramfs-extract
+# make            bin/vramfs, bin/vramctl, bin/vramfs-extract and the library
+# make library    libvramfs alone, in build/release/lib; it needs no other library
 # make test       every test; SANITIZE=address,undefined or SANITIZE=thread picks a checked build
 # make bench      measure; BENCH="--help" lists what can be passed
 # make lint       format, static analysis and shell checks
@@ -7,10 +8,13 @@
 
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
+OBJCOPY ?= objcopy
 
 PREFIX ?= /usr/local
 BINDIR = $(PREFIX)/bin
 SBINDIR = $(PREFIX)/sbin
+LIBDIR = $(PREFIX)/lib
+INCLUDEDIR = $(PREFIX)/include
 MANDIR = $(PREFIX)/share/man
 DOCDIR = $(PREFIX)/share/doc/vramfs
 BASHCOMPDIR = $(PREFIX)/share/bash-completion/completions
@@ -31,20 +35,41 @@ endif
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
 	-Wformat=2 -Wundef -Wvla $(if $(WERROR),-Werror)
-LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Isrc -Icl \
-	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags fuse3))
-COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -pthread $(SANITIZER_FLAGS) $(CPPFLAGS) $(CFLAGS)
+LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Isrc -Icl -Iinclude
+FUSE_FLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags fuse3))
+COMPILE = $(CC) $(LANGUAGE) $(OWN_FLAGS) $(WARNINGS) -pthread $(SANITIZER_FLAGS) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
 
-CORE_LIBS := -lOpenCL $(shell $(PKG_CONFIG) --libs jansson libxxhash liblz4 libzstd zlib) -ldl
-FUSE_LIBS := $(shell $(PKG_CONFIG) --libs fuse3)
+CORE_LIBS = -lOpenCL $(shell $(PKG_CONFIG) --libs jansson libxxhash liblz4 libzstd zlib) -ldl
+FUSE_LIBS = $(shell $(PKG_CONFIG) --libs fuse3)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 COMMON := $(call objects,src/util src/request)
 CORE := $(COMMON) $(BUILD)/cl_sources.o \
 	$(call objects,src/unpack src/device src/store src/fs src/match src/jobs src/control)
+CLIENT := $(COMMON) $(call objects,src/client)
+LIB := $(BUILD)/lib
 
-all: $(BIN)/vramfs $(BIN)/vramctl $(BIN)/vramfs-extract $(BIN)/mount.vramfs
+$(call objects,src/daemon): OWN_FLAGS = $(FUSE_FLAGS)
+$(CLIENT): OWN_FLAGS = -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections
+
+all: $(BIN)/vramfs $(BIN)/vramctl $(BIN)/vramfs-extract $(BIN)/mount.vramfs library
+
+library: $(LIB)/libvramfs.so $(LIB)/libvramfs.a
+
+$(LIB)/libvramfs.so.0: $(CLIENT)
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,-soname,$(@F) -Wl,--gc-sections -o $@ $^ -ldl
+
+$(LIB)/libvramfs.so: $(LIB)/libvramfs.so.0
+	ln -sf $(<F) $@
+
+# As one object, so that only the public names can clash with a program's own.
+$(LIB)/libvramfs.a: $(CLIENT)
+	@mkdir -p $(@D)
+	$(LD) -r -o $(BUILD)/libvramfs.o $^
+	$(OBJCOPY) --localize-hidden $(BUILD)/libvramfs.o
+	$(AR) rcs $@ $(BUILD)/libvramfs.o
 
 $(BIN)/vramfs: $(call objects,src/daemon) $(CORE)
 	@mkdir -p $(@D)
@@ -53,13 +78,13 @@ $(BIN)/vramfs: $(call objects,src/daemon) $(CORE)
 $(BIN)/mount.vramfs: | $(BIN)/vramfs
 	ln -sf vramfs $@
 
-$(BIN)/vramctl: $(call objects,src/ctl) $(COMMON)
+$(BIN)/vramctl: $(call objects,src/ctl) $(CLIENT)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs ncursesw)
+	$(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs ncursesw) -ldl
 
 $(BIN)/vramfs-extract: $(call objects,src/extractor src/unpack src/util)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs libarchive zlib)
+	$(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs libarchive zlib) -ldl
 
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
@@ -87,7 +112,7 @@ $(TOOLS) $(BUILD)/bench/manyfiles: %: %.o
 
 PROBED := $(BUILD)/test/tools/vramfs-probed
 $(PROBED): $(call objects,src/daemon) $(CORE)
-$(PROBED): TOOL_LIBS := $(FUSE_LIBS) $(CORE_LIBS)
+$(PROBED): TOOL_LIBS = $(FUSE_LIBS) $(CORE_LIBS)
 $(PROBED): WRAPPED := malloc calloc realloc aligned_alloc strdup strndup mmap64 pthread_create \
 	prctl mlockall fopen64 posix_spawn
 
@@ -98,17 +123,18 @@ test: test-programs
 
 bench: all $(TOOLS) $(BUILD)/bench/manyfiles
 	PATH="$(abspath $(BIN)):$(abspath $(BUILD))/bench:$(abspath $(BUILD))/test/tools:$$PATH" \
+		PYTHONPATH=src/client/python VRAMFS_LIBRARY=$(abspath $(LIB))/libvramfs.so.0 \
 		python3 -m bench --json build/bench.json $(BENCH)
 
 pass = $(foreach name,$(1),$(name)='$(subst ','\'',$($(name)))')
 
 install: all
 install uninstall:
-	@$(call pass,BIN DESTDIR PREFIX BINDIR SBINDIR MANDIR DOCDIR BASHCOMPDIR ZSHCOMPDIR UNITDIR \
-		SLEEPDIR) scripts/install.sh $@
+	@$(call pass,BIN LIB DESTDIR PREFIX BINDIR SBINDIR LIBDIR INCLUDEDIR MANDIR DOCDIR BASHCOMPDIR \
+		ZSHCOMPDIR UNITDIR SLEEPDIR) scripts/install.sh $@
 
 deb: all
-	@$(call pass,BIN CC DEBDIR) scripts/deb.sh
+	@$(call pass,BIN LIB CC DEBDIR) scripts/deb.sh
 
 lint:
 	scripts/lint.sh
@@ -117,12 +143,12 @@ print-warnings:
 	@echo $(WARNINGS)
 
 print-flags:
-	@echo $(LANGUAGE)
+	@echo $(LANGUAGE) $(FUSE_FLAGS)
 
 clean:
 	rm -rf bin build
 
-.PHONY: all test-programs test bench install uninstall deb lint print-warnings print-flags clean
+.PHONY: all library test-programs test bench install uninstall deb lint print-warnings print-flags clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 -include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)

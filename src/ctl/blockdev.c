@@ -12,8 +12,8 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "client/mount.h"
 #include "ctl/loop.h"
-#include "ctl/mount.h"
 #include "request/operations.h"
 
 struct disk {

@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "ctl/call.h"
 #include "ctl/progress.h"
+#include "ctl/relay.h"
 #include "request/extractor.h"
 #include "util/json.h"
 
@@ -54,9 +54,11 @@ static int ask_daemon(struct ctl_message *message, const struct request *request
     if (!from.binding.status && !to.binding.status && from.mount == to.mount &&
         !mount_is_read_only(to.real_path)) {
         int ctl = BUF_ITEMS(&locator->mounts, struct mount)[from.mount].ctl;
+        struct output none = {0};
+        struct listener listener = relay_to(&none);
         BUF_PUSH(&message->bindings, from.binding);
         status = BUF_PUSH(&message->bindings, to.binding)
-                     ? call_daemon(ctl, message, &(struct output){0}, error)
+                     ? call_daemon(ctl, message, &listener, error)
                      : error_no_memory(error);
     }
     free(from.real_path);

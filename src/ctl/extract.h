@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "ctl/mount.h"
+#include "client/mount.h"
 
 /* Returns an exit status, or a negative errno. */
 int extract_command(struct ctl_message *message, const struct request *request,

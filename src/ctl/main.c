@@ -4,23 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/command.h"
 #include "ctl/attach.h"
 #include "ctl/blockdev.h"
-#include "ctl/call.h"
 #include "ctl/environment.h"
 #include "ctl/extract.h"
-#include "ctl/mount.h"
+#include "ctl/relay.h"
 #include "ctl/top.h"
 #include "ctl/unmount.h"
 #include "request/words.h"
-
-struct command {
-    struct ctl_message message;
-    struct request request;
-    struct place *places; /* one for each path */
-    struct locator locator;
-    struct output output;
-};
 
 /* Commands that are no job of a daemon's. `run` returns an exit status, or a negative errno. */
 static const struct local_command {
@@ -79,61 +71,21 @@ static int report_paths(const struct command *command)
     return request->operation->failure_status;
 }
 
-/*
- * Runs the paths from `*next` on, up to the first that is on a second mount, so that output keeps
- * their order. If none is on a mount, the first mount answers for them.
- */
-static int run_stretch(struct command *command, size_t *next, struct error *error)
+static int run_jobs(struct command *command, struct output *output, struct error *error)
 {
-    size_t first = *next, end = first, count = command->request.path_count;
-    const struct place *places = command->places;
-    while (end < count && places[end].binding.status)
-        end++;
-    size_t mount = end < count ? places[end].mount : 0;
-    while (end < count && (places[end].binding.status || places[end].mount == mount))
-        end++;
-    *next = end;
-
-    struct buf *bindings = &command->message.bindings;
-    buf_truncate(bindings, 0);
-    for (size_t i = 0; i < count; i++) {
-        struct binding binding = places[i].binding;
-        if (i < first || i >= end)
-            binding.status = BINDING_SKIP;
-        if (!BUF_PUSH(bindings, binding))
-            return error_no_memory(error);
-    }
-    if (command->request.output && !BUF_PUSH(bindings, command->output.binding))
-        return error_no_memory(error);
-    int ctl = BUF_ITEMS(&command->locator.mounts, struct mount)[mount].ctl;
-    return call_daemon(ctl, &command->message, &command->output, error);
-}
-
-/* An error outranks success, which outranks grep's "nothing found". */
-static int run_stretches(struct command *command, struct error *error)
-{
-    const struct request *request = &command->request;
-    int failure = request->operation->failure_status, overall = 0;
-    for (size_t next = 0; next < request->path_count;) {
-        bool first = !next;
-        int status = run_stretch(command, &next, error);
-        if (status < 0 || (!status && request->grep.report == GREP_REPORT_NOTHING))
-            return status;
-        if (first || status >= failure || (!status && overall < failure))
-            overall = status;
-    }
-    return overall;
+    struct listener listener = relay_to(output);
+    return command_run(command, output->binding, &listener, error);
 }
 
 /* For save and unmount. */
-static int run_saving(struct command *command, struct error *error)
+static int run_saving(struct command *command, struct output *output, struct error *error)
 {
     struct mount *mount = BUF_ITEMS(&command->locator.mounts, struct mount);
-    int status = save_prepare(mount, &command->output, error);
+    int status = save_prepare(mount, output, error);
     if (status || command->request.operation->id == OPERATION_SAVE)
-        return status ? status : run_stretches(command, error);
+        return status ? status : run_jobs(command, output, error);
     status = unmount_prepare(mount, command->places, error);
-    return status ? status : unmount_finish(mount, run_stretches(command, error), error);
+    return status ? status : unmount_finish(mount, run_jobs(command, output, error), error);
 }
 
 /* A check needs a daemon for its verdicts even if all its files are gone. */
@@ -145,7 +97,7 @@ static void locate_near_list(struct command *command)
 }
 
 /* Returns an exit status, or a negative errno. */
-static int run_request(struct command *command, struct error *error)
+static int run_request(struct command *command, struct output *output, struct error *error)
 {
     const struct request *request = &command->request;
     if (request->help)
@@ -157,12 +109,9 @@ static int run_request(struct command *command, struct error *error)
         return extract_command(&command->message, request, &command->locator, error);
     if (request->operation->id == OPERATION_TOP)
         return top_command(request, error);
-    command->places = calloc(request->path_count, sizeof *command->places);
-    if (!command->places)
-        return error_no_memory(error);
-    command->locator.keeps_links = request->trees;
-    for (size_t i = 0; i < request->path_count; i++)
-        command->places[i] = mount_locate(&command->locator, request->paths[i]);
+    int status = command_locate(command, error);
+    if (status)
+        return status;
     if (request->hash.check)
         locate_near_list(command);
 
@@ -173,29 +122,17 @@ static int run_request(struct command *command, struct error *error)
         return error_set(error, -EXDEV, "--json takes the paths of one mount at a time");
     if (mount_count > 1 && request->output)
         return error_set(error, -EXDEV, "it takes the paths of one mount at a time");
-    int status =
-        request->output ? output_open(&command->output, &command->locator, request, error) : 0;
+    status = request->output ? output_open(output, &command->locator, request, error) : 0;
     enum operation_id id = request->operation->id;
     if (!status && (id == OPERATION_SAVE || id == OPERATION_UNMOUNT))
-        return run_saving(command, error);
-    return status ? status : run_stretches(command, error);
-}
-
-static void free_command(struct command *command)
-{
-    for (size_t i = 0; command->places && i < command->request.path_count; i++)
-        free(command->places[i].real_path);
-    free(command->places);
-    output_close(&command->output);
-    mount_close_all(&command->locator);
-    request_free(&command->request);
-    attach_free(&command->message);
-    ctl_message_free(&command->message);
+        return run_saving(command, output, error);
+    return status ? status : run_jobs(command, output, error);
 }
 
 static int run_operation(const struct operation *operation, char **arguments)
 {
     struct command command = {.message.operation = operation};
+    struct output output = {0};
     environment_add_options(operation, &command.message.words);
     for (; *arguments; arguments++)
         words_add(&command.message.words, *arguments);
@@ -208,11 +145,13 @@ static int run_operation(const struct operation *operation, char **arguments)
         if (status == -EINVAL)
             fprintf(stderr, "Try 'vramctl %s --help'.\n", operation->name);
         status = request_failure_status(operation, status);
-    } else if ((status = run_request(&command, &error)) < 0) {
+    } else if ((status = run_request(&command, &output, &error)) < 0) {
         fprintf(stderr, "%s: %s\n", operation->name, error.text);
         status = operation->failure_status;
     }
-    free_command(&command);
+    output_close(&output);
+    attach_free(&command.message);
+    command_free(&command);
     return status;
 }
 

@@ -1,7 +1,7 @@
 /* A request's output file, as vramctl sees it: on the mount, or written here from a stream. */
 #pragma once
 
-#include "ctl/mount.h"
+#include "client/mount.h"
 #include "util/newfile.h"
 
 /* All zeros is none. */

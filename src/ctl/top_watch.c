@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ctl/call.h"
+#include "ctl/relay.h"
 #include "request/words.h"
 #include "util/clock.h"
 
@@ -57,10 +57,11 @@ static int ask(int ctl, struct sample *sample, struct error *error)
 {
     struct ctl_message message = {.operation = operations[OPERATION_TOP]};
     struct kept_answer answer = {0};
+    struct listener listener = relay_keep(&answer);
     struct binding binding = {.path = "/"};
     words_add(&message.words, binding.path);
     int status = BUF_PUSH(&message.bindings, binding) && !message.words.failed
-                     ? call_daemon_quietly(ctl, &message, &answer, error)
+                     ? call_daemon(ctl, &message, &listener, error)
                      : error_no_memory(error);
     if (status > 0)
         status = explain_refusal(&answer.messages, error);

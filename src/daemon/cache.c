@@ -43,8 +43,9 @@ struct direct_write {
     struct direct_write *next_drop;
     struct inode *inode;
     struct range range;
-    fuse_req_t req; /* NULL once answered */
-    bool stocked;   /* or else from the heap */
+    bool awaited;               /* unsettled until its pages are dropped */
+    struct cache_answer answer; /* to be given then, if it has a request */
+    bool stocked;               /* or else from the heap */
 };
 
 /*
@@ -238,30 +239,67 @@ static void settle(struct direct_write *write)
         write->next->link = write->link;
 }
 
+/* Under the lock. The drops that are queued together are made last first. */
+static void queue_drop(struct cache *cache, struct direct_write *write)
+{
+    cache->unanswered += write->answer.req != NULL;
+    write->next_drop = cache->drops;
+    cache->drops = write;
+    pthread_cond_signal(&cache->work);
+}
+
+static bool has_pages(struct direct_write *write)
+{
+    return *fs_cache_state(write->inode) & STATE_HAS_PAGES;
+}
+
+static void reply_written(fuse_req_t req, ssize_t result)
+{
+    reply_count(req, result);
+}
+
 void cache_end_write(struct cache *cache, struct direct_write *write, fuse_req_t req,
                      ssize_t result)
 {
-    bool drop = result > 0 && *fs_cache_state(write->inode) & STATE_HAS_PAGES;
+    bool drop = result > 0 && has_pages(write);
     pthread_mutex_lock(&cache->lock);
     drop = drop && !cache->stopped;
-    bool later = drop && cache->unanswered < MAX_UNANSWERED;
-    if (later) {
-        write->req = req;
-        cache->unanswered++;
-    } else {
+    bool later = write->awaited = drop && cache->unanswered < MAX_UNANSWERED;
+    if (later)
+        write->answer = (struct cache_answer){req, result, reply_written};
+    else
         settle(write);
-    }
     if (drop) {
         write->range.length = (uint64_t)result;
-        write->next_drop = cache->drops;
-        cache->drops = write;
-        pthread_cond_signal(&cache->work);
+        queue_drop(cache, write);
     } else {
         return_record(cache, write);
     }
     pthread_mutex_unlock(&cache->lock);
     if (!later)
         reply_count(req, result);
+}
+
+void cache_end_writes(struct cache *cache, struct direct_write *const *writes, size_t count,
+                      struct cache_answer answer)
+{
+    bool later = count && has_pages(writes[0]);
+    pthread_mutex_lock(&cache->lock);
+    later = later && !cache->stopped;
+    if (later)
+        writes[0]->answer = answer;
+    for (size_t i = 0; i < count; i++) {
+        writes[i]->awaited = later;
+        if (later) {
+            queue_drop(cache, writes[i]);
+        } else {
+            settle(writes[i]);
+            return_record(cache, writes[i]);
+        }
+    }
+    pthread_mutex_unlock(&cache->lock);
+    if (!later)
+        answer.reply(answer.req, answer.result);
 }
 
 /* The kernel may keep the last page locked until the reply, so the wait has to be brief. */
@@ -272,11 +310,9 @@ void cache_refuse_write(struct cache *cache, struct handle *handle, uint64_t off
     pthread_mutex_lock(&cache->lock);
     struct direct_write *write = cache->stopped ? NULL : take_record(cache);
     if (write) {
-        *write = (struct direct_write){.next_drop = cache->drops,
-                                       .range = {handle->ino, offset, length},
+        *write = (struct direct_write){.range = {handle->ino, offset, length},
                                        .stocked = write->stocked};
-        cache->drops = write;
-        pthread_cond_signal(&cache->work);
+        queue_drop(cache, write);
     }
     while ((cache->drops || cache->dropping) &&
            sync_cond_wait_until(&cache->evicted, &cache->lock, deadline))
@@ -324,10 +360,11 @@ static void finish_writes(struct cache *cache)
     for (cache->drops = NULL; write; write = next) {
         next = write->next_drop;
         drop_pages(cache, write->range);
-        if (write->req) {
+        if (write->awaited)
             settle(write);
+        if (write->answer.req) {
             cache->unanswered--;
-            fuse_reply_write(write->req, write->range.length);
+            write->answer.reply(write->answer.req, write->answer.result);
         }
         return_record(cache, write);
     }

@@ -34,6 +34,16 @@ struct direct_write *cache_begin_write(struct cache *cache, struct handle *handl
 void cache_end_write(struct cache *cache, struct direct_write *write, fuse_req_t req,
                      ssize_t result);
 
+struct cache_answer {
+    fuse_req_t req;
+    ssize_t result;
+    void (*reply)(fuse_req_t req, ssize_t result);
+};
+
+/* The same for the writes of one synchronous request, any part of which may have been made. */
+void cache_end_writes(struct cache *cache, struct direct_write *const *writes, size_t count,
+                      struct cache_answer answer);
+
 /* Before the reply to a write through the cache that was not stored: the pages have its bytes. */
 void cache_refuse_write(struct cache *cache, struct handle *handle, uint64_t offset,
                         uint64_t length);

@@ -18,6 +18,7 @@ struct daemon {
     struct device *device;
     struct fs *fs;
     struct control *control;
+    struct door *door;
     struct fuse_session *session;
     struct cache *cache;
     struct workers *workers;

@@ -72,6 +72,11 @@ void reply_entry(fuse_req_t req, int status, struct inode *inode);
 /* Clears what a write to the file must clear, and tells the kernel. */
 void drop_privileges(fuse_req_t req, struct inode *inode, bool setid);
 
+/* ops_share.c. `handle` is NULL for a control file. Returns false, with no reply, for other
+ * commands. */
+bool share_op_ioctl(fuse_req_t req, struct handle *handle, unsigned command, const void *in,
+                    size_t in_size);
+
 /* ops_control.c: the same requests, for nodes of the control directory */
 
 void control_op_lookup(fuse_req_t req, fuse_ino_t dir, const char *name);

@@ -141,7 +141,11 @@ static void op_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned command, void *arg
     (void)argument;
     char *out = workers_staging()->data + STAGING_BYTES / 2; /* clear of `in` */
     int result = -ENOTTY;
-    if (control_owns(ino) && !(flags & (FUSE_IOCTL_DIR | FUSE_IOCTL_UNRESTRICTED)))
+    bool plain = !(flags & (FUSE_IOCTL_DIR | FUSE_IOCTL_UNRESTRICTED));
+    if (plain &&
+        share_op_ioctl(req, control_owns(ino) ? NULL : handle_of(info), command, in, in_size))
+        return;
+    if (plain && control_owns(ino))
         result = control_ioctl(control_of(req), handle_of(info), command, in, in_size,
                                memset(out, 0, out_size), out_size);
     if (result < 0)

@@ -6,6 +6,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "control/door.h"
 #include "daemon/cache.h"
 #include "daemon/ops.h"
 #include "daemon/saver.h"
@@ -59,7 +60,8 @@ static int start(struct daemon *daemon, int signal_fd, struct error *error)
     device_compile(daemon->device);
     daemon->fs = fs_create(daemon->device, &daemon->options->fs);
     daemon->control = daemon->fs ? control_create(daemon->fs, geteuid()) : NULL;
-    if (!daemon->control)
+    daemon->door = door_create(daemon->device);
+    if (!daemon->control || !daemon->door)
         return error_no_memory(error);
     status = saver_load(daemon->saver, error);
     if (status)
@@ -99,6 +101,7 @@ static void stop(struct daemon *daemon)
     session_end(daemon);
     ops_close_handles(daemon);
     saver_save_last(daemon->saver);
+    door_destroy(daemon->door);
     control_destroy(daemon->control);
     cache_free(daemon->cache);
     fs_destroy(daemon->fs);

@@ -49,6 +49,7 @@ static int add_member(struct device *device, const struct device_info *info, cl_
     member->id = id;
     poison_init(&member->poison);
     kernels_init(&member->kernels);
+    foreign_init(member);
     if (device->count)
         add_info(&device->info, info);
     else

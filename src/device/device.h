@@ -149,7 +149,9 @@ void device_zero(struct device *device, uint64_t address, uint64_t length);
 /* The ranges must not overlap. Between members it goes through the host, and waits for that. */
 void device_copy(struct device *device, uint64_t address, uint64_t source, uint64_t length);
 
-/* The same for a caller that will wait, or with no `wait`. */
+/* The same two for a caller that will wait, or with no `wait`. */
+void device_clear(struct device *device, uint64_t address, uint64_t length,
+                  struct device_wait *wait);
 void device_move(struct device *device, uint64_t address, uint64_t source, uint64_t length,
                  struct device_wait *wait);
 

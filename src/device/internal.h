@@ -4,7 +4,7 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
-#include "device/device.h"
+#include "device/foreign.h"
 #include "device/poison.h"
 #include "util/buf.h"
 #include "util/sync.h"
@@ -24,6 +24,8 @@ enum op_kind {
     OP_COPY,
     OP_UNPACK,
     OP_LAUNCH,
+    OP_ACQUIRE, /* of foreign memory */
+    OP_RELEASE,
 };
 
 /* One queued operation. Its ranges lie within one slab each. */
@@ -101,6 +103,17 @@ struct arena {
     uint64_t offset, bytes;
 };
 
+typedef cl_int external_call(cl_command_queue commands, cl_uint count, const cl_mem *buffers,
+                             cl_uint wait_count, const cl_event *waits, cl_event *event);
+
+/* `create` is NULL if the driver cannot import memory. */
+struct importer {
+    cl_mem (*create)(cl_context context, const cl_ulong *properties, cl_mem_flags flags,
+                     size_t bytes, void *host, cl_int *status);
+    external_call *acquire, *release;
+    uint8_t uuid[16];
+};
+
 /* One OpenCL device. */
 struct member {
     struct queue queue;
@@ -123,6 +136,8 @@ struct member {
     _Atomic uint32_t arena_count, slab_count;
 
     struct buf pinned; /* of struct pinned; grows only during start-up */
+    struct importer importer;
+    _Atomic(cl_mem) foreign[DEVICE_FOREIGN_SLOTS + 1]; /* from 1 on */
     struct kernels kernels;
     struct poison poison;
 
@@ -140,9 +155,17 @@ struct device {
     char *crossing; /* STAGING_BYTES, for copies between members */
 };
 
-/* Scratch lies far above any volume. */
+/* Scratch lies far above any volume. Foreign memory is like it, but its address has a slot too. */
 #define SCRATCH_ADDRESS ((uint64_t)1 << 62)
 #define SCRATCH_SLAB UINT32_MAX /* in a slab_set */
+
+#define FOREIGN_SHIFT 51
+
+/* 0 for memory of our own. */
+static inline unsigned foreign_slot(uint64_t address)
+{
+    return (unsigned)((address & ~SCRATCH_ADDRESS) >> FOREIGN_SHIFT);
+}
 
 static inline struct member *member_at(const struct device *device, uint64_t address)
 {
@@ -166,6 +189,11 @@ bool cl_check(struct member *member, cl_int status, const char *call);
 
 int discover_devices(struct device_info *list, cl_device_id *ids, struct error *error);
 
+/* foreign.c */
+
+void foreign_init(struct member *member);
+bool foreign_enqueue(struct member *member, const struct op *op, cl_event *event);
+
 /* free_memory.c. Returns false if the driver does not say. `again` if it will be asked often. */
 
 bool free_memory(cl_device_id id, const struct device_info *info, bool again, uint64_t *bytes);
@@ -175,7 +203,7 @@ bool free_memory(cl_device_id id, const struct device_info *info, bool again, ui
 /* Sets up the table of slabs, and scratch. */
 cl_int memory_init(struct member *member, struct device_sizing sizing);
 
-/* On failure it may leave an arena that is not counted, since releasing one can be slow. */
+/* On failure it may leave an arena that is not counted. */
 cl_int memory_add_arena(struct member *member, uint64_t bytes);
 
 /* The most that one arena may have. */

@@ -176,11 +176,15 @@ static uint32_t slab_of(const struct member *member, uint64_t address)
 cl_mem memory_buffer(const struct member *member, uint64_t address, size_t *offset)
 {
     *offset = buffer_offset(member, address);
+    if (foreign_slot(address))
+        return member->foreign[foreign_slot(address)];
     return address >= SCRATCH_ADDRESS ? member->scratch : member->slabs[slab_of(member, address)];
 }
 
 uint64_t memory_span(const struct member *member, uint64_t address)
 {
+    if (foreign_slot(address)) /* its callers know its end, and an operation's length has 32 bits */
+        return GIB;
     return (address >= SCRATCH_ADDRESS ? member->scratch_bytes : slab_bytes(member)) -
            buffer_offset(member, address);
 }

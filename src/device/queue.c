@@ -42,6 +42,8 @@ static void complete_op(struct member *member, const struct op *op, bool failed)
         failed = failed || (op->task->failed && !poisoned);
         if (!op->wait)
             mark(member, op, failed || poisoned);
+    } else if (op->kind == OP_COPY && foreign_slot(op->address)) {
+        failed = failed || poison_touches(poison, op->source, op->length);
     } else if (op->kind != OP_LAUNCH && op->address < SCRATCH_ADDRESS) {
         if (op->kind == OP_COPY && !failed)
             poison_copy(poison, op->address, op->source, op->length);

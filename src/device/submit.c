@@ -62,7 +62,7 @@ static bool continues(const struct member *member, const struct op *first, uint6
                       const struct op *next)
 {
     uint64_t total = length + next->length;
-    if (next->kind != first->kind || first->kind == OP_LAUNCH ||
+    if (next->kind != first->kind || first->kind >= OP_LAUNCH ||
         next->address != first->address + length || total > memory_span(member, first->address))
         return false;
     if (first->kind == OP_COPY)
@@ -102,6 +102,10 @@ static uint32_t submit_run(struct member *member, uint64_t first, uint64_t end)
         break;
     case OP_LAUNCH:
         accepted = kernels_enqueue(member, op->launch, op->events);
+        break;
+    case OP_ACQUIRE:
+    case OP_RELEASE:
+        accepted = foreign_enqueue(member, op, op->events);
         break;
     case OP_UNPACK: /* see submit_unpack() */
         break;
@@ -213,16 +217,35 @@ static void *free_slot(struct queue *queue, uint64_t **until)
     return NULL;
 }
 
-static uint32_t submit_gather(struct member *member, const struct move *move, uint64_t first)
+/* Whether the reads' destinations lie as their bytes will in scratch, with no gap. */
+static bool lands_in_place(struct member *member, const struct move *move, uint64_t first)
+{
+    const char *start = queue_op(member, first)->host;
+    for (uint32_t i = 0, at = 0; i < move->count; at += queue_op(member, first + i++)->length)
+        if (move->params.pieces[i].scratch != at || queue_op(member, first + i)->host != start + at)
+            return false;
+    return true;
+}
+
+/* The reads' bytes are copied from there when they complete. NULL if no slot is free. */
+static char *land_in_slot(struct member *member, const struct move *move, uint64_t first)
 {
     uint64_t *until;
     char *landing = free_slot(&member->queue, &until);
     if (!landing)
-        return 0;
+        return NULL;
     *until = first + move->count;
     for (uint32_t i = 0; i < move->count; i++)
         queue_op(member, first + i)->gathered = landing + move->params.pieces[i].scratch;
+    return landing;
+}
 
+static uint32_t submit_gather(struct member *member, const struct move *move, uint64_t first)
+{
+    char *landing = lands_in_place(member, move, first) ? queue_op(member, first)->host
+                                                        : land_in_slot(member, move, first);
+    if (!landing)
+        return 0;
     struct op *op = queue_op(member, first);
     trace_count(TRACE_DEVICE_GATHER, move->bytes);
     op->refused = !launch_move(member, move, &op->events[0]) ||
@@ -240,7 +263,8 @@ static void plan_copies(struct member *member, struct move *move, uint64_t first
         uint64_t place = to_slabs ? op->address : op->source;
         uint64_t scratch = to_slabs ? op->source : op->address;
         if (op->kind != OP_COPY || op->length > CHUNK_BYTES || place >= SCRATCH_ADDRESS ||
-            scratch < SCRATCH_ADDRESS || overlaps_earlier(member, first, position))
+            scratch < SCRATCH_ADDRESS || foreign_slot(scratch) ||
+            overlaps_earlier(member, first, position))
             break;
         struct move_piece *piece = &move->params.pieces[move->count];
         int slab = memory_locate(member, &move->slabs, place, &piece->offset);

@@ -37,7 +37,13 @@ void device_write(struct device *device, uint64_t address, const void *data, siz
 
 void device_zero(struct device *device, uint64_t address, uint64_t length)
 {
-    append_range(device, (struct op){.kind = OP_ZERO, .address = address}, length, NULL);
+    device_clear(device, address, length, NULL);
+}
+
+void device_clear(struct device *device, uint64_t address, uint64_t length,
+                  struct device_wait *wait)
+{
+    append_range(device, (struct op){OP_ZERO, .address = address, .wait = wait}, length, NULL);
 }
 
 void device_copy(struct device *device, uint64_t address, uint64_t source, uint64_t length)

@@ -30,7 +30,7 @@ void fs_close(struct fs *fs, struct inode *inode, bool written)
     inode_end_change(fs, inode);
 }
 
-void fs_read(struct fs *fs, struct inode *inode, struct stream_read *read, bool touch_atime)
+static void lock_for_reading(struct fs *fs, struct inode *inode, bool touch_atime)
 {
     pthread_rwlock_rdlock(&inode->lock);
     if (touch_atime && inode_atime_due(fs, inode)) {
@@ -38,8 +38,23 @@ void fs_read(struct fs *fs, struct inode *inode, struct stream_read *read, bool 
         inode_accessed(fs, inode);
         pthread_rwlock_rdlock(&inode->lock);
     }
+}
+
+void fs_read(struct fs *fs, struct inode *inode, struct stream_read *read, bool touch_atime)
+{
+    lock_for_reading(fs, inode, touch_atime);
     stream_begin(fs->store, &inode->file, read);
     pthread_rwlock_unlock(&inode->lock);
+}
+
+uint64_t fs_read_to(struct fs *fs, struct inode *inode, uint64_t offset, struct store_target target,
+                    uint64_t length, bool touch_atime, struct device_wait *wait)
+{
+    lock_for_reading(fs, inode, touch_atime);
+    length = min_u64(length, sub_or_zero(inode->file.size, offset));
+    store_read_to(fs->store, &inode->file, offset, target, length, wait);
+    pthread_rwlock_unlock(&inode->lock);
+    return length;
 }
 
 int64_t fs_seek(struct inode *inode, uint64_t offset, bool data)
@@ -146,7 +161,7 @@ static ssize_t apply_write(struct fs *fs, struct change *change)
     size_t length = change->length;
     if (write->from_mapping)
         length = min_u64(length, sub_or_zero(inode->file.size, change->offset));
-    struct store_source source = {write->data, write->holder, write->source};
+    struct store_source source = {write->data, write->holder, write->source, write->wait};
     ssize_t written =
         store_write(fs->store, &inode->file, change->offset,
                     store_source_after(source, change->offset - write->offset), length);

@@ -185,13 +185,18 @@ struct fs_patience {
 /* Queues a read, to be finished with stream_wait() and stream_end(); see stream.h. */
 void fs_read(struct fs *fs, struct inode *inode, struct stream_read *read, bool touch_atime);
 
+/* Queues a read with store_read_to(), and returns how many of the bytes the file has. */
+uint64_t fs_read_to(struct fs *fs, struct inode *inode, uint64_t offset, struct store_target target,
+                    uint64_t length, bool touch_atime, struct device_wait *wait);
+
 struct fs_write {
     uint64_t offset;
     const void *data;
     size_t length;
     struct staging *holder;
     bool from_mapping; /* pages written back late: they may end past the file, and never grow it */
-    uint64_t source;   /* with no `data`, the bytes are at this address in the device's scratch */
+    uint64_t source;   /* with no `data`, the bytes are at this address; see store_source */
+    struct device_wait *wait; /* likewise */
 };
 
 ssize_t fs_write(struct fs *fs, struct inode *inode, const struct fs_write *write,

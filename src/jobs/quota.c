@@ -20,6 +20,9 @@ static const struct limit {
     [QUOTA_LINE_BYTES] = {2048, 4096, true,
                           "the long lines of running searches take too much memory",
                           "try again when some have ended"},
+    [QUOTA_MEMORIES] = {128, 512, false, "too many pieces of memory are registered", "free some"},
+    [QUOTA_SHARED_BYTES] = {8192, 32768, true, "too much host memory is registered", "free some"},
+    [QUOTA_GPU_BYTES] = {1048576, 4194304, true, "too much GPU memory is registered", "free some"},
 };
 
 /* It exists only while the user holds something of that kind. */

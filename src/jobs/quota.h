@@ -18,7 +18,10 @@ enum quota_kind {
     QUOTA_REQUEST_BYTES, /* of requests on their way in */
     QUOTA_LIST_BYTES,    /* of the arguments and file lists of running jobs */
     QUOTA_RESULT_BYTES,
-    QUOTA_LINE_BYTES, /* of the lines that grep examines, and their matches */
+    QUOTA_LINE_BYTES,   /* of the lines that grep examines, and their matches */
+    QUOTA_MEMORIES,     /* that libvramfs has registered */
+    QUOTA_SHARED_BYTES, /* of those, in host memory */
+    QUOTA_GPU_BYTES,
     QUOTA_KINDS,
 };
 

@@ -87,7 +87,7 @@ struct reading {
     struct store *store;
     const struct store_file *file;
     uint64_t offset, end;
-    char *bytes;
+    struct store_target target;
     struct device_wait *wait;
     uint64_t sent, done, extent; /* [sent, done) of the range lies at `extent`, and is not queued */
     bool in_transit;
@@ -95,10 +95,26 @@ struct reading {
 
 static void send_extent(struct reading *reading)
 {
-    device_read(reading->store->device, reading->extent, reading->bytes + reading->sent,
-                reading->done - reading->sent, reading->wait);
-    reading->extent += reading->done - reading->sent;
+    struct device *device = reading->store->device;
+    struct store_target target = reading->target;
+    uint64_t length = reading->done - reading->sent;
+    if (target.data)
+        device_read(device, reading->extent, target.data + reading->sent, length, reading->wait);
+    else
+        device_move(device, target.address + reading->sent, reading->extent, length, reading->wait);
+    reading->extent += length;
     reading->sent = reading->done;
+}
+
+/* From what is done, up to that place in the range. */
+static void add_zeros(struct reading *reading, uint64_t end)
+{
+    struct store_target target = reading->target;
+    if (target.data)
+        memset(target.data + reading->done, 0, end - reading->done);
+    else
+        device_clear(reading->store->device, target.address + reading->done, end - reading->done,
+                     reading->wait);
 }
 
 static bool is_unpacked(const struct reading *reading, uint64_t index)
@@ -155,7 +171,7 @@ static void read_chunk(struct reading *reading, uint64_t index, struct slot slot
         send_extent(reading);
         reading->sent = from - reading->offset;
         reading->extent = address;
-        memset(reading->bytes + reading->done, 0, reading->sent - reading->done);
+        add_zeros(reading, reading->sent);
     }
     reading->done = to - reading->offset;
 }
@@ -163,7 +179,13 @@ static void read_chunk(struct reading *reading, uint64_t index, struct slot slot
 void store_read(struct store *store, const struct store_file *file, uint64_t offset, void *data,
                 size_t length, struct device_wait *wait)
 {
-    struct reading reading = {store, file, offset, offset + length, data, wait, .sent = 0};
+    store_read_to(store, file, offset, (struct store_target){.data = data}, length, wait);
+}
+
+void store_read_to(struct store *store, const struct store_file *file, uint64_t offset,
+                   struct store_target target, size_t length, struct device_wait *wait)
+{
+    struct reading reading = {store, file, offset, offset + length, target, wait, .sent = 0};
     struct map_cursor cursor = {.map = &file->map};
     struct slot slot;
     uint64_t end = div_up(reading.end, CHUNK_BYTES);
@@ -177,7 +199,7 @@ void store_read(struct store *store, const struct store_file *file, uint64_t off
         transit_end(store);
     }
     store_leave(store);
-    memset(reading.bytes + reading.done, 0, length - reading.done);
+    add_zeros(&reading, length);
 }
 
 uint32_t store_read_blob(struct store *store, const struct store_file *file, uint64_t offset,

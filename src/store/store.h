@@ -97,17 +97,21 @@ bool store_make_room(struct store *store, uint64_t *wins_seen, bool thorough);
 
 /* Changing a file */
 
-/* Bytes on the host or, with no `data`, at an address in scratch. For `holder` see device_write. */
+/*
+ * Bytes on the host or, with no `data`, at an address in scratch or foreign memory. For `holder`
+ * see device_write(). With `wait`, they are used in place until that has been waited for.
+ */
 struct store_source {
     const char *data;
     struct staging *holder;
     uint64_t address;
+    struct device_wait *wait;
 };
 
 static inline struct store_source store_source_after(struct store_source source, uint64_t bytes)
 {
     return (struct store_source){source.data ? source.data + bytes : NULL, source.holder,
-                                 source.address + bytes};
+                                 source.address + bytes, source.wait};
 }
 
 /* Stops short when room runs out; -ENOSPC only if nothing fitted. */
@@ -156,6 +160,14 @@ bool store_damaged(struct store *store, const struct store_file *file, uint64_t 
 /* Queues a read of a range within the size. `data` is filled once device_wait() has returned. */
 void store_read(struct store *store, const struct store_file *file, uint64_t offset, void *data,
                 size_t length, struct device_wait *wait);
+
+/* The same to host memory or, with no `data`, to an address in foreign memory. */
+struct store_target {
+    char *data;
+    uint64_t address;
+};
+void store_read_to(struct store *store, const struct store_file *file, uint64_t offset,
+                   struct store_target target, size_t length, struct device_wait *wait);
 
 /* The next data, or else hole, at or after `offset`; -ENXIO as for lseek. */
 int64_t store_seek(const struct store_file *file, uint64_t offset, bool data);

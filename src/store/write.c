@@ -15,10 +15,14 @@ static ssize_t finish(struct store_file *file, uint64_t offset, uint64_t done, i
 static void send(struct store *store, uint64_t address, const struct store_source *source,
                  uint64_t from, uint64_t to)
 {
-    if (source && source->data)
+    if (!source)
+        return;
+    if (!source->data)
+        device_move(store->device, address, source->address + from, to - from, source->wait);
+    else if (source->wait)
+        device_upload(store->device, address, source->data + from, to - from, source->wait);
+    else
         device_write(store->device, address, source->data + from, to - from, source->holder);
-    else if (source)
-        device_copy(store->device, address, source->address + from, to - from);
 }
 
 static ssize_t fill(struct store *store, struct store_file *file, uint64_t offset,

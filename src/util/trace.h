@@ -11,6 +11,10 @@
     X(WRITE_CACHED, "write_cached", true)                                                          \
     X(WRITE_DIRECT, "write_direct", true)                                                          \
     X(WRITE_MAPPED, "write_mapped", true)                                                          \
+    X(READ_TO_GPU, "read_to_gpu", true)                                                            \
+    X(READ_TO_SHARED, "read_to_shared", true)                                                      \
+    X(WRITE_FROM_GPU, "write_from_gpu", true)                                                      \
+    X(WRITE_FROM_SHARED, "write_from_shared", true)                                                \
     X(CACHE_DROP, "cache_drop", false)                                                             \
     X(FETCH_AHEAD, "fetch_ahead", false)                                                           \
     X(COPY_SHARED, "copy_shared", false)                                                           \

@@ -1,4 +1,4 @@
-#include "ctl/mount.h"
+#include "client/mount.h"
 
 #include <errno.h>
 #include <fcntl.h>

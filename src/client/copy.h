@@ -1,0 +1,11 @@
+/* The ordinary way, which works for any file: pread() and pwrite(), and CUDA's own copies. */
+#pragma once
+
+#include "client/memory.h"
+
+/* Returns the bytes moved, or a negative errno. */
+int64_t copy_ranges(int fd, const struct vramfs_memory *memory, const struct share_range *ranges,
+                    size_t count, bool writing, struct error *error);
+
+/* For a negative errno. */
+int copy_explain(int status, bool writing, struct error *error);

@@ -1,0 +1,139 @@
+#include "client/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include "client/registration.h"
+#include "client/report.h"
+#include "util/size.h"
+#include "util/sync.h"
+
+/* A signal undoes a whole fallocate, so under a frequent timer a long one would never end. */
+#define ALLOCATION_STEP MIB
+
+static int create(enum share_kind kind, size_t bytes, struct vramfs_memory **out,
+                  struct error *error)
+{
+    struct vramfs_memory *memory = *out = bytes <= INT64_MAX / 2 ? calloc(1, sizeof *memory) : NULL;
+    if (!memory)
+        return error_no_memory(error);
+    *memory = (struct vramfs_memory){kind, .bytes = bytes, .fd = -1};
+    memory->held_bytes = memory->part_bytes = bytes;
+    sync_rwlock_init(&memory->lock);
+    return 0;
+}
+
+static int finish(struct vramfs_memory **memory, int status, const struct error *error)
+{
+    if (status) {
+        vramfs_memory_free(*memory);
+        *memory = NULL;
+    }
+    return (int)report_result(status, error);
+}
+
+/* Returns an errno. A memfd has no limit of its own: asking for too much calls the OOM killer. */
+static int map_memfd(struct vramfs_memory *memory)
+{
+    struct sysinfo machine;
+    if (!sysinfo(&machine) && memory->held_bytes / machine.mem_unit >= machine.totalram)
+        return ENOMEM;
+    memory->fd = memfd_create("vramfs", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (memory->fd < 0)
+        return errno;
+    for (uint64_t at = 0; at < memory->held_bytes; at += ALLOCATION_STEP) {
+        off_t length = (off_t)min_u64(memory->held_bytes - at, ALLOCATION_STEP);
+        if (TEMP_FAILURE_RETRY(fallocate(memory->fd, 0, (off_t)at, length)))
+            return errno;
+    }
+    if (fcntl(memory->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+        return errno;
+    void *address =
+        mmap(NULL, memory->held_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, memory->fd, 0);
+    memory->address = address == MAP_FAILED ? NULL : address;
+    return memory->address ? 0 : errno;
+}
+
+int vramfs_alloc_host(size_t bytes, struct vramfs_memory **memory)
+{
+    struct error error;
+    int status = create(SHARE_HOST, bytes, memory, &error);
+    if (!status) {
+        (*memory)->held_bytes = (*memory)->part_bytes =
+            round_up(max_u64(bytes, 1), (uint64_t)sysconf(_SC_PAGESIZE));
+        status = -map_memfd(*memory);
+        error_format(&error, "cannot allocate %s of shared host memory: %s",
+                     size_format(bytes).text, strerror(-status));
+    }
+    return finish(memory, status, &error);
+}
+
+int vramfs_alloc_cuda(int device, size_t bytes, struct vramfs_memory **memory)
+{
+    struct error error;
+    int status = create(SHARE_CUDA, bytes, memory, &error);
+    if (!status)
+        status = cuda_memory_open(*memory, device, &error);
+    if (!status)
+        status = cuda_memory_allocate(*memory, &error);
+    return finish(memory, status, &error);
+}
+
+int vramfs_wrap_cuda(int device, void *address, size_t bytes, int exported,
+                     struct vramfs_memory **memory)
+{
+    struct error error;
+    int status = create(SHARE_CUDA, bytes, memory, &error);
+    if (!status) {
+        (*memory)->address = address;
+        status = cuda_memory_open(*memory, device, &error);
+    }
+    if (!status && exported != -1 && ((*memory)->fd = fcntl(exported, F_DUPFD_CLOEXEC, 0)) < 0) {
+        status = -errno;
+        error_format(&error, "cannot use the exported descriptor: %s", strerror(-status));
+    }
+    return finish(memory, status, &error);
+}
+
+int memory_export(const struct vramfs_memory *memory, unsigned part, struct error *error)
+{
+    int fd = -1;
+    if (memory->mapped_parts) {
+        int code = memory->cuda->export_handle(&fd, memory->handles[part], CUDA_POSIX_FD, 0);
+        return code ? cuda_check(code, "export the memory", error) : fd;
+    }
+    if (memory->fd < 0)
+        return error_set(error, -ENOTSUP, "the memory was not exported");
+    fd = fcntl(memory->fd, F_DUPFD_CLOEXEC, 0);
+    return fd < 0 ? error_set(error, -EMFILE, "too many files are open") : fd;
+}
+
+void *vramfs_memory_address(const struct vramfs_memory *memory)
+{
+    return memory->address;
+}
+
+size_t vramfs_memory_size(const struct vramfs_memory *memory)
+{
+    return memory->bytes;
+}
+
+void vramfs_memory_free(struct vramfs_memory *memory)
+{
+    if (!memory)
+        return;
+    vramfs_memory_unregister(memory);
+    if (memory->kind == SHARE_CUDA)
+        cuda_memory_close(memory);
+    else if (memory->address)
+        munmap(memory->address, memory->held_bytes);
+    if (memory->fd >= 0)
+        close(memory->fd);
+    pthread_rwlock_destroy(&memory->lock);
+    free(memory);
+}

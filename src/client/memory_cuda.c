@@ -1,0 +1,105 @@
+/* Memory in a CUDA device's primary context, which is current only during these calls. */
+#include <errno.h>
+
+#include "client/memory.h"
+
+int cuda_memory_open(struct vramfs_memory *memory, int device, struct error *error)
+{
+    const struct cuda *cuda = memory->cuda = cuda_load(error);
+    if (!cuda)
+        return -ENODEV;
+    if (cuda->device(&memory->device, device))
+        return error_set(error, -ENODEV, "there is no CUDA device %d", device);
+    void *context = NULL;
+    int status = cuda_check(cuda->retain_context(&context, memory->device), "open the GPU", error);
+    memory->context = status ? NULL : context;
+    return status;
+}
+
+static int leave(const struct cuda *cuda, int code)
+{
+    void *context;
+    int last = cuda->pop_context(&context);
+    return code ? code : last;
+}
+
+static int map_part(struct vramfs_memory *memory, const struct cuda_properties *properties)
+{
+    const struct cuda *cuda = memory->cuda;
+    unsigned part = memory->mapped_parts;
+    uint64_t bytes = memory_part_bytes(memory, part), *handle = &memory->handles[part];
+    int code = cuda->create(handle, bytes, properties, 0);
+    if (code)
+        return code;
+    code = cuda->map((uintptr_t)memory->address + part * memory->part_bytes, bytes, 0, *handle, 0);
+    if (code)
+        cuda->release(*handle);
+    else
+        memory->mapped_parts++;
+    return code;
+}
+
+static int allocate(struct vramfs_memory *memory)
+{
+    const struct cuda *cuda = memory->cuda;
+    struct cuda_properties properties = {CUDA_PINNED, CUDA_POSIX_FD,
+                                         .location = {CUDA_ON_DEVICE, memory->device}};
+    size_t grain, total;
+    int code = cuda->granularity(&grain, &properties, 0);
+    if (code || (code = cuda->device_memory(&total, memory->device)))
+        return code;
+    memory->held_bytes = round_up(max_u64(memory->bytes, 1), grain);
+    memory->part_bytes = round_up(div_up(total, MEMORY_PARTS), grain);
+    if (memory->held_bytes > total)
+        return CUDA_OUT_OF_MEMORY;
+
+    uint64_t address;
+    code = cuda->reserve(&address, memory->held_bytes, 0, 0, 0);
+    if (code)
+        return code;
+    memory->address = (char *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+    memory->reserved = true;
+    while (!code && memory->mapped_parts * memory->part_bytes < memory->held_bytes)
+        code = map_part(memory, &properties);
+    struct cuda_access access = {properties.location, CUDA_READ_WRITE};
+    return code ? code : cuda->set_access(address, memory->held_bytes, &access, 1);
+}
+
+int cuda_memory_allocate(struct vramfs_memory *memory, struct error *error)
+{
+    int code = memory->cuda->push_context(memory->context);
+    return cuda_check(code ? code : leave(memory->cuda, allocate(memory)), "allocate GPU memory",
+                      error);
+}
+
+/* Failures are left alone: nothing more can be done, and at exit the driver may be gone already. */
+void cuda_memory_close(struct vramfs_memory *memory)
+{
+    const struct cuda *cuda = memory->cuda;
+    uint64_t address = (uintptr_t)memory->address;
+    if (memory->reserved && !cuda->push_context(memory->context)) {
+        cuda->synchronize(); /* unlike cudaFree(), unmapping waits for no kernel */
+        for (unsigned part = 0; part < memory->mapped_parts; part++) {
+            cuda->unmap(address + part * memory->part_bytes, memory_part_bytes(memory, part));
+            cuda->release(memory->handles[part]);
+        }
+        leave(cuda, cuda->unreserve(address, memory->held_bytes));
+    }
+    if (memory->context)
+        cuda->release_context(memory->device);
+}
+
+int cuda_memory_copy(const struct vramfs_memory *memory, uint64_t offset, void *host, size_t length,
+                     bool to_device, struct error *error)
+{
+    const struct cuda *cuda = memory->cuda;
+    uint64_t address = (uintptr_t)memory->address + offset;
+    int code = cuda->push_context(memory->context);
+    if (!code) {
+        code = to_device ? cuda->to_device(address, host, length)
+                         : cuda->to_host(host, address, length);
+        /* From pageable memory, the call returns once the bytes are staged. */
+        code = leave(cuda, code || !to_device ? code : cuda->synchronize());
+    }
+    return cuda_check(code, "copy between the host and the GPU", error);
+}

@@ -1,0 +1,179 @@
+/* Reading and writing ranges: cut into batches, each sent to the daemon or else copied. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "client/copy.h"
+#include "client/registration.h"
+#include "client/report.h"
+
+#define NO_DIRECT_WAY (-EMEDIUMTYPE)
+
+struct transfer {
+    struct vramfs_memory *memory;
+    bool writing;
+    struct route route;
+    int64_t moved;
+    bool direct, copied; /* some batch was */
+    struct error error, reason;
+
+    size_t count;
+    uint64_t bytes;
+    struct share_transfer batch;
+};
+
+/* Returns the bytes moved, or a negative errno. */
+static int send_batch(struct transfer *transfer)
+{
+    struct share_transfer *batch = &transfer->batch;
+    size_t size = share_transfer_bytes(transfer->count);
+    for (int tries = 0; tries < 2; tries++) {
+        if (!registration_begin(transfer->memory, transfer->route, &batch->token,
+                                &transfer->reason))
+            return NO_DIRECT_WAY;
+        /* Stores to a mapping reach the daemon only when they are written back. */
+        if (!transfer->direct)
+            sync_file_range(transfer->route.fd, 0, 0, SYNC_FILE_RANGE_WRITE_AND_WAIT);
+        int result = (int)TEMP_FAILURE_RETRY(ioctl(
+            transfer->route.fd, transfer->writing ? SHARE_WRITE(size) : SHARE_READ(size), batch));
+        result = result < 0 ? -errno : result;
+        registration_end(transfer->memory);
+        /* The device's number may have gone to another mount since. */
+        if (result != -ESTALE && result != -ENOTTY && result != -ENOSYS)
+            return result;
+        registration_forget(transfer->memory, transfer->route, &batch->token);
+    }
+    return error_set(&transfer->reason, NO_DIRECT_WAY, "the daemon keeps forgetting the memory");
+}
+
+static int flush_batch(struct transfer *transfer)
+{
+    if (!transfer->count)
+        return 0;
+    int64_t moved = send_batch(transfer);
+    if (moved == NO_DIRECT_WAY) {
+        for (size_t i = 0; i < transfer->count; i++)
+            transfer->batch.ranges[i].memory_offset +=
+                transfer->route.part * transfer->memory->part_bytes;
+        transfer->copied = true;
+        moved = copy_ranges(transfer->route.fd, transfer->memory, transfer->batch.ranges,
+                            transfer->count, transfer->writing, &transfer->error);
+    } else {
+        transfer->direct = true;
+        if (moved < 0)
+            copy_explain((int)moved, transfer->writing, &transfer->error);
+    }
+    transfer->count = transfer->bytes = 0;
+    transfer->moved += moved;
+    return moved < 0 ? (int)moved : 0;
+}
+
+static int add_range(struct transfer *transfer, struct vramfs_range range)
+{
+    uint64_t part_bytes = transfer->memory->part_bytes;
+    uint64_t most = transfer->memory->kind == SHARE_HOST ? SHARE_HOST_BYTES : SHARE_CUDA_BYTES;
+    while (range.length) {
+        unsigned part = (unsigned)(range.memory_offset / part_bytes);
+        bool full = transfer->count == SHARE_RANGES || transfer->bytes == most;
+        int status = full || part != transfer->route.part ? flush_batch(transfer) : 0;
+        if (status)
+            return status;
+        uint64_t offset = range.memory_offset - part * part_bytes;
+        uint64_t length =
+            min_u64(range.length, min_u64(part_bytes - offset, most - transfer->bytes));
+        transfer->route.part = part;
+        transfer->batch.ranges[transfer->count++] =
+            (struct share_range){range.file_offset, offset, length};
+        transfer->bytes += length;
+        range.file_offset += length;
+        range.memory_offset += length;
+        range.length -= length;
+    }
+    return 0;
+}
+
+static int check_ranges(struct transfer *transfer, const struct vramfs_range *ranges, size_t count)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    if (transfer->writing)
+        getrlimit(RLIMIT_FSIZE, &limit);
+    for (size_t i = 0; i < count; i++) {
+        struct share_range range = {ranges[i].file_offset, ranges[i].memory_offset,
+                                    ranges[i].length};
+        int status = share_check_range(range, transfer->memory->bytes);
+        if (status == -ERANGE)
+            return error_set(&transfer->error, status,
+                             "range %zu ends past the memory, which has %" PRIu64 " bytes", i,
+                             transfer->memory->bytes);
+        if (status || (range.length && range.file_offset + range.length > limit.rlim_cur))
+            return error_set(&transfer->error, -EFBIG, "range %zu ends past the largest file%s", i,
+                             status ? "" : " that 'ulimit -f' allows");
+    }
+    return 0;
+}
+
+static int check_file(struct transfer *transfer)
+{
+    int fd = transfer->route.fd, flags = fcntl(fd, F_GETFL);
+    struct statx st;
+    if (flags < 0 || flags & O_PATH ||
+        (flags & O_ACCMODE) == (transfer->writing ? O_RDONLY : O_WRONLY))
+        return copy_explain(-EBADF, transfer->writing, &transfer->error);
+    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &st))
+        return copy_explain(-errno, transfer->writing, &transfer->error);
+    if (!S_ISREG(st.stx_mode))
+        return error_set(&transfer->error, S_ISDIR(st.stx_mode) ? -EISDIR : -EINVAL,
+                         "the descriptor is not of a regular file");
+    if (transfer->writing && flags & O_APPEND)
+        return error_set(&transfer->error, -EINVAL,
+                         "the file is open with O_APPEND, so offsets would be ignored");
+    transfer->route.volume = makedev(st.stx_dev_major, st.stx_dev_minor);
+    return 0;
+}
+
+static int move_all(struct transfer *transfer, const struct vramfs_range *ranges, size_t count)
+{
+    int status = check_ranges(transfer, ranges, count);
+    if (status || (status = check_file(transfer)))
+        return status;
+    for (size_t i = 0; !status && i < count; i++)
+        status = add_range(transfer, ranges[i]);
+    if (!status)
+        status = flush_batch(transfer);
+    /* The kernel has been told that the size is stale, but appends and mappings do not ask again.
+     */
+    struct stat st;
+    if (transfer->writing && transfer->direct && fstat(transfer->route.fd, &st) && !status)
+        return copy_explain(-errno, true, &transfer->error);
+    return status;
+}
+
+static int64_t run(int fd, struct vramfs_memory *memory, const struct vramfs_range *ranges,
+                   size_t count, bool writing)
+{
+    struct transfer transfer = {memory, writing, .route.fd = fd};
+    int status = move_all(&transfer, ranges, count);
+    enum vramfs_path direct = memory->kind == SHARE_HOST ? VRAMFS_PATH_SHARED : VRAMFS_PATH_DEVICE;
+    if (transfer.copied)
+        report_path(VRAMFS_PATH_COPY, transfer.reason.text);
+    else
+        report_path(transfer.direct ? direct : VRAMFS_PATH_NONE, "");
+    return report_result(status ? status : transfer.moved, &transfer.error);
+}
+
+int64_t vramfs_read(int fd, struct vramfs_memory *memory, const struct vramfs_range *ranges,
+                    size_t count)
+{
+    return run(fd, memory, ranges, count, false);
+}
+
+int64_t vramfs_write(int fd, struct vramfs_memory *memory, const struct vramfs_range *ranges,
+                     size_t count)
+{
+    return run(fd, memory, ranges, count, true);
+}

@@ -1,0 +1,17 @@
+/* Memory that a program has offered: checking it, charging it to its user, and taking it in. */
+#pragma once
+
+#include "device/foreign.h"
+#include "jobs/quota.h"
+#include "request/share.h"
+
+struct offered {
+    struct device_foreign memory;
+    struct claim bytes;
+};
+
+/* `user` is any claim of the offerer's. `*fd` becomes -1 if it is no longer the caller's to close.
+ */
+int offer_accept(struct offered *offered, struct device *device, struct claim user,
+                 struct share_offer offer, int *fd, struct error *error);
+void offer_release(struct offered *offered, struct device *device);

@@ -1,0 +1,43 @@
+#include "ctl/relay.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "ctl/progress.h"
+
+static int print(void *output, enum ctl_channel channel, const char *data, size_t length,
+                 struct error *error)
+{
+    if (channel == CTL_FILE)
+        return output_take(output, data, length, error);
+    int to = channel == CTL_STDOUT ? STDOUT_FILENO : STDERR_FILENO;
+    for (size_t done = 0; done < length;) {
+        progress_make_way(to, data + done, length - done);
+        ssize_t written = TEMP_FAILURE_RETRY(write(to, data + done, length - done));
+        if (written < 0)
+            return to == STDOUT_FILENO ? error_set(error, -EIO, "write error: %s", strerror(errno))
+                                       : 0;
+        done += (size_t)written;
+    }
+    return 0;
+}
+
+struct listener relay_to(struct output *output)
+{
+    return (struct listener){print, output, progress_begin, progress_update, progress_end};
+}
+
+static int keep(void *context, enum ctl_channel channel, const char *data, size_t length,
+                struct error *error)
+{
+    struct kept_answer *kept = context;
+    return buf_add(channel == CTL_STDOUT ? &kept->output : &kept->messages, data, length)
+               ? 0
+               : error_no_memory(error);
+}
+
+struct listener relay_keep(struct kept_answer *kept)
+{
+    return (struct listener){keep, .context = kept};
+}

@@ -1,0 +1,169 @@
+/* The ioctls of request/share.h: moving a file's bytes to and from a program's own memory. */
+#include <errno.h>
+#include <fcntl.h>
+
+#include "control/door.h"
+#include "daemon/cache.h"
+#include "daemon/ops.h"
+#include "util/clock.h"
+#include "util/trace.h"
+
+/* The device starts on one step while the next is queued, and the file is unlocked between. */
+#define STEP_BYTES (128 * MIB)
+
+struct transfer {
+    fuse_req_t req;
+    struct daemon *daemon;
+    struct handle *handle;
+    const struct device_foreign *memory;
+    struct device_wait wait;
+    uint64_t moved;
+};
+
+/* Both return how many of the bytes they queued, or a negative errno. */
+typedef ssize_t transfer_step(struct transfer *transfer, struct share_range range);
+
+static struct store_target place_of(const struct transfer *transfer, uint64_t offset)
+{
+    const struct device_foreign *memory = transfer->memory;
+    return (struct store_target){memory->host ? memory->host + offset : NULL,
+                                 memory->address + offset};
+}
+
+static ssize_t read_step(struct transfer *transfer, struct share_range range)
+{
+    return (ssize_t)fs_read_to(transfer->daemon->fs, transfer->handle->inode, range.file_offset,
+                               place_of(transfer, range.memory_offset), range.length,
+                               !(transfer->handle->flags & O_NOATIME), &transfer->wait);
+}
+
+static ssize_t write_step(struct transfer *transfer, struct share_range range)
+{
+    struct store_target place = place_of(transfer, range.memory_offset);
+    struct fs_write write = {range.file_offset, place.data, range.length, .source = place.address,
+                             .wait = &transfer->wait};
+    return fs_write(transfer->daemon->fs, transfer->handle->inode, &write,
+                    &(struct fs_patience){request_interrupted, transfer->req});
+}
+
+/* Stops short at the end of the file. After a short write, the next step says why. */
+static int queue_range(struct transfer *transfer, struct share_range range, transfer_step *step)
+{
+    while (range.length) {
+        struct share_range part = range;
+        part.length = min_u64(range.length, STEP_BYTES);
+        ssize_t done = step(transfer, part);
+        if (done <= 0)
+            return (int)done;
+        range.file_offset += (uint64_t)done;
+        range.memory_offset += (uint64_t)done;
+        range.length -= (uint64_t)done;
+        if (transfer->moved % STEP_BYTES + (uint64_t)done >= STEP_BYTES)
+            device_flush(transfer->daemon->device);
+        transfer->moved += (uint64_t)done;
+    }
+    return 0;
+}
+
+static int move(struct transfer *transfer, const struct share_range *ranges, size_t count,
+                transfer_step *step)
+{
+    struct device *device = transfer->daemon->device;
+    int status = 0;
+    device_foreign_begin(device, transfer->memory, &transfer->wait);
+    for (size_t i = 0; !status && i < count; i++)
+        status = queue_range(transfer, ranges[i], step);
+    device_foreign_end(device, transfer->memory, &transfer->wait);
+    int outcome = device_wait(device, &transfer->wait);
+    return outcome ? outcome : status ? status : (int)transfer->moved;
+}
+
+static void reply_moved(fuse_req_t req, ssize_t result)
+{
+    if (result < 0)
+        reply_status(req, result);
+    else
+        fuse_reply_ioctl(req, (int)result, NULL, 0);
+}
+
+static void serve_write(struct transfer *transfer, struct guest *guest,
+                        const struct share_range *ranges, size_t count)
+{
+    struct daemon *daemon = transfer->daemon;
+    struct handle *handle = transfer->handle;
+    struct direct_write *writes[SHARE_RANGES];
+    size_t begun = 0;
+    int result = 0;
+    handle->written = true;
+    for (size_t i = 0; !result && i < count; i++) {
+        if (!ranges[i].length)
+            continue;
+        writes[begun] =
+            cache_begin_write(daemon->cache, handle, ranges[i].file_offset, ranges[i].length);
+        if (writes[begun])
+            begun++;
+        else
+            result = -ENOMEM;
+    }
+    if (!result && begun) {
+        drop_privileges(transfer->req, handle->inode, fuse_req_ctx(transfer->req)->uid != 0);
+        result = move(transfer, ranges, count, write_step);
+        fuse_lowlevel_notify_inval_inode(daemon->session, handle->ino, -1, 0);
+    }
+    door_return(guest);
+    cache_end_writes(daemon->cache, writes, begun,
+                     (struct cache_answer){transfer->req, result, reply_moved});
+}
+
+static bool allows(const struct handle *handle, bool writing)
+{
+    int mode = handle->flags & O_ACCMODE;
+    return mode == O_RDWR || mode == (writing ? O_WRONLY : O_RDONLY);
+}
+
+static int serve(fuse_req_t req, struct handle *handle, bool writing, const void *in, size_t size)
+{
+    uint64_t started = clock_now();
+    struct daemon *daemon = daemon_of(req);
+    struct share_transfer order;
+    int count = allows(handle, writing) ? share_decode(in, size, &order) : -EBADF;
+    if (count < 0)
+        return count;
+    struct guest *guest = door_borrow(daemon->door, &order.token);
+    if (!guest)
+        return -ESTALE;
+    struct transfer transfer = {req, daemon, handle, .memory = guest_memory(guest)};
+    bool host = transfer.memory->host;
+    int result = share_check_ranges(order.ranges, (size_t)count, transfer.memory->bytes,
+                                    host ? SHARE_HOST_BYTES : SHARE_CUDA_BYTES);
+    if (!result && writing) {
+        serve_write(&transfer, guest, order.ranges, (size_t)count);
+    } else {
+        result = result ? result : move(&transfer, order.ranges, (size_t)count, read_step);
+        door_return(guest);
+        reply_moved(req, result);
+    }
+    static const enum trace_path paths[2][2] = {{TRACE_READ_TO_GPU, TRACE_WRITE_FROM_GPU},
+                                                {TRACE_READ_TO_SHARED, TRACE_WRITE_FROM_SHARED}};
+    trace_timed(paths[host][writing], transfer.moved, started);
+    return 0;
+}
+
+bool share_op_ioctl(fuse_req_t req, struct handle *handle, unsigned command, const void *in,
+                    size_t in_size)
+{
+    int status;
+    if (command == SHARE_DOOR) {
+        struct share_door description;
+        status = door_describe(daemon_of(req)->door, &description);
+        if (!status)
+            fuse_reply_ioctl(req, 0, &description, sizeof description);
+    } else if (handle && (command == SHARE_READ(in_size) || command == SHARE_WRITE(in_size))) {
+        status = serve(req, handle, command == SHARE_WRITE(in_size), in, in_size);
+    } else {
+        return false;
+    }
+    if (status)
+        reply_status(req, status);
+    return true;
+}

@@ -1,0 +1,221 @@
+#include "device/foreign.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "device/internal.h"
+#include "util/cuda.h"
+
+/* Of cl_khr_device_uuid and cl_khr_external_memory, which older headers lack. */
+#define DEVICE_UUID 0x106a
+#define DEVICE_LIST 0x2051
+#define OPAQUE_FD 0x2060
+#define EXTENSION "cl_khr_external_memory_opaque_fd"
+
+/* Host memory. A mapping for reading has nothing to send to the device when it ends. */
+
+static void release_buffer(struct member *member, cl_mem buffer, void *mapped)
+{
+    if (mapped) {
+        cl_event done;
+        cl_int status = clEnqueueUnmapMemObject(member->commands, buffer, mapped, 0, NULL, &done);
+        if (cl_check(member, status, "clEnqueueUnmapMemObject")) {
+            cl_check(member, clWaitForEvents(1, &done), "clWaitForEvents");
+            cl_check(member, clReleaseEvent(done), "clReleaseEvent");
+        }
+    }
+    cl_check(member, clReleaseMemObject(buffer), "clReleaseMemObject");
+}
+
+struct device_foreign device_foreign_host(struct device *device, void *memory, uint64_t bytes)
+{
+    struct member *member = device->members[0];
+    struct device_foreign foreign = {.host = memory, .bytes = bytes};
+    cl_int status;
+    cl_mem buffer = clCreateBuffer(member->context, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, bytes,
+                                   memory, &status);
+    if (status != CL_SUCCESS)
+        return foreign;
+    void *mapped = clEnqueueMapBuffer(member->commands, buffer, CL_TRUE, CL_MAP_READ, 0, bytes, 0,
+                                      NULL, NULL, &status);
+    if (status == CL_SUCCESS && mapped == memory)
+        foreign.buffer = buffer;
+    else
+        release_buffer(member, buffer, status == CL_SUCCESS ? mapped : NULL);
+    return foreign;
+}
+
+/* GPU memory */
+
+static bool has_extension(const struct member *member)
+{
+    size_t size = 0;
+    if (clGetDeviceInfo(member->id, CL_DEVICE_EXTENSIONS, 0, NULL, &size))
+        return false;
+    char *names = calloc(1, size + 1);
+    bool has = names && !clGetDeviceInfo(member->id, CL_DEVICE_EXTENSIONS, size, names, NULL) &&
+               strstr(names, EXTENSION);
+    free(names);
+    return has;
+}
+
+void foreign_init(struct member *member)
+{
+    struct importer *importer = &member->importer;
+    cl_platform_id platform;
+    if (!has_extension(member) ||
+        clGetDeviceInfo(member->id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL) ||
+        clGetDeviceInfo(member->id, DEVICE_UUID, sizeof importer->uuid, importer->uuid, NULL))
+        return;
+    /* The first is of OpenCL 3.0, which older loaders lack. */
+    void *calls[] = {
+        dlsym(RTLD_DEFAULT, "clCreateBufferWithProperties"),
+        clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueAcquireExternalMemObjectsKHR"),
+        clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueReleaseExternalMemObjectsKHR"),
+    };
+    if (!calls[0] || !calls[1] || !calls[2])
+        return;
+    memcpy((void *)&importer->create, (void *)&calls[0], sizeof *calls);
+    memcpy((void *)&importer->acquire, (void *)&calls[1], sizeof *calls);
+    memcpy((void *)&importer->release, (void *)&calls[2], sizeof *calls);
+}
+
+/* A mapping cannot be longer than its allocation. This one is never given access, so costs little.
+ */
+static int prove_size(const struct cuda *cuda, uint64_t handle, uint64_t bytes, struct error *error)
+{
+    uint64_t address;
+    int code = cuda->reserve(&address, bytes, 0, 0, 0);
+    if (!code) {
+        code = cuda->map(address, bytes, 0, handle, 0);
+        code = code ? code : cuda->unmap(address, bytes);
+        int last = cuda->unreserve(address, bytes);
+        code = code ? code : last;
+    }
+    return cuda_check(code, "confirm that the allocation has the stated size", error) ? -ERANGE : 0;
+}
+
+/*
+ * OpenCL takes an import's size on trust, and one copy past its true end could ruin the context and
+ * every file. So CUDA is asked what the descriptor is.
+ */
+static int examine(int fd, uint64_t bytes, struct cuda_uuid *uuid, struct error *error)
+{
+    const struct cuda *cuda = cuda_load(error);
+    if (!cuda)
+        return -ENOTSUP;
+    uint64_t handle;
+    if (cuda_check(cuda->import_handle(&handle, fd, CUDA_POSIX_FD), "import the allocation", error))
+        return -EINVAL;
+    struct cuda_properties properties = {0};
+    int device, code = cuda->properties(&properties, handle);
+    if (!code)
+        code = cuda->device(&device, properties.location.id);
+    if (!code)
+        code = cuda->device_uuid(uuid, device);
+    int status = cuda_check(code, "find the allocation's device", error);
+    if (!status && properties.location.type != CUDA_ON_DEVICE)
+        status = error_set(error, -EXDEV, "the allocation is not on a GPU");
+    if (!status)
+        status = prove_size(cuda, handle, bytes, error);
+    code = cuda->release(handle);
+    return status ? status : cuda_check(code, "release the allocation", error);
+}
+
+static int find_member(struct device *device, int fd, uint64_t bytes, struct member **out,
+                       struct error *error)
+{
+    bool any = false;
+    for (unsigned i = 0; i < device->count; i++)
+        any = any || device->members[i]->importer.create;
+    if (!any)
+        return error_set(error, -ENOTSUP, "the driver of %s lacks " EXTENSION, device->info.name);
+    struct cuda_uuid uuid;
+    int status = examine(fd, bytes, &uuid, error);
+    for (unsigned i = 0; !status && i < device->count; i++) {
+        const struct importer *importer = &device->members[i]->importer;
+        *out = device->members[i];
+        if (importer->create && !memcmp(importer->uuid, uuid.bytes, sizeof uuid.bytes))
+            return 0;
+    }
+    return status ? status : error_set(error, -EXDEV, "the volume is on another device");
+}
+
+/* Its address, or 0. */
+static uint64_t take_slot(struct member *member, cl_mem buffer)
+{
+    for (uint64_t slot = 1; slot <= DEVICE_FOREIGN_SLOTS; slot++) {
+        cl_mem none = NULL;
+        if (atomic_compare_exchange_strong(&member->foreign[slot], &none, buffer))
+            return device_address_on(SCRATCH_ADDRESS | slot << FOREIGN_SHIFT, member->index);
+    }
+    return 0;
+}
+
+int device_foreign_import(struct device *device, int fd, uint64_t bytes,
+                          struct device_foreign *foreign, struct error *error)
+{
+    struct member *member = NULL;
+    int status = find_member(device, fd, bytes, &member, error);
+    if (status)
+        return status;
+    if (bytes > member->info.largest_allocation)
+        return error_set(error, -E2BIG, "the allocation is larger than OpenCL can take on %s",
+                         member->info.name);
+    /* Scratch holds the slot meanwhile, since an import cannot be undone without its descriptor. */
+    uint64_t address = take_slot(member, member->scratch);
+    if (!address)
+        return error_set(error, -EBUSY, "too many allocations are imported");
+    const cl_ulong properties[] = {OPAQUE_FD, (cl_ulong)fd, DEVICE_LIST, (uintptr_t)member->id, 0,
+                                   0};
+    cl_int code;
+    cl_mem buffer =
+        member->importer.create(member->context, properties, CL_MEM_READ_WRITE, bytes, NULL, &code);
+    member->foreign[foreign_slot(address)] = code == CL_SUCCESS ? buffer : NULL;
+    if (code != CL_SUCCESS)
+        return error_set(error, -EINVAL, "OpenCL cannot import the allocation: %s (%d)",
+                         cl_status_name(code), code);
+    *foreign = (struct device_foreign){.address = address, .bytes = bytes, .buffer = buffer};
+    return 0;
+}
+
+void device_foreign_release(struct device *device, struct device_foreign *foreign)
+{
+    struct member *member = member_at(device, foreign->address);
+    if (foreign->address)
+        member->foreign[foreign_slot(foreign->address)] = NULL;
+    if (foreign->buffer)
+        release_buffer(member, foreign->buffer, foreign->host);
+    *foreign = (struct device_foreign){0};
+}
+
+static void hand_over(struct device *device, enum op_kind kind, uint64_t address,
+                      struct device_wait *wait)
+{
+    if (address)
+        queue_append(member_at(device, address),
+                     (struct op){kind, .address = address, .wait = wait}, NULL);
+}
+
+void device_foreign_begin(struct device *device, const struct device_foreign *foreign,
+                          struct device_wait *wait)
+{
+    hand_over(device, OP_ACQUIRE, foreign->address, wait);
+}
+
+void device_foreign_end(struct device *device, const struct device_foreign *foreign,
+                        struct device_wait *wait)
+{
+    hand_over(device, OP_RELEASE, foreign->address, wait);
+}
+
+bool foreign_enqueue(struct member *member, const struct op *op, cl_event *event)
+{
+    cl_mem buffer = member->foreign[foreign_slot(op->address)];
+    external_call *call =
+        op->kind == OP_ACQUIRE ? member->importer.acquire : member->importer.release;
+    return cl_check(member, call(member->commands, 1, &buffer, 0, NULL, event),
+                    "handing over imported memory");
+}

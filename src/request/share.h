@@ -1,0 +1,92 @@
+/*
+ * How libvramfs shares memory with the daemon, and moves a file's bytes to and from it.
+ *
+ * SHARE_DOOR, on /.vramfs/ctl or any open file, names an abstract SOCK_SEQPACKET socket. The client
+ * sends one offer there, with the memory's descriptor, and gets one answer. The memory then stays
+ * registered until anything more happens on that connection; the daemon closes its end once it has
+ * let go.
+ *
+ * A transfer is an ioctl on the open file itself. So the right to it is that descriptor's, and the
+ * daemon never holds a file of its own mount. Numbers are in the machine's byte order.
+ */
+#pragma once
+
+#include <linux/ioctl.h>
+
+#include "util/log.h"
+
+#define SHARE_VERSION 1
+
+struct share_secret {
+    uint64_t words[2];
+};
+
+struct share_door {
+    uint32_t version;
+    uint32_t uid;               /* of the daemon, to be held against the socket's peer */
+    char name[48];              /* without the NUL that starts it */
+    struct share_secret secret; /* shows that the client can reach the mount */
+};
+
+#define SHARE_DOOR _IOR('V', 0xc7, struct share_door)
+
+enum share_kind {
+    SHARE_HOST = 1, /* a memfd that is sealed against shrinking, with all its pages allocated */
+    SHARE_CUDA,     /* from cuMemExportToShareableHandle() */
+};
+
+struct share_offer {
+    uint32_t version;
+    uint32_t kind;
+    uint64_t bytes;
+    struct share_secret secret;
+};
+
+/* Whoever knows it may use the memory. */
+struct share_token {
+    uint64_t slot;
+    struct share_secret secret;
+};
+
+struct share_answer {
+    int32_t status; /* 0 or a negative errno */
+    uint32_t version;
+    struct share_token token;
+    struct error error;
+};
+
+struct share_range {
+    uint64_t file_offset, memory_offset, length;
+};
+
+/* One transfer holds up other I/O, and cannot be interrupted, for a few milliseconds at most. */
+#define SHARE_RANGES 512
+#define SHARE_HOST_BYTES (128 * MIB)
+#define SHARE_CUDA_BYTES GIB
+
+struct share_transfer {
+    struct share_token token;
+    struct share_range ranges[SHARE_RANGES]; /* as many as the ioctl's size holds */
+};
+
+/*
+ * Both return the bytes moved. They fail with ESTALE for a token that is not registered, EBADF if
+ * the file is not open for that, ERANGE for a range outside the memory, and E2BIG past the limit.
+ */
+#define SHARE_READ(bytes) _IOC(_IOC_WRITE, 'V', 0xc8, bytes)
+#define SHARE_WRITE(bytes) _IOC(_IOC_WRITE, 'V', 0xc9, bytes)
+
+static inline size_t share_transfer_bytes(size_t count)
+{
+    return offsetof(struct share_transfer, ranges) + count * sizeof(struct share_range);
+}
+
+/* 0; -ERANGE if it leaves the memory, or -EFBIG if it leaves the largest file. */
+int share_check_range(struct share_range range, uint64_t memory_bytes);
+
+/* Copies an ioctl's bytes, and returns the number of ranges; or -EBADMSG. */
+int share_decode(const void *data, size_t length, struct share_transfer *transfer);
+
+/* Checks each range, and that together they have at most `most_bytes`. */
+int share_check_ranges(const struct share_range *ranges, size_t count, uint64_t memory_bytes,
+                       uint64_t most_bytes);

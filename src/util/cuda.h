@@ -1,0 +1,76 @@
+/* The few calls of CUDA's driver API that are used. libcuda is loaded at run time, and once. */
+#pragma once
+
+#include "util/log.h"
+
+#define CUDA_OUT_OF_MEMORY 2
+#define CUDA_PINNED 1     /* a type of allocation */
+#define CUDA_POSIX_FD 1   /* a type of handle */
+#define CUDA_ON_DEVICE 1  /* a type of location */
+#define CUDA_READ_WRITE 3 /* access */
+
+struct cuda_location {
+    int type, id;
+};
+
+struct cuda_properties {
+    int type, handle_types;
+    struct cuda_location location;
+    void *windows_only;
+    uint8_t flags[8];
+};
+
+struct cuda_access {
+    struct cuda_location location;
+    int flags;
+};
+
+struct cuda_uuid {
+    uint8_t bytes[16];
+};
+
+/* Member, symbol and parameters. Each returns 0 or CUDA's error. */
+#define CUDA_CALLS(X)                                                                              \
+    X(init, cuInit, (unsigned flags))                                                              \
+    X(error_text, cuGetErrorString, (int code, const char **text))                                 \
+    X(device, cuDeviceGet, (int *device, int number))                                              \
+    X(device_uuid, cuDeviceGetUuid, (struct cuda_uuid * uuid, int device))                         \
+    X(device_memory, cuDeviceTotalMem_v2, (size_t * bytes, int device))                            \
+    X(retain_context, cuDevicePrimaryCtxRetain, (void **context, int device))                      \
+    X(release_context, cuDevicePrimaryCtxRelease_v2, (int device))                                 \
+    X(push_context, cuCtxPushCurrent_v2, (void *context))                                          \
+    X(pop_context, cuCtxPopCurrent_v2, (void **context))                                           \
+    X(synchronize, cuCtxSynchronize, (void))                                                       \
+    X(to_device, cuMemcpyHtoD_v2, (uint64_t to, const void *from, size_t bytes))                   \
+    X(to_host, cuMemcpyDtoH_v2, (void *to, uint64_t from, size_t bytes))                           \
+    X(granularity, cuMemGetAllocationGranularity,                                                  \
+      (size_t * bytes, const struct cuda_properties *properties, int option))                      \
+    X(create, cuMemCreate,                                                                         \
+      (uint64_t * handle, size_t bytes, const struct cuda_properties *properties, uint64_t flags)) \
+    X(release, cuMemRelease, (uint64_t handle))                                                    \
+    X(reserve, cuMemAddressReserve,                                                                \
+      (uint64_t * address, size_t bytes, size_t alignment, uint64_t wish, uint64_t flags))         \
+    X(unreserve, cuMemAddressFree, (uint64_t address, size_t bytes))                               \
+    X(map, cuMemMap,                                                                               \
+      (uint64_t address, size_t bytes, size_t offset, uint64_t handle, uint64_t flags))            \
+    X(unmap, cuMemUnmap, (uint64_t address, size_t bytes))                                         \
+    X(set_access, cuMemSetAccess,                                                                  \
+      (uint64_t address, size_t bytes, const struct cuda_access *access, size_t count))            \
+    X(export_handle, cuMemExportToShareableHandle,                                                 \
+      (void *fd, uint64_t handle, int type, uint64_t flags))                                       \
+    X(import_handle, cuMemImportFromShareableHandle, (uint64_t * handle, intptr_t fd, int type))   \
+    X(properties, cuMemGetAllocationPropertiesFromHandle,                                          \
+      (struct cuda_properties * properties, uint64_t handle))
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): they are parts of a declarator */
+#define CUDA_MEMBER(member, symbol, parameters) int(*member) parameters;
+struct cuda {
+    CUDA_CALLS(CUDA_MEMBER)
+};
+#undef CUDA_MEMBER
+
+/* Initialised; or NULL, with the reason. */
+const struct cuda *cuda_load(struct error *error);
+
+/* For a call's result: 0, or else -ENOMEM or -EIO and "cannot DOING: CUDA's words". */
+int cuda_check(int code, const char *doing, struct error *error);
