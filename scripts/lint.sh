@@ -38,9 +38,10 @@ check_shell() {
 
 # Tests need no type annotations, so mypy sees the source alone.
 check_python() {
-  black --quiet --check --diff --line-length 100 bench test &&
-    flake8 --max-line-length 100 --extend-ignore E203 bench test &&
-    mypy --strict --no-error-summary --cache-dir /dev/null bench
+  local sources=(bench setup.py src/client/python/vramfs)
+  black --quiet --check --diff --line-length 100 "${sources[@]}" test &&
+    flake8 --max-line-length 100 --extend-ignore E203 "${sources[@]}" test &&
+    mypy --strict --no-error-summary --cache-dir /dev/null "${sources[@]}"
 }
 
 # may_include LAYER HEADER: the header comes with its quotes or angle brackets.

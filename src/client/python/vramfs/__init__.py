@@ -1,0 +1,26 @@
+"""Moves files between a vramfs volume and this program's GPU or host memory."""
+
+from ._buffers import Buffer, CudaBuffer, HostBuffer, read
+from ._header import HeaderError
+from ._jobs import Match, grep, hash
+from ._library import LibraryError, library_version
+from ._load import load_safetensors
+from ._save import save_safetensors
+from ._transfers import Transfer, last_transfer
+
+__all__ = [
+    "Buffer",
+    "CudaBuffer",
+    "HeaderError",
+    "HostBuffer",
+    "LibraryError",
+    "Match",
+    "Transfer",
+    "grep",
+    "hash",
+    "last_transfer",
+    "library_version",
+    "load_safetensors",
+    "read",
+    "save_safetensors",
+]

@@ -1,0 +1,73 @@
+"""Opening a file to read, and replacing one whole."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from typing import NamedTuple, Union
+
+AnyPath = Union[str, bytes, "os.PathLike[str]", "os.PathLike[bytes]"]
+
+
+class File(NamedTuple):
+    fd: int
+    name: str  # as the caller gave it, for messages
+    size: int  # when it was opened
+
+
+def _require_regular(mode: int, name: str) -> None:
+    if stat.S_ISDIR(mode):
+        raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), name)
+    if not stat.S_ISREG(mode):
+        raise OSError(errno.EINVAL, "Not a regular file", name)
+
+
+@contextlib.contextmanager
+def reading(path: AnyPath) -> Iterator[File]:
+    name = os.fsdecode(path)
+    # Opening a FIFO would wait for a writer.
+    fd = os.open(name, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    try:
+        status = os.fstat(fd)
+        _require_regular(status.st_mode, name)
+        yield File(fd, name, status.st_size)
+    finally:
+        os.close(fd)
+
+
+def _permissions(name: str) -> int | None:
+    try:
+        mode = os.stat(name).st_mode
+    except FileNotFoundError:
+        if os.path.basename(name):
+            return None
+        mode = stat.S_IFDIR
+    _require_regular(mode, name)
+    return mode & 0o777
+
+
+@contextlib.contextmanager
+def replacing(path: AnyPath) -> Iterator[File]:
+    """A new file that takes the name if the block succeeds, and is removed if it fails."""
+    name = os.fsdecode(path)
+    mode = _permissions(name)
+    target = os.path.realpath(name)
+    temporary = os.path.join(os.path.dirname(target), f".vramfs-{os.urandom(8).hex()}.tmp")
+    try:
+        fd = os.open(temporary, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666 if mode is None else mode)
+        try:
+            if mode is not None:
+                os.fchmod(fd, mode)
+            yield File(fd, name, 0)
+        finally:
+            os.close(fd)
+        os.replace(temporary, target)
+    except BaseException as error:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+        if isinstance(error, OSError) and error.errno is not None:
+            raise OSError(error.errno, error.strerror, name) from None
+        raise

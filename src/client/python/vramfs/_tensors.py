@@ -1,0 +1,38 @@
+"""torch tensors over the library's memory."""
+
+from __future__ import annotations
+
+import ctypes
+
+import torch
+
+from ._dtypes import DTYPES
+from ._memory import CudaSpan, Memory
+
+# Those of the format's dtypes that this torch has.
+TORCH_DTYPES: dict[str, torch.dtype] = {
+    name: getattr(torch, dtype.torch_name)
+    for name, dtype in DTYPES.items()
+    if dtype.torch_name and hasattr(torch, dtype.torch_name)
+}
+
+
+class Slicer:
+    """Makes uint8 tensors that keep an allocation alive.
+
+    Each has a storage of its own. Views of one storage would be refused by torch.save if their
+    dtypes differed, and saving or copying one would take all the others along.
+    """
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self.device = torch.device(memory.device)
+        if memory.cuda is None:
+            self._host = (ctypes.c_ubyte * memory.size).from_address(memory.address)
+            setattr(self._host, "owner", memory)
+
+    def tensor(self, start: int, length: int) -> torch.Tensor:
+        """The length must not be 0."""
+        if self._memory.cuda is None:
+            return torch.frombuffer(self._host, dtype=torch.uint8, count=length, offset=start)
+        return torch.as_tensor(CudaSpan(self._memory, start, length), device=self.device)
