@@ -10,7 +10,8 @@ BUILD=(gcc libc6-dev make pkg-config libfuse3-dev fuse3 ocl-icd-opencl-dev libxx
 DEMO=(xxhash)
 TEST=(zsh libcmocka-dev bats pocl-opencl-icd acl attr e2fsprogs fio git jq libcap2-bin procps rsync
   python3 sqlite3 xxhash b3sum oclgrind xz-utils lz4 zlib1g-dev libarchive-tools zip unzip zstd
-  nbdkit libnbd-bin systemd tmux)
+  nbdkit libnbd-bin systemd tmux python3-numpy python3-pip python3-setuptools python3-wheel
+  python3-torch)
 BENCH=(python3 fio ripgrep xxhash b3sum rhash openssl lz4 zip unzip zstd)
 LINT=(clang-format clang-tidy shellcheck black flake8 mypy libcmocka-dev zlib1g-dev)
 
@@ -86,6 +87,11 @@ if [[ $lacks_promtool ]]; then
   else
     unpack_promtool
   fi
+fi
+# Some releases have no torch, and that must not keep the other packages out.
+if [[ " ${missing[*]} " == *' python3-torch '* && ! $(apt-cache search --names-only '^python3-torch$') ]]; then
+  echo "setup: there is no python3-torch; name a Python that has torch in VRAMFS_TEST_PYTHON" >&2
+  mapfile -t missing < <(printf '%s\n' "${missing[@]}" | grep -vx python3-torch)
 fi
 ((${#missing[@]})) || exit 0
 "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null

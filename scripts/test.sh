@@ -50,7 +50,7 @@ test_build() {
 
 scripts/setup.sh test
 test_build '' bin build/release
-# Oclgrind checks the kernels, which are the same in every build.
-mapfile -t host_tests < <(printf '%s\n' test/mount/*.bats | grep -vx test/mount/oclgrind.bats)
+# Oclgrind checks the kernels, which are the same in every build. Python cannot load a sanitized library.
+mapfile -t host_tests < <(printf '%s\n' test/mount/*.bats | grep -vE '/(oclgrind|python)\.bats$')
 test_build address,undefined build/address/bin build/address "${host_tests[@]}"
 test_build thread build/thread/bin build/thread test/mount/concurrent.bats

@@ -77,7 +77,9 @@ class HostBuffer(Buffer, ctypes.Array[_Byte]):
 def _wrap(memory: Memory, length: int) -> Buffer:
     buffer: Buffer
     if memory.cuda is None:
-        sized: Any = type("HostBuffer", (HostBuffer,), {"_length_": length})
+        # Python 3.9 gives an empty array no item size, and NumPy then goes by its element type.
+        element = _Byte if length else ctypes.c_ubyte
+        sized: Any = type("HostBuffer", (HostBuffer,), {"_type_": element, "_length_": length})
         buffer = sized.from_address(memory.address)
     else:
         buffer = CudaBuffer()

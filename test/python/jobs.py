@@ -1,0 +1,56 @@
+"""grep() and hash()."""
+
+import hashlib
+import os
+from pathlib import Path
+
+import vramfs
+from support import Case
+
+TEXT = "one\ntwo words\nTWO\0\ncafé\n".encode()
+ODD = os.fsdecode(b"tree/odd \xff\n")
+
+
+def setUpModule():
+    os.mkdir("tree")
+    Path("tree/text").write_bytes(TEXT)
+    Path(ODD).write_bytes(b"two\n")
+
+
+class Jobs(Case):
+    def test_matches(self):
+        self.assertEqual(
+            vramfs.grep("two", Path("tree/text"), ignore_case=True),
+            [("tree/text", 2, 4, b"two words"), ("tree/text", 3, 14, b"TWO\0")],
+        )
+        paths = {match.path for match in vramfs.grep("two", ["tree"], recursive=True)}
+        self.assertEqual(paths, {"tree/text", ODD})
+        self.assertEqual(vramfs.grep("two", []), [])
+
+    def test_options(self):
+        for pattern, options, numbers in (
+            ("one|two", {}, []),
+            ("one|two", {"extended": True}, [1, 2]),
+            ("o.e", {"fixed": True}, []),
+            ("o", {"invert": True}, [3, 4]),
+            ("word", {"words": True}, []),
+            ("...", {"whole_lines": True}, [1]),
+            ("caf.$", {}, [4]),
+            (b"caf.$", {}, []),
+        ):
+            found = vramfs.grep(pattern, "tree/text", **options)
+            self.assertEqual([match.number for match in found], numbers, pattern)
+
+    def test_digests(self):
+        wanted = {"tree/text": TEXT, ODD: b"two\n"}
+        self.assertEqual(
+            vramfs.hash("tree", "sha256", recursive=True),
+            {path: hashlib.sha256(data).hexdigest() for path, data in wanted.items()},
+        )
+        self.assertRegex(vramfs.hash("tree/text")["tree/text"], "^[0-9a-f]{16}$")
+
+    def test_failures(self):
+        self.assertRaises(OSError, vramfs.grep, "(", "tree/text", extended=True)
+        self.assertRaisesRegex(OSError, "absent", vramfs.hash, ["tree/text", "absent"])
+        self.assertRaisesRegex(OSError, "rot13", vramfs.hash, "tree/text", "rot13")
+        self.assertRaisesRegex(ValueError, "NUL", vramfs.grep, "two\0", "tree/text")
