@@ -44,7 +44,9 @@ class Row:
         return {name: self.median("vramfs") / self.median(name) for name in others}
 
     def met(self, target: Target) -> bool | None:
-        """None if the peer was not measured."""
+        """None if vramfs or the peer was not measured."""
+        if "vramfs" not in self.samples:
+            return None
         value = self.ratios().get(target.peer) if target.peer else self.median("vramfs")
         if value is None:
             return None
