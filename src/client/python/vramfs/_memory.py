@@ -44,7 +44,7 @@ class Memory:
         # For CUDA memory the library first waits for the GPU's pending work.
         self.free = weakref.finalize(self, library().vramfs_memory_free, self.handle)
         # Other exit handlers and daemon threads may still be using it.
-        self.free.atexit = False
+        setattr(self.free, "atexit", False)  # newer stubs do not know that it is a property
         self.address: int = library().vramfs_memory_address(self.handle)
 
     @property
