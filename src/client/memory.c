@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -43,6 +44,9 @@ static int map_memfd(struct vramfs_memory *memory)
     struct sysinfo machine;
     if (!sysinfo(&machine) && memory->held_bytes / machine.mem_unit >= machine.totalram)
         return ENOMEM;
+    struct rlimit limit; /* it counts as a file, and the signal for that would kill the caller */
+    if (!getrlimit(RLIMIT_FSIZE, &limit) && memory->held_bytes > limit.rlim_cur)
+        return EFBIG;
     memory->fd = memfd_create("vramfs", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (memory->fd < 0)
         return errno;
@@ -67,8 +71,9 @@ int vramfs_alloc_host(size_t bytes, struct vramfs_memory **memory)
         (*memory)->held_bytes = (*memory)->part_bytes =
             round_up(max_u64(bytes, 1), (uint64_t)sysconf(_SC_PAGESIZE));
         status = -map_memfd(*memory);
-        error_format(&error, "cannot allocate %s of shared host memory: %s",
-                     size_format(bytes).text, strerror(-status));
+        error_format(&error, "cannot allocate %s of shared host memory: %s%s",
+                     size_format(bytes).text, strerror(-status),
+                     status == -EFBIG ? "; raise 'ulimit -f'" : "");
     }
     return finish(memory, status, &error);
 }
