@@ -12,10 +12,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define KIB ((size_t)1024)
-#define MIB (KIB * KIB)
+#include "util/base.h"
+
 #define CHUNK (64 * KIB)
-#define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
 
 /* The value of a call that reports failure as -1 and errno. */
 #define MUST(call) must((call), #call, __LINE__)

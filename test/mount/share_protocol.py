@@ -1,0 +1,156 @@
+"""Speaks src/request/share.h wrongly to the mount that it is run in: share_protocol.py CASE"""
+
+import errno
+import fcntl
+import os
+import random
+import socket
+import struct
+import sys
+
+HOST, CUDA = 1, 2
+READ, WRITE = 0xC8, 0xC9
+SIZE = 8192
+
+
+def ioctl(fd, direction, number, data):
+    try:
+        return fcntl.ioctl(fd, direction << 30 | len(data) << 16 | ord("V") << 8 | number, data)
+    except OSError as error:
+        return -error.errno
+
+
+def door():
+    description = bytearray(72)
+    with open(".vramfs/ctl", "rb") as ctl:
+        assert ioctl(ctl, 2, 0xC7, description) == 0
+    version, uid, name, secret = struct.unpack("II48s16s", description)
+    assert version == 1 and uid == os.stat(".vramfs").st_uid
+    return b"\0" + name.rstrip(b"\0"), secret
+
+
+NAME, SECRET = door()
+
+
+def memfd(size=SIZE, sealed=True, allocated=True):
+    fd = os.memfd_create("offered", os.MFD_ALLOW_SEALING)
+    os.ftruncate(fd, size)
+    if allocated:
+        os.posix_fallocate(fd, 0, size)
+    if sealed:
+        fcntl.fcntl(fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
+    return fd
+
+
+def connect():
+    connection = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    connection.settimeout(60)
+    connection.connect(NAME)
+    return connection
+
+
+def answer(connection):
+    status, _, token, text = struct.unpack("iI24s640s", connection.recv(1000))
+    return status, token, text.partition(b"\0")[0].decode()
+
+
+def offer(version=1, kind=HOST, size=SIZE, secret=SECRET):
+    return struct.pack("IIQ16s", version, kind, size, secret)
+
+
+def send(message, *fds):
+    connection = connect()
+    socket.send_fds(connection, [message], fds)
+    return connection, *answer(connection)
+
+
+def refused(code, words, message, *fds):
+    connection, status, _, text = send(message, *fds)
+    assert (status, words in text) == (-code, True), (status, text)
+    assert connection.recv(1) == b""
+
+
+def transfer(fd, number, token, *ranges):
+    data = token + b"".join(struct.pack("QQQ", *one) for one in ranges)
+    return ioctl(fd, 1, number, bytearray(data))
+
+
+def offers():
+    good, own = memfd(), os.open("own", os.O_RDWR | os.O_CREAT)
+    refused(errno.EPROTONOSUPPORT, "version 1", offer(version=2) + b"more", good)
+    refused(errno.EACCES, "secret", offer(secret=bytes(16)), good)
+    refused(errno.EBADMSG, "descriptor", offer())
+    for message in offer()[:-1], offer() + b"x", b"\1":
+        refused(errno.EBADMSG, "whole", message, good)
+    for message in offer(kind=0), offer(kind=3), offer(size=0), offer(size=2**64 - 1):
+        refused(errno.EBADMSG, "kind", message, good)
+    refused(errno.ERANGE, "smaller", offer(size=SIZE + 1), good)
+    refused(errno.EINVAL, "not allocated", offer(), memfd(allocated=False))
+    refused(errno.EINVAL, "cannot map", offer(), os.open(f"/proc/self/fd/{good}", os.O_RDONLY))
+    refused(errno.EBUSY, "8192 MiB for a user", offer(size=9 << 30), good)
+    for fd in memfd(sealed=False), own, os.pipe()[0], os.open("/dev/null", os.O_RDWR):
+        refused(errno.EINVAL, "sealed", offer(), fd, good, own)
+        assert send(offer(kind=CUDA), fd)[1] in (-errno.EINVAL, -errno.ENOTSUP)
+    assert answer(connect())[0] == -errno.EBADMSG  # says nothing, and is sent away
+
+
+def transfers():
+    memory = memfd()
+    connection, status, token, _ = send(offer(), memory)
+    assert status == 0
+    with open("file", "wb") as file:
+        file.write(b"secret")
+    reader, writer, neither = (os.open("file", mode) for mode in (os.O_RDONLY, os.O_WRONLY, 3))
+    for fd, number in (reader, WRITE), (writer, READ), (neither, READ), (neither, WRITE):
+        assert transfer(fd, number, token, (0, 0, 6)) == -errno.EBADF
+    for path in ".", ".vramfs/ctl", ".vramfs/stats":
+        assert transfer(os.open(path, os.O_RDONLY), READ, token, (0, 0, 6)) == -errno.ENOTTY
+    for fd, number in (reader, READ), (writer, WRITE):
+        for other in bytes(24), token[:-1] + bytes([token[-1] ^ 1]), b"\xff" * 8 + token[8:]:
+            assert transfer(fd, number, other, (0, 0, 6)) == -errno.ESTALE
+        for bad in (0, SIZE, 1), (0, 1, SIZE), (0, 2**64 - 1, 2), (0, 2, 2**64 - 1):
+            assert transfer(fd, number, token, (0, 0, 6), bad) == -errno.ERANGE
+        assert transfer(fd, number, token, (2**63 - 1, 0, 1)) == -errno.EFBIG
+        assert transfer(fd, number, token, *[(0, 0, 1)] * 513) == -errno.EBADMSG
+        assert transfer(fd, number, token[:-1]) == -errno.EBADMSG
+        assert transfer(fd, number, token) == 0
+    assert os.pread(memory, SIZE, 0) == bytes(SIZE) and os.pread(reader, 9, 0) == b"secret"
+
+    noise = random.Random(1)
+    numbers = [
+        0,
+        1,
+        6,
+        SIZE - 1,
+        SIZE,
+        SIZE + 1,
+        2**31,
+        2**32,
+        2**63 - 2,
+        2**63,
+        2**64 - 1,
+    ]
+    for _ in range(2000):
+        assert transfer(reader, READ, token, noise.choices(numbers, k=3)) <= 6
+    assert transfer(reader, READ, token, (0, 0, 9)) == 6 and os.pread(memory, 6, 0) == b"secret"
+
+    large, _, large_token, _ = send(offer(size=1 << 20), memfd(1 << 20))
+    assert transfer(reader, READ, large_token, *[(0, 0, 1 << 20)] * 129) == -errno.E2BIG
+    large.close()
+    connection.shutdown(socket.SHUT_WR)
+    assert connection.recv(1) == b""
+    assert transfer(reader, READ, token, (0, 0, 6)) == -errno.ESTALE
+
+
+def hoard():
+    """Holds all that a user may, until standard input ends."""
+    memory = memfd()
+    held = [send(offer(), memory) for _ in range(128)]
+    assert all(status == 0 for _, status, _, _ in held)
+    status, _, text = answer(connect())
+    assert status == -errno.EBUSY and "128 for a user" in text
+    print("full", flush=True)
+    sys.stdin.read()
+
+
+{"offers": offers, "transfers": transfers, "hoard": hoard}[sys.argv[1]]()
