@@ -110,6 +110,10 @@ $(BUILD)/test/unit/options_test: $(BUILD)/src/daemon/options.o
 $(TOOLS) $(BUILD)/bench/manyfiles: %: %.o
 	$(LINK) -o $@ $^ $(WRAPPED:%=-Wl,--wrap=%) $(TOOL_LIBS)
 
+$(BUILD)/test/tools/sharecheck: $(BUILD)/src/util/cuda.o $(BUILD)/src/util/log.o
+$(addprefix $(BUILD)/test/tools/,sharecheck libsearch): $(LIB)/libvramfs.a
+$(addprefix $(BUILD)/test/tools/,sharecheck libsearch): TOOL_LIBS = -ldl
+
 PROBED := $(BUILD)/test/tools/vramfs-probed
 $(PROBED): $(call objects,src/daemon) $(CORE)
 $(PROBED): TOOL_LIBS = $(FUSE_LIBS) $(CORE_LIBS)

@@ -16,9 +16,10 @@ root=$scratch/debian/vramfs
 # With no MAKEFLAGS, folders that were given for `make install` do not reach the package.
 stage() {
   local page
-  MAKEFLAGS='' make -s -o all install BIN="${BIN:?run this through make}" DESTDIR="$root" \
-    PREFIX=/usr ZSHCOMPDIR=/usr/share/zsh/vendor-completions
-  strip --remove-section=.comment "$root"/usr/bin/*
+  MAKEFLAGS='' make -s -o all install BIN="${BIN:?run this through make}" LIB="${LIB:?}" \
+    DESTDIR="$root" PREFIX=/usr ZSHCOMPDIR=/usr/share/zsh/vendor-completions
+  strip --remove-section=.comment "$root"/usr/{bin/*,lib/libvramfs.so.0}
+  strip --strip-debug "$root/usr/lib/libvramfs.a"
   for page in "$root"/usr/share/man/*/*; do
     if [[ -L $page ]]; then
       ln -s "$(readlink "$page").gz" "$page.gz"
@@ -61,6 +62,8 @@ depends=$(libraries)
 describe | sed "s/@LIBRARIES@/$depends/" >"$root/DEBIAN/control"
 install dist/debian/reload.sh "$root/DEBIAN/postinst"
 install dist/debian/reload.sh "$root/DEBIAN/postrm"
+echo 'activate-noawait ldconfig' >"$root/DEBIAN/triggers"
+echo "libvramfs 0 vramfs (>= $version)" >"$root/DEBIAN/shlibs"
 (cd "$root" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
 
 package=$DEBDIR/vramfs_${version}_$architecture.deb

@@ -9,6 +9,8 @@ cd "$(dirname "$0")/.."
 umask 022
 
 HELPERS=(mount.vramfs umount.fuse.vramfs)
+VERSION=$(sed -n 's/^#define VRAMFS_VERSION "\(.*\)"$/\1/p' src/util/base.h)
+export VERSION
 
 die() {
   echo "install: $*" >&2
@@ -22,6 +24,12 @@ each_file() {
   for name in vramfs vramctl vramfs-extract; do
     "$visit" "$BINDIR/$name" write 755 cat "$BIN/$name"
   done
+  for name in libvramfs.so.0 libvramfs.a; do
+    "$visit" "$LIBDIR/$name" write 644 cat "$LIB/$name"
+  done
+  "$visit" "$LIBDIR/libvramfs.so" link libvramfs.so.0
+  "$visit" "$LIBDIR/pkgconfig/vramfs.pc" write 644 configured dist/vramfs.pc.in
+  "$visit" "$INCLUDEDIR/vramfs/vramfs.h" write 644 cat include/vramfs/vramfs.h
   for name in "${HELPERS[@]}"; do
     "$visit" "$SBINDIR/$name" link "$(daemon_from_sbin)"
   done
@@ -37,7 +45,7 @@ each_file() {
     "$visit" "$UNITDIR/$(basename "$file" .in)" write 644 configured "$file"
   done
   "$visit" "$SLEEPDIR/vramfs" write 755 configured dist/systemd/vramfs-sleep.in
-  for file in README.md LICENSE docs/*; do
+  for file in README.md LICENSE docs/* examples/*; do
     "$visit" "$DOCDIR/$file" write 644 cat "$file"
   done
 }
@@ -58,7 +66,7 @@ manual() {
 configured() {
   local text name
   text=$(<"$1")
-  for name in BINDIR SBINDIR DOCDIR SLEEPDIR; do
+  for name in BINDIR SBINDIR LIBDIR INCLUDEDIR DOCDIR SLEEPDIR VERSION; do
     text=${text//"@$name@"/${!name}}
   done
   printf '%s\n' "$text"
@@ -122,7 +130,8 @@ remove_system_link() {
   fi
 }
 
-for name in BINDIR SBINDIR MANDIR DOCDIR BASHCOMPDIR ZSHCOMPDIR UNITDIR SLEEPDIR; do
+for name in BINDIR SBINDIR LIBDIR INCLUDEDIR MANDIR DOCDIR BASHCOMPDIR ZSHCOMPDIR UNITDIR \
+  SLEEPDIR; do
   [[ ${!name:?run this through make} == /* ]] ||
     die "$name is '${!name}': give an absolute path, as in PREFIX=\$HOME/.local"
 done
@@ -140,7 +149,7 @@ case ${1:-} in
   uninstall)
     each_system_link remove_system_link
     each_file remove
-    for folder in "$DESTDIR$DOCDIR"{/docs,}; do
+    for folder in "$DESTDIR$DOCDIR"{/docs,/examples,} "$DESTDIR$INCLUDEDIR/vramfs"; do
       [[ ! -d $folder ]] || rmdir --ignore-fail-on-non-empty "$folder"
     done
     ;;

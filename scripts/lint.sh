@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 # From the bottom up: each may include itself and those before it.
 LAYERS=(util request unpack device store fs match jobs control daemon)
 
-c_sources=({src,test,bench}/**/*.c)
+c_sources=({src,test,bench,examples}/**/*.c)
 c_headers=({src,test,bench,include}/**/*.h)
 shell_files=(.ci/run {scripts,test,bench}/**/*.{sh,bash,bats} dist/**/*.{sh,bash}
   dist/systemd/*-sleep.in)
@@ -55,8 +55,8 @@ may_include() {
       local target=${header:1}
       target=${target%%/*}
       [[ -d src/$target && $target != "$layer" ]] || return 0
-      if [[ $layer == ctl ]]; then
-        [[ $target == util || $target == request ]]
+      if [[ $layer == client || $layer == ctl ]]; then
+        [[ $target == util || $target == request || $target == client ]]
         return
       fi
       if [[ $layer == extractor ]]; then

@@ -5,7 +5,8 @@ load helpers
 
 # The Makefile's own goals, on the programs under test and without building in the checkout.
 make_goal() {
-  env -u MAKEFLAGS -u PREFIX -u DESTDIR make -s -C "$SOURCE_ROOT" -o all BIN="$SUITE/bin" "$@"
+  env -u MAKEFLAGS -u PREFIX -u DESTDIR make -s -C "$SOURCE_ROOT" -o all BIN="$SUITE/bin" \
+    LIB="${VRAMFS_TOOLS:-$SOURCE_ROOT/build/release/test/tools}/../../lib" "$@"
 }
 
 files_under() {
@@ -42,6 +43,30 @@ works_alone() {
   works_alone "$WORK/second"
 }
 
+@test "install: the examples build with pkg-config, shared and static" {
+  local flags example sanitizer=()
+  exits 0 make_goal install PREFIX="$WORK/usr"
+  export PKG_CONFIG_PATH=$WORK/usr/lib/pkgconfig
+  prints "vramfs $(pkg-config --modversion vramfs)" vramfs --version
+  if nm usr/lib/libvramfs.a | grep __asan_ >/dev/null; then
+    sanitizer=('-fsanitize=address,undefined')
+  fi
+  read -ra flags < <(pkg-config --cflags --libs vramfs)
+  for example in load search; do
+    cc -Wall -Werror "${sanitizer[@]}" -o "$example" "usr/share/doc/vramfs/examples/$example.c" \
+      "${flags[@]}" -Wl,-rpath,"$WORK/usr/lib"
+  done
+  read -ra flags < <(pkg-config --static --cflags --libs vramfs)
+  cc "${sanitizer[@]}" -o static usr/share/doc/vramfs/examples/load.c \
+    "${flags[@]/#-lvramfs/-l:libvramfs.a}"
+  prints '' bash -c "nm -g --defined-only usr/lib/libvramfs.a | grep ' [A-Z] ' | grep -v 'vramfs_\|asan' || true"
+  mount_volume
+  printf 'one\ntwo\n' >f
+  prints '8 bytes, through shared host memory' "$WORK/load" f
+  prints '8 bytes, through shared host memory' "$WORK/static" f
+  prints 'f:2:two' "$WORK/search" 't.o' f
+}
+
 @test "install: DESTDIR is in no file, modes ignore the umask, and uninstall leaves nothing" {
   local stage="$WORK/it's a stage" file
   umask 077
@@ -52,7 +77,7 @@ works_alone() {
     lib/systemd/system-sleep/vramfs; do
     prints 755 stat -Lc %a "$stage/usr/$file"
   done
-  for file in share/man/{man1/vram{fs,ctl}.1,man8/mount.vramfs.8} share/doc/vramfs/README.md \
+  for file in share/man/{man1/vram{fs,ctl}.1,man3/libvramfs.3,man8/mount.vramfs.8} share/doc/vramfs/README.md \
     share/{bash-completion/completions/vram{fs,ctl},zsh/site-functions/_vramfs} \
     lib/systemd/system/vramfs{@,-swap@,-sleep}.service; do
     prints 644 stat -Lc %a "$stage/usr/$file"

@@ -60,3 +60,10 @@ agree() {
   prints '' comm -13 <(grep -oP -- '--\w[-\w]*' <<<"$known" | sort -u) \
     <(grep -hoP -- '--\w[-\w]*' "$SOURCE_ROOT"/dist/man/*.scd | sort -u)
 }
+
+@test "manuals: libvramfs(3) has the functions and constants of the header, and no others" {
+  agree header "$(grep -oP '\b(vramfs_\w+(?=\()|VRAMFS_\w+(?= =))' \
+    "$SOURCE_ROOT/include/vramfs/vramfs.h" | sort -u)" \
+    "$(tr -d '\134' <"$SOURCE_ROOT/dist/man/libvramfs.3.scd" |
+      grep -oP '\*\K(vramfs_\w+(?=\*\()|VRAMFS_\w+)' | sort -u)"
+}

@@ -1,0 +1,112 @@
+libvramfs(3)
+
+# NAME
+
+libvramfs - move a vramfs file's bytes straight to a program's GPU or host memory
+
+# SYNOPSIS
+
+```
+#include <vramfs/vramfs.h>
+
+cc program.c $(pkg-config --cflags --libs vramfs)
+```
+
+# DESCRIPTION
+
+Functions return a count or 0, or a negative errno. All are safe from many
+threads. CUDA is loaded at run time, and only by the calls that name it.
+
+const char \**vramfs_error*(void)
+	Why this thread's last failed call failed.
+
+const char \**vramfs_version*(void)
+	The library's version.
+
+# MEMORY
+
+int *vramfs_alloc_host*(size_t _bytes_, struct vramfs_memory \*\*_memory_)
+	Shared host memory, all zeros, which the device reads and fills directly.
+
+int *vramfs_alloc_cuda*(int _device_, size_t _bytes_, struct vramfs_memory \*\*_memory_)
+	Memory of that CUDA device, usable in its primary context. Fails with ENODEV
+	without CUDA or that device.
+
+int *vramfs_wrap_cuda*(int _device_, void \*_address_, size_t _bytes_, int _exported_, struct vramfs_memory \*\*_memory_)
+	CUDA memory of your own, which must outlive the result. _exported_ is from
+	cuMemExportToShareableHandle, for an allocation of exactly _bytes_ that is
+	mapped at _address_; it stays yours to close. With -1, transfers are copies.
+
+void \**vramfs_memory_address*(const struct vramfs_memory \*_memory_)++
+size_t *vramfs_memory_size*(const struct vramfs_memory \*_memory_)
+	Its host or device pointer, and its size.
+
+void *vramfs_memory_unregister*(struct vramfs_memory \*_memory_)
+	The first transfer registers memory with that volume. This undoes that, and
+	keeps the contents.
+
+void *vramfs_memory_free*(struct vramfs_memory \*_memory_)
+	No transfer may be using it.
+
+# TRANSFERS
+
+```
+struct vramfs_range { uint64_t file_offset, memory_offset, length; };
+```
+
+int64_t *vramfs_read*(int _fd_, struct vramfs_memory \*_memory_, const struct vramfs_range \*_ranges_, size_t _count_)
+	Returns the bytes read. Memory for what lies past the end of the file is left
+	as it was. Where ranges overlap in the memory, it gets the bytes of any.
+
+int64_t *vramfs_write*(int _fd_, struct vramfs_memory \*_memory_, const struct vramfs_range \*_ranges_, size_t _count_)
+	Writes the ranges in order, and returns the sum of their lengths. If it fails,
+	as with ENOSPC, it may have written some. O_APPEND gives EINVAL.
+
+Both take any open regular file, leave its offset alone, and return once the
+bytes have arrived. Your own GPU work on the ranges must be finished first. A
+range outside the memory gives ERANGE, and nothing is moved.
+
+enum vramfs_path *vramfs_last_path*(void)
+	How this thread's last transfer went: *VRAMFS_PATH_DEVICE*, inside the GPU;
+	*VRAMFS_PATH_SHARED*, between the device and shared host memory;
+	*VRAMFS_PATH_COPY*, all or some by pread or pwrite; or *VRAMFS_PATH_NONE*,
+	with no byte asked for.
+
+const char \**vramfs_last_path_reason*(void)
+	Why it was a copy; otherwise empty.
+
+# SEARCHING AND HASHING
+
+The files must be on vramfs. A callback's strings last until it returns. If it
+returns anything but 0, the call stops with ECANCELED. A file that cannot be
+read, or a bad pattern, gives EIO, after the results of other files.
+
+```
+struct vramfs_match {
+	const char *path;
+	uint64_t number, offset;
+	const char *line;
+	size_t length;
+};
+```
+
+int64_t *vramfs_grep*(const char \*_pattern_, unsigned _flags_, const char \*const \*_paths_, size_t _count_, int (\*_found_)(const struct vramfs_match \*, void \*), void \*_context_)
+	Gives each selected line, without its newline, and returns how many. Binary
+	files are searched as text. The flags are those of *grep*(1):
+	*VRAMFS_RECURSIVE*, *VRAMFS_EXTENDED*, *VRAMFS_FIXED*, *VRAMFS_IGNORE_CASE*,
+	*VRAMFS_INVERT*, *VRAMFS_WORDS* and *VRAMFS_WHOLE_LINES*. The locale is C
+	unless there is *VRAMFS_UTF8*. With *VRAMFS_COUNT* there is one result for each
+	file, whose _number_ is its count.
+
+int64_t *vramfs_hash*(const char \*_algorithm_, unsigned _flags_, const char \*const \*_paths_, size_t _count_, int (\*_hashed_)(const char \*_path_, const char \*_digest_, void \*), void \*_context_)
+	Gives each file's digest in hex, and returns how many. _algorithm_ is one of
+	those of *vramctl*(1), or NULL for xxh3. The only flag is *VRAMFS_RECURSIVE*.
+
+# SEE ALSO
+
+*vramfs*(1), *vramctl*(1)
+
+```
+@DOCDIR@/docs/library.md
+@DOCDIR@/examples
+```
