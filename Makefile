@@ -120,6 +120,8 @@ $(PROBED): TOOL_LIBS = $(FUSE_LIBS) $(CORE_LIBS)
 $(PROBED): WRAPPED := malloc calloc realloc aligned_alloc strdup strndup mmap64 pthread_create \
 	prctl mlockall fopen64 posix_spawn
 
+include $(wildcard test/*/rules.mk)
+
 test-programs: all $(UNITS) $(TOOLS)
 
 test: test-programs
