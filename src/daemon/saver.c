@@ -113,8 +113,10 @@ static bool finish_save(struct saver *saver)
 {
     const char *failure = saver->job ? job_failure(saver->job) : "out of host memory";
     if (failure && strcmp(failure, saver->failure.text) != 0)
-        log_error("cannot save image %s: %s; the files are kept, and saving is tried again",
-                  saver->path, failure);
+        log_error("cannot save image %s: %s; %s", saver->path, failure,
+                  device_lost(saver->daemon->device)
+                      ? "it stays as it was last saved"
+                      : "the files are kept, and saving is tried again");
     else if (!failure && *saver->failure.text)
         log_warning("image %s is saved after all", saver->path);
     error_format(&saver->failure, "%s", failure ? failure : "");
@@ -149,7 +151,8 @@ static uint64_t tend(struct saver *saver, uint64_t interval)
         uint64_t pause = finish_save(saver) ? interval : min_u64(interval, retry_time(saver));
         saver->due = clock_now() + pause;
     }
-    if (saver->job || !changes_pending(saver->daemon->fs))
+    bool hopeless = *saver->failure.text && device_lost(saver->daemon->device);
+    if (saver->job || hopeless || !changes_pending(saver->daemon->fs))
         return NEVER;
     if (clock_now() < saver->due)
         return saver->due;
@@ -203,7 +206,7 @@ void saver_save_last(struct saver *saver)
     if (!saver || !needs_save(saver))
         return;
     *saver->failure.text = '\0';
-    while (!save_now(saver)) {
+    while (!save_now(saver) && !device_lost(saver->daemon->device)) {
         image_lock_advance(&saver->lock, IMAGE_SAVE_FAILED);
         /* A signal only brings the next try forward: it takes SIGKILL to lose the files. */
         struct signalfd_siginfo taken;

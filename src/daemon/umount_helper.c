@@ -35,8 +35,12 @@ static bool find_image(const char *directory, char *image, size_t room)
     FILE *stats = outside_open_stats(directory);
     if (!stats)
         return false;
+    char state[16] = "";
+    bool lost = outside_find_line(stats, "state ", state, sizeof state) && !strcmp(state, "lost");
     bool found = outside_find_line(stats, "image ", image, room);
     fclose(stats);
+    if (found && lost)
+        log_warning("the volume is lost: %s stays as it was last saved", image);
     return found;
 }
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "device/internal.h"
+#include "device/guard.h"
 #include "util/numa.h"
 
 static int create_context(struct member *member, struct error *error)
@@ -48,6 +48,7 @@ static int add_member(struct device *device, const struct device_info *info, cl_
     member->info = *info;
     member->id = id;
     poison_init(&member->poison);
+    pthread_mutex_init(&member->guards.lock, NULL);
     kernels_init(&member->kernels);
     foreign_init(member);
     if (device->count)
@@ -162,7 +163,7 @@ static void add_stats(struct device_stats *stats, struct member *member)
     stats->errors += member->errors;
     stats->arenas += member->arena_count;
     stats->slabs += member->slab_count;
-    stats->lost = stats->lost || member->poison.everything;
+    stats->lost = !guards_hold(member) || stats->lost;
 }
 
 struct device_stats device_stats(struct device *device)

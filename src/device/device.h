@@ -193,6 +193,12 @@ struct staging *device_staging(struct device *device);
 
 /* Failures */
 
+/*
+ * Whether a member has lost its memory, for good: all of it is poisoned, and its operations fail.
+ * It waits for the device only after an error or a suspend.
+ */
+bool device_lost(struct device *device);
+
 /* Grows whenever a range is poisoned; 0 while none ever was. */
 uint32_t device_poison_epoch(const struct device *device);
 

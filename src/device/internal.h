@@ -99,8 +99,18 @@ struct pinned {
 };
 
 struct arena {
-    cl_mem buffer; /* also its slab, if it has only one */
-    uint64_t offset, bytes;
+    cl_mem buffer;          /* also its slab, if it has only one */
+    uint64_t offset, bytes; /* without its guards */
+};
+
+/* See guard.h. */
+struct guards {
+    pthread_mutex_t lock;    /* held while they are read, so that no buffer goes meanwhile */
+    struct guard *list;      /* lock */
+    size_t count;            /* lock */
+    _Atomic uint64_t alarms; /* counts the failures that call for an inspection */
+    _Atomic uint64_t answered, slept; /* that, and clock_slept(), before the last inspection */
+    uint64_t next_pattern;
 };
 
 typedef cl_int external_call(cl_command_queue commands, cl_uint count, const cl_mem *buffers,
@@ -140,6 +150,7 @@ struct member {
     _Atomic(cl_mem) foreign[DEVICE_FOREIGN_SLOTS + 1]; /* from 1 on */
     struct kernels kernels;
     struct poison poison;
+    struct guards guards;
 
     _Atomic uint64_t bytes_to_device, bytes_from_device, kernel_launches, errors;
 };

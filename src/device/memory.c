@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "device/internal.h"
+#include "device/guard.h"
 
 #define MAX_SLAB_SHIFT 30
 #define SPARE_SLABS 64 /* an arena of odd size leaves the rest of its last slab unused */
@@ -35,17 +35,26 @@ static cl_int fill(struct member *member, cl_mem buffer, size_t bytes)
     return status == CL_SUCCESS && last != pattern ? CL_MEM_OBJECT_ALLOCATION_FAILURE : status;
 }
 
-static cl_int create_filled(struct member *member, size_t bytes, cl_mem *buffer)
+static cl_int fill_guarded(struct member *member, uint32_t place, cl_mem buffer, size_t bytes)
+{
+    cl_int status = fill(member, buffer, bytes);
+    return status == CL_SUCCESS ? guard_set(member, place, buffer, bytes) : status;
+}
+
+static cl_int create_scratch(struct member *member)
 {
     cl_int status;
-    *buffer = clCreateBuffer(member->context, CL_MEM_READ_WRITE, bytes, NULL, &status);
-    return status == CL_SUCCESS ? fill(member, *buffer, bytes) : status;
+    member->scratch = clCreateBuffer(member->context, CL_MEM_READ_WRITE,
+                                     member->scratch_bytes + GUARD_BYTES, NULL, &status);
+    return status == CL_SUCCESS
+               ? fill_guarded(member, SCRATCH_SLAB, member->scratch, member->scratch_bytes)
+               : status;
 }
 
 cl_int memory_init(struct member *member, struct device_sizing sizing)
 {
-    uint64_t most =
-        min_u64(member->info.largest_allocation, sizing.slab_bytes ? sizing.slab_bytes : GIB);
+    uint64_t most = min_u64(member->info.largest_allocation - GUARD_BYTES,
+                            sizing.slab_bytes ? sizing.slab_bytes : GIB);
     if (sizing.elastic)
         most = min_u64(most, DEVICE_ELASTIC_ARENA_BYTES);
     member->slab_shift = MAX_SLAB_SHIFT;
@@ -53,8 +62,7 @@ cl_int memory_init(struct member *member, struct device_sizing sizing)
         member->slab_shift--;
     member->slab_limit = (member->info.memory >> member->slab_shift) + SPARE_SLABS;
     member->slabs = calloc(member->slab_limit, sizeof(cl_mem));
-    return member->slabs ? create_filled(member, member->scratch_bytes, &member->scratch)
-                         : CL_OUT_OF_HOST_MEMORY;
+    return member->slabs && guards_init(member) ? create_scratch(member) : CL_OUT_OF_HOST_MEMORY;
 }
 
 static uint64_t slab_bytes(const struct member *member)
@@ -64,8 +72,8 @@ static uint64_t slab_bytes(const struct member *member)
 
 uint64_t memory_arena_limit(const struct member *member)
 {
-    return member->elastic ? slab_bytes(member)
-                           : round_down(member->info.largest_allocation, slab_bytes(member));
+    uint64_t slabs = member->info.largest_allocation / (slab_bytes(member) + GUARD_BYTES);
+    return (member->elastic ? 1 : slabs) * slab_bytes(member);
 }
 
 /* The first of that many unused slabs in a row; past the table if there are none. */
@@ -77,19 +85,27 @@ static size_t find_slabs(const struct member *member, size_t count)
     return first + count <= member->slab_limit ? first : member->slab_limit;
 }
 
+/* What the first `bytes` of an arena take in its buffer. */
+static uint64_t with_guards(const struct member *member, uint64_t bytes)
+{
+    return bytes + div_up(bytes, slab_bytes(member)) * GUARD_BYTES;
+}
+
 static cl_int add_slab(struct member *member, struct arena arena, uint64_t at)
 {
-    cl_buffer_region region = {at, min_u64(slab_bytes(member), arena.bytes - at)};
+    uint64_t bytes = min_u64(slab_bytes(member), arena.bytes - at);
+    cl_buffer_region region = {with_guards(member, at), with_guards(member, bytes)};
     cl_int status = CL_SUCCESS;
-    cl_mem slab = region.size == arena.bytes
+    cl_mem slab = bytes == arena.bytes
                       ? arena.buffer
                       : clCreateSubBuffer(arena.buffer, CL_MEM_READ_WRITE,
                                           CL_BUFFER_CREATE_TYPE_REGION, &region, &status);
     if (status != CL_SUCCESS)
         return status;
-    member->slabs[(arena.offset + at) >> member->slab_shift] = slab;
+    uint32_t place = (uint32_t)((arena.offset + at) >> member->slab_shift);
+    member->slabs[place] = slab;
     member->slab_count++;
-    return fill(member, slab, region.size);
+    return fill_guarded(member, place, slab, bytes);
 }
 
 cl_int memory_add_arena(struct member *member, uint64_t bytes)
@@ -98,7 +114,8 @@ cl_int memory_add_arena(struct member *member, uint64_t bytes)
     if (first == member->slab_limit)
         return CL_MEM_OBJECT_ALLOCATION_FAILURE;
     cl_int status;
-    struct arena arena = {clCreateBuffer(member->context, CL_MEM_READ_WRITE, bytes, NULL, &status),
+    struct arena arena = {clCreateBuffer(member->context, CL_MEM_READ_WRITE,
+                                         with_guards(member, bytes), NULL, &status),
                           (uint64_t)first << member->slab_shift, bytes};
     if (status != CL_SUCCESS)
         return status;
@@ -126,7 +143,9 @@ void memory_release_arena(struct member *member, size_t index)
 {
     struct arena *arenas = BUF_ITEMS(&member->arenas, struct arena), arena = arenas[index];
     for (uint64_t at = 0; at < arena.bytes; at += slab_bytes(member)) {
-        cl_mem *slab = &member->slabs[(arena.offset + at) >> member->slab_shift];
+        uint32_t place = (uint32_t)((arena.offset + at) >> member->slab_shift);
+        cl_mem *slab = &member->slabs[place];
+        guard_unset(member, place);
         if (*slab != arena.buffer)
             release_buffer(member, *slab);
         member->slab_count -= *slab != NULL;
@@ -257,6 +276,7 @@ void memory_release(struct member *member)
         unpin(member, BUF_ITEMS(&member->pinned, struct pinned)[i]);
     memory_release_arenas(member, 0);
     release_buffer(member, member->scratch);
+    guards_free(member);
     buf_free(&member->pinned);
     free(member->slabs);
     buf_free(&member->arenas);

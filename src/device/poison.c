@@ -7,14 +7,21 @@ void poison_init(struct poison *poison)
     pthread_mutex_init(&poison->lock, NULL);
 }
 
+void poison_everything(struct poison *poison, const char *cause)
+{
+    poison->epoch++; /* first, since whoever finds it 0 looks no further */
+    if (!atomic_exchange(&poison->everything, true))
+        log_error("the volume is lost: %s; reads and writes now give EIO, and no image is saved",
+                  cause);
+}
+
 static void append(struct poison *poison, uint64_t start, uint64_t end)
 {
     if (poison->count < POISON_RANGES) {
         poison->ranges[poison->count] = (struct poison_range){start, end};
         poison->count++;
-    } else if (!atomic_exchange(&poison->everything, true)) {
-        poison->epoch++;
-        log_error("too many transfers failed: the device is lost, and reads now give EIO");
+    } else {
+        poison_everything(poison, "too many transfers failed");
     }
 }
 

@@ -23,6 +23,9 @@ void poison_init(struct poison *poison);
 void poison_add(struct poison *poison, uint64_t address, uint64_t length);
 void poison_remove(struct poison *poison, uint64_t address, uint64_t length);
 
+/* For good. The first time, it logs the cause. */
+void poison_everything(struct poison *poison, const char *cause);
+
 /* Makes a range poisoned just where `source` is. They must not overlap. */
 void poison_copy(struct poison *poison, uint64_t address, uint64_t source, uint64_t length);
 

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "device/internal.h"
+#include "device/guard.h"
 #include "util/clock.h"
 
 /* How long a waiter, or the driver, spins. Sleeping and waking cost about as much. */
@@ -87,6 +87,7 @@ static void complete_batch(struct member *member)
         }
         cl_check(member, clReleaseEvent(first->events[i]), "clReleaseEvent");
     }
+    failed = !guards_hold(member) || failed;
     uint64_t end = position + first->batch_ops;
     for (; position < end; position++)
         complete_op(member, queue_op(member, position), failed);

@@ -143,9 +143,12 @@ int device_grow(struct device *device, unsigned member, uint64_t bytes)
 {
     struct member *grown = device->members[member];
     size_t before = grown->arena_count;
-    if (add_arenas(grown, grown->capacity + bytes, false) == CL_SUCCESS)
+    cl_int status = add_arenas(grown, grown->capacity + bytes, false);
+    if (status == CL_SUCCESS)
         return 0;
     memory_release_arenas(grown, before);
+    if (status != CL_MEM_OBJECT_ALLOCATION_FAILURE) /* or the card is just full */
+        grown->guards.alarms++;
     return -ENOSPC;
 }
 

@@ -41,6 +41,7 @@ bool cl_check(struct member *member, cl_int status, const char *call)
 {
     if (status == CL_SUCCESS)
         return true;
+    member->guards.alarms++;
     uint64_t count = ++member->errors;
     if (count <= LOGGED_FAILURES)
         log_error("%s failed with %s (%d)%s", call, cl_status_name(status), status,

@@ -341,7 +341,13 @@ static uint32_t submit_unpack(struct member *member, uint64_t first, uint64_t en
 
 uint32_t submit_batch(struct member *member, uint64_t first, uint64_t end)
 {
-    enum op_kind kind = queue_op(member, first)->kind;
+    struct op *op = queue_op(member, first);
+    /* Kernels must not follow tables that have turned to garbage, and a dead driver may hang. */
+    if (member->poison.everything) {
+        op->refused = true;
+        return op->batch_ops = 1;
+    }
+    enum op_kind kind = op->kind;
     if (kind == OP_UNPACK)
         return submit_unpack(member, first, end);
     if (end - first < MOVE_WORTHWHILE || member->kernels.list[KERNEL_MOVE].state != KERNEL_READY)

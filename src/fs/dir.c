@@ -73,7 +73,7 @@ static bool repack(struct dir *dir, struct budget *budget)
     return true;
 }
 
-int dir_add(struct dir *dir, struct budget *budget, const char *name, struct inode *inode)
+static int add_entry(struct dir *dir, struct budget *budget, const char *name, struct inode *inode)
 {
     if (dir->place_count == dir->place_capacity && !repack(dir, budget))
         return -ENOSPC;
@@ -91,6 +91,14 @@ int dir_add(struct dir *dir, struct budget *budget, const char *name, struct ino
     dir->last_cookie = entry->cookie;
     dir->places[dir->place_count++] = (struct dir_place){entry->cookie, entry};
     return 0;
+}
+
+int dir_add(struct dir *dir, struct budget *budget, const char *name, struct inode *inode)
+{
+    int status = add_entry(dir, budget, name, inode);
+    if (!dir->names.count)
+        free_places(dir, budget);
+    return status;
 }
 
 uint32_t dir_position(const struct dir *dir, uint64_t cookie)

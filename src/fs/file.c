@@ -106,13 +106,22 @@ struct change {
     };
 };
 
-/* Gives -EIO once for each time that earlier writes to the file turn out to have failed. */
+/*
+ * Gives -EIO once for each time that earlier writes to the file turn out to have failed, and always
+ * on a lost device.
+ */
 static int report_damage(struct fs *fs, struct store_file *file)
 {
+    if (device_lost(store_device(fs->store)))
+        return -EIO;
     uint32_t epoch = device_poison_epoch(store_device(fs->store));
     if (epoch == file->poison_epoch)
         return 0;
     file->poison_epoch = epoch;
+    if (!store_damaged(fs->store, file, 0, MAP_END))
+        return 0;
+    /* Memory that another file left poisoned is so until this one's write to it is complete. */
+    device_drain(store_device(fs->store));
     return store_damaged(fs->store, file, 0, MAP_END) ? -EIO : 0;
 }
 

@@ -49,12 +49,23 @@ static int note_left_out(struct job *job, const char *name, int error, const cha
     return job_flush_if_full(job);
 }
 
+/* What is left of a lost volume, if only names, must not take the place of a good image. */
+static int refuse_if_lost(struct job *job)
+{
+    return device_lost(job->device)
+               ? error_set(&job->failure, -EIO,
+                           "the volume is lost, so it is not saved; the daemon's log says why")
+               : 0;
+}
+
 /* With no `file`, to the request's output. */
 static int write_volume(struct job *job, enum archive_format format, struct newfile *file)
 {
     static const char *const header[] = {IMAGE_VERSION_KEY, VERSION_TEXT(IMAGE_VERSION), NULL};
     struct view *view;
-    int status = take_view(job, &view);
+    int status = refuse_if_lost(job);
+    if (!status)
+        status = take_view(job, &view);
     if (status)
         return status;
     struct sink sink = sink_on_host(job, file);
@@ -68,6 +79,8 @@ static int write_volume(struct job *job, enum archive_format format, struct newf
     struct archive_totals totals;
     status = archive_write(job, &order, &totals);
     view_release(view); /* before the wait for the disk */
+    if (refuse_if_lost(job))
+        status = -EIO;
     if (!status)
         status = sink_commit(&sink);
     sink_close(&sink);
@@ -76,7 +89,9 @@ static int write_volume(struct job *job, enum archive_format format, struct newf
 
 static int write_image(struct job *job, struct image *image, struct stat *written)
 {
-    int status = image_spare_stranger(image, &job->failure);
+    int status = refuse_if_lost(job);
+    if (!status)
+        status = image_spare_stranger(image, &job->failure);
     if (status)
         return status;
     struct newfile file;
@@ -154,6 +169,10 @@ static int run(struct job *job)
     if (request->output ? request->archive_format == ARCHIVE_TAR_ZST : !to_image)
         job->ran_on = "host";
     int status = to_image ? save_image(job, image, unmounting || request->if_changed) : 0;
+    if (status && unmounting && !request->output && device_lost(job->device)) {
+        job_complain(job, "the volume is lost: %s stays as it was last saved", image->path);
+        return 0;
+    }
     return status || !request->output ? status : write_volume(job, request->archive_format, NULL);
 }
 

@@ -15,6 +15,16 @@ static inline uint64_t clock_now(void)
     return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
 }
 
+/* Grows by the time that the machine is suspended. It reads too low if the caller is preempted. */
+static inline uint64_t clock_slept(void)
+{
+    struct timespec boot;
+    clock_gettime(CLOCK_BOOTTIME, &boot);
+    /* In a time namespace either clock may be ahead, hence the bias. */
+    return ((uint64_t)1 << 63) + (uint64_t)boot.tv_sec * SECOND + (uint64_t)boot.tv_nsec -
+           clock_now();
+}
+
 static inline struct timespec clock_timespec(uint64_t time)
 {
     return (struct timespec){.tv_sec = (time_t)(time / SECOND), .tv_nsec = (long)(time % SECOND)};

@@ -6,6 +6,7 @@ declare -gA ERROR_TEXT=(
   [EBUSY]='Device or resource busy'
   [EEXIST]='File exists'
   [EINVAL]='Invalid argument'
+  [EIO]='Input/output error'
   [EISDIR]='Is a directory'
   [ELOOP]='Too many levels of symbolic links'
   [ENAMETOOLONG]='File name too long'

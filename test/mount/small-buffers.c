@@ -33,7 +33,18 @@ cl_int clEnqueueFillBuffer(cl_command_queue command_queue, cl_mem buffer, const 
                                      cut(size), num_events_in_wait_list, event_wait_list, event);
 }
 
-/* The only reads that block are those of the last word of a buffer that was just filled. */
+/* The only transfers that block are those of the last words of a buffer. */
+cl_int clEnqueueWriteBuffer(cl_command_queue command_queue, cl_mem buffer, cl_bool blocking_write,
+                            size_t offset, size_t size, const void *ptr,
+                            cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
+                            cl_event *event)
+{
+    if (blocking_write)
+        offset = cut(offset + size) - size;
+    return REAL(clEnqueueWriteBuffer)(command_queue, buffer, blocking_write, offset, size, ptr,
+                                      num_events_in_wait_list, event_wait_list, event);
+}
+
 cl_int clEnqueueReadBuffer(cl_command_queue command_queue, cl_mem buffer, cl_bool blocking_read,
                            size_t offset, size_t size, void *ptr, cl_uint num_events_in_wait_list,
                            const cl_event *event_wait_list, cl_event *event)

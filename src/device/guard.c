@@ -1,0 +1,120 @@
+#include "device/guard.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "util/clock.h"
+
+/* Giving up cannot be undone, so a device that fails to answer is asked for about a second. */
+#define FIRST_PAUSE MILLISECOND
+#define LAST_PAUSE (512 * MILLISECOND)
+
+struct guard {
+    cl_mem buffer; /* NULL if there is none */
+    size_t offset;
+    uint64_t pattern;
+};
+
+bool guards_init(struct member *member)
+{
+    struct guards *guards = &member->guards;
+    guards->list = calloc(member->slab_limit + 1, sizeof *guards->list);
+    guards->slept = clock_slept();
+    guards->next_pattern = clock_now();
+    return guards->list;
+}
+
+void guards_free(struct member *member)
+{
+    free(member->guards.list);
+}
+
+static size_t index_of(uint32_t place)
+{
+    return place == SCRATCH_SLAB ? 0 : (size_t)place + 1;
+}
+
+cl_int guard_set(struct member *member, uint32_t place, cl_mem buffer, size_t bytes)
+{
+    struct guards *guards = &member->guards;
+    /* No two are alike, so memory that comes back in another order does not pass. */
+    struct guard guard = {buffer, bytes, guards->next_pattern++ * 0x9e3779b97f4a7c15U};
+    cl_int status = clEnqueueWriteBuffer(member->commands, buffer, CL_TRUE, guard.offset,
+                                         sizeof guard.pattern, &guard.pattern, 0, NULL, NULL);
+    if (status != CL_SUCCESS)
+        return status;
+    pthread_mutex_lock(&guards->lock);
+    guards->list[index_of(place)] = guard;
+    guards->count = max_u64(guards->count, index_of(place) + 1);
+    pthread_mutex_unlock(&guards->lock);
+    return CL_SUCCESS;
+}
+
+void guard_unset(struct member *member, uint32_t place)
+{
+    struct guards *guards = &member->guards;
+    pthread_mutex_lock(&guards->lock);
+    if (index_of(place) < guards->count)
+        guards->list[index_of(place)].buffer = NULL;
+    pthread_mutex_unlock(&guards->lock);
+}
+
+static cl_int read_patiently(struct member *member, const struct guard *guard, uint64_t *found)
+{
+    for (uint64_t pause = FIRST_PAUSE;; pause *= 2) {
+        cl_int status = clEnqueueReadBuffer(member->commands, guard->buffer, CL_TRUE, guard->offset,
+                                            sizeof *found, found, 0, NULL, NULL);
+        if (status == CL_SUCCESS || pause > LAST_PAUSE)
+            return status;
+        clock_sleep(pause);
+    }
+}
+
+/* Under the lock. */
+static void inspect(struct member *member, const char *occasion)
+{
+    struct guards *guards = &member->guards;
+    for (size_t i = 0; i < guards->count && !member->poison.everything; i++) {
+        const struct guard *guard = &guards->list[i];
+        if (!guard->buffer)
+            continue;
+        uint64_t found = 0;
+        cl_int status = read_patiently(member, guard, &found);
+        char cause[256];
+        if (status != CL_SUCCESS)
+            snprintf(cause, sizeof cause, "%s does not answer %s, but gives %s (%d)",
+                     member->info.name, occasion, cl_status_name(status), status);
+        else if (found != guard->pattern)
+            snprintf(cause, sizeof cause, "the memory of %s has changed %s", member->info.name,
+                     occasion);
+        else
+            continue;
+        poison_everything(&member->poison, cause);
+    }
+}
+
+bool guards_hold(struct member *member)
+{
+    struct guards *guards = &member->guards;
+    uint64_t slept = clock_slept(), alarms = guards->alarms;
+    /* The two clocks are not read at one instant, so their difference wavers. */
+    bool woken = slept > guards->slept + MILLISECOND;
+    if (woken || alarms > guards->answered) {
+        /* Whoever else has the same doubt waits here, and so cannot run ahead of the verdict. */
+        pthread_mutex_lock(&guards->lock);
+        if (slept > guards->slept + MILLISECOND || alarms > guards->answered)
+            inspect(member, woken ? "since the machine slept" : "since a command failed");
+        guards->slept = max_u64(guards->slept, slept);
+        guards->answered = max_u64(guards->answered, alarms);
+        pthread_mutex_unlock(&guards->lock);
+    }
+    return !member->poison.everything;
+}
+
+bool device_lost(struct device *device)
+{
+    bool lost = false;
+    for (unsigned i = 0; i < device->count; i++)
+        lost = !guards_hold(device->members[i]) || lost;
+    return lost;
+}
