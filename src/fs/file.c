@@ -26,7 +26,14 @@ void fs_close(struct fs *fs, struct inode *inode, bool written)
     fs->opens--;
     room_track(fs, inode);
     if (written && inode->nlink)
-        store_trim(fs->store, &inode->file);
+        store_trim(fs->store, &inode->file, STORE_CONFIRMED);
+    inode_end_change(fs, inode);
+}
+
+void fs_trim_unconfirmed(struct fs *fs, struct inode *inode)
+{
+    inode_begin_change(fs, inode);
+    store_trim(fs->store, &inode->file, STORE_UNCONFIRMED);
     inode_end_change(fs, inode);
 }
 
@@ -88,7 +95,7 @@ int file_truncate(struct fs *fs, struct inode *inode, uint64_t size)
     int status = store_truncate(fs->store, &inode->file, size);
     fs->logical_bytes += inode->file.size - before;
     if (!status && size < before)
-        store_trim(fs->store, &inode->file);
+        store_trim(fs->store, &inode->file, STORE_CONFIRMED);
     return status;
 }
 

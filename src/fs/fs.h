@@ -176,6 +176,9 @@ int fs_removexattr(struct fs *fs, struct inode *inode, const char *name);
 void fs_open(struct fs *fs, struct inode *inode);
 void fs_close(struct fs *fs, struct inode *inode, bool written);
 
+/* That tidying, with no wait for the device, for a file that will yet be confirmed. */
+void fs_trim_unconfirmed(struct fs *fs, struct inode *inode);
+
 /* Lets a change that has to wait for room be given up. NULL is allowed for the whole. */
 struct fs_patience {
     bool (*interrupted)(void *context);

@@ -162,7 +162,7 @@ static int write_new(struct fs *fs, const struct arrival *chunk)
         struct store_file *file = &chunk->inode->file;
         uint64_t size = file->size;
         file->size = write.offset + write.length;
-        store_trim(fs->store, file);
+        store_trim(fs->store, file, STORE_UNCONFIRMED);
         file->size = size;
     }
     return 0;

@@ -67,6 +67,10 @@ int extract_write(struct extraction *extraction, uint64_t offset, uint64_t addre
 
 void extract_whole(struct extraction *extraction)
 {
+    void *file =
+        extraction->writing ? queue_of(extraction)[queue_length(extraction) - 1].file : NULL;
+    if (file)
+        fs_trim_unconfirmed(extraction->job->fs, file);
     extraction->writing = false;
 }
 

@@ -189,12 +189,24 @@ int chunk_set(struct store *store, struct store_file *file, uint64_t index, stru
 }
 
 /* Moves a chunk that the slot alone has into a smaller cell. Returns whether it did. */
-static bool narrow(struct store *store, struct slot *slot, uint32_t capacity)
+static bool narrow(struct store *store, struct slot *slot, uint32_t capacity,
+                   enum store_trust trust)
 {
     const struct placement *placement = placement_of(store, slot->placement);
-    return capacity < placement->capacity && placement_exclusive(store, slot->placement) &&
-           relocate(store, slot, device_member_of(placement->address), capacity,
-                    (struct alloc_hint){ALLOC_NONE, 1}, (struct piece){0});
+    if (capacity >= placement->capacity || !placement_exclusive(store, slot->placement))
+        return false;
+    uint32_t handle = placement_create(store, device_member_of(placement->address), capacity,
+                                       (struct alloc_hint){ALLOC_NONE, 1});
+    if (!handle)
+        return false;
+    placement_copy(store, placement_of(store, handle)->address, slot->placement, 0, slot->stored);
+    if (trust == STORE_CONFIRMED)
+        device_drain(store->device);
+    bool moved = trust == STORE_UNCONFIRMED || !placement_poisoned(store, handle, slot->stored);
+    placement_drop(store, moved ? slot->placement : handle);
+    if (moved)
+        slot->placement = handle;
+    return moved;
 }
 
 void chunk_unreserve(struct store *store, struct store_file *file, uint64_t index, uint32_t room)
@@ -208,13 +220,13 @@ void chunk_unreserve(struct store *store, struct store_file *file, uint64_t inde
         return;
     uint64_t blocks = slot_blocks(store, *slot);
     /* Still reserved, to stay out of the backlog: packing it would look like room for a retry. */
-    if (narrow(store, slot, alloc_capacity_for(max_u64(room, slot->stored))))
+    if (narrow(store, slot, alloc_capacity_for(max_u64(room, slot->stored)), STORE_CONFIRMED))
         backlog_add(store, file, *slot, 0);
     slot->reserved = room > 0;
     file->blocks += slot_blocks(store, *slot) - blocks;
 }
 
-static void trim(struct store *store, struct store_file *file)
+static void trim(struct store *store, struct store_file *file, enum store_trust trust)
 {
     uint64_t index = sub_or_zero(file->size, 1) / CHUNK_BYTES;
     struct slot last = map_get(&file->map, index);
@@ -223,7 +235,7 @@ static void trim(struct store *store, struct store_file *file)
     uint32_t capacity = alloc_capacity_for(last.stored);
     if (capacity < placement_of(store, last.placement)->capacity) {
         struct slot *slot = map_edit(store, &file->map, index);
-        if (slot && narrow(store, slot, capacity))
+        if (slot && narrow(store, slot, capacity, trust))
             backlog_add(store, file, *slot, 0);
     }
     uint64_t whole = hint_for(store, file, index + (capacity == CHUNK_BYTES), 0).after;
@@ -234,9 +246,9 @@ static void trim(struct store *store, struct store_file *file)
     }
 }
 
-void store_trim(struct store *store, struct store_file *file)
+void store_trim(struct store *store, struct store_file *file, enum store_trust trust)
 {
     store_enter(store);
-    trim(store, file);
+    trim(store, file, trust);
     store_leave(store);
 }

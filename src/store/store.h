@@ -142,8 +142,13 @@ int store_clear(struct store *store, struct store_file *file, uint64_t offset, u
 ssize_t store_copy(struct store *store, struct store_file *to, uint64_t to_offset,
                    const struct store_file *from, uint64_t from_offset, uint64_t length);
 
+enum store_trust {
+    STORE_CONFIRMED,   /* somebody may count on the bytes, so a copy is waited for */
+    STORE_UNCONFIRMED, /* the caller will yet look for damage */
+};
+
 /* Moves a short last chunk into the smallest size class that holds it, if there is room. */
-void store_trim(struct store *store, struct store_file *file);
+void store_trim(struct store *store, struct store_file *file, enum store_trust trust);
 
 /* Empties the file. */
 void store_drop(struct store *store, struct store_file *file);

@@ -6,6 +6,7 @@ Fails call 1 of a step, then call 2, and so on until a run meets no fault.
 `work` is the steps of steps.py, and `life` is mounting with an image, and unmounting.
 """
 
+import contextlib
 import itertools
 import os
 import re
@@ -66,7 +67,8 @@ class Sweep:
         for entry in os.scandir(OUT):
             (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
         if os.path.exists(f"{CONTROL}/jobs/job"):
-            read(f"{CONTROL}/jobs/job/wait")
+            with contextlib.suppress(OSError):  # that of a job which had no memory for its result
+                read(f"{CONTROL}/jobs/job/wait")
             os.rmdir(f"{CONTROL}/jobs/job")
         if self.volume.stats()["total_bytes"] != 4 << 20:
             run("vramctl", "resize", MNT, "4M")
