@@ -1,11 +1,14 @@
 #!/bin/bash
-# Runs the units and the mount tests of one build, and ends with "N passed, N failed".
+# Runs suites of one build, several at a time, and ends with "N passed, N failed".
 #
-#   test/run.sh BIN BUILD [FILE.bats...]
+#   test/run.sh BIN BUILD [SUITE...]
+#
+# A suite is test/unit/NAME_test.c, test/mount/NAME.bats, or a script that prints TAP. The default
+# is all units and mount tests.
 set -euo pipefail
 
 if (($# < 2)); then
-  echo "usage: test/run.sh BIN BUILD [FILE.bats...]" >&2
+  echo "usage: test/run.sh BIN BUILD [SUITE...]" >&2
   exit 2
 fi
 here=$(cd "$(dirname "$0")" && pwd)
@@ -15,8 +18,6 @@ export VRAMFS_BIN VRAMFS_TOOLS=$build/test/tools
 shift 2
 
 readonly UNIT_SECONDS=600
-passed=0
-failed=0
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 export POCL_CACHE_DIR=${POCL_CACHE_DIR:-$scratch/pocl}
@@ -25,41 +26,71 @@ export POCL_CACHE_DIR=${POCL_CACHE_DIR:-$scratch/pocl}
 source "$here/sanitizers/options.bash"
 export_sanitizer_options "$here/sanitizers"
 
-# Runs a command that prints TAP. A case that was planned and did not pass has failed, skipped or
-# not; a command that plans nothing, or fails with no case to blame, is one failure.
-tally() {
-  local status=0 good planned
-  "$@" </dev/null 2>&1 | tee "$scratch/tap" || status=$?
+# A test that copies the mount table would keep another suite's daemon alive, so each has its own.
+# The tests of a GPU compare its free memory, and so must be alone.
+apart=()
+jobs=1
+if [[ ${VRAMFS_TEST_DEVICE:-cpu} == cpu ]] && unshare --mount true 2>/dev/null; then
+  apart=(unshare --mount)
+  jobs=$(($(nproc) < 3 ? $(nproc) + 1 : 4))
+fi
+jobs=${VRAMFS_TEST_JOBS:-$jobs}
+
+print_tap() {
+  case $1 in
+    *.c) CMOCKA_MESSAGE_OUTPUT=TAP timeout -k 10 "$UNIT_SECONDS" "$build/test/unit/$(basename "$1" .c)" ;;
+    *.bats) "${apart[@]}" bats --tap --timing --print-output-on-failure "$1" ;;
+    *) "$1" ;;
+  esac
+}
+
+# run_suite SUITE NUMBER: a case that was planned and did not pass has failed, skipped or not. A
+# suite that plans nothing, or fails with no case to blame, is one failure.
+run_suite() {
+  local tap=$scratch/$2.tap status=0 good planned bad TIMEFORMAT="# ${1##*/} took %0R s; %0U + %0S s of CPU"
+  { time print_tap "$1" </dev/null || status=$?; } >"$tap" 2>&1
   read -r good planned < <(awk '
     /^1\.\.[0-9]+$/ { planned += substr($0, 4) }
     /^ok [0-9]/ && tolower($0) !~ /# skip/ { good++ }
-    END { print good + 0, planned + 0 }' "$scratch/tap")
-  passed=$((passed + good))
-  if ((planned > good)); then
-    failed=$((failed + planned - good))
-  elif ((status != 0 || planned == 0)); then
-    echo "not ok - $* (exit status $status, $planned cases planned)"
-    failed=$((failed + 1))
+    END { print good + 0, planned + 0 }' "$tap")
+  bad=$((planned > good ? planned - good : 0))
+  if ((!bad && (status != 0 || planned == 0))); then
+    echo "not ok - $1 (exit status $status, $planned cases planned)" >>"$tap"
+    bad=1
   fi
+  flock "$scratch" cat "$tap"
+  echo "$good $bad" >"$scratch/$2.count"
 }
 
-# The sources are listed, and not the programs, so that one that was not built is a failure.
-for source in "$here"/unit/*_test.c; do
-  unit=$(basename "$source" .c)
-  echo "# $unit"
-  CMOCKA_MESSAGE_OUTPUT=TAP tally timeout -k 10 "$UNIT_SECONDS" "$build/test/unit/$unit"
-done
-
-files=("$@")
-if ((${#files[@]} == 0)); then
-  for file in "$here"/mount/*.bats; do
-    if [[ ${VRAMFS_TEST_DEVICE:-cpu} == cpu || $file != */@(pocl|setup-check|oclgrind).bats ]]; then
-      files+=("$file")
+# The sources are listed, and not the programs, so that a unit that was not built is a failure.
+suites=("$@")
+if ((${#suites[@]} == 0)); then
+  for suite in "$here"/unit/*_test.c "$here"/mount/*.bats; do
+    if [[ ${VRAMFS_TEST_DEVICE:-cpu} == cpu || $suite != */@(pocl|setup-check|oclgrind).bats ]]; then
+      suites+=("$suite")
     fi
   done
 fi
-echo "# mount tests"
-tally bats --tap --timing --print-output-on-failure "${files[@]}"
 
+running=0
+for i in "${!suites[@]}"; do
+  if ((running++ >= jobs)); then
+    wait -n || true
+  fi
+  (
+    trap - INT QUIT # which & has the tests ignore
+    run_suite "${suites[i]}" "$i"
+  ) &
+done
+wait
+
+passed=0
+failed=0
+for i in "${!suites[@]}"; do
+  good=0 bad=1
+  read -r good bad <"$scratch/$i.count" || true
+  passed=$((passed + good))
+  failed=$((failed + bad))
+done
 echo "$passed passed, $failed failed"
 ((failed == 0))

@@ -36,8 +36,8 @@ static uint64_t pack(struct bench *bench)
         .sizes = device_scratch_offset(device, bench->sizes_at),
         .saving_shift = 3,
     };
-    struct device_launch launch = {KERNEL_LZ4_PACK, &bench->slabs,  &params, sizeof params,
-                                   bench->count,    LZ4_GROUP_SIZE, 0};
+    struct device_launch launch = {KERNEL_LZ4_PACK, &bench->slabs,  &params,         sizeof params,
+                                   bench->count,    LZ4_GROUP_SIZE, .local_bytes = 0};
     device_launch(device, &launch, &bench->wait);
     device_read(device, bench->sizes_at, bench->sizes, bench->count * sizeof(uint32_t),
                 &bench->wait);

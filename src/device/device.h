@@ -288,8 +288,10 @@ struct device_launch {
     size_t groups;
     size_t group_size;
     size_t local_bytes;
+    const struct device_wait *needs; /* NULL, or another wait whose operations it builds on */
 };
 
+/* It does not run if the driver has refused an earlier operation of `wait` or of `needs`. */
 void device_launch(struct device *device, const struct device_launch *launch,
                    struct device_wait *wait);
 

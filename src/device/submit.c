@@ -3,6 +3,8 @@
  * whatever its size, so neighbours become one transfer, and scattered small ones become one
  * transfer and one kernel.
  */
+#include <errno.h>
+
 #include "device/internal.h"
 #include "util/trace.h"
 
@@ -328,8 +330,9 @@ static uint32_t submit_unpack(struct member *member, uint64_t first, uint64_t en
     *until = first + count;
 
     struct unpack_params params = {.task_count = count};
-    struct device_launch launch = {KERNEL_LZ4_UNPACK, &slabs, &params, sizeof params, count,
-                                   LZ4_GROUP_SIZE,    0};
+    struct device_launch launch = {KERNEL_LZ4_UNPACK, &slabs,
+                                   &params,           sizeof params,
+                                   .groups = count,   .group_size = LZ4_GROUP_SIZE};
     struct op *op = queue_op(member, first);
     size_t table = count * sizeof *tasks;
     trace_count(TRACE_DEVICE_UNPACK, bytes);
@@ -339,15 +342,9 @@ static uint32_t submit_unpack(struct member *member, uint64_t first, uint64_t en
     return op->batch_ops = count;
 }
 
-uint32_t submit_batch(struct member *member, uint64_t first, uint64_t end)
+static uint32_t submit_next(struct member *member, uint64_t first, uint64_t end)
 {
-    struct op *op = queue_op(member, first);
-    /* Kernels must not follow tables that have turned to garbage, and a dead driver may hang. */
-    if (member->poison.everything) {
-        op->refused = true;
-        return op->batch_ops = 1;
-    }
-    enum op_kind kind = op->kind;
+    enum op_kind kind = queue_op(member, first)->kind;
     if (kind == OP_UNPACK)
         return submit_unpack(member, first, end);
     if (end - first < MOVE_WORTHWHILE || member->kernels.list[KERNEL_MOVE].state != KERNEL_READY)
@@ -359,4 +356,28 @@ uint32_t submit_batch(struct member *member, uint64_t first, uint64_t end)
     if (kind == OP_COPY)
         return submit_copies(member, &move, first);
     return (move.params.to_slabs ? submit_scatter : submit_gather)(member, &move, first);
+}
+
+static bool has_failed(const struct device_wait *wait)
+{
+    return wait && wait->status;
+}
+
+/*
+ * A kernel must not follow a table that did not arrive, or it would write anywhere. So a refusal
+ * shows in its waits at once, and stops their later launches. A lost device gets no command at all.
+ */
+uint32_t submit_batch(struct member *member, uint64_t first, uint64_t end)
+{
+    struct op *op = queue_op(member, first);
+    if (member->poison.everything ||
+        (op->kind == OP_LAUNCH && (has_failed(op->wait) || has_failed(op->launch->needs)))) {
+        op->refused = true;
+        return op->batch_ops = 1;
+    }
+    uint32_t count = submit_next(member, first, end);
+    for (uint32_t i = 0; op->refused && i < count; i++)
+        if (queue_op(member, first + i)->wait)
+            queue_op(member, first + i)->wait->status = -EIO;
+    return count;
 }

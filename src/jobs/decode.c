@@ -62,11 +62,13 @@ static int run_kernels(struct coding *coding, struct lane *lane, uint64_t room)
         .params_bytes = sizeof params,
         .groups = window->tile_count,
         .group_size = CODEC_GROUP_SIZE,
+        .needs = &lane->wait,
     };
+    struct device_wait counted = {0};
     struct device_launch decode = count;
     decode.kernel = KERNEL_DECODE;
+    decode.needs = &counted;
 
-    struct device_wait counted = {0};
     device_launch(device, &count, &counted);
     device_read(device, lane->output_at + offsetof(struct decode_report, tiles), report->tiles,
                 window->tile_count * sizeof *report->tiles, &counted);

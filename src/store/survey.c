@@ -62,9 +62,9 @@ static void fingerprint(struct store *store, struct batch *batch)
         batch->tables->tiles[i] = batch->candidates[i].tile;
     size_t bytes = batch->count * sizeof(struct fingerprint);
     struct job_params params = params_for(store, batch->count, bytes);
-    struct device_launch launch = {
-        KERNEL_FINGERPRINT, &batch->slabs,          &params, sizeof params,
-        batch->count,       FINGERPRINT_GROUP_SIZE, 0};
+    struct device_launch launch = {KERNEL_FINGERPRINT, &batch->slabs, &params,
+                                   sizeof params,      batch->count,  FINGERPRINT_GROUP_SIZE,
+                                   .local_bytes = 0};
     if (!run(store, &launch, batch->count, bytes, &(struct device_wait){0}))
         return;
     pthread_mutex_lock(&store->lock);
@@ -114,9 +114,9 @@ static void compare(struct store *store, struct batch *batch)
                 break;
         size_t bytes = pairs.count * sizeof(uint32_t);
         struct job_params params = params_for(store, 2 * pairs.count, bytes);
-        struct device_launch launch = {
-            KERNEL_COMPARE, &pairs.slabs,           &params, sizeof params,
-            pairs.count,    FINGERPRINT_GROUP_SIZE, 0};
+        struct device_launch launch = {KERNEL_COMPARE,  &pairs.slabs, &params,
+                                       sizeof params,   pairs.count,  FINGERPRINT_GROUP_SIZE,
+                                       .local_bytes = 0};
         if (!pairs.count || !run(store, &launch, 2 * pairs.count, bytes, &pairs.wait))
             continue;
         for (uint32_t i = 0; i < pairs.count; i++)
@@ -141,8 +141,8 @@ static void pack(struct store *store, struct batch *batch)
     struct pack_params params = {params_for(store, count, room), .saving_shift = SAVING_SHIFT};
     params.sizes = params.job.output;
     params.job.output = device_scratch_offset(store->device, store->packing->work);
-    struct device_launch launch = {KERNEL_LZ4_PACK, &batch->slabs,  &params, sizeof params,
-                                   count,           LZ4_GROUP_SIZE, 0};
+    struct device_launch launch = {KERNEL_LZ4_PACK, &batch->slabs,  &params,         sizeof params,
+                                   count,           LZ4_GROUP_SIZE, .local_bytes = 0};
     if (!count || !run(store, &launch, count, count * sizeof(uint32_t), &(struct device_wait){0}))
         return;
     for (uint32_t i = 0; i < count; i++) {

@@ -50,8 +50,10 @@ static cl_mem count_buffer(cl_mem buffer)
     SHIM(cl_int, name, parameters, (tally, __real_##name arguments) || strikes() ? FAILURE : 0)
 
 /* So that what an earlier read left there cannot pass for this one's bytes. */
-static cl_int spoil(void *memory, size_t size)
+WRAPPED(clFinish);
+static cl_int spoil(cl_command_queue commands, void *memory, size_t size)
 {
+    __real_clFinish(commands); /* an earlier command may be using that memory */
     memset(memory, 0x5a, size);
     return FAILURE;
 }
@@ -119,7 +121,7 @@ ENQUEUE(clEnqueueNDRangeKernel,
         (q, k, dims, at, all, group, n, list, event))
 SHIM(cl_int, clEnqueueReadBuffer,
      (cl_command_queue q, cl_mem m, cl_bool block, size_t at, size_t size, void *p, EVENTS),
-     strikes() ? spoil(p, size)
+     strikes() ? spoil(q, p, size)
                : count_event(__real_clEnqueueReadBuffer(q, m, block, at, size, p, n, list, event),
                              event))
 

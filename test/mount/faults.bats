@@ -1,0 +1,50 @@
+#!/usr/bin/env bats
+# Fails OpenCL calls and allocations in turn; see test/faults/sweep.py. `make faults` takes them all.
+
+load helpers
+load faulty
+
+PACKED=(--compress --dedup --elastic -o slab_size=1M)
+
+# sweep STRIDE ARGUMENT...
+sweep() {
+  use_faulty_daemon
+  MNT=$MNT WORK=$WORK VRAMFS_TEST_FAULT_STRIDE=${VRAMFS_TEST_FAULT_STRIDE:-$1} \
+    python3 "$SOURCE_ROOT/test/faults/sweep.py" "${@:2}" -d "$DEVICE" --cache none | sed 's/^/# /' >&3
+}
+
+@test "faults: an OpenCL call of the workload fails once" {
+  sweep 17 work opencl once
+}
+
+@test "faults: an OpenCL call fails once, on a volume that packs" {
+  sweep 19 work opencl once "${PACKED[@]}"
+}
+
+@test "faults: OpenCL fails for good" {
+  sweep 23 work opencl lasting "${PACKED[@]}"
+}
+
+@test "faults: an allocation of the workload fails once" {
+  sweep 7 work allocation once "${PACKED[@]}"
+}
+
+@test "faults: allocation fails for good" {
+  sweep 11 work allocation lasting
+}
+
+@test "faults: an OpenCL call of mounting or unmounting fails once" {
+  sweep 61 life opencl once "${PACKED[@]}"
+}
+
+@test "faults: OpenCL fails for good while mounting or unmounting" {
+  sweep 67 life opencl lasting
+}
+
+@test "faults: an allocation of mounting or unmounting fails once" {
+  sweep 41 life allocation once
+}
+
+@test "faults: allocation fails for good while mounting or unmounting" {
+  sweep 43 life allocation lasting "${PACKED[@]}"
+}
