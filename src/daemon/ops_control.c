@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "daemon/ops.h"
+#include "request/protocol.h"
 
 static struct control *control_of(fuse_req_t req)
 {
@@ -148,6 +149,8 @@ static void op_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned command, void *arg
     if (plain && control_owns(ino))
         result = control_ioctl(control_of(req), handle_of(info), command, in, in_size,
                                memset(out, 0, out_size), out_size);
+    else if (plain && command == FILE_CONFIRM)
+        result = fs_confirm(daemon_of(req)->fs, ((struct handle *)handle_of(info))->inode);
     if (result < 0)
         reply_status(req, result);
     else

@@ -9,12 +9,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/random.h>
 #include <sys/statfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "extractor/extractor.h"
+#include "request/protocol.h"
 
 #define CONTROL_INO_SHIFT 62
 
@@ -218,9 +220,13 @@ int host_write(struct host_node *file, uint64_t offset, const void *data, size_t
     return 0;
 }
 
-/* Some filesystems report a failed write only when a descriptor closes. */
+/* Some filesystems report a failed write only when a descriptor closes, and ours when asked. */
 static int settle_file(const struct host_node *file, uint64_t size)
 {
+    struct statfs volume;
+    if (file->size && !fstatfs(file->fd, &volume) && volume.f_type == FUSE_SUPER_MAGIC &&
+        ioctl(file->fd, FILE_CONFIRM) && errno == EIO)
+        return -EIO;
     int copy = file->size != size && ftruncate(file->fd, (off_t)size) ? -1 : dup(file->fd);
     return result(copy < 0 ? copy : close(copy));
 }

@@ -39,6 +39,10 @@
 #define CTL_LINGER _IO('V', 0xc6)
 #define CTL_LINGER_SECONDS 10
 
+/* On any open file: waits for its writes, and gives EIO if one failed. fsync would pack them too.
+ */
+#define FILE_CONFIRM _IO('V', 0xca)
+
 /* From 0 to 100, rounded down. */
 unsigned ctl_progress_percent(struct ctl_progress progress);
 

@@ -194,7 +194,10 @@ def reports(folder):
     for name in "stats.json", "trace.json", f"chunks{folder[len(MNT):]}/log":
         json.loads(read(f"{CONTROL}/{name}"))
     assert read(f"{CONTROL}/metrics").endswith(b"\n")
-    json.loads(run("vramctl", "jobs", "--json", MNT))
+    try:
+        json.loads(run("vramctl", "jobs", "--json", MNT))
+    except Refused as refusal:
+        raise Refused(str(refusal)) from None  # what it printed is the error, as JSON
     return b""
 
 

@@ -130,8 +130,6 @@ class Sweep:
             self.arm(call)
             mounted = self.volume.start()
             struck = self.volume.panel.disarm()
-            if mounted and not self.volume.ready():  # it gave up just after mounting
-                mounted = False
             if mounted:
                 found = {name: data for name, (kind, data) in tree(MNT).items() if kind == S_IFREG}
                 assert found.keys() == files.keys(), "files are missing"

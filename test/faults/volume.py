@@ -1,5 +1,6 @@
 """A mount of vramfs-faulty, and ways to look at it."""
 
+import contextlib
 import errno
 import io
 import json
@@ -98,17 +99,19 @@ class Volume:
             self.daemon = subprocess.Popen(
                 ["vramfs", MNT, *self.arguments],
                 executable=f"{WORK}/faulty/vramfs",
+                cwd=WORK,
                 stdout=log,
                 stderr=log,
                 env={**os.environ, "VRAMFS_FAULT_PANEL": f"{WORK}/panel"},
             )
-        # The warning is the last step of starting, and a GPU gives none.
         while self.daemon.poll() is None and not self.ready():
             time.sleep(0.005)
         return self.daemon.poll() is None
 
     def ready(self):
-        return self.listed() and os.path.ismount(MNT)
+        """Its last step in starting is to leave its directory."""
+        with contextlib.suppress(OSError):
+            return os.readlink(f"/proc/{self.daemon.pid}/cwd") == "/"
 
     def listed(self):
         return f" {MNT} ".encode() in read("/proc/self/mounts")
@@ -121,7 +124,9 @@ class Volume:
         run(*(["fusermount3", "-u"] if os.geteuid() else ["umount", "-i"]), MNT)
 
     def await_exit(self, status=0):
-        assert self.daemon.wait() == status, f"exit status {self.daemon.returncode}: {self.errors()}"
+        assert (
+            self.daemon.wait() == status
+        ), f"exit status {self.daemon.returncode}: {self.errors()}"
         assert not self.listed(), "a mount is left"
         assert (self.panel.events, self.panel.buffers) == (0, 0), "events or buffers are left"
 
