@@ -1,11 +1,15 @@
 #!/bin/bash
 # Checks format, static analysis, shell scripts, Python and layering. Runs them all, even if one fails.
+# With --deep the analyzer follows as many paths as it does by default, which takes five times as long.
 set -euo pipefail
 shopt -s globstar nullglob
 cd "$(dirname "$0")/.."
 
 # From the bottom up: each may include itself and those before it.
 LAYERS=(util request unpack device store fs match jobs control daemon)
+
+ANALYZER_NODES=10000
+[[ ${1:-} != --deep ]] || ANALYZER_NODES=225000
 
 c_sources=({src,test,bench,examples}/**/*.c)
 c_headers=({src,test,bench,include}/**/*.h)
@@ -20,7 +24,8 @@ check_analysis() {
   local flags
   read -ra flags < <(make -s --no-print-directory print-flags)
   printf '%s\n' "${c_sources[@]}" |
-    xargs -P "$(nproc)" -I {} clang-tidy --quiet {} -- "${flags[@]}" 2>&1 |
+    xargs -P "$(nproc)" -I {} clang-tidy --quiet {} -- "${flags[@]}" \
+      -Xclang -analyzer-config -Xclang max-nodes="$ANALYZER_NODES" 2>&1 |
     sed -E '/^[0-9]+ warnings? generated\.$/d'
 }
 

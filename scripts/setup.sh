@@ -11,7 +11,7 @@ DEMO=(xxhash)
 TEST=(zsh libcmocka-dev bats pocl-opencl-icd acl attr e2fsprogs fio git jq libcap2-bin procps rsync
   python3 sqlite3 xxhash b3sum oclgrind xz-utils lz4 zlib1g-dev libarchive-tools zip unzip zstd
   nbdkit libnbd-bin systemd tmux python3-numpy python3-pip python3-setuptools python3-wheel
-  python3-torch)
+  python3-torch clang libclang-rt-dev)
 BENCH=(python3 fio ripgrep xxhash b3sum rhash openssl lz4 zip unzip zstd)
 LINT=(clang-format clang-tidy shellcheck black flake8 mypy libcmocka-dev zlib1g-dev)
 

@@ -1,8 +1,13 @@
 #!/bin/bash
-# Installs what is missing and tests three builds: plain, ASan with UBSan, and ThreadSanitizer.
-# The last line is "N passed, N failed". WERROR=1 makes compiler warnings fatal.
+# Installs what is missing, runs each suite, and ends with "N passed, N failed". Most run under ASan
+# and UBSan. With --all, each runs in every build that it can. WERROR=1 makes compiler warnings fatal.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+
+if (($# > 1)) || [[ ${1:---all} != --all ]]; then
+  echo "usage: scripts/test.sh [--all]" >&2
+  exit 2
+fi
 
 passed=0
 failed=0
@@ -26,11 +31,11 @@ finish() {
 trap finish EXIT
 trap 'exit 1' INT TERM
 
-# test_build SANITIZE BIN BUILD [FILE.bats...]
+# test_build SANITIZE BIN BUILD SUITE...
 test_build() {
   local label=${1:-plain} launcher=("${as_root[@]}")
   echo "# build: $label"
-  if ! make -s -j"$(nproc)" SANITIZE="$1" test-programs; then
+  if ! make -s -j"$(nproc)" SANITIZE="$1" test-programs ${1:+CFLAGS="${CFLAGS:--O1 -g1}"}; then
     failed=$((failed + 1))
     return
   fi
@@ -48,9 +53,33 @@ test_build() {
   fi
 }
 
-scripts/setup.sh test
-test_build '' bin build/release
+# pick REGEX and omit REGEX: of the names of suites. The largest come first, so that none ends alone.
+pick() {
+  stat -c '%s %n' test/unit/*_test.c test/mount/*.bats | sort -rn | cut -d ' ' -f 2 | grep -E "${@:2}" "/($1)[.]"
+}
+
+omit() {
+  pick "$1" -v
+}
+
 # Oclgrind checks the kernels, which are the same in every build. Python cannot load a sanitized library.
-mapfile -t host_tests < <(printf '%s\n' test/mount/*.bats | grep -vE '/(oclgrind|python)\.bats$')
-test_build address,undefined build/address/bin build/address "${host_tests[@]}"
-test_build thread build/thread/bin build/thread test/mount/concurrent.bats
+ONLY_PLAIN='oclgrind|python'
+# These spend their time in other programs, or in the kernels, where a sanitizer sees nothing.
+RATHER_PLAIN=$ONLY_PLAIN'|install|manuals'
+THREADED='concurrent|soak'
+
+if (($#)); then
+  mapfile -t plain < <(pick '.*')
+  mapfile -t address < <(omit "$ONLY_PLAIN")
+  mapfile -t thread < <(pick "$THREADED|library|.*_test")
+else
+  mapfile -t plain < <(pick "$RATHER_PLAIN")
+  mapfile -t address < <(omit "$RATHER_PLAIN|$THREADED")
+  mapfile -t thread < <(pick "$THREADED")
+fi
+
+scripts/setup.sh test
+make -s -j"$(nproc)" fuzzers || failed=$((failed + 1))
+test_build '' bin build/release "${plain[@]}" test/fuzz/run.sh
+test_build address,undefined build/address/bin build/address "${address[@]}"
+test_build thread build/thread/bin build/thread "${thread[@]}"
