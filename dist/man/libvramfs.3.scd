@@ -29,7 +29,8 @@ int *vramfs_alloc_host*(size_t _bytes_, struct vramfs_memory \*\*_memory_)
 	Shared host memory, all zeros, which the device reads and fills directly.
 
 int *vramfs_alloc_cuda*(int _device_, size_t _bytes_, struct vramfs_memory \*\*_memory_)
-	Memory of that CUDA device, usable in its primary context. Fails with ENODEV
+	Memory of that CUDA device, usable in its primary context, which then stays
+	until the program ends. Other GPUs' kernels cannot reach it. Fails with ENODEV
 	without CUDA or that device.
 
 int *vramfs_wrap_cuda*(int _device_, void \*_address_, size_t _bytes_, int _exported_, struct vramfs_memory \*\*_memory_)

@@ -31,7 +31,8 @@ int vramfs_alloc_host(size_t bytes, struct vramfs_memory **memory);
 
 /*
  * Memory of the CUDA device with that number, usable in its primary context, as the CUDA runtime
- * and PyTorch use it. Its contents are unset. Fails with -ENODEV without CUDA or that device.
+ * and PyTorch use it. That context then stays until the program ends. The contents are unset, and
+ * other GPUs' kernels cannot reach them. Fails with -ENODEV without CUDA or that device.
  */
 int vramfs_alloc_cuda(int device, size_t bytes, struct vramfs_memory **memory);
 

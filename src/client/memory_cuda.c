@@ -1,5 +1,6 @@
 /* Memory in a CUDA device's primary context, which is current only during these calls. */
 #include <errno.h>
+#include <stdatomic.h>
 
 #include "client/memory.h"
 
@@ -65,9 +66,22 @@ static int allocate(struct vramfs_memory *memory)
     return code ? code : cuda->set_access(address, memory->held_bytes, &access, 1);
 }
 
+/* As CUDA's runtime does: a context that lost its last user is slow to start again. */
+static int keep_context(const struct vramfs_memory *memory)
+{
+    static _Atomic uint64_t kept;
+    uint64_t bit = (uint64_t)1 << (unsigned)memory->device % 64;
+    void *context;
+    return atomic_fetch_or(&kept, bit) & bit
+               ? 0
+               : memory->cuda->retain_context(&context, memory->device);
+}
+
 int cuda_memory_allocate(struct vramfs_memory *memory, struct error *error)
 {
-    int code = memory->cuda->push_context(memory->context);
+    int code = keep_context(memory);
+    if (!code)
+        code = memory->cuda->push_context(memory->context);
     return cuda_check(code ? code : leave(memory->cuda, allocate(memory)), "allocate GPU memory",
                       error);
 }

@@ -2,26 +2,10 @@
 # libvramfs. With no GPU, CUDA and OpenCL's import are mocks.
 
 load helpers
+load cuda
 load packing
 
 KINDS=(host cuda)
-
-# mount_importing SIZE [OPTION...]
-mount_importing() {
-  if [[ $DEVICE == cpu ]]; then
-    mock_cuda
-    LD_PRELOAD=$WORK/libcuda.so.1 mount_sized "$@"
-  else
-    mount_sized "$@"
-  fi
-}
-
-mock_cuda() {
-  [[ -e $WORK/libcuda.so.1 ]] ||
-    cc -D_GNU_SOURCE -shared -fPIC -I"$SOURCE_ROOT/src" -Wl,-soname,libcuda.so.1 \
-      -o "$WORK/libcuda.so.1" "$BATS_TEST_DIRNAME/mock-cuda.c" -lOpenCL
-  export LD_LIBRARY_PATH=$WORK ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0
-}
 
 # copy_file KIND WAY FROM TO
 copy_file() {

@@ -23,7 +23,11 @@ CUDA_CALLS(DECLARE)
 /* NOLINTBEGIN(misc-unused-parameters,performance-no-int-to-ptr,readability-non-const-parameter) */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
+#define DEVICE_BYTES (64 * MIB)
+
 static _Thread_local unsigned contexts;
+static _Atomic int retained[2];
+static _Atomic size_t reserved; /* by this process, which can have one device's worth */
 
 int cuInit(unsigned flags)
 {
@@ -50,18 +54,28 @@ int cuDeviceGetUuid(struct cuda_uuid *uuid, int device)
 
 int cuDeviceTotalMem_v2(size_t *bytes, int device)
 {
-    *bytes = 64 * MIB;
+    *bytes = DEVICE_BYTES;
     return 0;
 }
 
 int cuDevicePrimaryCtxRetain(void **context, int device)
 {
     *context = &contexts;
+    retained[device]++;
     return 0;
 }
 
 int cuDevicePrimaryCtxRelease_v2(int device)
 {
+    if (--retained[device] < 0)
+        abort();
+    return 0;
+}
+
+int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active);
+int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active)
+{
+    *active = retained[device] > 0;
     return 0;
 }
 
@@ -117,12 +131,16 @@ int cuMemRelease(uint64_t handle)
 int cuMemAddressReserve(uint64_t *address, size_t bytes, size_t alignment, uint64_t wish,
                         uint64_t flags)
 {
+    if (reserved + bytes > DEVICE_BYTES)
+        return CUDA_OUT_OF_MEMORY;
+    reserved += bytes;
     *address = (uintptr_t)mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return *address == (uintptr_t)MAP_FAILED;
 }
 
 int cuMemAddressFree(uint64_t address, size_t bytes)
 {
+    reserved -= bytes;
     return munmap((void *)address, bytes) ? INVALID : 0;
 }
 

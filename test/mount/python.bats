@@ -2,6 +2,7 @@
 # The Python package, by the cases in test/python/.
 
 load helpers
+load cuda
 
 export PYTHONDONTWRITEBYTECODE=1 XLA_PYTHON_CLIENT_PREALLOCATE=false
 LIBRARY=${VRAMFS_TOOLS:-$SOURCE_ROOT/build/release/test/tools}/../../lib/libvramfs.so.0
@@ -33,6 +34,12 @@ passes() {
   python=$(python_with numpy)
   mount_volume
   passes "$python" buffers
+}
+
+@test "python: GPU memory, as CUDA's driver sees it" {
+  python=$(python_with json)
+  mount_importing 64M
+  passes "$python" driver
 }
 
 @test "python: a malformed safetensors header is refused, with the file and the cause" {

@@ -24,7 +24,7 @@ from support import (
     statistic,
     tensor_fields,
 )
-from vramfs import _staging, _transfers
+from vramfs import _files, _staging, _transfers
 
 NAMES = """BOOL=bool U8=uint8 I8=int8 U16=uint16 I16=int16 U32=uint32 I32=int32 U64=uint64 I64=int64
     F16=float16 BF16=bfloat16 F32=float32 F64=float64 C64=complex64 F4=float4_e2m1fn_x2
@@ -205,6 +205,13 @@ class Saving(TensorCase):
         tensors = {str(size): of_bytes(noise(size, size)) for size in sizes}
         with mock.patch.multiple(_staging, CUDA_BYTES=100_000, HOST_BYTES=100_000):
             self.assert_same(self.round_trip(tensors), tensors)
+
+    def test_a_gpu_that_gives_no_staging_buffer(self):
+        _transfers.begin()
+        with _files.replacing("plain") as file:
+            _staging._write_from(file, 999, [(0, of_bytes(noise(1000)))])
+        self.assert_bytes(Path("plain").read_bytes(), noise(1000))
+        self.assert_path("shared")
 
     def test_only_host_tensors_use_the_link(self):
         tensors = {"a": of_bytes(noise(32 * MIB))}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import errno
 import re
 import sys
 import weakref
@@ -14,15 +15,19 @@ if TYPE_CHECKING:
     import torch
 
 
+def _torch_cuda() -> Any:
+    """torch.cuda if it has started, or None. Asking it anything else would start it."""
+    module = getattr(sys.modules.get("torch"), "cuda", None)
+    return module if module and module.is_initialized() else None
+
+
 def cuda_number(device: str | torch.device) -> int | None:
     """The number of the CUDA device, or None for the host."""
     name = str(device)
     if name in ("cpu", "cpu:0"):
         return None
     if name == "cuda":
-        # Asking a torch that has not started CUDA would start it.
-        module = sys.modules.get("torch")
-        return int(module.cuda.current_device()) if module and module.cuda.is_initialized() else 0
+        return int(_torch_cuda().current_device()) if _torch_cuda() else 0
     if re.fullmatch("cuda:[0-9]{1,4}", name):
         return int(name.partition(":")[2])
     raise ValueError(f"the device must be 'cpu', 'cuda' or 'cuda:N', not {device!r}")
@@ -38,9 +43,14 @@ class Memory:
         # Not every consumer takes a null pointer, even for no bytes.
         arguments = max(size, 1), ctypes.byref(self.handle)
         if cuda is None:
-            check(library().vramfs_alloc_host(*arguments))
+            status = library().vramfs_alloc_host(*arguments)
         else:
-            check(library().vramfs_alloc_cuda(cuda, *arguments))
+            status = library().vramfs_alloc_cuda(cuda, *arguments)
+            # torch keeps what its tensors have freed until an allocation of its own fails.
+            if status == -errno.ENOMEM and _torch_cuda():
+                _torch_cuda().empty_cache()
+                status = library().vramfs_alloc_cuda(cuda, *arguments)
+        check(status)
         # For CUDA memory the library first waits for the GPU's pending work.
         self.free = weakref.finalize(self, library().vramfs_memory_free, self.handle)
         # Other exit handlers and daemon threads may still be using it.

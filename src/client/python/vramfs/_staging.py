@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 
 import torch
@@ -54,9 +55,17 @@ class _Stage:
         self._ranges, self._used = [], 0
 
 
+def _staging_memory(total: int, cuda: int | None) -> Memory:
+    """On the host if the GPU is full, or is not NVIDIA's: a slower checkpoint beats none."""
+    if cuda is not None:
+        with contextlib.suppress(OSError):
+            return Memory(min(total, CUDA_BYTES), cuda)
+    return Memory(min(total, HOST_BYTES), None)
+
+
 def _write_from(file: File, cuda: int | None, placed: list[tuple[int, torch.Tensor]]) -> None:
     total = sum(tensor.numel() * tensor.element_size() for _, tensor in placed)
-    memory = Memory(min(total, HOST_BYTES if cuda is None else CUDA_BYTES), cuda)
+    memory = _staging_memory(total, cuda)
     try:
         stage = _Stage(file, memory)
         for file_offset, tensor in placed:
