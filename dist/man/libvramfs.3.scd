@@ -61,7 +61,8 @@ int64_t *vramfs_read*(int _fd_, struct vramfs_memory \*_memory_, const struct vr
 
 int64_t *vramfs_write*(int _fd_, struct vramfs_memory \*_memory_, const struct vramfs_range \*_ranges_, size_t _count_)
 	Writes the ranges in order, and returns the sum of their lengths. If it fails,
-	as with ENOSPC, it may have written some. O_APPEND gives EINVAL.
+	as with ENOSPC, it may have written some. O_APPEND gives EINVAL, and so may
+	O_DIRECT on another filesystem, for a range that is not of whole blocks.
 
 Both take any open regular file, leave its offset alone, and return once the
 bytes have arrived. Your own GPU work on the ranges must be finished first. A

@@ -4,8 +4,9 @@
 #include "client/memory.h"
 
 /* Returns the bytes moved, or a negative errno. */
-int64_t copy_ranges(int fd, const struct vramfs_memory *memory, const struct share_range *ranges,
-                    size_t count, bool writing, struct error *error);
+int64_t copy_ranges(int fd, int flags, const struct vramfs_memory *memory,
+                    const struct share_range *ranges, size_t count, bool writing,
+                    struct error *error);
 
 /* For a negative errno. */
 int copy_explain(int status, bool writing, struct error *error);

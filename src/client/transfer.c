@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -18,6 +19,7 @@ struct transfer {
     struct vramfs_memory *memory;
     bool writing;
     struct route route;
+    int flags; /* of the file */
     int64_t moved;
     bool direct, copied; /* some batch was */
     struct error error, reason;
@@ -27,21 +29,40 @@ struct transfer {
     struct share_transfer batch;
 };
 
+/*
+ * Stores to a mapping reach the daemon only when they are written back. A failure is told to each
+ * descriptor once, so that of a writer must be passed on: its fsync() would now succeed.
+ */
+static int write_back(struct transfer *transfer)
+{
+    if (!sync_file_range(transfer->route.fd, 0, 0, SYNC_FILE_RANGE_WRITE_AND_WAIT) ||
+        (errno != ENOSPC && errno != EIO) || (transfer->flags & O_ACCMODE) == O_RDONLY)
+        return 0;
+    int status = -errno;
+    return error_set(&transfer->error, status,
+                     "earlier stores to a mapping of the file were lost: %s", strerror(-status));
+}
+
+static int ask_daemon(struct transfer *transfer)
+{
+    int status = transfer->direct ? 0 : write_back(transfer);
+    if (status)
+        return status;
+    size_t size = share_transfer_bytes(transfer->count);
+    unsigned long command = transfer->writing ? SHARE_WRITE(size) : SHARE_READ(size);
+    int moved = (int)TEMP_FAILURE_RETRY(ioctl(transfer->route.fd, command, &transfer->batch));
+    return moved < 0 ? copy_explain(-errno, transfer->writing, &transfer->error) : moved;
+}
+
 /* Returns the bytes moved, or a negative errno. */
 static int send_batch(struct transfer *transfer)
 {
     struct share_transfer *batch = &transfer->batch;
-    size_t size = share_transfer_bytes(transfer->count);
     for (int tries = 0; tries < 2; tries++) {
         if (!registration_begin(transfer->memory, transfer->route, &batch->token,
                                 &transfer->reason))
             return NO_DIRECT_WAY;
-        /* Stores to a mapping reach the daemon only when they are written back. */
-        if (!transfer->direct)
-            sync_file_range(transfer->route.fd, 0, 0, SYNC_FILE_RANGE_WRITE_AND_WAIT);
-        int result = (int)TEMP_FAILURE_RETRY(ioctl(
-            transfer->route.fd, transfer->writing ? SHARE_WRITE(size) : SHARE_READ(size), batch));
-        result = result < 0 ? -errno : result;
+        int result = ask_daemon(transfer);
         registration_end(transfer->memory);
         /* The device's number may have gone to another mount since. */
         if (result != -ESTALE && result != -ENOTTY && result != -ENOSYS)
@@ -61,12 +82,11 @@ static int flush_batch(struct transfer *transfer)
             transfer->batch.ranges[i].memory_offset +=
                 transfer->route.part * transfer->memory->part_bytes;
         transfer->copied = true;
-        moved = copy_ranges(transfer->route.fd, transfer->memory, transfer->batch.ranges,
-                            transfer->count, transfer->writing, &transfer->error);
+        moved = copy_ranges(transfer->route.fd, transfer->flags, transfer->memory,
+                            transfer->batch.ranges, transfer->count, transfer->writing,
+                            &transfer->error);
     } else {
         transfer->direct = true;
-        if (moved < 0)
-            copy_explain((int)moved, transfer->writing, &transfer->error);
     }
     transfer->count = transfer->bytes = 0;
     transfer->moved += moved;
@@ -119,7 +139,7 @@ static int check_ranges(struct transfer *transfer, const struct vramfs_range *ra
 
 static int check_file(struct transfer *transfer)
 {
-    int fd = transfer->route.fd, flags = fcntl(fd, F_GETFL);
+    int fd = transfer->route.fd, flags = transfer->flags = fcntl(fd, F_GETFL);
     struct statx st;
     if (flags < 0 || flags & O_PATH ||
         (flags & O_ACCMODE) == (transfer->writing ? O_RDONLY : O_WRONLY))

@@ -96,6 +96,7 @@ holdings() {
   for kind in "${KINDS[@]}"; do
     sharecheck model "$kind" copy "$WORK/model-$kind"
     sharecheck refusals "$kind" copy "$WORK/refusals-$kind"
+    sharecheck unbuffered "$kind" copy "$WORK/unbuffered-$kind"
     prints 'copied the file is not on vramfs' copy_file "$kind" copy "$WORK/outside" "$WORK/$kind"
     cmp f "$WORK/$kind"
   done
@@ -127,6 +128,13 @@ holdings() {
     has %s $((3 * MIB)) copy
     rm copy
   done
+}
+
+@test "library: a store to a mapping that finds no room is not hushed up" {
+  mount_sized 8M
+  touch mapped
+  fill_volume ballast
+  sharecheck lost-store host direct mapped
 }
 
 @test "library: a write by another user drops setuid, and a read-only mount can be read (root)" {

@@ -291,6 +291,47 @@ static void check_fork(int fd, const char *path)
     vramfs_memory_free(memory);
 }
 
+/* On another filesystem, O_DIRECT wants whole blocks. */
+static void check_unbuffered(int fd, const char *path)
+{
+    static char bytes[9 * MIB + 5], wanted[sizeof bytes + 100];
+    struct vramfs_memory *memory = memory_of(sizeof wanted);
+    random_fill(&(uint64_t){3}, bytes, sizeof bytes);
+    write_at(fd, bytes, sizeof bytes, 0);
+    memory_set(memory, memset(wanted, 'm', sizeof wanted));
+    int direct = MUST_FD(open(path, O_RDWR | O_DIRECT));
+    const struct vramfs_range ranges[] = {{4095, 1, 2}, {7, 9, sizeof bytes}, {10 * MIB + 1, 0, 1}};
+    EXPECT(moved(vramfs_read(direct, memory, ranges, 3)) == sizeof bytes - 5);
+    memcpy(wanted + 1, bytes + 4095, 2);
+    memcpy(wanted + 9, bytes + 7, sizeof bytes - 7);
+    memory_expect(memory, wanted);
+    EXPECT(moved(vramfs_write(direct, memory, &(struct vramfs_range){0, 3, CHUNK}, 1)) == CHUNK);
+    expect_bytes(fd, wanted + 3, CHUNK, 0);
+    int64_t result = vramfs_write(direct, memory, ranges, 1);
+    if (result != 2) /* some filesystems allow it */
+        expect_failure(result, EINVAL, "O_DIRECT");
+    vramfs_memory_free(memory);
+}
+
+/* On a full volume. The kernel tells a descriptor of a failed write-back only once. */
+static void check_lost_store(int fd, const char *path)
+{
+    (void)path;
+    struct vramfs_memory *memory = memory_of(4);
+    struct vramfs_range all = whole(memory);
+    MUST(ftruncate(fd, CHUNK));
+    char *mapped = mmap(NULL, CHUNK, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    EXPECT(mapped != MAP_FAILED);
+    memset(mapped, 'M', CHUNK);
+    int64_t result = vramfs_read(fd, memory, &all, 1);
+    if (result < 0)
+        expect_failure(result, ENOSPC, "mapping");
+    else
+        EXPECT(msync(mapped, CHUNK, MS_SYNC) && errno == ENOSPC);
+    MUST(munmap(mapped, CHUNK));
+    vramfs_memory_free(memory);
+}
+
 /* For each line of standard input, copies the file to the path on it; then prints the reason. */
 static void copy_by_lines(int fd, const char *path)
 {
@@ -325,9 +366,11 @@ static const struct {
     const char *name;
     void (*run)(int fd, const char *path);
 } cases[] = {
-    {"model", check_model},     {"coherence", check_coherence}, {"refusals", check_refusals},
-    {"threads", check_threads}, {"wrapped", check_wrapped},     {"fork", check_fork},
-    {"copy", copy_by_lines},    {"read", check_read},
+    {"model", check_model},           {"coherence", check_coherence},
+    {"refusals", check_refusals},     {"threads", check_threads},
+    {"wrapped", check_wrapped},       {"fork", check_fork},
+    {"copy", copy_by_lines},          {"read", check_read},
+    {"unbuffered", check_unbuffered}, {"lost-store", check_lost_store},
 };
 
 int main(int argc, char **argv)
@@ -349,8 +392,6 @@ int main(int argc, char **argv)
         cases[i].run(fd < 0 ? MUST_FD(open(argv[4], O_RDONLY)) : fd, argv[4]);
         return 0;
     }
-    errx(
-        2,
-        "usage: sharecheck model|coherence|refusals|threads|wrapped|fork|copy|read host|cuda|cuda1 "
-        "direct|copy FILE");
+    errx(2, "usage: sharecheck CASE host|cuda|cuda1 direct|copy FILE\n"
+            "cases: model coherence refusals threads wrapped fork copy read unbuffered lost-store");
 }
