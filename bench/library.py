@@ -55,7 +55,7 @@ def _allocated(size: int, cuda: int | None = None) -> Iterator[Memory]:
     try:
         yield memory
     finally:
-        memory.unregister()
+        memory.detach()
 
 
 # Shared host memory

@@ -46,6 +46,10 @@ void *vramfs_memory_unregister*(struct vramfs_memory \*_memory_)
 	The first transfer registers memory with that volume. This undoes that, and
 	keeps the contents.
 
+void *vramfs_memory_detach*(struct vramfs_memory \*_memory_)
+	The same for good: later transfers are copies. It also closes the one
+	descriptor that host memory, or a wrapped export, holds.
+
 void *vramfs_memory_free*(struct vramfs_memory \*_memory_)
 	No transfer may be using it.
 

@@ -54,6 +54,12 @@ size_t vramfs_memory_size(const struct vramfs_memory *memory);
  */
 void vramfs_memory_unregister(struct vramfs_memory *memory);
 
+/*
+ * The same for good: the contents stay, and later transfers are ordinary copies. Host memory holds
+ * a descriptor until then, so this lets a program keep more pieces than 'ulimit -n' allows.
+ */
+void vramfs_memory_detach(struct vramfs_memory *memory);
+
 /* NULL is allowed. No transfer, and no GPU work, may be using it. */
 void vramfs_memory_free(struct vramfs_memory *memory);
 

@@ -71,7 +71,7 @@ int vramfs_alloc_host(size_t bytes, struct vramfs_memory **memory)
         (*memory)->held_bytes = (*memory)->part_bytes =
             round_up(max_u64(bytes, 1), (uint64_t)sysconf(_SC_PAGESIZE));
         status = -map_memfd(*memory);
-        error_format(&error, "cannot allocate %s of shared host memory: %s%s",
+        error_format(&error, "cannot allocate shared host memory of size %s: %s%s",
                      size_format(bytes).text, strerror(-status),
                      status == -EFBIG ? "; raise 'ulimit -f'" : "");
     }
@@ -108,6 +108,8 @@ int vramfs_wrap_cuda(int device, void *address, size_t bytes, int exported,
 int memory_export(const struct vramfs_memory *memory, unsigned part, struct error *error)
 {
     int fd = -1;
+    if (memory->detached)
+        return error_set(error, -ENOTSUP, "the memory was detached");
     if (memory->mapped_parts) {
         int code = memory->cuda->export_handle(&fd, memory->handles[part], CUDA_POSIX_FD, 0);
         return code ? cuda_check(code, "export the memory", error) : fd;
@@ -128,17 +130,26 @@ size_t vramfs_memory_size(const struct vramfs_memory *memory)
     return memory->bytes;
 }
 
+void vramfs_memory_detach(struct vramfs_memory *memory)
+{
+    pthread_rwlock_wrlock(&memory->lock);
+    memory->detached = true;
+    if (memory->fd >= 0)
+        close(memory->fd);
+    memory->fd = -1;
+    pthread_rwlock_unlock(&memory->lock);
+    vramfs_memory_unregister(memory);
+}
+
 void vramfs_memory_free(struct vramfs_memory *memory)
 {
     if (!memory)
         return;
-    vramfs_memory_unregister(memory);
+    vramfs_memory_detach(memory);
     if (memory->kind == SHARE_CUDA)
         cuda_memory_close(memory);
     else if (memory->address)
         munmap(memory->address, memory->held_bytes);
-    if (memory->fd >= 0)
-        close(memory->fd);
     pthread_rwlock_destroy(&memory->lock);
     free(memory);
 }

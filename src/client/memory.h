@@ -26,7 +26,8 @@ struct vramfs_memory {
     unsigned mapped_parts;
     uint64_t handles[MEMORY_PARTS];
 
-    pthread_rwlock_t lock;    /* shared for a transfer; guards the next */
+    pthread_rwlock_t lock; /* shared for a transfer; guards `fd` and the next */
+    bool detached;
     struct buf registrations; /* see registration.c */
 };
 

@@ -85,6 +85,7 @@ holdings() {
   for kind in "${KINDS[@]}"; do
     sharecheck threads "$kind" direct "threads-$kind"
     sharecheck refusals "$kind" direct "refusals-$kind"
+    sharecheck detached "$kind" direct "detached-$kind"
   done
   sharecheck fork host direct fork
   sharecheck wrapped cuda direct wrapped

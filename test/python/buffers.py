@@ -217,12 +217,12 @@ class Lifetime(Case):
         deleter(managed)
         self.assertFalse(is_mapped(address))
 
-    def test_no_descriptor_is_left(self):
+    def test_a_buffer_holds_no_descriptor(self):
         vramfs.read("data", DEVICE)
         before = len(os.listdir("/proc/self/fd"))
-        for _ in range(10):
-            vramfs.read("data", DEVICE)
+        buffers = [vramfs.read("data", DEVICE) for _ in range(10)]
         self.assertEqual(len(os.listdir("/proc/self/fd")), before)
+        self.assert_bytes(contents(buffers[0]), DATA)
 
     def test_it_lasts_through_the_interpreters_exit(self):
         done = run_python(

@@ -291,6 +291,22 @@ static void check_fork(int fd, const char *path)
     vramfs_memory_free(memory);
 }
 
+static void check_detached(int fd, const char *path)
+{
+    (void)path;
+    struct vramfs_memory *memory = memory_of(4);
+    struct vramfs_range all = whole(memory);
+    write_at(fd, "kept", 4, 0);
+    EXPECT(moved(vramfs_read(fd, memory, &all, 1)) == 4);
+    vramfs_memory_detach(memory);
+    wanted_path = VRAMFS_PATH_COPY;
+    all.file_offset = 4;
+    EXPECT(moved(vramfs_write(fd, memory, &all, 1)) == 4);
+    EXPECT(strstr(vramfs_last_path_reason(), "detached"));
+    expect_bytes(fd, "keptkept", 8, 0);
+    vramfs_memory_free(memory);
+}
+
 /* On another filesystem, O_DIRECT wants whole blocks. */
 static void check_unbuffered(int fd, const char *path)
 {
@@ -370,7 +386,8 @@ static const struct {
     {"refusals", check_refusals},     {"threads", check_threads},
     {"wrapped", check_wrapped},       {"fork", check_fork},
     {"copy", copy_by_lines},          {"read", check_read},
-    {"unbuffered", check_unbuffered}, {"lost-store", check_lost_store},
+    {"detached", check_detached},     {"unbuffered", check_unbuffered},
+    {"lost-store", check_lost_store},
 };
 
 int main(int argc, char **argv)
@@ -393,5 +410,6 @@ int main(int argc, char **argv)
         return 0;
     }
     errx(2, "usage: sharecheck CASE host|cuda|cuda1 direct|copy FILE\n"
-            "cases: model coherence refusals threads wrapped fork copy read unbuffered lost-store");
+            "cases: model coherence refusals threads wrapped fork copy read detached unbuffered "
+            "lost-store");
 }

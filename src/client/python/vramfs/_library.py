@@ -36,7 +36,7 @@ _SIGNATURES: dict[str, list[Any]] = {
     "vramfs_alloc_host": [c_int, c_size_t, POINTER(c_void_p)],
     "vramfs_alloc_cuda": [c_int, c_int, c_size_t, POINTER(c_void_p)],
     "vramfs_memory_address": [c_void_p, c_void_p],
-    "vramfs_memory_unregister": [None, c_void_p],
+    "vramfs_memory_detach": [None, c_void_p],
     "vramfs_memory_free": [None, c_void_p],
     "vramfs_read": [c_int64, c_int, c_void_p, c_void_p, c_size_t],
     "vramfs_write": [c_int64, c_int, c_void_p, c_void_p, c_size_t],

@@ -61,8 +61,9 @@ class Memory:
     def device(self) -> str:
         return "cpu" if self.cuda is None else f"cuda:{self.cuda}"
 
-    def unregister(self) -> None:
-        library().vramfs_memory_unregister(self.handle)
+    def detach(self) -> None:
+        """After the last transfer. It then holds no descriptor, and no volume holds it."""
+        library().vramfs_memory_detach(self.handle)
 
 
 class Span:

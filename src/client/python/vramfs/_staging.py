@@ -73,7 +73,7 @@ def _write_from(file: File, cuda: int | None, placed: list[tuple[int, torch.Tens
         stage.flush()
     finally:
         # It is not freed here: a traceback may still hold a tensor over it.
-        memory.unregister()
+        memory.detach()
 
 
 def write(file: File, placed: Sequence[tuple[int, torch.Tensor]]) -> None:

@@ -82,5 +82,5 @@ def read_new(file: File, size: int, cuda: int | None, ranges: Ranges) -> tuple[M
         # The traceback would keep it for as long as the exception is handled.
         memory.free()
         raise
-    memory.unregister()
+    memory.detach()
     return memory, count
