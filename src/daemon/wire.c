@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "request/share.h"
 #include "util/tally.h"
 
 /* Values that older kernel headers lack. */
@@ -58,6 +59,17 @@ static void accept_offer(struct iovec reply)
     }
 }
 
+static enum tally_kind kind_of(const struct fuse_in_header *header)
+{
+    const struct fuse_ioctl_in *in =
+        header->opcode == FUSE_IOCTL ? (const void *)(header + 1) : NULL;
+    if (header->opcode == FUSE_READ || (in && in->cmd == SHARE_READ(in->in_size)))
+        return TALLY_READ;
+    if (header->opcode == FUSE_WRITE || (in && in->cmd == SHARE_WRITE(in->in_size)))
+        return TALLY_WRITE;
+    return TALLY_OTHER;
+}
+
 /* Leaves out the kernel's housekeeping, and the control files, so that watching is not counted. */
 static void count_request(const struct fuse_in_header *header)
 {
@@ -67,7 +79,7 @@ static void count_request(const struct fuse_in_header *header)
     if (opcode == FUSE_LOOKUP && header->nodeid == FS_ROOT_INO &&
         !strcmp((const char *)(header + 1), FS_CONTROL_NAME))
         return;
-    tally_add(opcode == FUSE_READ ? TALLY_READ : opcode == FUSE_WRITE ? TALLY_WRITE : TALLY_OTHER);
+    tally_add(kind_of(header));
 }
 
 void wire_receive(void *message, size_t length)

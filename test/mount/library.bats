@@ -80,6 +80,13 @@ holdings() {
   at_least "$(traced device_gather count)" 1
 }
 
+@test "library: its transfers count as reads and writes" {
+  mount_volume
+  put bytes f
+  prints 1 growth read_requests copy_file host direct f copy
+  prints 1 growth write_requests copy_file host direct f copy
+}
+
 @test "library: threads, a fork, the caller's own allocation and bad calls" {
   mount_importing 64M
   for kind in "${KINDS[@]}"; do
