@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import signal
 from pathlib import Path
 
 import vramfs
@@ -48,6 +49,15 @@ class Jobs(Case):
             {path: hashlib.sha256(data).hexdigest() for path, data in wanted.items()},
         )
         self.assertRegex(vramfs.hash("tree/text")["tree/text"], "^[0-9a-f]{16}$")
+
+    def test_ctrl_c_is_not_lost(self):
+        Path("many").write_bytes(b"x\n" * 1_000_000)
+        self.addCleanup(signal.signal, signal.SIGALRM, signal.getsignal(signal.SIGALRM))
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for _ in range(5):
+            with self.assertRaises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, 0.005)
+                vramfs.grep("x", "many")
 
     def test_failures(self):
         self.assertRaises(OSError, vramfs.grep, "(", "tree/text", extended=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import threading
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
@@ -52,10 +53,22 @@ def _collect(
             raised.append(error)
         return len(raised)
 
-    status = function(subject, flags, names, len(names), prototype(callback), None) if listed else 0
+    def call() -> None:
+        try:
+            check(function(subject, flags, names, len(names), prototype(callback), None))
+        except BaseException as error:
+            raised.append(error)
+
+    # On the main thread, a signal's handler would run as the callback starts, before its `try`.
+    caller = threading.Thread(target=call, name="vramfs", daemon=True)
+    try:
+        caller.start()
+        caller.join()
+    except BaseException:
+        raised.append(InterruptedError())  # stops the job at its next result
+        raise
     if raised:
-        raise raised.pop()
-    check(status)
+        raise raised.pop(0)
     return results
 
 
