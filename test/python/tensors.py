@@ -20,6 +20,7 @@ from support import (
     is_mapped,
     link_bytes,
     noise,
+    run_python,
     safetensors_file,
     statistic,
     tensor_fields,
@@ -246,6 +247,23 @@ class Saving(TensorCase):
         error = caught.exception
         self.assertEqual((error.errno, error.filename), (errno.ENOSPC, "model"))
         self.assertEqual((sorted(os.listdir()), Path("model").read_bytes()), before)
+
+    def test_a_killed_save_leaves_nothing(self):
+        vramfs.save_safetensors(every_dtype(), "model")
+        before = sorted(os.listdir()), Path("model").read_bytes()
+        done = run_python(
+            "import os, vramfs._files\n"
+            "with vramfs._files.replacing('model') as file:\n"
+            "    os.write(file.fd, b'half')\n"
+            "    os.kill(os.getpid(), 9)\n"
+        )
+        self.assertEqual(done.returncode, -9, done.stderr)
+        self.assertEqual((sorted(os.listdir()), Path("model").read_bytes()), before)
+
+    def test_a_filesystem_without_unnamed_files(self):
+        with mock.patch.object(os, "O_TMPFILE", os.O_DIRECTORY):
+            self.assert_same(self.round_trip(every_dtype()), every_dtype())
+            self.test_a_full_volume_loses_nothing_and_leaves_nothing()
 
     def test_what_cannot_be_saved(self):
         ones, before = torch.ones(2), sorted(os.listdir())

@@ -11,6 +11,8 @@ from typing import NamedTuple, Union
 
 AnyPath = Union[str, bytes, "os.PathLike[str]", "os.PathLike[bytes]"]
 
+_DESCRIPTORS = "/proc/thread-self/fd"
+
 
 class File(NamedTuple):
     fd: int
@@ -49,6 +51,28 @@ def _permissions(name: str) -> int | None:
     return mode & 0o777
 
 
+def _open_unnamed(folder: str, mode: int) -> int | None:
+    """None if the filesystem has no such files, or there is no /proc to name one through."""
+    if os.path.isdir(_DESCRIPTORS):
+        with contextlib.suppress(OSError):
+            return os.open(folder, os.O_RDWR | os.O_TMPFILE, mode)
+    return None
+
+
+@contextlib.contextmanager
+def _creating(name: str, mode: int) -> Iterator[int]:
+    """If it can, it names the file only after the block, so that a killed program leaves none."""
+    unnamed = _open_unnamed(os.path.dirname(name), mode)
+    fd = os.open(name, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode) if unnamed is None else unnamed
+    try:
+        yield fd
+        if unnamed is not None:
+            # Only with a directory's descriptor, here unused, does Python follow the link.
+            os.link(f"{_DESCRIPTORS}/{fd}", name, src_dir_fd=fd, follow_symlinks=True)
+    finally:
+        os.close(fd)
+
+
 @contextlib.contextmanager
 def replacing(path: AnyPath) -> Iterator[File]:
     """A new file that takes the name if the block succeeds, and is removed if it fails."""
@@ -57,13 +81,10 @@ def replacing(path: AnyPath) -> Iterator[File]:
     target = os.path.realpath(name)
     temporary = os.path.join(os.path.dirname(target), f".vramfs-{os.urandom(8).hex()}.tmp")
     try:
-        fd = os.open(temporary, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666 if mode is None else mode)
-        try:
+        with _creating(temporary, 0o666 if mode is None else mode) as fd:
             if mode is not None:
                 os.fchmod(fd, mode)
             yield File(fd, name, 0)
-        finally:
-            os.close(fd)
         os.replace(temporary, target)
     except BaseException as error:
         with contextlib.suppress(OSError):
