@@ -33,7 +33,8 @@ int main(int argc, char **argv)
     printf("%lld bytes, %s%s\n", (long long)bytes,
            path == VRAMFS_PATH_DEVICE   ? "inside the GPU"
            : path == VRAMFS_PATH_SHARED ? "through shared host memory"
-                                        : "by a copy: ",
+           : path == VRAMFS_PATH_COPY   ? "by a copy: "
+                                        : "so none moved",
            vramfs_last_path_reason());
     vramfs_memory_free(memory);
     return 0;

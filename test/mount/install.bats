@@ -44,7 +44,7 @@ works_alone() {
 }
 
 @test "install: the examples build with pkg-config, shared and static" {
-  local flags example sanitizer=()
+  local flags example sanitizer=() way='inside the GPU'
   exits 0 make_goal install PREFIX="$WORK/usr"
   export PKG_CONFIG_PATH=$WORK/usr/lib/pkgconfig
   prints "vramfs $(pkg-config --modversion vramfs)" vramfs --version
@@ -60,10 +60,16 @@ works_alone() {
   cc "${sanitizer[@]}" -o static usr/share/doc/vramfs/examples/load.c \
     "${flags[@]/#-lvramfs/-l:libvramfs.a}"
   prints '' bash -c "nm -g --defined-only usr/lib/libvramfs.a | grep ' [A-Z] ' | grep -v 'vramfs_\|asan' || true"
+  if [[ $DEVICE == cpu ]]; then
+    way='through shared host memory'
+    export CUDA_VISIBLE_DEVICES=
+  fi
   mount_volume
   printf 'one\ntwo\n' >f
-  prints '8 bytes, through shared host memory' "$WORK/load" f
-  prints '8 bytes, through shared host memory' "$WORK/static" f
+  prints "8 bytes, $way" "$WORK/load" f
+  touch empty
+  prints '0 bytes, so none moved' "$WORK/load" empty
+  prints "8 bytes, $way" "$WORK/static" f
   prints 'f:2:two' "$WORK/search" 't.o' f
 }
 

@@ -181,7 +181,7 @@ int cuMemGetAllocationPropertiesFromHandle(struct cuda_properties *properties, u
 {
     struct stat st = {0};
     int failed = fstat((int)handle, &st);
-    properties->location = (struct cuda_location){CUDA_ON_DEVICE, st.st_mode & 1};
+    properties->location = (struct cuda_location){CUDA_ON_DEVICE, (int)(st.st_mode & 1)};
     return failed ? INVALID : 0;
 }
 
@@ -189,15 +189,16 @@ int cuMemGetAllocationPropertiesFromHandle(struct cuda_properties *properties, u
 
 #define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 
-cl_int clGetDeviceInfo(cl_device_id id, cl_device_info name, size_t size, void *value, size_t *got)
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, void *value,
+                       size_t *size_ret)
 {
     static const char extensions[] = "cl_khr_device_uuid cl_khr_external_memory_opaque_fd";
     if (name == DEVICE_UUID)
         return cuDeviceGetUuid(value, 0);
     if (name != CL_DEVICE_EXTENSIONS)
-        return REAL(clGetDeviceInfo)(id, name, size, value, got);
-    if (got)
-        *got = sizeof extensions;
+        return REAL(clGetDeviceInfo)(device, name, size, value, size_ret);
+    if (size_ret)
+        *size_ret = sizeof extensions;
     if (value)
         memcpy(value, extensions, sizeof extensions);
     return CL_SUCCESS;
