@@ -16,7 +16,9 @@ enum dfa_mode {
 /* A transition is twice the next state, plus this. */
 #define DFA_ACCEPTS 1
 
+#ifndef DFA_MAX_STATES /* the fuzz target lowers it */
 #define DFA_MAX_STATES 30000U
+#endif
 #define DFA_MAX_BYTES (16 * MIB)
 
 /* All zeros may be freed. */

@@ -8,8 +8,10 @@
 
 #include "match/program.h"
 
+#ifndef ROW_BYTES           /* the fuzz target lowers it */
 #define ROW_BYTES (8 * MIB) /* in all, unless wide nodes need more */
-#define LONGEST_CHAIN 32    /* a node with more children must have a row */
+#endif
+#define LONGEST_CHAIN 32 /* a node with more children must have a row */
 
 enum {
     IDLE = AUTOMATON_MATCHED + 1, /* no string is under way, and none may start */

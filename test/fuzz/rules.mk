@@ -18,9 +18,14 @@ $(FUZZ)/json: $(call fuzzed,control/json_* util/json)
 $(FUZZ)/json: FUZZ_LIBS = $(shell $(PKG_CONFIG) --libs jansson)
 $(FUZZ)/protocol: $(call fuzzed,request/protocol request/share client/call)
 $(FUZZ)/src/client/call.o: OWN_FLAGS = -Dioctl=fuzz_ioctl -Dread=fuzz_read
-$(FUZZ)/regex: $(filter-out %/matcher.o %/helper.o %/helper_main.o %/finder_library.o,$(call fuzzed,match/*))
+$(FUZZ)/regex: \
+	$(filter-out $(call fuzzed,match/matcher match/helper* match/*_library),$(call fuzzed,match/*))
 $(FUZZ)/regex: FUZZ_LIBS = $(shell $(PKG_CONFIG) --libs libxxhash)
-$(FUZZ)/archive: $(call fuzzed,unpack/member* unpack/tar_* unpack/zip_* jobs/piece_index jobs/lz4_frame)
+# Low limits, so that short inputs get past them. Tracing each comparison would take most of the time.
+$(call fuzzed,match/*) $(FUZZ)/test/fuzz/regex.o: \
+	OWN_FLAGS = -DDFA_MAX_STATES=40U -DROW_BYTES=256U -fno-sanitize-coverage=trace-cmp
+$(FUZZ)/archive: \
+	$(call fuzzed,unpack/member* unpack/tar_* unpack/zip_* jobs/piece_index jobs/lz4_frame)
 $(FUZZ)/archive: FUZZ_LIBS = $(shell $(PKG_CONFIG) --libs libxxhash liblz4)
 
 $(FUZZERS): $(FUZZ)/%: $(FUZZ)/test/fuzz/%.o $(call fuzzed,util/buf util/log util/size util/utf8)
@@ -28,7 +33,7 @@ $(FUZZERS): $(FUZZ)/%: $(FUZZ)/test/fuzz/%.o $(call fuzzed,util/buf util/log uti
 
 $(FUZZ)/%.o: %.c test/fuzz/rules.mk
 	@mkdir -p $(@D)
-	$(FUZZ_CC) $(LANGUAGE) $(OWN_FLAGS) $(WARNINGS) $(FUZZ_FLAGS) -MMD -MP -c -o $@ $<
+	$(FUZZ_CC) $(LANGUAGE) $(WARNINGS) $(FUZZ_FLAGS) $(OWN_FLAGS) -MMD -MP -c -o $@ $<
 
 fuzzers: $(FUZZERS)
 
