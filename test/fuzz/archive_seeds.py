@@ -20,6 +20,13 @@ def tar(form, name, headers=None, **fields):
     return start + member.tobuf(form) + b"x" * member.size + bytes(-member.size % 512 + 1024)
 
 
+def sparse(size, *runs):
+    keys = ["major=1", "minor=0", "name=s", f"realsize={size}"]
+    lines = [f"GNU.sparse.{key}" for key in keys]
+    lines += [f"size={512 + sum(length for _, length in runs)}", "", len(runs), *sum(runs, ())]
+    return b"p" + "".join(f"{line}\n" for line in lines).encode()
+
+
 def index(sizes, plain_bytes, wrap=bytes):
     footer = struct.pack("<QQII8s", len(sizes), plain_bytes, 0, 1, b"vramfsIX")
     return wrap(struct.pack(f"<{len(sizes)}I", *sizes)) + wrap(footer)
@@ -58,8 +65,10 @@ SEEDS = {
     "image": b"T" + tar(tarfile.PAX_FORMAT, "./é", {"VRAMFS.version": "1"}, mtime=1.5, size=1),
     "pax": b"ppath=a/\nlinkpath=b\nuid=1\ngid=2\nmtime=-1.25\natime=3\nSCHILY.xattr.user.%3D=v\n\n",
     "pax-acl": f"pSCHILY.acl.access={ACL}\nSCHILY.acl.default=u::r,g::r,o::r\n\nbody".encode(),
-    "sparse": b"pGNU.sparse.major=1\nGNU.sparse.minor=0\nGNU.sparse.name=s\n"
-    b"GNU.sparse.realsize=100\nsize=515\n\n3\n0\n1\n50\n2\n100\n0\n",
+    "sparse": sparse(100, (0, 1), (50, 2), (100, 0)),
+    "sparse-past-end": sparse(100, (99, 2)),
+    "sparse-overlap": sparse(100, (0, 2), (1, 2)),
+    "sparse-largest": sparse(2**63 - 1, (2**63 - 2, 1)),
     "acl": b"a" + ACL.encode(),
     "zip": b"z" + small_zip(b"comment"),
     "zip-index": b"i" + bytes(9) + index([4, 5], 70000),

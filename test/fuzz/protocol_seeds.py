@@ -29,6 +29,8 @@ SEEDS = {
     "lines": answer((1, b"out\n"), (2, b"message\n"), (3, b"\2")),
     "file": answer((4, b"x" * 9000), (4, b""), (3, b"\0")),
     "ranges": transfer(4096, (0, 0, 4096), (2**63 - 2, 4095, 1)),
+    "past-memory": transfer(4096, (0, 4095, 2)),
+    "past-file": transfer(4096, (2**63 - 1, 0, 1)),
     "all-bytes": transfer(2**40, (0, 0, 2**26), (0, 2**26, 2**26)),
     "all-ranges": transfer(1, *[(0, 0, 1)] * 512),
 }
