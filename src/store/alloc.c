@@ -8,6 +8,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#define DRAIN_CANDIDATES 2048 /* pages of a class, so that a step costs the same on any volume */
+
 int alloc_init(struct alloc *alloc, unsigned member, uint64_t span, struct alloc_limit *limit,
                struct budget *budget)
 {
@@ -109,9 +111,14 @@ void alloc_end_extent(struct alloc *alloc, uint64_t address)
 
 /* Size classes */
 
+static int class_of(uint32_t cell_bytes)
+{
+    return __builtin_ctz(cell_bytes / ALLOC_SMALLEST);
+}
+
 static struct class_page **open_pages(struct alloc *alloc, uint32_t cell_bytes)
 {
-    return &alloc->open_pages[__builtin_ctz(cell_bytes / ALLOC_SMALLEST)];
+    return &alloc->open_pages[class_of(cell_bytes)];
 }
 
 static unsigned cells_taken(const struct class_page *page)
@@ -129,6 +136,16 @@ static struct class_page **list_of(struct alloc *alloc, const struct class_page 
     return page->draining ? &alloc->draining_pages : open_pages(alloc, page->cell_bytes);
 }
 
+static uint64_t *open_cells(struct alloc *alloc, uint32_t cell_bytes)
+{
+    return &alloc->open_cells[class_of(cell_bytes)];
+}
+
+static unsigned cells_offered(const struct class_page *page)
+{
+    return page->draining ? 0 : CHUNK_BYTES / page->cell_bytes - cells_taken(page);
+}
+
 static void open_page(struct alloc *alloc, struct class_page *page)
 {
     struct class_page **head = list_of(alloc, page);
@@ -137,6 +154,7 @@ static void open_page(struct alloc *alloc, struct class_page *page)
     if (*head)
         (*head)->previous = page;
     *head = page;
+    *open_cells(alloc, page->cell_bytes) += cells_offered(page);
 }
 
 static void close_page(struct alloc *alloc, struct class_page *page)
@@ -144,15 +162,24 @@ static void close_page(struct alloc *alloc, struct class_page *page)
     *(page->previous ? &page->previous->next : list_of(alloc, page)) = page->next;
     if (page->next)
         page->next->previous = page->previous;
+    *open_cells(alloc, page->cell_bytes) -= cells_offered(page);
+}
+
+static size_t page_bytes(size_t cells)
+{
+    return offsetof(struct class_page, owners) + cells * sizeof(uint32_t);
 }
 
 static struct class_page *add_page(struct alloc *alloc, uint32_t cell_bytes)
 {
-    struct class_page *page = alloc_room(alloc) ? budget_alloc(alloc->budget, sizeof *page) : NULL;
+    uint8_t cells = (uint8_t)(CHUNK_BYTES / cell_bytes);
+    struct class_page *page =
+        alloc_room(alloc) ? budget_alloc(alloc->budget, page_bytes(cells)) : NULL;
     if (!page)
         return NULL;
     page->chunk = alloc_take_chunk(alloc, (struct alloc_hint){ALLOC_NONE, 1});
     page->cell_bytes = cell_bytes;
+    page->owner_count = cells;
     alloc->pages[page->chunk] = page;
     open_page(alloc, page);
     return page;
@@ -162,7 +189,7 @@ static struct class_page *add_page(struct alloc *alloc, uint32_t cell_bytes)
 static void remove_page(struct alloc *alloc, struct class_page *page)
 {
     alloc->pages[page->chunk] = NULL;
-    budget_free(alloc->budget, page, sizeof *page);
+    budget_free(alloc->budget, page, page_bytes(page->owner_count));
 }
 
 static bool take_cell(struct alloc *alloc, uint32_t capacity, struct alloc_block *block)
@@ -176,6 +203,7 @@ static bool take_cell(struct alloc *alloc, uint32_t capacity, struct alloc_block
         return false;
     uint64_t cell = (uint64_t)__builtin_ctzll(~page->taken);
     page->taken |= (uint64_t)1 << cell;
+    --*open_cells(alloc, capacity);
     if (page_is_full(page))
         close_page(alloc, page);
     *block = (struct alloc_block){alloc_address_of(alloc, page->chunk) + cell * capacity, capacity};
@@ -206,6 +234,7 @@ void alloc_give(struct alloc *alloc, struct alloc_block block)
         if (page_is_full(page))
             open_page(alloc, page);
         page->taken &= ~((uint64_t)1 << block.address % CHUNK_BYTES / page->cell_bytes);
+        *open_cells(alloc, page->cell_bytes) += !page->draining;
         if (page->taken)
             return;
         close_page(alloc, page);
@@ -243,16 +272,16 @@ static void set_draining(struct alloc *alloc, struct class_page *page, bool drai
     open_page(alloc, page);
 }
 
-/* The emptiest first. Returns how many cells are in them. */
+/* The emptiest first, among those that would be filled next. Returns how many cells are in them. */
 static uint64_t drain_class(struct alloc *alloc, uint32_t cell_bytes, uint64_t most)
 {
     unsigned per_page = CHUNK_BYTES / cell_bytes;
-    uint64_t spare = 0, cells = 0;
-    for (struct class_page *page = *open_pages(alloc, cell_bytes); page; page = page->next)
-        spare += per_page - cells_taken(page);
+    uint64_t spare = *open_cells(alloc, cell_bytes), cells = 0;
     for (unsigned limit = 1; limit <= per_page; limit *= 2) {
         struct class_page *page = *open_pages(alloc, cell_bytes), *next;
-        for (; page && spare >= per_page && cells < most; page = next) {
+        for (unsigned seen = 0;
+             page && seen < DRAIN_CANDIDATES && spare >= per_page && cells < most;
+             page = next, seen++) {
             next = page->next;
             if (cells_taken(page) > limit)
                 continue;

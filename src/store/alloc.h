@@ -17,7 +17,9 @@ struct class_page {
     uint64_t chunk;
     uint64_t taken; /* a bit for each cell */
     uint32_t cell_bytes;
+    uint8_t owner_count;
     bool draining; /* not among those pages, though it has a free cell: its cells are moving out */
+    uint32_t owners[]; /* of the cells that are taken; see alloc_set_owner() */
 };
 
 /* On the chunks that the allocators of all members take together. */
@@ -38,6 +40,7 @@ struct alloc {
     uint64_t longest_run;      /* no run of free chunks is longer */
     struct class_page **pages; /* by chunk; NULL unless it is cut up */
     struct class_page *open_pages[ALLOC_CLASSES];
+    uint64_t open_cells[ALLOC_CLASSES]; /* free ones, in those pages */
     struct class_page *draining_pages;
     uint32_t *blob_bytes; /* by chunk: what blobs take of it */
     uint64_t blob_pages, all_blob_bytes;
@@ -119,10 +122,12 @@ static inline uint64_t alloc_room(const struct alloc *alloc)
 bool alloc_begin_drain(struct alloc *alloc, uint64_t most);
 void alloc_end_drain(struct alloc *alloc);
 
-static inline bool alloc_draining(const struct alloc *alloc, uint64_t address)
+/* Notes whose block it is, if it is a cell, so that the cells of a draining page can be moved. */
+static inline void alloc_set_owner(struct alloc *alloc, uint64_t address, uint32_t owner)
 {
-    const struct class_page *page = alloc->pages[alloc_chunk_of(address)];
-    return page && page->draining;
+    struct class_page *page = alloc->pages[alloc_chunk_of(address)];
+    if (page)
+        page->owners[address % CHUNK_BYTES / page->cell_bytes] = owner;
 }
 
 /* For alloc_blobs.c. ALLOC_NONE if there is no chunk. */

@@ -153,6 +153,8 @@ static uint64_t check_placement(struct store_check *check, uint32_t handle)
         check_problem(check, "placement %u: is no block of the allocator", handle);
         return 0;
     }
+    if (page && page->owners[placement->address % CHUNK_BYTES / page->cell_bytes] != handle)
+        check_problem(check, "placement %u: is not the owner of its cell", handle);
     uint64_t mask = cell_mask(placement->address % CHUNK_BYTES, placement->capacity);
     if (check->cells[alloc->member][chunk] & mask)
         check_problem(check, "placement %u: overlaps another", handle);
@@ -176,7 +178,7 @@ static uint64_t allocated_cells(const struct alloc *alloc, uint64_t chunk)
 /* Returns how many chunks are in use. */
 static uint64_t check_chunks(struct store_check *check, const struct alloc *alloc)
 {
-    uint64_t used = 0, free_chunks = 0;
+    uint64_t used = 0, free_chunks = 0, open_cells = 0;
     for (uint64_t chunk = 0; chunk < alloc->chunk_count; chunk++) {
         uint64_t cells = allocated_cells(alloc, chunk), found = check->cells[alloc->member][chunk];
         if (cells != found)
@@ -185,7 +187,15 @@ static uint64_t check_chunks(struct store_check *check, const struct alloc *allo
                           found & ~cells ? "in use but free" : "allocated but not in use");
         used += alloc_chunk_used(alloc, chunk);
         free_chunks += !alloc_chunk_taken(alloc, chunk);
+        const struct class_page *page = alloc->pages[chunk];
+        if (page)
+            open_cells +=
+                CHUNK_BYTES / page->cell_bytes - (unsigned)__builtin_popcountll(page->taken);
     }
+    for (size_t i = 0; i < ALLOC_CLASSES; i++)
+        open_cells -= alloc->open_cells[i];
+    if (open_cells)
+        check_problem(check, "allocator: miscounts its free cells");
     if (free_chunks != alloc->free_chunks || used + free_chunks != alloc->present_chunks)
         check_problem(check,
                       "allocator: has %" PRIu64 " of %" PRIu64 " chunks free but counts %" PRIu64

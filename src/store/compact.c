@@ -9,20 +9,15 @@ struct removal {
     struct alloc_block to;
 };
 
-/* Pages do not know their owners, which would cost every file memory; so this looks at all. */
-static size_t plan_removals(struct store *store, struct alloc *alloc, struct removal *removals,
-                            size_t most)
+static size_t plan_removals(struct alloc *alloc, struct removal *removals, size_t most)
 {
     size_t count = 0;
-    for (uint32_t handle = 1; handle < store->handle_count && count < most; handle++) {
-        const struct placement *placement = placement_of(store, handle);
-        if (placement->kind != STORE_RAW || placement->capacity == CHUNK_BYTES ||
-            device_member_of(placement->address) != alloc->member ||
-            !alloc_draining(alloc, placement->address))
-            continue;
-        removals[count].handle = handle;
-        count += alloc_take(alloc, placement->capacity, (struct alloc_hint){ALLOC_NONE, 1},
-                            &removals[count].to);
+    for (const struct class_page *page = alloc->draining_pages; page; page = page->next) {
+        for (uint64_t cells = page->taken; cells && count < most; cells &= cells - 1) {
+            removals[count].handle = page->owners[__builtin_ctzll(cells)];
+            count += alloc_take(alloc, page->cell_bytes, (struct alloc_hint){ALLOC_NONE, 1},
+                                &removals[count].to);
+        }
     }
     return count;
 }
@@ -33,7 +28,7 @@ bool compact_cells(struct store *store, struct alloc *alloc)
     struct removal removals[STEP_CELLS + CHUNK_BYTES / ALLOC_SMALLEST];
     pthread_mutex_lock(&store->lock);
     size_t count = alloc_begin_drain(alloc, STEP_CELLS)
-                       ? plan_removals(store, alloc, removals, ARRAY_LEN(removals))
+                       ? plan_removals(alloc, removals, ARRAY_LEN(removals))
                        : 0;
     pthread_mutex_unlock(&store->lock);
 
@@ -49,8 +44,10 @@ bool compact_cells(struct store *store, struct alloc *alloc)
     for (size_t i = 0; i < count; i++) {
         struct placement *placement = placement_of(store, removals[i].handle);
         alloc_give(alloc, copied ? placement_block(placement) : removals[i].to);
-        if (copied)
+        if (copied) {
             placement_set(placement, STORE_RAW, removals[i].to);
+            alloc_set_owner(alloc, removals[i].to.address, removals[i].handle);
+        }
     }
     alloc_end_drain(alloc);
     pthread_mutex_unlock(&store->lock);

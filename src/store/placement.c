@@ -43,6 +43,7 @@ static uint32_t place(struct store *store, struct alloc *alloc, struct alloc_blo
     if (handle) {
         *placement_of(store, handle) = (struct placement){.references = 1};
         placement_set(placement_of(store, handle), STORE_RAW, block);
+        alloc_set_owner(alloc, block.address, handle);
     } else {
         alloc_give(alloc, block);
     }
