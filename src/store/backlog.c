@@ -31,10 +31,46 @@ uint32_t backlog_writer(const struct store_file *file)
     return (uint32_t)((uintptr_t)file >> 3) | 1;
 }
 
+/* So that fsync need not look at what other files have written. */
+static struct list *writer_list(const struct store *store, unsigned member, uint32_t writer)
+{
+    return &store->packing->lists[member].writers[writer * 0x9e3779b1U >> (32 - WRITER_LIST_BITS)];
+}
+
+static struct list *writer_list_of(const struct store *store, uint32_t handle)
+{
+    return writer_list(store, device_member_of(placement_of(store, handle)->address),
+                       detail_of(store, handle)->writer);
+}
+
+/* These two do nothing unless it is fresh. */
+static void join_writer(struct store *store, uint32_t handle)
+{
+    struct detail *detail = detail_of(store, handle);
+    if (detail->stage != STAGE_FRESH)
+        return;
+    struct list *list = writer_list_of(store, handle);
+    detail->earlier = list->last;
+    detail->later = 0;
+    *(list->last ? &detail_of(store, list->last)->later : &list->first) = handle;
+    list->last = handle;
+}
+
+static void leave_writer(struct store *store, uint32_t handle)
+{
+    const struct detail *detail = detail_of(store, handle);
+    if (detail->stage != STAGE_FRESH)
+        return;
+    struct list *list = writer_list_of(store, handle);
+    *(detail->earlier ? &detail_of(store, detail->earlier)->later : &list->first) = detail->later;
+    *(detail->later ? &detail_of(store, detail->later)->earlier : &list->last) = detail->earlier;
+}
+
 void backlog_set_stage(struct store *store, uint32_t handle, enum stage stage)
 {
     struct packing *packing = store->packing;
     struct detail *detail = detail_of(store, handle);
+    leave_writer(store, handle);
     if (detail->stage >= STAGE_FRESH)
         list_remove(store, &lists_of(store, handle)->stages[detail->stage], handle);
     if (detail->stage != STAGE_SETTLED) {
@@ -49,22 +85,37 @@ void backlog_set_stage(struct store *store, uint32_t handle, enum stage stage)
     if (stage >= STAGE_FRESH) {
         detail->written = backlog_now();
         list_append(store, &lists_of(store, handle)->stages[stage], handle);
+        join_writer(store, handle);
         keeper_poke(store);
     }
 }
 
-uint32_t backlog_next(const struct store *store, struct selection selection, uint32_t handle)
+static bool is_due(const struct detail *detail, uint32_t until)
 {
-    handle = handle ? detail_of(store, handle)->next
-                    : store->packing->lists[selection.member].stages[selection.stage].first;
-    for (; handle; handle = detail_of(store, handle)->next) {
+    return (int32_t)(detail->written - until) <= 0;
+}
+
+/* Sharing joins a list at any time, so this one is not in the order of the writes. */
+static uint32_t next_of_writer(const struct store *store, struct selection selection,
+                               uint32_t handle)
+{
+    handle = handle ? detail_of(store, handle)->later
+                    : writer_list(store, selection.member, selection.writer)->first;
+    for (; handle; handle = detail_of(store, handle)->later) {
         const struct detail *detail = detail_of(store, handle);
-        if ((int32_t)(detail->written - selection.until) > 0)
-            return 0;
-        if (written_by(detail, selection.writer))
+        if (detail->writer == selection.writer && is_due(detail, selection.until))
             break;
     }
     return handle;
+}
+
+uint32_t backlog_next(const struct store *store, struct selection selection, uint32_t handle)
+{
+    if (selection.writer)
+        return next_of_writer(store, selection, handle);
+    handle = handle ? detail_of(store, handle)->next
+                    : store->packing->lists[selection.member].stages[selection.stage].first;
+    return handle && is_due(detail_of(store, handle), selection.until) ? handle : 0;
 }
 
 unsigned backlog_heat(struct store *store, uint32_t handle)
@@ -100,7 +151,10 @@ void backlog_share(struct store *store, uint32_t handle)
     if (!store->packing || !handle)
         return;
     pthread_mutex_lock(&store->lock);
-    if (detail_of(store, handle)->stage != STAGE_SETTLED)
-        detail_of(store, handle)->writer = 0;
+    if (detail_of(store, handle)->stage != STAGE_SETTLED) {
+        leave_writer(store, handle);
+        detail_of(store, handle)->writer = SEVERAL_WRITERS;
+        join_writer(store, handle);
+    }
     pthread_mutex_unlock(&store->lock);
 }

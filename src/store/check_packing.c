@@ -7,7 +7,7 @@
 struct tally {
     struct store_savings savings;
     uint64_t unsettled_bytes, unsettled_cell_bytes;
-    uint64_t blobs, unsettled;
+    uint64_t blobs, unsettled, fresh;
     uint32_t *twins; /* by handle */
 };
 
@@ -42,6 +42,7 @@ static void count_placement(struct store_check *check, struct tally *tally, uint
         tally->unsettled_bytes += detail->length;
         tally->unsettled_cell_bytes += detail_cell_bytes(detail);
         tally->unsettled++;
+        tally->fresh += detail->stage == STAGE_FRESH;
         if (placement->kind != STORE_RAW || detail->twins || detail->indexed)
             check_problem(check, "placement %u: is settled and is not", handle);
     }
@@ -119,7 +120,13 @@ static void check_backlog(struct store_check *check, const struct tally *tally)
             for (uint32_t handle = store->packing->lists[i].stages[stage].first;
                  (handle = follow(check, handle, &left));)
                 handle = detail_of(store, handle)->next;
-    if (left || tally->unsettled_bytes != store->packing->unsettled_bytes ||
+    uint64_t fresh = tally->fresh;
+    for (unsigned i = 0; i < store->members; i++)
+        for (size_t list = 0; list < ARRAY_LEN(store->packing->lists[i].writers); list++)
+            for (uint32_t handle = store->packing->lists[i].writers[list].first;
+                 (handle = follow(check, handle, &fresh));)
+                handle = detail_of(store, handle)->later;
+    if (left || fresh || tally->unsettled_bytes != store->packing->unsettled_bytes ||
         tally->unsettled_cell_bytes != store->packing->unsettled_cell_bytes)
         check_problem(check, "the backlog is not what it counts");
 }

@@ -63,16 +63,22 @@ bool packing_settle(struct store *store, struct selection selection)
 
 /* For callers */
 
-void store_settle(struct store *store, const struct store_file *file)
+static void settle_all(struct store *store, struct selection selection)
 {
-    if (!store->packing)
-        return;
-    struct selection selection = {STAGE_FRESH, backlog_now(), .writer = backlog_writer(file)};
     for (bool more = true; more && settle_pending(store, selection);) {
         store_take_turn(store);
         more = packing_ready(store) && packing_settle(store, selection);
         store_end_turn(store);
     }
+}
+
+void store_settle(struct store *store, const struct store_file *file)
+{
+    if (!store->packing)
+        return;
+    uint32_t now = backlog_now();
+    settle_all(store, (struct selection){STAGE_FRESH, now, .writer = backlog_writer(file)});
+    settle_all(store, (struct selection){STAGE_FRESH, now, .writer = SEVERAL_WRITERS});
 }
 
 bool store_make_room(struct store *store, uint64_t *wins_seen, bool thorough)

@@ -10,6 +10,8 @@
 #define BATCH_CHUNKS 2048U
 #define TABLES_BYTES (256 * KIB) /* of scratch and of pinned memory, for a batch's tables */
 #define TRANSIT_CHUNKS 448U
+#define WRITER_LIST_BITS 12
+#define SEVERAL_WRITERS 2U /* no backlog_writer() is even */
 
 enum stage {
     STAGE_SETTLED,
@@ -22,6 +24,7 @@ enum stage {
 /* What a placement has beside it on a volume that packs. All under store->lock unless it says. */
 struct detail {
     uint32_t previous, next; /* in its stage's list if it is raw, and in the log if it is a blob */
+    uint32_t earlier, later; /* in its writer's list, while it is fresh */
     uint32_t length;         /* of its contents; no slot stores more */
     _Atomic uint32_t twins;  /* placements that stand for this one */
     uint64_t fingerprint;
@@ -30,7 +33,7 @@ struct detail {
     union {
         struct {
             uint32_t written; /* a backlog_now() */
-            uint32_t writer;  /* a backlog_writer(), or 0 if several files have it */
+            uint32_t writer;  /* a backlog_writer(), or SEVERAL_WRITERS */
         };
         uint64_t transit; /* of a blob, under the transit lock: see transit.c */
     };
@@ -49,6 +52,7 @@ struct list {
 struct member_lists {
     struct list stages[STAGE_COUNT]; /* fresh and hot, by the time of the last write */
     struct list log;
+    struct list writers[1U << WRITER_LIST_BITS]; /* the fresh again, by a hash of their writer */
 };
 
 struct packing {
@@ -115,7 +119,8 @@ uint32_t backlog_now(void);
 uint32_t backlog_writer(const struct store_file *file);
 void backlog_set_stage(struct store *store, uint32_t handle, enum stage stage);
 
-/* Which of a stage's placements to settle: those written by `until`, and by `writer` unless 0. */
+/* Which of a stage's placements to settle: those written by `until`, and by `writer` unless 0. Only
+ * fresh ones can be chosen by their writer. */
 struct selection {
     enum stage stage;
     uint32_t until, writer;
@@ -124,7 +129,7 @@ struct selection {
 
 static inline bool written_by(const struct detail *detail, uint32_t writer)
 {
-    return !writer || !detail->writer || detail->writer == writer;
+    return !writer || detail->writer == writer;
 }
 
 /* The next one after `handle`, which is 0 at first; or 0. */
