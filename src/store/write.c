@@ -215,6 +215,14 @@ static int copy_piece(struct store *store, struct store_file *to, struct piece t
     return old.placement && rest.start < rest.end ? clear_piece(store, to, rest, old, false) : 0;
 }
 
+/* The bytes from `offset` on that lie in no chunk. */
+static uint64_t hole_at(const struct store_file *file, uint64_t offset)
+{
+    struct slot slot;
+    uint64_t index = map_next(&(struct map_cursor){.map = &file->map}, offset / CHUNK_BYTES, &slot);
+    return index == MAP_END ? UINT64_MAX : sub_or_zero(index * CHUNK_BYTES, offset);
+}
+
 ssize_t store_copy(struct store *store, struct store_file *to, uint64_t to_offset,
                    const struct store_file *from, uint64_t from_offset, uint64_t length)
 {
@@ -222,6 +230,11 @@ ssize_t store_copy(struct store *store, struct store_file *to, uint64_t to_offse
     uint64_t done = 0;
     int status = 0;
     while (done < length) {
+        uint64_t hole = hole_at(from, from_offset + done);
+        if (hole && (hole = min_u64(hole, hole_at(to, to_offset + done)))) {
+            done += min_u64(hole, length - done);
+            continue;
+        }
         struct piece source = piece_at(from_offset + done, length - done);
         struct piece target = piece_at(to_offset + done, source.end - source.start);
         source.end = source.start + (target.end - target.start);
