@@ -113,10 +113,11 @@ These mount nothing:
 
 *metadata_size*=_SIZE_
 	The most host memory for inodes, names, extended attributes and maps; 1G by
-	default.
+	default. It also allows one open file for each 256 bytes, and at least 4,096.
 
 *slab_size*=_SIZE_
-	The largest piece of device memory addressed at once; 1G by default.
+	The largest piece of device memory addressed at once; 1G by default. It is
+	raised if there would be over 8,192.
 
 *fsname*=_NAME_
 	What *df*(1) and *findmnt*(8) call the volume.

@@ -67,7 +67,8 @@ struct cache {
 
     /*
      * Handles that can be mapped for writing. Their files are spared eviction, which would also
-     * take a page that some read is filling through the mapping, and so lose those bytes.
+     * take a page that some read is filling through the mapping, and so lose those bytes. The table
+     * has one handle of each file, or its chains could be of any length.
      */
     struct table mappable;
     struct handle anchor; /* keeps the table from being empty, so that adding cannot fail */
@@ -147,12 +148,37 @@ static bool is_mappable(const struct handle *handle)
     return (handle->flags & O_ACCMODE) == O_RDWR;
 }
 
+/* These two are called under the lock. */
+static struct handle *find_mappable(const struct cache *cache, uint64_t ino)
+{
+    struct table_link *link = table_chain(&cache->mappable, ino);
+    while (link && hash_handle(link) != ino)
+        link = link->next;
+    return (struct handle *)link;
+}
+
+static void remove_mappable(struct cache *cache, struct handle *handle)
+{
+    handle->older->newer = handle->newer;
+    handle->newer->older = handle->older;
+    if (find_mappable(cache, handle->ino) != handle)
+        return;
+    table_remove(&cache->mappable, &cache->budget, &handle->link, hash_handle);
+    if (handle->newer != handle)
+        table_insert(&cache->mappable, &cache->budget, &handle->newer->link, hash_handle);
+}
+
 static void add_mappable(struct cache *cache, struct handle *handle)
 {
     /* With a limit, since the eviction may in turn be waiting for a worker. */
     uint64_t deadline = clock_now() + SECOND;
     pthread_mutex_lock(&cache->lock);
-    table_insert(&cache->mappable, &cache->budget, &handle->link, hash_handle);
+    struct handle *oldest = find_mappable(cache, handle->ino);
+    handle->newer = oldest ? oldest : handle;
+    handle->older = oldest ? oldest->older : handle;
+    handle->newer->older = handle->older->newer = handle;
+    if (!oldest)
+        table_insert(&cache->mappable, &cache->budget, &handle->link, hash_handle);
     while (cache->evicting == handle->ino &&
            sync_cond_wait_until(&cache->evicted, &cache->lock, deadline))
         continue;
@@ -181,7 +207,7 @@ void cache_close(struct cache *cache, struct handle *handle)
     if (!is_mappable(handle))
         return;
     pthread_mutex_lock(&cache->lock);
-    table_remove(&cache->mappable, &cache->budget, &handle->link, hash_handle);
+    remove_mappable(cache, handle);
     if (handle->spared_end)
         log_range(cache, (struct range){handle->ino, 0, handle->spared_end});
     pthread_mutex_unlock(&cache->lock);
@@ -376,13 +402,10 @@ static void evict_oldest(struct cache *cache)
 {
     struct range range = cache->log[cache->first++ % LOG_RANGES];
     cache->bytes -= range.length;
-    for (struct table_link *link = table_chain(&cache->mappable, range.ino); link;
-         link = link->next) {
-        struct handle *handle = (struct handle *)link;
-        if (handle->ino == range.ino) {
-            handle->spared_end = max_u64(handle->spared_end, range.offset + range.length);
-            return;
-        }
+    struct handle *handle = find_mappable(cache, range.ino);
+    if (handle) {
+        handle->spared_end = max_u64(handle->spared_end, range.offset + range.length);
+        return;
     }
     cache->evicting = range.ino;
     drop_pages(cache, range);

@@ -26,12 +26,14 @@ struct daemon {
 
     pthread_mutex_t handles_lock;
     struct handle *handles; /* open files, so that those still open at the end can be freed */
+    _Atomic uint64_t handle_count, next_handles_warning;
 };
 
 /* An open regular file. */
 struct handle {
     struct table_link link; /* for cache.c */
     struct handle *previous, *next;
+    struct handle *older, *newer; /* for cache.c: a ring of the file's mappable handles */
     struct inode *inode;
     uint64_t ino;
     int flags;           /* of open */

@@ -1,12 +1,43 @@
 /* Opening and closing files. */
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "daemon/cache.h"
 #include "daemon/ops.h"
 #include "daemon/wire.h"
 #include "fs/changes.h"
+
+/* They are counted apart from the metadata, so that files can be read when that is full. */
+#define METADATA_BYTES_PER_HANDLE 256
+#define LEAST_HANDLE_LIMIT 4096
+
+static void free_handle(struct daemon *daemon, struct handle *handle)
+{
+    daemon->handle_count -= handle != NULL;
+    free(handle);
+}
+
+static int new_handle(struct daemon *daemon, struct handle **out)
+{
+    uint64_t metadata = daemon->options->fs.metadata_bytes;
+    uint64_t limit =
+        max_u64((metadata ? metadata : FS_DEFAULT_METADATA_BYTES) / METADATA_BYTES_PER_HANDLE,
+                LEAST_HANDLE_LIMIT);
+    bool allowed = ++daemon->handle_count <= limit;
+    *out = allowed ? calloc(1, sizeof **out) : NULL;
+    if (*out)
+        return 0;
+    daemon->handle_count--;
+    if (allowed)
+        return -ENOMEM;
+    log_warning_rarely(&daemon->next_handles_warning,
+                       "the limit of %" PRIu64
+                       " open files is reached: close some, or mount with a larger metadata_size",
+                       limit);
+    return -ENFILE;
+}
 
 static void open_handle(struct daemon *daemon, struct handle *handle, struct inode *inode,
                         struct fuse_file_info *info)
@@ -39,7 +70,7 @@ static void close_handle(struct daemon *daemon, struct handle *handle)
     cache_close(daemon->cache, handle);
     fs_close(daemon->fs, handle->inode, handle->written);
     fs_forget(daemon->fs, handle->inode, 1);
-    free(handle);
+    free_handle(daemon, handle);
 }
 
 void ops_close_handles(struct daemon *daemon)
@@ -50,7 +81,19 @@ void ops_close_handles(struct daemon *daemon)
     }
 }
 
-/* The highest inode number below `bound` that is open for reading and writing, or 0. */
+/* Adds the numbers of the files that are open for reading and writing, in order. */
+static void list_mappable(struct daemon *daemon, struct buf *inos)
+{
+    pthread_mutex_lock(&daemon->handles_lock);
+    for (const struct handle *handle = daemon->handles; handle; handle = handle->next)
+        if ((handle->flags & O_ACCMODE) == O_RDWR)
+            BUF_PUSH(inos, handle->ino);
+    pthread_mutex_unlock(&daemon->handles_lock);
+    if (inos->length)
+        qsort(inos->data, BUF_COUNT(inos, uint64_t), sizeof(uint64_t), compare_u64);
+}
+
+/* The highest such number below `bound`, or 0. It looks at all, but needs no memory. */
 static uint64_t mappable_below(struct daemon *daemon, uint64_t bound)
 {
     uint64_t found = 0;
@@ -64,8 +107,15 @@ static uint64_t mappable_below(struct daemon *daemon, uint64_t bound)
 
 void ops_write_back_mappings(struct daemon *daemon)
 {
-    for (uint64_t ino = UINT64_MAX; (ino = mappable_below(daemon, ino));)
+    struct buf list = {0};
+    list_mappable(daemon, &list);
+    const uint64_t *inos = BUF_ITEMS(&list, uint64_t);
+    for (size_t i = 0; !list.failed && i < BUF_COUNT(&list, uint64_t); i++)
+        if (!i || inos[i] != inos[i - 1])
+            fuse_lowlevel_notify_inval_inode(daemon->session, inos[i], 0, 0);
+    for (uint64_t ino = UINT64_MAX; list.failed && (ino = mappable_below(daemon, ino));)
         fuse_lowlevel_notify_inval_inode(daemon->session, ino, 0, 0);
+    buf_free(&list);
 }
 
 /* Stores to a mapping cannot be refused one by one, so a sealed volume refuses the open. */
@@ -111,12 +161,12 @@ static void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
     struct inode *inode = inode_or_reply(req, ino);
     if (!inode)
         return;
-    struct handle *handle = calloc(1, sizeof *handle);
-    int status = !handle                 ? -ENOMEM
-                 : info->flags & O_TRUNC ? truncate_on_open(req, inode, info->flags)
-                                         : 0;
+    struct handle *handle;
+    int status = new_handle(daemon, &handle);
+    if (!status && info->flags & O_TRUNC)
+        status = truncate_on_open(req, inode, info->flags);
     if (status) {
-        free(handle);
+        free_handle(daemon, handle);
         reply_status(req, status);
         return;
     }
@@ -140,12 +190,13 @@ static void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_
     struct requester requester;
     const struct caller *caller = requester_init(&requester, req, mode & S_ISGID);
     struct fs_node node = {.mode = S_IFREG | (mode & ALLPERMS)};
-    struct handle *handle = calloc(1, sizeof *handle);
-    int status =
-        handle ? fs_make(daemon->fs, dir, unnamed ? NULL : name, caller, node, &inode) : -ENOMEM;
+    struct handle *handle;
+    int status = new_handle(daemon, &handle);
+    if (!status)
+        status = fs_make(daemon->fs, dir, unnamed ? NULL : name, caller, node, &inode);
     requester_free(&requester);
     if (status) {
-        free(handle);
+        free_handle(daemon, handle);
         reply_status(req, status);
         return;
     }

@@ -14,6 +14,19 @@
 #include "util/shield.h"
 #include "util/sync.h"
 
+/* A slab is a power of two. */
+static uint64_t choose_slab(uint64_t wanted, uint64_t volume_bytes)
+{
+    uint64_t least = CHUNK_BYTES;
+    while (least * STORE_MAX_SLABS < volume_bytes && least < GIB)
+        least *= 2;
+    if (!wanted || wanted >= least)
+        return wanted;
+    log_warning("slab_size=%s would make over %d slabs, which is the limit: using %s",
+                size_format(wanted).text, STORE_MAX_SLABS, size_format(least).text);
+    return least;
+}
+
 static int take_memory(struct daemon *daemon, struct error *error)
 {
     const struct options *options = daemon->options;
@@ -23,8 +36,9 @@ static int take_memory(struct daemon *daemon, struct error *error)
     const struct device_info *info = device_info(daemon->device);
     uint64_t bytes = round_up(size_spec_resolve(options->size, info->memory), CHUNK_BYTES);
     uint64_t spare = options->fs.spare_bytes;
-    struct device_sizing sizing = {bytes + spare, options->slab_bytes, options->fit,
-                                   .elastic = options->elastic};
+    struct device_sizing sizing = {bytes + spare,
+                                   choose_slab(options->slab_bytes, min_u64(bytes, info->memory)),
+                                   options->fit, .elastic = options->elastic};
     sizing.extra_scratch = store_scratch_bytes(daemon->device, sizing, options->fs.features);
     status = device_commit(daemon->device, sizing, error);
     if (status)

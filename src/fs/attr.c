@@ -90,12 +90,17 @@ static int set_fields(struct fs *fs, struct inode *inode, const struct caller *c
 int fs_setattr(struct fs *fs, struct inode *inode, const struct caller *caller, unsigned fields,
                struct stat *st)
 {
-    inode_begin_change(fs, inode);
-    int status = changes_admit(fs);
-    if (!status)
-        status = set_fields(fs, inode, caller, fields, st);
-    fill_stat(inode, st);
-    inode_end_change(fs, inode);
+    const struct stat wanted = *st;
+    struct room_search search = {0};
+    int status;
+    do {
+        inode_begin_change(fs, inode);
+        status = changes_admit(fs);
+        if (!status)
+            status = set_fields(fs, inode, caller, fields, &wanted);
+        fill_stat(inode, st);
+        inode_end_change(fs, inode);
+    } while (status == -ENOSPC && !(status = room_await(fs, inode, NULL, &search)));
     return status;
 }
 

@@ -93,7 +93,7 @@ int file_truncate(struct fs *fs, struct inode *inode, uint64_t size)
         return -EFBIG;
     uint64_t before = inode->file.size;
     int status = store_truncate(fs->store, &inode->file, size);
-    fs->logical_bytes += inode->file.size - before;
+    inode_count_size(fs, before, inode->file.size);
     if (!status && size < before)
         store_trim(fs->store, &inode->file, STORE_CONFIRMED);
     return status;
@@ -148,8 +148,7 @@ static ssize_t try_change(struct fs *fs, struct change *change)
         result = report_damage(fs, &inode->file);
     if (!result)
         result = change->apply(fs, change);
-    if (inode->file.size != before)
-        fs->logical_bytes += inode->file.size - before;
+    inode_count_size(fs, before, inode->file.size);
 
     if (source)
         pthread_rwlock_unlock(&source->lock);

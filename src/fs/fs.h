@@ -68,7 +68,7 @@ bool fs_read_only(struct fs *fs);
 
 struct fs_usage {
     struct store_usage store;
-    uint64_t logical_bytes; /* the sizes of all regular files */
+    uint64_t logical_bytes; /* the sizes of all regular files, up to INT64_MAX */
     uint64_t inodes, max_inodes;
     uint64_t metadata_bytes, max_metadata_bytes;
 };

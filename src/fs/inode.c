@@ -1,4 +1,5 @@
 /* The filesystem as a whole, the table of inodes, and an inode's life and times. */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -88,7 +89,20 @@ struct inode *inode_create(struct fs *fs, mode_t type)
     }
     budget_free(&fs->budget, inode, sizeof *inode);
     fs->inode_count--;
+    if (!allowed && fs->budget.warns)
+        log_warning_rarely(&fs->next_inodes_warning,
+                           "the limit of nr_inodes=%" PRIu64
+                           " is reached: delete some files, or mount with more",
+                           fs->config.max_inodes);
     return NULL;
+}
+
+void inode_count_size(struct fs *fs, uint64_t before, uint64_t after)
+{
+    if (after != before)
+        fs->logical_bytes += after - before;
+    if (after >> 32 != before >> 32)
+        fs->logical_high += (after >> 32) - (before >> 32);
 }
 
 static void free_inode(struct table_link *link, void *context)
@@ -96,7 +110,7 @@ static void free_inode(struct table_link *link, void *context)
     struct fs *fs = context;
     struct inode *inode = (struct inode *)link;
     if (S_ISREG(inode->type)) {
-        fs->logical_bytes -= inode->file.size;
+        inode_count_size(fs, inode->file.size, 0);
         store_drop(fs->store, &inode->file);
     } else if (S_ISDIR(inode->type)) {
         dir_clear(&inode->dir, &fs->budget);
@@ -240,6 +254,7 @@ struct store *fs_store(const struct fs *fs)
 void fs_follow_mount(struct fs *fs, dev_t volume)
 {
     mount_watch_start(&fs->mount, volume);
+    fs->budget.warns = true; /* a load explains its own failure */
 }
 
 bool fs_read_only(struct fs *fs)
@@ -252,7 +267,8 @@ struct fs_usage fs_usage(struct fs *fs)
     room_settle(fs);
     struct fs_usage usage = {
         .store = store_usage(fs->store),
-        .logical_bytes = fs->logical_bytes,
+        .logical_bytes =
+            fs->logical_high > INT32_MAX ? INT64_MAX : min_u64(fs->logical_bytes, INT64_MAX),
         .inodes = fs->inode_count,
         .max_inodes = fs->config.max_inodes,
         .metadata_bytes = fs->budget.used,

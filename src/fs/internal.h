@@ -82,7 +82,9 @@ struct fs {
     } shards[INODE_SHARDS];
     _Atomic uint64_t last_ino;
     _Atomic uint64_t inode_count;
-    _Atomic uint64_t logical_bytes;
+    _Atomic uint64_t logical_bytes; /* wraps, since sparse files can be of any size */
+    _Atomic uint64_t logical_high;  /* the sum of the sizes' upper 32 bits, which shows that */
+    _Atomic uint64_t next_inodes_warning, next_xattrs_warning;
 
     _Atomic uint64_t orphans[ORPHAN_STATES];
     _Atomic uint64_t last_orphan_closed;
@@ -112,6 +114,9 @@ void inode_put(struct fs *fs, struct inode *inode);
 /* Take and release fs->volume and the inode's lock, for a change to that inode alone. */
 void inode_begin_change(struct fs *fs, struct inode *inode);
 void inode_end_change(struct fs *fs, struct inode *inode);
+
+/* After a regular file's size has changed. */
+void inode_count_size(struct fs *fs, uint64_t before, uint64_t after);
 
 /* Sets mtime and ctime. */
 void inode_modified(struct inode *inode);
@@ -177,6 +182,7 @@ int path_resolve_link(struct fs *fs, const struct caller *caller, const char *pa
 struct outline {
     struct buf nodes, xattrs;
     struct buf linked;    /* entries whose inodes have several names */
+    void *linked_xattrs;  /* for tsearch(): where those of such inodes are */
     uint32_t last_xattrs; /* of the last node that had any */
 };
 

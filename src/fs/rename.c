@@ -24,11 +24,12 @@ static int check_rename(struct side from, struct side to, unsigned flags)
         return -ENOENT;
     if (flags & RENAME_NOREPLACE && to.entry)
         return -EEXIST;
-    if (contains(from.entry->inode, to.dir))
+    bool moves = from.dir != to.dir; /* else there is no need to climb the tree */
+    if (moves && contains(from.entry->inode, to.dir))
         return -EINVAL;
     if (!to.entry)
         return 0;
-    if (contains(to.entry->inode, from.dir))
+    if (moves && contains(to.entry->inode, from.dir))
         return flags & RENAME_EXCHANGE ? -EINVAL : -ENOTEMPTY;
     if (!(flags & RENAME_EXCHANGE) &&
         S_ISDIR(from.entry->inode->type) != S_ISDIR(to.entry->inode->type))

@@ -3,6 +3,7 @@
  * so that its size does not depend on the tree's depth.
  */
 #include <errno.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,6 +46,31 @@ static int add_xattrs(struct outline *outline, struct inode *inode, const struct
     return 0;
 }
 
+struct linked_xattrs {
+    uint64_t ino; /* first, for compare_u64() */
+    uint32_t place;
+};
+
+/* Once for all its names, each of which would otherwise cost as much as the xattrs do. */
+static int add_linked_xattrs(struct outline *outline, struct inode *inode,
+                             const struct caller *caller, uint32_t *place)
+{
+    struct linked_xattrs **found = tfind(&inode->ino, &outline->linked_xattrs, compare_u64);
+    if (found) {
+        *place = (*found)->place;
+        return 0;
+    }
+    struct linked_xattrs *known = malloc(sizeof *known);
+    int status = known ? add_xattrs(outline, inode, caller, place) : -ENOMEM;
+    if (!status) {
+        *known = (struct linked_xattrs){inode->ino, *place};
+        if (tsearch(known, &outline->linked_xattrs, compare_u64))
+            return 0;
+    }
+    free(known);
+    return status ? status : -ENOMEM;
+}
+
 int outline_add(struct outline *outline, struct inode *inode, uint32_t parent,
                 const struct caller *caller)
 {
@@ -63,9 +89,12 @@ int outline_add(struct outline *outline, struct inode *inode, uint32_t parent,
     node->uid = inode->uid;
     node->gid = inode->gid;
     struct linked linked = {inode->ino, (uint32_t)index};
-    if (inode->nlink > 1 && !S_ISDIR(inode->type) && !BUF_PUSH(&outline->linked, linked))
+    bool several_names = inode->nlink > 1 && !S_ISDIR(inode->type);
+    if (several_names && !BUF_PUSH(&outline->linked, linked))
         return -ENOMEM;
-    return inode->xattrs ? add_xattrs(outline, inode, caller, &node->xattrs) : 0;
+    if (!inode->xattrs)
+        return 0;
+    return (several_names ? add_linked_xattrs : add_xattrs)(outline, inode, caller, &node->xattrs);
 }
 
 static int compare_linked(const void *a, const void *b)
@@ -88,6 +117,7 @@ void outline_finish(struct outline *outline, struct view *view)
         if (list[i].ino == list[i - 1].ino)
             view->nodes[list[i].entry].first_link = view->nodes[list[i - 1].entry].first_link;
     buf_free(&outline->linked);
+    tdestroy(outline->linked_xattrs, free);
 }
 
 void view_add_path(const struct view *view, size_t index, struct buf *out)

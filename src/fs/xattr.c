@@ -1,5 +1,6 @@
 /* Extended attributes. An inode's names must fit in one listing, which keeps its list short. */
 #include <errno.h>
+#include <inttypes.h>
 #include <linux/limits.h>
 #include <string.h>
 #include <sys/xattr.h>
@@ -65,9 +66,14 @@ int xattr_store(struct fs *fs, struct inode *inode, const char *name, const void
         return -E2BIG;
     for (const struct xattr *other = inode->xattrs; other; other = other->next)
         listing += strcmp(other->bytes, name) ? other->name_size : 0;
-    struct xattr *xattr = listing <= XATTR_LIST_MAX
-                              ? budget_alloc(&fs->budget, sizeof *xattr + name_size + size)
-                              : NULL;
+    if (listing > XATTR_LIST_MAX) {
+        log_warning_rarely(&fs->next_xattrs_warning,
+                           "inode %" PRIu64
+                           ": the names of a file's extended attributes may take 64 KiB",
+                           inode->ino);
+        return -ENOSPC;
+    }
+    struct xattr *xattr = budget_alloc(&fs->budget, sizeof *xattr + name_size + size);
     if (!xattr)
         return -ENOSPC;
     xattr->size = (uint32_t)size;

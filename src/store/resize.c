@@ -83,6 +83,12 @@ static int resize(struct store *store, uint64_t bytes, uint64_t spare_bytes, str
 
 int store_resize(struct store *store, uint64_t bytes, uint64_t spare_bytes, struct error *error)
 {
+    uint64_t slab = device_sizing(store->device).slab_bytes;
+    if (slab && slab < GIB && bytes > (uint64_t)STORE_MAX_SLABS << (63 - __builtin_clzll(slab)))
+        return error_set(error, -ENOSPC,
+                         "that would make over %d slabs of %s, which is the limit: mount it anew "
+                         "with a larger slab_size",
+                         STORE_MAX_SLABS, size_format(slab).text);
     int status = resize(store, bytes, spare_bytes, error);
     if (status == -EBUSY) {
         store_make_room(store, &(uint64_t){0}, true);

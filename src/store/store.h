@@ -13,6 +13,8 @@
 #include "store/map.h"
 #include "util/buf.h"
 
+#define STORE_MAX_SLABS                                                                            \
+    8192 /* of a chosen size; a driver's time for each grows with their number */
 #define STORE_MAX_FILE_BYTES ((uint64_t)INT64_MAX)
 #define STORE_BLOCK_BYTES (4 * KIB) /* the grain of st_blocks, SEEK_DATA and SEEK_HOLE */
 

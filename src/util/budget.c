@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "util/log.h"
+#include "util/size.h"
+
 /* What malloc really spends on a block: a header, and padding to 16 bytes. */
 static uint64_t cost(size_t size)
 {
@@ -14,6 +17,11 @@ static void *alloc_within(struct budget *budget, size_t size, uint64_t limit)
     void *memory = used <= limit ? calloc(1, size) : NULL;
     if (!memory)
         atomic_fetch_sub(&budget->used, cost(size));
+    if (used > limit && budget->warns)
+        log_warning_rarely(
+            &budget->next_warning,
+            "the limit of metadata_size=%s is reached: delete some files, or mount with more",
+            size_format(budget->limit).text);
     return memory;
 }
 
@@ -24,7 +32,7 @@ void *budget_alloc(struct budget *budget, size_t size)
 
 void *budget_alloc_overdraft(struct budget *budget, size_t size)
 {
-    return alloc_within(budget, size, UINT64_MAX);
+    return alloc_within(budget, size, 2 * min_u64(budget->limit, INT64_MAX));
 }
 
 void budget_free(struct budget *budget, void *memory, size_t size)

@@ -7,12 +7,14 @@
 
 struct budget {
     _Atomic uint64_t limit, used;
+    atomic_bool warns; /* in the log, when it refuses */
+    _Atomic uint64_t next_warning;
 };
 
 /* Zeroed memory, or NULL when the budget or the host has no more. */
 void *budget_alloc(struct budget *budget, size_t size);
 
-/* The same, but may exceed the limit: for steps on the way to freeing memory. */
+/* The same, but up to twice the limit: for steps on the way to freeing memory. */
 void *budget_alloc_overdraft(struct budget *budget, size_t size);
 
 /* `size` is the size that was asked for. NULL is allowed. */

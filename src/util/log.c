@@ -5,6 +5,10 @@
 #include <stdio.h>
 #include <syslog.h>
 
+#include "util/clock.h"
+
+#define RARE_TIME (60 * SECOND)
+
 static atomic_bool use_syslog, use_journal;
 
 void log_to_syslog(void)
@@ -40,6 +44,17 @@ void log_error(const char *format, ...)
 
 void log_warning(const char *format, ...)
 {
+    va_list arguments;
+    va_start(arguments, format);
+    log_line(LOG_WARNING, format, arguments);
+    va_end(arguments);
+}
+
+void log_warning_rarely(_Atomic uint64_t *next, const char *format, ...)
+{
+    uint64_t due = *next, now = clock_now();
+    if (now < due || !atomic_compare_exchange_strong(next, &due, now + RARE_TIME))
+        return;
     va_list arguments;
     va_start(arguments, format);
     log_line(LOG_WARNING, format, arguments);

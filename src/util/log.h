@@ -12,6 +12,10 @@ void log_to_journal(void);
 void log_error(const char *format, ...) PRINTF_LIKE(1, 2);
 void log_warning(const char *format, ...) PRINTF_LIKE(1, 2);
 
+/* For what a caller can repeat at will: at most once a minute for each `next`, which starts as 0.
+ */
+void log_warning_rarely(_Atomic uint64_t *next, const char *format, ...) PRINTF_LIKE(2, 3);
+
 /* Why something failed and what to try, as one sentence with no newline. */
 struct error {
     char text[640];
