@@ -29,12 +29,51 @@ static void clean_name(struct buf *name, bool zip)
     buf_truncate(name, kept);
 }
 
-void members_name(const struct members *members, size_t entry, struct buf *name)
+/* Moves the trail one level down, or any number up. Returns whether that reached the directory. */
+static bool follow_trail(const struct view *view, struct members_trail *trail, uint32_t directory)
 {
-    buf_truncate(name, 0);
-    view_add_path(members->view, entry, name);
+    if (!trail->known || trail->prefix.failed)
+        return false;
+    if (!view->entries[directory].operand && view->nodes[directory].parent == trail->directory) {
+        buf_add_string(&trail->prefix, view->entries[directory].name);
+        buf_add_char(&trail->prefix, '/');
+        trail->directory = directory;
+    }
+    for (; trail->directory > directory && !view->entries[trail->directory].operand &&
+           !trail->prefix.failed;
+         trail->directory = view->nodes[trail->directory].parent)
+        buf_truncate(&trail->prefix,
+                     trail->prefix.length - strlen(view->entries[trail->directory].name) - 1);
+    return trail->directory == directory && !trail->prefix.failed;
+}
+
+static void add_clean_path(const struct members *members, size_t entry, struct members_trail *trail,
+                           struct buf *name)
+{
+    const struct view *view = members->view;
+    const char *base = view->entries[entry].name;
+    bool below = trail && !view->entries[entry].operand;
+    if (below && follow_trail(view, trail, view->nodes[entry].parent)) {
+        buf_add(name, trail->prefix.data, trail->prefix.length);
+        buf_add_string(name, base);
+        return;
+    }
+    view_add_path(view, entry, name);
     if (name->length)
         clean_name(name, members->zip);
+    if (below && !name->failed) {
+        trail->known = true;
+        trail->directory = view->nodes[entry].parent;
+        buf_truncate(&trail->prefix, 0);
+        buf_add(&trail->prefix, name->data, name->length - strlen(base));
+    }
+}
+
+void members_name(const struct members *members, size_t entry, struct members_trail *trail,
+                  struct buf *name)
+{
+    buf_truncate(name, 0);
+    add_clean_path(members, entry, trail, name);
     if (!name->length && !members->zip)
         buf_add_char(name, '.');
     if (name->length && S_ISDIR(members->view->nodes[entry].mode))
@@ -56,6 +95,7 @@ struct choice {
     const struct archive_order *order;
     void *roots; /* for tsearch() */
     struct buf name, key;
+    struct members_trail trail;
 };
 
 static int compare_roots(const void *a, const void *b)
@@ -68,7 +108,7 @@ static int compare_roots(const void *a, const void *b)
 /* Also sets the choice's `name`. NULL without memory. */
 static struct root *make_key(struct choice *choice, size_t entry)
 {
-    members_name(choice->members, entry, &choice->name);
+    members_name(choice->members, entry, &choice->trail, &choice->name);
     buf_truncate(&choice->key, 0);
     struct root *key = buf_extend(&choice->key, sizeof *key + choice->name.length + 1);
     if (!key || choice->name.failed)
@@ -162,6 +202,7 @@ int members_choose(struct members *members, struct job *job, const struct archiv
     tdestroy(choice.roots, free);
     buf_free(&choice.name);
     buf_free(&choice.key);
+    buf_free(&choice.trail.prefix);
     return status;
 }
 

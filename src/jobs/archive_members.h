@@ -32,11 +32,19 @@ static inline const struct store_file *members_file(const struct members *member
 /* The member's entry, or an earlier member's that it is a hard link to. */
 size_t members_first_link(const struct members *members, size_t member);
 
+/* The directory of the last name, so that the next need not climb the tree. All zeros at first. */
+struct members_trail {
+    bool known;
+    uint32_t directory;
+    struct buf prefix; /* its holder frees it */
+};
+
 /*
  * Sets `name` to an entry's path, without what would lead out of the directory that it is extracted
- * in. A directory's ends in a slash.
+ * in. A directory's ends in a slash. `trail` may be NULL.
  */
-void members_name(const struct members *members, size_t entry, struct buf *name);
+void members_name(const struct members *members, size_t entry, struct members_trail *trail,
+                  struct buf *name);
 
 /* -EIO, explained in `job->failure`, if the device has lost part of any. */
 int members_check(const struct members *members, struct job *job);

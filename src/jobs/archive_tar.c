@@ -11,22 +11,24 @@
 #define ZSTD_ROUND_BYTES (8 * MIB)
 #define ZSTD_MOST_THREADS 64 /* each holds about 5 MiB */
 
-/* What comes next is the rest of `text`, then the header's extents, then the next member. */
+/* What comes next is the rest of `text`, then that of the header's map, then the file's extents,
+ * then the next member. */
 struct tar {
     struct press *press;
     size_t member; /* the next to be started; one past the count once the end is in `text` */
     struct tar_header header;
     struct buf text;
-    size_t text_done, extent;
-    uint64_t reached; /* in the file, for the progress */
-    uint64_t size;    /* of the stream so far */
+    size_t text_done;
+    struct tar_extent extent; /* what is left of the one at hand; empty after the last */
+    uint64_t reached;         /* in the file, for the progress */
+    uint64_t size;            /* of the stream so far */
 };
 
 /* The stream */
 
-static bool in_extents(const struct tar *tar)
+static const struct store_file *file_at_hand(const struct tar *tar)
 {
-    return tar->extent < BUF_COUNT(&tar->header.extents, struct tar_extent);
+    return members_file(tar->press->members, tar->member - 1);
 }
 
 static bool has_more(const struct tar *tar)
@@ -38,33 +40,40 @@ static void start_member(struct tar *tar, uint64_t position)
 {
     struct press *press = tar->press;
     if (tar->member)
-        press->job->done_bytes +=
-            members_file(press->members, tar->member - 1)->size - tar->reached;
+        press->job->done_bytes += file_at_hand(tar)->size - tar->reached;
     buf_truncate(&tar->text, 0);
-    tar->text_done = tar->extent = tar->reached = 0;
+    tar->text_done = tar->reached = 0;
     tar_add_padding(&tar->text, position);
     if (tar->member < members_count(press->members)) {
         press_note(press, tar_header_add(&tar->header, press->members, tar->member, &tar->text));
+        if (tar->header.has_data)
+            tar->extent = tar_extent_from(members_file(press->members, tar->member), 0);
     } else {
         static const char end[2 * TAR_BLOCK_BYTES];
-        buf_truncate(&tar->header.extents, 0);
         press_note(press, buf_add(&tar->text, end, sizeof end) ? 0 : -ENOMEM);
     }
     tar->member++;
 }
 
+static void continue_map(struct tar *tar)
+{
+    buf_truncate(&tar->text, 0);
+    tar->text_done = 0;
+    press_note(tar->press, tar_header_add_map(&tar->header, file_at_hand(tar), &tar->text));
+}
+
 static void take_extent(struct tar *tar, uint64_t room)
 {
     struct press *press = tar->press;
-    struct tar_extent *extent = &BUF_ITEMS(&tar->header.extents, struct tar_extent)[tar->extent];
+    struct tar_extent *extent = &tar->extent;
     uint64_t length = min_u64(extent->length, room);
-    gather_file(&press->gather, members_file(press->members, tar->member - 1), extent->offset,
-                length);
+    gather_file(&press->gather, file_at_hand(tar), extent->offset, length);
     extent->offset += length;
     extent->length -= length;
-    tar->extent += !extent->length;
     press->job->done_bytes += extent->offset - tar->reached;
     tar->reached = extent->offset;
+    if (!extent->length)
+        *extent = tar_extent_from(file_at_hand(tar), extent->offset);
 }
 
 /* Begins a round, and gathers whole pieces unless the stream ends. False if there is no round. */
@@ -79,7 +88,9 @@ static bool gather_round(struct tar *tar, uint64_t most)
         size_t length = min_u64(tar->text.length - tar->text_done, most - gather->size);
         if (length)
             gather_host(gather, tar->text.data + tar->text_done, length);
-        else if (in_extents(tar))
+        else if (tar->header.in_map)
+            continue_map(tar);
+        else if (tar->extent.length)
             take_extent(tar, most - gather->size);
         else
             start_member(tar, tar->size + gather->size);

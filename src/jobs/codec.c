@@ -129,10 +129,13 @@ int coding_run(struct job *job, const struct coder *coder)
         document_string(&job->document, "input", input->name);
         document_string(&job->document, "output", request->output);
     }
-    if (input->error || input->file.size > LARGEST_INPUT) {
-        job_file_error(job, input->name, input->error ? input->error : -EFBIG);
+    if (input->error) {
+        job_file_error(job, input->name, input->error);
         return 0;
     }
+    if (input->file.size > LARGEST_INPUT)
+        return error_set(&job->failure, -EFBIG,
+                         "%.400s: File too large; it must have under 2^60 bytes", input->name);
     struct coding coding = {
         .job = job,
         .coder = coder,

@@ -112,11 +112,18 @@ static int extract_any(struct extraction *extraction)
     return memcmp(start, "PK", 2) ? -ENODATA : extract_zip(extraction);
 }
 
+static int weigh_directories(void *claim, uint64_t bytes, struct error *error)
+{
+    return claim_set(claim, round_up(bytes, MIB), error);
+}
+
 static int extract_here(struct job *job, struct inode *dir, struct extracted *result)
 {
     struct extraction extraction = {job, &job->view->entries->file,
                                     .graft = {job->fs, &job->caller, .defers = true}};
     extraction.tree = graft_tree(&extraction.graft, dir, &job->failure);
+    extraction.tree.weigh = weigh_directories;
+    extraction.tree.payer = &job->directories;
     int status = extract_any(&extraction);
     extract_drop_queue(&extraction);
     graft_announce(&extraction.graft);

@@ -38,6 +38,7 @@ struct job {
     const char *ran_on;          /* "gpu", "cpu" or "host"; the operation may change it */
     struct error failure;        /* why `run` gave up, where its errno does not say enough */
     struct claim lines;          /* QUOTA_LINE_BYTES; dropped when the job ends */
+    struct claim directories;    /* QUOTA_LIST_BYTES, for those that extract has made; likewise */
     _Atomic uint64_t done_bytes; /* of the view; the operation adds to it, and any thread reads */
 
     /* Private to jobs.c, registry.c, output.c, status.c and save.c. */

@@ -1,5 +1,6 @@
 /* The life of a job: admission, its view, its thread and its end. */
 #include <errno.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,6 +47,7 @@ static int admit(struct job *job, struct error *error)
                              type_of(job)->reads_files ? QUOTA_JOBS : QUOTA_REPORTS);
     job->kept_place = claim_begin(&jobs->quota, job->caller.uid, QUOTA_KEPT_JOBS);
     job->lists = claim_begin(&jobs->quota, job->caller.uid, QUOTA_LIST_BYTES);
+    job->directories = claim_begin(&jobs->quota, job->caller.uid, QUOTA_LIST_BYTES);
     job->result = claim_begin(&jobs->quota, job->caller.uid, QUOTA_RESULT_BYTES);
     job->lines = claim_begin(&jobs->quota, job->caller.uid, QUOTA_LINE_BYTES);
     int status = claim_set(&job->kept_place, job->name != NULL, error);
@@ -119,6 +121,7 @@ static void end(struct job *job, int status)
         type_of(job)->release(job);
     claim_drop(&job->lists);
     claim_drop(&job->lines);
+    claim_drop(&job->directories);
     if (job->name)
         claim_drop(&job->place);
     job->ended = clock_now();
@@ -237,7 +240,10 @@ static int take_view(struct job *job, const struct job_order *order, struct erro
     int status = operands.failed ? -ENOMEM : view_take(job->fs, &request, &job->view);
     buf_free(&operands);
     if (status == -E2BIG)
-        return error_set(error, status, "too many files for one job; give fewer at a time");
+        return error_set(
+            error, status,
+            "too many files for one job (their list may take %s); give fewer at a time",
+            size_format(VIEW_MAX_BYTES).text);
     if (status == -ETIME)
         return error_set(error, -E2BIG,
                          "choosing the files took over %d seconds; give fewer paths or globs",
@@ -282,6 +288,9 @@ static int bind_output(struct job *job, const struct job_order *order, struct er
         binding = BUF_ITEMS(order->bindings, struct binding)[request->path_count];
     if (!request->output || binding.status)
         return 0;
+    if (strlen(binding.path) >= PATH_MAX)
+        return error_set(error, -ENAMETOOLONG,
+                         "the output's path is too long (the limit is %d bytes)", PATH_MAX - 1);
     job->output_path = strdup(binding.path);
     return job->output_path ? 0 : error_no_memory(error);
 }

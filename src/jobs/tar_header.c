@@ -13,6 +13,7 @@
 #include "util/utf8.h"
 
 #define NAME_BYTES 100U
+#define MAP_STEP_EXTENTS 4096
 #define LARGEST_ID 07777777U
 #define LARGEST_SIZE 077777777777U
 
@@ -144,15 +145,18 @@ static void add_xattr_record(struct tar_header *header, const struct view_xattr 
     buf_truncate(key, 0);
 }
 
-static void add_attributes(struct tar_header *header, const struct view *view, size_t entry)
+static void add_attributes(struct tar_header *header, const struct view_node *node)
 {
-    const struct view_node *node = &view->nodes[entry];
     if (node->uid > LARGEST_ID)
         add_number_record(header, "uid", node->uid);
     if (node->gid > LARGEST_ID)
         add_number_record(header, "gid", node->gid);
     add_time_record(header, "mtime", node->mtime, node->mtime_ns);
     add_time_record(header, "atime", node->atime, node->atime_ns);
+}
+
+static void add_xattrs(struct tar_header *header, const struct view *view, size_t entry)
+{
     for (struct view_xattr xattr = {0}; view_next_xattr(view, entry, &xattr);) {
         if (!strcmp(xattr.name, "system.posix_acl_access"))
             add_acl_record(header, "SCHILY.acl.access", &xattr);
@@ -165,28 +169,60 @@ static void add_attributes(struct tar_header *header, const struct view *view, s
 
 /* Members */
 
-/* Returns the bytes of data. Unless that is all of the file, `map` says where they belong. */
-static uint64_t find_extents(struct tar_header *header, const struct store_file *file)
+struct tar_extent tar_extent_from(const struct store_file *file, uint64_t offset)
 {
-    uint64_t total = 0, end = 0;
-    for (int64_t start; (start = store_seek(file, end, true)) >= 0;) {
-        end = (uint64_t)store_seek(file, (uint64_t)start, false);
-        struct tar_extent extent = {(uint64_t)start, end - (uint64_t)start};
-        BUF_PUSH(&header->extents, extent);
-        total += extent.length;
+    int64_t start = store_seek(file, offset, true);
+    if (start < 0)
+        return (struct tar_extent){file->size, 0};
+    return (struct tar_extent){(uint64_t)start,
+                               (uint64_t)(store_seek(file, (uint64_t)start, false) - start)};
+}
+
+static uint64_t line_bytes(uint64_t number)
+{
+    uint64_t bytes = 2;
+    for (; number >= 10; number /= 10)
+        bytes++;
+    return bytes;
+}
+
+static void add_map_line(struct tar_header *header, uint64_t number, struct buf *out)
+{
+    buf_add_number(out, number);
+    buf_add_char(out, '\n');
+    header->map_bytes += line_bytes(number);
+}
+
+/*
+ * Returns the size of the member's body: the data and, unless that is all of the file, a map of
+ * `*count` extents. GNU tar takes the file's size from the last, so that one may be empty.
+ */
+static uint64_t measure_body(struct tar_header *header, const struct store_file *file,
+                             uint64_t *count)
+{
+    uint64_t data = 0, map = 0;
+    for (uint64_t at = 0; at < file->size; ++*count) {
+        struct tar_extent extent = tar_extent_from(file, at);
+        data += extent.length;
+        map += line_bytes(extent.offset) + line_bytes(extent.length);
+        at = extent.offset + extent.length;
     }
-    if (total == file->size)
-        return total;
-    if (end < file->size) /* GNU tar takes the size from the last extent */
-        BUF_PUSH(&header->extents, ((struct tar_extent){file->size, 0}));
-    size_t count = BUF_COUNT(&header->extents, struct tar_extent);
-    const struct tar_extent *extents = BUF_ITEMS(&header->extents, struct tar_extent);
-    buf_printf(&header->map, "%zu\n", count);
-    for (size_t i = 0; i < count; i++)
-        buf_printf(&header->map, "%" PRIu64 "\n%" PRIu64 "\n", extents[i].offset,
-                   extents[i].length);
-    tar_add_padding(&header->map, header->map.length);
-    return total;
+    header->in_map = data < file->size;
+    return data + (header->in_map ? round_up(line_bytes(*count) + map, TAR_BLOCK_BYTES) : 0);
+}
+
+int tar_header_add_map(struct tar_header *header, const struct store_file *file, struct buf *out)
+{
+    for (unsigned i = 0; i < MAP_STEP_EXTENTS && header->mapped < file->size; i++) {
+        struct tar_extent extent = tar_extent_from(file, header->mapped);
+        add_map_line(header, extent.offset, out);
+        add_map_line(header, extent.length, out);
+        header->mapped = extent.offset + extent.length;
+    }
+    header->in_map = header->mapped < file->size;
+    if (!header->in_map)
+        tar_add_padding(out, header->map_bytes);
+    return out->failed ? -ENOMEM : 0;
 }
 
 static bool is_binary(const struct buf *name)
@@ -198,7 +234,7 @@ static bool is_binary(const struct buf *name)
 static void put_names(struct tar_header *header, struct tar_block *block)
 {
     const struct buf *name = &header->name, *link = &header->link;
-    bool sparse = header->map.length, long_name = sparse || name->length > NAME_BYTES;
+    bool sparse = header->in_map, long_name = sparse || name->length > NAME_BYTES;
     if ((long_name && is_binary(name)) || (link->length > NAME_BYTES && is_binary(link)))
         add_record(header, "hdrcharset", "BINARY", strlen("BINARY"));
     if (long_name)
@@ -229,35 +265,37 @@ int tar_header_add(struct tar_header *header, const struct members *members, siz
     const struct view_entry *entry = &members->view->entries[index];
     const struct view_node *node = &members->view->nodes[index];
     struct tar_block block = {.kind = (char)(first != index ? LNKTYPE : type_of(node->mode))};
-    buf_truncate(&header->extents, 0);
+    header->has_data = block.kind == REGTYPE;
+    header->in_map = false;
+    header->mapped = header->map_bytes = 0;
     buf_truncate(&header->link, 0);
-    buf_truncate(&header->map, 0);
-    members_name(members, index, &header->name);
+    members_name(members, index, &header->trail, &header->name);
     if (block.kind == LNKTYPE)
-        members_name(members, first, &header->link);
+        members_name(members, first, NULL, &header->link);
     if (block.kind == SYMTYPE)
         buf_add_string(&header->link, view_target(entry));
     dev_t device = block.kind == CHRTYPE || block.kind == BLKTYPE ? view_device(entry) : 0;
     put_number(block.major, sizeof block.major, major(device));
     put_number(block.minor, sizeof block.minor, minor(device));
 
-    uint64_t size = block.kind == REGTYPE ? find_extents(header, &entry->file) : 0;
-    size += header->map.length;
+    uint64_t extents = 0,
+             size = header->has_data ? measure_body(header, &entry->file, &extents) : 0;
     if (size > LARGEST_SIZE)
         add_number_record(header, "size", size);
-    if (header->map.length) {
+    if (header->in_map) {
         add_number_record(header, "GNU.sparse.major", 1);
         add_number_record(header, "GNU.sparse.minor", 0);
         add_number_record(header, "GNU.sparse.realsize", entry->file.size);
     }
     put_names(header, &block);
-    add_attributes(header, members->view, index);
+    add_attributes(header, node);
+    if (block.kind != LNKTYPE) /* a file can have megabytes of them, and any number of names */
+        add_xattrs(header, members->view, index);
     int status = add_extension(header, 'x', out);
     add_block(out, &block, node, size);
-    buf_add(out, buf_string(&header->map), header->map.length);
-    bool failed = header->extents.failed || header->name.failed || header->link.failed ||
-                  header->map.failed || out->failed;
-    return failed ? -ENOMEM : status;
+    if (header->in_map)
+        add_map_line(header, extents, out);
+    return header->name.failed || header->link.failed || out->failed ? -ENOMEM : status;
 }
 
 int tar_header_add_global(struct tar_header *header, const char *const *records, struct buf *out)
@@ -269,10 +307,9 @@ int tar_header_add_global(struct tar_header *header, const char *const *records,
 
 void tar_header_free(struct tar_header *header)
 {
-    buf_free(&header->extents);
     buf_free(&header->name);
     buf_free(&header->link);
     buf_free(&header->records);
     buf_free(&header->text);
-    buf_free(&header->map);
+    buf_free(&header->trail.prefix);
 }

@@ -50,7 +50,7 @@ bool tar_is_header(const void *block)
 static int damaged(const struct tar_reader *reader, const char *what, struct error *error)
 {
     return error_set(error, -EBADMSG,
-                     "damaged: bad %.60s before byte %" PRIu64 " of the tar stream", what,
+                     "damaged: bad %.80s before byte %" PRIu64 " of the tar stream", what,
                      reader->position);
 }
 
@@ -167,7 +167,9 @@ static int read_header(struct tar_reader *reader, const char *block, struct erro
     uint64_t room = header->kind == 'g' ? MAX_GLOBAL_BYTES - reader->global.length
                                         : TAR_MAX_HEADER_BYTES - reader->local.length;
     if ((uint64_t)size > (reader->unlimited && header->kind == 'x' ? INT64_MAX : room))
-        return damaged(reader, "size of an extended header", error);
+        return damaged(
+            reader, "size of an extended header (the limit is 64 MiB, and 64 KiB for global ones)",
+            error);
     reader->kind = header->kind;
     reader->wanted = (uint64_t)size;
     reader->state = size ? IN_EXTENSION : IN_HEADER;
@@ -231,7 +233,11 @@ static int read_map(struct tar_reader *reader, const char *block, struct error *
     reader->body_length -= TAR_BLOCK_BYTES;
     if (!good || (map_is_whole(reader) ? reader->map.total != reader->body_length
                                        : reader->body_length < TAR_BLOCK_BYTES))
-        return damaged(reader, "sparse map", error);
+        return damaged(reader,
+                       reader->map.numbers_left > 2 * TAR_MAX_RUNS && !reader->unlimited
+                           ? "sparse map (the limit is 4,194,304 runs)"
+                           : "sparse map",
+                       error);
     return map_is_whole(reader) ? deliver(reader, error) : TAR_MORE;
 }
 

@@ -7,28 +7,38 @@
 #include <string.h>
 
 #include "unpack/tree_attributes.h"
+#include "util/size.h"
 
 #define MAX_DEFERRED_BYTES (512 * MIB)
 #define LONGEST_PATH (64 * KIB) /* nothing interrupts the making of its directories */
 
-/* A directory whose attributes are still to be set. Its name is clean. */
+#define QUOTED_NAME_BYTES 300
+#define OVERWEIGHT (-ENOBUFS) /* has been explained already */
+
+/*
+ * A directory whose attributes are still to be set. Its name is clean. An exact tree has no limit,
+ * and the names of a deep one add up to far more than it holds, so there the node stands for it.
+ */
 struct deferred {
     struct member member;
     size_t order;
+    void *node;
 };
 
 static const char *cause_of(int status)
 {
-    return status == -EXDEV   ? "'..' could lead out of the directory"
-           : status == -ELOOP ? "the path leads through a symlink"
-           : status == -E2BIG ? "its extended attributes are too large"
-                              : strerror(-status);
+    return status == -EXDEV          ? "'..' could lead out of the directory"
+           : status == -ELOOP        ? "the path leads through a symlink"
+           : status == -ENAMETOOLONG ? "File name too long (the limits are 64 KiB for a path, 255 "
+                                       "bytes for each part, and 4,095 for a symlink's target)"
+           : status == -E2BIG        ? "its extended attributes are too large"
+                                     : strerror(-status);
 }
 
 int tree_fail(struct tree *tree, const struct member *member, int status)
 {
-    return error_set(tree->error, status, "cannot extract %.300s: %s", buf_string(&member->name),
-                     cause_of(status));
+    return error_set(tree->error, status, "cannot extract %.*s: %s", QUOTED_NAME_BYTES,
+                     buf_string(&member->name), cause_of(status));
 }
 
 /* Tells what concerns this member alone from what ends the work. */
@@ -36,8 +46,8 @@ static int settle(struct tree *tree, const struct member *member, int status)
 {
     static const int refusals[] = {EXDEV,  ELOOP,  EPERM,     EACCES, ENOENT, ENOTDIR,      EISDIR,
                                    EEXIST, EINVAL, ENOTEMPTY, EMLINK, EILSEQ, ENAMETOOLONG, E2BIG};
-    if (!status)
-        return 0;
+    if (!status || status == OVERWEIGHT)
+        return status;
     tree_fail(tree, member, status);
     for (size_t i = 0; !tree->exact && i < ARRAY_LEN(refusals); i++) {
         if (status != -refusals[i])
@@ -56,18 +66,23 @@ static int settle(struct tree *tree, const struct member *member, int status)
 static int clean(struct buf *path, const char *name)
 {
     buf_truncate(path, 0);
-    for (size_t length; *(name += strspn(name, "/")); name += length) {
-        length = strcspn(name, "/");
-        if (length == 2 && !memcmp(name, "..", 2))
+    char *out = buf_extend(path, strlen(name) + 1);
+    if (!out)
+        return -ENOMEM;
+    for (; *name; name += *name == '/') {
+        char *part = out;
+        for (*out++ = '/'; *name && *name != '/';)
+            *out++ = *name++;
+        size_t length = (size_t)(out - part) - 1;
+        if (length == 2 && part[1] == '.' && part[2] == '.')
             return -EXDEV;
         if (length > NAME_MAX)
             return -ENAMETOOLONG;
-        if (length > 1 || *name != '.') {
-            buf_add_char(path, '/');
-            buf_add(path, name, length);
-        }
+        if (!length || (length == 1 && part[1] == '.'))
+            out = part;
     }
-    return path->failed ? -ENOMEM : 0;
+    buf_truncate(path, (size_t)(out - path->data));
+    return 0;
 }
 
 static void release(struct tree *tree, void *node)
@@ -102,16 +117,43 @@ static int enter(struct tree *tree, void *dir, const char *name, mode_t mode, vo
     return S_ISLNK(st.st_mode) ? -ELOOP : -ENOTDIR;
 }
 
-static void forget_parent(struct tree *tree)
+/* Goes back to the last directory that is held and has `path` below it. */
+static void climb_to(struct tree *tree, const char *path)
 {
-    release(tree, tree->parent);
-    tree->parent = tree->root;
-    buf_truncate(&tree->parent_path, 0);
+    size_t length = 0;
+    for (; tree->step_count; tree->step_count--, length = 0) {
+        length = tree->steps[tree->step_count - 1].path_length;
+        if (!strncmp(path, tree->parent_path.data, length) && path[length] == '/')
+            break;
+        release(tree, tree->steps[tree->step_count - 1].node);
+    }
+    tree->parent = tree->step_count ? tree->steps[tree->step_count - 1].node : tree->root;
+    buf_truncate(&tree->parent_path, length);
 }
 
 /*
- * Leaves in `parent` the directory that holds `name`, starting from the last one if that is on the
- * way. `*base` is the last part, or empty for the root itself.
+ * Starting anew from the root for each directory of a deep tree would take the square of its depth,
+ * and holding them all a descriptor each. So one for each power of two is held, sparser towards the
+ * root, and going all the way up takes a few lookups a level.
+ */
+static void step_down(struct tree *tree, void *node)
+{
+    size_t depth = tree->step_count ? tree->steps[tree->step_count - 1].depth + 1 : 1, kept = 0;
+    for (size_t i = 0; i < tree->step_count; i++) {
+        struct tree_step step = tree->steps[i];
+        if ((depth - step.depth) / 2 < (step.depth & -step.depth))
+            tree->steps[kept++] = step;
+        else
+            release(tree, step.node);
+    }
+    tree->steps[kept] = (struct tree_step){node, depth, tree->parent_path.length};
+    tree->step_count = kept + 1;
+    tree->parent = node;
+}
+
+/*
+ * Leaves in `parent` the directory that holds `name`, starting from the nearest that is held.
+ * `*base` is the last part, or empty for the root itself.
  */
 static int walk(struct tree *tree, const char *name, bool create, const char **base)
 {
@@ -121,9 +163,7 @@ static int walk(struct tree *tree, const char *name, bool create, const char **b
         return status;
     const char *path = buf_string(&tree->path);
     struct buf *reached = &tree->parent_path;
-    if (!tree->parent || strncmp(path, buf_string(reached), reached->length) != 0 ||
-        path[reached->length] != '/')
-        forget_parent(tree);
+    climb_to(tree, path);
     *base = path + reached->length + (*path != '\0');
     for (const char *slash; (slash = strchr(*base, '/')); *base = slash + 1) {
         size_t before = reached->length;
@@ -136,26 +176,41 @@ static int walk(struct tree *tree, const char *name, bool create, const char **b
             buf_truncate(reached, before);
             return status;
         }
-        release(tree, tree->parent);
-        tree->parent = next;
+        step_down(tree, next);
     }
     return 0;
 }
 
-static int defer(struct tree *tree, const struct member *member)
+static int weigh_deferred(struct tree *tree, const struct deferred *deferred)
 {
-    struct deferred deferred = {.order = BUF_COUNT(&tree->directories, struct deferred)};
+    tree->deferred_bytes +=
+        sizeof *deferred + deferred->member.name.capacity + deferred->member.xattrs.capacity;
+    if (!tree->exact && tree->deferred_bytes > MAX_DEFERRED_BYTES)
+        return error_set(
+            tree->error, OVERWEIGHT,
+            "the archive has too many directories (their paths and attributes may take %s)",
+            size_format(MAX_DEFERRED_BYTES).text);
+    return tree->weigh && tree->weigh(tree->payer, tree->deferred_bytes, tree->error) ? OVERWEIGHT
+                                                                                      : 0;
+}
+
+/* If it succeeds, it has taken over any `node`. */
+static int defer(struct tree *tree, const struct member *member, void *node)
+{
+    struct deferred deferred = {.order = BUF_COUNT(&tree->directories, struct deferred),
+                                .node = node};
     struct member cleaned = *member;
+    if (node)
+        buf_truncate(&tree->path, QUOTED_NAME_BYTES);
     cleaned.name = tree->path;
     cleaned.link = (struct buf){0};
     int status = member_copy(&deferred.member, &cleaned);
-    tree->deferred_bytes +=
-        sizeof deferred + deferred.member.name.capacity + deferred.member.xattrs.capacity;
-    if (!status && (tree->exact || tree->deferred_bytes <= MAX_DEFERRED_BYTES) &&
-        BUF_PUSH(&tree->directories, deferred))
+    if (!status)
+        status = weigh_deferred(tree, &deferred);
+    if (!status && BUF_PUSH(&tree->directories, deferred))
         return 0;
     member_free(&deferred.member);
-    return -ENOMEM;
+    return status ? status : -ENOMEM;
 }
 
 /* Until it is finished, one that was there must take members, and hide them as it will then. */
@@ -185,9 +240,10 @@ static int add_directory(struct tree *tree, const struct member *member)
     if (status)
         return status;
     status = member->has_mode ? adjust_mode(tree, dir, member->mode) : 0;
-    release(tree, dir);
-    if (!status && !(status = defer(tree, member)))
+    if (!status && !(status = defer(tree, member, tree->exact ? dir : NULL)))
         tree->members++;
+    if (status || !tree->exact)
+        release(tree, dir);
     return status;
 }
 
@@ -268,11 +324,12 @@ static int compare_deferred(const void *a, const void *b)
     return order ? order : (x->order > y->order) - (x->order < y->order);
 }
 
-static int finish_directory(struct tree *tree, const struct member *member)
+static int finish_directory(struct tree *tree, const struct deferred *deferred)
 {
-    const char *base;
-    void *dir = tree->root;
-    int status = walk(tree, buf_string(&member->name), false, &base);
+    const struct member *member = &deferred->member;
+    const char *base = "";
+    void *dir = deferred->node ? deferred->node : tree->root;
+    int status = deferred->node ? 0 : walk(tree, buf_string(&member->name), false, &base);
     if (!status && *base)
         status = enter(tree, tree->parent, base, 0, &dir);
     if (status) /* a later member may have taken its place */
@@ -295,12 +352,12 @@ int tree_finish(struct tree *tree, int status)
     if (count)
         qsort(directories, count, sizeof *directories, compare_deferred);
     for (size_t i = 0; i < count; i++) {
-        int result = finish_directory(tree, &directories[i].member);
+        int result = finish_directory(tree, &directories[i]);
         if (!status)
             status = settle(tree, &directories[i].member, result);
         member_free(&directories[i].member);
     }
-    forget_parent(tree);
+    climb_to(tree, "");
     buf_free(&tree->directories);
     buf_free(&tree->parent_path);
     buf_free(&tree->path);

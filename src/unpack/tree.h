@@ -35,13 +35,23 @@ struct tree_target {
     void (*release)(void *context, void *node);
 };
 
-/* Set the first five fields, and the rest to zeros. */
+/* A directory on the way to the last member. */
+struct tree_step {
+    void *node;
+    size_t depth, path_length;
+};
+
+/* Set the fields before `members`, and the rest to zeros. */
 struct tree {
     const struct tree_target *target;
     void *context;
     void *root; /* not released here */
     bool exact; /* whatever would be refused or left out is a failure */
     struct error *error;
+
+    /* Optional: asked whether the directories that wait may take that much memory in all. */
+    int (*weigh)(void *payer, uint64_t bytes, struct error *error);
+    void *payer;
 
     uint64_t members, bytes; /* made so far */
 
@@ -51,6 +61,8 @@ struct tree {
     struct error reason; /* for the first that was refused */
     struct buf path, parent_path, directories;
     void *parent;
+    struct tree_step steps[64]; /* the last is `parent`; none if that is the root */
+    size_t step_count;
     uint64_t deferred_bytes;
 };
 
