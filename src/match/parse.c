@@ -128,7 +128,7 @@ static uint32_t parse_group(struct parser *parser)
 {
     unsigned number = ++parser->groups;
     if (parser->depth == PATTERN_MAX_DEPTH) {
-        parser->status = error_set(parser->error, -E2BIG, "Regular expression too big");
+        parser_too_deep(parser);
         return NO_NODE;
     }
     parser->depth++;

@@ -37,6 +37,7 @@ bool parser_take(struct parser *parser, const char *text);
 uint32_t parser_node(struct parser *parser, enum node_type type, uint32_t value);
 uint32_t parser_set_node(struct parser *parser, struct buf *set); /* frees the set */
 uint32_t parser_library_node(struct parser *parser);
+void parser_too_deep(struct parser *parser);
 void parser_append(struct parser *parser, uint32_t parent, uint32_t child);
 
 /* Reads one pattern, in parse.c. */

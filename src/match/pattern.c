@@ -43,6 +43,21 @@ bool parser_take(struct parser *parser, const char *text)
     return true;
 }
 
+int pattern_too_large(struct error *error)
+{
+    return error_set(error, -E2BIG,
+                     "Regular expression too big (the limits are %u parts, with repetitions "
+                     "written out, and %s of character sets)",
+                     PATTERN_MAX_NODES, size_format(PATTERN_MAX_BYTES).text);
+}
+
+void parser_too_deep(struct parser *parser)
+{
+    parser->status = error_set(parser->error, -E2BIG,
+                               "Regular expression too big (the limit is %d levels of nesting)",
+                               PATTERN_MAX_DEPTH);
+}
+
 uint32_t parser_node(struct parser *parser, enum node_type type, uint32_t value)
 {
     struct buf *nodes = &parser->pattern->nodes;
@@ -50,7 +65,7 @@ uint32_t parser_node(struct parser *parser, enum node_type type, uint32_t value)
     size_t index = BUF_COUNT(nodes, struct node);
     if (!parser->status &&
         (index >= PATTERN_MAX_NODES || parser->pattern->sets.words.length > PATTERN_MAX_BYTES))
-        parser->status = error_set(parser->error, -E2BIG, "Regular expression too big");
+        parser->status = pattern_too_large(parser->error);
     if (!parser->status && (!BUF_PUSH(nodes, node) || value == (uint32_t)-ENOMEM))
         parser->status = error_no_memory(parser->error);
     return parser->status ? NO_NODE : (uint32_t)index;
@@ -74,7 +89,7 @@ void parser_append(struct parser *parser, uint32_t parent, uint32_t child)
     struct node *above = pattern_node(parser->pattern, parent);
     struct node *added = pattern_node(parser->pattern, child);
     if (added->depth == PATTERN_MAX_DEPTH) {
-        parser->status = error_set(parser->error, -E2BIG, "Regular expression too big");
+        parser_too_deep(parser);
         return;
     }
     above->depth = (uint8_t)max_u64(above->depth, added->depth + 1U);

@@ -80,3 +80,6 @@ int pattern_add_set(struct pattern *pattern, struct buf *set);
 
 /* Likewise, for the set that a character of a pattern matches. */
 int pattern_add_char(struct pattern *pattern, uint32_t code, bool ignore_case);
+
+/* Names the limits on an expression's size, and returns -E2BIG. */
+int pattern_too_large(struct error *error);

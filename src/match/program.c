@@ -86,7 +86,7 @@ int program_explain(int status, struct error *error)
     if (status == -ENOMEM)
         return error_no_memory(error);
     if (status == -E2BIG)
-        return error_set(error, status, "Regular expression too big");
+        return pattern_too_large(error);
     if (status == -EOVERFLOW)
         return error_set(error, -E2BIG, "a line has more than %u matches; leave out -o and --color",
                          MATCHER_MAX_SPANS);

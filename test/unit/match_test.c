@@ -230,7 +230,7 @@ static void huge_patterns_are_refused_or_stopped(void **state)
     buf_free(&text);
     struct matcher_spec spec = spec_of("((){32767}){32767}\n");
     assert_int_equal(compile_status(spec), -E2BIG);
-    assert_string_equal(error.text, "Regular expression too big");
+    assert_non_null(strstr(error.text, "Regular expression too big (the limits are 4194304 parts"));
     spec.stopped = stop_at_zero;
     spec.context = &(int){2};
     assert_int_equal(compile_status(spec), -ECANCELED);
