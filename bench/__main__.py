@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from . import archives, footprint, jobs, library, packing, results, system, transfers
+from . import archives, footprint, jobs, library, packing, results, scaling, system, transfers
 from .settings import Settings
 
 PARTS = {
@@ -17,6 +17,7 @@ PARTS = {
     "jobs": jobs.measure,
     "packing": packing.measure,
     "archives": archives.measure,
+    "scaling": scaling.measure,
     "library": library.measure,  # last, since CUDA stays in this process
 }
 

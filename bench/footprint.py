@@ -13,16 +13,6 @@ from .system import GIB, MIB, BenchError, Volume
 SYS_CACHESTAT = 451
 
 
-def _figures(path: Path) -> dict[str, int]:
-    """The numbers of a `name: value` file in /proc."""
-    pairs = (line.split()[:2] for line in path.read_text(encoding="utf-8").splitlines())
-    return {pair[0].rstrip(":"): int(pair[1]) for pair in pairs if pair[-1].isdigit()}
-
-
-def _resident(pid: int) -> int:
-    return _figures(Path(f"/proc/{pid}/status"))["VmRSS"] * 1024
-
-
 def _cached(path: Path) -> int:
     """The file's bytes in the page cache. Any other way of opening it could drop them."""
     whole_file, pages = (ctypes.c_uint64 * 2)(), (ctypes.c_uint64 * 5)()
@@ -35,14 +25,8 @@ def _cached(path: Path) -> int:
 
 
 def _wakeups(pid: int) -> int:
-    threads = [_figures(task / "status") for task in Path(f"/proc/{pid}/task").iterdir()]
+    threads = [system.proc_figures(task / "status") for task in Path(f"/proc/{pid}/task").iterdir()]
     return sum(t["voluntary_ctxt_switches"] + t["nonvoluntary_ctxt_switches"] for t in threads)
-
-
-def _cpu_seconds(pid: int) -> float:
-    tasks = Path(f"/proc/{pid}/task").iterdir()
-    fields = [(task / "stat").read_text().rpartition(")")[2].split() for task in tasks]
-    return sum(int(f[11]) + int(f[12]) for f in fields) / os.sysconf("SC_CLK_TCK")
 
 
 def _write_and_read(volume: Volume, total: int, file_bytes: int) -> None:
@@ -65,7 +49,7 @@ def _host_memory(settings: Settings) -> list[Row]:
         pid = volume.stats()["pid"]
         for key, title, file_bytes in ("large", "one file", total), ("small", "1 MiB files", MIB):
             _write_and_read(volume, total, file_bytes)
-            held = _resident(pid) + sum(map(_cached, volume.path.iterdir()))
+            held = system.memory(pid, "VmRSS") + sum(map(_cached, volume.path.iterdir()))
             title = f"resident memory and page cache after {total / GIB:g} GiB in {title}"
             rows.append(Row(f"memory-{key}", title, "MiB", (Target(512, ceiling=True),)))
             rows[-1].add("vramfs", held / MIB)
@@ -77,9 +61,9 @@ def _host_memory(settings: Settings) -> list[Row]:
 def _idle(volume: Volume, seconds: float) -> list[Row]:
     before = volume.stats()
     time.sleep(0.5)
-    cpu, wakeups = _cpu_seconds(before["pid"]), _wakeups(before["pid"])
+    cpu, wakeups = system.cpu_seconds(before["pid"]), _wakeups(before["pid"])
     time.sleep(seconds)
-    cpu, wakeups = _cpu_seconds(before["pid"]) - cpu, _wakeups(before["pid"]) - wakeups
+    cpu, wakeups = system.cpu_seconds(before["pid"]) - cpu, _wakeups(before["pid"]) - wakeups
     after = volume.stats()
     keys = "bytes_to_device", "bytes_from_device", "kernel_launches"
     work = sum(after[key] - before[key] for key in keys)
@@ -98,9 +82,9 @@ def _idle(volume: Volume, seconds: float) -> list[Row]:
 def _many_files(volume: Volume, count: int) -> list[Row]:
     """The first and the last tenth of a million files, in one directory."""
     pid = volume.stats()["pid"]
-    before = _resident(pid)
+    before = system.memory(pid, "VmRSS")
     made = system.run("manyfiles", volume.path, count, 1, "make").split()
-    cost = (_resident(pid) - before) / count
+    cost = (system.memory(pid, "VmRSS") - before) / count
     removed = system.run("manyfiles", volume.path, count, 1, "remove").split()
     few, many = f"{count // 10:,}", f"{count:,}"
     rates = [

@@ -1,6 +1,7 @@
 """Running programs, and the mounts under test."""
 
 import contextlib
+import ctypes
 import dataclasses
 import json
 import os
@@ -51,6 +52,25 @@ def timed(
 def run(*command: object, env: Mapping[str, str] | None = None) -> str:
     """Returns the output of a command that succeeds."""
     return timed(*command, env=env)[1]
+
+
+def proc_figures(path: Path) -> dict[str, int]:
+    """The numbers of a `name: value` file in /proc."""
+    pairs = (line.split()[:2] for line in path.read_text(encoding="utf-8").splitlines())
+    return {pair[0].rstrip(":"): int(pair[1]) for pair in pairs if pair[-1].isdigit()}
+
+
+def memory(pid: int, key: str) -> int:
+    """A process's VmRSS or VmHWM, in bytes."""
+    return proc_figures(Path(f"/proc/{pid}/status"))[key] * 1024
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all the threads that a process has had."""
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise BenchError(f"process {pid} has gone")
+    return time.clock_gettime(clock.value)
 
 
 def drop_cached_pages(path: Path) -> None:
