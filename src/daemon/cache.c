@@ -19,7 +19,8 @@
 #define PAGE_BYTES (4 * KIB)
 #define LOG_RANGES (2 * BUDGET_BYTES / PAGE_BYTES)
 #define MAX_RANGE_BYTES (4 * MIB)
-#define REFUSAL_TIME (10 * MILLISECOND)
+#define WAIT_TIME SECOND /* for the thread, which may in turn be waiting for a worker */
+#define LOCKED_PAGE_TIME (10 * MILLISECOND)
 #define MERGE_DEPTH 16 /* how many streams at once still get long ranges */
 
 /*
@@ -60,7 +61,9 @@ struct cache {
 
     pthread_mutex_t lock; /* guards all below */
     pthread_cond_t work, evicted;
-    bool stopped, dropping;
+    bool stopped;
+    uint64_t rounds_begun;                        /* of drops */
+    _Atomic uint64_t rounds_ended, refusal_round; /* also read without the lock */
     struct direct_write *unsettled, *drops, *spare;
     unsigned unanswered;
     struct direct_write stock[STOCK_WRITES];
@@ -170,8 +173,7 @@ static void remove_mappable(struct cache *cache, struct handle *handle)
 
 static void add_mappable(struct cache *cache, struct handle *handle)
 {
-    /* With a limit, since the eviction may in turn be waiting for a worker. */
-    uint64_t deadline = clock_now() + SECOND;
+    uint64_t deadline = clock_now() + WAIT_TIME;
     pthread_mutex_lock(&cache->lock);
     struct handle *oldest = find_mappable(cache, handle->ino);
     handle->newer = oldest ? oldest : handle;
@@ -185,8 +187,22 @@ static void add_mappable(struct cache *cache, struct handle *handle)
     pthread_mutex_unlock(&cache->lock);
 }
 
+/* Under the lock. Waits until the pages of the writes refused so far have been dropped. */
+static void await_refusals(struct cache *cache, uint64_t time)
+{
+    uint64_t round = cache->refusal_round, deadline = clock_now() + time;
+    while (cache->rounds_ended < round &&
+           sync_cond_wait_until(&cache->evicted, &cache->lock, deadline))
+        continue;
+}
+
 void cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info *info)
 {
+    if (cache->rounds_ended < cache->refusal_round) {
+        pthread_mutex_lock(&cache->lock);
+        await_refusals(cache, WAIT_TIME);
+        pthread_mutex_unlock(&cache->lock);
+    }
     _Atomic uint64_t *state = fs_cache_state(handle->inode);
     uint64_t others = (*state)++;
     handle->direct = passes_cache_by(cache, handle->inode, handle->flags, others > STATE_HAS_PAGES);
@@ -328,21 +344,29 @@ void cache_end_writes(struct cache *cache, struct direct_write *const *writes, s
         answer.reply(answer.req, answer.result);
 }
 
-/* The kernel may keep the last page locked until the reply, so the wait has to be brief. */
+/* Under the lock. */
+static void drop_refused(struct cache *cache, struct range range, uint64_t time)
+{
+    struct direct_write *write = cache->stopped || !range.length ? NULL : take_record(cache);
+    if (!write)
+        return;
+    *write = (struct direct_write){.range = range, .stocked = write->stocked};
+    queue_drop(cache, write);
+    cache->refusal_round = cache->rounds_begun + 1;
+    await_refusals(cache, time);
+}
+
+/*
+ * The kernel may keep the last page locked until the reply, so the wait for that one has to be
+ * brief. An open waits for it too.
+ */
 void cache_refuse_write(struct cache *cache, struct handle *handle, uint64_t offset,
                         uint64_t length)
 {
-    uint64_t deadline = clock_now() + REFUSAL_TIME;
+    uint64_t last = round_down(offset + length - 1, PAGE_BYTES);
     pthread_mutex_lock(&cache->lock);
-    struct direct_write *write = cache->stopped ? NULL : take_record(cache);
-    if (write) {
-        *write = (struct direct_write){.range = {handle->ino, offset, length},
-                                       .stocked = write->stocked};
-        queue_drop(cache, write);
-    }
-    while ((cache->drops || cache->dropping) &&
-           sync_cond_wait_until(&cache->evicted, &cache->lock, deadline))
-        continue;
+    drop_refused(cache, (struct range){handle->ino, offset, sub_or_zero(last, offset)}, WAIT_TIME);
+    drop_refused(cache, (struct range){handle->ino, last, PAGE_BYTES}, LOCKED_PAGE_TIME);
     pthread_mutex_unlock(&cache->lock);
 }
 
@@ -382,7 +406,7 @@ static void drop_pages(struct cache *cache, struct range range)
 static void finish_writes(struct cache *cache)
 {
     struct direct_write *write = cache->drops, *next;
-    cache->dropping = true;
+    cache->rounds_begun++;
     for (cache->drops = NULL; write; write = next) {
         next = write->next_drop;
         drop_pages(cache, write->range);
@@ -394,7 +418,7 @@ static void finish_writes(struct cache *cache)
         }
         return_record(cache, write);
     }
-    cache->dropping = false;
+    cache->rounds_ended++;
     pthread_cond_broadcast(&cache->evicted);
 }
 
