@@ -83,6 +83,9 @@ static ssize_t write_for_caller(fuse_req_t req, struct handle *handle, const str
         if (stored < write->length && !wire_request()->direct)
             cache_refuse_write(daemon->cache, handle, write->offset + stored,
                                write->length - stored);
+        /* The kernel turns a short count for a piece of an O_DIRECT call into EIO. */
+        if (stored && stored < write->length && wire_request()->direct)
+            result = -ENOSPC;
         return reply_count(req, result);
     }
 

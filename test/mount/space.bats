@@ -130,6 +130,14 @@ free_by_statfs() {
   fsop populate . 100
 }
 
+@test "space: an O_DIRECT write that fits only in part gives ENOSPC" {
+  mount_sized 1M
+  genbytes 64K >other
+  fails ENOSPC dd if=<(genbytes 1M) of=f bs=1M iflag=fullblock oflag=direct
+  cmp -n "$(stat -c %s f)" f <(genbytes 1M)
+  has %s "$(wc -c <f)" f
+}
+
 @test "space: a write that is refused leaves nothing in the page cache" {
   mount_sized 1M
   genbytes 1000 | tee short >neighbour
@@ -143,6 +151,6 @@ free_by_statfs() {
     cmp "$file" "$WORK/before"
     fails ENOSPC python3 -c 'import os, sys
 os.pwrite(os.open(sys.argv[1], os.O_RDWR), bytes(9000), 500)' "$file"
-    eventually cmp "$file" "$WORK/before"
+    cmp "$file" "$WORK/before"
   done
 }
