@@ -40,11 +40,11 @@ struct range {
 };
 
 struct direct_write {
-    struct direct_write *next, **link; /* among the unsettled */
+    struct direct_write *next, **link; /* among the unsettled, or the refused */
     struct direct_write *next_drop;
     struct inode *inode;
     struct range range;
-    bool awaited;               /* unsettled until its pages are dropped */
+    bool awaited;               /* stays among those until its pages are dropped */
     struct cache_answer answer; /* to be given then, if it has a request */
     bool stocked;               /* or else from the heap */
 };
@@ -62,8 +62,9 @@ struct cache {
     pthread_mutex_t lock; /* guards all below */
     pthread_cond_t work, evicted;
     bool stopped;
-    uint64_t rounds_begun;                        /* of drops */
-    _Atomic uint64_t rounds_ended, refusal_round; /* also read without the lock */
+    uint64_t rounds_begun, rounds_ended; /* of drops */
+    struct direct_write *refused;        /* writes whose bytes may still be in the page cache */
+    atomic_bool any_refused;             /* ever; read without the lock */
     struct direct_write *unsettled, *drops, *spare;
     unsigned unanswered;
     struct direct_write stock[STOCK_WRITES];
@@ -187,22 +188,20 @@ static void add_mappable(struct cache *cache, struct handle *handle)
     pthread_mutex_unlock(&cache->lock);
 }
 
-/* Under the lock. Waits until the pages of the writes refused so far have been dropped. */
-static void await_refusals(struct cache *cache, uint64_t time)
+static bool has_refused_bytes(struct cache *cache, uint64_t ino)
 {
-    uint64_t round = cache->refusal_round, deadline = clock_now() + time;
-    while (cache->rounds_ended < round &&
-           sync_cond_wait_until(&cache->evicted, &cache->lock, deadline))
-        continue;
+    if (!cache->any_refused)
+        return false;
+    pthread_mutex_lock(&cache->lock);
+    const struct direct_write *write = cache->refused;
+    while (write && write->range.ino != ino)
+        write = write->next;
+    pthread_mutex_unlock(&cache->lock);
+    return write;
 }
 
 void cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info *info)
 {
-    if (cache->rounds_ended < cache->refusal_round) {
-        pthread_mutex_lock(&cache->lock);
-        await_refusals(cache, WAIT_TIME);
-        pthread_mutex_unlock(&cache->lock);
-    }
     _Atomic uint64_t *state = fs_cache_state(handle->inode);
     uint64_t others = (*state)++;
     handle->direct = passes_cache_by(cache, handle->inode, handle->flags, others > STATE_HAS_PAGES);
@@ -213,7 +212,8 @@ void cache_open(struct cache *cache, struct handle *handle, struct fuse_file_inf
 
     /* Alone with the file, a direct handle has the kernel empty its cache, and is rid of it. */
     uint64_t alone = STATE_HAS_PAGES | 1;
-    info->keep_cache = !(handle->direct && atomic_compare_exchange_strong(state, &alone, 1));
+    info->keep_cache = !(handle->direct && atomic_compare_exchange_strong(state, &alone, 1)) &&
+                       !has_refused_bytes(cache, handle->ino);
     info->direct_io = handle->direct;
 }
 
@@ -254,21 +254,28 @@ static void return_record(struct cache *cache, struct direct_write *write)
     cache->spare = write;
 }
 
+/* Under the lock. A record that is first on `list`, or NULL. */
+static struct direct_write *enlist(struct cache *cache, struct direct_write **list,
+                                   struct inode *inode, uint64_t offset, uint64_t length)
+{
+    struct direct_write *write = take_record(cache);
+    if (!write)
+        return NULL;
+    *write = (struct direct_write){.next = *list,
+                                   .link = list,
+                                   .inode = inode,
+                                   .range = {fs_ino(inode), offset, length},
+                                   .stocked = write->stocked};
+    if (write->next)
+        write->next->link = &write->next;
+    return *list = write;
+}
+
 struct direct_write *cache_begin_write(struct cache *cache, struct handle *handle, uint64_t offset,
                                        uint64_t length)
 {
     pthread_mutex_lock(&cache->lock);
-    struct direct_write *write = take_record(cache);
-    if (write) {
-        *write = (struct direct_write){.next = cache->unsettled,
-                                       .link = &cache->unsettled,
-                                       .inode = handle->inode,
-                                       .range = {handle->ino, offset, length},
-                                       .stocked = write->stocked};
-        if (write->next)
-            write->next->link = &write->next;
-        cache->unsettled = write;
-    }
+    struct direct_write *write = enlist(cache, &cache->unsettled, handle->inode, offset, length);
     pthread_mutex_unlock(&cache->lock);
     return write;
 }
@@ -345,28 +352,32 @@ void cache_end_writes(struct cache *cache, struct direct_write *const *writes, s
 }
 
 /* Under the lock. */
-static void drop_refused(struct cache *cache, struct range range, uint64_t time)
+static void drop_refused(struct cache *cache, struct inode *inode, uint64_t offset, uint64_t length,
+                         uint64_t time)
 {
-    struct direct_write *write = cache->stopped || !range.length ? NULL : take_record(cache);
+    struct direct_write *write =
+        cache->stopped || !length ? NULL : enlist(cache, &cache->refused, inode, offset, length);
     if (!write)
         return;
-    *write = (struct direct_write){.range = range, .stocked = write->stocked};
+    write->awaited = cache->any_refused = true;
     queue_drop(cache, write);
-    cache->refusal_round = cache->rounds_begun + 1;
-    await_refusals(cache, time);
+    uint64_t round = cache->rounds_begun + 1, deadline = clock_now() + time;
+    while (cache->rounds_ended < round &&
+           sync_cond_wait_until(&cache->evicted, &cache->lock, deadline))
+        continue;
 }
 
 /*
  * The kernel may keep the last page locked until the reply, so the wait for that one has to be
- * brief. An open waits for it too.
+ * brief. If a wait ends early, an open that comes before the drop has the kernel empty its cache.
  */
 void cache_refuse_write(struct cache *cache, struct handle *handle, uint64_t offset,
                         uint64_t length)
 {
     uint64_t last = round_down(offset + length - 1, PAGE_BYTES);
     pthread_mutex_lock(&cache->lock);
-    drop_refused(cache, (struct range){handle->ino, offset, sub_or_zero(last, offset)}, WAIT_TIME);
-    drop_refused(cache, (struct range){handle->ino, last, PAGE_BYTES}, LOCKED_PAGE_TIME);
+    drop_refused(cache, handle->inode, offset, sub_or_zero(last, offset), WAIT_TIME);
+    drop_refused(cache, handle->inode, last, PAGE_BYTES, LOCKED_PAGE_TIME);
     pthread_mutex_unlock(&cache->lock);
 }
 
