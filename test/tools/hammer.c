@@ -5,7 +5,7 @@
 #include <dirent.h>
 #include <sys/wait.h>
 
-#include "tool.h"
+#include "packable.h"
 
 #define FILE_LIMIT (3 * MIB)
 
@@ -71,39 +71,12 @@ static void copy_range(struct modelled *to, size_t offset, const struct modelled
     extend(to, offset + length);
 }
 
-/* Random pieces of 16 bytes, of which a random share repeat an earlier one. */
-static void fill_repetitive(struct worker *worker, char *data, size_t length)
-{
-    size_t repeats_in_16 = 1 + random_below(&worker->random, 16);
-    random_fill(&worker->random, data, length);
-    for (size_t at = 16; at < length; at += 16) {
-        size_t back = 16 + random_below(&worker->random, smaller(at - 16, KIB));
-        if (random_below(&worker->random, 16) < repeats_in_16)
-            memcpy(data + at, data + at - back, smaller(16, length - at));
-    }
-}
-
-static void make_data(struct worker *worker, char *data, size_t offset, size_t length)
-{
-    switch (worker->packable ? random_below(&worker->random, 6) : 0) {
-    case 0:
-        random_fill(&worker->random, data, length);
-        break;
-    case 1:
-        memset(data, 0, length);
-        break;
-    case 2: /* the same in every chunk of every file */
-        for (size_t i = 0; i < length; i++)
-            data[i] = (char)((offset + i) % CHUNK % 251);
-        break;
-    default:
-        fill_repetitive(worker, data, length);
-    }
-}
-
 static void write_range(struct worker *worker, struct modelled *file, size_t offset, size_t length)
 {
-    make_data(worker, file->bytes + offset, offset, length);
+    if (worker->packable)
+        fill_packable(&worker->random, file->bytes + offset, offset, length);
+    else
+        random_fill(&worker->random, file->bytes + offset, length);
     write_at(file->fd, file->bytes + offset, length, offset);
     extend(file, offset + length);
     if (worker->packable && !random_below(&worker->random, 3))
