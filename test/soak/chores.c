@@ -97,7 +97,7 @@ static bool tighten(struct client *client, struct model *file)
     return resized;
 }
 
-/* Has the volume take an arena and give it back. Meanwhile there is room for saves to finish. */
+/* Has the volume take an arena and give it back. Meanwhile there is room for a save to finish. */
 static bool raise_tide(struct client *client, struct model *file)
 {
     (void)file;
@@ -105,11 +105,12 @@ static bool raise_tide(struct client *client, struct model *file)
         return false;
     int fd = MUST_FD(open(".", O_TMPFILE | O_WRONLY, 0600));
     MUST(fallocate(fd, 0, 0, TIDE_BYTES));
-    bool saved = save_to(NULL) && save_copy(client);
+    bool saved = save_copy(client);
     MUST(close(fd));
     sleep(2);
     return saved;
 }
 
-const struct action check_actions[] = {{"save", save, 2}, {"fsck", run_fsck, 1}, {0}};
+const struct action save_actions[] = {{"save", save, 2}, {0}};
+const struct action check_actions[] = {{"fsck", run_fsck, 1}, {0}};
 const struct action resize_actions[] = {{"tighten", tighten, 6}, {"tide", raise_tide, 1}, {0}};

@@ -3,6 +3,10 @@
 
 #include "../tools/packable.h"
 #include "soak.h"
+#include "util/clock.h"
+
+/* For how long a write waits for the room that jobs hold. */
+#define JOB_EXIT_TIME (10 * SECOND)
 
 struct span {
     size_t offset, length;
@@ -139,30 +143,37 @@ static bool copy_range(struct client *client, struct model *file)
     return closing(fd, settle_count(client, copy_span(client, source, from.offset, fd, to)));
 }
 
-/* Room is reserved first, so the stores must all arrive, however full the volume is. */
-static bool map_file(struct client *client, struct model *file)
+/* Returns whether the pages were written back, and closes the file. */
+static bool store_mapped(struct client *client, const struct model *file, int fd, struct span span)
 {
-    struct span span = pick_span(client, FILE_LIMIT);
-    size_t end = span.offset + span.length;
-    size_t first = round_down(span.offset, CHUNK), last = round_up(end, CHUNK);
-    int fd = open_file(client, file, O_RDWR);
-    if (fallocate(fd, FALLOC_FL_KEEP_SIZE, (off_t)first, (off_t)(last - first))) {
-        EXPECT(errno == ENOSPC);
-        return closing(fd, false);
-    }
-    const char *data = intend_data(client, file, span);
-    size_t size = client->intent.new_size;
+    size_t size = client->intent.new_size, end = span.offset + span.length;
     MUST(ftruncate(fd, (off_t)size));
     char *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     EXPECT(mapping != MAP_FAILED);
-    memcpy(mapping + span.offset, data, span.length);
-    if (pick(client, 2))
-        MUST(msync(mapping, size, MS_SYNC));
-    settle(client, span.length);
-    EXPECT(!memcmp(mapping, file->bytes, size));
+    memcpy(mapping + span.offset, client->intent.bytes + span.offset, span.length);
+    EXPECT(!memcmp(mapping, file->bytes, span.offset));
+    EXPECT(!memcmp(mapping + end, file->bytes + end, size - end));
+    bool stored = pick(client, 2) || !msync(mapping, size, MS_SYNC);
     MUST(munmap(mapping, size));
-    MUST(close(fd)); /* which gives the error of any page that was refused */
-    return true;
+    return !close(fd) && stored;
+}
+
+/* Room is reserved first, so only a job that will not let go of it may keep the stores out. */
+static bool map_file(struct client *client, struct model *file)
+{
+    struct span span = pick_span(client, FILE_LIMIT);
+    size_t first = round_down(span.offset, CHUNK), end = round_up(span.offset + span.length, CHUNK);
+    int fd = open_file(client, file, O_RDWR);
+    if (fallocate(fd, FALLOC_FL_KEEP_SIZE, (off_t)first, (off_t)(end - first))) {
+        EXPECT(errno == ENOSPC);
+        return closing(fd, false);
+    }
+    intend_data(client, file, span);
+    client->intent.mapped = true;
+    uint64_t started = clock_now();
+    bool stored = store_mapped(client, file, fd, span);
+    EXPECT(stored || clock_now() - started >= JOB_EXIT_TIME);
+    return settle_outcome(client, stored);
 }
 
 static bool move_file(struct client *client, struct model *file)

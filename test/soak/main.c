@@ -23,7 +23,7 @@ static const struct role {
 } roles[] = {
     {24, true, true, {file_actions, job_actions}},
     {8, false, true, {file_actions, job_actions}},
-    {1, true, false, {check_actions}},
+    {1, true, false, {save_actions, check_actions}},
     {1, false, false, {check_actions}},
     {1, false, false, {resize_actions}},
 };
@@ -132,9 +132,19 @@ static void start(struct board *board, struct seat *seat)
     seat->pid = pid;
 }
 
-static void blame(const struct seat *seat, const char *fault)
+static void report(const struct board *board)
+{
+    printf("%-18s %10s %10s %10s\n", "action", "done", "no room", "killed");
+    for (const struct tally *tally = board->tallies; tally < board->tallies + board->tally_count;
+         tally++)
+        printf("%-18s %10" PRIu64 " %10" PRIu64 " %10" PRIu64 "\n", tally->action->name,
+               tally->done, tally->full, tally->killed);
+}
+
+static void blame(const struct board *board, const struct seat *seat, const char *fault)
 {
     const struct tally *tally = seat->doing;
+    report(board);
     print_journal(&seat->client);
     errx(1, "process %zu%s %s in: %s", seat->client.number, seat->doomed ? ", killed," : "", fault,
          tally ? tally->action->name : "checking its files");
@@ -148,14 +158,14 @@ static bool watch(struct board *board, struct seat *seat)
         return false;
     if (!MUST(waitpid(seat->pid, &status, WNOHANG))) {
         if (sub_or_zero(clock_now(), seat->since) > board->patience)
-            blame(seat, "is stuck");
+            blame(board, seat, "is stuck");
     } else if (seat->doomed && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) {
         note(&seat->client, "killed");
         if (seat->doing)
             seat->doing->killed++;
         start(board, seat);
     } else if (status) {
-        blame(seat, "failed");
+        blame(board, seat, "failed");
     } else {
         seat->pid = 0;
     }
@@ -176,7 +186,7 @@ static const char *find_gap(const struct board *board)
     uint64_t full = 0, killed = 0;
     for (const struct tally *tally = board->tallies; tally < board->tallies + board->tally_count;
          tally++) {
-        /* Only the tide's saves are sure of room. */
+        /* Only the tide's save is sure of room. */
         if (!tally->done && !(tally->full && !strcmp(tally->action->name, "save")))
             return tally->action->name;
         if (!strcmp(tally->action->name, "write"))
@@ -184,15 +194,6 @@ static const char *find_gap(const struct board *board)
         killed += tally->killed;
     }
     return !full ? "a write to a full volume" : !killed ? "a kill" : NULL;
-}
-
-static void report(const struct board *board)
-{
-    printf("%-18s %10s %10s %10s\n", "action", "done", "no room", "killed");
-    for (const struct tally *tally = board->tallies; tally < board->tallies + board->tally_count;
-         tally++)
-        printf("%-18s %10" PRIu64 " %10" PRIu64 " %10" PRIu64 "\n", tally->action->name,
-               tally->done, tally->full, tally->killed);
 }
 
 static void supervise(struct board *board, uint64_t duration, uint64_t random)

@@ -83,6 +83,7 @@ static void begin(struct client *client, struct model *file, size_t offset, size
     intent->old_size = file->size;
     intent->new_size = new_size;
     intent->at_once = at_once;
+    intent->mapped = false;
     intent->file = file;
 }
 
@@ -137,6 +138,8 @@ void settle_unknown(struct client *client)
     static char found[FILE_LIMIT];
     struct model *file = client->intent.file;
     int fd = open_file(client, file, O_RDONLY);
+    if (client->intent.mapped)
+        EXPECT(!posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED));
     size_t size = (size_t)MUST(pread(fd, found, sizeof found, 0));
     MUST(close(fd));
     check_old_or_new(&client->intent, found, size);

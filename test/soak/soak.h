@@ -24,6 +24,7 @@ struct intent {
     _Atomic(struct model *) file; /* set last, and NULL if there is none */
     size_t offset, length;
     size_t old_size, new_size;
+    bool mapped;            /* pages that were refused stay in the page cache */
     bool at_once;           /* all is old, or all is new */
     char bytes[FILE_LIMIT]; /* at their offsets in the file */
 };
@@ -54,7 +55,8 @@ struct action {
 };
 
 /* Each ends with an entry that has no name. */
-extern const struct action file_actions[], job_actions[], check_actions[], resize_actions[];
+extern const struct action file_actions[], job_actions[], save_actions[], check_actions[],
+    resize_actions[];
 
 static inline size_t pick(struct client *client, size_t limit)
 {
