@@ -359,7 +359,8 @@ static void drop_refused(struct cache *cache, struct inode *inode, uint64_t offs
         cache->stopped || !length ? NULL : enlist(cache, &cache->refused, inode, offset, length);
     if (!write)
         return;
-    write->awaited = cache->any_refused = true;
+    write->awaited = true;
+    cache->any_refused = true;
     queue_drop(cache, write);
     uint64_t round = cache->rounds_begun + 1, deadline = clock_now() + time;
     while (cache->rounds_ended < round &&

@@ -53,10 +53,15 @@ struct board {
     struct seat seats[];
 };
 
-#define FOR_EACH_ACTION(action, role)                                                              \
-    for (size_t list = 0; list < ARRAY_LEN((role)->actions); list++)                               \
-        for (const struct action *action = (role)->actions[list]; (action) && (action)->name;      \
-             (action)++)
+/* NULL past the last. */
+static const struct action *action_at(const struct role *role, size_t index)
+{
+    for (size_t list = 0; list < ARRAY_LEN(role->actions) && role->actions[list]; list++)
+        for (const struct action *action = role->actions[list]; action->name; action++)
+            if (!index--)
+                return action;
+    return NULL;
+}
 
 static struct tally *tally_of(struct board *board, const struct action *action)
 {
@@ -73,14 +78,16 @@ static struct tally *pick_action(struct board *board, struct seat *seat)
 {
     struct tally *chosen = NULL;
     size_t weights = 0;
-    FOR_EACH_ACTION(action, seat->role)
-    {
+    const struct action *action;
+    for (size_t i = 0; (action = action_at(seat->role, i)); i++) {
         struct tally *tally = tally_of(board, action);
         size_t weight = action->weight + (tally->done ? 0 : 10);
         weights += weight;
         if (pick(&seat->client, weights) < weight)
             chosen = tally;
     }
+    if (!chosen)
+        errx(1, "a role has no actions");
     return chosen;
 }
 
@@ -227,10 +234,8 @@ static struct board *make_board(const char *outside, uint64_t *random)
                                PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     EXPECT(board != MAP_FAILED);
     for (const struct role *role = roles; role < roles + ARRAY_LEN(roles); role++) {
-        FOR_EACH_ACTION(action, role)
-        {
-            tally_of(board, action);
-        }
+        for (size_t i = 0; action_at(role, i); i++)
+            tally_of(board, action_at(role, i));
         for (size_t i = 0; i < role->count; i++) {
             struct seat *seat = &board->seats[board->seat_count];
             seat->role = role;
