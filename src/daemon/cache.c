@@ -200,6 +200,11 @@ static bool has_refused_bytes(struct cache *cache, uint64_t ino)
     return write;
 }
 
+bool cache_wants_flush(const struct handle *handle)
+{
+    return is_mappable(handle) || ((handle->flags & O_ACCMODE) == O_WRONLY && !handle->direct);
+}
+
 void cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info *info)
 {
     _Atomic uint64_t *state = fs_cache_state(handle->inode);
@@ -215,6 +220,7 @@ void cache_open(struct cache *cache, struct handle *handle, struct fuse_file_inf
     info->keep_cache = !(handle->direct && atomic_compare_exchange_strong(state, &alone, 1)) &&
                        !has_refused_bytes(cache, handle->ino);
     info->direct_io = handle->direct;
+    info->noflush = !cache_wants_flush(handle);
 }
 
 void cache_close(struct cache *cache, struct handle *handle)
@@ -380,6 +386,22 @@ void cache_refuse_write(struct cache *cache, struct handle *handle, uint64_t off
     drop_refused(cache, handle->inode, offset, sub_or_zero(last, offset), WAIT_TIME);
     drop_refused(cache, handle->inode, last, PAGE_BYTES, LOCKED_PAGE_TIME);
     pthread_mutex_unlock(&cache->lock);
+}
+
+void cache_flush_killed(struct cache *cache, struct handle *handle, fuse_req_t req)
+{
+    pthread_mutex_lock(&cache->lock);
+    int status = cache->stopped ? 0 : -ENOMEM;
+    struct direct_write *write =
+        cache->stopped ? NULL : enlist(cache, &cache->refused, handle->inode, 0, UINT64_MAX);
+    if (write) {
+        write->awaited = true;
+        write->answer = (struct cache_answer){req, 0, reply_status};
+        queue_drop(cache, write);
+    }
+    pthread_mutex_unlock(&cache->lock);
+    if (!write)
+        reply_status(req, status);
 }
 
 uint64_t cache_next_writeback(struct cache *cache, struct handle *handle, uint64_t *offset,

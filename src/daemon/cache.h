@@ -49,6 +49,16 @@ void cache_refuse_write(struct cache *cache, struct handle *handle, uint64_t off
                         uint64_t length);
 
 /*
+ * The kernel may also keep the bytes of a write that it never sent, because the writer was killed
+ * while it waited. So a descriptor that can write through the cache says when it is closed. So does
+ * one that can be mapped, since only then does close() write its pages back.
+ */
+bool cache_wants_flush(const struct handle *handle);
+
+/* For the close of a killed process: replies once all the file's pages have been dropped. */
+void cache_flush_killed(struct cache *cache, struct handle *handle, fuse_req_t req);
+
+/*
  * A page written back from a mapping may have such old bytes beside the new ones that made it
  * dirty. This moves `*offset` past bytes of unsettled writes, and returns how many after it, up to
  * `end`, may be stored.

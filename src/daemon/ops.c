@@ -2,7 +2,9 @@
 #include "daemon/ops.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 struct inode *inode_or_reply(fuse_req_t req, fuse_ino_t ino)
 {
@@ -36,6 +38,17 @@ const struct caller *requester_init(struct requester *requester, fuse_req_t req,
 void requester_free(struct requester *requester)
 {
     free(requester->many_groups);
+}
+
+void requester_read(fuse_req_t req, const char *name, char *text, size_t room)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%ld/%s", (long)fuse_req_ctx(req)->pid, name);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? 0 : read(fd, text, room - 1);
+    if (fd >= 0)
+        close(fd);
+    text[length > 0 ? length : 0] = '\0';
 }
 
 struct fuse_entry_param entry_of(struct inode *inode)

@@ -1,6 +1,6 @@
 /*
  * The FUSE handlers. Each decodes its request, calls the filesystem or the control directory, and
- * replies once. There are none for locks, which the kernel then keeps itself, nor for FLUSH.
+ * replies once. There are none for locks, which the kernel then keeps itself.
  */
 #pragma once
 
@@ -63,6 +63,9 @@ struct requester {
  */
 const struct caller *requester_init(struct requester *requester, fuse_req_t req, bool with_groups);
 void requester_free(struct requester *requester);
+
+/* The start of that file in the calling thread's /proc directory; empty if it cannot be read. */
+void requester_read(fuse_req_t req, const char *name, char *text, size_t room);
 
 struct fuse_entry_param entry_of(struct inode *inode);
 

@@ -1,9 +1,7 @@
 /* Requests for the control directory. Every reply tells the kernel to remember nothing. */
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "daemon/ops.h"
 #include "request/protocol.h"
@@ -50,18 +48,14 @@ static void describe_open(struct fuse_file_info *info, struct control_handle *ha
 {
     info->fh = (uintptr_t)handle;
     info->direct_io = 1;
+    info->noflush = 1;
 }
 
 /* OPEN does not carry it, and jobs make files. If it cannot be read, those are kept private. */
-static mode_t umask_of(pid_t pid)
+static mode_t umask_of(fuse_req_t req)
 {
     char text[256];
-    snprintf(text, sizeof text, "/proc/%ld/status", (long)pid);
-    int fd = open(text, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? 0 : read(fd, text, sizeof text - 1);
-    if (fd >= 0)
-        close(fd);
-    text[length > 0 ? length : 0] = '\0';
+    requester_read(req, "status", text, sizeof text);
     const char *line = strstr(text, "\nUmask:");
     return line ? (mode_t)strtoul(line + strlen("\nUmask:"), NULL, 8) & ACCESSPERMS : 077;
 }
@@ -72,7 +66,7 @@ void control_op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info
     struct requester requester;
     struct control_handle *handle = NULL;
     requester_init(&requester, req, true);
-    requester.caller.umask = umask_of(fuse_req_ctx(req)->pid);
+    requester.caller.umask = umask_of(req);
     int status = control_open(control, ino, info->flags, &requester.caller, &handle);
     requester_free(&requester);
     describe_open(info, handle);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "daemon/cache.h"
 #include "daemon/ops.h"
@@ -208,6 +209,37 @@ static void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_
     }
 }
 
+/* Whether the calling thread is exiting, and because of a signal. */
+static bool requester_killed(fuse_req_t req)
+{
+    enum {
+        FIELDS_BEFORE_FLAGS = 7,
+        PF_SIGNALED = 0x400
+    };
+    char text[256];
+    /* An exiting thread has no memory. Reading the stat of one that is in exec would deadlock. */
+    requester_read(req, "statm", text, sizeof text);
+    if (*text != '0')
+        return false;
+    requester_read(req, "stat", text, sizeof text);
+    const char *field = strrchr(text, ')');
+    for (int i = 0; field && i < FIELDS_BEFORE_FLAGS; i++)
+        field = strchr(field + 1, ' ');
+    return field && strtoul(field, NULL, 10) & PF_SIGNALED;
+}
+
+static void op_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+    struct handle *handle = control_owns(ino) ? NULL : handle_of(info);
+    /* A kernel before 5.16 asks at every close, and this tells it never to ask again. */
+    if (!handle || !cache_wants_flush(handle))
+        reply_status(req, -ENOSYS);
+    else if (!handle->direct && requester_killed(req))
+        cache_flush_killed(daemon_of(req)->cache, handle, req);
+    else
+        reply_status(req, 0);
+}
+
 static void op_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
     if (control_owns(ino)) {
@@ -222,5 +254,6 @@ void ops_add_handles(struct fuse_lowlevel_ops *ops)
 {
     ops->open = op_open;
     ops->create = op_create;
+    ops->flush = op_flush;
     ops->release = op_release;
 }

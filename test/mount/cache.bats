@@ -99,3 +99,22 @@ fetched_again() {
     unmount_volume
   done
 }
+
+@test "cache: a writer that is killed before its write is sent leaves nothing in the page cache" {
+  for option in cache=auto cache=full; do
+    mount_volume -o "$option"
+    genbytes 1280K >f
+    python3 "$BATS_TEST_DIRNAME/killed_writer.py" f "$(statistic pid)"
+    cmp f <(genbytes 1280K)
+    unmount_volume
+  done
+}
+
+@test "cache: closing a writable file, by exit or by exec, keeps its pages" {
+  mount_volume
+  genbytes 1M >f
+  cmp f <(genbytes 1M)
+  python3 -c 'import os; os.open("f", os.O_RDWR); os._exit(0)'
+  python3 -c 'import os; os.open("f", os.O_RDWR | os.O_CLOEXEC); os.execlp("true", "true")'
+  prints 0 growth bytes_from_device cat f
+}

@@ -1,0 +1,59 @@
+"""killed_writer.py FILE DAEMON: a writer dies while its write waits for the stopped daemon."""
+
+import glob
+import mmap
+import os
+import signal
+import sys
+import time
+
+PF_EXITING = 4
+
+
+def stat_fields(path):
+    try:
+        with open(path) as file:
+            return file.read().rpartition(")")[2].split()
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+
+
+def is_stopped(process):
+    threads = map(stat_fields, glob.glob(f"/proc/{process}/task/*/stat"))
+    return all(fields[0] == "T" for fields in threads if fields)
+
+
+def await_true(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def write_and_die(path, daemon):
+    fd = os.open(path, os.O_RDWR)
+    contents = os.read(fd, os.fstat(fd).st_size)
+    with mmap.mmap(fd, 0) as mapping:  # the kernel then keeps the bytes of a failed write
+        mapping[-100:] = contents[-100:]
+        assert mapping[:] == contents
+    os.pwrite(fd, contents[:1], 0)  # after this, a write needs no other request
+    data = b"x" * 130000
+    os.kill(daemon, signal.SIGSTOP)
+    await_true(lambda: is_stopped(daemon))
+    signal.setitimer(signal.ITIMER_REAL, 0.3)
+    os.pwrite(fd, data, 786432)
+
+
+def main(path, daemon):
+    writer = os.fork()
+    if not writer:
+        write_and_die(path, daemon)
+        os._exit(1)
+    try:
+        await_true(lambda: int(stat_fields(f"/proc/{writer}/stat")[6]) & PF_EXITING)
+    finally:
+        os.kill(daemon, signal.SIGCONT)
+    assert os.waitstatus_to_exitcode(os.waitpid(writer, 0)[1]) == -signal.SIGALRM
+
+
+main(sys.argv[1], int(sys.argv[2]))
