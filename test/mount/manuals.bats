@@ -58,7 +58,7 @@ agree() {
     vramctl --help | grep -oP '^  \K\w+' | xargs -I {} vramctl {} --help
   )
   prints '' comm -13 <(grep -oP -- '--\w[-\w]*' <<<"$known" | sort -u) \
-    <(grep -hoP -- '--\w[-\w]*' "$SOURCE_ROOT"/dist/man/*.scd | sort -u)
+    <(grep -hoP -- '--\w[-\w]*' "$SOURCE_ROOT"/dist/man/*.[18].scd | sort -u)
 }
 
 @test "manuals: libvramfs(3) has the functions and constants of the header, and no others" {
