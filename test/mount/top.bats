@@ -35,6 +35,11 @@ pane() {
   terminal display-message -p "$1"
 }
 
+# A hang-up while LeakSanitizer checks an exiting program leaves that spinning for ever.
+has_quit() {
+  eventually prints '0 bash' pane '#{alternate_on} #{pane_current_command}'
+}
+
 is_restored() {
   eventually prints '0 1' pane '#{alternate_on} #{cursor_flag}'
   eventually prints "$1" stty -g -F "$(pane '#{pane_tty}')"
@@ -135,7 +140,7 @@ keep_writing() {
   terminal resize-window -x 100 -y 24
   is_watching
   terminal send-keys q
-  eventually prints 0 pane '#{alternate_on}'
+  has_quit
 
   cd "$MNT"
   make_endless
@@ -144,6 +149,8 @@ keep_writing() {
   eventually shows '^R{100}$'
   shows '^hash .* uid [0-9]+ \\x1b\[31mred'
   exits 1 shows $'\e\\[([0-9]+;)*[34][0-8]' -e
+  terminal send-keys q
+  has_quit
 }
 
 @test "top: q, Ctrl-C, Ctrl-Z and an unmount all restore the terminal" {
@@ -189,7 +196,7 @@ keep_writing() {
   terminal resize-window -x 96 -y 24
   eventually shows '^\.{96}$'
   terminal send-keys C-c
-  eventually prints 0 pane '#{alternate_on}'
+  has_quit
 }
 
 @test "top: a daemon that does not answer is reported, and q still quits" {
@@ -202,7 +209,7 @@ keep_writing() {
   kill -STOP "$daemon"
   eventually shows 'NO ANSWER FOR [0-9]+ s' || status=1
   terminal send-keys q
-  eventually prints 0 pane '#{alternate_on}' || status=1
+  has_quit || status=1
   kill -CONT "$daemon"
   equal "$status" 0
 }
