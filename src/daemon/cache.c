@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/cache_internal.h"
 #include "daemon/ops.h"
 #include "daemon/wire.h"
 #include "util/clock.h"
@@ -13,74 +14,9 @@
 
 #define LARGE_FILE_BYTES (32 * MIB)
 
-/* Once more than this has entered the page cache, the oldest ranges are evicted. */
-#define BUDGET_BYTES (128 * MIB)
 #define RESUME_BYTES (BUDGET_BYTES - BUDGET_BYTES / 16)
-#define PAGE_BYTES (4 * KIB)
-#define LOG_RANGES (2 * BUDGET_BYTES / PAGE_BYTES)
 #define MAX_RANGE_BYTES (4 * MIB)
-#define WAIT_TIME SECOND /* for the thread, which may in turn be waiting for a worker */
-#define LOCKED_PAGE_TIME (10 * MILLISECOND)
 #define MERGE_DEPTH 16 /* how many streams at once still get long ranges */
-
-/*
- * Unanswered asynchronous writes use up the kernel's background requests. If they took all, a
- * read-ahead would wait for one while it holds the very pages that are to be dropped.
- */
-#define MAX_UNANSWERED (MAX_BACKGROUND / 2)
-
-/* Records of direct writes: one for each worker, and for all that may await an answer. */
-#define STOCK_WRITES (STAGING_HOLDERS + MAX_BACKGROUND)
-
-/* A file's cache state counts its handles, and has this flag. */
-#define STATE_HAS_PAGES ((uint64_t)1 << 63)
-
-struct range {
-    uint64_t ino, offset, length;
-};
-
-struct direct_write {
-    struct direct_write *next, **link; /* among the unsettled, or the refused */
-    struct direct_write *next_drop;
-    struct inode *inode;
-    struct range range;
-    bool awaited;               /* stays among those until its pages are dropped */
-    struct cache_answer answer; /* to be given then, if it has a request */
-    bool stocked;               /* or else from the heap */
-};
-
-/*
- * Dropping pages waits for requests on them, so it is done by a thread of its own that holds no
- * lock meanwhile.
- */
-struct cache {
-    struct fuse_session *session;
-    enum cache_mode mode;
-    pthread_t thread;
-    bool started;
-
-    pthread_mutex_t lock; /* guards all below */
-    pthread_cond_t work, evicted;
-    bool stopped;
-    uint64_t rounds_begun, rounds_ended; /* of drops */
-    struct direct_write *refused;        /* writes whose bytes may still be in the page cache */
-    atomic_bool any_refused;             /* ever; read without the lock */
-    struct direct_write *unsettled, *drops, *spare;
-    unsigned unanswered;
-    struct direct_write stock[STOCK_WRITES];
-
-    /*
-     * Handles that can be mapped for writing. Their files are spared eviction, which would also
-     * take a page that some read is filling through the mapping, and so lose those bytes. The table
-     * has one handle of each file, or its chains could be of any length.
-     */
-    struct table mappable;
-    struct handle anchor; /* keeps the table from being empty, so that adding cannot fail */
-    struct budget budget;
-    uint64_t evicting;          /* an inode number, or 0 */
-    uint64_t first, end, bytes; /* of the log */
-    struct range log[LOG_RANGES];
-};
 
 /* The log of what has entered the page cache; under the lock */
 
@@ -188,18 +124,6 @@ static void add_mappable(struct cache *cache, struct handle *handle)
     pthread_mutex_unlock(&cache->lock);
 }
 
-static bool has_refused_bytes(struct cache *cache, uint64_t ino)
-{
-    if (!cache->any_refused)
-        return false;
-    pthread_mutex_lock(&cache->lock);
-    const struct direct_write *write = cache->refused;
-    while (write && write->range.ino != ino)
-        write = write->next;
-    pthread_mutex_unlock(&cache->lock);
-    return write;
-}
-
 bool cache_wants_flush(const struct handle *handle)
 {
     return is_mappable(handle) || ((handle->flags & O_ACCMODE) == O_WRONLY && !handle->direct);
@@ -218,7 +142,7 @@ void cache_open(struct cache *cache, struct handle *handle, struct fuse_file_inf
     /* Alone with the file, a direct handle has the kernel empty its cache, and is rid of it. */
     uint64_t alone = STATE_HAS_PAGES | 1;
     info->keep_cache = !(handle->direct && atomic_compare_exchange_strong(state, &alone, 1)) &&
-                       !has_refused_bytes(cache, handle->ino);
+                       !cache_has_refused_bytes(cache, handle->ino);
     info->direct_io = handle->direct;
     info->noflush = !cache_wants_flush(handle);
 }
@@ -235,225 +159,14 @@ void cache_close(struct cache *cache, struct handle *handle)
     pthread_mutex_unlock(&cache->lock);
 }
 
-/* Direct writes */
-
-/*
- * These two are called under the lock. A write to swap must not need memory, so the heap serves
- * only when drops of answered writes have piled up, which takes a file with cached pages.
- */
-static struct direct_write *take_record(struct cache *cache)
-{
-    struct direct_write *write = cache->spare;
-    if (!write)
-        return calloc(1, sizeof *write);
-    cache->spare = write->next;
-    return write;
-}
-
-static void return_record(struct cache *cache, struct direct_write *write)
-{
-    if (!write->stocked) {
-        free(write);
-        return;
-    }
-    write->next = cache->spare;
-    cache->spare = write;
-}
-
-/* Under the lock. A record that is first on `list`, or NULL. */
-static struct direct_write *enlist(struct cache *cache, struct direct_write **list,
-                                   struct inode *inode, uint64_t offset, uint64_t length)
-{
-    struct direct_write *write = take_record(cache);
-    if (!write)
-        return NULL;
-    *write = (struct direct_write){.next = *list,
-                                   .link = list,
-                                   .inode = inode,
-                                   .range = {fs_ino(inode), offset, length},
-                                   .stocked = write->stocked};
-    if (write->next)
-        write->next->link = &write->next;
-    return *list = write;
-}
-
-struct direct_write *cache_begin_write(struct cache *cache, struct handle *handle, uint64_t offset,
-                                       uint64_t length)
-{
-    pthread_mutex_lock(&cache->lock);
-    struct direct_write *write = enlist(cache, &cache->unsettled, handle->inode, offset, length);
-    pthread_mutex_unlock(&cache->lock);
-    return write;
-}
-
-/* Under the lock. */
-static void settle(struct direct_write *write)
-{
-    *write->link = write->next;
-    if (write->next)
-        write->next->link = write->link;
-}
-
-/* Under the lock. The drops that are queued together are made last first. */
-static void queue_drop(struct cache *cache, struct direct_write *write)
-{
-    cache->unanswered += write->answer.req != NULL;
-    write->next_drop = cache->drops;
-    cache->drops = write;
-    pthread_cond_signal(&cache->work);
-}
-
-static bool has_pages(struct direct_write *write)
-{
-    return *fs_cache_state(write->inode) & STATE_HAS_PAGES;
-}
-
-static void reply_written(fuse_req_t req, ssize_t result)
-{
-    reply_count(req, result);
-}
-
-void cache_end_write(struct cache *cache, struct direct_write *write, fuse_req_t req,
-                     ssize_t result)
-{
-    bool drop = result > 0 && has_pages(write);
-    pthread_mutex_lock(&cache->lock);
-    drop = drop && !cache->stopped;
-    bool later = write->awaited = drop && cache->unanswered < MAX_UNANSWERED;
-    if (later)
-        write->answer = (struct cache_answer){req, result, reply_written};
-    else
-        settle(write);
-    if (drop) {
-        write->range.length = (uint64_t)result;
-        queue_drop(cache, write);
-    } else {
-        return_record(cache, write);
-    }
-    pthread_mutex_unlock(&cache->lock);
-    if (!later)
-        reply_count(req, result);
-}
-
-void cache_end_writes(struct cache *cache, struct direct_write *const *writes, size_t count,
-                      struct cache_answer answer)
-{
-    bool later = count && has_pages(writes[0]);
-    pthread_mutex_lock(&cache->lock);
-    later = later && !cache->stopped;
-    if (later)
-        writes[0]->answer = answer;
-    for (size_t i = 0; i < count; i++) {
-        writes[i]->awaited = later;
-        if (later) {
-            queue_drop(cache, writes[i]);
-        } else {
-            settle(writes[i]);
-            return_record(cache, writes[i]);
-        }
-    }
-    pthread_mutex_unlock(&cache->lock);
-    if (!later)
-        answer.reply(answer.req, answer.result);
-}
-
-/* Under the lock. */
-static void drop_refused(struct cache *cache, struct inode *inode, uint64_t offset, uint64_t length,
-                         uint64_t time)
-{
-    struct direct_write *write =
-        cache->stopped || !length ? NULL : enlist(cache, &cache->refused, inode, offset, length);
-    if (!write)
-        return;
-    write->awaited = true;
-    cache->any_refused = true;
-    queue_drop(cache, write);
-    uint64_t round = cache->rounds_begun + 1, deadline = clock_now() + time;
-    while (cache->rounds_ended < round &&
-           sync_cond_wait_until(&cache->evicted, &cache->lock, deadline))
-        continue;
-}
-
-/*
- * The kernel may keep the last page locked until the reply, so the wait for that one has to be
- * brief. If a wait ends early, an open that comes before the drop has the kernel empty its cache.
- */
-void cache_refuse_write(struct cache *cache, struct handle *handle, uint64_t offset,
-                        uint64_t length)
-{
-    uint64_t last = round_down(offset + length - 1, PAGE_BYTES);
-    pthread_mutex_lock(&cache->lock);
-    drop_refused(cache, handle->inode, offset, sub_or_zero(last, offset), WAIT_TIME);
-    drop_refused(cache, handle->inode, last, PAGE_BYTES, LOCKED_PAGE_TIME);
-    pthread_mutex_unlock(&cache->lock);
-}
-
-void cache_flush_killed(struct cache *cache, struct handle *handle, fuse_req_t req)
-{
-    pthread_mutex_lock(&cache->lock);
-    int status = cache->stopped ? 0 : -ENOMEM;
-    struct direct_write *write =
-        cache->stopped ? NULL : enlist(cache, &cache->refused, handle->inode, 0, UINT64_MAX);
-    if (write) {
-        write->awaited = true;
-        write->answer = (struct cache_answer){req, 0, reply_status};
-        queue_drop(cache, write);
-    }
-    pthread_mutex_unlock(&cache->lock);
-    if (!write)
-        reply_status(req, status);
-}
-
-uint64_t cache_next_writeback(struct cache *cache, struct handle *handle, uint64_t *offset,
-                              uint64_t end)
-{
-    uint64_t stop = end;
-    pthread_mutex_lock(&cache->lock);
-    for (const struct direct_write *write = cache->unsettled; write;) {
-        struct range range = write->range;
-        write = write->next;
-        if (range.ino != handle->ino || range.offset + range.length <= *offset)
-            continue;
-        if (range.offset > *offset) {
-            stop = min_u64(stop, range.offset);
-        } else {
-            *offset = range.offset + range.length;
-            stop = end;
-            write = cache->unsettled;
-        }
-    }
-    pthread_mutex_unlock(&cache->lock);
-    return sub_or_zero(stop, *offset);
-}
-
 /* The thread. These are called with the lock, and let go of it while they wait. */
 
-/* Fails, harmlessly, if the kernel has forgotten the file. */
-static void drop_pages(struct cache *cache, struct range range)
+void cache_drop_pages(struct cache *cache, struct range range)
 {
     pthread_mutex_unlock(&cache->lock);
     fuse_lowlevel_notify_inval_inode(cache->session, range.ino, (off_t)range.offset,
                                      (off_t)min_u64(range.length, INT64_MAX - range.offset));
     pthread_mutex_lock(&cache->lock);
-}
-
-static void finish_writes(struct cache *cache)
-{
-    struct direct_write *write = cache->drops, *next;
-    cache->rounds_begun++;
-    for (cache->drops = NULL; write; write = next) {
-        next = write->next_drop;
-        drop_pages(cache, write->range);
-        if (write->awaited)
-            settle(write);
-        if (write->answer.req) {
-            cache->unanswered--;
-            write->answer.reply(write->answer.req, write->answer.result);
-        }
-        return_record(cache, write);
-    }
-    cache->rounds_ended++;
-    pthread_cond_broadcast(&cache->evicted);
 }
 
 static void evict_oldest(struct cache *cache)
@@ -466,7 +179,7 @@ static void evict_oldest(struct cache *cache)
         return;
     }
     cache->evicting = range.ino;
-    drop_pages(cache, range);
+    cache_drop_pages(cache, range);
     cache->evicting = 0;
     pthread_cond_broadcast(&cache->evicted);
     trace_count(TRACE_CACHE_DROP, range.length);
@@ -483,7 +196,7 @@ static void *keep_cache(void *argument)
             pthread_cond_wait(&cache->work, &cache->lock);
         if (evicting)
             evict_oldest(cache);
-        finish_writes(cache);
+        cache_finish_writes(cache);
     }
     pthread_mutex_unlock(&cache->lock);
     return NULL;
@@ -497,10 +210,7 @@ int cache_start(struct daemon *daemon, struct error *error)
     cache->session = daemon->session;
     cache->mode = daemon->options->cache;
     cache->budget.limit = UINT64_MAX;
-    for (size_t i = 0; i < STOCK_WRITES; i++) {
-        cache->stock[i].stocked = true;
-        return_record(cache, &cache->stock[i]);
-    }
+    cache_stock_records(cache);
     sync_mutex_init_brief(&cache->lock);
     pthread_cond_init(&cache->work, NULL);
     sync_cond_init(&cache->evicted);
