@@ -184,6 +184,16 @@ int fs_remove(struct fs *fs, struct inode *dir, const char *name, bool directory
     return status;
 }
 
+/*
+ * Turns an entry's cookie into a listing's, and back. The newest entry comes first, and some
+ * programs expect positions to rise, or to fit 31 bits.
+ */
+static uint64_t mirror(uint64_t cookie)
+{
+    bool within = cookie > DIR_RESERVED_COOKIES && cookie < INT32_MAX - DIR_RESERVED_COOKIES;
+    return within ? INT32_MAX - cookie : cookie;
+}
+
 static void list_entries(const struct inode *dir, uint64_t cookie,
                          bool (*visit)(const struct fs_entry *, void *), void *context)
 {
@@ -192,9 +202,10 @@ static void list_entries(const struct inode *dir, uint64_t cookie,
     if (cookie < 2 &&
         !visit(&(struct fs_entry){"..", NULL, dir->dir.parent->ino, S_IFDIR, 2}, context))
         return;
-    uint32_t position = dir_position(&dir->dir, cookie);
+    uint32_t position = dir_position(&dir->dir, mirror(cookie));
     for (const struct dir_entry *at; (at = dir_next(&dir->dir, &position));) {
-        struct fs_entry entry = {at->name, at->inode, at->inode->ino, at->inode->type, at->cookie};
+        struct fs_entry entry = {at->name, at->inode, at->inode->ino, at->inode->type,
+                                 mirror(at->cookie)};
         if (!visit(&entry, context))
             return;
     }

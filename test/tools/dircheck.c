@@ -53,6 +53,13 @@ static void check_changes(DIR *dir)
         EXPECT(seen[i] == 1);
 }
 
+static void check_positions_rise(DIR *dir)
+{
+    rewinddir(dir);
+    for (long last = telldir(dir); next_entry(dir); last = telldir(dir))
+        EXPECT(last < telldir(dir) && telldir(dir) <= INT32_MAX);
+}
+
 /* A position stays good when entries before it are removed. */
 static void check_seek(DIR *dir)
 {
@@ -92,6 +99,7 @@ int main(void)
     if (!dir)
         err(1, "opendir");
     check_changes(dir);
+    check_positions_rise(dir);
     check_seek(dir);
     check_removal(dir);
     MUST(closedir(dir));
