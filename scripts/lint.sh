@@ -26,7 +26,7 @@ check_analysis() {
   printf '%s\n' "${c_sources[@]}" |
     xargs -P "$(nproc)" -I {} clang-tidy --quiet {} -- "${flags[@]}" \
       -Xclang -analyzer-config -Xclang max-nodes="$ANALYZER_NODES" 2>&1 |
-    sed -E '/^[0-9]+ warnings? generated\.$/d'
+    sed -E '/^[0-9]* warnings? generated\.$/d'
 }
 
 # The tests build with gcc, and clang warns of other things. This is the one that clang-tidy came with.

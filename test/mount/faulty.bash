@@ -10,6 +10,7 @@ use_faulty_daemon() {
 }
 
 # panel [FIELD=VALUE]...
+# shellcheck disable=SC2120 # the tests pass them
 panel() {
   python3 "$SOURCE_ROOT/test/faults/panel.py" "$VRAMFS_FAULT_PANEL" "$@"
 }

@@ -45,11 +45,13 @@ unmount_after_soak() {
   prints '' sed -E '/^vramfs: (warning: |cannot save image .*: volume full)/d' "$LOG"
 }
 
-# What the daemon holds for its callers: sockets, pipes and their memory.
+# What the daemon holds for its callers: sockets, pipes and their memory. It keeps the socket on which
+# it listens, whose flags are 00010000.
 held() {
   local process
   process=/proc/$(statistic pid)
-  find "$process/fd" -lname 'socket:*' -o -lname 'pipe:*' -o -lname '/memfd:*' | wc -l
+  comm -23 <(find "$process/fd" -printf '%l\n' | grep -E '^(socket|pipe|/memfd):' | sort) \
+    <(awk '$4 == "00010000" { print "socket:[" $7 "]" }' /proc/net/unix | sort) | wc -l
   grep -c /memfd: "$process/maps" || true
 }
 
@@ -57,16 +59,17 @@ others_jobs() {
   vramctl jobs --json . | jq -c '[.jobs[] | select(.operation != "jobs")]'
 }
 
+# Not metadata_bytes: the tables of chunks keep their size.
 usage() {
-  grep -E '^(used|logical|metadata|stranded|unsettled|[a-z]+_saved)_bytes |^inodes ' .vramfs/stats
+  grep -E '^(used|logical|stranded|unsettled|[a-z]+_saved)_bytes |^inodes ' .vramfs/stats
 }
 
 @test "soak: clients killed at random, beside jobs, saves and resizes, lose and leave nothing" {
   mount_everything "${VRAMFS_TEST_SIZE:-20M}" "$WORK/image" --save-every "$((RUN_SECONDS / 10))s"
   ballast=$(($(statistic total_bytes) - ROOM))
   unused=$(usage)
+  idle=$(held)
   genbytes "$ballast" >ballast
-  holding=$(held)
 
   spawn sample_memory "$WORK/stop" "$WORK/memory"
   "$SOAK" "$RUN_SECONDS" $(((DEADLINE - RUN_SECONDS) / 2)) "$WORK" 3>&- | say
@@ -78,7 +81,7 @@ usage() {
     at_least "$(traced "$path" count)" 1
   done
   eventually prints '[]' others_jobs
-  eventually prints "$holding" held
+  eventually prints "$idle" held
   vramctl fsck .
   cmp ballast <(genbytes "$ballast")
   saved ballast "$WORK/copy" | cmp - ballast

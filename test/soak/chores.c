@@ -97,6 +97,26 @@ static bool tighten(struct client *client, struct model *file)
     return resized;
 }
 
+/* Takes all the room that there is or that comes free, for a moment. */
+static bool squeeze(struct client *client, struct model *file)
+{
+    (void)file;
+    if (!leave_room(MIB))
+        return false;
+    int fd = MUST_FD(open(".", O_TMPFILE | O_WRONLY, 0600));
+    uint64_t end = clock_now() + pick(client, SECOND);
+    for (off_t taken = 0; clock_now() < end;) {
+        if (!fallocate(fd, 0, taken, CHUNK)) {
+            taken += (off_t)CHUNK;
+        } else {
+            EXPECT(errno == ENOSPC);
+            clock_sleep(10 * MILLISECOND);
+        }
+    }
+    MUST(close(fd));
+    return true;
+}
+
 /* Has the volume take an arena and give it back. Meanwhile there is room for a save to finish. */
 static bool raise_tide(struct client *client, struct model *file)
 {
@@ -113,4 +133,5 @@ static bool raise_tide(struct client *client, struct model *file)
 
 const struct action save_actions[] = {{"save", save, 2}, {0}};
 const struct action check_actions[] = {{"fsck", run_fsck, 1}, {0}};
-const struct action resize_actions[] = {{"tighten", tighten, 6}, {"tide", raise_tide, 1}, {0}};
+const struct action resize_actions[] = {
+    {"tighten", tighten, 4}, {"squeeze", squeeze, 3}, {"tide", raise_tide, SELDOM}, {0}};

@@ -31,6 +31,7 @@ static const struct role {
 struct tally {
     const struct action *action;
     _Atomic uint64_t done, full, killed;
+    _Atomic uint64_t rested; /* when a SELDOM action is due again */
 };
 
 /* One place for a process, and those that follow it there. */
@@ -81,9 +82,10 @@ static struct tally *pick_action(struct board *board, struct seat *seat)
     const struct action *action;
     for (size_t i = 0; (action = action_at(seat->role, i)); i++) {
         struct tally *tally = tally_of(board, action);
-        size_t weight = action->weight + (tally->done ? 0 : 10);
+        bool due = action->weight == SELDOM ? clock_now() >= tally->rested : !tally->done;
+        size_t weight = action->weight + (due ? 10 : 0);
         weights += weight;
-        if (pick(&seat->client, weights) < weight)
+        if (weight && pick(&seat->client, weights) < weight)
             chosen = tally;
     }
     if (!chosen)
@@ -122,6 +124,7 @@ static void work(struct board *board, struct seat *seat)
             tally->full++;
             note(client, "  no room");
         }
+        tally->rested = clock_now() + 3 * (clock_now() - seat->since);
         board->actions++;
     }
     check_seat(seat);
@@ -196,8 +199,8 @@ static const char *find_gap(const struct board *board)
         /* Only the tide's save is sure of room. */
         if (!tally->done && !(tally->full && !strcmp(tally->action->name, "save")))
             return tally->action->name;
-        if (!strcmp(tally->action->name, "write"))
-            full = tally->full;
+        if (!strcmp(tally->action->name, "write") || !strcmp(tally->action->name, "replace"))
+            full += tally->full;
         killed += tally->killed;
     }
     return !full ? "a write to a full volume" : !killed ? "a kill" : NULL;
@@ -212,7 +215,9 @@ static void supervise(struct board *board, uint64_t duration, uint64_t random)
             errx(1, "the run never came to: %s", find_gap(board));
         }
         struct seat *seat = &board->seats[random_below(&random, board->seat_count)];
-        if (seat->role->mortal && board->actions >= KILL_ACTIONS) {
+        const struct tally *doing = seat->doing;
+        bool awaited = clock_now() > end && doing && !doing->done;
+        if (seat->role->mortal && !awaited && board->actions >= KILL_ACTIONS) {
             board->actions = 0;
             seat->doomed = true;
             MUST(kill(seat->pid, SIGKILL));

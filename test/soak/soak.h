@@ -47,6 +47,9 @@ struct client {
     struct vramfs_memory *memory; /* of the present process, or NULL */
 };
 
+/* The weight of an action that gets a quarter of the time, however long it takes. */
+#define SELDOM 0
+
 /* Any fault ends the process. `run` is given one of the client's files, picked at random. */
 struct action {
     const char *name;
