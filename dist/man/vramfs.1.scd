@@ -56,7 +56,8 @@ Mounted by a user, it is that user's. In the background it logs to syslog.
 
 *--elastic*
 	Take device memory as files need it, and give it back. _SIZE_ is then only a
-	limit, and a write gets ENOSPC if the device has no more to give.
+	limit, of at most the device's memory, and a write gets ENOSPC if the device
+	has no more to give.
 
 *--image* _FILE_
 	Load _FILE_ at mount if it exists, and save to it at unmount.
