@@ -117,8 +117,9 @@ These mount nothing:
 	default. It also allows one open file for each 256 bytes, and at least 4,096.
 
 *slab_size*=_SIZE_
-	The largest piece of device memory addressed at once; 1G by default. It is
-	raised if there would be over 8,192.
+	The largest piece of device memory addressed at once; 1G by default and at
+	most. It is rounded down to a power of two, and raised if there would be over
+	8,192 slabs.
 
 *fsname*=_NAME_
 	What *df*(1) and *findmnt*(8) call the volume.
