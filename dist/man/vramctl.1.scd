@@ -199,8 +199,8 @@ directory. Kernels unpack a plain tar, or a zip, tar.gz or tar.lz4 that
 
 ## save MOUNT [FILE]
 
-Save the volume to its image, or to _FILE_: an archive if it ends like one, else
-an image.
+Save the volume to its image, or to _FILE_: an archive if it ends like a zip,
+tar, tar.gz or tar.zst, else an image.
 
 *--if-changed*
 	Leave an image alone that is up to date.
@@ -228,8 +228,7 @@ It needs root. Discard frees memory, and gives up the reservation.
 
 Show space and savings, a map of device memory, link traffic, operations and
 running jobs, anew each second, until *q* is pressed. When not on a terminal it
-prints one frame.
-*q* quits. The map is for root and the user who mounted the volume.
+prints one frame. The map is for root and the user who mounted the volume.
 
 ## stats MOUNT
 
