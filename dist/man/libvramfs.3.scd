@@ -85,7 +85,8 @@ const char \**vramfs_last_path_reason*(void)
 
 The files must be on vramfs. A callback's strings last until it returns. If it
 returns anything but 0, the call stops with ECANCELED. A file that cannot be
-read, or a bad pattern, gives EIO, after the results of other files.
+read gives its error, such as ENOENT or EACCES, after the results of other
+files. A bad pattern gives EIO.
 
 ```
 struct vramfs_match {

@@ -98,7 +98,7 @@ const char *vramfs_last_path_reason(void);
 /*
  * Searching and hashing files that are on vramfs. A callback's strings last until it returns. If
  * it returns anything but 0, the work stops and the call returns -ECANCELED. A file that cannot be
- * read makes the call fail with -EIO, after the results of the others.
+ * read makes the call fail after the results of the others, with its error, such as -ENOENT.
  */
 
 enum {

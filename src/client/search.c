@@ -1,5 +1,6 @@
 /* grep and hash for programs: the daemon's text, cut into records for a callback. */
 #include <errno.h>
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -97,6 +98,23 @@ static int listen_to(void *context, enum ctl_channel channel, const char *data, 
     return 0;
 }
 
+/* A complaint about a path ends with its error's text, as the C locale has it. */
+static int errno_of(const char *complaint, size_t length)
+{
+    static const int codes[] = {ENOENT, EACCES, EISDIR, ENOTDIR, ELOOP, ENAMETOOLONG};
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    int code = EIO;
+    for (size_t i = 0; plain && i < ARRAY_LEN(codes); i++) {
+        const char *text = strerror_l(codes[i], plain);
+        if (strlen(text) < length &&
+            !strncmp(complaint + length - strlen(text), text, strlen(text)))
+            code = codes[i];
+    }
+    if (plain)
+        freelocale(plain);
+    return -code;
+}
+
 /* The first that is no warning, less the operation's name. */
 static int explain_failure(const struct buf *complaints, struct error *error)
 {
@@ -105,7 +123,7 @@ static int explain_failure(const struct buf *complaints, struct error *error)
     for (const char *line = buf_string(complaints); (line = strstr(line, ": "));) {
         size_t length = strcspn(line += 2, "\n");
         if (strncmp(line, warning, strlen(warning)) != 0)
-            return error_set(error, -EIO, "%.*s", (int)length, line);
+            return error_set(error, errno_of(line, length), "%.*s", (int)length, line);
         line += length;
     }
     return -EIO;
@@ -120,9 +138,11 @@ static int run_command(struct command *command, struct search *search, struct er
             : request_parse(&command->request, operation, &command->message.words, NULL, error);
     if (status || (status = command_locate(command, error)))
         return status;
-    if (!command->locator.mounts.length)
-        return error_set(error, -EIO, "%.400s: %s", command->request.paths[0],
-                         request_path_error(command->places->binding.status));
+    if (!command->locator.mounts.length) {
+        error_format(error, "%.400s: %s", command->request.paths[0],
+                     request_path_error(command->places->binding.status));
+        return command->places->binding.status;
+    }
     status = command_run(command, (struct binding){0},
                          &(struct listener){listen_to, .context = search}, error);
     return status >= operation->failure_status ? explain_failure(&search->complaints, error)

@@ -61,6 +61,8 @@ class Jobs(Case):
 
     def test_failures(self):
         self.assertRaises(OSError, vramfs.grep, "(", "tree/text", extended=True)
-        self.assertRaisesRegex(OSError, "absent", vramfs.hash, ["tree/text", "absent"])
+        self.assertRaisesRegex(FileNotFoundError, "absent", vramfs.hash, ["tree/text", "absent"])
+        self.assertRaises(FileNotFoundError, vramfs.grep, "x", "/absent/file")
+        self.assertRaises(IsADirectoryError, vramfs.grep, "x", "tree")
         self.assertRaisesRegex(OSError, "rot13", vramfs.hash, "tree/text", "rot13")
         self.assertRaisesRegex(ValueError, "NUL", vramfs.grep, "two\0", "tree/text")
