@@ -127,7 +127,7 @@ static int list(struct control *control, uint64_t dir, const struct caller *call
 static bool parse_id(const char *name, char id[FS_NAME_MAX + 1])
 {
     size_t length = sub_or_zero(strlen(name), strlen(REQUEST_SUFFIX));
-    if (!length || length > FS_NAME_MAX || strcmp(name + length, REQUEST_SUFFIX) != 0)
+    if (!length || length > FS_NAME_MAX || strcasecmp(name + length, REQUEST_SUFFIX) != 0)
         return false;
     memcpy(id, name, length);
     id[length] = '\0';

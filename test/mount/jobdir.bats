@@ -36,6 +36,8 @@ source "$BATS_TEST_DIRNAME/jobdir.bash"
   for name in a.txt .json pending.json ...json; do
     fails EINVAL put x "$JOBS/pending/$name"
   done
+  put '{"op":"hash","paths":"logs"}' "$JOBS/pending/LOUD.JSON"
+  eventually prints 'done' jq -r .state "$JOBS/LOUD/status.json"
 }
 
 @test "jobdir: long options are keys, and only errors make a job fail" {
