@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 #include <syslog.h>
 
 #include "util/clock.h"
@@ -67,4 +68,10 @@ void error_format(struct error *error, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(error->text, sizeof error->text, format, arguments);
     va_end(arguments);
+
+    /* A script with CRLF line ends puts one after a line's last word, where nobody can see it. */
+    static const char hint[] = " (it has a carriage return: are the line ends CRLF?)";
+    size_t length = strlen(error->text);
+    if (strchr(error->text, '\r') && !strstr(error->text, hint))
+        snprintf(error->text + length, sizeof error->text - length, "%s", hint);
 }

@@ -116,6 +116,7 @@ static void bad_options_name_themselves(void **state)
         {"/mnt", "mount point and a size"},
         {"/mnt 1G 2G", "'2G'"},
         {"/mnt -1G", "bad size '-1G'"},
+        {"/mnt '1G\r'", "are the line ends CRLF?"},
         {"/mnt 1G --bogus", "'--bogus': give --device, --foreground"},
         {"/mnt 1G -d", "'-d' needs a value"},
         {"/mnt 1G --cache some", "auto, none or full"},
