@@ -216,7 +216,7 @@ static int explain(const char *path, int status, const char *cause, struct error
     if (status == -EBADMSG)
         return error_set(error, status,
                          "image %.250s is damaged (%.200s) and was left as it is: restore a copy, "
-                         "or rescue files with 'lz4 -dc IMAGE | tar x'",
+                         "or rescue files with 'mkdir out && lz4 -dc IMAGE | tar x -C out'",
                          path, cause);
     if (status == -ENOTSUP)
         return error_set(error, status,
