@@ -15,7 +15,8 @@ struct seen_node {
 
 void check_problem(struct store_check *check, const char *format, ...)
 {
-    if (check->problems->length > MAX_PROBLEM_BYTES)
+    /* Once a part has been left out, the counts differ through no fault of the volume's. */
+    if (check->out_of_memory || check->problems->length > MAX_PROBLEM_BYTES)
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -225,7 +226,7 @@ static void check_and_free_node(struct table_link *link, void *context)
 {
     struct store_check *check = context;
     struct seen_node *seen = (struct seen_node *)link;
-    if (!check->out_of_memory && seen->references != seen->node->references)
+    if (seen->references != seen->node->references)
         check_problem(check, "a map node has %u references but counts %u", seen->references,
                       (uint32_t)seen->node->references);
     free(seen);

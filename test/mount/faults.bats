@@ -29,6 +29,10 @@ sweep() {
   sweep 7 work allocation once "${PACKED[@]}"
 }
 
+@test "faults: fsck takes no lack of memory for damage" {
+  VRAMFS_TEST_FAULT_STEPS='^fsck$' sweep 1 work allocation once "${PACKED[@]}"
+}
+
 @test "faults: allocation fails for good" {
   sweep 11 work allocation lasting
 }
