@@ -2,10 +2,14 @@
 
 #include <errno.h>
 #include <locale.h>
-#include <pthread.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "ctl/top_screen.h"
 #include "util/clock.h"
@@ -14,60 +18,85 @@
 #define PRINTED_COLUMNS 80
 #define QUICK_ANSWER (100 * MILLISECOND) /* keys are not looked at for this long */
 
-/*
- * Samples are fetched on a thread, since only a fatal signal ends a call to a daemon that is stuck,
- * and the terminal must be restored first. It is static, as the thread may outlive the command.
- */
-static struct {
-    struct watch watch;
-    pthread_t thread;
-    bool pending; /* while it is, the rest is the thread's */
+struct answer {
     struct sample sample;
     struct error error;
     int status;
+};
+
+/*
+ * A live view fetches its samples in a child. No signal ends a call that a stuck daemon has read,
+ * and a process cannot exit while one of its threads is in such a call.
+ */
+static struct {
+    struct watch watch;
+    struct answer *answer; /* shared with the child */
+    pid_t pending;         /* the child, or 0 */
+    int ended;             /* a pipe that closes with it */
 } top;
 
-static void *fetch(void *unused)
+static void fetch(void)
 {
-    top.status = watch_fetch(top.watch.root, &top.sample, &top.error);
-    return unused;
+    top.answer->status = watch_fetch(top.watch.root, &top.answer->sample, &top.answer->error);
 }
 
 /* Takes in what fetch() has got. */
 static int accept_sample(struct error *error)
 {
-    if (top.status)
-        *error = top.error;
+    if (top.answer->status)
+        *error = top.answer->error;
     else
-        watch_add(&top.watch, &top.sample);
-    return top.status;
+        watch_add(&top.watch, &top.answer->sample);
+    return top.answer->status;
 }
 
 static int sample_now(struct error *error)
 {
-    fetch(NULL);
+    fetch();
     return accept_sample(error);
+}
+
+static _Noreturn void fetch_as_child(void)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        close(fd);
+    fetch();
+    _exit(0);
 }
 
 static int start_fetch(struct error *error)
 {
-    sigset_t all, before;
+    int ends[2];
+    if (pipe(ends))
+        return error_set(error, -errno, "cannot make a pipe: %s", strerror(errno));
+    top.answer->status = error_set(&top.answer->error, -EIO, "a helper process was killed");
+    sigset_t all, before; /* the handlers would draw on the terminal */
     sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    int code = pthread_create(&top.thread, NULL, fetch, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    top.pending = !code;
-    return code ? error_set(error, -code, "cannot start a thread: %s", strerror(code)) : 0;
+    sigprocmask(SIG_BLOCK, &all, &before);
+    pid_t child = fork();
+    int code = errno;
+    if (!child)
+        fetch_as_child();
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    close(ends[1]);
+    if (child < 0) {
+        close(ends[0]);
+        return error_set(error, -code, "cannot start a process: %s", strerror(code));
+    }
+    top.pending = child;
+    top.ended = ends[0];
+    return 0;
 }
 
 static int await_fetch(struct error *error)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    struct timespec deadline =
-        clock_timespec((uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec + QUICK_ANSWER);
-    top.pending = pthread_timedjoin_np(top.thread, NULL, &deadline) != 0;
-    return top.pending ? 0 : accept_sample(error);
+    if (poll(&(struct pollfd){.fd = top.ended}, 1, QUICK_ANSWER / MILLISECOND) <= 0)
+        return 0;
+    close(top.ended);
+    waitpid(top.pending, NULL, 0);
+    top.pending = 0;
+    return accept_sample(error);
 }
 
 static int show(uint64_t silence, struct error *error)
@@ -106,8 +135,6 @@ static int run_live(struct error *error)
     if (status)
         return status;
     status = show_until_quit(error);
-    if (top.pending)
-        pthread_detach(top.thread);
     screen_close();
     return status;
 }
@@ -136,11 +163,16 @@ static int print_frame(bool json, struct error *error)
 int top_command(const struct request *request, struct error *error)
 {
     setlocale(LC_CTYPE, "");
+    top.answer =
+        mmap(NULL, sizeof *top.answer, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (top.answer == MAP_FAILED)
+        return error_no_memory(error);
     int status = watch_begin(&top.watch, request->paths[0], error);
     if (!status)
         status = sample_now(error);
-    if (status)
-        return status;
-    return !request->json && screen_possible() ? run_live(error)
-                                               : print_frame(request->json, error);
+    if (!status)
+        status = !request->json && screen_possible() ? run_live(error)
+                                                     : print_frame(request->json, error);
+    munmap(top.answer, sizeof *top.answer);
+    return status;
 }

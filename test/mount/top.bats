@@ -199,7 +199,8 @@ keep_writing() {
   has_quit
 }
 
-@test "top: a daemon that does not answer is reported, and q still quits" {
+@test "top: a daemon that does not answer is reported, and q still quits (root)" {
+  needs_root
   mount_sized 8M
   local daemon status=0
   daemon=$(statistic pid)
@@ -208,8 +209,12 @@ keep_writing() {
   is_watching
   kill -STOP "$daemon"
   eventually shows 'NO ANSWER FOR [0-9]+ s' || status=1
+  spawn python3 "$BATS_TEST_DIRNAME/hold_requests.py" "$daemon" "$WORK/held"
+  eventually test -e "$WORK/held" || status=1
   terminal send-keys q
   has_quit || status=1
+  rm -f "$WORK/held"
+  wait "${children[-1]}" || status=1
   kill -CONT "$daemon"
   equal "$status" 0
 }
