@@ -9,19 +9,32 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "util/buf.h"
 #include "util/clock.h"
 
 #define MAX_LINKS 40
+
+/* NULL with errno set, which asprintf() does not promise. */
+PRINTF_LIKE(1, 2) static char *format_path(const char *format, ...)
+{
+    struct buf path = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buf_vprintf(&path, format, arguments);
+    va_end(arguments);
+    if (!path.data)
+        errno = ENOMEM;
+    return path.data;
+}
 
 /* Resolves all but the last part. */
 static char *in_real_directory(const char *path)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     char *directory = slash ? strndup(path, (size_t)(name - path)) : strdup(".");
-    char *real_directory = directory && *name ? realpath(directory, NULL) : NULL, *real_path = NULL;
-    if (real_directory &&
-        asprintf(&real_path, "%s/%s", real_directory[1] ? real_directory : "", name) < 0)
-        real_path = NULL;
+    char *real_directory = directory && *name ? realpath(directory, NULL) : NULL;
+    char *real_path =
+        real_directory ? format_path("%s/%s", real_directory[1] ? real_directory : "", name) : NULL;
     free(directory);
     free(real_directory);
     return real_path;
@@ -34,13 +47,13 @@ char *newfile_real_path(const char *path)
         return realpath(path, NULL);
     char *real_path = errno == ENOENT ? in_real_directory(path) : NULL;
     for (unsigned links = 0; real_path && links < MAX_LINKS; links++) {
-        char target[PATH_MAX] = "", *next;
+        char target[PATH_MAX] = "";
         if (readlink(real_path, target, sizeof target - 1) < 0)
             break;
         strrchr(real_path, '/')[1] = '\0';
-        int length = asprintf(&next, "%s%s", *target == '/' ? "" : real_path, target);
+        char *next = format_path("%s%s", *target == '/' ? "" : real_path, target);
         free(real_path);
-        if (length < 0)
+        if (!next)
             return NULL;
         real_path = in_real_directory(next);
         free(next);
@@ -57,17 +70,13 @@ static int explain(const struct newfile *file, struct error *error)
 /* NULL without memory. */
 static char *temporary_name(const struct newfile *file)
 {
-    char *name;
-    if (file->sole) {
-        if (asprintf(&name, "%s" NEWFILE_SOLE_ENDING, file->path) < 0)
-            return NULL;
+    if (!file->sole)
+        return format_path("%s/.vramfs-%ld-%llx", file->directory, (long)getpid(),
+                           (unsigned long long)clock_now());
+    char *name = format_path("%s" NEWFILE_SOLE_ENDING, file->path);
+    if (name)
         unlink(name);
-        return name;
-    }
-    return asprintf(&name, "%s/.vramfs-%ld-%llx", file->directory, (long)getpid(),
-                    (unsigned long long)clock_now()) < 0
-               ? NULL
-               : name;
+    return name;
 }
 
 /* Keeps the name if `made` is a success, since it is then ours to remove. */
