@@ -105,8 +105,9 @@ static int run_for_mount(int argc, char *argv[])
         mount_helper_print_help(stdout);
         return EXIT_SUCCESS;
     }
-    if (mount_helper_parse(argc, argv, &options, &error))
-        return fail(&error, MOUNT_EXIT_USAGE);
+    int status = mount_helper_parse(argc, argv, &options, &error);
+    if (status)
+        return fail(&error, status == -ENOMEM ? MOUNT_EXIT_FAILURE : MOUNT_EXIT_USAGE);
     if (options.action == ACTION_REMOUNT && remount(&options, &error))
         return fail(&error, MOUNT_EXIT_FAILURE);
     return options.action == ACTION_MOUNT && run_mount(&options) ? MOUNT_EXIT_FAILURE
@@ -124,8 +125,9 @@ int main(int argc, char *argv[])
         return umount_helper_run(argc, argv);
     if (mount_helper_called(argc, argv))
         return run_for_mount(argc, argv);
-    if (options_parse(argc, argv, &options, &error))
-        return fail(&error, EXIT_USAGE);
+    int status = options_parse(argc, argv, &options, &error);
+    if (status)
+        return fail(&error, status == -ENOMEM ? EXIT_FAILURE : EXIT_USAGE);
     switch (options.action) {
     case ACTION_HELP:
         options_print_help(stdout);
