@@ -160,11 +160,12 @@ class Sweep:
                 assert self.lasting
                 if read(IMAGE) == before:
                     return self.volume.panel.disarm()
-            assert image_files() == {**files, "out/last": data}, "the image is wrong"
+            assert image_files() == {**files, "out/last": data}, f"the image is wrong: {self.volume.errors()}"
             return self.volume.panel.disarm()
 
-        self.each_call("start", start)
-        self.each_call("stop", stop)
+        for name, attempt in ("start", start), ("stop", stop):
+            if re.search(CHOSEN, name):
+                self.each_call(name, attempt)
 
 
 def main(part, layer, duration, *options):
