@@ -251,7 +251,7 @@ void device_compile(struct device *device);
 
 /*
  * 0 once the kernel can be launched, -EAGAIN if it is not compiled within `timeout` ns, or -EIO.
- * Awaited kernels are compiled before the others.
+ * Awaited kernels are compiled before the others, and again if they failed over a second ago.
  */
 int device_await_kernel(struct device *device, enum device_kernel kernel, uint64_t timeout);
 

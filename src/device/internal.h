@@ -88,6 +88,7 @@ struct kernels {
     struct {
         _Atomic enum kernel_state state; /* changes under lock; publishes the other fields */
         bool awaited;                    /* under lock */
+        uint64_t retry_at;               /* under lock; when a failure is forgotten */
         cl_kernel handle;
         size_t group_limit;
     } list[KERNEL_COUNT];

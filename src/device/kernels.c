@@ -7,6 +7,8 @@
 #include "device/internal.h"
 #include "util/clock.h"
 
+#define RETRY_TIME SECOND
+
 extern const char cl_source_abi[], cl_source_common[];
 
 #define DECLARE_SOURCE(id, file, function) extern const char cl_source_##file[];
@@ -63,16 +65,21 @@ static bool create_kernel(struct member *member, cl_program program, size_t inde
     cl_kernel kernel = clCreateKernel(program, catalogue[index].function, &status);
     if (!cl_check(member, status, "clCreateKernel"))
         return false;
-    member->kernels.list[index].handle = kernel;
     status = clGetKernelWorkGroupInfo(kernel, member->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof(size_t),
                                       &member->kernels.list[index].group_limit, NULL);
-    return cl_check(member, status, "clGetKernelWorkGroupInfo");
+    if (!cl_check(member, status, "clGetKernelWorkGroupInfo")) {
+        cl_check(member, clReleaseKernel(kernel), "clReleaseKernel");
+        return false;
+    }
+    member->kernels.list[index].handle = kernel;
+    return true;
 }
 
 static void publish(struct kernels *kernels, size_t index, bool ready)
 {
     pthread_mutex_lock(&kernels->lock);
     kernels->list[index].state = ready ? KERNEL_READY : KERNEL_FAILED;
+    kernels->list[index].retry_at = clock_now() + RETRY_TIME;
     pthread_cond_broadcast(&kernels->changed);
     pthread_mutex_unlock(&kernels->lock);
 }
@@ -82,7 +89,7 @@ static void compile(struct member *member, size_t wanted)
 {
     cl_program program = build_program(member, catalogue[wanted].source);
     for (size_t i = 0; i < KERNEL_COUNT; i++)
-        if (catalogue[i].source == catalogue[wanted].source)
+        if (catalogue[i].source == catalogue[wanted].source && !member->kernels.list[i].handle)
             publish(&member->kernels, i, program && create_kernel(member, program, i));
     release_program(member, program);
     malloc_trim(0); /* the compiler has freed tens of megabytes, which would stay resident */
@@ -137,7 +144,11 @@ void device_compile(struct device *device)
 static int await_kernel(struct kernels *kernels, enum device_kernel kernel, uint64_t deadline)
 {
     pthread_mutex_lock(&kernels->lock);
-    if (!kernels->list[kernel].awaited) {
+    bool retry = kernels->list[kernel].state == KERNEL_FAILED && kernels->started &&
+                 clock_now() >= kernels->list[kernel].retry_at;
+    if (retry)
+        kernels->list[kernel].state = KERNEL_PENDING;
+    if (retry || !kernels->list[kernel].awaited) {
         kernels->list[kernel].awaited = true;
         pthread_cond_broadcast(&kernels->changed);
     }
