@@ -108,10 +108,17 @@ static void start_save(struct saver *saver)
         note_end(saver, NULL, 0);
 }
 
+/* Without the memory to wait for the job, note_end() is called while it still runs. */
+static const char *why_unsaved(const struct job *job)
+{
+    const char *failure = job ? job_failure(job) : NULL;
+    return failure ? failure : "out of host memory";
+}
+
 /* Returns whether it succeeded. A failure is logged when it is news. */
 static bool finish_save(struct saver *saver)
 {
-    const char *failure = saver->job ? job_failure(saver->job) : "out of host memory";
+    const char *failure = saver->job && job_succeeded(saver->job) ? NULL : why_unsaved(saver->job);
     if (failure && strcmp(failure, saver->failure.text) != 0)
         log_error("cannot save image %s: %s; %s", saver->path, failure,
                   device_lost(saver->daemon->device)
@@ -123,7 +130,7 @@ static bool finish_save(struct saver *saver)
     job_close(saver->job);
     saver->job = NULL;
     saver->job_ended = false;
-    return !*saver->failure.text;
+    return !failure;
 }
 
 static uint64_t retry_time(const struct saver *saver)

@@ -75,7 +75,9 @@ void job_print_status(const struct job *job, struct document *document);
 /* The clock_now() of its end, or 0. */
 uint64_t job_ended_at(const struct job *job);
 
-/* Why it failed or was refused; NULL if it has not. */
+bool job_succeeded(const struct job *job);
+
+/* Why it failed, or was refused or cancelled. NULL if it has succeeded, or has not ended. */
 const char *job_failure(const struct job *job);
 
 /* Tells the job to stop. Its answer stays readable, and ends when it has. */

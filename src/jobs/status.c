@@ -19,9 +19,14 @@ uint64_t job_ended_at(const struct job *job)
     return job->ended;
 }
 
+bool job_succeeded(const struct job *job)
+{
+    return job->state == JOB_DONE;
+}
+
 const char *job_failure(const struct job *job)
 {
-    return job->state == JOB_FAILED ? job->verdict.text : NULL;
+    return job->state > JOB_DONE ? job->verdict.text : NULL;
 }
 
 struct ctl_progress job_progress(const struct job *job)

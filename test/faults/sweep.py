@@ -22,6 +22,7 @@ from volume import IMAGE, MNT, Refused, Volume, image_files, read, run, tree, wr
 STRIDE = int(os.environ.get("VRAMFS_TEST_FAULT_STRIDE", "1"))
 SEED = int(os.environ.get("VRAMFS_TEST_SEED", "0"))
 CHOSEN = os.environ.get("VRAMFS_TEST_FAULT_STEPS", "")
+TURNS = int(os.environ.get("VRAMFS_TEST_FAULT_TURNS", "0")) or None  # the most for one step
 
 
 def mixes(data, sources):
@@ -49,7 +50,7 @@ class Sweep:
 
     def each_call(self, name, attempt):
         """`attempt` arms the panel for that call, and returns whether it met the fault."""
-        for turn in itertools.count():
+        for turn in itertools.islice(itertools.count(), TURNS):
             call = 1 + (SEED + len(name)) % STRIDE + turn * STRIDE
             self.volume.progress = time.monotonic()
             try:
@@ -156,11 +157,13 @@ class Sweep:
                 self.volume.panel.disarm()
                 self.volume.daemon.terminate()
             self.volume.await_exit()
-            if any("the volume is lost" in line for line in self.volume.errors()):
+            errors = self.volume.errors()
+            self.refusals += bool(errors)
+            if any("the volume is lost" in line for line in errors):
                 assert self.lasting
                 if read(IMAGE) == before:
                     return self.volume.panel.disarm()
-            assert image_files() == {**files, "out/last": data}, f"the image is wrong: {self.volume.errors()}"
+            assert image_files() == {**files, "out/last": data}, f"the image is wrong: {errors}"
             return self.volume.panel.disarm()
 
         for name, attempt in ("start", start), ("stop", stop):

@@ -33,6 +33,10 @@ sweep() {
   VRAMFS_TEST_FAULT_STEPS='^fsck$' sweep 1 work allocation once "${PACKED[@]}"
 }
 
+@test "faults: a save that lacks memory reports no success" {
+  VRAMFS_TEST_FAULT_STEPS='^save$' sweep 1 work allocation once "${PACKED[@]}"
+}
+
 @test "faults: allocation fails for good" {
   sweep 11 work allocation lasting
 }
@@ -41,12 +45,20 @@ sweep() {
   sweep 61 life opencl once "${PACKED[@]}"
 }
 
+@test "faults: an unmount whose kernel fails to compile saves before it ends" {
+  VRAMFS_TEST_FAULT_STEPS='^stop$' VRAMFS_TEST_FAULT_TURNS=12 sweep 1 life opencl once "${PACKED[@]}"
+}
+
 @test "faults: OpenCL fails for good while mounting or unmounting" {
   sweep 67 life opencl lasting
 }
 
 @test "faults: an allocation of mounting or unmounting fails once" {
   sweep 41 life allocation once
+}
+
+@test "faults: an unmount that lacks memory saves before it ends" {
+  VRAMFS_TEST_FAULT_STEPS='^stop$' VRAMFS_TEST_FAULT_TURNS=12 sweep 1 life allocation once
 }
 
 @test "faults: allocation fails for good while mounting or unmounting" {
