@@ -108,9 +108,11 @@ static void start_save(struct saver *saver)
         note_end(saver, NULL, 0);
 }
 
-/* Without the memory to wait for the job, note_end() is called while it still runs. */
+/* NULL if it has saved. Without the memory to wait for it, note_end() comes while it still runs. */
 static const char *why_unsaved(const struct job *job)
 {
+    if (job && job_succeeded(job))
+        return NULL;
     const char *failure = job ? job_failure(job) : NULL;
     return failure ? failure : "out of host memory";
 }
@@ -118,7 +120,7 @@ static const char *why_unsaved(const struct job *job)
 /* Returns whether it succeeded. A failure is logged when it is news. */
 static bool finish_save(struct saver *saver)
 {
-    const char *failure = saver->job && job_succeeded(saver->job) ? NULL : why_unsaved(saver->job);
+    const char *failure = why_unsaved(saver->job);
     if (failure && strcmp(failure, saver->failure.text) != 0)
         log_error("cannot save image %s: %s; %s", saver->path, failure,
                   device_lost(saver->daemon->device)
