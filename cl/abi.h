@@ -193,8 +193,8 @@ struct crc_tables {
 };
 
 /*
- * codec.cl: the tiles are of one file, and `output` is in the first slab. Encoding needs it
- * aligned, and room there, for whole multiples of 16 bytes.
+ * encode.cl and decode.cl: the tiles are of one file, and `output` is in the first slab. Encoding
+ * needs it aligned, and room there, for whole multiples of 16 bytes.
  */
 
 #define CODEC_GROUP_SIZE 256U
@@ -222,7 +222,7 @@ struct encode_params {
 /* What valid text gives, counted from the start of a group of digits. */
 #define DECODED_BYTES(bits, symbols, pads) ((symbols) * (bits) / 8 - (pads))
 
-/* Symbols are digits and pads. */
+/* Symbols are digits and pads. A foreign letter is no symbol, but counts as a pad. */
 struct decode_tally {
     uint32_t symbols, pads;
     uint32_t last; /* the last symbol's value; in a report, plus 256 times its rank in the text */
@@ -263,6 +263,8 @@ struct serial_slice {
 
 /* Up to this many states the table is uchar[state][256], and is kept in local memory. */
 #define GREP_SMALL_STATES 96U
+/* There rows are this far apart, or one byte would be in the same bank for every state. */
+#define GREP_LOCAL_ROW_BYTES 272U
 
 /*
  * The large table is this header, then rows, edges and decoder nodes.

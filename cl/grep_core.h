@@ -56,9 +56,8 @@ static __attribute__((noinline)) uint advance_slowly(global const struct grep_ta
 
 INLINE uint advance(struct automaton a, uint state, uint byte)
 {
-    /* Row first, then column: one joined index becomes a funnel shift, which Oclgrind lacks. */
     if (SMALL_TABLE)
-        return (a.small + state * 256)[byte];
+        return (a.small + state * GREP_LOCAL_ROW_BYTES)[byte];
     uint symbol = ((local const uint *)a.small)[byte];
     if (state < a.row_count && symbol < GREP_NODE_UNIT)
         return ((global const uint *)(a.large + 1))[state * a.class_count + symbol];
@@ -73,7 +72,7 @@ INLINE struct automaton load_automaton(global uchar *scratch, local uint4 *share
     global const struct grep_table *large = (global const struct grep_table *)source;
     uint vectors = SMALL_TABLE ? params->state_count * 16 : GREP_SYMBOLS_BYTES / 16;
     for (uint i = get_local_id(0); i < vectors; i += get_local_size(0))
-        shared[i] = source[i];
+        shared[SMALL_TABLE ? i / 16 * (GREP_LOCAL_ROW_BYTES / 16) + i % 16 : i] = source[i];
     struct automaton a = {(local const uchar *)shared, large, params->class_count,
                           SMALL_TABLE ? 0 : large->row_count};
     return a;

@@ -220,9 +220,9 @@ bool device_blob_poisoned(struct device *device, struct device_blob blob);
     X(GREP_LARGE_LIST, grep_large, grep_list)                                                      \
     X(BLAKE3, blake3, blake3_tiles)                                                                \
     X(CRC, crc, crc_tiles)                                                                         \
-    X(ENCODE, codec, encode_text)                                                                  \
-    X(DECODE_COUNT, codec, decode_count)                                                           \
-    X(DECODE, codec, decode_text)                                                                  \
+    X(ENCODE, encode, encode_text)                                                                 \
+    X(DECODE_COUNT, decode, decode_count)                                                          \
+    X(DECODE, decode, decode_text)                                                                 \
     X(SHA256, sha256, sha256_slices)                                                               \
     X(SHA1, sha1, sha1_slices)                                                                     \
     X(MD5, md5, md5_slices)                                                                        \

@@ -77,5 +77,6 @@ static inline uint32_t automaton_step(const struct automaton *automaton, uint32_
 /* How much of the table a kernel keeps in local memory. */
 static inline size_t automaton_local_bytes(const struct automaton *automaton)
 {
-    return automaton->class_count ? GREP_SYMBOLS_BYTES : automaton->bytes;
+    return automaton->class_count ? GREP_SYMBOLS_BYTES
+                                  : (size_t)automaton->state_count * GREP_LOCAL_ROW_BYTES;
 }

@@ -33,6 +33,11 @@ both_ways() {
   cases untidy
 }
 
+@test "encoding: lines of one width, and a chunk in which one differs" {
+  mount_volume
+  cases ruled
+}
+
 @test "encoding: the first bad character is named, and no file is left" {
   mount_volume
   cases faults

@@ -65,6 +65,33 @@ def untidy(codec: str) -> None:
         assert ours("decode", codec, text) == b"".join(parts)
 
 
+def wrap(text: bytes, width: int, end: bytes = b"\n") -> bytes:
+    return b"".join(text[at : at + width] + end for at in range(0, len(text), width))
+
+
+def ruled(codec: str) -> None:
+    """Lines of one width from every column and phase, and chunks that only start that way."""
+    data = RANDOM.randbytes(3 * CHUNK)
+    text = theirs(codec, data, "-w0")
+    for width in 15, 16, 17, 60, 64, 76, 77, 126, 255, 1000:
+        for end in b"\n", b"\r\n", b"\r\r\n":
+            assert ours("decode", codec, wrap(text, width, end)) == data, (width, end)
+    for shift in range(19):
+        for lines in text, wrap(text, 16), wrap(text, 16, b"\r\n"):
+            assert ours("decode", codec, b"\n" * shift + lines) == data, shift
+    lines = wrap(text, 76)
+    for at in CHUNK + 1, CHUNK + 30000, 2 * CHUNK - 100, 2 * CHUNK - 20:
+        end = lines.index(b"\n", at)
+        moved = lines[: end - 1] + b"\n" + lines[end - 1 : end] + lines[end + 1 :]
+        for changed in moved, lines[:end] + lines[end + 1 :], lines[:at] + b"\n" + lines[at:]:
+            assert ours("decode", codec, changed) == data, at
+        for place in at, end:
+            refused(codec, lines[:place] + b"!" + lines[place + 1 :], "'!'", place)
+    if codec == "base64":
+        assert ours("decode", codec, b"QQ==".rjust(CHUNK, b"\n") + lines) == b"A" + data
+        refused(codec, b"QQ=".rjust(CHUNK, b"\n") + lines, "unexpected", CHUNK)
+
+
 def refused(codec: str, text: bytes, what: str, offset: int) -> None:
     said = ours("decode", codec, text)
     assert isinstance(said, str) and what in said, (what, offset, said[:99])
@@ -91,4 +118,4 @@ def faults(codec: str) -> None:
 
 if __name__ == "__main__":
     for name in TOOLS:
-        {"lengths": lengths, "untidy": untidy, "faults": faults}[sys.argv[1]](name)
+        {"lengths": lengths, "untidy": untidy, "ruled": ruled, "faults": faults}[sys.argv[1]](name)

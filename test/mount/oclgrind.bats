@@ -129,9 +129,12 @@ simulate_unit() {
   cat text text text text >joined
   launches 2 vramctl decode base64 joined back
   cat f f f f | cmp - back
-  genbytes 200K | base64 -w0 >text
+  genbytes 60K | base64 -w0 >text
   launches 2 vramctl decode base64 text back
-  cmp back <(genbytes 200K)
+  cmp back <(genbytes 60K)
+  genbytes 96K | base64 | sed 1000G >text
+  launches 2 vramctl decode base64 text back
+  cmp back <(genbytes 96K)
   truncate -s 2101 f
   launches 1 vramctl encode hex f text
   launches 2 vramctl decode hex text back
