@@ -8,7 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from . import system
+from . import stopping, system
 from .results import Row, Target
 from .settings import Settings
 from .system import GIB, MIB, BenchError
@@ -194,4 +194,5 @@ def measure(settings: Settings) -> list[Row]:
         rows += _compare(ONE_SHA256, part, settings)
         rows += _trees(log, settings)
         rows.append(_reads_beside_jobs(log, 3 / settings.shrink))
+        rows += stopping.measure(volume, log.ours, settings)
     return rows
