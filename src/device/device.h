@@ -149,11 +149,13 @@ void device_zero(struct device *device, uint64_t address, uint64_t length);
 /* The ranges must not overlap. Between members it goes through the host, and waits for that. */
 void device_copy(struct device *device, uint64_t address, uint64_t source, uint64_t length);
 
-/* The same two for a caller that will wait, or with no `wait`. */
-void device_clear(struct device *device, uint64_t address, uint64_t length,
-                  struct device_wait *wait);
+/* The same for a caller that will wait, or with no `wait`. */
 void device_move(struct device *device, uint64_t address, uint64_t source, uint64_t length,
                  struct device_wait *wait);
+
+/* Zeroes foreign memory. */
+void device_clear(struct device *device, uint64_t address, uint64_t length,
+                  struct device_wait *wait);
 
 /* An LZ4 block of at most a chunk, in two pieces. The second may be empty. */
 struct device_blob {

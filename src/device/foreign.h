@@ -7,7 +7,7 @@
 
 struct device_foreign {
     char *host;       /* NULL for GPU memory */
-    uint64_t address; /* of GPU memory: for copies and zeroing alone, and never poisoned */
+    uint64_t address; /* of GPU memory: for copies and device_clear() alone, and never poisoned */
     uint64_t bytes;
     void *buffer; /* private */
 };

@@ -13,7 +13,8 @@
 #define SMALL_WRITE_BYTES (32 * KIB) /* up to this, copying beats a transfer of its own */
 #define SMALL_READ_BYTES (16 * KIB)
 #define MERGE_RING_BYTES (4 * MIB)
-#define MOVE_BYTES (512 * KIB) /* of one scatter or gather; the start of scratch is kept for it */
+#define MOVE_BYTES (512 * KIB)  /* of one scatter or gather; the start of scratch is kept for it */
+#define ZEROS_BYTES (512 * KIB) /* of scratch after that, which are never written */
 #define GATHER_SLOTS 4
 #define UNPACK_TASKS 1024 /* of one launch */
 

@@ -18,10 +18,9 @@ static void release_buffer(struct member *member, cl_mem buffer)
 }
 
 /* Allocation is lazy: only a completed fill shows that the memory exists. It also wipes it. */
-static cl_int fill(struct member *member, cl_mem buffer, size_t bytes)
+static cl_int fill(struct member *member, cl_mem buffer, size_t bytes, cl_uint pattern)
 {
-    const cl_uint pattern = FILL_PATTERN;
-    cl_uint last = 0;
+    cl_uint last = ~pattern;
     cl_event filled;
     cl_int status = clEnqueueFillBuffer(member->commands, buffer, &pattern, sizeof pattern, 0,
                                         bytes, 0, NULL, &filled);
@@ -37,7 +36,7 @@ static cl_int fill(struct member *member, cl_mem buffer, size_t bytes)
 
 static cl_int fill_guarded(struct member *member, uint32_t place, cl_mem buffer, size_t bytes)
 {
-    cl_int status = fill(member, buffer, bytes);
+    cl_int status = fill(member, buffer, bytes, FILL_PATTERN);
     return status == CL_SUCCESS ? guard_set(member, place, buffer, bytes) : status;
 }
 
@@ -46,9 +45,10 @@ static cl_int create_scratch(struct member *member)
     cl_int status;
     member->scratch = clCreateBuffer(member->context, CL_MEM_READ_WRITE,
                                      member->scratch_bytes + GUARD_BYTES, NULL, &status);
-    return status == CL_SUCCESS
-               ? fill_guarded(member, SCRATCH_SLAB, member->scratch, member->scratch_bytes)
-               : status;
+    if (status == CL_SUCCESS)
+        status = fill_guarded(member, SCRATCH_SLAB, member->scratch, member->scratch_bytes);
+    return status == CL_SUCCESS ? fill(member, member->scratch, MOVE_BYTES + ZEROS_BYTES, 0)
+                                : status;
 }
 
 cl_int memory_init(struct member *member, struct device_sizing sizing)
@@ -129,7 +129,7 @@ cl_int memory_add_arena(struct member *member, uint64_t bytes)
      * host RAM when it is released: a second for each GiB.
      */
     if (bytes > slab_bytes(member))
-        status = fill(member, arena.buffer, sizeof(cl_uint));
+        status = fill(member, arena.buffer, sizeof(cl_uint), FILL_PATTERN);
     for (uint64_t at = 0; status == CL_SUCCESS && at < bytes; at += slab_bytes(member))
         status = add_slab(member, arena, at);
     if (status == CL_SUCCESS) {
@@ -170,7 +170,7 @@ void memory_release_arenas(struct member *member, size_t first)
 uint64_t device_scratch(const struct device *device)
 {
     (void)device;
-    return SCRATCH_ADDRESS + MOVE_BYTES;
+    return SCRATCH_ADDRESS + MOVE_BYTES + ZEROS_BYTES;
 }
 
 uint32_t device_scratch_offset(const struct device *device, uint64_t address)

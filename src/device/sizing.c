@@ -86,7 +86,7 @@ int device_commit(struct device *device, struct device_sizing sizing, struct err
 {
     for (unsigned i = 0; i < device->count; i++) {
         device->members[i]->scratch_bytes =
-            MOVE_BYTES + DEVICE_SCRATCH_BYTES + sizing.extra_scratch;
+            MOVE_BYTES + ZEROS_BYTES + DEVICE_SCRATCH_BYTES + sizing.extra_scratch;
         device->members[i]->elastic = sizing.elastic;
     }
     uint64_t shares[DEVICE_MEMBERS] = {0};

@@ -37,13 +37,20 @@ void device_write(struct device *device, uint64_t address, const void *data, siz
 
 void device_zero(struct device *device, uint64_t address, uint64_t length)
 {
-    device_clear(device, address, length, NULL);
+    append_range(device, (struct op){OP_ZERO, .address = address}, length, NULL);
 }
 
+/*
+ * Far into a buffer that is larger than any slab, a fill ruins NVIDIA's context, and so every file.
+ * Copies are safe there, and each doubles the zeros that have arrived.
+ */
 void device_clear(struct device *device, uint64_t address, uint64_t length,
                   struct device_wait *wait)
 {
-    append_range(device, (struct op){OP_ZERO, .address = address, .wait = wait}, length, NULL);
+    uint64_t zeros = device_address_on(SCRATCH_ADDRESS + MOVE_BYTES, device_member_of(address));
+    device_move(device, address, zeros, min_u64(length, ZEROS_BYTES), wait);
+    for (uint64_t done = ZEROS_BYTES; done < length; done *= 2)
+        device_move(device, address + done, address, min_u64(done, length - done), wait);
 }
 
 void device_copy(struct device *device, uint64_t address, uint64_t source, uint64_t length)

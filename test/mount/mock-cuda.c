@@ -212,6 +212,17 @@ static struct iovec mapping_of(cl_mem buffer)
     return mapping;
 }
 
+/* NVIDIA's driver cannot be trusted to fill imported memory. */
+cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem buffer, const void *pattern,
+                           size_t pattern_size, size_t offset, size_t size, cl_uint waits,
+                           const cl_event *list, cl_event *event)
+{
+    if (mapping_of(buffer).iov_base)
+        return CL_OUT_OF_RESOURCES;
+    return REAL(clEnqueueFillBuffer)(queue, buffer, pattern, pattern_size, offset, size, waits,
+                                     list, event);
+}
+
 static void unmap(cl_mem buffer, void *context)
 {
     struct iovec *mapping = context;

@@ -9,6 +9,9 @@ from unittest import mock
 
 import vramfs
 from support import MIB, Case, noise, run_python
+from vramfs import _files, _transfers
+from vramfs._memory import Memory
+from vramfs._transfers import Range, Ranges
 
 CUDA = ctypes.CDLL("libcuda.so.1")
 DATA = noise(9 * MIB + 3)
@@ -22,17 +25,40 @@ class Driver(Case):
     def call(self, name, *arguments):
         self.assertEqual(getattr(CUDA, name)(*arguments), 0, name)
 
+    def device_bytes(self):
+        total = ctypes.c_size_t()
+        self.call("cuInit", 0)
+        self.call("cuDeviceTotalMem_v2", ctypes.byref(total), 0)
+        return total.value
+
+    def fetch(self, address, size):
+        context, found = ctypes.c_void_p(), ctypes.create_string_buffer(size)
+        self.call("cuDevicePrimaryCtxRetain", ctypes.byref(context), 0)
+        self.call("cuCtxPushCurrent_v2", context)
+        self.call("cuMemcpyDtoH_v2", found, ctypes.c_uint64(address), ctypes.c_size_t(size))
+        return found.raw
+
     def test_the_array_interface_points_at_the_bytes(self):
         buffer = vramfs.read("data", "cuda", offset=1)
         self.assert_path("device")
         interface = buffer.__cuda_array_interface__
         self.assertEqual((interface["shape"], interface["typestr"]), ((len(DATA) - 1,), "|u1"))
-        context, found = ctypes.c_void_p(), ctypes.create_string_buffer(len(buffer))
-        address = ctypes.c_uint64(interface["data"][0])
-        self.call("cuDevicePrimaryCtxRetain", ctypes.byref(context), 0)
-        self.call("cuCtxPushCurrent_v2", context)
-        self.call("cuMemcpyDtoH_v2", found, address, ctypes.c_size_t(len(found)))
-        self.assert_bytes(found.raw, DATA[1:])
+        self.assert_bytes(self.fetch(interface["data"][0], len(buffer)), DATA[1:])
+
+    def test_a_hole_clears_its_bytes_and_no_others_at_the_far_end_of_an_allocation(self):
+        size, span = self.device_bytes() // 8, 7 * MIB
+        memory = Memory(size, 0)
+        self.addCleanup(memory.detach)
+        with open("hole", "wb") as hole:
+            hole.truncate(span)
+        for length in 1, MIB // 2, MIB // 2 + 1, MIB, span - 6:
+            _transfers.begin()
+            for name, start, count in ("data", 0, span), ("hole", 3, length):
+                with _files.reading(name) as file:
+                    _transfers.read(file, memory, Ranges([Range(0, size - span + start, count)]))
+            self.assert_path("device")
+            wanted = DATA[:3] + bytes(length) + DATA[3 + length : span]
+            self.assert_bytes(self.fetch(memory.address + size - span, span), wanted)
 
     def test_the_context_outlasts_the_memory(self):
         done = run_python(
@@ -45,11 +71,8 @@ class Driver(Case):
         self.assertEqual((done.stdout, done.stderr), ("0 1\n", ""))
 
     def test_room_that_torch_has_cached_is_taken_back(self):
-        total = ctypes.c_size_t()
-        self.call("cuInit", 0)
-        self.call("cuDeviceTotalMem_v2", ctypes.byref(total), 0)
         Path("holes").touch()
-        os.truncate("holes", total.value * 9 // 16)
+        os.truncate("holes", self.device_bytes() * 9 // 16)
         cache = [vramfs.read("holes", "cuda:0")]
         with self.assertRaises(OSError) as caught:
             vramfs.read("holes", "cuda:0")
