@@ -1,6 +1,7 @@
 /* vramfs: choosing what to do, and going to the background. */
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -82,6 +83,8 @@ static int run_mount(const struct options *options)
             return await_child(child, ends[0]);
         ready_fd = ends[1];
     }
+    /* By default there are 8 heaps for each core, and each keeps what its largest job has freed. */
+    mallopt(M_ARENA_MAX, 2);
     if (daemon_run(options, options->foreground ? stay_attached : detach, &error))
         return fail(&error, EXIT_FAILURE);
     return EXIT_SUCCESS;

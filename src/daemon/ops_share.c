@@ -32,9 +32,10 @@ static struct store_target place_of(const struct transfer *transfer, uint64_t of
 
 static ssize_t read_step(struct transfer *transfer, struct share_range range)
 {
+    bool touch_atime = !transfer->moved && !(transfer->handle->flags & O_NOATIME);
     return (ssize_t)fs_read_to(transfer->daemon->fs, transfer->handle->inode, range.file_offset,
-                               place_of(transfer, range.memory_offset), range.length,
-                               !(transfer->handle->flags & O_NOATIME), &transfer->wait);
+                               place_of(transfer, range.memory_offset), range.length, touch_atime,
+                               &transfer->wait);
 }
 
 static ssize_t write_step(struct transfer *transfer, struct share_range range)

@@ -10,7 +10,7 @@
 
 /* From this many separate transfers on, a kernel and one transfer are quicker. */
 #define MOVE_WORTHWHILE 4
-#define MOVE_GROUP_SIZE 64
+#define MOVE_GROUP_SIZE 256 /* a piece of 4 KiB in one turn */
 
 static bool enqueue_write(struct member *member, uint64_t address, const void *host, size_t length,
                           cl_event *event)

@@ -41,8 +41,8 @@ void device_zero(struct device *device, uint64_t address, uint64_t length)
 }
 
 /*
- * Far into a buffer that is larger than any slab, a fill ruins NVIDIA's context, and so every file.
- * Copies are safe there, and each doubles the zeros that have arrived.
+ * Filling bytes past the first 2 GiB of a buffer ruins NVIDIA's context, and so every file. No slab
+ * is that long, but foreign memory may be. So it gets copies, each of all the zeros so far.
  */
 void device_clear(struct device *device, uint64_t address, uint64_t length,
                   struct device_wait *wait)

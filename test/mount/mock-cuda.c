@@ -212,7 +212,7 @@ static struct iovec mapping_of(cl_mem buffer)
     return mapping;
 }
 
-/* NVIDIA's driver cannot be trusted to fill imported memory. */
+/* Imported memory may be longer than NVIDIA's driver can fill. */
 cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem buffer, const void *pattern,
                            size_t pattern_size, size_t offset, size_t size, cl_uint waits,
                            const cl_event *list, cl_event *event)

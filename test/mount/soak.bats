@@ -9,6 +9,7 @@ SOAK=$(realpath -m "${VRAMFS_TOOLS:-$BATS_TEST_DIRNAME/../../build/release/test/
 RUN_SECONDS=10
 [[ ! ${SOAK_LONG-} ]] || RUN_SECONDS=$SOAK_SECONDS
 export POCL_DEVICES='pthread pthread'
+export MALLOC_ARENA_MAX=128 # as on 16 cores
 
 # Left for the clients, who want more. A file that never changes takes the rest of the volume.
 ROOM=$((16 * MIB))
@@ -46,11 +47,12 @@ unmount_after_soak() {
 }
 
 # What the daemon holds for its callers: sockets, pipes and their memory. It keeps the socket on which
-# it listens, whose flags are 00010000.
+# it listens, whose flags are 00010000, and a GPU's driver keeps both ends of some pipes.
 held() {
-  local process
+  local process unpaired=(cat)
+  [[ $DEVICE == cpu ]] || unpaired=(uniq -u)
   process=/proc/$(statistic pid)
-  comm -23 <(find "$process/fd" -printf '%l\n' | grep -E '^(socket|pipe|/memfd):' | sort) \
+  comm -23 <(find "$process/fd" -printf '%l\n' | grep -E '^(socket|pipe|/memfd):' | sort | "${unpaired[@]}") \
     <(awk '$4 == "00010000" { print "socket:[" $7 "]" }' /proc/net/unix | sort) | wc -l
   grep -c /memfd: "$process/maps" || true
 }
