@@ -79,9 +79,9 @@ def main() -> None:
         part = PARTS[name](settings)
         print(f"\n{results.table(part)}", flush=True)
         rows += part
-    if arguments.json:
-        document = {**machine, "shrink": settings.shrink, "rows": [row.to_json() for row in rows]}
-        arguments.json.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
+        if arguments.json:  # after each part, since a later one may fail
+            document = {**machine, "shrink": settings.shrink, "rows": [r.to_json() for r in rows]}
+            arguments.json.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":
