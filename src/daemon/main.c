@@ -1,7 +1,6 @@
 /* vramfs: choosing what to do, and going to the background. */
 #include <errno.h>
 #include <fcntl.h>
-#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -16,6 +15,7 @@
 #include "daemon/service.h"
 #include "daemon/umount_helper.h"
 #include "match/matcher.h"
+#include "util/heap.h"
 
 #define EXIT_USAGE 2
 
@@ -83,8 +83,7 @@ static int run_mount(const struct options *options)
             return await_child(child, ends[0]);
         ready_fd = ends[1];
     }
-    /* By default there are 8 heaps for each core, and each keeps what its largest job has freed. */
-    mallopt(M_ARENA_MAX, 2);
+    heap_init();
     if (daemon_run(options, options->foreground ? stay_attached : detach, &error))
         return fail(&error, EXIT_FAILURE);
     return EXIT_SUCCESS;

@@ -1,11 +1,11 @@
 /* Compiling the kernels of cl/, which the build embeds, and launching them. */
 #include <errno.h>
-#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "device/internal.h"
 #include "util/clock.h"
+#include "util/heap.h"
 
 #define RETRY_TIME SECOND
 
@@ -92,7 +92,7 @@ static void compile(struct member *member, size_t wanted)
         if (catalogue[i].source == catalogue[wanted].source && !member->kernels.list[i].handle)
             publish(&member->kernels, i, program && create_kernel(member, program, i));
     release_program(member, program);
-    malloc_trim(0); /* the compiler has freed tens of megabytes, which would stay resident */
+    heap_trim(); /* the compiler has freed tens of megabytes, which would stay resident */
 }
 
 /* Under the lock. KERNEL_COUNT if there is nothing to do. */

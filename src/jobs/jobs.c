@@ -8,6 +8,7 @@
 #include "jobs/load.h"
 #include "jobs/registry.h"
 #include "util/clock.h"
+#include "util/heap.h"
 
 #define LIST_JOB_TYPE(id, name) &job_##name,
 static const struct job_type *const types[OPERATION_COUNT] = {REQUEST_OPERATIONS(LIST_JOB_TYPE)};
@@ -171,6 +172,7 @@ static void *run(void *argument)
         job->exit_status = job->request.operation->failure_status;
     end(job, status);
     put(job);
+    heap_trim_now_and_then();
     return NULL;
 }
 
