@@ -80,10 +80,10 @@ def _cancel(volume: Volume, log: Path, request: dict[str, Any]) -> float:
 
 
 def measure(volume: Volume, log: Path, settings: Settings) -> list[Row]:
-    """A sample is the slowest of all kinds of job."""
+    """A sample is the slowest of the searches and hashes."""
     target = (Target(100, ceiling=True),)
-    interrupted = Row("stop-interrupt", "a job stops after Ctrl-C", "ms", target)
-    cancelled = Row("stop-cancel", "a job stops after cancel", "ms", target)
+    interrupted = Row("stop-interrupt", "grep or hash stops after Ctrl-C", "ms", target)
+    cancelled = Row("stop-cancel", "grep or hash stops after cancel", "ms", target)
     # A shell has its background commands ignore Ctrl-C, which vramctl would inherit.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for _ in range(settings.repeat):

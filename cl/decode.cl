@@ -278,7 +278,7 @@ INLINE bool decode_ruled(local struct scan_space *space, local const uchar *valu
     return scan_group(space, SCAN_MAX, seen).all < LINE_END;
 }
 
-/* After a bad letter the bytes land anywhere within bounds, and the host drops them. */
+/* After a bad letter, items race to put bytes anywhere within bounds; the host drops them. */
 kernel void decode_text(KERNEL_ARGS, const struct decode_params params)
 {
     local struct scan_space space;

@@ -64,11 +64,11 @@ static void cross(struct device *device, uint64_t address, uint64_t source, size
     struct device_wait own = {0};
     pthread_mutex_lock(&device->crossing_lock);
     device_read(device, source, device->crossing, length, &own);
-    if (device_wait(device, &own))
+    if (!device_wait(device, &own))
+        device_upload(device, address, device->crossing, length, &own);
+    else if (!foreign_slot(address)) /* which is never poisoned, and must not be filled */
         append_range(device, (struct op){OP_ZERO, .address = address, .wait = &own, .spoils = true},
                      length, NULL);
-    else
-        device_upload(device, address, device->crossing, length, &own);
     if (device_wait(device, &own) && wait)
         wait->status = -EIO;
     pthread_mutex_unlock(&device->crossing_lock);

@@ -218,7 +218,7 @@ cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem buffer, const void *pa
                            const cl_event *list, cl_event *event)
 {
     if (mapping_of(buffer).iov_base)
-        return CL_OUT_OF_RESOURCES;
+        abort();
     return REAL(clEnqueueFillBuffer)(queue, buffer, pattern, pattern_size, offset, size, waits,
                                      list, event);
 }

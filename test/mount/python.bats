@@ -3,6 +3,8 @@
 
 load helpers
 load cuda
+load faulty
+load image
 
 export PYTHONDONTWRITEBYTECODE=1 XLA_PYTHON_CLIENT_PREALLOCATE=false
 LIBRARY=${VRAMFS_TOOLS:-$SOURCE_ROOT/build/release/test/tools}/../../lib/libvramfs.so.0
@@ -40,6 +42,18 @@ passes() {
   python=$(python_with json)
   mount_importing 64M
   passes "$python" driver
+}
+
+@test "python: a failed transfer from a pool's other device into GPU memory harms nothing" {
+  python=$(python_with json)
+  use_faulty_daemon
+  POCL_DEVICES='pthread pthread' mount_importing 32M -d 0,1 --cache none
+  PYTHONPATH=$SOURCE_ROOT/test/faults passes "$python" crossing
+  at_least "$(traced device_crossing count)" 1
+  prints ok statistic state
+  leave_mount
+  eventually unmount
+  end_daemon 0
 }
 
 @test "python: a malformed safetensors header is refused, with the file and the cause" {

@@ -21,32 +21,36 @@ def setUpModule():
     Path("data").write_bytes(DATA)
 
 
+def call(name, *arguments):
+    status = getattr(CUDA, name)(*arguments)
+    assert status == 0, (name, status)
+
+
+def device_bytes():
+    total = ctypes.c_size_t()
+    call("cuInit", 0)
+    call("cuDeviceTotalMem_v2", ctypes.byref(total), 0)
+    return total.value
+
+
+def fetch(address, size):
+    context, found = ctypes.c_void_p(), ctypes.create_string_buffer(size)
+    call("cuDevicePrimaryCtxRetain", ctypes.byref(context), 0)
+    call("cuCtxPushCurrent_v2", context)
+    call("cuMemcpyDtoH_v2", found, ctypes.c_uint64(address), ctypes.c_size_t(size))
+    return found.raw
+
+
 class Driver(Case):
-    def call(self, name, *arguments):
-        self.assertEqual(getattr(CUDA, name)(*arguments), 0, name)
-
-    def device_bytes(self):
-        total = ctypes.c_size_t()
-        self.call("cuInit", 0)
-        self.call("cuDeviceTotalMem_v2", ctypes.byref(total), 0)
-        return total.value
-
-    def fetch(self, address, size):
-        context, found = ctypes.c_void_p(), ctypes.create_string_buffer(size)
-        self.call("cuDevicePrimaryCtxRetain", ctypes.byref(context), 0)
-        self.call("cuCtxPushCurrent_v2", context)
-        self.call("cuMemcpyDtoH_v2", found, ctypes.c_uint64(address), ctypes.c_size_t(size))
-        return found.raw
-
     def test_the_array_interface_points_at_the_bytes(self):
         buffer = vramfs.read("data", "cuda", offset=1)
         self.assert_path("device")
         interface = buffer.__cuda_array_interface__
         self.assertEqual((interface["shape"], interface["typestr"]), ((len(DATA) - 1,), "|u1"))
-        self.assert_bytes(self.fetch(interface["data"][0], len(buffer)), DATA[1:])
+        self.assert_bytes(fetch(interface["data"][0], len(buffer)), DATA[1:])
 
     def test_a_hole_clears_its_bytes_and_no_others_at_the_far_end_of_an_allocation(self):
-        size, span = self.device_bytes() // 8, 7 * MIB
+        size, span = device_bytes() // 8, 7 * MIB
         memory = Memory(size, 0)
         self.addCleanup(memory.detach)
         with open("hole", "wb") as hole:
@@ -58,7 +62,7 @@ class Driver(Case):
                     _transfers.read(file, memory, Ranges([Range(0, size - span + start, count)]))
             self.assert_path("device")
             wanted = DATA[:3] + bytes(length) + DATA[3 + length : span]
-            self.assert_bytes(self.fetch(memory.address + size - span, span), wanted)
+            self.assert_bytes(fetch(memory.address + size - span, span), wanted)
 
     def test_the_context_outlasts_the_memory(self):
         done = run_python(
@@ -72,7 +76,7 @@ class Driver(Case):
 
     def test_room_that_torch_has_cached_is_taken_back(self):
         Path("holes").touch()
-        os.truncate("holes", self.device_bytes() * 9 // 16)
+        os.truncate("holes", device_bytes() * 9 // 16)
         cache = [vramfs.read("holes", "cuda:0")]
         with self.assertRaises(OSError) as caught:
             vramfs.read("holes", "cuda:0")
