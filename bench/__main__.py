@@ -75,10 +75,11 @@ def main() -> None:
     if machine["device_type"] != "gpu":
         print("This is not a GPU: the figures measure the processor.")
     rows = []
-    for name in arguments.only or PARTS:
+    for name in dict.fromkeys(arguments.only or PARTS):
         part = PARTS[name](settings)
         print(f"\n{results.table(part)}", flush=True)
         rows += part
+        results.require_distinct_keys(rows)
         if arguments.json:  # after each part, since a later one may fail
             document = {**machine, "shrink": settings.shrink, "rows": [r.to_json() for r in rows]}
             arguments.json.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")

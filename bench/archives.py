@@ -128,7 +128,10 @@ def _archive(ours: Place, theirs: Place, kind: Format) -> list[Row]:
     ours.time(speed, ours.path / name, ["vramctl", "archive", ours.path / name, ours.path / "log"])
     theirs.time(speed, theirs.path / name, theirs.script(kind.pack, theirs.path / name))
     system.run(*ours.script(f"{kind.show} | cmp - log", ours.path / name))
-    size = Row(f"size-{kind.ending}", f"size of the {kind.ending}", "%", kind.size)
+    key = (
+        "size-plain-tar" if kind.ending == "tar" else f"size-{kind.ending}"
+    )  # packing has size-tar
+    size = Row(key, f"size of the {kind.ending}", "%", kind.size)
     rows = [speed, size, _extraction(ours, theirs, kind, name)]
     for place in ours, theirs:
         size.add(place.contender, place.percent(place.path / name))

@@ -4,6 +4,8 @@ import dataclasses
 import statistics
 from typing import Any
 
+from .system import BenchError
+
 
 @dataclasses.dataclass(frozen=True)
 class Target:
@@ -64,6 +66,13 @@ class Row:
             "ratios": {name: _round(ratio) for name, ratio in self.ratios().items()},
             "targets": [{"target": str(t), "met": self.met(t)} for t in self.targets],
         }
+
+
+def require_distinct_keys(rows: list[Row]) -> None:
+    keys = [row.key for row in rows]
+    for key in keys:
+        if keys.count(key) > 1:
+            raise BenchError(f"two rows have the key {key}")
 
 
 def _round(value: float) -> float:
