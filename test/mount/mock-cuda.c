@@ -214,13 +214,14 @@ static struct iovec mapping_of(cl_mem buffer)
 
 /* Imported memory may be longer than NVIDIA's driver can fill. */
 cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem buffer, const void *pattern,
-                           size_t pattern_size, size_t offset, size_t size, cl_uint waits,
-                           const cl_event *list, cl_event *event)
+                           size_t pattern_size, size_t offset, size_t size,
+                           cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
+                           cl_event *event)
 {
     if (mapping_of(buffer).iov_base)
         abort();
-    return REAL(clEnqueueFillBuffer)(queue, buffer, pattern, pattern_size, offset, size, waits,
-                                     list, event);
+    return REAL(clEnqueueFillBuffer)(queue, buffer, pattern, pattern_size, offset, size,
+                                     num_events_in_wait_list, event_wait_list, event);
 }
 
 static void unmap(cl_mem buffer, void *context)
