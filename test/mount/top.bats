@@ -11,11 +11,12 @@ terminal() {
   tmux -N -u -S "$WORK/tmux" "$@"
 }
 
-# A shell with job control, outside the mount. The server ends with the test's other children.
+# A shell with job control, outside the mount. The server ends with the test's other children. The
+# limit ends a program that a failed test leaves spinning; see has_quit.
 open_terminal() {
   cd "$WORK" || return 1
   spawn tmux -D -f /dev/null -S "$WORK/tmux"
-  eventually terminal new-session -d -x 80 -y 24 \
+  eventually terminal new-session -d -x 80 -y 24 prlimit --cpu=30 \
     env -u NO_COLOR LC_ALL=C.UTF-8 HISTFILE= 'PS1=$ ' bash --norc --noediting
 }
 
