@@ -243,7 +243,7 @@ while (size := os.fstat(fd).st_size) <= 8 << 30:
 }
 
 @test "archive: ZIP64 by count, and small files share launches" {
-  mount_volume
+  mount_roomy
   mkdir d
   python3 -c '
 import os

@@ -67,29 +67,29 @@ fetched_again() {
 }
 
 @test "cache: mmap, coherence, programs and SQLite's WAL, with auto" {
-  mount_volume --cache auto
+  mount_roomy --cache auto
   check_all
 }
 
 @test "cache: mmap, coherence, programs and SQLite's WAL, with none" {
-  mount_volume --cache none
+  mount_roomy --cache none
   check_all
 }
 
 @test "cache: mmap, coherence, programs and SQLite's WAL, with full" {
-  mount_volume -o cache=full
+  mount_roomy -o cache=full
   check_all
 }
 
 @test "cache: mmap, coherence, programs and SQLite's WAL, on an old kernel" {
-  mount_volume -o basic_fuse
+  mount_roomy -o basic_fuse
   check_all
 }
 
 @test "cache: a large file stays out of host RAM, unless the cache is full" {
   for option in cache=auto cache=none cache=auto,basic_fuse cache=full; do
     echo "$option"
-    mount_volume -o "$option"
+    mount_roomy -o "$option"
     genbytes 192M >large
     if [[ $option == cache=full ]]; then
       between "$(fetched_again large)" 0 $((96 * MIB))

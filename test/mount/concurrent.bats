@@ -55,7 +55,7 @@ resize_twice() {
 }
 
 @test "concurrent: streams written and read together stay apart" {
-  mount_volume
+  mount_roomy
   write_and_check() {
     genbytes 24M "$1" >"$1"
     cmp "$1" <(genbytes 24M "$1")

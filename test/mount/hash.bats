@@ -51,7 +51,7 @@ make_lengths() {
 }
 
 @test "hash: blake3 against b3sum" {
-  mount_volume
+  mount_roomy
   make_lengths $((32 * MIB)) 90000001
   fsop write sparse 70M x
   prints "$(b3sum --no-mmap "${lengths[@]}" sparse)" vramctl hash -a blake3 "${lengths[@]}" sparse

@@ -85,6 +85,11 @@ has_ended() {
 
 # mount_volume [OPTION...]: mounts the default size, and enters the mount.
 mount_volume() {
+  mount_sized "${VRAMFS_TEST_SIZE:-64M}" "$@"
+}
+
+# mount_roomy [OPTION...]: the same for up to 256 MiB of files. PoCL is slower to mount that much.
+mount_roomy() {
   mount_sized "${VRAMFS_TEST_SIZE:-256M}" "$@"
 }
 

@@ -77,7 +77,7 @@ load helpers
 }
 
 @test "programs: fio verifies buffered, direct, asynchronous and mapped writes" {
-  mount_volume
+  mount_roomy
   fio --output="$WORK/fio.log" --size=16M --verify=crc32c --verify_fatal=1 --verify_state_save=0 \
     --name=stream --rw=write --bs=1M \
     --name=random --rw=randwrite --bsrange=512-128k --numjobs=2 \
