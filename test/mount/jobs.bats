@@ -99,7 +99,7 @@ load helpers
 }
 
 @test "jobs: kernels do the work, and the file does not cross the link" {
-  mount_volume
+  mount_roomy
   genlog 64M >log
   at_least "$(growth kernel_launches vramctl grep -Fc timeout log)" 1
   at_least "$(growth kernel_launches vramctl hash log)" 1

@@ -4,7 +4,7 @@
 load helpers
 
 @test "trace: streams are fetched ahead, and both forms agree" {
-  mount_volume
+  mount_roomy
   genbytes 64M | dd of=large bs=1M iflag=fullblock status=none
   prints 64 traced write_direct to_1M
   prints $((64 * MIB)) traced write_direct bytes
