@@ -55,14 +55,16 @@ test_build() {
 
 # The slowest come first, so that none ends alone. For most, the size of the source is a fair guess.
 list_suites() {
-  printf 'test/mount/%s.bats\n' oclgrind faults space encoding packing packing-space pocl
-  echo test/unit/model_test.c
-  stat -c '%s %n' test/unit/*_test.c test/mount/*.bats | sort -rn | cut -d ' ' -f 2
+  {
+    printf 'test/mount/%s.bats\n' oclgrind faults space encoding packing packing-space pocl
+    echo test/unit/model_test.c
+    stat -c '%s %n' test/unit/*_test.c test/mount/*.bats | sort -rn | cut -d ' ' -f 2
+  } | awk '!seen[$0]++'
 }
 
 # pick REGEX and omit REGEX: of the names of suites.
 pick() {
-  list_suites | awk '!seen[$0]++' | grep -E "${@:2}" "/($1)[.]"
+  list_suites | grep -E "${@:2}" "/($1)[.]"
 }
 
 omit() {
