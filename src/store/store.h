@@ -127,13 +127,17 @@ ssize_t store_write(struct store *store, struct store_file *file, uint64_t offse
  */
 void store_stretch(struct store *store, struct store_file *file, uint64_t size);
 
-/* Needs no device memory, so it works on a full volume. */
+/* Needs no device memory, so it works on a full volume. If it fails, nothing is cut. */
 int store_truncate(struct store *store, struct store_file *file, uint64_t size);
 
 /* Makes sure that writing the range will need no more room. Leaves the size alone. */
 int store_reserve(struct store *store, struct store_file *file, uint64_t offset, uint64_t length);
 
-/* Makes the range read as zeros and, with `release`, frees its whole chunks. */
+/*
+ * Makes the range read as zeros and, with `release`, frees its whole chunks. Only the chunk in
+ * which it ends can need room. That comes last, to use what was freed, so the rest may be done if
+ * it fails.
+ */
 int store_clear(struct store *store, struct store_file *file, uint64_t offset, uint64_t length,
                 bool release);
 

@@ -83,10 +83,28 @@ static int clear_piece(struct store *store, struct store_file *file, struct piec
     return chunk_set(store, file, piece.index, slot);
 }
 
+/* Copies the range's nodes that a view shares, so that changing its slots needs no host memory. */
+static bool own_slots(struct store *store, struct store_file *file, uint64_t offset, uint64_t end)
+{
+    bool owned = true;
+    for (uint64_t index = offset / CHUNK_BYTES; owned; index = round_up(index + 1, MAP_FANOUT)) {
+        struct slot slot;
+        index = map_next(&(struct map_cursor){.map = &file->map}, index, &slot);
+        if (index == MAP_END || index * CHUNK_BYTES >= end)
+            break;
+        store_enter(store);
+        owned = map_edit(store, &file->map, index);
+        store_leave(store);
+    }
+    return owned;
+}
+
 int store_clear(struct store *store, struct store_file *file, uint64_t offset, uint64_t length,
                 bool release)
 {
     uint64_t end = offset + length;
+    if (!own_slots(store, file, offset, end))
+        return -ENOSPC;
     while (offset < end) {
         struct slot slot;
         uint64_t index =

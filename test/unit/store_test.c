@@ -145,6 +145,29 @@ static void a_full_volume_keeps_shared_bytes_and_still_truncates(void **state)
     assert_memory_equal(back, data, 100000);
 }
 
+static void a_truncation_that_runs_out_of_host_memory_cuts_nothing(void **state)
+{
+    (void)state;
+    static char back[MIB];
+    const uint64_t size = CHUNK_BYTES * MAP_FANOUT * 3;
+    struct store *store = fs_store(fixture.fs);
+    struct inode *file = fixture_file(&fixture, "file");
+    for (uint64_t at = 0; at < size; at += sizeof data)
+        fixture_write(&fixture, file, at, data, sizeof data);
+
+    /* An overdraft that copies the root and the first of three leaves. */
+    struct store_file frozen = store_freeze(store, &file->file);
+    uint64_t limit = store->budget->limit;
+    store->budget->limit = (store->budget->used + sizeof(struct map_node) * 5 / 2) / 2;
+    assert_int_equal(store_truncate(store, &file->file, 100), -ENOSPC);
+    store->budget->limit = limit;
+    store_drop(store, &frozen);
+    for (uint64_t at = 0; at < size; at += sizeof data) {
+        assert_int_equal(fixture_read(&fixture, file, NULL, at, back, sizeof back), sizeof back);
+        assert_true(!memcmp(back, data, sizeof data));
+    }
+}
+
 static atomic_bool revoked;
 
 static void note_revoke(void *context)
@@ -250,6 +273,7 @@ int main(void)
         TEST(a_far_byte_costs_little_and_gives_it_back),
         TEST(a_refused_reservation_takes_nothing),
         TEST(a_full_volume_keeps_shared_bytes_and_still_truncates),
+        TEST(a_truncation_that_runs_out_of_host_memory_cuts_nothing),
         TEST(a_writer_outranks_a_view_that_holds_its_room),
         TEST(a_file_costs_under_400_bytes_of_metadata),
         TEST(the_limit_moves_but_not_below_what_is_used),
