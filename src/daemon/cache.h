@@ -55,8 +55,9 @@ void cache_refuse_write(struct cache *cache, struct handle *handle, uint64_t off
  */
 bool cache_wants_flush(const struct handle *handle);
 
-/* For the close of a killed process: replies once all the file's pages have been dropped. */
-void cache_flush_killed(struct cache *cache, struct handle *handle, fuse_req_t req);
+/* Replies with `status` once the range's pages have been dropped. The request must hold none. */
+void cache_drop_and_reply(struct cache *cache, struct handle *handle, uint64_t offset,
+                          uint64_t length, fuse_req_t req, int status);
 
 /*
  * A page written back from a mapping may have such old bytes beside the new ones that made it

@@ -101,7 +101,8 @@ static void reply_written(fuse_req_t req, ssize_t result)
 void cache_end_write(struct cache *cache, struct direct_write *write, fuse_req_t req,
                      ssize_t result)
 {
-    bool drop = result > 0 && has_pages(write);
+    /* A write that gives EIO may have stored any part. */
+    bool drop = (result > 0 || result == -EIO) && has_pages(write);
     pthread_mutex_lock(&cache->lock);
     drop = drop && !cache->stopped;
     bool later = write->awaited = drop && cache->unanswered < MAX_UNANSWERED;
@@ -110,7 +111,8 @@ void cache_end_write(struct cache *cache, struct direct_write *write, fuse_req_t
     else
         settle(write);
     if (drop) {
-        write->range.length = (uint64_t)result;
+        if (result > 0)
+            write->range.length = (uint64_t)result;
         queue_drop(cache, write);
     } else {
         return_record(cache, write);
@@ -185,16 +187,18 @@ bool cache_has_refused_bytes(struct cache *cache, uint64_t ino)
     return write;
 }
 
-void cache_flush_killed(struct cache *cache, struct handle *handle, fuse_req_t req)
+void cache_drop_and_reply(struct cache *cache, struct handle *handle, uint64_t offset,
+                          uint64_t length, fuse_req_t req, int status)
 {
     pthread_mutex_lock(&cache->lock);
-    int status = cache->stopped ? 0 : -ENOMEM;
     struct direct_write *write =
-        cache->stopped ? NULL : enlist(cache, &cache->refused, handle->inode, 0, UINT64_MAX);
+        cache->stopped ? NULL : enlist(cache, &cache->refused, handle->inode, offset, length);
     if (write) {
         write->awaited = true;
-        write->answer = (struct cache_answer){req, 0, reply_status};
+        write->answer = (struct cache_answer){req, status, reply_status};
         queue_drop(cache, write);
+    } else if (!cache->stopped) {
+        status = -ENOMEM;
     }
     pthread_mutex_unlock(&cache->lock);
     if (!write)

@@ -146,9 +146,16 @@ static void op_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t offset,
     struct handle *handle = file_or_reply(req, ino, info, -EOPNOTSUPP);
     if (!handle)
         return;
+    struct daemon *daemon = daemon_of(req);
     drop_privileges(req, handle->inode, fuse_req_ctx(req)->uid != 0);
-    reply_status(req, fs_fallocate(daemon_of(req)->fs, handle->inode, mode, (uint64_t)offset,
-                                   (uint64_t)length, PATIENCE(req)));
+    int status = fs_fallocate(daemon->fs, handle->inode, mode, (uint64_t)offset, (uint64_t)length,
+                              PATIENCE(req));
+    /* The kernel drops the range's pages only on success, but a part may have been cleared. */
+    if (status && mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE))
+        cache_drop_and_reply(daemon->cache, handle, (uint64_t)offset, (uint64_t)length, req,
+                             status);
+    else
+        reply_status(req, status);
 }
 
 static void op_copy_file_range(fuse_req_t req, fuse_ino_t from_ino, off_t from_offset,

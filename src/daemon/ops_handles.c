@@ -235,7 +235,7 @@ static void op_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info
     if (!handle || !cache_wants_flush(handle))
         reply_status(req, -ENOSYS);
     else if (!handle->direct && requester_killed(req))
-        cache_flush_killed(daemon_of(req)->cache, handle, req);
+        cache_drop_and_reply(daemon_of(req)->cache, handle, 0, UINT64_MAX, req, 0);
     else
         reply_status(req, 0);
 }

@@ -230,12 +230,13 @@ static ssize_t apply_fallocate(struct fs *fs, struct change *change)
     struct store_file *file = &change->inode->file;
     bool punch = change->mode & FALLOC_FL_PUNCH_HOLE;
     int status = punch ? 0 : store_reserve(fs->store, file, change->offset, change->length);
+    uint64_t version = file->version;
     if (!status && (punch || change->mode & FALLOC_FL_ZERO_RANGE))
         status = store_clear(fs->store, file, change->offset, change->length, punch);
     if (!status && !(change->mode & FALLOC_FL_KEEP_SIZE) &&
         change->offset + change->length > file->size)
         status = store_truncate(fs->store, file, change->offset + change->length);
-    if (!status)
+    if (!status || file->version != version)
         inode_modified(change->inode);
     return status;
 }
