@@ -143,6 +143,10 @@ void settle_unknown(struct client *client)
     size_t size = (size_t)MUST(pread(fd, found, sizeof found, 0));
     MUST(close(fd));
     check_old_or_new(&client->intent, found, size);
+    /* Whatever part was done, the page cache and the device must agree on it. */
+    fd = MUST_FD(open(path_of(client, file).text, O_RDONLY | O_DIRECT));
+    expect_bytes(fd, found, size, 0);
+    MUST(close(fd));
     memset(found + size, 0, sizeof found - size);
     memcpy(file->bytes, found, sizeof found);
     file->size = size;
