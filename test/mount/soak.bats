@@ -67,7 +67,7 @@ usage() {
 }
 
 @test "soak: clients killed at random, beside jobs, saves and resizes, lose and leave nothing" {
-  mount_everything "${VRAMFS_TEST_SIZE:-20M}" "$WORK/image" --save-every "$((RUN_SECONDS / 10))s"
+  metered mount_everything "${VRAMFS_TEST_SIZE:-20M}" "$WORK/image" --save-every "$((RUN_SECONDS / 10))s"
   ballast=$(($(statistic total_bytes) - ROOM))
   unused=$(usage)
   idle=$(held)

@@ -1,8 +1,16 @@
 # The daemon's resident memory over time. Load it after helpers.
 # shellcheck disable=SC2154 # helpers.bash sets these
 
+# metered COMMAND...: starts the daemon that is to be sampled.
+metered() {
+  cc -shared -fPIC -D_GNU_SOURCE -o "$WORK/meter.so" "$SOURCE_ROOT/test/mount/heap-meter.c" -ldl -pthread
+  : >"$WORK/heap"
+  LD_PRELOAD=$WORK/meter.so HEAP_FILE=$WORK/heap ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 "$@"
+}
+
 # sample_memory STOP SAMPLES: until the file STOP exists, writes lines of "SECONDS RESIDENT OWN", in
-# KiB. OWN leaves out libraries, clients' memory, and the volume itself where that is host RAM.
+# KiB. OWN leaves out libraries, clients' memory, and the volume itself where that is host RAM. Under
+# a sanitizer it is the live heap, since most resident pages are then the sanitizer's shadow memory.
 sample_memory() {
   local pid start=$SECONDS
   pid=$(statistic pid)
@@ -11,8 +19,9 @@ sample_memory() {
       { value[$1] = $2 }
       END {
         volume = value["device_type"] == "cpu" ? value["reserved_bytes"] / 1024 : 0
-        printf "%d %d %d\n", time, value["VmRSS:"], value["RssAnon:"] - volume
-      }' "$MNT/.vramfs/stats" "/proc/$pid/status"
+        own = "Heap:" in value ? value["Heap:"] : value["RssAnon:"]
+        printf "%d %d %d\n", time, value["VmRSS:"], own - volume
+      }' "$MNT/.vramfs/stats" "/proc/$pid/status" "$WORK/heap"
     sleep 0.5
   done >"$2"
 }
