@@ -163,17 +163,19 @@ static void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
     if (!inode)
         return;
     struct handle *handle;
+    changes_begin_open(daemon->fs);
     int status = new_handle(daemon, &handle);
     if (!status && info->flags & O_TRUNC)
         status = truncate_on_open(req, inode, info->flags);
+    if (!status)
+        open_handle(daemon, handle, inode, info);
+    changes_end_open(daemon->fs);
     if (status) {
         free_handle(daemon, handle);
         reply_status(req, status);
-        return;
-    }
-    open_handle(daemon, handle, inode, info);
-    if (refuse_if_sealed(req, handle) || fuse_reply_open(req, info))
+    } else if (refuse_if_sealed(req, handle) || fuse_reply_open(req, info)) {
         close_handle(daemon, handle);
+    }
 }
 
 static void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
@@ -192,18 +194,21 @@ static void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_
     const struct caller *caller = requester_init(&requester, req, mode & S_ISGID);
     struct fs_node node = {.mode = S_IFREG | (mode & ALLPERMS)};
     struct handle *handle;
+    changes_begin_open(daemon->fs);
     int status = new_handle(daemon, &handle);
     if (!status)
         status = fs_make(daemon->fs, dir, unnamed ? NULL : name, caller, node, &inode);
+    if (!status)
+        open_handle(daemon, handle, inode, info);
+    changes_end_open(daemon->fs);
     requester_free(&requester);
     if (status) {
         free_handle(daemon, handle);
         reply_status(req, status);
         return;
     }
-    open_handle(daemon, handle, inode, info);
     struct fuse_entry_param entry = entry_of(inode);
-    if (refuse_if_sealed(req, handle) || fuse_reply_create(req, &entry, info)) {
+    if (fuse_reply_create(req, &entry, info)) {
         close_handle(daemon, handle);
         fs_forget(daemon->fs, inode, 1);
     }

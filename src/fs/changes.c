@@ -65,6 +65,16 @@ void changes_unseal_at(struct fs *fs, uint64_t time)
     fs->sealed_until = time;
 }
 
+void changes_begin_open(struct fs *fs)
+{
+    fs->opens++;
+}
+
+void changes_end_open(struct fs *fs)
+{
+    fs->opens--;
+}
+
 bool changes_refused(struct fs *fs)
 {
     if (!changes_sealed(fs))

@@ -27,5 +27,9 @@ void changes_unseal_at(struct fs *fs, uint64_t time);
 
 bool changes_sealed(const struct fs *fs);
 
+/* Around a change that is part of an open: no seal can be set between it and fs_open(). */
+void changes_begin_open(struct fs *fs);
+void changes_end_open(struct fs *fs);
+
 /* Ask after fs_open(): if not, no seal can be set until the file is closed. */
 bool changes_refused(struct fs *fs);
