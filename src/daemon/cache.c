@@ -141,7 +141,9 @@ void cache_open(struct cache *cache, struct handle *handle, struct fuse_file_inf
 
     /* Alone with the file, a direct handle has the kernel empty its cache, and is rid of it. */
     uint64_t alone = STATE_HAS_PAGES | 1;
-    info->keep_cache = !(handle->direct && atomic_compare_exchange_strong(state, &alone, 1)) &&
+    bool direct =
+        handle->direct || (handle->flags & O_DIRECT && (handle->flags & O_ACCMODE) != O_RDONLY);
+    info->keep_cache = !(direct && atomic_compare_exchange_strong(state, &alone, 1)) &&
                        !cache_has_refused_bytes(cache, handle->ino);
     info->direct_io = handle->direct;
     info->noflush = !cache_wants_flush(handle);
@@ -154,6 +156,10 @@ void cache_close(struct cache *cache, struct handle *handle)
         return;
     pthread_mutex_lock(&cache->lock);
     remove_mappable(cache, handle);
+    if (handle->pages_refused && handle->newer != handle)
+        handle->newer->pages_refused = true;
+    else if (handle->pages_refused)
+        cache_queue_refused(cache, handle->inode, 0, UINT64_MAX);
     if (handle->spared_end)
         log_range(cache, (struct range){handle->ino, 0, handle->spared_end});
     pthread_mutex_unlock(&cache->lock);

@@ -20,9 +20,10 @@ void cache_close(struct cache *cache, struct handle *handle);
 void cache_note_fill(struct cache *cache, struct handle *handle, uint64_t offset, uint64_t length);
 
 /*
- * A write through a direct handle. At best the kernel drops the pages that it covers before sending
- * it, and a reader or a mapping may fetch the old bytes again in between. So it stays unsettled,
- * and unanswered, until those pages have been dropped once more.
+ * A write that passes the cache by. The kernel may drop the pages that it covers before sending it
+ * and, after O_DIRECT, once more only if the whole call succeeds. A reader or a mapping may fetch
+ * the old bytes again meanwhile. So it stays unsettled, and unanswered, until those pages have been
+ * dropped again.
  */
 struct direct_write;
 
@@ -30,9 +31,12 @@ struct direct_write;
 struct direct_write *cache_begin_write(struct cache *cache, struct handle *handle, uint64_t offset,
                                        uint64_t length);
 
-/* After it. Replies with `result`, a count or a negative errno, now or later. */
-void cache_end_write(struct cache *cache, struct direct_write *write, fuse_req_t req,
-                     ssize_t result);
+/*
+ * After it, when up to `changed` of its first bytes were stored. Replies with `result`, a count or
+ * a negative errno, now or later.
+ */
+void cache_end_write(struct cache *cache, struct direct_write *write, uint64_t changed,
+                     fuse_req_t req, ssize_t result);
 
 struct cache_answer {
     fuse_req_t req;
@@ -47,6 +51,12 @@ void cache_end_writes(struct cache *cache, struct direct_write *const *writes, s
 /* Before the reply to a write through the cache that was not stored: the pages have its bytes. */
 void cache_refuse_write(struct cache *cache, struct handle *handle, uint64_t offset,
                         uint64_t length);
+
+/*
+ * The same for pages from a mapping. They may be a program's only copy, so they are dropped when
+ * the file can no longer be mapped for writing.
+ */
+void cache_refuse_pages(struct cache *cache, struct handle *handle);
 
 /*
  * The kernel may also keep the bytes of a write that it never sent, because the writer was killed

@@ -66,6 +66,11 @@ struct cache {
 void cache_stock_records(struct cache *cache);
 bool cache_has_refused_bytes(struct cache *cache, uint64_t ino);
 
+/* Under the lock. Has the range dropped soon. NULL without memory, or once the thread is stopped.
+ */
+struct direct_write *cache_queue_refused(struct cache *cache, struct inode *inode, uint64_t offset,
+                                         uint64_t length);
+
 /* The thread calls these two with the lock, and they let go of it while they wait. */
 
 /* Fails, harmlessly, if the kernel has forgotten the file. */

@@ -98,11 +98,10 @@ static void reply_written(fuse_req_t req, ssize_t result)
     reply_count(req, result);
 }
 
-void cache_end_write(struct cache *cache, struct direct_write *write, fuse_req_t req,
-                     ssize_t result)
+void cache_end_write(struct cache *cache, struct direct_write *write, uint64_t changed,
+                     fuse_req_t req, ssize_t result)
 {
-    /* A write that gives EIO may have stored any part. */
-    bool drop = (result > 0 || result == -EIO) && has_pages(write);
+    bool drop = changed && has_pages(write);
     pthread_mutex_lock(&cache->lock);
     drop = drop && !cache->stopped;
     bool later = write->awaited = drop && cache->unanswered < MAX_UNANSWERED;
@@ -111,8 +110,7 @@ void cache_end_write(struct cache *cache, struct direct_write *write, fuse_req_t
     else
         settle(write);
     if (drop) {
-        if (result > 0)
-            write->range.length = (uint64_t)result;
+        write->range.length = changed;
         queue_drop(cache, write);
     } else {
         return_record(cache, write);
@@ -144,17 +142,25 @@ void cache_end_writes(struct cache *cache, struct direct_write *const *writes, s
         answer.reply(answer.req, answer.result);
 }
 
+struct direct_write *cache_queue_refused(struct cache *cache, struct inode *inode, uint64_t offset,
+                                         uint64_t length)
+{
+    struct direct_write *write =
+        cache->stopped ? NULL : enlist(cache, &cache->refused, inode, offset, length);
+    if (write) {
+        write->awaited = true;
+        cache->any_refused = true;
+        queue_drop(cache, write);
+    }
+    return write;
+}
+
 /* Under the lock. */
 static void drop_refused(struct cache *cache, struct inode *inode, uint64_t offset, uint64_t length,
                          uint64_t time)
 {
-    struct direct_write *write =
-        cache->stopped || !length ? NULL : enlist(cache, &cache->refused, inode, offset, length);
-    if (!write)
+    if (!length || !cache_queue_refused(cache, inode, offset, length))
         return;
-    write->awaited = true;
-    cache->any_refused = true;
-    queue_drop(cache, write);
     uint64_t round = cache->rounds_begun + 1, deadline = clock_now() + time;
     while (cache->rounds_ended < round &&
            sync_cond_wait_until(&cache->evicted, &cache->lock, deadline))
@@ -172,6 +178,13 @@ void cache_refuse_write(struct cache *cache, struct handle *handle, uint64_t off
     pthread_mutex_lock(&cache->lock);
     drop_refused(cache, handle->inode, offset, sub_or_zero(last, offset), WAIT_TIME);
     drop_refused(cache, handle->inode, last, PAGE_BYTES, LOCKED_PAGE_TIME);
+    pthread_mutex_unlock(&cache->lock);
+}
+
+void cache_refuse_pages(struct cache *cache, struct handle *handle)
+{
+    pthread_mutex_lock(&cache->lock);
+    handle->pages_refused = true;
     pthread_mutex_unlock(&cache->lock);
 }
 

@@ -39,6 +39,7 @@ struct handle {
     int flags;           /* of open */
     bool direct;         /* reads and writes pass the page cache by */
     uint64_t spared_end; /* for cache.c: pages before this were not evicted because of it */
+    bool pages_refused;  /* for cache.c: the page cache has stores that the file lacks */
     atomic_bool written;
     struct stream_reader reader;
 };

@@ -13,6 +13,9 @@
  */
 #define MAX_COPY_BYTES (2 * GIB)
 
+/* For how long the rest of a write-back may wait for room, once a chunk of it was refused. */
+#define SALVAGE_TIME (10 * SECOND)
+
 #define PATIENCE(req) (&(struct fs_patience){request_interrupted, req})
 
 static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
@@ -55,19 +58,36 @@ static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
                 started);
 }
 
-/* Pages from a mapping. Their writer is long gone, and the kernel ignores a short count. */
+static bool is_past(void *deadline)
+{
+    return clock_now() >= *(const uint64_t *)deadline;
+}
+
+/*
+ * Pages from a mapping. Their writer is long gone, and the kernel ignores a short count and never
+ * sends them again. So a chunk that is refused does not keep those after it out.
+ */
 static int write_back(struct daemon *daemon, struct handle *handle, struct fs_write pages)
 {
-    uint64_t end = pages.offset + pages.length;
+    uint64_t end = pages.offset + pages.length, deadline = UINT64_MAX;
+    int status = 0;
     for (uint64_t at = pages.offset, length;
          (length = cache_next_writeback(daemon->cache, handle, &at, end)); at += length) {
         struct fs_write part = {at, (const char *)pages.data + (at - pages.offset), length,
                                 pages.holder, .from_mapping = true};
-        ssize_t written = fs_write(daemon->fs, handle->inode, &part, NULL);
-        if (written != (ssize_t)length)
-            return written < 0 ? (int)written : -ENOSPC;
+        ssize_t written =
+            fs_write(daemon->fs, handle->inode, &part, &(struct fs_patience){is_past, &deadline});
+        if (written == (ssize_t)length)
+            continue;
+        if (!status) {
+            status = written < 0 ? (int)written : -ENOSPC;
+            deadline = clock_now() + SALVAGE_TIME;
+            cache_refuse_pages(daemon->cache, handle);
+        }
+        uint64_t refused = at + (written > 0 ? (uint64_t)written : 0);
+        length = min_u64(length, round_up(refused + 1, CHUNK_BYTES) - at);
     }
-    return 0;
+    return status;
 }
 
 /* Replies, now or later, and returns what with. */
@@ -77,24 +97,24 @@ static ssize_t write_for_caller(fuse_req_t req, struct handle *handle, const str
     drop_privileges(req, handle->inode, wire_request()->drops_setid);
     if (!wire_request()->direct)
         cache_note_fill(daemon->cache, handle, write->offset, write->length);
-    if (!handle->direct) {
-        ssize_t result = fs_write(daemon->fs, handle->inode, write, PATIENCE(req));
-        size_t stored = result > 0 ? (size_t)result : 0;
-        if (stored < write->length && !wire_request()->direct)
+    struct direct_write *direct = NULL;
+    if ((handle->direct || wire_request()->direct) &&
+        !(direct = cache_begin_write(daemon->cache, handle, write->offset, write->length)))
+        return reply_count(req, -ENOMEM);
+
+    ssize_t result = fs_write(daemon->fs, handle->inode, write, PATIENCE(req));
+    size_t stored = result > 0 ? (size_t)result : 0;
+    if (!direct) {
+        if (stored < write->length)
             cache_refuse_write(daemon->cache, handle, write->offset + stored,
                                write->length - stored);
-        /* The kernel turns a short count for a piece of an O_DIRECT call into EIO. */
-        if (stored && stored < write->length && wire_request()->direct)
-            result = -ENOSPC;
         return reply_count(req, result);
     }
-
-    struct direct_write *direct =
-        cache_begin_write(daemon->cache, handle, write->offset, write->length);
-    if (!direct)
-        return reply_count(req, -ENOMEM);
-    ssize_t result = fs_write(daemon->fs, handle->inode, write, PATIENCE(req));
-    cache_end_write(daemon->cache, direct, req, result);
+    /* The kernel turns a short count for a piece of an O_DIRECT call into EIO. */
+    if (!handle->direct && stored && stored < write->length)
+        result = -ENOSPC;
+    /* A write that gives EIO may have stored any part. */
+    cache_end_write(daemon->cache, direct, result == -EIO ? write->length : stored, req, result);
     return result;
 }
 
@@ -150,10 +170,12 @@ static void op_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t offset,
     drop_privileges(req, handle->inode, fuse_req_ctx(req)->uid != 0);
     int status = fs_fallocate(daemon->fs, handle->inode, mode, (uint64_t)offset, (uint64_t)length,
                               PATIENCE(req));
-    /* The kernel drops the range's pages only on success, but a part may have been cleared. */
-    if (status && mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE))
-        cache_drop_and_reply(daemon->cache, handle, (uint64_t)offset, (uint64_t)length, req,
-                             status);
+    /* The kernel drops pages only on success. Those at the edges are unchanged, and may be in use.
+     */
+    uint64_t start = round_up((uint64_t)offset, CHUNK_BYTES);
+    uint64_t end = round_down((uint64_t)offset + (uint64_t)length, CHUNK_BYTES);
+    if (status && mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE) && start < end)
+        cache_drop_and_reply(daemon->cache, handle, start, end - start, req, status);
     else
         reply_status(req, status);
 }

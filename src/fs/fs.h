@@ -215,7 +215,7 @@ int fs_stretch(struct fs *fs, struct inode *inode, uint64_t size);
 struct device_range fs_extent(struct fs *fs, const struct inode *inode, uint64_t offset,
                               uint64_t most);
 
-/* `mode` is that of fallocate. One that clears the range may have cleared a part when it fails. */
+/* `mode` is that of fallocate. One that fails may have cleared the whole chunks of its range. */
 int fs_fallocate(struct fs *fs, struct inode *inode, int mode, uint64_t offset, uint64_t length,
                  const struct fs_patience *patience);
 

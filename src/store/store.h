@@ -135,8 +135,8 @@ int store_reserve(struct store *store, struct store_file *file, uint64_t offset,
 
 /*
  * Makes the range read as zeros and, with `release`, frees its whole chunks. Only the chunk in
- * which it ends can need room. That comes last, to use what was freed, so the rest may be done if
- * it fails.
+ * which it ends can need room. Whole chunks go first, to make some, and are all that a failure has
+ * cleared.
  */
 int store_clear(struct store *store, struct store_file *file, uint64_t offset, uint64_t length,
                 bool release);

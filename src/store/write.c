@@ -99,12 +99,9 @@ static bool own_slots(struct store *store, struct store_file *file, uint64_t off
     return owned;
 }
 
-int store_clear(struct store *store, struct store_file *file, uint64_t offset, uint64_t length,
-                bool release)
+static int clear_range(struct store *store, struct store_file *file, uint64_t offset, uint64_t end,
+                       bool release)
 {
-    uint64_t end = offset + length;
-    if (!own_slots(store, file, offset, end))
-        return -ENOSPC;
     while (offset < end) {
         struct slot slot;
         uint64_t index =
@@ -120,6 +117,16 @@ int store_clear(struct store *store, struct store_file *file, uint64_t offset, u
         offset = (index + 1) * CHUNK_BYTES;
     }
     return 0;
+}
+
+int store_clear(struct store *store, struct store_file *file, uint64_t offset, uint64_t length,
+                bool release)
+{
+    uint64_t end = offset + length, border = min_u64(round_up(offset, CHUNK_BYTES), end);
+    if (!own_slots(store, file, offset, end))
+        return -ENOSPC;
+    int status = clear_range(store, file, border, end, release);
+    return status ? status : clear_range(store, file, offset, border, release);
 }
 
 void store_drop(struct store *store, struct store_file *file)

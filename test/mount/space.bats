@@ -154,30 +154,3 @@ os.pwrite(os.open(sys.argv[1], os.O_RDWR), bytes(9000), 500)' "$file"
     cmp "$file" "$WORK/before"
   done
 }
-
-@test "space: a hole that is punched only in part reads the same through the page cache" {
-  for option in cache=auto cache=full cache=auto,basic_fuse; do
-    echo "$option"
-    mount_sized 1M -o "$option"
-    genbytes 256K >original
-    cp original f
-    fill_volume filler
-    touch -d @1000 f
-    exec {reader}<f
-    cmp f original
-    # Whole chunks go, but win no room for the copy of the one in which the hole ends.
-    fails ENOSPC fsop allocate keep,punch f 1000 150000
-    cat <&"$reader" >"$WORK/cached"
-    exec {reader}<&-
-    { head -c 1000 original && head -c $((2 * CHUNK - 1000)) /dev/zero; } >"$WORK/wanted"
-    tail -c +$((2 * CHUNK + 1)) original >>"$WORK/wanted"
-    dd if=f iflag=direct bs=1M status=none | cmp - "$WORK/wanted"
-    cmp "$WORK/cached" "$WORK/wanted"
-    at_least "$(stat -c %Y f)" 1001
-
-    touch -d @1000 f
-    fails ENOSPC fsop allocate keep,punch f 140000 100
-    prints 1000 stat --cached=never -c %Y f
-    unmount_volume
-  done
-}

@@ -1,0 +1,56 @@
+#!/usr/bin/env bats
+# Changes that fail when a part is done. The kernel's caches must still agree with the volume.
+
+load helpers
+
+check() {
+  mount_sized 8M
+  python3 "$BATS_TEST_DIRNAME/partial_changes.py" "$1"
+}
+
+@test "partial: a hole that is punched only in part reads the same through the page cache" {
+  for option in cache=auto cache=full cache=auto,basic_fuse; do
+    echo "$option"
+    mount_sized 1M -o "$option"
+    genbytes 256K >original
+    cp original f
+    fill_volume filler
+    touch -d @1000 f
+    exec {reader}<f
+    cmp f original
+    # Whole chunks go, but win no room for the copy of the one in which the hole ends.
+    fails ENOSPC fsop allocate keep,punch f 1000 150000
+    cat <&"$reader" >"$WORK/cached"
+    exec {reader}<&-
+    { head -c "$CHUNK" original && head -c "$CHUNK" /dev/zero; } >"$WORK/wanted"
+    tail -c +$((2 * CHUNK + 1)) original >>"$WORK/wanted"
+    dd if=f iflag=direct bs=1M status=none | cmp - "$WORK/wanted"
+    cmp "$WORK/cached" "$WORK/wanted"
+    at_least "$(stat -c %Y f)" 1001
+
+    touch -d @1000 f
+    fails ENOSPC fsop allocate keep,punch f 140000 100
+    prints 1000 stat --cached=never -c %Y f
+    unmount_volume
+  done
+}
+
+@test "partial: a refused punch leaves the pages at its edges to a read that is filling them" {
+  check edge_pages
+}
+
+@test "partial: a refused store to a mapping keeps none out of reserved chunks" {
+  check reserved_chunks
+}
+
+@test "partial: refused stores last as long as the file can be mapped, and no longer" {
+  check refused_stores
+}
+
+@test "partial: an O_DIRECT write that fits in part leaves no old page beside a reader" {
+  check direct_write
+}
+
+@test "partial: an open that an unmount refuses has made or emptied nothing" {
+  check sealed_opens
+}

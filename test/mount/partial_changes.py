@@ -1,0 +1,167 @@
+"""partial_changes.py CASE: the cases of partial.bats, in the root of an empty volume."""
+
+import contextlib
+import ctypes
+import errno
+import fcntl
+import mmap
+import os
+import signal
+import subprocess
+import sys
+import time
+
+CHUNK, MIB = 1 << 16, 1 << 20
+KEEP_SIZE, PUNCH_HOLE, ZERO_RANGE = 1, 2, 16
+CTL_SEAL, CTL_UNSEAL = 0x56C4, 0x56C5
+LIBC = ctypes.CDLL(None, use_errno=True)
+
+
+def fallocate(fd, mode, offset, length):
+    if LIBC.fallocate(fd, mode, ctypes.c_int64(offset), ctypes.c_int64(length)):
+        raise OSError(ctypes.get_errno(), "fallocate")
+
+
+def error_of(call, *arguments):
+    try:
+        call(*arguments)
+    except OSError as error:
+        return error.errno
+    return 0
+
+
+def cached(length):
+    with open("f", "rb") as file:
+        return file.read(length)
+
+
+def stored(length):
+    fd = os.open("f", os.O_RDONLY | os.O_DIRECT)
+    with mmap.mmap(-1, length) as buffer:
+        count = os.preadv(fd, [buffer], 0)
+        os.close(fd)
+        return buffer[:count]
+
+
+def share_on_full_volume(size, own=None):
+    """Makes f, whose chunks cannot be changed but for the reserved (offset, length) of `own`."""
+    with open("original", "wb") as file:
+        file.write(b"a" * size)
+    subprocess.run(["cp", "original", "f"], check=True)
+    fd = os.open("f", os.O_RDWR)
+    if own:
+        fallocate(fd, 0, *own)
+    filler = os.open("filler", os.O_WRONLY | os.O_CREAT)
+    while not (code := error_of(os.write, filler, b"x" * CHUNK)):
+        pass
+    assert code == errno.ENOSPC
+    os.close(filler)
+    return fd
+
+
+@contextlib.contextmanager
+def meanwhile(step):
+    """Has another process repeat the step, which must not fail."""
+    child = os.fork()
+    if not child:
+        try:
+            while True:
+                step()
+        finally:
+            os._exit(1)
+    try:
+        yield
+    finally:
+        os.kill(child, signal.SIGKILL)
+        status = os.waitpid(child, 0)[1]
+    assert os.waitstatus_to_exitcode(status) == -signal.SIGKILL
+
+
+def edge_pages():
+    with open("letters", "wb") as file:
+        file.write(b"A" * 512 + b"B" * 512)
+    letters = os.open("letters", os.O_RDONLY | os.O_DIRECT)
+    fd = share_on_full_volume(4 * CHUNK, own=(0, CHUNK))
+    mapping = mmap.mmap(fd, 0)
+    for mode in KEEP_SIZE | PUNCH_HOLE, ZERO_RANGE:
+
+        def refuse():
+            assert error_of(fallocate, fd, mode, 2048, 150000) == errno.ENOSPC
+
+        with meanwhile(refuse):
+            for turn in range(1000):
+                assert os.preadv(letters, [memoryview(mapping)[:512]], turn % 2 * 512) == 512
+                assert mapping[:512] == (b"A", b"B")[turn % 2] * 512
+
+
+def reserved_chunks():
+    fd = share_on_full_volume(5 * CHUNK, own=(CHUNK, 3 * CHUNK))
+    with mmap.mmap(fd, 0) as mapping:
+        mapping[CHUNK - 1 :] = b"B" * (4 * CHUNK + 1)
+        assert error_of(mapping.flush) == errno.ENOSPC
+    assert stored(MIB) == b"a" * CHUNK + b"B" * 3 * CHUNK + b"a" * CHUNK
+
+
+def refused_stores():
+    first = share_on_full_volume(2 * CHUNK)
+    second = os.open("f", os.O_RDWR)
+    with mmap.mmap(first, 0) as mapping:
+        mapping[:5] = b"BBBBB"
+        assert error_of(mapping.flush) == errno.ENOSPC
+    os.close(first)
+    time.sleep(0.2)  # a close reaches the daemon later
+    assert os.pread(second, 6, 0) == b"BBBBBa"
+    error_of(os.close, second)  # it reports the same failure
+    deadline = time.monotonic() + 20
+    while cached(MIB) != b"a" * 2 * CHUNK:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def direct_write():
+    """The kernel sends each MiB as a request: the second is refused whole, or in part."""
+    share_on_full_volume(2 * MIB, own=(0, MIB))
+    writer, reader = os.open("f", os.O_WRONLY | os.O_DIRECT), os.open("f", os.O_RDONLY)
+    with meanwhile(lambda: os.pread(reader, 1, MIB - 1)):
+        for turn in range(100):
+            offset, letter = turn % 2 * (MIB - CHUNK), bytes([ord("A") + turn % 26])
+            with mmap.mmap(-1, 2 * MIB - offset) as data:
+                data[:] = letter * len(data)
+                assert error_of(os.pwrite, writer, data, offset) == errno.ENOSPC
+            assert os.pread(reader, 2, MIB - 1) == letter + b"a"
+
+
+def sealed_opens():
+    """`vramctl unmount` seals the volume while it saves."""
+    ctl = os.open(".vramfs/ctl", os.O_RDONLY)
+
+    def seal():
+        if not error_of(fcntl.ioctl, ctl, CTL_SEAL):
+            time.sleep(0.0002)
+            fcntl.ioctl(ctl, CTL_UNSEAL)
+
+    def insist(call, *arguments):
+        while (code := error_of(call, *arguments)) == errno.EROFS:
+            pass
+        assert not code
+
+    def refused(flags):
+        code = error_of(lambda: os.close(os.open("f", os.O_WRONLY | flags)))
+        assert code in (0, errno.EROFS)
+        return bool(code)
+
+    refusals = 0
+    with meanwhile(seal):
+        while refusals < 2000:
+            if refused(os.O_CREAT):
+                refusals += 1
+                assert "f" not in os.listdir()
+                continue
+            insist(os.truncate, "f", 4096)
+            if refused(os.O_TRUNC):
+                refusals += 1
+                assert stored(4096) == bytes(4096)
+            insist(os.unlink, "f")
+
+
+globals()[sys.argv[1]]()
