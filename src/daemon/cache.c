@@ -159,7 +159,7 @@ void cache_close(struct cache *cache, struct handle *handle)
     if (handle->pages_refused && handle->newer != handle)
         handle->newer->pages_refused = true;
     else if (handle->pages_refused)
-        cache_queue_refused(cache, handle->inode, 0, UINT64_MAX);
+        cache_queue_refused(cache, handle->inode, 0, UINT64_MAX, (struct cache_answer){0});
     if (handle->spared_end)
         log_range(cache, (struct range){handle->ino, 0, handle->spared_end});
     pthread_mutex_unlock(&cache->lock);

@@ -66,10 +66,12 @@ struct cache {
 void cache_stock_records(struct cache *cache);
 bool cache_has_refused_bytes(struct cache *cache, uint64_t ino);
 
-/* Under the lock. Has the range dropped soon. NULL without memory, or once the thread is stopped.
+/*
+ * Under the lock. Has the range dropped soon, and then the answer given, if it has a request. False
+ * without memory, or once the thread is stopped.
  */
-struct direct_write *cache_queue_refused(struct cache *cache, struct inode *inode, uint64_t offset,
-                                         uint64_t length);
+bool cache_queue_refused(struct cache *cache, struct inode *inode, uint64_t offset, uint64_t length,
+                         struct cache_answer answer);
 
 /* The thread calls these two with the lock, and they let go of it while they wait. */
 

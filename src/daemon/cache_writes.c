@@ -142,24 +142,26 @@ void cache_end_writes(struct cache *cache, struct direct_write *const *writes, s
         answer.reply(answer.req, answer.result);
 }
 
-struct direct_write *cache_queue_refused(struct cache *cache, struct inode *inode, uint64_t offset,
-                                         uint64_t length)
+bool cache_queue_refused(struct cache *cache, struct inode *inode, uint64_t offset, uint64_t length,
+                         struct cache_answer answer)
 {
     struct direct_write *write =
         cache->stopped ? NULL : enlist(cache, &cache->refused, inode, offset, length);
-    if (write) {
-        write->awaited = true;
+    if (!write)
+        return false;
+    write->awaited = true;
+    write->answer = answer;
+    if (!answer.req) /* its caller may open the file before the drop */
         cache->any_refused = true;
-        queue_drop(cache, write);
-    }
-    return write;
+    queue_drop(cache, write);
+    return true;
 }
 
 /* Under the lock. */
 static void drop_refused(struct cache *cache, struct inode *inode, uint64_t offset, uint64_t length,
                          uint64_t time)
 {
-    if (!length || !cache_queue_refused(cache, inode, offset, length))
+    if (!length || !cache_queue_refused(cache, inode, offset, length, (struct cache_answer){0}))
         return;
     uint64_t round = cache->rounds_begun + 1, deadline = clock_now() + time;
     while (cache->rounds_ended < round &&
@@ -204,17 +206,12 @@ void cache_drop_and_reply(struct cache *cache, struct handle *handle, uint64_t o
                           uint64_t length, fuse_req_t req, int status)
 {
     pthread_mutex_lock(&cache->lock);
-    struct direct_write *write =
-        cache->stopped ? NULL : enlist(cache, &cache->refused, handle->inode, offset, length);
-    if (write) {
-        write->awaited = true;
-        write->answer = (struct cache_answer){req, status, reply_status};
-        queue_drop(cache, write);
-    } else if (!cache->stopped) {
+    bool queued = cache_queue_refused(cache, handle->inode, offset, length,
+                                      (struct cache_answer){req, status, reply_status});
+    if (!queued && !cache->stopped)
         status = -ENOMEM;
-    }
     pthread_mutex_unlock(&cache->lock);
-    if (!write)
+    if (!queued)
         reply_status(req, status);
 }
 

@@ -170,8 +170,7 @@ static void op_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t offset,
     drop_privileges(req, handle->inode, fuse_req_ctx(req)->uid != 0);
     int status = fs_fallocate(daemon->fs, handle->inode, mode, (uint64_t)offset, (uint64_t)length,
                               PATIENCE(req));
-    /* The kernel drops pages only on success. Those at the edges are unchanged, and may be in use.
-     */
+    /* The kernel drops pages only on success. The edges are unchanged, and may be in use. */
     uint64_t start = round_up((uint64_t)offset, CHUNK_BYTES);
     uint64_t end = round_down((uint64_t)offset + (uint64_t)length, CHUNK_BYTES);
     if (status && mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE) && start < end)
