@@ -45,7 +45,7 @@ static void log_range(struct cache *cache, struct range range)
         cache->bytes += range.length;
     }
     if (cache->bytes > BUDGET_BYTES)
-        pthread_cond_signal(&cache->work);
+        pthread_cond_signal(&cache->keeper.work);
 }
 
 void cache_note_fill(struct cache *cache, struct handle *handle, uint64_t offset, uint64_t length)
@@ -133,14 +133,16 @@ void cache_open(struct cache *cache, struct handle *handle, struct fuse_file_inf
 {
     _Atomic uint64_t *state = fs_cache_state(handle->inode);
     uint64_t others = (*state)++;
-    handle->direct = passes_cache_by(cache, handle->inode, handle->flags, others > STATE_HAS_PAGES);
+    bool in_use = others & STATE_HAS_PAGES && others & STATE_HANDLES;
+    handle->direct = passes_cache_by(cache, handle->inode, handle->flags, in_use);
+    handle->fetches_seen = cache->fetch_count;
     if (handle->direct)
         wire_allow_parallel_writes();
     if (is_mappable(handle))
         add_mappable(cache, handle);
 
     /* Alone with the file, a direct handle has the kernel empty its cache, and is rid of it. */
-    uint64_t alone = STATE_HAS_PAGES | 1;
+    uint64_t alone = STATE_HAS_PAGES | (others & STATE_FETCHED) | 1;
     bool direct =
         handle->direct || (handle->flags & O_DIRECT && (handle->flags & O_ACCMODE) != O_RDONLY);
     info->keep_cache = !(direct && atomic_compare_exchange_strong(state, &alone, 1)) &&
@@ -159,13 +161,13 @@ void cache_close(struct cache *cache, struct handle *handle)
     if (handle->pages_refused && handle->newer != handle)
         handle->newer->pages_refused = true;
     else if (handle->pages_refused)
-        cache_queue_refused(cache, handle->inode, 0, UINT64_MAX, (struct cache_answer){0});
+        cache_drop_refused_pages(cache, handle->inode);
     if (handle->spared_end)
         log_range(cache, (struct range){handle->ino, 0, handle->spared_end});
     pthread_mutex_unlock(&cache->lock);
 }
 
-/* The thread. These are called with the lock, and let go of it while they wait. */
+/* The threads. These are called with the lock, and let go of it while they wait. */
 
 void cache_drop_pages(struct cache *cache, struct range range)
 {
@@ -191,21 +193,35 @@ static void evict_oldest(struct cache *cache)
     trace_count(TRACE_CACHE_DROP, range.length);
 }
 
-static void *keep_cache(void *argument)
+static void *run_dropper(void *argument)
 {
-    struct cache *cache = argument;
+    struct dropper *dropper = argument;
+    struct cache *cache = dropper->cache;
     bool evicting = false;
     pthread_mutex_lock(&cache->lock);
-    while (cache->drops || !cache->stopped) {
-        evicting = cache->bytes > (evicting ? RESUME_BYTES : BUDGET_BYTES);
-        if (!evicting && !cache->drops)
-            pthread_cond_wait(&cache->work, &cache->lock);
+    while (dropper->drops || !cache->stopped) {
+        evicting =
+            dropper == &cache->keeper && cache->bytes > (evicting ? RESUME_BYTES : BUDGET_BYTES);
+        if (!evicting && !dropper->drops)
+            pthread_cond_wait(&dropper->work, &cache->lock);
         if (evicting)
             evict_oldest(cache);
-        cache_finish_writes(cache);
+        cache_finish_writes(dropper);
     }
     pthread_mutex_unlock(&cache->lock);
     return NULL;
+}
+
+static int start_dropper(struct cache *cache, struct dropper *dropper, struct error *error)
+{
+    dropper->cache = cache;
+    pthread_cond_init(&dropper->work, NULL);
+    int status = pthread_create(&dropper->thread, NULL, run_dropper, dropper);
+    if (status)
+        return error_set(error, -status, "cannot start a thread: %s; check 'ulimit -u'",
+                         strerror(status));
+    dropper->started = true;
+    return 0;
 }
 
 int cache_start(struct daemon *daemon, struct error *error)
@@ -218,27 +234,30 @@ int cache_start(struct daemon *daemon, struct error *error)
     cache->budget.limit = UINT64_MAX;
     cache_stock_records(cache);
     sync_mutex_init_brief(&cache->lock);
-    pthread_cond_init(&cache->work, NULL);
     sync_cond_init(&cache->evicted);
     if (table_insert(&cache->mappable, &cache->budget, &cache->anchor.link, hash_handle))
         return error_no_memory(error);
-    int status = pthread_create(&cache->thread, NULL, keep_cache, cache);
-    if (status)
-        return error_set(error, -status, "cannot start a thread: %s; check 'ulimit -u'",
-                         strerror(status));
-    cache->started = true;
-    return 0;
+    int status = start_dropper(cache, &cache->keeper, error);
+    return status ? status : start_dropper(cache, &cache->mender, error);
+}
+
+static void stop_dropper(struct cache *cache, struct dropper *dropper)
+{
+    if (!dropper->started)
+        return;
+    pthread_mutex_lock(&cache->lock);
+    cache->stopped = true;
+    pthread_cond_signal(&dropper->work);
+    pthread_mutex_unlock(&cache->lock);
+    pthread_join(dropper->thread, NULL);
 }
 
 void cache_stop(struct cache *cache)
 {
-    if (!cache || !cache->started)
+    if (!cache)
         return;
-    pthread_mutex_lock(&cache->lock);
-    cache->stopped = true;
-    pthread_cond_signal(&cache->work);
-    pthread_mutex_unlock(&cache->lock);
-    pthread_join(cache->thread, NULL);
+    stop_dropper(cache, &cache->keeper);
+    stop_dropper(cache, &cache->mender);
 }
 
 void cache_free(struct cache *cache)

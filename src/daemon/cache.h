@@ -16,26 +16,29 @@ void cache_free(struct cache *cache);
 void cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info *info);
 void cache_close(struct cache *cache, struct handle *handle);
 
-/* Call before a request fills that range of the page cache. */
+/* Call before a write fills that range of the page cache. */
 void cache_note_fill(struct cache *cache, struct handle *handle, uint64_t offset, uint64_t length);
 
+/* The same for a read. */
+void cache_note_fetch(struct cache *cache, struct handle *handle, uint64_t offset, uint64_t length);
+
 /*
- * A write that passes the cache by. The kernel may drop the pages that it covers before sending it
- * and, after O_DIRECT, once more only if the whole call succeeds. A reader or a mapping may fetch
- * the old bytes again meanwhile. So it stays unsettled, and unanswered, until those pages have been
+ * A caller's write. Its pages may be dropped before it is stored, and a reader or a mapping may
+ * then fetch the old bytes again. So it stays unsettled, and unanswered, until such pages have been
  * dropped again.
  */
-struct direct_write;
+struct cache_write;
 
 /* Before the write is made. NULL without memory. */
-struct direct_write *cache_begin_write(struct cache *cache, struct handle *handle, uint64_t offset,
-                                       uint64_t length);
+struct cache_write *cache_begin_write(struct cache *cache, struct handle *handle, uint64_t offset,
+                                      uint64_t length);
 
 /*
- * After it, when up to `changed` of its first bytes were stored. Replies with `result`, a count or
- * a negative errno, now or later.
+ * After one that passed the cache by, when up to `changed` of its first bytes were stored. The
+ * kernel drops its pages afterwards only after O_DIRECT, and only if the whole call succeeds.
+ * Replies with `result`, a count or a negative errno, now or later.
  */
-void cache_end_write(struct cache *cache, struct direct_write *write, uint64_t changed,
+void cache_end_write(struct cache *cache, struct cache_write *write, uint64_t changed,
                      fuse_req_t req, ssize_t result);
 
 struct cache_answer {
@@ -45,16 +48,16 @@ struct cache_answer {
 };
 
 /* The same for the writes of one synchronous request, any part of which may have been made. */
-void cache_end_writes(struct cache *cache, struct direct_write *const *writes, size_t count,
+void cache_end_writes(struct cache *cache, struct cache_write *const *writes, size_t count,
                       struct cache_answer answer);
 
-/* Before the reply to a write through the cache that was not stored: the pages have its bytes. */
-void cache_refuse_write(struct cache *cache, struct handle *handle, uint64_t offset,
-                        uint64_t length);
+/* Before the reply to a write through the cache. Its pages also have the bytes not `stored`. */
+void cache_end_cached_write(struct cache *cache, struct cache_write *write, struct handle *handle,
+                            uint64_t stored);
 
 /*
- * The same for pages from a mapping. They may be a program's only copy, so they are dropped when
- * the file can no longer be mapped for writing.
+ * Before the reply to pages from a mapping that were not stored. They may be a program's only copy,
+ * so they are dropped when the file can no longer be mapped for writing.
  */
 void cache_refuse_pages(struct cache *cache, struct handle *handle);
 

@@ -1,4 +1,4 @@
-/* What cache.c and cache_writes.c share. */
+/* What cache.c, cache_fetches.c and cache_writes.c share. */
 #pragma once
 
 #include "daemon/cache.h"
@@ -8,47 +8,72 @@
 #define BUDGET_BYTES (128 * MIB)
 #define PAGE_BYTES (4 * KIB)
 #define LOG_RANGES (2 * BUDGET_BYTES / PAGE_BYTES)
-#define WAIT_TIME SECOND /* for the thread, which may in turn be waiting for a worker */
+#define LOG_FETCHES 1024
+#define WAIT_TIME SECOND /* for a thread, which may in turn be waiting for a worker */
 
-/* Records of direct writes: one for each worker, and for all that may await an answer. */
+/* Records of writes: one for each worker, and for all that may await an answer. */
 #define STOCK_WRITES (STAGING_HOLDERS + MAX_BACKGROUND)
 
-/* A file's cache state counts its handles, and has this flag. */
+/* A file's cache state counts its handles, and has these flags. */
 #define STATE_HAS_PAGES ((uint64_t)1 << 63)
+#define STATE_FETCHED ((uint64_t)1 << 62) /* since the last write through the cache */
+#define STATE_HANDLES (STATE_FETCHED - 1)
 
 struct range {
     uint64_t ino, offset, length;
 };
 
-struct direct_write {
-    struct direct_write *next, **link; /* among the unsettled, or the refused */
-    struct direct_write *next_drop;
+/* A read that filled pages. */
+struct fetch {
+    struct range range;
+    uint64_t number; /* these two as in struct wire_request */
+    uint32_t thread;
+};
+
+struct cache_write {
+    struct cache_write *next, **link; /* among the unsettled or the refused, if `link` is set */
+    struct cache_write *next_drop;
     struct inode *inode;
     struct range range;
-    bool awaited;               /* stays among those until its pages are dropped */
-    struct cache_answer answer; /* to be given then, if it has a request */
+    struct cache_answer answer; /* to be given once its pages are dropped, if it has a request */
     bool stocked;               /* or else from the heap */
 };
 
 /*
- * Dropping pages waits for requests on them, so it is done by a thread of its own that holds no
- * lock meanwhile.
+ * Dropping pages waits for requests on them, so it is done by a thread that is no worker and holds
+ * no lock meanwhile.
  */
-struct cache {
-    struct fuse_session *session;
-    enum cache_mode mode;
+struct dropper {
+    struct cache *cache;
     pthread_t thread;
     bool started;
 
+    /* Under the cache's lock: */
+    pthread_cond_t work;
+    struct cache_write *drops;
+    uint64_t rounds_begun, rounds_ended;
+};
+
+struct cache {
+    struct fuse_session *session;
+    enum cache_mode mode;
+
+    /*
+     * The keeper also evicts. It may be waiting for the reply to a write, so the drops for which
+     * such a reply waits are the mender's.
+     */
+    struct dropper keeper, mender;
+
     pthread_mutex_t lock; /* guards all below */
-    pthread_cond_t work, evicted;
+    pthread_cond_t evicted;
     bool stopped;
-    uint64_t rounds_begun, rounds_ended; /* of drops */
-    struct direct_write *refused;        /* writes whose bytes may still be in the page cache */
-    atomic_bool any_refused;             /* ever; read without the lock */
-    struct direct_write *unsettled, *drops, *spare;
+    struct cache_write *refused; /* writes whose bytes an open may still find in the page cache */
+    atomic_bool any_refused;     /* ever; read without the lock */
+    struct cache_write *unsettled, *spare;
     unsigned unanswered;
-    struct direct_write stock[STOCK_WRITES];
+    struct cache_write stock[STOCK_WRITES];
+    _Atomic uint64_t fetch_count; /* ever; read without the lock */
+    struct fetch fetches[LOG_FETCHES];
 
     /*
      * Handles that can be mapped for writing. Their files are spared eviction, which would also
@@ -63,20 +88,26 @@ struct cache {
     struct range log[LOG_RANGES];
 };
 
+/* The bytes of a write whose pages may hold older ones. None, unless `start` is below `end`. */
+struct suspects {
+    uint64_t start, end;
+    bool end_unlocked; /* the write's last page was fetched after the write was sent */
+};
+
+/* Under the lock, once this thread's write of those bytes is stored. */
+struct suspects cache_take_suspects(struct cache *cache, struct handle *handle, uint64_t start,
+                                    uint64_t end);
+
 void cache_stock_records(struct cache *cache);
 bool cache_has_refused_bytes(struct cache *cache, uint64_t ino);
 
-/*
- * Under the lock. Has the range dropped soon, and then the answer given, if it has a request. False
- * without memory, or once the thread is stopped.
- */
-bool cache_queue_refused(struct cache *cache, struct inode *inode, uint64_t offset, uint64_t length,
-                         struct cache_answer answer);
+/* Under the lock. Has all the file's pages dropped soon, and by any open that comes before. */
+void cache_drop_refused_pages(struct cache *cache, struct inode *inode);
 
-/* The thread calls these two with the lock, and they let go of it while they wait. */
+/* The threads call these two with the lock, and they let go of it while they wait. */
 
 /* Fails, harmlessly, if the kernel has forgotten the file. */
 void cache_drop_pages(struct cache *cache, struct range range);
 
 /* Makes the drops that writes have queued, and gives the answers that waited for them. */
-void cache_finish_writes(struct cache *cache);
+void cache_finish_writes(struct dropper *dropper);

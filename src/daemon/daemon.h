@@ -36,10 +36,11 @@ struct handle {
     struct handle *older, *newer; /* for cache.c: a ring of the file's mappable handles */
     struct inode *inode;
     uint64_t ino;
-    int flags;           /* of open */
-    bool direct;         /* reads and writes pass the page cache by */
-    uint64_t spared_end; /* for cache.c: pages before this were not evicted because of it */
-    bool pages_refused;  /* for cache.c: the page cache has stores that the file lacks */
+    int flags;             /* of open */
+    bool direct;           /* reads and writes pass the page cache by */
+    uint64_t spared_end;   /* for cache.c: pages before this were not evicted because of it */
+    bool pages_refused;    /* for cache.c: the page cache has stores that the file lacks */
+    uint64_t fetches_seen; /* for cache_fetches.c: their count at its opening or last write */
     atomic_bool written;
     struct stream_reader reader;
 };

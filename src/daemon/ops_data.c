@@ -34,7 +34,7 @@ static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
         return;
     }
     if (!direct)
-        cache_note_fill(daemon->cache, handle, (uint64_t)offset, size);
+        cache_note_fetch(daemon->cache, handle, (uint64_t)offset, size);
 
     /* Read-ahead and the pieces of a large O_DIRECT call come at once, and keep the link busy. */
     bool one_of_many = !direct || (!handle->direct && size == STAGING_BYTES);
@@ -97,24 +97,22 @@ static ssize_t write_for_caller(fuse_req_t req, struct handle *handle, const str
     drop_privileges(req, handle->inode, wire_request()->drops_setid);
     if (!wire_request()->direct)
         cache_note_fill(daemon->cache, handle, write->offset, write->length);
-    struct direct_write *direct = NULL;
-    if ((handle->direct || wire_request()->direct) &&
-        !(direct = cache_begin_write(daemon->cache, handle, write->offset, write->length)))
+    struct cache_write *record =
+        cache_begin_write(daemon->cache, handle, write->offset, write->length);
+    if (!record)
         return reply_count(req, -ENOMEM);
 
     ssize_t result = fs_write(daemon->fs, handle->inode, write, PATIENCE(req));
     size_t stored = result > 0 ? (size_t)result : 0;
-    if (!direct) {
-        if (stored < write->length)
-            cache_refuse_write(daemon->cache, handle, write->offset + stored,
-                               write->length - stored);
+    if (!handle->direct && !wire_request()->direct) {
+        cache_end_cached_write(daemon->cache, record, handle, stored);
         return reply_count(req, result);
     }
     /* The kernel turns a short count for a piece of an O_DIRECT call into EIO. */
     if (!handle->direct && stored && stored < write->length)
         result = -ENOSPC;
     /* A write that gives EIO may have stored any part. */
-    cache_end_write(daemon->cache, direct, result == -EIO ? write->length : stored, req, result);
+    cache_end_write(daemon->cache, record, result == -EIO ? write->length : stored, req, result);
     return result;
 }
 

@@ -92,7 +92,7 @@ static void serve_write(struct transfer *transfer, struct guest *guest,
 {
     struct daemon *daemon = transfer->daemon;
     struct handle *handle = transfer->handle;
-    struct direct_write *writes[SHARE_RANGES];
+    struct cache_write *writes[SHARE_RANGES];
     size_t begun = 0;
     int result = 0;
     handle->written = true;

@@ -30,7 +30,6 @@ static atomic_bool maps_direct_files, leaves_setid;
 
 static _Thread_local struct {
     struct wire_request request;
-    uint64_t unique;
     uint32_t opcode;
     bool parallel_writes;
 } current;
@@ -86,7 +85,7 @@ void wire_receive(void *message, size_t length)
 {
     struct fuse_in_header *header = message;
     const void *body = header + 1;
-    struct wire_request request = {0};
+    struct wire_request request = {.number = header->unique, .thread = header->pid};
     switch (header->opcode) {
     case FUSE_INIT:
         note_offer(body, length - sizeof *header);
@@ -121,7 +120,6 @@ void wire_receive(void *message, size_t length)
     }
     count_request(header);
     current.request = request;
-    current.unique = header->unique;
     current.opcode = header->opcode;
     current.parallel_writes = false;
 }
@@ -130,7 +128,7 @@ static ssize_t send_reply(int fd, struct iovec *parts, int count, void *context)
 {
     (void)context;
     const struct fuse_out_header *header = parts[0].iov_base;
-    if (count == 2 && !header->error && header->unique == current.unique) {
+    if (count == 2 && !header->error && header->unique == current.request.number) {
         if (current.opcode == FUSE_INIT) {
             accept_offer(parts[1]);
         } else if (current.parallel_writes) {

@@ -113,6 +113,19 @@ start_daemon() {
   cd "$MNT" || return 1
 }
 
+# use_stalling NAME: the daemons started after this have stalling-NAME.c, steered by $WORK/stall.
+use_stalling() {
+  cc -shared -fPIC -D_GNU_SOURCE -o stalling.so "$BATS_TEST_DIRNAME/stalling-$1.c" -ldl
+  mkdir bin
+  cat >bin/vramfs <<SCRIPT
+#!/bin/sh
+export LD_PRELOAD=$WORK/stalling.so STALL_FILE=$WORK/stall
+ASAN_OPTIONS=\$ASAN_OPTIONS:verify_asan_link_order=0 exec $SUITE/bin/vramfs "\$@"
+SCRIPT
+  chmod +x bin/vramfs
+  PATH=$WORK/bin:$PATH
+}
+
 # Checks the volume, unmounts it, and checks how the daemon ended.
 unmount_volume() {
   local status=0

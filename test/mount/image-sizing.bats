@@ -37,7 +37,7 @@ for place, number in enumerate(random.sample(range(len(lengths)), len(lengths)))
 }
 
 @test "image: a save outlasts growing, shrinking and arenas that move" {
-  use_stalling_disk
+  use_stalling disk
   mount_image 8M --elastic -o slab_size=1M
   genbytes 3M 1 >gone
   genbytes 3M 2 >kept

@@ -224,7 +224,7 @@ with open(sys.argv[1] + ".lock", "w") as lock:
 }
 
 @test "save: one to the image that a writer has stopped starts again" {
-  use_stalling_disk
+  use_stalling disk
   mount_image 32M
   fill_volume full
   begin_stalled_save

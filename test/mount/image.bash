@@ -29,19 +29,7 @@ fill_disk() {
   fails ENOSPC dd if=/dev/zero of="$WORK/disk/filler" bs=4K count=2048 status=none
 }
 
-# For the daemons started after this, no save gets past its first write while $WORK/stall exists.
-use_stalling_disk() {
-  cc -shared -fPIC -D_GNU_SOURCE -o stalling.so "$BATS_TEST_DIRNAME/stalling-disk.c" -ldl
-  mkdir bin
-  cat >bin/vramfs <<SCRIPT
-#!/bin/sh
-export LD_PRELOAD=$WORK/stalling.so STALL_FILE=$WORK/stall
-ASAN_OPTIONS=\$ASAN_OPTIONS:verify_asan_link_order=0 exec $SUITE/bin/vramfs "\$@"
-SCRIPT
-  chmod +x bin/vramfs
-  PATH=$WORK/bin:$PATH
-}
-
+# After `use_stalling disk`.
 begin_stalled_save() {
   : >"$WORK/stall"
   spawn vramctl save "$MNT"

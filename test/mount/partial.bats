@@ -5,7 +5,7 @@ load helpers
 
 check() {
   mount_sized 8M
-  python3 "$BATS_TEST_DIRNAME/partial_changes.py" "$1"
+  python3 -B "$BATS_TEST_DIRNAME/partial_changes.py" "$1"
 }
 
 @test "partial: a hole that is punched only in part reads the same through the page cache" {

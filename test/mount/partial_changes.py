@@ -11,6 +11,8 @@ import subprocess
 import sys
 import time
 
+from both_views import cached, stored
+
 CHUNK, MIB = 1 << 16, 1 << 20
 KEEP_SIZE, PUNCH_HOLE, ZERO_RANGE = 1, 2, 16
 CTL_SEAL, CTL_UNSEAL = 0x56C4, 0x56C5
@@ -28,19 +30,6 @@ def error_of(call, *arguments):
     except OSError as error:
         return error.errno
     return 0
-
-
-def cached(length):
-    with open("f", "rb") as file:
-        return file.read(length)
-
-
-def stored(length):
-    fd = os.open("f", os.O_RDONLY | os.O_DIRECT)
-    with mmap.mmap(-1, length) as buffer:
-        count = os.preadv(fd, [buffer], 0)
-        os.close(fd)
-        return buffer[:count]
 
 
 def share_on_full_volume(size, own=None):

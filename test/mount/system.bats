@@ -122,7 +122,7 @@ configure() {
 
 @test "system: umount does not pass a save that was cut off, or that it cannot follow (root)" {
   start_system
-  use_stalling_disk
+  use_stalling disk
   mkdir disk
   inside vramfs "$MNT" 1M -d "$DEVICE" --image "$(image)"
   pid=$(figure pid)
