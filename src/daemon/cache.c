@@ -135,7 +135,7 @@ void cache_open(struct cache *cache, struct handle *handle, struct fuse_file_inf
     uint64_t others = (*state)++;
     bool in_use = others & STATE_HAS_PAGES && others & STATE_HANDLES;
     handle->direct = passes_cache_by(cache, handle->inode, handle->flags, in_use);
-    handle->fetches_seen = cache->fetch_count;
+    handle->events_seen = cache->event_count;
     if (handle->direct)
         wire_allow_parallel_writes();
     if (is_mappable(handle))
@@ -149,11 +149,27 @@ void cache_open(struct cache *cache, struct handle *handle, struct fuse_file_inf
                        !cache_has_refused_bytes(cache, handle->ino);
     info->direct_io = handle->direct;
     info->noflush = !cache_wants_flush(handle);
+
+    /* It also drops pages when a direct handle is mapped, or its asynchronous write ends. */
+    handle->disturber = direct || !info->keep_cache;
+    if (handle->disturber)
+        *state += STATE_DISTURBER;
+}
+
+static void uncount_handle(struct cache *cache, struct handle *handle)
+{
+    _Atomic uint64_t *state = fs_cache_state(handle->inode);
+    if (handle->disturber && (*state & STATE_HANDLES) > 1) {
+        pthread_mutex_lock(&cache->lock);
+        cache_log_drop(cache, (struct range){handle->ino, 0, UINT64_MAX});
+        pthread_mutex_unlock(&cache->lock);
+    }
+    *state -= handle->disturber ? STATE_DISTURBER + 1 : 1;
 }
 
 void cache_close(struct cache *cache, struct handle *handle)
 {
-    --*fs_cache_state(handle->inode);
+    uncount_handle(cache, handle);
     if (!is_mappable(handle))
         return;
     pthread_mutex_lock(&cache->lock);
@@ -169,12 +185,16 @@ void cache_close(struct cache *cache, struct handle *handle)
 
 /* The threads. These are called with the lock, and let go of it while they wait. */
 
-void cache_drop_pages(struct cache *cache, struct range range)
+void cache_drop_pages(struct dropper *dropper, struct range range)
 {
+    struct cache *cache = dropper->cache;
+    dropper->dropping = range;
     pthread_mutex_unlock(&cache->lock);
     fuse_lowlevel_notify_inval_inode(cache->session, range.ino, (off_t)range.offset,
                                      (off_t)min_u64(range.length, INT64_MAX - range.offset));
     pthread_mutex_lock(&cache->lock);
+    dropper->dropping = (struct range){0};
+    cache_log_drop(cache, range);
 }
 
 static void evict_oldest(struct cache *cache)
@@ -187,7 +207,7 @@ static void evict_oldest(struct cache *cache)
         return;
     }
     cache->evicting = range.ino;
-    cache_drop_pages(cache, range);
+    cache_drop_pages(&cache->keeper, range);
     cache->evicting = 0;
     pthread_cond_broadcast(&cache->evicted);
     trace_count(TRACE_CACHE_DROP, range.length);

@@ -1,33 +1,38 @@
-/* What cache.c, cache_fetches.c and cache_writes.c share. */
+/* What cache.c, cache_suspects.c and cache_writes.c share. */
 #pragma once
+
+#include <unistd.h>
 
 #include "daemon/cache.h"
 #include "util/clock.h"
 
 /* Once more than this has entered the page cache, the oldest ranges are evicted. */
 #define BUDGET_BYTES (128 * MIB)
-#define PAGE_BYTES (4 * KIB)
-#define LOG_RANGES (2 * BUDGET_BYTES / PAGE_BYTES)
-#define LOG_FETCHES 1024
+#define PAGE_BYTES ((uint64_t)getpagesize())
+#define LOG_RANGES (2 * BUDGET_BYTES / (4 * KIB))
+#define LOG_EVENTS 1024
 #define WAIT_TIME SECOND /* for a thread, which may in turn be waiting for a worker */
 
 /* Records of writes: one for each worker, and for all that may await an answer. */
 #define STOCK_WRITES (STAGING_HOLDERS + MAX_BACKGROUND)
 
-/* A file's cache state counts its handles, and has these flags. */
-#define STATE_HAS_PAGES ((uint64_t)1 << 63)
+/* A file's cache state counts its handles, and the disturbers among them, and has two flags. */
+#define STATE_DISTURBER ((uint64_t)1 << 31)
 #define STATE_FETCHED ((uint64_t)1 << 62) /* since the last write through the cache */
-#define STATE_HANDLES (STATE_FETCHED - 1)
+#define STATE_HAS_PAGES ((uint64_t)1 << 63)
+#define STATE_HANDLES (STATE_DISTURBER - 1)
+#define STATE_DISTURBERS (STATE_FETCHED - STATE_DISTURBER)
 
 struct range {
     uint64_t ino, offset, length;
 };
 
-/* A read that filled pages. */
-struct fetch {
+/* The start of a read that fills pages, or the end of a drop. */
+struct page_event {
     struct range range;
-    uint64_t number; /* these two as in struct wire_request */
+    uint64_t number; /* these two of a read, as in struct wire_request */
     uint32_t thread;
+    bool drop;
 };
 
 struct cache_write {
@@ -52,6 +57,7 @@ struct dropper {
     pthread_cond_t work;
     struct cache_write *drops;
     uint64_t rounds_begun, rounds_ended;
+    struct range dropping; /* empty between drops */
 };
 
 struct cache {
@@ -72,8 +78,8 @@ struct cache {
     struct cache_write *unsettled, *spare;
     unsigned unanswered;
     struct cache_write stock[STOCK_WRITES];
-    _Atomic uint64_t fetch_count; /* ever; read without the lock */
-    struct fetch fetches[LOG_FETCHES];
+    _Atomic uint64_t event_count; /* ever; read without the lock */
+    struct page_event events[LOG_EVENTS];
 
     /*
      * Handles that can be mapped for writing. Their files are spared eviction, which would also
@@ -94,9 +100,9 @@ struct suspects {
     bool end_unlocked; /* the write's last page was fetched after the write was sent */
 };
 
-/* Under the lock, once this thread's write of those bytes is stored. */
-struct suspects cache_take_suspects(struct cache *cache, struct handle *handle, uint64_t start,
-                                    uint64_t end);
+/* These two are called under the lock; the second once this thread's write is stored. */
+void cache_log_drop(struct cache *cache, struct range range);
+struct suspects cache_take_suspects(struct cache *cache, struct handle *handle, struct range write);
 
 void cache_stock_records(struct cache *cache);
 bool cache_has_refused_bytes(struct cache *cache, uint64_t ino);
@@ -107,7 +113,7 @@ void cache_drop_refused_pages(struct cache *cache, struct inode *inode);
 /* The threads call these two with the lock, and they let go of it while they wait. */
 
 /* Fails, harmlessly, if the kernel has forgotten the file. */
-void cache_drop_pages(struct cache *cache, struct range range);
+void cache_drop_pages(struct dropper *dropper, struct range range);
 
 /* Makes the drops that writes have queued, and gives the answers that waited for them. */
 void cache_finish_writes(struct dropper *dropper);

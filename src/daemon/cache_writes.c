@@ -191,12 +191,13 @@ void cache_end_cached_write(struct cache *cache, struct cache_write *write, stru
     uint64_t start = write->range.offset, end = start + write->range.length;
     uint64_t last = round_down(end - 1, PAGE_BYTES), refused = start + stored;
     pthread_mutex_lock(&cache->lock);
-    struct suspects old = cache_take_suspects(cache, handle, start, end);
+    struct suspects old = cache_take_suspects(cache, handle, write->range);
     drop_and_wait(cache, inode, old.start, min_u64(old.end, last), false, WAIT_TIME);
     drop_and_wait(cache, inode, refused, last, true, WAIT_TIME);
     drop_and_wait(cache, inode, max_u64(old.start, last), old.end, false,
                   old.end_unlocked ? WAIT_TIME : SUSPECT_PAGE_TIME);
     drop_and_wait(cache, inode, max_u64(refused, last), end, true, REFUSED_PAGE_TIME);
+    handle->events_seen = cache->event_count;
     settle(write);
     return_record(cache, write);
     pthread_mutex_unlock(&cache->lock);
@@ -266,7 +267,7 @@ void cache_finish_writes(struct dropper *dropper)
     dropper->rounds_begun++;
     for (dropper->drops = NULL; write; write = next) {
         next = write->next_drop;
-        cache_drop_pages(cache, write->range);
+        cache_drop_pages(dropper, write->range);
         settle(write);
         if (write->answer.req) {
             cache->unanswered--;

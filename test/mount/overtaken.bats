@@ -43,6 +43,6 @@ check() {
   check stuck_drop
 }
 
-@test "overtaken: a write keeps pages that its own thread read, and those beside it" {
+@test "overtaken: with no drop, a write keeps the pages that were read before it" {
   check undisturbed
 }

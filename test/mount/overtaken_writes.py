@@ -149,32 +149,43 @@ def fetched_bytes():
     return int(stats["bytes_from_device"])
 
 
+def read_elsewhere(*arguments):
+    with ThreadPoolExecutor() as pool:
+        pool.submit(os.pread, *arguments).result()
+
+
 def stuck_drop():
     Path("other").write_bytes(b"a" * SIZE)
     with cached_file() as (reader, writer), opened(os.O_RDWR, "other") as other:
         # The write keeps its last page locked, since it has only a part of that.
         os.posix_fadvise(reader, 2 * PAGE, PAGE, os.POSIX_FADV_DONTNEED)
         with overtaken(reader, writer, (100, 2 * PAGE), die_with_file_open) as dropped:
-            with ThreadPoolExecutor() as pool:
-                pool.submit(os.pread, other, SIZE, 0).result()
-            os.pwrite(other, b"b" * SIZE, 0)
+            with opened(os.O_WRONLY | os.O_DIRECT, "other"):
+                read_elsewhere(other, SIZE, 0)
+                os.pwrite(other, b"b" * SIZE, 0)
             before = fetched_bytes()
             assert os.pread(other, PAGE, 0) == b"b" * PAGE
             assert fetched_bytes() > before and not dropped.done()
         assert os.pread(reader, SIZE, 0) == after_write(100, 2 * PAGE)
 
 
+def assert_write_keeps_pages(fd, read):
+    os.pwrite(fd, b"a", 0)
+    os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
+    os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_RANDOM)
+    start = fetched_bytes()
+    read(fd, 4 * PAGE, 0)
+    read_elsewhere(fd, PAGE, 4 * PAGE)
+    os.pwrite(fd, b"b" * (4 * PAGE - 100), 100)
+    assert os.pread(fd, 5 * PAGE, 0) == after_write(100, 4 * PAGE - 100)[: 5 * PAGE]
+    assert fetched_bytes() - start == 5 * PAGE
+
+
 def undisturbed():
-    with cached_file() as (_, fd), ThreadPoolExecutor() as pool:
-        os.pwrite(fd, b"a", 0)
-        os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
-        os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_RANDOM)
-        os.pread(fd, 4 * PAGE, 0)
-        pool.submit(os.pread, fd, PAGE, 4 * PAGE).result()
-        before = fetched_bytes()
-        os.pwrite(fd, b"b" * (4 * PAGE - 100), 100)
-        assert os.pread(fd, 5 * PAGE, 0) == after_write(100, 4 * PAGE - 100)[: 5 * PAGE]
-        assert fetched_bytes() == before > 0
+    with cached_file() as (_, fd):
+        assert_write_keeps_pages(fd, read_elsewhere)
+        with opened(os.O_WRONLY | os.O_DIRECT):
+            assert_write_keeps_pages(fd, os.pread)
 
 
 globals()[sys.argv[1]]()

@@ -71,13 +71,14 @@ def edge_pages():
         file.write(b"A" * 512 + b"B" * 512)
     letters = os.open("letters", os.O_RDONLY | os.O_DIRECT)
     fd = share_on_full_volume(4 * CHUNK, own=(0, CHUNK))
+    assert error_of(os.pwrite, fd, b"x", 3 * CHUNK) == errno.ENOSPC  # opens then look for drops
     mapping = mmap.mmap(fd, 0)
     for mode in KEEP_SIZE | PUNCH_HOLE, ZERO_RANGE:
 
         def refuse():
             assert error_of(fallocate, fd, mode, 2048, 150000) == errno.ENOSPC
 
-        with meanwhile(refuse):
+        with meanwhile(refuse), meanwhile(lambda: open("f").close()):
             for turn in range(1000):
                 assert os.preadv(letters, [memoryview(mapping)[:512]], turn % 2 * 512) == 512
                 assert mapping[:512] == (b"A", b"B")[turn % 2] * 512
