@@ -119,7 +119,7 @@ static void add_mappable(struct cache *cache, struct handle *handle)
     if (!oldest)
         table_insert(&cache->mappable, &cache->budget, &handle->link, hash_handle);
     while (cache->evicting == handle->ino &&
-           sync_cond_wait_until(&cache->evicted, &cache->lock, deadline))
+           sync_cond_wait_until(&cache->progress, &cache->lock, deadline))
         continue;
     pthread_mutex_unlock(&cache->lock);
 }
@@ -127,6 +127,12 @@ static void add_mappable(struct cache *cache, struct handle *handle)
 bool cache_wants_flush(const struct handle *handle)
 {
     return is_mappable(handle) || ((handle->flags & O_ACCMODE) == O_WRONLY && !handle->direct);
+}
+
+void cache_mark_disturber(struct handle *handle)
+{
+    if (!handle->disturber && !atomic_exchange(&handle->disturber, true))
+        *fs_cache_state(handle->inode) += STATE_DISTURBER;
 }
 
 void cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info *info)
@@ -150,10 +156,9 @@ void cache_open(struct cache *cache, struct handle *handle, struct fuse_file_inf
     info->direct_io = handle->direct;
     info->noflush = !cache_wants_flush(handle);
 
-    /* It also drops pages when a direct handle is mapped, or its asynchronous write ends. */
-    handle->disturber = direct || !info->keep_cache;
-    if (handle->disturber)
-        *state += STATE_DISTURBER;
+    /* It also empties its cache whenever a direct handle is mapped. */
+    if (!info->keep_cache || (handle->direct && (handle->flags & O_ACCMODE) != O_WRONLY))
+        cache_mark_disturber(handle);
 }
 
 static void uncount_handle(struct cache *cache, struct handle *handle)
@@ -161,10 +166,18 @@ static void uncount_handle(struct cache *cache, struct handle *handle)
     _Atomic uint64_t *state = fs_cache_state(handle->inode);
     if (handle->disturber && (*state & STATE_HANDLES) > 1) {
         pthread_mutex_lock(&cache->lock);
-        cache_log_drop(cache, (struct range){handle->ino, 0, UINT64_MAX});
+        cache_log_drop(cache, (struct range){handle->ino, 0, UINT64_MAX}, 0);
         pthread_mutex_unlock(&cache->lock);
     }
     *state -= handle->disturber ? STATE_DISTURBER + 1 : 1;
+}
+
+/* Under the lock. */
+static void drop_refused_pages(struct cache *cache, struct inode *inode)
+{
+    struct cache_write *drop = cache_record_drop(cache, inode, 0, UINT64_MAX, true);
+    if (drop)
+        cache_queue(&cache->keeper, drop);
 }
 
 void cache_close(struct cache *cache, struct handle *handle)
@@ -177,7 +190,7 @@ void cache_close(struct cache *cache, struct handle *handle)
     if (handle->pages_refused && handle->newer != handle)
         handle->newer->pages_refused = true;
     else if (handle->pages_refused)
-        cache_drop_refused_pages(cache, handle->inode);
+        drop_refused_pages(cache, handle->inode);
     if (handle->spared_end)
         log_range(cache, (struct range){handle->ino, 0, handle->spared_end});
     pthread_mutex_unlock(&cache->lock);
@@ -185,16 +198,41 @@ void cache_close(struct cache *cache, struct handle *handle)
 
 /* The threads. These are called with the lock, and let go of it while they wait. */
 
-void cache_drop_pages(struct dropper *dropper, struct range range)
+/* Fails, harmlessly, if the kernel has forgotten the file. */
+static void drop_pages(struct dropper *dropper, struct range range)
 {
     struct cache *cache = dropper->cache;
+    uint64_t begun = cache->event_count;
     dropper->dropping = range;
     pthread_mutex_unlock(&cache->lock);
     fuse_lowlevel_notify_inval_inode(cache->session, range.ino, (off_t)range.offset,
                                      (off_t)min_u64(range.length, INT64_MAX - range.offset));
     pthread_mutex_lock(&cache->lock);
     dropper->dropping = (struct range){0};
-    cache_log_drop(cache, range);
+
+    /* No other write to the file was on its way, if one was waiting for this. */
+    if (dropper == &cache->keeper || dropper->rounds_begun <= cache->late_round)
+        cache_log_drop(cache, range, begun);
+}
+
+static void drop_written(struct dropper *dropper, const struct cache_write *write)
+{
+    drop_pages(dropper, write->range);
+}
+
+static void serve_queue(struct dropper *dropper)
+{
+    struct cache *cache = dropper->cache;
+    struct cache_write *write = dropper->drops, *next;
+    dropper->rounds_begun++;
+    for (dropper->drops = NULL; write; write = next) {
+        next = write->next_drop;
+        dropper->serve(dropper, write);
+        cache->unanswered -= dropper == &cache->keeper && write->answer.req;
+        cache_retire(cache, write);
+    }
+    dropper->rounds_ended++;
+    pthread_cond_broadcast(&cache->progress);
 }
 
 static void evict_oldest(struct cache *cache)
@@ -207,9 +245,9 @@ static void evict_oldest(struct cache *cache)
         return;
     }
     cache->evicting = range.ino;
-    cache_drop_pages(&cache->keeper, range);
+    drop_pages(&cache->keeper, range);
     cache->evicting = 0;
-    pthread_cond_broadcast(&cache->evicted);
+    pthread_cond_broadcast(&cache->progress);
     trace_count(TRACE_CACHE_DROP, range.length);
 }
 
@@ -226,7 +264,7 @@ static void *run_dropper(void *argument)
             pthread_cond_wait(&dropper->work, &cache->lock);
         if (evicting)
             evict_oldest(cache);
-        cache_finish_writes(dropper);
+        serve_queue(dropper);
     }
     pthread_mutex_unlock(&cache->lock);
     return NULL;
@@ -235,6 +273,7 @@ static void *run_dropper(void *argument)
 static int start_dropper(struct cache *cache, struct dropper *dropper, struct error *error)
 {
     dropper->cache = cache;
+    dropper->serve = dropper == &cache->attendant ? cache_attend : drop_written;
     pthread_cond_init(&dropper->work, NULL);
     int status = pthread_create(&dropper->thread, NULL, run_dropper, dropper);
     if (status)
@@ -254,11 +293,12 @@ int cache_start(struct daemon *daemon, struct error *error)
     cache->budget.limit = UINT64_MAX;
     cache_stock_records(cache);
     sync_mutex_init_brief(&cache->lock);
-    sync_cond_init(&cache->evicted);
+    sync_cond_init(&cache->progress);
     if (table_insert(&cache->mappable, &cache->budget, &cache->anchor.link, hash_handle))
         return error_no_memory(error);
     int status = start_dropper(cache, &cache->keeper, error);
-    return status ? status : start_dropper(cache, &cache->mender, error);
+    status = status ? status : start_dropper(cache, &cache->mender, error);
+    return status ? status : start_dropper(cache, &cache->attendant, error);
 }
 
 static void stop_dropper(struct cache *cache, struct dropper *dropper)
@@ -276,6 +316,7 @@ void cache_stop(struct cache *cache)
 {
     if (!cache)
         return;
+    stop_dropper(cache, &cache->attendant);
     stop_dropper(cache, &cache->keeper);
     stop_dropper(cache, &cache->mender);
 }

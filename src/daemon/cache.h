@@ -51,9 +51,10 @@ struct cache_answer {
 void cache_end_writes(struct cache *cache, struct cache_write *const *writes, size_t count,
                       struct cache_answer answer);
 
-/* Before the reply to a write through the cache. Its pages also have the bytes not `stored`. */
+/* After one through the cache, whose pages also have any bytes that were refused. Replies likewise.
+ */
 void cache_end_cached_write(struct cache *cache, struct cache_write *write, struct handle *handle,
-                            uint64_t stored);
+                            fuse_req_t req, ssize_t result);
 
 /*
  * Before the reply to pages from a mapping that were not stored. They may be a program's only copy,
@@ -79,3 +80,8 @@ void cache_drop_and_reply(struct cache *cache, struct handle *handle, uint64_t o
  */
 uint64_t cache_next_writeback(struct cache *cache, struct handle *handle, uint64_t *offset,
                               uint64_t end);
+
+/* Around a write-back: writes to its range wait meanwhile. NULL, without memory, can be ended. */
+struct cache_write *cache_begin_write_back(struct cache *cache, struct handle *handle,
+                                           uint64_t offset, uint64_t length);
+void cache_end_write_back(struct cache *cache, struct cache_write *pages);

@@ -1,4 +1,4 @@
-/* What cache.c, cache_suspects.c and cache_writes.c share. */
+/* What cache.c and the cache_*.c files share. */
 #pragma once
 
 #include <unistd.h>
@@ -11,6 +11,7 @@
 #define PAGE_BYTES ((uint64_t)getpagesize())
 #define LOG_RANGES (2 * BUDGET_BYTES / (4 * KIB))
 #define LOG_EVENTS 1024
+#define DROP_BUCKETS 1024
 #define WAIT_TIME SECOND /* for a thread, which may in turn be waiting for a worker */
 
 /* Records of writes: one for each worker, and for all that may await an answer. */
@@ -30,16 +31,25 @@ struct range {
 /* The start of a read that fills pages, or the end of a drop. */
 struct page_event {
     struct range range;
-    uint64_t number; /* these two of a read, as in struct wire_request */
-    uint32_t thread;
     bool drop;
+    union {
+        uint64_t number; /* of a read's request */
+        uint64_t begun;  /* see cache_log_drop() */
+    };
+};
+
+/* The bytes of a write whose pages may hold older ones. None, unless `start` is below `end`. */
+struct suspects {
+    uint64_t start, end;
+    bool end_unlocked; /* the write's last page was fetched after the write was sent */
 };
 
 struct cache_write {
-    struct cache_write *next, **link; /* among the unsettled or the refused, if `link` is set */
+    struct cache_write *next, **link; /* on one of the cache's lists, if `link` is set */
     struct cache_write *next_drop;
     struct inode *inode;
     struct range range;
+    struct suspects suspects;   /* of a write through the cache */
     struct cache_answer answer; /* to be given once its pages are dropped, if it has a request */
     bool stocked;               /* or else from the heap */
 };
@@ -50,6 +60,7 @@ struct cache_write {
  */
 struct dropper {
     struct cache *cache;
+    void (*serve)(struct dropper *dropper, const struct cache_write *write);
     pthread_t thread;
     bool started;
 
@@ -66,20 +77,24 @@ struct cache {
 
     /*
      * The keeper also evicts. It may be waiting for the reply to a write, so the drops for which
-     * such a reply waits are the mender's.
+     * such a reply waits are the mender's. The attendant waits for those and replies, since the
+     * mender might wait for ever, and workers that all waited would leave none for the reads in its
+     * way.
      */
-    struct dropper keeper, mender;
+    struct dropper keeper, mender, attendant;
 
-    pthread_mutex_t lock; /* guards all below */
-    pthread_cond_t evicted;
+    pthread_mutex_t lock;    /* guards all below */
+    pthread_cond_t progress; /* of drops and write-backs */
     bool stopped;
+    uint64_t late_round;         /* the last of the mender's that a reply did not wait for */
     struct cache_write *refused; /* writes whose bytes an open may still find in the page cache */
     atomic_bool any_refused;     /* ever; read without the lock */
-    struct cache_write *unsettled, *spare;
-    unsigned unanswered;
+    struct cache_write *unsettled, *writing_back, *spare;
+    unsigned unanswered; /* of the keeper's */
     struct cache_write stock[STOCK_WRITES];
     _Atomic uint64_t event_count; /* ever; read without the lock */
     struct page_event events[LOG_EVENTS];
+    uint64_t last_drops[DROP_BUCKETS]; /* that count after the last drop, by inode number */
 
     /*
      * Handles that can be mapped for writing. Their files are spared eviction, which would also
@@ -94,26 +109,39 @@ struct cache {
     struct range log[LOG_RANGES];
 };
 
-/* The bytes of a write whose pages may hold older ones. None, unless `start` is below `end`. */
-struct suspects {
-    uint64_t start, end;
-    bool end_unlocked; /* the write's last page was fetched after the write was sent */
-};
+/* Those below are called under the lock, unless they say otherwise. */
 
-/* These two are called under the lock; the second once this thread's write is stored. */
-void cache_log_drop(struct cache *cache, struct range range);
+/* cache.c; with no lock. From now on the kernel may drop the file's pages for it, unseen. */
+void cache_mark_disturber(struct handle *handle);
+
+/* cache_suspects.c */
+
+/* `begun` is the count of events when the drop began, or 0 if it is not certain to have been made.
+ */
+void cache_log_drop(struct cache *cache, struct range range, uint64_t begun);
+
+/* Once this thread's write is stored. */
 struct suspects cache_take_suspects(struct cache *cache, struct handle *handle, struct range write);
 
+/* cache_through.c: the attendant's work */
+void cache_attend(struct dropper *dropper, const struct cache_write *write);
+
+/* cache_writes.c */
+
+/* These three with no lock. */
 void cache_stock_records(struct cache *cache);
 bool cache_has_refused_bytes(struct cache *cache, uint64_t ino);
+void cache_reply_written(fuse_req_t req, ssize_t result);
 
-/* Under the lock. Has all the file's pages dropped soon, and by any open that comes before. */
-void cache_drop_refused_pages(struct cache *cache, struct inode *inode);
+/*
+ * With `refused`, an open that comes before the drop has the kernel empty its cache. NULL without
+ * memory, or once the threads are stopped.
+ */
+struct cache_write *cache_record_drop(struct cache *cache, struct inode *inode, uint64_t offset,
+                                      uint64_t length, bool refused);
 
-/* The threads call these two with the lock, and they let go of it while they wait. */
+/* Those that are queued together are served last first. */
+void cache_queue(struct dropper *dropper, struct cache_write *write);
 
-/* Fails, harmlessly, if the kernel has forgotten the file. */
-void cache_drop_pages(struct dropper *dropper, struct range range);
-
-/* Makes the drops that writes have queued, and gives the answers that waited for them. */
-void cache_finish_writes(struct dropper *dropper);
+/* Takes it off its list, gives its answer if it has one, and frees it. */
+void cache_retire(struct cache *cache, struct cache_write *write);

@@ -4,7 +4,7 @@
  * The kernel puts a write's bytes in its pages and unlocks those before it sends the request. If
  * one is dropped meanwhile, a read can fetch it again before the write is stored, and it would keep
  * the old bytes for good. When the write began cannot be seen from here. But a file has one such
- * write at a time, so only the drops and fetches since the last one matter.
+ * write at a time, so only the drops and fetches since the descriptor's last one matter.
  */
 #include "daemon/cache_internal.h"
 #include "daemon/wire.h"
@@ -14,18 +14,18 @@ static void log_event(struct cache *cache, struct page_event event)
     cache->events[cache->event_count++ % LOG_EVENTS] = event;
 }
 
-void cache_log_drop(struct cache *cache, struct range range)
+void cache_log_drop(struct cache *cache, struct range range, uint64_t begun)
 {
-    log_event(cache, (struct page_event){range, .drop = true});
+    log_event(cache, (struct page_event){range, .drop = true, .begun = begun});
+    cache->last_drops[range.ino % DROP_BUCKETS] = cache->event_count;
 }
 
 void cache_note_fetch(struct cache *cache, struct handle *handle, uint64_t offset, uint64_t length)
 {
-    const struct wire_request *read = wire_request();
+    struct range range = {handle->ino, offset, length};
     pthread_mutex_lock(&cache->lock);
     *fs_cache_state(handle->inode) |= STATE_FETCHED;
-    log_event(cache, (struct page_event){
-                         {handle->ino, offset, length}, read->number, read->thread, .drop = false});
+    log_event(cache, (struct page_event){range, .number = wire_request()->number});
     pthread_mutex_unlock(&cache->lock);
     cache_note_fill(cache, handle, offset, length);
 }
@@ -39,43 +39,56 @@ static bool touches(struct range write, struct range other)
            other.length > sub_or_zero(start, other.offset);
 }
 
-static bool was_dropped(const struct cache *cache, struct range write, uint64_t since)
+static bool may_have_been_dropped(const struct cache *cache, struct range write, uint64_t since)
 {
-    bool found = touches(write, cache->keeper.dropping) || touches(write, cache->mender.dropping);
-    for (uint64_t count = cache->event_count; !found && since < count; since++) {
+    if (touches(write, cache->keeper.dropping) || touches(write, cache->mender.dropping))
+        return true;
+    if (cache->last_drops[write.ino % DROP_BUCKETS] <= since)
+        return false;
+    uint64_t count = cache->event_count;
+    bool found = count - since > LOG_EVENTS;
+    for (; !found && since < count; since++) {
         const struct page_event *event = &cache->events[since % LOG_EVENTS];
         found = event->drop && touches(write, event->range);
     }
     return found;
 }
 
-struct suspects cache_take_suspects(struct cache *cache, struct handle *handle, struct range write)
+static struct suspects find_fetched(const struct cache *cache, struct range write, uint64_t since)
 {
-    uint64_t end = write.offset + write.length;
-    uint64_t since = handle->events_seen, count = cache->event_count;
-    uint64_t state = atomic_fetch_and(fs_cache_state(handle->inode), ~STATE_FETCHED);
+    uint64_t end = write.offset + write.length, count = cache->event_count;
     struct suspects found = {.start = end, .end = write.offset};
-    if (!(state & STATE_FETCHED))
-        return found;
     if (count - since > LOG_EVENTS) {
         found = (struct suspects){.start = write.offset, .end = end};
         since = count - LOG_EVENTS;
     }
-    bool dropped = found.start < found.end || was_dropped(cache, write, since);
-    if (!dropped && !(state & STATE_DISTURBERS))
-        return found;
-
-    const struct wire_request *request = wire_request();
-    for (; since < count; since++) {
-        const struct page_event *event = &cache->events[since % LOG_EVENTS];
-        /* Short of a known drop, a thread may keep the pages that it read in order to change. */
-        bool spared = !dropped && event->thread && event->thread == request->thread;
-        if (event->drop || spared || !touches(write, event->range))
+    /* A last page that was dropped again is likely to be locked, and not worth the wait. */
+    struct range last_byte = {write.ino, end - 1, 1};
+    uint64_t last_page_gone = 0;
+    while (count-- > since) {
+        const struct page_event *event = &cache->events[count % LOG_EVENTS];
+        if (event->drop && touches(last_byte, event->range))
+            last_page_gone = max_u64(last_page_gone, event->begun);
+        if (event->drop || !touches(write, event->range))
             continue;
-        uint64_t to = min_u64(end, event->range.offset + event->range.length);
-        found.start = min_u64(found.start, max_u64(write.offset, event->range.offset));
+        uint64_t limit = count < last_page_gone ? round_down(end - 1, PAGE_BYTES) : end;
+        uint64_t from = max_u64(write.offset, event->range.offset);
+        uint64_t to = min_u64(limit, event->range.offset + event->range.length);
+        if (from >= to)
+            continue;
+        found.start = min_u64(found.start, from);
         found.end = max_u64(found.end, to);
-        found.end_unlocked |= to == end && event->number > request->number;
+        found.end_unlocked |= to == end && event->number > wire_request()->number;
     }
     return found;
+}
+
+struct suspects cache_take_suspects(struct cache *cache, struct handle *handle, struct range write)
+{
+    uint64_t since = handle->events_seen;
+    uint64_t state = atomic_fetch_and(fs_cache_state(handle->inode), ~STATE_FETCHED);
+    handle->events_seen = cache->event_count;
+    bool suspect = state & STATE_FETCHED &&
+                   (state & STATE_DISTURBERS || may_have_been_dropped(cache, write, since));
+    return suspect ? find_fetched(cache, write, since) : (struct suspects){0};
 }

@@ -1,14 +1,11 @@
-/* Keeps the page cache right beside writes that it missed, or that were not stored. */
+/* The records of writes, and keeping the page cache right beside those that passed it by. */
 #include <errno.h>
 #include <stdlib.h>
 
 #include "daemon/cache_internal.h"
 #include "daemon/ops.h"
+#include "daemon/wire.h"
 #include "util/sync.h"
-
-/* How long to wait for the drop of a page that may be locked. A suspect is seldom wrong. */
-#define REFUSED_PAGE_TIME (10 * MILLISECOND)
-#define SUSPECT_PAGE_TIME MILLISECOND
 
 /*
  * Unanswered asynchronous writes use up the kernel's background requests. If they took all, a
@@ -66,11 +63,30 @@ static struct cache_write *enlist(struct cache *cache, struct cache_write **list
     return write;
 }
 
+/* Under the lock. */
+static bool is_written_back(const struct cache *cache, struct range range)
+{
+    const struct cache_write *pages = cache->writing_back;
+    while (pages &&
+           !(pages->range.ino == range.ino &&
+             ranges_overlap(pages->range.offset, pages->range.length, range.offset, range.length)))
+        pages = pages->next;
+    return pages;
+}
+
 struct cache_write *cache_begin_write(struct cache *cache, struct handle *handle, uint64_t offset,
                                       uint64_t length)
 {
+    if (wire_request()->direct) /* if it is asynchronous, the kernel drops pages after it */
+        cache_mark_disturber(handle);
     pthread_mutex_lock(&cache->lock);
     struct cache_write *write = enlist(cache, &cache->unsettled, handle->inode, offset, length);
+
+    /* A write-back that did not see this write must not land on top of it. */
+    uint64_t deadline = cache->writing_back ? clock_now() + WAIT_TIME : 0;
+    while (write && is_written_back(cache, write->range) &&
+           sync_cond_wait_until(&cache->progress, &cache->lock, deadline))
+        continue;
     pthread_mutex_unlock(&cache->lock);
     return write;
 }
@@ -86,13 +102,21 @@ static void settle(struct cache_write *write)
     write->link = NULL;
 }
 
-/* Under the lock. The drops that are queued together are made last first. */
-static void queue_drop(struct dropper *dropper, struct cache_write *write)
+void cache_queue(struct dropper *dropper, struct cache_write *write)
 {
-    dropper->cache->unanswered += write->answer.req != NULL;
+    struct cache *cache = dropper->cache;
+    cache->unanswered += dropper == &cache->keeper && write->answer.req;
     write->next_drop = dropper->drops;
     dropper->drops = write;
     pthread_cond_signal(&dropper->work);
+}
+
+void cache_retire(struct cache *cache, struct cache_write *write)
+{
+    settle(write);
+    if (write->answer.req)
+        write->answer.reply(write->answer.req, write->answer.result);
+    return_record(cache, write);
 }
 
 static bool has_pages(struct cache_write *write)
@@ -100,7 +124,7 @@ static bool has_pages(struct cache_write *write)
     return *fs_cache_state(write->inode) & STATE_HAS_PAGES;
 }
 
-static void reply_written(fuse_req_t req, ssize_t result)
+void cache_reply_written(fuse_req_t req, ssize_t result)
 {
     reply_count(req, result);
 }
@@ -113,12 +137,12 @@ void cache_end_write(struct cache *cache, struct cache_write *write, uint64_t ch
     drop = drop && !cache->stopped;
     bool later = drop && cache->unanswered < MAX_UNANSWERED;
     if (later)
-        write->answer = (struct cache_answer){req, result, reply_written};
+        write->answer = (struct cache_answer){req, result, cache_reply_written};
     else
         settle(write);
     if (drop) {
         write->range.length = changed;
-        queue_drop(&cache->keeper, write);
+        cache_queue(&cache->keeper, write);
     } else {
         return_record(cache, write);
     }
@@ -136,71 +160,23 @@ void cache_end_writes(struct cache *cache, struct cache_write *const *writes, si
     if (later)
         writes[0]->answer = answer;
     for (size_t i = 0; i < count; i++) {
-        if (later) {
-            queue_drop(&cache->keeper, writes[i]);
-        } else {
-            settle(writes[i]);
-            return_record(cache, writes[i]);
-        }
+        if (later)
+            cache_queue(&cache->keeper, writes[i]);
+        else
+            cache_retire(cache, writes[i]);
     }
     pthread_mutex_unlock(&cache->lock);
     if (!later)
         answer.reply(answer.req, answer.result);
 }
 
-/*
- * Under the lock. With `refused`, an open that comes before the drop has the kernel empty its
- * cache. NULL without memory, or once the threads are stopped.
- */
-static struct cache_write *record_drop(struct cache *cache, struct inode *inode, uint64_t offset,
-                                       uint64_t length, bool refused)
+struct cache_write *cache_record_drop(struct cache *cache, struct inode *inode, uint64_t offset,
+                                      uint64_t length, bool refused)
 {
     if (refused)
         cache->any_refused = true;
     return cache->stopped ? NULL
                           : enlist(cache, refused ? &cache->refused : NULL, inode, offset, length);
-}
-
-void cache_drop_refused_pages(struct cache *cache, struct inode *inode)
-{
-    struct cache_write *drop = record_drop(cache, inode, 0, UINT64_MAX, true);
-    if (drop)
-        queue_drop(&cache->keeper, drop);
-}
-
-/* Under the lock. */
-static void drop_and_wait(struct cache *cache, struct inode *inode, uint64_t start, uint64_t end,
-                          bool refused, uint64_t time)
-{
-    struct cache_write *drop =
-        start < end ? record_drop(cache, inode, start, end - start, refused) : NULL;
-    if (!drop)
-        return;
-    queue_drop(&cache->mender, drop);
-    uint64_t round = cache->mender.rounds_begun + 1, deadline = clock_now() + time;
-    while (cache->mender.rounds_ended < round &&
-           sync_cond_wait_until(&cache->evicted, &cache->lock, deadline))
-        continue;
-}
-
-/* The kernel may keep the last page locked until the reply, so that one comes last, and briefly. */
-void cache_end_cached_write(struct cache *cache, struct cache_write *write, struct handle *handle,
-                            uint64_t stored)
-{
-    struct inode *inode = handle->inode;
-    uint64_t start = write->range.offset, end = start + write->range.length;
-    uint64_t last = round_down(end - 1, PAGE_BYTES), refused = start + stored;
-    pthread_mutex_lock(&cache->lock);
-    struct suspects old = cache_take_suspects(cache, handle, write->range);
-    drop_and_wait(cache, inode, old.start, min_u64(old.end, last), false, WAIT_TIME);
-    drop_and_wait(cache, inode, refused, last, true, WAIT_TIME);
-    drop_and_wait(cache, inode, max_u64(old.start, last), old.end, false,
-                  old.end_unlocked ? WAIT_TIME : SUSPECT_PAGE_TIME);
-    drop_and_wait(cache, inode, max_u64(refused, last), end, true, REFUSED_PAGE_TIME);
-    handle->events_seen = cache->event_count;
-    settle(write);
-    return_record(cache, write);
-    pthread_mutex_unlock(&cache->lock);
 }
 
 void cache_refuse_pages(struct cache *cache, struct handle *handle)
@@ -226,10 +202,10 @@ void cache_drop_and_reply(struct cache *cache, struct handle *handle, uint64_t o
                           uint64_t length, fuse_req_t req, int status)
 {
     pthread_mutex_lock(&cache->lock);
-    struct cache_write *drop = record_drop(cache, handle->inode, offset, length, false);
+    struct cache_write *drop = cache_record_drop(cache, handle->inode, offset, length, false);
     if (drop) {
         drop->answer = (struct cache_answer){req, status, reply_status};
-        queue_drop(&cache->keeper, drop);
+        cache_queue(&cache->keeper, drop);
     } else if (!cache->stopped) {
         status = -ENOMEM;
     }
@@ -260,21 +236,21 @@ uint64_t cache_next_writeback(struct cache *cache, struct handle *handle, uint64
     return sub_or_zero(stop, *offset);
 }
 
-void cache_finish_writes(struct dropper *dropper)
+struct cache_write *cache_begin_write_back(struct cache *cache, struct handle *handle,
+                                           uint64_t offset, uint64_t length)
 {
-    struct cache *cache = dropper->cache;
-    struct cache_write *write = dropper->drops, *next;
-    dropper->rounds_begun++;
-    for (dropper->drops = NULL; write; write = next) {
-        next = write->next_drop;
-        cache_drop_pages(dropper, write->range);
-        settle(write);
-        if (write->answer.req) {
-            cache->unanswered--;
-            write->answer.reply(write->answer.req, write->answer.result);
-        }
-        return_record(cache, write);
-    }
-    dropper->rounds_ended++;
-    pthread_cond_broadcast(&cache->evicted);
+    pthread_mutex_lock(&cache->lock);
+    struct cache_write *pages = enlist(cache, &cache->writing_back, handle->inode, offset, length);
+    pthread_mutex_unlock(&cache->lock);
+    return pages;
+}
+
+void cache_end_write_back(struct cache *cache, struct cache_write *pages)
+{
+    if (!pages)
+        return;
+    pthread_mutex_lock(&cache->lock);
+    cache_retire(cache, pages);
+    pthread_cond_broadcast(&cache->progress);
+    pthread_mutex_unlock(&cache->lock);
 }

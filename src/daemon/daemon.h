@@ -40,7 +40,8 @@ struct handle {
     bool direct;         /* reads and writes pass the page cache by */
     uint64_t spared_end; /* for cache.c: pages before this were not evicted because of it */
     bool pages_refused;  /* for cache.c: the page cache has stores that the file lacks */
-    bool disturber; /* for cache.c: the kernel may drop the file's pages for it, and not say so */
+    atomic_bool
+        disturber; /* for cache.c: the kernel may drop the file's pages for it, and not say so */
     uint64_t events_seen; /* for cache.c: their count at its opening, or its last write */
     atomic_bool written;
     struct stream_reader reader;

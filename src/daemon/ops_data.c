@@ -70,6 +70,8 @@ static bool is_past(void *deadline)
 static int write_back(struct daemon *daemon, struct handle *handle, struct fs_write pages)
 {
     uint64_t end = pages.offset + pages.length, deadline = UINT64_MAX;
+    struct cache_write *record =
+        cache_begin_write_back(daemon->cache, handle, pages.offset, pages.length);
     int status = 0;
     for (uint64_t at = pages.offset, length;
          (length = cache_next_writeback(daemon->cache, handle, &at, end)); at += length) {
@@ -87,6 +89,7 @@ static int write_back(struct daemon *daemon, struct handle *handle, struct fs_wr
         uint64_t refused = at + (written > 0 ? (uint64_t)written : 0);
         length = min_u64(length, round_up(refused + 1, CHUNK_BYTES) - at);
     }
+    cache_end_write_back(daemon->cache, record);
     return status;
 }
 
@@ -103,11 +106,11 @@ static ssize_t write_for_caller(fuse_req_t req, struct handle *handle, const str
         return reply_count(req, -ENOMEM);
 
     ssize_t result = fs_write(daemon->fs, handle->inode, write, PATIENCE(req));
-    size_t stored = result > 0 ? (size_t)result : 0;
     if (!handle->direct && !wire_request()->direct) {
-        cache_end_cached_write(daemon->cache, record, handle, stored);
-        return reply_count(req, result);
+        cache_end_cached_write(daemon->cache, record, handle, req, result);
+        return result;
     }
+    size_t stored = result > 0 ? (size_t)result : 0;
     /* The kernel turns a short count for a piece of an O_DIRECT call into EIO. */
     if (!handle->direct && stored && stored < write->length)
         result = -ENOSPC;

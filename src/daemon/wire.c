@@ -85,7 +85,7 @@ void wire_receive(void *message, size_t length)
 {
     struct fuse_in_header *header = message;
     const void *body = header + 1;
-    struct wire_request request = {.number = header->unique, .thread = header->pid};
+    struct wire_request request = {.number = header->unique};
     switch (header->opcode) {
     case FUSE_INIT:
         note_offer(body, length - sizeof *header);

@@ -25,7 +25,6 @@ bool wire_leaves_setid(void);
 /* Of this thread's request: */
 struct wire_request {
     uint64_t number;  /* rises in the order in which the kernel sent them */
-    uint32_t thread;  /* that caused it; 0 if unknown */
     bool bulky;       /* moves enough data that others should not wait for it */
     bool direct;      /* a READ or WRITE that passes the page cache by */
     bool drops_setid; /* a WRITE, OPEN or SETATTR that must clear setuid and setgid */

@@ -43,6 +43,14 @@ check() {
   check stuck_drop
 }
 
+@test "overtaken: a write waits out a slow drop of its last page" {
+  check slow_drop
+}
+
+@test "overtaken: writes that wait for their drops hold no worker" {
+  check crowd
+}
+
 @test "overtaken: with no drop, a write keeps the pages that were read before it" {
   check undisturbed
 }

@@ -7,14 +7,14 @@ import subprocess
 import sys
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from both_views import stored
 
 PAGE, MIB = 1 << 12, 1 << 20
 SIZE = 12 * PAGE
-STALL = Path(sys.argv[2])
+STALL, STALLED = Path(sys.argv[2]), Path(sys.argv[2] + "ed")
 
 # (offset, length), each with a part of the first page.
 SHAPES = [(100, 30000), (100, 4), (100, PAGE - 100), (0, 2 * PAGE)]
@@ -57,13 +57,13 @@ def overtaken(reader, writer, shape, drop):
     with ThreadPoolExecutor() as pool:
         written = pool.submit(os.pwrite, writer, b"b" * length, offset)
         try:
-            await_true(lambda: STALL.stat().st_size)
+            await_true(STALLED.exists)
             assert os.pread(reader, 1, offset) == b"b"
             dropped = pool.submit(drop)
             await_true(lambda: os.pread(reader, 1, offset) == b"a")
             yield dropped
         finally:
-            STALL.unlink()
+            STALLED.unlink()
         assert written.result() == length
         dropped.result()
 
@@ -149,43 +149,88 @@ def fetched_bytes():
     return int(stats["bytes_from_device"])
 
 
-def read_elsewhere(*arguments):
-    with ThreadPoolExecutor() as pool:
-        pool.submit(os.pread, *arguments).result()
+@contextmanager
+def disturbed(name):
+    """An O_DIRECT descriptor that has written. Any page that is fetched beside it is suspect."""
+    with opened(os.O_RDWR | os.O_DIRECT, name) as fd:
+        os.pwrite(fd, b"a", 0)
+        yield fd
 
 
 def stuck_drop():
     Path("other").write_bytes(b"a" * SIZE)
-    with cached_file() as (reader, writer), opened(os.O_RDWR, "other") as other:
+    with cached_file() as (reader, writer), opened(os.O_RDWR, "other") as other, disturbed("other"):
         # The write keeps its last page locked, since it has only a part of that.
         os.posix_fadvise(reader, 2 * PAGE, PAGE, os.POSIX_FADV_DONTNEED)
         with overtaken(reader, writer, (100, 2 * PAGE), die_with_file_open) as dropped:
-            with opened(os.O_WRONLY | os.O_DIRECT, "other"):
-                read_elsewhere(other, SIZE, 0)
-                os.pwrite(other, b"b" * SIZE, 0)
+            os.pread(other, SIZE, 0)
+            os.pwrite(other, b"b" * SIZE, 0)
             before = fetched_bytes()
             assert os.pread(other, PAGE, 0) == b"b" * PAGE
             assert fetched_bytes() > before and not dropped.done()
         assert os.pread(reader, SIZE, 0) == after_write(100, 2 * PAGE)
 
 
-def assert_write_keeps_pages(fd, read):
-    os.pwrite(fd, b"a", 0)
-    os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
-    os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_RANDOM)
-    start = fetched_bytes()
-    read(fd, 4 * PAGE, 0)
-    read_elsewhere(fd, PAGE, 4 * PAGE)
-    os.pwrite(fd, b"b" * (4 * PAGE - 100), 100)
-    assert os.pread(fd, 5 * PAGE, 0) == after_write(100, 4 * PAGE - 100)[: 5 * PAGE]
-    assert fetched_bytes() - start == 5 * PAGE
+@contextmanager
+def held_write_back(mapping, writer):
+    """Has a write overtaken and its old page dirtied, and holds up the drop of that."""
+    with ThreadPoolExecutor() as pool:
+        STALL.touch()
+        written = pool.submit(os.pwrite, writer, b"b" * 200, 100)
+        try:
+            await_true(STALLED.exists)
+            die_with_file_open()
+            assert mapping[100] == ord("a")
+            mapping[0] = ord("c")
+            STALL.touch()
+            released = time.monotonic()
+            STALLED.unlink()
+            await_true(STALLED.exists)
+            yield written, released
+        finally:
+            STALLED.unlink()
+
+
+def slow_drop():
+    with cached_file() as (_, writer), mmap.mmap(writer, SIZE) as mapping:
+        with held_write_back(mapping, writer) as (written, released):
+            time.sleep(0.1)
+            assert not written.done() or time.monotonic() - released >= 1
+
+
+def crowd():
+    with cached_file() as (_, writer), mmap.mmap(writer, SIZE) as mapping, ExitStack() as stack:
+        fds = []
+        for name in map(str, range(40)):
+            Path(name).write_bytes(b"a" * SIZE)
+            fd = stack.enter_context(opened(os.O_RDWR, name))
+            fds.append((fd, stack.enter_context(disturbed(name))))
+            os.pread(fd, SIZE, 0)
+        with ThreadPoolExecutor(len(fds)) as pool, held_write_back(mapping, writer):
+            writes = [pool.submit(os.pwrite, fd, b"b" * SIZE, 0) for fd, _ in fds]
+            await_true(lambda: all(os.pread(direct, 1, 0) == b"b" for _, direct in fds))
+            assert sum(write.done() for write in writes) < 20  # one gives up each second
 
 
 def undisturbed():
-    with cached_file() as (_, fd):
-        assert_write_keeps_pages(fd, read_elsewhere)
-        with opened(os.O_WRONLY | os.O_DIRECT):
-            assert_write_keeps_pages(fd, os.pread)
+    idle = opened(os.O_WRONLY | os.O_DIRECT)
+    with cached_file() as (reader, one), opened(os.O_RDWR) as other, idle:
+        os.pwrite(one, b"a", 0)
+        die_with_file_open()
+        for turn in range(20):
+            if turn == 4:
+                before = fetched_bytes()
+            os.pread(reader, SIZE, 0)
+            os.pwrite((one, other)[turn % 2], b"b" * 5000, 100)
+        assert fetched_bytes() == before
+
+        os.posix_fadvise(reader, 0, 0, os.POSIX_FADV_DONTNEED)
+        os.pread(reader, SIZE, 0)
+        read_holes("other", 24 * MIB, 2 * PAGE, 1)
+        before = fetched_bytes()
+        os.pwrite(one, b"b" * 5000, 100)
+        assert os.pread(reader, SIZE, 0) == after_write(100, 5000)
+        assert fetched_bytes() == before
 
 
 globals()[sys.argv[1]]()
