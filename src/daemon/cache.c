@@ -129,12 +129,6 @@ bool cache_wants_flush(const struct handle *handle)
     return is_mappable(handle) || ((handle->flags & O_ACCMODE) == O_WRONLY && !handle->direct);
 }
 
-void cache_mark_disturber(struct handle *handle)
-{
-    if (!handle->disturber && !atomic_exchange(&handle->disturber, true))
-        *fs_cache_state(handle->inode) += STATE_DISTURBER;
-}
-
 void cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info *info)
 {
     _Atomic uint64_t *state = fs_cache_state(handle->inode);
@@ -155,21 +149,6 @@ void cache_open(struct cache *cache, struct handle *handle, struct fuse_file_inf
                        !cache_has_refused_bytes(cache, handle->ino);
     info->direct_io = handle->direct;
     info->noflush = !cache_wants_flush(handle);
-
-    /* It also empties its cache whenever a direct handle is mapped. */
-    if (!info->keep_cache || (handle->direct && (handle->flags & O_ACCMODE) != O_WRONLY))
-        cache_mark_disturber(handle);
-}
-
-static void uncount_handle(struct cache *cache, struct handle *handle)
-{
-    _Atomic uint64_t *state = fs_cache_state(handle->inode);
-    if (handle->disturber && (*state & STATE_HANDLES) > 1) {
-        pthread_mutex_lock(&cache->lock);
-        cache_log_drop(cache, (struct range){handle->ino, 0, UINT64_MAX}, 0);
-        pthread_mutex_unlock(&cache->lock);
-    }
-    *state -= handle->disturber ? STATE_DISTURBER + 1 : 1;
 }
 
 /* Under the lock. */
@@ -182,7 +161,7 @@ static void drop_refused_pages(struct cache *cache, struct inode *inode)
 
 void cache_close(struct cache *cache, struct handle *handle)
 {
-    uncount_handle(cache, handle);
+    --*fs_cache_state(handle->inode);
     if (!is_mappable(handle))
         return;
     pthread_mutex_lock(&cache->lock);
@@ -199,40 +178,30 @@ void cache_close(struct cache *cache, struct handle *handle)
 /* The threads. These are called with the lock, and let go of it while they wait. */
 
 /* Fails, harmlessly, if the kernel has forgotten the file. */
-static void drop_pages(struct dropper *dropper, struct range range)
+static void drop_pages(struct dropper *dropper, const struct cache_write *drop)
 {
     struct cache *cache = dropper->cache;
+    struct range range = dropper->dropping = drop->range;
     uint64_t begun = cache->event_count;
-    dropper->dropping = range;
     pthread_mutex_unlock(&cache->lock);
     fuse_lowlevel_notify_inval_inode(cache->session, range.ino, (off_t)range.offset,
                                      (off_t)min_u64(range.length, INT64_MAX - range.offset));
     pthread_mutex_lock(&cache->lock);
     dropper->dropping = (struct range){0};
-
-    /* No other write to the file was on its way, if one was waiting for this. */
-    if (dropper == &cache->keeper || dropper->rounds_begun <= cache->late_round)
+    if (!drop->awaited) /* by a write through the cache, which keeps all others off the file */
         cache_log_drop(cache, range, begun);
-}
-
-static void drop_written(struct dropper *dropper, const struct cache_write *write)
-{
-    drop_pages(dropper, write->range);
 }
 
 static void serve_queue(struct dropper *dropper)
 {
     struct cache *cache = dropper->cache;
     struct cache_write *write = dropper->drops, *next;
-    dropper->rounds_begun++;
     for (dropper->drops = NULL; write; write = next) {
         next = write->next_drop;
         dropper->serve(dropper, write);
         cache->unanswered -= dropper == &cache->keeper && write->answer.req;
         cache_retire(cache, write);
     }
-    dropper->rounds_ended++;
-    pthread_cond_broadcast(&cache->progress);
 }
 
 static void evict_oldest(struct cache *cache)
@@ -245,7 +214,7 @@ static void evict_oldest(struct cache *cache)
         return;
     }
     cache->evicting = range.ino;
-    drop_pages(&cache->keeper, range);
+    drop_pages(&cache->keeper, &(struct cache_write){.range = range});
     cache->evicting = 0;
     pthread_cond_broadcast(&cache->progress);
     trace_count(TRACE_CACHE_DROP, range.length);
@@ -273,7 +242,7 @@ static void *run_dropper(void *argument)
 static int start_dropper(struct cache *cache, struct dropper *dropper, struct error *error)
 {
     dropper->cache = cache;
-    dropper->serve = dropper == &cache->attendant ? cache_attend : drop_written;
+    dropper->serve = dropper == &cache->attendant ? cache_attend : drop_pages;
     pthread_cond_init(&dropper->work, NULL);
     int status = pthread_create(&dropper->thread, NULL, run_dropper, dropper);
     if (status)

@@ -29,9 +29,9 @@ void cache_note_fetch(struct cache *cache, struct handle *handle, uint64_t offse
  */
 struct cache_write;
 
-/* Before the write is made. NULL without memory. */
+/* Before the write is made, `through` the cache or past it. NULL without memory. */
 struct cache_write *cache_begin_write(struct cache *cache, struct handle *handle, uint64_t offset,
-                                      uint64_t length);
+                                      uint64_t length, bool through);
 
 /*
  * After one that passed the cache by, when up to `changed` of its first bytes were stored. The

@@ -17,12 +17,10 @@
 /* Records of writes: one for each worker, and for all that may await an answer. */
 #define STOCK_WRITES (STAGING_HOLDERS + MAX_BACKGROUND)
 
-/* A file's cache state counts its handles, and the disturbers among them, and has two flags. */
-#define STATE_DISTURBER ((uint64_t)1 << 31)
-#define STATE_FETCHED ((uint64_t)1 << 62) /* since the last write through the cache */
+/* A file's cache state counts its handles, and has these flags. */
 #define STATE_HAS_PAGES ((uint64_t)1 << 63)
-#define STATE_HANDLES (STATE_DISTURBER - 1)
-#define STATE_DISTURBERS (STATE_FETCHED - STATE_DISTURBER)
+#define STATE_FETCHED ((uint64_t)1 << 62) /* since the last write through the cache */
+#define STATE_HANDLES (STATE_FETCHED - 1)
 
 struct range {
     uint64_t ino, offset, length;
@@ -49,9 +47,15 @@ struct cache_write {
     struct cache_write *next_drop;
     struct inode *inode;
     struct range range;
-    struct suspects suspects;   /* of a write through the cache */
-    struct cache_answer answer; /* to be given once its pages are dropped, if it has a request */
-    bool stocked;               /* or else from the heap */
+    struct cache_answer answer;   /* to be given once its pages are dropped, if it has a request */
+    struct cache_write **awaited; /* set to NULL then, if a thread is waiting */
+    bool stocked;                 /* or else from the heap */
+
+    /* Of a write through the cache: */
+    bool through;
+    uint64_t number;          /* of its request */
+    uint64_t since;           /* the count of events before which it cannot have begun */
+    struct suspects suspects; /* once it is stored */
 };
 
 /*
@@ -67,7 +71,6 @@ struct dropper {
     /* Under the cache's lock: */
     pthread_cond_t work;
     struct cache_write *drops;
-    uint64_t rounds_begun, rounds_ended;
     struct range dropping; /* empty between drops */
 };
 
@@ -76,17 +79,15 @@ struct cache {
     enum cache_mode mode;
 
     /*
-     * The keeper also evicts. It may be waiting for the reply to a write, so the drops for which
-     * such a reply waits are the mender's. The attendant waits for those and replies, since the
-     * mender might wait for ever, and workers that all waited would leave none for the reads in its
-     * way.
+     * The keeper evicts, and makes all drops that may have to wait for the reply to a write. The
+     * mender makes those that cannot, so that a reply can wait for them. The attendant does that
+     * waiting, since workers that all did would leave none for the reads in the mender's way.
      */
     struct dropper keeper, mender, attendant;
 
     pthread_mutex_t lock;    /* guards all below */
     pthread_cond_t progress; /* of drops and write-backs */
     bool stopped;
-    uint64_t late_round;         /* the last of the mender's that a reply did not wait for */
     struct cache_write *refused; /* writes whose bytes an open may still find in the page cache */
     atomic_bool any_refused;     /* ever; read without the lock */
     struct cache_write *unsettled, *writing_back, *spare;
@@ -111,17 +112,11 @@ struct cache {
 
 /* Those below are called under the lock, unless they say otherwise. */
 
-/* cache.c; with no lock. From now on the kernel may drop the file's pages for it, unseen. */
-void cache_mark_disturber(struct handle *handle);
-
 /* cache_suspects.c */
 
-/* `begun` is the count of events when the drop began, or 0 if it is not certain to have been made.
- */
+/* `begun` is the count of events when the drop began. */
 void cache_log_drop(struct cache *cache, struct range range, uint64_t begun);
-
-/* Once this thread's write is stored. */
-struct suspects cache_take_suspects(struct cache *cache, struct handle *handle, struct range write);
+struct suspects cache_find_suspects(const struct cache *cache, const struct cache_write *write);
 
 /* cache_through.c: the attendant's work */
 void cache_attend(struct dropper *dropper, const struct cache_write *write);

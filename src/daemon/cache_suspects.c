@@ -3,8 +3,9 @@
  *
  * The kernel puts a write's bytes in its pages and unlocks those before it sends the request. If
  * one is dropped meanwhile, a read can fetch it again before the write is stored, and it would keep
- * the old bytes for good. When the write began cannot be seen from here. But a file has one such
- * write at a time, so only the drops and fetches since the descriptor's last one matter.
+ * the old bytes for good. A fetch that was sent after the write is such a one, whoever made the
+ * drop. An earlier fetch is suspect only beside a drop of the daemon's own. Suspecting more would
+ * not end, since each suspect is dropped and so fetched again.
  */
 #include "daemon/cache_internal.h"
 #include "daemon/wire.h"
@@ -54,12 +55,15 @@ static bool may_have_been_dropped(const struct cache *cache, struct range write,
     return found;
 }
 
-static struct suspects find_fetched(const struct cache *cache, struct range write, uint64_t since)
+struct suspects cache_find_suspects(const struct cache *cache, const struct cache_write *record)
 {
-    uint64_t end = write.offset + write.length, count = cache->event_count;
+    struct range write = record->range;
+    uint64_t end = write.offset + write.length, since = record->since, count = cache->event_count;
+    bool dropped = may_have_been_dropped(cache, write, since);
     struct suspects found = {.start = end, .end = write.offset};
     if (count - since > LOG_EVENTS) {
-        found = (struct suspects){.start = write.offset, .end = end};
+        if (dropped)
+            found = (struct suspects){.start = write.offset, .end = end};
         since = count - LOG_EVENTS;
     }
     /* A last page that was dropped again is likely to be locked, and not worth the wait. */
@@ -69,7 +73,8 @@ static struct suspects find_fetched(const struct cache *cache, struct range writ
         const struct page_event *event = &cache->events[count % LOG_EVENTS];
         if (event->drop && touches(last_byte, event->range))
             last_page_gone = max_u64(last_page_gone, event->begun);
-        if (event->drop || !touches(write, event->range))
+        bool later = !event->drop && event->number > record->number;
+        if (event->drop || !(later || dropped) || !touches(write, event->range))
             continue;
         uint64_t limit = count < last_page_gone ? round_down(end - 1, PAGE_BYTES) : end;
         uint64_t from = max_u64(write.offset, event->range.offset);
@@ -78,17 +83,7 @@ static struct suspects find_fetched(const struct cache *cache, struct range writ
             continue;
         found.start = min_u64(found.start, from);
         found.end = max_u64(found.end, to);
-        found.end_unlocked |= to == end && event->number > wire_request()->number;
+        found.end_unlocked |= to == end && later;
     }
     return found;
-}
-
-struct suspects cache_take_suspects(struct cache *cache, struct handle *handle, struct range write)
-{
-    uint64_t since = handle->events_seen;
-    uint64_t state = atomic_fetch_and(fs_cache_state(handle->inode), ~STATE_FETCHED);
-    handle->events_seen = cache->event_count;
-    bool suspect = state & STATE_FETCHED &&
-                   (state & STATE_DISTURBERS || may_have_been_dropped(cache, write, since));
-    return suspect ? find_fetched(cache, write, since) : (struct suspects){0};
 }

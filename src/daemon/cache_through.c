@@ -8,20 +8,19 @@
 
 /* These three are called under the lock, and let go of it while they wait. */
 static void drop_and_wait(struct cache *cache, struct inode *inode, uint64_t start, uint64_t end,
-                          bool refused, uint64_t time)
+                          bool refused, bool unlocked)
 {
     struct cache_write *drop =
         start < end ? cache_record_drop(cache, inode, start, end - start, refused) : NULL;
     if (!drop)
         return;
-    struct dropper *mender = &cache->mender;
-    cache_queue(mender, drop);
-    uint64_t round = mender->rounds_begun + 1, deadline = clock_now() + time;
-    while (mender->rounds_ended < round &&
-           sync_cond_wait_until(&cache->progress, &cache->lock, deadline))
+    drop->awaited = &drop;
+    cache_queue(unlocked ? &cache->mender : &cache->keeper, drop);
+    uint64_t deadline = clock_now() + (unlocked ? WAIT_TIME : LOCKED_PAGE_TIME);
+    while (drop && sync_cond_wait_until(&cache->progress, &cache->lock, deadline))
         continue;
-    if (mender->rounds_ended < round)
-        cache->late_round = max_u64(cache->late_round, round);
+    if (drop)
+        drop->awaited = NULL;
 }
 
 static void drop_wrong_pages(struct cache *cache, const struct cache_write *write, uint64_t stored)
@@ -31,11 +30,10 @@ static void drop_wrong_pages(struct cache *cache, const struct cache_write *writ
     uint64_t refused = write->range.offset + stored,
              end = write->range.offset + write->range.length;
     uint64_t last = round_down(end - 1, PAGE_BYTES);
-    drop_and_wait(cache, inode, old.start, min_u64(old.end, last), false, WAIT_TIME);
-    drop_and_wait(cache, inode, refused, last, true, WAIT_TIME);
-    drop_and_wait(cache, inode, max_u64(old.start, last), old.end, false,
-                  old.end_unlocked ? WAIT_TIME : LOCKED_PAGE_TIME);
-    drop_and_wait(cache, inode, max_u64(refused, last), end, true, LOCKED_PAGE_TIME);
+    drop_and_wait(cache, inode, old.start, min_u64(old.end, last), false, true);
+    drop_and_wait(cache, inode, refused, last, true, true);
+    drop_and_wait(cache, inode, max_u64(old.start, last), old.end, false, old.end_unlocked);
+    drop_and_wait(cache, inode, max_u64(refused, last), end, true, false);
 }
 
 void cache_attend(struct dropper *dropper, const struct cache_write *write)
@@ -48,7 +46,9 @@ void cache_end_cached_write(struct cache *cache, struct cache_write *write, stru
 {
     uint64_t stored = result > 0 ? (uint64_t)result : 0;
     pthread_mutex_lock(&cache->lock);
-    write->suspects = cache_take_suspects(cache, handle, write->range);
+    if (atomic_fetch_and(fs_cache_state(write->inode), ~STATE_FETCHED) & STATE_FETCHED)
+        write->suspects = cache_find_suspects(cache, write);
+    handle->events_seen = cache->event_count;
 
     /* Refused writes come in crowds, and often hold their last page: each waits for itself. */
     bool later = write->suspects.start < write->suspects.end && stored == write->range.length &&

@@ -75,12 +75,15 @@ static bool is_written_back(const struct cache *cache, struct range range)
 }
 
 struct cache_write *cache_begin_write(struct cache *cache, struct handle *handle, uint64_t offset,
-                                      uint64_t length)
+                                      uint64_t length, bool through)
 {
-    if (wire_request()->direct) /* if it is asynchronous, the kernel drops pages after it */
-        cache_mark_disturber(handle);
     pthread_mutex_lock(&cache->lock);
     struct cache_write *write = enlist(cache, &cache->unsettled, handle->inode, offset, length);
+    if (write) {
+        write->through = through;
+        write->number = wire_request()->number;
+        write->since = handle->events_seen;
+    }
 
     /* A write-back that did not see this write must not land on top of it. */
     uint64_t deadline = cache->writing_back ? clock_now() + WAIT_TIME : 0;
@@ -114,6 +117,10 @@ void cache_queue(struct dropper *dropper, struct cache_write *write)
 void cache_retire(struct cache *cache, struct cache_write *write)
 {
     settle(write);
+    if (write->awaited) {
+        *write->awaited = NULL;
+        pthread_cond_broadcast(&cache->progress);
+    }
     if (write->answer.req)
         write->answer.reply(write->answer.req, write->answer.result);
     return_record(cache, write);
@@ -214,15 +221,26 @@ void cache_drop_and_reply(struct cache *cache, struct handle *handle, uint64_t o
         reply_status(req, status);
 }
 
+/* Under the lock. The bytes of an unsettled write that cached pages may lack. */
+static struct range missed_by_pages(const struct cache *cache, const struct cache_write *write)
+{
+    if (!write->through)
+        return write->range;
+    struct suspects old = write->answer.req ? write->suspects : cache_find_suspects(cache, write);
+    return old.start < old.end ? (struct range){write->range.ino, old.start, old.end - old.start}
+                               : (struct range){0};
+}
+
 uint64_t cache_next_writeback(struct cache *cache, struct handle *handle, uint64_t *offset,
                               uint64_t end)
 {
     uint64_t stop = end;
     pthread_mutex_lock(&cache->lock);
     for (const struct cache_write *write = cache->unsettled; write;) {
-        struct range range = write->range;
+        struct range range =
+            write->range.ino == handle->ino ? missed_by_pages(cache, write) : (struct range){0};
         write = write->next;
-        if (range.ino != handle->ino || range.offset + range.length <= *offset)
+        if (range.offset + range.length <= *offset)
             continue;
         if (range.offset > *offset) {
             stop = min_u64(stop, range.offset);

@@ -36,12 +36,10 @@ struct handle {
     struct handle *older, *newer; /* for cache.c: a ring of the file's mappable handles */
     struct inode *inode;
     uint64_t ino;
-    int flags;           /* of open */
-    bool direct;         /* reads and writes pass the page cache by */
-    uint64_t spared_end; /* for cache.c: pages before this were not evicted because of it */
-    bool pages_refused;  /* for cache.c: the page cache has stores that the file lacks */
-    atomic_bool
-        disturber; /* for cache.c: the kernel may drop the file's pages for it, and not say so */
+    int flags;            /* of open */
+    bool direct;          /* reads and writes pass the page cache by */
+    uint64_t spared_end;  /* for cache.c: pages before this were not evicted because of it */
+    bool pages_refused;   /* for cache.c: the page cache has stores that the file lacks */
     uint64_t events_seen; /* for cache.c: their count at its opening, or its last write */
     atomic_bool written;
     struct stream_reader reader;

@@ -100,13 +100,14 @@ static ssize_t write_for_caller(fuse_req_t req, struct handle *handle, const str
     drop_privileges(req, handle->inode, wire_request()->drops_setid);
     if (!wire_request()->direct)
         cache_note_fill(daemon->cache, handle, write->offset, write->length);
+    bool through = !handle->direct && !wire_request()->direct;
     struct cache_write *record =
-        cache_begin_write(daemon->cache, handle, write->offset, write->length);
+        cache_begin_write(daemon->cache, handle, write->offset, write->length, through);
     if (!record)
         return reply_count(req, -ENOMEM);
 
     ssize_t result = fs_write(daemon->fs, handle->inode, write, PATIENCE(req));
-    if (!handle->direct && !wire_request()->direct) {
+    if (through) {
         cache_end_cached_write(daemon->cache, record, handle, req, result);
         return result;
     }

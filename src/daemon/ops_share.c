@@ -99,8 +99,8 @@ static void serve_write(struct transfer *transfer, struct guest *guest,
     for (size_t i = 0; !result && i < count; i++) {
         if (!ranges[i].length)
             continue;
-        writes[begun] =
-            cache_begin_write(daemon->cache, handle, ranges[i].file_offset, ranges[i].length);
+        writes[begun] = cache_begin_write(daemon->cache, handle, ranges[i].file_offset,
+                                          ranges[i].length, false);
         if (writes[begun])
             begun++;
         else

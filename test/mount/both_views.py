@@ -1,4 +1,4 @@
-"""The start of the file f, as the page cache has it and as the volume does."""
+"""The start of a file, f by default, as the page cache has it and as the volume does."""
 
 import mmap
 import os
@@ -9,8 +9,8 @@ def cached(length):
         return file.read(length)
 
 
-def stored(length):
-    fd = os.open("f", os.O_RDONLY | os.O_DIRECT)
+def stored(length, name="f"):
+    fd = os.open(name, os.O_RDONLY | os.O_DIRECT)
     with mmap.mmap(-1, length) as buffer:
         count = os.preadv(fd, [buffer], 0)
         os.close(fd)

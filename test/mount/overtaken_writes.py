@@ -81,9 +81,9 @@ def overtake(drop, shapes=SHAPES, access=os.O_RDWR, size=SIZE, then=Future.resul
             assert os.pread(reader, SIZE, 0) == stored(SIZE) == after_write(*shape), shape
 
 
-def die_with_file_open():
-    code = "import os; os.open('f', os.O_RDWR); os.kill(os.getpid(), 9)"
-    assert subprocess.run([sys.executable, "-Sc", code]).returncode == -signal.SIGKILL
+def die_with_file_open(names=("f",)):
+    code = "import os, sys; [os.open(n, os.O_RDWR) for n in sys.argv[1:]]; os.kill(os.getpid(), 9)"
+    assert subprocess.run([sys.executable, "-Sc", code, *names]).returncode == -signal.SIGKILL
 
 
 def map_direct_file():
@@ -150,20 +150,23 @@ def fetched_bytes():
 
 
 @contextmanager
-def disturbed(name):
-    """An O_DIRECT descriptor that has written. Any page that is fetched beside it is suspect."""
-    with opened(os.O_RDWR | os.O_DIRECT, name) as fd:
-        os.pwrite(fd, b"a", 0)
-        yield fd
+def suspected(names):
+    """Descriptors whose next writes may have been overtaken, for all that the daemon knows."""
+    with ExitStack() as stack:
+        for name in names:
+            Path(name).write_bytes(b"a" * SIZE)
+        fds = [stack.enter_context(opened(os.O_RDWR, name)) for name in names]
+        die_with_file_open(names)
+        for fd in fds:
+            os.pread(fd, SIZE, 0)
+        yield fds
 
 
 def stuck_drop():
-    Path("other").write_bytes(b"a" * SIZE)
-    with cached_file() as (reader, writer), opened(os.O_RDWR, "other") as other, disturbed("other"):
+    with cached_file() as (reader, writer), suspected(["other"]) as (other,):
         # The write keeps its last page locked, since it has only a part of that.
         os.posix_fadvise(reader, 2 * PAGE, PAGE, os.POSIX_FADV_DONTNEED)
         with overtaken(reader, writer, (100, 2 * PAGE), die_with_file_open) as dropped:
-            os.pread(other, SIZE, 0)
             os.pwrite(other, b"b" * SIZE, 0)
             before = fetched_bytes()
             assert os.pread(other, PAGE, 0) == b"b" * PAGE
@@ -199,22 +202,19 @@ def slow_drop():
 
 
 def crowd():
-    with cached_file() as (_, writer), mmap.mmap(writer, SIZE) as mapping, ExitStack() as stack:
-        fds = []
-        for name in map(str, range(40)):
-            Path(name).write_bytes(b"a" * SIZE)
-            fd = stack.enter_context(opened(os.O_RDWR, name))
-            fds.append((fd, stack.enter_context(disturbed(name))))
-            os.pread(fd, SIZE, 0)
+    names = [str(number) for number in range(40)]
+    with cached_file() as (_, writer), mmap.mmap(writer, SIZE) as mapping, suspected(names) as fds:
         with ThreadPoolExecutor(len(fds)) as pool, held_write_back(mapping, writer):
-            writes = [pool.submit(os.pwrite, fd, b"b" * SIZE, 0) for fd, _ in fds]
-            await_true(lambda: all(os.pread(direct, 1, 0) == b"b" for _, direct in fds))
+            writes = [pool.submit(os.pwrite, fd, b"b" * SIZE, 0) for fd in fds]
+            await_true(lambda: all(stored(1, name) == b"b" for name in names))
             assert sum(write.done() for write in writes) < 20  # one gives up each second
 
 
 def undisturbed():
-    idle = opened(os.O_WRONLY | os.O_DIRECT)
-    with cached_file() as (reader, one), opened(os.O_RDWR) as other, idle:
+    with cached_file() as (reader, one), opened(os.O_RDWR) as other, ExitStack() as stack:
+        os.ftruncate(one, 40 * MIB)
+        stack.enter_context(opened(os.O_RDWR))  # which passes the cache by
+        os.posix_fadvise(reader, 0, 0, os.POSIX_FADV_RANDOM)
         os.pwrite(one, b"a", 0)
         die_with_file_open()
         for turn in range(20):
