@@ -116,7 +116,7 @@ struct cache {
 
 /* `begun` is the count of events when the drop began. */
 void cache_log_drop(struct cache *cache, struct range range, uint64_t begun);
-struct suspects cache_find_suspects(const struct cache *cache, const struct cache_write *write);
+struct suspects cache_find_suspects(const struct cache *cache, const struct cache_write *record);
 
 /* cache_through.c: the attendant's work */
 void cache_attend(struct dropper *dropper, const struct cache_write *write);

@@ -27,8 +27,8 @@ static void drop_wrong_pages(struct cache *cache, const struct cache_write *writ
 {
     struct inode *inode = write->inode;
     struct suspects old = write->suspects;
-    uint64_t refused = write->range.offset + stored,
-             end = write->range.offset + write->range.length;
+    uint64_t refused = write->range.offset + stored;
+    uint64_t end = write->range.offset + write->range.length;
     uint64_t last = round_down(end - 1, PAGE_BYTES);
     drop_and_wait(cache, inode, old.start, min_u64(old.end, last), false, true);
     drop_and_wait(cache, inode, refused, last, true, true);
