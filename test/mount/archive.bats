@@ -307,7 +307,7 @@ archive: tree/secret: ${ERROR_TEXT[EACCES]}"
 }
 
 @test "archive: a cancelled job leaves nothing" {
-  mount_sized "$([[ $DEVICE == gpu ]] && echo 8G || echo 64M)" # a GPU soon fills a small one
+  mount_roomy # a GPU soon fills a small one
   make_endless
   submit a '{"op": "archive.compress", "output": "a.zip", "paths": "endless"}'
   eventually prints true status_of a '.done_bytes > 0'

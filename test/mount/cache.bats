@@ -104,7 +104,7 @@ fetched_again() {
   for option in cache=auto cache=full; do
     mount_volume -o "$option"
     genbytes 1280K >f
-    python3 "$BATS_TEST_DIRNAME/killed_writer.py" f "$(statistic pid)"
+    python3 -B "$BATS_TEST_DIRNAME/killed_writer.py" f "$(statistic pid)"
     cmp f <(genbytes 1280K)
     unmount_volume
   done

@@ -5,7 +5,8 @@ import mmap
 import os
 import signal
 import sys
-import time
+
+from common import await_true
 
 PF_EXITING = 4
 
@@ -21,13 +22,6 @@ def stat_fields(path):
 def is_stopped(process):
     threads = map(stat_fields, glob.glob(f"/proc/{process}/task/*/stat"))
     return all(fields[0] == "T" for fields in threads if fields)
-
-
-def await_true(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def write_and_die(path, daemon):

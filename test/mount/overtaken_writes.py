@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from both_views import stored
+from common import await_true, stored
 
 PAGE, MIB = 1 << 12, 1 << 20
 SIZE = 12 * PAGE
@@ -40,13 +40,6 @@ def cached_file(access=os.O_RDWR, size=SIZE):
             os.ftruncate(writer, size)
             assert os.pread(reader, SIZE, 0) == b"a" * SIZE
             yield reader, writer
-
-
-def await_true(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import subprocess
 import sys
 import time
 
-from both_views import cached, stored
+from common import stored
 
 CHUNK, MIB = 1 << 16, 1 << 20
 KEEP_SIZE, PUNCH_HOLE, ZERO_RANGE = 1, 2, 16
@@ -30,6 +30,11 @@ def error_of(call, *arguments):
     except OSError as error:
         return error.errno
     return 0
+
+
+def cached(length):
+    with open("f", "rb") as file:
+        return file.read(length)
 
 
 def share_on_full_volume(size, own=None):
