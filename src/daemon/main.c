@@ -1,6 +1,7 @@
 /* vramfs: choosing what to do, and going to the background. */
 #include <errno.h>
 #include <fcntl.h>
+#include <paths.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -99,6 +100,13 @@ static void fill_standard_descriptors(void)
         close(fd);
 }
 
+/* mount(8) passes on none, and PoCL aborts if it finds no linker for a kernel. */
+static int supply_search_path(struct error *error)
+{
+    const char *path = getenv("PATH");
+    return (!path || !*path) && setenv("PATH", _PATH_STDPATH, 1) ? error_no_memory(error) : 0;
+}
+
 static int run_for_mount(int argc, char *argv[])
 {
     struct options options;
@@ -123,6 +131,8 @@ int main(int argc, char *argv[])
     matcher_helper_main(argc, argv);
     fill_standard_descriptors();
     service_adopt_journal();
+    if (supply_search_path(&error))
+        return fail(&error, EXIT_FAILURE);
     if (umount_helper_called(argc, argv))
         return umount_helper_run(argc, argv);
     if (mount_helper_called(argc, argv))

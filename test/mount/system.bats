@@ -64,6 +64,15 @@ configure() {
   end_volume
 }
 
+@test "system: kernels are compiled, though mount passes on no PATH (root)" {
+  start_system
+  put text original
+  inside env POCL_CACHE_DIR="$WORK/cold" mount -t vramfs -o "$SMALL" vram "$MNT"
+  inside cp "$WORK/original" "$MNT/f"
+  prints 1 inside vramctl grep -c text "$MNT/f"
+  end_volume
+}
+
 @test "system: a line of fstab works with mount's and systemd's options, and once only (root)" {
   start_system
   options=defaults,nofail,_netdev,noatime,nodiratime,noexec,auto,nouser,iversion,comment=a
