@@ -174,6 +174,7 @@ static void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
         free_handle(daemon, handle);
         reply_status(req, status);
     } else if (refuse_if_sealed(req, handle) || fuse_reply_open(req, info)) {
+        cache_note_fill(daemon->cache, handle, 0, 0); /* the kernel keeps any pages after all */
         close_handle(daemon, handle);
     }
 }

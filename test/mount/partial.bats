@@ -54,3 +54,7 @@ check() {
 @test "partial: an open that an unmount refuses has made or emptied nothing" {
   check sealed_opens
 }
+
+@test "partial: after such an open, a write of the library still drops the pages that it covers" {
+  check refused_open
+}

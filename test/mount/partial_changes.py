@@ -11,7 +11,7 @@ import subprocess
 import sys
 import time
 
-from common import stored
+from common import await_true, stored
 
 CHUNK, MIB = 1 << 16, 1 << 20
 KEEP_SIZE, PUNCH_HOLE, ZERO_RANGE = 1, 2, 16
@@ -157,6 +157,20 @@ def sealed_opens():
                 refusals += 1
                 assert stored(4096) == bytes(4096)
             insist(os.unlink, "f")
+
+
+def refused_open():
+    """Such an open would have had the kernel empty its cache."""
+    for name, data in ("f", b"old"), ("source", b"new"):
+        with open(name, "wb") as file:
+            file.write(data)
+    assert cached(3) == b"old"
+    ctl = os.open(".vramfs/ctl", os.O_RDONLY)
+    await_true(lambda: not error_of(fcntl.ioctl, ctl, CTL_SEAL))
+    assert error_of(os.open, "f", os.O_WRONLY) == errno.EROFS
+    fcntl.ioctl(ctl, CTL_UNSEAL)
+    subprocess.run(["libcopy", "source", "f"], check=True)
+    assert cached(3) == stored(3) == b"new"
 
 
 globals()[sys.argv[1]]()
