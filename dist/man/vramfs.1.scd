@@ -165,6 +165,12 @@ _MOUNTPOINT_/.vramfs
 /etc/vramfs/_INSTANCE_.conf
 	SIZE and OPTIONS for vramfs@_INSTANCE_.service.
 
+# IF THE DAEMON DIES
+
+The mount gives errors until it is unmounted. A daemon that cannot exit, because
+it died while dropping cached pages, is freed by its child *fuse-watchdog*. If
+that is not running, *umount -f* frees it.
+
 # EXIT STATUS
 
 0 on success, 1 after a failure and 2 for a bad command line. A failure to start

@@ -177,17 +177,16 @@ void cache_close(struct cache *cache, struct handle *handle)
 
 /* The threads. These are called with the lock, and let go of it while they wait. */
 
-/* Fails, harmlessly, if the kernel has forgotten the file. */
 static void drop_pages(struct dropper *dropper, const struct cache_write *drop)
 {
     struct cache *cache = dropper->cache;
-    struct range range = dropper->dropping = drop->range;
+    struct range range = drop->range;
+    dropper->dropping = drop;
     uint64_t begun = cache->event_count;
     pthread_mutex_unlock(&cache->lock);
-    fuse_lowlevel_notify_inval_inode(cache->session, range.ino, (off_t)range.offset,
-                                     (off_t)min_u64(range.length, INT64_MAX - range.offset));
+    session_drop_pages(cache->daemon, range.ino, range.offset, range.length);
     pthread_mutex_lock(&cache->lock);
-    dropper->dropping = (struct range){0};
+    dropper->dropping = NULL;
     if (!drop->awaited) /* by a write through the cache, which keeps all others off the file */
         cache_log_drop(cache, range, begun);
 }
@@ -257,7 +256,7 @@ int cache_start(struct daemon *daemon, struct error *error)
     struct cache *cache = daemon->cache = calloc(1, sizeof *cache);
     if (!cache)
         return error_no_memory(error);
-    cache->session = daemon->session;
+    cache->daemon = daemon;
     cache->mode = daemon->options->cache;
     cache->budget.limit = UINT64_MAX;
     cache_stock_records(cache);

@@ -14,7 +14,12 @@
 #define DROP_BUCKETS 1024
 #define WAIT_TIME SECOND /* for a thread, which may in turn be waiting for a worker */
 
-/* Records of writes: one for each worker, and for all that may await an answer. */
+/* For what is only slow. Giving up can undo a write, so this is a last resort against a deadlock.
+ */
+#define LONG_WAIT_TIME (10 * SECOND)
+
+/* Records of writes: one for each worker, and for each asynchronous write that may await an answer.
+ */
 #define STOCK_WRITES (STAGING_HOLDERS + MAX_BACKGROUND)
 
 /* A file's cache state counts its handles, and has these flags. */
@@ -51,9 +56,10 @@ struct cache_write {
     struct cache_write **awaited; /* set to NULL then, if a thread is waiting */
     bool stocked;                 /* or else from the heap */
 
+    uint64_t number; /* of its request, or for a write-back the count of those before it */
+
     /* Of a write through the cache: */
     bool through;
-    uint64_t number;          /* of its request */
     uint64_t since;           /* the count of events before which it cannot have begun */
     struct suspects suspects; /* once it is stored */
 };
@@ -71,11 +77,11 @@ struct dropper {
     /* Under the cache's lock: */
     pthread_cond_t work;
     struct cache_write *drops;
-    struct range dropping; /* empty between drops */
+    const struct cache_write *dropping; /* NULL between drops */
 };
 
 struct cache {
-    struct fuse_session *session;
+    struct daemon *daemon;
     enum cache_mode mode;
 
     /*
@@ -91,10 +97,12 @@ struct cache {
     struct cache_write *refused; /* writes whose bytes an open may still find in the page cache */
     atomic_bool any_refused;     /* ever; read without the lock */
     struct cache_write *unsettled, *writing_back, *spare;
-    unsigned unanswered; /* of the keeper's */
+    uint64_t write_backs; /* ever begun */
+    unsigned unanswered;  /* of the keeper's */
     struct cache_write stock[STOCK_WRITES];
     _Atomic uint64_t event_count; /* ever; read without the lock */
     struct page_event events[LOG_EVENTS];
+    uint64_t lost_fetch;               /* the highest number of a read that has left that log */
     uint64_t last_drops[DROP_BUCKETS]; /* that count after the last drop, by inode number */
 
     /*

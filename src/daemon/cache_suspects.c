@@ -12,7 +12,10 @@
 
 static void log_event(struct cache *cache, struct page_event event)
 {
-    cache->events[cache->event_count++ % LOG_EVENTS] = event;
+    struct page_event *slot = &cache->events[cache->event_count++ % LOG_EVENTS];
+    if (!slot->drop)
+        cache->lost_fetch = max_u64(cache->lost_fetch, slot->number);
+    *slot = event;
 }
 
 void cache_log_drop(struct cache *cache, struct range range, uint64_t begun)
@@ -40,9 +43,14 @@ static bool touches(struct range write, struct range other)
            other.length > sub_or_zero(start, other.offset);
 }
 
+static bool is_dropping(const struct dropper *dropper, struct range write)
+{
+    return dropper->dropping && touches(write, dropper->dropping->range);
+}
+
 static bool may_have_been_dropped(const struct cache *cache, struct range write, uint64_t since)
 {
-    if (touches(write, cache->keeper.dropping) || touches(write, cache->mender.dropping))
+    if (is_dropping(&cache->keeper, write) || is_dropping(&cache->mender, write))
         return true;
     if (cache->last_drops[write.ino % DROP_BUCKETS] <= since)
         return false;
@@ -62,7 +70,7 @@ struct suspects cache_find_suspects(const struct cache *cache, const struct cach
     bool dropped = may_have_been_dropped(cache, write, since);
     struct suspects found = {.start = end, .end = write.offset};
     if (count - since > LOG_EVENTS) {
-        if (dropped)
+        if (dropped || cache->lost_fetch > record->number)
             found = (struct suspects){.start = write.offset, .end = end};
         since = count - LOG_EVENTS;
     }

@@ -6,39 +6,54 @@
 /* The kernel may keep a write's last page locked until the reply, so the wait for it is brief. */
 #define LOCKED_PAGE_TIME (10 * MILLISECOND)
 
-/* These three are called under the lock, and let go of it while they wait. */
+/* Those before cache_end_cached_write() are called under the lock, and let go of it to wait. */
+
+/* A drop that outlasted its write may have met a page that a later write holds locked. */
+static bool may_be_stuck(const struct dropper *dropper)
+{
+    return dropper->dropping && !dropper->dropping->awaited;
+}
+
+/* `patience` is 0 if the write may hold these pages locked. */
 static void drop_and_wait(struct cache *cache, struct inode *inode, uint64_t start, uint64_t end,
-                          bool refused, bool unlocked)
+                          bool refused, uint64_t patience)
 {
     struct cache_write *drop =
         start < end ? cache_record_drop(cache, inode, start, end - start, refused) : NULL;
     if (!drop)
         return;
     drop->awaited = &drop;
-    cache_queue(unlocked ? &cache->mender : &cache->keeper, drop);
-    uint64_t deadline = clock_now() + (unlocked ? WAIT_TIME : LOCKED_PAGE_TIME);
-    while (drop && sync_cond_wait_until(&cache->progress, &cache->lock, deadline))
-        continue;
+    cache_queue(patience ? &cache->mender : &cache->keeper, drop);
+    uint64_t begun = clock_now(), wait = patience ? WAIT_TIME : LOCKED_PAGE_TIME;
+    while (drop) {
+        if (sync_cond_wait_until(&cache->progress, &cache->lock, begun + wait))
+            continue;
+        if (wait >= patience || may_be_stuck(&cache->mender))
+            break;
+        wait += WAIT_TIME;
+    }
     if (drop)
         drop->awaited = NULL;
 }
 
-static void drop_wrong_pages(struct cache *cache, const struct cache_write *write, uint64_t stored)
+static void drop_wrong_pages(struct cache *cache, const struct cache_write *write, uint64_t stored,
+                             uint64_t patience)
 {
     struct inode *inode = write->inode;
     struct suspects old = write->suspects;
     uint64_t refused = write->range.offset + stored;
     uint64_t end = write->range.offset + write->range.length;
     uint64_t last = round_down(end - 1, PAGE_BYTES);
-    drop_and_wait(cache, inode, old.start, min_u64(old.end, last), false, true);
-    drop_and_wait(cache, inode, refused, last, true, true);
-    drop_and_wait(cache, inode, max_u64(old.start, last), old.end, false, old.end_unlocked);
-    drop_and_wait(cache, inode, max_u64(refused, last), end, true, false);
+    drop_and_wait(cache, inode, old.start, min_u64(old.end, last), false, patience);
+    drop_and_wait(cache, inode, refused, last, true, patience);
+    drop_and_wait(cache, inode, max_u64(old.start, last), old.end, false,
+                  old.end_unlocked ? patience : 0);
+    drop_and_wait(cache, inode, max_u64(refused, last), end, true, 0);
 }
 
 void cache_attend(struct dropper *dropper, const struct cache_write *write)
 {
-    drop_wrong_pages(dropper->cache, write, write->range.length);
+    drop_wrong_pages(dropper->cache, write, write->range.length, LONG_WAIT_TIME);
 }
 
 void cache_end_cached_write(struct cache *cache, struct cache_write *write, struct handle *handle,
@@ -57,7 +72,7 @@ void cache_end_cached_write(struct cache *cache, struct cache_write *write, stru
         write->answer = (struct cache_answer){req, result, cache_reply_written};
         cache_queue(&cache->attendant, write);
     } else {
-        drop_wrong_pages(cache, write, stored);
+        drop_wrong_pages(cache, write, stored, WAIT_TIME);
         cache_retire(cache, write);
     }
     pthread_mutex_unlock(&cache->lock);

@@ -15,7 +15,8 @@
 
 /*
  * These two are called under the lock. A write to swap must not need memory, so the heap serves
- * only when drops of answered writes have piled up, which takes a file with cached pages.
+ * only once the stock is out: when drops have piled up, which takes a file with cached pages, or
+ * beside a library's write of hundreds of ranges.
  */
 static struct cache_write *take_record(struct cache *cache)
 {
@@ -63,12 +64,12 @@ static struct cache_write *enlist(struct cache *cache, struct cache_write **list
     return write;
 }
 
-/* Under the lock. */
-static bool is_written_back(const struct cache *cache, struct range range)
+/* Under the lock. Whether by one of the first `begun` write-backs. */
+static bool is_written_back(const struct cache *cache, struct range range, uint64_t begun)
 {
     const struct cache_write *pages = cache->writing_back;
     while (pages &&
-           !(pages->range.ino == range.ino &&
+           !(pages->number < begun && pages->range.ino == range.ino &&
              ranges_overlap(pages->range.offset, pages->range.length, range.offset, range.length)))
         pages = pages->next;
     return pages;
@@ -86,8 +87,9 @@ struct cache_write *cache_begin_write(struct cache *cache, struct handle *handle
     }
 
     /* A write-back that did not see this write must not land on top of it. */
-    uint64_t deadline = cache->writing_back ? clock_now() + WAIT_TIME : 0;
-    while (write && is_written_back(cache, write->range) &&
+    uint64_t deadline = cache->writing_back ? clock_now() + LONG_WAIT_TIME : 0;
+    uint64_t begun = cache->write_backs;
+    while (write && is_written_back(cache, write->range, begun) &&
            sync_cond_wait_until(&cache->progress, &cache->lock, deadline))
         continue;
     pthread_mutex_unlock(&cache->lock);
@@ -259,6 +261,8 @@ struct cache_write *cache_begin_write_back(struct cache *cache, struct handle *h
 {
     pthread_mutex_lock(&cache->lock);
     struct cache_write *pages = enlist(cache, &cache->writing_back, handle->inode, offset, length);
+    if (pages)
+        pages->number = cache->write_backs++;
     pthread_mutex_unlock(&cache->lock);
     return pages;
 }

@@ -9,6 +9,7 @@
 
 #include "control/control.h"
 #include "daemon/options.h"
+#include "daemon/watchdog.h"
 #include "util/table.h"
 
 struct daemon {
@@ -20,6 +21,7 @@ struct daemon {
     struct control *control;
     struct door *door;
     struct fuse_session *session;
+    struct watchdog watchdog;
     struct cache *cache;
     struct workers *workers;
     struct saver *saver; /* NULL without --image */
@@ -71,6 +73,13 @@ int session_mount(struct daemon *daemon, struct error *error);
 /* With the workers running: waits for the mount to answer, and tunes it. */
 int session_confirm(struct daemon *daemon, struct error *error);
 void session_end(struct daemon *daemon);
+
+/*
+ * Have the kernel drop a range of a file's pages, or a name. They may wait for requests, so call
+ * them on no worker and with no lock. They fail, harmlessly, if the kernel has nothing to drop.
+ */
+void session_drop_pages(struct daemon *daemon, uint64_t ino, uint64_t offset, uint64_t length);
+void session_drop_name(struct daemon *daemon, uint64_t directory, const char *name);
 
 /* workers.c */
 

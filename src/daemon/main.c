@@ -129,6 +129,7 @@ int main(int argc, char *argv[])
     struct options options;
     struct error error;
     matcher_helper_main(argc, argv);
+    watchdog_main(argc, argv);
     fill_standard_descriptors();
     service_adopt_journal();
     if (supply_search_path(&error))

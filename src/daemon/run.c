@@ -50,12 +50,11 @@ static int take_memory(struct daemon *daemon, struct error *error)
     return 0;
 }
 
-/* Either fails, harmlessly, if the kernel has nothing to drop. */
 static void drop_cached(void *context, uint64_t ino, const char *name)
 {
     struct daemon *daemon = context;
     if (name)
-        fuse_lowlevel_notify_inval_entry(daemon->session, ino, name, strlen(name));
+        session_drop_name(daemon, ino, name);
     /* A directory whose name the kernel never looked up has new times all the same. */
     fuse_lowlevel_notify_inval_inode(daemon->session, ino, -1, 0);
 }

@@ -171,6 +171,7 @@ int session_mount(struct daemon *daemon, struct error *error)
                          daemon->mountpoint, *said ? said : "no reason given");
     if (*said)
         log_warning("%s", said);
+    watchdog_start(&daemon->watchdog, daemon->mountpoint);
     if (!daemon->options->basic_fuse && wire_install(daemon->session))
         return error_no_memory(error);
     return 0;
@@ -203,6 +204,21 @@ int session_confirm(struct daemon *daemon, struct error *error)
     return 0;
 }
 
+void session_drop_pages(struct daemon *daemon, uint64_t ino, uint64_t offset, uint64_t length)
+{
+    watchdog_begin_wait(&daemon->watchdog);
+    fuse_lowlevel_notify_inval_inode(daemon->session, ino, (off_t)offset,
+                                     (off_t)min_u64(length, INT64_MAX - offset));
+    watchdog_end_wait(&daemon->watchdog);
+}
+
+void session_drop_name(struct daemon *daemon, uint64_t directory, const char *name)
+{
+    watchdog_begin_wait(&daemon->watchdog);
+    fuse_lowlevel_notify_inval_entry(daemon->session, directory, name, strlen(name));
+    watchdog_end_wait(&daemon->watchdog);
+}
+
 /*
  * libfuse unmounts by path, unless the connection has ended. After a lazy unmount, or a mount on
  * top, that path is somebody else's volume.
@@ -220,6 +236,7 @@ void session_end(struct daemon *daemon)
 {
     if (!daemon->session)
         return;
+    watchdog_stop(&daemon->watchdog);
     if (may_unmount(daemon))
         fuse_session_unmount(daemon->session);
     fuse_session_destroy(daemon->session);

@@ -118,12 +118,13 @@ def library():
 
 
 def many_fetches():
-    with cached_file() as (reader, writer):
-        with overtaken(reader, writer, (0, 2 * PAGE), die_with_file_open) as dropped:
-            dropped.result()
-            os.pread(reader, SIZE, 0)
-            read_holes("other", 24 * MIB, 2 * PAGE, 1)
-        assert os.pread(reader, SIZE, 0) == after_write(0, 2 * PAGE)
+    for drop, size in (die_with_file_open, SIZE), (map_direct_file, 40 * MIB):
+        with cached_file(size=size) as (reader, writer):
+            with overtaken(reader, writer, (0, 2 * PAGE), drop) as dropped:
+                dropped.result()
+                os.pread(reader, SIZE, 0)
+                read_holes("other", 24 * MIB, 2 * PAGE, 1)
+            assert os.pread(reader, SIZE, 0) == after_write(0, 2 * PAGE), drop
 
 
 def dirtied():
@@ -179,19 +180,19 @@ def held_write_back(mapping, writer):
             assert mapping[100] == ord("a")
             mapping[0] = ord("c")
             STALL.touch()
-            released = time.monotonic()
             STALLED.unlink()
             await_true(STALLED.exists)
-            yield written, released
+            yield
         finally:
             STALLED.unlink()
+        assert written.result() == 200
 
 
 def slow_drop():
-    with cached_file() as (_, writer), mmap.mmap(writer, SIZE) as mapping:
-        with held_write_back(mapping, writer) as (written, released):
-            time.sleep(0.1)
-            assert not written.done() or time.monotonic() - released >= 1
+    with cached_file() as (reader, writer), mmap.mmap(writer, SIZE) as mapping:
+        with held_write_back(mapping, writer):
+            time.sleep(1.5)
+        assert os.pread(reader, SIZE, 0) == stored(SIZE) == b"c" + after_write(100, 200)[1:]
 
 
 def crowd():
@@ -200,7 +201,7 @@ def crowd():
         with ThreadPoolExecutor(len(fds)) as pool, held_write_back(mapping, writer):
             writes = [pool.submit(os.pwrite, fd, b"b" * SIZE, 0) for fd in fds]
             await_true(lambda: all(stored(1, name) == b"b" for name in names))
-            assert sum(write.done() for write in writes) < 20  # one gives up each second
+            assert sum(write.done() for write in writes) < 20  # one gives up every 10 seconds
 
 
 def undisturbed():

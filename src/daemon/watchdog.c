@@ -1,0 +1,163 @@
+#include "daemon/watchdog.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/mount.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Not "vramfs", or `pkill -9 vramfs` would take it too. */
+#define NAME "fuse-watchdog"
+#define LOOK_MILLISECONDS 1000
+
+/*
+ * Shared by both. A crash gives no notice while a thread is stuck, so the watchdog has to look. It
+ * does so only while there are waits, and otherwise sleeps until a byte comes.
+ */
+struct watchdog_board {
+    atomic_uint waits;
+    atomic_bool awake;
+    unsigned connection;
+    char daemon[16]; /* its folder in /proc, which may be of another namespace than getpid() */
+};
+
+static struct watchdog_board *map_board(int fd)
+{
+    struct watchdog_board *board =
+        mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return board == MAP_FAILED ? NULL : board;
+}
+
+/* In the daemon */
+
+static bool fill_board(struct watchdog_board *board, const char *mountpoint)
+{
+    struct statx top; /* asking for no field sends no request, which nobody would answer yet */
+    if (statx(AT_FDCWD, mountpoint, AT_STATX_DONT_SYNC, 0, &top) || top.stx_dev_major)
+        return false;
+    board->connection = top.stx_dev_minor;
+    return readlink("/proc/self", board->daemon, sizeof board->daemon - 1) > 0;
+}
+
+void watchdog_start(struct watchdog *watchdog, const char *mountpoint)
+{
+    int fd = memfd_create(NAME, MFD_CLOEXEC);
+    if (fd < 0)
+        return;
+    char *arguments[] = {NAME, NULL}, ready;
+    watchdog->board = ftruncate(fd, sizeof *watchdog->board) ? NULL : map_board(fd);
+    bool started = watchdog->board && fill_board(watchdog->board, mountpoint) &&
+                   !child_start(&watchdog->child, "/proc/self/exe", arguments, fd) &&
+                   TEMP_FAILURE_RETRY(read(watchdog->child.socket, &ready, 1)) == 1;
+    close(fd);
+    if (!started)
+        watchdog_stop(watchdog);
+}
+
+void watchdog_stop(struct watchdog *watchdog)
+{
+    if (watchdog->child.pid)
+        child_stop(&watchdog->child);
+    if (watchdog->board)
+        munmap(watchdog->board, sizeof *watchdog->board);
+    watchdog->board = NULL;
+}
+
+void watchdog_begin_wait(struct watchdog *watchdog)
+{
+    if (!watchdog->board)
+        return;
+    watchdog->board->waits++;
+    if (!watchdog->board->awake) /* if this fails, it has bytes enough or is gone */
+        send(watchdog->child.socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+void watchdog_end_wait(struct watchdog *watchdog)
+{
+    if (watchdog->board)
+        watchdog->board->waits--;
+}
+
+/* In the watchdog, whose end closes its descriptors */
+
+/* Where fusectl is not mounted, root can have a mount of it that is attached nowhere. */
+static int open_abort_file(unsigned connection)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/sys/fs/fuse/connections/%u/abort", connection);
+    int fd = open(path, O_WRONLY);
+    if (fd >= 0)
+        return fd;
+    long context = syscall(SYS_fsopen, "fusectl", 0);
+    if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
+        return -1;
+    long root = syscall(SYS_fsmount, context, 0, 0);
+    snprintf(path, sizeof path, "%u/abort", connection);
+    return root < 0 ? -1 : openat((int)root, path, O_WRONLY);
+}
+
+/* Its first thread has ended, has been told to, or is waiting for the others before a core dump. */
+static bool is_dying(FILE *status)
+{
+    char *line = NULL;
+    size_t room = 0;
+    bool dying = false;
+    fflush(status); /* or the old text may be read again from the buffer */
+    rewind(status);
+    while (getline(&line, &room, status) > 0) {
+        const char *value = line + strcspn(line, "\t");
+        if (!strncmp(line, "SigPnd:", strlen("SigPnd:")))
+            dying |= strtoull(value, NULL, 16) >> (SIGKILL - 1) & 1;
+        dying |= !strcmp(line, "State:\tZ (zombie)\n") || !strcmp(line, "CoreDumping:\t1\n");
+    }
+    free(line);
+    return dying;
+}
+
+/* Returns a while after a wait has begun, or false once the daemon has ended. */
+static bool await_next_look(struct watchdog_board *board)
+{
+    char bytes[256];
+    board->awake = false;
+    if (!board->waits && TEMP_FAILURE_RETRY(read(STDIN_FILENO, bytes, sizeof bytes)) <= 0)
+        return false;
+    board->awake = true;
+    struct pollfd hang_up = {.fd = STDIN_FILENO};
+    return poll(&hang_up, 1, LOOK_MILLISECONDS) <= 0;
+}
+
+static bool watch(struct watchdog_board *board)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%s/status", board->daemon);
+    int abort_file = open_abort_file(board->connection);
+    FILE *status = abort_file < 0 ? NULL : fopen(path, "r");
+    if (!status)
+        return false;
+    bool good = write(STDIN_FILENO, "", 1) == 1, dying = false;
+    while (good && !dying && await_next_look(board))
+        dying = is_dying(status);
+    fclose(status);
+    return good && (!dying || write(abort_file, "1", 1) == 1);
+}
+
+void watchdog_main(int argc, char *argv[])
+{
+    if (argc != 1 || strcmp(argv[0], NAME) != 0)
+        return;
+    /* A service manager's SIGTERM comes to all of a service, and its SIGKILL may follow. */
+    signal(SIGTERM, SIG_IGN);
+    prctl(PR_SET_NAME, NAME);
+    struct watchdog_board *board = map_board(CHILD_PASSED_FD);
+    _exit(board && !chdir("/") && watch(board) ? EXIT_SUCCESS : EXIT_FAILURE);
+}

@@ -1,0 +1,96 @@
+#!/usr/bin/env bats
+# A daemon that dies while one of its threads waits in the kernel for a request to be answered.
+
+load helpers
+
+# The write is held up with its page locked. The other program's death has the daemon drop that page.
+mount_with_stuck_drop() {
+  needs_root
+  use_stalling write
+  mount_volume "$@"
+  pid=$(statistic pid)
+  put old f
+  : >"$WORK/stall"
+  spawn overwrite
+  eventually test -e "$WORK/stalled"
+  spawn bash -c 'exec 9<>f; kill -KILL $$'
+  eventually has_stuck_thread
+  cd "$WORK" || return 1
+}
+
+overwrite() {
+  dd status=none <<<new 1<>f 2>"$WORK/writer"
+}
+
+has_stuck_thread() {
+  grep -qs '^State:.D' "/proc/$pid/task"/*/status && sleep 0.1 &&
+    grep -qs '^State:.D' "/proc/$pid/task"/*/status
+}
+
+# A driver's handler may take the first signal.
+is_gone_after() {
+  kill -"$1" "$pid" || true
+  [[ ! -e /proc/$pid ]]
+}
+
+# dies_of SIGNAL: and frees the programs that wait for it.
+dies_of() {
+  local status=0
+  if ! eventually is_gone_after "$1" 2>/dev/null; then
+    umount -f "$MNT" || true
+    fail "the daemon was stuck" || status=1
+  fi
+  wait "$supervisor" || true
+  supervisor=
+  await_children 2>/dev/null || true
+  matches "$(<writer)" 'connection abort' || status=1
+  return "$status"
+}
+
+watchdog() {
+  pgrep -x -P "$pid" fuse-watchdog
+}
+
+@test "dying: kill -9 ends a daemon that waits for its own answer, and its mount gives errors (root)" {
+  mount_with_stuck_drop
+  dies_of KILL
+  refused stat -f "$MNT"
+  matches "$said" 'not connected'
+  unmount
+}
+
+@test "dying: so does a crash, and auto_unmount then removes the mount (root)" {
+  ulimit -c 0
+  mount_with_stuck_drop -o auto_unmount
+  dies_of SYS
+  eventually exits 1 is_mounted
+}
+
+@test "dying: a daemon that is only stuck or stopped for a while loses nothing (root)" {
+  mount_with_stuck_drop
+  kill -STOP "$pid"
+  sleep 2.5
+  kill -CONT "$pid"
+  rm stalled
+  await_children 2>/dev/null || true
+  holds writer ''
+  holds "$MNT/f" 'new\n'
+}
+
+@test "dying: the watchdog holds no folder, ends with its daemon, and can be done without (root)" {
+  needs_root
+  mount_volume
+  pid=$(statistic pid)
+  first=$(watchdog)
+  prints / readlink "/proc/$first/cwd"
+  unmount_volume
+  has_ended "$first"
+
+  mount_volume
+  pid=$(statistic pid)
+  kill -KILL "$(watchdog)"
+  put old f
+  holds f old
+  put new f
+  holds f new
+}
