@@ -14,12 +14,10 @@
 #define DROP_BUCKETS 1024
 #define WAIT_TIME SECOND /* for a thread, which may in turn be waiting for a worker */
 
-/* For what is only slow. Giving up can undo a write, so this is a last resort against a deadlock.
- */
+/* For what is only slow. Giving up can undo a write: it is a last resort against a deadlock. */
 #define LONG_WAIT_TIME (10 * SECOND)
 
-/* Records of writes: one for each worker, and for each asynchronous write that may await an answer.
- */
+/* Records of writes: for each worker, and each asynchronous write that may await an answer. */
 #define STOCK_WRITES (STAGING_HOLDERS + MAX_BACKGROUND)
 
 /* A file's cache state counts its handles, and has these flags. */
