@@ -35,12 +35,13 @@ exercise() {
   needs_root
   use_probed_daemon
   mount_sized 8M --pin
-  holds "$PROBE/calls" 'flusher 1\nthreads 1\n'
+  start='flusher 1\nthreads 1\n' child='flusher 0\nchild_is_flusher 0\nflusher 1\n'
+  holds "$PROBE/calls" "$start$child" # the watchdog
   holds "$PROBE/oom_score_adj" '-1000\n'
 
   echo abab >text
   prints abab vramctl grep '\(ab\)\1' text
-  holds "$PROBE/calls" 'flusher 1\nthreads 1\nflusher 0\nchild_is_flusher 0\nflusher 1\n'
+  holds "$PROBE/calls" "$start$child$child"
   holds "$PROBE/oom_score_adj" '0\n'
 }
 
