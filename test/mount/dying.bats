@@ -66,6 +66,31 @@ watchdog() {
   eventually exits 1 is_mounted
 }
 
+@test "dying: a user's daemon is freed too, where fusectl is mounted (root)" {
+  needs_root
+  use_stalling write
+  owner=$(id -u nobody) # fusermount3 wants a user with a name
+  chown "$owner" . "$MNT"
+  export POCL_CACHE_DIR=$WORK/cache MNT DEVICE owner
+  export -f as_user eventually has_stuck_thread has_ended
+  timeout -s KILL "$DEADLINE" "${with_private_dev[@]}" 666 bash -eux 3>&- <<'SCRIPT'
+    control=/sys/fs/fuse/connections
+    mountpoint -q "$control" || mount -t fusectl fusectl "$control"
+    as_user "$owner" vramfs "$MNT" 16M -d "$DEVICE"
+    pid=$(as_user "$owner" sed -n 's/^pid //p' "$MNT/.vramfs/stats")
+    trap 'umount -f "$MNT"' EXIT
+    as_user "$owner" sh -c 'printf old >"$MNT/f"; : >stall'
+    as_user "$owner" bash -c 'dd status=none <<<new 1<>"$MNT/f"' 2>writer &
+    eventually test -e stalled
+    as_user "$owner" bash -c 'exec 9<>"$MNT/f"; kill -KILL $$' &
+    eventually has_stuck_thread
+    kill -KILL "$pid"
+    eventually grep -q 'connection abort' writer
+    eventually has_ended "$pid"
+    wait
+SCRIPT
+}
+
 @test "dying: a daemon that is only stuck or stopped for a while loses nothing (root)" {
   mount_with_stuck_drop
   kill -STOP "$pid"

@@ -68,6 +68,9 @@ as_user() {
   setpriv --reuid="$uid" --regid="$uid" "$groups" "${@:2}"
 }
 
+# Takes MODE|none and a command, which it runs in a mount namespace whose /dev/fuse has that mode.
+with_private_dev=(unshare --mount --propagation private "$BATS_TEST_DIRNAME/private-dev.sh")
+
 # The mount table alone is consulted, so these work on a dead or stuck mount too.
 mount_field() {
   awk -v path="$MNT" -v field="$1" '$2 == path { print $field }' /proc/self/mounts

@@ -14,9 +14,6 @@ setup_file() {
   install -m 644 /etc/OpenCL/vendors/pocl.icd "$OCL_ICD_VENDORS"
 }
 
-# Takes MODE|none and a command, which it runs in a mount namespace whose /dev/fuse has that mode.
-with_private_dev=(unshare --mount --propagation private "$BATS_TEST_DIRNAME/private-dev.sh")
-
 @test "pocl: with no GPU it mounts and warns, unless a GPU was asked for" {
   exits 0 vramfs "$MNT" 8M 3>&-
   matches "$said" $'^vramfs: warning: [^\n]*host RAM[^\n]*$'
