@@ -164,6 +164,7 @@ static int create_session_quietly(struct daemon *daemon, char *said, size_t room
 int session_mount(struct daemon *daemon, struct error *error)
 {
     char said[256];
+    watchdog_start(&daemon->watchdog);
     if (create_session_quietly(daemon, said, sizeof said))
         return error_set(error, -EIO,
                          "cannot mount %s (%s): a user needs fusermount3, from the fuse3 package, "
@@ -171,7 +172,7 @@ int session_mount(struct daemon *daemon, struct error *error)
                          daemon->mountpoint, *said ? said : "no reason given");
     if (*said)
         log_warning("%s", said);
-    watchdog_start(&daemon->watchdog, daemon->mountpoint);
+    watchdog_attach(&daemon->watchdog, daemon->mountpoint);
     if (!daemon->options->basic_fuse && wire_install(daemon->session))
         return error_no_memory(error);
     return 0;
@@ -234,9 +235,9 @@ static bool may_unmount(const struct daemon *daemon)
 
 void session_end(struct daemon *daemon)
 {
+    watchdog_stop(&daemon->watchdog);
     if (!daemon->session)
         return;
-    watchdog_stop(&daemon->watchdog);
     if (may_unmount(daemon))
         fuse_session_unmount(daemon->session);
     fuse_session_destroy(daemon->session);

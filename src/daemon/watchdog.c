@@ -40,27 +40,46 @@ static struct watchdog_board *map_board(int fd)
 
 /* In the daemon */
 
-static bool fill_board(struct watchdog_board *board, const char *mountpoint)
+static bool answers(struct watchdog *watchdog)
+{
+    char byte;
+    return TEMP_FAILURE_RETRY(read(watchdog->child.socket, &byte, 1)) == 1;
+}
+
+static bool nudge(struct watchdog *watchdog)
+{
+    return send(watchdog->child.socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
+}
+
+void watchdog_start(struct watchdog *watchdog)
+{
+    int fd = memfd_create(NAME, MFD_CLOEXEC);
+    if (fd < 0)
+        return;
+    char *arguments[] = {NAME, NULL};
+    struct watchdog_board *board = ftruncate(fd, sizeof *board) ? NULL : map_board(fd);
+    watchdog->board = board;
+    bool started = board && readlink("/proc/self", board->daemon, sizeof board->daemon - 1) > 0 &&
+                   !child_start(&watchdog->child, "/proc/self/exe", arguments, fd) &&
+                   answers(watchdog);
+    close(fd);
+    if (!started)
+        watchdog_stop(watchdog);
+}
+
+static bool find_connection(struct watchdog_board *board, const char *mountpoint)
 {
     struct statx top; /* asking for no field sends no request, which nobody would answer yet */
     if (statx(AT_FDCWD, mountpoint, AT_STATX_DONT_SYNC, 0, &top) || top.stx_dev_major)
         return false;
     board->connection = top.stx_dev_minor;
-    return readlink("/proc/self", board->daemon, sizeof board->daemon - 1) > 0;
+    return true;
 }
 
-void watchdog_start(struct watchdog *watchdog, const char *mountpoint)
+void watchdog_attach(struct watchdog *watchdog, const char *mountpoint)
 {
-    int fd = memfd_create(NAME, MFD_CLOEXEC);
-    if (fd < 0)
-        return;
-    char *arguments[] = {NAME, NULL}, ready;
-    watchdog->board = ftruncate(fd, sizeof *watchdog->board) ? NULL : map_board(fd);
-    bool started = watchdog->board && fill_board(watchdog->board, mountpoint) &&
-                   !child_start(&watchdog->child, "/proc/self/exe", arguments, fd) &&
-                   TEMP_FAILURE_RETRY(read(watchdog->child.socket, &ready, 1)) == 1;
-    close(fd);
-    if (!started)
+    if (watchdog->board &&
+        !(find_connection(watchdog->board, mountpoint) && nudge(watchdog) && answers(watchdog)))
         watchdog_stop(watchdog);
 }
 
@@ -79,7 +98,7 @@ void watchdog_begin_wait(struct watchdog *watchdog)
         return;
     watchdog->board->waits++;
     if (!watchdog->board->awake) /* if this fails, it has bytes enough or is gone */
-        send(watchdog->child.socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+        nudge(watchdog);
 }
 
 void watchdog_end_wait(struct watchdog *watchdog)
@@ -90,20 +109,13 @@ void watchdog_end_wait(struct watchdog *watchdog)
 
 /* In the watchdog, whose end closes its descriptors */
 
-/* Where fusectl is not mounted, root can have a mount of it that is attached nowhere. */
-static int open_abort_file(unsigned connection)
+/* Root can have a mount of fusectl that is attached nowhere, and so keeps no other mount busy. */
+static int open_connections(void)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/sys/fs/fuse/connections/%u/abort", connection);
-    int fd = open(path, O_WRONLY);
-    if (fd >= 0)
-        return fd;
-    long context = syscall(SYS_fsopen, "fusectl", 0);
-    if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
-        return -1;
-    long root = syscall(SYS_fsmount, context, 0, 0);
-    snprintf(path, sizeof path, "%u/abort", connection);
-    return root < 0 ? -1 : openat((int)root, path, O_WRONLY);
+    long context = syscall(SYS_fsopen, "fusectl", 0), root = -1;
+    if (context >= 0 && !syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
+        root = syscall(SYS_fsmount, context, 0, 0);
+    return root >= 0 ? (int)root : open("/sys/fs/fuse/connections", O_PATH);
 }
 
 /* Its first thread has ended, has been told to, or is waiting for the others before a core dump. */
@@ -138,9 +150,14 @@ static bool await_next_look(struct watchdog_board *board)
 
 static bool watch(struct watchdog_board *board)
 {
-    char path[64];
+    char path[64], mounted;
+    int connections = open_connections();
+    if (connections < 0 || write(STDIN_FILENO, "", 1) != 1 ||
+        TEMP_FAILURE_RETRY(read(STDIN_FILENO, &mounted, 1)) != 1)
+        return false;
+    snprintf(path, sizeof path, "%u/abort", board->connection);
+    int abort_file = openat(connections, path, O_WRONLY);
     snprintf(path, sizeof path, "/proc/%s/status", board->daemon);
-    int abort_file = open_abort_file(board->connection);
     FILE *status = abort_file < 0 ? NULL : fopen(path, "r");
     if (!status)
         return false;
@@ -155,7 +172,7 @@ void watchdog_main(int argc, char *argv[])
 {
     if (argc != 1 || strcmp(argv[0], NAME) != 0)
         return;
-    /* A service manager's SIGTERM comes to all of a service, and its SIGKILL may follow. */
+    /* A service manager's SIGTERM comes to all of a service, and the daemon may die stopping. */
     signal(SIGTERM, SIG_IGN);
     prctl(PR_SET_NAME, NAME);
     struct watchdog_board *board = map_board(CHILD_PASSED_FD);

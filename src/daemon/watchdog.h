@@ -15,8 +15,12 @@ struct watchdog {
     struct watchdog_board *board;
 };
 
-/* After mounting, and before any such wait. Starts none if it would have no means to abort. */
-void watchdog_start(struct watchdog *watchdog, const char *mountpoint);
+/*
+ * Start it before mounting, since it may look for its libraries under the mount point. Attach it
+ * afterwards, before any such wait. Either leaves none if it would have no means to abort.
+ */
+void watchdog_start(struct watchdog *watchdog);
+void watchdog_attach(struct watchdog *watchdog, const char *mountpoint);
 void watchdog_stop(struct watchdog *watchdog);
 
 /* Around such a wait, on any thread. */

@@ -116,6 +116,28 @@ SCRIPT
   kill -KILL "$(watchdog)"
   put old f
   holds f old
+  exits 137 bash -c 'exec 9<>f; kill -KILL $$' # which has its pages dropped
   put new f
   holds f new
+}
+
+@test "dying: root's watchdog keeps no mount of fusectl busy (root)" {
+  needs_root
+  export MNT DEVICE
+  timeout -s KILL "$DEADLINE" unshare --mount --propagation private bash -eux 3>&- <<'SCRIPT'
+    mount -t fusectl fusectl /sys/fs/fuse/connections 2>/dev/null || mountpoint /sys/fs/fuse/connections
+    vramfs "$MNT" 16M -d "$DEVICE"
+    trap 'vramctl unmount "$MNT"' EXIT
+    pgrep -x -P "$(sed -n 's/^pid //p' "$MNT/.vramfs/stats")" fuse-watchdog
+    umount /sys/fs/fuse/connections
+SCRIPT
+}
+
+@test "dying: search paths that lead into the volume hold up neither the mount nor its watchdog (root)" {
+  needs_root
+  LD_LIBRARY_PATH=$MNT/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} PATH=$PATH:$MNT/bin mount_volume
+  pid=$(statistic pid)
+  watchdog
+  echo abab >text
+  prints abab vramctl grep '\(ab\)\1' text
 }
