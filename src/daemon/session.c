@@ -161,6 +161,15 @@ static int create_session_quietly(struct daemon *daemon, char *said, size_t room
     return status;
 }
 
+/* Of what is at the mount point, or 0. It asks for no field, so no worker has to answer. */
+static dev_t volume_on_top(const struct daemon *daemon)
+{
+    struct statx top;
+    if (statx(AT_FDCWD, daemon->mountpoint, AT_STATX_DONT_SYNC, 0, &top))
+        return 0;
+    return makedev(top.stx_dev_major, top.stx_dev_minor);
+}
+
 int session_mount(struct daemon *daemon, struct error *error)
 {
     char said[256];
@@ -172,7 +181,7 @@ int session_mount(struct daemon *daemon, struct error *error)
                          daemon->mountpoint, *said ? said : "no reason given");
     if (*said)
         log_warning("%s", said);
-    watchdog_attach(&daemon->watchdog, daemon->mountpoint);
+    watchdog_attach(&daemon->watchdog, volume_on_top(daemon));
     if (!daemon->options->basic_fuse && wire_install(daemon->session))
         return error_no_memory(error);
     return 0;
@@ -227,10 +236,8 @@ void session_drop_name(struct daemon *daemon, uint64_t directory, const char *na
 static bool may_unmount(const struct daemon *daemon)
 {
     struct pollfd connection = {.fd = fuse_session_fd(daemon->session)};
-    struct statx top;
     return !daemon->volume || poll(&connection, 1, 0) == 1 ||
-           (statx(AT_FDCWD, daemon->mountpoint, AT_STATX_DONT_SYNC, 0, &top) == 0 &&
-            makedev(top.stx_dev_major, top.stx_dev_minor) == daemon->volume);
+           volume_on_top(daemon) == daemon->volume;
 }
 
 void session_end(struct daemon *daemon)

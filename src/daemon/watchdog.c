@@ -12,8 +12,8 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 /* Not "vramfs", or `pkill -9 vramfs` would take it too. */
@@ -67,19 +67,12 @@ void watchdog_start(struct watchdog *watchdog)
         watchdog_stop(watchdog);
 }
 
-static bool find_connection(struct watchdog_board *board, const char *mountpoint)
+void watchdog_attach(struct watchdog *watchdog, dev_t volume)
 {
-    struct statx top; /* asking for no field sends no request, which nobody would answer yet */
-    if (statx(AT_FDCWD, mountpoint, AT_STATX_DONT_SYNC, 0, &top) || top.stx_dev_major)
-        return false;
-    board->connection = top.stx_dev_minor;
-    return true;
-}
-
-void watchdog_attach(struct watchdog *watchdog, const char *mountpoint)
-{
-    if (watchdog->board &&
-        !(find_connection(watchdog->board, mountpoint) && nudge(watchdog) && answers(watchdog)))
+    if (!watchdog->board)
+        return;
+    watchdog->board->connection = minor(volume);
+    if (!volume || major(volume) || !nudge(watchdog) || !answers(watchdog))
         watchdog_stop(watchdog);
 }
 

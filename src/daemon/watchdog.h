@@ -20,7 +20,7 @@ struct watchdog {
  * afterwards, before any such wait. Either leaves none if it would have no means to abort.
  */
 void watchdog_start(struct watchdog *watchdog);
-void watchdog_attach(struct watchdog *watchdog, const char *mountpoint);
+void watchdog_attach(struct watchdog *watchdog, dev_t volume); /* 0 if it is not known */
 void watchdog_stop(struct watchdog *watchdog);
 
 /* Around such a wait, on any thread. */
