@@ -47,6 +47,11 @@ dies_of() {
   return "$status"
 }
 
+# Only for a private mount namespace.
+mount_fusectl() {
+  mountpoint -q /sys/fs/fuse/connections || mount -t fusectl fusectl /sys/fs/fuse/connections
+}
+
 watchdog() {
   pgrep -x -P "$pid" fuse-watchdog
 }
@@ -72,10 +77,9 @@ watchdog() {
   owner=$(id -u nobody) # fusermount3 wants a user with a name
   chown "$owner" . "$MNT"
   export POCL_CACHE_DIR=$WORK/cache MNT DEVICE owner
-  export -f as_user eventually has_stuck_thread has_ended
+  export -f as_user eventually has_stuck_thread has_ended mount_fusectl
   timeout -s KILL "$DEADLINE" "${with_private_dev[@]}" 666 bash -eux 3>&- <<'SCRIPT'
-    control=/sys/fs/fuse/connections
-    mountpoint -q "$control" || mount -t fusectl fusectl "$control"
+    mount_fusectl
     as_user "$owner" vramfs "$MNT" 16M -d "$DEVICE"
     pid=$(as_user "$owner" sed -n 's/^pid //p' "$MNT/.vramfs/stats")
     trap 'umount -f "$MNT"' EXIT
@@ -124,8 +128,9 @@ SCRIPT
 @test "dying: root's watchdog keeps no mount of fusectl busy (root)" {
   needs_root
   export MNT DEVICE
+  export -f mount_fusectl
   timeout -s KILL "$DEADLINE" unshare --mount --propagation private bash -eux 3>&- <<'SCRIPT'
-    mount -t fusectl fusectl /sys/fs/fuse/connections 2>/dev/null || mountpoint /sys/fs/fuse/connections
+    mount_fusectl
     vramfs "$MNT" 16M -d "$DEVICE"
     trap 'vramctl unmount "$MNT"' EXIT
     pgrep -x -P "$(sed -n 's/^pid //p' "$MNT/.vramfs/stats")" fuse-watchdog
