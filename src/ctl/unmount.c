@@ -6,6 +6,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -24,6 +26,7 @@
 /* Closes reach the daemon late, and passers-by hold a mount for a moment. */
 #define BUSY_TIME SECOND
 #define BUSY_PAUSE (5 * MILLISECOND)
+#define SEAL_TIME (CTL_LINGER_SECONDS * SECOND)
 #define EXIT_MILLISECONDS 3000
 
 static pid_t daemon_pid(const struct mount *mount)
@@ -150,18 +153,58 @@ static int detach(const char *root, struct error *error)
     return status;
 }
 
+/*
+ * An unmount removes the mount at once, but returns only when the kernel has forgotten every cached
+ * file, which for millions outlasts the seal. So a thread looks meanwhile whether the mount has
+ * gone.
+ */
+struct witness {
+    const struct mount *mount;
+    uint64_t seal_end;
+    sem_t returned;
+    bool gone_in_time;
+};
+
+static void *watch_detach(void *argument)
+{
+    struct witness *witness = argument;
+    struct timespec halfway = clock_timespec(witness->seal_end - SEAL_TIME / 2);
+    struct stat st;
+    if (TEMP_FAILURE_RETRY(sem_clockwait(&witness->returned, CLOCK_MONOTONIC, &halfway)))
+        witness->gone_in_time = !stat(witness->mount->root, &st) &&
+                                st.st_dev != witness->mount->device &&
+                                clock_now() <= witness->seal_end;
+    return NULL;
+}
+
+/* Returns 1 if the mount has gone, but perhaps only after `seal_end`. */
+static int detach_by(const struct mount *mount, uint64_t seal_end, struct error *error)
+{
+    struct witness witness = {.mount = mount, .seal_end = seal_end};
+    pthread_t thread;
+    sem_init(&witness.returned, 0, 0);
+    bool watched = !pthread_create(&thread, NULL, watch_detach, &witness);
+    int status = detach(mount->root, error);
+    bool late = clock_now() > seal_end;
+    sem_post(&witness.returned);
+    if (watched)
+        pthread_join(thread, NULL);
+    sem_destroy(&witness.returned);
+    return status ? status : late && !witness.gone_in_time;
+}
+
 /* The descriptor would keep the mount busy, so the seal has to outlast it. */
 static int detach_sealed(struct mount *mount, struct error *error)
 {
-    uint64_t seal_end = clock_now() + CTL_LINGER_SECONDS * SECOND;
+    uint64_t seal_end = clock_now() + SEAL_TIME;
     if (ioctl(mount->ctl, CTL_LINGER))
         return error_set(error, -EIO, "cannot reach the daemon: %s", strerror(errno));
     close(mount->ctl);
     mount->ctl = -1;
-    int status = detach(mount->root, error);
-    if (status)
+    int status = detach_by(mount, seal_end, error);
+    if (status < 0)
         mount->ctl = mount_open_ctl(mount->root, mount->device);
-    else if (clock_now() > seal_end)
+    else if (status)
         return error_set(error, -ETIME,
                          "the volume is unmounted, but that took so long that it was writable "
                          "again: the last changes may be missing from a file given with --save");

@@ -10,6 +10,14 @@ second_mount_says() {
   matches "$said" "$1"
 }
 
+# unmount_slowly before|after: with a save to out.tar, and slow-umount.c.
+unmount_slowly() {
+  cd "$WORK" || return 1
+  cc -shared -fPIC -D_GNU_SOURCE -o slow.so "$BATS_TEST_DIRNAME/slow-umount.c" -ldl
+  LD_PRELOAD=$WORK/slow.so SLOW_UMOUNT=$1 ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 \
+    vramctl unmount mnt --save out.tar
+}
+
 @test "save: to the image, to a file in each format, and to nowhere" {
   mount_image 16M
   genlog 200K >log
@@ -101,6 +109,24 @@ second_mount_says() {
   prints '' comm -23 <(sort acknowledged) <(tar tf out.tar | awk "$members" | sort)
   prints "$(tail -n 1 acknowledged)" saved "dir/$(tail -n 1 acknowledged)"
   lists disk image
+}
+
+@test "unmount: a kernel that is slow to forget the files is no failure (root)" {
+  needs_root
+  mount_sized 16M
+  echo text >f
+  unmount_slowly after
+  await_daemon
+  prints text tar xOf out.tar ./f
+}
+
+@test "unmount: it says so if the mount outlasted the seal (root)" {
+  needs_root
+  mount_sized 16M
+  cd "$WORK"
+  refused unmount_slowly before
+  matches "$said" 'unmounted, but .* writable again'
+  await_daemon
 }
 
 @test "unmount: saving and unmounting are for root and the owner (root)" {
