@@ -12,7 +12,6 @@ mount_importing() {
 
 mock_cuda() {
   [[ -e $WORK/libcuda.so.1 ]] ||
-    cc -D_GNU_SOURCE -shared -fPIC -I"$SOURCE_ROOT/src" -Wl,-soname,libcuda.so.1 \
-      -o "$WORK/libcuda.so.1" "$BATS_TEST_DIRNAME/mock-cuda.c" -lOpenCL
+    build_shim mock-cuda.c "$WORK/libcuda.so.1" -I"$SOURCE_ROOT/src" -Wl,-soname,libcuda.so.1 -lOpenCL
   export LD_LIBRARY_PATH=$WORK ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0
 }

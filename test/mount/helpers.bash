@@ -116,9 +116,14 @@ start_daemon() {
   cd "$MNT" || return 1
 }
 
+# build_shim SOURCE LIBRARY [FLAG...]: from a C file in this folder, a library to preload.
+build_shim() {
+  cc -shared -fPIC -D_GNU_SOURCE -o "$2" "$BATS_TEST_DIRNAME/$1" -ldl "${@:3}"
+}
+
 # use_stalling NAME: the daemons started after this have stalling-NAME.c, steered by $WORK/stall.
 use_stalling() {
-  cc -shared -fPIC -D_GNU_SOURCE -o stalling.so "$BATS_TEST_DIRNAME/stalling-$1.c" -ldl
+  build_shim "stalling-$1.c" stalling.so
   mkdir bin
   cat >bin/vramfs <<SCRIPT
 #!/bin/sh

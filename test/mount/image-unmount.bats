@@ -13,7 +13,7 @@ second_mount_says() {
 # unmount_slowly before|after: with a save to out.tar, and slow-umount.c.
 unmount_slowly() {
   cd "$WORK" || return 1
-  cc -shared -fPIC -D_GNU_SOURCE -o slow.so "$BATS_TEST_DIRNAME/slow-umount.c" -ldl
+  build_shim slow-umount.c slow.so
   LD_PRELOAD=$WORK/slow.so SLOW_UMOUNT=$1 ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 \
     vramctl unmount mnt --save out.tar
 }

@@ -8,7 +8,7 @@ load helpers
 setup_file() {
   export SIMULATED=$SUITE/simulated
   mkdir "$SIMULATED"
-  cc -shared -fPIC -D_GNU_SOURCE -o "$SIMULATED/small.so" "$BATS_TEST_DIRNAME/small-buffers.c" -ldl
+  build_shim small-buffers.c "$SIMULATED/small.so"
   cat >"$SIMULATED/simulate" <<SCRIPT
 #!/bin/sh
 export ASAN_OPTIONS=\$ASAN_OPTIONS:verify_asan_link_order=0

@@ -6,7 +6,7 @@ load helpers
 setup_file() {
   export MOCKS=$SUITE/mocks
   mkdir -m 755 "$MOCKS" "$MOCKS/vendors"
-  cc -shared -fPIC -D_GNU_SOURCE -o "$MOCKS/libnvidia-ml.so.1" "$BATS_TEST_DIRNAME/mock-nvidia.c" -ldl
+  build_shim mock-nvidia.c "$MOCKS/libnvidia-ml.so.1"
   install -m 644 /etc/OpenCL/vendors/pocl.icd "$MOCKS/vendors"
   export OCL_ICD_VENDORS=$MOCKS/vendors
   unset OCL_ICD_FILENAMES
@@ -91,7 +91,7 @@ own_vendors() {
 }
 
 @test "check: a device that gives wrong bytes back fails the round trip" {
-  cc -shared -fPIC -D_GNU_SOURCE -o forgetful.so "$BATS_TEST_DIRNAME/forgetful-device.c" -ldl
+  build_shim forgetful-device.c forgetful.so
   check 1 env LD_PRELOAD="$WORK/forgetful.so" \
     ASAN_OPTIONS="$ASAN_OPTIONS:verify_asan_link_order=0" vramfs --check
   matches "$said" 'FAILED +round trip: writing a file and reading it back gave a wrong result'

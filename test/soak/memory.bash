@@ -3,7 +3,7 @@
 
 # metered COMMAND...: starts the daemon that is to be sampled.
 metered() {
-  cc -shared -fPIC -D_GNU_SOURCE -o "$WORK/meter.so" "$SOURCE_ROOT/test/mount/heap-meter.c" -ldl -pthread
+  build_shim heap-meter.c "$WORK/meter.so" -pthread
   : >"$WORK/heap"
   LD_PRELOAD=$WORK/meter.so HEAP_FILE=$WORK/heap ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 "$@"
 }
