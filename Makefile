@@ -41,7 +41,7 @@ COMPILE = $(CC) $(LANGUAGE) $(OWN_FLAGS) $(WARNINGS) -pthread $(SANITIZER_FLAGS)
 LINK = $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
 
 CORE_LIBS = -lOpenCL $(shell $(PKG_CONFIG) --libs jansson libxxhash liblz4 libzstd zlib) -ldl
-FUSE_LIBS = $(shell $(PKG_CONFIG) --libs fuse3)
+FUSE_LIBS = $(shell $(PKG_CONFIG) --libs fuse3 mount)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 COMMON := $(call objects,src/util src/request)

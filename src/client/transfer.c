@@ -43,15 +43,26 @@ static int write_back(struct transfer *transfer)
                      "earlier stores to a mapping of the file were lost: %s", strerror(-status));
 }
 
-static int ask_daemon(struct transfer *transfer)
+static int call(struct transfer *transfer)
 {
-    int status = transfer->direct ? 0 : write_back(transfer);
-    if (status)
-        return status;
     size_t size = share_transfer_bytes(transfer->count);
     unsigned long command = transfer->writing ? SHARE_WRITE(size) : SHARE_READ(size);
     int moved = (int)TEMP_FAILURE_RETRY(ioctl(transfer->route.fd, command, &transfer->batch));
-    return moved < 0 ? copy_explain(-errno, transfer->writing, &transfer->error) : moved;
+    return moved < 0 ? -errno : moved;
+}
+
+static int ask_daemon(struct transfer *transfer)
+{
+    int result = transfer->direct ? 0 : write_back(transfer);
+    if (result)
+        return result;
+    result = call(transfer);
+    if (result == -EAGAIN)
+        result = TEMP_FAILURE_RETRY(fdatasync(transfer->route.fd)) ? -errno : call(transfer);
+    if (result == -EAGAIN || result == -EBUSY)
+        return error_set(&transfer->reason, NO_DIRECT_WAY,
+                         "the file is in use, and the page cache may hold that part of it");
+    return result < 0 ? copy_explain(result, transfer->writing, &transfer->error) : result;
 }
 
 /* Returns the bytes moved, or a negative errno. */

@@ -8,7 +8,7 @@ static void read_generated(struct control *control, struct control_handle *handl
                            struct control_read read)
 {
     if (handle_needs_text(handle, read))
-        handle->type->print(control, &handle->text);
+        handle->type->print(control, handle->exchange.caller.uid, &handle->text);
     handle_read_text(handle, read);
 }
 
@@ -29,9 +29,9 @@ static void print_jobs_help(struct buf *out)
         RECORD_MINUTES);
 }
 
-static void print_help(struct control *control, struct buf *out)
+static void print_help(struct control *control, uid_t reader, struct buf *out)
 {
-    (void)control;
+    (void)control, (void)reader;
     buf_add_string(out, "The control files of vramfs " VRAMFS_VERSION "\n\n"
                         "  help               this text\n"
                         "  stats, stats.json  the volume's figures, as lines and as JSON\n"
@@ -62,35 +62,33 @@ static void print_help(struct control *control, struct buf *out)
     }
 }
 
-static void print_stats(struct control *control, struct buf *out)
+static void print_stats(struct control *control, uid_t reader, struct buf *out)
 {
-    stats_print(control->jobs, false, out);
+    stats_print(control->jobs, reader, false, out);
 }
 
-static void print_stats_json(struct control *control, struct buf *out)
+static void print_stats_json(struct control *control, uid_t reader, struct buf *out)
 {
-    stats_print(control->jobs, true, out);
+    stats_print(control->jobs, reader, true, out);
 }
 
 /* The drain makes writes that have returned show as transfers. */
-static void print_trace(struct control *control, struct buf *out)
+static void print_trace(struct control *control, uid_t reader, struct buf *out)
 {
     device_drain(store_device(fs_store(control->fs)));
-    trace_print(false, out);
+    trace_print(control->jobs, reader, false, out);
 }
 
-static void print_trace_json(struct control *control, struct buf *out)
+static void print_trace_json(struct control *control, uid_t reader, struct buf *out)
 {
     device_drain(store_device(fs_store(control->fs)));
-    trace_print(true, out);
+    trace_print(control->jobs, reader, true, out);
 }
 
-static void print_metrics(struct control *control, struct buf *out)
+static void print_metrics(struct control *control, uid_t reader, struct buf *out)
 {
-    struct stats stats;
     device_drain(store_device(fs_store(control->fs)));
-    stats_take(control->jobs, &stats);
-    metrics_print(&stats, out);
+    metrics_print(control->jobs, reader, out);
 }
 
 const struct file_type help_file = {.read = read_generated, .print = print_help};

@@ -43,9 +43,11 @@ struct file_type {
                      size_t length);
     int (*ioctl)(struct control *control, struct control_handle *handle, unsigned command,
                  const void *in, size_t in_size, void *out, size_t out_size);
-    void (*close)(struct control *control,
-                  struct control_handle *handle);            /* under control->lock too */
-    void (*print)(struct control *control, struct buf *out); /* the text of a generated file */
+    /* Under control->lock too. */
+    void (*close)(struct control *control, struct control_handle *handle);
+
+    /* The text of a generated file. */
+    void (*print)(struct control *control, uid_t reader, struct buf *out);
 };
 
 extern const struct file_type help_file, stats_file, stats_json_file, ctl_file, command_file,

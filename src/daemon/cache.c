@@ -1,254 +1,127 @@
-#include "daemon/cache.h"
-
+/* Open files: who has them open, and which of their pages may be cached. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "daemon/cache_internal.h"
-#include "daemon/ops.h"
 #include "daemon/wire.h"
-#include "util/clock.h"
 #include "util/sync.h"
-#include "util/trace.h"
 
-#define LARGE_FILE_BYTES (32 * MIB)
-
-#define RESUME_BYTES (BUDGET_BYTES - BUDGET_BYTES / 16)
-#define MAX_RANGE_BYTES (4 * MIB)
-#define MERGE_DEPTH 16 /* how many streams at once still get long ranges */
-
-/* The log of what has entered the page cache; under the lock */
-
-static bool extend_recent(struct cache *cache, struct range range)
+static uint64_t hash_file(const struct table_link *link)
 {
-    uint64_t oldest = max_u64(cache->first, sub_or_zero(cache->end, MERGE_DEPTH));
-    for (uint64_t i = cache->end; i-- > oldest;) {
-        struct range *recent = &cache->log[i % LOG_RANGES];
-        uint64_t end = recent->offset + recent->length;
-        if (recent->ino == range.ino && recent->offset <= range.offset && range.offset <= end &&
-            recent->length < MAX_RANGE_BYTES) {
-            uint64_t growth = sub_or_zero(range.offset + range.length, end);
-            recent->length += growth;
-            cache->bytes += growth;
-            return true;
-        }
-    }
-    return false;
+    return ((const struct cached_file *)link)->ino;
 }
 
-static void log_range(struct cache *cache, struct range range)
+struct cached_file *cache_find_file(const struct cache *cache, uint64_t ino)
 {
-    /* The log is full only if eviction is far behind; the kernel can still reclaim those pages. */
-    if (!extend_recent(cache, range) && cache->end - cache->first < LOG_RANGES) {
-        cache->log[cache->end++ % LOG_RANGES] = range;
-        cache->bytes += range.length;
-    }
-    if (cache->bytes > BUDGET_BYTES)
-        pthread_cond_signal(&cache->keeper.work);
-}
-
-void cache_note_fill(struct cache *cache, struct handle *handle, uint64_t offset, uint64_t length)
-{
-    *fs_cache_state(handle->inode) |= STATE_HAS_PAGES;
-    if (cache->mode == CACHE_FULL || !length)
-        return;
-    uint64_t start = round_down(offset, PAGE_BYTES), end = round_up(offset + length, PAGE_BYTES);
-    pthread_mutex_lock(&cache->lock);
-    log_range(cache, (struct range){fs_ino(handle->inode), start, end - start});
-    pthread_mutex_unlock(&cache->lock);
-}
-
-/* Opening and closing */
-
-static bool passes_cache_by(const struct cache *cache, struct inode *inode, int flags, bool in_use)
-{
-    /* The kernel sends the pieces of an O_DIRECT call all at once, but only without direct_io. */
-    if (flags & O_DIRECT || cache->mode == CACHE_FULL)
-        return false;
-    if (cache->mode == CACHE_NONE)
-        return true;
-    if ((flags & O_ACCMODE) == O_WRONLY) /* beside cached readers, writing through is cheaper */
-        return !in_use;
-    if (!wire_maps_direct_files() || flags & OPEN_FOR_EXEC)
-        return false;
-    struct stat st;
-    fs_stat(inode, &st);
-    bool may_grow_large = (flags & O_ACCMODE) == O_RDWR && !st.st_size && !in_use;
-    return may_grow_large || (uint64_t)st.st_size >= LARGE_FILE_BYTES;
-}
-
-static uint64_t hash_handle(const struct table_link *link)
-{
-    return ((const struct handle *)link)->ino;
-}
-
-static bool is_mappable(const struct handle *handle)
-{
-    return (handle->flags & O_ACCMODE) == O_RDWR;
-}
-
-/* These two are called under the lock. */
-static struct handle *find_mappable(const struct cache *cache, uint64_t ino)
-{
-    struct table_link *link = table_chain(&cache->mappable, ino);
-    while (link && hash_handle(link) != ino)
+    struct table_link *link = table_chain(&cache->files, ino);
+    while (link && hash_file(link) != ino)
         link = link->next;
-    return (struct handle *)link;
+    return (struct cached_file *)link;
 }
 
-static void remove_mappable(struct cache *cache, struct handle *handle)
+/* With a reference. NULL without memory. */
+static struct cached_file *get_file(struct cache *cache, struct inode *inode)
 {
-    handle->older->newer = handle->newer;
-    handle->newer->older = handle->older;
-    if (find_mappable(cache, handle->ino) != handle)
+    struct cached_file *file = cache_find_file(cache, fs_ino(inode));
+    if (!file && (file = calloc(1, sizeof *file))) {
+        file->ino = fs_ino(inode);
+        table_insert(&cache->files, &cache->budget, &file->link, hash_file);
+    }
+    if (file) {
+        file->inode = inode;
+        file->references++;
+    }
+    return file;
+}
+
+void cache_put_file(struct cache *cache, struct cached_file *file)
+{
+    if (--file->references)
         return;
-    table_remove(&cache->mappable, &cache->budget, &handle->link, hash_handle);
-    if (handle->newer != handle)
-        table_insert(&cache->mappable, &cache->budget, &handle->newer->link, hash_handle);
+    table_remove(&cache->files, &cache->budget, &file->link, hash_file);
+    free(file);
 }
 
-static void add_mappable(struct cache *cache, struct handle *handle)
+void cache_await_closes(struct cache *cache)
 {
-    uint64_t deadline = clock_now() + WAIT_TIME;
-    pthread_mutex_lock(&cache->lock);
-    struct handle *oldest = find_mappable(cache, handle->ino);
-    handle->newer = oldest ? oldest : handle;
-    handle->older = oldest ? oldest->older : handle;
-    handle->newer->older = handle->older->newer = handle;
-    if (!oldest)
-        table_insert(&cache->mappable, &cache->budget, &handle->link, hash_handle);
-    while (cache->evicting == handle->ino &&
-           sync_cond_wait_until(&cache->progress, &cache->lock, deadline))
-        continue;
     pthread_mutex_unlock(&cache->lock);
+    workers_await_arrivals(cache->daemon->workers);
+    pthread_mutex_lock(&cache->lock);
 }
 
-bool cache_wants_flush(const struct handle *handle)
+int cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info *info)
 {
-    return is_mappable(handle) || ((handle->flags & O_ACCMODE) == O_WRONLY && !handle->direct);
-}
-
-void cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info *info)
-{
-    _Atomic uint64_t *state = fs_cache_state(handle->inode);
-    uint64_t others = (*state)++;
-    bool in_use = others & STATE_HAS_PAGES && others & STATE_HANDLES;
-    handle->direct = passes_cache_by(cache, handle->inode, handle->flags, in_use);
-    handle->events_seen = cache->event_count;
+    handle->direct = cache->mode == CACHE_NONE;
     if (handle->direct)
         wire_allow_parallel_writes();
-    if (is_mappable(handle))
-        add_mappable(cache, handle);
-
-    /* Alone with the file, a direct handle has the kernel empty its cache, and is rid of it. */
-    uint64_t alone = STATE_HAS_PAGES | (others & STATE_FETCHED) | 1;
-    bool direct =
-        handle->direct || (handle->flags & O_DIRECT && (handle->flags & O_ACCMODE) != O_RDONLY);
-    info->keep_cache = !(direct && atomic_compare_exchange_strong(state, &alone, 1)) &&
-                       !cache_has_refused_bytes(cache, handle->ino);
     info->direct_io = handle->direct;
-    info->noflush = !cache_wants_flush(handle);
+    info->keep_cache = true;
+    /* Without it, close() writes a mapping's pages back, and reports a loss. No FLUSH is needed. */
+    info->noflush = !handle_maps_for_writing(handle);
+
+    pthread_mutex_lock(&cache->lock);
+    struct cached_file *file = handle->file = get_file(cache, handle->inode);
+    if (file && file->writers) /* if the last has left, its pages must be put right first */
+        cache_await_closes(cache);
+    if (file) {
+        file->handles++;
+        file->readers += handle_reads(handle);
+        if (handle_writes(handle) && !file->writers++)
+            file->withdrawn = wire_withdrawn_at_least();
+    }
+    pthread_mutex_unlock(&cache->lock);
+    return file ? 0 : -ENOMEM;
 }
 
-/* Under the lock. */
-static void drop_refused_pages(struct cache *cache, struct inode *inode)
+/* A writer that is killed may leave its bytes in the pages, and the kernel withdraws its request.
+ */
+static void end_writing(struct cache *cache, struct cached_file *file)
 {
-    struct cache_write *drop = cache_record_drop(cache, inode, 0, UINT64_MAX, true);
-    if (drop)
-        cache_queue(&cache->keeper, drop);
+    bool suspect = file->stale || file->withdrawn != wire_withdrawn_at_most();
+    if (!suspect || !cache_try_drop_all(cache, file, (struct cache_answer){0}))
+        cache_log_fill(cache, file->ino, file->spared);
+    file->spared = (struct fill){0};
 }
 
 void cache_close(struct cache *cache, struct handle *handle)
 {
-    --*fs_cache_state(handle->inode);
-    if (!is_mappable(handle))
+    struct cached_file *file = handle->file;
+    if (!file)
         return;
     pthread_mutex_lock(&cache->lock);
-    remove_mappable(cache, handle);
-    if (handle->pages_refused && handle->newer != handle)
-        handle->newer->pages_refused = true;
-    else if (handle->pages_refused)
-        drop_refused_pages(cache, handle->inode);
-    if (handle->spared_end)
-        log_range(cache, (struct range){handle->ino, 0, handle->spared_end});
+    file->readers -= handle_reads(handle);
+    if (handle_writes(handle) && !--file->writers)
+        end_writing(cache, file);
+    file->handles--;
+    cache_put_file(cache, file);
     pthread_mutex_unlock(&cache->lock);
 }
 
-/* The threads. These are called with the lock, and let go of it while they wait. */
-
-static void drop_pages(struct dropper *dropper, const struct cache_write *drop)
+void cache_note_fill(struct cache *cache, struct cached_file *file, struct byte_range pages)
 {
-    struct cache *cache = dropper->cache;
-    struct range range = drop->range;
-    dropper->dropping = drop;
-    uint64_t begun = cache->event_count;
-    pthread_mutex_unlock(&cache->lock);
-    session_drop_pages(cache->daemon, range.ino, range.offset, range.length);
-    pthread_mutex_lock(&cache->lock);
-    dropper->dropping = NULL;
-    if (!drop->awaited) /* by a write through the cache, which keeps all others off the file */
-        cache_log_drop(cache, range, begun);
-}
-
-static void serve_queue(struct dropper *dropper)
-{
-    struct cache *cache = dropper->cache;
-    struct cache_write *write = dropper->drops, *next;
-    for (dropper->drops = NULL; write; write = next) {
-        next = write->next_drop;
-        dropper->serve(dropper, write);
-        cache->unanswered -= dropper == &cache->keeper && write->answer.req;
-        cache_retire(cache, write);
-    }
-}
-
-static void evict_oldest(struct cache *cache)
-{
-    struct range range = cache->log[cache->first++ % LOG_RANGES];
-    cache->bytes -= range.length;
-    struct handle *handle = find_mappable(cache, range.ino);
-    if (handle) {
-        handle->spared_end = max_u64(handle->spared_end, range.offset + range.length);
+    while (file->bypasses)
+        pthread_cond_wait(&cache->progress, &cache->lock);
+    if (pages.start >= pages.end)
         return;
-    }
-    cache->evicting = range.ino;
-    drop_pages(&cache->keeper, &(struct cache_write){.range = range});
-    cache->evicting = 0;
-    pthread_cond_broadcast(&cache->progress);
-    trace_count(TRACE_CACHE_DROP, range.length);
+    *cached_end(file) = max_u64(*cached_end(file), pages.end);
+    cache_log_fill(cache, file->ino, (struct fill){pages, pages.end - pages.start});
 }
 
-static void *run_dropper(void *argument)
+void cache_note_read(struct cache *cache, struct handle *handle, uint64_t offset, uint64_t length)
 {
-    struct dropper *dropper = argument;
-    struct cache *cache = dropper->cache;
-    bool evicting = false;
     pthread_mutex_lock(&cache->lock);
-    while (dropper->drops || !cache->stopped) {
-        evicting =
-            dropper == &cache->keeper && cache->bytes > (evicting ? RESUME_BYTES : BUDGET_BYTES);
-        if (!evicting && !dropper->drops)
-            pthread_cond_wait(&dropper->work, &cache->lock);
-        if (evicting)
-            evict_oldest(cache);
-        serve_queue(dropper);
-    }
+    cache_note_fill(cache, handle->file,
+                    (struct byte_range){offset, round_up(offset + length, PAGE_BYTES)});
+    handle->file->fetched = true;
     pthread_mutex_unlock(&cache->lock);
-    return NULL;
 }
 
-static int start_dropper(struct cache *cache, struct dropper *dropper, struct error *error)
+void cache_note_size(struct cache *cache, struct inode *inode, uint64_t size)
 {
-    dropper->cache = cache;
-    dropper->serve = dropper == &cache->attendant ? cache_attend : drop_pages;
-    pthread_cond_init(&dropper->work, NULL);
-    int status = pthread_create(&dropper->thread, NULL, run_dropper, dropper);
-    if (status)
-        return error_set(error, -status, "cannot start a thread: %s; check 'ulimit -u'",
-                         strerror(status));
-    dropper->started = true;
-    return 0;
+    pthread_mutex_lock(&cache->lock);
+    *fs_cached_end(inode) = min_u64(*fs_cached_end(inode), round_up(size, PAGE_BYTES));
+    pthread_mutex_unlock(&cache->lock);
 }
 
 int cache_start(struct daemon *daemon, struct error *error)
@@ -259,39 +132,18 @@ int cache_start(struct daemon *daemon, struct error *error)
     cache->daemon = daemon;
     cache->mode = daemon->options->cache;
     cache->budget.limit = UINT64_MAX;
-    cache_stock_records(cache);
+    cache->queue_end = &cache->first_queued;
     sync_mutex_init_brief(&cache->lock);
-    sync_cond_init(&cache->progress);
-    if (table_insert(&cache->mappable, &cache->budget, &cache->anchor.link, hash_handle))
+    pthread_cond_init(&cache->progress, NULL);
+    pthread_cond_init(&cache->work, NULL);
+    if (table_insert(&cache->files, &cache->budget, &cache->anchor.link, hash_file))
         return error_no_memory(error);
-    int status = start_dropper(cache, &cache->keeper, error);
-    status = status ? status : start_dropper(cache, &cache->mender, error);
-    return status ? status : start_dropper(cache, &cache->attendant, error);
-}
-
-static void stop_dropper(struct cache *cache, struct dropper *dropper)
-{
-    if (!dropper->started)
-        return;
-    pthread_mutex_lock(&cache->lock);
-    cache->stopped = true;
-    pthread_cond_signal(&dropper->work);
-    pthread_mutex_unlock(&cache->lock);
-    pthread_join(dropper->thread, NULL);
-}
-
-void cache_stop(struct cache *cache)
-{
-    if (!cache)
-        return;
-    stop_dropper(cache, &cache->attendant);
-    stop_dropper(cache, &cache->keeper);
-    stop_dropper(cache, &cache->mender);
+    return cache_start_threads(cache, error);
 }
 
 void cache_free(struct cache *cache)
 {
     if (cache)
-        table_clear(&cache->mappable, &cache->budget);
+        table_clear(&cache->files, &cache->budget);
     free(cache);
 }

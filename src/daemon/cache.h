@@ -1,6 +1,10 @@
 /*
- * The host's page cache: which descriptors use it, keeping it right beside those that do not, and
- * keeping it small. Left alone, it would hold a second copy of every file in host RAM.
+ * The host's page cache: keeping it in step with the volume, and keeping it small.
+ *
+ * A write copies its bytes into pages, unlocks them, and only then is sent. A page that is dropped
+ * meanwhile can be read again with the old bytes, and stays so. Pages are therefore dropped only
+ * when no such write can be under way: while the file has no writer, or while a request for which
+ * the kernel holds the file's lock is unanswered. docs/design.md has the whole argument.
  */
 #pragma once
 
@@ -12,76 +16,73 @@ int cache_start(struct daemon *daemon, struct error *error);
 void cache_stop(struct cache *cache);
 void cache_free(struct cache *cache);
 
-/* Decides for a new handle, and fills in the reply's flags. */
-void cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info *info);
-void cache_close(struct cache *cache, struct handle *handle);
-
-/* Call before a write fills that range of the page cache. */
-void cache_note_fill(struct cache *cache, struct handle *handle, uint64_t offset, uint64_t length);
-
-/* The same for a read. */
-void cache_note_fetch(struct cache *cache, struct handle *handle, uint64_t offset, uint64_t length);
-
-/*
- * A caller's write. Its pages may be dropped before it is stored, and a reader or a mapping may
- * then fetch the old bytes again. So it stays unsettled, and unanswered, until such pages have been
- * dropped again.
- */
-struct cache_write;
-
-/* Before the write is made, `through` the cache or past it. NULL without memory. */
-struct cache_write *cache_begin_write(struct cache *cache, struct handle *handle, uint64_t offset,
-                                      uint64_t length, bool through);
-
-/*
- * After one that passed the cache by, when up to `changed` of its first bytes were stored. The
- * kernel drops its pages afterwards only after O_DIRECT, and only if the whole call succeeds.
- * Replies with `result`, a count or a negative errno, now or later.
- */
-void cache_end_write(struct cache *cache, struct cache_write *write, uint64_t changed,
-                     fuse_req_t req, ssize_t result);
-
+/* A reply that may have to wait for pages to be dropped, and then comes from another thread. */
 struct cache_answer {
     fuse_req_t req;
-    ssize_t result;
+    ssize_t result; /* a count or a negative errno */
     void (*reply)(fuse_req_t req, ssize_t result);
 };
 
-/* The same for the writes of one synchronous request, any part of which may have been made. */
-void cache_end_writes(struct cache *cache, struct cache_write *const *writes, size_t count,
-                      struct cache_answer answer);
+/* cache.c */
 
-/* After one through the cache, whose pages also have any bytes that were refused. Replies likewise.
- */
-void cache_end_cached_write(struct cache *cache, struct cache_write *write, struct handle *handle,
-                            fuse_req_t req, ssize_t result);
+/* Counts a new handle, and fills in the reply's flags. Fails with -ENOMEM. */
+int cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info *info);
+void cache_close(struct cache *cache, struct handle *handle);
 
-/*
- * Before the reply to pages from a mapping that were not stored. They may be a program's only copy,
- * so they are dropped when the file can no longer be mapped for writing.
- */
-void cache_refuse_pages(struct cache *cache, struct handle *handle);
+/* Call before a read fills that range of the page cache. */
+void cache_note_read(struct cache *cache, struct handle *handle, uint64_t offset, uint64_t length);
 
-/*
- * The kernel may also keep the bytes of a write that it never sent, because the writer was killed
- * while it waited. So a descriptor that can write through the cache says when it is closed. So does
- * one that can be mapped, since only then does close() write its pages back.
- */
-bool cache_wants_flush(const struct handle *handle);
+/* Call once a file has been given that size, before the reply. */
+void cache_note_size(struct cache *cache, struct inode *inode, uint64_t size);
 
-/* Replies with `status` once the range's pages have been dropped. The request must hold none. */
-void cache_drop_and_reply(struct cache *cache, struct handle *handle, uint64_t offset,
-                          uint64_t length, fuse_req_t req, int status);
+/* cache_drops.c */
 
 /*
- * A page written back from a mapping may have such old bytes beside the new ones that made it
- * dirty. This moves `*offset` past bytes of unsettled writes, and returns how many after it, up to
- * `end`, may be stored.
+ * Calls `opened` once the drops of the file that are under way have ended: at once, or later on
+ * another thread. A new file has none.
  */
-uint64_t cache_next_writeback(struct cache *cache, struct handle *handle, uint64_t *offset,
-                              uint64_t end);
+void cache_admit(struct cache *cache, struct handle *handle, void (*opened)(struct handle *));
 
-/* Around a write-back: writes to its range wait meanwhile. NULL, without memory, can be ended. */
-struct cache_write *cache_begin_write_back(struct cache *cache, struct handle *handle,
-                                           uint64_t offset, uint64_t length);
-void cache_end_write_back(struct cache *cache, struct cache_write *pages);
+/* For FSYNC: answers after dropping the file's pages, if they are due to be. */
+void cache_end_sync(struct cache *cache, struct handle *handle, struct cache_answer answer);
+
+/* cache_writes.c */
+
+/*
+ * Before a write through the cache is stored. Returns whether a refusal could not be taken back,
+ * since the write ends inside a page that others may be reading.
+ */
+bool cache_begin_write(struct cache *cache, struct handle *handle, uint64_t offset,
+                       uint64_t length);
+void cache_end_write(struct cache *cache, struct handle *handle, struct cache_answer answer);
+
+/* After a write to that range that bypassed the cache. */
+void cache_end_direct_write(struct cache *cache, struct handle *handle, uint64_t offset,
+                            uint64_t length, struct cache_answer answer);
+
+/*
+ * Around storing pages from a mapping. The first returns a hole that is being punched, whose bytes
+ * must be left out. It is empty if there is none.
+ */
+struct byte_range cache_begin_write_back(struct cache *cache, struct handle *handle,
+                                         uint64_t offset, uint64_t length);
+void cache_end_write_back(struct cache *cache, struct handle *handle, bool lost);
+
+/* cache_bypass.c: changes that the daemon makes with no help from the page cache */
+
+/*
+ * Before the library writes at `offset` or later. With 0, no page from there on is cached, and none
+ * will be until cache_end_bypass(). Otherwise the write must go through the kernel (-EBUSY), or may
+ * be tried again after an fsync (-EAGAIN).
+ */
+int cache_begin_library_write(struct cache *cache, struct handle *handle, uint64_t offset);
+
+/* The same for copy_file_range, which gets -EOPNOTSUPP to have the kernel do the copying. */
+int cache_begin_copy(struct cache *cache, struct handle *to, uint64_t offset, uint64_t length);
+
+void cache_end_bypass(struct cache *cache, struct handle *handle);
+
+/* Around making a range from `offset` on read as zeros. The first fails with -ENOMEM. */
+int cache_begin_punch(struct cache *cache, struct handle *handle, uint64_t offset);
+void cache_end_punch(struct cache *cache, struct handle *handle, struct byte_range cleared,
+                     struct cache_answer answer);

@@ -1,148 +1,133 @@
-/* What cache.c and the cache_*.c files share. */
+/* What cache.c and the cache_*.c files share. One lock, the cache's, guards all of it. */
 #pragma once
 
 #include <unistd.h>
 
 #include "daemon/cache.h"
-#include "util/clock.h"
+
+#define PAGE_BYTES ((uint64_t)getpagesize())
+#define WHOLE_FILE ((struct byte_range){0, UINT64_MAX})
 
 /* Once more than this has entered the page cache, the oldest ranges are evicted. */
 #define BUDGET_BYTES (128 * MIB)
-#define PAGE_BYTES ((uint64_t)getpagesize())
 #define LOG_RANGES (2 * BUDGET_BYTES / (4 * KIB))
-#define LOG_EVENTS 1024
-#define DROP_BUCKETS 1024
-#define WAIT_TIME SECOND /* for a thread, which may in turn be waiting for a worker */
 
-/* For what is only slow. Giving up can undo a write: it is a last resort against a deadlock. */
-#define LONG_WAIT_TIME (10 * SECOND)
+/* One cannot evict as fast as eight programs read. */
+#define DROP_THREADS 4
 
-/* Records of writes: for each worker, and each asynchronous write that may await an answer. */
-#define STOCK_WRITES (STAGING_HOLDERS + MAX_BACKGROUND)
-
-/* A file's cache state counts its handles, and has these flags. */
-#define STATE_HAS_PAGES ((uint64_t)1 << 63)
-#define STATE_FETCHED ((uint64_t)1 << 62) /* since the last write through the cache */
-#define STATE_HANDLES (STATE_FETCHED - 1)
-
-struct range {
-    uint64_t ino, offset, length;
+/* Pages that have entered the cache: `bytes` of them, somewhere in `range`. */
+struct fill {
+    struct byte_range range;
+    uint64_t bytes;
 };
 
-/* The start of a read that fills pages, or the end of a drop. */
-struct page_event {
-    struct range range;
-    bool drop;
-    union {
-        uint64_t number; /* of a read's request */
-        uint64_t begun;  /* see cache_log_drop() */
-    };
+/* A file that is open, or whose pages are being dropped. */
+struct cached_file {
+    struct table_link link;
+    struct inode *inode; /* only while it has handles */
+    uint64_t ino;
+    unsigned references;
+    unsigned handles, readers, writers; /* a handle may be both */
+
+    struct fill spared; /* since it has had writers, which keep it out of the log */
+    bool fetched;       /* a read has filled some page since it was opened */
+    bool stale;         /* its pages are to be dropped as soon as that is safe */
+    uint64_t withdrawn; /* wire_withdrawn_at_least() when its first writer came */
+
+    struct byte_range writing; /* the write through the cache; the kernel sends one at a time */
+    struct drop *punch;        /* while a hole is being punched among cached pages */
+    struct byte_range hole;    /* after that, until those pages are dropped */
+    unsigned arrived_write_backs, storing_write_backs;
+    unsigned bypasses; /* under way; they keep pages from being filled */
 };
 
-/* The bytes of a write whose pages may hold older ones. None, unless `start` is below `end`. */
-struct suspects {
-    uint64_t start, end;
-    bool end_unlocked; /* the write's last page was fetched after the write was sent */
-};
+struct drop {
+    struct drop *next;        /* among all that have not ended */
+    struct drop *next_queued; /* among those that no thread has taken yet */
+    uint64_t ino;
+    uint64_t number; /* rises in the order in which they began */
+    struct byte_range range;
 
-struct cache_write {
-    struct cache_write *next, **link; /* on one of the cache's lists, if `link` is set */
-    struct cache_write *next_drop;
-    struct inode *inode;
-    struct range range;
-    struct cache_answer answer;   /* to be given once its pages are dropped, if it has a request */
-    struct cache_write **awaited; /* set to NULL then, if a thread is waiting */
-    bool stocked;                 /* or else from the heap */
-
-    uint64_t number; /* of its request, or for a write-back the count of those before it */
-
-    /* Of a write through the cache: */
-    bool through;
-    uint64_t since;           /* the count of events before which it cannot have begun */
-    struct suspects suspects; /* once it is stored */
-};
-
-/*
- * Dropping pages waits for requests on them, so it is done by a thread that is no worker and holds
- * no lock meanwhile.
- */
-struct dropper {
-    struct cache *cache;
-    void (*serve)(struct dropper *dropper, const struct cache_write *write);
-    pthread_t thread;
-    bool started;
-
-    /* Under the cache's lock: */
-    pthread_cond_t work;
-    struct cache_write *drops;
-    const struct cache_write *dropping; /* NULL between drops */
+    /* Of a queued one: */
+    struct cached_file *file;
+    struct cache_answer answer; /* given at the end, if it has a request */
+    bool ends_punch;
+    bool background; /* the request may be one of the kernel's MAX_BACKGROUND */
 };
 
 struct cache {
     struct daemon *daemon;
     enum cache_mode mode;
 
-    /*
-     * The keeper evicts, and makes all drops that may have to wait for the reply to a write. The
-     * mender makes those that cannot, so that a reply can wait for them. The attendant does that
-     * waiting, since workers that all did would leave none for the reads in the mender's way.
-     */
-    struct dropper keeper, mender, attendant;
-
-    pthread_mutex_t lock;    /* guards all below */
-    pthread_cond_t progress; /* of drops and write-backs */
-    bool stopped;
-    struct cache_write *refused; /* writes whose bytes an open may still find in the page cache */
-    atomic_bool any_refused;     /* ever; read without the lock */
-    struct cache_write *unsettled, *writing_back, *spare;
-    uint64_t write_backs; /* ever begun */
-    unsigned unanswered;  /* of the keeper's */
-    struct cache_write stock[STOCK_WRITES];
-    _Atomic uint64_t event_count; /* ever; read without the lock */
-    struct page_event events[LOG_EVENTS];
-    uint64_t lost_fetch;               /* the highest number of a read that has left that log */
-    uint64_t last_drops[DROP_BUCKETS]; /* that count after the last drop, by inode number */
-
-    /*
-     * Handles that can be mapped for writing. Their files are spared eviction, which would also
-     * take a page that some read is filling through the mapping, and so lose those bytes. The table
-     * has one handle of each file, or its chains could be of any length.
-     */
-    struct table mappable;
-    struct handle anchor; /* keeps the table from being empty, so that adding cannot fail */
+    pthread_mutex_t lock;
+    pthread_cond_t progress; /* of writes, write-backs, bypasses and drops */
+    struct table files;
+    struct cached_file anchor; /* keeps the table from being empty, so that adding cannot fail */
     struct budget budget;
-    uint64_t evicting;          /* an inode number, or 0 */
+
+    pthread_cond_t work;
+    bool stopped;
+    struct drop *drops, *first_queued, **queue_end;
+    uint64_t drop_count;
+    unsigned background_drops;
+    struct handle *waiting; /* opens, for drops */
+    unsigned thread_count;
+    pthread_t threads[DROP_THREADS];
+
+    bool evicting;
     uint64_t first, end, bytes; /* of the log */
-    struct range log[LOG_RANGES];
+    struct logged_fill {
+        uint64_t ino;
+        struct fill fill;
+    } log[LOG_RANGES];
 };
 
-/* Those below are called under the lock, unless they say otherwise. */
+/* The caller of each function below holds the lock, unless its comment says otherwise. */
 
-/* cache_suspects.c */
+/* cache.c */
 
-/* `begun` is the count of events when the drop began. */
-void cache_log_drop(struct cache *cache, struct range range, uint64_t begun);
-struct suspects cache_find_suspects(const struct cache *cache, const struct cache_write *record);
+/* NULL if there is none. */
+struct cached_file *cache_find_file(const struct cache *cache, uint64_t ino);
+void cache_put_file(struct cache *cache, struct cached_file *file);
 
-/* cache_through.c: the attendant's work */
-void cache_attend(struct dropper *dropper, const struct cache_write *write);
+/* Lets go of the lock until the closes that the kernel sent before this request are counted. */
+void cache_await_closes(struct cache *cache);
 
-/* cache_writes.c */
+/* No page of the file from this offset on is cached. It outlives the file's handles. */
+static inline uint64_t *cached_end(const struct cached_file *file)
+{
+    return fs_cached_end(file->inode);
+}
 
-/* These three with no lock. */
-void cache_stock_records(struct cache *cache);
-bool cache_has_refused_bytes(struct cache *cache, uint64_t ino);
-void cache_reply_written(fuse_req_t req, ssize_t result);
+/* Notes that whole pages are being filled. It first waits for bypasses, without the lock. */
+void cache_note_fill(struct cache *cache, struct cached_file *file, struct byte_range pages);
+
+/* cache_evict.c */
+
+void cache_log_fill(struct cache *cache, uint64_t ino, struct fill fill);
+
+/* Both let go of the lock while they evict. The first returns false if there is no need to. */
+bool cache_evict_oldest(struct cache *cache);
+void cache_evict_written(struct cache *cache, struct cached_file *file, struct byte_range write);
+
+/* cache_drops.c */
+
+/* Takes no lock. */
+int cache_start_threads(struct cache *cache, struct error *error);
+
+bool cache_is_dropping(const struct cache *cache, uint64_t ino);
 
 /*
- * With `refused`, an open that comes before the drop has the kernel empty its cache. NULL without
- * memory, or once the threads are stopped.
+ * Drops on this thread, and lets go of the lock meanwhile. That waits for reads of those pages, so
+ * a worker may call it only for a file with no readers. Returns false once the cache is stopped.
  */
-struct cache_write *cache_record_drop(struct cache *cache, struct inode *inode, uint64_t offset,
-                                      uint64_t length, bool refused);
+bool cache_drop_now(struct cache *cache, uint64_t ino, struct byte_range range);
 
-/* Those that are queued together are served last first. */
-void cache_queue(struct dropper *dropper, struct cache_write *write);
+/* Has a thread carry out `drop`, from calloc(), and free it. The cache must not be stopped. */
+void cache_queue_drop(struct cache *cache, struct cached_file *file, struct drop *drop);
 
-/* Takes it off its list, gives its answer if it has one, and frees it. */
-void cache_retire(struct cache *cache, struct cache_write *write);
+/* The same with a copy. If it cannot, it marks the file as stale and returns false. */
+bool cache_try_drop(struct cache *cache, struct cached_file *file, struct drop drop);
+
+/* The same for all pages. The file has handles, and no write through the cache is under way. */
+bool cache_try_drop_all(struct cache *cache, struct cached_file *file, struct cache_answer answer);

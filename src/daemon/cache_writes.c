@@ -1,278 +1,125 @@
-/* The records of writes, and keeping the page cache right beside those that passed it by. */
-#include <errno.h>
-#include <stdlib.h>
-
+/* The three kinds of WRITE: through the cache, past it, and from a mapping. */
 #include "daemon/cache_internal.h"
-#include "daemon/ops.h"
-#include "daemon/wire.h"
-#include "util/sync.h"
 
 /*
- * Unanswered asynchronous writes use up the kernel's background requests. If they took all, a
- * read-ahead would wait for one while it holds the very pages that are to be dropped.
+ * If unanswered writes took all of the kernel's background requests, a read-ahead would wait for
+ * one while it holds the very pages that are to be dropped.
  */
-#define MAX_UNANSWERED (MAX_BACKGROUND / 2)
+#define MAX_BACKGROUND_DROPS (MAX_BACKGROUND / 2)
 
 /*
- * These two are called under the lock. A write to swap must not need memory, so the heap serves
- * only once the stock is out: when drops have piled up, which takes a file with cached pages, or
- * beside a library's write of hundreds of ranges.
+ * Whether the write covers only a part of its last page. That does not make the page readable, and
+ * if it was not, it stays locked until the reply.
  */
-static struct cache_write *take_record(struct cache *cache)
+static bool ends_in_part_page(struct byte_range write)
 {
-    struct cache_write *write = cache->spare;
-    if (!write)
-        return calloc(1, sizeof *write);
-    cache->spare = write->next;
-    return write;
+    return write.end % PAGE_BYTES || write.end - write.start < PAGE_BYTES;
 }
 
-static void return_record(struct cache *cache, struct cache_write *write)
+static uint64_t whole_pages_end(struct byte_range write)
 {
-    if (!write->stocked) {
-        free(write);
-        return;
-    }
-    write->next = cache->spare;
-    cache->spare = write;
+    return ends_in_part_page(write) ? round_down(write.end - 1, PAGE_BYTES) : write.end;
 }
 
-void cache_stock_records(struct cache *cache)
+static bool ends_in_cached_part(const struct cached_file *file, struct byte_range write)
 {
-    for (size_t i = 0; i < STOCK_WRITES; i++) {
-        cache->stock[i].stocked = true;
-        return_record(cache, &cache->stock[i]);
-    }
+    return ends_in_part_page(write) && write.end <= *cached_end(file);
 }
 
-/* Under the lock. A record that is first on `list`, if there is one. NULL without memory. */
-static struct cache_write *enlist(struct cache *cache, struct cache_write **list,
-                                  struct inode *inode, uint64_t offset, uint64_t length)
+bool cache_begin_write(struct cache *cache, struct handle *handle, uint64_t offset, uint64_t length)
 {
-    struct cache_write *write = take_record(cache);
-    if (!write)
-        return NULL;
-    *write = (struct cache_write){.next = list ? *list : NULL,
-                                  .link = list,
-                                  .inode = inode,
-                                  .range = {fs_ino(inode), offset, length},
-                                  .stocked = write->stocked};
-    if (write->next)
-        write->next->link = &write->next;
-    if (list)
-        *list = write;
-    return write;
-}
-
-/* Under the lock. Whether by one of the first `begun` write-backs. */
-static bool is_written_back(const struct cache *cache, struct range range, uint64_t begun)
-{
-    const struct cache_write *pages = cache->writing_back;
-    while (pages &&
-           !(pages->number < begun && pages->range.ino == range.ino &&
-             ranges_overlap(pages->range.offset, pages->range.length, range.offset, range.length)))
-        pages = pages->next;
-    return pages;
-}
-
-struct cache_write *cache_begin_write(struct cache *cache, struct handle *handle, uint64_t offset,
-                                      uint64_t length, bool through)
-{
+    struct cached_file *file = handle->file;
+    struct byte_range write = {offset, offset + length};
     pthread_mutex_lock(&cache->lock);
-    struct cache_write *write = enlist(cache, &cache->unsettled, handle->inode, offset, length);
-    if (write) {
-        write->through = through;
-        write->number = wire_request()->number;
-        write->since = handle->events_seen;
-    }
-
-    /* A write-back that did not see this write must not land on top of it. */
-    uint64_t deadline = cache->writing_back ? clock_now() + LONG_WAIT_TIME : 0;
-    uint64_t begun = cache->write_backs;
-    while (write && is_written_back(cache, write->range, begun) &&
-           sync_cond_wait_until(&cache->progress, &cache->lock, deadline))
-        continue;
+    file->writing = write;
+    workers_note_arrival();
+    cache_note_fill(cache, file,
+                    (struct byte_range){round_down(offset, PAGE_BYTES), whole_pages_end(write)});
+    bool shown = file->readers && ends_in_cached_part(file, write);
     pthread_mutex_unlock(&cache->lock);
-    return write;
+    return shown;
 }
 
-/* Under the lock. Takes it off its list, if it is on one. */
-static void settle(struct cache_write *write)
+/*
+ * Mapped pages keep the bytes that were refused. A page that may be locked has to wait for a later
+ * drop. So do all, if the drop after an asynchronous direct write may be waiting for that page.
+ */
+static bool drop_refused(struct cache *cache, struct cached_file *file, struct byte_range write,
+                         uint64_t stored, struct cache_answer answer)
 {
-    if (!write->link)
-        return;
-    *write->link = write->next;
-    if (write->next)
-        write->next->link = write->link;
-    write->link = NULL;
+    struct byte_range pages = {round_down(write.start + stored, PAGE_BYTES),
+                               whole_pages_end(write)};
+    bool blocked = ends_in_part_page(write) && cache_is_dropping(cache, file->ino);
+    file->stale |= blocked || ends_in_cached_part(file, write);
+    return !blocked && pages.start < pages.end &&
+           cache_try_drop(cache, file, (struct drop){.range = pages, .answer = answer});
 }
 
-void cache_queue(struct dropper *dropper, struct cache_write *write)
+void cache_end_write(struct cache *cache, struct handle *handle, struct cache_answer answer)
 {
-    struct cache *cache = dropper->cache;
-    cache->unanswered += dropper == &cache->keeper && write->answer.req;
-    write->next_drop = dropper->drops;
-    dropper->drops = write;
-    pthread_cond_signal(&dropper->work);
-}
-
-void cache_retire(struct cache *cache, struct cache_write *write)
-{
-    settle(write);
-    if (write->awaited) {
-        *write->awaited = NULL;
-        pthread_cond_broadcast(&cache->progress);
-    }
-    if (write->answer.req)
-        write->answer.reply(write->answer.req, write->answer.result);
-    return_record(cache, write);
-}
-
-static bool has_pages(struct cache_write *write)
-{
-    return *fs_cache_state(write->inode) & STATE_HAS_PAGES;
-}
-
-void cache_reply_written(fuse_req_t req, ssize_t result)
-{
-    reply_count(req, result);
-}
-
-void cache_end_write(struct cache *cache, struct cache_write *write, uint64_t changed,
-                     fuse_req_t req, ssize_t result)
-{
-    bool drop = changed && has_pages(write);
+    struct cached_file *file = handle->file;
+    bool later = false;
     pthread_mutex_lock(&cache->lock);
-    drop = drop && !cache->stopped;
-    bool later = drop && cache->unanswered < MAX_UNANSWERED;
-    if (later)
-        write->answer = (struct cache_answer){req, result, cache_reply_written};
+    struct byte_range write = file->writing;
+    uint64_t stored = answer.result > 0 ? (uint64_t)answer.result : 0;
+    file->writing = (struct byte_range){0};
+    pthread_cond_broadcast(&cache->progress);
+    if (stored < write.end - write.start)
+        later = drop_refused(cache, file, write, stored, answer);
     else
-        settle(write);
-    if (drop) {
-        write->range.length = changed;
-        cache_queue(&cache->keeper, write);
-    } else {
-        return_record(cache, write);
-    }
-    pthread_mutex_unlock(&cache->lock);
-    if (!later)
-        reply_count(req, result);
-}
-
-void cache_end_writes(struct cache *cache, struct cache_write *const *writes, size_t count,
-                      struct cache_answer answer)
-{
-    bool later = count && has_pages(writes[0]);
-    pthread_mutex_lock(&cache->lock);
-    later = later && !cache->stopped;
-    if (later)
-        writes[0]->answer = answer;
-    for (size_t i = 0; i < count; i++) {
-        if (later)
-            cache_queue(&cache->keeper, writes[i]);
-        else
-            cache_retire(cache, writes[i]);
-    }
+        cache_evict_written(cache, file, write);
     pthread_mutex_unlock(&cache->lock);
     if (!later)
         answer.reply(answer.req, answer.result);
 }
 
-struct cache_write *cache_record_drop(struct cache *cache, struct inode *inode, uint64_t offset,
-                                      uint64_t length, bool refused)
+/*
+ * The kernel drops the pages before such a write, but they may be read again before it is stored.
+ * It drops them again only if the whole call succeeds, and in older versions not after asynchronous
+ * calls.
+ */
+void cache_end_direct_write(struct cache *cache, struct handle *handle, uint64_t offset,
+                            uint64_t length, struct cache_answer answer)
 {
-    if (refused)
-        cache->any_refused = true;
-    return cache->stopped ? NULL
-                          : enlist(cache, refused ? &cache->refused : NULL, inode, offset, length);
-}
-
-void cache_refuse_pages(struct cache *cache, struct handle *handle)
-{
+    struct cached_file *file = handle->file;
+    struct drop drop = {.range = {offset, offset + length}, .answer = answer, .background = true};
     pthread_mutex_lock(&cache->lock);
-    handle->pages_refused = true;
+    bool needed = file->fetched && offset < *cached_end(file);
+    bool allowed = cache->background_drops < MAX_BACKGROUND_DROPS;
+    file->stale |= needed && !allowed;
+    bool later = needed && allowed && cache_try_drop(cache, file, drop);
     pthread_mutex_unlock(&cache->lock);
+    if (!later)
+        answer.reply(answer.req, answer.result);
 }
 
-bool cache_has_refused_bytes(struct cache *cache, uint64_t ino)
+/* The pages may have stores that came after a write which another worker has yet to carry out. */
+struct byte_range cache_begin_write_back(struct cache *cache, struct handle *handle,
+                                         uint64_t offset, uint64_t length)
 {
-    if (!cache->any_refused)
-        return false;
+    struct cached_file *file = handle->file;
     pthread_mutex_lock(&cache->lock);
-    const struct cache_write *write = cache->refused;
-    while (write && write->range.ino != ino)
-        write = write->next;
+    file->arrived_write_backs++;
     pthread_mutex_unlock(&cache->lock);
-    return write;
-}
 
-void cache_drop_and_reply(struct cache *cache, struct handle *handle, uint64_t offset,
-                          uint64_t length, fuse_req_t req, int status)
-{
+    workers_note_arrival();
+    workers_await_arrivals(cache->daemon->workers);
+
     pthread_mutex_lock(&cache->lock);
-    struct cache_write *drop = cache_record_drop(cache, handle->inode, offset, length, false);
-    if (drop) {
-        drop->answer = (struct cache_answer){req, status, reply_status};
-        cache_queue(&cache->keeper, drop);
-    } else if (!cache->stopped) {
-        status = -ENOMEM;
-    }
+    while (file->punch || (file->writing.start < offset + length && offset < file->writing.end))
+        pthread_cond_wait(&cache->progress, &cache->lock);
+    struct byte_range hole = file->hole;
+    file->arrived_write_backs--;
+    file->storing_write_backs++;
     pthread_mutex_unlock(&cache->lock);
-    if (!drop)
-        reply_status(req, status);
+    return hole;
 }
 
-/* Under the lock. The bytes of an unsettled write that cached pages may lack. */
-static struct range missed_by_pages(const struct cache *cache, const struct cache_write *write)
-{
-    if (!write->through)
-        return write->range;
-    struct suspects old = write->answer.req ? write->suspects : cache_find_suspects(cache, write);
-    return old.start < old.end ? (struct range){write->range.ino, old.start, old.end - old.start}
-                               : (struct range){0};
-}
-
-uint64_t cache_next_writeback(struct cache *cache, struct handle *handle, uint64_t *offset,
-                              uint64_t end)
-{
-    uint64_t stop = end;
-    pthread_mutex_lock(&cache->lock);
-    for (const struct cache_write *write = cache->unsettled; write;) {
-        struct range range =
-            write->range.ino == handle->ino ? missed_by_pages(cache, write) : (struct range){0};
-        write = write->next;
-        if (range.offset + range.length <= *offset)
-            continue;
-        if (range.offset > *offset) {
-            stop = min_u64(stop, range.offset);
-        } else {
-            *offset = range.offset + range.length;
-            stop = end;
-            write = cache->unsettled;
-        }
-    }
-    pthread_mutex_unlock(&cache->lock);
-    return sub_or_zero(stop, *offset);
-}
-
-struct cache_write *cache_begin_write_back(struct cache *cache, struct handle *handle,
-                                           uint64_t offset, uint64_t length)
+void cache_end_write_back(struct cache *cache, struct handle *handle, bool lost)
 {
     pthread_mutex_lock(&cache->lock);
-    struct cache_write *pages = enlist(cache, &cache->writing_back, handle->inode, offset, length);
-    if (pages)
-        pages->number = cache->write_backs++;
-    pthread_mutex_unlock(&cache->lock);
-    return pages;
-}
-
-void cache_end_write_back(struct cache *cache, struct cache_write *pages)
-{
-    if (!pages)
-        return;
-    pthread_mutex_lock(&cache->lock);
-    cache_retire(cache, pages);
+    handle->file->storing_write_backs--;
+    handle->file->stale |= lost;
     pthread_cond_broadcast(&cache->progress);
     pthread_mutex_unlock(&cache->lock);
 }

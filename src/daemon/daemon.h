@@ -7,13 +7,15 @@
 #error "vramfs needs libfuse 3.14 or later; PKG_CONFIG_PATH can name a newer one"
 #endif
 
+#include <fcntl.h>
+
 #include "control/control.h"
 #include "daemon/options.h"
 #include "daemon/watchdog.h"
 #include "util/table.h"
 
 struct daemon {
-    const struct options *options;
+    struct options *options;
     char *mountpoint; /* absolute */
     dev_t volume;     /* its device number, once the mount has answered */
     struct device *device;
@@ -33,22 +35,38 @@ struct daemon {
 
 /* An open regular file. */
 struct handle {
-    struct table_link link; /* for cache.c */
     struct handle *previous, *next;
-    struct handle *older, *newer; /* for cache.c: a ring of the file's mappable handles */
     struct inode *inode;
     uint64_t ino;
-    int flags;            /* of open */
-    bool direct;          /* reads and writes pass the page cache by */
-    uint64_t spared_end;  /* for cache.c: pages before this were not evicted because of it */
-    bool pages_refused;   /* for cache.c: the page cache has stores that the file lacks */
-    uint64_t events_seen; /* for cache.c: their count at its opening, or its last write */
+    int flags;   /* of open */
+    bool direct; /* all its reads and writes bypass the page cache, and it has no shared mapping */
     atomic_bool written;
     struct stream_reader reader;
+    struct cached_file *file;
+
+    /* Of an open that waits for drops; see cache_admit(). */
+    fuse_req_t req;
+    struct fuse_file_info info;
+    void (*opened)(struct handle *handle);
+    uint64_t awaited_drops;
+    struct handle *next_waiting;
 };
 
-/* Among those flags: the kernel's __FMODE_EXEC, which it passes on. */
-#define OPEN_FOR_EXEC 040
+static inline bool handle_reads(const struct handle *handle)
+{
+    return (handle->flags & O_ACCMODE) == O_RDONLY || (handle->flags & O_ACCMODE) == O_RDWR;
+}
+
+static inline bool handle_writes(const struct handle *handle)
+{
+    return (handle->flags & O_ACCMODE) == O_WRONLY || (handle->flags & O_ACCMODE) == O_RDWR;
+}
+
+/* The daemon never sees an mmap, so this is all that it knows. */
+static inline bool handle_maps_for_writing(const struct handle *handle)
+{
+    return (handle->flags & O_ACCMODE) == O_RDWR && !handle->direct;
+}
 
 /* Lets all the pieces of large O_DIRECT calls come at once. */
 #define MAX_BACKGROUND 256
@@ -59,7 +77,7 @@ struct handle {
 /* run.c */
 
 /* Mounts, calls `ready`, serves until unmounted or told to stop, and cleans up. */
-int daemon_run(const struct options *options, bool (*ready)(void), struct error *error);
+int daemon_run(struct options *options, bool (*ready)(void), struct error *error);
 
 /* session.c */
 
@@ -87,7 +105,17 @@ int workers_start(struct daemon *daemon, struct error *error);
 
 /* Becomes readable once the filesystem is unmounted. */
 int workers_end_fd(const struct workers *workers);
+bool workers_ended(const struct workers *workers);
 void workers_stop(struct workers *workers);
+
+/*
+ * Workers receive requests in the kernel's order, but any may then fall behind. Where that matters
+ * (see wire_request.ordered), the handler first records its request and then notes its arrival,
+ * with no wait before that. The second function returns once all such requests that other workers
+ * have received so far are noted. A worker notes its own before it calls that.
+ */
+void workers_note_arrival(void);
+void workers_await_arrivals(struct workers *workers);
 
 /* The buffer that this thread's request arrived in. WRITE's payload starts at its `data`. */
 struct staging *workers_staging(void);

@@ -68,7 +68,7 @@ static int await_child(pid_t child, int from_child)
     return EXIT_FAILURE;
 }
 
-static int run_mount(const struct options *options)
+static int run_mount(struct options *options)
 {
     struct error error;
     if (!options->foreground) {

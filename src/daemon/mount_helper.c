@@ -37,7 +37,7 @@ bool mount_helper_called(int argc, char *const argv[])
 {
     if (argc > 0 && !fnmatch("mount.*", basename(argv[0]), 0))
         return true;
-    /* In vramfs's own form the second word is a size. */
+    /* In vramfs's own form the second word is a size or an option. */
     return argc == 5 && *argv[1] != '-' && *argv[2] == '/' && !strcmp(argv[3], "-o");
 }
 
@@ -112,7 +112,7 @@ static int interpret(struct call *call, struct options *options, struct error *e
     options->action = call->fake ? ACTION_NOTHING : call->remount ? ACTION_REMOUNT : ACTION_MOUNT;
     if (call->remount)
         return 0;
-    if (!options_have_size(options))
+    if (!options_have_size(options) && !*options->image)
         return error_set(error, -EINVAL,
                          "give a size among the options, such as size=4G or size=50%%");
     return options_check(options, error);
@@ -133,7 +133,8 @@ void mount_helper_print_help(FILE *out)
     fputs("Usage: mount.vramfs SOURCE DIRECTORY [-sfnv] -o OPTION[,OPTION...]\n"
           "Run by mount(8), as in '" FORM "'.\n"
           "\n"
-          "  -o OPTION[,OPTION...]   those of 'vramfs --help', and of fstab; size= is needed\n"
+          "  -o OPTION[,OPTION...]   those of 'vramfs --help', and of fstab; size= is needed,\n"
+          "                          unless image= names an image that records one\n"
           "  -s                      warn of an unknown mount option, and go on\n"
           "  -f                      check the options, and mount nothing\n"
           "  -n, -v, -t TYPE         accepted, with no effect\n"

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "daemon/cache.h"
 #include "daemon/ops.h"
 #include "daemon/wire.h"
 
@@ -67,6 +68,8 @@ static void op_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *st, int to_s
         fields = FS_DROP_SETID;
     int status = fs_setattr(daemon_of(req)->fs, inode, caller, fields, st);
     requester_free(&requester);
+    if (!status && fields & FS_SET_SIZE)
+        cache_note_size(daemon_of(req)->cache, inode, (uint64_t)st->st_size);
     if (status)
         reply_status(req, status);
     else
@@ -89,7 +92,8 @@ static void op_statfs(fuse_req_t req, fuse_ino_t ino)
 {
     (void)ino;
     struct fs_usage usage = fs_usage(daemon_of(req)->fs);
-    uint64_t free_blocks = (usage.store.total_bytes - usage.store.used_bytes) / STORE_BLOCK_BYTES;
+    uint64_t free_blocks =
+        sub_or_zero(usage.store.total_bytes, usage.store.used_bytes) / STORE_BLOCK_BYTES;
     struct statvfs st = {
         .f_bsize = STORE_BLOCK_BYTES,
         .f_frsize = STORE_BLOCK_BYTES,

@@ -13,9 +13,6 @@
  */
 #define MAX_COPY_BYTES (2 * GIB)
 
-/* For how long the rest of a write-back may wait for room, once a chunk of it was refused. */
-#define SALVAGE_TIME (10 * SECOND)
-
 #define PATIENCE(req) (&(struct fs_patience){request_interrupted, req})
 
 static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
@@ -34,7 +31,7 @@ static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
         return;
     }
     if (!direct)
-        cache_note_fetch(daemon->cache, handle, (uint64_t)offset, size);
+        cache_note_read(daemon->cache, handle, (uint64_t)offset, size);
 
     /* Read-ahead and the pieces of a large O_DIRECT call come at once, and keep the link busy. */
     bool one_of_many = !direct || (!handle->direct && size == STAGING_BYTES);
@@ -58,65 +55,80 @@ static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
                 started);
 }
 
-static bool is_past(void *deadline)
+static void reply_written(fuse_req_t req, ssize_t result)
 {
-    return clock_now() >= *(const uint64_t *)deadline;
+    reply_count(req, result);
+}
+
+static bool is_stopping(void *daemon)
+{
+    return workers_ended(((struct daemon *)daemon)->workers);
 }
 
 /*
- * Pages from a mapping. Their writer is long gone, and the kernel ignores a short count and never
- * sends them again. So a chunk that is refused does not keep those after it out.
+ * The kernel ignores a short count and never sends the pages again. So a chunk that is refused does
+ * not keep those after it out. Returns the first error.
  */
-static int write_back(struct daemon *daemon, struct handle *handle, struct fs_write pages)
+static int store_pages(struct daemon *daemon, struct handle *handle, const struct fs_write *pages,
+                       struct byte_range part)
 {
-    uint64_t end = pages.offset + pages.length, deadline = UINT64_MAX;
-    struct cache_write *record =
-        cache_begin_write_back(daemon->cache, handle, pages.offset, pages.length);
     int status = 0;
-    for (uint64_t at = pages.offset, length;
-         (length = cache_next_writeback(daemon->cache, handle, &at, end)); at += length) {
-        struct fs_write part = {at, (const char *)pages.data + (at - pages.offset), length,
-                                pages.holder, .from_mapping = true};
+    uint64_t lost = 0;
+    for (uint64_t at = part.start; at < part.end;) {
+        struct fs_write rest = {at, (const char *)pages->data + (at - pages->offset), part.end - at,
+                                pages->holder, .from_mapping = true};
         ssize_t written =
-            fs_write(daemon->fs, handle->inode, &part, &(struct fs_patience){is_past, &deadline});
-        if (written == (ssize_t)length)
+            fs_write(daemon->fs, handle->inode, &rest, &(struct fs_patience){is_stopping, daemon});
+        if (written > 0) {
+            at += (uint64_t)written;
             continue;
-        if (!status) {
-            status = written < 0 ? (int)written : -ENOSPC;
-            deadline = clock_now() + SALVAGE_TIME;
-            cache_refuse_pages(daemon->cache, handle);
         }
-        uint64_t refused = at + (written > 0 ? (uint64_t)written : 0);
-        length = min_u64(length, round_up(refused + 1, CHUNK_BYTES) - at);
+        status = status ? status : (int)written;
+        uint64_t next = min_u64(round_up(at + 1, CHUNK_BYTES), part.end);
+        lost += next - at;
+        at = next;
     }
-    cache_end_write_back(daemon->cache, record);
+    if (lost)
+        fs_count_lost(daemon->fs, handle->inode, lost, status);
     return status;
 }
 
-/* Replies, now or later, and returns what with. */
-static ssize_t write_for_caller(fuse_req_t req, struct handle *handle, const struct fs_write *write)
+static int write_back(struct daemon *daemon, struct handle *handle, const struct fs_write *pages)
+{
+    uint64_t start = pages->offset, end = start + pages->length;
+    struct byte_range hole = cache_begin_write_back(daemon->cache, handle, start, pages->length);
+    int before =
+        store_pages(daemon, handle, pages, (struct byte_range){start, min_u64(hole.start, end)});
+    int after =
+        store_pages(daemon, handle, pages, (struct byte_range){max_u64(hole.end, start), end});
+    cache_end_write_back(daemon->cache, handle, before || after);
+    return before ? before : after;
+}
+
+/* These two reply, now or later, and return what with. */
+
+static ssize_t write_through(fuse_req_t req, struct handle *handle, struct fs_write *write)
 {
     struct daemon *daemon = daemon_of(req);
+    write->shown = cache_begin_write(daemon->cache, handle, write->offset, write->length);
     drop_privileges(req, handle->inode, wire_request()->drops_setid);
-    if (!wire_request()->direct)
-        cache_note_fill(daemon->cache, handle, write->offset, write->length);
-    bool through = !handle->direct && !wire_request()->direct;
-    struct cache_write *record =
-        cache_begin_write(daemon->cache, handle, write->offset, write->length, through);
-    if (!record)
-        return reply_count(req, -ENOMEM);
-
     ssize_t result = fs_write(daemon->fs, handle->inode, write, PATIENCE(req));
-    if (through) {
-        cache_end_cached_write(daemon->cache, record, handle, req, result);
-        return result;
-    }
-    size_t stored = result > 0 ? (size_t)result : 0;
+    device_kick(daemon->device); /* the transfer runs while pages are evicted */
+    cache_end_write(daemon->cache, handle, (struct cache_answer){req, result, reply_written});
+    return result;
+}
+
+static ssize_t write_direct(fuse_req_t req, struct handle *handle, const struct fs_write *write)
+{
+    struct daemon *daemon = daemon_of(req);
+    workers_note_arrival();
+    drop_privileges(req, handle->inode, wire_request()->drops_setid);
+    ssize_t result = fs_write(daemon->fs, handle->inode, write, PATIENCE(req));
     /* The kernel turns a short count for a piece of an O_DIRECT call into EIO. */
-    if (!handle->direct && stored && stored < write->length)
+    if (!handle->direct && result > 0 && (size_t)result < write->length)
         result = -ENOSPC;
-    /* A write that gives EIO may have stored any part. */
-    cache_end_write(daemon->cache, record, result == -EIO ? write->length : stored, req, result);
+    cache_end_direct_write(daemon->cache, handle, write->offset, write->length,
+                           (struct cache_answer){req, result, reply_written});
     return result;
 }
 
@@ -131,15 +143,19 @@ static void op_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t si
     struct handle *handle = handle_of(info);
     struct fs_write write = {(uint64_t)offset, data, size, workers_staging(),
                              .from_mapping = false};
-    enum trace_path path = wire_request()->direct ? TRACE_WRITE_DIRECT : TRACE_WRITE_CACHED;
+    enum trace_path path;
     ssize_t result;
     handle->written = true;
     if (info->writepage) {
-        int status = write_back(daemon_of(req), handle, write);
+        int status = write_back(daemon_of(req), handle, &write);
         result = reply_count(req, status ? status : (ssize_t)size);
         path = TRACE_WRITE_MAPPED;
+    } else if (handle->direct || wire_request()->direct) {
+        result = write_direct(req, handle, &write);
+        path = TRACE_WRITE_DIRECT;
     } else {
-        result = write_for_caller(req, handle, &write);
+        result = write_through(req, handle, &write);
+        path = TRACE_WRITE_CACHED;
     }
     trace_timed(path, result > 0 ? (uint64_t)result : 0, started);
 }
@@ -158,8 +174,11 @@ static void op_fsync(fuse_req_t req, fuse_ino_t ino, int data_only, struct fuse_
 {
     (void)data_only;
     struct handle *handle = file_or_reply(req, ino, info, 0);
-    if (handle)
-        reply_status(req, fs_sync(daemon_of(req)->fs, handle->inode));
+    if (!handle)
+        return;
+    struct daemon *daemon = daemon_of(req);
+    int status = fs_sync(daemon->fs, handle->inode);
+    cache_end_sync(daemon->cache, handle, (struct cache_answer){req, status, reply_status});
 }
 
 static void op_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t offset, off_t length,
@@ -170,13 +189,18 @@ static void op_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t offset,
         return;
     struct daemon *daemon = daemon_of(req);
     drop_privileges(req, handle->inode, fuse_req_ctx(req)->uid != 0);
-    int status = fs_fallocate(daemon->fs, handle->inode, mode, (uint64_t)offset, (uint64_t)length,
-                              PATIENCE(req));
-    /* The kernel drops pages only on success. The edges are unchanged, and may be in use. */
-    uint64_t start = round_up((uint64_t)offset, CHUNK_BYTES);
-    uint64_t end = round_down((uint64_t)offset + (uint64_t)length, CHUNK_BYTES);
-    if (status && mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE) && start < end)
-        cache_drop_and_reply(daemon->cache, handle, start, end - start, req, status);
+    bool clears = mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE);
+    int status = clears ? cache_begin_punch(daemon->cache, handle, (uint64_t)offset) : 0;
+    if (status) {
+        reply_status(req, status);
+        return;
+    }
+    struct byte_range cleared;
+    status = fs_fallocate(daemon->fs, handle->inode, mode, (uint64_t)offset, (uint64_t)length,
+                          PATIENCE(req), &cleared);
+    if (clears)
+        cache_end_punch(daemon->cache, handle, cleared,
+                        (struct cache_answer){req, status, reply_status});
     else
         reply_status(req, status);
 }
@@ -191,11 +215,17 @@ static void op_copy_file_range(fuse_req_t req, fuse_ino_t from_ino, off_t from_o
     struct handle *to = from ? file_or_reply(req, to_ino, to_info, -EINVAL) : NULL;
     if (!to)
         return;
-    to->written = true;
-    drop_privileges(req, to->inode, fuse_req_ctx(req)->uid != 0);
-    reply_count(req,
-                fs_copy(daemon_of(req)->fs, to->inode, (uint64_t)to_offset, from->inode,
-                        (uint64_t)from_offset, min_u64(length, MAX_COPY_BYTES), PATIENCE(req)));
+    struct daemon *daemon = daemon_of(req);
+    length = min_u64(length, MAX_COPY_BYTES);
+    ssize_t result = cache_begin_copy(daemon->cache, to, (uint64_t)to_offset, length);
+    if (!result) {
+        to->written = true;
+        drop_privileges(req, to->inode, fuse_req_ctx(req)->uid != 0);
+        result = fs_copy(daemon->fs, to->inode, (uint64_t)to_offset, from->inode,
+                         (uint64_t)from_offset, length, PATIENCE(req));
+        cache_end_bypass(daemon->cache, to);
+    }
+    reply_count(req, result);
 }
 
 static void op_lseek(fuse_req_t req, fuse_ino_t ino, off_t offset, int whence,

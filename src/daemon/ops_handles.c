@@ -1,9 +1,7 @@
 /* Opening and closing files. */
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "daemon/cache.h"
 #include "daemon/ops.h"
@@ -40,16 +38,18 @@ static int new_handle(struct daemon *daemon, struct handle **out)
     return -ENFILE;
 }
 
-static void open_handle(struct daemon *daemon, struct handle *handle, struct inode *inode,
-                        struct fuse_file_info *info)
+/* Needs close_handle() even if it fails. */
+static int open_handle(struct daemon *daemon, struct handle *handle, struct inode *inode,
+                       const struct fuse_file_info *info)
 {
     handle->inode = inode;
     handle->ino = fs_ino(inode);
     handle->flags = info->flags;
+    handle->info = *info;
+    handle->info.fh = (uintptr_t)handle;
     fs_hold(inode); /* RELEASE and FORGET may be handled in either order */
     fs_open(daemon->fs, inode);
-    cache_open(daemon->cache, handle, info);
-    info->fh = (uintptr_t)handle;
+    int status = cache_open(daemon->cache, handle, &handle->info);
 
     pthread_mutex_lock(&daemon->handles_lock);
     handle->next = daemon->handles;
@@ -57,10 +57,14 @@ static void open_handle(struct daemon *daemon, struct handle *handle, struct ino
         handle->next->previous = handle;
     daemon->handles = handle;
     pthread_mutex_unlock(&daemon->handles_lock);
+    return status;
 }
 
 static void close_handle(struct daemon *daemon, struct handle *handle)
 {
+    cache_close(daemon->cache, handle);
+    workers_note_arrival();
+
     pthread_mutex_lock(&daemon->handles_lock);
     *(handle->previous ? &handle->previous->next : &daemon->handles) = handle->next;
     if (handle->next)
@@ -68,7 +72,6 @@ static void close_handle(struct daemon *daemon, struct handle *handle)
     pthread_mutex_unlock(&daemon->handles_lock);
 
     stream_reader_close(&handle->reader);
-    cache_close(daemon->cache, handle);
     fs_close(daemon->fs, handle->inode, handle->written);
     fs_forget(daemon->fs, handle->inode, 1);
     free_handle(daemon, handle);
@@ -82,12 +85,12 @@ void ops_close_handles(struct daemon *daemon)
     }
 }
 
-/* Adds the numbers of the files that are open for reading and writing, in order. */
+/* Adds the numbers of the files that may be mapped for writing, in order. */
 static void list_mappable(struct daemon *daemon, struct buf *inos)
 {
     pthread_mutex_lock(&daemon->handles_lock);
     for (const struct handle *handle = daemon->handles; handle; handle = handle->next)
-        if ((handle->flags & O_ACCMODE) == O_RDWR)
+        if (handle_maps_for_writing(handle))
             BUF_PUSH(inos, handle->ino);
     pthread_mutex_unlock(&daemon->handles_lock);
     if (inos->length)
@@ -100,7 +103,7 @@ static uint64_t mappable_below(struct daemon *daemon, uint64_t bound)
     uint64_t found = 0;
     pthread_mutex_lock(&daemon->handles_lock);
     for (const struct handle *handle = daemon->handles; handle; handle = handle->next)
-        if ((handle->flags & O_ACCMODE) == O_RDWR && handle->ino < bound)
+        if (handle_maps_for_writing(handle) && handle->ino < bound)
             found = max_u64(found, handle->ino);
     pthread_mutex_unlock(&daemon->handles_lock);
     return found;
@@ -119,37 +122,12 @@ void ops_write_back_mappings(struct daemon *daemon)
     buf_free(&list);
 }
 
-/* Stores to a mapping cannot be refused one by one, so a sealed volume refuses the open. */
-static bool refuse_if_sealed(fuse_req_t req, const struct handle *handle)
+static void reply_open(struct handle *handle)
 {
-    bool refused = (handle->flags & O_ACCMODE) != O_RDONLY && changes_refused(daemon_of(req)->fs);
-    if (refused)
-        reply_status(req, -EROFS);
-    return refused;
-}
-
-static bool is_running(struct daemon *daemon, const struct inode *inode)
-{
-    pthread_mutex_lock(&daemon->handles_lock);
-    const struct handle *handle = daemon->handles;
-    while (handle && !(handle->inode == inode && handle->flags & OPEN_FOR_EXEC))
-        handle = handle->next;
-    pthread_mutex_unlock(&daemon->handles_lock);
-    return handle;
-}
-
-static int truncate_on_open(fuse_req_t req, struct inode *inode, int flags)
-{
-    /* For a read-only open, the kernel would find this out only after the file was emptied. */
-    if ((flags & O_ACCMODE) == O_RDONLY && is_running(daemon_of(req), inode))
-        return -ETXTBSY;
-    struct requester requester;
-    struct stat st = {0};
-    drop_privileges(req, inode, wire_request()->drops_setid);
-    int status = fs_setattr(daemon_of(req)->fs, inode, requester_init(&requester, req, false),
-                            FS_SET_SIZE, &st);
-    requester_free(&requester);
-    return status;
+    struct daemon *daemon = daemon_of(handle->req);
+    struct fuse_file_info info = handle->info; /* the handle may be gone before the call returns */
+    if (fuse_reply_open(handle->req, &info))
+        close_handle(daemon, handle);
 }
 
 static void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
@@ -163,20 +141,20 @@ static void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
     if (!inode)
         return;
     struct handle *handle;
-    changes_begin_open(daemon->fs);
     int status = new_handle(daemon, &handle);
-    if (!status && info->flags & O_TRUNC)
-        status = truncate_on_open(req, inode, info->flags);
     if (!status)
-        open_handle(daemon, handle, inode, info);
-    changes_end_open(daemon->fs);
+        status = open_handle(daemon, handle, inode, info);
+    /* Stores to a mapping cannot be refused one by one, so a sealed volume refuses the open. */
+    if (!status && handle_writes(handle) && changes_refused(daemon->fs))
+        status = -EROFS;
     if (status) {
-        free_handle(daemon, handle);
+        if (handle)
+            close_handle(daemon, handle);
         reply_status(req, status);
-    } else if (refuse_if_sealed(req, handle) || fuse_reply_open(req, info)) {
-        cache_note_fill(daemon->cache, handle, 0, 0); /* the kernel keeps any pages after all */
-        close_handle(daemon, handle);
+        return;
     }
+    handle->req = req;
+    cache_admit(daemon->cache, handle, reply_open);
 }
 
 static void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
@@ -200,50 +178,22 @@ static void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_
     if (!status)
         status = fs_make(daemon->fs, dir, unnamed ? NULL : name, caller, node, &inode);
     if (!status)
-        open_handle(daemon, handle, inode, info);
+        status = open_handle(daemon, handle, inode, info);
     changes_end_open(daemon->fs);
     requester_free(&requester);
-    if (status) {
+    if (!inode) {
         free_handle(daemon, handle);
         reply_status(req, status);
         return;
     }
     struct fuse_entry_param entry = entry_of(inode);
-    if (fuse_reply_create(req, &entry, info)) {
+    *info = handle->info;
+    if (status)
+        reply_status(req, status);
+    if (status || fuse_reply_create(req, &entry, info)) {
         close_handle(daemon, handle);
         fs_forget(daemon->fs, inode, 1);
     }
-}
-
-/* Whether the calling thread is exiting, and because of a signal. */
-static bool requester_killed(fuse_req_t req)
-{
-    enum {
-        FIELDS_BEFORE_FLAGS = 7,
-        PF_SIGNALED = 0x400
-    };
-    char text[256];
-    /* An exiting thread has no memory. Reading the stat of one that is in exec would deadlock. */
-    requester_read(req, "statm", text, sizeof text);
-    if (*text != '0')
-        return false;
-    requester_read(req, "stat", text, sizeof text);
-    const char *field = strrchr(text, ')');
-    for (int i = 0; field && i < FIELDS_BEFORE_FLAGS; i++)
-        field = strchr(field + 1, ' ');
-    return field && strtoul(field, NULL, 10) & PF_SIGNALED;
-}
-
-static void op_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
-{
-    struct handle *handle = control_owns(ino) ? NULL : handle_of(info);
-    /* A kernel before 5.16 asks at every close, and this tells it never to ask again. */
-    if (!handle || !cache_wants_flush(handle))
-        reply_status(req, -ENOSYS);
-    else if (!handle->direct && requester_killed(req))
-        cache_drop_and_reply(daemon_of(req)->cache, handle, 0, UINT64_MAX, req, 0);
-    else
-        reply_status(req, 0);
 }
 
 static void op_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
@@ -260,6 +210,5 @@ void ops_add_handles(struct fuse_lowlevel_ops *ops)
 {
     ops->open = op_open;
     ops->create = op_create;
-    ops->flush = op_flush;
     ops->release = op_release;
 }

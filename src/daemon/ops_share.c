@@ -79,47 +79,24 @@ static int move(struct transfer *transfer, const struct share_range *ranges, siz
     return outcome ? outcome : status ? status : (int)transfer->moved;
 }
 
-static void reply_moved(fuse_req_t req, ssize_t result)
-{
-    if (result < 0)
-        reply_status(req, result);
-    else
-        fuse_reply_ioctl(req, (int)result, NULL, 0);
-}
-
-static void serve_write(struct transfer *transfer, struct guest *guest,
-                        const struct share_range *ranges, size_t count)
+static int write_ranges(struct transfer *transfer, const struct share_range *ranges, size_t count)
 {
     struct daemon *daemon = transfer->daemon;
     struct handle *handle = transfer->handle;
-    struct cache_write *writes[SHARE_RANGES];
-    size_t begun = 0;
-    int result = 0;
+    uint64_t lowest = UINT64_MAX;
+    for (size_t i = 0; i < count; i++)
+        lowest = ranges[i].length ? min_u64(lowest, ranges[i].file_offset) : lowest;
+    if (lowest == UINT64_MAX)
+        return 0;
+    int result = cache_begin_library_write(daemon->cache, handle, lowest);
+    if (result)
+        return result;
     handle->written = true;
-    for (size_t i = 0; !result && i < count; i++) {
-        if (!ranges[i].length)
-            continue;
-        writes[begun] = cache_begin_write(daemon->cache, handle, ranges[i].file_offset,
-                                          ranges[i].length, false);
-        if (writes[begun])
-            begun++;
-        else
-            result = -ENOMEM;
-    }
-    if (!result && begun) {
-        drop_privileges(transfer->req, handle->inode, fuse_req_ctx(transfer->req)->uid != 0);
-        result = move(transfer, ranges, count, write_step);
-        fuse_lowlevel_notify_inval_inode(daemon->session, handle->ino, -1, 0);
-    }
-    door_return(guest);
-    cache_end_writes(daemon->cache, writes, begun,
-                     (struct cache_answer){transfer->req, result, reply_moved});
-}
-
-static bool allows(const struct handle *handle, bool writing)
-{
-    int mode = handle->flags & O_ACCMODE;
-    return mode == O_RDWR || mode == (writing ? O_WRONLY : O_RDONLY);
+    drop_privileges(transfer->req, handle->inode, fuse_req_ctx(transfer->req)->uid != 0);
+    result = move(transfer, ranges, count, write_step);
+    fuse_lowlevel_notify_inval_inode(daemon->session, handle->ino, -1, 0);
+    cache_end_bypass(daemon->cache, handle);
+    return result;
 }
 
 static int serve(fuse_req_t req, struct handle *handle, bool writing, const void *in, size_t size)
@@ -127,7 +104,9 @@ static int serve(fuse_req_t req, struct handle *handle, bool writing, const void
     uint64_t started = clock_now();
     struct daemon *daemon = daemon_of(req);
     struct share_transfer order;
-    int count = allows(handle, writing) ? share_decode(in, size, &order) : -EBADF;
+    int count = (writing ? handle_writes(handle) : handle_reads(handle))
+                    ? share_decode(in, size, &order)
+                    : -EBADF;
     if (count < 0)
         return count;
     struct guest *guest = door_borrow(daemon->door, &order.token);
@@ -137,13 +116,13 @@ static int serve(fuse_req_t req, struct handle *handle, bool writing, const void
     bool host = transfer.memory->host;
     int result = share_check_ranges(order.ranges, (size_t)count, transfer.memory->bytes,
                                     host ? SHARE_HOST_BYTES : SHARE_CUDA_BYTES);
-    if (!result && writing) {
-        serve_write(&transfer, guest, order.ranges, (size_t)count);
-    } else {
-        result = result ? result : move(&transfer, order.ranges, (size_t)count, read_step);
-        door_return(guest);
-        reply_moved(req, result);
-    }
+    if (!result)
+        result = writing ? write_ranges(&transfer, order.ranges, (size_t)count)
+                         : move(&transfer, order.ranges, (size_t)count, read_step);
+    door_return(guest);
+    if (result < 0)
+        return result;
+    fuse_reply_ioctl(req, result, NULL, 0);
     static const enum trace_path paths[2][2] = {{TRACE_READ_TO_GPU, TRACE_WRITE_FROM_GPU},
                                                 {TRACE_READ_TO_SHARED, TRACE_WRITE_FROM_SHARED}};
     trace_timed(paths[host][writing], transfer.moved, started);

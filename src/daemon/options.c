@@ -7,8 +7,6 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "fs/restore.h"
-
 #define MIN_METADATA_BYTES (64 * KIB)
 
 typedef int value_parser(struct options *options, const char *value, struct error *error);
@@ -114,7 +112,6 @@ static int parse_slab(struct options *options, const char *value, struct error *
 
 static int parse_image(struct options *options, const char *value, struct error *error)
 {
-    options->fs.spare_bytes = RESTORE_SPARE_BYTES;
     return copy_text(options->image, sizeof options->image, "image", value, error);
 }
 
@@ -399,7 +396,7 @@ int options_parse(int argc, char *const argv[], struct options *options, struct 
     for (; !status && optind < argc; optind++)
         status = parse_operand(options, argv[optind], error);
     if (!status && options->action == ACTION_MOUNT &&
-        !(options->mountpoint && options_have_size(options)))
+        !(options->mountpoint && (options_have_size(options) || *options->image)))
         return error_set(error, -EINVAL,
                          "give a mount point and a size, as in 'vramfs /mnt/vram 4G'; see 'vramfs "
                          "--help'");
@@ -410,6 +407,7 @@ void options_print_help(FILE *out)
 {
     fputs(
         "Usage: vramfs MOUNTPOINT SIZE [options]\n"
+        "       vramfs MOUNTPOINT --image FILE [options]    with the size that FILE records\n"
         "       vramfs --list-devices | --help | --version\n"
         "       vramfs --check [-d DEVICE]    test the set-up, and say how to mend it\n"
         "       vramfs --bench [-d DEVICE]    measure the link to the device\n"

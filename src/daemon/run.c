@@ -10,6 +10,7 @@
 #include "daemon/cache.h"
 #include "daemon/ops.h"
 #include "daemon/saver.h"
+#include "daemon/utab.h"
 #include "fs/act.h"
 #include "util/shield.h"
 #include "util/sync.h"
@@ -35,15 +36,14 @@ static int take_memory(struct daemon *daemon, struct error *error)
         return status;
     const struct device_info *info = device_info(daemon->device);
     uint64_t bytes = round_up(size_spec_resolve(options->size, info->memory), CHUNK_BYTES);
-    uint64_t spare = options->fs.spare_bytes;
-    struct device_sizing sizing = {bytes + spare,
-                                   choose_slab(options->slab_bytes, min_u64(bytes, info->memory)),
-                                   options->fit, .elastic = options->elastic};
+    struct device_sizing sizing = {
+        bytes, choose_slab(options->slab_bytes, min_u64(bytes, info->memory)), options->fit,
+        .elastic = options->elastic, .spare_bytes = FS_SPARE_BYTES};
     sizing.extra_scratch = store_scratch_bytes(daemon->device, sizing, options->fs.features);
     status = device_commit(daemon->device, sizing, error);
     if (status)
         return status;
-    uint64_t got = sub_or_zero(device_sizing(daemon->device).bytes, spare);
+    uint64_t got = device_sizing(daemon->device).bytes;
     if (got < bytes)
         log_warning("%s does not fit on %s: mounting %s instead", size_format(bytes).text,
                     info->name, size_format(got).text);
@@ -66,6 +66,8 @@ static int start(struct daemon *daemon, int signal_fd, struct error *error)
         status = shield_raise(error);
     if (!status)
         status = saver_claim(daemon, signal_fd, error);
+    if (!status && !options_have_size(daemon->options))
+        status = saver_adopt_settings(daemon->saver, error);
     if (!status)
         status = take_memory(daemon, error);
     if (status)
@@ -92,6 +94,8 @@ static int start(struct daemon *daemon, int signal_fd, struct error *error)
     if (status)
         return status;
 
+    if (daemon->saver && !daemon->options->fs.read_only)
+        utab_require_helper(daemon->mountpoint);
     for (unsigned i = 0; i < device_members(daemon->device); i++) {
         const struct device_info *info = device_member_info(daemon->device, i);
         if (!info->gpu)
@@ -140,7 +144,7 @@ static int catch_signals(void)
     return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
-int daemon_run(const struct options *options, bool (*ready)(void), struct error *error)
+int daemon_run(struct options *options, bool (*ready)(void), struct error *error)
 {
     int signal_fd = catch_signals();
     if (signal_fd < 0)

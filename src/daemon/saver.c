@@ -51,6 +51,24 @@ int saver_claim(struct daemon *daemon, int signal_fd, struct error *error)
     return status;
 }
 
+int saver_adopt_settings(struct saver *saver, struct error *error)
+{
+    struct options *options = saver->daemon->options;
+    struct image_settings settings = {0};
+    int status = image_read_settings(saver->path, &settings, error);
+    if (status && status != -ENOENT)
+        return status;
+    if (!settings.size)
+        return error_set(
+            error, -EINVAL,
+            "image %.400s %s: give a size, such as 4G, and later mounts will need none",
+            saver->path, status ? "does not exist yet" : "does not record its volume's size");
+    options->size.bytes = settings.size;
+    options->fs.features.compress |= settings.compress;
+    options->fs.features.dedup |= settings.dedup;
+    return 0;
+}
+
 /* What the command line says of the root outranks what the image does. */
 static int impose_root(struct fs *fs, const struct options *options, struct error *error)
 {

@@ -10,6 +10,9 @@
  */
 int saver_claim(struct daemon *daemon, int signal_fd, struct error *error);
 
+/* For a mount with no size: adds the image's size and packing options to the daemon's options. */
+int saver_adopt_settings(struct saver *saver, struct error *error);
+
 /* With the filesystem and the control directory made, and nothing mounted. */
 int saver_load(struct saver *saver, struct error *error);
 

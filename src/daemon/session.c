@@ -16,10 +16,11 @@
 static void op_init(void *context, struct fuse_conn_info *connection)
 {
     (void)context;
-    const unsigned wanted = FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_ATOMIC_O_TRUNC |
-                            FUSE_CAP_DONT_MASK | FUSE_CAP_POSIX_ACL | FUSE_CAP_PARALLEL_DIROPS |
-                            FUSE_CAP_READDIRPLUS | FUSE_CAP_READDIRPLUS_AUTO |
-                            FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_EXPLICIT_INVAL_DATA;
+    /* With ATOMIC_O_TRUNC, a file would be emptied while the kernel lets writes go on. */
+    const unsigned wanted = FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_DONT_MASK |
+                            FUSE_CAP_POSIX_ACL | FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_READDIRPLUS |
+                            FUSE_CAP_READDIRPLUS_AUTO | FUSE_CAP_CACHE_SYMLINKS |
+                            FUSE_CAP_EXPLICIT_INVAL_DATA;
     connection->want = connection->capable & wanted;
     connection->max_write = STAGING_BYTES;
     connection->max_background = connection->congestion_threshold = MAX_BACKGROUND;

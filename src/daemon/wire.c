@@ -11,22 +11,19 @@
 /* Values that older kernel headers lack. */
 #define OPCODE_TMPFILE 51
 #define INIT_KILLPRIV_V2 (1U << 28)
-#define INIT_EXTENDED (1U << 30)
-#define INIT2_DIRECT_IO_ALLOW_MMAP (1U << 4)
 #define OPEN_PARALLEL_DIRECT_WRITES (1U << 6)
-#define OPEN_KILL_SETID (1U << 0)
 #define WRITE_KILL_SETID (1U << 2)
 #define SETATTR_KILL_SETID (1U << 11)
-#define INIT_IN_FLAGS2 4 /* places among the 32-bit words of INIT and of its reply */
-#define INIT_OUT_FLAGS2 8
 
 #define BULKY_BYTES (64 * KIB)
+#define NUMBER_STEP 2 /* an interrupt has the number of its request, plus one */
 
 _Static_assert(sizeof(struct fuse_in_header) + sizeof(struct fuse_write_in) == WIRE_WRITE_HEADER,
                "the WRITE header has changed");
 
 static bool installed;
-static atomic_bool maps_direct_files, leaves_setid;
+static atomic_bool leaves_setid;
+static _Atomic uint64_t highest_number, received, withdrawn;
 
 static _Thread_local struct {
     struct wire_request request;
@@ -34,28 +31,41 @@ static _Thread_local struct {
     bool parallel_writes;
 } current;
 
-static void note_offer(const void *body, size_t length)
-{
-    const struct fuse_init_in *init = body;
-    leaves_setid = installed && init->flags & INIT_KILLPRIV_V2;
-    maps_direct_files = installed && init->flags & INIT_EXTENDED &&
-                        length > INIT_IN_FLAGS2 * sizeof(uint32_t) &&
-                        ((const uint32_t *)body)[INIT_IN_FLAGS2] & INIT2_DIRECT_IO_ALLOW_MMAP;
-}
-
 static void accept_offer(struct iovec reply)
 {
     struct fuse_init_out *init = reply.iov_base;
-    if (reply.iov_len < sizeof *init) {
-        leaves_setid = maps_direct_files = false;
-        return;
-    }
+    if (reply.iov_len < sizeof *init)
+        leaves_setid = false;
     if (leaves_setid)
         init->flags |= INIT_KILLPRIV_V2;
-    if (maps_direct_files) {
-        init->flags |= INIT_EXTENDED;
-        ((uint32_t *)reply.iov_base)[INIT_OUT_FLAGS2] |= INIT2_DIRECT_IO_ALLOW_MMAP;
-    }
+}
+
+static void count_number(uint64_t number)
+{
+    if (number % NUMBER_STEP)
+        return;
+    uint64_t highest = highest_number;
+    while (highest < number && !atomic_compare_exchange_weak(&highest_number, &highest, number))
+        continue;
+    received++;
+}
+
+uint64_t wire_withdrawn_at_least(void)
+{
+    return withdrawn;
+}
+
+uint64_t wire_withdrawn_at_most(void)
+{
+    uint64_t count = received;
+    return highest_number / NUMBER_STEP - count;
+}
+
+void wire_count_withdrawn(const _Atomic unsigned *awake)
+{
+    uint64_t count = received, gaps = wire_withdrawn_at_most();
+    if (!*awake && received == count)
+        withdrawn = gaps;
 }
 
 static enum tally_kind kind_of(const struct fuse_in_header *header)
@@ -81,14 +91,14 @@ static void count_request(const struct fuse_in_header *header)
     tally_add(kind_of(header));
 }
 
-void wire_receive(void *message, size_t length)
+void wire_receive(void *message)
 {
     struct fuse_in_header *header = message;
     const void *body = header + 1;
     struct wire_request request = {.number = header->unique};
     switch (header->opcode) {
     case FUSE_INIT:
-        note_offer(body, length - sizeof *header);
+        leaves_setid = installed && ((const struct fuse_init_in *)body)->flags & INIT_KILLPRIV_V2;
         break;
     case FUSE_READ: {
         /* Only a read on behalf of a process, and not of the page cache, has an owner. */
@@ -100,13 +110,13 @@ void wire_receive(void *message, size_t length)
     case FUSE_WRITE: {
         const struct fuse_write_in *write = body;
         request.direct = write->write_flags & FUSE_WRITE_LOCKOWNER;
+        request.ordered = !request.direct && !control_owns(header->nodeid);
         request.drops_setid = write->write_flags & WRITE_KILL_SETID;
         request.bulky = write->size >= BULKY_BYTES;
         break;
     }
-    case FUSE_OPEN:
-        request.drops_setid =
-            leaves_setid ? ((const uint32_t *)body)[1] & OPEN_KILL_SETID : header->uid;
+    case FUSE_RELEASE:
+        request.ordered = !control_owns(header->nodeid);
         break;
     case FUSE_SETATTR:
         request.drops_setid = ((const struct fuse_setattr_in *)body)->valid & SETATTR_KILL_SETID;
@@ -118,6 +128,7 @@ void wire_receive(void *message, size_t length)
     default:
         break;
     }
+    count_number(header->unique);
     count_request(header);
     current.request = request;
     current.opcode = header->opcode;
@@ -153,11 +164,6 @@ int wire_install(struct fuse_session *session)
     int status = fuse_session_custom_io(session, &io, fuse_session_fd(session));
     installed = status == 0;
     return status;
-}
-
-bool wire_maps_direct_files(void)
-{
-    return maps_direct_files;
 }
 
 bool wire_leaves_setid(void)

@@ -14,10 +14,7 @@
 int wire_install(struct fuse_session *session);
 
 /* Call with each request, on the thread that handles it and before libfuse sees it. */
-void wire_receive(void *message, size_t length);
-
-/* Whether files opened with direct_io can be mapped shared. */
-bool wire_maps_direct_files(void);
+void wire_receive(void *message);
 
 /* Whether the kernel leaves all clearing of setuid and setgid to the daemon. */
 bool wire_leaves_setid(void);
@@ -26,11 +23,21 @@ bool wire_leaves_setid(void);
 struct wire_request {
     uint64_t number;  /* rises in the order in which the kernel sent them */
     bool bulky;       /* moves enough data that others should not wait for it */
-    bool direct;      /* a READ or WRITE that passes the page cache by */
-    bool drops_setid; /* a WRITE, OPEN or SETATTR that must clear setuid and setgid */
+    bool direct;      /* a READ or WRITE that bypasses the page cache */
+    bool ordered;     /* any other WRITE, or a RELEASE, of a regular file */
+    bool drops_setid; /* a WRITE or SETATTR that must clear setuid and setgid */
     bool unnamed;     /* a CREATE that stands for O_TMPFILE */
 };
 const struct wire_request *wire_request(void);
+
+/*
+ * The kernel withdraws a request whose caller is killed before a worker has taken it, which leaves
+ * a gap in the numbers. While workers are receiving, only bounds on the count of gaps are known.
+ * The lower one moves up when the last function is called and none of them is `awake`.
+ */
+uint64_t wire_withdrawn_at_least(void);
+uint64_t wire_withdrawn_at_most(void);
+void wire_count_withdrawn(const _Atomic unsigned *awake);
 
 /* Lets the file that this thread is about to reply open take several direct writes at once. */
 void wire_allow_parallel_writes(void);

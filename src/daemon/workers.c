@@ -8,6 +8,7 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -40,6 +41,12 @@ struct workers {
     pthread_mutex_t timer_lock;
     bool timer_runs;
 
+    /* Odd from before a worker's read until its request, if it got one, is noted. */
+    struct arrivals {
+        _Atomic uint64_t count;
+        char apart[120]; /* from the others' cache lines */
+    } arrivals[WORKER_COUNT];
+
     size_t thread_count;
     pthread_t threads[WORKER_COUNT];
 };
@@ -54,10 +61,31 @@ struct worker {
 };
 
 static _Thread_local struct staging *current_staging;
+static _Thread_local struct arrivals *own_arrivals;
 
 struct staging *workers_staging(void)
 {
     return current_staging;
+}
+
+void workers_note_arrival(void)
+{
+    if (own_arrivals && own_arrivals->count % 2)
+        own_arrivals->count++;
+}
+
+void workers_await_arrivals(struct workers *workers)
+{
+    for (size_t i = 0; i < WORKER_COUNT; i++) {
+        uint64_t count = workers->arrivals[i].count;
+        uint64_t spin_until = count % 2 ? clock_now() + MAX_POLL_TIME : 0;
+        while (count % 2 && workers->arrivals[i].count == count) {
+            if (clock_now() < spin_until)
+                sched_yield();
+            else
+                clock_sleep(MIN_POLL_TIME);
+        }
+    }
 }
 
 static void end_all(struct workers *pool)
@@ -75,6 +103,7 @@ static char *message_of(const struct worker *worker)
 static bool try_receive(struct worker *worker)
 {
     worker->started = clock_now();
+    own_arrivals->count++;
     ssize_t length =
         read(worker->pool->fuse_fd, message_of(worker), STAGING_BYTES + STAGING_MARGIN);
     if (length < 0 && errno != EAGAIN && errno != EINTR && errno != ENOENT) {
@@ -82,6 +111,8 @@ static bool try_receive(struct worker *worker)
             log_error("cannot read from /dev/fuse: %s", strerror(errno));
         end_all(worker->pool);
     }
+    if (length <= 0)
+        workers_note_arrival();
     worker->length = length > 0 ? (size_t)length : 0;
     return length > 0;
 }
@@ -176,7 +207,8 @@ static void sleep_for_request(struct worker *worker)
     struct workers *pool = worker->pool;
     if (pool->awake == 1) /* no more small writes are coming to merge with */
         device_flush(pool->daemon->device);
-    pool->awake--;
+    if (--pool->awake == 0)
+        wire_count_withdrawn(&pool->awake);
     call_for_help(pool);
     while (!sleep_once(pool))
         continue;
@@ -188,13 +220,16 @@ static void sleep_for_request(struct worker *worker)
 static void handle_request(struct worker *worker, bool was_waiting)
 {
     struct daemon *daemon = worker->pool->daemon;
-    wire_receive(message_of(worker), worker->length);
+    wire_receive(message_of(worker));
+    if (!wire_request()->ordered)
+        workers_note_arrival();
     if (was_waiting || wire_request()->bulky)
         call_for_help(worker->pool);
 
     current_staging = worker->staging;
     fuse_session_process_buf(daemon->session,
                              &(struct fuse_buf){.mem = message_of(worker), .size = worker->length});
+    workers_note_arrival();
     if (fuse_session_exited(daemon->session))
         end_all(worker->pool);
 
@@ -212,9 +247,10 @@ static void handle_request(struct worker *worker, bool was_waiting)
 static void *work(void *argument)
 {
     struct workers *pool = argument;
-    struct worker worker = {.pool = pool,
-                            .bit = 1U << pool->numbered++,
-                            .staging = device_staging(pool->daemon->device)};
+    unsigned number = pool->numbered++;
+    struct worker worker = {
+        .pool = pool, .bit = 1U << number, .staging = device_staging(pool->daemon->device)};
+    own_arrivals = &pool->arrivals[number];
     bool rested = true;
     pool->awake++;
     update_timer(pool);
@@ -276,6 +312,11 @@ int workers_start(struct daemon *daemon, struct error *error)
 int workers_end_fd(const struct workers *workers)
 {
     return workers->end_fd;
+}
+
+bool workers_ended(const struct workers *workers)
+{
+    return workers->ended;
 }
 
 void workers_stop(struct workers *workers)

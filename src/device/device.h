@@ -56,6 +56,7 @@ struct device_sizing {
     bool fit;               /* take less if that much cannot be had */
     uint64_t extra_scratch; /* of each member */
     bool elastic;           /* take no arena yet */
+    uint64_t spare_bytes;   /* to hold beyond `bytes`; none if it is elastic */
 };
 
 #define DEVICE_ELASTIC_ARENA_BYTES (64 * MIB) /* at most */

@@ -90,7 +90,11 @@ int device_commit(struct device *device, struct device_sizing sizing, struct err
         device->members[i]->elastic = sizing.elastic;
     }
     uint64_t shares[DEVICE_MEMBERS] = {0};
-    uint64_t most = sizing.elastic ? elastic_room(device) : share_out(device, sizing.bytes, shares);
+    sizing.spare_bytes = sizing.elastic ? 0 : sizing.spare_bytes;
+    uint64_t most =
+        sub_or_zero(sizing.elastic ? elastic_room(device)
+                                   : share_out(device, sizing.bytes + sizing.spare_bytes, shares),
+                    sizing.spare_bytes);
     if (!most || (sizing.bytes > most && !sizing.fit))
         return error_set(error, -ENOSPC,
                          "%s does not fit on %s, which has room for %s: give a smaller size, or "
@@ -109,7 +113,12 @@ int device_commit(struct device *device, struct device_sizing sizing, struct err
                 cl_status_name(status));
     }
     device->sizing = sizing;
-    device->sizing.bytes = sizing.elastic ? min_u64(sizing.bytes, most) : device_capacity(device);
+    device->sizing.bytes = sizing.elastic
+                               ? min_u64(sizing.bytes, most)
+                               : sub_or_zero(device_capacity(device), sizing.spare_bytes);
+    if (!device->sizing.bytes)
+        return error_set(error, -ENOSPC, "%s has no memory to spare: close what else uses it",
+                         device->info.name);
     return 0;
 }
 

@@ -102,6 +102,8 @@ int access_inherit(struct fs *fs, struct inode *inode, const struct inode *dir,
                    const struct caller *caller, mode_t mode)
 {
     inode->uid = caller->uid;
+    if (S_ISREG(inode->type))
+        inode->file.owner = caller->uid;
     inode->gid = dir->permissions & S_ISGID ? dir->gid : caller->gid;
     if (S_ISDIR(inode->type))
         mode |= dir->permissions & S_ISGID;

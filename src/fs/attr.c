@@ -59,6 +59,11 @@ static int set_fields(struct fs *fs, struct inode *inode, const struct caller *c
                       unsigned fields, const struct stat *st)
 {
     struct timespec now = inode_now();
+    if (fields & FS_SET_UID && S_ISREG(inode->type) && st->st_uid != inode->uid) {
+        int status = store_set_owner(fs->store, &inode->file, st->st_uid);
+        if (status)
+            return status;
+    }
     if (fields & FS_SET_SIZE) {
         if (!S_ISREG(inode->type))
             return S_ISDIR(inode->type) ? -EISDIR : -EINVAL;
@@ -95,9 +100,12 @@ int fs_setattr(struct fs *fs, struct inode *inode, const struct caller *caller, 
     int status;
     do {
         inode_begin_change(fs, inode);
+        uint64_t version = S_ISREG(inode->type) ? inode->file.version : 0;
         status = changes_admit(fs);
         if (!status)
             status = set_fields(fs, inode, caller, fields, &wanted);
+        if (status && fields & FS_SET_UID && S_ISREG(inode->type) && inode->file.version != version)
+            search.packings = 0; /* a large file is handed over as fast as it can be packed again */
         fill_stat(inode, st);
         inode_end_change(fs, inode);
     } while (status == -ENOSPC && !(status = room_await(fs, inode, NULL, &search)));

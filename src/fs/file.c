@@ -4,9 +4,9 @@
 
 #include "fs/internal.h"
 
-_Atomic uint64_t *fs_cache_state(struct inode *inode)
+uint64_t *fs_cached_end(struct inode *inode)
 {
-    return &inode->cache_state;
+    return &inode->cached_end;
 }
 
 void fs_open(struct fs *fs, struct inode *inode)
@@ -111,6 +111,9 @@ struct change {
         uint64_t source_offset;
         int mode;
     };
+    bool writes;               /* the range's bytes, and may stop short */
+    enum room_claim claim;     /* that holds for all of them */
+    struct byte_range cleared; /* by fallocate */
 };
 
 /*
@@ -132,10 +135,38 @@ static int report_damage(struct fs *fs, struct store_file *file)
     return store_damaged(fs->store, file, 0, MAP_END) ? -EIO : 0;
 }
 
-static ssize_t try_change(struct fs *fs, struct change *change)
+/* Under the lock. Returns the claim that the change's first `*length` bytes have. */
+static enum room_claim claim_of(struct fs *fs, const struct change *change, uint64_t *length)
+{
+    const struct store_file *file = &change->inode->file;
+    *length = change->length;
+    if (!change->writes || change->claim == CLAIM_ACCEPTED)
+        return change->claim;
+    uint64_t reserved = store_backed_bytes(fs->store, file, change->offset, change->length, true);
+    uint64_t stored = store_backed_bytes(fs->store, file, change->offset, change->length, false);
+    if (!reserved && (change->claim != CLAIM_NONE || !stored))
+        return change->claim;
+    *length = reserved ? reserved : stored;
+    return reserved ? CLAIM_ACCEPTED : CLAIM_OVERWRITE;
+}
+
+/* Over the size, only the bytes that have the claim are written. */
+static ssize_t apply_within_claim(struct fs *fs, struct change *change, struct room_search *search)
+{
+    uint64_t whole = change->length, claimed = whole;
+    bool holds = !search->excess || claim_of(fs, change, &claimed) == search->claim;
+    change->length = claimed;
+    ssize_t result = holds ? change->apply(fs, change) : -ENOSPC;
+    change->length = whole;
+    if (result == -ENOSPC)
+        search->claim = claim_of(fs, change, &claimed);
+    return result;
+}
+
+static ssize_t try_change(struct fs *fs, struct change *change, struct room_search *search)
 {
     struct inode *inode = change->inode, *source = change->source;
-    pthread_rwlock_rdlock(&fs->volume);
+    room_begin_try(fs, search);
     if (source && source->ino < inode->ino)
         pthread_rwlock_rdlock(&source->lock);
     pthread_rwlock_wrlock(&inode->lock);
@@ -147,12 +178,13 @@ static ssize_t try_change(struct fs *fs, struct change *change)
     if (!result)
         result = report_damage(fs, &inode->file);
     if (!result)
-        result = change->apply(fs, change);
+        result = apply_within_claim(fs, change, search);
     inode_count_size(fs, before, inode->file.size);
 
     if (source)
         pthread_rwlock_unlock(&source->lock);
-    inode_end_change(fs, inode);
+    pthread_rwlock_unlock(&inode->lock);
+    room_end_try(fs, search);
     return result;
 }
 
@@ -164,7 +196,7 @@ static ssize_t run_change(struct fs *fs, struct change *change, const struct fs_
     struct room_search search = {0};
     ssize_t result;
     do
-        result = try_change(fs, change);
+        result = try_change(fs, change, &search);
     while (result == -ENOSPC && !(result = room_await(fs, change->inode, patience, &search)));
     return result;
 }
@@ -192,9 +224,13 @@ ssize_t fs_write(struct fs *fs, struct inode *inode, const struct fs_write *writ
 {
     /* Goes on after a short write: many programs take one for a full volume, so it must be one. */
     size_t done = 0;
+    enum room_claim claim = write->from_mapping ? CLAIM_ACCEPTED
+                            : write->shown      ? CLAIM_SHOWN
+                                                : CLAIM_NONE;
     while (done < write->length) {
         struct change change = {
-            inode, NULL, write->offset + done, write->length - done, apply_write, .write = write};
+            inode,       NULL,           write->offset + done, write->length - done,
+            apply_write, .write = write, .writes = true,       .claim = claim};
         ssize_t written = run_change(fs, &change, patience);
         if (written < 0)
             return done && written != -EIO ? (ssize_t)done : written;
@@ -231,25 +267,33 @@ static ssize_t apply_fallocate(struct fs *fs, struct change *change)
     bool punch = change->mode & FALLOC_FL_PUNCH_HOLE;
     int status = punch ? 0 : store_reserve(fs->store, file, change->offset, change->length);
     uint64_t version = file->version;
-    if (!status && (punch || change->mode & FALLOC_FL_ZERO_RANGE))
+    uint64_t end = change->offset + change->length;
+    if (!status && (punch || change->mode & FALLOC_FL_ZERO_RANGE)) {
         status = store_clear(fs->store, file, change->offset, change->length, punch);
-    if (!status && !(change->mode & FALLOC_FL_KEEP_SIZE) &&
-        change->offset + change->length > file->size)
-        status = store_truncate(fs->store, file, change->offset + change->length);
+        if (!status)
+            change->cleared = (struct byte_range){change->offset, end};
+        else if (file->version != version)
+            change->cleared = (struct byte_range){round_up(change->offset, CHUNK_BYTES),
+                                                  round_down(end, CHUNK_BYTES)};
+    }
+    if (!status && !(change->mode & FALLOC_FL_KEEP_SIZE) && end > file->size)
+        status = store_truncate(fs->store, file, end);
     if (!status || file->version != version)
         inode_modified(change->inode);
     return status;
 }
 
 int fs_fallocate(struct fs *fs, struct inode *inode, int mode, uint64_t offset, uint64_t length,
-                 const struct fs_patience *patience)
+                 const struct fs_patience *patience, struct byte_range *cleared)
 {
     int action = mode & ~FALLOC_FL_KEEP_SIZE;
-    if (action && action != FALLOC_FL_ZERO_RANGE &&
-        mode != (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE))
-        return -EOPNOTSUPP;
+    bool known = !action || action == FALLOC_FL_ZERO_RANGE ||
+                 mode == (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE);
     struct change change = {inode, NULL, offset, length, apply_fallocate, .mode = mode};
-    return (int)run_change(fs, &change, patience);
+    int status = known ? (int)run_change(fs, &change, patience) : -EOPNOTSUPP;
+    if (cleared)
+        *cleared = change.cleared;
+    return status;
 }
 
 static ssize_t apply_copy(struct fs *fs, struct change *change)
@@ -272,7 +316,7 @@ static ssize_t apply_copy(struct fs *fs, struct change *change)
 ssize_t fs_copy(struct fs *fs, struct inode *to, uint64_t to_offset, struct inode *from,
                 uint64_t from_offset, uint64_t length, const struct fs_patience *patience)
 {
-    struct change change = {to,         from == to ? NULL : from,    to_offset, length,
-                            apply_copy, .source_offset = from_offset};
+    struct change change = {to,         from == to ? NULL : from,     to_offset,     length,
+                            apply_copy, .source_offset = from_offset, .writes = true};
     return run_change(fs, &change, patience);
 }

@@ -17,6 +17,9 @@
 #define FS_NAME_MAX 255
 #define FS_DEFAULT_METADATA_BYTES GIB
 
+/* What a fixed volume should hold beyond its size, for writes that cannot be refused. */
+#define FS_SPARE_BYTES (32 * MIB)
+
 /* In the root, this name belongs to the control directory and cannot be made, removed or moved. */
 #define FS_CONTROL_NAME ".vramfs"
 
@@ -48,7 +51,6 @@ struct fs_config {
     gid_t root_gid;
     uint64_t max_inodes; /* 0 for no limit but the budget */
     uint64_t metadata_bytes;
-    uint64_t spare_bytes; /* of the device's capacity, beyond the limit; see store_set_limit() */
     enum fs_atime atime;
     struct store_features features;
     bool read_only; /* this and FS_NOATIME hold until fs_follow_mount() */
@@ -69,6 +71,7 @@ bool fs_read_only(struct fs *fs);
 struct fs_usage {
     struct store_usage store;
     uint64_t logical_bytes; /* the sizes of all regular files, up to INT64_MAX */
+    uint64_t lost_bytes;    /* see fs_count_lost() */
     uint64_t inodes, max_inodes;
     uint64_t metadata_bytes, max_metadata_bytes;
 };
@@ -200,10 +203,18 @@ struct fs_write {
     bool from_mapping; /* pages written back late: they may end past the file, and never grow it */
     uint64_t source;   /* with no `data`, the bytes are at this address; see store_source */
     struct device_wait *wait; /* likewise */
+    bool shown;               /* readers may have seen the bytes already */
 };
 
+/*
+ * A full volume goes over its size for pages from a mapping and for reserved room; less far for
+ * bytes that are shown, and for an overwrite beside a save. See room.c.
+ */
 ssize_t fs_write(struct fs *fs, struct inode *inode, const struct fs_write *write,
                  const struct fs_patience *patience);
+
+/* Logs and counts bytes from a mapping that fs_write() refused with `status`. */
+void fs_count_lost(struct fs *fs, struct inode *inode, uint64_t bytes, int status);
 
 /* For a file that has no name yet: store_stretch() to that size, or cuts it back to it. */
 int fs_stretch(struct fs *fs, struct inode *inode, uint64_t size);
@@ -215,9 +226,12 @@ int fs_stretch(struct fs *fs, struct inode *inode, uint64_t size);
 struct device_range fs_extent(struct fs *fs, const struct inode *inode, uint64_t offset,
                               uint64_t most);
 
-/* `mode` is that of fallocate. One that fails may have cleared the whole chunks of its range. */
+/*
+ * `mode` is that of fallocate. One that fails may have cleared the whole chunks of its range.
+ * `cleared`, unless it is NULL, gets the range that was made to read as zeros.
+ */
 int fs_fallocate(struct fs *fs, struct inode *inode, int mode, uint64_t offset, uint64_t length,
-                 const struct fs_patience *patience);
+                 const struct fs_patience *patience, struct byte_range *cleared);
 
 ssize_t fs_copy(struct fs *fs, struct inode *to, uint64_t to_offset, struct inode *from,
                 uint64_t from_offset, uint64_t length, const struct fs_patience *patience);
@@ -230,5 +244,5 @@ int fs_sync(struct fs *fs, struct inode *inode);
 /* The same without settling. */
 int fs_confirm(struct fs *fs, struct inode *inode);
 
-/* A word for each regular file that the layer above may use as it likes. It starts as 0. */
-_Atomic uint64_t *fs_cache_state(struct inode *inode);
+/* A word for each regular file that belongs to the layer above, which locks it. It starts as 0. */
+uint64_t *fs_cached_end(struct inode *inode);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fs/changes.h"
 #include "fs/internal.h"
 #include "util/sync.h"
 
@@ -219,8 +220,7 @@ struct fs *fs_create(struct device *device, const struct fs_config *config)
         sync_mutex_init_brief(&fs->shards[i].lock);
 
     fs->store = store_create(device, &fs->budget, config->features);
-    if (fs->store &&
-        !store_set_limit(fs->store, sub_or_zero(device_sizing(device).bytes, config->spare_bytes)))
+    if (fs->store)
         fs->root = inode_create(fs, S_IFDIR);
     if (!fs->root) {
         fs_destroy(fs);
@@ -269,6 +269,7 @@ struct fs_usage fs_usage(struct fs *fs)
         .store = store_usage(fs->store),
         .logical_bytes =
             fs->logical_high > INT32_MAX ? INT64_MAX : min_u64(fs->logical_bytes, INT64_MAX),
+        .lost_bytes = fs->lost_bytes,
         .inodes = fs->inode_count,
         .max_inodes = fs->config.max_inodes,
         .metadata_bytes = fs->budget.used,
@@ -282,5 +283,8 @@ struct fs_usage fs_usage(struct fs *fs)
 int fs_resize(struct fs *fs, uint64_t bytes, struct error *error)
 {
     room_settle(fs);
-    return store_resize(fs->store, bytes, fs->config.spare_bytes, error);
+    int status = store_resize(fs->store, bytes, error);
+    if (!status && !fs_read_only(fs)) /* an image records the size */
+        changes_note(fs);
+    return status;
 }

@@ -2,7 +2,8 @@
  * What the files of this layer share.
  *
  * Lock order, outermost first:
- *   1. fs->volume    shared by every change; exclusive for taking a view and for the check
+ *   1. fs->volume    shared by every change; exclusive for taking a view, for the check and for
+ *                    going over the size
  *   2. fs->renaming
  *   3. directories   an ancestor before its descendant; two unrelated ones only under 2
  *   4. other inodes  two only in fs_copy(), the lower number first
@@ -55,7 +56,7 @@ struct inode {
     union {
         struct {
             struct store_file file;
-            _Atomic uint64_t cache_state;
+            uint64_t cached_end;
             uint32_t opens;
             uint8_t orphan;    /* an enum orphan_state */
             bool mtime_chosen; /* set to a given time since the last write */
@@ -84,7 +85,9 @@ struct fs {
     _Atomic uint64_t inode_count;
     _Atomic uint64_t logical_bytes; /* wraps, since sparse files can be of any size */
     _Atomic uint64_t logical_high;  /* the sum of the sizes' upper 32 bits, which shows that */
-    _Atomic uint64_t next_inodes_warning, next_xattrs_warning;
+    _Atomic uint64_t next_inodes_warning, next_xattrs_warning, next_loss_warning;
+    _Atomic uint64_t lost_bytes;
+    uint64_t loaded_excess; /* how far over its size the image left the volume */
 
     _Atomic uint64_t orphans[ORPHAN_STATES];
     _Atomic uint64_t last_orphan_closed;
@@ -209,13 +212,29 @@ void room_untrack(struct fs *fs, enum orphan_state state);
 /* Lets the memory of files that were just deleted come back. Call these two with no lock. */
 void room_settle(struct fs *fs);
 
+/* Why a change may take the volume over its size. */
+enum room_claim {
+    CLAIM_NONE,
+    CLAIM_OVERWRITE, /* counts only beside a save, which will free the old chunks */
+    CLAIM_SHOWN,
+    CLAIM_ACCEPTED, /* its writer has been told that it would succeed */
+};
+
 /* What one request has tried; all zeros at first. */
 struct room_search {
+    enum room_claim claim; /* for the caller to set before each wait */
+    uint64_t excess;       /* how far over the size the next try may go */
+
     bool settled;
     uint64_t started;
+    uint64_t save_progress, save_progressed; /* its count, and when that last moved */
     uint64_t wins_seen;
     unsigned packings;
 };
+
+/* Around such a try. They take and release fs->volume: exclusively, if it may go over the size. */
+void room_begin_try(struct fs *fs, const struct room_search *search);
+void room_end_try(struct fs *fs, const struct room_search *search);
 
 /* After -ENOSPC for `inode` (or NULL): 0 to try again, or the error to give. */
 int room_await(struct fs *fs, struct inode *inode, const struct fs_patience *patience,

@@ -1,10 +1,12 @@
 /* No other thread looks at the files, so none of this layer's locks is needed. */
+#include "fs/restore.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
-#include "fs/restore_internal.h"
+#include "fs/internal.h"
 #include "util/clock.h"
 
 /* 96 MiB, for 7 million different chunks. Any beyond those can share, but not be shared from. */
@@ -17,19 +19,45 @@
  */
 #define METADATA_LEEWAY 8 /* it may stay above its limit by this fraction */
 
-struct restore *restore_begin(struct fs *fs)
+/* Over the size, so much may wait for the packer. */
+#define UNSETTLED_BYTES (4 * MIB)
+
+/* A chunk of a file. Those whose numbers do not fit are never shared from. */
+struct chunk_name {
+    uint32_t ino; /* 0 for none */
+    uint32_t index;
+};
+
+struct known_chunk {
+    uint32_t fingerprint;
+    struct chunk_name name;
+};
+
+struct restore {
+    struct fs *fs;
+    bool may_exceed;
+    uint64_t metadata_limit; /* to go back to */
+    uint64_t seed;           /* so that no contents can be made to collide */
+
+    struct known_chunk *known; /* one of each content and owner; open addressing */
+    size_t slots, known_count;
+    char bytes[CHUNK_BYTES];
+};
+
+struct restore *restore_begin(struct fs *fs, bool may_exceed)
 {
     struct restore *restore = calloc(1, sizeof *restore);
     if (!restore)
         return NULL;
     restore->fs = fs;
-    restore->limit = store_usage(fs->store).total_bytes;
+    restore->may_exceed = may_exceed;
     restore->metadata_limit = fs->budget.limit;
     fs->budget.limit = 2 * min_u64(restore->metadata_limit, INT64_MAX);
+    store_allow_excess(fs->store, may_exceed ? UINT64_MAX : FS_SPARE_BYTES);
     restore->seed = clock_now();
     restore->slots = FIRST_SLOTS;
     restore->known = calloc(restore->slots, sizeof *restore->known);
-    if (restore->known && !store_set_limit(fs->store, device_sizing(store_device(fs->store)).bytes))
+    if (restore->known)
         return restore;
     restore_free(restore);
     return NULL;
@@ -40,37 +68,17 @@ void restore_free(struct restore *restore)
     if (!restore)
         return;
     restore->fs->budget.limit = restore->metadata_limit;
-    buf_free(&restore->stubs);
+    store_allow_excess(restore->fs->store, 0);
     free(restore->known);
     free(restore);
 }
 
-bool restore_locate(struct fs *fs, const struct store_file *file, uint64_t index,
-                    struct store_chunk *chunk)
-{
-    struct store_iter iter;
-    store_iter_init(&iter, fs->store, file, index);
-    return store_iter_next(&iter, chunk) && chunk->index == index;
-}
-
-int restore_read(struct fs *fs, const struct inode *inode, uint64_t index, char *bytes,
-                 uint32_t length)
+static int read_chunk(struct fs *fs, const struct inode *inode, uint64_t index, char *bytes,
+                      uint32_t length)
 {
     struct device_wait wait = {0};
     store_read(fs->store, &inode->file, index * CHUNK_BYTES, bytes, length, &wait);
     return device_wait(store_device(fs->store), &wait);
-}
-
-int restore_write(struct fs *fs, struct store_file *file, uint64_t index, const char *bytes,
-                  size_t length)
-{
-    struct store_source source = {.data = bytes};
-    ssize_t written = store_write(fs->store, file, index * CHUNK_BYTES, source, length);
-    if (written == -ENOSPC) {
-        store_make_room(fs->store, &(uint64_t){0}, true);
-        written = store_write(fs->store, file, index * CHUNK_BYTES, source, length);
-    }
-    return written < 0 ? (int)written : 0;
 }
 
 static int cut(struct fs *fs, struct inode *inode, uint64_t index, uint32_t length)
@@ -79,8 +87,9 @@ static int cut(struct fs *fs, struct inode *inode, uint64_t index, uint32_t leng
                        true);
 }
 
-int restore_share(struct fs *fs, struct inode *to, uint64_t to_index, const struct store_file *from,
-                  uint64_t from_index, uint32_t length)
+/* Has a chunk share the first `length` bytes of another. Sizes and times stay. */
+static int share_chunk(struct fs *fs, struct inode *to, uint64_t to_index,
+                       const struct store_file *from, uint64_t from_index, uint32_t length)
 {
     /* Only a whole chunk is shared, and only over one that is no longer. Cutting copies nothing. */
     uint64_t size = to->file.size, offset = to_index * CHUNK_BYTES;
@@ -137,15 +146,16 @@ static int share_known(struct restore *restore, const struct arrival *chunk)
         struct chunk_name name = restore->known[at].name;
         const struct inode *source =
             restore->known[at].fingerprint == chunk->fingerprint ? fs_inode(fs, name.ino) : NULL;
-        if (!source || source->file.size < (uint64_t)name.index * CHUNK_BYTES + chunk->length)
+        if (!source || source->uid != chunk->inode->uid ||
+            source->file.size < (uint64_t)name.index * CHUNK_BYTES + chunk->length)
             continue;
-        int status = restore_read(fs, source, name.index, restore->bytes, chunk->length);
+        int status = read_chunk(fs, source, name.index, restore->bytes, chunk->length);
         if (status)
             return status;
         if (memcmp(restore->bytes, chunk->data, chunk->length) != 0)
             continue;
         status =
-            restore_share(fs, chunk->inode, chunk->index, &source->file, name.index, chunk->length);
+            share_chunk(fs, chunk->inode, chunk->index, &source->file, name.index, chunk->length);
         return status ? status : 1;
     }
     return 0;
@@ -168,31 +178,21 @@ static int write_new(struct fs *fs, const struct arrival *chunk)
     return 0;
 }
 
-/* After -ENOSPC: 0 to try again. */
-static int win_room(struct restore *restore)
+/* Returns how far the volume is still over its size after packing, if that much is unsettled. */
+static uint64_t pack_excess(struct store *store, uint64_t unsettled_bytes)
 {
-    int moved = stubs_graft(restore);
-    if (!moved)
-        moved = cells_pad(restore);
-    return moved > 0 ? 0 : moved ? moved : -ENOSPC;
-}
-
-/* With less, a short chunk would be given a cell that is too large for it, and keep that. */
-static int keep_elbow_room(struct restore *restore)
-{
-    struct store *store = restore->fs->store;
-    for (int status = 0;;) {
-        struct store_usage usage = store_usage(store);
-        if (status ||
-            usage.used_bytes + usage.stranded_bytes + ELBOW_CHUNKS * (uint64_t)CHUNK_BYTES <=
-                usage.total_bytes)
-            return status;
-        if (!store_make_room(store, &restore->wins_seen, true))
-            status = win_room(restore);
+    struct store_usage usage = store_usage(store);
+    if (usage.used_bytes + usage.stranded_bytes > usage.total_bytes &&
+        usage.unsettled_bytes >= unsettled_bytes) {
+        store_make_room(store, &(uint64_t){0}, true);
+        usage = store_usage(store);
     }
+    return sub_or_zero(usage.used_bytes + usage.stranded_bytes, usage.total_bytes);
 }
 
-uint32_t restore_unpadded(const char *data, uint32_t length)
+/* Holes are known only to a block, so a chunk's last block may end in zeros that it never stored.
+ */
+static uint32_t unpadded(const char *data, uint32_t length)
 {
     while (length && length % STORE_BLOCK_BYTES != 1 && !data[length - 1])
         length--;
@@ -202,40 +202,27 @@ uint32_t restore_unpadded(const char *data, uint32_t length)
 int restore_chunk(struct restore *restore, struct inode *inode, uint64_t index, const char *data,
                   uint32_t length)
 {
-    uint32_t unpadded = restore_unpadded(data, length);
     if (length < CHUNK_BYTES) /* a whole one would only stop moving with its neighbours */
-        length = unpadded;
-    struct arrival chunk = {inode, index, data, length,
-                            (uint32_t)XXH3_64bits_withSeed(data, length, restore->seed)};
+        length = unpadded(data, length);
+    struct arrival chunk = {
+        inode, index, data, length,
+        (uint32_t)XXH3_64bits_withSeed(data, length, restore->seed + inode->uid)};
     int status = share_known(restore, &chunk);
-    bool shared = status > 0;
-    if (!status && !(status = keep_elbow_room(restore)))
-        status = write_new(restore->fs, &chunk);
-    if (status < 0 || inode->ino > UINT32_MAX || index > UINT32_MAX)
+    if (status)
         return status < 0 ? status : 0;
+    pack_excess(restore->fs->store, UNSETTLED_BYTES);
+    status = write_new(restore->fs, &chunk);
+    if (status || inode->ino > UINT32_MAX || index > UINT32_MAX)
+        return status;
     struct chunk_name name = {(uint32_t)inode->ino, (uint32_t)index};
-    if (unpadded < CHUNK_BYTES)
-        stubs_add(restore, name, data, length);
-    return shared ? 0 : remember(restore, (struct known_chunk){chunk.fingerprint, name});
-}
-
-/*
- * The volume that was saved may have had fewer part-used chunks: with none free it put short ones
- * into larger cells, and a pool has its own on each member. So the spare pays for what they strand.
- */
-static int close_spare(struct restore *restore)
-{
-    int status;
-    do
-        status = store_set_limit(restore->fs->store, restore->limit);
-    while (status == -ENOSPC && !(status = win_room(restore)));
-    return status == -ENOSPC ? store_overdraw(restore->fs->store, restore->limit) : status;
+    return remember(restore, (struct known_chunk){chunk.fingerprint, name});
 }
 
 int restore_finish(struct restore *restore)
 {
     struct device *device = store_device(restore->fs->store);
-    int status = close_spare(restore);
+    restore->fs->loaded_excess = pack_excess(restore->fs->store, 0);
+    int status = restore->fs->loaded_excess && !restore->may_exceed ? -ENOSPC : 0;
     device_drain(device);
     uint64_t excess = sub_or_zero(restore->fs->budget.used, restore->metadata_limit);
     if (!status && excess > restore->metadata_limit / METADATA_LEEWAY)

@@ -2,18 +2,23 @@
  * Memory that is about to be free. Closing and forgetting reach the daemon after the caller's
  * system call has returned, so the next call of the same program could find a deleted file still
  * counted. Jobs hold chunks that their files have let go, which writers may claim. And packing and
- * compaction win room.
+ * compaction win room. Failing all that, some changes may take the volume over its size.
  */
 #include <errno.h>
+#include <inttypes.h>
+#include <string.h>
 
 #include "fs/internal.h"
 #include "util/clock.h"
+#include "util/size.h"
 
 #define POLL_TIME (200 * MICROSECOND)
 #define CLOSE_TIME (2 * MILLISECOND)    /* for a close that is on its way */
 #define FORGET_TIME (100 * MILLISECOND) /* after this, something else holds the file */
 #define JOB_GRACE SECOND                /* before jobs are told to let go */
 #define JOB_EXIT_TIME (10 * SECOND)
+#define SAVE_STALL_TIME (30 * SECOND) /* it may be waiting for the very writer that waits for it   \
+                                       */
 
 /* Others may take the room that is won, or keep winning some while a request needs far more. */
 #define BRIEF_PACKINGS 4
@@ -62,26 +67,100 @@ static bool holds_room(const struct view *view, const struct inode *writing)
     return false;
 }
 
-static bool jobs_hold_room(struct fs *fs, const struct inode *writing, bool revoke)
+struct holders {
+    bool job, save;
+    uint64_t save_progress;
+};
+
+static struct holders find_holders(struct fs *fs, const struct inode *writing, bool revoke)
 {
+    struct holders holders = {0};
     pthread_mutex_lock(&fs->views_lock);
     bool any_view = fs->views;
     pthread_mutex_unlock(&fs->views_lock);
     if (!any_view)
-        return false;
+        return holders;
 
-    bool held = false;
     pthread_rwlock_wrlock(&fs->volume);
     for (struct view *view = fs->views; view; view = view->next) {
         if (!holds_room(view, writing))
             continue;
-        held = true;
+        if (view->progress) {
+            holders.save = true;
+            holders.save_progress += *view->progress;
+            continue;
+        }
+        holders.job = true;
         if (revoke && !view->revoked && view->revoke)
             view->revoke(view->context);
         view->revoked = view->revoked || revoke;
     }
     pthread_rwlock_unlock(&fs->volume);
-    return held;
+    return holders;
+}
+
+/* Lesser claims stop short, so that they leave room for the writes that cannot be refused at all.
+ */
+static uint64_t excess_for(struct fs *fs, enum room_claim claim, bool beside_save)
+{
+    uint64_t most = max_u64(store_usage(fs->store).total_bytes, FS_SPARE_BYTES);
+    if (claim == CLAIM_ACCEPTED)
+        return fs->loaded_excess + most;
+    if (claim != CLAIM_NONE && beside_save)
+        return fs->loaded_excess + most / 2;
+    return claim == CLAIM_SHOWN ? fs->loaded_excess + FS_SPARE_BYTES / 2 : 0;
+}
+
+/* The metadata of a write that is kept must be kept too. */
+void room_begin_try(struct fs *fs, const struct room_search *search)
+{
+    if (!search->excess) {
+        pthread_rwlock_rdlock(&fs->volume);
+        return;
+    }
+    pthread_rwlock_wrlock(&fs->volume);
+    store_allow_excess(fs->store, search->excess);
+    fs->budget.doubled = true;
+}
+
+void room_end_try(struct fs *fs, const struct room_search *search)
+{
+    if (search->excess) {
+        fs->budget.doubled = false;
+        store_allow_excess(fs->store, 0);
+    }
+    pthread_rwlock_unlock(&fs->volume);
+}
+
+void fs_count_lost(struct fs *fs, struct inode *inode, uint64_t bytes, int status)
+{
+    fs->lost_bytes += bytes;
+    log_warning_rarely(&fs->next_loss_warning,
+                       "stores to a mapping of inode %" PRIu64 " are lost, in %s of its pages: %s",
+                       inode->ino, size_format(bytes).text,
+                       status == -ENOSPC ? "the volume is full, and can go no further over its size"
+                                         : strerror(-status));
+}
+
+/* Returns whether to try again: after a pause, or further over the size. */
+static bool exceed_or_wait(struct fs *fs, struct inode *inode, struct room_search *search)
+{
+    uint64_t now = clock_now();
+    search->started = search->started ? search->started : now;
+    uint64_t waited = now - search->started, tried = search->excess;
+    struct holders holders = find_holders(fs, inode, waited >= JOB_GRACE);
+    search->excess = excess_for(fs, search->claim, holders.save);
+    if (search->excess > tried)
+        return true;
+
+    if (!search->save_progressed || holders.save_progress != search->save_progress)
+        search->save_progressed = now;
+    search->save_progress = holders.save_progress;
+    bool waits = (holders.job && waited < JOB_EXIT_TIME) ||
+                 (holders.save && now - search->save_progressed < SAVE_STALL_TIME);
+    if (waits)
+        clock_sleep(10 * MILLISECOND);
+    return waits;
 }
 
 static bool win_room(struct fs *fs, struct room_search *search)
@@ -95,16 +174,7 @@ static bool win_room(struct fs *fs, struct room_search *search)
 int room_await(struct fs *fs, struct inode *inode, const struct fs_patience *patience,
                struct room_search *search)
 {
-    bool again = win_room(fs, search);
-    if (!again) {
-        if (!search->started)
-            search->started = clock_now();
-        uint64_t waited = clock_now() - search->started;
-        again = waited < JOB_EXIT_TIME && jobs_hold_room(fs, inode, waited >= JOB_GRACE);
-        if (again)
-            clock_sleep(10 * MILLISECOND);
-    }
-    if (again) {
+    if (win_room(fs, search) || exceed_or_wait(fs, inode, search)) {
         search->settled = false;
         return patience && patience->interrupted(patience->context) ? -EINTR : 0;
     }

@@ -195,6 +195,7 @@ int view_take(struct fs *fs, const struct view_request *request, struct view **o
         .fs = fs,
         .revoke = status ? NULL : request->revoke,
         .context = request->context,
+        .progress = request->progress,
         .next = fs->views,
     };
     fs->views = view;

@@ -52,6 +52,9 @@ struct view_request {
      */
     void (*revoke)(void *context);
     void *context;
+
+    /* For a save, in place of `revoke`: writers wait for it as long as this count keeps moving. */
+    const _Atomic uint64_t *progress;
 };
 
 struct view_entry {
@@ -86,6 +89,7 @@ struct view {
     struct buf xattrs;
     void (*revoke)(void *context);
     void *context;
+    const _Atomic uint64_t *progress;
     bool revoked;
     struct view *next;
 };

@@ -4,12 +4,8 @@
 
 #include <pthread.h>
 
-#include "fs/fs.h"
+#include "jobs/image_header.h"
 #include "util/image_lock.h"
-
-/* The key of the global pax header that marks an image, and its value. See docs/formats.md. */
-#define IMAGE_VERSION_KEY "VRAMFS.version"
-#define IMAGE_VERSION 1
 
 struct image_report {
     uint64_t saves;
@@ -54,8 +50,12 @@ bool image_begin_save(struct image *image, uint64_t deadline);
 /* `file` is what was written, if `status` is 0. With -ECANCELED nothing is recorded. */
 void image_end_save(struct image *image, int status, const struct stat *file);
 
+/* What the image at `path` records of its volume. -ENOENT, with no reason, if there is none. */
+int image_read_settings(const char *path, struct image_settings *settings, struct error *error);
+
 /*
- * Fills a new volume from the file, if that exists. The volume needs RESTORE_SPARE_BYTES. Gives up,
- * with -EINTR, once `stop_fd` is readable. After a failure the volume is fit only to be destroyed.
+ * Fills a new volume from the file, if that exists. The files may take more than the volume's size,
+ * unless the image is known to come from a roomier one. Gives up, with -EINTR, once `stop_fd` is
+ * readable. After a failure the volume is fit only to be destroyed.
  */
 int image_load(struct image *image, struct fs *fs, int stop_fd, struct error *error);

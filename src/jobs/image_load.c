@@ -15,10 +15,8 @@
 #include "unpack/tar_reader.h"
 #include "util/size.h"
 
-#define NEWER (-EPROTONOSUPPORT)
-
 struct load {
-    int stop_fd;
+    int fd, stop_fd;
     struct error cause; /* a clause */
 
     struct lz4_reader *reader;
@@ -27,6 +25,8 @@ struct load {
     uint64_t position; /* of that, in the tar stream */
 
     struct tar_reader tar;
+    struct image_settings settings;
+    struct fs *fs;
     struct tree tree;
     struct restore *restore;
 
@@ -130,24 +130,15 @@ static int load_member(struct load *load)
     int status = tree_create(&load->tree, member, &file);
     if (status || !file)
         return status;
-    status = load_body(load, file);
+    /* Chunks are shared only between files of one owner. */
+    if (member->has_owner)
+        status = fs_setattr(load->fs, file, &(struct caller){0}, FS_SET_UID,
+                            &(struct stat){.st_uid = member->uid});
+    status = status ? tree_fail(&load->tree, member, status) : load_body(load, file);
     if (!status)
         return tree_commit(&load->tree, member, file);
     tree_discard(&load->tree, file);
     return status;
-}
-
-static int check_version(struct load *load)
-{
-    const char *text = tar_global(&load->tar, IMAGE_VERSION_KEY);
-    uint64_t version;
-    if (!text)
-        return error_set(&load->cause, -ENOTSUP, "it does not start with an image's header");
-    if (!number_parse(text, 10, UINT64_MAX, &version) || !version)
-        return error_set(&load->cause, -EBADMSG, "its format version is no number from 1 up");
-    if (version > IMAGE_VERSION)
-        return error_set(&load->cause, NEWER, "format version %" PRIu64, version);
-    return 0;
 }
 
 static int next_event(struct load *load)
@@ -180,10 +171,12 @@ static int check_rest(struct load *load)
 
 static int load_members(struct load *load)
 {
-    int event = next_event(load);
-    int status = event < 0 ? event : check_version(load);
-    while (!status && (event = next_event(load)) != TAR_END)
-        status = event < 0 ? event : event == TAR_GLOBAL ? check_version(load) : load_member(load);
+    int status = 0;
+    for (int event; !status && (event = next_event(load)) != TAR_END;)
+        status = event < 0 ? event
+                 : event == TAR_GLOBAL
+                     ? image_header_read(&load->tar, &load->settings, &load->cause)
+                     : load_member(load);
     return status ? status : check_rest(load);
 }
 
@@ -208,7 +201,7 @@ static int explain_full(const char *path, struct fs *fs, uint64_t size, struct e
 
 static int explain(const char *path, int status, const char *cause, struct error *error)
 {
-    if (status == NEWER)
+    if (status == IMAGE_TOO_NEW)
         return error_set(error, status,
                          "image %.400s has %.40s, and this release reads up to version %d: mount "
                          "it with a newer vramfs",
@@ -226,57 +219,118 @@ static int explain(const char *path, int status, const char *cause, struct error
     return error_set(error, status, "cannot load image %.250s: %.350s", path, cause);
 }
 
-static int fill_volume(struct load *load, struct fs *fs, int fd, const struct stat *st)
+/* Reads as far as the end of the image's header. */
+static int begin_reading(struct load *load, struct stat *st)
 {
+    load->tar.unlimited = true;
+    if (fstat(load->fd, st))
+        return error_set(&load->cause, -EIO, "%s", strerror(errno));
     if (!S_ISREG(st->st_mode) || !st->st_size)
         return error_set(&load->cause, -ENOTSUP, "it is %s",
                          S_ISREG(st->st_mode) ? "empty" : "no regular file");
-    int status = lz4_reader_open(fd, (uint64_t)st->st_size, &load->reader, &load->cause);
-    if (status)
+    int status = lz4_reader_open(load->fd, (uint64_t)st->st_size, &load->reader, &load->cause);
+    int event = status ? status : next_event(load);
+    return event < 0 ? event : image_header_read(&load->tar, &load->settings, &load->cause);
+}
+
+/* NULL with `*status`, and with a reason unless that is -ENOENT. Call close_load() on the rest. */
+static struct load *open_load(const char *path, int stop_fd, int *status, struct error *error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    if (fd < 0) {
+        int cause = errno;
+        *status = cause == ENOENT ? -cause : explain(path, -cause, strerror(cause), error);
+        return NULL;
+    }
+    struct load *load = calloc(1, sizeof *load);
+    if (!load) {
+        close(fd);
+        *status = error_no_memory(error);
+        return NULL;
+    }
+    load->fd = fd;
+    load->stop_fd = stop_fd;
+    return load;
+}
+
+static void close_load(struct load *load)
+{
+    tar_reader_free(&load->tar);
+    lz4_reader_close(load->reader);
+    posix_fadvise(load->fd, 0, 0, POSIX_FADV_DONTNEED);
+    close(load->fd);
+    free(load);
+}
+
+int image_read_settings(const char *path, struct image_settings *settings, struct error *error)
+{
+    int status;
+    struct load *load = open_load(path, -1, &status, error);
+    if (!load)
         return status;
-    load->restore = restore_begin(fs);
+    status = begin_reading(load, &(struct stat){0});
+    if (status)
+        explain(path, status, load->cause.text, error);
+    *settings = load->settings;
+    close_load(load);
+    return status;
+}
+
+static bool came_from_roomier(const struct image_settings *saved, struct store_usage now)
+{
+    return saved->size > now.total_bytes || (saved->compress && !now.features.compress) ||
+           (saved->dedup && !now.features.dedup);
+}
+
+static bool is_outdated(const struct image_settings *saved, struct store_usage now)
+{
+    return saved->size != now.total_bytes || saved->compress != now.features.compress ||
+           saved->dedup != now.features.dedup;
+}
+
+static int fill_volume(struct load *load, struct fs *fs)
+{
+    load->fs = fs;
+    load->restore =
+        restore_begin(fs, !came_from_roomier(&load->settings, store_usage(fs_store(fs))));
     if (!load->restore)
         return error_no_memory(&load->cause);
     struct graft graft = {.fs = fs};
     load->tree = graft_tree(&graft, fs_inode(fs, FS_ROOT_INO), &load->cause);
-    status = tree_finish(&load->tree, load_members(load));
+    int status = tree_finish(&load->tree, load_members(load));
     if (!status && (status = restore_finish(load->restore)))
         error_format(&load->cause, "%s", strerror(-status));
+    restore_free(load->restore);
     return status;
 }
 
-static int load_file(struct image *image, struct fs *fs, int fd, int stop_fd, struct error *error)
+static void warn_if_over(const char *path, struct store_usage usage)
 {
-    struct load *load = calloc(1, sizeof *load);
-    if (!load)
-        return error_no_memory(error);
-    load->stop_fd = stop_fd;
-    load->tar.unlimited = true;
-    uint64_t size = fs_usage(fs).store.total_bytes;
-    int status = fstat(fd, &image->file) ? error_set(&load->cause, -EIO, "%s", strerror(errno))
-                                         : fill_volume(load, fs, fd, &image->file);
-    restore_free(load->restore);
-    if (status == -ENOSPC)
-        explain_full(image->path, fs, size, error);
-    else if (status)
-        explain(image->path, status, load->cause.text, error);
-    tar_reader_free(&load->tar);
-    lz4_reader_close(load->reader);
-    free(load);
-    return status;
+    if (usage.used_bytes > usage.total_bytes)
+        log_warning("the files of image %s take %s, which is more than the size of %s: new data is "
+                    "refused until you delete some, or raise the size with 'vramctl resize'",
+                    path, size_format(usage.used_bytes).text, size_format(usage.total_bytes).text);
 }
 
 int image_load(struct image *image, struct fs *fs, int stop_fd, struct error *error)
 {
-    int fd = open(image->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    if (fd < 0) {
-        int cause = errno;
-        return cause == ENOENT ? 0 : explain(image->path, -cause, strerror(cause), error);
-    }
-    posix_fadvise(fd, 0, 0, POSIX_FADV_SEQUENTIAL);
-    int status = load_file(image, fs, fd, stop_fd, error);
-    posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
-    close(fd);
+    int status;
+    struct load *load = open_load(image->path, stop_fd, &status, error);
+    if (!load)
+        return status == -ENOENT ? 0 : status;
+    posix_fadvise(load->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
+    status = begin_reading(load, &image->file);
+    if (!status)
+        status = fill_volume(load, fs);
+    if (status == -ENOSPC)
+        explain_full(image->path, fs, fs_usage(fs).store.total_bytes, error);
+    else if (status)
+        explain(image->path, status, load->cause.text, error);
+    else
+        warn_if_over(image->path, store_usage(fs_store(fs)));
     changes_take(fs);
+    if (!status && is_outdated(&load->settings, store_usage(fs_store(fs))))
+        changes_note(fs);
+    close_load(load);
     return status;
 }

@@ -321,7 +321,7 @@ static int refuse(struct job *job, int status, int exit_status, const char *mess
 
 static int read_order(struct job *job, const struct job_order *order, struct error *error)
 {
-    job->privileged = order->caller->uid == 0 || order->caller->uid == job->jobs->owner;
+    job->privileged = jobs_privileged(job->jobs, order->caller->uid);
     job->framed = order->framed;
     job->pipe.keeps = order->name != NULL;
     if (caller_copy(&job->caller, order->caller) ||

@@ -4,8 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "jobs/stats.h"
+#include "jobs/trace_report.h"
 #include "util/clock.h"
-#include "util/trace.h"
 #include "util/utf8.h"
 
 #define VOLUME "vramfs_"
@@ -115,12 +116,12 @@ static void print_time(const char *path, const char *percentile, uint64_t time, 
                percentile, time / SECOND, time % SECOND);
 }
 
-static void print_paths(struct buf *out)
+static void print_paths(const struct jobs *jobs, uid_t reader, struct buf *out)
 {
     struct trace_summary paths[TRACE_PATH_COUNT];
     declare(SIZES, "histogram", "Requests and transfers by the path that they took", out);
     for (enum trace_path i = 0; i < TRACE_PATH_COUNT; i++) {
-        paths[i] = trace_summarize(i);
+        paths[i] = trace_summary_for(jobs, reader, i);
         print_sizes(&paths[i], out);
     }
     declare(TIMES, "gauge", "Time in the daemon, since mounting", out);
@@ -133,9 +134,11 @@ static void print_paths(struct buf *out)
     }
 }
 
-void metrics_print(const struct stats *stats, struct buf *out)
+void metrics_print(struct jobs *jobs, uid_t reader, struct buf *out)
 {
-    print_volume(stats->volume, out);
-    print_members(stats, out);
-    print_paths(out);
+    struct stats stats;
+    stats_take(jobs, reader, &stats);
+    print_volume(stats.volume, out);
+    print_members(&stats, out);
+    print_paths(jobs, reader, out);
 }

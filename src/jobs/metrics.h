@@ -1,6 +1,6 @@
 /* The figures of stats and of trace in Prometheus's text format. */
 #pragma once
 
-#include "jobs/stats.h"
+#include "jobs/jobs.h"
 
-void metrics_print(const struct stats *stats, struct buf *out);
+void metrics_print(struct jobs *jobs, uid_t reader, struct buf *out);

@@ -19,6 +19,11 @@ struct jobs {
     struct job *admitted; /* under the lock; oldest first */
 };
 
+static inline bool jobs_privileged(const struct jobs *jobs, uid_t uid)
+{
+    return uid == 0 || uid == jobs->owner;
+}
+
 void registry_add(struct job *job);
 
 /* `job->jobs` may be gone as soon as this has returned. */

@@ -9,17 +9,6 @@
 #include "util/clock.h"
 
 #define TURN_POLL_TIME (50 * MILLISECOND)
-#define WRITER_TURN_TIME (100 * MILLISECOND)
-#define IMAGE_TRIES 3 /* while writers keep taking back the room that the view holds */
-
-#define TEXT_OF(number) #number
-#define VERSION_TEXT(number) TEXT_OF(number)
-
-static void revoke_view(void *context)
-{
-    struct job *job = context;
-    pipe_stop(&job->pipe, -ENOSPC);
-}
 
 static int take_view(struct job *job, struct view **view)
 {
@@ -29,8 +18,7 @@ static int take_view(struct job *job, struct view **view)
         .operand_count = 1,
         .tree = true,
         .unlimited = true,
-        .revoke = revoke_view,
-        .context = job,
+        .progress = &job->done_bytes,
     };
     int status = view_take(job->fs, &request, view);
     uint64_t total = 0;
@@ -61,7 +49,8 @@ static int refuse_if_lost(struct job *job)
 /* With no `file`, to the request's output. */
 static int write_volume(struct job *job, enum archive_format format, struct newfile *file)
 {
-    static const char *const header[] = {IMAGE_VERSION_KEY, VERSION_TEXT(IMAGE_VERSION), NULL};
+    struct image_header header;
+    image_header_init(&header, job->fs);
     struct view *view;
     int status = refuse_if_lost(job);
     if (!status)
@@ -73,7 +62,7 @@ static int write_volume(struct job *job, enum archive_format format, struct newf
         .format = format,
         .view = view,
         .output = archive_to_sink(&sink),
-        .global_records = format == ARCHIVE_TAR_LZ4 ? header : NULL,
+        .global_records = format == ARCHIVE_TAR_LZ4 ? header.records : NULL,
         .left_out = file ? NULL : note_left_out,
     };
     struct archive_totals totals;
@@ -106,16 +95,6 @@ static int write_image(struct job *job, struct image *image, struct stat *writte
     return status;
 }
 
-static bool resume_after_revoking(struct job *job)
-{
-    int revoked = -ENOSPC;
-    if (!atomic_compare_exchange_strong(&job->pipe.stop, &revoked, 0))
-        return false;
-    /* The writer has waited long enough to stop the next view at once, so it goes first. */
-    clock_sleep(WRITER_TURN_TIME);
-    return true;
-}
-
 static int save_image(struct job *job, struct image *image, bool only_if_stale)
 {
     while (!image_begin_save(image, clock_now() + TURN_POLL_TIME))
@@ -127,11 +106,7 @@ static int save_image(struct job *job, struct image *image, bool only_if_stale)
         return 0;
     }
     struct stat written;
-    int status, tries = 0;
-    do {
-        *job->failure.text = '\0';
-        status = write_image(job, image, &written);
-    } while (status && ++tries < IMAGE_TRIES && resume_after_revoking(job));
+    int status = write_image(job, image, &written);
     if (status && changed)
         changes_note(job->fs);
     image_end_save(image, status, &written);

@@ -21,11 +21,42 @@ static struct figure counter(const char *key, uint64_t number, const char *help)
     return (struct figure){key, .number = number, .help = help, .counter = true};
 }
 
-static void take_member(struct device *device, unsigned member, uint64_t used_bytes,
-                        struct figure *out)
+uint64_t stats_bytes_for(const struct jobs *jobs, uid_t reader, uint64_t bytes)
 {
-    const struct device_info *info = device_member_info(device, member);
-    struct device_stats stats = device_member_stats(device, member);
+    return jobs_privileged(jobs, reader) ? bytes : round_down(bytes, MIB);
+}
+
+struct fs_usage stats_usage_for(const struct jobs *jobs, uid_t reader)
+{
+    struct fs_usage usage = fs_usage(jobs->fs);
+    struct store_usage *store = &usage.store;
+    uint64_t *const counts[] = {
+        &store->used_bytes,       &store->stranded_bytes, &store->unsettled_bytes,
+        &store->savings.compress, &store->savings.dedup,  &store->savings.zeros,
+        &usage.logical_bytes,     &usage.lost_bytes,      &usage.metadata_bytes};
+    for (size_t i = 0; i < ARRAY_LEN(counts); i++)
+        *counts[i] = stats_bytes_for(jobs, reader, *counts[i]);
+    for (size_t i = 0; i < DEVICE_MEMBERS; i++)
+        store->member_used_bytes[i] = stats_bytes_for(jobs, reader, store->member_used_bytes[i]);
+    return usage;
+}
+
+static struct device_stats traffic_for(const struct jobs *jobs, uid_t reader,
+                                       struct device_stats stats)
+{
+    stats.bytes_to_device = stats_bytes_for(jobs, reader, stats.bytes_to_device);
+    stats.bytes_from_device = stats_bytes_for(jobs, reader, stats.bytes_from_device);
+    return stats;
+}
+
+struct device_stats stats_member_for(const struct jobs *jobs, uid_t reader, unsigned member)
+{
+    return traffic_for(jobs, reader, device_member_stats(store_device(fs_store(jobs->fs)), member));
+}
+
+static void take_member(const struct device_info *info, struct device_stats stats,
+                        uint64_t used_bytes, struct figure *out)
+{
     const struct figure figures[] = {
         {"name", .text = info->name},
         {"type", .text = info->gpu ? "gpu" : "cpu"},
@@ -54,13 +85,12 @@ static void take_image(struct image *image, struct figure *out)
     memcpy(out, figures, sizeof figures);
 }
 
-void stats_take(struct jobs *jobs, struct stats *out)
+void stats_take(struct jobs *jobs, uid_t reader, struct stats *out)
 {
-    struct fs *fs = jobs->fs;
-    struct device *device = store_device(fs_store(fs));
+    struct device *device = store_device(fs_store(jobs->fs));
     const struct device_info *info = device_info(device);
-    struct fs_usage usage = fs_usage(fs);
-    struct device_stats stats = device_stats(device);
+    struct fs_usage usage = stats_usage_for(jobs, reader);
+    struct device_stats stats = traffic_for(jobs, reader, device_stats(device));
     const struct figure figures[] = {
         {"version", .text = VRAMFS_VERSION},
         {"device", .text = info->name},
@@ -91,6 +121,7 @@ void stats_take(struct jobs *jobs, struct stats *out)
         counter("bytes_from_device", stats.bytes_from_device, "Traffic from the device"),
         counter("kernel_launches", stats.kernel_launches, "Kernels launched"),
         counter("device_errors", stats.errors, "Failed OpenCL calls"),
+        counter("lost_bytes", usage.lost_bytes, "Pages of mappings that could not be stored"),
         counter("read_requests", tally_sum(TALLY_READ), "Reads that reached the daemon"),
         counter("write_requests", tally_sum(TALLY_WRITE), "Writes that reached the daemon"),
         counter("other_requests", tally_sum(TALLY_OTHER), "Other requests for files"),
@@ -101,7 +132,8 @@ void stats_take(struct jobs *jobs, struct stats *out)
     *out = (struct stats){.member_count = device_members(device)};
     memcpy(out->volume, figures, sizeof figures);
     for (unsigned i = 0; i < out->member_count; i++)
-        take_member(device, i, usage.store.member_used_bytes[i], out->members[i]);
+        take_member(device_member_info(device, i), stats_member_for(jobs, reader, i),
+                    usage.store.member_used_bytes[i], out->members[i]);
     if (jobs->image)
         take_image(jobs->image, out->volume + ARRAY_LEN(figures));
 }
@@ -127,10 +159,10 @@ static void print_figure(const struct figure *figure, bool json, struct document
         buf_printf(document->out, "%s %" PRIu64 "\n", figure->key, figure->number);
 }
 
-static void print_figures(struct jobs *jobs, bool json, struct document *document)
+static void print_figures(struct jobs *jobs, uid_t reader, bool json, struct document *document)
 {
     struct stats stats;
-    stats_take(jobs, &stats);
+    stats_take(jobs, reader, &stats);
     for (const struct figure *figure = stats.volume; figure->key; figure++)
         print_figure(figure, json, document);
     for (unsigned i = 0; i < stats.member_count; i++) {
@@ -143,18 +175,18 @@ static void print_figures(struct jobs *jobs, bool json, struct document *documen
     }
 }
 
-void stats_print(struct jobs *jobs, bool json, struct buf *out)
+void stats_print(struct jobs *jobs, uid_t reader, bool json, struct buf *out)
 {
     struct document document = {.out = out};
     if (json)
         document_open_object(&document, NULL);
-    print_figures(jobs, json, &document);
+    print_figures(jobs, reader, json, &document);
     document_close_to(&document, 0);
 }
 
 static int run(struct job *job)
 {
-    print_figures(job->jobs, job->request.json, &job->document);
+    print_figures(job->jobs, job->caller.uid, job->request.json, &job->document);
     return 0;
 }
 

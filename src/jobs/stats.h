@@ -21,7 +21,17 @@ struct stats {
     struct figure members[DEVICE_MEMBERS][STATS_MEMBER_FIGURES];
 };
 
-void stats_take(struct jobs *jobs, struct stats *out);
+/*
+ * A count of bytes as `reader` may see it. Exact ones would tell the sizes of others' private
+ * writes, so all but root and the mount's owner get them rounded down to a MiB.
+ */
+uint64_t stats_bytes_for(const struct jobs *jobs, uid_t reader, uint64_t bytes);
+
+/* fs_usage() and device_member_stats(), with their counts of bytes rounded likewise. */
+struct fs_usage stats_usage_for(const struct jobs *jobs, uid_t reader);
+struct device_stats stats_member_for(const struct jobs *jobs, uid_t reader, unsigned member);
+
+void stats_take(struct jobs *jobs, uid_t reader, struct stats *out);
 
 /* Adds "key value" lines, or one JSON object with the same keys. */
-void stats_print(struct jobs *jobs, bool json, struct buf *out);
+void stats_print(struct jobs *jobs, uid_t reader, bool json, struct buf *out);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "jobs/registry.h"
+#include "jobs/stats.h"
 #include "util/clock.h"
 
 _Static_assert(DEVICE_MEMBERS <= SAMPLE_DEVICES, "every member must fit");
@@ -34,7 +35,7 @@ static void sample_device(struct job *job, unsigned member, struct sample_device
 {
     const struct device_info *info = device_member_info(job->device, member);
     const struct link_meter *meter = &job->jobs->link;
-    struct device_stats stats = device_member_stats(job->device, member);
+    struct device_stats stats = stats_member_for(job->jobs, job->caller.uid, member);
     snprintf(out->name, sizeof out->name, "%s", info->name);
     out->gpu = info->gpu;
     out->traffic[LINK_TO_DEVICE] = stats.bytes_to_device;
@@ -47,7 +48,7 @@ static void sample_device(struct job *job, unsigned member, struct sample_device
 
 static void sample_volume(struct job *job, struct sample *sample)
 {
-    struct fs_usage usage = fs_usage(job->fs);
+    struct fs_usage usage = stats_usage_for(job->jobs, job->caller.uid);
     sample->time = clock_now();
     sample->pid = (uint32_t)getpid();
     sample->lost = device_stats(job->device).lost;

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "jobs/document.h"
+#include "jobs/stats.h"
 #include "util/clock.h"
-#include "util/trace.h"
 
 static const char *const size_names[TRACE_SIZE_CLASSES] = {"to_4K",   "to_16K", "to_64K",
                                                            "to_256K", "to_1M",  "over_1M"};
@@ -53,7 +53,14 @@ static void print_row(const struct trace_summary *summary, struct buf *out)
     buf_add_char(out, '\n');
 }
 
-void trace_print(bool json, struct buf *out)
+struct trace_summary trace_summary_for(const struct jobs *jobs, uid_t reader, enum trace_path path)
+{
+    struct trace_summary summary = trace_summarize(path);
+    summary.bytes = stats_bytes_for(jobs, reader, summary.bytes);
+    return summary;
+}
+
+void trace_print(const struct jobs *jobs, uid_t reader, bool json, struct buf *out)
 {
     struct document document = {.out = out};
     if (json)
@@ -61,7 +68,7 @@ void trace_print(bool json, struct buf *out)
     else
         print_heading(out);
     for (enum trace_path path = 0; path < TRACE_PATH_COUNT; path++) {
-        struct trace_summary summary = trace_summarize(path);
+        struct trace_summary summary = trace_summary_for(jobs, reader, path);
         if (json)
             print_object(&summary, &document);
         else

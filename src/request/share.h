@@ -15,7 +15,7 @@
 
 #include "util/log.h"
 
-#define SHARE_VERSION 1
+#define SHARE_VERSION 2
 
 struct share_secret {
     uint64_t words[2];
@@ -72,6 +72,9 @@ struct share_transfer {
 /*
  * Both return the bytes moved. They fail with ESTALE for a token that is not registered, EBADF if
  * the file is not open for that, ERANGE for a range outside the memory, and E2BIG past the limit.
+ *
+ * A write is not made while the page cache may hold any of the file from its first page on. It
+ * fails with EAGAIN if an fdatasync() would drop those pages, and otherwise with EBUSY.
  */
 #define SHARE_READ(bytes) _IOC(_IOC_WRITE, 'V', 0xc8, bytes)
 #define SHARE_WRITE(bytes) _IOC(_IOC_WRITE, 'V', 0xc9, bytes)

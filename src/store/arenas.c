@@ -1,11 +1,15 @@
-/* Taking memory from the device as an elastic volume needs it, and giving it back. */
+/*
+ * Taking memory from the device as an elastic volume needs it, or a fixed one that goes over its
+ * size, and giving it back.
+ */
 #include <stdlib.h>
 
 #include "store/packing.h"
 #include "util/clock.h"
 #include "util/trace.h"
 
-#define ARENA_CHUNKS (DEVICE_ELASTIC_ARENA_BYTES / CHUNK_BYTES)
+#define MOST_ARENA_BYTES GIB /* of those that are taken here */
+#define ARENA_CHUNKS (MOST_ARENA_BYTES / CHUNK_BYTES)
 #define STEP_ARENAS 8 /* I/O waits for a step, and each looks at every placement */
 #define REFUSAL_TIME (100 * MILLISECOND)
 
@@ -36,20 +40,47 @@ void arenas_init(struct store *store)
         arenas_open(store, member, 0);
 }
 
+/* Under store->growing. Borrowed arenas double, since each takes one of a limited number of slabs.
+ */
+static uint64_t next_arena_bytes(const struct store *store, unsigned member)
+{
+    uint64_t room = device_room(store->device, member);
+    if (store->arena_bytes)
+        return room >= store->arena_bytes ? store->arena_bytes : 0;
+    uint64_t bytes =
+        clamp_u64(store->borrowed[member].bytes, DEVICE_ELASTIC_ARENA_BYTES / 2, MOST_ARENA_BYTES);
+    return min_u64(min_u64(bytes, room), device_elastic_arena_bytes(store->device));
+}
+
+/* Under store->growing, after the member's last arena has come or gone. */
+static void count_borrowed(struct store *store, unsigned member, uint64_t taken, uint64_t given)
+{
+    struct device_range last = {0};
+    if (store->arena_bytes)
+        return;
+    device_arena(store->device, member, arenas_count(store, member) - 1, &last);
+    pthread_mutex_lock(&store->lock);
+    store->borrowed[member].bytes += taken - given;
+    store->borrowed[member].last_arena_bytes = last.bytes;
+    pthread_mutex_unlock(&store->lock);
+}
+
 /* One free chunk may be kept for the packer, so it takes two to be sure of any. */
 bool arenas_grow(struct store *store, unsigned member)
 {
-    if (!store->arena_bytes)
-        return false;
     pthread_mutex_lock(&store->growing);
     pthread_mutex_lock(&store->lock);
-    bool allowed = store->limit.taken < store->limit.most;
+    store_update_limit(store);
+    bool allowed =
+        (store->arena_bytes || store->excess_bytes) && store->limit.taken < store->limit.most;
     bool has = store->allocs[member].free_chunks >= 2;
     pthread_mutex_unlock(&store->lock);
-    if (allowed && !has && device_room(store->device, member) >= store->arena_bytes) {
+    uint64_t bytes = allowed && !has ? next_arena_bytes(store, member) : 0;
+    if (bytes) {
         size_t count = arenas_count(store, member);
-        has = !device_grow(store->device, member, store->arena_bytes);
+        has = !device_grow(store->device, member, bytes);
         arenas_open(store, member, count);
+        count_borrowed(store, member, has ? bytes : 0, 0);
     }
     if (allowed && !has)
         store->refused_until[member] = clock_now() + REFUSAL_TIME;
@@ -64,8 +95,12 @@ bool arenas_refused(const struct store *store, unsigned member)
 
 static uint64_t surplus_arenas(const struct store *store, unsigned member)
 {
-    return store->arena_bytes ? store->allocs[member].free_chunks * CHUNK_BYTES / store->arena_bytes
-                              : 0;
+    uint64_t free_bytes = store->allocs[member].free_chunks * CHUNK_BYTES;
+    if (store->arena_bytes)
+        return free_bytes / store->arena_bytes;
+    const struct borrowing *borrowed = &store->borrowed[member];
+    return borrowed->bytes && free_bytes >= borrowed->last_arena_bytes &&
+           store->limit.taken * CHUNK_BYTES <= store->total_bytes;
 }
 
 bool arenas_surplus(const struct store *store)
@@ -98,7 +133,10 @@ static bool holds_damage(struct store *store, struct device_range arena)
     return false;
 }
 
-/* The emptiest. Damage stays where it is: scattered, it could be more than can be kept track of. */
+/*
+ * The emptiest, or of a fixed volume the last. Damage stays where it is: scattered, it could be
+ * more than can be kept track of.
+ */
 static void choose_victims(struct store *store, struct evacuation *evacuation)
 {
     unsigned member = evacuation->alloc->member;
@@ -106,7 +144,8 @@ static void choose_victims(struct store *store, struct evacuation *evacuation)
     struct victim *victims = evacuation->victims, *fullest = victims;
     struct device_range arena;
     evacuation->count = 0;
-    for (size_t i = 0; most && device_arena(store->device, member, i, &arena); i++) {
+    for (size_t i = store->arena_bytes || !most ? 0 : arenas_count(store, member) - 1;
+         most && device_arena(store->device, member, i, &arena); i++) {
         uint64_t load = alloc_arena_load(evacuation->alloc, arena);
         if ((evacuation->count == most && load >= fullest->load) || holds_damage(store, arena))
             continue;
@@ -217,6 +256,7 @@ static void release(struct store *store, struct device_range wanted)
     for (size_t i = 0; device_arena(store->device, member, i, &arena); i++)
         if (arena.address == wanted.address)
             device_release(store->device, member, i);
+    count_borrowed(store, member, 0, wanted.bytes);
 }
 
 bool arenas_shrink(struct store *store)

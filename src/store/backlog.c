@@ -140,6 +140,7 @@ void backlog_add(struct store *store, const struct store_file *file, struct slot
     backlog_set_stage(store, slot.placement, STAGE_SETTLED);
     detail->length = slot.stored;
     detail->writer = backlog_writer(file);
+    detail->owner = file->owner;
     detail->heat = (uint8_t)min_u64(heat, HOT_HEAT);
     if (!slot.reserved)
         backlog_set_stage(store, slot.placement, heat < HOT_HEAT ? STAGE_FRESH : STAGE_HOT);

@@ -156,6 +156,16 @@ int chunk_reserve(struct store *store, struct store_file *file, struct piece pie
     return 0;
 }
 
+int chunk_adopt(struct store *store, struct store_file *file, uint64_t index)
+{
+    struct slot *slot = map_edit(store, &file->map, index);
+    if (!slot || !make_room(store, file, slot, (struct piece){.index = index}, 1, 0, 0))
+        return -ENOSPC;
+    backlog_add(store, file, *slot, 0);
+    file->version++;
+    return 0;
+}
+
 int64_t chunk_reserve_cost(const struct store *store, const struct store_file *file,
                            struct piece piece)
 {

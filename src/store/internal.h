@@ -35,6 +35,11 @@ struct keeper {
     uint64_t surplus_since; /* when an arena's worth was first seen to be free; or 0 */
 };
 
+/* The arenas at the end of a member's list that a fixed volume has taken to go over its size. */
+struct borrowing {
+    uint64_t bytes, last_arena_bytes;
+};
+
 struct store {
     struct device *device;
     struct budget *budget;
@@ -65,9 +70,10 @@ struct store {
     pthread_mutex_t lock;                /* never held while waiting for the device */
     struct alloc allocs[DEVICE_MEMBERS]; /* lock */
     struct alloc_limit limit;            /* lock */
-    uint64_t total_bytes;                /* lock: `limit` in bytes, less any overdraft */
-    uint32_t handle_count;               /* lock: all handles ever made, the null one included */
-    uint32_t unused_handle;              /* lock */
+    uint64_t total_bytes, excess_bytes;  /* lock: the size, and what may be used beyond it now */
+    struct borrowing borrowed[DEVICE_MEMBERS]; /* changed under both `growing` and the lock */
+    uint32_t handle_count;  /* lock: all handles ever made, the null one included */
+    uint32_t unused_handle; /* lock */
     size_t page_limit;
     struct placement **pages; /* of PLACEMENT_PAGE; they never move, so lookups take no lock */
 };
@@ -89,7 +95,12 @@ static inline struct alloc *alloc_at(struct store *store, uint64_t address)
     return &store->allocs[device_member_of(address)];
 }
 
-/* These two are under the lock. */
+/* These three are under the lock. */
+
+/* Brings `limit` up to date. Over the size it is what is taken, so that the packer can still work.
+ */
+void store_update_limit(struct store *store);
+
 uint64_t store_used_bytes(const struct store *store);
 uint64_t store_stranded_bytes(const struct store *store);
 
@@ -171,6 +182,9 @@ unsigned backlog_heat(struct store *store, uint32_t handle);
 void backlog_add(struct store *store, const struct store_file *file, struct slot slot,
                  unsigned heat);
 
+/* Whether files of that owner may share it: always, without deduplication. */
+bool twins_owned_by(struct store *store, uint32_t handle, uid_t owner);
+
 /* Another file now has it too. */
 void backlog_share(struct store *store, uint32_t handle);
 
@@ -207,13 +221,16 @@ void arenas_init(struct store *store);
 size_t arenas_count(const struct store *store, unsigned member);
 void arenas_open(struct store *store, unsigned member, size_t first);
 
-/* On an elastic volume, gives that member a free chunk if it has none. Returns whether it has. */
+/*
+ * Gives that member a free chunk if it has none, on a volume that is elastic or may go over its
+ * size. Returns whether it has.
+ */
 bool arenas_grow(struct store *store, unsigned member);
 
 /* Whether that has just failed for want of memory. */
 bool arenas_refused(const struct store *store, unsigned member);
 
-/* Under the lock: whether an elastic volume could give an arena back. */
+/* Under the lock: whether the volume could give an arena back. */
 bool arenas_surplus(const struct store *store);
 
 /* Under the turn: gives some back. Returns whether it did. */
@@ -264,7 +281,11 @@ uint64_t chunk_claim_following(struct store *store, struct store_file *file, uin
 int chunk_reserve(struct store *store, struct store_file *file, struct piece piece,
                   uint64_t coming);
 
-/* Undoes that. `room` is what the chunk had reserved before, if anything. It is left raw. */
+/* Makes a chunk that was another owner's the file's own, and has it settled anew. */
+int chunk_adopt(struct store *store, struct store_file *file, uint64_t index);
+
+/* Undoes chunk_reserve(). `room` is what the chunk had reserved before, if anything. It is left
+ * raw. */
 void chunk_unreserve(struct store *store, struct store_file *file, uint64_t index, uint32_t room);
 
 /* What chunk_reserve() would add to the bytes in use, or less. */

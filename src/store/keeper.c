@@ -1,5 +1,4 @@
-/* The thread that settles behind the writers, compacts, and gives an elastic volume's memory back.
- */
+/* The thread that settles behind the writers, compacts, and gives memory back. */
 #include <errno.h>
 
 #include "store/packing.h"
@@ -24,8 +23,11 @@ static uint32_t age_for(const struct store *store, enum stage stage)
     return store->limit.taken > store->limit.most / 8 * 7 ? PRESSED_AGE : COLD_AGE;
 }
 
+/* A plain volume gains nothing by it until a writer needs the room. */
 static bool wants_compaction(const struct store *store)
 {
+    if (!store->packing && !store->arena_bytes)
+        return false;
     uint64_t chunks = store->arena_bytes ? store->limit.taken : store->limit.most;
     uint64_t part = max_u64(chunks * CHUNK_BYTES / STRANDED_PARTS, MIB);
     return store->keeper.freed_bytes >= part && store_stranded_bytes(store) >= part;
@@ -130,8 +132,6 @@ static void *run_keeper(void *argument)
 int keeper_start(struct store *store)
 {
     struct keeper *keeper = &store->keeper;
-    if (!store->packing && !store->arena_bytes)
-        return 0;
     sync_cond_init(&keeper->wake);
     keeper->started = !pthread_create(&keeper->thread, NULL, run_keeper, store);
     return keeper->started ? 0 : -ENOMEM;

@@ -37,6 +37,7 @@ struct detail {
         };
         uint64_t transit; /* of a blob, under the transit lock: see transit.c */
     };
+    uid_t owner; /* of all files that have it, or a twin of it */
     uint16_t packed_bytes;
     uint8_t stage;
     uint8_t heat; /* times that it was written again after being settled */
@@ -139,8 +140,10 @@ uint32_t backlog_next(const struct store *store, struct selection selection, uin
 
 int twins_init(struct packing *packing, uint64_t chunk_count);
 
-/* One of its member with this fingerprint and length; if there is none, adds this one and returns
- * 0. */
+/*
+ * One of its member and owner with this fingerprint and length. If there is none, adds this one and
+ * returns 0.
+ */
 uint32_t twins_find_or_add(struct store *store, uint32_t handle, uint64_t fingerprint);
 void twins_forget(struct store *store, uint32_t handle);
 

@@ -30,10 +30,10 @@ static bool last_chunk_is_needed(const struct store *store)
            packing->unsettled_cell_bytes >= CHUNK_BYTES;
 }
 
-/* Only an overdraft makes this stricter than the allocators are. */
+/* Over the size, this keeps free cells from being used too. */
 static bool within_total(const struct store *store, uint64_t more_bytes)
 {
-    return store_used_bytes(store) + more_bytes <= store->total_bytes;
+    return store_used_bytes(store) + more_bytes <= store->total_bytes + store->excess_bytes;
 }
 
 /* Under the lock. If there is no handle for the block, it is given back. */
@@ -57,6 +57,7 @@ static uint32_t try_create(struct store *store, struct alloc *alloc, uint32_t ca
     uint32_t handle = 0;
     struct alloc_block block;
     pthread_mutex_lock(&store->lock);
+    store_update_limit(store);
     uint64_t room = alloc_room(alloc);
     if (alloc_take(alloc, capacity, hint, &block)) {
         bool took_last = room && !alloc_room(alloc);
@@ -97,6 +98,7 @@ uint32_t placement_create_extent(struct store *store, struct alloc_hint hint, ui
     struct alloc_block block;
     uint32_t count = 0;
     pthread_mutex_lock(&store->lock);
+    store_update_limit(store);
     for (; count < most && alloc_follows(alloc, hint.after) && within_total(store, CHUNK_BYTES) &&
            alloc_take(alloc, CHUNK_BYTES, hint, &block);
          count++, hint.after = block.address) {

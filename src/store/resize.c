@@ -1,38 +1,23 @@
 /* Changing how much a volume may hold. */
 #include <errno.h>
+#include <string.h>
 
 #include "store/internal.h"
 #include "util/size.h"
 
-/* An overdraft that there is may stay, or a volume could not be given the size that it has. */
-static bool try_limit(struct store *store, uint64_t bytes, bool overdraw)
+/* A volume that is over its size may keep that size, or be given a larger one that is still short.
+ */
+static bool try_limit(struct store *store, uint64_t bytes)
 {
-    uint64_t chunks = bytes / CHUNK_BYTES;
     pthread_mutex_lock(&store->lock);
-    uint64_t overdraft = store->limit.most - store->total_bytes / CHUNK_BYTES;
-    bool fits =
-        store_used_bytes(store) <= bytes && (overdraw || store->limit.taken <= chunks + overdraft);
+    bool fits = bytes >= store->total_bytes || store->limit.taken <= bytes / CHUNK_BYTES;
     if (fits) {
-        store->total_bytes = chunks * CHUNK_BYTES;
-        store->limit.most = max_u64(chunks, store->limit.taken);
+        store->total_bytes = round_down(bytes, CHUNK_BYTES);
+        store_update_limit(store);
+        memset(store->borrowed, 0, sizeof store->borrowed);
     }
     pthread_mutex_unlock(&store->lock);
     return fits;
-}
-
-int store_set_limit(struct store *store, uint64_t bytes)
-{
-    if (!store->arena_bytes && bytes > device_capacity(store->device))
-        return -E2BIG;
-    if (try_limit(store, bytes, false))
-        return 0;
-    store_make_room(store, &(uint64_t){0}, true);
-    return try_limit(store, bytes, false) ? 0 : -ENOSPC;
-}
-
-int store_overdraw(struct store *store, uint64_t bytes)
-{
-    return try_limit(store, bytes, true) ? 0 : -ENOSPC;
 }
 
 /* These two are under the turn and store->growing. */
@@ -67,12 +52,13 @@ static void release_empty(struct store *store, unsigned member, uint64_t capacit
     }
 }
 
-static int resize(struct store *store, uint64_t bytes, uint64_t spare_bytes, struct error *error)
+static int resize(struct store *store, uint64_t bytes, struct error *error)
 {
+    uint64_t spare_bytes = device_sizing(store->device).spare_bytes;
     store_take_turn(store);
     pthread_mutex_lock(&store->growing);
     int status = grow(store, bytes + spare_bytes, error);
-    if (!status && !try_limit(store, bytes, false))
+    if (!status && !try_limit(store, bytes))
         status = -EBUSY;
     for (unsigned member = 0; !status && !store->arena_bytes && member < store->members; member++)
         release_empty(store, member, bytes + spare_bytes);
@@ -81,7 +67,7 @@ static int resize(struct store *store, uint64_t bytes, uint64_t spare_bytes, str
     return status;
 }
 
-int store_resize(struct store *store, uint64_t bytes, uint64_t spare_bytes, struct error *error)
+int store_resize(struct store *store, uint64_t bytes, struct error *error)
 {
     uint64_t slab = device_sizing(store->device).slab_bytes;
     if (slab && slab < GIB && bytes > (uint64_t)STORE_MAX_SLABS << (63 - __builtin_clzll(slab)))
@@ -89,10 +75,10 @@ int store_resize(struct store *store, uint64_t bytes, uint64_t spare_bytes, stru
                          "that would make over %d slabs of %s, which is the limit: mount it anew "
                          "with a larger slab_size",
                          STORE_MAX_SLABS, size_format(slab).text);
-    int status = resize(store, bytes, spare_bytes, error);
+    int status = resize(store, bytes, error);
     if (status == -EBUSY) {
         store_make_room(store, &(uint64_t){0}, true);
-        status = resize(store, bytes, spare_bytes, error);
+        status = resize(store, bytes, error);
     }
     if (status != -EBUSY)
         return status;

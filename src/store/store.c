@@ -102,6 +102,21 @@ uint64_t store_used_bytes(const struct store *store)
     return bytes;
 }
 
+void store_update_limit(struct store *store)
+{
+    store->limit.most =
+        max_u64((store->total_bytes + store->excess_bytes) / CHUNK_BYTES, store->limit.taken);
+}
+
+void store_allow_excess(struct store *store, uint64_t bytes)
+{
+    pthread_mutex_lock(&store->lock);
+    store->excess_bytes = min_u64(bytes, UINT64_MAX - store->total_bytes);
+    store_update_limit(store);
+    keeper_poke(store);
+    pthread_mutex_unlock(&store->lock);
+}
+
 uint64_t store_stranded_bytes(const struct store *store)
 {
     return store->limit.taken * CHUNK_BYTES - store_used_bytes(store);

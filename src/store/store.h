@@ -27,6 +27,7 @@ struct store_file {
     uint64_t blocks;       /* of STORE_BLOCK_BYTES; shared ones count in full */
     uint64_t version;      /* changes with the contents */
     uint32_t poison_epoch; /* failures up to this one have been reported */
+    uid_t owner;           /* see store_set_owner() */
     bool frozen;
 };
 
@@ -69,24 +70,19 @@ struct store_usage store_usage(struct store *store);
 void store_map_memory(struct store *store, unsigned member, struct memory_map *map);
 
 /*
- * Sets a limit that store_set_limit() has refused, if only stranded bytes exceed it; else -ENOSPC.
- * The chunks beyond it are an overdraft, and the bytes in use are still held to the limit.
+ * Lets changes take the volume that far over its size, until this is called again with 0. Past the
+ * device's spare memory, a fixed volume borrows more, and gives that back once it is under its
+ * size.
  */
-int store_overdraw(struct store *store, uint64_t bytes);
+void store_allow_excess(struct store *store, uint64_t bytes);
 
-/* These four wait for the device, so call them with no file locked. */
-
-/*
- * How much may be used: a multiple of CHUNK_BYTES, which at first is the device's size. Fails
- * with -ENOSPC if more is in use even after packing and compaction, and -E2BIG past the capacity.
- */
-int store_set_limit(struct store *store, uint64_t bytes);
+/* These three wait for the device, so call them with no file locked. */
 
 /*
- * Sets the limit, and on a fixed volume takes memory for it and `spare_bytes`, or gives back the
- * arenas that are empty and no longer needed.
+ * Sets the size, a multiple of CHUNK_BYTES. A fixed volume takes memory for it, or gives back the
+ * arenas that are empty and no longer needed. -ENOSPC if more is in use even after packing.
  */
-int store_resize(struct store *store, uint64_t bytes, uint64_t spare_bytes, struct error *error);
+int store_resize(struct store *store, uint64_t bytes, struct error *error);
 
 /* Packs and shares what has been written to the file, but for chunks that are reserved or hot. */
 void store_settle(struct store *store, const struct store_file *file);
@@ -127,6 +123,19 @@ ssize_t store_write(struct store *store, struct store_file *file, uint64_t offse
  */
 void store_stretch(struct store *store, struct store_file *file, uint64_t size);
 
+/*
+ * How many of the bytes from `offset` on lie in room that the file has reserved or, without
+ * `reserved`, in place of bytes that it stores.
+ */
+uint64_t store_backed_bytes(struct store *store, const struct store_file *file, uint64_t offset,
+                            uint64_t length, bool reserved);
+
+/*
+ * Deduplication shares chunks only between files of one owner, so with it this copies those that
+ * are shared or packed. After -ENOSPC the owner is as before, and another call carries on.
+ */
+int store_set_owner(struct store *store, struct store_file *file, uid_t owner);
+
 /* Needs no device memory, so it works on a full volume. If it fails, nothing is cut. */
 int store_truncate(struct store *store, struct store_file *file, uint64_t size);
 
@@ -143,7 +152,8 @@ int store_clear(struct store *store, struct store_file *file, uint64_t offset, u
 
 /*
  * Shares the chunks that line up and copies the rest on the device; reserved chunks are copied too,
- * or they could no longer be written for free. The files may be one if the ranges do not overlap.
+ * or they could no longer be written for free, and with deduplication so are those of another
+ * owner. The files may be one if the ranges do not overlap.
  */
 ssize_t store_copy(struct store *store, struct store_file *to, uint64_t to_offset,
                    const struct store_file *from, uint64_t from_offset, uint64_t length);

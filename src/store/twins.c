@@ -1,7 +1,8 @@
 /*
  * A chunk that is found equal to another becomes its twin: a placement with no memory, which leads
  * to the original. So no map has to change. Only a chunk that was just written becomes a twin, and
- * only a settled one has any, so there are no chains.
+ * only a settled one has any, so there are no chains. Twins have one owner: a user can see which of
+ * their chunks are shared, and could otherwise test guesses at what others store.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -36,10 +37,12 @@ static uint32_t *bucket_of(const struct packing *packing, uint64_t fingerprint)
 uint32_t twins_find_or_add(struct store *store, uint32_t handle, uint64_t fingerprint)
 {
     struct detail *detail = detail_of(store, handle);
+    fingerprint += detail->owner;
     uint32_t *bucket = bucket_of(store->packing, fingerprint);
     for (uint32_t other = *bucket; other; other = detail_of(store, other)->chain)
         if (detail_of(store, other)->fingerprint == fingerprint &&
             detail_of(store, other)->length == detail->length &&
+            detail_of(store, other)->owner == detail->owner &&
             lists_of(store, other) == lists_of(store, handle))
             return other;
     detail->fingerprint = fingerprint;
@@ -59,6 +62,16 @@ void twins_forget(struct store *store, uint32_t handle)
         link = &detail_of(store, *link)->chain;
     *link = detail->chain;
     detail->indexed = false;
+}
+
+bool twins_owned_by(struct store *store, uint32_t handle, uid_t owner)
+{
+    if (!handle || !store->packing || !store->packing->features.dedup)
+        return true;
+    pthread_mutex_lock(&store->lock);
+    bool owned = detail_of(store, handle)->owner == owner;
+    pthread_mutex_unlock(&store->lock);
+    return owned;
 }
 
 void twins_join(struct store *store, uint32_t handle, uint32_t original)

@@ -65,6 +65,44 @@ void store_stretch(struct store *store, struct store_file *file, uint64_t size)
         fill(store, file, file->size, NULL, length);
 }
 
+uint64_t store_backed_bytes(struct store *store, const struct store_file *file, uint64_t offset,
+                            uint64_t length, bool reserved)
+{
+    uint64_t done = 0;
+    store_enter(store);
+    while (done < length) {
+        struct piece piece = piece_at(offset + done, length - done);
+        struct slot slot = map_get(&file->map, piece.index);
+        uint32_t room = slot.reserved ? placement_of(store, slot.placement)->capacity : 0;
+        uint32_t end = (uint32_t)min_u64(piece.end, reserved ? room : slot.stored);
+        done += sub_or_zero(end, piece.start);
+        if (end < piece.end)
+            break;
+    }
+    store_leave(store);
+    return done;
+}
+
+int store_set_owner(struct store *store, struct store_file *file, uid_t owner)
+{
+    uid_t before = file->owner;
+    int status = 0;
+    struct slot slot;
+    bool dedup = store_usage(store).features.dedup;
+    file->owner = owner;
+    for (uint64_t index = 0; dedup && !status; index++) {
+        index = map_next(&(struct map_cursor){.map = &file->map}, index, &slot);
+        if (index == MAP_END)
+            break;
+        store_enter(store);
+        if (!twins_owned_by(store, slot.placement, owner))
+            status = chunk_adopt(store, file, index);
+        store_leave(store);
+    }
+    file->owner = status ? before : owner;
+    return status;
+}
+
 static int clear_piece(struct store *store, struct store_file *file, struct piece piece,
                        struct slot slot, bool release)
 {
@@ -172,7 +210,7 @@ static bool may_fit(struct store *store, const struct store_file *file, uint64_t
     }
     struct store_usage usage = store_usage(store);
     store_leave(store);
-    return cost <= (int64_t)(usage.total_bytes - usage.used_bytes);
+    return cost <= (int64_t)sub_or_zero(usage.total_bytes, usage.used_bytes);
 }
 
 /* If it succeeds, it has added to `rooms` what the chunk had reserved before. */
@@ -218,7 +256,8 @@ static int copy_piece(struct store *store, struct store_file *to, struct piece t
     struct slot slot = map_get(&from->map, source.index);
     struct slot old = map_get(&to->map, target.index);
     if (!source.start && !target.start && slot.stored <= source.end && old.stored <= target.end &&
-        !(slot.reserved && slot.stored) && !old.reserved) {
+        !(slot.reserved && slot.stored) && !old.reserved &&
+        twins_owned_by(store, slot.placement, to->owner)) {
         slot.reserved = 0;
         trace_count(TRACE_COPY_SHARED, slot.stored);
         return chunk_set(store, to, target.index, slot);

@@ -50,6 +50,11 @@ static inline uint64_t round_down(uint64_t value, uint64_t unit)
     return value - value % unit;
 }
 
+/* Empty unless `start` is below `end`. */
+struct byte_range {
+    uint64_t start, end;
+};
+
 static inline bool ranges_overlap(uint64_t a, uint64_t a_length, uint64_t b, uint64_t b_length)
 {
     return a < b + b_length && b < a + a_length;

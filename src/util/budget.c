@@ -27,7 +27,8 @@ static void *alloc_within(struct budget *budget, size_t size, uint64_t limit)
 
 void *budget_alloc(struct budget *budget, size_t size)
 {
-    return alloc_within(budget, size, budget->limit);
+    return budget->doubled ? budget_alloc_overdraft(budget, size)
+                           : alloc_within(budget, size, budget->limit);
 }
 
 void *budget_alloc_overdraft(struct budget *budget, size_t size)

@@ -7,7 +7,8 @@
 
 struct budget {
     _Atomic uint64_t limit, used;
-    atomic_bool warns; /* in the log, when it refuses */
+    atomic_bool doubled; /* for the time being, budget_alloc() is budget_alloc_overdraft() */
+    atomic_bool warns;   /* in the log, when it refuses */
     _Atomic uint64_t next_warning;
 };
 

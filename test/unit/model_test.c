@@ -154,7 +154,8 @@ static void do_fallocate(struct model *model, struct plain *file, uint64_t offse
                                 FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE};
     int mode = modes[below(model, ARRAY_LEN(modes))];
     int status =
-        length ? fs_fallocate(model->fixture->fs, file->inode, mode, offset, length, NULL) : 0;
+        length ? fs_fallocate(model->fixture->fs, file->inode, mode, offset, length, NULL, NULL)
+               : 0;
     if (!length || (status && !accepted(model, status, 1))) {
         /* A hole that could not be finished may have been begun. */
         if (length && mode & FALLOC_FL_PUNCH_HOLE)

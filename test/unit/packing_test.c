@@ -164,13 +164,13 @@ static void holes_are_punched_with_one_chunk_free(void **state)
     memset(data, 'a', 3 * CHUNK);
     struct inode *file = settled_file("file", data, 3 * CHUNK);
     struct inode *spare = fixture_file(&fixture, "spare");
-    assert_int_equal(fs_fallocate(fixture.fs, spare, 0, 0, CHUNK, NULL), 0);
+    assert_int_equal(fs_fallocate(fixture.fs, spare, 0, 0, CHUNK, NULL, NULL), 0);
     fill_volume(fixture_file(&fixture, "filler"));
     fixture_delete(&fixture, "spare", spare);
     int punch = FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE;
     struct fs *fs = fixture.fs;
-    assert_int_equal(fs_fallocate(fs, file, punch, 100, 100, NULL), 0);
-    assert_int_equal(fs_fallocate(fs, file, punch, CHUNK + 100, CHUNK, NULL), 0);
+    assert_int_equal(fs_fallocate(fs, file, punch, 100, 100, NULL, NULL), 0);
+    assert_int_equal(fs_fallocate(fs, file, punch, CHUNK + 100, CHUNK, NULL, NULL), 0);
     memset(data + 100, 0, 100);
     memset(data + CHUNK + 100, 0, CHUNK);
     expect(file, data, 3 * CHUNK);
@@ -262,10 +262,10 @@ static void a_reservation_that_cannot_fit_unpacks_nothing(void **state)
     struct inode *file = settled_file("file", data, MIB);
     struct inode *other = settled_file("other", "x", 1);
     uint64_t used = usage().used_bytes;
-    assert_int_equal(fs_fallocate(fixture.fs, file, 0, 0, MIB, NULL), -ENOSPC);
+    assert_int_equal(fs_fallocate(fixture.fs, file, 0, 0, MIB, NULL, NULL), -ENOSPC);
     assert_int_equal(usage().used_bytes, used);
     fixture_delete(&fixture, "other", other);
-    assert_int_equal(fs_fallocate(fixture.fs, file, 0, 0, 15 * CHUNK - 1, NULL), 0);
+    assert_int_equal(fs_fallocate(fixture.fs, file, 0, 0, 15 * CHUNK - 1, NULL, NULL), 0);
     expect(file, data, MIB);
 }
 
@@ -279,7 +279,7 @@ static void a_sync_with_nothing_to_settle_needs_no_turn(void **state)
     (void)state;
     fixture_open_with(&fixture, MIB, 0, BOTH);
     struct inode *database = fixture_file(&fixture, "database");
-    assert_int_equal(fs_fallocate(fixture.fs, database, 0, 0, CHUNK, NULL), 0);
+    assert_int_equal(fs_fallocate(fixture.fs, database, 0, 0, CHUNK, NULL, NULL), 0);
     struct store *store = fs_store(fixture.fs);
     fixture_write(&fixture, database, 0, "x", 1);
     fixture_write(&fixture, fixture_file(&fixture, "other"), 0, "x", 1);

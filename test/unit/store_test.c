@@ -83,7 +83,8 @@ static void every_byte_of_the_volume_can_be_written(void **state)
 {
     (void)state;
     struct inode *big = fixture_file(&fixture, "big"), *last = fixture_file(&fixture, "last");
-    assert_int_equal(fs_fallocate(fixture.fs, big, 0, 0, VOLUME_BYTES - CHUNK_BYTES, NULL), 0);
+    assert_int_equal(fs_fallocate(fixture.fs, big, 0, 0, VOLUME_BYTES - CHUNK_BYTES, NULL, NULL),
+                     0);
     /* With no second chunk to move to, this one has to grow where it lies. */
     for (uint64_t offset = 0; offset < CHUNK_BYTES; offset += 512)
         fixture_write(&fixture, last, offset, data, 512);
@@ -126,7 +127,7 @@ static void a_refused_reservation_takes_nothing(void **state)
     (void)state;
     struct inode *file = fixture_file(&fixture, "file"), *other = fixture_file(&fixture, "other");
     fixture_write(&fixture, file, 0, data, sizeof data);
-    assert_int_equal(fs_fallocate(fixture.fs, other, 0, 0, VOLUME_BYTES, NULL), -ENOSPC);
+    assert_int_equal(fs_fallocate(fixture.fs, other, 0, 0, VOLUME_BYTES, NULL, NULL), -ENOSPC);
     assert_int_equal(used(), sizeof data);
 }
 
@@ -230,12 +231,12 @@ static void the_limit_moves_but_not_below_what_is_used(void **state)
     (void)state;
     struct store *store = fs_store(fixture.fs);
     struct inode *file = fixture_file(&fixture, "file");
-    assert_int_equal(store_set_limit(store, VOLUME_BYTES + CHUNK_BYTES), -E2BIG);
+    struct error error;
     for (uint64_t limit = 2 * MIB; limit <= 3 * MIB; limit += MIB) {
-        assert_int_equal(store_set_limit(store, limit), 0);
+        assert_int_equal(store_resize(store, limit, &error), 0);
         fill_volume(file);
         assert_int_equal(used(), limit);
-        assert_int_equal(store_set_limit(store, limit - CHUNK_BYTES), -ENOSPC);
+        assert_int_equal(store_resize(store, limit - CHUNK_BYTES, &error), -ENOSPC);
         assert_int_equal(fs_usage(fixture.fs).store.total_bytes, limit);
     }
 }

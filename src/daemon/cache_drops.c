@@ -1,0 +1,191 @@
+/*
+ * Dropping pages, and the opens that wait for it. A drop waits for the reads that are filling its
+ * pages, and those need workers. So it is made by threads that are no workers, and what waits for
+ * it is put aside and answered by them.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/cache_internal.h"
+
+/* Whether one of the first `count` drops is of that file, and has not ended. */
+static bool has_drop(const struct cache *cache, uint64_t ino, uint64_t count)
+{
+    const struct drop *drop = cache->drops;
+    while (drop && !(drop->ino == ino && drop->number < count))
+        drop = drop->next;
+    return drop;
+}
+
+bool cache_is_dropping(const struct cache *cache, uint64_t ino)
+{
+    return has_drop(cache, ino, UINT64_MAX);
+}
+
+void cache_admit(struct cache *cache, struct handle *handle, void (*opened)(struct handle *))
+{
+    pthread_mutex_lock(&cache->lock);
+    bool waits = cache_is_dropping(cache, handle->ino);
+    if (waits) {
+        handle->opened = opened;
+        handle->awaited_drops = cache->drop_count;
+        handle->next_waiting = cache->waiting;
+        cache->waiting = handle;
+    }
+    pthread_mutex_unlock(&cache->lock);
+    if (!waits)
+        opened(handle);
+}
+
+/* Lets go of the lock for each. */
+static void admit_waiting(struct cache *cache)
+{
+    for (struct handle **link = &cache->waiting, *handle; (handle = *link);) {
+        if (has_drop(cache, handle->ino, handle->awaited_drops)) {
+            link = &handle->next_waiting;
+            continue;
+        }
+        *link = handle->next_waiting;
+        pthread_mutex_unlock(&cache->lock);
+        handle->opened(handle);
+        pthread_mutex_lock(&cache->lock);
+        link = &cache->waiting;
+    }
+}
+
+static void begin_drop(struct cache *cache, struct drop *drop)
+{
+    drop->number = cache->drop_count++;
+    drop->next = cache->drops;
+    cache->drops = drop;
+}
+
+/* Lets go of the lock meanwhile. */
+static void carry_out(struct cache *cache, struct drop *drop)
+{
+    pthread_mutex_unlock(&cache->lock);
+    session_drop_pages(cache->daemon, drop->ino, drop->range.start,
+                       drop->range.end - drop->range.start);
+    if (drop->ends_punch) /* write-backs that a worker has just received must still see the hole */
+        workers_await_arrivals(cache->daemon->workers);
+    pthread_mutex_lock(&cache->lock);
+    while (drop->ends_punch && drop->file->arrived_write_backs)
+        pthread_cond_wait(&cache->progress, &cache->lock);
+
+    struct drop **link = &cache->drops;
+    while (*link != drop)
+        link = &(*link)->next;
+    *link = drop->next;
+    if (drop->ends_punch)
+        drop->file->hole = (struct byte_range){0};
+    pthread_cond_broadcast(&cache->progress);
+    admit_waiting(cache);
+}
+
+bool cache_drop_now(struct cache *cache, uint64_t ino, struct byte_range range)
+{
+    if (cache->stopped)
+        return false;
+    if (range.start < range.end) {
+        struct drop drop = {.ino = ino, .range = range};
+        begin_drop(cache, &drop);
+        carry_out(cache, &drop);
+    }
+    return true;
+}
+
+void cache_queue_drop(struct cache *cache, struct cached_file *file, struct drop *drop)
+{
+    drop->file = file;
+    drop->ino = file->ino;
+    file->references++;
+    cache->background_drops += drop->background;
+    begin_drop(cache, drop);
+    *cache->queue_end = drop;
+    cache->queue_end = &drop->next_queued;
+    pthread_cond_signal(&cache->work);
+}
+
+bool cache_try_drop(struct cache *cache, struct cached_file *file, struct drop drop)
+{
+    struct drop *copy = cache->stopped ? NULL : malloc(sizeof *copy);
+    if (copy)
+        cache_queue_drop(cache, file, memcpy(copy, &drop, sizeof drop));
+    else
+        file->stale = true;
+    return copy;
+}
+
+bool cache_try_drop_all(struct cache *cache, struct cached_file *file, struct cache_answer answer)
+{
+    if (!cache_try_drop(cache, file, (struct drop){.range = WHOLE_FILE, .answer = answer}))
+        return false;
+    *cached_end(file) = 0;
+    file->spared = (struct fill){0};
+    file->stale = file->fetched = false;
+    return true;
+}
+
+void cache_end_sync(struct cache *cache, struct handle *handle, struct cache_answer answer)
+{
+    pthread_mutex_lock(&cache->lock);
+    bool later = handle->file->stale && cache_try_drop_all(cache, handle->file, answer);
+    pthread_mutex_unlock(&cache->lock);
+    if (!later)
+        answer.reply(answer.req, answer.result);
+}
+
+static void serve_queued(struct cache *cache)
+{
+    struct drop *drop = cache->first_queued;
+    cache->first_queued = drop->next_queued;
+    if (!cache->first_queued)
+        cache->queue_end = &cache->first_queued;
+    carry_out(cache, drop);
+    cache->background_drops -= drop->background;
+    cache_put_file(cache, drop->file);
+
+    pthread_mutex_unlock(&cache->lock);
+    if (drop->answer.req)
+        drop->answer.reply(drop->answer.req, drop->answer.result);
+    free(drop);
+    pthread_mutex_lock(&cache->lock);
+}
+
+static void *serve(void *argument)
+{
+    struct cache *cache = argument;
+    pthread_mutex_lock(&cache->lock);
+    while (cache->first_queued || !cache->stopped) {
+        if (cache->first_queued)
+            serve_queued(cache);
+        else if (!cache_evict_oldest(cache))
+            pthread_cond_wait(&cache->work, &cache->lock);
+    }
+    pthread_mutex_unlock(&cache->lock);
+    return NULL;
+}
+
+int cache_start_threads(struct cache *cache, struct error *error)
+{
+    for (; cache->thread_count < DROP_THREADS; cache->thread_count++) {
+        int status = pthread_create(&cache->threads[cache->thread_count], NULL, serve, cache);
+        if (status)
+            return error_set(error, -status, "cannot start a thread: %s; check 'ulimit -u'",
+                             strerror(status));
+        pthread_setname_np(cache->threads[cache->thread_count], "vramfs-cache");
+    }
+    return 0;
+}
+
+void cache_stop(struct cache *cache)
+{
+    if (!cache)
+        return;
+    pthread_mutex_lock(&cache->lock);
+    cache->stopped = true;
+    pthread_cond_broadcast(&cache->work);
+    pthread_mutex_unlock(&cache->lock);
+    for (unsigned i = 0; i < cache->thread_count; i++)
+        pthread_join(cache->threads[i], NULL);
+}

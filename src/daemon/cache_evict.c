@@ -1,0 +1,111 @@
+/* Bounding the page cache. Left alone, it would hold a second copy of every file in host RAM. */
+#include "daemon/cache_internal.h"
+#include "util/trace.h"
+
+#define RESUME_BYTES (BUDGET_BYTES - BUDGET_BYTES / 16)
+#define STEP_BYTES (4 * MIB) /* an open may have to wait for one step */
+#define MERGE_DEPTH 16       /* how many streams at once still get long ranges */
+
+/* What a file may hold while all its descriptors are write-only. */
+#define WRITTEN_BYTES (4 * MIB)
+#define LARGEST_FOLIO (2 * MIB)
+
+static void add_fill(struct fill *sum, struct fill more)
+{
+    sum->range.start = sum->bytes ? min_u64(sum->range.start, more.range.start) : more.range.start;
+    sum->range.end = max_u64(sum->range.end, more.range.end);
+    sum->bytes = clamp_u64(sum->range.end - sum->range.start, sum->bytes, sum->bytes + more.bytes);
+}
+
+/* Returns by how much the log grew, or -1 if the fill touches no recent one. */
+static int64_t extend_recent(struct cache *cache, uint64_t ino, struct fill fill)
+{
+    uint64_t oldest = max_u64(cache->first, sub_or_zero(cache->end, MERGE_DEPTH));
+    for (uint64_t i = cache->end; i-- > oldest;) {
+        struct logged_fill *recent = &cache->log[i % LOG_RANGES];
+        uint64_t before = recent->fill.bytes;
+        if (recent->ino == ino && before < STEP_BYTES &&
+            recent->fill.range.start <= fill.range.end &&
+            fill.range.start <= recent->fill.range.end) {
+            add_fill(&recent->fill, fill);
+            return (int64_t)(recent->fill.bytes - before);
+        }
+    }
+    return -1;
+}
+
+/* Returns false if the file has no writers. */
+static bool spare(struct cache *cache, uint64_t ino, struct fill fill)
+{
+    struct cached_file *file = cache_find_file(cache, ino);
+    if (file && file->writers)
+        add_fill(&file->spared, fill);
+    return file && file->writers;
+}
+
+void cache_log_fill(struct cache *cache, uint64_t ino, struct fill fill)
+{
+    if (cache->mode == CACHE_FULL || !fill.bytes || spare(cache, ino, fill))
+        return;
+    int64_t growth = extend_recent(cache, ino, fill);
+    if (growth >= 0) {
+        cache->bytes += (uint64_t)growth;
+    } else if (cache->end - cache->first < LOG_RANGES) { /* else the kernel's reclaim has them */
+        cache->log[cache->end++ % LOG_RANGES] = (struct logged_fill){ino, fill};
+        cache->bytes += fill.bytes;
+    }
+    if (cache->bytes > BUDGET_BYTES)
+        pthread_cond_signal(&cache->work);
+}
+
+/* Takes about STEP_BYTES off the log, as if its pages were spread evenly over their range. */
+static struct logged_fill take_oldest(struct cache *cache)
+{
+    struct logged_fill *oldest = &cache->log[cache->first % LOG_RANGES], step = *oldest;
+    uint64_t steps = step.fill.bytes / STEP_BYTES;
+    if (steps > 1) {
+        struct byte_range *range = &step.fill.range;
+        range->end = range->start + round_down((range->end - range->start) / steps, PAGE_BYTES);
+        step.fill.bytes = STEP_BYTES;
+        oldest->fill.range.start = range->end;
+        oldest->fill.bytes -= STEP_BYTES;
+    } else {
+        cache->first++;
+    }
+    cache->bytes -= step.fill.bytes;
+    return step;
+}
+
+bool cache_evict_oldest(struct cache *cache)
+{
+    cache->evicting = cache->bytes > (cache->evicting ? RESUME_BYTES : BUDGET_BYTES);
+    if (!cache->evicting)
+        return false;
+    struct logged_fill step = take_oldest(cache);
+    if (cache->bytes > BUDGET_BYTES)
+        pthread_cond_signal(&cache->work);
+    if (!spare(cache, step.ino, step.fill) && cache_drop_now(cache, step.ino, step.fill.range))
+        trace_count(TRACE_CACHE_DROP, step.fill.bytes);
+    return true;
+}
+
+/* The write may hold the folio in which it ends locked until the reply, so that is passed over. */
+void cache_evict_written(struct cache *cache, struct cached_file *file, struct byte_range write)
+{
+    struct fill fill = file->spared;
+    if (file->readers || fill.bytes < WRITTEN_BYTES)
+        return;
+    uint64_t folio = round_down(write.end - 1, LARGEST_FOLIO);
+    struct byte_range before = {fill.range.start, min_u64(fill.range.end, folio)};
+    struct byte_range after = {max_u64(fill.range.start, folio + LARGEST_FOLIO), fill.range.end};
+    struct byte_range kept = {max_u64(fill.range.start, folio),
+                              min_u64(fill.range.end, after.start)};
+    file->spared =
+        kept.start < kept.end ? (struct fill){kept, kept.end - kept.start} : (struct fill){0};
+    trace_count(TRACE_CACHE_DROP, fill.bytes - file->spared.bytes);
+    cache_drop_now(cache, file->ino, before);
+    if (file->readers) /* one was let in after that drop */
+        add_fill(&file->spared, fill);
+    else
+        cache_drop_now(cache, file->ino, after);
+}

@@ -1,0 +1,49 @@
+#include "jobs/image_header.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "util/size.h"
+
+#define VERSION_KEY "VRAMFS.version"
+#define SIZE_KEY "VRAMFS.size"
+#define COMPRESS_KEY "VRAMFS.compress"
+#define DEDUP_KEY "VRAMFS.dedup"
+
+void image_header_init(struct image_header *header, struct fs *fs)
+{
+    struct store_usage usage = store_usage(fs_store(fs));
+    *header =
+        (struct image_header){.records = {VERSION_KEY, header->version, SIZE_KEY, header->size,
+                                          COMPRESS_KEY, usage.features.compress ? "on" : "off",
+                                          DEDUP_KEY, usage.features.dedup ? "on" : "off"}};
+    snprintf(header->version, sizeof header->version, "%d", IMAGE_VERSION);
+    snprintf(header->size, sizeof header->size, "%" PRIu64, usage.total_bytes);
+}
+
+static bool is_on(const struct tar_reader *tar, const char *key)
+{
+    const char *text = tar_global(tar, key);
+    return text && !strcmp(text, "on");
+}
+
+int image_header_read(const struct tar_reader *tar, struct image_settings *settings,
+                      struct error *cause)
+{
+    const char *text = tar_global(tar, VERSION_KEY);
+    uint64_t version;
+    if (!text)
+        return error_set(cause, -ENOTSUP, "it does not start with an image's header");
+    if (!number_parse(text, 10, UINT64_MAX, &version) || !version)
+        return error_set(cause, -EBADMSG, "its format version is no number from 1 up");
+    if (version > IMAGE_VERSION)
+        return error_set(cause, IMAGE_TOO_NEW, "format version %" PRIu64, version);
+
+    *settings = (struct image_settings){0, is_on(tar, COMPRESS_KEY), is_on(tar, DEDUP_KEY)};
+    text = tar_global(tar, SIZE_KEY);
+    if (text && !number_parse(text, 10, INT64_MAX, &settings->size))
+        return error_set(cause, -EBADMSG, "its volume's size is no number");
+    return 0;
+}

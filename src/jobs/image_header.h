@@ -1,0 +1,26 @@
+/* The global pax header that marks an image, and records its volume. See docs/formats.md. */
+#pragma once
+
+#include "fs/fs.h"
+#include "unpack/tar_reader.h"
+
+#define IMAGE_VERSION 1
+
+/* What image_header_read() gives for a version above that. */
+#define IMAGE_TOO_NEW (-EPROTONOSUPPORT)
+
+struct image_settings {
+    uint64_t size; /* 0 if the image does not record its volume */
+    bool compress, dedup;
+};
+
+struct image_header {
+    const char *records[2 * 4 + 1]; /* keys and values in turn, and then NULL */
+    char version[4], size[24];
+};
+
+void image_header_init(struct image_header *header, struct fs *fs);
+
+/* From the global records that `tar` has read. `cause` gets a clause. */
+int image_header_read(const struct tar_reader *tar, struct image_settings *settings,
+                      struct error *cause);
