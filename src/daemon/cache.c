@@ -90,6 +90,7 @@ void cache_close(struct cache *cache, struct handle *handle)
     if (!file)
         return;
     pthread_mutex_lock(&cache->lock);
+    cache_end_prefetch(cache, handle);
     file->readers -= handle_reads(handle);
     if (handle_writes(handle) && !--file->writers)
         end_writing(cache, file);
@@ -110,9 +111,11 @@ void cache_note_fill(struct cache *cache, struct cached_file *file, struct byte_
 
 void cache_note_read(struct cache *cache, struct handle *handle, uint64_t offset, uint64_t length)
 {
+    struct byte_range pages = {offset, round_up(offset + length, PAGE_BYTES)};
     pthread_mutex_lock(&cache->lock);
-    cache_note_fill(cache, handle->file,
-                    (struct byte_range){offset, round_up(offset + length, PAGE_BYTES)});
+    cache_note_fill(cache, handle->file, pages);
+    if (!handle->direct)
+        cache_follow_reader(cache, handle, pages);
     handle->file->fetched = true;
     pthread_mutex_unlock(&cache->lock);
 }
@@ -120,6 +123,7 @@ void cache_note_read(struct cache *cache, struct handle *handle, uint64_t offset
 void cache_note_size(struct cache *cache, struct inode *inode, uint64_t size)
 {
     pthread_mutex_lock(&cache->lock);
+    cache_await_fills(cache, fs_ino(inode)); /* a file can be truncated with no open */
     *fs_cached_end(inode) = min_u64(*fs_cached_end(inode), round_up(size, PAGE_BYTES));
     pthread_mutex_unlock(&cache->lock);
 }

@@ -3,6 +3,7 @@
  * pages, and those need workers. So it is made by threads that are no workers, and what waits for
  * it is put aside and answered by them.
  */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -53,11 +54,34 @@ static void admit_waiting(struct cache *cache)
     }
 }
 
-static void begin_drop(struct cache *cache, struct drop *drop)
+void cache_begin_drop(struct cache *cache, struct drop *drop)
 {
     drop->number = cache->drop_count++;
     drop->next = cache->drops;
     cache->drops = drop;
+}
+
+void cache_end_drop(struct cache *cache, struct drop *drop)
+{
+    struct drop **link = &cache->drops;
+    while (*link != drop)
+        link = &(*link)->next;
+    *link = drop->next;
+    pthread_cond_broadcast(&cache->progress);
+    admit_waiting(cache);
+}
+
+void cache_await_fills(struct cache *cache, uint64_t ino)
+{
+    uint64_t count = cache->drop_count;
+    for (const struct drop *drop = cache->drops; drop;) {
+        if (drop->fills && drop->ino == ino && drop->number < count) {
+            pthread_cond_wait(&cache->progress, &cache->lock);
+            drop = cache->drops;
+        } else {
+            drop = drop->next;
+        }
+    }
 }
 
 /* Lets go of the lock meanwhile. */
@@ -71,15 +95,9 @@ static void carry_out(struct cache *cache, struct drop *drop)
     pthread_mutex_lock(&cache->lock);
     while (drop->ends_punch && drop->file->arrived_write_backs)
         pthread_cond_wait(&cache->progress, &cache->lock);
-
-    struct drop **link = &cache->drops;
-    while (*link != drop)
-        link = &(*link)->next;
-    *link = drop->next;
     if (drop->ends_punch)
         drop->file->hole = (struct byte_range){0};
-    pthread_cond_broadcast(&cache->progress);
-    admit_waiting(cache);
+    cache_end_drop(cache, drop);
 }
 
 bool cache_drop_now(struct cache *cache, uint64_t ino, struct byte_range range)
@@ -88,7 +106,7 @@ bool cache_drop_now(struct cache *cache, uint64_t ino, struct byte_range range)
         return false;
     if (range.start < range.end) {
         struct drop drop = {.ino = ino, .range = range};
-        begin_drop(cache, &drop);
+        cache_begin_drop(cache, &drop);
         carry_out(cache, &drop);
     }
     return true;
@@ -100,7 +118,7 @@ void cache_queue_drop(struct cache *cache, struct cached_file *file, struct drop
     drop->ino = file->ino;
     file->references++;
     cache->background_drops += drop->background;
-    begin_drop(cache, drop);
+    cache_begin_drop(cache, drop);
     *cache->queue_end = drop;
     cache->queue_end = &drop->next_queued;
     pthread_cond_signal(&cache->work);
@@ -154,12 +172,13 @@ static void serve_queued(struct cache *cache)
 
 static void *serve(void *argument)
 {
-    struct cache *cache = argument;
+    struct cache_thread *thread = argument;
+    struct cache *cache = thread->cache;
     pthread_mutex_lock(&cache->lock);
     while (cache->first_queued || !cache->stopped) {
         if (cache->first_queued)
             serve_queued(cache);
-        else if (!cache_evict_oldest(cache))
+        else if (!cache_prefetch(cache, thread->buffer) && !cache_evict_oldest(cache))
             pthread_cond_wait(&cache->work, &cache->lock);
     }
     pthread_mutex_unlock(&cache->lock);
@@ -168,12 +187,18 @@ static void *serve(void *argument)
 
 int cache_start_threads(struct cache *cache, struct error *error)
 {
-    for (; cache->thread_count < DROP_THREADS; cache->thread_count++) {
-        int status = pthread_create(&cache->threads[cache->thread_count], NULL, serve, cache);
+    char *buffers = device_pin(cache->daemon->device, CACHE_THREADS * PREFETCH_BYTES);
+    if (!buffers)
+        return error_no_memory(error);
+    for (; cache->thread_count < CACHE_THREADS; cache->thread_count++) {
+        struct cache_thread *thread = &cache->threads[cache->thread_count];
+        thread->cache = cache;
+        thread->buffer = buffers + cache->thread_count * PREFETCH_BYTES;
+        int status = pthread_create(&thread->id, NULL, serve, thread);
         if (status)
             return error_set(error, -status, "cannot start a thread: %s; check 'ulimit -u'",
                              strerror(status));
-        pthread_setname_np(cache->threads[cache->thread_count], "vramfs-cache");
+        pthread_setname_np(thread->id, "vramfs-cache");
     }
     return 0;
 }
@@ -187,5 +212,5 @@ void cache_stop(struct cache *cache)
     pthread_cond_broadcast(&cache->work);
     pthread_mutex_unlock(&cache->lock);
     for (unsigned i = 0; i < cache->thread_count; i++)
-        pthread_join(cache->threads[i], NULL);
+        pthread_join(cache->threads[i].id, NULL);
 }

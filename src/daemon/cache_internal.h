@@ -12,8 +12,12 @@
 #define BUDGET_BYTES (128 * MIB)
 #define LOG_RANGES (2 * BUDGET_BYTES / (4 * KIB))
 
-/* One cannot evict as fast as eight programs read. */
-#define DROP_THREADS 4
+/* One can neither evict nor fetch as fast as a program reads. */
+#define CACHE_THREADS 4
+
+/* With more programs reading at once, there are no idle processors to fetch ahead with. */
+#define PREFETCH_STREAMS 2
+#define PREFETCH_BYTES MIB
 
 /* Pages that have entered the cache: `bytes` of them, somewhere in `range`. */
 struct fill {
@@ -41,12 +45,14 @@ struct cached_file {
     unsigned bypasses; /* under way; they keep pages from being filled */
 };
 
+/* Work on a file's pages, for which its opens wait. */
 struct drop {
     struct drop *next;        /* among all that have not ended */
     struct drop *next_queued; /* among those that no thread has taken yet */
     uint64_t ino;
     uint64_t number; /* rises in the order in which they began */
     struct byte_range range;
+    bool fills; /* it fetches pages ahead, and drops none */
 
     /* Of a queued one: */
     struct cached_file *file;
@@ -72,7 +78,17 @@ struct cache {
     unsigned background_drops;
     struct handle *waiting; /* opens, for drops */
     unsigned thread_count;
-    pthread_t threads[DROP_THREADS];
+    struct cache_thread {
+        struct cache *cache;
+        pthread_t id;
+        char *buffer; /* PREFETCH_BYTES, pinned */
+    } threads[CACHE_THREADS];
+
+    struct prefetch_stream {
+        struct handle *handle; /* NULL if it is free */
+        struct byte_range wanted;
+        uint64_t used; /* a clock_now() */
+    } streams[PREFETCH_STREAMS];
 
     bool evicting;
     uint64_t first, end, bytes; /* of the log */
@@ -110,12 +126,27 @@ void cache_log_fill(struct cache *cache, uint64_t ino, struct fill fill);
 bool cache_evict_oldest(struct cache *cache);
 void cache_evict_written(struct cache *cache, struct cached_file *file, struct byte_range write);
 
+/* cache_prefetch.c */
+
+void cache_follow_reader(struct cache *cache, struct handle *handle, struct byte_range read);
+void cache_end_prefetch(struct cache *cache, const struct handle *handle);
+
+/* Fetches one piece, without the lock meanwhile. Returns false if none is wanted. */
+bool cache_prefetch(struct cache *cache, char *buffer);
+
 /* cache_drops.c */
 
 /* Takes no lock. */
 int cache_start_threads(struct cache *cache, struct error *error);
 
 bool cache_is_dropping(const struct cache *cache, uint64_t ino);
+
+/* Lets go of the lock until the file's pages that are being fetched ahead are in the cache. */
+void cache_await_fills(struct cache *cache, uint64_t ino);
+
+/* The second lets go of the lock to admit the opens that have waited. */
+void cache_begin_drop(struct cache *cache, struct drop *drop);
+void cache_end_drop(struct cache *cache, struct drop *drop);
 
 /*
  * Drops on this thread, and lets go of the lock meanwhile. That waits for reads of those pages, so

@@ -43,6 +43,7 @@ struct handle {
     atomic_bool written;
     struct stream_reader reader;
     struct cached_file *file;
+    uint64_t read_end, run_bytes; /* of reads into the page cache that came in order; its lock */
 
     /* Of an open that waits for drops; see cache_admit(). */
     fuse_req_t req;
@@ -98,6 +99,10 @@ void session_end(struct daemon *daemon);
  */
 void session_drop_pages(struct daemon *daemon, uint64_t ino, uint64_t offset, uint64_t length);
 void session_drop_name(struct daemon *daemon, uint64_t directory, const char *name);
+
+/* Puts bytes into a file's pages, and may wait likewise. Returns whether it did. */
+bool session_fill_pages(struct daemon *daemon, uint64_t ino, uint64_t offset, void *data,
+                        size_t length);
 
 /* workers.c */
 

@@ -13,6 +13,9 @@
  */
 #define MAX_COPY_BYTES (2 * GIB)
 
+/* The kernel's own, which only root can raise. */
+#define SHORT_READ_AHEAD_BYTES (128 * KIB)
+
 #define PATIENCE(req) (&(struct fs_patience){request_interrupted, req})
 
 static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
@@ -33,8 +36,9 @@ static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
     if (!direct)
         cache_note_read(daemon->cache, handle, (uint64_t)offset, size);
 
-    /* Read-ahead and the pieces of a large O_DIRECT call come at once, and keep the link busy. */
-    bool one_of_many = !direct || (!handle->direct && size == STAGING_BYTES);
+    /* A long read-ahead and the pieces of a large O_DIRECT call keep the link busy themselves. */
+    bool one_of_many =
+        direct ? !handle->direct && size == STAGING_BYTES : size != SHORT_READ_AHEAD_BYTES;
     struct stream_read read = {
         .reader = one_of_many ? NULL : &handle->reader,
         .offset = (uint64_t)offset,
@@ -113,7 +117,6 @@ static ssize_t write_through(fuse_req_t req, struct handle *handle, struct fs_wr
     write->shown = cache_begin_write(daemon->cache, handle, write->offset, write->length);
     drop_privileges(req, handle->inode, wire_request()->drops_setid);
     ssize_t result = fs_write(daemon->fs, handle->inode, write, PATIENCE(req));
-    device_kick(daemon->device); /* the transfer runs while pages are evicted */
     cache_end_write(daemon->cache, handle, (struct cache_answer){req, result, reply_written});
     return result;
 }

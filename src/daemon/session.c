@@ -230,6 +230,17 @@ void session_drop_name(struct daemon *daemon, uint64_t directory, const char *na
     watchdog_end_wait(&daemon->watchdog);
 }
 
+bool session_fill_pages(struct daemon *daemon, uint64_t ino, uint64_t offset, void *data,
+                        size_t length)
+{
+    struct fuse_bufvec bytes = FUSE_BUFVEC_INIT(length);
+    bytes.buf[0].mem = data;
+    watchdog_begin_wait(&daemon->watchdog);
+    int status = fuse_lowlevel_notify_store(daemon->session, ino, (off_t)offset, &bytes, 0);
+    watchdog_end_wait(&daemon->watchdog);
+    return !status;
+}
+
 /*
  * libfuse unmounts by path, unless the connection has ended. After a lazy unmount, or a mount on
  * top, that path is somebody else's volume.

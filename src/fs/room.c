@@ -17,8 +17,9 @@
 #define FORGET_TIME (100 * MILLISECOND) /* after this, something else holds the file */
 #define JOB_GRACE SECOND                /* before jobs are told to let go */
 #define JOB_EXIT_TIME (10 * SECOND)
-#define SAVE_STALL_TIME (30 * SECOND) /* it may be waiting for the very writer that waits for it   \
-                                       */
+#define SAVE_STALL_TIME                                                                            \
+    (30 * SECOND) /* it may be waiting for the very writer that waits for it                       \
+                   */
 
 /* Others may take the room that is won, or keep winning some while a request needs far more. */
 #define BRIEF_PACKINGS 4

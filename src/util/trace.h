@@ -16,6 +16,7 @@
     X(WRITE_FROM_GPU, "write_from_gpu", true)                                                      \
     X(WRITE_FROM_SHARED, "write_from_shared", true)                                                \
     X(CACHE_DROP, "cache_drop", false)                                                             \
+    X(CACHE_PREFETCH, "cache_prefetch", false)                                                     \
     X(FETCH_AHEAD, "fetch_ahead", false)                                                           \
     X(COPY_SHARED, "copy_shared", false)                                                           \
     X(DEVICE_READ, "device_read", false)                                                           \
