@@ -111,8 +111,8 @@ $(TOOLS) $(BUILD)/bench/manyfiles: %: %.o
 	$(LINK) -o $@ $^ $(WRAPPED:%=-Wl,--wrap=%) $(TOOL_LIBS)
 
 $(BUILD)/test/tools/sharecheck: $(BUILD)/src/util/cuda.o $(BUILD)/src/util/log.o
-$(addprefix $(BUILD)/test/tools/,sharecheck libcopy libsearch): $(LIB)/libvramfs.a
-$(addprefix $(BUILD)/test/tools/,sharecheck libcopy libsearch): TOOL_LIBS = -ldl
+$(addprefix $(BUILD)/test/tools/,sharecheck mixcheck libcopy libsearch): $(LIB)/libvramfs.a
+$(addprefix $(BUILD)/test/tools/,sharecheck mixcheck libcopy libsearch): TOOL_LIBS = -ldl
 
 PROBED := $(BUILD)/test/tools/vramfs-probed
 $(PROBED): $(call objects,src/daemon) $(CORE)

@@ -177,11 +177,12 @@ static void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_
     int status = new_handle(daemon, &handle);
     if (!status)
         status = fs_make(daemon->fs, dir, unnamed ? NULL : name, caller, node, &inode);
-    if (!status)
+    bool made = !status;
+    if (made)
         status = open_handle(daemon, handle, inode, info);
     changes_end_open(daemon->fs);
     requester_free(&requester);
-    if (!inode) {
+    if (!made) {
         free_handle(daemon, handle);
         reply_status(req, status);
         return;

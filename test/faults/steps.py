@@ -10,7 +10,7 @@ import os
 import random
 import signal
 
-from volume import IMAGE, MNT, Refused, image_files, read, run, text, write
+from volume import IMAGE, MNT, Refused, drop_pages, image_files, read, run, text, write
 
 CHUNK = 64 << 10
 OUT = f"{MNT}/out"
@@ -82,6 +82,7 @@ def write_and_read(folder):
 @step
 def read_in_pieces(folder):
     with opened(f"{folder}/log", os.O_RDONLY) as fd:
+        drop_pages(fd)
         scattered = [os.pread(fd, 4096, at) for at in (90000, 100, 65000)]
         return b"".join(scattered + [os.read(fd, 32 << 10) for _ in range(5)])
 

@@ -36,11 +36,12 @@ def mixes(data, sources):
 
 
 def expect_tree(root, wanted):
-    found = tree(root)
-    assert found.keys() == wanted.keys(), f"{root} has {sorted(found)}, not {sorted(wanted)}"
-    for name, (kind, data) in found.items():
-        assert data is not None, f"{root}/{name} gives EIO"
-        assert (kind, data) == wanted[name], f"{root}/{name} has wrong bytes"
+    """As the page cache has it, and as the volume has it."""
+    for found in tree(root, cached=True), tree(root):
+        assert found.keys() == wanted.keys(), f"{root} has {sorted(found)}, not {sorted(wanted)}"
+        for name, (kind, data) in found.items():
+            assert data is not None, f"{root}/{name} gives EIO"
+            assert (kind, data) == wanted[name], f"{root}/{name} has wrong bytes"
 
 
 class Sweep:

@@ -51,19 +51,26 @@ def write(path, data):
         os.fsync(file.fileno())
 
 
-def read(path):
+def drop_pages(fd):
+    """So that the next read asks the volume."""
+    os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def read(path, cached=False):
     with open(path, "rb") as file:
+        if not cached:
+            drop_pages(file.fileno())
         return file.read()
 
 
-def tree(root):
+def tree(root, cached=False):
     """Each name with its type, and a file's bytes; None for those if they give EIO."""
     found = {}
     for folder, folders, files in os.walk(root):
         for path in (os.path.join(folder, name) for name in folders + files):
             kind = stat.S_IFMT(os.lstat(path).st_mode)
             try:
-                data = read(path) if kind == stat.S_IFREG else b""
+                data = read(path, cached) if kind == stat.S_IFREG else b""
             except OSError as error:
                 assert error.errno == errno.EIO, error
                 data = None

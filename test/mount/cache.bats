@@ -66,14 +66,24 @@ fetched_again() {
   growth bytes_from_device cat "$1"
 }
 
+resident() {
+  fincore --bytes --noheadings --raw --output RES "$1"
+}
+
 @test "cache: mmap, coherence, programs and SQLite's WAL, with auto" {
   mount_roomy --cache auto
   check_all
 }
 
-@test "cache: mmap, coherence, programs and SQLite's WAL, with none" {
+@test "cache: coherence and programs with none, which refuses a shared mapping with any flags" {
   mount_roomy --cache none
-  check_all
+  check_earlier_descriptors
+  check_programs
+  for flags in O_RDWR O_RDONLY 'O_RDWR | os.O_DIRECT'; do
+    refused python3 -c "import mmap, os; mmap.mmap(os.open('f', os.$flags), 1, prot=mmap.PROT_READ)"
+    matches "$said" 'No such device'
+  done
+  prints 0 traced write_cached count
 }
 
 @test "cache: mmap, coherence, programs and SQLite's WAL, with full" {
@@ -98,6 +108,24 @@ fetched_again() {
     fi
     unmount_volume
   done
+}
+
+@test "cache: a stream is evicted behind a write-only descriptor, and after a read-write one" {
+  mount_roomy
+  exec {fd}>one
+  genbytes 64M >&"$fd"
+  between "$(resident one)" 0 $((8 * MIB))
+  exec {fd}>&-
+  rm one
+
+  exec {fd}<>two
+  genbytes 192M >&"$fd"
+  prints 0 growth bytes_from_device cat two
+  exec {fd}>&-
+  is_bounded() {
+    between "$(resident two)" 0 $((128 * MIB))
+  }
+  eventually is_bounded
 }
 
 @test "cache: a writer that is killed before its write is sent leaves nothing in the page cache" {

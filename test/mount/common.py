@@ -12,6 +12,14 @@ def await_true(condition):
         time.sleep(0.005)
 
 
+def error_of(call, *arguments):
+    try:
+        call(*arguments)
+    except OSError as error:
+        return error.errno
+    return 0
+
+
 def stored(length, name="f"):
     """The start of a file as the volume has it, whatever the page cache holds."""
     fd = os.open(name, os.O_RDONLY | os.O_DIRECT)

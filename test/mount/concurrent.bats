@@ -195,13 +195,3 @@ resize_twice() {
   done
   await_children
 }
-
-@test "concurrent: mappings lose nothing to writes, eviction or deep queues" {
-  for option in cache=auto cache=none; do
-    mount_volume -o "$option"
-    for case in same-page eviction deep-queue chosen-time; do
-      racecheck "$case"
-    done
-    unmount_volume
-  done
-}

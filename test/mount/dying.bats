@@ -3,23 +3,24 @@
 
 load helpers
 
-# The write is held up with its page locked. The other program's death has the daemon drop that page.
+# A read is held up with its page locked, and a hole has the daemon drop that page.
 mount_with_stuck_drop() {
   needs_root
-  use_stalling write
+  use_stalling request
   mount_volume "$@"
   pid=$(statistic pid)
-  put old f
-  : >"$WORK/stall"
-  spawn overwrite
+  genbytes 4K >f
+  dd if=f iflag=nocache count=0 status=none
+  put read "$WORK/stall"
+  spawn cat f >/dev/null 2>&1
   eventually test -e "$WORK/stalled"
-  spawn bash -c 'exec 9<>f; kill -KILL $$'
+  spawn punch
   eventually has_stuck_thread
   cd "$WORK" || return 1
 }
 
-overwrite() {
-  dd status=none <<<new 1<>f 2>"$WORK/writer"
+punch() {
+  fsop allocate keep,punch f 0 1 2>"$WORK/writer"
 }
 
 has_stuck_thread() {
@@ -73,7 +74,7 @@ watchdog() {
 
 @test "dying: a user's daemon is freed too, where fusectl is mounted (root)" {
   needs_root
-  use_stalling write
+  use_stalling request
   owner=$(id -u nobody) # fusermount3 wants a user with a name
   chown "$owner" . "$MNT"
   export POCL_CACHE_DIR=$WORK/cache MNT DEVICE owner
@@ -83,10 +84,10 @@ watchdog() {
     as_user "$owner" vramfs "$MNT" 16M -d "$DEVICE"
     pid=$(as_user "$owner" sed -n 's/^pid //p' "$MNT/.vramfs/stats")
     trap 'umount -f "$MNT"' EXIT
-    as_user "$owner" sh -c 'printf old >"$MNT/f"; : >stall'
-    as_user "$owner" bash -c 'dd status=none <<<new 1<>"$MNT/f"' 2>writer &
+    as_user "$owner" sh -c 'genbytes 4K >"$MNT/f"; dd if="$MNT/f" iflag=nocache count=0; printf read >stall'
+    as_user "$owner" cat "$MNT/f" &
     eventually test -e stalled
-    as_user "$owner" bash -c 'exec 9<>"$MNT/f"; kill -KILL $$' &
+    as_user "$owner" fsop allocate keep,punch "$MNT/f" 0 1 2>writer &
     eventually has_stuck_thread
     kill -KILL "$pid"
     eventually grep -q 'connection abort' writer
@@ -103,7 +104,8 @@ SCRIPT
   rm stalled
   await_children 2>/dev/null || true
   holds writer ''
-  holds "$MNT/f" 'new\n'
+  all_zeros "$MNT/f" 0 1
+  cmp -i 1 "$MNT/f" <(genbytes 4K)
 }
 
 @test "dying: the watchdog holds no folder, ends with its daemon, and can be done without (root)" {
@@ -120,9 +122,8 @@ SCRIPT
   kill -KILL "$(watchdog)"
   put old f
   holds f old
-  exits 137 bash -c 'exec 9<>f; kill -KILL $$' # which has its pages dropped
-  put new f
-  holds f new
+  punch # which has its page dropped
+  holds f '\0ld'
 }
 
 @test "dying: root's watchdog keeps no mount of fusectl busy (root)" {

@@ -6,11 +6,18 @@ load faulty
 
 PACKED=(--compress --dedup --elastic -o slab_size=1M)
 
+# Each commit takes another sample of the calls. Outside a repository the seed is 0.
+commit_seed() {
+  echo $((16#0$(git -c safe.directory='*' -C "$SOURCE_ROOT" rev-parse HEAD 2>/dev/null | head -c 6)))
+}
+
 # sweep STRIDE ARGUMENT...
 sweep() {
+  local seed=${VRAMFS_TEST_SEED:-$(commit_seed)}
+  echo "VRAMFS_TEST_SEED=$seed"
   use_faulty_daemon
-  MNT=$MNT WORK=$WORK VRAMFS_TEST_FAULT_STRIDE=${VRAMFS_TEST_FAULT_STRIDE:-$1} \
-    python3 "$SOURCE_ROOT/test/faults/sweep.py" "${@:2}" -d "$DEVICE" --cache none | sed 's/^/# /' >&3
+  VRAMFS_TEST_SEED=$seed MNT=$MNT WORK=$WORK VRAMFS_TEST_FAULT_STRIDE=${VRAMFS_TEST_FAULT_STRIDE:-$1} \
+    python3 "$SOURCE_ROOT/test/faults/sweep.py" "${@:2}" -d "$DEVICE" | sed 's/^/# /' >&3
 }
 
 @test "faults: an OpenCL call of the workload fails once" {

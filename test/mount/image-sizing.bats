@@ -63,3 +63,54 @@ for place, number in enumerate(random.sample(range(len(lengths)), len(lengths)))
   unmount_volume
   refuses_image 'too large for a volume of 1M' 1M
 }
+
+# mount_recorded [OPTION...]: with no size.
+mount_recorded() {
+  start_daemon "$MNT" --foreground -d "$DEVICE" --image "$(image)" "$@"
+}
+
+settings() {
+  echo "$(statistic total_bytes) $(statistic compress) $(statistic dedup)"
+}
+
+@test "image: it records the size and the packing, for a mount that gives no size" {
+  mount_image 2M --compress
+  genlog 4M >log
+  remount_image 2M --compress
+  vramctl resize . 3M
+  unmount_volume
+  mount_recorded
+  prints "$((3 * MIB)) on off" settings
+  unmount_volume
+  mount_recorded --dedup
+  prints "$((3 * MIB)) on on" settings
+
+  remount_image 5M # with a size, the command line alone decides
+  prints "$((5 * MIB)) off off" settings
+  unmount_volume
+  mount_recorded
+  prints "$((5 * MIB)) off off" settings
+  cmp log <(genlog 4M)
+}
+
+@test "image: the fixture that records its volume mounts with no size" {
+  mkdir disk
+  cp "$SOURCE_ROOT/test/fixtures/image-v1-settings.tar.lz4" "$(image)"
+  mount_recorded -o ro
+  prints "$((3 * MIB)) on on" settings
+  holds note 'kept\n'
+}
+
+@test "image: with no size, one that is missing, foreign or records none is refused by name" {
+  local start=(vramfs "$MNT" -d "$DEVICE" --image "$(image)")
+  mkdir disk
+  refuses_to_start 1 'does not exist yet: give a size' "${start[@]}"
+  put text "$(image)"
+  refuses_to_start 1 'not a vramfs image' "${start[@]}"
+  cp "$SOURCE_ROOT/test/fixtures/image-v1.tar.lz4" "$(image)"
+  refuses_to_start 1 'does not record .*size: give a size' "${start[@]}"
+  mount_image 1M
+  unmount_volume
+  mount_recorded
+  prints "$MIB off off" settings
+}

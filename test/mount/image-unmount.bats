@@ -49,21 +49,22 @@ unmount_slowly() {
   matches "$said" 'without --image'
 }
 
-@test "save: a writer that needs the room of a stalled save stops it, and goes on" {
+@test "save: a stalled one is not stopped by a writer that needs its room, and keeps its moment" {
   mount_sized 32M
   fill_volume full
+  cp full "$WORK/before"
   mkfifo "$WORK/pipe"
   exec 4<>"$WORK/pipe"
-  vramctl save . "$WORK/pipe" 2>"$WORK/said" 3>&- &
-  local saver=$!
-  read -rn 1 -u 4 _
-  genbytes 1M | dd of=full conv=notrunc status=none
-  spawn cat "$WORK/pipe" >/dev/null
-  local status=0
-  wait "$saver" || status=$?
-  equal "$status" 1
-  matches "$(<"$WORK/said")" 'volume full'
+  spawn vramctl save . "$WORK/pipe"
+  exec 5<"$WORK/pipe"
+  eventually read -rt 0 -u 5
   exec 4>&-
+  genbytes 8M | dd of=full bs=1M conv=notrunc status=none
+  at_least "$(statistic used_bytes)" $((33 * MIB))
+  saved full /dev/stdin <&5 | cmp - "$WORK/before"
+  await_children
+  cmp -n 8M full <(genbytes 8M)
+  prints $((32 * MIB)) statistic used_bytes
 }
 
 @test "unmount: --save writes the file, and a busy volume stays mounted and writable" {
@@ -249,19 +250,31 @@ with open(sys.argv[1] + ".lock", "w") as lock:
   prints precious saved f "${kept[0]}"
 }
 
-@test "save: one to the image that a writer has stopped starts again" {
+@test "save: writers wait for the room that it holds, however far they would take the volume" {
   use_stalling disk
   mount_image 32M
   fill_volume full
+  cp full "$WORK/before"
   begin_stalled_save
-  genbytes 64K >"$WORK/new"
-  spawn dd if="$WORK/new" of=full bs=64K conv=notrunc status=none
-  sleep 2.5 # the writer stops the save after a second
+  genbytes 32M >"$WORK/new"
+  spawn dd if="$WORK/new" of=full bs=1M conv=notrunc status=none
+  eventually prints $((48 * MIB)) statistic used_bytes
+  sleep 2 # any other job would have been stopped by now
   rm "$WORK/stall"
   await_children
   prints 1 statistic image_saves
   prints none statistic image_error
-  # The second view may be from either side of that write.
-  saved full | cmp -i 64K - full
-  at_least "$(grep -c 'warning: a nameless file' "$LOG")" 2
+  prints 1 grep -c 'warning: a nameless file' "$LOG"
+  saved full | cmp - "$WORK/before"
+  cmp full "$WORK/new"
+}
+
+@test "save: --save-every keeps up with a writer that overwrites a full volume" {
+  mount_image 16M --save-every 100ms
+  fill_volume full
+  for ((turn = 0; $(statistic image_saves) < 3; turn++)); do
+    between "$turn" 0 20000
+    genbytes 64K "$turn" | dd of=full bs=64K seek=$((turn * 37 % 256)) conv=notrunc status=none
+    prints none statistic image_error
+  done
 }

@@ -29,7 +29,7 @@ holdings() {
     mount_importing 64M --cache "$cache" -o slab_size=1M
     for kind in "${KINDS[@]}"; do
       sharecheck model "$kind" direct "model-$kind"
-      sharecheck coherence "$kind" direct "mapped-$kind"
+      [[ $cache == none ]] || sharecheck coherence "$kind" direct "mapped-$kind"
     done
     unmount_volume
   done
@@ -57,7 +57,7 @@ holdings() {
   genbytes 20M >f
   cp f twin
   cp f other
-  genbytes 20M 1 >source
+  genbytes 20M 2 >source
   before=$(($(statistic bytes_to_device) + $(statistic bytes_from_device)))
   copy_file cuda direct source twin
   equal $(($(statistic bytes_to_device) + $(statistic bytes_from_device))) "$before"

@@ -5,12 +5,12 @@ PACKING_MODES=(compress dedup 'compress,dedup')
 ALL_MODES=(rw "${PACKING_MODES[@]}") # rw changes nothing
 
 # in_modes SIZE CHECK MODE...: runs CHECK on a new volume for each, with $mode set. There is no page
-# cache, so that the device answers every read.
+# cache unless $CACHE names a mode, so that the device answers every read.
 in_modes() {
   local mode
   for mode in "${@:3}"; do
     echo "mode: $mode"
-    mount_sized "$1" -o "$mode,slab_size=1M" --cache none
+    mount_sized "$1" -o "$mode,slab_size=1M" --cache "${CACHE:-none}"
     "$2"
     delete_everything
     unmount_volume

@@ -219,7 +219,7 @@ with open(sys.argv[1], "r+b") as file, mmap.mmap(file.fileno(), 0) as view:
   }
   mixed_bytes >stored
   store stored
-  in_modes 8M check_mapping "${PACKING_MODES[@]}"
+  CACHE=auto in_modes 8M check_mapping "${PACKING_MODES[@]}"
 }
 
 @test "packing: random changes match a model" {
@@ -274,7 +274,7 @@ with open(sys.argv[1], "r+b") as file, mmap.mmap(file.fileno(), 0) as view:
         'VACUUM; SELECT sum(n), sum(length(text)) FROM t; PRAGMA integrity_check'
     done
   }
-  in_modes 16M check_sqlite "${PACKING_MODES[@]}"
+  CACHE=auto in_modes 16M check_sqlite "${PACKING_MODES[@]}"
 }
 
 @test "packing: --bench-packing measures both kernels" {

@@ -39,14 +39,6 @@ check() {
   check edge_pages
 }
 
-@test "partial: a refused store to a mapping keeps none out of reserved chunks" {
-  check reserved_chunks
-}
-
-@test "partial: refused stores last as long as the file can be mapped, and no longer" {
-  check refused_stores
-}
-
 @test "partial: an O_DIRECT write that fits in part leaves no old page beside a reader" {
   check direct_write
 }
@@ -55,6 +47,6 @@ check() {
   check sealed_opens
 }
 
-@test "partial: after such an open, a write of the library still drops the pages that it covers" {
+@test "partial: after such an open, a write of the library still leaves no old page" {
   check refused_open
 }

@@ -11,7 +11,7 @@ import subprocess
 import sys
 import time
 
-from common import await_true, stored
+from common import await_true, error_of, stored
 
 CHUNK, MIB = 1 << 16, 1 << 20
 KEEP_SIZE, PUNCH_HOLE, ZERO_RANGE = 1, 2, 16
@@ -22,14 +22,6 @@ LIBC = ctypes.CDLL(None, use_errno=True)
 def fallocate(fd, mode, offset, length):
     if LIBC.fallocate(fd, mode, ctypes.c_int64(offset), ctypes.c_int64(length)):
         raise OSError(ctypes.get_errno(), "fallocate")
-
-
-def error_of(call, *arguments):
-    try:
-        call(*arguments)
-    except OSError as error:
-        return error.errno
-    return 0
 
 
 def cached(length):
@@ -76,7 +68,7 @@ def edge_pages():
         file.write(b"A" * 512 + b"B" * 512)
     letters = os.open("letters", os.O_RDONLY | os.O_DIRECT)
     fd = share_on_full_volume(4 * CHUNK, own=(0, CHUNK))
-    assert error_of(os.pwrite, fd, b"x", 3 * CHUNK) == errno.ENOSPC  # opens then look for drops
+    assert error_of(os.pwrite, fd, b"x", 3 * CHUNK) == errno.ENOSPC
     mapping = mmap.mmap(fd, 0)
     for mode in KEEP_SIZE | PUNCH_HOLE, ZERO_RANGE:
 
@@ -87,30 +79,6 @@ def edge_pages():
             for turn in range(1000):
                 assert os.preadv(letters, [memoryview(mapping)[:512]], turn % 2 * 512) == 512
                 assert mapping[:512] == (b"A", b"B")[turn % 2] * 512
-
-
-def reserved_chunks():
-    fd = share_on_full_volume(5 * CHUNK, own=(CHUNK, 3 * CHUNK))
-    with mmap.mmap(fd, 0) as mapping:
-        mapping[CHUNK - 1 :] = b"B" * (4 * CHUNK + 1)
-        assert error_of(mapping.flush) == errno.ENOSPC
-    assert stored(MIB) == b"a" * CHUNK + b"B" * 3 * CHUNK + b"a" * CHUNK
-
-
-def refused_stores():
-    first = share_on_full_volume(2 * CHUNK)
-    second = os.open("f", os.O_RDWR)
-    with mmap.mmap(first, 0) as mapping:
-        mapping[:5] = b"BBBBB"
-        assert error_of(mapping.flush) == errno.ENOSPC
-    os.close(first)
-    time.sleep(0.2)  # a close reaches the daemon later
-    assert os.pread(second, 6, 0) == b"BBBBBa"
-    error_of(os.close, second)  # it reports the same failure
-    deadline = time.monotonic() + 20
-    while cached(MIB) != b"a" * 2 * CHUNK:
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def direct_write():
@@ -160,7 +128,6 @@ def sealed_opens():
 
 
 def refused_open():
-    """Such an open would have had the kernel empty its cache."""
     for name, data in ("f", b"old"), ("source", b"new"):
         with open(name, "wb") as file:
             file.write(data)

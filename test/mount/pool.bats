@@ -68,7 +68,7 @@ on_both() {
 
 @test "pool: copies that do not line up, and jobs that make files, cross between devices" {
   for mode in rw compress,dedup; do
-    mount_pool 32M -o "$mode"
+    mount_pool 32M -o "$mode" --cache none # in other modes the kernel makes such a copy
     genlog 2M >log
     sync log
     python3 -c 'import os

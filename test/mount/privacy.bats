@@ -2,6 +2,7 @@
 # A user learns nothing of files that they cannot read, nor of another user's jobs.
 
 load helpers
+load image
 # shellcheck source=test/mount/jobdir.bash
 source "$BATS_TEST_DIRNAME/jobdir.bash"
 
@@ -160,4 +161,100 @@ make_tree() {
   mount_volume
   reach_job_limit
   as "$BOB" submit his "$ENDLESS"
+}
+
+# guess USER: makes guesses/0 to guesses/9, and prints those that share their chunk.
+guess() {
+  as_user "$1" bash -ec 'mkdir -p guesses; for i in {0..9}; do
+    [[ -e guesses/$i ]] || echo "pin=$i" >"guesses/$i"; done; sync guesses/*
+    cd .vramfs/chunks/guesses; grep -lE "\"shared\": ?true" * || true'
+}
+
+@test "privacy: a load shares equal chunks of one owner, and never of two (root)" {
+  needs_root
+  for option in rw dedup; do
+    mount_image 8M -o "$option"
+    (umask 077 && echo pin=7 >secret)
+    as_user "$ALICE" sh -c 'echo pin=3 >own; sync own'
+    guess "$ALICE"
+    remount_image 8M -o "$option"
+    prints 3 guess "$ALICE"
+    unmount_volume
+    rm "$(image)"
+  done
+}
+
+@test "privacy: --dedup shares nothing between owners, also after a chown or a copy (root)" {
+  needs_root
+  for option in dedup dedup,compress; do
+    mount_sized 8M -o "$option"
+    (umask 077 && echo pin=7 >secret)
+    as_user "$ALICE" sh -c 'echo pin=3 >own; sync own'
+    prints 3 guess "$ALICE"
+
+    # Root unpacks both users' files, which are its own until it hands them over.
+    echo pin=7 >guesses/7.new
+    echo pin=5 >public
+    sync secret public guesses/7.new
+    mv guesses/7.new guesses/7
+    chown "$ALICE" guesses/7
+    as_user "$ALICE" cp public guesses/5
+    prints 3 guess "$ALICE"
+    holds guesses/7 'pin=7\n'
+
+    chown "$ALICE" secret
+    sync secret
+    prints $'3\n7' guess "$ALICE"
+    unmount_volume
+  done
+}
+
+@test "privacy: a chown under --dedup that finds no room fails, and changes nothing (root)" {
+  needs_root
+  mount_sized 8M --dedup
+  genbytes 2M | tee one >two
+  fill_volume filler
+  fails ENOSPC chown "$ALICE" two
+  has %u 0 two
+  rm filler
+  chown "$ALICE" two
+  cmp one two
+  prints $((4 * MIB)) statistic used_bytes
+}
+
+@test "privacy: an image whose owners shared chunks loads whole, over the size (root)" {
+  needs_root
+  mount_image 16M
+  genbytes 15M >original
+  for ((user = ALICE; user < ALICE + 5; user++)); do
+    as_user "$user" cp original "copy$user"
+  done
+  remount_image 16M
+  prints $((90 * MIB)) statistic used_bytes
+  for file in copy*; do
+    cmp "$file" <(genbytes 15M)
+  done
+  fails ENOSPC put x new
+  rm copy*
+  put x new
+}
+
+@test "privacy: other users see every figure, but no exact count of bytes (root)" {
+  needs_root
+  mount_sized 8M --compress
+  (umask 077 && genlog 3000017 >secret)
+  sync secret
+  for file in stats trace metrics; do
+    prints "$(cut -d ' ' -f 1 ".vramfs/$file")" as_user "$ALICE" cut -d ' ' -f 1 ".vramfs/$file"
+  done
+  prints 3000017 statistic logical_bytes
+  exact='[paths(numbers) as $path | select($path[-1] | tostring | test("(?<!reserved_)bytes")) | getpath($path)
+    | select(. % 1048576 != 0)] | length'
+  at_least "$(jq "$exact" .vramfs/trace.json)" 1
+  for file in stats.json trace.json; do
+    prints 0 as_user "$ALICE" jq "$exact" ".vramfs/$file"
+  done
+  prints 0 jq "$exact" <(as_user "$ALICE" vramctl stats --json .)
+  prints $((2 * MIB)) jq .logical_bytes <(as_user "$ALICE" vramctl top --json .)
+  exits 1 grep -q 3000017 <(as_user "$ALICE" cat .vramfs/{stats,trace,metrics})
 }

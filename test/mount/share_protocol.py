@@ -25,7 +25,7 @@ def door():
     with open(".vramfs/ctl", "rb") as ctl:
         assert ioctl(ctl, 2, 0xC7, description) == 0
     version, uid, name, secret = struct.unpack("II48s16s", description)
-    assert version == 1 and uid == os.stat(".vramfs").st_uid
+    assert version == 2 and uid == os.stat(".vramfs").st_uid
     return b"\0" + name.rstrip(b"\0"), secret
 
 
@@ -54,7 +54,7 @@ def answer(connection):
     return status, token, text.partition(b"\0")[0].decode()
 
 
-def offer(version=1, kind=HOST, size=SIZE, secret=SECRET):
+def offer(version=2, kind=HOST, size=SIZE, secret=SECRET):
     return struct.pack("IIQ16s", version, kind, size, secret)
 
 
@@ -77,7 +77,7 @@ def transfer(fd, number, token, *ranges):
 
 def offers():
     good, own = memfd(), os.open("own", os.O_RDWR | os.O_CREAT)
-    refused(errno.EPROTONOSUPPORT, "version 1", offer(version=2) + b"more", good)
+    refused(errno.EPROTONOSUPPORT, "version 2", offer(version=1) + b"more", good)
     refused(errno.EACCES, "secret", offer(secret=bytes(16)), good)
     refused(errno.EBADMSG, "descriptor", offer())
     for message in offer()[:-1], offer() + b"x", b"\1":

@@ -120,13 +120,55 @@ configure() {
   prints image inside ls "$WORK/disk"
   inside lz4 -dc "$WORK/disk/image" | tar xO ./bulk | cmp - bulk
 
-  inside mount -o x-systemd.mount-timeout=30min "$MNT"
+  inside mount "$MNT"
   pid=$(figure pid)
   inside touch "$MNT/new"
   exits 32 inside umount "$MNT"
   matches "$said" "pid $pid, has failed to save"
   inside rm "$WORK/disk/image"
   eventually has_ended "$pid"
+}
+
+@test "system: a plain umount waits too, however the volume was mounted (root)" {
+  start_system
+  use_stalling disk
+  mkdir disk "$WORK/odd name"
+  end_stall() {
+    eventually test -s stall && sleep 0.3 && rm stall
+  }
+  for way in vramfs mount killed; do
+    if [[ $way == mount ]]; then
+      inside mount -t vramfs -o "image=$(image),device=$DEVICE,x-mine" vram "$WORK/odd name"
+      inside grep 'SRC=vram .*x-mine' /run/mount/utab # mount's own entry is made too
+    else
+      exits 0 inside vramfs "$WORK/odd name" 4M -d "$DEVICE" --image "$(image)"
+      exits 1 grep 'may return before' <<<"$said"
+    fi
+    if [[ $way == killed ]]; then # which leaves its entry in libmount's table
+      pid=$(figure pid "$WORK/odd name")
+      kill "$pid"
+      eventually has_ended "$pid"
+      inside vramfs "$WORK/odd name" -d "$DEVICE" --image "$(image)"
+      prints 1 inside grep -c vramfs-image /run/mount/utab
+    fi
+    inside tee "$WORK/odd name/way" <<<"$way"
+    : >stall
+    spawn end_stall
+    inside umount "$WORK/odd name"
+    prints "$way" saved way
+  done
+}
+
+@test "system: where umount cannot be made to wait, the mount says so (root)" {
+  start_system
+  mkdir disk
+  inside mount -t tmpfs -o ro none /run/mount --mkdir --no-mtab
+  for cause in 'cannot be written' 'is not installed'; do
+    exits 0 inside vramfs "$MNT" 4M -d "$DEVICE" --image "$(image)"
+    matches "$said" "umount may return before .*$cause: use 'vramctl unmount $MNT'"
+    inside vramctl unmount "$MNT"
+    inside rm -f /run/sbin/umount.fuse.vramfs
+  done
 }
 
 @test "system: umount does not pass a save that was cut off, or that it cannot follow (root)" {
@@ -297,7 +339,7 @@ configure() {
   for socket in "$WORK/notify" "@$WORK/notify"; do
     SIZE=8M OPTIONS="-d cpu --image $WORK/image" NOTIFY_SOCKET=$socket timeout -s KILL "$DEADLINE" \
       python3 "$BATS_TEST_DIRNAME/service_manager.py" "$command" "echo line >>$MNT/f" >"$LOG" 3>&-
-    matches "$(<"$LOG")" $'^<4>[^\n]*host RAM[^\n]*$'
+    matches "$(<"$LOG")" $'^(<4>umount may[^\n]*\n)?<4>[^\n]*host RAM[^\n]*$'
     exits 1 is_mounted
   done
   prints $'line\nline' sh -c 'lz4 -dc image | tar -xO --wildcards "*f" 2>/dev/null'

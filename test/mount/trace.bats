@@ -4,7 +4,7 @@
 load helpers
 
 @test "trace: streams are fetched ahead, and both forms agree" {
-  mount_roomy
+  mount_roomy --cache none
   genbytes 64M | dd of=large bs=1M iflag=fullblock status=none
   prints 64 traced write_direct to_1M
   prints $((64 * MIB)) traced write_direct bytes
@@ -21,9 +21,9 @@ load helpers
   genbytes 1M >f
   cp f g
   prints "$MIB" traced copy_shared bytes
-  prints 0 traced write_cached count
-  printf x 1<>f
-  prints 1 traced write_cached bytes
+  prints "$MIB" traced write_cached bytes
+  genbytes 4K | dd of=f bs=4K oflag=direct conv=notrunc status=none
+  prints 4096 traced write_direct bytes
   racecheck chosen-time
   prints 4096 traced write_mapped bytes
 }

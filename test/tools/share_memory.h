@@ -76,6 +76,14 @@ static inline size_t moved(int64_t result)
     return (size_t)result;
 }
 
+/* For a write to a file whose pages others have cached: it may also have been copied. */
+static inline size_t moved_beside_pages(int64_t result)
+{
+    bool yielded = strstr(vramfs_last_path_reason(), "in use");
+    EXPECT(!yielded || vramfs_last_path() == VRAMFS_PATH_COPY);
+    return yielded ? (size_t)LIBRARY(result) : moved(result);
+}
+
 static inline struct vramfs_range whole(const struct vramfs_memory *memory)
 {
     return (struct vramfs_range){0, 0, vramfs_memory_size(memory)};

@@ -17,6 +17,7 @@ struct model {
     struct vramfs_memory *memory;
     char *file_bytes, *memory_bytes;
     size_t size;
+    const char *path;
 };
 
 /* Their places in the memory ascend, sometimes with no gaps. */
@@ -59,16 +60,23 @@ static void model_put(struct model *model, size_t offset, const char *bytes, siz
         model->size = offset + length;
 }
 
-/* The other descriptor has the old pages cached. */
-static void model_write(struct model *model, const struct vramfs_range *ranges, size_t count)
+/* The old pages are cached. Unless the file is `in_use` by another descriptor, that is no obstacle.
+ */
+static void model_write(struct model *model, const struct vramfs_range *ranges, size_t count,
+                        bool in_use)
 {
+    if (!in_use)
+        MUST(close(model->plain_fd));
     size_t total = 0;
     for (const struct vramfs_range *range = ranges; range < ranges + count; range++) {
         model_put(model, range->file_offset, model->memory_bytes + range->memory_offset,
                   range->length);
         total += range->length;
     }
-    EXPECT(moved(vramfs_write(model->fd, model->memory, ranges, count)) == total);
+    int64_t result = vramfs_write(model->fd, model->memory, ranges, count);
+    EXPECT((in_use ? moved_beside_pages : moved)(result) == total);
+    if (!in_use)
+        model->plain_fd = MUST_FD(open(model->path, O_RDWR));
     EXPECT((size_t)stat_of(model->plain_fd).st_size == model->size);
     expect_bytes(model->plain_fd, model->file_bytes, model->size, 0);
 }
@@ -107,14 +115,15 @@ static void check_model(int fd, const char *path)
                           MUST_FD(open(path, O_RDWR)),
                           memory_of(MEMORY_BYTES),
                           file_bytes,
-                          .memory_bytes = memory_bytes};
+                          .memory_bytes = memory_bytes,
+                          .path = path};
     random_fill(&model.seed, memory_bytes, MEMORY_BYTES);
     memory_set(model.memory, memory_bytes);
     for (unsigned step = 0; step < 40; step++) {
         model_change(&model);
         model_read(&model, ranges, choose_ranges(&model, ranges));
         if (step % 2)
-            model_write(&model, ranges, choose_ranges(&model, ranges));
+            model_write(&model, ranges, choose_ranges(&model, ranges), step % 8 == 1);
     }
     vramfs_memory_free(model.memory);
 }
@@ -130,8 +139,8 @@ static void check_coherence(int fd, const char *path)
     EXPECT(mapped != MAP_FAILED);
     mapped[0] = 'M';
     MUST(futimens(fd, (struct timespec[]){{1, 0}, {1, 0}}));
-    EXPECT(moved(vramfs_write(fd, memory, (struct vramfs_range[]){{2, 0, 4}, {9000, 0, 4}}, 2)) ==
-           8);
+    EXPECT(moved_beside_pages(
+               vramfs_write(fd, memory, (struct vramfs_range[]){{2, 0, 4}, {9000, 0, 4}}, 2)) == 8);
     EXPECT(!memcmp(mapped, "M\0abcd", 6) && !memcmp(mapped + 9000, "abcd", 4));
     EXPECT(stat_of(other).st_mtime > 1);
     EXPECT(write(other, "z", 1) == 1);
@@ -335,16 +344,17 @@ static void check_lost_store(int fd, const char *path)
     (void)path;
     struct vramfs_memory *memory = memory_of(4);
     struct vramfs_range all = whole(memory);
-    MUST(ftruncate(fd, CHUNK));
-    char *mapped = mmap(NULL, CHUNK, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    const size_t size = 33 * MIB; /* more than a small volume may go over its size */
+    MUST(ftruncate(fd, (off_t)size));
+    char *mapped = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     EXPECT(mapped != MAP_FAILED);
-    memset(mapped, 'M', CHUNK);
+    memset(mapped, 'M', size);
     int64_t result = vramfs_read(fd, memory, &all, 1);
     if (result < 0)
         expect_failure(result, ENOSPC, "mapping");
     else
-        EXPECT(msync(mapped, CHUNK, MS_SYNC) && errno == ENOSPC);
-    MUST(munmap(mapped, CHUNK));
+        EXPECT(msync(mapped, size, MS_SYNC) && errno == ENOSPC);
+    MUST(munmap(mapped, size));
     vramfs_memory_free(memory);
 }
 

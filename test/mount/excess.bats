@@ -1,0 +1,106 @@
+#!/usr/bin/env bats
+# A full volume goes over its size for the writes that it cannot refuse.
+
+load helpers
+load image
+
+full_volume() {
+  python3 -B "$BATS_TEST_DIRNAME/full_volume.py" "$@"
+}
+
+# Makes f, whose chunks are shared with `original`, and fills the volume.
+share_and_fill() {
+  genbytes "$1" >original
+  cp original f
+  fill_volume filler
+}
+
+@test "excess: stores to a mapping are kept, and other writes are refused until there is room" {
+  for option in rw compress,dedup elastic; do
+    echo "$option"
+    mount_sized 8M -o "$option"
+    share_and_fill 2M
+    genbytes 2M 2 >"$WORK/new"
+    full_volume store "$WORK/new"
+    dd if=f iflag=direct bs=1M status=none | cmp - "$WORK/new"
+    cmp original <(genbytes 2M)
+    between "$(statistic used_bytes)" $((9 * MIB)) $((10 * MIB))
+    prints 0 statistic free_bytes
+    prints 0 stat -f -c %a .
+    prints 0 statistic lost_bytes
+    fails ENOSPC put x new
+    fails ENOSPC fallocate -l 1 new
+    truncate -s -1M filler
+    fails ENOSPC put x new
+    rm original
+    put x new
+    unmount_volume
+  done
+}
+
+@test "excess: memory that is borrowed for it goes back to the driver" {
+  mount_sized 64M
+  held=$(statistic reserved_bytes)
+  share_and_fill 60M
+  genbytes 60M 2 >"$WORK/new"
+  full_volume store "$WORK/new"
+  at_least "$(statistic reserved_bytes)" $((held + 28 * MIB))
+  rm original
+  eventually prints "$held" statistic reserved_bytes
+  dd if=f iflag=direct bs=1M status=none | cmp - "$WORK/new"
+}
+
+@test "excess: stores are kept when it is the metadata that is full" {
+  mount_sized 16M -o metadata_size=64K
+  truncate -s 1T f
+  fails ENOSPC fsop populate . 1000
+  full_volume scatter
+  prints 0 statistic lost_bytes
+}
+
+@test "excess: past the bound, a loss is logged, counted, and reported by msync, fsync and close" {
+  mount_sized 8M
+  truncate -s 64M f
+  fill_volume filler
+  full_volume lose
+  prints $((40 * MIB)) statistic used_bytes
+  prints $((3 * 4 * KIB)) statistic lost_bytes
+  logged 'stores to a mapping of inode [0-9]+ are lost.*can go no further'
+  all_zeros f $((32 * MIB)) $((32 * MIB))
+}
+
+@test "excess: a write that ends in a page with stores is kept with them" {
+  mount_sized 8M
+  share_and_fill 1M
+  full_volume write_beside_store
+}
+
+@test "excess: reserved room can be written at once, though a save that has stalled holds it" {
+  use_stalling disk
+  mount_image 32M
+  fallocate -l 24M f
+  genbytes 24M 1<>f
+  fill_volume filler
+  begin_stalled_save
+  genbytes 24M 2 1<>f
+  cmp f <(genbytes 24M 2)
+  rm "$WORK/stall"
+  await_children
+  saved f | cmp - <(genbytes 24M)
+}
+
+@test "excess: a volume that is over its size is saved, and loads whole" {
+  mount_image 8M
+  share_and_fill 2M
+  genbytes 2M 2 >"$WORK/new"
+  full_volume store "$WORK/new"
+  remount_image 8M
+  logged 'take 10.*more than the size'
+  cmp f "$WORK/new"
+  full_volume store original
+  prints 0 statistic lost_bytes
+  vramctl resize . 9M
+  fails ENOSPC put x new
+  vramctl resize . 11M
+  put x new
+}
