@@ -30,7 +30,7 @@ def draw(results: dict[str, Any]) -> str:
     )
     parts = [_text(12, 22, f"GB/s, one thread, on {results['device']}", 'font-weight="bold"')]
     for i, (name, colour) in enumerate(colours.items()):
-        parts += [_bar(LEFT + 100 * i, 36, BAR, colour), _text(LEFT + 100 * i + 18, 46, name)]
+        parts += [_bar(LEFT + 120 * i, 36, BAR, colour), _text(LEFT + 120 * i + 18, 46, name)]
     y = TOP
     for row in rows:
         parts.append(

@@ -16,22 +16,24 @@ from .system import GIB, MIB, BenchError, Volume
 JOBS = Path(__file__).with_name("jobs.fio")
 VERIFY = ["verify=crc32c", "verify_interval=4k", "verify_fatal=1", "verify_state_save=0"]
 BANDWIDTH, RATE = "GB/s", "k/s"
+UNCACHED = "--cache none"
 
 
 def _fio_rows() -> list[Row]:
     """Keys are sections of jobs.fio. Reads come first, while the file is as it was laid out."""
     return [
-        Row("direct-read-16m", "O_DIRECT 16 MiB read", BANDWIDTH, (Target(2.5, "tmpfs"),)),
-        Row("read-1m", "1 MiB read", BANDWIDTH, (Target(0.65, "tmpfs"), Target(2.5, "Overv"))),
-        Row("read-128k", "128 KiB read", BANDWIDTH, (Target(1.7, "Overv"),)),
-        Row("read-4k", "4 KiB sequential read", BANDWIDTH, (Target(1, "Overv"),)),
-        Row("read-1m-x8", "1 MiB read, 8 threads", BANDWIDTH, (Target(20),)),
-        Row("random-read-4k", "4 KiB random read", RATE, (Target(5, "Overv"),)),
-        Row("random-read-4k-x8", "4 KiB random read, 8 threads", RATE, (Target(6, "Overv"),)),
-        Row("direct-write-16m", "O_DIRECT 16 MiB write", BANDWIDTH, (Target(2, "tmpfs"),)),
-        Row("write-1m", "1 MiB write", BANDWIDTH, (Target(0.8, "tmpfs"), Target(5, "Overv"))),
-        Row("write-128k", "128 KiB write", BANDWIDTH, (Target(4.5, "Overv"),)),
-        Row("random-write-4k", "4 KiB random write", RATE, (Target(9, "Overv"),)),
+        Row("direct-read-16m", "O_DIRECT 16 MiB read", BANDWIDTH, (Target(3, "tmpfs"),)),
+        Row("read-1m", "1 MiB read", BANDWIDTH, (Target(0.8, "tmpfs"),)),
+        Row("read-128k", "128 KiB read", BANDWIDTH),
+        Row("read-4k", "4 KiB sequential read", BANDWIDTH, (Target(0.8, "tmpfs"),)),
+        Row("read-8-files", "eight files read at once", BANDWIDTH, (Target(18),)),
+        Row("random-read-4k", "4 KiB random read", RATE),
+        Row("random-read-4k-x8", "4 KiB random read, 8 threads", RATE, (Target(250),)),
+        Row("direct-write-16m", "O_DIRECT 16 MiB write", BANDWIDTH, (Target(3, "tmpfs"),)),
+        Row("write-1m", "1 MiB write", BANDWIDTH, (Target(3, "Overv"),)),
+        Row("write-128k", "128 KiB write", BANDWIDTH),
+        Row("write-8-files", "eight files written at once", BANDWIDTH, (Target(14),)),
+        Row("random-write-4k", "4 KiB random write", RATE),
     ]
 
 
@@ -106,12 +108,17 @@ def measure(settings: Settings) -> list[Row]:
     targets = (Target(20), Target(3, "Overv"))
     create_row = Row("create", "create, write 4 KiB, close", RATE, targets)
     with contextlib.ExitStack() as stack:
-        volumes = [stack.enter_context(system.vramfs(2 * size, settings.options))]
+        volumes = [
+            stack.enter_context(system.vramfs(3 * size, settings.options + mode))
+            for mode in ([], UNCACHED.split())
+        ]
+        volumes[1].name = UNCACHED
         for name, parent in {"tmpfs": settings.tmpfs, **settings.others}.items():
             volumes.append(stack.enter_context(system.directory(name, parent)))
 
         for volume in volumes:
-            _fio("write-1m", volume.path / "data", size, [*VERIFY, "do_verify=0", "runtime=0"])
+            for section in "write-1m", "write-8-files":
+                _fio(section, volume.path / "data", size, [*VERIFY, "do_verify=0", "runtime=0"])
         for row in fio_rows:
             # The mounts take turns, so that a slow moment of the machine falls on all alike.
             for volume in volumes * settings.repeat:
@@ -119,14 +126,15 @@ def measure(settings: Settings) -> list[Row]:
             for volume in volumes:
                 _verify_job(row, volume, size)
         for volume in volumes:
-            (volume.path / "data").unlink()
+            for file in volume.path.glob("data*"):
+                file.unlink()
 
-        source = volumes[1].path / "source"
+        source = volumes[2].path / "source"
         source.write_bytes(os.urandom(size // 16) * 16)
         for turn, volume in enumerate(volumes * settings.repeat):
             first = turn < len(volumes)
             _dd(dd_rows, volume, source, size, first)
             # Other filesystems may spend far more than 4 KiB on each file.
-            files = 100_000 if volume.name in ("vramfs", "tmpfs") else 10_000
+            files = 100_000 if volume.name in ("vramfs", UNCACHED, "tmpfs") else 10_000
             _create(create_row, volume, settings.scaled(files), first)
     return [*fio_rows, *dd_rows, create_row]

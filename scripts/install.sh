@@ -45,7 +45,7 @@ each_file() {
     "$visit" "$UNITDIR/$(basename "$file" .in)" write 644 configured "$file"
   done
   "$visit" "$SLEEPDIR/vramfs" write 755 configured dist/systemd/vramfs-sleep.in
-  for file in README.md LICENSE docs/* examples/*; do
+  for file in README.md CHANGELOG.md LICENSE docs/* examples/*; do
     "$visit" "$DOCDIR/$file" write 644 cat "$file"
   done
 }

@@ -18,8 +18,8 @@ the volume.
 # OPTIONS
 
 *-o* _OPTION_[,_OPTION_...]
-	The mount options of *vramfs*(1), of which *size* is required. Those meant
-	for mount and systemd, such as *user*, *noauto*, *nofail* and *x-systemd.\**,
+	The mount options of *vramfs*(1), of which *size* is required unless
+	*image* names an image that records one. Those meant for mount and systemd, such as *user*, *noauto*, *nofail* and *x-systemd.\**,
 	are accepted.
 
 	With *remount*, it resizes the volume if there is a size, and sets the
@@ -40,9 +40,8 @@ the volume.
 # SYSTEMD
 
 The helper *umount.fuse.vramfs* has *umount*(8) wait for the save of an image,
-and gives status 32 if that fails. It does not wait with *-l* or *-f*, and
-*umount* may pass it by unless it is given *-c*, as it is by systemd, or the
-volume has an *x-* option. For a volume with an image give fstab
+and gives status 32 if that fails. It does not wait with *-l* or *-f*, nor for
+another user's volume. For a volume with an image give fstab
 *x-systemd.requires-mounts-for* with the image's directory, and a long
 *x-systemd.mount-timeout*. Or use
 *vramfs@*_DIRECTORY_*.service*, with the path escaped as in *systemd.unit*(5).

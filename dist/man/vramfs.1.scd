@@ -7,6 +7,7 @@ vramfs - mount a filesystem that keeps its files in a graphics card's memory
 # SYNOPSIS
 
 *vramfs* _MOUNTPOINT_ _SIZE_ [_options_]++
+*vramfs* _MOUNTPOINT_ *--image* _FILE_ [_options_]++
 *vramfs* *--list-devices* | *--check* | *--bench* | *--help* | *--version*
 
 # DESCRIPTION
@@ -22,6 +23,10 @@ _SIZE_ is bytes; a number with K, M, G, T or KiB, MiB, GiB, TiB (powers of 1024)
 or KB, MB, GB, TB (powers of 1000), in any letter case and with decimals (1.5G);
 or a share of the device (50%). It is rounded up to 64 KiB and is all usable for
 data. A size above what is free is refused with the size that would fit.
+
+A full volume keeps stores to a mapping, and writes into room that *fallocate*(2)
+reserved, by going over its size: at most by _SIZE_ again, or by 32 MiB if that
+is more. Other writes are refused until it is under its size.
 
 Mounted by root, the volume is open to all users under normal permissions.
 Mounted by a user, it is that user's. In the background it logs to syslog.
@@ -44,15 +49,15 @@ Mounted by a user, it is that user's. In the background it logs to syslog.
 	Both *--foreground* and *--fit*.
 
 *--cache* _MODE_
-	Use of the host's page cache. *auto*, the default, caches small files and
-	mappings, up to 128 MiB. *none* caches only mappings. *full* caches
-	everything, and leaves eviction to the kernel.
+	Use of the host's page cache. *auto*, the default, caches all but O_DIRECT,
+	and evicts behind streams. *full* leaves eviction to the kernel. *none*
+	caches nothing and refuses shared mappings; it streams the fastest.
 
 *--compress*
 	Pack chunks as LZ4, behind the writes.
 
 *--dedup*
-	Keep equal chunks once. Users can then infer each other's content.
+	Keep equal chunks of one owner's files once.
 
 *--elastic*
 	Take device memory as files need it, and give it back. _SIZE_ is then only a
@@ -60,7 +65,8 @@ Mounted by a user, it is that user's. In the background it logs to syslog.
 	has no more to give.
 
 *--image* _FILE_
-	Load _FILE_ at mount if it exists, and save to it at unmount.
+	Load _FILE_ at mount if it exists, and save to it at unmount. With no _SIZE_,
+	the volume gets the size and the packing options that _FILE_ records.
 
 *--save-every* _TIME_
 	With *--image*, also save this often, such as 30s or 10m, if anything
