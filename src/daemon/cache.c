@@ -99,13 +99,13 @@ void cache_close(struct cache *cache, struct handle *handle)
     pthread_mutex_unlock(&cache->lock);
 }
 
-void cache_note_fill(struct cache *cache, struct cached_file *file, struct byte_range pages)
+void cache_note_fill(struct cache *cache, struct cached_file *file, struct byte_range pages,
+                     uint64_t readable_end)
 {
     while (file->bypasses)
         pthread_cond_wait(&cache->progress, &cache->lock);
-    if (pages.start >= pages.end)
-        return;
-    *cached_end(file) = max_u64(*cached_end(file), pages.end);
+    if (pages.start < readable_end)
+        *cached_end(file) = max_u64(*cached_end(file), readable_end);
     cache_log_fill(cache, file->ino, (struct fill){pages, pages.end - pages.start});
 }
 
@@ -113,7 +113,7 @@ void cache_note_read(struct cache *cache, struct handle *handle, uint64_t offset
 {
     struct byte_range pages = {offset, round_up(offset + length, PAGE_BYTES)};
     pthread_mutex_lock(&cache->lock);
-    cache_note_fill(cache, handle->file, pages);
+    cache_note_fill(cache, handle->file, pages, pages.end);
     if (!handle->direct)
         cache_follow_reader(cache, handle, pages);
     handle->file->fetched = true;

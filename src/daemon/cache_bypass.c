@@ -48,10 +48,11 @@ int cache_begin_copy(struct cache *cache, struct handle *to, uint64_t offset, ui
     pthread_mutex_lock(&cache->lock);
     if (file->readers && !is_uncached(cache, file, offset))
         cache_await_closes(cache);
-    bool uncached = is_uncached(cache, file, offset), allowed = uncached || !file->readers;
+    bool uncached = is_uncached(cache, file, offset);
+    bool allowed = uncached || cache_worker_may_drop(cache, file);
     file->bypasses += allowed;
     if (allowed && !uncached)
-        cache_drop_now(cache, file->ino, (struct byte_range){offset, offset + length});
+        cache_drop_on_worker(cache, file, (struct byte_range){offset, offset + length});
     pthread_mutex_unlock(&cache->lock);
     return allowed ? 0 : -EOPNOTSUPP;
 }

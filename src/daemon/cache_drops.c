@@ -9,6 +9,8 @@
 
 #include "daemon/cache_internal.h"
 
+#define MOST_DROPPING_WORKERS (STAGING_HOLDERS / 2)
+
 /* Whether one of the first `count` drops is of that file, and has not ended. */
 static bool has_drop(const struct cache *cache, uint64_t ino, uint64_t count)
 {
@@ -110,6 +112,18 @@ bool cache_drop_now(struct cache *cache, uint64_t ino, struct byte_range range)
         carry_out(cache, &drop);
     }
     return true;
+}
+
+bool cache_worker_may_drop(const struct cache *cache, const struct cached_file *file)
+{
+    return !file->readers && cache->dropping_workers < MOST_DROPPING_WORKERS;
+}
+
+void cache_drop_on_worker(struct cache *cache, struct cached_file *file, struct byte_range range)
+{
+    cache->dropping_workers++;
+    cache_drop_now(cache, file->ino, range);
+    cache->dropping_workers--;
 }
 
 void cache_queue_drop(struct cache *cache, struct cached_file *file, struct drop *drop)

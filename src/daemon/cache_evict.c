@@ -93,7 +93,7 @@ bool cache_evict_oldest(struct cache *cache)
 void cache_evict_written(struct cache *cache, struct cached_file *file, struct byte_range write)
 {
     struct fill fill = file->spared;
-    if (file->readers || fill.bytes < WRITTEN_BYTES)
+    if (fill.bytes < WRITTEN_BYTES || !cache_worker_may_drop(cache, file))
         return;
     uint64_t folio = round_down(write.end - 1, LARGEST_FOLIO);
     struct byte_range before = {fill.range.start, min_u64(fill.range.end, folio)};
@@ -103,9 +103,9 @@ void cache_evict_written(struct cache *cache, struct cached_file *file, struct b
     file->spared =
         kept.start < kept.end ? (struct fill){kept, kept.end - kept.start} : (struct fill){0};
     trace_count(TRACE_CACHE_DROP, fill.bytes - file->spared.bytes);
-    cache_drop_now(cache, file->ino, before);
-    if (file->readers) /* one was let in after that drop */
-        add_fill(&file->spared, fill);
+    cache_drop_on_worker(cache, file, before);
+    if (cache_worker_may_drop(cache, file)) /* a reader may have been let in after that drop */
+        cache_drop_on_worker(cache, file, after);
     else
-        cache_drop_now(cache, file->ino, after);
+        add_fill(&file->spared, fill);
 }

@@ -75,7 +75,7 @@ struct cache {
     bool stopped;
     struct drop *drops, *first_queued, **queue_end;
     uint64_t drop_count;
-    unsigned background_drops;
+    unsigned background_drops, dropping_workers;
     struct handle *waiting; /* opens, for drops */
     unsigned thread_count;
     struct cache_thread {
@@ -115,8 +115,12 @@ static inline uint64_t *cached_end(const struct cached_file *file)
     return fs_cached_end(file->inode);
 }
 
-/* Notes that whole pages are being filled. It first waits for bypasses, without the lock. */
-void cache_note_fill(struct cache *cache, struct cached_file *file, struct byte_range pages);
+/*
+ * Notes that pages enter the cache. Those from `readable_end` on take memory, but answer no read.
+ * It first waits for bypasses, without the lock.
+ */
+void cache_note_fill(struct cache *cache, struct cached_file *file, struct byte_range pages,
+                     uint64_t readable_end);
 
 /* cache_evict.c */
 
@@ -148,11 +152,15 @@ void cache_await_fills(struct cache *cache, uint64_t ino);
 void cache_begin_drop(struct cache *cache, struct drop *drop);
 void cache_end_drop(struct cache *cache, struct drop *drop);
 
-/*
- * Drops on this thread, and lets go of the lock meanwhile. That waits for reads of those pages, so
- * a worker may call it only for a file with no readers. Returns false once the cache is stopped.
- */
+/* Drops on this thread, and lets go of the lock meanwhile. False once the cache is stopped. */
 bool cache_drop_now(struct cache *cache, uint64_t ino, struct byte_range range);
+
+/*
+ * A drop waits for the answers to reads of its pages. So a worker may drop only pages of a file
+ * with no readers, whose reads are refused at once, and only while other workers are left to do so.
+ */
+bool cache_worker_may_drop(const struct cache *cache, const struct cached_file *file);
+void cache_drop_on_worker(struct cache *cache, struct cached_file *file, struct byte_range range);
 
 /* Has a thread carry out `drop`, from calloc(), and free it. The cache must not be stopped. */
 void cache_queue_drop(struct cache *cache, struct cached_file *file, struct drop *drop);

@@ -33,9 +33,9 @@ static struct prefetch_stream *find_stream(struct cache *cache, const struct han
 
 void cache_end_prefetch(struct cache *cache, const struct handle *handle)
 {
-    struct prefetch_stream *stream = find_stream(cache, handle, 0);
-    if (stream)
-        *stream = (struct prefetch_stream){0};
+    for (size_t i = 0; i < PREFETCH_STREAMS; i++)
+        if (cache->streams[i].handle == handle)
+            cache->streams[i] = (struct prefetch_stream){0};
 }
 
 void cache_follow_reader(struct cache *cache, struct handle *handle, struct byte_range read)
@@ -98,7 +98,7 @@ bool cache_prefetch(struct cache *cache, char *buffer)
         pthread_cond_signal(&cache->work);
 
     struct drop work = {.ino = handle->ino, .fills = true};
-    cache_note_fill(cache, handle->file, range);
+    cache_note_fill(cache, handle->file, range, range.end);
     cache_begin_drop(cache, &work);
     fs_hold(inode);
     pthread_mutex_unlock(&cache->lock);

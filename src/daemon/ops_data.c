@@ -17,6 +17,7 @@
 #define SHORT_READ_AHEAD_BYTES (128 * KIB)
 
 #define PATIENCE(req) (&(struct fs_patience){request_interrupted, req})
+#define UNTIL_STOP(daemon) (&(struct fs_patience){is_stopping, daemon})
 
 static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
                     struct fuse_file_info *info)
@@ -31,6 +32,10 @@ static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
     bool direct = wire_request()->direct;
     if (size > STAGING_BYTES) { /* a short reply would be taken for the end of the file */
         reply_status(req, -EINVAL);
+        return;
+    }
+    if (!direct && !handle_reads(handle)) { /* posix_fadvise; only readers may fill pages */
+        reply_status(req, -EBADF);
         return;
     }
     if (!direct)
@@ -81,8 +86,7 @@ static int store_pages(struct daemon *daemon, struct handle *handle, const struc
     for (uint64_t at = part.start; at < part.end;) {
         struct fs_write rest = {at, (const char *)pages->data + (at - pages->offset), part.end - at,
                                 pages->holder, .from_mapping = true};
-        ssize_t written =
-            fs_write(daemon->fs, handle->inode, &rest, &(struct fs_patience){is_stopping, daemon});
+        ssize_t written = fs_write(daemon->fs, handle->inode, &rest, UNTIL_STOP(daemon));
         if (written > 0) {
             at += (uint64_t)written;
             continue;
@@ -116,7 +120,8 @@ static ssize_t write_through(fuse_req_t req, struct handle *handle, struct fs_wr
     struct daemon *daemon = daemon_of(req);
     write->shown = cache_begin_write(daemon->cache, handle, write->offset, write->length);
     drop_privileges(req, handle->inode, wire_request()->drops_setid);
-    ssize_t result = fs_write(daemon->fs, handle->inode, write, PATIENCE(req));
+    ssize_t result = fs_write(daemon->fs, handle->inode, write,
+                              write->shown ? UNTIL_STOP(daemon) : PATIENCE(req));
     cache_end_write(daemon->cache, handle, (struct cache_answer){req, result, reply_written});
     return result;
 }

@@ -12,6 +12,7 @@
 #include "daemon/saver.h"
 #include "daemon/utab.h"
 #include "fs/act.h"
+#include "jobs/image.h"
 #include "util/shield.h"
 #include "util/sync.h"
 
@@ -59,6 +60,47 @@ static void drop_cached(void *context, uint64_t ino, const char *name)
     fuse_lowlevel_notify_inval_inode(daemon->session, ino, -1, 0);
 }
 
+static int create_volume(struct daemon *daemon, bool across_owners, struct error *error)
+{
+    int status = take_memory(daemon, error);
+    if (status)
+        return status;
+    device_compile(daemon->device);
+    daemon->fs = fs_create(daemon->device, &daemon->options->fs);
+    daemon->control = daemon->fs ? control_create(daemon->fs, geteuid()) : NULL;
+    daemon->door = door_create(daemon->device);
+    if (!daemon->control || !daemon->door)
+        return error_no_memory(error);
+    return saver_load(daemon->saver, across_owners, error);
+}
+
+static void destroy_volume(struct daemon *daemon)
+{
+    door_destroy(daemon->door);
+    control_destroy(daemon->control);
+    fs_destroy(daemon->fs);
+    device_close(daemon->device);
+    daemon->door = NULL;
+    daemon->control = NULL;
+    daemon->fs = NULL;
+    daemon->device = NULL;
+}
+
+/* An image must open, and no user may learn another's content. This is the only way to do both. */
+static int create_private_volume(struct daemon *daemon, struct error *error)
+{
+    destroy_volume(daemon);
+    int status = create_volume(daemon, true, error);
+    if (status)
+        return status;
+    if (daemon->options->audience == AUDIENCE_ALL || geteuid() == 0)
+        daemon->options->audience = AUDIENCE_OWNER_AND_ROOT;
+    log_warning("the files fit on %s only if those of different users share memory, so other users "
+                "are kept out: delete some of their copies, and mount again",
+                device_info(daemon->device)->name);
+    return 0;
+}
+
 static int start(struct daemon *daemon, int signal_fd, struct error *error)
 {
     int status = session_prepare(daemon, error);
@@ -69,16 +111,9 @@ static int start(struct daemon *daemon, int signal_fd, struct error *error)
     if (!status && !options_have_size(daemon->options))
         status = saver_adopt_settings(daemon->saver, error);
     if (!status)
-        status = take_memory(daemon, error);
-    if (status)
-        return status;
-    device_compile(daemon->device);
-    daemon->fs = fs_create(daemon->device, &daemon->options->fs);
-    daemon->control = daemon->fs ? control_create(daemon->fs, geteuid()) : NULL;
-    daemon->door = door_create(daemon->device);
-    if (!daemon->control || !daemon->door)
-        return error_no_memory(error);
-    status = saver_load(daemon->saver, error);
+        status = create_volume(daemon, false, error);
+    if (status == IMAGE_OWNERS_APART)
+        status = create_private_volume(daemon, error);
     if (status)
         return status;
 
@@ -118,11 +153,8 @@ static void stop(struct daemon *daemon)
     session_end(daemon);
     ops_close_handles(daemon);
     saver_save_last(daemon->saver);
-    door_destroy(daemon->door);
-    control_destroy(daemon->control);
     cache_free(daemon->cache);
-    fs_destroy(daemon->fs);
-    device_close(daemon->device);
+    destroy_volume(daemon);
     saver_free(daemon->saver);
     free(daemon->mountpoint);
 }

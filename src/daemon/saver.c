@@ -66,6 +66,7 @@ int saver_adopt_settings(struct saver *saver, struct error *error)
     options->size.bytes = settings.size;
     options->fs.features.compress |= settings.compress;
     options->fs.features.dedup |= settings.dedup;
+    options->elastic |= settings.elastic;
     return 0;
 }
 
@@ -86,13 +87,13 @@ static int impose_root(struct fs *fs, const struct options *options, struct erro
     return status ? error_set(error, status, "cannot set up the root: %s", strerror(-status)) : 0;
 }
 
-int saver_load(struct saver *saver, struct error *error)
+int saver_load(struct saver *saver, bool across_owners, struct error *error)
 {
     if (!saver)
         return 0;
     struct daemon *daemon = saver->daemon;
     jobs_set_image(control_jobs(daemon->control), &saver->image);
-    int status = image_load(&saver->image, daemon->fs, saver->signal_fd, error);
+    int status = image_load(&saver->image, daemon->fs, across_owners, saver->signal_fd, error);
     if (!status)
         status = impose_root(daemon->fs, daemon->options, error);
     if (daemon->options->fs.read_only) /* that is no reason to write the image */

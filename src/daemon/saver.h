@@ -14,7 +14,7 @@ int saver_claim(struct daemon *daemon, int signal_fd, struct error *error);
 int saver_adopt_settings(struct saver *saver, struct error *error);
 
 /* With the filesystem and the control directory made, and nothing mounted. */
-int saver_load(struct saver *saver, struct error *error);
+int saver_load(struct saver *saver, bool across_owners, struct error *error);
 
 /* Returns once there is a signal, or the volume is unmounted. Meanwhile, does --save-every. */
 void saver_serve(struct daemon *daemon, int signal_fd);

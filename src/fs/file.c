@@ -142,12 +142,9 @@ static enum room_claim claim_of(struct fs *fs, const struct change *change, uint
     *length = change->length;
     if (!change->writes || change->claim == CLAIM_ACCEPTED)
         return change->claim;
-    uint64_t reserved = store_backed_bytes(fs->store, file, change->offset, change->length, true);
-    uint64_t stored = store_backed_bytes(fs->store, file, change->offset, change->length, false);
-    if (!reserved && (change->claim != CLAIM_NONE || !stored))
-        return change->claim;
-    *length = reserved ? reserved : stored;
-    return reserved ? CLAIM_ACCEPTED : CLAIM_OVERWRITE;
+    uint64_t reserved = store_reserved_bytes(fs->store, file, change->offset, change->length);
+    *length = reserved ? reserved : change->length;
+    return reserved ? CLAIM_ACCEPTED : change->claim;
 }
 
 /* Over the size, only the bytes that have the claim are written. */
@@ -198,6 +195,7 @@ static ssize_t run_change(struct fs *fs, struct change *change, const struct fs_
     do
         result = try_change(fs, change, &search);
     while (result == -ENOSPC && !(result = room_await(fs, change->inode, patience, &search)));
+    room_end_search(fs, &search);
     return result;
 }
 

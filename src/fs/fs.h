@@ -208,7 +208,7 @@ struct fs_write {
 
 /*
  * A full volume goes over its size for pages from a mapping and for reserved room; less far for
- * bytes that are shown, and for an overwrite beside a save. See room.c.
+ * bytes that are shown. See room.c.
  */
 ssize_t fs_write(struct fs *fs, struct inode *inode, const struct fs_write *write,
                  const struct fs_patience *patience);

@@ -87,7 +87,9 @@ struct fs {
     _Atomic uint64_t logical_high;  /* the sum of the sizes' upper 32 bits, which shows that */
     _Atomic uint64_t next_inodes_warning, next_xattrs_warning, next_loss_warning;
     _Atomic uint64_t lost_bytes;
-    uint64_t loaded_excess; /* how far over its size the image left the volume */
+    _Atomic uint64_t loaded_excess;   /* how far over its size the image left the volume */
+    _Atomic uint64_t accepted_excess; /* and the last write with CLAIM_ACCEPTED */
+    _Atomic unsigned export_waiters;
 
     _Atomic uint64_t orphans[ORPHAN_STATES];
     _Atomic uint64_t last_orphan_closed;
@@ -215,7 +217,6 @@ void room_settle(struct fs *fs);
 /* Why a change may take the volume over its size. */
 enum room_claim {
     CLAIM_NONE,
-    CLAIM_OVERWRITE, /* counts only beside a save, which will free the old chunks */
     CLAIM_SHOWN,
     CLAIM_ACCEPTED, /* its writer has been told that it would succeed */
 };
@@ -225,7 +226,7 @@ struct room_search {
     enum room_claim claim; /* for the caller to set before each wait */
     uint64_t excess;       /* how far over the size the next try may go */
 
-    bool settled;
+    bool settled, awaits_export;
     uint64_t started;
     uint64_t save_progress, save_progressed; /* its count, and when that last moved */
     uint64_t wins_seen;
@@ -239,3 +240,4 @@ void room_end_try(struct fs *fs, const struct room_search *search);
 /* After -ENOSPC for `inode` (or NULL): 0 to try again, or the error to give. */
 int room_await(struct fs *fs, struct inode *inode, const struct fs_patience *patience,
                struct room_search *search);
+void room_end_search(struct fs *fs, const struct room_search *search);

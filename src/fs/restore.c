@@ -17,7 +17,7 @@
  * Metadata depends on the order in which files were made: a growing table needs its old memory and
  * its new at once, and ends with more or less to spare.
  */
-#define METADATA_LEEWAY 8 /* it may stay above its limit by this fraction */
+#define METADATA_LEEWAY 8 /* it may pass what the saved volume could have by this fraction */
 
 /* Over the size, so much may wait for the packer. */
 #define UNSETTLED_BYTES (4 * MIB)
@@ -35,7 +35,9 @@ struct known_chunk {
 
 struct restore {
     struct fs *fs;
-    bool may_exceed;
+    bool may_exceed, across_owners;
+    bool several_owners;
+    uid_t last_owner;
     uint64_t metadata_limit; /* to go back to */
     uint64_t seed;           /* so that no contents can be made to collide */
 
@@ -44,15 +46,16 @@ struct restore {
     char bytes[CHUNK_BYTES];
 };
 
-struct restore *restore_begin(struct fs *fs, bool may_exceed)
+struct restore *restore_begin(struct fs *fs, bool may_exceed, bool across_owners)
 {
     struct restore *restore = calloc(1, sizeof *restore);
     if (!restore)
         return NULL;
     restore->fs = fs;
     restore->may_exceed = may_exceed;
+    restore->across_owners = across_owners;
     restore->metadata_limit = fs->budget.limit;
-    fs->budget.limit = 2 * min_u64(restore->metadata_limit, INT64_MAX);
+    fs->budget.limit = 4 * min_u64(restore->metadata_limit, UINT64_MAX / 4);
     store_allow_excess(fs->store, may_exceed ? UINT64_MAX : FS_SPARE_BYTES);
     restore->seed = clock_now();
     restore->slots = FIRST_SLOTS;
@@ -146,7 +149,7 @@ static int share_known(struct restore *restore, const struct arrival *chunk)
         struct chunk_name name = restore->known[at].name;
         const struct inode *source =
             restore->known[at].fingerprint == chunk->fingerprint ? fs_inode(fs, name.ino) : NULL;
-        if (!source || source->uid != chunk->inode->uid ||
+        if (!source || (source->uid != chunk->inode->uid && !restore->across_owners) ||
             source->file.size < (uint64_t)name.index * CHUNK_BYTES + chunk->length)
             continue;
         int status = read_chunk(fs, source, name.index, restore->bytes, chunk->length);
@@ -204,9 +207,11 @@ int restore_chunk(struct restore *restore, struct inode *inode, uint64_t index, 
 {
     if (length < CHUNK_BYTES) /* a whole one would only stop moving with its neighbours */
         length = unpadded(data, length);
-    struct arrival chunk = {
-        inode, index, data, length,
-        (uint32_t)XXH3_64bits_withSeed(data, length, restore->seed + inode->uid)};
+    uid_t owner = restore->across_owners ? 0 : inode->uid;
+    restore->several_owners |= restore->known_count && owner != restore->last_owner;
+    restore->last_owner = owner;
+    struct arrival chunk = {inode, index, data, length,
+                            (uint32_t)XXH3_64bits_withSeed(data, length, restore->seed + owner)};
     int status = share_known(restore, &chunk);
     if (status)
         return status < 0 ? status : 0;
@@ -218,14 +223,19 @@ int restore_chunk(struct restore *restore, struct inode *inode, uint64_t index, 
     return remember(restore, (struct known_chunk){chunk.fingerprint, name});
 }
 
+bool restore_kept_owners_apart(const struct restore *restore)
+{
+    return restore->several_owners;
+}
+
 int restore_finish(struct restore *restore)
 {
     struct device *device = store_device(restore->fs->store);
     restore->fs->loaded_excess = pack_excess(restore->fs->store, 0);
     int status = restore->fs->loaded_excess && !restore->may_exceed ? -ENOSPC : 0;
     device_drain(device);
-    uint64_t excess = sub_or_zero(restore->fs->budget.used, restore->metadata_limit);
-    if (!status && excess > restore->metadata_limit / METADATA_LEEWAY)
+    uint64_t most = 2 * min_u64(restore->metadata_limit, INT64_MAX); /* see room_begin_try() */
+    if (!status && sub_or_zero(restore->fs->budget.used, most) > most / METADATA_LEEWAY)
         return -ENOSPC;
     /* Files with a range that did not arrive could never be saved again. */
     return status || !device_poison_epoch(device) ? status : -EIO;

@@ -8,8 +8,11 @@
 
 struct restore;
 
-/* With `may_exceed`, the files may take more than the volume's size. NULL without memory. */
-struct restore *restore_begin(struct fs *fs, bool may_exceed);
+/*
+ * With `may_exceed`, the files may take more than the volume's size. With `across_owners`, any
+ * equal chunks are shared. NULL without memory.
+ */
+struct restore *restore_begin(struct fs *fs, bool may_exceed, bool across_owners);
 
 /*
  * Gives a file the first `length` bytes of a chunk that is a hole so far, within its size. The rest
@@ -17,6 +20,9 @@ struct restore *restore_begin(struct fs *fs, bool may_exceed);
  */
 int restore_chunk(struct restore *restore, struct inode *inode, uint64_t index, const char *data,
                   uint32_t length);
+
+/* Whether `across_owners` could have saved any room so far. */
+bool restore_kept_owners_apart(const struct restore *restore);
 
 /* -ENOSPC if the files take more than they may. */
 int restore_finish(struct restore *restore);

@@ -17,9 +17,12 @@
 #define FORGET_TIME (100 * MILLISECOND) /* after this, something else holds the file */
 #define JOB_GRACE SECOND                /* before jobs are told to let go */
 #define JOB_EXIT_TIME (10 * SECOND)
-#define SAVE_STALL_TIME                                                                            \
-    (30 * SECOND) /* it may be waiting for the very writer that waits for it                       \
-                   */
+
+/* A save's reader may be waiting for the very writer that waits for the save. */
+#define SAVE_STALL_TIME (30 * SECOND)
+
+/* Each holds a worker, and a save that is read through the mount needs one too. */
+#define MOST_EXPORT_WAITERS (STAGING_HOLDERS - 2)
 
 /* Others may take the room that is won, or keep winning some while a request needs far more. */
 #define BRIEF_PACKINGS 4
@@ -69,7 +72,7 @@ static bool holds_room(const struct view *view, const struct inode *writing)
 }
 
 struct holders {
-    bool job, save;
+    bool job, save, export;
     uint64_t save_progress;
 };
 
@@ -88,6 +91,7 @@ static struct holders find_holders(struct fs *fs, const struct inode *writing, b
             continue;
         if (view->progress) {
             holders.save = true;
+            holders.export |= view->exported;
             holders.save_progress += *view->progress;
             continue;
         }
@@ -100,16 +104,23 @@ static struct holders find_holders(struct fs *fs, const struct inode *writing, b
     return holders;
 }
 
-/* Lesser claims stop short, so that they leave room for the writes that cannot be refused at all.
- */
-static uint64_t excess_for(struct fs *fs, enum room_claim claim, bool beside_save)
+static uint64_t present_excess(struct fs *fs)
 {
+    struct store_usage usage = store_usage(fs->store);
+    return sub_or_zero(usage.used_bytes + usage.stranded_bytes, usage.total_bytes);
+}
+
+/* Others stop short, so that they leave room for the writes that cannot be refused at all. */
+static uint64_t excess_for(struct fs *fs, enum room_claim claim, bool cannot_wait)
+{
+    uint64_t present = present_excess(fs);
+    uint64_t loaded = fs->loaded_excess = min_u64(fs->loaded_excess, present);
+    uint64_t accepted = fs->accepted_excess = min_u64(fs->accepted_excess, present);
     uint64_t most = max_u64(store_usage(fs->store).total_bytes, FS_SPARE_BYTES);
     if (claim == CLAIM_ACCEPTED)
-        return fs->loaded_excess + most;
-    if (claim != CLAIM_NONE && beside_save)
-        return fs->loaded_excess + most / 2;
-    return claim == CLAIM_SHOWN ? fs->loaded_excess + FS_SPARE_BYTES / 2 : 0;
+        return loaded + most;
+    uint64_t shown = min_u64(max_u64(loaded, accepted) + FS_SPARE_BYTES / 2, loaded + most);
+    return max_u64(claim == CLAIM_SHOWN ? shown : 0, cannot_wait ? loaded + most / 2 : 0);
 }
 
 /* The metadata of a write that is kept must be kept too. */
@@ -127,6 +138,8 @@ void room_begin_try(struct fs *fs, const struct room_search *search)
 void room_end_try(struct fs *fs, const struct room_search *search)
 {
     if (search->excess) {
+        if (search->claim == CLAIM_ACCEPTED)
+            fs->accepted_excess = present_excess(fs);
         fs->budget.doubled = false;
         store_allow_excess(fs->store, 0);
     }
@@ -143,6 +156,21 @@ void fs_count_lost(struct fs *fs, struct inode *inode, uint64_t bytes, int statu
                                          : strerror(-status));
 }
 
+static bool join_export_waiters(struct fs *fs, struct room_search *search)
+{
+    if (!search->awaits_export && fs->export_waiters++ >= MOST_EXPORT_WAITERS)
+        fs->export_waiters--;
+    else
+        search->awaits_export = true;
+    return search->awaits_export;
+}
+
+void room_end_search(struct fs *fs, const struct room_search *search)
+{
+    if (search->awaits_export)
+        fs->export_waiters--;
+}
+
 /* Returns whether to try again: after a pause, or further over the size. */
 static bool exceed_or_wait(struct fs *fs, struct inode *inode, struct room_search *search)
 {
@@ -150,9 +178,10 @@ static bool exceed_or_wait(struct fs *fs, struct inode *inode, struct room_searc
     search->started = search->started ? search->started : now;
     uint64_t waited = now - search->started, tried = search->excess;
     struct holders holders = find_holders(fs, inode, waited >= JOB_GRACE);
-    search->excess = excess_for(fs, search->claim, holders.save);
-    if (search->excess > tried)
-        return true;
+    bool cannot_wait = holders.export && !join_export_waiters(fs, search);
+    search->excess = excess_for(fs, search->claim, cannot_wait);
+    if (search->excess > tried || cannot_wait)
+        return search->excess > tried;
 
     if (!search->save_progressed || holders.save_progress != search->save_progress)
         search->save_progressed = now;

@@ -55,6 +55,7 @@ struct view_request {
 
     /* For a save, in place of `revoke`: writers wait for it as long as this count keeps moving. */
     const _Atomic uint64_t *progress;
+    bool exported; /* the save is read through the mount */
 };
 
 struct view_entry {
@@ -90,7 +91,7 @@ struct view {
     void (*revoke)(void *context);
     void *context;
     const _Atomic uint64_t *progress;
-    bool revoked;
+    bool exported, revoked;
     struct view *next;
 };
 

@@ -57,5 +57,10 @@ int image_read_settings(const char *path, struct image_settings *settings, struc
  * Fills a new volume from the file, if that exists. The files may take more than the volume's size,
  * unless the image is known to come from a roomier one. Gives up, with -EINTR, once `stop_fd` is
  * readable. After a failure the volume is fit only to be destroyed.
+ *
+ * IMAGE_OWNERS_APART says that the device is too small, but may do if equal chunks are shared
+ * `across_owners`. Users could then test guesses at each other's files.
  */
-int image_load(struct image *image, struct fs *fs, int stop_fd, struct error *error);
+#define IMAGE_OWNERS_APART (-EDQUOT)
+int image_load(struct image *image, struct fs *fs, bool across_owners, int stop_fd,
+               struct error *error);

@@ -11,16 +11,29 @@
 #define SIZE_KEY "VRAMFS.size"
 #define COMPRESS_KEY "VRAMFS.compress"
 #define DEDUP_KEY "VRAMFS.dedup"
+#define ELASTIC_KEY "VRAMFS.elastic"
+
+struct image_settings image_settings_of(struct fs *fs)
+{
+    struct store_usage usage = store_usage(fs_store(fs));
+    return (struct image_settings){usage.total_bytes, usage.features.compress, usage.features.dedup,
+                                   device_sizing(store_device(fs_store(fs))).elastic};
+}
+
+static const char *on_or_off(bool on)
+{
+    return on ? "on" : "off";
+}
 
 void image_header_init(struct image_header *header, struct fs *fs)
 {
-    struct store_usage usage = store_usage(fs_store(fs));
-    *header =
-        (struct image_header){.records = {VERSION_KEY, header->version, SIZE_KEY, header->size,
-                                          COMPRESS_KEY, usage.features.compress ? "on" : "off",
-                                          DEDUP_KEY, usage.features.dedup ? "on" : "off"}};
+    struct image_settings now = image_settings_of(fs);
+    *header = (struct image_header){.records = {VERSION_KEY, header->version, SIZE_KEY,
+                                                header->size, COMPRESS_KEY, on_or_off(now.compress),
+                                                DEDUP_KEY, on_or_off(now.dedup), ELASTIC_KEY,
+                                                on_or_off(now.elastic)}};
     snprintf(header->version, sizeof header->version, "%d", IMAGE_VERSION);
-    snprintf(header->size, sizeof header->size, "%" PRIu64, usage.total_bytes);
+    snprintf(header->size, sizeof header->size, "%" PRIu64, now.size);
 }
 
 static bool is_on(const struct tar_reader *tar, const char *key)
@@ -41,7 +54,8 @@ int image_header_read(const struct tar_reader *tar, struct image_settings *setti
     if (version > IMAGE_VERSION)
         return error_set(cause, IMAGE_TOO_NEW, "format version %" PRIu64, version);
 
-    *settings = (struct image_settings){0, is_on(tar, COMPRESS_KEY), is_on(tar, DEDUP_KEY)};
+    *settings = (struct image_settings){0, is_on(tar, COMPRESS_KEY), is_on(tar, DEDUP_KEY),
+                                        is_on(tar, ELASTIC_KEY)};
     text = tar_global(tar, SIZE_KEY);
     if (text && !number_parse(text, 10, INT64_MAX, &settings->size))
         return error_set(cause, -EBADMSG, "its volume's size is no number");

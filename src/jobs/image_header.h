@@ -11,14 +11,15 @@
 
 struct image_settings {
     uint64_t size; /* 0 if the image does not record its volume */
-    bool compress, dedup;
+    bool compress, dedup, elastic;
 };
 
 struct image_header {
-    const char *records[2 * 4 + 1]; /* keys and values in turn, and then NULL */
+    const char *records[2 * 5 + 1]; /* keys and values in turn, and then NULL */
     char version[4], size[24];
 };
 
+struct image_settings image_settings_of(struct fs *fs);
 void image_header_init(struct image_header *header, struct fs *fs);
 
 /* From the global records that `tar` has read. `cause` gets a clause. */

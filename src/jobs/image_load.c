@@ -29,6 +29,7 @@ struct load {
     struct fs *fs;
     struct tree tree;
     struct restore *restore;
+    bool may_exceed, owners_apart;
 
     /* A chunk whose bytes come in several parts. */
     uint64_t gathered_index;
@@ -181,9 +182,10 @@ static int load_members(struct load *load)
 }
 
 /* Names the option to raise, while the files that have run into it are still there. */
-static int explain_full(const char *path, struct fs *fs, uint64_t size, struct error *error)
+static int explain_full(const char *path, const struct load *load, struct error *error)
 {
-    struct fs_usage usage = fs_usage(fs);
+    struct fs_usage usage = fs_usage(load->fs);
+    uint64_t size = usage.store.total_bytes;
     if (usage.inodes >= usage.max_inodes)
         return error_set(error, -ENOSPC,
                          "image %.400s has too many files for this volume: raise nr_inodes or "
@@ -193,6 +195,12 @@ static int explain_full(const char *path, struct fs *fs, uint64_t size, struct e
         return error_set(error, -ENOSPC,
                          "image %.400s is too large for a metadata_size of %s: raise that", path,
                          size_format(usage.max_metadata_bytes).text);
+    if (load->may_exceed)
+        return error_set(error, load->owners_apart ? IMAGE_OWNERS_APART : -ENOSPC,
+                         "image %.250s does not fit in the free memory of %s: close what else uses "
+                         "it, add --compress or a second device, or unpack it with 'mkdir out && "
+                         "lz4 -dc IMAGE | tar x -C out'",
+                         path, device_info(store_device(fs_store(load->fs)))->name);
     return error_set(error, -ENOSPC,
                      "image %.400s is too large for a volume of %s: give a larger size, or the "
                      "options that it was saved with",
@@ -276,23 +284,23 @@ int image_read_settings(const char *path, struct image_settings *settings, struc
     return status;
 }
 
-static bool came_from_roomier(const struct image_settings *saved, struct store_usage now)
+static bool came_from_roomier(struct image_settings saved, struct image_settings now)
 {
-    return saved->size > now.total_bytes || (saved->compress && !now.features.compress) ||
-           (saved->dedup && !now.features.dedup);
+    return saved.size > now.size || (saved.compress && !now.compress) ||
+           (saved.dedup && !now.dedup);
 }
 
-static bool is_outdated(const struct image_settings *saved, struct store_usage now)
+static bool is_outdated(struct image_settings saved, struct image_settings now)
 {
-    return saved->size != now.total_bytes || saved->compress != now.features.compress ||
-           saved->dedup != now.features.dedup;
+    return saved.size != now.size || saved.compress != now.compress || saved.dedup != now.dedup ||
+           saved.elastic != now.elastic;
 }
 
-static int fill_volume(struct load *load, struct fs *fs)
+static int fill_volume(struct load *load, struct fs *fs, bool across_owners)
 {
     load->fs = fs;
-    load->restore =
-        restore_begin(fs, !came_from_roomier(&load->settings, store_usage(fs_store(fs))));
+    load->may_exceed = !came_from_roomier(load->settings, image_settings_of(fs));
+    load->restore = restore_begin(fs, load->may_exceed, across_owners);
     if (!load->restore)
         return error_no_memory(&load->cause);
     struct graft graft = {.fs = fs};
@@ -300,6 +308,7 @@ static int fill_volume(struct load *load, struct fs *fs)
     int status = tree_finish(&load->tree, load_members(load));
     if (!status && (status = restore_finish(load->restore)))
         error_format(&load->cause, "%s", strerror(-status));
+    load->owners_apart = restore_kept_owners_apart(load->restore);
     restore_free(load->restore);
     return status;
 }
@@ -312,7 +321,8 @@ static void warn_if_over(const char *path, struct store_usage usage)
                     path, size_format(usage.used_bytes).text, size_format(usage.total_bytes).text);
 }
 
-int image_load(struct image *image, struct fs *fs, int stop_fd, struct error *error)
+int image_load(struct image *image, struct fs *fs, bool across_owners, int stop_fd,
+               struct error *error)
 {
     int status;
     struct load *load = open_load(image->path, stop_fd, &status, error);
@@ -321,15 +331,15 @@ int image_load(struct image *image, struct fs *fs, int stop_fd, struct error *er
     posix_fadvise(load->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
     status = begin_reading(load, &image->file);
     if (!status)
-        status = fill_volume(load, fs);
+        status = fill_volume(load, fs, across_owners);
     if (status == -ENOSPC)
-        explain_full(image->path, fs, fs_usage(fs).store.total_bytes, error);
+        status = explain_full(image->path, load, error);
     else if (status)
         explain(image->path, status, load->cause.text, error);
     else
         warn_if_over(image->path, store_usage(fs_store(fs)));
     changes_take(fs);
-    if (!status && is_outdated(&load->settings, store_usage(fs_store(fs))))
+    if (!status && is_outdated(load->settings, image_settings_of(fs)))
         changes_note(fs);
     close_load(load);
     return status;

@@ -10,7 +10,7 @@
 
 #define TURN_POLL_TIME (50 * MILLISECOND)
 
-static int take_view(struct job *job, struct view **view)
+static int take_view(struct job *job, bool exported, struct view **view)
 {
     struct view_request request = {
         .caller = &(struct caller){0}, /* a file of mode 000 is saved too */
@@ -19,6 +19,7 @@ static int take_view(struct job *job, struct view **view)
         .tree = true,
         .unlimited = true,
         .progress = &job->done_bytes,
+        .exported = exported,
     };
     int status = view_take(job->fs, &request, view);
     uint64_t total = 0;
@@ -54,7 +55,7 @@ static int write_volume(struct job *job, enum archive_format format, struct newf
     struct view *view;
     int status = refuse_if_lost(job);
     if (!status)
-        status = take_view(job, &view);
+        status = take_view(job, !file, &view);
     if (status)
         return status;
     struct sink sink = sink_on_host(job, file);

@@ -65,6 +65,16 @@ static void count_borrowed(struct store *store, unsigned member, uint64_t taken,
     pthread_mutex_unlock(&store->lock);
 }
 
+void arenas_recount_borrowed(struct store *store, uint64_t capacity)
+{
+    uint64_t beyond = sub_or_zero(device_capacity(store->device), capacity);
+    for (unsigned member = 0; member < store->members; member++) {
+        uint64_t before = store->borrowed[member].bytes, kept = min_u64(before, beyond);
+        count_borrowed(store, member, kept, before);
+        beyond -= kept;
+    }
+}
+
 /* One free chunk may be kept for the packer, so it takes two to be sure of any. */
 bool arenas_grow(struct store *store, unsigned member)
 {
@@ -99,7 +109,8 @@ static uint64_t surplus_arenas(const struct store *store, unsigned member)
     if (store->arena_bytes)
         return free_bytes / store->arena_bytes;
     const struct borrowing *borrowed = &store->borrowed[member];
-    return borrowed->bytes && free_bytes >= borrowed->last_arena_bytes &&
+    return borrowed->bytes && borrowed->bytes >= borrowed->last_arena_bytes &&
+           free_bytes >= borrowed->last_arena_bytes &&
            store->limit.taken * CHUNK_BYTES <= store->total_bytes;
 }
 

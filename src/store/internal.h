@@ -182,6 +182,8 @@ unsigned backlog_heat(struct store *store, uint32_t handle);
 void backlog_add(struct store *store, const struct store_file *file, struct slot slot,
                  unsigned heat);
 
+#define NO_OWNER ((uid_t)-1) /* of a chunk whose file is changing hands */
+
 /* Whether files of that owner may share it: always, without deduplication. */
 bool twins_owned_by(struct store *store, uint32_t handle, uid_t owner);
 
@@ -220,6 +222,9 @@ void arenas_init(struct store *store);
 /* Under store->growing. The second gives the allocator the member's arenas from `first` on. */
 size_t arenas_count(const struct store *store, unsigned member);
 void arenas_open(struct store *store, unsigned member, size_t first);
+
+/* Likewise, after a resize: only what the device holds beyond `capacity` is still borrowed. */
+void arenas_recount_borrowed(struct store *store, uint64_t capacity);
 
 /*
  * Gives that member a free chunk if it has none, on a volume that is elastic or may go over its

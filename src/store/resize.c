@@ -1,6 +1,5 @@
 /* Changing how much a volume may hold. */
 #include <errno.h>
-#include <string.h>
 
 #include "store/internal.h"
 #include "util/size.h"
@@ -14,7 +13,6 @@ static bool try_limit(struct store *store, uint64_t bytes)
     if (fits) {
         store->total_bytes = round_down(bytes, CHUNK_BYTES);
         store_update_limit(store);
-        memset(store->borrowed, 0, sizeof store->borrowed);
     }
     pthread_mutex_unlock(&store->lock);
     return fits;
@@ -62,6 +60,8 @@ static int resize(struct store *store, uint64_t bytes, struct error *error)
         status = -EBUSY;
     for (unsigned member = 0; !status && !store->arena_bytes && member < store->members; member++)
         release_empty(store, member, bytes + spare_bytes);
+    if (!status)
+        arenas_recount_borrowed(store, bytes + spare_bytes);
     pthread_mutex_unlock(&store->growing);
     store_end_turn(store);
     return status;

@@ -123,12 +123,9 @@ ssize_t store_write(struct store *store, struct store_file *file, uint64_t offse
  */
 void store_stretch(struct store *store, struct store_file *file, uint64_t size);
 
-/*
- * How many of the bytes from `offset` on lie in room that the file has reserved or, without
- * `reserved`, in place of bytes that it stores.
- */
-uint64_t store_backed_bytes(struct store *store, const struct store_file *file, uint64_t offset,
-                            uint64_t length, bool reserved);
+/* How many of the bytes from `offset` on lie in room that the file has reserved. */
+uint64_t store_reserved_bytes(struct store *store, const struct store_file *file, uint64_t offset,
+                              uint64_t length);
 
 /*
  * Deduplication shares chunks only between files of one owner, so with it this copies those that

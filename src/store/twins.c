@@ -37,7 +37,7 @@ static uint32_t *bucket_of(const struct packing *packing, uint64_t fingerprint)
 uint32_t twins_find_or_add(struct store *store, uint32_t handle, uint64_t fingerprint)
 {
     struct detail *detail = detail_of(store, handle);
-    fingerprint += detail->owner;
+    fingerprint += detail->owner; /* or many owners' copies would make one long chain */
     uint32_t *bucket = bucket_of(store->packing, fingerprint);
     for (uint32_t other = *bucket; other; other = detail_of(store, other)->chain)
         if (detail_of(store, other)->fingerprint == fingerprint &&

@@ -65,8 +65,8 @@ void store_stretch(struct store *store, struct store_file *file, uint64_t size)
         fill(store, file, file->size, NULL, length);
 }
 
-uint64_t store_backed_bytes(struct store *store, const struct store_file *file, uint64_t offset,
-                            uint64_t length, bool reserved)
+uint64_t store_reserved_bytes(struct store *store, const struct store_file *file, uint64_t offset,
+                              uint64_t length)
 {
     uint64_t done = 0;
     store_enter(store);
@@ -74,7 +74,7 @@ uint64_t store_backed_bytes(struct store *store, const struct store_file *file, 
         struct piece piece = piece_at(offset + done, length - done);
         struct slot slot = map_get(&file->map, piece.index);
         uint32_t room = slot.reserved ? placement_of(store, slot.placement)->capacity : 0;
-        uint32_t end = (uint32_t)min_u64(piece.end, reserved ? room : slot.stored);
+        uint32_t end = (uint32_t)min_u64(piece.end, room);
         done += sub_or_zero(end, piece.start);
         if (end < piece.end)
             break;
@@ -83,23 +83,34 @@ uint64_t store_backed_bytes(struct store *store, const struct store_file *file, 
     return done;
 }
 
-int store_set_owner(struct store *store, struct store_file *file, uid_t owner)
+/* Gives file->owner all chunks, but for those that `spared` has. */
+static int adopt_chunks(struct store *store, struct store_file *file, uid_t spared)
 {
-    uid_t before = file->owner;
     int status = 0;
     struct slot slot;
-    bool dedup = store_usage(store).features.dedup;
-    file->owner = owner;
-    for (uint64_t index = 0; dedup && !status; index++) {
+    for (uint64_t index = 0; !status; index++) {
         index = map_next(&(struct map_cursor){.map = &file->map}, index, &slot);
         if (index == MAP_END)
             break;
         store_enter(store);
-        if (!twins_owned_by(store, slot.placement, owner))
+        if (!twins_owned_by(store, slot.placement, file->owner) &&
+            !twins_owned_by(store, slot.placement, spared))
             status = chunk_adopt(store, file, index);
         store_leave(store);
     }
+    return status;
+}
+
+/* While it can still fail, the old owner is watching, so the chunks must meet none of the new's. */
+int store_set_owner(struct store *store, struct store_file *file, uid_t owner)
+{
+    uid_t before = file->owner;
+    bool dedup = store_usage(store).features.dedup;
+    file->owner = NO_OWNER;
+    int status = dedup ? adopt_chunks(store, file, owner) : 0;
     file->owner = status ? before : owner;
+    if (dedup && !status) /* those that find no room stay apart, which only saves less */
+        adopt_chunks(store, file, owner);
     return status;
 }
 

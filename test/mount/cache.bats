@@ -128,6 +128,14 @@ resident() {
   eventually is_bounded
 }
 
+@test "cache: writes that are smaller than a page are evicted too" {
+  mount_roomy
+  exec {fd}>f
+  genbytes 24M | dd bs=4000 iflag=fullblock status=none >&"$fd"
+  between "$(resident f)" 0 $((8 * MIB))
+  exec {fd}>&-
+}
+
 @test "cache: a writer that is killed before its write is sent leaves nothing in the page cache" {
   for option in cache=auto cache=full; do
     mount_volume -o "$option"

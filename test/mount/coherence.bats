@@ -59,6 +59,19 @@ hold() {
   racecheck copy-beside-stores
 }
 
+@test "coherence: a copy ends, though the target's write-only descriptor asks for read-ahead" {
+  mount_volume
+  genbytes 8M 1 >source
+  genbytes 8M 2 >target
+  python3 -c '
+import os
+source, target = os.open("source", os.O_RDONLY), os.open("target", os.O_WRONLY)
+for _ in range(100):
+    os.posix_fadvise(target, 0, 0, os.POSIX_FADV_WILLNEED)
+    assert os.copy_file_range(source, target, 8 << 20, 0, 0) == 8 << 20'
+  cmp source target
+}
+
 @test "coherence: pages that are fetched ahead give way to writes and to truncation" {
   mount_roomy
   racecheck prefetch

@@ -45,17 +45,20 @@ share_and_fill() {
   genbytes 60M 2 >"$WORK/new"
   full_volume store "$WORK/new"
   at_least "$(statistic reserved_bytes)" $((held + 28 * MIB))
+  vramctl resize . 64M
   rm original
   eventually prints "$held" statistic reserved_bytes
   dd if=f iflag=direct bs=1M status=none | cmp - "$WORK/new"
 }
 
 @test "excess: stores are kept when it is the metadata that is full" {
-  mount_sized 16M -o metadata_size=64K
+  mount_image 16M -o metadata_size=64K
   truncate -s 1T f
   fails ENOSPC fsop populate . 1000
   full_volume scatter
   prints 0 statistic lost_bytes
+  at_least "$(statistic metadata_bytes)" $((80 * KIB))
+  remount_image 16M -o metadata_size=64K
 }
 
 @test "excess: past the bound, a loss is logged, counted, and reported by msync, fsync and close" {
@@ -69,10 +72,40 @@ share_and_fill() {
   all_zeros f $((32 * MIB)) $((32 * MIB))
 }
 
-@test "excess: a write that ends in a page with stores is kept with them" {
+@test "excess: a write that starts or ends in a page with stores is kept with them" {
   mount_sized 8M
   share_and_fill 1M
+  truncate -s 24M f
   full_volume write_beside_store
+}
+
+@test "excess: overwriting a copy waits for a save, and then is refused like any other write" {
+  use_stalling disk
+  mount_image 8M
+  share_and_fill 2M
+  begin_stalled_save
+  spawn fails ENOSPC dd if=/dev/zero of=f bs=1M count=2 conv=notrunc status=none
+  sleep 0.5
+  rm "$WORK/stall"
+  await_children
+  prints $((8 * MIB)) statistic used_bytes
+}
+
+@test "excess: writers that wait for a save to a pipe leave it a worker to be read with" {
+  mount_sized 20M
+  for i in {1..20}; do
+    genbytes 1M "$i" >"f$i"
+  done
+  exec {image}< <(vramctl save . -)
+  head -c 1 <&"$image" >"$WORK/image"
+  for i in {1..20}; do
+    spawn dd if=/dev/zero of="f$i" bs=1M count=1 conv=notrunc status=none
+  done
+  sleep 0.5
+  cat <&"$image" >>"$WORK/image"
+  await_children
+  saved f20 "$WORK/image" | cmp - <(genbytes 1M 20)
+  prints $((20 * MIB)) statistic used_bytes
 }
 
 @test "excess: reserved room can be written at once, though a save that has stalled holds it" {

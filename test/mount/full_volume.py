@@ -19,7 +19,7 @@ def store(source):
 
 def scatter():
     """Each store needs new nodes in the file's map."""
-    places = range(0, 1 << 40, 1 << 37)
+    places = range(0, 1 << 40, 1 << 36)
     with open("f", "r+b") as file:
         for place in places:
             with mmap.mmap(file.fileno(), PAGE, offset=place) as mapping:
@@ -45,10 +45,13 @@ def lose():
 def write_beside_store():
     """After a refusal, some kernels would read the page again, over the store."""
     with open("f", "r+b", buffering=0) as file, mmap.mmap(file.fileno(), 0) as mapping:
-        mapping[:5] = b"store"
-        os.pwrite(file.fileno(), b"write", 5)
-        assert os.pread(file.fileno(), 10, 0) == b"storewrite"
-    assert stored(PAGE)[:10] == b"storewrite"
+        mapping[4 * MIB :] = b"k" * (20 * MIB)
+        mapping.flush()
+        for at, written in (0, b"write"), (MIB // 2, b"write".ljust(2 * PAGE - 5)):
+            mapping[at : at + 5] = b"store"
+            os.pwrite(file.fileno(), written, at + 5)
+            assert os.pread(file.fileno(), 10, at) == b"storewrite"
+    assert stored(PAGE)[:10] == stored(MIB)[MIB // 2 :][:10] == b"storewrite"
 
 
 globals()[sys.argv[1]](*sys.argv[2:])

@@ -93,6 +93,14 @@ settings() {
   cmp log <(genlog 4M)
 }
 
+@test "image: an elastic volume comes back elastic" {
+  mount_image 256M --elastic
+  held=$(statistic reserved_bytes)
+  unmount_volume
+  mount_recorded
+  prints "$held" statistic reserved_bytes
+}
+
 @test "image: the fixture that records its volume mounts with no size" {
   mkdir disk
   cp "$SOURCE_ROOT/test/fixtures/image-v1-settings.tar.lz4" "$(image)"

@@ -2,6 +2,7 @@
 # Cases for a machine with PoCL and an installed fuse3 package. Any GPU is hidden from them.
 
 load helpers
+load image
 
 # PoCL then reports 1 GiB of memory, and 256 MiB as the largest allocation.
 limit_device() {
@@ -30,6 +31,23 @@ setup_file() {
   cmp log <(genlog 600M)
   agrees_with_grep -Fnb timeout log
   agrees_with_xxhsum log
+}
+
+@test "pocl: an image that fits only if users share chunks loads, and keeps them out (root)" {
+  needs_root
+  limit_device
+  mount_image 32M
+  genlog 30M >original
+  for ((user = ALICE; user < ALICE + 32; user++)); do
+    as_user "$user" cp original "copy$user"
+  done
+  remount_image 32M
+  logged 'other users are kept out'
+  cmp "copy$ALICE" <(genlog 30M)
+  fails EACCES as_user "$ALICE" ls "$MNT"
+  rm copy*
+  remount_image 32M
+  as_user "$ALICE" ls "$MNT"
 }
 
 @test "pocl: a size can be a share of the device" {

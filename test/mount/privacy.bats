@@ -212,13 +212,19 @@ guess() {
 @test "privacy: a chown under --dedup that finds no room fails, and changes nothing (root)" {
   needs_root
   mount_sized 8M --dedup
+  as_user "$ALICE" sh -c 'genbytes 64K 7 >secret; sync secret'
   genbytes 2M | tee one >two
+  genbytes 64K 7 1<>two
   fill_volume filler
   fails ENOSPC chown "$ALICE" two
   has %u 0 two
+  sync two
+  prints false jq '.extents[0].shared' .vramfs/chunks/two
   rm filler
   chown "$ALICE" two
-  cmp one two
+  cmp -i 64K one two
+  sync two
+  prints true jq '.extents[0].shared' .vramfs/chunks/two
   prints $((4 * MIB)) statistic used_bytes
 }
 
