@@ -46,7 +46,7 @@ FUSE_LIBS = $(shell $(PKG_CONFIG) --libs fuse3 mount)
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 COMMON := $(call objects,src/util src/request)
 CORE := $(COMMON) $(BUILD)/cl_sources.o \
-	$(call objects,src/unpack src/device src/store src/fs src/match src/jobs src/control)
+	$(call objects,src/unpack src/kernels src/device src/store src/fs src/match src/jobs src/control)
 CLIENT := $(COMMON) $(call objects,src/client)
 LIB := $(BUILD)/lib
 

@@ -17,9 +17,18 @@ typedef uint uint32_t;
 /* Every kernel receives this many slabs; a launch says which. */
 #define LAUNCH_SLABS 16
 
+/* loop.cl: one work-item takes that many steps from 1, and leaves the result at scratch's start. */
+
+#define LOOP_STEP(value) (((value) ^ (value) >> 15) * 0x2c1b3c6dU + 1)
+
+struct loop_params {
+    uint32_t turns;
+};
+
 /* move.cl: many small ranges between the slabs and scratch. */
 
-#define MOVE_PIECES 64 /* keeps the arguments within the 1 KiB that every device allows */
+#define MOVE_PIECES 64       /* keeps the arguments within the 1 KiB that every device allows */
+#define MOVE_GROUP_SIZE 256U /* a piece of 4 KiB in one turn; any smaller one will do */
 #define MOVE_ZEROS 0xffffffffU
 
 struct move_piece {
@@ -67,6 +76,7 @@ struct hash_params {
 
 /* xxh3.cl: `input` is the secret. */
 
+#define XXH3_GROUP_SIZE 128U
 #define XXH3_BLOCK_BYTES 1024U
 #define XXH3_STRIPE_BYTES 64U
 #define XXH3_SECRET_BYTES 192U
@@ -242,6 +252,9 @@ struct decode_params {
 
 /* serial.cl: `output` holds a slice for each work-item, and the kernel updates their states. */
 
+#define SERIAL_GROUP_SIZE 32U /* small, to spread few files over many compute units */
+#define SERIAL_SLICE_TILES 4U /* at most; a work-item needs about 2 ms for each */
+
 struct serial_slice {
     uint32_t first_tile, end_tile;
     uint32_t size_low, size_high; /* of the file */
@@ -300,12 +313,14 @@ struct grep_edge {
 #define GREP_RANGE_BYTES 1024U /* of a tile, for one work-item */
 #define GREP_RANGES (CHUNK_BYTES / GREP_RANGE_BYTES)
 #define GREP_GROUP_TILES 4U
+#define GREP_HEADS_GROUP_SIZE 64U
 
 /* A tile's note, for grep_heads: a state, or one of these. */
 #define GREP_NOTE_NONE 0xffffffffU /* leave this tile out; grep_list takes this too */
 #define GREP_NOTE_AUTO 0xfffffffeU /* the state in which grep_bodies left the tile before */
 /* With a state: first run that over the end of the tile before. */
 #define GREP_NOTE_GUESS 0x80000000U
+#define GREP_GUESS_BYTES 2048U
 
 struct grep_params {
     struct job_params job;

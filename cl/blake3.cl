@@ -6,7 +6,6 @@
 
 typedef uint blake3_word;
 #define BLAKE3_RIGHT(word, bits) rotate(word, 32U - (bits))
-#define UNROLL _Pragma("unroll")
 #include "blake3_core.h"
 
 INLINE void hash_leaf(uint chain[8], struct text text, uint start, ulong counter, uint end_flags)

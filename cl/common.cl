@@ -19,6 +19,7 @@
            : PICK8(i, s0, s1, s2, s3, s4, s5, s6, s7))
 
 #define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
 
 /* A tile, with its slab found. */
 struct text {

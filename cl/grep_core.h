@@ -1,5 +1,5 @@
 /*
- * Runs a line automaton (see abi.h) over tiles. Whoever includes this defines SMALL_TABLE.
+ * Runs a line automaton (see abi.h) over tiles. It follows grep_table.h and SMALL_TABLE.
  *
  * grep_bodies  gives each work-item an equal range of a tile. It takes the lines that follow a line
  *              end in its range, and reads on past the range to finish the last.
@@ -8,51 +8,11 @@
  * grep_list    writes out where the selected lines of chosen bodies are, in order.
  */
 
-#define GUESS_BYTES 2048U
-
 struct automaton {
     local const uchar *small; /* the whole table, or else the symbols */
     global const struct grep_table *large;
     uint class_count, row_count;
 };
-
-INLINE uint follow(global const struct grep_table *table, uint class_count, uint state,
-                   uint class_id)
-{
-    global const uint *rows = (global const uint *)(table + 1);
-    uint row_count = table->row_count;
-    while (state >= row_count) {
-        global const struct grep_edge *edge =
-            (global const struct grep_edge *)(rows + row_count * class_count) + (state - row_count);
-        uint classes = edge->classes, target = edge->target;
-        state = edge->otherwise;
-        if (class_id >= classes >> 16 && class_id < (classes & 0xffff))
-            return target;
-    }
-    return rows[state * class_count + class_id];
-}
-
-/* For edges and UTF-8. One copy of it keeps the unrolled loops short. */
-static __attribute__((noinline)) uint advance_slowly(global const struct grep_table *table,
-                                                     uint class_count, uint state, uint byte,
-                                                     uint symbol)
-{
-    uint number = min(state >> GREP_NODE_SHIFT, table->node_count);
-    state = min(state & (GREP_NODE_UNIT - 1), table->row_count + table->edge_count - 1);
-    if (number) {
-        global const uint *node = (global const uint *)(table + 1) +
-                                  table->row_count * class_count +
-                                  table->edge_count * (sizeof(struct grep_edge) / sizeof(uint)) +
-                                  (number - 1) * GREP_DECODER_WORDS;
-        uint continued = (byte & 0xc0) == 0x80 ? node[byte & 0x3f] : 0;
-        for (uint i = GREP_DECODER_BYTES; !continued && i < GREP_DECODER_WORDS && node[i]; i++)
-            state = follow(table, class_count, state, node[i]);
-        symbol = continued ? continued : symbol;
-    }
-    if (symbol < GREP_NODE_UNIT)
-        return follow(table, class_count, state, symbol);
-    return state == GREP_SKIPPING ? state : state + symbol;
-}
 
 INLINE uint advance(struct automaton a, uint state, uint byte)
 {
@@ -248,7 +208,7 @@ kernel void grep_bodies(KERNEL_ARGS, const struct grep_params params)
 INLINE uint guess_state(struct automaton a, uint state, struct text before)
 {
 #pragma unroll 1
-    for (uint at = CHUNK_BYTES - GUESS_BYTES; at < CHUNK_BYTES; at++)
+    for (uint at = CHUNK_BYTES - GREP_GUESS_BYTES; at < CHUNK_BYTES; at++)
         state = advance(a, state, text_byte(before, at));
     return state;
 }

@@ -6,7 +6,7 @@ shopt -s globstar nullglob
 cd "$(dirname "$0")/.."
 
 # From the bottom up: each may include itself and those before it.
-LAYERS=(util request unpack device store fs match jobs control daemon)
+LAYERS=(util request unpack kernels device store fs match jobs control daemon)
 
 ANALYZER_NODES=10000
 [[ ${1:-} != --deep ]] || ANALYZER_NODES=225000

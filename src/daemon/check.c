@@ -1,5 +1,6 @@
 #include "daemon/check.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -107,6 +108,34 @@ static bool check_devices(struct check *check, const struct options *options)
     return count > 0;
 }
 
+struct topic {
+    struct check *check;
+    const char *subject;
+};
+
+static void note_doubt(void *context, const struct error *fault)
+{
+    struct topic *topic = context;
+    say(topic->check, DOUBTFUL, topic->subject, "%s", fault->text);
+}
+
+static void check_chosen(struct check *check, const struct options *options)
+{
+    struct device *device;
+    struct error error;
+    if (device_open(options_device(options), &device, &error)) {
+        say(check, BAD, "devices", "%s", error.text);
+        return;
+    }
+    if (device_info(device)->gpu)
+        device_doubt_memory(device, note_doubt, &(struct topic){check, "memory"});
+    unsigned doubts = check->counts[DOUBTFUL];
+    device_test_kernels(device, note_doubt, &(struct topic){check, "kernels"});
+    if (doubts == check->counts[DOUBTFUL])
+        say(check, GOOD, "kernels", "all %d give the known answers", KERNEL_COUNT);
+    device_close(device);
+}
+
 bool check_setup(const struct options *options, FILE *out)
 {
     struct check check = {.out = out};
@@ -114,7 +143,10 @@ bool check_setup(const struct options *options, FILE *out)
     bool fuse = check_fuse(&check);
     /* It forks, so it must come before this process meets a driver. */
     int status = fuse ? round_trip(options, &outcome) : 0;
-    if (check_devices(&check, options) && fuse)
+    bool chosen = check_devices(&check, options);
+    if (chosen && status != -ETIME)
+        check_chosen(&check, options);
+    if (chosen && fuse)
         say(&check, status ? BAD : GOOD, "round trip", "%s", outcome.text);
     fprintf(out, "%u failed, %u warned\n", check.counts[BAD], check.counts[DOUBTFUL]);
     return !check.counts[BAD];

@@ -97,9 +97,10 @@ static int prepare(struct bench *bench, struct error *error)
         return status;
     device_compile(device);
     if (device_await_kernel(device, KERNEL_LZ4_PACK, COMPILE_TIME) ||
-        device_await_kernel(device, KERNEL_LZ4_UNPACK, COMPILE_TIME))
-        return error_set(error, -EIO, "%s cannot compile the LZ4 kernels",
-                         device_info(device)->name);
+        device_await_kernel(device, KERNEL_LZ4_UNPACK, COMPILE_TIME) ||
+        !device_runs_kernel(device, KERNEL_LZ4_PACK) ||
+        !device_runs_kernel(device, KERNEL_LZ4_UNPACK))
+        return error_set(error, -EIO, "%s cannot run the LZ4 kernels", device_info(device)->name);
     bench->tiles_at = device_scratch(device);
     bench->sizes_at = bench->tiles_at + sizeof bench->tiles;
     bench->packed_at = device_scratch(device) + DEVICE_SCRATCH_BYTES;

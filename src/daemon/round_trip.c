@@ -92,8 +92,11 @@ static int try_volume(const char *folder, uint64_t *sample, char *back, struct e
     int length = snprintf(wanted, sizeof wanted, "%016llx  sample\n",
                           (unsigned long long)XXH3_64bits(sample, SAMPLE_BYTES));
     got = exchange(folder, FS_CONTROL_NAME "/hash", command, strlen(command), back, SAMPLE_BYTES);
+    if (got > 0 && !strncmp(back, "hash: ", (size_t)min_u64((uint64_t)got, strlen("hash: "))))
+        return error_set(outcome, -EIO, "hashing a file was refused: %.*s",
+                         (int)min_u64((uint64_t)got - 1, 400), back);
     if (got != length || memcmp(wanted, back, (size_t)length) != 0)
-        return blame(outcome, "hashing a file with a kernel", got);
+        return blame(outcome, "hashing a file", got);
     return error_set(outcome, 0, "mounted a volume, wrote %s, read it back and hashed it there",
                      size_format(SAMPLE_BYTES).text);
 }

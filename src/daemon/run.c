@@ -131,12 +131,7 @@ static int start(struct daemon *daemon, int signal_fd, struct error *error)
 
     if (daemon->saver && !daemon->options->fs.read_only)
         utab_require_helper(daemon->mountpoint);
-    for (unsigned i = 0; i < device_members(daemon->device); i++) {
-        const struct device_info *info = device_member_info(daemon->device, i);
-        if (!info->gpu)
-            log_warning("%s is not a GPU: the files are in host RAM; see 'vramfs --list-devices'",
-                        info->name);
-    }
+    device_doubt_memory(daemon->device, device_log_fault, NULL);
     return 0;
 }
 

@@ -12,7 +12,7 @@ static int create_context(struct member *member, struct error *error)
     cl_int status;
     member->context = clCreateContext(NULL, 1, &member->id, NULL, NULL, &status);
     if (status == CL_SUCCESS)
-        member->commands = clCreateCommandQueue(member->context, member->id, 0, &status);
+        status = commands_open(member);
     if (status != CL_SUCCESS)
         return error_set(error, -EIO,
                          "cannot open %s: %s (%d); its memory may be full or another program may "
@@ -49,6 +49,7 @@ static int add_member(struct device *device, const struct device_info *info, cl_
     member->id = id;
     poison_init(&member->poison);
     pthread_mutex_init(&member->guards.lock, NULL);
+    pthread_mutex_init(&member->side_lock, NULL);
     kernels_init(&member->kernels);
     foreign_init(member);
     if (device->count)
@@ -102,8 +103,7 @@ static void close_member(struct member *member)
 {
     kernels_release(member);
     memory_release(member);
-    if (member->commands)
-        cl_check(member, clReleaseCommandQueue(member->commands), "clReleaseCommandQueue");
+    commands_close(member);
     if (member->context)
         cl_check(member, clReleaseContext(member->context), "clReleaseContext");
     free(member);

@@ -16,6 +16,7 @@
 
 #include "abi.h"
 #include "device/staging.h"
+#include "kernels/catalogue.h"
 #include "util/log.h"
 
 struct device;
@@ -23,7 +24,9 @@ struct device;
 struct device_info {
     char name[128];
     bool gpu;
-    bool discrete; /* has memory of its own */
+    bool discrete;     /* has memory of its own */
+    bool old_language; /* OpenCL C before 1.2, so it can run no kernel */
+    uint32_t vendor;
     uint64_t memory;
     uint64_t largest_allocation;
     unsigned compute_units;
@@ -42,6 +45,10 @@ int device_select(const struct device_info *list, int count, const char *spec, s
 
 #define DEVICE_MEMBERS 8
 
+/* Takes a sentence about something that is wrong, and what to do about it. */
+typedef void device_fault(void *context, const struct error *fault);
+device_fault device_log_fault;
+
 /* The same for several, with commas or colons between them. Returns how many; never 0. */
 int device_select_all(const struct device_info *list, int count, const char *specs,
                       int chosen[DEVICE_MEMBERS], struct error *error);
@@ -49,6 +56,9 @@ int device_select_all(const struct device_info *list, int count, const char *spe
 /* Also moves the calling thread to the first member's NUMA node. */
 int device_open(const char *spec, struct device **out, struct error *error);
 void device_close(struct device *device);
+
+/* Reports each reason why files may be in host RAM on some member. */
+void device_doubt_memory(const struct device *device, device_fault *report, void *context);
 
 struct device_sizing {
     uint64_t bytes;         /* a multiple of CHUNK_BYTES */
@@ -211,54 +221,27 @@ bool device_blob_poisoned(struct device *device, struct device_blob blob);
 
 /* Kernels */
 
-/* Identifier, source file in cl/, and function. Programs are compiled in this order. */
-#define DEVICE_KERNELS(X)                                                                          \
-    X(GREP_BODIES, grep_small, grep_bodies)                                                        \
-    X(GREP_HEADS, grep_small, grep_heads)                                                          \
-    X(GREP_LIST, grep_small, grep_list)                                                            \
-    X(MOVE, move, move_pieces)                                                                     \
-    X(XXH3_BLOCKS, xxh3, xxh3_blocks)                                                              \
-    X(GREP_LARGE_BODIES, grep_large, grep_bodies)                                                  \
-    X(GREP_LARGE_HEADS, grep_large, grep_heads)                                                    \
-    X(GREP_LARGE_LIST, grep_large, grep_list)                                                      \
-    X(BLAKE3, blake3, blake3_tiles)                                                                \
-    X(CRC, crc, crc_tiles)                                                                         \
-    X(ENCODE, encode, encode_text)                                                                 \
-    X(DECODE_COUNT, decode, decode_count)                                                          \
-    X(DECODE, decode, decode_text)                                                                 \
-    X(SHA256, sha256, sha256_slices)                                                               \
-    X(SHA1, sha1, sha1_slices)                                                                     \
-    X(MD5, md5, md5_slices)                                                                        \
-    X(FNV1A64, fnv1a64, fnv1a64_slices)                                                            \
-    X(LZ4_PACK, lz4_pack, lz4_pack)                                                                \
-    X(LZ4_UNPACK, lz4_unpack, lz4_unpack)                                                          \
-    X(DEFLATE_PACK, deflate_pack, deflate_pack)                                                    \
-    X(DEFLATE_UNPACK, deflate_unpack, deflate_unpack)                                              \
-    X(XXH32, xxh32, xxh32_ranges)                                                                  \
-    X(GATHER, gather, gather_spans)                                                                \
-    X(TAR_HEADERS, tar_headers, tar_headers)                                                       \
-    X(FINGERPRINT, fingerprint, fingerprint_tiles)                                                 \
-    X(COMPARE, fingerprint, compare_tiles)
+/*
+ * A kernel runs on a device only after it has passed a known-answer test there. The launches of one
+ * that has not, or does not build or fit, are carried out by the host, and the log says why.
+ */
 
-/* From this one on, a kernel is compiled only when it is first awaited. */
-#define KERNEL_FIRST_ON_DEMAND KERNEL_GREP_LARGE_BODIES
-
-#define DEVICE_KERNEL_ENUM(id, file, function) KERNEL_##id,
-enum device_kernel {
-    DEVICE_KERNELS(DEVICE_KERNEL_ENUM) KERNEL_COUNT
-};
-#undef DEVICE_KERNEL_ENUM
-
-/* Starts compiling kernels in the background. */
+/* Starts compiling and testing kernels in the background. */
 void device_compile(struct device *device);
 
+/* In place of that, does it for all kernels on this thread, and logs nothing. */
+void device_test_kernels(struct device *device, device_fault *report_fault, void *context);
+
 /*
- * 0 once the kernel can be launched, -EAGAIN if it is not compiled within `timeout` ns, or -EIO.
- * Awaited kernels are compiled before the others, and again if they failed over a second ago.
+ * 0 once the kernel can be launched, or -EAGAIN if that is not so within `timeout` ns. Awaited
+ * kernels are compiled before the others.
  */
 int device_await_kernel(struct device *device, enum device_kernel kernel, uint64_t timeout);
 
-/* The largest work-group that a compiled kernel can have. */
+/* Whether every member runs it, and none leaves it to the host. */
+bool device_runs_kernel(const struct device *device, enum device_kernel kernel);
+
+/* The largest work-group that an awaited kernel can have: at least that of its samples. */
 size_t device_group_limit(const struct device *device, enum device_kernel kernel);
 
 /* Where a launch runs, and the slabs that it can reach. All zeros is none, on the first member. */

@@ -4,14 +4,43 @@
 #include <string.h>
 #include <strings.h>
 
+#include "device/amdgpu.h"
 #include "device/internal.h"
 #include "util/size.h"
 
 #define MAX_PLATFORMS 16
 #define PCI_BUS_INFO_KHR 0x410F /* cl_khr_pci_bus_info */
+#define TOPOLOGY_AMD 0x4037     /* cl_amd_device_attribute_query */
+#define TOPOLOGY_PCIE 1
 
 #define QUERY(id, name, value)                                                                     \
     (clGetDeviceInfo(id, name, sizeof(value), &(value), NULL) == CL_SUCCESS)
+
+static void find_address(cl_device_id id, struct device_info *info)
+{
+    struct {
+        cl_uint type;
+        uint8_t unused[17], bus, slot, function;
+    } amd;
+    cl_uint pci[4] = {0};
+    bool known = QUERY(id, PCI_BUS_INFO_KHR, pci);
+    if (!known && QUERY(id, TOPOLOGY_AMD, amd) && amd.type == TOPOLOGY_PCIE) {
+        memcpy(pci, (cl_uint[]){0, amd.bus, amd.slot, amd.function}, sizeof pci);
+        known = true;
+    }
+    if (known)
+        snprintf(info->pci_address, sizeof info->pci_address, "%04x:%02x:%02x.%x", pci[0] & 0xffff,
+                 pci[1] & 0xff, pci[2] & 0xff, pci[3] & 0xf);
+    else if (info->gpu && info->vendor == VENDOR_AMD)
+        amdgpu_find_only_card(info->pci_address, sizeof info->pci_address);
+}
+
+static bool has_old_language(cl_device_id id)
+{
+    char version[256] = "";
+    return QUERY(id, CL_DEVICE_OPENCL_C_VERSION, version) &&
+           strncmp(version, "OpenCL C 1.2", strlen("OpenCL C 1.2")) < 0;
+}
 
 /* Returns false for a device that cannot be used. */
 static bool describe(cl_device_id id, struct device_info *info)
@@ -20,26 +49,28 @@ static bool describe(cl_device_id id, struct device_info *info)
     cl_device_type type;
     cl_bool available, unified;
     cl_ulong memory, largest;
-    cl_uint units, pci[4];
+    cl_uint units, vendor;
     if (!QUERY(id, CL_DEVICE_NAME, name) || !QUERY(id, CL_DEVICE_TYPE, type) ||
         !QUERY(id, CL_DEVICE_AVAILABLE, available) || !available ||
         !QUERY(id, CL_DEVICE_GLOBAL_MEM_SIZE, memory) ||
         !QUERY(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, largest) ||
-        !QUERY(id, CL_DEVICE_MAX_COMPUTE_UNITS, units) ||
+        !QUERY(id, CL_DEVICE_MAX_COMPUTE_UNITS, units) || !QUERY(id, CL_DEVICE_VENDOR_ID, vendor) ||
         !(type & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU)))
         return false;
 
     *info = (struct device_info){
         .gpu = (type & CL_DEVICE_TYPE_GPU) && !(type & CL_DEVICE_TYPE_CPU),
+        .old_language = has_old_language(id),
+        .vendor = vendor,
         .memory = memory,
         .largest_allocation = largest,
         .compute_units = units,
     };
-    info->discrete = info->gpu && !(QUERY(id, CL_DEVICE_HOST_UNIFIED_MEMORY, unified) && unified);
     snprintf(info->name, sizeof info->name, "%.127s", name + strspn(name, " "));
-    if (QUERY(id, PCI_BUS_INFO_KHR, pci))
-        snprintf(info->pci_address, sizeof info->pci_address, "%04x:%02x:%02x.%x", pci[0] & 0xffff,
-                 pci[1] & 0xff, pci[2] & 0xff, pci[3] & 0xf);
+    find_address(id, info);
+    /* Mesa says of an APU that its memory is its own. */
+    info->discrete = info->gpu && !(QUERY(id, CL_DEVICE_HOST_UNIFIED_MEMORY, unified) && unified) &&
+                     !amdgpu_integrated(info->pci_address);
     return true;
 }
 
@@ -110,6 +141,8 @@ static bool better(const struct device_info *a, const struct device_info *b)
 {
     if (a->gpu != b->gpu)
         return a->gpu;
+    if (a->old_language != b->old_language)
+        return b->old_language;
     if (a->discrete != b->discrete)
         return a->discrete;
     return a->memory > b->memory;

@@ -16,19 +16,6 @@
 
 /* Host memory. A mapping for reading has nothing to send to the device when it ends. */
 
-static void release_buffer(struct member *member, cl_mem buffer, void *mapped)
-{
-    if (mapped) {
-        cl_event done;
-        cl_int status = clEnqueueUnmapMemObject(member->commands, buffer, mapped, 0, NULL, &done);
-        if (cl_check(member, status, "clEnqueueUnmapMemObject")) {
-            cl_check(member, clWaitForEvents(1, &done), "clWaitForEvents");
-            cl_check(member, clReleaseEvent(done), "clReleaseEvent");
-        }
-    }
-    cl_check(member, clReleaseMemObject(buffer), "clReleaseMemObject");
-}
-
 struct device_foreign device_foreign_host(struct device *device, void *memory, uint64_t bytes)
 {
     struct member *member = device->members[0];
@@ -38,12 +25,12 @@ struct device_foreign device_foreign_host(struct device *device, void *memory, u
                                    memory, &status);
     if (status != CL_SUCCESS)
         return foreign;
-    void *mapped = clEnqueueMapBuffer(member->commands, buffer, CL_TRUE, CL_MAP_READ, 0, bytes, 0,
+    void *mapped = clEnqueueMapBuffer(side_take(member), buffer, CL_TRUE, CL_MAP_READ, 0, bytes, 0,
                                       NULL, NULL, &status);
-    if (status == CL_SUCCESS && mapped == memory)
+    if (side_give(member, status) == CL_SUCCESS && mapped == memory)
         foreign.buffer = buffer;
     else
-        release_buffer(member, buffer, status == CL_SUCCESS ? mapped : NULL);
+        pinned_unmap(member, buffer, status == CL_SUCCESS ? mapped : NULL);
     return foreign;
 }
 
@@ -187,7 +174,7 @@ void device_foreign_release(struct device *device, struct device_foreign *foreig
     if (foreign->address)
         member->foreign[foreign_slot(foreign->address)] = NULL;
     if (foreign->buffer)
-        release_buffer(member, foreign->buffer, foreign->host);
+        pinned_unmap(member, foreign->buffer, foreign->host);
     *foreign = (struct device_foreign){0};
 }
 

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "device/amdgpu.h"
 #include "device/internal.h"
 
 #define GLOBAL_FREE_MEMORY_AMD 0x4039 /* in KiB: the total, then the largest block */
@@ -51,8 +52,13 @@ static bool ask_nvidia(const char *pci_address, bool again, uint64_t *bytes)
 bool free_memory(cl_device_id id, const struct device_info *info, bool again, uint64_t *bytes)
 {
     size_t amd[2];
+    uint64_t total, used;
     if (!info->discrete)
         return false;
+    if (amdgpu_memory(info->pci_address, &total, &used)) {
+        *bytes = sub_or_zero(total, used);
+        return true;
+    }
     if (clGetDeviceInfo(id, GLOBAL_FREE_MEMORY_AMD, sizeof amd, amd, NULL) != CL_SUCCESS)
         return ask_nvidia(info->pci_address, again, bytes);
     *bytes = amd[0] * KIB;

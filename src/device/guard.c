@@ -39,9 +39,9 @@ cl_int guard_set(struct member *member, uint32_t place, cl_mem buffer, size_t by
     struct guards *guards = &member->guards;
     /* No two are alike, so memory that comes back in another order does not pass. */
     struct guard guard = {buffer, bytes, guards->next_pattern++ * 0x9e3779b97f4a7c15U};
-    cl_int status = clEnqueueWriteBuffer(member->commands, buffer, CL_TRUE, guard.offset,
+    cl_int status = clEnqueueWriteBuffer(side_take(member), buffer, CL_TRUE, guard.offset,
                                          sizeof guard.pattern, &guard.pattern, 0, NULL, NULL);
-    if (status != CL_SUCCESS)
+    if (side_give(member, status) != CL_SUCCESS)
         return status;
     pthread_mutex_lock(&guards->lock);
     guards->list[index_of(place)] = guard;
@@ -62,9 +62,9 @@ void guard_unset(struct member *member, uint32_t place)
 static cl_int read_patiently(struct member *member, const struct guard *guard, uint64_t *found)
 {
     for (uint64_t pause = FIRST_PAUSE;; pause *= 2) {
-        cl_int status = clEnqueueReadBuffer(member->commands, guard->buffer, CL_TRUE, guard->offset,
-                                            sizeof *found, found, 0, NULL, NULL);
-        if (status == CL_SUCCESS || pause > LAST_PAUSE)
+        cl_int status = clEnqueueReadBuffer(side_take(member), guard->buffer, CL_TRUE,
+                                            guard->offset, sizeof *found, found, 0, NULL, NULL);
+        if (side_give(member, status) == CL_SUCCESS || pause > LAST_PAUSE)
             return status;
         clock_sleep(pause);
     }

@@ -9,6 +9,9 @@
 #include "util/buf.h"
 #include "util/sync.h"
 
+#define VENDOR_AMD 0x1002
+#define VENDOR_NVIDIA 0x10de
+
 #define QUEUE_OPS 4096
 #define SMALL_WRITE_BYTES (32 * KIB) /* up to this, copying beats a transfer of its own */
 #define SMALL_READ_BYTES (16 * KIB)
@@ -77,7 +80,16 @@ struct queue {
 enum kernel_state {
     KERNEL_PENDING,
     KERNEL_READY,
-    KERNEL_FAILED,
+    KERNEL_UNTESTED, /* it runs on the host for now */
+    KERNEL_UNFIT,    /* it does so for good */
+};
+
+struct kernel {
+    _Atomic enum kernel_state state; /* changes under the lock; publishes the last two fields */
+    bool wanted;                     /* under the lock, as are the next two */
+    uint64_t pause, retry_at;
+    cl_kernel handle;
+    size_t group_limit;
 };
 
 struct kernels {
@@ -85,19 +97,16 @@ struct kernels {
     pthread_cond_t changed; /* a state, a wish or `stop` */
     pthread_t thread;
     bool started;
-    bool stop; /* under lock */
-    struct {
-        _Atomic enum kernel_state state; /* changes under lock; publishes the other fields */
-        bool awaited;                    /* under lock */
-        uint64_t retry_at;               /* under lock; when a failure is forgotten */
-        cl_kernel handle;
-        size_t group_limit;
-    } list[KERNEL_COUNT];
+    atomic_bool stop; /* changes under the lock */
+    device_fault *report;
+    void *context;
+    struct kernel list[KERNEL_COUNT];
 };
 
 struct pinned {
-    cl_mem buffer;
+    cl_mem buffer; /* NULL for ordinary pages */
     void *memory;
+    size_t bytes;
 };
 
 struct arena {
@@ -133,7 +142,10 @@ struct member {
     struct device_info info;
     cl_device_id id;
     cl_context context;
-    cl_command_queue commands;
+    cl_command_queue commands;  /* the driver's */
+    uint64_t errors_at_renewal; /* likewise */
+    pthread_mutex_t side_lock;
+    cl_command_queue side;
 
     /* Fixed once committed. */
     unsigned slab_shift;
@@ -153,6 +165,7 @@ struct member {
     struct kernels kernels;
     struct poison poison;
     struct guards guards;
+    _Atomic uint64_t next_host_ram_warning;
 
     _Atomic uint64_t bytes_to_device, bytes_from_device, kernel_launches, errors;
 };
@@ -198,6 +211,24 @@ const char *cl_status_name(cl_int status);
 /* Counts and logs a failure. Returns whether `status` is a success. */
 bool cl_check(struct member *member, cl_int status, const char *call);
 
+/* commands.c */
+
+cl_int commands_open(struct member *member);
+void commands_close(struct member *member);
+
+/* Waits for the event, and releases it. */
+cl_int commands_await(struct member *member, cl_event event);
+
+/* For the driver, before each batch. */
+void commands_renew_after_failure(struct member *member);
+
+/*
+ * Around commands that any thread waits for at once, and that keep no order with the operations.
+ * The second takes their status, and returns it.
+ */
+cl_command_queue side_take(struct member *member);
+cl_int side_give(struct member *member, cl_int status);
+
 /* discover.c */
 
 int discover_devices(struct device_info *list, cl_device_id *ids, struct error *error);
@@ -207,9 +238,21 @@ int discover_devices(struct device_info *list, cl_device_id *ids, struct error *
 void foreign_init(struct member *member);
 bool foreign_enqueue(struct member *member, const struct op *op, cl_event *event);
 
-/* free_memory.c. Returns false if the driver does not say. `again` if it will be asked often. */
+/* free_memory.c */
 
+/* Returns false if the driver does not say. `again` if it will be asked often. */
 bool free_memory(cl_device_id id, const struct device_info *info, bool again, uint64_t *bytes);
+
+/* Whether a card that is full may take an allocation all the same, and keep it in host RAM. */
+static inline bool may_overcommit(const struct device_info *info)
+{
+    return info->discrete && info->vendor != VENDOR_NVIDIA;
+}
+
+/* host_ram.c */
+
+/* memory_add_arena(), with a warning if the card itself has not given that much. */
+cl_int host_ram_watch_arena(struct member *member, uint64_t bytes);
 
 /* memory.c */
 
@@ -232,8 +275,16 @@ cl_mem memory_buffer(const struct member *member, uint64_t address, size_t *offs
 uint64_t memory_span(const struct member *member, uint64_t address);
 int memory_locate(const struct member *member, struct slab_set *set, uint64_t address,
                   uint32_t *offset);
-void *memory_pin(struct member *member, size_t bytes);
 void memory_release(struct member *member);
+
+/* pinned.c */
+
+/* Page-aligned; NULL on failure. It lasts until pinned_release(). */
+void *pinned_create(struct member *member, size_t bytes);
+void pinned_release(struct member *member);
+
+/* Releases any buffer, after ending its mapping if that is not NULL. */
+void pinned_unmap(struct member *member, cl_mem buffer, void *mapped);
 
 /* queue.c */
 
@@ -270,4 +321,28 @@ uint32_t submit_batch(struct member *member, uint64_t first, uint64_t end);
 
 void kernels_init(struct kernels *kernels);
 void kernels_release(struct member *member);
-bool kernels_enqueue(struct member *member, const struct device_launch *launch, cl_event *event);
+
+/* Has the kernel tested again, if that could not be done and has not been tried for a while. */
+void kernels_retry(struct kernels *kernels, enum device_kernel id);
+
+/* launch.c */
+
+/* For the driver. A launch that runs on the host is over on return, and gives no event. */
+bool launch_enqueue(struct member *member, const struct device_launch *launch, cl_event *event);
+
+/* `buffers` are the slabs and then scratch. */
+cl_int launch_on_device(cl_command_queue commands, cl_kernel kernel,
+                        const cl_mem buffers[LAUNCH_SLABS + 1], const struct device_launch *launch,
+                        cl_event *event);
+
+/* verify.c */
+
+enum kernel_verdict {
+    VERDICT_SOUND,
+    VERDICT_UNTESTED, /* for a cause that may pass */
+    VERDICT_UNFIT,
+};
+
+/* `cause` gets a clause that follows the kernel's name. */
+enum kernel_verdict verify_kernel(struct member *member, enum device_kernel id, cl_kernel kernel,
+                                  size_t group_limit, struct error *cause);

@@ -1,4 +1,4 @@
-/* Compiling the kernels of cl/, which the build embeds, and launching them. */
+/* Compiling the kernels of cl/, which the build embeds, and deciding which of them may be used. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,110 +7,197 @@
 #include "util/clock.h"
 #include "util/heap.h"
 
-#define RETRY_TIME SECOND
+/* Between tries at a kernel that could not be tested. It doubles. */
+#define FIRST_PAUSE SECOND
 
 extern const char cl_source_abi[], cl_source_common[];
 
 #define DECLARE_SOURCE(id, file, function) extern const char cl_source_##file[];
 DEVICE_KERNELS(DECLARE_SOURCE) /* NOLINT(readability-redundant-declaration) */
 
-#define DESCRIBE_KERNEL(id, file, function) {cl_source_##file, #function},
+#define DESCRIBE_KERNEL(id, file, function) {cl_source_##file, #function, #file},
 static const struct {
     const char *source;
-    const char *function;
+    const char *function, *file;
 } catalogue[] = {DEVICE_KERNELS(DESCRIBE_KERNEL)};
+
+void device_log_fault(void *context, const struct error *fault)
+{
+    (void)context;
+    log_warning("%s", fault->text);
+}
 
 void kernels_init(struct kernels *kernels)
 {
     pthread_mutex_init(&kernels->lock, NULL);
     sync_cond_init(&kernels->changed);
+    kernels->report = device_log_fault;
 }
 
-static void log_build_failure(struct member *member, cl_program program)
+/* Building and testing */
+
+/* Gives the compiler's first line about an error. */
+static enum kernel_verdict explain_build(struct member *member, cl_program program, cl_int status,
+                                         struct error *cause)
 {
     size_t size = 0;
-    if (clGetProgramBuildInfo(program, member->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size))
-        return;
-    char *text = calloc(1, size + 1);
-    if (text && !clGetProgramBuildInfo(program, member->id, CL_PROGRAM_BUILD_LOG, size, text, NULL))
-        log_error("the driver's compiler said: %s", text);
-    free(text);
+    char *log = NULL;
+    if (program &&
+        !clGetProgramBuildInfo(program, member->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size))
+        log = calloc(1, size + 1);
+    const char *said = "";
+    if (log && !clGetProgramBuildInfo(program, member->id, CL_PROGRAM_BUILD_LOG, size, log, NULL))
+        said = strstr(log, "error") ? strstr(log, "error") : log + strspn(log, " \n");
+    error_format(cause, "does not build: %s (%d)%s%.*s", cl_status_name(status), status,
+                 *said ? ", " : "", (int)min_u64(strcspn(said, "\n"), 200), said);
+    free(log);
+    return status == CL_OUT_OF_HOST_MEMORY || status == CL_OUT_OF_RESOURCES ? VERDICT_UNTESTED
+                                                                            : VERDICT_UNFIT;
 }
 
-static void release_program(struct member *member, cl_program program)
+/* `*program` is to be released, if it is not NULL, whatever the verdict. */
+static enum kernel_verdict build(struct member *member, const char *source, cl_program *program,
+                                 struct error *cause)
 {
-    if (program)
-        cl_check(member, clReleaseProgram(program), "clReleaseProgram");
-}
-
-static cl_program build_program(struct member *member, const char *source)
-{
+    if (member->info.old_language)
+        return error_set(cause, VERDICT_UNFIT, "needs OpenCL C 1.2, which the driver lacks");
     const char *parts[] = {cl_source_abi, cl_source_common, source};
     cl_int status;
-    cl_program program =
-        clCreateProgramWithSource(member->context, ARRAY_LEN(parts), parts, NULL, &status);
-    if (!cl_check(member, status, "clCreateProgramWithSource"))
-        return NULL;
-    status = clBuildProgram(program, 1, &member->id, "-cl-std=CL1.2 -w", NULL, NULL);
-    if (cl_check(member, status, "clBuildProgram"))
-        return program;
-    log_build_failure(member, program);
-    release_program(member, program);
-    return NULL;
+    *program = clCreateProgramWithSource(member->context, ARRAY_LEN(parts), parts, NULL, &status);
+    if (status == CL_SUCCESS)
+        status = clBuildProgram(*program, 1, &member->id, "-cl-std=CL1.2 -w", NULL, NULL);
+    return status == CL_SUCCESS ? VERDICT_SOUND : explain_build(member, *program, status, cause);
 }
 
-static bool create_kernel(struct member *member, cl_program program, size_t index)
+static enum kernel_verdict create_and_test(struct member *member, cl_program program,
+                                           enum device_kernel id, struct error *cause)
 {
     cl_int status;
-    cl_kernel kernel = clCreateKernel(program, catalogue[index].function, &status);
-    if (!cl_check(member, status, "clCreateKernel"))
-        return false;
-    status = clGetKernelWorkGroupInfo(kernel, member->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof(size_t),
-                                      &member->kernels.list[index].group_limit, NULL);
-    if (!cl_check(member, status, "clGetKernelWorkGroupInfo")) {
-        cl_check(member, clReleaseKernel(kernel), "clReleaseKernel");
-        return false;
+    size_t limit = 0;
+    cl_kernel handle = clCreateKernel(program, catalogue[id].function, &status);
+    if (status != CL_SUCCESS)
+        return explain_build(member, NULL, status, cause);
+    status = clGetKernelWorkGroupInfo(handle, member->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit,
+                                      &limit, NULL);
+    enum kernel_verdict verdict = status == CL_SUCCESS
+                                      ? verify_kernel(member, id, handle, limit, cause)
+                                      : explain_build(member, NULL, status, cause);
+    if (verdict == VERDICT_SOUND) {
+        member->kernels.list[id].handle = handle;
+        member->kernels.list[id].group_limit = limit;
+    } else {
+        cl_check(member, clReleaseKernel(handle), "clReleaseKernel");
     }
-    member->kernels.list[index].handle = kernel;
-    return true;
+    return verdict;
 }
 
-static void publish(struct kernels *kernels, size_t index, bool ready)
+static void report(struct member *member, enum device_kernel id, enum kernel_verdict verdict,
+                   const struct error *cause)
 {
+    struct error fault;
+    const char *advice =
+        verdict == VERDICT_UNFIT ? "a newer driver may mend that" : "it will be tried again";
+    if (id == KERNEL_LOOP)
+        error_format(&fault,
+                     "on %s a kernel with one long loop %.300s, so all kernels' work runs on the "
+                     "host, slowly; %s",
+                     member->info.name, cause->text, advice);
+    else
+        error_format(
+            &fault, "on %s the kernel %s of %s.cl %.300s, so its work runs on the host, slowly; %s",
+            member->info.name, catalogue[id].function, catalogue[id].file, cause->text, advice);
+    member->kernels.report(member->kernels.context, &fault);
+}
+
+static void publish(struct kernels *kernels, enum device_kernel id, enum kernel_verdict verdict)
+{
+    struct kernel *kernel = &kernels->list[id];
     pthread_mutex_lock(&kernels->lock);
-    kernels->list[index].state = ready ? KERNEL_READY : KERNEL_FAILED;
-    kernels->list[index].retry_at = clock_now() + RETRY_TIME;
+    kernel->state = verdict == VERDICT_SOUND   ? KERNEL_READY
+                    : verdict == VERDICT_UNFIT ? KERNEL_UNFIT
+                                               : KERNEL_UNTESTED;
+    kernel->wanted = false;
+    kernel->pause = kernel->pause ? 2 * kernel->pause : FIRST_PAUSE;
+    kernel->retry_at = clock_now() + kernel->pause;
     pthread_cond_broadcast(&kernels->changed);
     pthread_mutex_unlock(&kernels->lock);
 }
 
-/* With all other kernels of its source file. */
-static void compile(struct member *member, size_t wanted)
+static bool is_undecided(const struct kernels *kernels, size_t id)
 {
-    cl_program program = build_program(member, catalogue[wanted].source);
-    for (size_t i = 0; i < KERNEL_COUNT; i++)
-        if (catalogue[i].source == catalogue[wanted].source && !member->kernels.list[i].handle)
-            publish(&member->kernels, i, program && create_kernel(member, program, i));
-    release_program(member, program);
+    return kernels->list[id].state == KERNEL_PENDING || kernels->list[id].state == KERNEL_UNTESTED;
+}
+
+/* With all other kernels of its source file. */
+static void compile_file(struct member *member, enum device_kernel wanted)
+{
+    struct kernels *kernels = &member->kernels;
+    cl_program program = NULL;
+    struct error cause;
+    enum kernel_verdict built = build(member, catalogue[wanted].source, &program, &cause);
+    for (enum device_kernel id = 0; id < KERNEL_COUNT && !kernels->stop; id++) {
+        if (catalogue[id].source != catalogue[wanted].source || !is_undecided(kernels, id))
+            continue;
+        enum kernel_verdict verdict =
+            built == VERDICT_SOUND ? create_and_test(member, program, id, &cause) : built;
+        if (verdict != VERDICT_SOUND)
+            report(member, id, verdict, &cause);
+        publish(kernels, id, verdict);
+    }
+    if (program)
+        cl_check(member, clReleaseProgram(program), "clReleaseProgram");
     heap_trim(); /* the compiler has freed tens of megabytes, which would stay resident */
 }
 
-/* Under the lock. KERNEL_COUNT if there is nothing to do. */
-static size_t choose_next(const struct kernels *kernels)
+/* No sample has the longest loops that some input may cause, so those are tried first. */
+static void compile(struct member *member, enum device_kernel wanted)
 {
-    for (size_t i = 0; i < KERNEL_COUNT; i++)
-        if (kernels->list[i].state == KERNEL_PENDING && kernels->list[i].awaited)
-            return i;
-    for (size_t i = 0; i < KERNEL_FIRST_ON_DEMAND; i++)
-        if (kernels->list[i].state == KERNEL_PENDING)
-            return i;
+    struct kernels *kernels = &member->kernels;
+    if (is_undecided(kernels, KERNEL_LOOP))
+        compile_file(member, KERNEL_LOOP);
+    enum kernel_state loop = kernels->list[KERNEL_LOOP].state;
+    if (wanted == KERNEL_LOOP)
+        return;
+    if (loop == KERNEL_READY)
+        compile_file(member, wanted);
+    else
+        publish(kernels, wanted, loop == KERNEL_UNFIT ? VERDICT_UNFIT : VERDICT_UNTESTED);
+}
+
+static void compile_all(struct member *member)
+{
+    for (enum device_kernel id = 0; id < KERNEL_COUNT; id++)
+        if (member->kernels.list[id].state == KERNEL_PENDING)
+            compile(member, id);
+}
+
+void device_test_kernels(struct device *device, device_fault *report_fault, void *context)
+{
+    for (unsigned i = 0; i < device->count; i++) {
+        device->members[i]->kernels.report = report_fault;
+        device->members[i]->kernels.context = context;
+        compile_all(device->members[i]);
+    }
+}
+
+/* The compiler's thread */
+
+/* Under the lock. KERNEL_COUNT if there is nothing to do. */
+static enum device_kernel choose_next(const struct kernels *kernels)
+{
+    for (enum device_kernel id = 0; id < KERNEL_COUNT; id++)
+        if (kernels->list[id].wanted)
+            return id;
+    for (enum device_kernel id = 0; id < KERNEL_FIRST_ON_DEMAND; id++)
+        if (kernels->list[id].state == KERNEL_PENDING)
+            return id;
     return KERNEL_COUNT;
 }
 
 /* KERNEL_COUNT when the device closes. */
-static size_t await_work(struct kernels *kernels)
+static enum device_kernel await_work(struct kernels *kernels)
 {
-    size_t next = KERNEL_COUNT;
+    enum device_kernel next = KERNEL_COUNT;
     pthread_mutex_lock(&kernels->lock);
     while (!kernels->stop && (next = choose_next(kernels)) == KERNEL_COUNT)
         pthread_cond_wait(&kernels->changed, &kernels->lock);
@@ -121,61 +208,71 @@ static size_t await_work(struct kernels *kernels)
 static void *run_compiler(void *argument)
 {
     struct member *member = argument;
-    for (size_t next; (next = await_work(&member->kernels)) < KERNEL_COUNT;)
+    for (enum device_kernel next; (next = await_work(&member->kernels)) < KERNEL_COUNT;)
         compile(member, next);
     return NULL;
 }
 
-static void start_compiler(struct member *member)
-{
-    struct kernels *kernels = &member->kernels;
-    kernels->started = pthread_create(&kernels->thread, NULL, run_compiler, member) == 0;
-    for (size_t i = 0; !kernels->started && i < KERNEL_COUNT; i++)
-        if (kernels->list[i].state == KERNEL_PENDING)
-            compile(member, i);
-}
-
 void device_compile(struct device *device)
 {
-    for (unsigned i = 0; i < device->count; i++)
-        start_compiler(device->members[i]);
+    for (unsigned i = 0; i < device->count; i++) {
+        struct member *member = device->members[i];
+        member->kernels.started =
+            pthread_create(&member->kernels.thread, NULL, run_compiler, member) == 0;
+        if (!member->kernels.started)
+            compile_all(member);
+    }
 }
 
-static int await_kernel(struct kernels *kernels, enum device_kernel kernel, uint64_t deadline)
+void kernels_retry(struct kernels *kernels, enum device_kernel id)
 {
+    struct kernel *kernel = &kernels->list[id];
     pthread_mutex_lock(&kernels->lock);
-    bool retry = kernels->list[kernel].state == KERNEL_FAILED && kernels->started &&
-                 clock_now() >= kernels->list[kernel].retry_at;
-    if (retry)
-        kernels->list[kernel].state = KERNEL_PENDING;
-    if (retry || !kernels->list[kernel].awaited) {
-        kernels->list[kernel].awaited = true;
+    if (kernel->state == KERNEL_UNTESTED && clock_now() >= kernel->retry_at) {
+        kernel->wanted = true;
         pthread_cond_broadcast(&kernels->changed);
     }
-    while (kernels->list[kernel].state == KERNEL_PENDING &&
+    pthread_mutex_unlock(&kernels->lock);
+}
+
+static bool await_kernel(struct kernels *kernels, enum device_kernel id, uint64_t deadline)
+{
+    struct kernel *kernel = &kernels->list[id];
+    pthread_mutex_lock(&kernels->lock);
+    if (kernel->state == KERNEL_PENDING && !kernel->wanted) {
+        kernel->wanted = true;
+        pthread_cond_broadcast(&kernels->changed);
+    }
+    while (kernel->state == KERNEL_PENDING &&
            sync_cond_wait_until(&kernels->changed, &kernels->lock, deadline))
         continue;
-    enum kernel_state state = kernels->list[kernel].state;
     pthread_mutex_unlock(&kernels->lock);
-    return state == KERNEL_READY ? 0 : state == KERNEL_PENDING ? -EAGAIN : -EIO;
+    return kernel->state != KERNEL_PENDING;
 }
 
 int device_await_kernel(struct device *device, enum device_kernel kernel, uint64_t timeout)
 {
     uint64_t deadline = clock_now() + timeout;
-    int status = 0;
-    for (unsigned i = 0; i < device->count && status != -EIO; i++) {
-        int own = await_kernel(&device->members[i]->kernels, kernel, deadline);
-        status = own ? own : status;
-    }
-    return status;
+    bool decided = true;
+    for (unsigned i = 0; i < device->count; i++)
+        decided = await_kernel(&device->members[i]->kernels, kernel, deadline) && decided;
+    return decided ? 0 : -EAGAIN;
+}
+
+bool device_runs_kernel(const struct device *device, enum device_kernel kernel)
+{
+    for (unsigned i = 0; i < device->count; i++)
+        if (device->members[i]->kernels.list[kernel].state != KERNEL_READY)
+            return false;
+    return true;
 }
 
 size_t device_group_limit(const struct device *device, enum device_kernel kernel)
 {
     size_t limit = SIZE_MAX;
     for (unsigned i = 0; i < device->count; i++)
-        limit = min_u64(limit, device->members[i]->kernels.list[kernel].group_limit);
+        if (device->members[i]->kernels.list[kernel].state == KERNEL_READY)
+            limit = min_u64(limit, device->members[i]->kernels.list[kernel].group_limit);
     return limit;
 }
 
@@ -191,35 +288,4 @@ void kernels_release(struct member *member)
     for (size_t i = 0; i < KERNEL_COUNT; i++)
         if (kernels->list[i].handle)
             cl_check(member, clReleaseKernel(kernels->list[i].handle), "clReleaseKernel");
-}
-
-/* In the order of KERNEL_ARGS in common.cl. */
-static cl_int set_arguments(struct member *member, cl_kernel kernel,
-                            const struct device_launch *launch)
-{
-    cl_int status = CL_SUCCESS;
-    for (cl_uint i = 0; i <= LAUNCH_SLABS && status == CL_SUCCESS; i++) {
-        /* Some drivers refuse a null buffer, so scratch also stands in for unused slabs. */
-        uint32_t slab = i < launch->slabs->count ? launch->slabs->slabs[i] : SCRATCH_SLAB;
-        const cl_mem *buffer = slab == SCRATCH_SLAB ? &member->scratch : &member->slabs[slab];
-        status = clSetKernelArg(kernel, i, sizeof(cl_mem), buffer);
-    }
-    if (status == CL_SUCCESS)
-        status = clSetKernelArg(kernel, LAUNCH_SLABS + 1, max_u64(launch->local_bytes, 16), NULL);
-    if (status == CL_SUCCESS)
-        status = clSetKernelArg(kernel, LAUNCH_SLABS + 2, launch->params_bytes, launch->params);
-    return status;
-}
-
-bool kernels_enqueue(struct member *member, const struct device_launch *launch, cl_event *event)
-{
-    cl_kernel kernel = member->kernels.list[launch->kernel].handle;
-    if (!cl_check(member, set_arguments(member, kernel, launch), "clSetKernelArg"))
-        return false;
-    size_t items = launch->groups * launch->group_size;
-    member->kernel_launches++;
-    return cl_check(member,
-                    clEnqueueNDRangeKernel(member->commands, kernel, 1, NULL, &items,
-                                           &launch->group_size, 0, NULL, event),
-                    "clEnqueueNDRangeKernel");
 }

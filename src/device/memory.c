@@ -1,4 +1,4 @@
-/* Memory held from the driver: arenas and their slabs, scratch, and pinned host memory. */
+/* Memory held from the driver: arenas and their slabs, and scratch. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,7 +6,6 @@
 
 #define MAX_SLAB_SHIFT 30
 #define SPARE_SLABS 64 /* an arena of odd size leaves the rest of its last slab unused */
-#define PAGE_BYTES (4 * KIB)
 
 /* Not zeros, so that a read of bytes never written cannot look right by chance. */
 #define FILL_PATTERN 0xa5c3a5c3U
@@ -22,15 +21,15 @@ static cl_int fill(struct member *member, cl_mem buffer, size_t bytes, cl_uint p
 {
     cl_uint last = ~pattern;
     cl_event filled;
-    cl_int status = clEnqueueFillBuffer(member->commands, buffer, &pattern, sizeof pattern, 0,
-                                        bytes, 0, NULL, &filled);
-    if (status != CL_SUCCESS)
-        return status;
-    status = clWaitForEvents(1, &filled);
-    cl_check(member, clReleaseEvent(filled), "clReleaseEvent");
+    cl_command_queue side = side_take(member);
+    cl_int status =
+        clEnqueueFillBuffer(side, buffer, &pattern, sizeof pattern, 0, bytes, 0, NULL, &filled);
     if (status == CL_SUCCESS)
-        status = clEnqueueReadBuffer(member->commands, buffer, CL_TRUE, bytes - sizeof last,
-                                     sizeof last, &last, 0, NULL, NULL);
+        status = commands_await(member, filled);
+    if (status == CL_SUCCESS)
+        status = clEnqueueReadBuffer(side, buffer, CL_TRUE, bytes - sizeof last, sizeof last, &last,
+                                     0, NULL, NULL);
+    side_give(member, status);
     return status == CL_SUCCESS && last != pattern ? CL_MEM_OBJECT_ALLOCATION_FAILURE : status;
 }
 
@@ -235,49 +234,12 @@ uint64_t device_slab_rest(const struct device *device, uint64_t address)
     return memory_span(member_at(device, address), address);
 }
 
-static void unpin(struct member *member, struct pinned pinned)
-{
-    if (pinned.memory) {
-        cl_check(
-            member,
-            clEnqueueUnmapMemObject(member->commands, pinned.buffer, pinned.memory, 0, NULL, NULL),
-            "clEnqueueUnmapMemObject");
-        cl_check(member, clFinish(member->commands), "clFinish");
-    }
-    release_buffer(member, pinned.buffer);
-}
-
-void *memory_pin(struct member *member, size_t bytes)
-{
-    cl_int status;
-    struct pinned pinned = {0};
-    bytes += PAGE_BYTES;
-    pinned.buffer = clCreateBuffer(member->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR,
-                                   bytes, NULL, &status);
-    if (status == CL_SUCCESS)
-        pinned.memory =
-            clEnqueueMapBuffer(member->commands, pinned.buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE,
-                               0, bytes, 0, NULL, NULL, &status);
-    if (status != CL_SUCCESS || !BUF_PUSH(&member->pinned, pinned)) {
-        unpin(member, pinned);
-        return NULL;
-    }
-    return (char *)pinned.memory + (-(uintptr_t)pinned.memory % PAGE_BYTES);
-}
-
-void *device_pin(struct device *device, size_t bytes)
-{
-    return memory_pin(device->members[0], bytes);
-}
-
 void memory_release(struct member *member)
 {
-    for (size_t i = 0; i < BUF_COUNT(&member->pinned, struct pinned); i++)
-        unpin(member, BUF_ITEMS(&member->pinned, struct pinned)[i]);
+    pinned_release(member);
     memory_release_arenas(member, 0);
     release_buffer(member, member->scratch);
     guards_free(member);
-    buf_free(&member->pinned);
     free(member->slabs);
     buf_free(&member->arenas);
 }

@@ -12,7 +12,7 @@ int queue_init(struct member *member)
 {
     struct queue *queue = &member->queue;
     sync_mutex_init_brief(&queue->append_lock);
-    queue->merge_ring = memory_pin(member, MERGE_RING_BYTES + GATHER_SLOTS * MOVE_BYTES);
+    queue->merge_ring = pinned_create(member, MERGE_RING_BYTES + GATHER_SLOTS * MOVE_BYTES);
     if (!queue->merge_ring)
         return -ENOMEM;
     queue->gather_slots = queue->merge_ring + MERGE_RING_BYTES;

@@ -6,6 +6,8 @@
 
 #define DRIVER_HEADROOM (256 * MIB) /* left free, for the driver to load kernels into */
 #define FIT_STEP (16 * MIB)
+#define OTHERS_SHARE                                                                               \
+    4 /* --fit leaves this fraction of a card where no trial would find its limit */
 
 uint64_t device_room(const struct device *device, unsigned member)
 {
@@ -14,6 +16,8 @@ uint64_t device_room(const struct device *device, unsigned member)
     uint64_t spoken_for = DRIVER_HEADROOM + (asked->scratch ? 0 : asked->scratch_bytes), unused;
     if (free_memory(asked->id, &asked->info, asked->elastic, &unused))
         room = min_u64(room, sub_or_zero(unused, spoken_for));
+    else if (device->sizing.fit && may_overcommit(&asked->info))
+        room = sub_or_zero(room, asked->info.memory / OTHERS_SHARE);
     return round_down(room, CHUNK_BYTES);
 }
 
@@ -24,7 +28,7 @@ static cl_int add_arenas(struct member *member, uint64_t capacity, bool fit)
     cl_int status = CL_SUCCESS;
     while (member->capacity < capacity) {
         step = min_u64(step, capacity - member->capacity);
-        status = memory_add_arena(member, step);
+        status = host_ram_watch_arena(member, step);
         if (status == CL_SUCCESS)
             continue;
         if (!fit)
@@ -90,6 +94,7 @@ int device_commit(struct device *device, struct device_sizing sizing, struct err
         device->members[i]->elastic = sizing.elastic;
     }
     uint64_t shares[DEVICE_MEMBERS] = {0};
+    device->sizing.fit = sizing.fit;
     sizing.spare_bytes = sizing.elastic ? 0 : sizing.spare_bytes;
     uint64_t most =
         sub_or_zero(sizing.elastic ? elastic_room(device)

@@ -10,7 +10,6 @@
 
 /* From this many separate transfers on, a kernel and one transfer are quicker. */
 #define MOVE_WORTHWHILE 4
-#define MOVE_GROUP_SIZE 256 /* a piece of 4 KiB in one turn */
 
 static bool enqueue_write(struct member *member, uint64_t address, const void *host, size_t length,
                           cl_event *event)
@@ -103,7 +102,7 @@ static uint32_t submit_run(struct member *member, uint64_t first, uint64_t end)
         accepted = enqueue_copy(member, op->address, op->source, length, op->events);
         break;
     case OP_LAUNCH:
-        accepted = kernels_enqueue(member, op->launch, op->events);
+        accepted = launch_enqueue(member, op->launch, op->events);
         break;
     case OP_ACQUIRE:
     case OP_RELEASE:
@@ -195,7 +194,7 @@ static bool launch_move(struct member *member, const struct move *move, cl_event
         .groups = move->count,
         .group_size = min_u64(MOVE_GROUP_SIZE, member->kernels.list[KERNEL_MOVE].group_limit),
     };
-    return kernels_enqueue(member, &launch, event);
+    return launch_enqueue(member, &launch, event);
 }
 
 static uint32_t submit_scatter(struct member *member, const struct move *move, uint64_t first)
@@ -337,7 +336,7 @@ static uint32_t submit_unpack(struct member *member, uint64_t first, uint64_t en
     size_t table = count * sizeof *tasks;
     trace_count(TRACE_DEVICE_UNPACK, bytes);
     op->refused = !enqueue_write(member, SCRATCH_ADDRESS, tasks, table, &op->events[0]) ||
-                  !kernels_enqueue(member, &launch, &op->events[1]) ||
+                  !launch_enqueue(member, &launch, &op->events[1]) ||
                   !enqueue_read(member, SCRATCH_ADDRESS, tasks, table, &op->events[2]);
     return op->batch_ops = count;
 }
@@ -375,6 +374,7 @@ uint32_t submit_batch(struct member *member, uint64_t first, uint64_t end)
         op->refused = true;
         return op->batch_ops = 1;
     }
+    commands_renew_after_failure(member);
     uint32_t count = submit_next(member, first, end);
     for (uint32_t i = 0; op->refused && i < count; i++)
         if (queue_op(member, first + i)->wait)

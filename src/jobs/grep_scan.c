@@ -7,7 +7,6 @@
 #include "util/clock.h"
 #include "util/trace.h"
 
-#define HEADS_GROUP_SIZE 64
 #define SUMMARIES_BYTES (LANE_TILES * sizeof(struct grep_summary))
 
 /* The device starts on a window while the host, which is several times quicker, makes the rest. */
@@ -33,7 +32,7 @@ int scan_begin(struct scan *scan, struct job *job, struct scan_settings settings
     scan->window.skip_holes = true;
     int status = lane_await_kernel(job, scan_kernels(scan).bodies, GREP_RANGES);
     if (!status)
-        status = lane_await_kernel(job, scan_kernels(scan).heads, HEADS_GROUP_SIZE);
+        status = lane_await_kernel(job, scan_kernels(scan).heads, GREP_HEADS_GROUP_SIZE);
     if (!status && settings.hit_limit)
         status = lane_await_kernel(job, scan_kernels(scan).list, GREP_RANGES);
     return status;
@@ -81,7 +80,8 @@ static void queue_kernel(const struct scan *scan, enum device_kernel kernel,
     job->output_bytes -= first * (uint32_t)(sizeof(struct grep_summary) - sizeof(uint32_t));
     bool heads = kernel == scan_kernels(scan).heads;
     size_t limit = device_group_limit(scan->window.lane->device, kernel);
-    size_t tiles = heads ? HEADS_GROUP_SIZE : clamp_u64(limit / GREP_RANGES, 1, GREP_GROUP_TILES);
+    size_t tiles =
+        heads ? GREP_HEADS_GROUP_SIZE : clamp_u64(limit / GREP_RANGES, 1, GREP_GROUP_TILES);
     launch->slabs = *slabs;
     launch->launch = (struct device_launch){
         .kernel = kernel,

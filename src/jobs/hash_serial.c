@@ -14,10 +14,8 @@
 #include "util/trace.h"
 
 #define FILES_IN_FLIGHT 16384U
-#define SLICE_CHUNKS 4U /* a work-item needs about 2 ms for each */
-#define GROUP_SIZE 32   /* small, to spread few files over many compute units */
 
-_Static_assert(LANE_TILES / FILES_IN_FLIGHT >= SLICE_CHUNKS, "the tiles must fit");
+_Static_assert(LANE_TILES / FILES_IN_FLIGHT >= SERIAL_SLICE_TILES, "the tiles must fit");
 
 static const struct serial_algorithm {
     enum device_kernel kernel;
@@ -116,8 +114,8 @@ static int launch(struct serial *serial, struct round *round)
         .slabs = &round->slabs,
         .params = &params,
         .params_bytes = sizeof params,
-        .groups = div_up(round->slice_count, GROUP_SIZE),
-        .group_size = GROUP_SIZE,
+        .groups = div_up(round->slice_count, SERIAL_GROUP_SIZE),
+        .group_size = SERIAL_GROUP_SIZE,
     };
     lane_send_tiles(round->lane, 0, round->tile_count);
     lane_send_output(round->lane, bytes);
@@ -162,7 +160,7 @@ static int run_round(struct serial *serial, struct lane *lane)
     struct lanes *lanes = serial->job->lanes;
     uint64_t pace = lanes_pace(lanes, serial->algorithm->kernel);
     uint64_t room = serial->unpacking ? min_u64(pace, lane->landing_bytes) : pace;
-    uint64_t chunks = clamp_u64(room / CHUNK_BYTES / serial->flight_count, 1, SLICE_CHUNKS);
+    uint64_t chunks = clamp_u64(room / CHUNK_BYTES / serial->flight_count, 1, SERIAL_SLICE_TILES);
     struct round round = {.lane = lane};
     lane->follows = true;
     while (round.slice_count < serial->flight_count && round.bytes < pace)
@@ -192,7 +190,7 @@ int hash_serial(struct hashing *hashing, enum hash_algorithm algorithm)
     };
     if (!serial.flights)
         return -ENOMEM;
-    int status = lane_await_kernel(job, serial.algorithm->kernel, GROUP_SIZE);
+    int status = lane_await_kernel(job, serial.algorithm->kernel, SERIAL_GROUP_SIZE);
     struct lane *lane;
     while (!status && admit_files(&serial) && !(status = lane_take(job, &lane))) {
         status = run_round(&serial, lane);

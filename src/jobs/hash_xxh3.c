@@ -10,8 +10,7 @@
 #include "jobs/hasher.h"
 
 #define ACCUMULATORS 8
-#define SHORT_INPUT_BYTES 240 /* up to here XXH3 is another algorithm, with no blocks */
-#define GROUP_SIZE 128
+#define SHORT_INPUT_BYTES 240     /* up to here XXH3 is another algorithm, with no blocks */
 #define VECTOR_BLOCKS 32          /* fewer are chained without vectors */
 #define PREFETCH_BYTES 4096       /* the sums arrive in memory, not in the cache */
 #define ZEROS_AT_ONCE (256 * MIB) /* about a millisecond */
@@ -182,9 +181,10 @@ static void finish_128(union hash_state *state, uint64_t size, const uint8_t *en
 
 #define XXH3_HASHER(finisher)                                                                      \
     {                                                                                              \
-        .kernel = KERNEL_XXH3_BLOCKS, .group_size = GROUP_SIZE, .block_bytes = XXH3_BLOCK_BYTES,   \
-        .sum_bytes = sizeof zero_sums, .input = input, .input_bytes = sizeof secret, .init = init, \
-        .absorb = absorb, .absorb_zeros = absorb_zeros, .zeros_at_once = ZEROS_AT_ONCE,            \
+        .kernel = KERNEL_XXH3_BLOCKS, .group_size = XXH3_GROUP_SIZE,                               \
+        .block_bytes = XXH3_BLOCK_BYTES, .sum_bytes = sizeof zero_sums, .input = input,            \
+        .input_bytes = sizeof secret, .init = init, .absorb = absorb,                              \
+        .absorb_zeros = absorb_zeros, .zeros_at_once = ZEROS_AT_ONCE,                              \
         .ending_length = ending_length, .finish = (finisher),                                      \
     }
 

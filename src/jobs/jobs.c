@@ -140,8 +140,6 @@ static const char *explain(const struct job *job, int status)
         return "volume full: a writer needed the room that this job held; free some and try again";
     case EIO:
         return "the device failed (Input/output error); the daemon's log says more";
-    case ENOTSUP:
-        return "the device's work-groups are too small for this operation";
     case ETIMEDOUT:
         return "the answer expired before it was read";
     case ECANCELED:

@@ -92,13 +92,13 @@ void lanes_destroy(struct lanes *lanes)
 
 int lane_await_kernel(struct job *job, enum device_kernel kernel, size_t group_size)
 {
-    int status;
-    while ((status = device_await_kernel(job->device, kernel, STOP_CHECK_TIME)) == -EAGAIN)
+    (void)group_size;
+    while (device_await_kernel(job->device, kernel, STOP_CHECK_TIME))
         if (job_stopped(job))
             return job_stopped(job);
-    if (status)
-        return status;
-    return device_group_limit(job->device, kernel) < group_size ? -ENOTSUP : 0;
+    if (!device_runs_kernel(job->device, kernel))
+        job->ran_on = "host";
+    return 0;
 }
 
 /* Taking turns */

@@ -37,7 +37,7 @@ static bool wants_compaction(const struct store *store)
 static uint64_t settling_due(const struct store *store, unsigned member, enum stage stage)
 {
     uint32_t oldest = store->packing->lists[member].stages[stage].first;
-    if (!oldest || store->packing->broken)
+    if (!oldest)
         return NEVER;
     uint64_t now = clock_now() / MILLISECOND;
     uint32_t age = (uint32_t)now - detail_of(store, oldest)->written;

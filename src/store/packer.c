@@ -25,32 +25,24 @@ uint64_t packing_scratch_bytes(uint64_t volume_bytes, struct store_features feat
 
 /* Kernels */
 
-static bool await_kernel(struct store *store, enum device_kernel kernel, size_t group_size)
+/* Returns false if the volume is stopping. */
+static bool await_kernel(struct store *store, enum device_kernel kernel)
 {
-    int status;
-    while ((status = device_await_kernel(store->device, kernel, STOP_CHECK_TIME)) == -EAGAIN)
+    while (device_await_kernel(store->device, kernel, STOP_CHECK_TIME))
         if (keeper_stopping(store))
             return false;
-    if (!status && device_group_limit(store->device, kernel) >= group_size)
-        return true;
-    log_error(
-        "%s cannot run the kernels that compress and deduplicate: files stay as they are written",
-        device_info(store->device)->name);
-    return false;
+    return true;
 }
 
 bool packing_ready(struct store *store)
 {
     struct packing *packing = store->packing;
-    if (!packing || packing->ready || packing->broken)
-        return packing && packing->ready;
-    packing->ready =
-        await_kernel(store, KERNEL_FINGERPRINT, FINGERPRINT_GROUP_SIZE) &&
-        await_kernel(store, KERNEL_COMPARE, FINGERPRINT_GROUP_SIZE) &&
-        (!packing->features.compress || (await_kernel(store, KERNEL_LZ4_PACK, LZ4_GROUP_SIZE) &&
-                                         await_kernel(store, KERNEL_LZ4_UNPACK, LZ4_GROUP_SIZE)));
-    packing->broken = !packing->ready;
-    return packing->ready;
+    if (packing && !packing->ready)
+        packing->ready =
+            await_kernel(store, KERNEL_FINGERPRINT) && await_kernel(store, KERNEL_COMPARE) &&
+            (!packing->features.compress ||
+             (await_kernel(store, KERNEL_LZ4_PACK) && await_kernel(store, KERNEL_LZ4_UNPACK)));
+    return packing && packing->ready;
 }
 
 bool packing_settle(struct store *store, struct selection selection)

@@ -79,7 +79,6 @@ struct packing {
     /* Under store->turn. */
     struct batch *batch;
     bool ready; /* the kernels */
-    atomic_bool broken;
 };
 
 static inline struct detail *detail_of(const struct store *store, uint32_t handle)

@@ -59,8 +59,9 @@ unmount_slowly() {
   exec 5<"$WORK/pipe"
   eventually read -rt 0 -u 5
   exec 4>&-
-  genbytes 8M | dd of=full bs=1M conv=notrunc status=none
-  at_least "$(statistic used_bytes)" $((33 * MIB))
+  genbytes 8M >"$WORK/new"
+  spawn dd if="$WORK/new" of=full bs=1M conv=notrunc status=none
+  sleep 2 # any other job would have been stopped by now
   saved full /dev/stdin <&5 | cmp - "$WORK/before"
   await_children
   cmp -n 8M full <(genbytes 8M)
@@ -250,7 +251,7 @@ with open(sys.argv[1] + ".lock", "w") as lock:
   prints precious saved f "${kept[0]}"
 }
 
-@test "save: writers wait for the room that it holds, however far they would take the volume" {
+@test "save: writers wait for the room that it holds" {
   use_stalling disk
   mount_image 32M
   fill_volume full
@@ -258,8 +259,8 @@ with open(sys.argv[1] + ".lock", "w") as lock:
   begin_stalled_save
   genbytes 32M >"$WORK/new"
   spawn dd if="$WORK/new" of=full bs=1M conv=notrunc status=none
-  eventually prints $((48 * MIB)) statistic used_bytes
   sleep 2 # any other job would have been stopped by now
+  prints $((32 * MIB)) statistic used_bytes
   rm "$WORK/stall"
   await_children
   prints 1 statistic image_saves

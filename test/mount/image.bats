@@ -247,7 +247,7 @@ sys.stdout.buffer.write(good[:7] + chosen + good[at:])' "$@"
 @test "image: one that does not fit is refused, with the limit that it met" {
   mount_image 16M
   genbytes 12M >big
-  fsop populate . 500
+  fsop populate . 1000
   unmount_volume
   refuses_image 'too large for a volume of 1M' 1M
   refuses_image 'too large for a volume of 11M' 11M

@@ -150,7 +150,7 @@ free_by_statfs() {
     fails ENOSPC dd if=/dev/zero of="$file" bs=9000 count=1 seek=500 oflag=seek_bytes conv=notrunc
     cmp "$file" "$WORK/before"
     fails ENOSPC python3 -c 'import os, sys
-os.pwrite(os.open(sys.argv[1], os.O_RDWR), bytes(8192 - 500), 500)' "$file"
+os.pwrite(os.open(sys.argv[1], os.O_RDWR), bytes(8192), 0)' "$file"
     cmp "$file" "$WORK/before"
   done
 }

@@ -1,0 +1,58 @@
+/* The ways in which a device's memory may be host RAM after all. */
+#include "device/amdgpu.h"
+#include "device/internal.h"
+#include "util/size.h"
+
+/* Less than this may come from memory that the driver has kept. */
+#define LEAST_WATCHED_BYTES (32 * MIB)
+
+static bool find_doubt(const struct member *member, struct error *doubt)
+{
+    const struct device_info *info = &member->info;
+    uint64_t unused;
+    if (!info->gpu)
+        return error_set(doubt, true,
+                         "%s is not a GPU: the files are in host RAM; see 'vramfs --list-devices'",
+                         info->name);
+    if (!info->discrete)
+        return error_set(doubt, true,
+                         "%s is an integrated GPU: the files are in host RAM; see 'vramfs "
+                         "--list-devices'",
+                         info->name);
+    if (amdgpu_may_sleep(info->pci_address))
+        return error_set(doubt, true,
+                         "%s may be powered down when idle, which moves the files to host RAM: run "
+                         "'echo on >/sys/bus/pci/devices/%s/power/control' as root",
+                         info->name, info->pci_address);
+    if (may_overcommit(info) && !free_memory(member->id, info, false, &unused))
+        return error_set(doubt, true,
+                         "the driver of %s does not say how much memory is free, and may keep what "
+                         "does not fit in host RAM: leave room for the desktop and other programs",
+                         info->name);
+    return false;
+}
+
+void device_doubt_memory(const struct device *device, device_fault *report, void *context)
+{
+    struct error doubt;
+    for (unsigned i = 0; i < device->count; i++)
+        if (find_doubt(device->members[i], &doubt))
+            report(context, &doubt);
+}
+
+/* amdgpu lets an allocation fall back to host RAM, so a fill proves nothing there. */
+cl_int host_ram_watch_arena(struct member *member, uint64_t bytes)
+{
+    uint64_t total, before, after;
+    bool watched = bytes >= LEAST_WATCHED_BYTES && member->info.discrete &&
+                   amdgpu_memory(member->info.pci_address, &total, &before);
+    cl_int status = memory_add_arena(member, bytes);
+    if (status == CL_SUCCESS && watched &&
+        amdgpu_memory(member->info.pci_address, &total, &after) && after < before + bytes / 8 * 7)
+        log_warning_rarely(&member->next_host_ram_warning,
+                           "%s gave %s, but its memory in use grew by %s, so some files may be in "
+                           "host RAM: close what else uses it, or give a smaller size",
+                           member->info.name, size_format(bytes).text,
+                           size_format(sub_or_zero(after, before)).text);
+    return status;
+}

@@ -1,0 +1,65 @@
+/* Launching a kernel: on the device if it has passed its test there, and else on the host. */
+#include "device/internal.h"
+#include "kernels/host.h"
+
+/* In the order of KERNEL_ARGS in common.cl. */
+cl_int launch_on_device(cl_command_queue commands, cl_kernel kernel,
+                        const cl_mem buffers[LAUNCH_SLABS + 1], const struct device_launch *launch,
+                        cl_event *event)
+{
+    cl_int status = CL_SUCCESS;
+    for (cl_uint i = 0; i <= LAUNCH_SLABS && status == CL_SUCCESS; i++)
+        status = clSetKernelArg(kernel, i, sizeof(cl_mem), &buffers[i]);
+    if (status == CL_SUCCESS)
+        status = clSetKernelArg(kernel, LAUNCH_SLABS + 1, max_u64(launch->local_bytes, 16), NULL);
+    if (status == CL_SUCCESS)
+        status = clSetKernelArg(kernel, LAUNCH_SLABS + 2, launch->params_bytes, launch->params);
+    size_t items = launch->groups * launch->group_size;
+    return status != CL_SUCCESS ? status
+                                : clEnqueueNDRangeKernel(commands, kernel, 1, NULL, &items,
+                                                         &launch->group_size, 0, NULL, event);
+}
+
+struct reach {
+    struct member *member;
+    cl_mem buffers[LAUNCH_SLABS + 1];
+};
+
+/* Blocking, and so after all that was submitted before the launch. */
+static bool transfer(void *context, bool writes, uint32_t buffer, uint32_t offset, void *data,
+                     size_t length)
+{
+    struct reach *reach = context;
+    struct member *member = reach->member;
+    *(writes ? &member->bytes_to_device : &member->bytes_from_device) += length;
+    if (writes)
+        return cl_check(member,
+                        clEnqueueWriteBuffer(member->commands, reach->buffers[buffer], CL_TRUE,
+                                             offset, length, data, 0, NULL, NULL),
+                        "clEnqueueWriteBuffer");
+    return cl_check(member,
+                    clEnqueueReadBuffer(member->commands, reach->buffers[buffer], CL_TRUE, offset,
+                                        length, data, 0, NULL, NULL),
+                    "clEnqueueReadBuffer");
+}
+
+bool launch_enqueue(struct member *member, const struct device_launch *launch, cl_event *event)
+{
+    struct reach reach = {member, {0}};
+    for (uint32_t i = 0; i < ARRAY_LEN(reach.buffers); i++) {
+        /* Some drivers refuse a null buffer, so scratch also stands in for unused slabs. */
+        uint32_t slab = i < launch->slabs->count ? launch->slabs->slabs[i] : SCRATCH_SLAB;
+        reach.buffers[i] = slab == SCRATCH_SLAB ? member->scratch : member->slabs[slab];
+    }
+    const struct kernel *kernel = &member->kernels.list[launch->kernel];
+    /* The launch may have been planned before a later test let the kernel in. */
+    if (kernel->state != KERNEL_READY || launch->group_size > kernel->group_limit) {
+        kernels_retry(&member->kernels, launch->kernel);
+        return host_launch(
+            (struct host_launch){launch->kernel, launch->params, launch->groups, transfer, &reach});
+    }
+    member->kernel_launches++;
+    return cl_check(
+        member, launch_on_device(member->commands, kernel->handle, reach.buffers, launch, event),
+        "launching a kernel");
+}

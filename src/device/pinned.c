@@ -1,0 +1,89 @@
+/* Host memory that the device reaches at full speed. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "device/internal.h"
+
+#define PAGE_BYTES (4 * KIB)
+
+void pinned_unmap(struct member *member, cl_mem buffer, void *mapped)
+{
+    if (mapped) {
+        cl_event done;
+        cl_int status = clEnqueueUnmapMemObject(side_take(member), buffer, mapped, 0, NULL, &done);
+        if (status == CL_SUCCESS)
+            status = commands_await(member, done);
+        cl_check(member, side_give(member, status), "clEnqueueUnmapMemObject");
+    }
+    cl_check(member, clReleaseMemObject(buffer), "clReleaseMemObject");
+}
+
+static void release(struct member *member, struct pinned pinned)
+{
+    if (pinned.buffer)
+        pinned_unmap(member, pinned.buffer, pinned.memory);
+    else if (pinned.memory)
+        munmap(pinned.memory, pinned.bytes);
+}
+
+static struct pinned map_buffer(struct member *member, size_t bytes)
+{
+    cl_int status;
+    struct pinned pinned = {clCreateBuffer(member->context,
+                                           CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, NULL,
+                                           &status),
+                            NULL, bytes};
+    if (status != CL_SUCCESS)
+        return pinned;
+    pinned.memory =
+        clEnqueueMapBuffer(side_take(member), pinned.buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
+                           bytes, 0, NULL, NULL, &status);
+    side_give(member, status);
+    return pinned;
+}
+
+/*
+ * FUSE pins the pages that it copies to, as vmsplice does. Linux cannot do that for a mapping of a
+ * DRM object, which is what Intel's integrated GPUs and older Mesa give.
+ */
+static int try_pinning(void *memory)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC))
+        return -errno;
+    bool refused = vmsplice(ends[1], &(struct iovec){memory, 1}, 1, 0) < 0 && errno == EFAULT;
+    close(ends[0]);
+    close(ends[1]);
+    return refused ? -EFAULT : 0;
+}
+
+void *pinned_create(struct member *member, size_t bytes)
+{
+    struct pinned pinned = map_buffer(member, bytes + PAGE_BYTES);
+    if (pinned.memory && try_pinning(pinned.memory)) {
+        release(member, pinned);
+        void *pages =
+            mmap(NULL, pinned.bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        pinned = (struct pinned){NULL, pages == MAP_FAILED ? NULL : pages, pinned.bytes};
+    }
+    if (!pinned.memory || !BUF_PUSH(&member->pinned, pinned)) {
+        release(member, pinned);
+        return NULL;
+    }
+    return (char *)pinned.memory + (-(uintptr_t)pinned.memory % PAGE_BYTES);
+}
+
+void *device_pin(struct device *device, size_t bytes)
+{
+    return pinned_create(device->members[0], bytes);
+}
+
+void pinned_release(struct member *member)
+{
+    for (size_t i = 0; i < BUF_COUNT(&member->pinned, struct pinned); i++)
+        release(member, BUF_ITEMS(&member->pinned, struct pinned)[i]);
+    buf_free(&member->pinned);
+}

@@ -1,0 +1,99 @@
+/*
+ * The known-answer test of a kernel. It has buffers and a queue of its own, so a kernel that runs
+ * wild, or a queue that one failure ruins, harms no file.
+ */
+#include <stdlib.h>
+
+#include "device/internal.h"
+#include "kernels/sample.h"
+
+struct rig {
+    struct member *member;
+    cl_kernel kernel;
+    cl_command_queue commands;
+    cl_mem buffers[SAMPLE_BUFFERS];
+    struct sample_memory given, got;
+};
+
+static cl_int open_rig(struct rig *rig)
+{
+    cl_int status;
+    rig->commands = clCreateCommandQueue(rig->member->context, rig->member->id, 0, &status);
+    for (size_t i = 0; status == CL_SUCCESS && i < SAMPLE_BUFFERS; i++)
+        rig->buffers[i] = clCreateBuffer(rig->member->context, CL_MEM_READ_WRITE,
+                                         SAMPLE_BUFFER_BYTES, NULL, &status);
+    return status;
+}
+
+static void close_rig(struct rig *rig)
+{
+    if (rig->commands)
+        cl_check(rig->member, clReleaseCommandQueue(rig->commands), "clReleaseCommandQueue");
+    for (size_t i = 0; i < SAMPLE_BUFFERS && rig->buffers[i]; i++)
+        cl_check(rig->member, clReleaseMemObject(rig->buffers[i]), "clReleaseMemObject");
+}
+
+static cl_int launch(struct rig *rig, const struct sample *sample)
+{
+    cl_mem buffers[LAUNCH_SLABS + 1];
+    for (uint32_t i = 0; i < ARRAY_LEN(buffers); i++)
+        buffers[i] = rig->buffers[sample_buffer(i)];
+    struct device_launch shape = {.params = &sample->params,
+                                  .params_bytes = sample->params_bytes,
+                                  .groups = sample->groups,
+                                  .group_size = sample->group_size,
+                                  .local_bytes = sample->local_bytes};
+    cl_event done;
+    cl_int status = launch_on_device(rig->commands, rig->kernel, buffers, &shape, &done);
+    return status == CL_SUCCESS ? commands_await(rig->member, done) : status;
+}
+
+static cl_int run_sample(struct rig *rig, const struct sample *sample)
+{
+    cl_int status = CL_SUCCESS;
+    for (size_t i = 0; status == CL_SUCCESS && i < SAMPLE_BUFFERS; i++)
+        status = clEnqueueWriteBuffer(rig->commands, rig->buffers[i], CL_TRUE, 0,
+                                      SAMPLE_BUFFER_BYTES, rig->given.buffers[i], 0, NULL, NULL);
+    if (status == CL_SUCCESS)
+        status = launch(rig, sample);
+    for (size_t i = 0; status == CL_SUCCESS && i < SAMPLE_BUFFERS; i++)
+        status = clEnqueueReadBuffer(rig->commands, rig->buffers[i], CL_TRUE, 0,
+                                     SAMPLE_BUFFER_BYTES, rig->got.buffers[i], 0, NULL, NULL);
+    return status;
+}
+
+static enum kernel_verdict run_samples(struct rig *rig, struct sample sample, struct error *cause)
+{
+    cl_int status = open_rig(rig);
+    for (; status == CL_SUCCESS && sample_make(&sample); sample.number++) {
+        if (sample.group_size > sample.group_limit)
+            return error_set(cause, VERDICT_UNFIT,
+                             "needs work-groups of %zu, and the device allows it %zu",
+                             sample.group_size, sample.group_limit);
+        status = run_sample(rig, &sample);
+        bool agrees = status == CL_SUCCESS && sample_agrees(&sample, &rig->got);
+        if (sample.failed)
+            return error_set(cause, VERDICT_UNTESTED, "cannot be tested: out of host memory");
+        if (status == CL_SUCCESS && !agrees)
+            return error_set(cause, VERDICT_UNFIT, "gave a wrong result in its test");
+    }
+    if (status != CL_SUCCESS)
+        return error_set(cause, VERDICT_UNTESTED, "cannot be run: %s (%d)", cl_status_name(status),
+                         status);
+    return VERDICT_SOUND;
+}
+
+enum kernel_verdict verify_kernel(struct member *member, enum device_kernel id, cl_kernel kernel,
+                                  size_t group_limit, struct error *cause)
+{
+    struct rig *rig = calloc(1, sizeof *rig);
+    if (!rig)
+        return error_set(cause, VERDICT_UNTESTED, "cannot be tested: out of host memory");
+    rig->member = member;
+    rig->kernel = kernel;
+    enum kernel_verdict verdict = run_samples(
+        rig, (struct sample){id, .group_limit = group_limit, .memory = &rig->given}, cause);
+    close_rig(rig);
+    free(rig);
+    return verdict;
+}

@@ -1,0 +1,77 @@
+/* The hashes that are serial inside a file. */
+#include <string.h>
+#include <sys/types.h>
+
+#include "kernels/host.h"
+
+#define constant static const
+#define rotate(word, bits) ((word) << (bits) | (word) >> (32 - (bits)))
+#define INLINE static inline
+#define UNROLL
+#include "md5_core.h"
+#include "sha1_core.h"
+#include "sha256_core.h"
+
+#define BLOCK_BYTES 64
+
+/* Adds the mark and the size that end a file. Returns the new length. */
+static size_t pad(uint8_t *text, size_t length, uint64_t size, bool big_endian)
+{
+    uint64_t bits = big_endian ? __builtin_bswap64(size * 8) : size * 8;
+    size_t end = round_up(length + 1 + sizeof bits, BLOCK_BYTES);
+    text[length] = 0x80;
+    memcpy(text + end - sizeof bits, &bits, sizeof bits);
+    return end;
+}
+
+static void absorb_blocks(enum device_kernel kernel, struct serial_slice *slice, uint8_t *text,
+                          struct tile tile)
+{
+    bool big_endian = kernel != KERNEL_MD5;
+    uint64_t size = (uint64_t)slice->size_high << 32 | slice->size_low;
+    size_t end = tile.flags & TILE_LAST ? pad(text, tile.length, size, big_endian) : tile.length;
+    for (size_t at = 0; at < end; at += BLOCK_BYTES) {
+        uint32_t words[16];
+        memcpy(words, text + at, sizeof words);
+        for (size_t i = 0; big_endian && i < ARRAY_LEN(words); i++)
+            words[i] = __builtin_bswap32(words[i]);
+        if (kernel == KERNEL_SHA256)
+            sha256_compress(slice->state, words);
+        else if (kernel == KERNEL_SHA1)
+            sha1_compress(slice->state, words);
+        else
+            md5_compress(slice->state, words);
+    }
+}
+
+static void absorb_fnv(uint32_t state[8], const uint8_t *text, size_t length)
+{
+    uint64_t hash = (uint64_t)state[0] << 32 | state[1];
+    for (size_t at = 0; at < length; at++)
+        hash = (hash ^ text[at]) * FNV_PRIME;
+    state[0] = (uint32_t)(hash >> 32);
+    state[1] = (uint32_t)hash;
+}
+
+static void absorb_slices(struct host *host)
+{
+    const struct job_params *job = host->launch.params;
+    struct serial_slice slice = {0};
+    for (size_t i = 0; i < job->output_bytes / sizeof slice; i++) {
+        HOST_GET(host, job->output, i, slice);
+        for (size_t at = slice.first_tile; at < min_u64(slice.end_tile, job->tile_count); at++) {
+            struct tile tile = host_tile(host, job, at);
+            uint8_t *text = host_text(host, tile, host->in);
+            if (host->launch.kernel == KERNEL_FNV1A64)
+                absorb_fnv(slice.state, text, tile.length);
+            else
+                absorb_blocks(host->launch.kernel, &slice, text, tile);
+        }
+        HOST_PUT(host, job->output, i, slice);
+    }
+}
+
+void host_sha256_slices(struct host *host) __attribute__((alias("absorb_slices")));
+void host_sha1_slices(struct host *host) __attribute__((alias("absorb_slices")));
+void host_md5_slices(struct host *host) __attribute__((alias("absorb_slices")));
+void host_fnv1a64_slices(struct host *host) __attribute__((alias("absorb_slices")));
