@@ -84,7 +84,7 @@ $(BIN)/vramctl: $(call objects,src/ctl) $(CLIENT)
 
 $(BIN)/vramfs-extract: $(call objects,src/extractor src/unpack src/util)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs libarchive zlib) -ldl
+	$(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs libarchive libunarr liblz4 libzstd zlib) -ldl
 
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)

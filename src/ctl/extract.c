@@ -12,6 +12,7 @@
 #include "ctl/progress.h"
 #include "ctl/relay.h"
 #include "request/extractor.h"
+#include "request/words.h"
 #include "util/json.h"
 
 static int open_archive(const char *path, struct error *error)
@@ -25,7 +26,7 @@ static int open_archive(const char *path, struct error *error)
     return fd < 0 ? error_set(error, -cause, "%.400s: %s", path, strerror(cause)) : fd;
 }
 
-static int make_directories(const char *path, struct error *error)
+static int make_directories(const char *path, bool *made, struct error *error)
 {
     char *copy = strdup(path);
     if (!copy)
@@ -34,8 +35,11 @@ static int make_directories(const char *path, struct error *error)
     for (size_t end = 0; !cause && path[end];) {
         end += 1 + strcspn(path + end + 1, "/");
         copy[end] = '\0';
-        if (access(copy, F_OK) && mkdir(copy, ACCESSPERMS) && errno != EEXIST)
+        bool missing = access(copy, F_OK), is_new = missing && !mkdir(copy, ACCESSPERMS);
+        if (missing && !is_new && errno != EEXIST)
             cause = errno;
+        if (path[end - 1] != '/') /* else it is the same directory again */
+            *made = is_new;
         copy[end] = path[end];
     }
     free(copy);
@@ -43,8 +47,19 @@ static int make_directories(const char *path, struct error *error)
                  : 0;
 }
 
+/* As the first word, since a "--" may be among the others. */
+static bool say_made_directory(struct ctl_message *message)
+{
+    struct buf words = {0};
+    words_add(&words, "--made-directory");
+    buf_add(&words, message->words.data, message->words.length);
+    buf_free(&message->words);
+    message->words = words;
+    return !words.failed;
+}
+
 static int ask_daemon(struct ctl_message *message, const struct request *request,
-                      struct locator *locator, struct error *error)
+                      bool made_directory, struct locator *locator, struct error *error)
 {
     if (!strcmp(request->paths[0], "-"))
         return EXIT_NOT_OURS;
@@ -57,7 +72,8 @@ static int ask_daemon(struct ctl_message *message, const struct request *request
         struct output none = {0};
         struct listener listener = relay_to(&none);
         BUF_PUSH(&message->bindings, from.binding);
-        status = BUF_PUSH(&message->bindings, to.binding)
+        status = BUF_PUSH(&message->bindings, to.binding) &&
+                         (!made_directory || say_made_directory(message))
                      ? call_daemon(ctl, message, &listener, error)
                      : error_no_memory(error);
     }
@@ -73,19 +89,25 @@ static int show(void *context, struct ctl_progress progress)
     return 0;
 }
 
+static void add_text(struct buf *out, const char *key, const char *text)
+{
+    if (!text)
+        return;
+    buf_printf(out, "\"%s\": \"", key);
+    json_add_escaped(out, text, strlen(text));
+    buf_add_string(out, "\", ");
+}
+
 /* The same document as the daemon's. */
-static int print_result(struct extracted result, const char *failure)
+static int print_result(struct extracted result, const char *warning, const char *failure)
 {
     struct buf out = {0};
     buf_printf(&out,
                "{\"operation\": \"extract\", \"members\": %" PRIu64 ", \"bytes\": %" PRIu64
                ", \"ran_on\": \"host\", ",
                result.members, result.bytes);
-    if (failure) {
-        buf_add_string(&out, "\"error\": \"");
-        json_add_escaped(&out, failure, strlen(failure));
-        buf_add_string(&out, "\", ");
-    }
+    add_text(&out, "warning", warning);
+    add_text(&out, "error", failure);
     buf_printf(&out, "\"exit_status\": %d}", failure != NULL);
     int status = out.failed ? -ENOMEM : puts(out.data) < 0 || fflush(stdout) ? -errno : 0;
     buf_free(&out);
@@ -99,9 +121,10 @@ int extract_command(struct ctl_message *message, const struct request *request,
         .name = request->paths[0], .directory = request->output, .watch = show};
     struct extracted result = {0};
     order.fd = open_archive(order.name, error);
-    int status = order.fd < 0 ? order.fd : make_directories(order.directory, error);
-    bool answered =
-        !status && (status = ask_daemon(message, request, locator, error)) != EXIT_NOT_OURS;
+    int status =
+        order.fd < 0 ? order.fd : make_directories(order.directory, &order.made_directory, error);
+    bool answered = !status && (status = ask_daemon(message, request, order.made_directory, locator,
+                                                    error)) != EXIT_NOT_OURS;
     if (status == EXIT_NOT_OURS) {
         progress_begin(-1, request->operation->name);
         status = extractor_run(&order, &result, error);
@@ -109,8 +132,12 @@ int extract_command(struct ctl_message *message, const struct request *request,
     }
     if (order.fd >= 0)
         close(order.fd);
+    struct error words;
+    const char *warning = extracted_warning(&result, order.name, &words) ? words.text : NULL;
+    if (warning)
+        fprintf(stderr, "%s: %s\n", request->operation->name, warning);
     int printed =
-        answered || !request->json ? 0 : print_result(result, status ? error->text : NULL);
+        answered || !request->json ? 0 : print_result(result, warning, status ? error->text : NULL);
     return status || !printed ? status
                               : error_set(error, printed, "write error: %s", strerror(-printed));
 }

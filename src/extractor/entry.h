@@ -5,10 +5,8 @@
 
 #include "unpack/member.h"
 
-struct entry_origin {
-    int format;    /* one of libarchive's base formats */
-    bool from_dos; /* a zip made on Windows */
-};
-
-/* Fails with -ENOMEM, or -EBADMSG for a bad name, type or ACL. */
-int entry_to_member(struct archive_entry *entry, struct entry_origin origin, struct member *member);
+/*
+ * `format` is one of libarchive's base formats. Fails with -ENOMEM, or -EBADMSG for a bad name,
+ * type or ACL.
+ */
+int entry_to_member(struct archive_entry *entry, int format, struct member *member);

@@ -1,6 +1,7 @@
 /* What the files of vramfs-extract share. Failures are negative errnos, explained in `error`. */
 #pragma once
 
+#include "extractor/decoder.h"
 #include "request/extractor.h"
 #include "unpack/tree.h"
 
@@ -11,20 +12,24 @@ struct input {
     int fd;
     const char *name;
     struct error *error;
-    uint64_t size; /* 0 for a pipe */
-    bool compressed;
+    uint64_t size;         /* 0 for a pipe */
+    unsigned layers;       /* of compression */
     unsigned pass, passes; /* over the file, for the progress */
     uint64_t position;     /* in the file */
     int failure;           /* of reading, once it has been explained */
+    unsigned warnings;     /* of enum extract_warning */
+    char *plain; /* INPUT_BYTES, free for those who use input_read_at() and not input_read() */
 
     /* Private. */
-    char *raw, *plain;
-    ssize_t unread; /* bytes of `raw` that were only looked at */
+    char *raw;
+    const char *unread; /* of `raw` */
+    size_t unread_bytes;
     const void *peeked;
     ssize_t peeked_bytes;
-    struct z_stream_s *gzip;
-    bool in_member;
-    struct archive *filter;
+    const struct decoder *decoder;
+    void *decoder_state;
+    bool in_frame, ended;
+    struct archive *filter; /* where there is no decoder */
 };
 
 /* input.c. Set the first three fields, and the rest to zeros. input_close() is owed either way. */
@@ -39,14 +44,20 @@ ssize_t input_read(struct input *input, const void **data);
 /* The same, but input_read() gives those bytes once more. */
 ssize_t input_peek(struct input *input, const void **data);
 
-/* Of the file as it is stored. The first takes an input, and fails with -EIO. */
+/* Of the file as it is stored. The first takes an input. */
 int input_read_at(void *input, uint64_t offset, void *data, size_t length);
 bool input_has_magic(struct input *input, uint64_t offset, const char *magic);
 
 /* Reads to the end. */
 int input_verify(struct input *input);
 
+/* Each explains a failure, and returns it. `cause` is a positive errno. */
+int input_failed(struct input *input, int cause);
 int input_damaged(struct input *input, const char *reason);
+int input_encrypted(struct input *input);
+
+/* unpack.c: opens the input, and extracts whatever it is. */
+int unpack(struct input *input, struct tree *tree);
 
 /* own_tar.c: -ENOTSUP if it is no tar that our reader knows; some members may then have been made.
  */
@@ -55,8 +66,18 @@ int own_tar_extract(struct input *input, struct tree *tree);
 /* Whether the stream starts as our own tars do, which own_tar_extract() never gives up on. */
 bool own_tar_is_ours(struct input *input);
 
-/* library.c */
+/* library.c: -ENODATA, with nothing made or explained, if libarchive finds no member. */
 int library_extract(struct input *input, struct tree *tree);
+
+/* zip.c, for a file that is not compressed: likewise if it has no end record. */
+int zip_extract(struct input *input, struct tree *tree);
+
+/* Whether it can be no other archive: it starts as a zip, or is a program that ends in one. */
+bool zip_is_certain(struct input *input);
+
+/* single_file.c. The first: whether the input's name has a compressor's ending, after no ".tar". */
+bool single_file_is_named_so(const struct input *input);
+int single_file_extract(struct input *input, struct tree *tree);
 
 /* host.c: any filesystem as a tree's target. */
 

@@ -1,20 +1,20 @@
-/* zlib takes gzip off, because libarchive does not check its CRC. libarchive takes the others. */
+/* A decoder takes gzip, zstd and LZ4 off, and libarchive takes the others. */
 #include <archive.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "extractor/extractor.h"
+#include "util/le.h"
 
-#define GZIP_WINDOW_BITS (15 + 16)
-
-/* libarchive has no code that tells these from damage, for which a user might delete an archive. */
+/* The libraries have no code that tells these from damage, for which a user might delete an
+ * archive. */
 static bool is_beyond_library(const char *reason)
 {
-    return strstr(reason, "Unsupported ZIP compression") || strstr(reason, "too much memory");
+    return strstr(reason, "Unsupported ZIP compression") || strstr(reason, "too much memory") ||
+           strstr(reason, "Dictionary mismatch");
 }
 
 int input_damaged(struct input *input, const char *reason)
@@ -29,65 +29,95 @@ int input_damaged(struct input *input, const char *reason)
                      reason && *reason ? reason : "it ends too soon");
 }
 
-static ssize_t read_raw(struct input *input)
+int input_failed(struct input *input, int cause)
 {
-    ssize_t got = input->unread;
-    input->unread = 0;
-    if (got)
-        return got;
-    while (got < (ssize_t)INPUT_BYTES &&
+    return input->failure =
+               error_set(input->error, -cause, "%.400s: %s", input->name, strerror(cause));
+}
+
+int input_encrypted(struct input *input)
+{
+    return error_set(input->error, -EBADMSG,
+                     "%.400s: the archive is encrypted; decrypt it with the program that made it",
+                     input->name);
+}
+
+/* Afterwards that many bytes are unread, unless the file ends first. */
+static int want(struct input *input, size_t bytes)
+{
+    if (input->unread_bytes >= bytes)
+        return 0;
+    input->unread = memmove(input->raw, input->unread, input->unread_bytes);
+    while (input->unread_bytes < INPUT_BYTES &&
            !(input->failure = report_progress(input, input->position))) {
-        ssize_t more = read(input->fd, input->raw + got, INPUT_BYTES - (size_t)got);
-        if (more < 0 && errno != EINTR) {
-            int cause = errno;
-            return input->failure =
-                       error_set(input->error, -cause, "%.400s: %s", input->name, strerror(cause));
-        }
-        if (!more)
+        ssize_t got =
+            read(input->fd, input->raw + input->unread_bytes, INPUT_BYTES - input->unread_bytes);
+        if (got < 0 && errno != EINTR)
+            return input_failed(input, errno);
+        if (!got)
             break;
-        got += more < 0 ? 0 : more;
+        input->unread_bytes += got < 0 ? 0 : (size_t)got;
+        input->position += got < 0 ? 0 : (uint64_t)got;
     }
-    input->position += (uint64_t)got;
-    return input->failure ? input->failure : got;
+    return input->failure;
+}
+
+static void take(struct input *input, size_t bytes)
+{
+    input->unread += bytes;
+    input->unread_bytes -= bytes;
 }
 
 static la_ssize_t feed_filter(struct archive *archive, void *context, const void **data)
 {
     (void)archive;
     struct input *input = context;
-    ssize_t got = read_raw(input);
-    *data = input->raw;
-    return got < 0 ? ARCHIVE_FATAL : got;
+    if (want(input, 1))
+        return ARCHIVE_FATAL;
+    size_t length = input->unread_bytes;
+    *data = input->unread;
+    take(input, length);
+    return (la_ssize_t)length;
 }
 
-/* Not all of libarchive's filters, since some start other programs. */
+/* Not all of libarchive's filters, since some start other programs. LZ4's is for legacy frames. */
 static int open_filter(struct input *input)
 {
     static int (*const supports[])(struct archive *) = {
         archive_read_support_filter_bzip2, archive_read_support_filter_compress,
         archive_read_support_filter_lz4,   archive_read_support_filter_lzip,
         archive_read_support_filter_lzma,  archive_read_support_filter_xz,
-        archive_read_support_filter_zstd,  archive_read_support_format_raw};
+        archive_read_support_format_empty, archive_read_support_format_raw};
     struct archive *filter = input->filter = archive_read_new();
     struct archive_entry *entry;
     if (!filter)
         return error_no_memory(input->error);
     for (size_t i = 0; i < ARRAY_LEN(supports); i++)
         supports[i](filter);
-    if (archive_read_open(filter, input, NULL, feed_filter, NULL) != ARCHIVE_OK ||
-        archive_read_next_header(filter, &entry) != ARCHIVE_OK)
+    int code = archive_read_open(filter, input, NULL, feed_filter, NULL);
+    if (code == ARCHIVE_OK)
+        code = archive_read_next_header(filter, &entry);
+    if (code != ARCHIVE_OK && code != ARCHIVE_EOF)
         return input_damaged(input, archive_error_string(filter));
-    input->compressed = archive_filter_code(filter, 0) != ARCHIVE_FILTER_NONE;
+    input->ended = code == ARCHIVE_EOF;
+    input->layers = (unsigned)archive_filter_count(filter) - 1;
     return 0;
 }
 
-static int open_gzip(struct input *input)
+static int skip_frames(struct input *input)
 {
-    input->compressed = input->in_member = true;
-    input->gzip = calloc(1, sizeof *input->gzip);
-    return input->gzip && inflateInit2(input->gzip, GZIP_WINDOW_BITS) == Z_OK
-               ? 0
-               : error_no_memory(input->error);
+    int status;
+    while (!(status = want(input, DECODER_SKIPPABLE_BYTES)) &&
+           input->unread_bytes >= DECODER_SKIPPABLE_BYTES &&
+           decoder_is_skippable(input->unread, input->unread_bytes)) {
+        uint64_t left = DECODER_SKIPPABLE_BYTES + le_get(input->unread + DECODER_MAGIC_BYTES, 4);
+        for (size_t part; left; left -= part) {
+            if ((status = want(input, 1)) || !input->unread_bytes)
+                return input_damaged(input, NULL);
+            take(input, part = min_u64(left, input->unread_bytes));
+        }
+    }
+    return status;
 }
 
 int input_open(struct input *input)
@@ -97,59 +127,77 @@ int input_open(struct input *input)
     input->position = 0;
     bool seekable = !fstat(input->fd, &st) && S_ISREG(st.st_mode) && !lseek(input->fd, 0, SEEK_SET);
     input->size = seekable ? (uint64_t)st.st_size : 0;
-    if (!(input->raw = malloc(INPUT_BYTES)) || !(input->plain = malloc(INPUT_BYTES)))
+    if (!(input->unread = input->raw = malloc(INPUT_BYTES)) ||
+        !(input->plain = malloc(INPUT_BYTES)))
         return error_no_memory(input->error);
-    ssize_t got = read_raw(input);
-    if (got <= 0)
-        return got ? (int)got : input_damaged(input, "the file is empty");
-    input->unread = got;
-    return got > 2 && !memcmp(input->raw, "\x1f\x8b\x08", 3) ? open_gzip(input)
-                                                             : open_filter(input);
+    int status = want(input, 1);
+    if (status || !input->unread_bytes)
+        return input_damaged(input, "the file is empty");
+    if ((status = skip_frames(input)))
+        return status;
+    if (!(input->decoder = decoder_find(input->unread, input->unread_bytes)))
+        return open_filter(input);
+    input->layers = 1;
+    return (input->decoder_state = input->decoder->open()) ? 0 : error_no_memory(input->error);
 }
 
 void input_close(struct input *input)
 {
-    if (input->gzip)
-        inflateEnd(input->gzip);
+    if (input->decoder_state)
+        input->decoder->close(input->decoder_state);
     archive_read_free(input->filter);
-    free(input->gzip);
     free(input->raw);
     free(input->plain);
-    input->gzip = NULL;
-    input->filter = NULL;
+    input->decoder = NULL;
+    input->decoder_state = input->filter = NULL;
     input->raw = input->plain = NULL;
-    input->unread = input->peeked_bytes = 0;
+    input->unread_bytes = 0;
+    input->peeked_bytes = 0;
+    input->in_frame = input->ended = false;
 }
 
-/* Members may follow each other, and zeros the last, as on a tape. */
-static ssize_t read_gzip(struct input *input, const void **data)
+/* Frames may follow each other, and zeros the last, as on a tape. */
+static int find_frame(struct input *input)
 {
-    z_stream *stream = input->gzip;
-    *data = stream->next_out = (Bytef *)input->plain;
-    for (stream->avail_out = INPUT_BYTES; stream->avail_out;) {
-        ssize_t got = stream->avail_in ? 0 : read_raw(input);
-        if (got < 0)
-            return got;
-        if (got) {
-            stream->next_in = (Bytef *)input->raw;
-            stream->avail_in = (uInt)got;
-        }
-        if (!input->in_member && !stream->avail_in)
-            break;
-        if (!input->in_member && !*stream->next_in) {
-            stream->next_in++;
-            stream->avail_in--;
-            continue;
-        }
-        int code = inflate(stream, Z_NO_FLUSH);
-        if (code != Z_OK && code != Z_STREAM_END)
-            return input_damaged(input, stream->msg && !strcmp(stream->msg, "incorrect data check")
-                                            ? "wrong checksum (gzip's CRC-32)"
-                                            : stream->msg);
-        if (!(input->in_member = code == Z_OK))
-            inflateReset(stream);
-    }
-    return (ssize_t)(INPUT_BYTES - stream->avail_out);
+    int status;
+    while (!(status = want(input, DECODER_MAGIC_BYTES)) && input->unread_bytes && !*input->unread)
+        take(input, 1);
+    if (status)
+        return status;
+    input->in_frame = input->decoder->starts(input->unread, input->unread_bytes);
+    input->ended = !input->in_frame;
+    if (input->in_frame || !input->unread_bytes)
+        return 0;
+    if (!input->decoder->allows_trailing)
+        return input_damaged(input, "other bytes follow the compressed data");
+    input->warnings |= WARNING_TRAILING_BYTES;
+    return 0;
+}
+
+static int decode_some(struct input *input, struct decoder_buffers *buffers)
+{
+    const char *reason = NULL;
+    int step = want(input, 1);
+    if (step)
+        return step;
+    buffers->in = input->unread;
+    buffers->in_bytes = input->unread_bytes;
+    step = input->decoder->step(input->decoder_state, buffers, &reason);
+    if (step < 0)
+        return step == -ENOMEM ? error_no_memory(input->error) : input_damaged(input, reason);
+    take(input, input->unread_bytes - buffers->in_bytes);
+    input->in_frame = step == DECODER_MORE;
+    return 0;
+}
+
+static ssize_t read_decoder(struct input *input, const void **data)
+{
+    struct decoder_buffers buffers = {.out = input->plain, .out_bytes = INPUT_BYTES};
+    int status = 0;
+    while (!status && buffers.out_bytes && !input->ended)
+        status = input->in_frame ? decode_some(input, &buffers) : find_frame(input);
+    *data = input->plain;
+    return status ? status : (ssize_t)(INPUT_BYTES - buffers.out_bytes);
 }
 
 static ssize_t read_filter(struct input *input, const void **data)
@@ -159,6 +207,7 @@ static ssize_t read_filter(struct input *input, const void **data)
     int code = ARCHIVE_OK;
     while (code == ARCHIVE_OK && !length)
         code = archive_read_data_block(input->filter, data, &length, &offset);
+    input->ended = code == ARCHIVE_EOF;
     if (code == ARCHIVE_OK || code == ARCHIVE_EOF)
         return code == ARCHIVE_OK ? (ssize_t)length : 0;
     return input_damaged(input, archive_error_string(input->filter));
@@ -173,8 +222,8 @@ ssize_t input_read(struct input *input, const void **data)
         return length;
     }
     ssize_t got = input->failure ? input->failure : report_progress(input, input->position);
-    if (!got)
-        got = input->gzip ? read_gzip(input, data) : read_filter(input, data);
+    if (!got && !input->ended)
+        got = input->decoder ? read_decoder(input, data) : read_filter(input, data);
     if (got < 0)
         input->failure = (int)got;
     return got;
@@ -187,16 +236,20 @@ ssize_t input_peek(struct input *input, const void **data)
     return input->peeked_bytes;
 }
 
-int input_read_at(void *input, uint64_t offset, void *data, size_t length)
+int input_read_at(void *context, uint64_t offset, void *data, size_t length)
 {
-    int fd = ((const struct input *)input)->fd;
-    return pread(fd, data, length, (off_t)offset) == (ssize_t)length ? 0 : -EIO;
+    struct input *input = context;
+    ssize_t got = length ? TEMP_FAILURE_RETRY(pread(input->fd, data, length, (off_t)offset)) : 0;
+    if (got < 0)
+        return input_failed(input, errno);
+    return (size_t)got == length ? 0 : (input->failure = input_damaged(input, NULL));
 }
 
 bool input_has_magic(struct input *input, uint64_t offset, const char *magic)
 {
     char bytes[8];
-    return !input_read_at(input, offset, bytes, strlen(magic)) &&
+    return offset + strlen(magic) <= input->size &&
+           !input_read_at(input, offset, bytes, strlen(magic)) &&
            !memcmp(bytes, magic, strlen(magic));
 }
 

@@ -1,4 +1,4 @@
-/* Reads an archive with libarchive. */
+/* Reads an archive other than a zip with libarchive. */
 #include <archive_entry.h>
 #include <errno.h>
 #include <locale.h>
@@ -7,7 +7,7 @@
 
 #include "extractor/entry.h"
 #include "extractor/extractor.h"
-#include "extractor/zip_survey.h"
+#include "unpack/tar_block.h"
 
 struct reading {
     struct input *input;
@@ -15,7 +15,7 @@ struct reading {
     struct archive *archive;
     bool direct; /* libarchive reads the file itself, and may seek */
     bool opened;
-    struct zip_survey survey;
+    bool has_members;
     struct member member;
 };
 
@@ -29,17 +29,9 @@ static int explain(struct reading *reading, const char *name)
         return input->failure;
     /* Before it knows the format, libarchive crashes on this question. */
     if (reading->opened && archive_read_has_encrypted_entries(reading->archive) > 0)
-        return error_set(
-            input->error, -EBADMSG,
-            "%.400s: the archive is encrypted; decrypt it with the program that made it",
-            input->name);
+        return input_encrypted(input);
     if (!strcmp(reason, "Unrecognized archive format"))
-        return reading->direct && input_has_magic(input, 0, "PK\3\4")
-                   ? input_damaged(input, "the zip's directory is missing")
-                   : error_set(input->error, -EBADMSG,
-                               "%.400s: not an archive, or one whose start is damaged%s",
-                               input->name,
-                               input->size ? "" : "; a zip must be a file, not a pipe");
+        return -ENODATA;
     error_format(&detail, "%.200s%s%s%.150s", name, *name ? ": " : "",
                  strstr(reason, "CRC") ? "wrong checksum: " : "", reason);
     return input_damaged(input, detail.text);
@@ -63,14 +55,11 @@ static int open_archive(struct reading *reading)
     struct archive *archive = reading->archive = archive_read_new();
     if (!archive)
         return error_no_memory(input->error);
-    /* Where it can convert a tar's names it alters them, and where it cannot a zip's are lost. */
-    bool tar = input->compressed || input_has_magic(input, 257, "ustar");
+    /* Where it can convert a tar's names it alters them, and where it cannot a 7z's are lost. */
+    bool tar = input->layers || input_has_magic(input, 257, "ustar");
     setlocale(LC_CTYPE, tar ? "C" : "C.UTF-8");
     for (size_t i = 0; i < ARRAY_LEN(supports); i++)
         supports[i](archive);
-    /* Read as a stream, a zip would lose its modes, and could lose its end unnoticed. */
-    if (reading->direct)
-        archive_read_support_format_zip_seekable(archive);
     int code = !reading->direct ? archive_read_open(archive, input, NULL, feed, NULL)
                : lseek(input->fd, 0, SEEK_SET)
                    ? ARCHIVE_FATAL
@@ -110,31 +99,32 @@ static int make_member(struct reading *reading, struct archive_entry *entry)
 {
     struct member *member = &reading->member;
     void *file;
+    reading->has_members = true;
     if (archive_entry_is_encrypted(entry))
         return explain(reading, "");
     int format = archive_format(reading->archive) & ARCHIVE_FORMAT_BASE_MASK;
-    bool zip = format == ARCHIVE_FORMAT_ZIP;
-    struct entry_origin origin = {format, zip && reading->survey.from_dos};
-    int status = entry_to_member(entry, origin, member);
+    int status = entry_to_member(entry, format, member);
     if (status)
         return status == -ENOMEM
                    ? error_no_memory(reading->input->error)
                    : input_damaged(reading->input, "an entry has a bad name, type or ACL");
-    if (zip && (status = zip_survey_correct(&reading->survey, reading->input, member)))
-        return status;
     if (!member_has_body(member))
         return tree_add(reading->tree, member);
     status = tree_create(reading->tree, member, &file);
     return status ? status : host_finish(reading->tree, member, file, write_body(reading, file));
 }
 
-/* libarchive takes the end of the file for that of a tar. */
+/* libarchive takes the end of the file for that of a tar, and any zeros for an empty one. */
 static int check_end(struct reading *reading)
 {
     struct archive *archive = reading->archive;
-    bool tar = (archive_format(archive) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR;
-    if (tar && archive_filter_bytes(archive, 0) == archive_read_header_position(archive))
-        return input_damaged(reading->input, NULL);
+    if ((archive_format(archive) & ARCHIVE_FORMAT_BASE_MASK) != ARCHIVE_FORMAT_TAR)
+        return 0;
+    if (!reading->has_members)
+        return -ENODATA;
+    if (archive_filter_bytes(archive, 0) - archive_read_header_position(archive) <
+        2 * TAR_BLOCK_BYTES)
+        reading->input->warnings |= WARNING_NO_END_MARKER;
     return 0;
 }
 
@@ -156,11 +146,10 @@ static int read_members(struct reading *reading)
 
 int library_extract(struct input *input, struct tree *tree)
 {
-    struct reading reading = {input, tree, .direct = input->size && !input->compressed};
-    int status = reading.direct ? zip_survey_take(&reading.survey, input) : 0;
-    if (!status && !reading.survey.empty && !(status = open_archive(&reading)))
+    struct reading reading = {input, tree, .direct = input->size && !input->layers};
+    int status = open_archive(&reading);
+    if (!status)
         status = read_members(&reading);
-    zip_survey_free(&reading.survey);
     archive_read_free(reading.archive);
     member_free(&reading.member);
     return status;

@@ -121,27 +121,6 @@ static int open_files(char **arguments, const struct extractor_greeting *greetin
     return *directory < 0 ? cannot("extract to", arguments[DIRECTORY]) : 0;
 }
 
-/* A stream's checksum comes at its end, so a file is read once just for that. A pipe cannot be. */
-static int unpack(struct input *input, struct tree *tree)
-{
-    int status = input_open(input);
-    if (!status && !input->size) {
-        status = (own_tar_is_ours(input) ? own_tar_extract : library_extract)(input, tree);
-        return status ? status : input_verify(input);
-    }
-    if (!status && input->compressed) {
-        input->passes = 2;
-        status = input_verify(input);
-        input->pass = 1;
-        status = status ? status : input_open(input);
-    }
-    if (status || (status = own_tar_extract(input, tree)) != -ENOTSUP)
-        return status;
-    tree_start_over(tree);
-    status = input_open(input);
-    return status ? status : library_extract(input, tree);
-}
-
 static int run(char **arguments, const struct extractor_greeting *greeting)
 {
     struct host_node root = {.dir = -1};
@@ -149,9 +128,12 @@ static int run(char **arguments, const struct extractor_greeting *greeting)
     int status = open_files(arguments, greeting, &input.fd, &root.fd);
     if (status)
         return status;
-    struct tree tree = {.target = &host_target, .root = &root, .error = &report.error};
+    struct tree tree = {.target = &host_target,
+                        .root = &root,
+                        .error = &report.error,
+                        .keeps_root = !greeting->made_directory};
     status = tree_finish(&tree, unpack(&input, &tree));
-    report.result = (struct extracted){tree.members, tree.bytes};
+    report.result = (struct extracted){tree.members, tree.bytes, input.warnings};
     input_close(&input);
     return status;
 }

@@ -14,14 +14,14 @@ struct stream {
     uint64_t start, end; /* of `data` in the tar */
 };
 
-/* Brings `position` within the bytes at hand. */
+/* Brings `position` within the bytes at hand. -ENODATA, unexplained, if the stream ends first. */
 static int reach(struct stream *stream, uint64_t position)
 {
     while (position >= stream->end) {
         const void *data;
         ssize_t got = input_read(stream->input, &data);
         if (got <= 0)
-            return got ? (int)got : input_damaged(stream->input, NULL);
+            return got ? (int)got : -ENODATA;
         *stream = (struct stream){stream->input, data, stream->end, stream->end + (uint64_t)got};
     }
     return 0;
@@ -37,7 +37,7 @@ static int write_body(struct stream *stream, struct tree *tree, const struct tar
         for (uint64_t done = 0, part; done < run.length; done += part, at += part) {
             int status = reach(stream, at);
             if (status)
-                return status;
+                return status == -ENODATA ? input_damaged(stream->input, NULL) : status;
             part = min_u64(run.length - done, stream->end - at);
             status = host_write(file, run.offset + done, stream->data + (at - stream->start), part);
             if (status)
@@ -72,7 +72,8 @@ int own_tar_extract(struct input *input, struct tree *tree)
     struct tar_reader reader = {0};
     struct error why;
     int status = reach(&stream, 0), event = TAR_MORE;
-    if (!status && (stream.end < TAR_BLOCK_BYTES || !tar_is_header(stream.data)))
+    if (status == -ENODATA ||
+        (!status && (stream.end < TAR_BLOCK_BYTES || !tar_is_header(stream.data))))
         status = -ENOTSUP;
     while (!status && event != TAR_END && !(status = reach(&stream, reader.position))) {
         event = tar_feed(&reader, stream.data + (reader.position - stream.start),
@@ -81,6 +82,12 @@ int own_tar_extract(struct input *input, struct tree *tree)
             status = error_set(input->error, event, "%.200s: %.400s", input->name, why.text);
         else if (event == TAR_MEMBER)
             status = make_member(&stream, tree, &reader);
+    }
+    if (status == -ENODATA && tar_may_end(&reader, stream.end)) {
+        input->warnings |= WARNING_NO_END_MARKER;
+        status = 0;
+    } else if (status == -ENODATA) {
+        status = input_damaged(input, NULL);
     }
     tar_reader_free(&reader);
     return status;

@@ -9,7 +9,6 @@
 
 #include "fs/act.h"
 #include "jobs/registry.h"
-#include "request/extractor.h"
 #include "unpack/tar_reader.h"
 
 int extract_read(void *context, uint64_t offset, void *data, size_t length)
@@ -41,9 +40,11 @@ static int step_down(struct job *job, const char *path, struct inode **dir)
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     struct inode *next;
     int status = act_resolve(job->fs, &job->caller, path, &next);
+    job->request.made_directory = false;
     if (status == -ENOENT && !(status = act_may_name(job->fs, &job->caller, *dir, name))) {
         status = fs_make(job->fs, *dir, name, &job->caller,
                          (struct fs_node){.mode = S_IFDIR | ACCESSPERMS}, &next);
+        job->request.made_directory = !status;
         if (status == -EEXIST)
             status = act_resolve(job->fs, &job->caller, path, &next);
         else if (!status)
@@ -122,6 +123,7 @@ static int extract_here(struct job *job, struct inode *dir, struct extracted *re
     struct extraction extraction = {job, &job->view->entries->file,
                                     .graft = {job->fs, &job->caller, .defers = true}};
     extraction.tree = graft_tree(&extraction.graft, dir, &job->failure);
+    extraction.tree.keeps_root = !job->request.made_directory;
     extraction.tree.weigh = weigh_directories;
     extraction.tree.payer = &job->directories;
     int status = extract_any(&extraction);
@@ -129,7 +131,8 @@ static int extract_here(struct job *job, struct inode *dir, struct extracted *re
     graft_announce(&extraction.graft);
     extraction.graft.defers = false;
     status = tree_finish(&extraction.tree, status);
-    *result = (struct extracted){extraction.tree.members, extraction.tree.bytes};
+    *result =
+        (struct extracted){extraction.tree.members, extraction.tree.bytes, extraction.warnings};
     return status;
 }
 
@@ -146,6 +149,7 @@ static int extract_outside(struct job *job, struct inode *dir, struct extracted 
     struct extractor_order order = {
         .name = job->request.paths[0],
         .directory = job->output_path,
+        .made_directory = job->request.made_directory,
         .fd = -1,
         .mountpoint = job->jobs->mountpoint,
         .archive = job->request.paths[0],
@@ -174,6 +178,20 @@ static int leave_to_client(struct job *job)
     return 0;
 }
 
+static void report(struct job *job, const struct extracted *result)
+{
+    struct error warning;
+    bool warns = extracted_warning(result, job->request.paths[0], &warning);
+    if (warns)
+        job_complain(job, "%s", warning.text);
+    if (!job->request.json)
+        return;
+    document_number(&job->document, "members", result->members);
+    document_number(&job->document, "bytes", result->bytes);
+    if (warns)
+        document_string(&job->document, "warning", warning.text);
+}
+
 static int run(struct job *job)
 {
     struct extracted result;
@@ -193,10 +211,7 @@ static int run(struct job *job)
     fs_forget(job->fs, dir, 1);
     if (foreign && job->framed)
         return leave_to_client(job);
-    if (job->request.json) {
-        document_number(&job->document, "members", result.members);
-        document_number(&job->document, "bytes", result.bytes);
-    }
+    report(job, &result);
     return status;
 }
 

@@ -12,12 +12,14 @@
 #include "jobs/job.h"
 #include "jobs/lane.h"
 #include "jobs/piece_index.h"
+#include "request/extractor.h"
 
 struct extraction {
     struct job *job;
     const struct store_file *archive;
     struct graft graft;
     struct tree tree;
+    unsigned warnings; /* of enum extract_warning */
 
     /* Private to extract_files.c. */
     struct buf queue; /* members that wait for their names, in order */

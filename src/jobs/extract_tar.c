@@ -131,15 +131,36 @@ static int copy_body(struct untar *untar, uint32_t at)
     return 0;
 }
 
+/* Less than a block is left. Ours always have their end marker. */
+static int end_early(struct untar *untar)
+{
+    char rest[TAR_BLOCK_BYTES];
+    struct error why;
+    size_t length = sub_or_zero(untar->size, untar->position);
+    if (untar->index || untar->in_body)
+        return extract_damaged(untar->extraction, "it ends too soon");
+    int status = length ? extract_read(untar->extraction, untar->position, rest, length) : 0;
+    if (status || (status = tar_feed(&untar->reader, rest, length, &why)) == -ENOMEM)
+        return status;
+    if (status != TAR_MORE || !tar_may_end(&untar->reader, untar->size))
+        return extract_damaged(untar->extraction, "it ends too soon");
+    untar->ended = true;
+    untar->extraction->warnings |= WARNING_NO_END_MARKER;
+    return 0;
+}
+
+static bool has_enough(const struct untar *untar)
+{
+    return untar->position + (untar->in_body ? 1 : TAR_BLOCK_BYTES) <= untar->size;
+}
+
 static int read_headers(struct untar *untar, uint32_t at)
 {
     struct tar_reader *reader = &untar->reader;
     struct error why;
     const void *data = NULL;
     size_t length = 0;
-    int status = untar->round.bytes - at < TAR_BLOCK_BYTES
-                     ? extract_damaged(untar->extraction, "it ends too soon")
-                     : headers_fetch(&untar->headers, at, &data, &length);
+    int status = headers_fetch(&untar->headers, at, &data, &length);
     if (status)
         return status;
     int event = tar_feed(reader, data, length, &why);
@@ -162,13 +183,13 @@ static int read_headers(struct untar *untar, uint32_t at)
 static int run_round(struct untar *untar)
 {
     struct extraction *extraction = untar->extraction;
-    if (untar->position >= untar->size)
-        return extract_damaged(extraction, "it ends too soon");
+    if (!has_enough(untar))
+        return end_early(untar);
     int status = unpack_from(untar, untar->position / PIECE_BYTES);
     uint64_t start = untar->piece * PIECE_BYTES;
     untar->headers = (struct headers){.round = &untar->round};
     while (!status && !untar->ended && untar->position < start + untar->round.bytes &&
-           (untar->in_body || !extract_crowded(extraction)) &&
+           has_enough(untar) && (untar->in_body || !extract_crowded(extraction)) &&
            !(status = job_stopped(extraction->job))) {
         uint32_t at = (uint32_t)(untar->position - start);
         status = untar->in_body ? copy_body(untar, at) : read_headers(untar, at);

@@ -89,10 +89,7 @@ static bool is_ours(struct unzip *unzip, struct item *item)
     unzip->end = item->data + entry->packed_bytes;
     if (S_ISREG(member->mode) && member->size)
         return matches_pieces(unzip, item);
-    bool known = S_ISLNK(member->mode)
-                     ? member->size < PATH_MAX
-                     : !member->size && (S_ISREG(member->mode) || S_ISDIR(member->mode) ||
-                                         S_ISFIFO(member->mode));
+    bool known = S_ISLNK(member->mode) ? member->size < PATH_MAX : !member->size;
     return known && entry->method == ZIP_STORED && entry->packed_bytes == member->size;
 }
 
@@ -197,6 +194,8 @@ static int run_round(struct unzip *unzip)
 static int run(struct unzip *unzip)
 {
     int status = zip_directory_open(&unzip->directory);
+    if (!status && unzip->directory.prefix) /* it may be a member of a zip that is cut off */
+        status = -ENODATA;
     if (!status)
         status = piece_index_read(&unzip->index, PIECES_IN_ZIP, unzip->directory.start,
                                   extract_read, unzip->extraction);

@@ -3,15 +3,24 @@
 
 #include "request/operations.h"
 
+enum {
+    MADE_DIRECTORY = OPTION_HELP + 1
+};
+
 static const struct option_spec options[] = {
-    {'C', "directory", "DIR", "extract under DIR, which is made if it is missing"}, COMMON_OPTIONS};
+    {'C', "directory", "DIR", "extract under DIR, which is made if it is missing"},
+    {MADE_DIRECTORY, "made-directory", NULL, NULL}, /* from vramctl to the daemon */
+    COMMON_OPTIONS};
 
 static const struct json_key json_keys[] = {
     {.key = "archive"}, {"output_dir", .option = "directory"}, {0}};
 
 static int apply(struct request *request, int key, const char *value, struct error *error)
 {
-    (void)key;
+    if (key == MADE_DIRECTORY) {
+        request->made_directory = true;
+        return 0;
+    }
     request->output = value;
     return *value ? 0 : error_set(error, -EINVAL, "the name of the directory is empty");
 }

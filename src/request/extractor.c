@@ -33,10 +33,15 @@ static int start(struct child *child, const struct extractor_order *order, struc
 static void greet(int socket, const struct extractor_order *order)
 {
     const struct child_rights *rights = &order->rights;
-    struct extractor_greeting greeting = {EXTRACTOR_VERSION,  (uint32_t)rights->group_count,
-                                          getpid(),           rights->uid,
-                                          rights->gid,        order->umask,
-                                          order->archive_ino, order->directory_ino};
+    struct extractor_greeting greeting = {EXTRACTOR_VERSION,
+                                          (uint32_t)rights->group_count,
+                                          getpid(),
+                                          rights->uid,
+                                          rights->gid,
+                                          order->umask,
+                                          order->archive_ino,
+                                          order->directory_ino,
+                                          order->made_directory};
     TEMP_FAILURE_RETRY(send(socket, &greeting, sizeof greeting, MSG_NOSIGNAL));
     if (rights->group_count)
         TEMP_FAILURE_RETRY(
@@ -61,6 +66,29 @@ static int follow(int socket, const struct extractor_order *order, struct extrac
         have = 0;
     }
     return status;
+}
+
+bool extracted_warning(const struct extracted *result, const char *name, struct error *warning)
+{
+    static const struct {
+        enum extract_warning bit;
+        const char *text;
+    } texts[] = {
+        {WARNING_NO_END_MARKER,
+         "the tar's end marker is short or missing, so it may have been cut off"},
+        {WARNING_TRAILING_BYTES, "bytes after the compressed data were ignored"},
+        {WARNING_EARLIER_ZIP, "it holds more than one zip, and only the last was extracted"},
+    };
+    const char *separator = ": warning: ";
+    error_format(warning, "%.300s", name);
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++) {
+        struct error before = *warning;
+        if (!(result->warnings & texts[i].bit))
+            continue;
+        error_format(warning, "%.500s%s%s", before.text, separator, texts[i].text);
+        separator = "; ";
+    }
+    return result->warnings != 0;
 }
 
 int extractor_run(const struct extractor_order *order, struct extracted *result,

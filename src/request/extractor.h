@@ -16,6 +16,7 @@
 struct extractor_order {
     const char *name; /* of the archive, for messages */
     const char *directory;
+    bool made_directory; /* for this archive, which may then give it its attributes */
 
     /* From vramctl: the open archive, as for child_start(). From the daemon: -1, and the rest. */
     int fd;
@@ -29,9 +30,20 @@ struct extractor_order {
     void *context;
 };
 
+/* What is odd about an archive whose members could all be made. */
+enum extract_warning {
+    WARNING_NO_END_MARKER = 1,
+    WARNING_TRAILING_BYTES = 2,
+    WARNING_EARLIER_ZIP = 4,
+};
+
 struct extracted {
     uint64_t members, bytes;
+    uint64_t warnings; /* of enum extract_warning */
 };
+
+/* Puts them in words, as one line about the archive `name`. False if there are none. */
+bool extracted_warning(const struct extracted *result, const char *name, struct error *warning);
 
 int extractor_run(const struct extractor_order *order, struct extracted *result,
                   struct error *error);
@@ -41,7 +53,7 @@ int extractor_run(const struct extractor_order *order, struct extracted *result,
  * the directory, and from the daemon also the mount point and the archive.
  */
 
-#define EXTRACTOR_VERSION 1
+#define EXTRACTOR_VERSION 2
 
 /* Followed by the groups. */
 struct extractor_greeting {
@@ -50,7 +62,7 @@ struct extractor_greeting {
     uid_t uid;
     gid_t gid;
     mode_t umask;
-    uint64_t archive_ino, directory_ino;
+    uint64_t archive_ino, directory_ino, made_directory;
 };
 
 /* Sent now and then, until one has `ended`. */

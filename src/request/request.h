@@ -57,6 +57,7 @@ struct request {
     const char *output;    /* the file that it makes, which is none of the paths; or NULL */
     bool private_output;   /* for its owner alone */
     bool if_changed;       /* for save */
+    bool made_directory;   /* for extract: vramctl has just made `output` */
 
     const char **paths;
     size_t path_count;

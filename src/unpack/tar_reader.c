@@ -39,12 +39,21 @@ static bool parse_number(const char *field, size_t size, int64_t *value)
 #define NUMBER(field, value) parse_number(field, sizeof(field), value)
 #define ADD_TEXT(buf, field) buf_add(buf, field, strnlen(field, sizeof(field)))
 
+/* Sun's and other old tars summed the bytes as signed. */
+static int64_t signed_checksum(const struct tar_block *header)
+{
+    int64_t sum = tar_checksum(header);
+    for (size_t i = 0; i < sizeof *header; i++)
+        sum -= ((const uint8_t *)header)[i] & 0x80 ? 256 : 0;
+    return sum;
+}
+
 bool tar_is_header(const void *block)
 {
     const struct tar_block *header = block;
     int64_t stated;
-    return !memcmp(header->magic, "ustar", 5) && NUMBER(header->checksum, &stated) &&
-           stated == tar_checksum(header);
+    return NUMBER(header->checksum, &stated) && stated > 0 &&
+           (stated == tar_checksum(header) || stated == signed_checksum(header));
 }
 
 static int damaged(const struct tar_reader *reader, const char *what, struct error *error)
@@ -86,7 +95,8 @@ static void read_names(struct tar_reader *reader, const struct tar_block *header
     if (reader->long_name.length) {
         buf_add_string(&member->name, reader->long_name.data);
     } else {
-        if (!header->magic[5] && *header->prefix) { /* GNU's own format has times there */
+        /* GNU's own format has times there. */
+        if (!memcmp(header->magic, "ustar", sizeof header->magic) && *header->prefix) {
             ADD_TEXT(&member->name, header->prefix);
             buf_add_char(&member->name, '/');
         }
@@ -147,16 +157,23 @@ static int read_member(struct tar_reader *reader, const struct tar_block *header
     return deliver(reader, error);
 }
 
-static bool is_zeros(const char *block)
+bool tar_is_zeros(const void *data, size_t length)
 {
-    return !*block && !memcmp(block, block + 1, TAR_BLOCK_BYTES - 1);
+    const char *bytes = data;
+    return !length || (!*bytes && !memcmp(bytes, bytes + 1, length - 1));
+}
+
+/* Whether extended headers have been read, and their member has not. */
+static bool awaits_member(const struct tar_reader *reader)
+{
+    return reader->local.length || reader->long_name.length || reader->long_link.length;
 }
 
 static int read_header(struct tar_reader *reader, const char *block, struct error *error)
 {
     const struct tar_block *header = (const struct tar_block *)block;
     int64_t size;
-    if (is_zeros(block) && !reader->local.length && !reader->long_name.length) {
+    if (tar_is_zeros(block, TAR_BLOCK_BYTES) && !awaits_member(reader)) {
         reader->state = IN_TRAILER;
         return TAR_MORE;
     }
@@ -252,7 +269,8 @@ static int read_part(struct tar_reader *reader, struct error *error)
     case IN_MAP:
         return read_map(reader, block, error);
     default:
-        return is_zeros(block) ? TAR_END : damaged(reader, "header, all zeros,", error);
+        return tar_is_zeros(block, TAR_BLOCK_BYTES) ? TAR_END
+                                                    : damaged(reader, "header, all zeros,", error);
     }
 }
 
@@ -272,6 +290,13 @@ int tar_feed(struct tar_reader *reader, const void *data, size_t length, struct 
         }
     }
     return event;
+}
+
+bool tar_may_end(const struct tar_reader *reader, uint64_t size)
+{
+    return reader->position == size &&
+           (reader->state == IN_HEADER || reader->state == IN_TRAILER) && !awaits_member(reader) &&
+           tar_is_zeros(reader->part.data, reader->part.length);
 }
 
 const char *tar_global(const struct tar_reader *reader, const char *key)

@@ -1,6 +1,6 @@
 /*
- * Reads the headers of a ustar, pax or GNU tar stream, from bytes that arrive in any portions. It
- * never needs the bodies, so they can stay on the device. All zeros is a reader at the start.
+ * Reads the headers of a v7, ustar, pax or GNU tar stream, from bytes that arrive in any portions.
+ * It never needs the bodies, so they can stay on the device. All zeros is a reader at the start.
  *
  *     while ((event = tar_feed(&reader, bytes from reader.position on, ...)) != TAR_END) ...
  */
@@ -18,7 +18,7 @@ enum tar_event {
     TAR_MORE,   /* all the bytes were taken */
     TAR_GLOBAL, /* see tar_global() */
     TAR_MEMBER, /* see `member` and `body` */
-    TAR_END,    /* two blocks of zeros; input that ends before this is truncated */
+    TAR_END,    /* two blocks of zeros; for input that ends sooner, see tar_may_end() */
 };
 
 struct tar_reader {
@@ -47,10 +47,18 @@ struct tar_reader {
  */
 int tar_feed(struct tar_reader *reader, const void *data, size_t length, struct error *error);
 
+/*
+ * Whether a stream of `size` bytes, all of which have been fed, lacks nothing but some or all of
+ * its end marker. GNU tar accepts that, and some programs write it.
+ */
+bool tar_may_end(const struct tar_reader *reader, uint64_t size);
+
 /* The value that global pax headers have so far given to `key`, until the next feed; or NULL. */
 const char *tar_global(const struct tar_reader *reader, const char *key);
 
 void tar_reader_free(struct tar_reader *reader);
 
-/* Whether a block has the magic and the checksum of a header. */
+/* Whether a block has the checksum of a header. The oldest have no magic. */
 bool tar_is_header(const void *block);
+
+bool tar_is_zeros(const void *data, size_t length);

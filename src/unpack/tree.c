@@ -231,6 +231,10 @@ static int add_directory(struct tree *tree, const struct member *member)
     void *dir = tree->root;
     mode_t mode = S_IFDIR | (member->has_mode ? S_IRWXU : ACCESSPERMS);
     int status = walk(tree, buf_string(&member->name), true, &base);
+    if (!status && !*base && tree->keeps_root) {
+        tree->members++;
+        return 0;
+    }
     if (!status && *base) {
         status = enter(tree, tree->parent, base, mode, &dir);
         if ((status == -ELOOP || status == -ENOTDIR) &&

@@ -49,6 +49,8 @@ struct tree {
     bool exact; /* whatever would be refused or left out is a failure */
     struct error *error;
 
+    bool keeps_root; /* it was there before, so a member "./" does not change it */
+
     /* Optional: asked whether the directories that wait may take that much memory in all. */
     int (*weigh)(void *payer, uint64_t bytes, struct error *error);
     void *payer;

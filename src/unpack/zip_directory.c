@@ -4,6 +4,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "unpack/zip_fields.h"
 #include "util/le.h"
 
 #define END_BYTES 22
@@ -11,11 +12,7 @@
 #define END64_BYTES 56
 #define ENTRY_BYTES 46
 #define READ_AHEAD_BYTES (256 * KIB)
-
-#define EXTRA_ZIP64 0x0001
-#define EXTRA_TIMES 0x5455
-#define SYSTEM_UNIX 3
-#define SYSTEM_MACOS 19
+#define TAIL_BYTES (END_BYTES + UINT16_MAX) /* with the longest comment */
 
 /* `*bytes` is valid until the next call. What is read ahead stops at `end`. */
 static int fetch(struct zip_directory *directory, uint64_t offset, size_t length,
@@ -39,57 +36,104 @@ static int fetch(struct zip_directory *directory, uint64_t offset, size_t length
     return 0;
 }
 
-/* Leaves `end` at the start of the last record. Only a comment may follow that. */
-static int find_end(struct zip_directory *directory, size_t longest_comment, const uint8_t **record)
+/* What the end records say. Their offsets do not count any bytes that were put before the zip. */
+struct ending {
+    uint64_t position; /* of the first of them */
+    uint64_t disk, count, bytes, offset;
+};
+
+/* Reads a record with that signature that must end by `limit`, without disturbing the buffer. */
+static int read_record(struct zip_directory *directory, uint64_t offset, uint64_t limit,
+                       const char *signature, uint8_t *record, size_t length)
 {
-    size_t length = min_u64(directory->file_bytes, END_BYTES + longest_comment);
+    if (offset > limit || length > limit - offset)
+        return -ENODATA;
+    int status = directory->read(directory->context, offset, record, length);
+    return status || !memcmp(record, signature, 4) ? status : -ENODATA;
+}
+
+/* The record lies before its locator, whose offset is needed only if the record has been extended.
+ */
+static int read_end64(struct zip_directory *directory, struct ending *ending)
+{
+    uint8_t record[END64_BYTES];
+    uint64_t locator = ending->position - LOCATOR_BYTES, offset = locator - END64_BYTES;
+    int status = read_record(directory, locator, ending->position, "PK\6\7", record, LOCATOR_BYTES);
+    if (status)
+        return status == -ENODATA ? 0 : status;
+    uint64_t stated = le_get(record + 8, 8);
+    status = read_record(directory, offset, locator, "PK\6\6", record, END64_BYTES);
+    if (status == -ENODATA)
+        status = read_record(directory, offset = stated, locator, "PK\6\6", record, END64_BYTES);
+    if (!status)
+        *ending = (struct ending){offset, le_get(record + 16, 4), le_get(record + 32, 8),
+                                  le_get(record + 40, 8), le_get(record + 48, 8)};
+    return status;
+}
+
+/* The directory ends where the end records start; failing that, it is where they say. */
+static int locate(struct zip_directory *directory, const struct ending *ending)
+{
+    uint8_t signature[4];
+    if (ending->bytes > ending->position || ending->offset > ending->position - ending->bytes ||
+        !ending->bytes != !ending->count)
+        return -ENODATA;
+    directory->start = ending->position - ending->bytes;
+    int status = 0;
+    if (!ending->bytes) /* so few bytes could be chance, in the midst of another file */
+        status = directory->start && directory->trailing ? -ENODATA : 0;
+    else if ((status = read_record(directory, directory->start, ending->position, "PK\1\2",
+                                   signature, sizeof signature)) == -ENODATA)
+        status = read_record(directory, directory->start = ending->offset, ending->position,
+                             "PK\1\2", signature, sizeof signature);
+    directory->prefix = directory->start - ending->offset;
+    return status;
+}
+
+static int try_end(struct zip_directory *directory, const uint8_t *record, uint64_t position)
+{
+    struct ending ending = {position, le_get(record + 4, 2), le_get(record + 10, 2),
+                            le_get(record + 12, 4), le_get(record + 16, 4)};
+    directory->trailing =
+        sub_or_zero(directory->file_bytes - position, END_BYTES + le_get(record + 20, 2));
+    int status = read_end64(directory, &ending);
+    if (status || (status = locate(directory, &ending)))
+        return status;
+    directory->split = ending.disk != 0;
+    directory->stated_count = ending.count;
+    directory->end = directory->start + ending.bytes;
+    zip_directory_rewind(directory);
+    return 0;
+}
+
+/* The last end record that leads to a directory counts, since a comment may hold any bytes. */
+static int find_end(struct zip_directory *directory, size_t tail_bytes)
+{
+    size_t length = min_u64(directory->file_bytes, tail_bytes);
     const uint8_t *tail;
     int status = length < END_BYTES
                      ? -ENODATA
                      : fetch(directory, directory->file_bytes - length, length, &tail);
-    for (size_t back = END_BYTES; !status && back <= length; back++) {
-        *record = tail + length - back;
-        if (!memcmp(*record, "PK\5\6", 4) && le_get(*record + 20, 2) == back - END_BYTES) {
-            directory->end = directory->file_bytes - back;
-            return 0;
-        }
-    }
-    return status ? status : -ENODATA;
-}
-
-static int read_end64(struct zip_directory *directory, uint64_t *bytes)
-{
-    const uint8_t *record;
-    int status = fetch(directory, directory->end - LOCATOR_BYTES, LOCATOR_BYTES, &record);
-    if (status || memcmp(record, "PK\6\7", 4) != 0)
-        return status == -ENODATA ? 0 : status;
-    uint64_t offset = le_get(record + 8, 8);
-    status = fetch(directory, offset, END64_BYTES, &record);
-    if (status || memcmp(record, "PK\6\6", 4) != 0)
-        return status ? status : -ENODATA;
-    directory->left = le_get(record + 32, 8);
-    *bytes = le_get(record + 40, 8);
-    directory->start = le_get(record + 48, 8);
-    directory->end = offset;
-    return 0;
+    if (status)
+        return status;
+    status = -ENODATA;
+    for (size_t back = END_BYTES; status == -ENODATA && back <= length; back++)
+        if (!memcmp(tail + length - back, "PK\5\6", 4))
+            status = try_end(directory, tail + length - back, directory->file_bytes - back);
+    return status;
 }
 
 int zip_directory_open(struct zip_directory *directory)
 {
-    const uint8_t *record;
     directory->end = directory->file_bytes;
-    int status = find_end(directory, 0, &record);
-    if (status == -ENODATA)
-        status = find_end(directory, UINT16_MAX, &record);
-    if (status)
-        return status;
-    uint64_t bytes = le_get(record + 12, 4);
-    directory->left = le_get(record + 10, 2);
-    directory->start = le_get(record + 16, 4);
-    status = read_end64(directory, &bytes);
-    directory->next = directory->start;
-    bool fits = directory->start <= directory->end && bytes == directory->end - directory->start;
-    return status ? status : fits && !bytes == !directory->left ? 0 : -ENODATA;
+    int status = find_end(directory, END_BYTES);
+    return status == -ENODATA ? find_end(directory, TAIL_BYTES) : status;
+}
+
+void zip_directory_rewind(struct zip_directory *directory)
+{
+    directory->left = directory->end - directory->start;
+    directory->count = 0;
 }
 
 static time_t from_dos_time(uint64_t stamp)
@@ -105,60 +149,47 @@ static time_t from_dos_time(uint64_t stamp)
     return mktime(&local);
 }
 
-static bool read_extras(const uint8_t *at, const uint8_t *end, struct zip_entry *entry,
-                        struct member *member)
+/* Programs that know no ZIP64 let the count wrap around. */
+static bool count_agrees(const struct zip_directory *directory)
 {
-    for (size_t size; end - at >= 4; at += size) {
-        uint64_t id = le_get(at, 2),
-                 *wide[] = {&member->size, &entry->packed_bytes, &entry->offset};
-        size = le_get(at + 2, 2);
-        at += 4;
-        if (size > (size_t)(end - at))
-            return false;
-        if (id == EXTRA_TIMES && size >= 5 && *at & 1)
-            member->mtime = (struct timespec){.tv_sec = (time_t)le_get(at + 1, 4)};
-        for (size_t i = 0, used = 0; id == EXTRA_ZIP64 && i < ARRAY_LEN(wide); i++) {
-            if (*wide[i] != UINT32_MAX)
-                continue;
-            if (used + 8 > size)
-                return false;
-            *wide[i] = le_get(at + used, 8);
-            used += 8;
-        }
-    }
-    return true;
+    return directory->left || (uint16_t)directory->count == (uint16_t)directory->stated_count;
 }
 
 int zip_directory_next(struct zip_directory *directory, struct zip_entry *entry,
                        struct member *member)
 {
     const uint8_t *record;
-    int status = fetch(directory, directory->next, ENTRY_BYTES, &record);
+    uint64_t position = directory->end - directory->left;
+    int status = directory->split ? -ENODATA : fetch(directory, position, ENTRY_BYTES, &record);
     if (status || memcmp(record, "PK\1\2", 4) != 0)
         return status ? status : -ENODATA;
     size_t name_bytes = le_get(record + 28, 2), extra_bytes = le_get(record + 30, 2);
     size_t bytes = ENTRY_BYTES + name_bytes + extra_bytes + le_get(record + 32, 2);
-    if ((status = fetch(directory, directory->next, bytes, &record)))
+    if ((status = fetch(directory, position, bytes, &record)))
         return status;
-    directory->next += bytes;
+    directory->left -= bytes;
+    directory->count++;
     *entry = (struct zip_entry){
-        .from_unix = record[5] == SYSTEM_UNIX || record[5] == SYSTEM_MACOS,
+        .system = record[5],
+        .attributes = (uint32_t)le_get(record + 38, 4),
         .encrypted = record[8] & 1,
+        .flags = (unsigned)le_get(record + 8, 2),
         .method = (unsigned)le_get(record + 10, 2),
         .crc = (uint32_t)le_get(record + 16, 4),
         .packed_bytes = le_get(record + 20, 4),
         .offset = le_get(record + 42, 4),
+        .position = position,
     };
-    const uint8_t *name = record + ENTRY_BYTES, *extras = name + name_bytes;
+    const uint8_t *name = record + ENTRY_BYTES;
     member_reset(member);
     member->size = le_get(record + 24, 4);
-    member->mode = (mode_t)le_get(record + 40, 2);
-    member->has_mode = entry->from_unix;
-    if (!buf_add(&member->name, name, name_bytes))
-        return -ENOMEM;
-    if (memchr(name, 0, name_bytes) || !read_extras(extras, extras + extra_bytes, entry, member) ||
-        (!--directory->left && directory->next != directory->end))
+    buf_add(&member->name, name, name_bytes);
+    if ((status =
+             zip_fields_read((struct zip_extra){name + name_bytes, extra_bytes}, entry, member)))
+        return status;
+    if (entry->offset > INT64_MAX || member->size > INT64_MAX || !count_agrees(directory))
         return -ENODATA;
+    entry->offset += directory->prefix;
     if (member->mtime.tv_nsec == UTIME_OMIT)
         member->mtime = (struct timespec){.tv_sec = from_dos_time(le_get(record + 12, 4))};
     return 0;

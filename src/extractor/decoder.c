@@ -1,0 +1,151 @@
+#include "extractor/decoder.h"
+
+#include <errno.h>
+#include <lz4frame.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include "util/le.h"
+
+#define GZIP_WINDOW_BITS (15 + 16)
+#define LZ4_MAGIC 0x184d2204
+#define LZ4_LEGACY_MAGIC 0x184c2102
+
+static void advance(struct decoder_buffers *buffers, size_t taken, size_t made)
+{
+    *buffers = (struct decoder_buffers){buffers->in + taken, buffers->in_bytes - taken,
+                                        buffers->out + made, buffers->out_bytes - made};
+}
+
+static uint64_t magic_of(const char *bytes, size_t length)
+{
+    return length < DECODER_MAGIC_BYTES ? 0 : le_get(bytes, DECODER_MAGIC_BYTES);
+}
+
+bool decoder_is_skippable(const char *bytes, size_t length)
+{
+    return (magic_of(bytes, length) & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+}
+
+static bool gzip_starts(const char *bytes, size_t length)
+{
+    return length >= 2 && !memcmp(bytes, "\x1f\x8b", 2);
+}
+
+static void *gzip_open(void)
+{
+    z_stream *stream = calloc(1, sizeof *stream);
+    if (stream && inflateInit2(stream, GZIP_WINDOW_BITS) == Z_OK)
+        return stream;
+    free(stream);
+    return NULL;
+}
+
+static void gzip_close(void *stream)
+{
+    inflateEnd(stream);
+    free(stream);
+}
+
+static int gzip_step(void *state, struct decoder_buffers *buffers, const char **reason)
+{
+    z_stream *stream = state;
+    stream->next_in = (const Bytef *)buffers->in;
+    stream->avail_in = (uInt)buffers->in_bytes;
+    stream->next_out = (Bytef *)buffers->out;
+    stream->avail_out = (uInt)buffers->out_bytes;
+    int code = inflate(stream, Z_NO_FLUSH);
+    advance(buffers, buffers->in_bytes - stream->avail_in, buffers->out_bytes - stream->avail_out);
+    if (code == Z_STREAM_END) {
+        inflateReset(stream);
+        return DECODER_FRAME_END;
+    }
+    *reason = stream->msg && !strcmp(stream->msg, "incorrect data check")
+                  ? "wrong checksum (gzip's CRC-32)"
+                  : stream->msg;
+    return code == Z_OK ? DECODER_MORE : code == Z_MEM_ERROR ? -ENOMEM : -EBADMSG;
+}
+
+static bool zstd_starts(const char *bytes, size_t length)
+{
+    return magic_of(bytes, length) == ZSTD_MAGICNUMBER || decoder_is_skippable(bytes, length);
+}
+
+/* The largest window is 2 GiB, which this program's limit on memory allows. */
+static void *zstd_open(void)
+{
+    ZSTD_DCtx *context = ZSTD_createDCtx();
+    if (context)
+        ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax,
+                               ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
+    return context;
+}
+
+static void zstd_close(void *context)
+{
+    ZSTD_freeDCtx(context);
+}
+
+static int zstd_step(void *context, struct decoder_buffers *buffers, const char **reason)
+{
+    ZSTD_inBuffer in = {buffers->in, buffers->in_bytes, 0};
+    ZSTD_outBuffer out = {buffers->out, buffers->out_bytes, 0};
+    size_t hint = ZSTD_decompressStream(context, &out, &in);
+    if (ZSTD_isError(hint)) {
+        *reason = ZSTD_getErrorName(hint);
+        return ZSTD_getErrorCode(hint) == ZSTD_error_memory_allocation ? -ENOMEM : -EBADMSG;
+    }
+    advance(buffers, in.pos, out.pos);
+    return !hint ? DECODER_FRAME_END : in.pos || out.pos ? DECODER_MORE : -EBADMSG;
+}
+
+static bool lz4_is_frame(const char *bytes, size_t length)
+{
+    return magic_of(bytes, length) == LZ4_MAGIC;
+}
+
+/* liblz4 refuses a legacy frame after a modern one, which is better than passing over its data. */
+static bool lz4_starts(const char *bytes, size_t length)
+{
+    return lz4_is_frame(bytes, length) || magic_of(bytes, length) == LZ4_LEGACY_MAGIC ||
+           decoder_is_skippable(bytes, length);
+}
+
+static void *lz4_open(void)
+{
+    LZ4F_dctx *context = NULL;
+    return LZ4F_isError(LZ4F_createDecompressionContext(&context, LZ4F_VERSION)) ? NULL : context;
+}
+
+static void lz4_close(void *context)
+{
+    LZ4F_freeDecompressionContext(context);
+}
+
+static int lz4_step(void *context, struct decoder_buffers *buffers, const char **reason)
+{
+    size_t taken = buffers->in_bytes, made = buffers->out_bytes;
+    size_t hint = LZ4F_decompress(context, buffers->out, &made, buffers->in, &taken, NULL);
+    if (LZ4F_isError(hint)) {
+        const char *name = LZ4F_getErrorName(hint);
+        *reason = strstr(name, "Checksum") ? "wrong checksum (LZ4's XXH32)" : name;
+        return strstr(name, "allocation") ? -ENOMEM : -EBADMSG;
+    }
+    advance(buffers, taken, made);
+    return !hint ? DECODER_FRAME_END : taken || made ? DECODER_MORE : -EBADMSG;
+}
+
+const struct decoder *decoder_find(const char *bytes, size_t length)
+{
+    static const struct decoder gzip = {true, gzip_starts, gzip_open, gzip_close, gzip_step};
+    static const struct decoder zstd = {false, zstd_starts, zstd_open, zstd_close, zstd_step};
+    static const struct decoder lz4 = {true, lz4_starts, lz4_open, lz4_close, lz4_step};
+    return gzip_starts(bytes, length)                    ? &gzip
+           : magic_of(bytes, length) == ZSTD_MAGICNUMBER ? &zstd
+           : lz4_is_frame(bytes, length)                 ? &lz4
+                                                         : NULL;
+}

@@ -1,0 +1,73 @@
+/* A compressed file that is no tar: it is decompressed, as by gunzip -k. */
+#include <errno.h>
+#include <string.h>
+#include <strings.h>
+
+#include "extractor/extractor.h"
+
+static size_t without(const char *name, size_t length, const char *ending)
+{
+    size_t bytes = strlen(ending);
+    return length > bytes && !strncasecmp(name + length - bytes, ending, bytes) ? length - bytes
+                                                                                : length;
+}
+
+static size_t without_ending(const char *name, size_t length)
+{
+    static const char *const endings[] = {".gz",  ".zst",  ".zstd", ".xz", ".lz4",
+                                          ".bz2", ".lzma", ".lz",   ".Z"};
+    size_t rest = length;
+    for (size_t i = 0; rest == length && i < ARRAY_LEN(endings); i++)
+        rest = without(name, length, endings[i]);
+    return rest;
+}
+
+/* Returns the length of the name to make, or 0 if the input's has no ending to take off. */
+static size_t find_name(const struct input *input, const char **name)
+{
+    const char *slash = strrchr(input->name, '/');
+    *name = slash ? slash + 1 : input->name;
+    size_t length = strlen(*name);
+    for (unsigned i = 0; i < input->layers; i++)
+        length = without_ending(*name, length);
+    return length == strlen(*name) ? 0 : length;
+}
+
+bool single_file_is_named_so(const struct input *input)
+{
+    const char *name;
+    size_t length = find_name(input, &name);
+    return length && without(name, length, ".tar") == length;
+}
+
+static int write_body(struct input *input, struct tree *tree, struct member *member, void *file)
+{
+    const void *data;
+    ssize_t got;
+    for (; (got = input_read(input, &data)) > 0; member->size += (uint64_t)got) {
+        int status = host_write(file, member->size, data, (size_t)got);
+        if (status)
+            return tree_fail(tree, member, status);
+    }
+    return (int)got;
+}
+
+int single_file_extract(struct input *input, struct tree *tree)
+{
+    struct stat st;
+    if (fstat(input->fd, &st))
+        return input_failed(input, errno);
+    struct member member = {.mode = S_IFREG | (st.st_mode & ACCESSPERMS),
+                            .has_mode = true,
+                            .atime.tv_nsec = UTIME_OMIT,
+                            .mtime = st.st_mtim};
+    const char *name;
+    size_t length = find_name(input, &name);
+    void *file;
+    int status = buf_add(&member.name, name, length) ? tree_create(tree, &member, &file)
+                                                     : error_no_memory(input->error);
+    if (!status && file)
+        status = host_finish(tree, &member, file, write_body(input, tree, &member, file));
+    member_free(&member);
+    return status;
+}

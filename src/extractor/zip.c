@@ -1,0 +1,164 @@
+/* Makes the members of a zip, in the order of its directory. */
+#include "extractor/zip.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+
+#include "unpack/zip_fields.h"
+#include "util/le.h"
+
+struct unzip {
+    struct input *input;
+    struct tree *tree;
+    struct zip_directory directory;
+    struct zip_names names;
+    struct zip_entry entry;
+    struct member member;
+    void *file;
+};
+
+static int next_entry(struct unzip *unzip)
+{
+    int status = zip_directory_next(&unzip->directory, &unzip->entry, &unzip->member);
+    return status == -ENODATA  ? input_damaged(unzip->input, "a bad entry in the zip's directory")
+           : status == -ENOMEM ? error_no_memory(unzip->input->error)
+                               : status;
+}
+
+static int explain_name(struct unzip *unzip, int status)
+{
+    struct input *input = unzip->input;
+    if (status == -ENOTSUP)
+        return error_set(input->error, status,
+                         "%.400s: its names need the DOS code pages of iconv; install glibc's "
+                         "gconv modules",
+                         input->name);
+    return status ? error_no_memory(input->error) : 0;
+}
+
+/* Members that share their bytes could make far more than any method packs into the file. */
+static int survey(struct unzip *unzip)
+{
+    const struct zip_entry *entry = &unzip->entry;
+    for (uint64_t room = unzip->directory.start; unzip->directory.left;) {
+        int status = report_progress(unzip->input, 0);
+        if (status || (status = next_entry(unzip)))
+            return status;
+        if (entry->packed_bytes >= sub_or_zero(room + 1, ZIP_LOCAL_BYTES))
+            return input_damaged(unzip->input, "the zip's members overlap, or are larger than it");
+        room -= ZIP_LOCAL_BYTES + entry->packed_bytes;
+        if (!entry->from_unix && (status = zip_names_survey(&unzip->names, &unzip->member.name)))
+            return explain_name(unzip, status);
+    }
+    zip_directory_rewind(&unzip->directory);
+    return 0;
+}
+
+static int read_local_header(struct unzip *unzip, uint64_t *start)
+{
+    struct input *input = unzip->input;
+    const struct zip_entry *entry = &unzip->entry;
+    uint8_t header[ZIP_LOCAL_BYTES] = {0};
+    uint64_t room = sub_or_zero(unzip->directory.start, entry->offset);
+    int status =
+        room < sizeof header ? 0 : input_read_at(input, entry->offset, header, sizeof header);
+    if (status)
+        return status;
+    uint64_t bytes = zip_local_bytes(header, entry);
+    if (!bytes || bytes > room || entry->packed_bytes > room - bytes)
+        return input_damaged(input, "the zip's directory does not match its members");
+    *start = entry->offset + bytes;
+    struct zip_extra extras = {(const uint8_t *)input->plain, le_get(header + 28, 2)};
+    if (!(status = input_read_at(input, *start - extras.size, input->plain, extras.size)))
+        zip_fields_read_times(extras, &unzip->member);
+    return status;
+}
+
+static int write_file(void *context, uint64_t offset, const void *data, size_t length)
+{
+    struct unzip *unzip = context;
+    int status = host_write(unzip->file, offset, data, length);
+    return status ? tree_fail(unzip->tree, &unzip->member, status) : 0;
+}
+
+/* Of an overlong one, enough is kept for the tree to refuse it. */
+static int add_to_target(void *context, uint64_t offset, const void *data, size_t length)
+{
+    struct unzip *unzip = context;
+    length = min_u64(length, sub_or_zero(PATH_MAX, offset));
+    return !length || buf_add(&unzip->member.link, data, length)
+               ? 0
+               : error_no_memory(unzip->input->error);
+}
+
+static int make_member(struct unzip *unzip)
+{
+    struct member *member = &unzip->member;
+    const struct zip_entry *entry = &unzip->entry;
+    int status = entry->from_unix ? 0 : zip_names_convert(&unzip->names, &member->name);
+    if (status)
+        return explain_name(unzip, status);
+    zip_fields_set_mode(entry, member);
+    struct zip_body body = {unzip->input,
+                            entry,
+                            buf_string(&member->name),
+                            member->size,
+                            .take = S_ISLNK(member->mode) ? add_to_target : write_file,
+                            .context = unzip};
+    if ((status = read_local_header(unzip, &body.start)) ||
+        (status = report_progress(unzip->input, body.start)))
+        return status;
+    if (entry->encrypted)
+        return input_encrypted(unzip->input);
+    if (!member_has_body(member)) {
+        status = S_ISLNK(member->mode) ? zip_body_unpack(&body) : 0;
+        return status ? status : tree_add(unzip->tree, member);
+    }
+    status = tree_create(unzip->tree, member, &unzip->file);
+    return status || !unzip->file
+               ? status
+               : host_finish(unzip->tree, member, unzip->file, zip_body_unpack(&body));
+}
+
+static int find_directory(struct unzip *unzip)
+{
+    struct input *input = unzip->input;
+    bool joined;
+    int status = zip_directory_open(&unzip->directory);
+    if (status)
+        return status == -ENOMEM ? error_no_memory(input->error) : status;
+    if (unzip->directory.split)
+        return error_set(input->error, -EBADMSG,
+                         "%.400s: one part of a split zip; join the parts with 'zip -s 0'",
+                         input->name);
+    if (!(status = zip_prefix_check(input, unzip->directory.prefix, &joined)) && joined)
+        input->warnings |= WARNING_EARLIER_ZIP;
+    return status;
+}
+
+int zip_extract(struct input *input, struct tree *tree)
+{
+    struct unzip unzip = {input, tree,
+                          .directory = {input_read_at, input, .file_bytes = input->size}};
+    int status = find_directory(&unzip);
+    if (!status)
+        status = survey(&unzip);
+    while (!status && unzip.directory.left && !(status = next_entry(&unzip)))
+        status = zip_fields_is_label(&unzip.entry) ? 0 : make_member(&unzip);
+    zip_directory_free(&unzip.directory);
+    member_free(&unzip.member);
+    return status;
+}
+
+bool zip_is_certain(struct input *input)
+{
+    if (input_has_magic(input, 0, "PK"))
+        return true;
+    struct zip_directory directory = {input_read_at, input, .file_bytes = input->size};
+    bool program = input_has_magic(input, 0, "MZ") || input_has_magic(input, 0, "\177ELF");
+    bool certain =
+        program && !zip_directory_open(&directory) && (!directory.prefix || !directory.trailing);
+    zip_directory_free(&directory);
+    return certain;
+}

@@ -1,0 +1,65 @@
+/*
+ * A zip that is cut off may end in a jar that it stores, and that looks just like a zip behind a
+ * launcher. Only the bytes before it tell them apart: there, the outer member has its local header.
+ */
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+
+#include "extractor/zip.h"
+#include "util/le.h"
+
+#define HAS_DESCRIPTOR 0x08
+#define LATEST_VERSION 63
+#define LOOK_BYTES (ZIP_LOCAL_BYTES + PATH_MAX) /* at one place */
+
+struct scan {
+    uint64_t next;    /* of the bytes to look at; it jumps over members */
+    uint64_t unsized; /* the start of a member's data whose size comes after it; or 0 */
+    bool has_members;
+};
+
+/* A launcher that unpacks zips has the signature among its code. */
+static bool is_local_header(const uint8_t *at, size_t length)
+{
+    if (length < ZIP_LOCAL_BYTES || memcmp(at, "PK\3\4", 4) != 0)
+        return false;
+    size_t name_bytes = le_get(at + 26, 2);
+    return at[4] <= LATEST_VERSION && !at[9] && name_bytes &&
+           name_bytes <= length - ZIP_LOCAL_BYTES && !memchr(at + ZIP_LOCAL_BYTES, 0, name_bytes);
+}
+
+static void look_at(struct scan *scan, const uint8_t *at, size_t length)
+{
+    uint64_t position = scan->next++;
+    if (scan->unsized) {
+        if (length >= 12 && !memcmp(at, "PK\7\10", 4) &&
+            le_get(at + 8, 4) == (uint32_t)(position - scan->unsized))
+            scan->unsized = 0;
+    } else if (is_local_header(at, min_u64(length, LOOK_BYTES))) {
+        scan->has_members = true;
+        scan->next = position + ZIP_LOCAL_BYTES + le_get(at + 26, 2) + le_get(at + 28, 2);
+        if (at[6] & HAS_DESCRIPTOR)
+            scan->unsized = scan->next;
+        else
+            scan->next += le_get(at + 18, 4);
+    }
+}
+
+int zip_prefix_check(struct input *input, uint64_t prefix, bool *has_members)
+{
+    struct scan scan = {0};
+    uint8_t *bytes = (uint8_t *)input->plain;
+    while (scan.next < prefix) {
+        uint64_t start = scan.next, end = min_u64(start + INPUT_BYTES, prefix);
+        int status = report_progress(input, 0);
+        if (status || (status = input_read_at(input, start, bytes, end - start)))
+            return status;
+        while (scan.next < (end == prefix ? end : end - LOOK_BYTES))
+            look_at(&scan, bytes + (scan.next - start), end - scan.next);
+    }
+    *has_members = scan.has_members;
+    return scan.unsized || scan.next > prefix
+               ? input_damaged(input, "the zip's directory is missing")
+               : 0;
+}

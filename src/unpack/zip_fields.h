@@ -1,0 +1,25 @@
+/* What a zip member's attributes and extra fields mean, as Info-ZIP's unzip reads them. */
+#pragma once
+
+#include "unpack/zip_directory.h"
+
+/* The extra fields of a header, or the contents of one of them. */
+struct zip_extra {
+    const uint8_t *data;
+    size_t size;
+};
+
+/*
+ * Completes a member and an entry that have been read from the directory's fixed fields. Fails with
+ * -ENOMEM, or -ENODATA for a short ZIP64 field or a NUL in the name.
+ */
+int zip_fields_read(struct zip_extra extras, struct zip_entry *entry, struct member *member);
+
+/* Takes any times. A local header may have more of them than the directory. */
+void zip_fields_read_times(struct zip_extra extras, struct member *member);
+
+/* Gives the member its type and mode. They depend on its name, so call it again if that changes. */
+void zip_fields_set_mode(const struct zip_entry *entry, struct member *member);
+
+/* Whether it is the name of a DOS volume, and no file. */
+bool zip_fields_is_label(const struct zip_entry *entry);
