@@ -4,6 +4,19 @@
 #include <errno.h>
 #include <stdlib.h>
 
+/* What the access ACL gives the file's own group, as the group's bits of a mode. */
+static mode_t group_rights(struct archive_entry *entry)
+{
+    int type, permissions, tag, id, rights = S_IRWXO;
+    const char *name;
+    archive_entry_acl_reset(entry, ARCHIVE_ENTRY_ACL_TYPE_ACCESS);
+    while (archive_entry_acl_next(entry, ARCHIVE_ENTRY_ACL_TYPE_ACCESS, &type, &permissions, &tag,
+                                  &id, &name) == ARCHIVE_OK)
+        if (tag == ARCHIVE_ENTRY_ACL_GROUP_OBJ || tag == ARCHIVE_ENTRY_ACL_MASK)
+            rights &= permissions;
+    return (mode_t)rights << 3;
+}
+
 static int add_acl(struct archive_entry *entry, int type, const char *xattr, struct member *member)
 {
     if (archive_entry_acl_count(entry, type) <= 0)
@@ -16,7 +29,7 @@ static int add_acl(struct archive_entry *entry, int type, const char *xattr, str
     /* It names somebody unknown here. Without it, the group must not gain the rights of its mask.
      */
     if (type == ARCHIVE_ENTRY_ACL_TYPE_ACCESS)
-        member->mode &= ~(mode_t)S_IRWXG;
+        member->mode &= ~(mode_t)S_IRWXG | group_rights(entry);
     return 0;
 }
 

@@ -12,8 +12,8 @@ struct input {
     int fd;
     const char *name;
     struct error *error;
-    uint64_t size;         /* 0 for a pipe */
-    unsigned layers;       /* of compression */
+    uint64_t size; /* 0 for a pipe */
+    bool compressed;
     unsigned pass, passes; /* over the file, for the progress */
     uint64_t position;     /* in the file */
     int failure;           /* of reading, once it has been explained */
@@ -30,6 +30,7 @@ struct input {
     void *decoder_state;
     bool in_frame, ended;
     struct archive *filter; /* where there is no decoder */
+    int only_filter;        /* libarchive's code for it, or 0 for as many as it finds */
 };
 
 /* input.c. Set the first three fields, and the rest to zeros. input_close() is owed either way. */
@@ -37,6 +38,9 @@ struct input {
 /* Starts, or for a file starts again. */
 int input_open(struct input *input);
 void input_close(struct input *input);
+
+/* Starts a file again if that is needed to take off no more than its outer compression. */
+int input_keep_inner_layers(struct input *input);
 
 /* The next bytes, valid until the next call; 0 at the end, once all checksums have been right. */
 ssize_t input_read(struct input *input, const void **data);

@@ -94,13 +94,16 @@ static int open_filter(struct input *input)
         return error_no_memory(input->error);
     for (size_t i = 0; i < ARRAY_LEN(supports); i++)
         supports[i](filter);
-    int code = archive_read_open(filter, input, NULL, feed_filter, NULL);
+    int code =
+        input->only_filter ? archive_read_append_filter(filter, input->only_filter) : ARCHIVE_OK;
+    if (code == ARCHIVE_OK)
+        code = archive_read_open(filter, input, NULL, feed_filter, NULL);
     if (code == ARCHIVE_OK)
         code = archive_read_next_header(filter, &entry);
     if (code != ARCHIVE_OK && code != ARCHIVE_EOF)
         return input_damaged(input, archive_error_string(filter));
     input->ended = code == ARCHIVE_EOF;
-    input->layers = (unsigned)archive_filter_count(filter) - 1;
+    input->compressed = archive_filter_code(filter, 0) != ARCHIVE_FILTER_NONE;
     return 0;
 }
 
@@ -137,8 +140,17 @@ int input_open(struct input *input)
         return status;
     if (!(input->decoder = decoder_find(input->unread, input->unread_bytes)))
         return open_filter(input);
-    input->layers = 1;
+    input->compressed = true;
     return (input->decoder_state = input->decoder->open()) ? 0 : error_no_memory(input->error);
+}
+
+int input_keep_inner_layers(struct input *input)
+{
+    int layers = input->filter ? archive_filter_count(input->filter) - 1 : 1;
+    if (layers == 1)
+        return 0;
+    input->only_filter = archive_filter_code(input->filter, layers - 1);
+    return input_open(input);
 }
 
 void input_close(struct input *input)

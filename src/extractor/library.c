@@ -16,6 +16,8 @@ struct reading {
     bool direct; /* libarchive reads the file itself, and may seek */
     bool opened;
     bool has_members;
+    uint64_t fed,
+        zeros_from; /* unless direct: the bytes so far, and where their last zeros start */
     struct member member;
 };
 
@@ -37,11 +39,25 @@ static int explain(struct reading *reading, const char *name)
     return input_damaged(input, detail.text);
 }
 
-static la_ssize_t feed(struct archive *archive, void *input, const void **data)
+static la_ssize_t feed(struct archive *archive, void *context, const void **data)
 {
     (void)archive;
-    ssize_t got = input_read(input, data);
-    return got < 0 ? ARCHIVE_FATAL : got;
+    struct reading *reading = context;
+    ssize_t got = input_read(reading->input, data);
+    if (got < 0)
+        return ARCHIVE_FATAL;
+    size_t end = (size_t)got;
+    while (end && !((const char *)*data)[end - 1])
+        end--;
+    if (end)
+        reading->zeros_from = reading->fed + end;
+    reading->fed += (uint64_t)got;
+    return got;
+}
+
+static bool looks_like_tar(struct input *input)
+{
+    return input->compressed || input_has_magic(input, 257, "ustar");
 }
 
 /* Not all formats: mtree names files to copy from the host, and raw takes anything. */
@@ -56,11 +72,10 @@ static int open_archive(struct reading *reading)
     if (!archive)
         return error_no_memory(input->error);
     /* Where it can convert a tar's names it alters them, and where it cannot a 7z's are lost. */
-    bool tar = input->layers || input_has_magic(input, 257, "ustar");
-    setlocale(LC_CTYPE, tar ? "C" : "C.UTF-8");
+    setlocale(LC_CTYPE, looks_like_tar(input) ? "C" : "C.UTF-8");
     for (size_t i = 0; i < ARRAY_LEN(supports); i++)
         supports[i](archive);
-    int code = !reading->direct ? archive_read_open(archive, input, NULL, feed, NULL)
+    int code = !reading->direct ? archive_read_open(archive, reading, NULL, feed, NULL)
                : lseek(input->fd, 0, SEEK_SET)
                    ? ARCHIVE_FATAL
                    : archive_read_open_fd(archive, input->fd, INPUT_BYTES);
@@ -114,13 +129,26 @@ static int make_member(struct reading *reading, struct archive_entry *entry)
     return status ? status : host_finish(reading->tree, member, file, write_body(reading, file));
 }
 
+static bool is_tar(struct reading *reading)
+{
+    return (archive_format(reading->archive) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR;
+}
+
+/* Whether it has failed only because a tar stops within the first block of its end marker. */
+static bool ends_in_marker(struct reading *reading, uint64_t header)
+{
+    return !reading->direct && reading->has_members && is_tar(reading) &&
+           !reading->input->failure && header >= reading->zeros_from &&
+           reading->fed - header < TAR_BLOCK_BYTES;
+}
+
 /* libarchive takes the end of the file for that of a tar, and any zeros for an empty one. */
 static int check_end(struct reading *reading)
 {
     struct archive *archive = reading->archive;
-    if ((archive_format(archive) & ARCHIVE_FORMAT_BASE_MASK) != ARCHIVE_FORMAT_TAR)
+    if (!is_tar(reading))
         return 0;
-    if (!reading->has_members)
+    if (!reading->has_members && archive_filter_bytes(archive, 0) <= 2 * TAR_BLOCK_BYTES)
         return -ENODATA;
     if (archive_filter_bytes(archive, 0) - archive_read_header_position(archive) <
         2 * TAR_BLOCK_BYTES)
@@ -133,9 +161,14 @@ static int read_members(struct reading *reading)
     int status = 0;
     while (!status && !(status = report(reading))) {
         struct archive_entry *entry;
+        uint64_t header = (uint64_t)archive_filter_bytes(reading->archive, 0);
         int code = archive_read_next_header(reading->archive, &entry);
         if (code == ARCHIVE_EOF)
             return check_end(reading);
+        if (code == ARCHIVE_FATAL && ends_in_marker(reading, header)) {
+            reading->input->warnings |= WARNING_NO_END_MARKER;
+            return 0;
+        }
         const char *warning = code == ARCHIVE_WARN ? archive_error_string(reading->archive) : NULL;
         bool kept_bytes = warning && strstr(warning, "converted from");
         status =
@@ -146,7 +179,7 @@ static int read_members(struct reading *reading)
 
 int library_extract(struct input *input, struct tree *tree)
 {
-    struct reading reading = {input, tree, .direct = input->size && !input->layers};
+    struct reading reading = {input, tree, .direct = input->size && !looks_like_tar(input)};
     int status = open_archive(&reading);
     if (!status)
         status = read_members(&reading);

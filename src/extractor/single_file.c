@@ -12,25 +12,17 @@ static size_t without(const char *name, size_t length, const char *ending)
                                                                                 : length;
 }
 
-static size_t without_ending(const char *name, size_t length)
-{
-    static const char *const endings[] = {".gz",  ".zst",  ".zstd", ".xz", ".lz4",
-                                          ".bz2", ".lzma", ".lz",   ".Z"};
-    size_t rest = length;
-    for (size_t i = 0; rest == length && i < ARRAY_LEN(endings); i++)
-        rest = without(name, length, endings[i]);
-    return rest;
-}
-
 /* Returns the length of the name to make, or 0 if the input's has no ending to take off. */
 static size_t find_name(const struct input *input, const char **name)
 {
+    static const char *const endings[] = {".gz",  ".zst",  ".zstd", ".xz", ".lz4",
+                                          ".bz2", ".lzma", ".lz",   ".Z"};
     const char *slash = strrchr(input->name, '/');
     *name = slash ? slash + 1 : input->name;
-    size_t length = strlen(*name);
-    for (unsigned i = 0; i < input->layers; i++)
-        length = without_ending(*name, length);
-    return length == strlen(*name) ? 0 : length;
+    for (size_t i = 0, length = strlen(*name); i < ARRAY_LEN(endings); i++)
+        if (without(*name, length, endings[i]) < length)
+            return length - strlen(endings[i]);
+    return 0;
 }
 
 bool single_file_is_named_so(const struct input *input)
@@ -55,8 +47,10 @@ static int write_body(struct input *input, struct tree *tree, struct member *mem
 int single_file_extract(struct input *input, struct tree *tree)
 {
     struct stat st;
-    if (fstat(input->fd, &st))
-        return input_failed(input, errno);
+    int status =
+        fstat(input->fd, &st) ? input_failed(input, errno) : input_keep_inner_layers(input);
+    if (status)
+        return status;
     struct member member = {.mode = S_IFREG | (st.st_mode & ACCESSPERMS),
                             .has_mode = true,
                             .atime.tv_nsec = UTIME_OMIT,
@@ -64,8 +58,8 @@ int single_file_extract(struct input *input, struct tree *tree)
     const char *name;
     size_t length = find_name(input, &name);
     void *file;
-    int status = buf_add(&member.name, name, length) ? tree_create(tree, &member, &file)
-                                                     : error_no_memory(input->error);
+    status = buf_add(&member.name, name, length) ? tree_create(tree, &member, &file)
+                                                 : error_no_memory(input->error);
     if (!status && file)
         status = host_finish(tree, &member, file, write_body(input, tree, &member, file));
     member_free(&member);

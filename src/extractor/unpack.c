@@ -27,13 +27,9 @@ static int read_empty_tar(struct input *input)
 /* Another archive may end in a zip that it stores, so unless it is certain a zip is tried last. */
 static int unpack_others(struct input *input, struct tree *tree)
 {
-    bool direct = input->size && !input->layers, zip = direct && zip_is_certain(input);
+    bool direct = input->size && !input->compressed, zip = direct && zip_is_certain(input);
     int status = zip ? -ENODATA : library_extract(input, tree);
-    if (status == -ENODATA && direct)
-        status = zip_extract(input, tree);
-    if (status == -ENODATA && direct && input_has_magic(input, 0, "PK\3\4"))
-        return input_damaged(input, "the zip's directory is missing");
-    return status;
+    return status == -ENODATA && direct ? zip_extract(input, tree) : status;
 }
 
 static int unpack_pipe(struct input *input, struct tree *tree)
@@ -50,9 +46,9 @@ static int unpack_pipe(struct input *input, struct tree *tree)
 static int unpack_file(struct input *input, struct tree *tree)
 {
     int status = 0;
-    if (input->layers && single_file_is_named_so(input) && !starts_as_tar(input))
+    if (input->compressed && single_file_is_named_so(input) && !starts_as_tar(input))
         return single_file_extract(input, tree);
-    if (input->layers) {
+    if (input->compressed) {
         input->passes = 2;
         status = input_verify(input);
         input->pass = 1;
@@ -74,10 +70,12 @@ int unpack(struct input *input, struct tree *tree)
         status = (input->size ? unpack_file : unpack_pipe)(input, tree);
     if (status != -ENODATA)
         return status;
-    const char *hint = input->layers ? "; to be decompressed as it is, a file needs a name like "
-                                       "NAME.gz, with no .tar"
+    const char *hint = input->compressed
+                           ? "; to be decompressed as it is, a file needs a name like "
+                             "NAME.gz, with no .tar"
                        : input->size ? ""
                                      : "; a zip must be a file, not a pipe";
     return error_set(input->error, -EBADMSG,
-                     "%.400s: not an archive, or one whose start is damaged%s", input->name, hint);
+                     "%.400s: not an archive of a known format, or one whose start is damaged%s",
+                     input->name, hint);
 }

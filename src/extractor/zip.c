@@ -8,6 +8,8 @@
 #include "unpack/zip_fields.h"
 #include "util/le.h"
 
+#define ENCRYPTED_DIRECTORY 0x2000 /* among the flags of a local header */
+
 struct unzip {
     struct input *input;
     struct tree *tree;
@@ -92,12 +94,35 @@ static int add_to_target(void *context, uint64_t offset, const void *data, size_
                : error_no_memory(unzip->input->error);
 }
 
+/*
+ * Some programs mark a directory by its attributes alone. unzip makes an empty file of it, and then
+ * fails on all that is in it. So here it gets its slash if the next member lies in it.
+ */
+static int add_missing_slash(struct unzip *unzip)
+{
+    struct buf *name = &unzip->member.name;
+    if (!S_ISREG(unzip->member.mode) || unzip->member.size || !unzip->directory.left ||
+        !zip_fields_says_directory(&unzip->entry))
+        return 0;
+    struct member next = {0};
+    int status = zip_directory_peek(&unzip->directory, &next);
+    if (!status && next.name.length > name->length &&
+        !strncmp(next.name.data, buf_string(name), name->length) &&
+        strchr("/\\", next.name.data[name->length]))
+        buf_add_char(name, '/');
+    member_free(&next);
+    return status == -ENOMEM || name->failed ? error_no_memory(unzip->input->error)
+                                             : unzip->input->failure;
+}
+
 static int make_member(struct unzip *unzip)
 {
     struct member *member = &unzip->member;
     const struct zip_entry *entry = &unzip->entry;
-    int status = entry->from_unix ? 0 : zip_names_convert(&unzip->names, &member->name);
+    int status = add_missing_slash(unzip);
     if (status)
+        return status;
+    if (!entry->from_unix && (status = zip_names_convert(&unzip->names, &member->name)))
         return explain_name(unzip, status);
     zip_fields_set_mode(entry, member);
     struct zip_body body = {unzip->input,
@@ -121,11 +146,24 @@ static int make_member(struct unzip *unzip)
                : host_finish(unzip->tree, member, unzip->file, zip_body_unpack(&body));
 }
 
+static int explain_no_directory(struct input *input)
+{
+    uint8_t header[8];
+    if (input->size < sizeof header || !input_has_magic(input, 0, "PK\3\4"))
+        return -ENODATA;
+    if (!input_read_at(input, 0, header, sizeof header) &&
+        le_get(header + 6, 2) & ENCRYPTED_DIRECTORY)
+        return input_encrypted(input);
+    return input_damaged(input, "the zip's directory is missing");
+}
+
 static int find_directory(struct unzip *unzip)
 {
     struct input *input = unzip->input;
     bool joined;
     int status = zip_directory_open(&unzip->directory);
+    if (status == -ENODATA)
+        return explain_no_directory(input);
     if (status)
         return status == -ENOMEM ? error_no_memory(input->error) : status;
     if (unzip->directory.split)

@@ -40,7 +40,8 @@ static int step_down(struct job *job, const char *path, struct inode **dir)
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     struct inode *next;
     int status = act_resolve(job->fs, &job->caller, path, &next);
-    job->request.made_directory = false;
+    if (*name) /* else it is the same directory again */
+        job->request.made_directory = false;
     if (status == -ENOENT && !(status = act_may_name(job->fs, &job->caller, *dir, name))) {
         status = fs_make(job->fs, *dir, name, &job->caller,
                          (struct fs_node){.mode = S_IFDIR | ACCESSPERMS}, &next);

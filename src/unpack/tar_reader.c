@@ -13,7 +13,8 @@ enum {
     IN_HEADER,
     IN_EXTENSION,
     IN_MAP,
-    IN_TRAILER
+    IN_TRAILER,
+    AFTER_BAD_TRAILER /* harmless only if the stream ends here */
 };
 
 /* Octal, or GNU's base 256 after a set top bit. */
@@ -142,6 +143,9 @@ static int read_member(struct tar_reader *reader, const struct tar_block *header
         return status == -ENOMEM ? error_no_memory(error) : damaged(reader, key, error);
     buf_truncate(&reader->local, 0);
 
+    if (member_has_body(member) && member->name.length &&
+        member->name.data[member->name.length - 1] == '/')
+        member->mode = S_IFDIR | (member->mode & ALLPERMS); /* as the oldest tars mark one */
     reader->body_length = member_has_body(member) ? layout.stored : 0;
     if (member_has_body(member) && layout.sparse) {
         memset(&reader->map, 0, sizeof reader->map);
@@ -151,9 +155,6 @@ static int read_member(struct tar_reader *reader, const struct tar_block *header
     struct member_run run = {0, member->size = reader->body_length};
     if (run.length)
         BUF_PUSH(&member->runs, run);
-    else if (member_has_body(member) && member->name.length &&
-             member->name.data[member->name.length - 1] == '/')
-        member->mode = S_IFDIR | (member->mode & ALLPERMS); /* as the oldest tars mark one */
     return deliver(reader, error);
 }
 
@@ -181,8 +182,10 @@ static int read_header(struct tar_reader *reader, const char *block, struct erro
         return damaged(reader, "header", error);
     if (!header->kind || !strchr("xgLK", header->kind))
         return read_member(reader, header, (uint64_t)size, error);
-    uint64_t room = header->kind == 'g' ? MAX_GLOBAL_BYTES - reader->global.length
-                                        : TAR_MAX_HEADER_BYTES - reader->local.length;
+    if (header->kind == 'x') /* of several, GNU tar heeds the last */
+        buf_truncate(&reader->local, 0);
+    uint64_t room =
+        header->kind == 'g' ? MAX_GLOBAL_BYTES - reader->global.length : TAR_MAX_HEADER_BYTES;
     if ((uint64_t)size > (reader->unlimited && header->kind == 'x' ? INT64_MAX : room))
         return damaged(
             reader, "size of an extended header (the limit is 64 MiB, and 64 KiB for global ones)",
@@ -258,6 +261,15 @@ static int read_map(struct tar_reader *reader, const char *block, struct error *
     return map_is_whole(reader) ? deliver(reader, error) : TAR_MORE;
 }
 
+/* GNU tar stops at a lone block of zeros, which would lose all that follows a wiped header. */
+static int read_trailer(struct tar_reader *reader, const char *block, struct error *error)
+{
+    if (reader->state == AFTER_BAD_TRAILER || tar_is_header(block))
+        return damaged(reader, "header, all zeros,", error);
+    reader->state = AFTER_BAD_TRAILER;
+    return tar_is_zeros(block, TAR_BLOCK_BYTES) ? TAR_END : TAR_MORE;
+}
+
 static int read_part(struct tar_reader *reader, struct error *error)
 {
     const char *block = reader->part.data;
@@ -269,8 +281,7 @@ static int read_part(struct tar_reader *reader, struct error *error)
     case IN_MAP:
         return read_map(reader, block, error);
     default:
-        return tar_is_zeros(block, TAR_BLOCK_BYTES) ? TAR_END
-                                                    : damaged(reader, "header, all zeros,", error);
+        return read_trailer(reader, block, error);
     }
 }
 
@@ -294,9 +305,10 @@ int tar_feed(struct tar_reader *reader, const void *data, size_t length, struct 
 
 bool tar_may_end(const struct tar_reader *reader, uint64_t size)
 {
+    bool between_members = reader->state == IN_HEADER && !awaits_member(reader) &&
+                           tar_is_zeros(reader->part.data, reader->part.length);
     return reader->position == size &&
-           (reader->state == IN_HEADER || reader->state == IN_TRAILER) && !awaits_member(reader) &&
-           tar_is_zeros(reader->part.data, reader->part.length);
+           (between_members || reader->state == IN_TRAILER || reader->state == AFTER_BAD_TRAILER);
 }
 
 const char *tar_global(const struct tar_reader *reader, const char *key)

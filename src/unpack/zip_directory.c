@@ -140,7 +140,7 @@ static time_t from_dos_time(uint64_t stamp)
 {
     int time = (int)(stamp & 0xffff), date = (int)(stamp >> 16);
     struct tm local = {.tm_year = (date >> 9) + 80,
-                       .tm_mon = (date >> 5 & 15) - 1,
+                       .tm_mon = (int)sub_or_zero(date >> 5 & 15, 1),
                        .tm_mday = date & 31,
                        .tm_hour = time >> 11,
                        .tm_min = time >> 5 & 63,
@@ -193,6 +193,15 @@ int zip_directory_next(struct zip_directory *directory, struct zip_entry *entry,
     if (member->mtime.tv_nsec == UTIME_OMIT)
         member->mtime = (struct timespec){.tv_sec = from_dos_time(le_get(record + 12, 4))};
     return 0;
+}
+
+int zip_directory_peek(struct zip_directory *directory, struct member *member)
+{
+    uint64_t left = directory->left, count = directory->count;
+    int status = zip_directory_next(directory, &(struct zip_entry){0}, member);
+    directory->left = left;
+    directory->count = count;
+    return status;
 }
 
 void zip_directory_free(struct zip_directory *directory)

@@ -47,6 +47,9 @@ int zip_directory_open(struct zip_directory *directory);
 int zip_directory_next(struct zip_directory *directory, struct zip_entry *entry,
                        struct member *member);
 
+/* The same, but that entry stays the next. */
+int zip_directory_peek(struct zip_directory *directory, struct member *member);
+
 void zip_directory_rewind(struct zip_directory *directory);
 void zip_directory_free(struct zip_directory *directory);
 

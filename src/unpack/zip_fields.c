@@ -143,6 +143,12 @@ void zip_fields_set_mode(const struct zip_entry *entry, struct member *member)
     member->mode |= directory ? S_IFDIR : symlink ? S_IFLNK : S_IFREG;
 }
 
+bool zip_fields_says_directory(const struct zip_entry *entry)
+{
+    return entry->attributes & DOS_DIRECTORY ||
+           (entry->from_unix && S_ISDIR(entry->attributes >> 16));
+}
+
 bool zip_fields_is_label(const struct zip_entry *entry)
 {
     unsigned system = entry->system;

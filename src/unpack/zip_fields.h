@@ -21,5 +21,8 @@ void zip_fields_read_times(struct zip_extra extras, struct member *member);
 /* Gives the member its type and mode. They depend on its name, so call it again if that changes. */
 void zip_fields_set_mode(const struct zip_entry *entry, struct member *member);
 
+/* Whether its attributes are those of a directory, which unzip tells by the name alone. */
+bool zip_fields_says_directory(const struct zip_entry *entry);
+
 /* Whether it is the name of a DOS volume, and no file. */
 bool zip_fields_is_label(const struct zip_entry *entry);

@@ -245,6 +245,8 @@ static void check_zip(struct file file)
          count++) {
         REQUIRE(46 * count <= file.size - directory.start);
         check_member(&member);
+        REQUIRE(S_ISREG(member.mode) || S_ISDIR(member.mode) || S_ISLNK(member.mode));
+        REQUIRE(directory.prefix <= directory.start && entry.offset >= directory.prefix);
         if (entry.offset < sub_or_zero(file.size, ZIP_LOCAL_BYTES)) {
             uint64_t bytes = zip_local_bytes((const uint8_t *)file.data + entry.offset, &entry);
             REQUIRE(!bytes || (bytes >= ZIP_LOCAL_BYTES && file.data[entry.offset] == 'P'));

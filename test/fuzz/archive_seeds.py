@@ -71,6 +71,7 @@ SEEDS = {
     "sparse-largest": sparse(2**63 - 1, (2**63 - 2, 1)),
     "acl": b"a" + ACL.encode(),
     "zip": b"z" + small_zip(b"comment"),
+    "zip-prefix": b"z#!/bin/sh\n" + small_zip() + b"trailing",
     "zip-index": b"i" + bytes(9) + index([4, 5], 70000),
     "gzip-index": b"g\x1f\x8b\x08\0\0\0\0\0\x04\x03" + bytes(13) + index([3], 1, gzip_member),
     "lz4": b"l" + lz4("-B4"),

@@ -23,6 +23,21 @@ make_odd_archives() {
   python3 "$BATS_TEST_DIRNAME/odd_archives.py" "$MNT/outside"
 }
 
+make_odd_zips() {
+  python3 "$BATS_TEST_DIRNAME/odd_zips.py"
+}
+
+# warns REGEX ARCHIVE: on the mount and from a pipe, it gives all of the tree, and says that.
+warns() {
+  rm -rf out piped
+  exits 0 vramctl extract "$2" -C out
+  matches "$said" "^extract: $2: warning: .*$1"
+  diff -r tree out/tree
+  exits 0 vramctl extract - -C piped < <(cat "$2")
+  matches "$said" "^extract: -: warning: .*$1"
+  diff -r tree piped/tree
+}
+
 # flip PATH OFFSET: a negative one is from the end.
 flip() {
   local at=$2 byte
@@ -159,6 +174,8 @@ no_extractor() {
   for archive in {gnu,pax,bsd,python}.tar; do
     gives "$DEVICE" "$archive"
   done
+  tar -cf v7.tar --format=v7 tree/sub
+  gives "$DEVICE" v7.tar tree/sub
   tar -cSf old-sparse.tar --format=gnu tree
   gzip -k gnu.tar old-sparse.tar
   lz4 -q gnu.tar gnu.tar.lz4
@@ -310,15 +327,20 @@ no_extractor() {
     spoils truncated short
     [[ $archive != *.tar ]] || continue
     flip "$archive" 200000
-    spoils '[Cc]hecksum|malformed lz4' "$archive"
+    spoils '[Cc]hecksum' "$archive"
   done
   for archive in ours.{tar.gz,tar.lz4,zip}; do
     exits 1 vramctl extract --json "$archive" -C out
     matches "$said" "\"ran_on\": \"$DEVICE\".*wrong checksum"
   done
   tar -cf two.tar tree/log tree/random
-  head -c $((512 + 137 * 512)) two.tar >short
-  spoils truncated short
+  for size in $((512 + 70000)) $((512 + 137 * 512 + 100)); do
+    head -c "$size" two.tar >short
+    spoils truncated short
+  done
+  cp two.tar wiped.tar
+  dd if=/dev/zero of=wiped.tar bs=512 seek=138 count=1 conv=notrunc status=none
+  spoils 'damaged: bad header, all zeros' wiped.tar
   flip two.tar $((512 + 137 * 512))
   spoils 'damaged: bad header' two.tar
   ln -s the-target link
@@ -332,16 +354,186 @@ no_extractor() {
   zip -qr -P secret locked.zip tree
   spoils encrypted locked.zip
   spoils 'not an archive' tree/log
+  { head -c 1024 /dev/zero && cat tree/log; } >disk
+  spoils 'not an archive' disk
   : >empty
   spoils empty empty
 }
 
-@test "extract: a method that libarchive lacks is not called damage" {
+@test "extract: a zip is found by its own end record" {
   mount_volume
-  echo a >a
-  tar -c a | zstd -q --long=30 >long.tar.zst
-  exits 1 vramctl extract long.tar.zst -C out
-  matches "$said" '^extract: long.tar.zst: Zstd.*unpack it with the program that made it'
+  make_odd_zips
+  mkdir tree
+  echo a >tree/a
+  zip -qr plain.zip tree
+  zip -qr -fz 64.zip tree
+  vramctl archive ours.zip tree
+  for archive in plain.zip 64.zip ours.zip; do
+    { printf '#!/bin/sh\necho "PK\3\4"; exit\n' && cat "$archive"; } >launcher
+    { head -c 2000 /dev/zero && cat "$archive" tree/a; } >padded
+    { head -c -2 "$archive" && printf '\xff\xffPK\5\6%65531s' ''; } >commented
+    gives host launcher
+    gives host padded
+    gives "$([[ $archive == ours.zip ]] && echo "$DEVICE" || echo host)" commented
+  done
+  for archive in cut-*.zip; do
+    spoils "truncated: the zip's directory is missing" "$archive"
+    lists out
+  done
+  cat sized.zip streamed.zip plain.zip >joined
+  exits 0 vramctl extract joined -C last
+  matches "$said" 'warning: it holds more than one zip'
+  lists last tree
+  tar -cf holder.tar --format=v7 plain.zip
+  bsdtar -cf holder.7z --format=7zip --options compression=copy plain.zip
+  for archive in holder.*; do
+    vramctl extract "$archive" -C "$WORK/$archive"
+    lists "$WORK/$archive" plain.zip
+  done
+  spoils overlap overlapping.zip
+  genbytes 70000 >tree/random
+  zip -qr -s 64k split.zip tree
+  spoils 'split zip' split.zip
+}
+
+@test "extract: a zip's types and modes are unzip's, whichever system wrote it" {
+  mount_volume
+  make_odd_zips
+  exits 1 unzip -q modes.zip -d "$WORK/unzipped" # it warns of the backslashes
+  runs_on host modes.zip out
+  diff -r --no-dereference "$WORK/unzipped" out
+  prints "$(find "$WORK/unzipped" -printf '%P %M\n' | sort)" bash -c "find out -printf '%P %M\n' | sort"
+  holds out/type14 'body\n'
+  runs_on host slashless.zip out
+  holds out/folder/file 'body\n'
+}
+
+@test "extract: a name is split at its separators, and not within a double-byte character" {
+  mount_volume
+  make_odd_zips
+  for case in 'cp932 ｱ/表示/ソフト' 'cp950 功能/許可' 'cp936 目录/乗' 'cp437 café/menu' 'cp866 Папка/отчет'; do
+    runs_on host "${case% *}.zip" out
+    holds "out/$(iconv -f UTF-8 -t "${case% *}" <<<"${case#* }" | iconv -f cp437 -t UTF-8).txt" 'body\n'
+  done
+  runs_on host unicode-path.zip out
+  lists out renamed 表
+}
+
+@test "extract: Deflate64 and other methods of zip; one that is unknown is not called damage" {
+  mount_volume
+  make_odd_zips
+  unzip -q deflate64.zip
+  runs_on host deflate64.zip out
+  lists out far first last
+  cmp far out/far
+  flip deflate64.zip 1000
+  spoils 'far: wrong checksum' deflate64.zip
+  runs_on host methods.zip out
+  holds out/bzip2 'body\n'
+  holds out/lzma 'body\n'
+  spoils 'Unsupported.*unpack it with the program that made it' imploded.zip
+}
+
+@test "extract: a short end marker and bytes after the stream are only warned of" {
+  mount_volume
+  mkdir tree
+  genlog 700 >tree/log
+  tar -cf whole.tar -b 1 tree
+  for missing in 1024 900 512 1; do
+    head -c "-$missing" whole.tar >short.tar
+    warns 'end marker' short.tar
+    gzip -f short.tar
+    warns 'end marker' short.tar.gz
+  done
+  { head -c -1 whole.tar && echo; } >newline.tar
+  warns 'end marker' newline.tar
+  gives "$DEVICE" newline.tar
+  matches "$(jq -r .warning "$WORK/result")" 'end marker'
+  vramctl archive ours.tar.gz tree
+  lz4 -q whole.tar whole.tar.lz4
+  for archive in ours.tar.gz whole.tar.lz4 short.tar.gz; do
+    echo signature >>"$archive"
+    warns 'bytes after the compressed data' "$archive"
+  done
+  submit job '{"op":"archive.extract","archive":"short.tar.gz"}'
+  ends_as job 'done'
+  matches "$(result_of job .warning)" 'end marker.*; bytes after'
+  exits 0 vramctl extract whole.tar
+  equal "$said" ''
+  tar -cf empty.tar -T /dev/null
+  runs_on host empty.tar out
+  lists out
+}
+
+@test "extract: skippable frames, and zstd's largest window" {
+  mount_volume
+  mkdir tree
+  genlog 3000 >tree/log
+  tar -cf a.tar tree
+  printf '\x5a\x2a\x4d\x18\3\0\0\0abc' >skippable
+  for program in zstd lz4; do
+    cat skippable skippable <(head -c 1000 a.tar | "$program") skippable <("$program" </dev/null) \
+      <(tail -c +1001 a.tar | "$program") skippable >frames
+    gives host frames
+    prints null jq .warning "$WORK/result"
+    head -c -1 frames >short
+    spoils truncated short
+  done
+  tar -c tree | zstd -q --long=31 >long.tar.zst
+  gives host long.tar.zst
+  echo signature >>long.tar.zst
+  spoils 'other bytes follow' long.tar.zst
+}
+
+@test "extract: a compressed file that is no tar is decompressed" {
+  mount_volume
+  { head -c 2000 /dev/zero && genlog 1100000; } >disk
+  : >empty
+  for case in 'gzip gz' 'zstd zst' 'xz xz' 'lz4 lz4'; do
+    ending=${case#* }
+    for name in disk empty; do
+      "${case% *}" -1 <"$name" >"$name.$ending"
+      chmod 640 "$name.$ending"
+      touch -d @1000 "$name.$ending"
+      runs_on host "$MNT/$name.$ending" out
+      lists out "$name"
+      cmp "$name" "out/$name"
+      has '%a %Y' '640 1000' "out/$name"
+    done
+    flip "disk.$ending" 5000
+    spoils damaged "disk.$ending"
+    lists out
+  done
+  xz <empty.xz >twice.xz
+  runs_on host twice.xz out
+  cmp empty.xz out/twice
+  gzip -1 <disk | tee nameless >disk.tar.gz
+  spoils 'not an archive.*needs a name' nameless
+  spoils 'not an archive' disk.tar.gz
+}
+
+@test "extract: a member ./ gives its attributes only to a directory that is made for it" {
+  mount_volume
+  mkdir -m 700 tree
+  echo a >tree/a
+  setfattr -n user.a -v 1 tree
+  tar -C tree --xattrs -cf a.tar .
+  gzip -k a.tar
+  for archive in a.tar a.tar.gz; do
+    rm -rf old new
+    mkdir -m 1777 old
+    vramctl extract -C old "$archive"
+    vramctl extract -C new/by-vramctl/ -- "$archive"
+    for dir in old new/by-line/; do
+      echo "$archive -C $dir" >.vramfs/extract
+      prints '' cat .vramfs/extract
+    done
+    holds old/a 'a\n'
+    has %a 1777 old
+    prints '' getfattr -d old
+    has %a 700 new/by-vramctl
+    has %a 700 new/by-line
+  done
 }
 
 @test "extract: whichever byte of our framing or index is changed, no file comes out wrong" {

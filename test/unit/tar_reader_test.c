@@ -146,6 +146,44 @@ static void bad_records_and_maps_are_refused(void **state)
     }
 }
 
+static void a_stream_may_end_only_between_members(void **state)
+{
+    (void)state;
+    struct buf tar = make_tar("path=name|", NULL);
+    size_t whole = tar.length, after_global = 2 * TAR_BLOCK_BYTES;
+    for (tar.length = 1; tar.length < whole; tar.length++) {
+        struct tar_reader reader = {0};
+        while (next_event(&reader, &tar, whole) > TAR_MORE)
+            continue;
+        assert_int_equal(tar_may_end(&reader, tar.length),
+                         tar.length == after_global || tar.length >= whole - 2 * TAR_BLOCK_BYTES);
+        tar_reader_free(&reader);
+    }
+    buf_free(&tar);
+}
+
+static void old_and_odd_headers_are_read_as_gnu_tar_reads_them(void **state)
+{
+    (void)state;
+    struct buf tar = {0};
+    struct tar_reader reader = {0};
+    add_records(&tar, 'x', "path=overruled|");
+    add_records(&tar, 'x', "uid=1234|");
+    add_header(&tar, '0', 1);
+    struct tar_block *header = (struct tar_block *)(tar.data + tar.length) - 1;
+    memset(header->magic, 0, sizeof header->magic);
+    snprintf(header->name, sizeof header->name, "\xe9/");
+    snprintf(header->checksum, sizeof header->checksum, "%06o",
+             (tar_checksum(header) - 256) & 0777777);
+    assert_int_equal(next_event(&reader, &tar, tar.length), TAR_MEMBER);
+    assert_string_equal(reader.member.name.data, "\xe9/");
+    assert_int_equal(reader.member.uid, 1234);
+    assert_int_equal(reader.member.mode, S_IFDIR | 0640);
+    assert_int_equal(reader.position, tar.length);
+    tar_reader_free(&reader);
+    buf_free(&tar);
+}
+
 static void check_runs(const struct tar_reader *reader)
 {
     const struct member *member = &reader->member;
@@ -194,6 +232,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(fields_arrive_whatever_the_portions),
         cmocka_unit_test(bad_records_and_maps_are_refused),
+        cmocka_unit_test(a_stream_may_end_only_between_members),
+        cmocka_unit_test(old_and_odd_headers_are_read_as_gnu_tar_reads_them),
         cmocka_unit_test(changed_streams_give_sound_members_or_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
