@@ -29,8 +29,9 @@ struct input {
     const struct decoder *decoder;
     void *decoder_state;
     bool in_frame, ended;
-    struct archive *filter; /* where there is no decoder */
-    int only_filter;        /* libarchive's code for it, or 0 for as many as it finds */
+    struct archive *filter;  /* where there is no decoder */
+    uint64_t filtered_bytes; /* that it has been given */
+    int only_filter;         /* libarchive's code for it, or 0 for as many as it finds */
 };
 
 /* input.c. Set the first three fields, and the rest to zeros. input_close() is owed either way. */
@@ -48,8 +49,8 @@ ssize_t input_read(struct input *input, const void **data);
 /* The same, but input_read() gives those bytes once more. */
 ssize_t input_peek(struct input *input, const void **data);
 
-/* Of the file as it is stored. The first takes an input. */
-int input_read_at(void *input, uint64_t offset, void *data, size_t length);
+/* Of the file as it is stored. The first has an input for its context. */
+int input_read_at(void *context, uint64_t offset, void *data, size_t length);
 bool input_has_magic(struct input *input, uint64_t offset, const char *magic);
 
 /* Reads to the end. */

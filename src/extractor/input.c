@@ -77,6 +77,7 @@ static la_ssize_t feed_filter(struct archive *archive, void *context, const void
     size_t length = input->unread_bytes;
     *data = input->unread;
     take(input, length);
+    input->filtered_bytes += length;
     return (la_ssize_t)length;
 }
 
@@ -115,7 +116,7 @@ static int skip_frames(struct input *input)
            decoder_is_skippable(input->unread, input->unread_bytes)) {
         uint64_t left = DECODER_SKIPPABLE_BYTES + le_get(input->unread + DECODER_MAGIC_BYTES, 4);
         for (size_t part; left; left -= part) {
-            if ((status = want(input, 1)) || !input->unread_bytes)
+            if (want(input, 1) || !input->unread_bytes)
                 return input_damaged(input, NULL);
             take(input, part = min_u64(left, input->unread_bytes));
         }
@@ -127,7 +128,7 @@ int input_open(struct input *input)
 {
     struct stat st;
     input_close(input);
-    input->position = 0;
+    input->position = input->filtered_bytes = 0;
     bool seekable = !fstat(input->fd, &st) && S_ISREG(st.st_mode) && !lseek(input->fd, 0, SEEK_SET);
     input->size = seekable ? (uint64_t)st.st_size : 0;
     if (!(input->unread = input->raw = malloc(INPUT_BYTES)) ||
@@ -168,12 +169,18 @@ void input_close(struct input *input)
     input->in_frame = input->ended = false;
 }
 
-/* Frames may follow each other, and zeros the last, as on a tape. */
-static int find_frame(struct input *input)
+/* They may follow a stream, as on a tape. */
+static int skip_zeros(struct input *input)
 {
     int status;
     while (!(status = want(input, DECODER_MAGIC_BYTES)) && input->unread_bytes && !*input->unread)
         take(input, 1);
+    return status;
+}
+
+static int find_frame(struct input *input)
+{
+    int status = skip_zeros(input);
     if (status)
         return status;
     input->in_frame = input->decoder->starts(input->unread, input->unread_bytes);
@@ -212,6 +219,19 @@ static ssize_t read_decoder(struct input *input, const void **data)
     return status ? status : (ssize_t)(INPUT_BYTES - buffers.out_bytes);
 }
 
+/* libarchive stops at the end of a bzip2 or LZMA stream, and says nothing of what follows. */
+static int check_after_filter(struct input *input)
+{
+    uint64_t left = input->filtered_bytes - (uint64_t)archive_filter_bytes(input->filter, -1);
+    size_t at_hand = min_u64(left, (size_t)(input->unread - input->raw));
+    input->unread -= at_hand;
+    input->unread_bytes += at_hand;
+    int status = skip_zeros(input);
+    if (!status && input->unread_bytes)
+        input->warnings |= WARNING_TRAILING_BYTES;
+    return status;
+}
+
 static ssize_t read_filter(struct input *input, const void **data)
 {
     size_t length = 0;
@@ -221,7 +241,7 @@ static ssize_t read_filter(struct input *input, const void **data)
         code = archive_read_data_block(input->filter, data, &length, &offset);
     input->ended = code == ARCHIVE_EOF;
     if (code == ARCHIVE_OK || code == ARCHIVE_EOF)
-        return code == ARCHIVE_OK ? (ssize_t)length : 0;
+        return code == ARCHIVE_OK ? (ssize_t)length : check_after_filter(input);
     return input_damaged(input, archive_error_string(input->filter));
 }
 

@@ -110,12 +110,12 @@ static int unpack_with_libarchive(const struct zip_body *body)
 static int read_with_libunarr(const struct zip_body *body, ar_stream *file, ar_archive *zip)
 {
     struct input *input = body->input;
-    if (!zip || !ar_parse_entry_at(zip, (off64_t)body->entry->position) ||
+    if (body->prefixed || !zip || !ar_parse_entry_at(zip, (off64_t)body->entry->position) ||
         ar_entry_get_offset(zip) != (off64_t)body->entry->position ||
         ar_entry_get_size(zip) != body->size)
         return error_set(input->error, -EBADMSG,
-                         "%.200s: %.200s: Deflate64 is read only from a zip with nothing before or "
-                         "after it; use unzip",
+                         "%.200s: %.200s: Deflate64 cannot be read from a zip that follows other "
+                         "bytes; use unzip",
                          input->name, body->name);
     for (uint64_t done = 0, length; done < body->size; done += length) {
         length = min_u64(body->size - done, INPUT_BYTES);

@@ -402,7 +402,7 @@ no_extractor() {
   exits 1 unzip -q modes.zip -d "$WORK/unzipped" # it warns of the backslashes
   runs_on host modes.zip out
   diff -r --no-dereference "$WORK/unzipped" out
-  prints "$(find "$WORK/unzipped" -printf '%P %M\n' | sort)" bash -c "find out -printf '%P %M\n' | sort"
+  equal "$(find out -printf '%P %M\n' | sort)" "$(find "$WORK/unzipped" -printf '%P %M\n' | sort)"
   holds out/type14 'body\n'
   runs_on host slashless.zip out
   holds out/folder/file 'body\n'
@@ -411,9 +411,11 @@ no_extractor() {
 @test "extract: a name is split at its separators, and not within a double-byte character" {
   mount_volume
   make_odd_zips
-  for case in 'cp932 ｱ/表示/ソフト' 'cp950 功能/許可' 'cp936 目录/乗' 'cp437 café/menu' 'cp866 Папка/отчет'; do
+  for case in 'cp932 ｱ/表示/ソフト' 'cp950 功能/許可' 'cp936 目录/乗' 'cp437 café/menu' \
+    'cp866 Папка/отчет'; do
     runs_on host "${case% *}.zip" out
-    holds "out/$(iconv -f UTF-8 -t "${case% *}" <<<"${case#* }" | iconv -f cp437 -t UTF-8).txt" 'body\n'
+    name=$(iconv -f UTF-8 -t "${case% *}" <<<"${case#* }" | iconv -f cp437 -t UTF-8)
+    holds "out/$name.txt" 'body\n'
   done
   runs_on host unicode-path.zip out
   lists out renamed 表
@@ -426,6 +428,9 @@ no_extractor() {
   runs_on host deflate64.zip out
   lists out far first last
   cmp far out/far
+  cat first deflate64.zip >launcher
+  exits 1 vramctl extract launcher -C out
+  matches "$said" 'far: Deflate64 cannot be read.*use unzip'
   flip deflate64.zip 1000
   spoils 'far: wrong checksum' deflate64.zip
   runs_on host methods.zip out
@@ -451,7 +456,9 @@ no_extractor() {
   matches "$(jq -r .warning "$WORK/result")" 'end marker'
   vramctl archive ours.tar.gz tree
   lz4 -q whole.tar whole.tar.lz4
-  for archive in ours.tar.gz whole.tar.lz4 short.tar.gz; do
+  bsdtar -cjf - tree >padded.tar.bz2
+  prints '' bash -c 'vramctl extract padded.tar.bz2 2>&1'
+  for archive in ours.tar.gz whole.tar.lz4 padded.tar.bz2 short.tar.gz; do
     echo signature >>"$archive"
     warns 'bytes after the compressed data' "$archive"
   done
