@@ -26,7 +26,7 @@ $(call fuzzed,match/*) $(FUZZ)/test/fuzz/regex.o: \
 	OWN_FLAGS = -DDFA_MAX_STATES=40U -DROW_BYTES=256U -fno-sanitize-coverage=trace-cmp
 $(FUZZ)/archive: \
 	$(call fuzzed,unpack/member* unpack/tar_* unpack/zip_* jobs/piece_index jobs/lz4_frame)
-$(FUZZ)/archive: FUZZ_LIBS = $(shell $(PKG_CONFIG) --libs libxxhash liblz4)
+$(FUZZ)/archive: FUZZ_LIBS = $(shell $(PKG_CONFIG) --libs libxxhash liblz4 zlib)
 
 $(FUZZERS): $(FUZZ)/%: $(FUZZ)/test/fuzz/%.o $(call fuzzed,util/buf util/log util/size util/utf8)
 	$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $^ $(FUZZ_LIBS)
