@@ -1,4 +1,4 @@
-/* Reads an archive with libarchive. */
+/* Reads an archive other than a zip with libarchive. */
 #include <archive_entry.h>
 #include <errno.h>
 #include <locale.h>
@@ -7,7 +7,7 @@
 
 #include "extractor/entry.h"
 #include "extractor/extractor.h"
-#include "extractor/zip_survey.h"
+#include "unpack/tar_block.h"
 
 struct reading {
     struct input *input;
@@ -15,7 +15,9 @@ struct reading {
     struct archive *archive;
     bool direct; /* libarchive reads the file itself, and may seek */
     bool opened;
-    struct zip_survey survey;
+    bool has_members;
+    uint64_t fed,
+        zeros_from; /* unless direct: the bytes so far, and where their last zeros start */
     struct member member;
 };
 
@@ -29,27 +31,33 @@ static int explain(struct reading *reading, const char *name)
         return input->failure;
     /* Before it knows the format, libarchive crashes on this question. */
     if (reading->opened && archive_read_has_encrypted_entries(reading->archive) > 0)
-        return error_set(
-            input->error, -EBADMSG,
-            "%.400s: the archive is encrypted; decrypt it with the program that made it",
-            input->name);
+        return input_encrypted(input);
     if (!strcmp(reason, "Unrecognized archive format"))
-        return reading->direct && input_has_magic(input, 0, "PK\3\4")
-                   ? input_damaged(input, "the zip's directory is missing")
-                   : error_set(input->error, -EBADMSG,
-                               "%.400s: not an archive, or one whose start is damaged%s",
-                               input->name,
-                               input->size ? "" : "; a zip must be a file, not a pipe");
+        return -ENODATA;
     error_format(&detail, "%.200s%s%s%.150s", name, *name ? ": " : "",
                  strstr(reason, "CRC") ? "wrong checksum: " : "", reason);
     return input_damaged(input, detail.text);
 }
 
-static la_ssize_t feed(struct archive *archive, void *input, const void **data)
+static la_ssize_t feed(struct archive *archive, void *context, const void **data)
 {
     (void)archive;
-    ssize_t got = input_read(input, data);
-    return got < 0 ? ARCHIVE_FATAL : got;
+    struct reading *reading = context;
+    ssize_t got = input_read(reading->input, data);
+    if (got < 0)
+        return ARCHIVE_FATAL;
+    size_t end = (size_t)got;
+    while (end && !((const char *)*data)[end - 1])
+        end--;
+    if (end)
+        reading->zeros_from = reading->fed + end;
+    reading->fed += (uint64_t)got;
+    return got;
+}
+
+static bool looks_like_tar(struct input *input)
+{
+    return input->compressed || input_has_magic(input, 257, "ustar");
 }
 
 /* Not all formats: mtree names files to copy from the host, and raw takes anything. */
@@ -63,15 +71,11 @@ static int open_archive(struct reading *reading)
     struct archive *archive = reading->archive = archive_read_new();
     if (!archive)
         return error_no_memory(input->error);
-    /* Where it can convert a tar's names it alters them, and where it cannot a zip's are lost. */
-    bool tar = input->compressed || input_has_magic(input, 257, "ustar");
-    setlocale(LC_CTYPE, tar ? "C" : "C.UTF-8");
+    /* Where it can convert a tar's names it alters them, and where it cannot a 7z's are lost. */
+    setlocale(LC_CTYPE, looks_like_tar(input) ? "C" : "C.UTF-8");
     for (size_t i = 0; i < ARRAY_LEN(supports); i++)
         supports[i](archive);
-    /* Read as a stream, a zip would lose its modes, and could lose its end unnoticed. */
-    if (reading->direct)
-        archive_read_support_format_zip_seekable(archive);
-    int code = !reading->direct ? archive_read_open(archive, input, NULL, feed, NULL)
+    int code = !reading->direct ? archive_read_open(archive, reading, NULL, feed, NULL)
                : lseek(input->fd, 0, SEEK_SET)
                    ? ARCHIVE_FATAL
                    : archive_read_open_fd(archive, input->fd, INPUT_BYTES);
@@ -110,31 +114,45 @@ static int make_member(struct reading *reading, struct archive_entry *entry)
 {
     struct member *member = &reading->member;
     void *file;
+    reading->has_members = true;
     if (archive_entry_is_encrypted(entry))
         return explain(reading, "");
     int format = archive_format(reading->archive) & ARCHIVE_FORMAT_BASE_MASK;
-    bool zip = format == ARCHIVE_FORMAT_ZIP;
-    struct entry_origin origin = {format, zip && reading->survey.from_dos};
-    int status = entry_to_member(entry, origin, member);
+    int status = entry_to_member(entry, format, member);
     if (status)
         return status == -ENOMEM
                    ? error_no_memory(reading->input->error)
                    : input_damaged(reading->input, "an entry has a bad name, type or ACL");
-    if (zip && (status = zip_survey_correct(&reading->survey, reading->input, member)))
-        return status;
     if (!member_has_body(member))
         return tree_add(reading->tree, member);
     status = tree_create(reading->tree, member, &file);
     return status ? status : host_finish(reading->tree, member, file, write_body(reading, file));
 }
 
-/* libarchive takes the end of the file for that of a tar. */
+static bool is_tar(struct reading *reading)
+{
+    return (archive_format(reading->archive) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR;
+}
+
+/* Whether it has failed only because a tar stops within the first block of its end marker. */
+static bool ends_in_marker(struct reading *reading, uint64_t header)
+{
+    return !reading->direct && reading->has_members && is_tar(reading) &&
+           !reading->input->failure && header >= reading->zeros_from &&
+           reading->fed - header < TAR_BLOCK_BYTES;
+}
+
+/* libarchive takes the end of the file for that of a tar, and any zeros for an empty one. */
 static int check_end(struct reading *reading)
 {
     struct archive *archive = reading->archive;
-    bool tar = (archive_format(archive) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR;
-    if (tar && archive_filter_bytes(archive, 0) == archive_read_header_position(archive))
-        return input_damaged(reading->input, NULL);
+    if (!is_tar(reading))
+        return 0;
+    if (!reading->has_members && archive_filter_bytes(archive, 0) <= 2 * TAR_BLOCK_BYTES)
+        return -ENODATA;
+    if (archive_filter_bytes(archive, 0) - archive_read_header_position(archive) <
+        2 * TAR_BLOCK_BYTES)
+        reading->input->warnings |= WARNING_NO_END_MARKER;
     return 0;
 }
 
@@ -143,9 +161,14 @@ static int read_members(struct reading *reading)
     int status = 0;
     while (!status && !(status = report(reading))) {
         struct archive_entry *entry;
+        uint64_t header = (uint64_t)archive_filter_bytes(reading->archive, 0);
         int code = archive_read_next_header(reading->archive, &entry);
         if (code == ARCHIVE_EOF)
             return check_end(reading);
+        if (code == ARCHIVE_FATAL && ends_in_marker(reading, header)) {
+            reading->input->warnings |= WARNING_NO_END_MARKER;
+            return 0;
+        }
         const char *warning = code == ARCHIVE_WARN ? archive_error_string(reading->archive) : NULL;
         bool kept_bytes = warning && strstr(warning, "converted from");
         status =
@@ -156,11 +179,10 @@ static int read_members(struct reading *reading)
 
 int library_extract(struct input *input, struct tree *tree)
 {
-    struct reading reading = {input, tree, .direct = input->size && !input->compressed};
-    int status = reading.direct ? zip_survey_take(&reading.survey, input) : 0;
-    if (!status && !reading.survey.empty && !(status = open_archive(&reading)))
+    struct reading reading = {input, tree, .direct = input->size && !looks_like_tar(input)};
+    int status = open_archive(&reading);
+    if (!status)
         status = read_members(&reading);
-    zip_survey_free(&reading.survey);
     archive_read_free(reading.archive);
     member_free(&reading.member);
     return status;

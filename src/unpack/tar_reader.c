@@ -13,7 +13,8 @@ enum {
     IN_HEADER,
     IN_EXTENSION,
     IN_MAP,
-    IN_TRAILER
+    IN_TRAILER,
+    AFTER_BAD_TRAILER /* harmless only if the stream ends here */
 };
 
 /* Octal, or GNU's base 256 after a set top bit. */
@@ -39,12 +40,21 @@ static bool parse_number(const char *field, size_t size, int64_t *value)
 #define NUMBER(field, value) parse_number(field, sizeof(field), value)
 #define ADD_TEXT(buf, field) buf_add(buf, field, strnlen(field, sizeof(field)))
 
+/* Sun's and other old tars summed the bytes as signed. */
+static int64_t signed_checksum(const struct tar_block *header)
+{
+    int64_t sum = tar_checksum(header);
+    for (size_t i = 0; i < sizeof *header; i++)
+        sum -= ((const uint8_t *)header)[i] & 0x80 ? 256 : 0;
+    return sum;
+}
+
 bool tar_is_header(const void *block)
 {
     const struct tar_block *header = block;
     int64_t stated;
-    return !memcmp(header->magic, "ustar", 5) && NUMBER(header->checksum, &stated) &&
-           stated == tar_checksum(header);
+    return NUMBER(header->checksum, &stated) && stated > 0 &&
+           (stated == tar_checksum(header) || stated == signed_checksum(header));
 }
 
 static int damaged(const struct tar_reader *reader, const char *what, struct error *error)
@@ -86,7 +96,8 @@ static void read_names(struct tar_reader *reader, const struct tar_block *header
     if (reader->long_name.length) {
         buf_add_string(&member->name, reader->long_name.data);
     } else {
-        if (!header->magic[5] && *header->prefix) { /* GNU's own format has times there */
+        /* GNU's own format has times there. */
+        if (!memcmp(header->magic, "ustar", sizeof header->magic) && *header->prefix) {
             ADD_TEXT(&member->name, header->prefix);
             buf_add_char(&member->name, '/');
         }
@@ -132,6 +143,9 @@ static int read_member(struct tar_reader *reader, const struct tar_block *header
         return status == -ENOMEM ? error_no_memory(error) : damaged(reader, key, error);
     buf_truncate(&reader->local, 0);
 
+    if (member_has_body(member) && member->name.length &&
+        member->name.data[member->name.length - 1] == '/')
+        member->mode = S_IFDIR | (member->mode & ALLPERMS); /* as the oldest tars mark one */
     reader->body_length = member_has_body(member) ? layout.stored : 0;
     if (member_has_body(member) && layout.sparse) {
         memset(&reader->map, 0, sizeof reader->map);
@@ -141,22 +155,26 @@ static int read_member(struct tar_reader *reader, const struct tar_block *header
     struct member_run run = {0, member->size = reader->body_length};
     if (run.length)
         BUF_PUSH(&member->runs, run);
-    else if (member_has_body(member) && member->name.length &&
-             member->name.data[member->name.length - 1] == '/')
-        member->mode = S_IFDIR | (member->mode & ALLPERMS); /* as the oldest tars mark one */
     return deliver(reader, error);
 }
 
-static bool is_zeros(const char *block)
+bool tar_is_zeros(const void *data, size_t length)
 {
-    return !*block && !memcmp(block, block + 1, TAR_BLOCK_BYTES - 1);
+    const char *bytes = data;
+    return !length || (!*bytes && !memcmp(bytes, bytes + 1, length - 1));
+}
+
+/* Whether extended headers have been read, and their member has not. */
+static bool awaits_member(const struct tar_reader *reader)
+{
+    return reader->local.length || reader->long_name.length || reader->long_link.length;
 }
 
 static int read_header(struct tar_reader *reader, const char *block, struct error *error)
 {
     const struct tar_block *header = (const struct tar_block *)block;
     int64_t size;
-    if (is_zeros(block) && !reader->local.length && !reader->long_name.length) {
+    if (tar_is_zeros(block, TAR_BLOCK_BYTES) && !awaits_member(reader)) {
         reader->state = IN_TRAILER;
         return TAR_MORE;
     }
@@ -164,8 +182,10 @@ static int read_header(struct tar_reader *reader, const char *block, struct erro
         return damaged(reader, "header", error);
     if (!header->kind || !strchr("xgLK", header->kind))
         return read_member(reader, header, (uint64_t)size, error);
-    uint64_t room = header->kind == 'g' ? MAX_GLOBAL_BYTES - reader->global.length
-                                        : TAR_MAX_HEADER_BYTES - reader->local.length;
+    if (header->kind == 'x') /* of several, GNU tar heeds the last */
+        buf_truncate(&reader->local, 0);
+    uint64_t room =
+        header->kind == 'g' ? MAX_GLOBAL_BYTES - reader->global.length : TAR_MAX_HEADER_BYTES;
     if ((uint64_t)size > (reader->unlimited && header->kind == 'x' ? INT64_MAX : room))
         return damaged(
             reader, "size of an extended header (the limit is 64 MiB, and 64 KiB for global ones)",
@@ -241,6 +261,15 @@ static int read_map(struct tar_reader *reader, const char *block, struct error *
     return map_is_whole(reader) ? deliver(reader, error) : TAR_MORE;
 }
 
+/* GNU tar stops at a lone block of zeros, which would lose all that follows a wiped header. */
+static int read_trailer(struct tar_reader *reader, const char *block, struct error *error)
+{
+    if (reader->state == AFTER_BAD_TRAILER || tar_is_header(block))
+        return damaged(reader, "header, all zeros,", error);
+    reader->state = AFTER_BAD_TRAILER;
+    return tar_is_zeros(block, TAR_BLOCK_BYTES) ? TAR_END : TAR_MORE;
+}
+
 static int read_part(struct tar_reader *reader, struct error *error)
 {
     const char *block = reader->part.data;
@@ -252,7 +281,7 @@ static int read_part(struct tar_reader *reader, struct error *error)
     case IN_MAP:
         return read_map(reader, block, error);
     default:
-        return is_zeros(block) ? TAR_END : damaged(reader, "header, all zeros,", error);
+        return read_trailer(reader, block, error);
     }
 }
 
@@ -272,6 +301,14 @@ int tar_feed(struct tar_reader *reader, const void *data, size_t length, struct 
         }
     }
     return event;
+}
+
+bool tar_may_end(const struct tar_reader *reader, uint64_t size)
+{
+    bool between_members = reader->state == IN_HEADER && !awaits_member(reader) &&
+                           tar_is_zeros(reader->part.data, reader->part.length);
+    return reader->position == size &&
+           (between_members || reader->state == IN_TRAILER || reader->state == AFTER_BAD_TRAILER);
 }
 
 const char *tar_global(const struct tar_reader *reader, const char *key)
