@@ -98,8 +98,10 @@ $(BUILD)/cl_sources.o: $(wildcard cl/*) scripts/embed.sh
 UNITS := $(patsubst %.c,$(BUILD)/%,$(wildcard test/unit/*_test.c))
 TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard test/tools/*.c))
 
-$(UNITS): %: %.o $(BUILD)/test/unit/fixture.o $(CORE)
-	$(LINK) -o $@ $^ $(WRAPPED:%=-Wl,--wrap=%) $(CORE_LIBS) -lcmocka
+SIMULATED := $(BUILD)/test/tools/vramfs-simulated
+
+$(UNITS): %: %.o $(BUILD)/test/unit/fixture.o $(SIMULATED).o $(CORE)
+	$(LINK) -o $@ $^ -Wl,--wrap=verify_kernel $(WRAPPED:%=-Wl,--wrap=%) $(CORE_LIBS) -lcmocka
 
 $(BUILD)/test/unit/fault_test: WRAPPED := clEnqueueWriteBuffer clEnqueueReadBuffer \
 	clEnqueueCopyBuffer clEnqueueFillBuffer clEnqueueNDRangeKernel clWaitForEvents clCreateBuffer
@@ -115,8 +117,9 @@ $(addprefix $(BUILD)/test/tools/,sharecheck mixcheck libcopy libsearch): $(LIB)/
 $(addprefix $(BUILD)/test/tools/,sharecheck mixcheck libcopy libsearch): TOOL_LIBS = -ldl
 
 PROBED := $(BUILD)/test/tools/vramfs-probed
-$(PROBED): $(call objects,src/daemon) $(CORE)
-$(PROBED): TOOL_LIBS = $(FUSE_LIBS) $(CORE_LIBS)
+$(PROBED) $(SIMULATED): $(call objects,src/daemon) $(CORE)
+$(PROBED) $(SIMULATED): TOOL_LIBS = $(FUSE_LIBS) $(CORE_LIBS)
+$(SIMULATED): WRAPPED := verify_kernel
 $(PROBED): WRAPPED := malloc calloc realloc aligned_alloc strdup strndup mmap64 pthread_create \
 	prctl mlockall fopen64 posix_spawn
 
@@ -126,6 +129,9 @@ test-programs: all $(UNITS) $(TOOLS)
 
 test: test-programs
 	test/run.sh $(BIN) $(BUILD)
+
+test-rusticl: test-programs
+	scripts/test-rusticl.sh $(RELEASE)
 
 bench: all $(TOOLS) $(BUILD)/bench/manyfiles
 	PATH="$(abspath $(BIN)):$(abspath $(BUILD))/bench:$(abspath $(BUILD))/test/tools:$$PATH" \
@@ -154,7 +160,7 @@ print-flags:
 clean:
 	rm -rf bin build
 
-.PHONY: all library test-programs test bench install uninstall deb lint print-warnings print-flags clean
+.PHONY: all library test-programs test test-rusticl bench install uninstall deb lint print-warnings print-flags clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 -include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)

@@ -6,7 +6,7 @@ set -euo pipefail
 
 BUILD=(gcc libc6-dev make pkg-config libfuse3-dev fuse3 ocl-icd-opencl-dev libxxhash-dev
   libjansson-dev libarchive-dev zlib1g-dev liblz4-dev libzstd-dev libssl-dev scdoc dpkg-dev
-  libncurses-dev libmount-dev)
+  libncurses-dev libmount-dev libunarr-dev)
 DEMO=(xxhash)
 TEST=(zsh libcmocka-dev bats pocl-opencl-icd acl attr e2fsprogs fio git jq libcap2-bin procps rsync
   python3 sqlite3 xxhash b3sum oclgrind xz-utils lz4 zlib1g-dev libarchive-tools zip unzip zstd

@@ -66,7 +66,7 @@ run_suite() {
 suites=("$@")
 if ((${#suites[@]} == 0)); then
   for suite in "$here"/unit/*_test.c "$here"/mount/*.bats; do
-    if [[ ${VRAMFS_TEST_DEVICE:-cpu} == cpu || $suite != */@(pocl|setup-check|oclgrind|sanitizers).bats ]]; then
+    if [[ ${VRAMFS_TEST_DEVICE:-cpu} == cpu || $suite != */@(pocl|drivers|setup-check|oclgrind|sanitizers).bats ]]; then
       suites+=("$suite")
     fi
   done

@@ -112,7 +112,7 @@ static int convert(struct coding *coding)
     coding->most_bytes = coding->coder->most_bytes(coding);
     int status = sink_open(&coding->sink, coding->job, 0666);
     if (!status && !coding->finished)
-        status = lane_await_kernel(coding->job, coding->coder->kernel, CODEC_GROUP_SIZE);
+        status = lane_await_kernel(coding->job, coding->coder->kernel);
     while (!status && !coding->finished)
         status = take_turn(coding);
     return status ? status : sink_commit(&coding->sink);

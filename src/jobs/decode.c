@@ -86,7 +86,7 @@ static int decode_round(struct coding *coding, struct lane *lane, uint64_t room)
     /* A chunk less, for the byte that the last round may have left unfinished. */
     uint64_t tiles = min_u64(room * 8 / coding->bits / CHUNK_BYTES - 1, DECODE_TILES);
     uint64_t first = coding->window.chunk;
-    int status = lane_await_kernel(coding->job, KERNEL_DECODE_COUNT, CODEC_GROUP_SIZE);
+    int status = lane_await_kernel(coding->job, KERNEL_DECODE_COUNT);
     if (!status)
         status = coding_fill(coding, lane, first, tiles * CHUNK_BYTES);
     if (status)

@@ -72,16 +72,11 @@ int round_prepare(struct round *round, struct extraction *extraction, enum round
     round->extraction = extraction;
     round->codec = codec;
     round->lane = NULL;
-    int status = lane_await_kernel(job, KERNEL_GATHER, GATHER_GROUP_SIZE);
+    int status = lane_await_kernel(job, KERNEL_GATHER);
     if (status || codec == ROUND_PLAIN)
         return status;
-    bool lz4 = codec == ROUND_LZ4;
-    status = lane_await_kernel(job, kernel_of(round), UNPACK_GROUP_SIZE);
-    if (!lz4)
-        hasher_crc32.init(&(union hash_state){0}); /* makes its tables */
-    return status ? status
-                  : lane_await_kernel(job, lz4 ? KERNEL_XXH32 : KERNEL_CRC,
-                                      lz4 ? XXH32_GROUP_SIZE : CRC_COLUMNS);
+    status = lane_await_kernel(job, kernel_of(round));
+    return status ? status : lane_await_kernel(job, codec == ROUND_LZ4 ? KERNEL_XXH32 : KERNEL_CRC);
 }
 
 int round_begin(struct round *round)

@@ -206,7 +206,7 @@ static int run(struct untar *untar, enum round_codec codec)
     int status = round_prepare(&untar->round, untar->extraction, codec);
     rewind_pieces(untar);
     if (!status)
-        status = lane_await_kernel(untar->extraction->job, KERNEL_TAR_HEADERS, TAR_SCAN_GROUP_SIZE);
+        status = lane_await_kernel(untar->extraction->job, KERNEL_TAR_HEADERS);
     if (!status && codec == ROUND_DEFLATE)
         status = verify_gzip(untar);
     while (!status && !untar->ended)

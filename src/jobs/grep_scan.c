@@ -30,11 +30,11 @@ int scan_begin(struct scan *scan, struct job *job, struct scan_settings settings
 {
     *scan = (struct scan){.settings = settings, .window = window_begin(job)};
     scan->window.skip_holes = true;
-    int status = lane_await_kernel(job, scan_kernels(scan).bodies, GREP_RANGES);
+    int status = lane_await_kernel(job, scan_kernels(scan).bodies);
     if (!status)
-        status = lane_await_kernel(job, scan_kernels(scan).heads, GREP_HEADS_GROUP_SIZE);
+        status = lane_await_kernel(job, scan_kernels(scan).heads);
     if (!status && settings.hit_limit)
-        status = lane_await_kernel(job, scan_kernels(scan).list, GREP_RANGES);
+        status = lane_await_kernel(job, scan_kernels(scan).list);
     return status;
 }
 

@@ -237,7 +237,7 @@ int hash_parallel(struct hashing *hashing, const struct hasher *hasher, size_t f
         .rounds = {{.window = window_begin(job)}, {.window = window_begin(job)}},
     };
     hasher->init(&parallel.state);
-    int status = lane_await_kernel(job, hasher->kernel, hasher->group_size);
+    int status = lane_await_kernel(job, hasher->kernel);
     struct lane *lane;
     while (!status && parallel.entry < end && !(status = lane_take(job, &lane))) {
         status = take_turn(&parallel, lane);

@@ -190,7 +190,7 @@ int hash_serial(struct hashing *hashing, enum hash_algorithm algorithm)
     };
     if (!serial.flights)
         return -ENOMEM;
-    int status = lane_await_kernel(job, serial.algorithm->kernel, SERIAL_GROUP_SIZE);
+    int status = lane_await_kernel(job, serial.algorithm->kernel);
     struct lane *lane;
     while (!status && admit_files(&serial) && !(status = lane_take(job, &lane))) {
         status = run_round(&serial, lane);

@@ -90,9 +90,8 @@ void lanes_destroy(struct lanes *lanes)
     free(lanes);
 }
 
-int lane_await_kernel(struct job *job, enum device_kernel kernel, size_t group_size)
+int lane_await_kernel(struct job *job, enum device_kernel kernel)
 {
-    (void)group_size;
     while (device_await_kernel(job->device, kernel, STOP_CHECK_TIME))
         if (job_stopped(job))
             return job_stopped(job);

@@ -49,9 +49,8 @@ struct lane {
 struct lanes *lanes_create(struct store *store);
 void lanes_destroy(struct lanes *lanes);
 
-/* Waits until the kernel is compiled. -ENOTSUP if its work-groups cannot have `group_size` items.
- */
-int lane_await_kernel(struct job *job, enum device_kernel kernel, size_t group_size);
+/* Waits until the kernel can be launched. If the host stands in for it, the job says so. */
+int lane_await_kernel(struct job *job, enum device_kernel kernel);
 
 /* Waits for a lane, in turn with other jobs. Fails if the job is stopped. */
 int lane_take(struct job *job, struct lane **out);

@@ -60,13 +60,13 @@ void press_init(struct press *press, struct job *job, const struct members *memb
                 struct archive_output output, enum device_kernel kernel)
 {
     *press = (struct press){.job = job, .members = members, .output = output, .kernel = kernel};
-    press->status = lane_await_kernel(job, KERNEL_GATHER, GATHER_GROUP_SIZE);
+    press->status = lane_await_kernel(job, KERNEL_GATHER);
     if (kernel == KERNEL_LZ4_PACK) {
-        press_note(press, lane_await_kernel(job, kernel, LZ4_GROUP_SIZE));
-        press_note(press, lane_await_kernel(job, KERNEL_XXH32, XXH32_GROUP_SIZE));
+        press_note(press, lane_await_kernel(job, kernel));
+        press_note(press, lane_await_kernel(job, KERNEL_XXH32));
     } else if (kernel == KERNEL_DEFLATE_PACK) {
-        press_note(press, lane_await_kernel(job, kernel, DEFLATE_GROUP_SIZE));
-        press_note(press, lane_await_kernel(job, KERNEL_CRC, CRC_COLUMNS));
+        press_note(press, lane_await_kernel(job, kernel));
+        press_note(press, lane_await_kernel(job, KERNEL_CRC));
     }
 }
 

@@ -26,8 +26,7 @@ static uint32_t take_handle(struct store *store)
 static bool last_chunk_is_needed(const struct store *store)
 {
     const struct packing *packing = store->packing;
-    return packing && packing->features.compress &&
-           packing->unsettled_cell_bytes >= CHUNK_BYTES;
+    return packing && packing->features.compress && packing->unsettled_cell_bytes >= CHUNK_BYTES;
 }
 
 /* Over the size, this keeps free cells from being used too. */

@@ -121,17 +121,23 @@ build_shim() {
   cc -shared -fPIC -D_GNU_SOURCE -o "$2" "$BATS_TEST_DIRNAME/$1" -ldl "${@:3}"
 }
 
+# preload_into_daemon LIBRARY: for `vramfs` from here on.
+preload_into_daemon() {
+  mkdir -p "$WORK/bin"
+  cat >"$WORK/bin/vramfs" <<SCRIPT
+#!/bin/sh
+export LD_PRELOAD=$1
+ASAN_OPTIONS=\$ASAN_OPTIONS:verify_asan_link_order=0 exec $SUITE/bin/vramfs "\$@"
+SCRIPT
+  chmod +x "$WORK/bin/vramfs"
+  PATH=$WORK/bin:$PATH
+}
+
 # use_stalling NAME: the daemons started after this have stalling-NAME.c, steered by $WORK/stall.
 use_stalling() {
   build_shim "stalling-$1.c" stalling.so
-  mkdir bin
-  cat >bin/vramfs <<SCRIPT
-#!/bin/sh
-export LD_PRELOAD=$WORK/stalling.so STALL_FILE=$WORK/stall
-ASAN_OPTIONS=\$ASAN_OPTIONS:verify_asan_link_order=0 exec $SUITE/bin/vramfs "\$@"
-SCRIPT
-  chmod +x bin/vramfs
-  PATH=$WORK/bin:$PATH
+  export STALL_FILE=$WORK/stall
+  preload_into_daemon "$WORK/stalling.so"
 }
 
 # Checks the volume, unmounts it, and checks how the daemon ended.

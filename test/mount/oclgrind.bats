@@ -18,7 +18,7 @@ exec oclgrind --data-races --uniform-writes --global-mem-size $GIB \\
 SCRIPT
   cat >"$SIMULATED/vramfs" <<SCRIPT
 #!/bin/sh
-exec "$SIMULATED/simulate" "$SUITE/bin/vramfs" "\$@"
+exec "$SIMULATED/simulate" "$SUITE/bin/vramfs-simulated" "\$@"
 SCRIPT
   chmod +x "$SIMULATED"/{simulate,vramfs}
 }

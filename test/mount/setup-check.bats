@@ -49,7 +49,7 @@ own_vendors() {
 @test "check: a working set-up passes, with a warning that there is no GPU" {
   check 0
   matches "$said" '^ok +FUSE.*ok +driver.*ok +device 0: .*\(cpu, .*warning +devices: .*host RAM'
-  matches "$said" $'\nok +round trip: [^\n]*\n0 failed, 1 warned$'
+  matches "$said" $'\nok +kernels: all [0-9]+ give the known answers\nok +round trip: [^\n]*\n0 failed, 1 warned$'
   check 1 vramfs --check -d gpu
   matches "$said" 'FAILED +devices: no GPU.*install'
 }

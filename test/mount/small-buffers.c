@@ -71,5 +71,5 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue command_queue, cl_mem memobj, vo
                                cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
                                cl_event *event)
 {
-    return CL_SUCCESS;
+    return clEnqueueMarkerWithWaitList(command_queue, 0, NULL, event);
 }

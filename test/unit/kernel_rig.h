@@ -125,6 +125,7 @@ static inline void rig_launch(enum device_kernel kernel, const void *params, siz
                               size_t groups, size_t group_size)
 {
     assert_int_equal(device_await_kernel(rig.device, kernel, 200 * SECOND), 0);
+    assert_int_equal(device_runs_kernel(rig.device, kernel), !getenv("VRAMFS_TEST_ON_HOST"));
     struct device_launch launch = {.kernel = kernel,
                                    .slabs = &rig.slabs,
                                    .params = params,
