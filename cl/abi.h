@@ -159,8 +159,8 @@ struct xxh32_params {
 };
 
 /*
- * gather.cl takes job_params. A work-group copies a tile, whose `offset` need not be aligned, to
- * the place in `output` that its note gives.
+ * gather.cl takes job_params. A work-group copies a tile, whose `offset` need not be aligned and
+ * which may be longer than a chunk, to the place in `output` that its note gives.
  */
 
 #define GATHER_GROUP_SIZE 256U

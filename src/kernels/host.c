@@ -44,9 +44,8 @@ struct tile host_tile(struct host *host, const struct job_params *job, size_t in
 {
     struct tile tile = {0};
     HOST_GET(host, job->tiles, index, tile);
-    tile.length = (uint32_t)min_u64(tile.length, CHUNK_BYTES);
-    tile.stored = (uint32_t)min_u64(tile.stored, CHUNK_BYTES);
-    return tile;
+    host->failed |= tile.length > CHUNK_BYTES;
+    return host->failed ? (struct tile){0} : tile;
 }
 
 uint8_t *host_text(struct host *host, struct tile tile, uint8_t text[HOST_BUFFER_BYTES])

@@ -52,6 +52,7 @@ void host_write(struct host *host, uint32_t buffer, uint32_t offset, const void 
     host_write(host, HOST_SCRATCH, (uint32_t)((array) + (index) * sizeof(item)), &(item),          \
                sizeof(item))
 
+/* The launch fails if it is longer than a chunk. */
 struct tile host_tile(struct host *host, const struct job_params *job, size_t index);
 
 /* Puts a tile's bytes in `text`, and zeros after them, up to a whole row of cl/crc.cl and more. */

@@ -27,9 +27,15 @@ void host_gather_spans(struct host *host)
 {
     const struct job_params *job = host->launch.params;
     for (size_t i = 0; i < host->launch.groups; i++) {
-        struct tile span = host_tile(host, job, i);
-        host_write(host, HOST_SCRATCH, job->output + span.note, host_text(host, span, host->in),
-                   min_u64(span.length, sub_or_zero(job->output_bytes, span.note)));
+        struct tile span = {0};
+        HOST_GET(host, job->tiles, i, span);
+        uint64_t length = min_u64(span.length, sub_or_zero(job->output_bytes, span.note));
+        for (uint32_t at = 0; at < length; at += CHUNK_BYTES) {
+            struct tile part = {span.offset + at, (uint32_t)sub_or_zero(span.stored, at),
+                                (uint32_t)min_u64(length - at, CHUNK_BYTES), .flags = span.flags};
+            host_write(host, HOST_SCRATCH, job->output + span.note + at,
+                       host_text(host, part, host->in), part.length);
+        }
     }
 }
 

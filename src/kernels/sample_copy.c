@@ -25,6 +25,7 @@ bool sample_move_pieces(struct sample *sample)
 bool sample_gather_spans(struct sample *sample)
 {
     struct tile *spans = sample_tiles(sample);
+    spans[0].stored = spans[0].length = DEFLATE_BOUND(CHUNK_BYTES);
     for (uint32_t i = 0, place = 0; i < SAMPLE_TILES; i++) {
         spans[i].offset += i;
         spans[i].stored -= 3 * i;

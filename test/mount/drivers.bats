@@ -18,6 +18,12 @@ use_driver() {
   preload_into_daemon "$MOCK"
 }
 
+# The driver's compiler prints its count of errors to standard error.
+forget_compiler_output() {
+  grep -v ' generated\.$' "$LOG" >"$WORK/log.kept"
+  mv "$WORK/log.kept" "$LOG"
+}
+
 # ran_on PLACE COMMAND ARGUMENT...
 ran_on() {
   vramctl "$2" --json "${@:3}" | prints "$1" jq -r '[.. | .ran_on? // empty] | unique[]'
@@ -41,6 +47,7 @@ ran_on() {
   logged 'md5_slices of md5.cl does not build: CL_BUILD_PROGRAM_FAILURE.*out of registers'
   agrees_with_xxhsum f
   logged 'xxh3_blocks of xxh3.cl needs work-groups of 128, and the device allows it 16'
+  forget_compiler_output
 }
 
 @test "kernels: the test of each one fails if it does nothing, and --check names them all" {
@@ -104,7 +111,9 @@ ran_on() {
   end_daemon 0
   mount_image 16M --compress --dedup
   describe_tree | diff "$WORK/before" -
+  agrees_with_xxhsum tree/*
   prints 0 statistic kernel_launches
+  forget_compiler_output
 }
 
 @test "pinned memory: where Linux cannot pin the driver's, ordinary pages are used" {

@@ -21,6 +21,7 @@
 static struct {
     struct device *device;
     bool small; /* the device is a simulator, which can take only a few inputs */
+    bool on_host; /* the driver is known to run no kernel */
     struct slab_set slabs;
     struct device_wait wait;
     uint64_t seed;
@@ -35,6 +36,7 @@ static inline int rig_open(void **state)
     if (device_open(spec ? spec : "cpu", &rig.device, &error))
         fail_msg("%s", error.text);
     rig.small = strstr(device_info(rig.device)->name, "Oclgrind");
+    rig.on_host = getenv("VRAMFS_TEST_ON_HOST");
     if (device_commit(rig.device, sizing, &error))
         fail_msg("%s", error.text);
     device_compile(rig.device);
@@ -125,7 +127,7 @@ static inline void rig_launch(enum device_kernel kernel, const void *params, siz
                               size_t groups, size_t group_size)
 {
     assert_int_equal(device_await_kernel(rig.device, kernel, 200 * SECOND), 0);
-    assert_int_equal(device_runs_kernel(rig.device, kernel), !getenv("VRAMFS_TEST_ON_HOST"));
+    assert_int_equal(device_runs_kernel(rig.device, kernel), !rig.on_host);
     struct device_launch launch = {.kernel = kernel,
                                    .slabs = &rig.slabs,
                                    .params = params,
