@@ -102,7 +102,7 @@ def _coding(ours: Place, theirs: Place, codec: str, columns: int) -> list[Row]:
 
 
 def _require_log(ours: Place, file: Path) -> None:
-    lines = system.run("vramctl", "hash", ours.path / "log", file).splitlines()
+    lines = system.run("vramctl", "hash", "--untagged", ours.path / "log", file).splitlines()
     if len({line.split()[0] for line in lines}) != 1:
         raise BenchError(f"{file} differs from the log")
 

@@ -39,14 +39,14 @@ def measure(settings: Settings, log: Path) -> list[Row]:
         with system.vramfs(size + MIB, options) as empty:
             bare_peak = _resident_mib(empty, "VmHWM")
             shutil.copyfile(log, empty.path / "log")
-            digest = system.run("vramctl", "hash", empty.path / "log").split()[0]
+            digest = system.run("vramctl", "hash", empty.path / "log").split()[-1]
             rows = _save(empty, size, settings.repeat)
         for _ in range(settings.repeat):
             with system.vramfs(size + MIB, [*settings.options, "-o", "ro"]) as bare:
                 pass
             with system.vramfs(size + MIB, [*options, "-o", "ro"]) as volume:
                 memory.add("vramfs", _resident_mib(volume, "VmHWM") - bare_peak)
-                if system.run("vramctl", "hash", volume.path / "log").split()[0] != digest:
+                if system.run("vramctl", "hash", volume.path / "log").split()[-1] != digest:
                     raise system.BenchError("the loaded log differs from the saved one")
             # Where mounts vary by more than the load takes, the whole mount counts.
             extra = volume.mount_seconds - bare.mount_seconds

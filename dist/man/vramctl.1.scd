@@ -143,15 +143,26 @@ Print the digest of each file, or check lists of digests, as *sha256sum*(1)
 does.
 
 *-a*, *--algorithm*=_ALGO_
-	*xxh3*, the default, *xxh128*, *blake3*, *crc32*, *crc32c*, *sha256*,
-	*sha1*, *md5* or *fnv1a64*. The last four are serial: the device takes them
-	only for hundreds of files at once.
+	*xxh3*, the default, *xxh128*, *blake3*, *crc32*, *crc32c*, *xxh64*, *xxh32*,
+	*sha256*, *sha512*, *sha1*, *md5* or *fnv1a64*. The last seven are serial.
+	Of those, *xxh64*, *xxh32* and *sha512* run only on the host, and the device
+	takes the others only for hundreds of files at once.
 
 *-r*, *--recursive*
 	Hash all files under each directory.
 
+*--tag*
+	Print lines of the form ALGO (PATH) = DIGEST. This is the default for *xxh3*,
+	so that *xxhsum*(1) can check them.
+
+*--untagged*
+	Print the digest, two spaces and the path. This is the default for the other
+	algorithms.
+
 *-c*, *--check*
-	Each _PATH_ is a list of digests: check the files that it names.
+	Each _PATH_ is a list of digests: check the files that it names. A line's
+	algorithm is that of its tag, or else of *-a*, or else of the list's name, such
+	as SHA256SUMS. Failing those, each with digests of that length is tried.
 
 *--quiet*
 	With *-c*, leave out the files that are OK.

@@ -6,6 +6,7 @@
 
 #include "client/command.h"
 #include "client/report.h"
+#include "request/hash_line.h"
 #include "request/words.h"
 
 struct search {
@@ -41,33 +42,18 @@ static ssize_t take_match(struct search *search, char *text, size_t length)
     return search->found && search->found(&match, search->context) ? -ECANCELED : end + 1 - text;
 }
 
-static void unescape(char *name)
-{
-    char *to = name;
-    for (; *name; name++) {
-        bool escaped = *name == '\\' && name[1];
-        name += escaped;
-        *to++ = (char)(escaped && *name == 'n' ? '\n' : escaped && *name == 'r' ? '\r' : *name);
-    }
-    *to = '\0';
-}
-
-/* "DIGEST  PATH\n", after a backslash if the path has escapes. */
 static ssize_t take_digest(struct search *search, char *text, size_t length)
 {
     char *end = memchr(text, '\n', length);
     if (!end)
         return 0;
     *end = '\0';
-    bool escaped = *text == '\\';
-    char *gap = strstr(text, "  ");
-    if (!gap)
+    struct hash_line line;
+    if (!hash_line_split(text, &line))
         return -EPROTO;
-    *gap = '\0';
-    if (escaped)
-        unescape(gap + 2);
+    line.digits[line.digit_count] = '\0';
     search->total++;
-    return search->hashed && search->hashed(gap + 2, text + escaped, search->context)
+    return search->hashed && search->hashed(line.name, line.digits, search->context)
                ? -ECANCELED
                : end + 1 - text;
 }

@@ -64,9 +64,12 @@ static int report_paths(const struct command *command)
     const struct request *request = &command->request;
     for (size_t i = 0; i < request->path_count; i++) {
         int error = command->places[i].binding.status;
+        struct buf room = {0};
         if (!request->silent || error == -EMEDIUMTYPE)
-            fprintf(stderr, "%s: %s: %s\n", request->operation->name, request->paths[i],
+            fprintf(stderr, "%s: %s: %s\n", request->operation->name,
+                    request_shown_name(request, request->paths[i], &room),
                     request_path_error(error));
+        buf_free(&room);
     }
     return request->operation->failure_status;
 }

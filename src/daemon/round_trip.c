@@ -87,7 +87,7 @@ static int try_volume(const char *folder, uint64_t *sample, char *back, struct e
     if (got != SAMPLE_BYTES || memcmp(sample, back, SAMPLE_BYTES) != 0)
         return blame(outcome, "writing a file and reading it back", got);
 
-    static const char command[] = "-a xxh3 sample\n";
+    static const char command[] = "-a xxh3 --untagged sample\n";
     char wanted[32];
     int length = snprintf(wanted, sizeof wanted, "%016llx  sample\n",
                           (unsigned long long)XXH3_64bits(sample, SAMPLE_BYTES));

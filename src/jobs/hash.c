@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "jobs/hash_cpu.h"
 #include "jobs/hasher.h"
@@ -21,6 +22,19 @@ static const struct hasher *const hashers[HASH_ALGORITHM_COUNT] = {
     [HASH_CRC32] = &hasher_crc32, [HASH_CRC32C] = &hasher_crc32c,
 };
 
+const struct hash_claim *hash_claim_of(const struct hashing *hashing, size_t entry)
+{
+    const struct job *job = hashing->job;
+    return &BUF_ITEMS(&job->request.hash.claims, struct hash_claim)[job->first_path + entry];
+}
+
+bool hash_matches(const struct hashing *hashing, size_t entry)
+{
+    const struct hash_result *result = &hashing->results[entry];
+    return !result->error && !memcmp(result->digest, hash_claim_of(hashing, entry)->digest,
+                                     hash_digest_bytes(result->algorithm));
+}
+
 void hash_conclude(struct hashing *hashing, size_t entry, int error)
 {
     const struct view_entry *source = &hashing->job->view->entries[entry];
@@ -28,7 +42,12 @@ void hash_conclude(struct hashing *hashing, size_t entry, int error)
     result->error = source->error ? source->error : error;
     if (!result->error && store_damaged(hashing->job->store, &source->file, 0, MAP_END))
         result->error = -EIO;
-    result->done = true;
+    result->done = result->error || !result->untried || hash_matches(hashing, entry);
+}
+
+static bool is_due(const struct hash_result *result, enum hash_algorithm algorithm)
+{
+    return result->due && result->algorithm == algorithm;
 }
 
 /*
@@ -43,7 +62,7 @@ static uint64_t break_even_size(const struct hashing *hashing, enum hash_algorit
     uint64_t longest[SIZE_CLASSES] = {0}, least = 0;
     for (size_t i = 0; i < view->count; i++) {
         uint64_t size = view->entries[i].file.size;
-        if (hashing->results[i].algorithm != algorithm || !size)
+        if (!is_due(&hashing->results[i], algorithm) || !size)
             continue;
         int class = __builtin_clzll(1) - __builtin_clzll(size);
         totals[class] += (double)size;
@@ -61,14 +80,15 @@ static uint64_t break_even_size(const struct hashing *hashing, enum hash_algorit
 static size_t place_files(struct hashing *hashing, enum hash_algorithm algorithm)
 {
     const struct job *job = hashing->job;
-    enum hash_place place = job->request.hash.place;
+    enum hash_place place =
+        HASH_BIT(algorithm) & HASH_HOST_ONLY ? HASH_ON_HOST : job->request.hash.place;
     if (place == HASH_ON_DEVICE)
         return 0;
     uint64_t least = place == HASH_ON_HOST ? 0 : break_even_size(hashing, algorithm);
     size_t count = 0;
     for (size_t i = 0; i < job->view->count; i++) {
         struct hash_result *result = &hashing->results[i];
-        if (result->algorithm == algorithm && job->view->entries[i].file.size >= least) {
+        if (is_due(result, algorithm) && job->view->entries[i].file.size >= least) {
             result->on_host = hash_cpu_offers(algorithm);
             count += result->on_host;
         }
@@ -76,24 +96,24 @@ static size_t place_files(struct hashing *hashing, enum hash_algorithm algorithm
     return count;
 }
 
-/* Returns how many files the host is to hash. */
-static size_t plan(struct hashing *hashing)
+/* Gives each file that is not done its next algorithm, and returns the set of those. */
+static unsigned choose_algorithms(struct hashing *hashing)
 {
-    const struct job *job = hashing->job;
-    const struct hash_options *options = &job->request.hash;
-    const struct hash_claim *claims = BUF_ITEMS(&options->claims, struct hash_claim);
-    bool used[HASH_ALGORITHM_COUNT] = {0};
-    for (size_t i = 0; i < job->view->count; i++) {
-        enum hash_algorithm algorithm =
-            options->check ? claims[job->first_path + i].algorithm : options->algorithm;
-        hashing->results[i].algorithm = algorithm;
-        used[algorithm] = true;
+    unsigned used = 0;
+    for (size_t i = 0; i < hashing->job->view->count; i++) {
+        struct hash_result *result = &hashing->results[i];
+        bool again = result->due;
+        result->due = !result->done;
+        if (!result->due)
+            continue;
+        if (again)
+            hashing->job->done_bytes -= hashing->job->view->entries[i].file.size;
+        result->algorithm = hash_set_first(result->untried);
+        result->untried &= ~HASH_BIT(result->algorithm);
+        result->on_host = false;
+        used |= HASH_BIT(result->algorithm);
     }
-    size_t on_host = 0;
-    for (enum hash_algorithm algorithm = 0; algorithm < HASH_ALGORITHM_COUNT; algorithm++)
-        if (used[algorithm] && !hashers[algorithm])
-            on_host += place_files(hashing, algorithm);
-    return on_host;
+    return used;
 }
 
 /* A list may mix algorithms. A serial one takes all its files at once, to have many in flight. */
@@ -101,19 +121,46 @@ static int hash_on_device(struct hashing *hashing)
 {
     const struct hash_result *results = hashing->results;
     size_t count = hashing->job->view->count;
+    unsigned serial_done = 0;
     int status = 0;
     for (size_t first = 0, end; !status && first < count; first = end) {
         enum hash_algorithm algorithm = results[first].algorithm;
         end = first + 1;
+        if (!results[first].due || results[first].on_host || serial_done & HASH_BIT(algorithm))
+            continue;
         if (hashers[algorithm]) {
-            while (end < count && results[end].algorithm == algorithm)
+            while (end < count && is_due(&results[end], algorithm))
                 end++;
             status = hash_parallel(hashing, hashers[algorithm], first, end);
-        } else if (!results[first].on_host && !results[first].done) {
+        } else {
+            serial_done |= HASH_BIT(algorithm);
             status = hash_serial(hashing, algorithm);
         }
     }
     return status;
+}
+
+static int run_pass(struct hashing *hashing, unsigned used)
+{
+    struct job *job = hashing->job;
+    size_t on_host = 0;
+    for (; used; used &= used - 1) {
+        enum hash_algorithm algorithm = hash_set_first(used);
+        if (HASH_BIT(algorithm) & HASH_HOST_ONLY && !hash_cpu_offers(algorithm))
+            return error_set(&job->failure, -ELIBACC,
+                             "%s needs OpenSSL's libcrypto, which the daemon cannot load; install "
+                             "it and mount again",
+                             hash_algorithm_name(algorithm));
+        if (!hashers[algorithm])
+            on_host += place_files(hashing, algorithm);
+    }
+    size_t all_on_host = 0;
+    for (size_t i = 0; i < job->view->count; i++)
+        all_on_host += hashing->results[i].on_host;
+    job->ran_on = all_on_host == job->view->count ? "host" : job_device_type(job);
+    struct hash_host *host;
+    int status = hash_host_start(hashing, on_host, &host);
+    return status ? status : hash_host_finish(host, hash_on_device(hashing));
 }
 
 static void begin_document(struct job *job)
@@ -130,15 +177,15 @@ static int run(struct job *job)
                               .results = calloc(job->view->count + 1, sizeof *hashing.results)};
     if (!hashing.results)
         return -ENOMEM;
-    size_t on_host = plan(&hashing);
-    if (on_host && on_host == job->view->count)
-        job->ran_on = "host";
+    const struct hash_options *options = &job->request.hash;
+    for (size_t i = 0; i < job->view->count; i++)
+        hashing.results[i].untried =
+            options->check ? hash_claim_of(&hashing, i)->algorithms : HASH_BIT(options->algorithm);
     if (job->request.json)
         begin_document(job);
-    struct hash_host *host;
-    int status = hash_host_start(&hashing, on_host, &host);
-    if (!status)
-        status = hash_host_finish(host, hash_on_device(&hashing));
+    int status = 0;
+    for (unsigned used; !status && (used = choose_algorithms(&hashing));)
+        status = run_pass(&hashing, used);
     free(hashing.results);
     return status;
 }

@@ -32,10 +32,12 @@ static void load_library(void)
 {
     void *library = dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL);
     if (!library) {
-        log_warning("cannot load " LIBRARY ", so sha256, sha1 and md5 of large files are slow");
+        log_warning("cannot load " LIBRARY
+                    ", so there is no sha512, and sha256, sha1 and md5 of large files are slow");
         return;
     }
     routines[HASH_SHA256] = FIND_ROUTINES(library, "SHA256");
+    routines[HASH_SHA512] = FIND_ROUTINES(library, "SHA512");
     routines[HASH_SHA1] = FIND_ROUTINES(library, "SHA1");
     routines[HASH_MD5] = FIND_ROUTINES(library, "MD5");
 }
@@ -43,7 +45,7 @@ static void load_library(void)
 bool hash_cpu_offers(enum hash_algorithm algorithm)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (algorithm == HASH_FNV1A64)
+    if (algorithm == HASH_FNV1A64 || algorithm == HASH_XXH64 || algorithm == HASH_XXH32)
         return true;
     pthread_once(&once, load_library);
     return routines[algorithm].init && routines[algorithm].update && routines[algorithm].final;
@@ -54,20 +56,31 @@ void hash_cpu_begin(struct hash_cpu *hash, enum hash_algorithm algorithm)
     hash->algorithm = algorithm;
     if (algorithm == HASH_FNV1A64)
         hash->state.fnv = FNV_BASIS;
+    else if (algorithm == HASH_XXH64)
+        XXH64_reset(&hash->state.xxh64, 0);
+    else if (algorithm == HASH_XXH32)
+        XXH32_reset(&hash->state.xxh32, 0);
     else
         routines[algorithm].init(&hash->state);
 }
 
-void hash_cpu_add(struct hash_cpu *hash, const uint8_t *data, size_t length)
+static uint64_t fnv_add(uint64_t fnv, const uint8_t *data, size_t length)
 {
-    if (hash->algorithm != HASH_FNV1A64) {
-        routines[hash->algorithm].update(&hash->state, data, length);
-        return;
-    }
-    uint64_t fnv = hash->state.fnv;
     for (size_t i = 0; i < length; i++)
         fnv = (fnv ^ data[i]) * FNV_PRIME;
-    hash->state.fnv = fnv;
+    return fnv;
+}
+
+void hash_cpu_add(struct hash_cpu *hash, const uint8_t *data, size_t length)
+{
+    if (hash->algorithm == HASH_FNV1A64)
+        hash->state.fnv = fnv_add(hash->state.fnv, data, length);
+    else if (hash->algorithm == HASH_XXH64)
+        XXH64_update(&hash->state.xxh64, data, length);
+    else if (hash->algorithm == HASH_XXH32)
+        XXH32_update(&hash->state.xxh32, data, length);
+    else
+        routines[hash->algorithm].update(&hash->state, data, length);
 }
 
 bool hash_cpu_add_zeros(struct hash_cpu *hash, uint64_t length)
@@ -84,6 +97,10 @@ void hash_cpu_end(struct hash_cpu *hash, uint8_t *digest)
 {
     if (hash->algorithm == HASH_FNV1A64)
         hash_put_number(digest, hash->state.fnv, sizeof hash->state.fnv);
+    else if (hash->algorithm == HASH_XXH64)
+        hash_put_number(digest, XXH64_digest(&hash->state.xxh64), sizeof(XXH64_hash_t));
+    else if (hash->algorithm == HASH_XXH32)
+        hash_put_number(digest, XXH32_digest(&hash->state.xxh32), sizeof(XXH32_hash_t));
     else
         routines[hash->algorithm].final(digest, &hash->state);
 }

@@ -4,6 +4,8 @@
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/md5.h>
 #include <openssl/sha.h>
+#define XXH_INLINE_ALL /* so that the layout of its states does not depend on the library */
+#include <xxhash.h>
 
 #include "request/hash_options.h"
 
@@ -11,8 +13,11 @@ struct hash_cpu {
     enum hash_algorithm algorithm;
     union {
         SHA256_CTX sha256;
+        SHA512_CTX sha512;
         SHA_CTX sha1;
         MD5_CTX md5;
+        XXH64_state_t xxh64;
+        XXH32_state_t xxh32;
         uint64_t fnv;
     } state;
 };

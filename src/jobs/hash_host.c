@@ -111,7 +111,7 @@ static void *work(void *argument)
     struct hash_host *host = argument;
     size_t entry;
     while (!stopped(host) && (entry = host->next++) < host->hashing->job->view->count)
-        if (host->hashing->results[entry].on_host)
+        if (host->hashing->results[entry].due && host->hashing->results[entry].on_host)
             hash_file(host, entry);
     pthread_mutex_lock(&host->lock);
     host->ended_count++;

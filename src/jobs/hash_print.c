@@ -1,10 +1,14 @@
 /* The hash job's output, in the order of its files: as sha256sum's, or as JSON. */
+#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 
 #include "jobs/hash.h"
+#include "request/quote.h"
 
 #define ESCAPED "\\\n\r"
+#define XXHASH_FAMILY                                                                              \
+    (HASH_BIT(HASH_XXH3) | HASH_BIT(HASH_XXH128) | HASH_BIT(HASH_XXH64) | HASH_BIT(HASH_XXH32))
 
 struct digest_text {
     char text[2 * HASH_DIGEST_BYTES + 1];
@@ -22,18 +26,18 @@ static struct digest_text spell(enum hash_algorithm algorithm, const uint8_t *di
 }
 
 /* If the name holds one of `triggers`, it has escapes, and a leading backslash says so. */
-static void print_line(struct buf *out, const char *digest, const char *name, const char *triggers,
-                       const char *ending)
+static bool begin_line(struct buf *out, const char *name, const char *triggers)
 {
-    const char *special = strpbrk(name, triggers) ? ESCAPED : "";
-    if (*special)
+    bool escaped = strpbrk(name, triggers);
+    if (escaped)
         buf_add_char(out, '\\');
-    if (digest) {
-        buf_add_string(out, digest);
-        buf_add_string(out, "  ");
-    }
+    return escaped;
+}
+
+static void add_name(struct buf *out, const char *name, bool escaped)
+{
     for (;;) {
-        size_t plain = strcspn(name, special);
+        size_t plain = strcspn(name, escaped ? ESCAPED : "");
         buf_add(out, name, plain);
         name += plain;
         if (!*name)
@@ -41,7 +45,38 @@ static void print_line(struct buf *out, const char *digest, const char *name, co
         buf_add_string(out, *name == '\n' ? "\\n" : *name == '\r' ? "\\r" : "\\\\");
         name++;
     }
-    buf_add_string(out, ending);
+}
+
+/*
+ * xxhsum takes 16 digits with no tag for XXH64. Before 0.8.2 it knows no escapes, and every release
+ * reads a backslash that has none.
+ */
+static void print_line(struct buf *out, enum hash_format format, const char *name,
+                       const struct hash_result *result)
+{
+    enum hash_algorithm algorithm = result->algorithm;
+    struct digest_text digest = spell(algorithm, result->digest);
+    bool escaped = begin_line(out, name, HASH_BIT(algorithm) & XXHASH_FAMILY ? "\n\r" : ESCAPED);
+    if (format == HASH_TAGGED || (format == HASH_USUAL_FORMAT && algorithm == HASH_XXH3)) {
+        for (const char *letter = hash_algorithm_name(algorithm); *letter; letter++)
+            buf_add_char(out, (char)toupper((unsigned char)*letter));
+        buf_add_string(out, " (");
+        add_name(out, name, escaped);
+        buf_add_string(out, ") = ");
+        buf_add_string(out, digest.text);
+    } else {
+        buf_add_string(out, digest.text);
+        buf_add_string(out, "  ");
+        add_name(out, name, escaped);
+    }
+    buf_add_char(out, '\n');
+}
+
+static void report_unreadable(struct job *job, const char *name, int error)
+{
+    struct buf room = {0};
+    job_file_error(job, quote_name(name, &room), error);
+    buf_free(&room);
 }
 
 /* Leaves the file's object open. */
@@ -64,12 +99,11 @@ static void print_digest(struct job *job, const struct view_entry *entry,
     if (job->request.json)
         describe_file(job, entry, result);
     if (result->error)
-        job_file_error(job, entry->name, result->error);
+        report_unreadable(job, entry->name, result->error);
     if (job->request.json)
         document_close(&job->document);
     else if (!result->error)
-        print_line(&job->out, spell(result->algorithm, result->digest).text, entry->name, ESCAPED,
-                   "\n");
+        print_line(&job->out, job->request.hash.format, entry->name, result);
 }
 
 /* Checking lists */
@@ -81,15 +115,16 @@ static void print_verdict(struct job *job, const struct view_entry *entry,
     if (job->request.json && (shown || result->error))
         describe_file(job, entry, result);
     if (result->error)
-        job_file_error(job, entry->name, result->error);
+        report_unreadable(job, entry->name, result->error);
     if (job->request.json && (shown || result->error)) {
-        document_string(&job->document, "algorithm", hash_algorithm_name(claim->algorithm));
-        document_string(&job->document, "expected", spell(claim->algorithm, claim->digest).text);
+        document_string(&job->document, "algorithm", hash_algorithm_name(result->algorithm));
+        document_string(&job->document, "expected", spell(result->algorithm, claim->digest).text);
         document_bool(&job->document, "ok", ok);
         document_close(&job->document);
     } else if (shown) {
         const char *failure = result->error ? ": FAILED open or read\n" : ": FAILED\n";
-        print_line(&job->out, NULL, entry->name, "\n", ok ? ": OK\n" : failure);
+        add_name(&job->out, entry->name, begin_line(&job->out, entry->name, "\n"));
+        buf_add_string(&job->out, ok ? ": OK\n" : failure);
     }
 }
 
@@ -97,6 +132,23 @@ static void warn(struct job *job, size_t count, const char *one, const char *man
 {
     if (count && job->request.hash.verbosity != HASH_SAY_NOTHING)
         job_complain(job, "WARNING: %zu %s %s", count, count == 1 ? one : many, rest);
+}
+
+/* Where a verdict may rest on the wrong algorithm. */
+static void warn_of_inference(struct job *job, const char *list, struct hash_tally tally)
+{
+    if (tally.weakened)
+        job_complain(
+            job, "WARNING: %s: digests matched as xxh128, not as md5; give -a to allow only one",
+            list);
+    if (tally.matched || !tally.tried)
+        return;
+    struct buf tried = {0};
+    hash_set_describe(tally.tried, &tried);
+    job_complain(job, "WARNING: %s names no algorithm, and nothing matched with %s", list,
+                 buf_string(&tried));
+    job->out.failed |= tried.failed;
+    buf_free(&tried);
 }
 
 /* A list that names several mounts goes to each in turn, and each daemon sums up its share. */
@@ -109,8 +161,14 @@ static void sum_up(struct job *job, const struct hash_list *list, struct hash_ta
     warn(job, tally.unreadable, "listed file", "listed files", "could not be read");
     warn(job, tally.mismatched, "computed checksum", "computed checksums", "did NOT match");
     bool none = options->ignore_missing && whole && !tally.matched;
-    if (none && options->verbosity != HASH_SAY_NOTHING)
-        job_complain(job, "%s: no file was verified", list->name);
+    if (options->verbosity != HASH_SAY_NOTHING) {
+        struct buf room = {0};
+        const char *name = quote_name(list->name, &room);
+        warn_of_inference(job, name, tally);
+        if (none)
+            job_complain(job, "%s: no file was verified", name);
+        buf_free(&room);
+    }
     if (none || tally.mismatched || (options->strict && malformed))
         job->exit_status = job->request.operation->failure_status;
 }
@@ -121,13 +179,15 @@ static void check_file(struct hashing *hashing, size_t index)
     const struct hash_options *options = &job->request.hash;
     const struct hash_result *result = &hashing->results[index];
     size_t path = job->first_path + index;
-    const struct hash_claim *claim = &BUF_ITEMS(&options->claims, struct hash_claim)[path];
+    const struct hash_claim *claim = hash_claim_of(hashing, index);
     if (result->error != -ENOENT || !options->ignore_missing) {
-        bool ok = !result->error &&
-                  !memcmp(result->digest, claim->digest, hash_digest_bytes(claim->algorithm));
+        bool ok = hash_matches(hashing, index);
         hashing->tally.matched += ok;
         hashing->tally.mismatched += !ok && !result->error;
         hashing->tally.unreadable += result->error != 0;
+        hashing->tally.weakened |= ok && result->untried & HASH_BIT(HASH_MD5);
+        if (!ok && !result->error && claim->inferred)
+            hashing->tally.tried |= claim->algorithms;
         print_verdict(job, &job->view->entries[index], result, claim, ok);
     }
 

@@ -67,7 +67,7 @@ static bool admit_files(struct serial *serial)
     for (; serial->next < serial->job->view->count && serial->flight_count < FILES_IN_FLIGHT;
          serial->next++) {
         const struct hash_result *result = &serial->hashing->results[serial->next];
-        if (result->algorithm != serial->id || result->on_host)
+        if (!result->due || result->algorithm != serial->id || result->on_host)
             continue;
         struct flight *flight = &serial->flights[serial->flight_count++];
         *flight = (struct flight){.entry = serial->next};

@@ -1,92 +1,55 @@
-/* Reads lists of digests: "DIGEST  NAME", "DIGEST *NAME" and "TAG (NAME) = DIGEST". */
+/* Reads lists of digests, and works out which algorithms each line may be from. */
 #include <errno.h>
+#include <fnmatch.h>
 #include <string.h>
 
-#include "request/hash_options.h"
+#include "request/hash_line.h"
+#include "request/quote.h"
+#include "request/text_file.h"
+#include "util/utf8.h"
 
-#define BLANKS " \t"
-#define HEX_DIGITS "0123456789abcdefABCDEF"
-#define UTF8_BOM "\xef\xbb\xbf"
-#define XXHSUM_PREFIX "XXH3_"
-#define OPENSSL_SHA256_TAG "SHA2-256"
+#define FEWEST_DIGITS 8 /* any fewer are no digest, but a word or a number */
 
-/* Points into the text of the list. */
-struct line {
-    enum hash_algorithm algorithm;
-    const char *digits;
-    size_t digit_count;
-    char *name;
+struct reading {
+    struct hash_options *options;
+    unsigned untagged; /* the set of algorithms for lines that name none */
+    bool provisional;  /* that comes from the list's name, and no such line has borne it out yet */
+    size_t misfit_digits; /* of the last such line whose only fault is their number */
 };
 
-static bool skip_prefix(char **text, const char *prefix)
+/* As in SHA256SUMS, md5sum.txt, image.iso.sha512 and B3SUMS. */
+static unsigned named_in(const char *path)
 {
-    bool found = !strncmp(*text, prefix, strlen(prefix));
-    if (found)
-        *text += strlen(prefix);
-    return found;
+    const char *name = basename(path);
+    bool b3sum = strcasestr(name, "b3sum") || !fnmatch("*.b3", name, FNM_CASEFOLD);
+    unsigned set = b3sum ? HASH_BIT(HASH_BLAKE3) : 0;
+    for (enum hash_algorithm algorithm = 0; algorithm < HASH_ALGORITHM_COUNT; algorithm++)
+        if (strcasestr(name, hash_algorithm_name(algorithm)))
+            set |= HASH_BIT(algorithm);
+    return set;
 }
 
-static bool split_tagged(char *text, struct line *line)
+static unsigned with_digits(size_t count)
 {
-    size_t length = strcspn(text, " (");
-    enum hash_algorithm algorithm = hash_algorithm_find(text, length);
-    if (skip_prefix(&text, OPENSSL_SHA256_TAG))
-        algorithm = HASH_SHA256;
-    else
-        text += length;
-    skip_prefix(&text, " ");
-    char *close = strrchr(text, ')');
-    if (algorithm == HASH_ALGORITHM_COUNT || *text != '(' || !close)
-        return false;
-    char *digits = close + 1 + strspn(close + 1, BLANKS);
-    if (!skip_prefix(&digits, "="))
-        return false;
-    digits += strspn(digits, BLANKS);
-    *close = '\0';
-    *line = (struct line){algorithm, digits, strspn(digits, HEX_DIGITS), text + 1};
-    return !digits[line->digit_count];
+    unsigned set = 0;
+    for (enum hash_algorithm algorithm = 0; algorithm < HASH_ALGORITHM_COUNT; algorithm++)
+        if (count == 2 * hash_digest_bytes(algorithm))
+            set |= HASH_BIT(algorithm);
+    return set;
 }
 
-static bool split_plain(char *text, struct line *line)
+/* A list's name may be about something else, as that of "md5-tool.sums" is. */
+static unsigned allowed_for(struct reading *reading, const struct hash_line *line)
 {
-    if (skip_prefix(&text, XXHSUM_PREFIX))
-        line->algorithm = HASH_XXH3;
-    line->digits = text;
-    line->digit_count = strspn(text, HEX_DIGITS);
-    text += line->digit_count;
-    if (!strspn(text, BLANKS))
-        return false;
-    text++;
-    /* BSD's `sha256 -r` leaves out the mark for text or binary. */
-    line->name = text + ((*text == ' ' || *text == '*') && text[1]);
-    return true;
-}
-
-static bool unescape(char *name)
-{
-    char *to = name;
-    for (const char *from = name; *from; from++) {
-        char byte = *from;
-        if (byte == '\\') {
-            byte = *++from;
-            if (byte != '\\' && byte != 'n' && byte != 'r')
-                return false;
-            if (byte != '\\')
-                byte = byte == 'n' ? '\n' : '\r';
-        }
-        *to++ = byte;
+    if (line->algorithm != HASH_ALGORITHM_COUNT)
+        return HASH_BIT(line->algorithm);
+    unsigned fitting = with_digits(line->digit_count);
+    if (reading->provisional && fitting) {
+        reading->provisional = false;
+        if (!(reading->untagged & fitting))
+            reading->untagged = HASH_ALL;
     }
-    *to = '\0';
-    return true;
-}
-
-/* `line` comes with the algorithm that holds if the text names none. */
-static bool split(char *text, struct line *line)
-{
-    text += strspn(text, BLANKS);
-    bool escaped = skip_prefix(&text, "\\");
-    return (split_tagged(text, line) || split_plain(text, line)) && *line->name &&
-           (!escaped || unescape(line->name));
+    return reading->untagged;
 }
 
 static unsigned digit_value(char digit)
@@ -94,84 +57,85 @@ static unsigned digit_value(char digit)
     return (unsigned)(digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10);
 }
 
-static void add_claim(struct hash_options *options, const struct line *line)
+static void add_claim(struct hash_options *options, const struct hash_line *line,
+                      struct hash_claim claim)
 {
-    struct hash_claim claim = {.algorithm = line->algorithm};
-    for (size_t i = 0; i < line->digit_count; i += 2)
-        claim.digest[i / 2] =
-            (uint8_t)(digit_value(line->digits[i]) << 4 | digit_value(line->digits[i + 1]));
+    for (size_t i = 0, bytes = line->digit_count / 2; i < bytes; i++)
+        claim.digest[line->reversed ? bytes - 1 - i : i] =
+            (uint8_t)(digit_value(line->digits[2 * i]) << 4 | digit_value(line->digits[2 * i + 1]));
     BUF_PUSH(&options->claims, claim);
     buf_add(&options->names, line->name, strlen(line->name) + 1);
 }
 
-/* Returns whether the line is in order. `misfit` receives one whose only fault is its length. */
-static bool add_line(struct hash_options *options, char *text, size_t length, struct line *misfit)
+/* Returns whether the line is in order. */
+static bool add_line(struct reading *reading, char *text, size_t length)
 {
     if (length && text[length - 1] == '\r')
         length--;
     if (!length || *text == '#')
         return true;
     text[length] = '\0';
-    struct line line = {.algorithm = options->algorithm};
-    if (strlen(text) != length || !split(text, &line))
+    struct hash_line line;
+    if (strlen(text) != length || !hash_line_split(text, &line))
         return false;
-    if (line.digit_count != 2 * hash_digest_bytes(line.algorithm)) {
-        *misfit = line;
-        return false;
-    }
-    add_claim(options, &line);
-    return true;
+    unsigned allowed = allowed_for(reading, &line);
+    unsigned algorithms = allowed & with_digits(line.digit_count);
+    if (algorithms)
+        add_claim(reading->options, &line,
+                  (struct hash_claim){algorithms, .inferred = allowed == HASH_ALL});
+    else if (line.algorithm == HASH_ALGORITHM_COUNT)
+        reading->misfit_digits = line.digit_count;
+    return algorithms;
 }
 
-static int refuse_unusable(const char *name, const struct line *misfit, struct error *error)
+static int refuse(const char *name, const char *reason, struct error *error)
 {
-    struct buf hint = {0};
-    for (enum hash_algorithm other = 0; other < HASH_ALGORITHM_COUNT; other++) {
-        if (misfit->digit_count != 2 * hash_digest_bytes(other))
-            continue;
-        if (hint.length)
-            buf_add_string(&hint, " or");
-        else
-            buf_printf(&hint, ": its digests have %zu digits and %s's have %zu; try",
-                       misfit->digit_count, hash_algorithm_name(misfit->algorithm),
-                       2 * hash_digest_bytes(misfit->algorithm));
-        buf_printf(&hint, " -a %s", hash_algorithm_name(other));
-    }
-    error_format(error, "%.300s: no properly formatted checksum lines found%s", name,
-                 buf_string(&hint));
-    buf_free(&hint);
+    struct buf quoted = {0};
+    error_format(error, "%.300s: %s", quote_name(name, &quoted), reason);
+    buf_free(&quoted);
     return -ENODATA;
 }
 
-/* With a byte order mark, or with an ASCII character first. */
-static bool is_utf16(const struct buf *text)
+static int refuse_unusable(const char *name, const struct reading *reading, struct error *error)
 {
-    return text->length >= 2 &&
-           (!memcmp(text->data, "\xff\xfe", 2) || !memcmp(text->data, "\xfe\xff", 2) ||
-            !text->data[0] != !text->data[1]);
+    enum hash_algorithm given = reading->options->algorithm;
+    size_t digits = reading->misfit_digits;
+    struct buf reason = {0};
+    buf_add_string(&reason, "no properly formatted checksum lines found");
+    if (with_digits(digits)) {
+        buf_printf(&reason, ": its digests have %zu digits and %s's have %zu; try ", digits,
+                   hash_algorithm_name(given), 2 * hash_digest_bytes(given));
+        hash_set_describe(with_digits(digits), &reason);
+    } else if (digits >= FEWEST_DIGITS) {
+        buf_printf(&reason, ": no algorithm that is offered has digests of %zu digits", digits);
+    }
+    int status = reason.failed ? error_no_memory(error) : refuse(name, reason.data, error);
+    buf_free(&reason);
+    return status;
 }
 
 int hash_list_add(struct hash_options *options, const char *name, struct buf *text,
                   struct error *error)
 {
-    if (is_utf16(text))
-        return error_set(error, -ENODATA,
-                         "%.300s: the list is in UTF-16; convert it with iconv -f UTF-16 -t UTF-8",
-                         name);
+    if (text_is_utf16(text->data, text->length))
+        return refuse(name, "the list is in UTF-16; " TEXT_UTF16_CURE, error);
     if (!buf_add(text, "\n", 1))
         return error_no_memory(error);
     struct hash_list list = {.name = name};
-    struct line misfit = {0};
+    struct reading reading = {
+        .options = options,
+        .untagged = options->algorithm_given ? HASH_BIT(options->algorithm) : named_in(name),
+        .provisional = !options->algorithm_given,
+    };
     size_t before = options->claims.length;
-    char *next = text->data, *end = next + text->length;
-    skip_prefix(&next, UTF8_BOM);
-    while (next < end) {
+    char *next = text->data + utf8_bom_length(text->data, text->length);
+    for (char *end = text->data + text->length; next < end;) {
         size_t length = (size_t)((char *)rawmemchr(next, '\n') - next);
-        list.malformed += !add_line(options, next, length, &misfit);
+        list.malformed += !add_line(&reading, next, length);
         next += length + 1;
     }
     list.end = BUF_COUNT(&options->claims, struct hash_claim);
     if (options->claims.failed || options->names.failed || !BUF_PUSH(&options->lists, list))
         return error_no_memory(error);
-    return options->claims.length > before ? 0 : refuse_unusable(name, &misfit, error);
+    return options->claims.length > before ? 0 : refuse_unusable(name, &reading, error);
 }

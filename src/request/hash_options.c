@@ -15,6 +15,8 @@ static const struct {
 
 enum {
     OPTION_RUN_ON = OPTION_HELP + 100,
+    OPTION_TAG,
+    OPTION_UNTAGGED,
     OPTION_QUIET,
     OPTION_STATUS,
     OPTION_STRICT,
@@ -24,6 +26,8 @@ enum {
 static const struct option_spec options[] = {
     {'a', "algorithm", "ALGO", "one of:" HASH_ALGORITHMS(ALGORITHM_WORD)},
     {'r', "recursive", NULL, "hash all files under each directory"},
+    {OPTION_TAG, "tag", NULL, "print ALGO (PATH) = DIGEST; the default for xxh3"},
+    {OPTION_UNTAGGED, "untagged", NULL, "print DIGEST and PATH alone; the default for the others"},
     {'c', "check", NULL, "each PATH is a list of digests: check the files that it names"},
     {OPTION_QUIET, "quiet", NULL, "with -c, leave out the files that are OK"},
     {OPTION_STATUS, "status", NULL, "with -c, let the exit status alone tell"},
@@ -52,6 +56,13 @@ enum hash_algorithm hash_algorithm_find(const char *name, size_t length)
     return found;
 }
 
+void hash_set_describe(unsigned set, struct buf *out)
+{
+    for (; set; set &= set - 1)
+        buf_printf(out, "-a %s%s", hash_algorithm_name(hash_set_first(set)),
+                   hash_set_has_several(set) ? " or " : "");
+}
+
 void hash_options_free(struct hash_options *hash)
 {
     buf_free(&hash->lists);
@@ -67,6 +78,7 @@ static int choose_algorithm(struct hash_options *hash, const char *name, struct 
                          "unknown algorithm '%.99s'; choose from:" HASH_ALGORITHMS(ALGORITHM_WORD),
                          name);
     hash->algorithm = algorithm;
+    hash->algorithm_given = true;
     return 0;
 }
 
@@ -92,6 +104,10 @@ static int apply(struct request *request, int key, const char *value, struct err
         return choose_place(hash, value, error);
     case 'r':
         request->recursive = true;
+        break;
+    case OPTION_TAG:
+    case OPTION_UNTAGGED:
+        hash->format = key == OPTION_TAG ? HASH_TAGGED : HASH_UNTAGGED;
         break;
     case 'c':
         hash->check = true;
@@ -144,15 +160,31 @@ static int load_lists(struct request *request, struct error *error)
     return 0;
 }
 
+/* A digest that may be from several algorithms asks for none of them. */
+static int check_place(const struct hash_options *hash, struct error *error)
+{
+    unsigned asked = hash->check ? 0 : HASH_BIT(hash->algorithm);
+    const struct hash_claim *claims = BUF_ITEMS(&hash->claims, struct hash_claim);
+    for (size_t i = 0; i < BUF_COUNT(&hash->claims, struct hash_claim); i++)
+        asked |= hash_set_has_several(claims[i].algorithms) ? 0 : claims[i].algorithms;
+    if (hash->place != HASH_ON_DEVICE || !(asked & HASH_HOST_ONLY))
+        return 0;
+    return error_set(error, -EINVAL, "%s runs only on the host; leave out --run-on device",
+                     hash_algorithm_name(hash_set_first(asked & HASH_HOST_ONLY)));
+}
+
 static int finish(struct request *request, struct error *error)
 {
     const struct hash_options *hash = &request->hash;
     if (!hash->check && (hash->strict || hash->ignore_missing || hash->verbosity != HASH_SAY_ALL))
         return error_set(error, -EINVAL,
                          "--quiet, --status, --strict and --ignore-missing are only for -c");
+    if (hash->check && hash->format != HASH_USUAL_FORMAT)
+        return error_set(error, -EINVAL, "--tag and --untagged are not for -c, which reads both");
     /* JSON jobs ask for recursion by default, but each claim is about one file. */
     request->recursive = request->recursive && !hash->check;
-    return hash->check ? load_lists(request, error) : 0;
+    int status = hash->check ? load_lists(request, error) : 0;
+    return status ? status : check_place(hash, error);
 }
 
 const struct operation operation_hash = {
@@ -163,6 +195,7 @@ const struct operation operation_hash = {
     .summary = "print the digest of each file, or check lists of digests, as sha256sum does",
     .options = options,
     .command_file = true,
+    .quotes_names = true,
     .failure_status = 1,
     .apply = apply,
     .finish = finish,

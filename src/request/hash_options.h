@@ -4,25 +4,48 @@
 #include "util/buf.h"
 #include "util/log.h"
 
-/* Identifier, name and bytes of a digest. The first is the default. */
+/* Identifier, name and bytes of a digest. The first is the default. Those of one length are
+ * tried in this order. */
 #define HASH_ALGORITHMS(X)                                                                         \
     X(XXH3, xxh3, 8)                                                                               \
     X(XXH128, xxh128, 16)                                                                          \
     X(BLAKE3, blake3, 32)                                                                          \
     X(CRC32, crc32, 4)                                                                             \
     X(CRC32C, crc32c, 4)                                                                           \
+    X(XXH64, xxh64, 8)                                                                             \
+    X(XXH32, xxh32, 4)                                                                             \
     X(SHA256, sha256, 32)                                                                          \
+    X(SHA512, sha512, 64)                                                                          \
     X(SHA1, sha1, 20)                                                                              \
     X(MD5, md5, 16)                                                                                \
     X(FNV1A64, fnv1a64, 8)
 
-#define HASH_DIGEST_BYTES 32 /* the longest */
+#define HASH_DIGEST_BYTES 64 /* the longest */
 
 #define HASH_ENUM(id, name, bytes) HASH_##id,
 enum hash_algorithm {
     HASH_ALGORITHMS(HASH_ENUM) HASH_ALGORITHM_COUNT
 };
 #undef HASH_ENUM
+
+/* A set of algorithms has a bit for each. */
+#define HASH_BIT(algorithm) (1U << (algorithm))
+#define HASH_ALL (HASH_BIT(HASH_ALGORITHM_COUNT) - 1)
+#define HASH_HOST_ONLY (HASH_BIT(HASH_XXH64) | HASH_BIT(HASH_XXH32) | HASH_BIT(HASH_SHA512))
+
+/* Of a set that is not empty. */
+static inline enum hash_algorithm hash_set_first(unsigned set)
+{
+    return (enum hash_algorithm)__builtin_ctz(set);
+}
+
+static inline bool hash_set_has_several(unsigned set)
+{
+    return set & (set - 1);
+}
+
+/* Adds "-a md5 or -a xxh128", or the like. */
+void hash_set_describe(unsigned set, struct buf *out);
 
 const char *hash_algorithm_name(enum hash_algorithm algorithm);
 size_t hash_digest_bytes(enum hash_algorithm algorithm);
@@ -37,6 +60,12 @@ enum hash_place {
     HASH_ON_HOST,
 };
 
+enum hash_format {
+    HASH_USUAL_FORMAT, /* that of the algorithm's own tool */
+    HASH_TAGGED,
+    HASH_UNTAGGED,
+};
+
 enum hash_verbosity {
     HASH_SAY_ALL,
     HASH_SAY_FAILURES,
@@ -45,7 +74,8 @@ enum hash_verbosity {
 
 /* What a line of a list says of its file. */
 struct hash_claim {
-    enum hash_algorithm algorithm;
+    unsigned algorithms; /* the set of those that the digest may be from */
+    bool inferred;       /* from its length alone */
     uint8_t digest[HASH_DIGEST_BYTES];
 };
 
@@ -57,7 +87,9 @@ struct hash_list {
 
 struct hash_options {
     enum hash_algorithm algorithm;
+    bool algorithm_given;
     enum hash_place place;
+    enum hash_format format;
 
     bool check, strict, ignore_missing;
     enum hash_verbosity verbosity;

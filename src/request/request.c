@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "request/operations.h"
+#include "request/quote.h"
 
 #define LIST_OPERATION(id, name) &operation_##name,
 const struct operation *const operations[OPERATION_COUNT] = {REQUEST_OPERATIONS(LIST_OPERATION)};
@@ -84,11 +85,22 @@ int request_load(struct request *request, const char *path, struct buf *contents
     size_t before = contents->length, limit = REQUEST_LOAD_MIB * MIB - request->loaded_bytes;
     int status = request->loader->load(request->loader->context, path, limit, contents);
     request->loaded_bytes += contents->length - before;
+    if (!status)
+        return 0;
+    struct buf room = {0};
+    const char *name = request_shown_name(request, path, &room);
     if (status == -EFBIG)
-        return error_set(error, status,
-                         "%.400s: too large; the files that options name may hold %d MiB in all",
-                         path, REQUEST_LOAD_MIB);
-    return status ? error_set(error, status, "%.400s: %s", path, request_path_error(status)) : 0;
+        error_format(error, "%.400s: too large; the files that options name may hold %d MiB in all",
+                     name, REQUEST_LOAD_MIB);
+    else
+        error_format(error, "%.400s: %s", name, request_path_error(status));
+    buf_free(&room);
+    return status;
+}
+
+const char *request_shown_name(const struct request *request, const char *name, struct buf *room)
+{
+    return request->operation->quotes_names ? quote_name(name, room) : name;
 }
 
 int request_failure_status(const struct operation *operation, int status)

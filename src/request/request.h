@@ -90,6 +90,7 @@ struct operation {
     const struct option_spec *options;
     bool command_file; /* has one under /.vramfs */
     bool single_path;
+    bool quotes_names;  /* in messages, as coreutils does */
     int failure_status; /* the exit status after an error */
 
     /* Both are optional. The first takes one option, and the second runs after the last. */
@@ -130,6 +131,9 @@ int request_load(struct request *request, const char *path, struct buf *contents
 
 /* The exit status after request_parse() has failed with `status`. */
 int request_failure_status(const struct operation *operation, int status);
+
+/* A file's name as the operation's messages have it. `room` is as for quote_name(). */
+const char *request_shown_name(const struct request *request, const char *name, struct buf *room);
 
 /* Words for the negative errno of a path that cannot be read. */
 const char *request_path_error(int error);

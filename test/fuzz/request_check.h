@@ -45,18 +45,25 @@ static inline void check_claims(const struct request *request)
     REQUIRE(BUF_COUNT(&hash->claims, struct hash_claim) == request->path_count);
     for (size_t i = 0; i < request->path_count; i++) {
         const struct hash_claim *claim = &BUF_ITEMS(&hash->claims, struct hash_claim)[i];
-        buf_printf(&text, "\\%s (", hash_algorithm_name(claim->algorithm));
+        enum hash_algorithm algorithm = hash_set_first(claim->algorithms);
+        buf_printf(&text, "\\%s (", hash_algorithm_name(algorithm));
         for (const char *at = request->paths[i]; *at; at++) {
             const char *escape = *at == '\n' ? "\\n" : *at == '\\' ? "\\\\" : NULL;
             buf_add(&text, escape ? escape : at, escape ? 2 : 1);
         }
         buf_add_string(&text, ") = ");
-        for (size_t j = 0; j < 2 * hash_digest_bytes(claim->algorithm); j++)
+        for (size_t j = 0; j < 2 * hash_digest_bytes(algorithm); j++)
             buf_add_char(&text, "0123456789abcdef"[claim->digest[j / 2] >> (j % 2 ? 0 : 4) & 15]);
         buf_add_char(&text, '\n');
     }
     REQUIRE(!hash_list_add(&again, "list", &text, &error));
-    REQUIRE(same_bytes(&again.claims, &hash->claims) && same_bytes(&again.names, &hash->names));
+    REQUIRE(again.claims.length == hash->claims.length && same_bytes(&again.names, &hash->names));
+    for (size_t i = 0; i < request->path_count; i++) {
+        const struct hash_claim *read = &BUF_ITEMS(&again.claims, struct hash_claim)[i];
+        const struct hash_claim *claim = &BUF_ITEMS(&hash->claims, struct hash_claim)[i];
+        REQUIRE(read->algorithms == HASH_BIT(hash_set_first(claim->algorithms)));
+        REQUIRE(!memcmp(read->digest, claim->digest, sizeof claim->digest));
+    }
     hash_options_free(&again);
     buf_free(&text);
 }

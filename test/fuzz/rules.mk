@@ -13,7 +13,8 @@ fuzzed = $(patsubst %.c,$(FUZZ)/%.o,$(wildcard $(1:%=src/%.c)))
 
 $(FUZZ)/options: $(call fuzzed,daemon/options daemon/mount_helper request/words)
 $(FUZZ)/command $(FUZZ)/json $(FUZZ)/protocol: \
-	$(call fuzzed,$(addprefix request/,*_options grep_colors hash_list op* request words))
+	$(call fuzzed,$(addprefix request/,*_options grep_colors hash_l* op* quote request)) \
+	$(call fuzzed,request/text_file request/words)
 $(FUZZ)/json: $(call fuzzed,control/json_* util/json)
 $(FUZZ)/json: FUZZ_LIBS = $(shell $(PKG_CONFIG) --libs jansson)
 $(FUZZ)/protocol: $(call fuzzed,request/protocol request/share client/call)

@@ -92,13 +92,13 @@ resize_twice() {
   mount_sized 32M -o compress,dedup,slab_size=1M --cache none
   genlog 1M >"$WORK/log"
   count=$(grep -Fc status=500 "$WORK/log")
-  digest=$(xxh3 "$WORK/log" | cut -c 1-16)
+  digest=$(xxh3_digest "$WORK/log")
   # The jobs race the settling of the file that they read.
   write_and_search() {
     cp "$WORK/log" "$1" &&
       { sync "$1" & } &&
       prints "$count" vramctl grep -Fc status=500 "$1" &&
-      prints "$digest  $1" vramctl hash "$1" &&
+      prints "XXH3 ($1) = $digest" vramctl hash "$1" &&
       cmp "$1" "$WORK/log" &&
       wait $!
   }
@@ -117,10 +117,10 @@ resize_twice() {
   export POCL_DEVICES='pthread pthread'
   genlog 1M >"$WORK/log"
   count=$(grep -Fc status=500 "$WORK/log")
-  digest=$(xxh3 "$WORK/log" | cut -c 1-16)
+  digest=$(xxh3_digest "$WORK/log")
   search() {
     prints "$count" vramctl grep -Fc status=500 log &&
-      prints "$digest  log" vramctl hash log &&
+      prints "XXH3 (log) = $digest" vramctl hash log &&
       vramctl fsck . &&
       cmp log "$WORK/log"
   }
@@ -154,13 +154,13 @@ resize_twice() {
   genbytes 4M 1 >one
   genbytes 4M 2 >two
   cp one f
-  either="^($(xxh3 one | cut -c 1-16)|$(xxh3 two | cut -c 1-16))  f$"
+  either="^($(xxh3_digest one)|$(xxh3_digest two))  f$"
   flip() {
     fsop copy two 0 f 0 4M >/dev/null && fsop copy one 0 f 0 4M >/dev/null
   }
   spawn repeat 100 flip
   for _ in {1..30}; do
-    matches "$(vramctl hash f)" "$either"
+    matches "$(vramctl hash --untagged f)" "$either"
   done
   await_children
 }

@@ -168,7 +168,7 @@ ask() {
   chmod 640 grouped
   chgrp "$STAFF" grouped
   setfacl -m "u:$BOB:r" listed
-  digest=$(xxh3 private | cut -c 1-16)
+  digest=$(xxh3_digest private)
 
   for path in private grouped listed closed/open; do
     fails EACCES as_user "$ALICE" vramctl grep -F secret "$path"
@@ -178,7 +178,7 @@ ask() {
     ask "$ALICE" hash "$path" | exits 1 grep "$digest"
   done
   prints 'a secret' ask "$ALICE:$STAFF" grep '-F secret grouped'
-  prints "$digest  listed" ask "$BOB" hash listed
+  prints "XXH3 (listed) = $digest" ask "$BOB" hash listed
   prints 1 as_user "$ALICE:$STAFF" vramctl grep -Fc secret grouped
   as_user "$BOB" cat .vramfs/chunks/listed
   exits 2 as_user "$BOB" vramctl grep -rsF secret .

@@ -3,7 +3,7 @@
 
 load helpers
 
-ALGORITHMS=(xxh3 xxh128 blake3 crc32 crc32c sha256 sha1 md5 fnv1a64)
+ALGORITHMS=(xxh3 xxh128 blake3 crc32 crc32c xxh64 xxh32 sha256 sha512 sha1 md5 fnv1a64)
 
 crc32sum() {
   python3 -c '
@@ -16,6 +16,9 @@ for name in sys.argv[1:]:
 agrees_with_tools() {
   agrees_with_xxhsum "$@"
   prints "$(xxhsum -H2 "$@" 2>/dev/null)" vramctl hash -a xxh128 "$@"
+  prints "$(xxhsum -H1 "$@" 2>/dev/null)" vramctl hash -a xxh64 "$@"
+  prints "$(xxhsum -H0 "$@" 2>/dev/null)" vramctl hash -a xxh32 "$@"
+  prints "$(sha512sum "$@")" vramctl hash -a sha512 "$@"
   prints "$(crc32sum "$@")" vramctl hash -a crc32 "$@"
   local algorithm wanted
   for algorithm in sha256 sha1 md5; do
@@ -96,7 +99,7 @@ make_lengths() {
   fsop write f 100 x
   fsop write f $((4 * GIB + 5)) y
   # From xxhsum, zlib and md5sum, which take too long over such files to be run here.
-  prints 'c9aea4dddb35defc  f' vramctl hash f
+  prints 'XXH3 (f) = c9aea4dddb35defc' vramctl hash f
   prints 'd0e24080  f' vramctl hash -a crc32 f
   # Its length in bits has a high word. One work-item of a GPU would need many seconds.
   truncate -s 513M bits
@@ -200,7 +203,7 @@ make_lengths() {
     vramctl hash -a "$algorithm" "${names[@]}" >list
     { printf '\xef\xbb\xbf'; sed 's/$/\r/' list; } >windows
     prints "$wanted" vramctl hash -a "$algorithm" -c list --strict
-    prints "$wanted" vramctl hash -a "$algorithm" -c windows --strict
+    prints "$wanted" vramctl hash -c windows --strict 2>/dev/null
   done
   echo '-a fnv1a64 -c list' >.vramfs/hash
   prints "$wanted" cat .vramfs/hash
@@ -217,7 +220,7 @@ make_lengths() {
     md5sum --tag f
     xxhsum -H2 --tag f
     sha1sum --tag f
-    echo "XXH3_$(xxh3 f)"
+    echo "XXH3_$(xxh3_digest f)  f"
     xxhsum -H3 --tag f
     echo "SHA2-256(f)= $(sha256sum f | cut -c 1-64)"
     md5sum --tag f
@@ -238,8 +241,14 @@ make_lengths() {
   mount_volume
   echo text >f
   sha256sum f >list
-  exits 1 vramctl hash -c list
-  matches "$said" "64 digits and xxh3's have 16; try -a blake3 or -a sha256"
+  exits 1 vramctl hash -a md5 -c list
+  matches "$said" "64 digits and md5's have 32; try -a blake3 or -a sha256"
+  sha384sum f >other
+  exits 1 vramctl hash -c other
+  matches "$said" 'no algorithm that is offered has digests of 96 digits'
+  b2sum f >other
+  exits 1 vramctl hash -c other
+  matches "$said" 'other names no algorithm, and nothing matched with -a sha512'
   for encoding in UTF-16 UTF-16LE UTF-16BE; do
     iconv -t "$encoding" list >wide
     exits 1 vramctl hash -a sha256 -c wide
@@ -248,4 +257,103 @@ make_lengths() {
   genbytes 100K >noise
   exits 1 vramctl hash -c noise
   exits 2 vramctl hash --status f
+}
+
+@test "hash: xxhsum checks our lists, and we check its lists and those with bare xxh3 digests" {
+  mount_volume
+  names=(plain 'back\slash' 'a) = b' ' space')
+  for name in "${names[@]}"; do
+    genbytes 70000 "${#name}" >"$name"
+  done
+  wanted=$(printf '%s: OK\n' "${names[@]}")
+  for algorithm in xxh3 xxh128 xxh64 xxh32; do
+    for option in -r --tag; do
+      vramctl hash "$option" -a "$algorithm" "${names[@]}" >list
+      prints "$wanted" xxhsum --strict -c list
+    done
+  done
+  for options in -H{0..3} '--tag -H'{0..3} '--little-endian --tag -H'{0..3}; do
+    # shellcheck disable=SC2086 # several words
+    xxhsum $options "${names[@]}" >list 2>/dev/null
+    prints "$wanted" vramctl hash --strict -c list 2>/dev/null
+  done
+
+  { vramctl hash --untagged plain; xxhsum ' space'; vramctl hash --untagged 'a) = b'; } >list
+  prints 'xxh3 xxh64 xxh3' jq -r '[.files[] | select(.ok).algorithm] | join(" ")' \
+    <(vramctl hash --json -c list)
+  echo >>plain
+  exits 1 vramctl hash -c list
+  equal "$said" $'plain: FAILED\n space: OK\na) = b: OK\nhash: WARNING: 1 computed checksum did NOT match'
+}
+
+@test "hash: -c takes the algorithm from the digests, as far as -a and the list's name allow" {
+  mount_volume
+  echo text >f
+  for algorithm in blake3 crc32 crc32c sha256 sha512 sha1 md5 fnv1a64; do
+    vramctl hash -a "$algorithm" f >list
+    exits 0 vramctl hash -c list
+    equal "$said" 'f: OK'
+  done
+  vramctl hash -a xxh128 f >list
+  exits 0 vramctl hash -c list
+  matches "$said" 'list: digests matched as xxh128, not as md5'
+
+  for name in MD5SUMS md5sum.txt f.md5; do
+    cp list "$name"
+    exits 1 vramctl hash -c "$MNT/$name"
+    matches "$said" '^f: FAILED'
+    prints 'f: OK' vramctl hash -a xxh128 -c "$name"
+  done
+  for name in B3SUMS f.b3; do
+    sha256sum f >"$name"
+    exits 1 vramctl hash -c "$name"
+  done
+  sha1sum f >md5-tool.sums
+  prints 'f: OK' vramctl hash -c md5-tool.sums
+  { sha256sum f; crc32sum f; } >SHA256SUMS
+  exits 1 vramctl hash --strict -c SHA256SUMS
+  equal "$said" $'f: OK\nhash: WARNING: 1 line is improperly formatted'
+}
+
+@test "hash: --tag is that of coreutils, and what has no kernel is refused on the device" {
+  mount_volume
+  touch plain 'back\slash' $'new\nline'
+  for algorithm in sha256 sha512 sha1 md5; do
+    prints "$("${algorithm}sum" --tag ./*)" vramctl hash --tag -a "$algorithm" ./*
+  done
+  prints host jq -r .ran_on <(vramctl hash --json -a sha512 plain)
+  for algorithm in sha512 xxh64 xxh32; do
+    exits 2 vramctl hash -a "$algorithm" --run-on device plain
+    matches "$said" "$algorithm runs only on the host"
+  done
+  sha512sum plain >list
+  exits 2 vramctl hash --run-on device -c list
+  matches "$said" 'sha512 runs only on the host'
+  exits 2 vramctl hash --tag -c list
+  matches "$said" 'not for -c'
+}
+
+@test "hash: names in messages are quoted as coreutils quotes them" {
+  mount_volume
+  export LC_ALL=C.UTF-8
+  names=('' "it's here" "it's \$x" "a'#" "#'" café $'\xc2\x85' $'a\xff\xfeb' $'a\n\'b' $'\t\e[1m')
+  for code in {1..46} {58..64} {91..96} {123..127}; do
+    printf -v byte '%b' "\\0$(printf %o "$code")"
+    names+=("${byte}a" "a$byte")
+    [[ $byte == [.-] ]] || names+=("$byte")
+  done
+  touch present
+  exits 1 sha256sum -- "${names[@]}"
+  wanted=${said//sha256sum:/hash:}
+  exits 1 vramctl hash -- "${names[@]}"
+  diff <(echo "$said") <(echo "$wanted")
+  exits 1 vramctl hash -- present "${names[@]}"
+  diff <(tail -n +2 <<<"$said") <(echo "$wanted")
+
+  sha256sum present | sed 's/present/a b/' >'my list'
+  : >'no lines'
+  for list in 'my list' 'no lines' 'no list'; do
+    checks_like_sha256sum "$list"
+    checks_like_sha256sum --ignore-missing "$list"
+  done
 }

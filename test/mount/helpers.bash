@@ -279,9 +279,14 @@ agrees_with_grep() {
   fi
 }
 
-# xxh3 PATH...: what `vramctl hash` should print. xxhsum's own format varies by version.
+# xxh3 PATH...: what `vramctl hash` should print. With no --tag, xxhsum's format varies by version.
 xxh3() {
-  xxhsum -H3 --tag "$@" 2>/dev/null | sed -E 's/^XXH3 \((.*)\) = ([0-9a-f]{16})$/\2  \1/'
+  xxhsum -H3 --tag "$@" 2>/dev/null
+}
+
+# xxh3_digest PATH
+xxh3_digest() {
+  xxh3 "$1" | sed 's/.* = //'
 }
 
 agrees_with_xxhsum() {

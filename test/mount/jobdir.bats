@@ -29,7 +29,7 @@ source "$BATS_TEST_DIRNAME/jobdir.bash"
   fails ENOENT cat "$JOBS/a/status.json"
   echo '{"op":"hash","algorithm":"xxh3","paths":"logs"}' >"$WORK/a.json"
   cp "$WORK/a.json" "$JOBS/pending"
-  prints "$(xxh3 logs/old/app.log)" result_of a '.files[] | "\(.digest)  \(.name)"'
+  prints "$(xxh3 logs/old/app.log)" result_of a '.files[] | "XXH3 (\(.name)) = \(.digest)"'
   refused rmdir "$JOBS/pending"
   refused mkdir "$JOBS/new"
   refused put x "$JOBS/a/status.json"
@@ -180,7 +180,7 @@ listed() {
   submit frozen '{"op":"hash","paths":["first","log"]}'
   echo changed >log
   rm first
-  prints "$wanted" result_of frozen '.files[1] | "\(.digest)  \(.name)"'
+  prints "$wanted" result_of frozen '.files[1] | "XXH3 (\(.name)) = \(.digest)"'
 
   fill_volume filler
   submit full '{"op":"search","pattern":"changed","paths":["log"]}'
@@ -292,7 +292,7 @@ for document in (
 for name in names:
     assert json.loads(vramctl("chunks", name).decode())["name"] == as_text(name)
 assert vramctl("grep", "text", *names) == b"".join(name + b":text\n" for name in names)
-assert [line.split(b"  ")[1] for line in vramctl("hash", *names).splitlines()] == [
+assert [line.split(b"  ")[1] for line in vramctl("hash", "-amd5", *names).splitlines()] == [
     name.replace(b"\\", b"\\\\").replace(b"\n", b"\\n") for name in names
 ]
 assert len(vramctl("jobs", ".").splitlines()) == 3

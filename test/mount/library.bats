@@ -256,7 +256,7 @@ CASES
   genbytes 1M >d/f
   put x $'d/  a\\n\nb\r'
   prints "$(sha256sum -z d/* | tr '\0' '\n')"$'\n2' libsearch hash 0 0 sha256 d/*
-  prints "$(xxh3 d/f)"$'\n1' libsearch hash 0 0 '' d/f
+  prints "$(xxh3_digest d/f)  d/f"$'\n1' libsearch hash 0 0 '' d/f
   equal "$(libsearch hash 1 0 MD5 d | tail -n 1)" 2
   exits 1 libsearch hash 0 0 '' missing d/f
   matches "$said" 'missing: No such file'

@@ -91,6 +91,12 @@ static inline void reference_digest(struct buf *out, enum hash_algorithm algorit
     case HASH_XXH128:
         XXH128_canonicalFromHash((void *)words, XXH3_128bits(data, length));
         break;
+    case HASH_XXH64:
+        XXH64_canonicalFromHash((void *)words, XXH64(data, length, 0));
+        break;
+    case HASH_XXH32:
+        XXH32_canonicalFromHash((void *)words, XXH32(data, length, 0));
+        break;
     case HASH_BLAKE3:
         reference_blake3(words, data, 0, length, 8);
         break;

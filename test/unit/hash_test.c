@@ -22,11 +22,12 @@ static void check_algorithm(struct job_fixture *fixture, enum hash_algorithm alg
         reference_digest(&expected, algorithm, data, length);
         buf_printf(&expected, "  %zu\n", length);
     }
-    static const char *const places[] = {"device", "host"};
-    for (size_t i = 0; i < (algorithm >= HASH_SHA256 ? ARRAY_LEN(places) : 1); i++) {
+    static const char *const places[] = {"host", "device"};
+    bool both = algorithm >= HASH_SHA256 && !(HASH_BIT(algorithm) & HASH_HOST_ONLY);
+    for (size_t i = 0; i < (both ? ARRAY_LEN(places) : 1); i++) {
         struct buf line = {0};
-        buf_printf(&line, "-a %s --run-on %s%s", hash_algorithm_name(algorithm), places[i],
-                   buf_string(&names));
+        buf_printf(&line, "--untagged -a %s --run-on %s%s", hash_algorithm_name(algorithm),
+                   places[i], buf_string(&names));
         job_fixture_expect_text(fixture, "hash", line.data, buf_string(&expected));
         buf_free(&line);
     }
@@ -151,7 +152,7 @@ static void many_small_files_go_to_the_device_and_large_ones_to_the_host(void **
         buf_printf(&xxh, "  ./%zu\n", i);
     }
     job_fixture_expect_text(*state, "hash", "-ra sha256 .", buf_string(&sha));
-    job_fixture_expect_text(*state, "hash", "-r .", buf_string(&xxh));
+    job_fixture_expect_text(*state, "hash", "--untagged -r .", buf_string(&xxh));
     assert_int_equal(count_in_answer(*state, "--json -ra sha256 .", "\"host\""), 3);
     assert_int_equal(count_in_answer(*state, "--json -a sha256 1 2", "\"host\""), 1 + 2);
     assert_int_equal(count_in_answer(*state, "--json -a md5 --run-on device 2", "\"host\""), 0);
@@ -166,7 +167,7 @@ static void many_small_files_go_to_the_device_and_large_ones_to_the_host(void **
 static void names_errors_and_json(void **state)
 {
     job_fixture_put(*state, "a\nb\\", "", 0);
-    job_fixture_expect_text(*state, "hash", "-r .", "\\2d06800538d394c2  ./a\\nb\\\\\n");
+    job_fixture_expect_text(*state, "hash", "-r .", "\\XXH3 (./a\\nb\\\\) = 2d06800538d394c2\n");
     job_fixture_remove(*state, "a\nb\\");
     static const char *const lines[] = {"gone /", "-a blake3 gone /", "-a md5 gone /",
                                         "-a md5 --run-on device gone /"};
@@ -175,8 +176,8 @@ static void names_errors_and_json(void **state)
                                 "hash: gone: No such file or directory\nhash: /: Is a directory\n");
     job_fixture_expect_text(*state, "hash", "--json -a md4 x",
                             "{\"operation\": \"hash\", \"error\": \"unknown algorithm 'md4'; "
-                            "choose from: xxh3 xxh128 blake3 crc32 crc32c sha256 sha1 md5 "
-                            "fnv1a64\", \"exit_status\": 2}\n");
+                            "choose from: xxh3 xxh128 blake3 crc32 crc32c xxh64 xxh32 sha256 "
+                            "sha512 sha1 md5 fnv1a64\", \"exit_status\": 2}\n");
 }
 
 int main(void)
