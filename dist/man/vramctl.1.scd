@@ -51,7 +51,8 @@ cannot be searched, and GNU grep's -P, -R and -T are refused.
 	Look for _PATTERN_. This may be repeated.
 
 *-f*, *--file*=_FILE_
-	Look for each line of _FILE_, which may lie anywhere.
+	Look for each line of _FILE_, which may lie anywhere. A byte order mark or
+	a carriage return in it is part of a pattern, and gets a warning.
 
 *-i*, *--ignore-case*, *--no-ignore-case*
 	Let upper and lower case match each other, or not.

@@ -4,6 +4,7 @@
 
 #include "jobs/grep_context.h"
 #include "jobs/grep_filter.h"
+#include "util/json.h"
 
 #define EXIT_NOTHING_FOUND 1
 
@@ -82,19 +83,34 @@ static int prepare(struct job *job, struct error *error)
 {
     if (is_pointless(&job->request))
         return 0;
+    struct buf *warnings = &job->request.grep.warnings;
     const char *color = job->request.grep.colors.deprecated;
     if (color)
-        job_complain(job, "warning: GREP_COLOR='%s' is deprecated; use GREP_COLORS='mt=%s'", color,
-                     color);
-    struct buf warnings = {0};
-    int status = create_matcher(job, &warnings, error);
-    for (const char *line = buf_string(&warnings); *line;) {
+        buf_printf(warnings, "warning: GREP_COLOR='%s' is deprecated; use GREP_COLORS='mt=%s'\n",
+                   color, color);
+    int status = create_matcher(job, warnings, error);
+    for (const char *line = buf_string(warnings); *line;) {
         size_t length = strcspn(line, "\n");
         job_complain(job, "%.*s", (int)length, line);
         line += length + !!line[length];
     }
-    buf_free(&warnings);
-    return status;
+    return !status && warnings->failed ? error_no_memory(error) : status;
+}
+
+/* A background job has no standard error. */
+static void describe_warnings(struct job *job)
+{
+    const struct buf *warnings = &job->request.grep.warnings;
+    if (!warnings->length)
+        return;
+    document_open_array(&job->document, "warnings");
+    for (const char *line = warnings->data; *line; line = strchr(line, '\n') + 1) {
+        line += strlen("warning: ");
+        document_open_string(&job->document, NULL);
+        json_add_escaped(&job->out, line, strcspn(line, "\n"));
+        document_close(&job->document);
+    }
+    document_close(&job->document);
 }
 
 static void release(struct job *job)
@@ -249,8 +265,10 @@ static int run(struct job *job)
         .printer = {.job = job, .options = &job->request.grep, .reader = &search.reader},
         .context.printer = &search.printer,
     };
-    if (job->request.json)
+    if (job->request.json) {
+        describe_warnings(job);
         document_open_array(&job->document, "files");
+    }
     int status = job->prepared ? search_all(&search, job->prepared) : 0;
     if (search_is_settled(&search))
         job->exit_status = 0;

@@ -40,6 +40,20 @@ bool char_is_word(uint32_t code, bool utf8)
     return utf8 && code < STRAY_BYTES && iswalnum_l(code, unicode);
 }
 
+bool char_is_printable(uint32_t code, bool utf8)
+{
+    if (code < ASCII_END)
+        return iswprint(code);
+    return utf8 && code < STRAY_BYTES && charset_load_utf8() && iswprint_l(code, unicode);
+}
+
+bool char_is_space(uint32_t code, bool utf8)
+{
+    if (code < ASCII_END)
+        return iswspace(code);
+    return utf8 && code < STRAY_BYTES && charset_load_utf8() && iswspace_l(code, unicode);
+}
+
 bool char_folds_beyond_ascii(uint32_t code)
 {
     if (code < ASCII_END) /* for the dotless i and the long s */

@@ -50,6 +50,10 @@ static inline uint32_t char_before(const char *text, size_t *at, bool utf8)
 /* A letter, a digit or an underscore. */
 bool char_is_word(uint32_t code, bool utf8);
 
+/* These two load the locale if they need it. Without it, only ASCII counts. */
+bool char_is_printable(uint32_t code, bool utf8);
+bool char_is_space(uint32_t code, bool utf8);
+
 /* In UTF-8: whether it has another case, and either of the two takes several bytes. */
 bool char_folds_beyond_ascii(uint32_t code);
 

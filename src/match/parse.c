@@ -78,8 +78,10 @@ static uint32_t parse_escape(struct parser *parser)
                    ? parser_library_node(parser)
                    : parser_fail(parser, "Invalid back reference");
     }
-    if (!letter || !strchr("wWsS", letter))
+    if (!letter || !strchr("wWsS", letter)) {
+        parser_check_backslash(parser);
         return parse_literal(parser);
+    }
     parser->at++;
     return class_node(parser, letter);
 }

@@ -126,8 +126,8 @@ uint32_t parse_repeats(struct parser *parser, uint32_t atom)
     struct repeat repeat;
     while (!parser->status && take_repeat(parser, !bare, &repeat)) {
         bool interval = repeat.name[0] == '{';
-        if (parser->nothing_before && parser->warnings)
-            buf_printf(parser->warnings, "warning: %s at start of expression\n", repeat.name);
+        if (parser->nothing_before)
+            parser_warn(parser, "%s at start of expression", repeat.name);
         parser->nothing_before &= !interval;
         parser->pattern->library_finds |= bare && (atom || interval);
         bare &= !interval && !basic;

@@ -30,6 +30,12 @@ struct parser {
 /* Records a bad pattern, unless there was a failure before. Returns NO_NODE. */
 uint32_t parser_fail(struct parser *parser, const char *message);
 
+/* Adds one of GNU grep's warnings, unless there are very many. */
+void parser_warn(struct parser *parser, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* After a backslash that is no operator: warns unless the next character needs one. */
+void parser_check_backslash(struct parser *parser);
+
 /* Takes `text` if it comes next. */
 bool parser_take(struct parser *parser, const char *text);
 

@@ -6,6 +6,7 @@
 #include "util/size.h"
 
 #define FEW_STRINGS_BYTES 512 /* past this a trie is quicker to build, and as small */
+#define WARNINGS_BYTES (64 * KIB)
 
 int pattern_add_set(struct pattern *pattern, struct buf *set)
 {
@@ -31,6 +32,38 @@ uint32_t parser_fail(struct parser *parser, const char *message)
     if (!parser->status)
         parser->status = error_set(parser->error, -EINVAL, "%s", message);
     return NO_NODE;
+}
+
+void parser_warn(struct parser *parser, const char *format, ...)
+{
+    if (!parser->warnings || parser->warnings->length > WARNINGS_BYTES)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    buf_add_string(parser->warnings, "warning: ");
+    buf_vprintf(parser->warnings, format, arguments);
+    buf_add_char(parser->warnings, '\n');
+    va_end(arguments);
+}
+
+static bool is_one_of(char byte, const char *list)
+{
+    return byte && strchr(list, byte);
+}
+
+void parser_check_backslash(struct parser *parser)
+{
+    const char *next = parser->text + parser->at;
+    if (is_one_of(*next, parser->spec->syntax == MATCH_BASIC ? "$*.[\\]^}" : "$*.[\\]^}()+?{|"))
+        return;
+    size_t end = parser->at;
+    uint32_t code = char_next(parser->text, parser->length, &end, parser->spec->utf8);
+    if (!char_is_printable(code, parser->spec->utf8))
+        parser_warn(parser, "stray \\ before unprintable character");
+    else if (char_is_space(code, parser->spec->utf8))
+        parser_warn(parser, "stray \\ before white space");
+    else
+        parser_warn(parser, "stray \\ before %.*s", (int)(end - parser->at), next);
 }
 
 bool parser_take(struct parser *parser, const char *text)
@@ -141,11 +174,6 @@ static void parse_all(struct parser *parser)
     pattern->library_selects = pattern->library_finds && parser->beyond_own;
 }
 
-static bool is_one_of(char byte, const char *list)
-{
-    return byte && strchr(list, byte);
-}
-
 /* Copies the patterns without their escapes, if they are all plain strings. */
 static bool take_strings(const struct matcher_spec *spec, struct buf *strings)
 {
@@ -176,14 +204,32 @@ static bool are_several(const struct matcher_spec *spec)
            memcmp(spec->patterns, spec->patterns + first, spec->length - first) != 0;
 }
 
-static bool taken_as_strings(const struct matcher_spec *spec)
+static bool suit_string_search(const struct matcher_spec *spec)
 {
     for (size_t at = 0; spec->utf8 && at < spec->length;) {
         uint32_t code = char_next(spec->patterns, spec->length, &at, true);
         if (code >= STRAY_BYTES || (spec->ignore_case && char_folds_beyond_ascii(code)))
             return false;
     }
-    return (spec->utf8 && spec->syntax == MATCH_FIXED) || are_several(spec);
+    return true;
+}
+
+static bool taken_as_strings(const struct matcher_spec *spec)
+{
+    return ((spec->utf8 && spec->syntax == MATCH_FIXED) || are_several(spec)) &&
+           suit_string_search(spec);
+}
+
+/* For plain strings that are not parsed. */
+static void check_backslashes(struct parser *parser)
+{
+    parser->text = parser->spec->patterns;
+    parser->length = parser->spec->length;
+    for (parser->at = 0; parser->at < parser->length; parser->at++)
+        if (parser->text[parser->at] == '\\') {
+            parser->at++;
+            parser_check_backslash(parser);
+        }
 }
 
 int pattern_parse(struct pattern *pattern, const struct matcher_spec *spec, struct buf *warnings,
@@ -200,13 +246,20 @@ int pattern_parse(struct pattern *pattern, const struct matcher_spec *spec, stru
     if (pattern->utf8 && !charset_load_utf8())
         return error_set(error, -ENOTSUP,
                          "the host lacks the locale %s; install it or set LC_ALL=C", UTF8_LOCALE);
-    pattern->as_strings = spec->words && pattern->plain && taken_as_strings(spec);
+    /* GNU grep drops the backslashes of such strings, and says nothing. */
+    bool strings =
+        pattern->plain && (spec->words || spec->syntax != MATCH_FIXED) && taken_as_strings(spec);
+    pattern->as_strings = spec->words && strings;
+    struct parser parser = {
+        .pattern = pattern, .spec = spec, .warnings = strings ? NULL : warnings, .error = error};
     if (pattern->plain && spec->length > FEW_STRINGS_BYTES &&
-        (!pattern->utf8 || utf8_valid_prefix(spec->patterns, spec->length) == spec->length))
+        (!pattern->utf8 || utf8_valid_prefix(spec->patterns, spec->length) == spec->length)) {
+        if (!strings && spec->syntax != MATCH_FIXED)
+            check_backslashes(&parser);
         return 0;
+    }
     buf_free(&pattern->strings);
 
-    struct parser parser = {.pattern = pattern, .spec = spec, .warnings = warnings, .error = error};
     size_t warned = warnings ? warnings->length : 0;
     parse_all(&parser);
     if (parser.status && warnings)

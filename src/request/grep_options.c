@@ -1,11 +1,15 @@
 /* The syntax of grep, which follows GNU grep's. */
 #include <ctype.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "request/operations.h"
+#include "request/quote.h"
+#include "request/text_file.h"
+#include "util/utf8.h"
 
 enum {
     NO_IGNORE_CASE = OPTION_HELP + 1,
@@ -88,6 +92,7 @@ static const struct option_spec options[] = {
 void grep_options_free(struct grep_options *grep)
 {
     buf_free(&grep->patterns);
+    buf_free(&grep->warnings);
     buf_free(&grep->globs);
 }
 
@@ -100,10 +105,43 @@ static void add_pattern(struct grep_options *grep, const char *pattern)
     grep->given.patterns = true;
 }
 
+static void warn_of_file(struct grep_options *grep, const char *path, const char *text)
+{
+    struct buf room = {0};
+    buf_printf(&grep->warnings, "warning: %s: %s\n", quote_name(path, &room), text);
+    buf_free(&room);
+}
+
+/* GNU grep takes these bytes as they are, and then silently matches nothing. */
+static void check_encoding(struct grep_options *grep, const char *path, const char *text,
+                           size_t length)
+{
+    if (text_is_utf16(text, length))
+        warn_of_file(grep, path, "the file seems to be in UTF-16; " TEXT_UTF16_CURE);
+    else if (utf8_bom_length(text, length))
+        warn_of_file(grep, path,
+                     "a byte order mark is part of the first pattern; dos2unix removes it");
+}
+
+static void check_line_ends(struct grep_options *grep, const char *path, const char *text,
+                            size_t length)
+{
+    size_t line = text_is_utf16(text, length) ? 0 : text_first_carriage_return(text, length);
+    char warning[128];
+    snprintf(warning, sizeof warning,
+             "a carriage return is part of the pattern in line %zu; %s makes plain line ends", line,
+             memchr(text, '\n', length) ? "dos2unix" : "mac2unix");
+    if (line)
+        warn_of_file(grep, path, warning);
+}
+
 static int load_patterns(struct request *request, const char *path, struct error *error)
 {
     struct buf *patterns = &request->grep.patterns;
+    size_t start = patterns->length;
     int status = request_load(request, path, patterns, error);
+    check_encoding(&request->grep, path, buf_string(patterns) + start, patterns->length - start);
+    check_line_ends(&request->grep, path, buf_string(patterns) + start, patterns->length - start);
     if (patterns->length && patterns->data[patterns->length - 1] != '\n')
         buf_add_char(patterns, '\n');
     request->grep.given.patterns = true;
@@ -129,6 +167,7 @@ static int load_globs(struct request *request, const char *path, struct error *e
 {
     struct buf text = {0};
     int status = request_load(request, path, &text, error);
+    check_encoding(&request->grep, path, buf_string(&text), text.length);
     for (size_t start = 0, end = 0; !status && start < text.length; start = ++end) {
         while (end < text.length && text.data[end] != '\n')
             end++;
@@ -440,7 +479,9 @@ static int finish(struct request *request, struct error *error)
     if (!status)
         status = settle_operands(request, error);
     settle_output(grep);
-    return grep->patterns.failed || grep->globs.failed ? error_no_memory(error) : status;
+    return grep->patterns.failed || grep->warnings.failed || grep->globs.failed
+               ? error_no_memory(error)
+               : status;
 }
 
 static const struct json_key json_keys[] = {

@@ -50,6 +50,7 @@ enum grep_glob {
 /* Strings point into the request's words. */
 struct grep_options {
     struct buf patterns; /* at least one; each is followed by a newline */
+    struct buf warnings; /* lines for standard error */
     int syntax;          /* 'G', 'E' or 'F'; 0 means 'G' */
     bool invert, ignore_case, words, whole_lines;
     bool utf8;     /* else the C locale */

@@ -202,3 +202,45 @@ END
     LC_ALL=C.UTF-8 agrees_with_grep -c --include="$glob" text ./*
   done
 }
+
+@test "grep: what an editor left in a file of patterns or globs is kept, and warned of" {
+  mount_volume
+  printf 'one\ntwo\nthree\r\n' >text
+  while IFS='|' read -r contents warning; do
+    printf '%b' "$contents" >patterns
+    agrees_with_grep -a -e three -f patterns text
+    matches "$(<"$WORK/ours.err")" "^${warning:+grep: warning: patterns: $warning}\$"
+  done <<'CASES'
+one\r\ntwo\r\n|a carriage return .* line 1; dos2unix .*
+one\ntwo\r|a carriage return .* line 2; dos2unix .*
+one\rtwo|a carriage return .* line 1; mac2unix .*
+\xef\xbb\xbfone\ntwo\n|a byte order mark .* it
+\xff\xfeo\0n\0e\0\r\0\n\0|the file seems to be in UTF-16; .* UTF-8
+o\0n\0e\0|the file seems to be in UTF-16; .* UTF-8
+o\rne\ntwo\xef\xbb\xbf\n|
+|
+CASES
+  printf '\xef\xbb\xbftext\r\n' >globs
+  agrees_with_grep --exclude-from=globs one text
+  matches "$(<"$WORK/ours.err")" '^grep: warning: globs: a byte order mark .* it$'
+  prints "['globs: a byte', 'globs: a carr']" \
+    json_of '[w[:13] for w in d["warnings"]]' -L -f globs -f /dev/null text 2>/dev/null
+}
+
+@test "grep: a stray backslash gets GNU grep's warning" {
+  mount_volume
+  echo 'd 1' >text
+  export DEB_GREP_ENABLE_STRAY_BACKSLASH_WARN=1 # Debian's build is silent otherwise
+  for locale in C C.UTF-8; do
+    export LC_ALL=$locale
+    for syntax in -G -E -F; do
+      for pattern in '\d' '\d\+\ \-\/\é' $'\\\t' '\]\}\.\\ [\d]' '\?a\|\{1\}' $'\\d\n1*' \
+        $'\\d\nplain' "$(printf '%0600d' 0)\\:"; do
+        agrees_with_grep "$syntax" -e "$pattern" text
+        diff "$WORK/ours.err" <(grep "$syntax" -e "$pattern" text 2>&1 >/dev/null)
+      done
+    done
+  done
+  exits 0 vramctl grep -E '\d' text
+  equal "$said" $'grep: warning: stray \\ before d\nd 1'
+}

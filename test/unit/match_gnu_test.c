@@ -176,7 +176,8 @@ static int run_gnu(const struct trial *trial, bool spans, struct buf *answer)
     struct buf options = options_of(&trial->spec, spans);
     char *patterns = strndup(trial->patterns.data, trial->patterns.length - 1);
     char *arguments[] = {"grep", options.data, "-e", patterns, NULL};
-    char *environment[] = {trial->spec.utf8 ? "LC_ALL=C.UTF-8" : "LC_ALL=C", NULL};
+    char *environment[] = {trial->spec.utf8 ? "LC_ALL=C.UTF-8" : "LC_ALL=C",
+                           "DEB_GREP_ENABLE_STRAY_BACKSLASH_WARN=1", NULL};
     int input = memory_file(&trial->text), output = memory_file(&(struct buf){0}), how;
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);

@@ -5,6 +5,7 @@ Run it in the root of a mount:  python3 grep_differential FIRST_SEED SEED_COUNT
 
 import os
 import random
+import re
 import shlex
 import shutil
 import subprocess
@@ -16,15 +17,17 @@ from texts import make_tree
 
 QUERIES_PER_SEED = 20
 VARIABLE_OPTIONS = {"GREP_COLORS": "--palette", "GREP_COLOR": "--palette-match"}
+OUR_WARNINGS = re.compile(rb"grep: warning: \S+: a (byte order mark|carriage return) is part .*\n")
 
 
 def run(command, query):
     """Returns the exit status, and output and messages in the order in which they came."""
     environment = {**os.environ, "LC_ALL": query.locale, **query.variables}
+    environment["DEB_GREP_ENABLE_STRAY_BACKSLASH_WARN"] = "1"  # Debian's build is silent otherwise
     done = subprocess.run(
         command + query.words, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     )
-    return done.returncode, done.stdout
+    return done.returncode, OUR_WARNINGS.sub(b"", done.stdout)
 
 
 def command_line(query):
@@ -37,7 +40,7 @@ def ask_command_file(query):
     with open(".vramfs/grep", "r+b", buffering=0) as file:
         with suppress(OSError):  # the answer says why
             file.write(os.fsencode(command_line(query)) + b"\n")
-        return b"".join(iter(lambda: file.read(1 << 20), b""))
+        return OUR_WARNINGS.sub(b"", b"".join(iter(lambda: file.read(1 << 20), b"")))
 
 
 def difference(ours, theirs):
