@@ -83,10 +83,12 @@ const char \**vramfs_last_path_reason*(void)
 
 # SEARCHING AND HASHING
 
-The files must be on vramfs. A callback's strings last until it returns. If it
+The files must be on vramfs, or in a bind mount of one of its folders. A
+callback's strings last until it returns. If it
 returns anything but 0, the call stops with ECANCELED. A file that cannot be
 read gives its error, such as ENOENT or EACCES, after the results of other
-files. A bad pattern gives EIO.
+files. A bad pattern or algorithm gives EINVAL, a pattern past a limit E2BIG, and
+too many jobs at once EBUSY. EIO means that the device or the daemon has failed.
 
 ```
 struct vramfs_match {

@@ -227,7 +227,8 @@ Save the volume to any image that it has, and unmount it only if that worked.
 ## resize MOUNT SIZE
 
 Change how much a mounted volume can hold. A size below what is in use is
-refused. A volume that is not elastic gives back only arenas that are empty.
+refused. A volume that is not elastic gives back only arenas that are empty,
+which is often nothing, and a warning then says how much it keeps.
 
 ## blockdev FILE [SIZE]
 

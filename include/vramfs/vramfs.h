@@ -121,7 +121,10 @@ struct vramfs_match {
     size_t length;
 };
 
-/* Binary files are searched as text. Returns the number of selected lines. */
+/*
+ * Binary files are searched as text. Returns the number of selected lines. A bad pattern gives
+ * -EINVAL, and one that is too large -E2BIG.
+ */
 int64_t vramfs_grep(const char *pattern, unsigned flags, const char *const *paths, size_t count,
                     int (*found)(const struct vramfs_match *match, void *context), void *context);
 

@@ -110,6 +110,12 @@ static int receive_answer(struct answer *answer, struct error *error)
     uint8_t exit_status = 0;
     if (!status)
         status = take(answer, &exit_status, sizeof exit_status, error);
+    int *cause = answer->listener->cause;
+    uint8_t code = 0;
+    if (!status && cause && !*cause && frame.length > sizeof exit_status) {
+        status = take(answer, &code, sizeof code, error);
+        *cause = -code;
+    }
     return status ? status : exit_status;
 }
 

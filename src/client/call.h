@@ -13,6 +13,7 @@ struct listener {
     void (*begin)(int ctl, const char *operation); /* once the job has started */
     void (*waiting)(void);                         /* before each read, and after a signal */
     void (*end)(void);
+    int *cause; /* if it holds 0, gets the negative errno of the job's first failure */
 };
 
 /* Sends a message through the descriptor `ctl`. Returns the job's exit status, or a negative errno.

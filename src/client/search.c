@@ -1,6 +1,5 @@
 /* grep and hash for programs: the daemon's text, cut into records for a callback. */
 #include <errno.h>
-#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,6 +7,9 @@
 #include "client/report.h"
 #include "request/hash_line.h"
 #include "request/words.h"
+
+#define WARNING "warning: "
+#define COMPLAINTS_BYTES (128 * KIB) /* more than all warnings, which come first */
 
 struct search {
     /* Takes a record from the start of `text`. Returns its length, 0 if it is not whole yet, or a
@@ -19,6 +21,7 @@ struct search {
     bool counts;
 
     int64_t total;
+    int cause;
     struct buf text, complaints;
 };
 
@@ -64,7 +67,7 @@ static int listen_to(void *context, enum ctl_channel channel, const char *data, 
     struct search *search = context;
     struct buf *text = &search->text;
     if (channel != CTL_STDOUT) {
-        if (search->complaints.length < 4 * sizeof *error)
+        if (search->complaints.length < COMPLAINTS_BYTES)
             buf_add(&search->complaints, data, length);
         return 0;
     }
@@ -84,35 +87,17 @@ static int listen_to(void *context, enum ctl_channel channel, const char *data, 
     return 0;
 }
 
-/* A complaint about a path ends with its error's text, as the C locale has it. */
-static int errno_of(const char *complaint, size_t length)
+/* The first complaint that is no warning, less the operation's name. */
+static int explain_failure(const struct search *search, struct error *error)
 {
-    static const int codes[] = {ENOENT, EACCES, EISDIR, ENOTDIR, ELOOP, ENAMETOOLONG};
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    int code = EIO;
-    for (size_t i = 0; plain && i < ARRAY_LEN(codes); i++) {
-        const char *text = strerror_l(codes[i], plain);
-        if (strlen(text) < length &&
-            !strncmp(complaint + length - strlen(text), text, strlen(text)))
-            code = codes[i];
+    int status = search->cause ? search->cause : -EIO;
+    const char *line = buf_string(&search->complaints);
+    for (; (line = strstr(line, ": ")); line += strcspn(line, "\n")) {
+        line += strlen(": ");
+        if (strncmp(line, WARNING, strlen(WARNING)) != 0)
+            return error_set(error, status, "%.*s", (int)strcspn(line, "\n"), line);
     }
-    if (plain)
-        freelocale(plain);
-    return -code;
-}
-
-/* The first that is no warning, less the operation's name. */
-static int explain_failure(const struct buf *complaints, struct error *error)
-{
-    static const char warning[] = "warning: ";
-    error_format(error, "the job failed");
-    for (const char *line = buf_string(complaints); (line = strstr(line, ": "));) {
-        size_t length = strcspn(line += 2, "\n");
-        if (strncmp(line, warning, strlen(warning)) != 0)
-            return error_set(error, errno_of(line, length), "%.*s", (int)length, line);
-        line += length;
-    }
-    return -EIO;
+    return error_set(error, status, "the job failed: %s", strerror(-status));
 }
 
 static int run_command(struct command *command, struct search *search, struct error *error)
@@ -130,8 +115,9 @@ static int run_command(struct command *command, struct search *search, struct er
         return command->places->binding.status;
     }
     status = command_run(command, (struct binding){0},
-                         &(struct listener){listen_to, .context = search}, error);
-    return status >= operation->failure_status ? explain_failure(&search->complaints, error)
+                         &(struct listener){listen_to, .context = search, .cause = &search->cause},
+                         error);
+    return status >= operation->failure_status ? explain_failure(search, error)
            : status < 0                        ? status
                                                : 0;
 }

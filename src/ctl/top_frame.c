@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <time.h>
 #include <wchar.h>
 
 #include "request/protocol.h"
@@ -66,6 +67,8 @@ static void draw_title(struct frame *frame)
     add_styled(frame, STYLE_HEADING, "vramfs ");
     if (frame->now->lost)
         add_styled(frame, STYLE_ALARM, "DEVICE LOST ");
+    if (frame->now->image.error)
+        add_styled(frame, STYLE_ALARM, "SAVE FAILED ");
     if (frame->shape.silence)
         buf_printf(frame->out, "%cNO ANSWER FOR %" PRIu64 " s %c", STYLE_ALARM,
                    frame->shape.silence, STYLE_PLAIN);
@@ -90,6 +93,21 @@ static void draw_volume(struct frame *frame)
     buf_printf(frame->out,
                "Ops/s     %" PRIu64 ": %" PRIu64 " read, %" PRIu64 " write, %" PRIu64 " other\n",
                reads + writes + others, reads, writes, others);
+}
+
+static void draw_image(struct frame *frame)
+{
+    const struct sample_image *image = &frame->now->image;
+    char saved[64] = "not saved yet";
+    struct tm when;
+    if (image->saved_at && localtime_r(&(time_t){(time_t)image->saved_at}, &when))
+        strftime(saved, sizeof saved, "saved %F %T", &when);
+    buf_printf(frame->out, "Image     %s", saved);
+    if (image->error) {
+        buf_add_string(frame->out, "; failed: ");
+        add_styled(frame, STYLE_ALARM, strerror(image->error));
+    }
+    buf_add_char(frame->out, '\n');
 }
 
 static void draw_link(struct frame *frame, unsigned device, enum link_direction direction)
@@ -210,11 +228,13 @@ void frame_draw(const struct watch *watch, struct frame_shape shape, struct buf 
     shape.columns = max_u64(shape.columns, 1);
     struct frame frame = {watch, now, shape, out};
     size_t below_maps = 3 + min_u64(now->job_count, JOB_ROWS_BEFORE_MAP);
-    size_t spare =
-        sub_or_zero(shape.rows, VOLUME_ROWS + DEVICE_ROWS * now->device_count + below_maps);
+    size_t spare = sub_or_zero(shape.rows, VOLUME_ROWS + (size_t)now->image.present +
+                                               DEVICE_ROWS * now->device_count + below_maps);
     size_t map_rows = min_u64(spare / max_u64(now->device_count, 1), MAX_MAP_ROWS);
     draw_title(&frame);
     draw_volume(&frame);
+    if (now->image.present)
+        draw_image(&frame);
     for (unsigned i = 0; i < now->device_count; i++)
         draw_device(&frame, i, map_rows);
     draw_legend(&frame, map_rows);

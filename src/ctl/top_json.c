@@ -1,5 +1,6 @@
 /* A frame for programs. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "ctl/top_frame.h"
 #include "util/clock.h"
@@ -97,6 +98,10 @@ void frame_json(const struct watch *watch, struct buf *out)
     add_number(out, "reads_per_second", watch_requests(watch, TALLY_READ));
     add_number(out, "writes_per_second", watch_requests(watch, TALLY_WRITE));
     add_number(out, "others_per_second", watch_requests(watch, TALLY_OTHER));
+    if (now->image.present) {
+        add_number(out, "image_saved_at", now->image.saved_at);
+        add_string(out, "image_error", now->image.error ? strerror(now->image.error) : "none");
+    }
     add_devices(out, watch);
     add_jobs(out, now);
     buf_add_string(out, ", \"ran_on\": \"host\", \"exit_status\": 0}\n");

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -29,6 +30,10 @@ struct load {
     struct fs *fs;
     struct tree tree;
     struct restore *restore;
+
+    /* What the members so far need, for the message of a refusal. */
+    uint64_t inodes, bytes;
+    bool ended;
 
     /* A chunk whose bytes come in several parts. */
     uint64_t gathered_index;
@@ -141,6 +146,15 @@ static int load_member(struct load *load)
     return status;
 }
 
+static void count_member(struct load *load)
+{
+    const struct member *member = &load->tar.member;
+    const struct member_run *runs = BUF_ITEMS(&member->runs, struct member_run);
+    load->inodes += !member->hard_link;
+    for (size_t i = 0; i < BUF_COUNT(&member->runs, struct member_run); i++)
+        load->bytes += round_up(runs[i].offset % CHUNK_BYTES + runs[i].length, CHUNK_BYTES);
+}
+
 static int next_event(struct load *load)
 {
     int event;
@@ -150,6 +164,9 @@ static int next_event(struct load *load)
             return status;
         event = tar_feed(&load->tar, load->data, load->length, &load->cause);
     } while (event == TAR_MORE);
+    load->ended = event == TAR_END;
+    if (event == TAR_MEMBER)
+        count_member(load);
     return event;
 }
 
@@ -180,23 +197,79 @@ static int load_members(struct load *load)
     return status ? status : check_rest(load);
 }
 
-/* Names the option to raise, while the files that have run into it are still there. */
-static int explain_full(const char *path, struct fs *fs, uint64_t size, struct error *error)
+static bool came_from_roomier(const struct image_settings *saved, struct store_usage now)
 {
-    struct fs_usage usage = fs_usage(fs);
+    return saved->size > now.total_bytes || (saved->compress && !now.features.compress) ||
+           (saved->dedup && !now.features.dedup);
+}
+
+/* Reads on after a refusal, only to count. False if the rest cannot be read. */
+static bool count_rest(struct load *load)
+{
+    int event = load->ended ? TAR_END : TAR_GLOBAL;
+    while (event >= 0 && event != TAR_END)
+        event = next_event(load);
+    return event == TAR_END;
+}
+
+static void explain_too_many(const char *path, struct load *load, struct fs_usage usage,
+                             struct error *error)
+{
+    const char *bound = count_rest(load) ? "" : "at least ";
     if (usage.inodes >= usage.max_inodes)
-        return error_set(error, -ENOSPC,
-                         "image %.400s has too many files for this volume: raise nr_inodes or "
-                         "metadata_size",
-                         path);
-    if (usage.metadata_bytes + 64 * KIB > usage.max_metadata_bytes && usage.store.used_bytes < size)
-        return error_set(error, -ENOSPC,
-                         "image %.400s is too large for a metadata_size of %s: raise that", path,
-                         size_format(usage.max_metadata_bytes).text);
-    return error_set(error, -ENOSPC,
-                     "image %.400s is too large for a volume of %s: give a larger size, or the "
-                     "options that it was saved with",
-                     path, size_format(size).text);
+        error_format(error,
+                     "image %.400s has too many files for this volume, %s%" PRIu64
+                     ": raise nr_inodes to that, or else metadata_size",
+                     path, bound, load->inodes);
+    else
+        error_format(error,
+                     "image %.400s, with %s%" PRIu64
+                     " files, is too large for a metadata_size of %s: raise that",
+                     path, bound, load->inodes, size_format(usage.max_metadata_bytes).text);
+}
+
+/* size_format() rounds down, and that would not be enough when it is typed in. */
+static struct size_text size_to_give(uint64_t bytes)
+{
+    uint64_t typed = 0;
+    struct size_text text = size_format(bytes);
+    if (size_parse(text.text, &typed, &(struct error){0}) || typed != bytes)
+        snprintf(text.text, sizeof text.text, "%" PRIu64 "%c",
+                 div_up(bytes, bytes % MIB ? KIB : MIB), bytes % MIB ? 'K' : 'M');
+    return text;
+}
+
+static void explain_too_large(const char *path, struct load *load, struct store_usage usage,
+                              struct error *error)
+{
+    const struct image_settings *saved = &load->settings;
+    if (came_from_roomier(saved, usage)) {
+        error_format(error,
+                     "image %.400s is too large for a volume of %s: it was saved with '%s%s%s'; "
+                     "give those, or leave out the size to have them taken from it",
+                     path, size_format(usage.total_bytes).text, size_to_give(saved->size).text,
+                     saved->compress ? " --compress" : "", saved->dedup ? " --dedup" : "");
+        return;
+    }
+    const char *bound = count_rest(load) ? "up to" : "at least";
+    error_format(
+        error,
+        "image %.400s is too large for a volume of %s and the free device memory: its files "
+        "take %s %s unpacked; free some device memory%s",
+        path, size_format(usage.total_bytes).text, bound, size_to_give(load->bytes).text,
+        usage.features.compress ? "" : ", or add --compress");
+}
+
+/* Names the option to raise, while the files that have run into it are still there. */
+static void explain_full(const char *path, struct load *load, struct error *error)
+{
+    struct fs_usage usage = fs_usage(load->fs);
+    if (usage.inodes >= usage.max_inodes ||
+        (usage.metadata_bytes + 64 * KIB > usage.max_metadata_bytes &&
+         usage.store.used_bytes < usage.store.total_bytes))
+        explain_too_many(path, load, usage, error);
+    else
+        explain_too_large(path, load, usage.store, error);
 }
 
 static int explain(const char *path, int status, const char *cause, struct error *error)
@@ -276,12 +349,6 @@ int image_read_settings(const char *path, struct image_settings *settings, struc
     return status;
 }
 
-static bool came_from_roomier(const struct image_settings *saved, struct store_usage now)
-{
-    return saved->size > now.total_bytes || (saved->compress && !now.features.compress) ||
-           (saved->dedup && !now.features.dedup);
-}
-
 static bool is_outdated(const struct image_settings *saved, struct store_usage now)
 {
     return saved->size != now.total_bytes || saved->compress != now.features.compress ||
@@ -323,7 +390,7 @@ int image_load(struct image *image, struct fs *fs, int stop_fd, struct error *er
     if (!status)
         status = fill_volume(load, fs);
     if (status == -ENOSPC)
-        explain_full(image->path, fs, fs_usage(fs).store.total_bytes, error);
+        explain_full(image->path, load, error);
     else if (status)
         explain(image->path, status, load->cause.text, error);
     else

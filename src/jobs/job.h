@@ -35,6 +35,7 @@ struct job {
     struct buf out;           /* standard output that has not been sent yet */
     struct document document; /* writes to `out`; with --json, its outer object is open */
     int exit_status;
+    int cause;                   /* the first negative errno that was reported, or 0 */
     const char *ran_on;          /* "gpu", "cpu" or "host"; the operation may change it */
     struct error failure;        /* why `run` gave up, where its errno does not say enough */
     struct claim lines;          /* QUOTA_LINE_BYTES; dropped when the job ends */

@@ -127,6 +127,8 @@ static void end(struct job *job, int status)
         claim_drop(&job->place);
     job->ended = clock_now();
     job->state = outcome(job, status);
+    if (!job->cause)
+        job->cause = status;
     job_end_output(job, status ? job->verdict.text : NULL);
     request_free(&job->request);
 }

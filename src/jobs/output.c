@@ -100,6 +100,8 @@ void job_complain(struct job *job, const char *format, ...)
 void job_file_error(struct job *job, const char *name, int error)
 {
     job->exit_status = job->request.operation->failure_status;
+    if (!job->cause)
+        job->cause = error;
     if (!*job->verdict.text)
         error_format(&job->verdict, "%.400s: %s", name, request_path_error(error));
     if (job->request.json)
@@ -131,9 +133,9 @@ void job_end_output(struct job *job, const char *failure)
     if (failure)
         job_complain(job, "%s", failure);
     stage_text(job, CTL_STDOUT, &job->out);
-    uint8_t exit_status = (uint8_t)job->exit_status;
+    uint8_t ending[] = {(uint8_t)job->exit_status, (uint8_t)-job->cause};
     if (job->framed)
-        stage(job, CTL_EXIT, &exit_status, sizeof exit_status);
+        stage(job, CTL_EXIT, ending, sizeof ending);
     pipe_finish(&job->pipe, &job->staged);
     buf_free(&job->out);
     buf_free(&job->staged);

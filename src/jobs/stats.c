@@ -9,7 +9,7 @@
 #include "jobs/registry.h"
 #include "util/tally.h"
 
-#define IMAGE_FIGURES 4
+#define IMAGE_FIGURES 5
 
 static struct figure gauge(const char *key, uint64_t number, const char *help)
 {
@@ -80,6 +80,7 @@ static void take_image(struct image *image, struct figure *out)
         counter("image_saves", report.saves, "Images saved"),
         gauge("image_saved_at", report.saved_at, "When the image was written, in Unix time"),
         {"image_error", .text = report.status ? strerror(-report.status) : "none"},
+        gauge("image_save_failed", report.status != 0, "1 if the last save of the image failed"),
     };
     _Static_assert(ARRAY_LEN(figures) == IMAGE_FIGURES, "the list must fit");
     memcpy(out, figures, sizeof figures);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "jobs/image.h"
 #include "jobs/registry.h"
 #include "jobs/stats.h"
 #include "util/clock.h"
@@ -46,6 +47,14 @@ static void sample_device(struct job *job, unsigned member, struct sample_device
     }
 }
 
+static void sample_image(struct image *image, struct sample_image *out)
+{
+    struct image_report report = image_report(image);
+    out->present = true;
+    out->error = -report.status;
+    out->saved_at = report.saved_at;
+}
+
 static void sample_volume(struct job *job, struct sample *sample)
 {
     struct fs_usage usage = stats_usage_for(job->jobs, job->caller.uid);
@@ -77,6 +86,8 @@ static int run(struct job *job)
     if (!sample)
         return -ENOMEM;
     sample_volume(job, sample);
+    if (jobs_image(job->jobs))
+        sample_image(jobs_image(job->jobs), &sample->image);
     registry_visit(job->jobs, list_job, &(struct listing){job, sample});
     /* The map shows how large others' files are, and how well they pack. */
     sample->mapped = job->privileged;

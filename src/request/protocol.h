@@ -79,7 +79,7 @@ void ctl_message_free(struct ctl_message *message);
 enum ctl_channel {
     CTL_STDOUT = 1,
     CTL_STDERR,
-    CTL_EXIT, /* one byte: the exit status */
+    CTL_EXIT, /* two bytes: the exit status, and the errno of the first failure or 0 */
     CTL_FILE, /* of an output whose binding is -EMEDIUMTYPE; with no bytes, it is complete */
 };
 

@@ -38,12 +38,19 @@ struct sample_job {
     uint64_t elapsed; /* nanoseconds */
 };
 
+struct sample_image {
+    bool present;
+    int32_t error;     /* the errno of the last save, or 0 */
+    uint64_t saved_at; /* in seconds since 1970; 0 if there is no file yet */
+};
+
 struct sample {
     uint64_t time; /* the daemon's clock_now() */
     uint32_t pid;
     bool lost, mapped;
     uint64_t total_bytes, used_bytes, logical_bytes, inodes;
     uint64_t compress_saved_bytes, dedup_saved_bytes, zero_saved_bytes;
+    struct sample_image image;
     uint64_t requests[TALLY_KINDS];
     uint32_t running, job_count; /* of those that the caller may see, the oldest are listed */
     uint32_t device_count;

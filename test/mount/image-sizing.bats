@@ -114,3 +114,11 @@ settings() {
   mount_recorded
   prints "$MIB off off" settings
 }
+
+@test "image: a refusal names the exact size and the packing that it was saved with" {
+  mount_image 4160K --compress --dedup
+  genlog 6M >log
+  unmount_volume
+  refuses_image "saved with '4160K --compress --dedup'" 4160K
+  refuses_image "saved with '4160K --compress --dedup'" 1M --compress --dedup
+}

@@ -245,7 +245,11 @@ CASES
   matches "$said" 'callback stopped'
   equal "$(grep -c '^d/log' <<<"$said")" 2
   exits 1 libsearch grep 2 0 '(' d/log
-  matches "$said" 'Unmatched'
+  matches "$said" 'Unmatched.*Invalid argument'
+  exits 1 libsearch grep 2 0 '((a{999}){999}){999}' d/log
+  matches "$said" 'too big.*Argument list too long'
+  exits 1 libsearch grep 0 0 "$(printf '\\d%.0s' {1..200})" d/log "$LOG"
+  matches "$said" 'not on a vramfs mount.*Wrong medium type'
   exits 1 libsearch grep 512 0 x d/log
   matches "$said" 'flags 0x200'
 }

@@ -58,10 +58,12 @@ load packing
   exits 1 vramctl resize . 19M
   matches "$said" 'the files take 20M'
   rm second
-  vramctl resize . 10M
+  exits 0 vramctl resize . 10M
+  matches "$said" 'no device memory was freed.* room for 20M .*--elastic'
   prints $((10 * MIB)) statistic total_bytes
   prints $((scratch + 20 * MIB)) statistic reserved_bytes
-  prints $((8 * MIB)) jq .total_bytes <(vramctl resize --json . 8M)
+  prints "$((8 * MIB)) $((12 * MIB))" jq -j '.total_bytes, " ", .freed_bytes' \
+    <(vramctl resize --json . 8M 2>&1)
   prints $((scratch + 8 * MIB)) statistic reserved_bytes
   fails ENOSPC append x log
   cmp log <(genlog 8M)
@@ -78,7 +80,9 @@ load packing
 
 @test "resize: an elastic volume only changes its limit" {
   mount_sized 4M --elastic
-  vramctl resize . 12M
+  vramctl resize . 16M
+  exits 0 vramctl resize . 12M
+  equal "$said" ''
   prints 0 statistic arenas
   genlog 12M >log
   fails ENOSPC append x log

@@ -2,6 +2,7 @@
 # vramctl top: printed, as JSON, and in a tmux server of the test's own.
 
 load helpers
+load image
 load jobdir
 
 ODD_ID=$'\e[31mred\xff\xe2\x80\xae'
@@ -218,4 +219,23 @@ keep_writing() {
   wait "${children[-1]}" || status=1
   kill -CONT "$daemon"
   equal "$status" 0
+}
+
+@test "top: it and the metrics show a failed save, until one works (root)" {
+  use_small_disk
+  mount_image 8M
+  fill_disk
+  fails ENOSPC vramctl save .
+  spawn vramctl top --json . >"$WORK/json"
+  exits 0 vramctl top .
+  matches "$said" 'vramfs SAVE FAILED .*Image +not saved yet; failed: No space left on device'
+  await_children
+  prints '0 No space left on device' jq -j '.image_saved_at, " ", .image_error' "$WORK/json"
+  prints 1 grep -cx 'vramfs_image_save_failed 1' .vramfs/metrics
+
+  rm "$WORK/disk/filler"
+  vramctl save .
+  exits 0 vramctl top .
+  matches "$said" "^vramfs /.*Image +saved $(date -r "$(image)" '+%F %T')"$'\n'
+  prints 1 grep -cx 'vramfs_image_save_failed 0' .vramfs/metrics
 }

@@ -1,5 +1,6 @@
 """grep() and hash()."""
 
+import errno
 import hashlib
 import os
 import signal
@@ -60,7 +61,9 @@ class Jobs(Case):
                 vramfs.grep("x", "many")
 
     def test_failures(self):
-        self.assertRaises(OSError, vramfs.grep, "(", "tree/text", extended=True)
+        with self.assertRaisesRegex(OSError, "Unmatched") as caught:
+            vramfs.grep("(", "tree/text", extended=True)
+        self.assertEqual(caught.exception.errno, errno.EINVAL)
         self.assertRaisesRegex(FileNotFoundError, "absent", vramfs.hash, ["tree/text", "absent"])
         self.assertRaises(FileNotFoundError, vramfs.grep, "x", "/absent/file")
         self.assertRaises(IsADirectoryError, vramfs.grep, "x", "tree")
