@@ -13,7 +13,7 @@ vramctl - work on the files of a vramfs mount where they lie
 
 *vramctl* has the daemon of a *vramfs*(1) mount work on files in device memory,
 so that only the results cross the link. Paths are ordinary ones, and it finds
-the mount from them.
+the mount from them. That may be a bind mount of one of the volume's folders.
 
 A job has its caller's rights, and sees its files as they were when it began.
 Long work shows a progress bar on a terminal, and Ctrl-C cancels it. An output
@@ -220,6 +220,8 @@ tar, tar.gz or tar.zst, else an image.
 ## unmount MOUNT [--save FILE]
 
 Save the volume to any image that it has, and unmount it only if that worked.
+A warning names any other mount of the volume, since that keeps the daemon and its
+memory. A mount whose daemon has ended is removed with *fusermount3 -u* instead.
 
 *--save*=_FILE_
 	First save to _FILE_ too, as *save* would.

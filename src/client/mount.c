@@ -8,35 +8,53 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
+
+#include "client/mount_table.h"
 
 #define ROOT_INO 1
 #define CONTROL_INO_SHIFT 62 /* the numbers of control files lie above those of any real file */
 
-/* Cuts `path` down to the root of its filesystem. Returns false if that is not a vramfs root. */
-static bool cut_to_root(char *path, dev_t device)
+/* `flags` are those of statx(). An empty path is "/". */
+static int examine(const char *path, int flags, struct statx *st)
 {
-    for (;;) {
-        struct stat st;
-        if (stat(*path ? path : "/", &st) != 0 || st.st_dev != device)
-            return false;
-        if (st.st_ino == ROOT_INO)
-            return true;
-        char *slash = strrchr(path, '/');
-        if (!slash)
-            return false;
+    unsigned wanted = STATX_TYPE | STATX_INO | STATX_MNT_ID;
+    return statx(AT_FDCWD, *path ? path : "/", flags | AT_NO_AUTOMOUNT, wanted, st) ? -errno : 0;
+}
+
+static dev_t device_of(const struct statx *st)
+{
+    return makedev(st->stx_dev_major, st->stx_dev_minor);
+}
+
+static bool lies_on(const struct statx *st, const struct mount *mount)
+{
+    return device_of(st) == mount->device && st->stx_mnt_id == mount->id;
+}
+
+/* Cuts the mount's `root`, at first any path on it, down to its mount point; `st` follows it. */
+static void cut_to_root(struct mount *mount, struct statx *st)
+{
+    for (char *slash; st->stx_ino != ROOT_INO && (slash = strrchr(mount->root, '/'));) {
+        struct statx above;
         *slash = '\0';
+        if (examine(mount->root, 0, &above) || !lies_on(&above, mount)) {
+            *slash = '/';
+            return;
+        }
+        *st = above;
     }
 }
 
-/* Asking the door itself is quicker than reading the table of mounts, which can be long. */
-int mount_open_ctl(const char *root, dev_t device)
+/* Asking the daemon itself is quicker than reading the table of mounts, which can be long. */
+static int open_ctl(const char *root, bool folder, dev_t device)
 {
-    char path[PATH_MAX + sizeof CTL_PATH];
-    snprintf(path, sizeof path, "%s" CTL_PATH, root);
+    char path[PATH_MAX + sizeof "/" CTL_FOLDER_NAME];
+    snprintf(path, sizeof path, "%s%s", root, folder ? "/" CTL_FOLDER_NAME : CTL_PATH);
     int ctl = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
     if (ctl < 0)
-        return errno == ENOENT || errno == ENOTDIR ? -EMEDIUMTYPE : -errno;
+        return errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG ? -EMEDIUMTYPE : -errno;
     struct stat st;
     if (fstat(ctl, &st) == 0 && st.st_dev == device && st.st_ino >> CONTROL_INO_SHIFT)
         return ctl;
@@ -44,12 +62,47 @@ int mount_open_ctl(const char *root, dev_t device)
     return -EMEDIUMTYPE;
 }
 
-static int add_mount(struct buf *mounts, const char *real_path, dev_t device)
+int mount_open_ctl(const char *root, dev_t device)
 {
-    struct mount mount = {.root = strdup(real_path), .device = device};
+    struct statx st;
+    int status = examine(root, 0, &st);
+    return status ? status : open_ctl(root, st.stx_ino != ROOT_INO, device);
+}
+
+int mount_open_volume_ctl(dev_t device)
+{
+    struct buf paths = {0};
+    mount_table_list(0, device, &paths);
+    int ctl = -EMEDIUMTYPE;
+    for (size_t at = 0; ctl < 0 && !paths.failed && at < paths.length;
+         at += strlen(paths.data + at) + 1)
+        ctl = open_ctl(paths.data + at, false, device);
+    ctl = paths.failed ? -ENOMEM : ctl;
+    buf_free(&paths);
+    return ctl;
+}
+
+/* It has no directory in which to look up a control file. */
+static int refuse_lone_file(dev_t device)
+{
+    struct buf paths = {0};
+    mount_table_list(0, device, &paths);
+    int status = paths.failed ? -ENOMEM : paths.length ? -EREMOTE : -EMEDIUMTYPE;
+    buf_free(&paths);
+    return status;
+}
+
+static int add_mount(struct buf *mounts, const char *real_path, struct statx st)
+{
+    struct mount mount = {.root = strdup(real_path), .device = device_of(&st), .id = st.stx_mnt_id};
     if (!mount.root)
         return -ENOMEM;
-    mount.ctl = cut_to_root(mount.root, device) ? mount_open_ctl(mount.root, device) : -EMEDIUMTYPE;
+    if (!strcmp(mount.root, "/"))
+        *mount.root = '\0';
+    cut_to_root(&mount, &st);
+    mount.folder = st.stx_ino != ROOT_INO;
+    mount.ctl = S_ISDIR(st.stx_mode) ? open_ctl(mount.root, mount.folder, mount.device)
+                                     : refuse_lone_file(mount.device);
     if (mount.ctl >= 0 && BUF_PUSH(mounts, mount))
         return 0;
     free(mount.root);
@@ -59,27 +112,27 @@ static int add_mount(struct buf *mounts, const char *real_path, dev_t device)
     return -ENOMEM;
 }
 
-static bool holds(const struct mount *mount, const char *real_path, dev_t device)
+static bool holds(const struct mount *mount, const char *real_path, const struct statx *st)
 {
     size_t length = strlen(mount->root);
-    return mount->device == device && !strncmp(real_path, mount->root, length) &&
+    return lies_on(st, mount) && !strncmp(real_path, mount->root, length) &&
            (!real_path[length] || real_path[length] == '/');
 }
 
 static struct place resolve(struct buf *mounts, const char *path)
 {
     struct place place = {.real_path = realpath(path, NULL)};
-    struct stat st;
-    if (!place.real_path || stat(place.real_path, &st) != 0) {
+    struct statx st;
+    if (!place.real_path || examine(place.real_path, 0, &st)) {
         place.binding.status = -errno;
         return place;
     }
     size_t count = BUF_COUNT(mounts, struct mount);
     while (place.mount < count &&
-           !holds(&BUF_ITEMS(mounts, struct mount)[place.mount], place.real_path, st.st_dev))
+           !holds(&BUF_ITEMS(mounts, struct mount)[place.mount], place.real_path, &st))
         place.mount++;
     if (place.mount == count)
-        place.binding.status = add_mount(mounts, place.real_path, st.st_dev);
+        place.binding.status = add_mount(mounts, place.real_path, st);
     if (!place.binding.status) {
         const char *root = BUF_ITEMS(mounts, struct mount)[place.mount].root;
         const char *rest = place.real_path + strlen(root);
@@ -106,9 +159,9 @@ static const struct place *enter(struct locator *locator, const char *path, size
  */
 static bool locate_plain_file(struct locator *locator, const char *path, struct place *place)
 {
-    struct stat st;
-    if (lstat(path, &st) != 0 ||
-        !(S_ISREG(st.st_mode) || (locator->keeps_links && S_ISLNK(st.st_mode))))
+    struct statx st;
+    if (examine(path, AT_SYMLINK_NOFOLLOW, &st) ||
+        !(S_ISREG(st.stx_mode) || (locator->keeps_links && S_ISLNK(st.stx_mode))))
         return false;
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     const struct place *directory = enter(locator, path, (size_t)(name - path));
@@ -116,7 +169,7 @@ static bool locate_plain_file(struct locator *locator, const char *path, struct 
         return false;
     const struct mount *mount = &BUF_ITEMS(&locator->mounts, struct mount)[directory->mount];
     char *real_path;
-    if (mount->device != st.st_dev || asprintf(&real_path, "%s/%s", directory->real_path, name) < 0)
+    if (!lies_on(&st, mount) || asprintf(&real_path, "%s/%s", directory->real_path, name) < 0)
         return false;
     *place = (struct place){{0, real_path + strlen(mount->root)}, directory->mount, real_path};
     return true;

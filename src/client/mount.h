@@ -8,7 +8,10 @@
 struct mount {
     char *root; /* with no slash at its end, so empty for "/" */
     dev_t device;
-    int ctl; /* an open descriptor of its CTL_PATH */
+    uint64_t id;      /* the kernel's, which tells the mounts of one volume apart */
+    bool folder;      /* it shows only a folder of its volume */
+    int ctl;          /* an open descriptor of its CTL_PATH or CTL_FOLDER_NAME */
+    bool borrows_ctl; /* that is of another mount, which shows the whole volume */
 };
 
 /* One path of a request. */
@@ -30,14 +33,16 @@ struct locator {
 
 /*
  * Resolves `path`, and adds its mount to the locator's if it is new. A path that is not on vramfs
- * gets -EMEDIUMTYPE. The caller frees `real_path`.
+ * gets -EMEDIUMTYPE, and a file that is a bind mount by itself -EREMOTE. The caller frees
+ * `real_path`.
  */
 struct place mount_locate(struct locator *locator, const char *path);
 
 /* The daemon hears nothing of a remount or of a read-only bind mount. */
 bool mount_is_read_only(const char *path);
 
-/* A descriptor, or a negative errno. */
+/* Both give a descriptor, or a negative errno. The second needs a mount of the whole volume. */
 int mount_open_ctl(const char *root, dev_t device);
+int mount_open_volume_ctl(dev_t device);
 
 void mount_close_all(struct locator *locator);

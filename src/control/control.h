@@ -18,6 +18,9 @@ static inline bool control_owns(uint64_t ino)
     return ino >> 62;
 }
 
+/* Whether that name in a directory of the volume leads to a node of this layer. */
+bool control_owns_name(uint64_t dir, const char *name);
+
 /* `owner` mounted the volume. NULL without memory. */
 struct control *control_create(struct fs *fs, uid_t owner);
 
@@ -34,8 +37,8 @@ void control_end_jobs(struct control *control);
 void control_destroy(struct control *control);
 
 /*
- * `dir` is a node of this layer, or FS_ROOT_INO with FS_CONTROL_NAME. On success `st->st_ino` is
- * the node. Nodes are not counted, and a call on one that has gone gives -ENOENT.
+ * `dir` is a node of this layer, or one that control_owns_name() accepts. On success `st->st_ino`
+ * is the node. Nodes are not counted, and a call on one that has gone gives -ENOENT.
  */
 int control_lookup(struct control *control, uint64_t dir, const char *name,
                    const struct caller *caller, struct stat *st);

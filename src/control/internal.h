@@ -13,6 +13,14 @@
 #define NODE_MIRROR ((uint64_t)1 << 63)
 #define NODE_JOBS (NODE_FIXED | (uint64_t)1 << 61)
 
+/* CTL_FOLDER_NAME in the directory whose number is in the low bits. */
+#define NODE_FOLDER_CTL (NODE_FIXED | (uint64_t)1 << 60)
+
+static inline bool node_is_folder_ctl(uint64_t ino)
+{
+    return (ino & (NODE_MIRROR | NODE_JOBS | NODE_FOLDER_CTL)) == NODE_FOLDER_CTL;
+}
+
 static inline bool node_in_jobs(uint64_t ino)
 {
     return (ino & (NODE_MIRROR | NODE_JOBS)) == NODE_JOBS;

@@ -43,6 +43,10 @@ static bool node_at(size_t place, struct node *node)
 
 static bool find_number(uint64_t ino, struct node *node)
 {
+    if (node_is_folder_ctl(ino)) {
+        *node = (struct node){CTL_FOLDER_NAME, ino, &ctl_file, NULL};
+        return true;
+    }
     for (size_t place = 0; place < PLACES; place++)
         if (node_at(place, node) && node->ino == ino)
             return true;
@@ -68,6 +72,8 @@ int node_identify(struct control *control, struct control_handle *handle)
     struct node node = {.type = &layout_file};
     if (!(handle->ino & NODE_MIRROR) && !find_number(handle->ino, &node))
         return handle->ino == DIRECTORY ? -EISDIR : -ENOENT;
+    if (node_is_folder_ctl(handle->ino))
+        handle->exchange.caller.folder = handle->ino & ~NODE_FOLDER_CTL;
     handle->type = node.type;
     handle->operation = node.operation;
     return 0;
@@ -104,20 +110,29 @@ int control_stat(struct control *control, uint64_t ino, struct stat *st)
     return st->st_mode ? 0 : -ENOENT;
 }
 
+_Static_assert(sizeof CTL_FOLDER_NAME - 1 > FS_NAME_MAX, "no file may have that name");
+
+bool control_owns_name(uint64_t dir, const char *name)
+{
+    return !strcmp(name, dir == FS_ROOT_INO ? FS_CONTROL_NAME : CTL_FOLDER_NAME);
+}
+
 int control_lookup(struct control *control, uint64_t dir, const char *name,
                    const struct caller *caller, struct stat *st)
 {
     control_sweep(control, clock_now());
     uint64_t ino = DIRECTORY;
-    int status;
+    int status = 0;
     if (dir & NODE_MIRROR)
         status = mirror_lookup(control, dir, name, caller, &ino);
     else if (node_in_jobs(dir))
         status = jobdir_lookup(control, dir, name, caller, &ino);
     else if (dir == DIRECTORY)
         status = find_name(name, &ino);
-    else
-        status = dir == FS_ROOT_INO && !strcmp(name, FS_CONTROL_NAME) ? 0 : -ENOTDIR;
+    else if (control_owns(dir) || !control_owns_name(dir, name))
+        status = -ENOTDIR;
+    else if (dir != FS_ROOT_INO)
+        ino = NODE_FOLDER_CTL | dir;
     return status ? status : control_stat(control, ino, st);
 }
 

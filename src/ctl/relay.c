@@ -25,7 +25,7 @@ static int print(void *output, enum ctl_channel channel, const char *data, size_
 
 struct listener relay_to(struct output *output)
 {
-    return (struct listener){print, output, progress_begin, progress_update, progress_end};
+    return (struct listener){print, output, progress_begin, progress_update, .end = progress_end};
 }
 
 static int keep(void *context, enum ctl_channel channel, const char *data, size_t length,

@@ -85,7 +85,7 @@ int watch_fetch(const char *root, struct sample *sample, struct error *error)
         (!status && strcmp(place.binding.path, "/") != 0))
         status = error_set(error, -ENODEV, "%.400s: the volume was unmounted", root);
     else if (status)
-        status = error_set(error, status, "%.400s: %s", root, strerror(-status));
+        status = error_set(error, status, "%.400s: %s", root, request_path_error(status));
     else
         status = ask(BUF_ITEMS(&locator.mounts, struct mount)->ctl, sample, error);
     free(place.real_path);

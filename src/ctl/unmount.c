@@ -20,6 +20,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "ctl/other_mounts.h"
 #include "util/clock.h"
 #include "util/image_lock.h"
 
@@ -34,9 +35,28 @@ static pid_t daemon_pid(const struct mount *mount)
     return ioctl(mount->ctl, CTL_PID);
 }
 
-int save_prepare(const struct mount *mount, const struct output *output, struct error *error)
+/* By this mount of it, or by another. */
+static bool is_on_volume(const struct output *output, const struct mount *mount)
 {
-    if (output->real_path && !output->binding.status)
+    struct stat st;
+    return !output->binding.status || (!fstat(output->file.fd, &st) && st.st_dev == mount->device);
+}
+
+static void borrow_volume_ctl(struct mount *mount)
+{
+    int ctl = mount_open_volume_ctl(mount->device);
+    if (ctl < 0)
+        return;
+    close(mount->ctl);
+    mount->ctl = ctl;
+    mount->borrows_ctl = true;
+}
+
+int save_prepare(struct mount *mount, const struct output *output, struct error *error)
+{
+    if (mount->folder)
+        borrow_volume_ctl(mount);
+    if (output->real_path && is_on_volume(output, mount))
         return error_set(error, -EINVAL,
                          "%.400s is inside the volume itself: save to another filesystem",
                          output->real_path);
@@ -106,7 +126,7 @@ int unmount_prepare(const struct mount *mount, const struct place *place, struct
         return error_set(error, -EBUSY,
                          "%.400s is busy: process %ld has its working directory there", mount->root,
                          resident);
-    return seal(mount, error);
+    return mount->borrows_ctl ? 0 : seal(mount, error);
 }
 
 /* It does not tell its reasons apart, so `said` gets its words. */
@@ -211,23 +231,37 @@ static int detach_sealed(struct mount *mount, struct error *error)
     return status;
 }
 
+/* So that the device's memory is free on return, or the user knows why it is not. */
+static void await_exit(dev_t volume, pid_t daemon, int process)
+{
+    if (other_mounts_report(volume, daemon) || process < 0 ||
+        poll(&(struct pollfd){process, POLLIN, 0}, 1, EXIT_MILLISECONDS) ||
+        other_mounts_report_foreign(volume, daemon) || !geteuid())
+        return;
+    fprintf(stderr,
+            "unmount: warning: the daemon, pid %ld, has not ended yet; another user's mount "
+            "namespace, such as a container's, may still have the volume\n",
+            (long)daemon);
+}
+
 int unmount_finish(struct mount *mount, int outcome, struct error *error)
 {
-    int process = (int)syscall(SYS_pidfd_open, daemon_pid(mount), 0);
+    pid_t daemon = daemon_pid(mount);
+    int process = (int)syscall(SYS_pidfd_open, daemon, 0);
     sigset_t all, before;
     sigfillset(&all); /* Ctrl-Z above all */
     sigprocmask(SIG_BLOCK, &all, &before);
     if (!outcome)
-        outcome = detach_sealed(mount, error);
+        outcome = mount->borrows_ctl ? detach(mount->root, error) : detach_sealed(mount, error);
     if (outcome > 0)
         fprintf(stderr, "unmount: the save failed, so %s stays mounted\n", mount->root);
-    if (outcome && mount->ctl >= 0) /* closing would do it too, but only after we have exited */
+    /* Closing would do it too, but only after we have exited. */
+    if (outcome && mount->ctl >= 0 && !mount->borrows_ctl)
         ioctl(mount->ctl, CTL_UNSEAL);
     sigprocmask(SIG_SETMASK, &before, NULL);
 
-    /* So that the device's memory is free on return. A bind mount keeps the daemon alive. */
-    if (!outcome && process >= 0)
-        poll(&(struct pollfd){process, POLLIN, 0}, 1, EXIT_MILLISECONDS);
+    if (!outcome)
+        await_exit(mount->device, daemon, process);
     if (process >= 0)
         close(process);
     return outcome;

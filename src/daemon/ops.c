@@ -17,7 +17,7 @@ struct inode *inode_or_reply(fuse_req_t req, fuse_ino_t ino)
 const struct caller *requester_init(struct requester *requester, fuse_req_t req, bool with_groups)
 {
     const struct fuse_ctx *context = fuse_req_ctx(req);
-    requester->caller = (struct caller){context->uid, context->gid, context->umask, NULL, 0};
+    requester->caller = (struct caller){context->uid, context->gid, .umask = context->umask};
     requester->many_groups = NULL;
     if (!with_groups || context->uid == 0)
         return &requester->caller;

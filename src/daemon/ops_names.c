@@ -1,12 +1,11 @@
 /* Requests that look up, make and remove names. */
 #include <errno.h>
-#include <string.h>
 
 #include "daemon/ops.h"
 
 static void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
 {
-    if (control_owns(parent) || (parent == FS_ROOT_INO && !strcmp(name, FS_CONTROL_NAME))) {
+    if (control_owns(parent) || control_owns_name(parent, name)) {
         control_op_lookup(req, parent, name);
         return;
     }

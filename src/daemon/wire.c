@@ -85,8 +85,7 @@ static void count_request(const struct fuse_in_header *header)
     uint32_t opcode = header->opcode;
     if (!header->nodeid || control_owns(header->nodeid) || opcode == FUSE_FORGET)
         return;
-    if (opcode == FUSE_LOOKUP && header->nodeid == FS_ROOT_INO &&
-        !strcmp((const char *)(header + 1), FS_CONTROL_NAME))
+    if (opcode == FUSE_LOOKUP && control_owns_name(header->nodeid, (const char *)(header + 1)))
         return;
     tally_add(kind_of(header));
 }

@@ -33,6 +33,7 @@ struct caller {
     mode_t umask;
     const gid_t *groups; /* supplementary */
     size_t group_count;
+    uint64_t folder; /* the directory that their paths start at and cannot leave; 0 for the root */
 };
 
 /* A copy with groups of its own. Fails with -ENOMEM; caller_free() is allowed either way. */

@@ -18,7 +18,7 @@ static int step(struct fs *fs, const struct caller *caller, struct inode **at, c
         return 0;
     if (!strcmp(name, "..")) {
         *at = dir->dir.parent;
-        return dir == fs->root ? -EXDEV : 0;
+        return dir == fs->root || dir->ino == caller->folder ? -EXDEV : 0;
     }
     if (dir == fs->root && !strcmp(name, FS_CONTROL_NAME))
         return -EPERM;
@@ -60,17 +60,21 @@ static int resolve(struct fs *fs, const struct caller *caller, struct inode **at
     return 0;
 }
 
-int path_resolve(struct fs *fs, const struct caller *caller, const char *path, struct inode **out)
+static int resolve_from_top(struct fs *fs, const struct caller *caller, const char *path,
+                            struct inode **out, bool follow_last)
 {
     int links = MAX_SYMLINKS;
-    *out = fs->root;
-    return *path ? resolve(fs, caller, out, path, &links, true) : -ENOENT;
+    *out = caller->folder ? fs_inode(fs, caller->folder) : fs->root;
+    return *out && *path ? resolve(fs, caller, out, path, &links, follow_last) : -ENOENT;
+}
+
+int path_resolve(struct fs *fs, const struct caller *caller, const char *path, struct inode **out)
+{
+    return resolve_from_top(fs, caller, path, out, true);
 }
 
 int path_resolve_link(struct fs *fs, const struct caller *caller, const char *path,
                       struct inode **out)
 {
-    int links = MAX_SYMLINKS;
-    *out = fs->root;
-    return *path ? resolve(fs, caller, out, path, &links, false) : -ENOENT;
+    return resolve_from_top(fs, caller, path, out, false);
 }

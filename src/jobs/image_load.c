@@ -219,7 +219,7 @@ static void explain_too_many(const char *path, struct load *load, struct fs_usag
     if (usage.inodes >= usage.max_inodes)
         error_format(error,
                      "image %.400s has too many files for this volume, %s%" PRIu64
-                     ": raise nr_inodes to that, or else metadata_size",
+                     ": raise nr_inodes to that, or metadata_size",
                      path, bound, load->inodes);
     else
         error_format(error,

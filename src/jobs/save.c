@@ -121,6 +121,11 @@ static int prepare(struct job *job, struct error *error)
                          "only root and the user who mounted the volume may save or unmount it");
     if (job->output_path)
         return error_set(error, -EINVAL, "a volume cannot be saved into itself");
+    if (job->request.output && job->caller.folder)
+        return error_set(
+            error, -EPERM,
+            "this mount shows only a folder, and the file would hold the whole volume: "
+            "save where all of it is mounted, or use 'vramctl archive'");
     if (job->request.output || job->request.operation->id == OPERATION_UNMOUNT)
         return 0;
     if (!image || !(job->request.if_changed || image_writable(image, job->fs)))

@@ -16,6 +16,14 @@
 #define CTL_VERSION 2
 #define CTL_PATH "/.vramfs/ctl"
 
+/*
+ * A bind mount of a folder does not show that path. So every directory but the root answers to this
+ * name with a file that works in the same way, except that paths start at that directory and cannot
+ * leave it. The name is one byte longer than any file's can be, so it takes none away.
+ */
+#define CTL_FOLDER_NAME CTL_TIMES_4(CTL_TIMES_4(".vramfs-control."))
+#define CTL_TIMES_4(text) text text text text
+
 #define CTL_PIECE_BYTES 16383 /* all that an ioctl's number can say */
 #define CTL_MESSAGE_MIB 64
 
@@ -51,7 +59,7 @@ unsigned ctl_progress_percent(struct ctl_progress progress);
 /* What one path of a request means on this volume. */
 struct binding {
     int status;       /* 0, a negative errno to report, or BINDING_SKIP if it is on another mount */
-    const char *path; /* from the root */
+    const char *path; /* from the root of the mount */
 };
 
 /* The contents of a file that an option names. */

@@ -135,6 +135,12 @@ const char *request_path_error(int error)
     switch (-error) {
     case EMEDIUMTYPE:
         return "not on a vramfs mount; copy it to one first";
+    case EREMOTE:
+        return "a file that is bind-mounted by itself cannot be worked on; mount its folder";
+    case ENOTCONN:
+    case ECONNABORTED:
+        return "the mount's daemon has ended (Transport endpoint is not connected); remove the "
+               "mount with 'fusermount3 -u' or 'umount'";
     case EXDEV:
         return "the path leads out of the mount";
     case EPERM:

@@ -224,7 +224,7 @@ CASES
   agrees_with_grep --exclude-from=globs one text
   matches "$(<"$WORK/ours.err")" '^grep: warning: globs: a byte order mark .* it$'
   prints "['globs: a byte', 'globs: a carr']" \
-    json_of '[w[:13] for w in d["warnings"]]' -L -f globs -f /dev/null text 2>/dev/null
+    json_of '[w[:13] for w in d["warnings"]]' -f globs -e one text
 }
 
 @test "grep: a stray backslash gets GNU grep's warning" {

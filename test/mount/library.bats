@@ -246,7 +246,7 @@ CASES
   equal "$(grep -c '^d/log' <<<"$said")" 2
   exits 1 libsearch grep 2 0 '(' d/log
   matches "$said" 'Unmatched.*Invalid argument'
-  exits 1 libsearch grep 2 0 '((a{999}){999}){999}' d/log
+  exits 1 libsearch grep 2 0 "$(printf '(%.0s' {1..300})" d/log
   matches "$said" 'too big.*Argument list too long'
   exits 1 libsearch grep 0 0 "$(printf '\\d%.0s' {1..200})" d/log "$LOG"
   matches "$said" 'not on a vramfs mount.*Wrong medium type'

@@ -264,7 +264,7 @@ static void the_helper_is_confined_and_may_die(void **state)
 {
     (void)state;
     struct matcher_spec spec = spec_of("x(a|b)\\1\n");
-    spec.caller = &(struct caller){1234, 2345, 0, (gid_t[]){77, 88}, 2};
+    spec.caller = &(struct caller){1234, 2345, 0, (gid_t[]){77, 88}, .group_count = 2};
     struct matcher *matcher = build_matcher(spec);
     assert_false(passes(automaton_of(matcher, false), "aa"));
     assert_true(selects(matcher, "xaa") && !selects(matcher, "xab"));

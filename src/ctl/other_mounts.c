@@ -1,0 +1,65 @@
+#include "ctl/other_mounts.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "client/mount.h"
+#include "client/mount_table.h"
+#include "request/quote.h"
+#include "util/size.h"
+
+/* The device's number may have gone to another volume since. A lone file cannot be asked. */
+static bool may_belong(const char *path, dev_t volume, pid_t daemon)
+{
+    int ctl = mount_open_ctl(path, volume);
+    if (ctl < 0)
+        return true;
+    bool same = ioctl(ctl, CTL_PID) == daemon;
+    close(ctl);
+    return same;
+}
+
+static bool report(pid_t process, dev_t volume, pid_t daemon)
+{
+    struct buf paths = {0};
+    bool found = false;
+    mount_table_list(process, volume, &paths);
+    for (size_t at = 0; !paths.failed && at < paths.length; at += strlen(paths.data + at) + 1) {
+        if (!may_belong(paths.data + at, volume, daemon))
+            continue;
+        struct buf room = {0};
+        fprintf(stderr,
+                "unmount: warning: the daemon keeps its device memory, since the volume is still "
+                "mounted at %s; %s\n",
+                quote_name(paths.data + at, &room),
+                process ? "unmount it in that mount namespace, or end the processes there"
+                        : "unmount that too to free it");
+        buf_free(&room);
+        found = true;
+    }
+    buf_free(&paths);
+    return found;
+}
+
+bool other_mounts_report(dev_t volume, pid_t daemon)
+{
+    return report(0, volume, daemon);
+}
+
+bool other_mounts_report_foreign(dev_t volume, pid_t daemon)
+{
+    DIR *processes = opendir("/proc");
+    bool found = false;
+    for (const struct dirent *entry; processes && !found && (entry = readdir(processes));) {
+        uint64_t process;
+        found = number_parse(entry->d_name, 10, INT_MAX, &process) &&
+                report((pid_t)process, volume, daemon);
+    }
+    if (processes)
+        closedir(processes);
+    return found;
+}
