@@ -62,6 +62,8 @@ static int print_help(const struct operation *operation, struct error *error)
 static int report_paths(const struct command *command)
 {
     const struct request *request = &command->request;
+    if (request->operation->id == OPERATION_GREP && grep_is_pointless(request))
+        return GREP_EXIT_NOTHING_FOUND;
     for (size_t i = 0; i < request->path_count; i++) {
         int error = command->places[i].binding.status;
         struct buf room = {0};

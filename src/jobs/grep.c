@@ -6,8 +6,6 @@
 #include "jobs/grep_filter.h"
 #include "util/json.h"
 
-#define EXIT_NOTHING_FOUND 1
-
 struct search {
     struct job *job;
     const struct grep_options *options;
@@ -22,18 +20,6 @@ struct search {
 };
 
 /* Getting ready */
-
-/* GNU grep reads neither patterns nor files when it is plain that no line can be selected. */
-static bool is_pointless(const struct request *request)
-{
-    const struct grep_options *options = &request->grep;
-    if (options->report == GREP_REPORT_OTHERS || request->json)
-        return false;
-    if (!options->max_count)
-        return true;
-    return options->invert && !options->words && !options->whole_lines &&
-           strspn(options->patterns.data, "\n") == options->patterns.length;
-}
 
 static bool nul_means_binary(const struct grep_options *options)
 {
@@ -81,7 +67,7 @@ static int create_matcher(struct job *job, struct buf *warnings, struct error *e
 
 static int prepare(struct job *job, struct error *error)
 {
-    if (is_pointless(&job->request))
+    if (grep_is_pointless(&job->request))
         return 0;
     struct buf *warnings = &job->request.grep.warnings;
     const char *color = job->request.grep.colors.deprecated;
@@ -273,7 +259,7 @@ static int run(struct job *job)
     if (search_is_settled(&search))
         job->exit_status = 0;
     else if (!search.found && !job->exit_status)
-        job->exit_status = EXIT_NOTHING_FOUND;
+        job->exit_status = GREP_EXIT_NOTHING_FOUND;
     context_free(&search.context);
     fetcher_free(&search.fetcher);
     reader_free(&search.reader);

@@ -484,6 +484,17 @@ static int finish(struct request *request, struct error *error)
                : status;
 }
 
+bool grep_is_pointless(const struct request *request)
+{
+    const struct grep_options *grep = &request->grep;
+    if (grep->report == GREP_REPORT_OTHERS || request->json)
+        return false;
+    if (!grep->max_count)
+        return true;
+    return grep->invert && !grep->words && !grep->whole_lines &&
+           strspn(grep->patterns.data, "\n") == grep->patterns.length;
+}
+
 static const struct json_key json_keys[] = {
     {"pattern", .option = "regexp"},
     {"patterns", .option = "regexp"},

@@ -47,6 +47,8 @@ enum grep_glob {
 /* Writers wait while names are held against the globs. */
 #define GREP_GLOBS_KIB 64
 
+#define GREP_EXIT_NOTHING_FOUND 1
+
 /* Strings point into the request's words. */
 struct grep_options {
     struct buf patterns; /* at least one; each is followed by a newline */

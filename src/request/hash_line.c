@@ -40,7 +40,8 @@ static bool split_tagged(char *text, struct hash_line *line)
     digits += strspn(digits, BLANKS);
     *close = '\0';
     *line = (struct hash_line){algorithm, reversed, digits, strspn(digits, HEX_DIGITS), text + 1};
-    return !digits[line->digit_count];
+    digits += line->digit_count;
+    return !digits[strspn(digits, BLANKS)];
 }
 
 static bool split_plain(char *text, struct hash_line *line)

@@ -119,6 +119,10 @@ int hash_list_add(struct hash_options *options, const char *name, struct buf *te
 {
     if (text_is_utf16(text->data, text->length))
         return refuse(name, "the list is in UTF-16; " TEXT_UTF16_CURE, error);
+    if (text->length && !memchr(text->data, '\n', text->length) &&
+        memchr(text->data, '\r', text->length - 1))
+        return refuse(name, "its lines end in a carriage return alone; convert it with mac2unix",
+                      error);
     if (!buf_add(text, "\n", 1))
         return error_no_memory(error);
     struct hash_list list = {.name = name};

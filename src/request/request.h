@@ -132,6 +132,9 @@ int request_load(struct request *request, const char *path, struct buf *contents
 /* The exit status after request_parse() has failed with `status`. */
 int request_failure_status(const struct operation *operation, int status);
 
+/* GNU grep reads neither patterns nor files when it is plain that no line can be selected. */
+bool grep_is_pointless(const struct request *request);
+
 /* A file's name as the operation's messages have it. `room` is as for quote_name(). */
 const char *request_shown_name(const struct request *request, const char *name, struct buf *room);
 

@@ -244,3 +244,12 @@ CASES
   exits 0 vramctl grep -E '\d' text
   equal "$said" $'grep: warning: stray \\ before d\nd 1'
 }
+
+@test "grep: a search that can select nothing does not miss its files, even with no mount" {
+  agrees_with_grep -vc -e '' missing
+  holds "$WORK/ours.err" ''
+  agrees_with_grep -m0 a missing
+  agrees_with_grep -f /dev/null missing
+  agrees_with_grep -vL -e '' missing
+  agrees_with_grep -vx -e '' missing
+}

@@ -132,7 +132,7 @@ make_lengths() {
   genbytes 1M >tree/large
   cmp <(vramctl hash -r tree | sort) <(xxh3 tree/large tree/sub/* | sort)
   fails ENOENT vramctl hash missing tree/large
-  matches "$said" "$(xxh3 tree/large)"
+  equal "${said##*$'\n'}" "$(xxh3 tree/large)"
   fails EISDIR vramctl hash tree
   refused vramctl hash -a no-such-algorithm tree/large
 }
@@ -219,7 +219,7 @@ make_lengths() {
   {
     md5sum --tag f
     xxhsum -H2 --tag f
-    sha1sum --tag f
+    echo "$(sha1sum --tag f) "
     echo "XXH3_$(xxh3_digest f)  f"
     xxhsum -H3 --tag f
     echo "SHA2-256(f)= $(sha256sum f | cut -c 1-64)"
@@ -254,6 +254,9 @@ make_lengths() {
     exits 1 vramctl hash -a sha256 -c wide
     matches "$said" 'wide: the list is in UTF-16'
   done
+  cat list list | tr '\n' '\r' >mac
+  exits 1 vramctl hash -c mac
+  matches "$said" 'mac: its lines end in a carriage return alone'
   genbytes 100K >noise
   exits 1 vramctl hash -c noise
   exits 2 vramctl hash --status f
