@@ -18,7 +18,7 @@
 
 static inline bool node_is_folder_ctl(uint64_t ino)
 {
-    return (ino & (NODE_MIRROR | NODE_JOBS | NODE_FOLDER_CTL)) == NODE_FOLDER_CTL;
+    return ino >> 60 == NODE_FOLDER_CTL >> 60;
 }
 
 static inline bool node_in_jobs(uint64_t ino)

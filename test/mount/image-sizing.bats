@@ -122,3 +122,18 @@ settings() {
   refuses_image "saved with '4160K --compress --dedup'" 4160K
   refuses_image "saved with '4160K --compress --dedup'" 1M --compress --dedup
 }
+
+@test "image: one that records no size, and finds no room on the device, says what its files take" {
+  mkdir disk files mocks
+  genbytes 40M >files/big
+  echo small >files/small
+  tar -C files --format=pax --pax-option=VRAMFS.version=1 -c . | lz4 -qc >"$(image)"
+  build_shim mock-nvidia.c mocks/libnvidia-ml.so.1
+  cp /etc/OpenCL/vendors/pocl.icd mocks
+  echo $((300 * MIB)) >free # enough to mount, but not for an arena
+  refuses_to_start 1 'free device memory: its files take up to 41024K .* add --compress' \
+    env -u OCL_ICD_FILENAMES OCL_ICD_VENDORS="$WORK/mocks" MOCK_FREE_FILE="$WORK/free" \
+    LD_LIBRARY_PATH="$WORK/mocks" LD_PRELOAD="$WORK/mocks/libnvidia-ml.so.1" \
+    ASAN_OPTIONS="$ASAN_OPTIONS:verify_asan_link_order=0" \
+    vramfs "$MNT" 1M --elastic --image "$(image)"
+}

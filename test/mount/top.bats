@@ -71,7 +71,8 @@ keep_writing() {
   await_children
   prints "vramfs $MNT" head -n 1 "$WORK/frame"
   prints 1 grep -Ecx 'Space +#{18}-{18}  50%  15M of 30M' "$WORK/frame"
-  prints 240 echo "$(($(grep -Ex '[R.]{80}' "$WORK/frame" | tr -cd R | wc -c)))"
+  # Of 480 cells, which cover the 32M that a fixed volume holds in reserve too.
+  between "$(($(grep -Ex '[R.]{80}' "$WORK/frame" | tr -cd R | wc -c)))" 116 117
   prints 1 grep -Ec '^hash +[-#]+ +0%  1000T [0-9]+s uid 0 ' "$WORK/frame"
   prints 1 grep -cF "$ODD_ID_SHOWN" "$WORK/frame"
   exits 1 grep '[^[:print:]]' "$WORK/frame"
