@@ -30,6 +30,7 @@ struct load {
     struct fs *fs;
     struct tree tree;
     struct restore *restore;
+    bool may_exceed, owners_apart;
 
     /* What the members so far need, for the message of a refusal. */
     uint64_t inodes, bytes;
@@ -197,12 +198,6 @@ static int load_members(struct load *load)
     return status ? status : check_rest(load);
 }
 
-static bool came_from_roomier(const struct image_settings *saved, struct store_usage now)
-{
-    return saved->size > now.total_bytes || (saved->compress && !now.features.compress) ||
-           (saved->dedup && !now.features.dedup);
-}
-
 /* Reads on after a refusal, only to count. False if the rest cannot be read. */
 static bool count_rest(struct load *load)
 {
@@ -212,17 +207,16 @@ static bool count_rest(struct load *load)
     return event == TAR_END;
 }
 
-static void explain_too_many(const char *path, struct load *load, struct fs_usage usage,
-                             struct error *error)
+static int explain_too_many(const char *path, struct load *load, struct fs_usage usage,
+                            struct error *error)
 {
     const char *bound = count_rest(load) ? "" : "at least ";
     if (usage.inodes >= usage.max_inodes)
-        error_format(error,
-                     "image %.400s has too many files for this volume, %s%" PRIu64
-                     ": raise nr_inodes to that, or metadata_size",
-                     path, bound, load->inodes);
-    else
-        error_format(error,
+        return error_set(error, -ENOSPC,
+                         "image %.400s has too many files for this volume, %s%" PRIu64
+                         ": raise nr_inodes to that, or metadata_size",
+                         path, bound, load->inodes);
+    return error_set(error, -ENOSPC,
                      "image %.400s, with %s%" PRIu64
                      " files, is too large for a metadata_size of %s: raise that",
                      path, bound, load->inodes, size_format(usage.max_metadata_bytes).text);
@@ -239,37 +233,41 @@ static struct size_text size_to_give(uint64_t bytes)
     return text;
 }
 
-static void explain_too_large(const char *path, struct load *load, struct store_usage usage,
-                              struct error *error)
+static int explain_too_small(const char *path, const struct image_settings *saved, uint64_t size,
+                             struct error *error)
 {
-    const struct image_settings *saved = &load->settings;
-    if (came_from_roomier(saved, usage)) {
-        error_format(error,
-                     "image %.400s is too large for a volume of %s: it was saved with '%s%s%s'; "
+    return error_set(error, -ENOSPC,
+                     "image %.400s is too large for a volume of %s: it was saved with '%s%s%s%s'; "
                      "give those, or leave out the size to have them taken from it",
-                     path, size_format(usage.total_bytes).text, size_to_give(saved->size).text,
-                     saved->compress ? " --compress" : "", saved->dedup ? " --dedup" : "");
-        return;
-    }
+                     path, size_format(size).text, size_to_give(saved->size).text,
+                     saved->compress ? " --compress" : "", saved->dedup ? " --dedup" : "",
+                     saved->elastic ? " --elastic" : "");
+}
+
+static int explain_no_memory(const char *path, struct load *load, struct error *error)
+{
     const char *bound = count_rest(load) ? "up to" : "at least";
-    error_format(
-        error,
-        "image %.400s is too large for a volume of %s and the free device memory: its files "
-        "take %s %s unpacked; free some device memory%s",
-        path, size_format(usage.total_bytes).text, bound, size_to_give(load->bytes).text,
-        usage.features.compress ? "" : ", or add --compress");
+    return error_set(
+        error, load->owners_apart ? IMAGE_OWNERS_APART : -ENOSPC,
+        "image %.250s does not fit in the free memory of %s, since its files take %s %s "
+        "unpacked: close what else uses it, add --compress or a second device, or unpack it with "
+        "'mkdir out && "
+        "lz4 -dc IMAGE | tar x -C out'",
+        path, device_info(store_device(fs_store(load->fs)))->name, bound,
+        size_to_give(load->bytes).text);
 }
 
 /* Names the option to raise, while the files that have run into it are still there. */
-static void explain_full(const char *path, struct load *load, struct error *error)
+static int explain_full(const char *path, struct load *load, struct error *error)
 {
     struct fs_usage usage = fs_usage(load->fs);
+    uint64_t size = usage.store.total_bytes;
     if (usage.inodes >= usage.max_inodes ||
         (usage.metadata_bytes + 64 * KIB > usage.max_metadata_bytes &&
-         usage.store.used_bytes < usage.store.total_bytes))
-        explain_too_many(path, load, usage, error);
-    else
-        explain_too_large(path, load, usage.store, error);
+         usage.store.used_bytes < size))
+        return explain_too_many(path, load, usage, error);
+    return load->may_exceed ? explain_no_memory(path, load, error)
+                            : explain_too_small(path, &load->settings, size, error);
 }
 
 static int explain(const char *path, int status, const char *cause, struct error *error)
@@ -349,17 +347,23 @@ int image_read_settings(const char *path, struct image_settings *settings, struc
     return status;
 }
 
-static bool is_outdated(const struct image_settings *saved, struct store_usage now)
+static bool came_from_roomier(struct image_settings saved, struct image_settings now)
 {
-    return saved->size != now.total_bytes || saved->compress != now.features.compress ||
-           saved->dedup != now.features.dedup;
+    return saved.size > now.size || (saved.compress && !now.compress) ||
+           (saved.dedup && !now.dedup);
 }
 
-static int fill_volume(struct load *load, struct fs *fs)
+static bool is_outdated(struct image_settings saved, struct image_settings now)
+{
+    return saved.size != now.size || saved.compress != now.compress || saved.dedup != now.dedup ||
+           saved.elastic != now.elastic;
+}
+
+static int fill_volume(struct load *load, struct fs *fs, bool across_owners)
 {
     load->fs = fs;
-    load->restore =
-        restore_begin(fs, !came_from_roomier(&load->settings, store_usage(fs_store(fs))));
+    load->may_exceed = !came_from_roomier(load->settings, image_settings_of(fs));
+    load->restore = restore_begin(fs, load->may_exceed, across_owners);
     if (!load->restore)
         return error_no_memory(&load->cause);
     struct graft graft = {.fs = fs};
@@ -367,6 +371,7 @@ static int fill_volume(struct load *load, struct fs *fs)
     int status = tree_finish(&load->tree, load_members(load));
     if (!status && (status = restore_finish(load->restore)))
         error_format(&load->cause, "%s", strerror(-status));
+    load->owners_apart = restore_kept_owners_apart(load->restore);
     restore_free(load->restore);
     return status;
 }
@@ -379,7 +384,8 @@ static void warn_if_over(const char *path, struct store_usage usage)
                     path, size_format(usage.used_bytes).text, size_format(usage.total_bytes).text);
 }
 
-int image_load(struct image *image, struct fs *fs, int stop_fd, struct error *error)
+int image_load(struct image *image, struct fs *fs, bool across_owners, int stop_fd,
+               struct error *error)
 {
     int status;
     struct load *load = open_load(image->path, stop_fd, &status, error);
@@ -388,15 +394,15 @@ int image_load(struct image *image, struct fs *fs, int stop_fd, struct error *er
     posix_fadvise(load->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
     status = begin_reading(load, &image->file);
     if (!status)
-        status = fill_volume(load, fs);
+        status = fill_volume(load, fs, across_owners);
     if (status == -ENOSPC)
-        explain_full(image->path, load, error);
+        status = explain_full(image->path, load, error);
     else if (status)
         explain(image->path, status, load->cause.text, error);
     else
         warn_if_over(image->path, store_usage(fs_store(fs)));
     changes_take(fs);
-    if (!status && is_outdated(&load->settings, store_usage(fs_store(fs))))
+    if (!status && is_outdated(load->settings, image_settings_of(fs)))
         changes_note(fs);
     close_load(load);
     return status;

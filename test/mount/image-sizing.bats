@@ -93,6 +93,14 @@ settings() {
   cmp log <(genlog 4M)
 }
 
+@test "image: an elastic volume comes back elastic" {
+  mount_image 256M --elastic
+  held=$(statistic reserved_bytes)
+  unmount_volume
+  mount_recorded
+  prints "$held" statistic reserved_bytes
+}
+
 @test "image: the fixture that records its volume mounts with no size" {
   mkdir disk
   cp "$SOURCE_ROOT/test/fixtures/image-v1-settings.tar.lz4" "$(image)"
@@ -131,7 +139,7 @@ settings() {
   build_shim mock-nvidia.c mocks/libnvidia-ml.so.1
   cp /etc/OpenCL/vendors/pocl.icd mocks
   echo $((300 * MIB)) >free # enough to mount, but not for an arena
-  refuses_to_start 1 'free device memory: its files take up to 41024K .* add --compress' \
+  refuses_to_start 1 'free memory .* files take up to 41024K .* add --compress' \
     env -u OCL_ICD_FILENAMES OCL_ICD_VENDORS="$WORK/mocks" MOCK_FREE_FILE="$WORK/free" \
     LD_LIBRARY_PATH="$WORK/mocks" LD_PRELOAD="$WORK/mocks/libnvidia-ml.so.1" \
     ASAN_OPTIONS="$ASAN_OPTIONS:verify_asan_link_order=0" \
