@@ -251,8 +251,8 @@ sys.stdout.buffer.write(good[:7] + chosen + good[at:])' "$@"
   unmount_volume
   refuses_image 'too large for a volume of 1M' 1M
   refuses_image 'too large for a volume of 11M: it was saved with .16M.;' 11M
-  refuses_image 'too many files .*, 502: raise nr_inodes' 16M -o nr_inodes=100
-  refuses_image '502.* metadata_size' 16M -o metadata_size=100K
+  refuses_image 'too many files .*, 1002: raise nr_inodes' 16M -o nr_inodes=100
+  refuses_image '1002.* metadata_size' 16M -o metadata_size=100K
 }
 
 @test "image: bad paths and times are refused before anything is mounted" {
