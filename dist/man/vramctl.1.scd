@@ -13,7 +13,7 @@ vramctl - work on the files of a vramfs mount where they lie
 
 *vramctl* has the daemon of a *vramfs*(1) mount work on files in device memory,
 so that only the results cross the link. Paths are ordinary ones, and it finds
-the mount from them.
+the mount from them. That may be a bind mount of one of the volume's folders.
 
 A job has its caller's rights, and sees its files as they were when it began.
 Long work shows a progress bar on a terminal, and Ctrl-C cancels it. An output
@@ -51,7 +51,8 @@ cannot be searched, and GNU grep's -P, -R and -T are refused.
 	Look for _PATTERN_. This may be repeated.
 
 *-f*, *--file*=_FILE_
-	Look for each line of _FILE_, which may lie anywhere.
+	Look for each line of _FILE_, which may lie anywhere. A byte order mark or
+	a carriage return in it is part of a pattern, and gets a warning.
 
 *-i*, *--ignore-case*, *--no-ignore-case*
 	Let upper and lower case match each other, or not.
@@ -143,15 +144,26 @@ Print the digest of each file, or check lists of digests, as *sha256sum*(1)
 does.
 
 *-a*, *--algorithm*=_ALGO_
-	*xxh3*, the default, *xxh128*, *blake3*, *crc32*, *crc32c*, *sha256*,
-	*sha1*, *md5* or *fnv1a64*. The last four are serial: the device takes them
-	only for hundreds of files at once.
+	*xxh3*, the default, *xxh128*, *blake3*, *crc32*, *crc32c*, *xxh64*, *xxh32*,
+	*sha256*, *sha512*, *sha1*, *md5* or *fnv1a64*. The last seven are serial.
+	Of those, *xxh64*, *xxh32* and *sha512* run only on the host, and the device
+	takes the others only for hundreds of files at once.
 
 *-r*, *--recursive*
 	Hash all files under each directory.
 
+*--tag*
+	Print lines of the form ALGO (PATH) = DIGEST. This is the default for *xxh3*,
+	so that *xxhsum*(1) can check them.
+
+*--untagged*
+	Print the digest, two spaces and the path. This is the default for the other
+	algorithms.
+
 *-c*, *--check*
-	Each _PATH_ is a list of digests: check the files that it names.
+	Each _PATH_ is a list of digests: check the files that it names. A line's
+	algorithm is that of its tag, or else of *-a*, or else of the list's name, such
+	as SHA256SUMS. Failing those, each with digests of that length is tried.
 
 *--quiet*
 	With *-c*, leave out the files that are OK.
@@ -208,6 +220,8 @@ tar, tar.gz or tar.zst, else an image.
 ## unmount MOUNT [--save FILE]
 
 Save the volume to any image that it has, and unmount it only if that worked.
+A warning names any other mount of the volume, since that keeps the daemon and its
+memory. A mount whose daemon has ended is removed with *fusermount3 -u* instead.
 
 *--save*=_FILE_
 	First save to _FILE_ too, as *save* would.
@@ -215,7 +229,8 @@ Save the volume to any image that it has, and unmount it only if that worked.
 ## resize MOUNT SIZE
 
 Change how much a mounted volume can hold. A size below what is in use is
-refused. A volume that is not elastic gives back only arenas that are empty.
+refused. A volume that is not elastic gives back only arenas that are empty,
+which is often nothing, and a warning then says how much it keeps.
 
 ## blockdev FILE [SIZE]
 

@@ -62,11 +62,16 @@ static int print_help(const struct operation *operation, struct error *error)
 static int report_paths(const struct command *command)
 {
     const struct request *request = &command->request;
+    if (request->operation->id == OPERATION_GREP && grep_is_pointless(request))
+        return GREP_EXIT_NOTHING_FOUND;
     for (size_t i = 0; i < request->path_count; i++) {
         int error = command->places[i].binding.status;
+        struct buf room = {0};
         if (!request->silent || error == -EMEDIUMTYPE)
-            fprintf(stderr, "%s: %s: %s\n", request->operation->name, request->paths[i],
+            fprintf(stderr, "%s: %s: %s\n", request->operation->name,
+                    request_shown_name(request, request->paths[i], &room),
                     request_path_error(error));
+        buf_free(&room);
     }
     return request->operation->failure_status;
 }

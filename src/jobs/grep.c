@@ -4,8 +4,7 @@
 
 #include "jobs/grep_context.h"
 #include "jobs/grep_filter.h"
-
-#define EXIT_NOTHING_FOUND 1
+#include "util/json.h"
 
 struct search {
     struct job *job;
@@ -21,18 +20,6 @@ struct search {
 };
 
 /* Getting ready */
-
-/* GNU grep reads neither patterns nor files when it is plain that no line can be selected. */
-static bool is_pointless(const struct request *request)
-{
-    const struct grep_options *options = &request->grep;
-    if (options->report == GREP_REPORT_OTHERS || request->json)
-        return false;
-    if (!options->max_count)
-        return true;
-    return options->invert && !options->words && !options->whole_lines &&
-           strspn(options->patterns.data, "\n") == options->patterns.length;
-}
 
 static bool nul_means_binary(const struct grep_options *options)
 {
@@ -80,21 +67,36 @@ static int create_matcher(struct job *job, struct buf *warnings, struct error *e
 
 static int prepare(struct job *job, struct error *error)
 {
-    if (is_pointless(&job->request))
+    if (grep_is_pointless(&job->request))
         return 0;
+    struct buf *warnings = &job->request.grep.warnings;
     const char *color = job->request.grep.colors.deprecated;
     if (color)
-        job_complain(job, "warning: GREP_COLOR='%s' is deprecated; use GREP_COLORS='mt=%s'", color,
-                     color);
-    struct buf warnings = {0};
-    int status = create_matcher(job, &warnings, error);
-    for (const char *line = buf_string(&warnings); *line;) {
+        buf_printf(warnings, "warning: GREP_COLOR='%s' is deprecated; use GREP_COLORS='mt=%s'\n",
+                   color, color);
+    int status = create_matcher(job, warnings, error);
+    for (const char *line = buf_string(warnings); *line;) {
         size_t length = strcspn(line, "\n");
         job_complain(job, "%.*s", (int)length, line);
         line += length + !!line[length];
     }
-    buf_free(&warnings);
-    return status;
+    return !status && warnings->failed ? error_no_memory(error) : status;
+}
+
+/* A background job has no standard error. */
+static void describe_warnings(struct job *job)
+{
+    const struct buf *warnings = &job->request.grep.warnings;
+    if (!warnings->length)
+        return;
+    document_open_array(&job->document, "warnings");
+    for (const char *line = warnings->data; *line; line = strchr(line, '\n') + 1) {
+        line += strlen("warning: ");
+        document_open_string(&job->document, NULL);
+        json_add_escaped(&job->out, line, strcspn(line, "\n"));
+        document_close(&job->document);
+    }
+    document_close(&job->document);
 }
 
 static void release(struct job *job)
@@ -249,13 +251,15 @@ static int run(struct job *job)
         .printer = {.job = job, .options = &job->request.grep, .reader = &search.reader},
         .context.printer = &search.printer,
     };
-    if (job->request.json)
+    if (job->request.json) {
+        describe_warnings(job);
         document_open_array(&job->document, "files");
+    }
     int status = job->prepared ? search_all(&search, job->prepared) : 0;
     if (search_is_settled(&search))
         job->exit_status = 0;
     else if (!search.found && !job->exit_status)
-        job->exit_status = EXIT_NOTHING_FOUND;
+        job->exit_status = GREP_EXIT_NOTHING_FOUND;
     context_free(&search.context);
     fetcher_free(&search.fetcher);
     reader_free(&search.reader);

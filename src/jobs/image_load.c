@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -30,6 +31,10 @@ struct load {
     struct tree tree;
     struct restore *restore;
     bool may_exceed, owners_apart;
+
+    /* What the members so far need, for the message of a refusal. */
+    uint64_t inodes, bytes;
+    bool ended;
 
     /* A chunk whose bytes come in several parts. */
     uint64_t gathered_index;
@@ -142,6 +147,15 @@ static int load_member(struct load *load)
     return status;
 }
 
+static void count_member(struct load *load)
+{
+    const struct member *member = &load->tar.member;
+    const struct member_run *runs = BUF_ITEMS(&member->runs, struct member_run);
+    load->inodes += !member->hard_link;
+    for (size_t i = 0; i < BUF_COUNT(&member->runs, struct member_run); i++)
+        load->bytes += round_up(runs[i].offset % CHUNK_BYTES + runs[i].length, CHUNK_BYTES);
+}
+
 static int next_event(struct load *load)
 {
     int event;
@@ -151,6 +165,9 @@ static int next_event(struct load *load)
             return status;
         event = tar_feed(&load->tar, load->data, load->length, &load->cause);
     } while (event == TAR_MORE);
+    load->ended = event == TAR_END;
+    if (event == TAR_MEMBER)
+        count_member(load);
     return event;
 }
 
@@ -181,30 +198,76 @@ static int load_members(struct load *load)
     return status ? status : check_rest(load);
 }
 
+/* Reads on after a refusal, only to count. False if the rest cannot be read. */
+static bool count_rest(struct load *load)
+{
+    int event = load->ended ? TAR_END : TAR_GLOBAL;
+    while (event >= 0 && event != TAR_END)
+        event = next_event(load);
+    return event == TAR_END;
+}
+
+static int explain_too_many(const char *path, struct load *load, struct fs_usage usage,
+                            struct error *error)
+{
+    const char *bound = count_rest(load) ? "" : "at least ";
+    if (usage.inodes >= usage.max_inodes)
+        return error_set(error, -ENOSPC,
+                         "image %.400s has too many files for this volume, %s%" PRIu64
+                         ": raise nr_inodes to that, or metadata_size",
+                         path, bound, load->inodes);
+    return error_set(error, -ENOSPC,
+                     "image %.400s, with %s%" PRIu64
+                     " files, is too large for a metadata_size of %s: raise that",
+                     path, bound, load->inodes, size_format(usage.max_metadata_bytes).text);
+}
+
+/* size_format() rounds down, and that would not be enough when it is typed in. */
+static struct size_text size_to_give(uint64_t bytes)
+{
+    uint64_t typed = 0;
+    struct size_text text = size_format(bytes);
+    if (size_parse(text.text, &typed, &(struct error){0}) || typed != bytes)
+        snprintf(text.text, sizeof text.text, "%" PRIu64 "%c",
+                 div_up(bytes, bytes % MIB ? KIB : MIB), bytes % MIB ? 'K' : 'M');
+    return text;
+}
+
+static int explain_too_small(const char *path, const struct image_settings *saved, uint64_t size,
+                             struct error *error)
+{
+    return error_set(error, -ENOSPC,
+                     "image %.400s is too large for a volume of %s: it was saved with '%s%s%s%s'; "
+                     "give those, or leave out the size to have them taken from it",
+                     path, size_format(size).text, size_to_give(saved->size).text,
+                     saved->compress ? " --compress" : "", saved->dedup ? " --dedup" : "",
+                     saved->elastic ? " --elastic" : "");
+}
+
+static int explain_no_memory(const char *path, struct load *load, struct error *error)
+{
+    const char *bound = count_rest(load) ? "up to" : "at least";
+    return error_set(
+        error, load->owners_apart ? IMAGE_OWNERS_APART : -ENOSPC,
+        "image %.250s does not fit in the free memory of %s, since its files take %s %s "
+        "unpacked: close what else uses it, add --compress or a second device, or unpack it with "
+        "'mkdir out && "
+        "lz4 -dc IMAGE | tar x -C out'",
+        path, device_info(store_device(fs_store(load->fs)))->name, bound,
+        size_to_give(load->bytes).text);
+}
+
 /* Names the option to raise, while the files that have run into it are still there. */
-static int explain_full(const char *path, const struct load *load, struct error *error)
+static int explain_full(const char *path, struct load *load, struct error *error)
 {
     struct fs_usage usage = fs_usage(load->fs);
     uint64_t size = usage.store.total_bytes;
-    if (usage.inodes >= usage.max_inodes)
-        return error_set(error, -ENOSPC,
-                         "image %.400s has too many files for this volume: raise nr_inodes or "
-                         "metadata_size",
-                         path);
-    if (usage.metadata_bytes + 64 * KIB > usage.max_metadata_bytes && usage.store.used_bytes < size)
-        return error_set(error, -ENOSPC,
-                         "image %.400s is too large for a metadata_size of %s: raise that", path,
-                         size_format(usage.max_metadata_bytes).text);
-    if (load->may_exceed)
-        return error_set(error, load->owners_apart ? IMAGE_OWNERS_APART : -ENOSPC,
-                         "image %.250s does not fit in the free memory of %s: close what else uses "
-                         "it, add --compress or a second device, or unpack it with 'mkdir out && "
-                         "lz4 -dc IMAGE | tar x -C out'",
-                         path, device_info(store_device(fs_store(load->fs)))->name);
-    return error_set(error, -ENOSPC,
-                     "image %.400s is too large for a volume of %s: give a larger size, or the "
-                     "options that it was saved with",
-                     path, size_format(size).text);
+    if (usage.inodes >= usage.max_inodes ||
+        (usage.metadata_bytes + 64 * KIB > usage.max_metadata_bytes &&
+         usage.store.used_bytes < size))
+        return explain_too_many(path, load, usage, error);
+    return load->may_exceed ? explain_no_memory(path, load, error)
+                            : explain_too_small(path, &load->settings, size, error);
 }
 
 static int explain(const char *path, int status, const char *cause, struct error *error)

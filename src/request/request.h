@@ -91,6 +91,7 @@ struct operation {
     const struct option_spec *options;
     bool command_file; /* has one under /.vramfs */
     bool single_path;
+    bool quotes_names;  /* in messages, as coreutils does */
     int failure_status; /* the exit status after an error */
 
     /* Both are optional. The first takes one option, and the second runs after the last. */
@@ -131,6 +132,12 @@ int request_load(struct request *request, const char *path, struct buf *contents
 
 /* The exit status after request_parse() has failed with `status`. */
 int request_failure_status(const struct operation *operation, int status);
+
+/* GNU grep reads neither patterns nor files when it is plain that no line can be selected. */
+bool grep_is_pointless(const struct request *request);
+
+/* A file's name as the operation's messages have it. `room` is as for quote_name(). */
+const char *request_shown_name(const struct request *request, const char *name, struct buf *room);
 
 /* Words for the negative errno of a path that cannot be read. */
 const char *request_path_error(int error);

@@ -245,7 +245,11 @@ CASES
   matches "$said" 'callback stopped'
   equal "$(grep -c '^d/log' <<<"$said")" 2
   exits 1 libsearch grep 2 0 '(' d/log
-  matches "$said" 'Unmatched'
+  matches "$said" 'Unmatched.*Invalid argument'
+  exits 1 libsearch grep 2 0 "$(printf '(%.0s' {1..300})" d/log
+  matches "$said" 'too big.*Argument list too long'
+  exits 1 libsearch grep 0 0 "$(printf '\\d%.0s' {1..200})" d/log "$LOG"
+  matches "$said" 'not on a vramfs mount.*Wrong medium type'
   exits 1 libsearch grep 512 0 x d/log
   matches "$said" 'flags 0x200'
 }
@@ -256,7 +260,7 @@ CASES
   genbytes 1M >d/f
   put x $'d/  a\\n\nb\r'
   prints "$(sha256sum -z d/* | tr '\0' '\n')"$'\n2' libsearch hash 0 0 sha256 d/*
-  prints "$(xxh3 d/f)"$'\n1' libsearch hash 0 0 '' d/f
+  prints "$(xxh3_digest d/f)  d/f"$'\n1' libsearch hash 0 0 '' d/f
   equal "$(libsearch hash 1 0 MD5 d | tail -n 1)" 2
   exits 1 libsearch hash 0 0 '' missing d/f
   matches "$said" 'missing: No such file'

@@ -2,6 +2,7 @@
 # vramctl top: printed, as JSON, and in a tmux server of the test's own.
 
 load helpers
+load image
 load jobdir
 
 ODD_ID=$'\e[31mred\xff\xe2\x80\xae'
@@ -70,7 +71,8 @@ keep_writing() {
   await_children
   prints "vramfs $MNT" head -n 1 "$WORK/frame"
   prints 1 grep -Ecx 'Space +#{18}-{18}  50%  15M of 30M' "$WORK/frame"
-  prints 240 echo "$(($(grep -Ex '[R.]{80}' "$WORK/frame" | tr -cd R | wc -c)))"
+  # Of 480 cells, which cover the 32M that a fixed volume holds in reserve too.
+  between "$(($(grep -Ex '[R.]{80}' "$WORK/frame" | tr -cd R | wc -c)))" 116 117
   prints 1 grep -Ec '^hash +[-#]+ +0%  1000T [0-9]+s uid 0 ' "$WORK/frame"
   prints 1 grep -cF "$ODD_ID_SHOWN" "$WORK/frame"
   exits 1 grep '[^[:print:]]' "$WORK/frame"
@@ -218,4 +220,23 @@ keep_writing() {
   wait "${children[-1]}" || status=1
   kill -CONT "$daemon"
   equal "$status" 0
+}
+
+@test "top: it and the metrics show a failed save, until one works (root)" {
+  use_small_disk
+  mount_image 8M
+  fill_disk
+  fails ENOSPC vramctl save .
+  spawn vramctl top --json . >"$WORK/json"
+  exits 0 vramctl top .
+  matches "$said" 'vramfs SAVE FAILED .*Image +not saved yet; failed: No space left on device'
+  await_children
+  prints '0 No space left on device' jq -j '.image_saved_at, " ", .image_error' "$WORK/json"
+  prints 1 grep -cx 'vramfs_image_save_failed 1' .vramfs/metrics
+
+  rm "$WORK/disk/filler"
+  vramctl save .
+  exits 0 vramctl top .
+  matches "$said" "^vramfs /.*Image +saved $(date -r "$(image)" '+%F %T')"$'\n'
+  prints 1 grep -cx 'vramfs_image_save_failed 0' .vramfs/metrics
 }
