@@ -184,6 +184,7 @@ static void serve_queued(struct cache *cache)
     pthread_mutex_lock(&cache->lock);
 }
 
+/* Eviction comes before fetching ahead, which a fast reader never lets end. */
 static void *serve(void *argument)
 {
     struct cache_thread *thread = argument;
@@ -192,7 +193,7 @@ static void *serve(void *argument)
     while (cache->first_queued || !cache->stopped) {
         if (cache->first_queued)
             serve_queued(cache);
-        else if (!cache_prefetch(cache, thread->buffer) && !cache_evict_oldest(cache))
+        else if (!cache_evict_oldest(cache) && !cache_prefetch(cache, thread->buffer))
             pthread_cond_wait(&cache->work, &cache->lock);
     }
     pthread_mutex_unlock(&cache->lock);

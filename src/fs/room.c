@@ -14,7 +14,8 @@
 
 #define POLL_TIME (200 * MICROSECOND)
 #define CLOSE_TIME (2 * MILLISECOND)    /* for a close that is on its way */
-#define FORGET_TIME (100 * MILLISECOND) /* after this, something else holds the file */
+#define FORGET_TIME (100 * MILLISECOND) /* after this, something else may hold the file */
+#define LAST_FORGET_TIME (2 * SECOND)   /* the kernel first frees the cached pages */
 #define JOB_GRACE SECOND                /* before jobs are told to let go */
 #define JOB_EXIT_TIME (10 * SECOND)
 
@@ -49,13 +50,18 @@ void room_track(struct fs *fs, struct inode *inode)
     inode->orphan = (uint8_t)state;
 }
 
-void room_settle(struct fs *fs)
+static void await_forgets(struct fs *fs, uint64_t patience)
 {
     if (fs->orphans[ORPHAN_OPEN])
         clock_sleep(POLL_TIME);
-    uint64_t deadline = fs->last_orphan_closed + FORGET_TIME;
+    uint64_t deadline = fs->last_orphan_closed + patience;
     while (fs->orphans[ORPHAN_CLOSED] && clock_now() < deadline)
         clock_sleep(POLL_TIME);
+}
+
+void room_settle(struct fs *fs)
+{
+    await_forgets(fs, FORGET_TIME);
 }
 
 /* Whether releasing the view may make room, or spare `writing` a copy. */
@@ -213,7 +219,7 @@ int room_await(struct fs *fs, struct inode *inode, const struct fs_patience *pat
         return -ENOSPC;
     if (fs->orphans[ORPHAN_OPEN])
         clock_sleep(CLOSE_TIME);
-    room_settle(fs);
+    await_forgets(fs, LAST_FORGET_TIME);
     search->settled = true;
     return 0;
 }

@@ -90,7 +90,7 @@ static void describe_file(struct job *job, const struct view_entry *entry,
         return;
     document_number(document, "size", entry->file.size);
     document_string(document, "digest", spell(result->algorithm, result->digest).text);
-    document_string(document, "ran_on", result->on_host ? "host" : job_device_type(job));
+    document_string(document, "ran_on", result->on_host ? "host" : job->ran_on);
 }
 
 static void print_digest(struct job *job, const struct view_entry *entry,

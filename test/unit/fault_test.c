@@ -74,11 +74,23 @@ cl_mem __wrap_clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size
 
 static struct fixture fixture;
 
+/* So that no kernel's test meets the faults. */
+static int await_kernels(void)
+{
+    const enum device_kernel used[] = {KERNEL_GREP_LIST,   KERNEL_MOVE,    KERNEL_XXH3_BLOCKS,
+                                       KERNEL_FINGERPRINT, KERNEL_COMPARE, KERNEL_LZ4_PACK,
+                                       KERNEL_LZ4_UNPACK};
+    int status = 0;
+    for (size_t i = 0; !status && i < ARRAY_LEN(used); i++)
+        status = device_await_kernel(fixture.device, used[i], 120 * SECOND);
+    return status;
+}
+
 static int set_up(void **state)
 {
     fixture_open_with(&fixture, 8 * MIB, 0,
                       (struct store_features){.compress = *state, .dedup = *state});
-    return device_await_kernel(fixture.device, KERNEL_MOVE, 120 * SECOND);
+    return await_kernels();
 }
 
 static int tear_down(void **state)
@@ -334,7 +346,7 @@ static int set_up_elastic_pool(void **state)
     (void)state;
     fixture_open_shaped(&fixture, 8 * MIB, ARENA_BYTES, (struct store_features){0},
                         (struct fixture_shape){.pool = true, .elastic = true});
-    return device_await_kernel(fixture.device, KERNEL_MOVE, 120 * SECOND);
+    return await_kernels();
 }
 
 /* Does now what the keeper would do in a second. */

@@ -153,9 +153,12 @@ static void many_small_files_go_to_the_device_and_large_ones_to_the_host(void **
     }
     job_fixture_expect_text(*state, "hash", "-ra sha256 .", buf_string(&sha));
     job_fixture_expect_text(*state, "hash", "--untagged -r .", buf_string(&xxh));
-    assert_int_equal(count_in_answer(*state, "--json -ra sha256 .", "\"host\""), 3);
+    bool on_host = getenv("VRAMFS_TEST_ON_HOST");
+    assert_int_equal(count_in_answer(*state, "--json -ra sha256 .", "\"host\""),
+                     on_host ? 1 + FILES : 3);
     assert_int_equal(count_in_answer(*state, "--json -a sha256 1 2", "\"host\""), 1 + 2);
-    assert_int_equal(count_in_answer(*state, "--json -a md5 --run-on device 2", "\"host\""), 0);
+    assert_int_equal(count_in_answer(*state, "--json -a md5 --run-on device 2", "\"host\""),
+                     on_host ? 1 + 1 : 0);
     for (size_t i = 0; i < FILES; i++) {
         snprintf(name, sizeof name, "%zu", i);
         job_fixture_remove(*state, name);

@@ -20,7 +20,7 @@
 
 static struct {
     struct device *device;
-    bool small; /* the device is a simulator, which can take only a few inputs */
+    bool small;   /* the device is a simulator, which can take only a few inputs */
     bool on_host; /* the driver is known to run no kernel */
     struct slab_set slabs;
     struct device_wait wait;
