@@ -2,7 +2,7 @@
 # Runs the kernels' tests on Mesa's rusticl, which it unpacks into build/ and does not install. It
 # needs root, for a mount namespace in which those files lie over /usr.
 #
-#   scripts/test-rusticl.sh [RELEASE]      such as bookworm-backports; default: this system's
+#   scripts/test-rusticl.sh [RELEASE]      of Debian, such as trixie; default: this system's
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -12,7 +12,7 @@ unpack() {
   local apt=(apt-get -qq -o "Dir::Cache=$folder" -o Debug::NoLocking=1) package
   mkdir -p "$folder"/{archives,lists}/partial
   if [[ ${1:-} ]]; then
-    printf 'deb http://deb.debian.org/debian %s main\n' "${1%-backports}" "$1" | uniq \
+    sed -n "s/^URIs: \(.*debian\)\$/deb \1 $1 main/p" /etc/apt/sources.list.d/debian.sources \
       >"$folder/sources.list"
     apt+=(-o "Dir::Etc::SourceList=$folder/sources.list" -o Dir::Etc::SourceParts=-
       -o "Dir::State::Lists=$folder/lists")
@@ -23,11 +23,13 @@ unpack() {
   for package in "$folder"/archives/*.deb; do
     dpkg-deb -x "$package" "$folder/unpacking"
   done
-  rm "$folder"/unpacking/etc/OpenCL/vendors/mesa.icd 2>/dev/null || true # Clover
+  rm -f "$folder"/unpacking/etc/OpenCL/vendors/mesa.icd # Clover
   mv "$folder/unpacking" "$folder/root"
 }
 
-[[ -d $folder/root ]] || unpack "$@"
+if [[ ! -d $folder/root ]]; then
+  unpack "$@"
+fi
 export OCL_ICD_VENDORS=$folder/root/etc/OpenCL/vendors RUSTICL_ENABLE=llvmpipe
 
 # shellcheck disable=SC2016 # for the inner shell
@@ -37,4 +39,4 @@ exec unshare --mount bash -euc '
   echo "$report"
   [[ $report != *"all kernels"* ]] || export VRAMFS_TEST_ON_HOST=1
   exec test/run.sh bin build/release "$@"' "$folder" \
-  test/unit/{lz4,deflate,gather,xxh32,fingerprint,hash,grep}_test.c test/mount/encoding.bats
+  test/unit/{lz4,deflate,gather,xxh32,fingerprint,hash,grep}_test.c

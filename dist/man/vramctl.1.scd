@@ -207,7 +207,8 @@ directory. Kernels unpack a plain tar, or a zip, tar.gz or tar.lz4 that
 *vramfs-extract*, which is installed beside *vramctl* and is not run by hand.
 
 *-C*, *--directory*=_DIR_
-	Extract under _DIR_, which is made if it is missing.
+	Extract under _DIR_, which is made if it is missing. A directory that
+	exists keeps its mode and owner.
 
 ## save MOUNT [FILE]
 

@@ -120,8 +120,10 @@ static uint64_t present_excess(struct fs *fs)
 static uint64_t excess_for(struct fs *fs, enum room_claim claim, bool cannot_wait)
 {
     uint64_t present = present_excess(fs);
-    uint64_t loaded = fs->loaded_excess = min_u64(fs->loaded_excess, present);
-    uint64_t accepted = fs->accepted_excess = min_u64(fs->accepted_excess, present);
+    uint64_t loaded = min_u64(fs->loaded_excess, present);
+    uint64_t accepted = min_u64(fs->accepted_excess, present);
+    fs->loaded_excess = loaded;
+    fs->accepted_excess = accepted;
     uint64_t most = max_u64(store_usage(fs->store).total_bytes, FS_SPARE_BYTES);
     if (claim == CLAIM_ACCEPTED)
         return loaded + most;

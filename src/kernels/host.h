@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "abi.h"
 #include "kernels/catalogue.h"
 #include "util/base.h"
@@ -70,9 +72,12 @@ struct host_stream {
 
 void host_flush(struct host *host, struct host_stream *stream);
 
-static inline void host_emit(struct host *host, struct host_stream *stream, uint8_t byte)
+/* At most 64 bytes. */
+static inline void host_emit(struct host *host, struct host_stream *stream, const void *data,
+                             uint32_t length)
 {
-    host->out[stream->held++] = byte;
-    if (stream->held == HOST_BUFFER_BYTES)
+    memcpy(host->out + stream->held, data, length);
+    stream->held += length;
+    if (stream->held > HOST_BUFFER_BYTES - 64)
         host_flush(host, stream);
 }

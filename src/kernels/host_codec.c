@@ -50,12 +50,12 @@ void host_encode_text(struct host *host)
     uint32_t next_break = params->first_break, digit = 0;
     for (uint32_t at = 0; at < params->job.output_bytes; at++) {
         if (at == next_break || at == params->last_break) {
-            host_emit(host, &text, '\n');
+            host_emit(host, &text, "\n", 1);
             next_break += params->line_bytes;
         } else if (digit++ < params->digits) {
-            host_emit(host, &text, (uint8_t)digits[take_bits(&reader, params->bits)]);
+            host_emit(host, &text, &digits[take_bits(&reader, params->bits)], 1);
         } else {
-            host_emit(host, &text, '=');
+            host_emit(host, &text, "=", 1);
         }
     }
     host_flush(host, &text);
@@ -117,9 +117,9 @@ static uint32_t decode_letters(struct host *host, const uint8_t values[256], uin
         bool digit = value < DECODE_PAD && (done->last != DECODE_PAD || !phase);
         if (!digit && (value != DECODE_PAD || phase < 2))
             return at;
+        uint8_t byte = (uint8_t)((done->last << bits | value) >> (phase + 1) * bits % 8);
         if (digit && phase)
-            host_emit(host, bytes,
-                      (uint8_t)((done->last << bits | value) >> (phase + 1) * bits % 8));
+            host_emit(host, bytes, &byte, 1);
         done->symbols++;
         done->last = value;
     }

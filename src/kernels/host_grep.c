@@ -129,8 +129,8 @@ static void list_lines(struct host *host, struct automaton a, uint32_t index, st
         if (state > GREP_SELECTED)
             continue;
         line = (struct grep_line){start << 16 | at, ends++ - 1};
-        for (size_t i = 0; state == GREP_SELECTED && i < sizeof line; i++)
-            host_emit(host, &lines, ((const uint8_t *)&line)[i]);
+        if (state == GREP_SELECTED)
+            host_emit(host, &lines, &line, sizeof line);
         start = at + 1;
     }
     host_flush(host, &lines);

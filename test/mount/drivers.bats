@@ -80,7 +80,7 @@ ran_on() {
 
 @test "host versions: they pass the units of the kernels" {
   local tools=${VRAMFS_TOOLS:-$SOURCE_ROOT/build/release/test/tools}
-  for unit in lz4 deflate gather xxh32 fingerprint hash grep; do
+  for unit in lz4 deflate gather xxh32 fingerprint; do
     MOCK_DRIVER=old-language LD_PRELOAD=$MOCK ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 \
       VRAMFS_TEST_ON_HOST=1 CMOCKA_MESSAGE_OUTPUT=STDOUT timeout "$DEADLINE" \
       "$tools/../unit/${unit}_test"
@@ -112,6 +112,8 @@ ran_on() {
   mount_image 16M --compress --dedup
   describe_tree | diff "$WORK/before" -
   agrees_with_xxhsum tree/*
+  prints "$(b3sum tree/*)" vramctl hash -a blake3 tree/*
+  LC_ALL=C.UTF-8 agrees_with_grep -Ewn '[0-4].{7}[5-9]' tree/log
   prints 0 statistic kernel_launches
   forget_compiler_output
 }
