@@ -201,7 +201,8 @@ Pack files and trees into _OUT_, in the format that its ending names.
 
 ## extract ARCHIVE [-C DIR]
 
-Unpack a zip, a tar or a compressed tar. Nothing is written outside the
+Unpack a zip, a tar or a compressed tar. A compressed file that holds no tar
+is decompressed. Nothing is written outside the
 directory. Kernels unpack a plain tar, or a zip, tar.gz or tar.lz4 that
 *archive* made, if it is on the same mount. The rest is left to
 *vramfs-extract*, which is installed beside *vramctl* and is not run by hand.
