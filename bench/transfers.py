@@ -109,8 +109,8 @@ def measure(settings: Settings) -> list[Row]:
     create_row = Row("create", "create, write 4 KiB, close", RATE, targets)
     with contextlib.ExitStack() as stack:
         volumes = [
-            stack.enter_context(system.vramfs(3 * size, settings.options + mode))
-            for mode in ([], UNCACHED.split())
+            stack.enter_context(system.vramfs(3 * size, settings.options + mode.split()))
+            for mode in ("", UNCACHED)
         ]
         volumes[1].name = UNCACHED
         for name, parent in {"tmpfs": settings.tmpfs, **settings.others}.items():

@@ -5,6 +5,9 @@
 
 #define PLACE_BYTES (CHUNK_BYTES + 101) /* for a packed tile, or an unpacked one */
 
+/* NOLINTNEXTLINE(misc-redundant-expression) */
+_Static_assert(LZ4_GROUP_SIZE == DEFLATE_GROUP_SIZE, "their launches have one shape");
+
 static bool is_lz4(const struct sample *sample)
 {
     return sample->kernel == KERNEL_LZ4_PACK || sample->kernel == KERNEL_LZ4_UNPACK;
@@ -54,8 +57,7 @@ static bool make_packing(struct sample *sample)
 {
     plan_packing(sample);
     sample->normalize = unpack_again;
-    return sample_shape(sample, 1, sizeof(struct pack_params), SAMPLE_TILES,
-                        is_lz4(sample) ? LZ4_GROUP_SIZE : DEFLATE_GROUP_SIZE);
+    return sample_shape(sample, 1, sizeof(struct pack_params), SAMPLE_TILES, LZ4_GROUP_SIZE);
 }
 
 /* A task that fails may have written anything to its place. */
@@ -81,8 +83,7 @@ static bool make_unpacking(struct sample *sample)
         tasks[i].tail_bytes = 0;
     }
     sample->normalize = clear_failures;
-    return sample_shape(sample, 2, sizeof(struct unpack_params), SAMPLE_TILES,
-                        is_lz4(sample) ? LZ4_GROUP_SIZE : DEFLATE_GROUP_SIZE);
+    return sample_shape(sample, 2, sizeof(struct unpack_params), SAMPLE_TILES, LZ4_GROUP_SIZE);
 }
 
 bool sample_lz4_pack(struct sample *sample) __attribute__((alias("make_packing")));

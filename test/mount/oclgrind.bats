@@ -23,8 +23,9 @@ SCRIPT
   chmod +x "$SIMULATED"/{simulate,vramfs}
 }
 
+# Elastic, or it would hold a reserve that is too large to simulate.
 mount_simulated() {
-  PATH=$SIMULATED:$PATH start_daemon "$MNT" 1M --foreground -d Oclgrind -o slab_size=128K
+  PATH=$SIMULATED:$PATH start_daemon "$MNT" 1M --foreground -d Oclgrind -o elastic,slab_size=128K
   matches "$(statistic device)" Oclgrind
 }
 

@@ -165,6 +165,7 @@ make_tree() {
 
 # guess USER: makes guesses/0 to guesses/9, and prints those that share their chunk.
 guess() {
+  # shellcheck disable=SC2016 # for the inner shell
   as_user "$1" bash -ec 'mkdir -p guesses; for i in {0..9}; do
     [[ -e guesses/$i ]] || echo "pin=$i" >"guesses/$i"; done; sync guesses/*
     cd .vramfs/chunks/guesses; grep -lE "\"shared\": ?true" * || true'
@@ -254,6 +255,7 @@ guess() {
     prints "$(cut -d ' ' -f 1 ".vramfs/$file")" as_user "$ALICE" cut -d ' ' -f 1 ".vramfs/$file"
   done
   prints 3000017 statistic logical_bytes
+  # shellcheck disable=SC2016 # for jq
   exact='[paths(numbers) as $path | select($path[-1] | tostring | test("(?<!reserved_)bytes")) | getpath($path)
     | select(. % 1048576 != 0)] | length'
   at_least "$(jq "$exact" .vramfs/trace.json)" 1
