@@ -44,6 +44,7 @@ each_file() {
   for file in dist/systemd/*.*.in; do
     "$visit" "$UNITDIR/$(basename "$file" .in)" write 644 configured "$file"
   done
+  "$visit" "$UNITDIR/sleep.target.wants/vramfs-sleep.service" link ../vramfs-sleep.service
   "$visit" "$SLEEPDIR/vramfs" write 755 configured dist/systemd/vramfs-sleep.in
   for file in README.md CHANGELOG.md LICENSE docs/* examples/*; do
     "$visit" "$DOCDIR/$file" write 644 cat "$file"

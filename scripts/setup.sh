@@ -1,7 +1,7 @@
 #!/bin/bash
 # Installs whichever packages are missing, on Debian or Ubuntu.
 #
-#   scripts/setup.sh [build|demo|test|lint|bench]...      default: build
+#   scripts/setup.sh [build|demo|test|vm|lint|bench]...      default: build
 set -euo pipefail
 
 BUILD=(gcc libc6-dev make pkg-config libfuse3-dev fuse3 ocl-icd-opencl-dev libxxhash-dev
@@ -12,6 +12,7 @@ TEST=(zsh libcmocka-dev bats pocl-opencl-icd acl attr e2fsprogs fio git jq libca
   python3 sqlite3 xxhash b3sum oclgrind xz-utils lz4 zlib1g-dev libarchive-tools zip unzip zstd
   nbdkit libnbd-bin systemd tmux python3-numpy python3-pip python3-setuptools python3-wheel
   python3-torch clang libclang-rt-dev)
+VM=(qemu-system-x86 mmdebstrap e2fsprogs bats python3 pocl-opencl-icd)
 BENCH=(python3 fio ripgrep xxhash b3sum rhash openssl lz4 zip unzip zstd)
 LINT=(clang-format clang-tidy shellcheck black flake8 mypy libcmocka-dev zlib1g-dev)
 
@@ -25,10 +26,11 @@ for purpose; do
       wanted+=("${TEST[@]}")
       command -v promtool >/dev/null || lacks_promtool=promtool
       ;;
+    vm) wanted+=("${VM[@]}") ;;
     bench) wanted+=("${BENCH[@]}") ;;
     lint) wanted+=("${LINT[@]}") ;;
     *)
-      echo "usage: scripts/setup.sh [build|demo|test|lint|bench]..." >&2
+      echo "usage: scripts/setup.sh [build|demo|test|vm|lint|bench]..." >&2
       exit 2
       ;;
   esac
@@ -55,7 +57,18 @@ for package in "${wanted[@]}"; do
     missing+=("$package")
   fi
 done
-[[ ${missing[*]}$lacks_promtool ]] || exit 0
+
+# An older one would fail the build with no word of the cause.
+finish() {
+  if ! pkg-config --atleast-version=3.14 fuse3; then
+    echo "setup: libfuse is $(pkg-config --modversion fuse3), and vramfs needs 3.14: use Debian 12," \
+      "Ubuntu 24.04 or later, or name a newer libfuse in PKG_CONFIG_PATH" >&2
+    exit 1
+  fi
+  exit 0
+}
+
+[[ ${missing[*]}$lacks_promtool ]] || finish
 
 apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
 as_root=()
@@ -93,5 +106,6 @@ if [[ " ${missing[*]} " == *' python3-torch '* && ! $(apt-cache search --names-o
   echo "setup: there is no python3-torch; name a Python that has torch in VRAMFS_TEST_PYTHON" >&2
   mapfile -t missing < <(printf '%s\n' "${missing[@]}" | grep -vx python3-torch)
 fi
-((${#missing[@]})) || exit 0
+((${#missing[@]})) || finish
 "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+finish

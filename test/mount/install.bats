@@ -85,7 +85,7 @@ works_alone() {
   done
   for file in share/man/{man1/vram{fs,ctl}.1,man3/libvramfs.3,man8/mount.vramfs.8} share/doc/vramfs/README.md \
     share/{bash-completion/completions/vram{fs,ctl},zsh/site-functions/_vramfs} \
-    lib/systemd/system/vramfs{@,-swap@,-sleep}.service; do
+    lib/systemd/system/{vramfs{@,-swap@,-sleep},sleep.target.wants/vramfs-sleep}.service; do
     prints 644 stat -Lc %a "$stage/usr/$file"
   done
   prints '' find "$stage" -type d ! -perm 755
@@ -136,6 +136,20 @@ works_alone() {
   refused make_goal install DESTDIR="$WORK/stage/" PREFIX=local
   matches "$said" 'give an absolute path'
   lists . mnt reports
+}
+
+@test "install: setup.sh names a libfuse that is too old, and the releases that have a newer one" {
+  # With every package said to be there, it installs nothing.
+  printf '#!/bin/sh\necho installed\n' >dpkg-query
+  cp dpkg-query apt-get
+  chmod +x dpkg-query apt-get
+  setup_with() {
+    printf 'Name: fuse3\nDescription:\nVersion: %s\n' "$1" >fuse3.pc
+    PATH=$WORK:$PATH PKG_CONFIG_PATH=$WORK "$SOURCE_ROOT/scripts/setup.sh"
+  }
+  exits 1 setup_with 3.10.5
+  matches "$said" 'libfuse is 3.10.5.*needs 3.14.*Ubuntu 24.04'
+  exits 0 setup_with 3.14.0
 }
 
 @test "install: the package names what it needs, and works with the checkout gone (root)" {

@@ -344,3 +344,13 @@ configure() {
   done
   prints $'line\nline' sh -c 'lz4 -dc image | tar -xO --wildcards "*f" 2>/dev/null'
 }
+
+@test "system: saving and swapoff are ordered before sleep, and before each of NVIDIA's units" {
+  local unit later
+  for unit in vramfs-sleep vramfs-swap@; do
+    configure "$unit.service"
+    for later in sleep.target nvidia-{suspend,hibernate,suspend-then-hibernate}.service; do
+      grep -qE "^Before=(.* )?$later( |\$)" "$unit.service"
+    done
+  done
+}
