@@ -48,8 +48,9 @@ another user's volume. For a volume with an image give fstab
 It takes *SIZE* and *OPTIONS*, the arguments of *vramfs*(1), from the file of
 that name in _/etc/vramfs_: _mnt-vram.conf_ for _/mnt/vram_.
 
-Before a suspend, *vramfs-sleep.service* or else a hook saves each volume that
-has an image.
+Before a suspend, *vramfs-sleep.service* saves each volume that has an image. It
+needs no enabling. If it is masked a hook does so, but from systemd 256 on that
+cannot save a volume which was mounted from a login.
 
 # EXIT STATUS
 
