@@ -46,7 +46,7 @@ limit_data_disk() {
   prints '' monitor block_set_io_throttle data 0 0 "$1" 0 0 0
 }
 
-# A save of what this writes to FOLDER takes 8 seconds, so whatever does not wait for it cuts it off.
+# Saving what this writes to FOLDER takes 8 seconds or more, so a case can tell who does not wait.
 # write_bulk as_root|as_ann FOLDER
 write_bulk() {
   "$1" "genbytes 8M >$2/bulk"
