@@ -173,9 +173,8 @@ SCRIPT
   unit_step ExecStartPost
   kill -KILL "$(statistic pid)"
   eventually prints '' detached_daemons
-  unit_step ExecStop
+  unit_step ExecStopPost # systemd skips ExecStop
   holds "$PROBE/on" ''
-  unit_step ExecStopPost
   exits 1 is_mounted
   eventually prints '' our_disks
 }

@@ -36,7 +36,7 @@ start_machine() {
     -drive "file=$3,format=raw,if=virtio,readonly=on" \
     -serial "file:$VM/console" -qmp "unix:$VM/monitor,server=on,wait=off" \
     -chardev "socket,id=agent,path=$VM/agent,server=on,wait=off" -device virtio-serial \
-    -device virtserialport,chardev=agent,name=org.qemu.guest_agent.0 </dev/null &
+    -device virtserialport,chardev=agent,name=org.qemu.guest_agent.0 </dev/null 2>"$VM/qemu" &
   qemu_pid=$!
   until [[ -S $VM/agent && -S $VM/monitor ]]; do
     kill -0 "$qemu_pid" || return 1

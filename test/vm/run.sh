@@ -51,7 +51,7 @@ prepare() {
 
 pack_payload
 if ! prepare; then
-  tail -n 30 "$VM/console" || true
+  tail -n 30 "$VM/console" "$VM/qemu" || true
   echo "not ok - the guest did not boot, or did not take the package"
   echo "0 passed, 1 failed"
   exit 1

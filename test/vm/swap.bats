@@ -81,9 +81,12 @@ leave_free() {
 
 @test "swap: after a crash of the daemon the unit clears up, and can be started again" {
   start_swap 64M
+  swap_out_file
   guest kill -KILL "$(figure pid /run/vramfs-swap-64M)"
   as_root 'until systemctl -q is-failed vramfs-swap@64M; do sleep 1; done'
   nothing_is_left
+  fails EIO guest cp /dev/shm/swapped /dev/null
+  guest rm /dev/shm/swapped
   guest systemctl start vramfs-swap@64M
   swap_out_file
   swapped_file_is_intact
