@@ -149,12 +149,12 @@ These mount nothing:
 
 *vramfs-sleep.service*
 	Saves each volume that has an image before the machine sleeps, since a GPU
-	may then lose its memory. If it is not enabled, a sleep hook does so, within
-	systemd's limit of 90 seconds.
+	may then lose its memory. It needs no enabling.
 
 *vramfs-swap@.service*
 	Swaps to a pinned volume whose size is the instance: vramfs-swap@4G. *Swap on
-	vramfs has never been turned on in a test.* The machine can still hang when
+	vramfs has been tested only in a virtual machine, and never on a GPU.*
+	The machine can still hang when
 	memory runs out, and if the daemon dies or the GPU is reset, the programs
 	that owned the swapped pages crash.
 

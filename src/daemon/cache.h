@@ -66,7 +66,7 @@ void cache_end_direct_write(struct cache *cache, struct handle *handle, uint64_t
  */
 struct byte_range cache_begin_write_back(struct cache *cache, struct handle *handle,
                                          uint64_t offset, uint64_t length);
-void cache_end_write_back(struct cache *cache, struct handle *handle, bool lost);
+void cache_end_write_back(struct cache *cache, struct handle *handle, struct cache_answer answer);
 
 /* cache_bypass.c: changes that the daemon makes with no help from the page cache */
 

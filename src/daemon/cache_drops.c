@@ -86,19 +86,32 @@ void cache_await_fills(struct cache *cache, uint64_t ino)
     }
 }
 
+/*
+ * Write-backs of the dropped pages must still see the hole. An older kernel may not have sent them
+ * yet, and may send a second for a page only when the first is answered.
+ */
+static void end_hole(struct cache *cache, struct cached_file *file)
+{
+    bool unsent = cache->daemon->copies_write_backs;
+    for (int round = 0; round < (unsent ? 2 : 1); round++) {
+        pthread_mutex_unlock(&cache->lock);
+        (unsent ? workers_await_backlog : workers_await_arrivals)(cache->daemon->workers);
+        pthread_mutex_lock(&cache->lock);
+        while (file->arrived_write_backs || (unsent && file->storing_write_backs))
+            pthread_cond_wait(&cache->progress, &cache->lock);
+    }
+    file->hole = (struct byte_range){0};
+}
+
 /* Lets go of the lock meanwhile. */
 static void carry_out(struct cache *cache, struct drop *drop)
 {
     pthread_mutex_unlock(&cache->lock);
     session_drop_pages(cache->daemon, drop->ino, drop->range.start,
                        drop->range.end - drop->range.start);
-    if (drop->ends_punch) /* write-backs that a worker has just received must still see the hole */
-        workers_await_arrivals(cache->daemon->workers);
     pthread_mutex_lock(&cache->lock);
-    while (drop->ends_punch && drop->file->arrived_write_backs)
-        pthread_cond_wait(&cache->progress, &cache->lock);
     if (drop->ends_punch)
-        drop->file->hole = (struct byte_range){0};
+        end_hole(cache, drop->file);
     cache_end_drop(cache, drop);
 }
 

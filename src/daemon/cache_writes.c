@@ -116,11 +116,18 @@ struct byte_range cache_begin_write_back(struct cache *cache, struct handle *han
     return hole;
 }
 
-void cache_end_write_back(struct cache *cache, struct handle *handle, bool lost)
+void cache_end_write_back(struct cache *cache, struct handle *handle, struct cache_answer answer)
 {
+    struct cached_file *file = handle->file;
     pthread_mutex_lock(&cache->lock);
-    handle->file->storing_write_backs--;
-    handle->file->stale |= lost;
+    file->stale |= answer.result < 0;
+    file->references++; /* the answer may let the handle go */
+    pthread_mutex_unlock(&cache->lock);
+    answer.reply(answer.req, answer.result);
+
+    pthread_mutex_lock(&cache->lock);
+    file->storing_write_backs--;
+    cache_put_file(cache, file);
     pthread_cond_broadcast(&cache->progress);
     pthread_mutex_unlock(&cache->lock);
 }

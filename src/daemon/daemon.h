@@ -28,6 +28,8 @@ struct daemon {
     struct workers *workers;
     struct saver *saver; /* NULL without --image */
 
+    atomic_bool
+        copies_write_backs; /* the kernel: a page then counts as written before it is sent */
     pthread_mutex_t handles_lock;
     struct handle *handles; /* open files, so that those still open at the end can be freed */
     _Atomic uint64_t handle_count, next_handles_warning;
@@ -95,7 +97,8 @@ void session_end(struct daemon *daemon);
 
 /*
  * Have the kernel drop a range of a file's pages, or a name. They may wait for requests, so call
- * them on no worker and with no lock. They fail, harmlessly, if the kernel has nothing to drop.
+ * them with no lock, and only while workers are left to answer those. They fail, harmlessly, if the
+ * kernel has nothing to drop.
  */
 void session_drop_pages(struct daemon *daemon, uint64_t ino, uint64_t offset, uint64_t length);
 void session_drop_name(struct daemon *daemon, uint64_t directory, const char *name);
@@ -121,6 +124,9 @@ void workers_stop(struct workers *workers);
  */
 void workers_note_arrival(void);
 void workers_await_arrivals(struct workers *workers);
+
+/* The same, after a moment at which the kernel had no request waiting. Not for a worker. */
+void workers_await_backlog(struct workers *workers);
 
 /* The buffer that this thread's request arrived in. WRITE's payload starts at its `data`. */
 struct staging *workers_staging(void);

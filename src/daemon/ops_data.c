@@ -101,19 +101,21 @@ static int store_pages(struct daemon *daemon, struct handle *handle, const struc
     return status;
 }
 
-static int write_back(struct daemon *daemon, struct handle *handle, const struct fs_write *pages)
+/* These three reply, now or later, and return what with. */
+
+static ssize_t write_back(fuse_req_t req, struct handle *handle, const struct fs_write *pages)
 {
+    struct daemon *daemon = daemon_of(req);
     uint64_t start = pages->offset, end = start + pages->length;
     struct byte_range hole = cache_begin_write_back(daemon->cache, handle, start, pages->length);
     int before =
         store_pages(daemon, handle, pages, (struct byte_range){start, min_u64(hole.start, end)});
     int after =
         store_pages(daemon, handle, pages, (struct byte_range){max_u64(hole.end, start), end});
-    cache_end_write_back(daemon->cache, handle, before || after);
-    return before ? before : after;
+    ssize_t result = before ? before : after ? after : (ssize_t)pages->length;
+    cache_end_write_back(daemon->cache, handle, (struct cache_answer){req, result, reply_written});
+    return result;
 }
-
-/* These two reply, now or later, and return what with. */
 
 static ssize_t write_through(fuse_req_t req, struct handle *handle, struct fs_write *write)
 {
@@ -155,8 +157,7 @@ static void op_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t si
     ssize_t result;
     handle->written = true;
     if (info->writepage) {
-        int status = write_back(daemon_of(req), handle, &write);
-        result = reply_count(req, status ? status : (ssize_t)size);
+        result = write_back(req, handle, &write);
         path = TRACE_WRITE_MAPPED;
     } else if (handle->direct || wire_request()->direct) {
         result = write_direct(req, handle, &write);

@@ -12,10 +12,12 @@
 #include "daemon/wire.h"
 
 #define READ_AHEAD_KIB 1024
+#define LINUX_6_16_PROTOCOL 44
 
 static void op_init(void *context, struct fuse_conn_info *connection)
 {
-    (void)context;
+    struct daemon *daemon = context;
+    daemon->copies_write_backs = connection->proto_minor < LINUX_6_16_PROTOCOL;
     /* With ATOMIC_O_TRUNC, a file would be emptied while the kernel lets writes go on. */
     const unsigned wanted = FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_DONT_MASK |
                             FUSE_CAP_POSIX_ACL | FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_READDIRPLUS |

@@ -8,6 +8,7 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -86,6 +87,13 @@ void workers_await_arrivals(struct workers *workers)
                 clock_sleep(MIN_POLL_TIME);
         }
     }
+}
+
+void workers_await_backlog(struct workers *workers)
+{
+    while (!workers->ended && poll(&(struct pollfd){workers->fuse_fd, POLLIN, 0}, 1, 0))
+        clock_sleep(MIN_POLL_TIME);
+    workers_await_arrivals(workers);
 }
 
 static void end_all(struct workers *pool)
