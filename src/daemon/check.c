@@ -85,7 +85,7 @@ static void describe_device(struct check *check, int index, const struct device_
 }
 
 /* Returns whether the options name devices that exist. */
-static bool check_devices(struct check *check, const struct options *options)
+static bool check_devices(struct check *check, const struct options *options, bool *any_gpu)
 {
     struct device_info list[DEVICE_LIST_MAX];
     uint64_t free_bytes[DEVICE_LIST_MAX];
@@ -105,6 +105,7 @@ static bool check_devices(struct check *check, const struct options *options)
             "there is no GPU, so files would be in host RAM: install your GPU's OpenCL driver "
             "(nvidia-opencl-icd, mesa-opencl-icd or intel-opencl-icd); Mesa's also needs "
             "RUSTICL_ENABLE=radeonsi or iris");
+    *any_gpu = list->gpu;
     return count > 0;
 }
 
@@ -119,7 +120,7 @@ static void note_doubt(void *context, const struct error *fault)
     say(topic->check, DOUBTFUL, topic->subject, "%s", fault->text);
 }
 
-static void check_chosen(struct check *check, const struct options *options)
+static void check_chosen(struct check *check, const struct options *options, bool any_gpu)
 {
     struct device *device;
     struct error error;
@@ -127,7 +128,7 @@ static void check_chosen(struct check *check, const struct options *options)
         say(check, BAD, "devices", "%s", error.text);
         return;
     }
-    if (device_info(device)->gpu)
+    if (any_gpu) /* else that has been said */
         device_doubt_memory(device, note_doubt, &(struct topic){check, "memory"});
     unsigned doubts = check->counts[DOUBTFUL];
     device_test_kernels(device, note_doubt, &(struct topic){check, "kernels"});
@@ -143,9 +144,9 @@ bool check_setup(const struct options *options, FILE *out)
     bool fuse = check_fuse(&check);
     /* It forks, so it must come before this process meets a driver. */
     int status = fuse ? round_trip(options, &outcome) : 0;
-    bool chosen = check_devices(&check, options);
+    bool any_gpu = false, chosen = check_devices(&check, options, &any_gpu);
     if (chosen && status != -ETIME)
-        check_chosen(&check, options);
+        check_chosen(&check, options, any_gpu);
     if (chosen && fuse)
         say(&check, status ? BAD : GOOD, "round trip", "%s", outcome.text);
     fprintf(out, "%u failed, %u warned\n", check.counts[BAD], check.counts[DOUBTFUL]);

@@ -40,11 +40,16 @@ static bool renew(struct member *member, cl_command_queue *commands)
     return true;
 }
 
-void commands_renew_after_failure(struct member *member)
+bool commands_renew_after_failure(struct member *member)
 {
     uint64_t errors = member->errors;
-    if (errors != member->errors_at_renewal && renew(member, &member->commands))
+    if (errors == member->errors_at_renewal || member->poison.everything)
+        return true;
+    if (member->queue.completed < member->queue.submitted)
+        return false;
+    if (renew(member, &member->commands))
         member->errors_at_renewal = errors;
+    return true;
 }
 
 cl_command_queue side_take(struct member *member)

@@ -219,8 +219,11 @@ void commands_close(struct member *member);
 /* Waits for the event, and releases it. */
 cl_int commands_await(struct member *member, cl_event event);
 
-/* For the driver, before each batch. */
-void commands_renew_after_failure(struct member *member);
+/*
+ * For the driver, before each batch. Returns false if earlier ones must complete first: they may
+ * fail too, and a launch that builds on them must know.
+ */
+bool commands_renew_after_failure(struct member *member);
 
 /*
  * Around commands that any thread waits for at once, and that keep no order with the operations.

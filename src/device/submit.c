@@ -346,6 +346,8 @@ static uint32_t submit_next(struct member *member, uint64_t first, uint64_t end)
     enum op_kind kind = queue_op(member, first)->kind;
     if (kind == OP_UNPACK)
         return submit_unpack(member, first, end);
+    if (member->kernels.list[KERNEL_MOVE].state == KERNEL_UNTESTED)
+        kernels_retry(&member->kernels, KERNEL_MOVE);
     if (end - first < MOVE_WORTHWHILE || member->kernels.list[KERNEL_MOVE].state != KERNEL_READY)
         return submit_run(member, first, end);
     struct move move = {.slabs.member = member->index};
@@ -369,12 +371,13 @@ static bool has_failed(const struct device_wait *wait)
 uint32_t submit_batch(struct member *member, uint64_t first, uint64_t end)
 {
     struct op *op = queue_op(member, first);
+    if (!commands_renew_after_failure(member))
+        return 0;
     if (member->poison.everything ||
         (op->kind == OP_LAUNCH && (has_failed(op->wait) || has_failed(op->launch->needs)))) {
         op->refused = true;
         return op->batch_ops = 1;
     }
-    commands_renew_after_failure(member);
     uint32_t count = submit_next(member, first, end);
     for (uint32_t i = 0; op->refused && i < count; i++)
         if (queue_op(member, first + i)->wait)

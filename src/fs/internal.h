@@ -90,6 +90,7 @@ struct fs {
     _Atomic uint64_t loaded_excess;   /* how far over its size the image left the volume */
     _Atomic uint64_t accepted_excess; /* and the last write with CLAIM_ACCEPTED */
     _Atomic unsigned export_waiters;
+    _Atomic uint64_t held_orphans; /* closed ones that outlasted the last long wait */
 
     _Atomic uint64_t orphans[ORPHAN_STATES];
     _Atomic uint64_t last_orphan_closed;

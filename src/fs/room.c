@@ -50,18 +50,20 @@ void room_track(struct fs *fs, struct inode *inode)
     inode->orphan = (uint8_t)state;
 }
 
-static void await_forgets(struct fs *fs, uint64_t patience)
+/* Until at most `held` are left. Returns how many are. */
+static uint64_t await_forgets(struct fs *fs, uint64_t held, uint64_t patience)
 {
     if (fs->orphans[ORPHAN_OPEN])
         clock_sleep(POLL_TIME);
     uint64_t deadline = fs->last_orphan_closed + patience;
-    while (fs->orphans[ORPHAN_CLOSED] && clock_now() < deadline)
+    while (fs->orphans[ORPHAN_CLOSED] > held && clock_now() < deadline)
         clock_sleep(POLL_TIME);
+    return fs->orphans[ORPHAN_CLOSED];
 }
 
 void room_settle(struct fs *fs)
 {
-    await_forgets(fs, FORGET_TIME);
+    await_forgets(fs, 0, FORGET_TIME);
 }
 
 /* Whether releasing the view may make room, or spare `writing` a copy. */
@@ -221,7 +223,8 @@ int room_await(struct fs *fs, struct inode *inode, const struct fs_patience *pat
         return -ENOSPC;
     if (fs->orphans[ORPHAN_OPEN])
         clock_sleep(CLOSE_TIME);
-    await_forgets(fs, LAST_FORGET_TIME);
+    room_settle(fs);
+    fs->held_orphans = await_forgets(fs, fs->held_orphans, LAST_FORGET_TIME);
     search->settled = true;
     return 0;
 }

@@ -19,7 +19,8 @@ _Static_assert(LANE_HALF_TILES * sizeof(struct tile) <= TILES_BYTES / 2, "also i
 _Static_assert(DEVICE_SCRATCH_BYTES / LANE_COUNT >= SCRATCH_BYTES, "the lanes must fit");
 
 #define STOP_CHECK_TIME (20 * MILLISECOND)
-#define PACE_STEP 4 /* one odd measurement changes the pace by at most this factor */
+#define PACE_STEP 4   /* one odd measurement changes the pace by at most this factor */
+#define HOST_PACE MIB /* all other operations wait while the host stands in for a kernel */
 #define LARGEST_PACE ((uint64_t)LANE_TILES * CHUNK_BYTES)
 
 struct waiter {
@@ -288,7 +289,7 @@ int lane_collect(struct lane *lane, size_t bytes)
 
 uint64_t lanes_pace(struct lanes *lanes, enum device_kernel kernel)
 {
-    return lanes->pace[kernel];
+    return device_runs_kernel(lanes->list->device, kernel) ? lanes->pace[kernel] : HOST_PACE;
 }
 
 void lanes_measure(struct lanes *lanes, enum device_kernel kernel, uint64_t bytes, uint64_t elapsed)
