@@ -31,6 +31,7 @@ struct input {
     bool in_frame, ended;
     struct archive *filter;  /* where there is no decoder */
     uint64_t filtered_bytes; /* that it has been given */
+    uint64_t zeros_from;     /* where the zeros at the end of those start */
     int only_filter;         /* libarchive's code for it, or 0 for as many as it finds */
 };
 

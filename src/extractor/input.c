@@ -77,6 +77,11 @@ static la_ssize_t feed_filter(struct archive *archive, void *context, const void
     size_t length = input->unread_bytes;
     *data = input->unread;
     take(input, length);
+    size_t end = length;
+    while (end && !((const char *)*data)[end - 1])
+        end--;
+    if (end)
+        input->zeros_from = input->filtered_bytes + end;
     input->filtered_bytes += length;
     return (la_ssize_t)length;
 }
@@ -128,7 +133,7 @@ int input_open(struct input *input)
 {
     struct stat st;
     input_close(input);
-    input->position = input->filtered_bytes = 0;
+    input->position = input->filtered_bytes = input->zeros_from = 0;
     bool seekable = !fstat(input->fd, &st) && S_ISREG(st.st_mode) && !lseek(input->fd, 0, SEEK_SET);
     input->size = seekable ? (uint64_t)st.st_size : 0;
     if (!(input->unread = input->raw = malloc(INPUT_BYTES)) ||
@@ -222,12 +227,9 @@ static ssize_t read_decoder(struct input *input, const void **data)
 /* libarchive stops at the end of a bzip2 or LZMA stream, and says nothing of what follows. */
 static int check_after_filter(struct input *input)
 {
-    uint64_t left = input->filtered_bytes - (uint64_t)archive_filter_bytes(input->filter, -1);
-    size_t at_hand = min_u64(left, (size_t)(input->unread - input->raw));
-    input->unread -= at_hand;
-    input->unread_bytes += at_hand;
+    uint64_t used = (uint64_t)archive_filter_bytes(input->filter, -1);
     int status = skip_zeros(input);
-    if (!status && input->unread_bytes)
+    if (!status && (used < input->zeros_from || input->unread_bytes))
         input->warnings |= WARNING_TRAILING_BYTES;
     return status;
 }

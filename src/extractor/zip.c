@@ -73,7 +73,7 @@ static int read_local_header(struct unzip *unzip, uint64_t *start)
     *start = entry->offset + bytes;
     struct zip_extra extras = {(const uint8_t *)input->plain, le_get(header + 28, 2)};
     if (!(status = input_read_at(input, *start - extras.size, input->plain, extras.size)))
-        zip_fields_read_times(extras, &unzip->member);
+        zip_fields_read_times(extras, entry, &unzip->member);
     return status;
 }
 

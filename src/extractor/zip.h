@@ -8,8 +8,8 @@
 /* zip_prefix.c */
 
 /*
- * Fails if what was found lies inside a member of another zip, whose own end is then missing.
- * Otherwise tells whether members of another zip come before it.
+ * Fails if what was found lies inside a member of another zip, whose own end is then missing, or
+ * of a tar. Otherwise tells whether members of another zip come before it.
  */
 int zip_prefix_check(struct input *input, uint64_t prefix, bool *has_members);
 

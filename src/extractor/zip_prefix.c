@@ -1,12 +1,15 @@
 /*
  * A zip that is cut off may end in a jar that it stores, and that looks just like a zip behind a
  * launcher. Only the bytes before it tell them apart: there, the outer member has its local header.
+ * The same goes for a tar whose first header is damaged.
  */
 #include <errno.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "extractor/zip.h"
+#include "unpack/tar_block.h"
 #include "util/le.h"
 
 #define HAS_DESCRIPTOR 0x08
@@ -17,6 +20,7 @@ struct scan {
     uint64_t next;    /* of the bytes to look at; it jumps over members */
     uint64_t unsized; /* the start of a member's data whose size comes after it; or 0 */
     bool has_members;
+    bool in_tar; /* the last jump was over a tar's member */
 };
 
 /* A launcher that unpacks zips has the signature among its code. */
@@ -29,20 +33,35 @@ static bool is_local_header(const uint8_t *at, size_t length)
            name_bytes <= length - ZIP_LOCAL_BYTES && !memchr(at + ZIP_LOCAL_BYTES, 0, name_bytes);
 }
 
+/* 0 if it is no tar header. The checksum is not asked for, since this may be the damaged one. */
+static uint64_t tar_member_bytes(const uint8_t *at, size_t length)
+{
+    const struct tar_block *header = (const struct tar_block *)at;
+    char size[sizeof header->size + 1] = "";
+    if (length < TAR_BLOCK_BYTES || memcmp(header->magic, "ustar", strlen("ustar")) != 0)
+        return 0;
+    memcpy(size, header->size, sizeof header->size);
+    return *size >= '0' && *size <= '7' ? TAR_BLOCK_BYTES + strtoull(size, NULL, 8) : 0;
+}
+
 static void look_at(struct scan *scan, const uint8_t *at, size_t length)
 {
-    uint64_t position = scan->next++;
+    uint64_t position = scan->next++, bytes;
     if (scan->unsized) {
         if (length >= 12 && !memcmp(at, "PK\7\10", 4) &&
             le_get(at + 8, 4) == (uint32_t)(position - scan->unsized))
             scan->unsized = 0;
     } else if (is_local_header(at, min_u64(length, LOOK_BYTES))) {
         scan->has_members = true;
+        scan->in_tar = false;
         scan->next = position + ZIP_LOCAL_BYTES + le_get(at + 26, 2) + le_get(at + 28, 2);
         if (at[6] & HAS_DESCRIPTOR)
             scan->unsized = scan->next;
         else
             scan->next += le_get(at + 18, 4);
+    } else if (position % TAR_BLOCK_BYTES == 0 && (bytes = tar_member_bytes(at, length))) {
+        scan->in_tar = true;
+        scan->next = position + bytes;
     }
 }
 
@@ -60,6 +79,7 @@ int zip_prefix_check(struct input *input, uint64_t prefix, bool *has_members)
     }
     *has_members = scan.has_members;
     return scan.unsized || scan.next > prefix
-               ? input_damaged(input, "the zip's directory is missing")
+               ? input_damaged(input, scan.in_tar ? "the tar's first header is bad"
+                                                  : "the zip's directory is missing")
                : 0;
 }

@@ -30,7 +30,7 @@ struct zip_entry {
     uint32_t attributes; /* the external ones */
     bool from_unix;      /* or from a system like it, where a name is bytes */
     bool encrypted;
-    unsigned flags, method;
+    unsigned flags, method, dos_year;
     uint32_t crc;
     uint64_t packed_bytes;
     uint64_t offset;   /* of its local header */

@@ -13,6 +13,8 @@
 #define EXTRA_UNICODE_PATH 0x7075
 #define EXTRA_ASI_UNIX 0x756e
 
+#define INT32_LAST_YEAR 2038
+
 #define DOS_READ_ONLY 0x01
 #define DOS_LABEL 0x08
 #define DOS_DIRECTORY 0x10
@@ -61,22 +63,27 @@ static struct zip_extra find(struct zip_extra extras, unsigned id)
     return (struct zip_extra){0};
 }
 
-static struct timespec time_at(const uint8_t *place)
+/* zip stores a time before 1970 as a negative number, which must not be taken for one after 2038.
+ */
+static void read_time(const uint8_t *place, const struct zip_entry *entry, struct timespec *time)
 {
-    return (struct timespec){.tv_sec = (time_t)le_get(place, 4)};
+    uint64_t seconds = le_get(place, 4);
+    if (seconds <= INT32_MAX || entry->dos_year >= INT32_LAST_YEAR)
+        *time = (struct timespec){.tv_sec = (time_t)seconds};
 }
 
-void zip_fields_read_times(struct zip_extra extras, struct member *member)
+void zip_fields_read_times(struct zip_extra extras, const struct zip_entry *entry,
+                           struct member *member)
 {
     struct zip_extra field = find(extras, EXTRA_TIMES);
     if (field.size >= 5 && *field.data & 1) {
-        member->mtime = time_at(field.data + 1);
+        read_time(field.data + 1, entry, &member->mtime);
         if (field.size >= 9 && *field.data & 2)
-            member->atime = time_at(field.data + 5);
+            read_time(field.data + 5, entry, &member->atime);
     } else if ((field = find(extras, EXTRA_OLD_UNIX)).size >= 8 ||
                (field = find(extras, EXTRA_PKWARE_UNIX)).size >= 8) {
-        member->atime = time_at(field.data);
-        member->mtime = time_at(field.data + 4);
+        read_time(field.data, entry, &member->atime);
+        read_time(field.data + 4, entry, &member->mtime);
     }
 }
 
@@ -116,7 +123,7 @@ int zip_fields_read(struct zip_extra extras, struct zip_entry *entry, struct mem
     if (strlen(buf_string(&member->name)) != member->name.length ||
         !read_zip64(find(extras, EXTRA_ZIP64), entry, member))
         return -ENODATA;
-    zip_fields_read_times(extras, member);
+    zip_fields_read_times(extras, entry, member);
     zip_fields_set_mode(entry, member);
     return 0;
 }

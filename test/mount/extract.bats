@@ -472,6 +472,45 @@ no_extractor() {
   lists out
 }
 
+@test "extract: a tar with a damaged start does not give the files of the jar that it ends in" {
+  mount_volume
+  mkdir tree
+  genlog 700 >tree/log
+  zip -qr app.jar tree
+  tar -cf first.tar app.jar
+  tar -cf last.tar tree app.jar
+  cp last.tar wiped.tar
+  flip first.tar 2
+  flip last.tar 2
+  dd if=/dev/zero of=wiped.tar bs=512 count=1 conv=notrunc status=none
+  for archive in first.tar last.tar wiped.tar; do
+    spoils "the tar's first header is bad" "$archive"
+    lists out
+  done
+}
+
+@test "extract: a zip's time before 1970 does not become one after 2038" {
+  export TZ=UTC0
+  mount_volume
+  touch -d 1960-01-01 early
+  touch -d '2040-01-01 00:00:01' late
+  zip -q times.zip early late
+  vramctl extract times.zip -C out
+  prints "$(date -d 1980-01-01 +%s)" stat -c %Y out/early
+  prints "$(stat -c %Y late)" stat -c %Y out/late
+}
+
+@test "extract: a second bzip2 stream that is cut off in its first bytes is warned of" {
+  mount_volume
+  mkdir tree
+  genlog 700 >tree/log
+  tar -cjf whole.tar.bz2 tree
+  for bytes in 1 9; do
+    { cat whole.tar.bz2 && head -c "$bytes" whole.tar.bz2; } >cut.tar.bz2
+    warns 'bytes after the compressed data' cut.tar.bz2
+  done
+}
+
 @test "extract: skippable frames, and zstd's largest window" {
   mount_volume
   mkdir tree
