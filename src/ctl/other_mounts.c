@@ -45,6 +45,22 @@ static bool report(pid_t process, dev_t volume, pid_t daemon)
     return found;
 }
 
+void other_mounts_unseal(dev_t volume, pid_t daemon)
+{
+    struct buf paths = {0};
+    bool done = false;
+    mount_table_list(0, volume, &paths);
+    for (size_t at = 0; !done && !paths.failed && at < paths.length;
+         at += strlen(paths.data + at) + 1) {
+        int ctl = mount_open_ctl(paths.data + at, volume);
+        if (ctl < 0)
+            continue;
+        done = ioctl(ctl, CTL_PID) == daemon && !ioctl(ctl, CTL_UNSEAL);
+        close(ctl);
+    }
+    buf_free(&paths);
+}
+
 bool other_mounts_report(dev_t volume, pid_t daemon)
 {
     return report(0, volume, daemon);

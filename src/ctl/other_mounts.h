@@ -5,6 +5,9 @@
 
 #include "util/base.h"
 
+/* Ends the seal that an unmount has left, so that the mounts that stay are writable at once. */
+void other_mounts_unseal(dev_t volume, pid_t daemon);
+
 /* Each names them on standard error, and returns whether there are any. */
 bool other_mounts_report(dev_t volume, pid_t daemon);
 

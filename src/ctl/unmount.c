@@ -258,6 +258,8 @@ int unmount_finish(struct mount *mount, int outcome, struct error *error)
     /* Closing would do it too, but only after we have exited. */
     if (outcome && mount->ctl >= 0 && !mount->borrows_ctl)
         ioctl(mount->ctl, CTL_UNSEAL);
+    if (!outcome && !mount->borrows_ctl)
+        other_mounts_unseal(mount->device, daemon);
     sigprocmask(SIG_SETMASK, &before, NULL);
 
     if (!outcome)

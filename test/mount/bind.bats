@@ -144,6 +144,19 @@ PYTHON
   await_daemon
 }
 
+@test "bind: a folder that stays mounted can be written to and unmounted at once (root)" {
+  mount_image 8M
+  mkdir folder
+  bind_folder folder
+  cd "$WORK"
+  exits 0 vramctl unmount mnt
+  echo later >"$BOUND/f"
+  exits 0 vramctl unmount "$BOUND"
+  other_mounts=()
+  await_daemon
+  prints later saved folder/f
+}
+
 @test "bind: unmounting the last folder saves, and ends the daemon (root)" {
   mount_image 8M
   mkdir folder
