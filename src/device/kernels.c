@@ -185,6 +185,8 @@ void device_test_kernels(struct device *device, device_fault *report_fault, void
 /* Under the lock. KERNEL_COUNT if there is nothing to do. */
 static enum device_kernel choose_next(const struct kernels *kernels)
 {
+    if (kernels->list[KERNEL_MOVE].state == KERNEL_PENDING) /* it is small, and nobody awaits it */
+        return KERNEL_MOVE;
     for (enum device_kernel id = 0; id < KERNEL_COUNT; id++)
         if (kernels->list[id].wanted)
             return id;

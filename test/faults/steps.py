@@ -42,6 +42,8 @@ def make_samples():
         for ending in "tar.lz4", "zip":
             run("vramctl", "archive", f"{folder}/own.{ending}", f"{folder}/tree")
         run("tar", "-czf", f"{folder}/foreign.tar.gz", "-C", folder, "tree")
+    for words in ("grep", "timeout"), ("hash",):  # so that no kernel's test is still under way
+        run("vramctl", *words, f"{SAMPLES[0]}/log")
     run("sync", *(f"{folder}/{name}" for folder in SAMPLES for name in os.listdir(folder)))
 
 

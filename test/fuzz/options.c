@@ -83,7 +83,7 @@ static void check_number(const char *text, unsigned base, uint64_t max)
 static void check_accepted(const struct options *options)
 {
     if (options->action == ACTION_MOUNT)
-        REQUIRE(options->mountpoint && options_have_size(options));
+        REQUIRE(options->mountpoint && (options_have_size(options) || *options->image));
     if (options->action != ACTION_REMOUNT && options->action != ACTION_NOTHING)
         REQUIRE(!options->save_every || *options->image);
     REQUIRE(options->action != ACTION_BENCH_PACKING || options->sample);

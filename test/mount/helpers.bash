@@ -121,6 +121,15 @@ build_shim() {
   cc -shared -fPIC -D_GNU_SOURCE -o "$2" "$BATS_TEST_DIRNAME/$1" -ldl "${@:3}"
 }
 
+# Until the kernels that a mount compiles by itself are tested, which takes memory and commands.
+await_kernels() {
+  genlog 1K >"$MNT/.warm-up"
+  sync "$MNT/.warm-up"
+  vramctl grep -c GET "$MNT/.warm-up" >/dev/null
+  vramctl hash "$MNT/.warm-up" >/dev/null
+  rm "$MNT/.warm-up"
+}
+
 # preload_into_daemon LIBRARY: for `vramfs` from here on.
 preload_into_daemon() {
   mkdir -p "$WORK/bin"

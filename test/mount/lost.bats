@@ -8,6 +8,7 @@ load faulty
 mount_doomed() {
   use_faulty_daemon
   mount_sized 4M -o slab_size=1M --cache none "$@"
+  await_kernels
   genlog 300K >"$WORK/log"
   cp "$WORK/log" log
   sync log

@@ -79,7 +79,7 @@ takes_no_memory() {
   : >"$PROBE/allocations"
   exec {plain}<>plain
   at_least "$(wc -l <"$PROBE/allocations")" 1 # the handle: so the probe works
-  exits 1 vramctl grep -q x plain # waits for the compiler, which allocates as it starts
+  await_kernels
 
   : >"$PROBE/allocations"
   exercise "$disk" --direct=1
