@@ -16,7 +16,7 @@ from .system import GIB, MIB, BenchError, Volume
 JOBS = Path(__file__).with_name("jobs.fio")
 VERIFY = ["verify=crc32c", "verify_interval=4k", "verify_fatal=1", "verify_state_save=0"]
 BANDWIDTH, RATE = "GB/s", "k/s"
-UNCACHED = "--cache none"
+UNCACHED, PARALLEL = "--cache none", "-o async_dio"
 
 
 def _fio_rows() -> list[Row]:
@@ -110,20 +110,23 @@ def measure(settings: Settings) -> list[Row]:
     with contextlib.ExitStack() as stack:
         volumes = [
             stack.enter_context(system.vramfs(3 * size, settings.options + mode.split()))
-            for mode in ("", UNCACHED)
+            for mode in ("", UNCACHED, PARALLEL)
         ]
-        volumes[1].name = UNCACHED
+        volumes[1].name, volumes[2].name = UNCACHED, PARALLEL
+        parallel = volumes.pop()
         for name, parent in {"tmpfs": settings.tmpfs, **settings.others}.items():
             volumes.append(stack.enter_context(system.directory(name, parent)))
 
+        _fio("write-1m", parallel.path / "data", size, [*VERIFY, "do_verify=0", "runtime=0"])
         for volume in volumes:
             for section in "write-1m", "write-8-files":
                 _fio(section, volume.path / "data", size, [*VERIFY, "do_verify=0", "runtime=0"])
         for row in fio_rows:
             # The mounts take turns, so that a slow moment of the machine falls on all alike.
-            for volume in volumes * settings.repeat:
+            contenders = [*volumes, parallel] if row.key.startswith("direct") else volumes
+            for volume in contenders * settings.repeat:
                 _time_job(row, volume, size)
-            for volume in volumes:
+            for volume in contenders:
                 _verify_job(row, volume, size)
         for volume in volumes:
             for file in volume.path.glob("data*"):

@@ -130,6 +130,11 @@ These mount nothing:
 *fsname*=_NAME_
 	What *df*(1) and *findmnt*(8) call the volume.
 
+*async_dio*
+	Serve the pieces of a large O_DIRECT call, and asynchronous O_DIRECT calls, in
+	parallel. No program may then make a plain write to a page while an
+	asynchronous O_DIRECT write to that page is under way.
+
 *basic_fuse*
 	Use none of the FUSE features of Linux 5.11 to 6.6.
 

@@ -159,6 +159,7 @@ static bool set_flag(struct options *options, const char *name, struct buf *know
         {"dedup", "", &options->fs.features.dedup},
         {"elastic", "", &options->elastic},
         {"pin", "", &options->pin},
+        {"async_dio", "", &options->async_dio},
         {"basic_fuse", "", &options->basic_fuse},
         {"auto_unmount", "", &options->auto_unmount},
         {"defaults", "default_permissions", &ignored},
@@ -438,10 +439,13 @@ void options_print_help(FILE *out)
         fprintf(out, "      %s=%-*s%s\n", option->name, 19 - (int)strlen(option->name),
                 option->form, option->help);
     }
-    fputs("      fit, compress, dedup, elastic, pin\n"
-          "                          as the options of those names\n"
-          "      basic_fuse          use none of the FUSE features of newer kernels\n"
-          "      allow_other, allow_root, auto_unmount, ro, noexec, suid, dev, sync, dirsync,\n"
-          "      noatime, strictatime, relatime and their opposites, as in mount(8) and fuse(8)\n",
-          out);
+    fputs(
+        "      fit, compress, dedup, elastic, pin\n"
+        "                          as the options of those names\n"
+        "      async_dio           serve O_DIRECT calls in parallel; they must then not race with\n"
+        "                          plain writes to the same page\n"
+        "      basic_fuse          use none of the FUSE features of newer kernels\n"
+        "      allow_other, allow_root, auto_unmount, ro, noexec, suid, dev, sync, dirsync,\n"
+        "      noatime, strictatime, relatime and their opposites, as in mount(8) and fuse(8)\n",
+        out);
 }

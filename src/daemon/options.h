@@ -45,7 +45,7 @@ struct options {
     uint64_t slab_bytes;
     enum cache_mode cache;
     enum audience audience;
-    bool foreground, fit, elastic, pin, basic_fuse, auto_unmount;
+    bool foreground, fit, elastic, pin, async_dio, basic_fuse, auto_unmount;
     bool no_exec, suid, dev, sync, dirsync;
     struct fs_config fs;
 };

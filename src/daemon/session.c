@@ -19,10 +19,15 @@ static void op_init(void *context, struct fuse_conn_info *connection)
     struct daemon *daemon = context;
     daemon->copies_write_backs = connection->proto_minor < LINUX_6_16_PROTOCOL;
     /* With ATOMIC_O_TRUNC, a file would be emptied while the kernel lets writes go on. */
-    const unsigned wanted = FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_DONT_MASK |
-                            FUSE_CAP_POSIX_ACL | FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_READDIRPLUS |
-                            FUSE_CAP_READDIRPLUS_AUTO | FUSE_CAP_CACHE_SYMLINKS |
-                            FUSE_CAP_EXPLICIT_INVAL_DATA;
+    unsigned wanted = FUSE_CAP_ASYNC_READ | FUSE_CAP_DONT_MASK | FUSE_CAP_POSIX_ACL |
+                      FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_READDIRPLUS | FUSE_CAP_READDIRPLUS_AUTO |
+                      FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_EXPLICIT_INVAL_DATA;
+    /*
+     * An asynchronous O_DIRECT write drops its pages when it ends, without the file's lock. A plain
+     * write to such a page can then be missing from the cache, and the daemon cannot tell.
+     */
+    if (daemon->options->async_dio || daemon->options->cache == CACHE_NONE)
+        wanted |= FUSE_CAP_ASYNC_DIO;
     connection->want = connection->capable & wanted;
     connection->max_write = STAGING_BYTES;
     connection->max_background = connection->congestion_threshold = MAX_BACKGROUND;

@@ -79,9 +79,17 @@ for _ in range(100):
 }
 
 @test "coherence: deep queues of direct writes stop nothing, and late pages move no chosen time" {
+  for option in rw async_dio; do
+    mount_volume -o "$option"
+    racecheck deep-queue
+    racecheck chosen-time
+    unmount_volume
+  done
+}
+
+@test "coherence: a write beside an asynchronous direct write to its page can be read back" {
   mount_volume
-  racecheck deep-queue
-  racecheck chosen-time
+  racecheck write-beside-direct
 }
 
 @test "coherence: random opens, mappings, changes and deaths agree with a model" {

@@ -323,6 +323,40 @@ static void deep_queue(void)
     finish(thread);
 }
 
+static void *keep_reading_start(void *fd)
+{
+    for (char byte; !finished;)
+        read_at(*(int *)fd, &byte, 1, 0);
+    return NULL;
+}
+
+/* An asynchronous direct write and a plain one go to different bytes of a page that is read. */
+static void write_beside_direct(void)
+{
+    static _Alignas(PAGE) char sector[512];
+    int fd = open_sized("mixed", MIB, O_RDWR), direct = MUST_FD(open("mixed", O_WRONLY | O_DIRECT));
+    pthread_t readers[] = {start(keep_reading_start, &fd), start(keep_reading_start, &fd)};
+    aio_context_t context = 0;
+    MUST(syscall(SYS_io_setup, 1, &context));
+    for (int round = 0; round < 2000; round++) {
+        char value = (char)(1 + round % 100), seen[PAGE];
+        memset(sector, value, sizeof sector);
+        struct iocb write = {.aio_lio_opcode = IOCB_CMD_PWRITE,
+                             .aio_fildes = (uint32_t)direct,
+                             .aio_buf = (uintptr_t)sector,
+                             .aio_nbytes = sizeof sector};
+        EXPECT(syscall(SYS_io_submit, context, 1, &(struct iocb *){&write}) == 1);
+        read_at(fd, seen, 1, 0);
+        write_at(fd, &value, 1, PAGE / 2);
+        EXPECT(syscall(SYS_io_getevents, context, 1, 1, &(struct io_event){0}, NULL) == 1);
+        read_at(fd, seen, PAGE, 0);
+        EXPECT(seen[0] == value && seen[PAGE / 2] == value);
+    }
+    finished = true;
+    EXPECT(pthread_join(readers[0], NULL) == 0);
+    finish(readers[1]);
+}
+
 /* Pages written back late must not move an mtime that was chosen after the stores. */
 static void chosen_time(void)
 {
@@ -352,6 +386,7 @@ int main(int argc, char **argv)
                  {"copy-beside-stores", copy_beside_stores},
                  {"prefetch", prefetch},
                  {"deep-queue", deep_queue},
+                 {"write-beside-direct", write_beside_direct},
                  {"chosen-time", chosen_time}};
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         if (argc == 2 && !strcmp(argv[1], cases[i].name)) {
