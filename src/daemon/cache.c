@@ -74,12 +74,17 @@ int cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info
     return file ? 0 : -ENOMEM;
 }
 
-/* A writer that is killed may leave its bytes in the pages, and the kernel withdraws its request.
+/*
+ * A writer that is killed may leave its bytes in the pages, and the kernel withdraws its request.
+ * While other writers remain, those pages can be dropped only during an fsync.
  */
 static void end_writing(struct cache *cache, struct cached_file *file)
 {
-    bool suspect = file->stale || file->withdrawn != wire_withdrawn_at_most();
-    if (!suspect || !cache_try_drop_all(cache, file, (struct cache_answer){0}))
+    file->stale |= file->withdrawn != wire_withdrawn_at_most();
+    file->withdrawn = wire_withdrawn_at_least();
+    if (--file->writers)
+        return;
+    if (!file->stale || !cache_try_drop_all(cache, file, (struct cache_answer){0}))
         cache_log_fill(cache, file->ino, file->spared);
     file->spared = (struct fill){0};
 }
@@ -92,7 +97,7 @@ void cache_close(struct cache *cache, struct handle *handle)
     pthread_mutex_lock(&cache->lock);
     cache_end_prefetch(cache, handle);
     file->readers -= handle_reads(handle);
-    if (handle_writes(handle) && !--file->writers)
+    if (handle_writes(handle))
         end_writing(cache, file);
     file->handles--;
     cache_put_file(cache, file);

@@ -50,7 +50,7 @@ void cache_end_sync(struct cache *cache, struct handle *handle, struct cache_ans
 
 /*
  * Before a write through the cache is stored. Returns whether a refusal could not be taken back,
- * since the write starts or ends inside a page that others may be reading.
+ * since the write starts or ends inside a page that may be cached.
  */
 bool cache_begin_write(struct cache *cache, struct handle *handle, uint64_t offset,
                        uint64_t length);

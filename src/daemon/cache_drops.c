@@ -1,7 +1,7 @@
 /*
  * Dropping pages, and the opens that wait for it. A drop waits for the reads that are filling its
- * pages, and those need workers. So it is made by threads that are no workers, and what waits for
- * it is put aside and answered by them.
+ * pages, and those need workers. So if the file has readers, the drop is made by one of the cache's
+ * own threads, which also answers the requests that waited for it.
  */
 #include <errno.h>
 #include <stdlib.h>

@@ -36,7 +36,7 @@ struct cached_file {
     struct fill spared; /* since it has had writers, which keep it out of the log */
     bool fetched;       /* a read has filled some page since it was opened */
     bool stale;         /* its pages are to be dropped as soon as that is safe */
-    uint64_t withdrawn; /* wire_withdrawn_at_least() when its first writer came */
+    uint64_t withdrawn; /* wire_withdrawn_at_least() when a writer last came first or left */
 
     struct byte_range writing; /* the write through the cache; the kernel sends one at a time */
     struct drop *punch;        /* while a hole is being punched among cached pages */

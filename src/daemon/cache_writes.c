@@ -36,7 +36,7 @@ bool cache_begin_write(struct cache *cache, struct handle *handle, uint64_t offs
     bool starts_in_cached_part = offset % PAGE_BYTES && offset < *cached_end(file);
     struct byte_range pages = {round_down(offset, PAGE_BYTES), round_up(write.end, PAGE_BYTES)};
     cache_note_fill(cache, file, pages, whole_pages_end(write));
-    bool shown = file->readers && (starts_in_cached_part || ends_in_cached_part(file, write));
+    bool shown = starts_in_cached_part || ends_in_cached_part(file, write);
     pthread_mutex_unlock(&cache->lock);
     return shown;
 }

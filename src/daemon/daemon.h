@@ -15,6 +15,7 @@
 #include "util/table.h"
 
 struct daemon {
+    atomic_bool stopping; /* no page is filled any more; see ops_write_back_mappings() */
     struct options *options;
     char *mountpoint; /* absolute */
     dev_t volume;     /* its device number, once the mount has answered */

@@ -38,6 +38,10 @@ static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
         reply_status(req, -EBADF);
         return;
     }
+    if (!direct && daemon->stopping) {
+        reply_status(req, -ENOTCONN);
+        return;
+    }
     if (!direct)
         cache_note_read(daemon->cache, handle, (uint64_t)offset, size);
 

@@ -109,8 +109,13 @@ static uint64_t mappable_below(struct daemon *daemon, uint64_t bound)
     return found;
 }
 
+/*
+ * These drops come while writes may be under way. A page that was read again after one could have
+ * old bytes, and be written back over a write. So from now on, reads into the cache are refused.
+ */
 void ops_write_back_mappings(struct daemon *daemon)
 {
+    daemon->stopping = true;
     struct buf list = {0};
     list_mappable(daemon, &list);
     const uint64_t *inos = BUF_ITEMS(&list, uint64_t);

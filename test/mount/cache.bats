@@ -146,6 +146,16 @@ resident() {
   done
 }
 
+@test "cache: beside another writer, an fsync takes back the bytes of one that was killed" {
+  mount_volume
+  genbytes 1280K >f
+  exec {other}>>f
+  python3 -B "$BATS_TEST_DIRNAME/killed_writer.py" f "$(statistic pid)"
+  sync f
+  cmp f <(genbytes 1280K)
+  exec {other}>&-
+}
+
 @test "cache: closing a writable file, by exit or by exec, keeps its pages" {
   mount_volume
   genbytes 1M >f

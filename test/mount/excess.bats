@@ -79,6 +79,17 @@ share_and_fill() {
   full_volume write_beside_store
 }
 
+@test "excess: a write into a cached page is kept, though the file has no reader yet" {
+  mount_sized 8M
+  share_and_fill 1M
+  cmp f original
+  exec {writer}>>f
+  printf new | dd of=f conv=notrunc status=none
+  prints new head -c 3 f
+  dd if=f iflag=direct bs=1M status=none | cmp - f
+  exec {writer}>&-
+}
+
 @test "excess: overwriting a copy waits for a save, and then is refused like any other write" {
   use_stalling disk
   mount_image 8M
