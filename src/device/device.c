@@ -157,8 +157,10 @@ static void add_stats(struct device_stats *stats, struct member *member)
     /* So that writes which have returned are counted. */
     queue_wait(member, member->queue.appended);
     stats->reserved_bytes += member->capacity + member->scratch_bytes;
-    stats->bytes_to_device += member->bytes_to_device;
-    stats->bytes_from_device += member->bytes_from_device;
+    stats->bytes_to_device += member->bytes_to_device.exact;
+    stats->coarse_bytes_to_device += member->bytes_to_device.coarse;
+    stats->bytes_from_device += member->bytes_from_device.exact;
+    stats->coarse_bytes_from_device += member->bytes_from_device.coarse;
     stats->kernel_launches += member->kernel_launches;
     stats->errors += member->errors;
     stats->arenas += member->arena_count;

@@ -287,6 +287,7 @@ struct device_stats {
     uint64_t reserved_bytes;
     uint64_t bytes_to_device;
     uint64_t bytes_from_device;
+    uint64_t coarse_bytes_to_device, coarse_bytes_from_device; /* see coarse_size() */
     uint64_t kernel_launches;
     uint64_t errors;
     uint32_t arenas;

@@ -7,6 +7,7 @@
 #include "device/foreign.h"
 #include "device/poison.h"
 #include "util/buf.h"
+#include "util/byte_counter.h"
 #include "util/sync.h"
 
 #define VENDOR_AMD 0x1002
@@ -167,7 +168,8 @@ struct member {
     struct guards guards;
     _Atomic uint64_t next_host_ram_warning;
 
-    _Atomic uint64_t bytes_to_device, bytes_from_device, kernel_launches, errors;
+    struct byte_counter bytes_to_device, bytes_from_device;
+    _Atomic uint64_t kernel_launches, errors;
 };
 
 struct device {

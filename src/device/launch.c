@@ -31,7 +31,7 @@ static bool transfer(void *context, bool writes, uint32_t buffer, uint32_t offse
 {
     struct reach *reach = context;
     struct member *member = reach->member;
-    *(writes ? &member->bytes_to_device : &member->bytes_from_device) += length;
+    byte_counter_add(writes ? &member->bytes_to_device : &member->bytes_from_device, length);
     if (writes)
         return cl_check(member,
                         clEnqueueWriteBuffer(member->commands, reach->buffers[buffer], CL_TRUE,

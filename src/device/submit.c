@@ -16,7 +16,7 @@ static bool enqueue_write(struct member *member, uint64_t address, const void *h
 {
     size_t offset;
     cl_mem buffer = memory_buffer(member, address, &offset);
-    member->bytes_to_device += length;
+    byte_counter_add(&member->bytes_to_device, length);
     return cl_check(member,
                     clEnqueueWriteBuffer(member->commands, buffer, CL_FALSE, offset, length, host,
                                          0, NULL, event),
@@ -28,7 +28,7 @@ static bool enqueue_read(struct member *member, uint64_t address, void *host, si
 {
     size_t offset;
     cl_mem buffer = memory_buffer(member, address, &offset);
-    member->bytes_from_device += length;
+    byte_counter_add(&member->bytes_from_device, length);
     return cl_check(member,
                     clEnqueueReadBuffer(member->commands, buffer, CL_FALSE, offset, length, host, 0,
                                         NULL, event),

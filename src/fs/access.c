@@ -5,6 +5,7 @@
 #include <linux/posix_acl_xattr.h>
 #include <string.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "fs/internal.h"
 
@@ -62,6 +63,17 @@ void access_set_mode(struct inode *inode, mode_t mode)
                    offsetof(struct posix_acl_xattr_entry, e_perm),
                &permissions, sizeof permissions);
     }
+}
+
+uint32_t access_other_writers(const struct inode *inode)
+{
+    unsigned rights = inode->permissions & (S_IWGRP | S_IWOTH);
+    if (!rights)
+        return 0;
+    struct xattr *acl = xattr_find(inode, XATTR_ACCESS_ACL);
+    uint64_t seed = (uint64_t)inode->gid << 32 | rights;
+    return (uint32_t)XXH3_64bits_withSeed(acl ? xattr_value(acl) : "", acl ? acl->size : 0, seed) |
+           1;
 }
 
 bool access_in_group(const struct caller *caller, gid_t gid)

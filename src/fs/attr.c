@@ -60,6 +60,7 @@ static int set_fields(struct fs *fs, struct inode *inode, const struct caller *c
 {
     struct timespec now = inode_now();
     if (fields & FS_SET_UID && S_ISREG(inode->type) && st->st_uid != inode->uid) {
+        inode->file.other_writers = access_other_writers(inode);
         int status = store_set_owner(fs->store, &inode->file, st->st_uid);
         if (status)
             return status;

@@ -82,9 +82,9 @@ static int check_all(struct fs *fs, struct buf *problems)
         for (size_t i = 0; i < view->count; i++)
             if (view->entries[i].inode)
                 store_check_file(check.store, &view->entries[i].file, view->entries[i].inode->ino);
-    if (check.logical_bytes != fs->logical_bytes)
+    if (check.logical_bytes != fs->logical_bytes.exact)
         buf_printf(problems, "the files have %" PRIu64 " bytes but %" PRIu64 " are counted\n",
-                   check.logical_bytes, (uint64_t)fs->logical_bytes);
+                   check.logical_bytes, (uint64_t)fs->logical_bytes.exact);
     if (check.named.length)
         qsort(check.named.data, BUF_COUNT(&check.named, uint64_t), sizeof(uint64_t), compare_u64);
     bool complete = !check.named.failed;

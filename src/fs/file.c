@@ -170,6 +170,7 @@ static ssize_t try_change(struct fs *fs, struct change *change, struct room_sear
     if (source && source->ino > inode->ino)
         pthread_rwlock_rdlock(&source->lock);
 
+    inode->file.other_writers = access_other_writers(inode);
     uint64_t before = inode->file.size;
     ssize_t result = changes_admit(fs);
     if (!result)

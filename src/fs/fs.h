@@ -71,8 +71,9 @@ bool fs_read_only(struct fs *fs);
 
 struct fs_usage {
     struct store_usage store;
-    uint64_t logical_bytes; /* the sizes of all regular files, up to INT64_MAX */
-    uint64_t lost_bytes;    /* see fs_count_lost() */
+    uint64_t logical_bytes;        /* the sizes of all regular files, up to INT64_MAX */
+    uint64_t coarse_logical_bytes; /* see coarse_size() */
+    uint64_t lost_bytes;           /* see fs_count_lost() */
     uint64_t inodes, max_inodes;
     uint64_t metadata_bytes, max_metadata_bytes;
 };

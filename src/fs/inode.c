@@ -100,8 +100,10 @@ struct inode *inode_create(struct fs *fs, mode_t type)
 
 void inode_count_size(struct fs *fs, uint64_t before, uint64_t after)
 {
-    if (after != before)
-        fs->logical_bytes += after - before;
+    if (after != before) {
+        fs->logical_bytes.exact += after - before;
+        fs->logical_bytes.coarse += coarse_size(after) - coarse_size(before);
+    }
     if (after >> 32 != before >> 32)
         fs->logical_high += (after >> 32) - (before >> 32);
 }
@@ -268,7 +270,9 @@ struct fs_usage fs_usage(struct fs *fs)
     struct fs_usage usage = {
         .store = store_usage(fs->store),
         .logical_bytes =
-            fs->logical_high > INT32_MAX ? INT64_MAX : min_u64(fs->logical_bytes, INT64_MAX),
+            fs->logical_high > INT32_MAX ? INT64_MAX : min_u64(fs->logical_bytes.exact, INT64_MAX),
+        .coarse_logical_bytes =
+            fs->logical_high > INT32_MAX ? INT64_MAX : min_u64(fs->logical_bytes.coarse, INT64_MAX),
         .lost_bytes = fs->lost_bytes,
         .inodes = fs->inode_count,
         .max_inodes = fs->config.max_inodes,

@@ -16,6 +16,7 @@
 #include "fs/act.h"
 #include "fs/dir.h"
 #include "fs/view.h"
+#include "util/byte_counter.h"
 #include "util/mount_watch.h"
 
 #define INODE_SHARDS 64
@@ -83,8 +84,8 @@ struct fs {
     } shards[INODE_SHARDS];
     _Atomic uint64_t last_ino;
     _Atomic uint64_t inode_count;
-    _Atomic uint64_t logical_bytes; /* wraps, since sparse files can be of any size */
-    _Atomic uint64_t logical_high;  /* the sum of the sizes' upper 32 bits, which shows that */
+    struct byte_counter logical_bytes; /* wraps, since sparse files can be of any size */
+    _Atomic uint64_t logical_high;     /* the sum of the sizes' upper 32 bits, which shows that */
     _Atomic uint64_t next_inodes_warning, next_xattrs_warning, next_loss_warning;
     _Atomic uint64_t lost_bytes;
     _Atomic uint64_t loaded_excess;   /* how far over its size the image left the volume */
@@ -163,6 +164,9 @@ bool access_in_group(const struct caller *caller, gid_t gid);
 
 /* Whether the caller may leave the inode setgid. */
 bool access_keeps_setgid(const struct inode *inode, const struct caller *caller);
+
+/* For store_file.other_writers: a hash of who may write beside the owner, or 0 if nobody may. */
+uint32_t access_other_writers(const struct inode *inode);
 
 /* Gives a new inode its owner, permissions and ACLs. */
 int access_inherit(struct fs *fs, struct inode *inode, const struct inode *dir,

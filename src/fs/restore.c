@@ -37,7 +37,7 @@ struct restore {
     struct fs *fs;
     bool may_exceed, across_owners;
     bool several_owners;
-    uid_t last_owner;
+    uint64_t last_rights;
     uint64_t metadata_limit; /* to go back to */
     uint64_t seed;           /* so that no contents can be made to collide */
 
@@ -132,6 +132,12 @@ static int remember(struct restore *restore, struct known_chunk chunk)
     return 0;
 }
 
+/* Chunks are shared only between files for which this is equal. */
+static uint64_t write_rights(const struct restore *restore, const struct inode *inode)
+{
+    return restore->across_owners ? 0 : (uint64_t)access_other_writers(inode) << 32 | inode->uid;
+}
+
 /* A chunk on its way in. */
 struct arrival {
     struct inode *inode;
@@ -147,9 +153,9 @@ static int share_known(struct restore *restore, const struct arrival *chunk)
     for (size_t at = chunk->fingerprint % restore->slots; restore->known[at].name.ino;
          at = (at + 1) % restore->slots) {
         struct chunk_name name = restore->known[at].name;
-        const struct inode *source =
+        struct inode *source =
             restore->known[at].fingerprint == chunk->fingerprint ? fs_inode(fs, name.ino) : NULL;
-        if (!source || (source->uid != chunk->inode->uid && !restore->across_owners) ||
+        if (!source || write_rights(restore, source) != write_rights(restore, chunk->inode) ||
             source->file.size < (uint64_t)name.index * CHUNK_BYTES + chunk->length)
             continue;
         int status = read_chunk(fs, source, name.index, restore->bytes, chunk->length);
@@ -157,6 +163,7 @@ static int share_known(struct restore *restore, const struct arrival *chunk)
             return status;
         if (memcmp(restore->bytes, chunk->data, chunk->length) != 0)
             continue;
+        source->file.shared_at_load = true; /* the copy passes it on */
         status =
             share_chunk(fs, chunk->inode, chunk->index, &source->file, name.index, chunk->length);
         return status ? status : 1;
@@ -207,11 +214,11 @@ int restore_chunk(struct restore *restore, struct inode *inode, uint64_t index, 
 {
     if (length < CHUNK_BYTES) /* a whole one would only stop moving with its neighbours */
         length = unpadded(data, length);
-    uid_t owner = restore->across_owners ? 0 : inode->uid;
-    restore->several_owners |= restore->known_count && owner != restore->last_owner;
-    restore->last_owner = owner;
+    uint64_t rights = write_rights(restore, inode);
+    restore->several_owners |= restore->known_count && rights != restore->last_rights;
+    restore->last_rights = rights;
     struct arrival chunk = {inode, index, data, length,
-                            (uint32_t)XXH3_64bits_withSeed(data, length, restore->seed + owner)};
+                            (uint32_t)XXH3_64bits_withSeed(data, length, restore->seed + rights)};
     int status = share_known(restore, &chunk);
     if (status)
         return status < 0 ? status : 0;

@@ -16,7 +16,7 @@ struct restore *restore_begin(struct fs *fs, bool may_exceed, bool across_owners
 
 /*
  * Gives a file the first `length` bytes of a chunk that is a hole so far, within its size. The rest
- * of that chunk stays zeros. The file must have its owner already.
+ * of that chunk stays zeros. The file must have its owner, mode and ACL already.
  */
 int restore_chunk(struct restore *restore, struct inode *inode, uint64_t index, const char *data,
                   uint32_t length);

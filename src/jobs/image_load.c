@@ -14,6 +14,7 @@
 #include "jobs/image.h"
 #include "jobs/lz4_reader.h"
 #include "unpack/tar_reader.h"
+#include "unpack/tree_attributes.h"
 #include "util/size.h"
 
 struct load {
@@ -136,10 +137,8 @@ static int load_member(struct load *load)
     int status = tree_create(&load->tree, member, &file);
     if (status || !file)
         return status;
-    /* Chunks are shared only between files of one owner. */
-    if (member->has_owner)
-        status = fs_setattr(load->fs, file, &(struct caller){0}, FS_SET_UID,
-                            &(struct stat){.st_uid = member->uid});
+    /* Which chunks may be shared depends on who may write to the file. */
+    status = tree_set_attributes(&load->tree, file, member);
     status = status ? tree_fail(&load->tree, member, status) : load_body(load, file);
     if (!status)
         return tree_commit(&load->tree, member, file);

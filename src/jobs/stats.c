@@ -21,31 +21,36 @@ static struct figure counter(const char *key, uint64_t number, const char *help)
     return (struct figure){key, .number = number, .help = help, .counter = true};
 }
 
-uint64_t stats_bytes_for(const struct jobs *jobs, uid_t reader, uint64_t bytes)
+uint64_t stats_bytes_for(const struct jobs *jobs, uid_t reader, uint64_t exact, uint64_t coarse)
 {
-    return jobs_privileged(jobs, reader) ? bytes : round_down(bytes, MIB);
+    return jobs_privileged(jobs, reader) ? exact : round_down(coarse, MIB);
 }
 
 struct fs_usage stats_usage_for(const struct jobs *jobs, uid_t reader)
 {
     struct fs_usage usage = fs_usage(jobs->fs);
     struct store_usage *store = &usage.store;
-    uint64_t *const counts[] = {
-        &store->used_bytes,       &store->stranded_bytes, &store->unsettled_bytes,
-        &store->savings.compress, &store->savings.dedup,  &store->savings.zeros,
-        &usage.logical_bytes,     &usage.lost_bytes,      &usage.metadata_bytes};
+    uint64_t *const counts[] = {&store->used_bytes,      &store->stranded_bytes,
+                                &store->unsettled_bytes, &store->savings.compress,
+                                &store->savings.dedup,   &store->savings.zeros,
+                                &usage.lost_bytes,       &usage.metadata_bytes};
     for (size_t i = 0; i < ARRAY_LEN(counts); i++)
-        *counts[i] = stats_bytes_for(jobs, reader, *counts[i]);
-    for (size_t i = 0; i < DEVICE_MEMBERS; i++)
-        store->member_used_bytes[i] = stats_bytes_for(jobs, reader, store->member_used_bytes[i]);
+        *counts[i] = stats_bytes_for(jobs, reader, *counts[i], *counts[i]);
+    for (uint64_t *used = store->member_used_bytes;
+         used < store->member_used_bytes + DEVICE_MEMBERS; used++)
+        *used = stats_bytes_for(jobs, reader, *used, *used);
+    usage.logical_bytes =
+        stats_bytes_for(jobs, reader, usage.logical_bytes, usage.coarse_logical_bytes);
     return usage;
 }
 
 static struct device_stats traffic_for(const struct jobs *jobs, uid_t reader,
                                        struct device_stats stats)
 {
-    stats.bytes_to_device = stats_bytes_for(jobs, reader, stats.bytes_to_device);
-    stats.bytes_from_device = stats_bytes_for(jobs, reader, stats.bytes_from_device);
+    stats.bytes_to_device =
+        stats_bytes_for(jobs, reader, stats.bytes_to_device, stats.coarse_bytes_to_device);
+    stats.bytes_from_device =
+        stats_bytes_for(jobs, reader, stats.bytes_from_device, stats.coarse_bytes_from_device);
     return stats;
 }
 

@@ -23,9 +23,10 @@ struct stats {
 
 /*
  * A count of bytes as `reader` may see it. Exact ones would tell the sizes of others' private
- * writes, so all but root and the mount's owner get them rounded down to a MiB.
+ * writes, so all but root and the mount's owner get the coarse count (see coarse_size()), rounded
+ * down to a MiB.
  */
-uint64_t stats_bytes_for(const struct jobs *jobs, uid_t reader, uint64_t bytes);
+uint64_t stats_bytes_for(const struct jobs *jobs, uid_t reader, uint64_t exact, uint64_t coarse);
 
 /* fs_usage() and device_member_stats(), with their counts of bytes rounded likewise. */
 struct fs_usage stats_usage_for(const struct jobs *jobs, uid_t reader);

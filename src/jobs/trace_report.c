@@ -56,7 +56,7 @@ static void print_row(const struct trace_summary *summary, struct buf *out)
 struct trace_summary trace_summary_for(const struct jobs *jobs, uid_t reader, enum trace_path path)
 {
     struct trace_summary summary = trace_summarize(path);
-    summary.bytes = stats_bytes_for(jobs, reader, summary.bytes);
+    summary.bytes = stats_bytes_for(jobs, reader, summary.bytes, summary.coarse_bytes);
     return summary;
 }
 

@@ -74,12 +74,12 @@ void backlog_set_stage(struct store *store, uint32_t handle, enum stage stage)
     if (detail->stage >= STAGE_FRESH)
         list_remove(store, &lists_of(store, handle)->stages[detail->stage], handle);
     if (detail->stage != STAGE_SETTLED) {
-        packing->unsettled_bytes -= detail->length;
+        packing->unsettled_bytes -= coarse_size(detail->length);
         packing->unsettled_cell_bytes -= detail_cell_bytes(detail);
     }
     detail->stage = (uint8_t)stage;
     if (stage != STAGE_SETTLED) {
-        packing->unsettled_bytes += detail->length;
+        packing->unsettled_bytes += coarse_size(detail->length);
         packing->unsettled_cell_bytes += detail_cell_bytes(detail);
     }
     if (stage >= STAGE_FRESH) {
@@ -141,6 +141,7 @@ void backlog_add(struct store *store, const struct store_file *file, struct slot
     detail->length = slot.stored;
     detail->writer = backlog_writer(file);
     detail->owner = file->owner;
+    detail->other_writers = file->other_writers;
     detail->heat = (uint8_t)min_u64(heat, HOT_HEAT);
     if (!slot.reserved)
         backlog_set_stage(store, slot.placement, heat < HOT_HEAT ? STAGE_FRESH : STAGE_HOT);

@@ -39,7 +39,7 @@ static void count_placement(struct store_check *check, struct tally *tally, uint
     if (detail->orphan)
         tally->savings.dedup -= detail_raw_bytes(detail);
     if (detail->stage != STAGE_SETTLED) {
-        tally->unsettled_bytes += detail->length;
+        tally->unsettled_bytes += coarse_size(detail->length);
         tally->unsettled_cell_bytes += detail_cell_bytes(detail);
         tally->unsettled++;
         tally->fresh += detail->stage == STAGE_FRESH;

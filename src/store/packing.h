@@ -6,6 +6,7 @@
 #pragma once
 
 #include "store/internal.h"
+#include "util/byte_counter.h"
 
 #define BATCH_CHUNKS 2048U
 #define TABLES_BYTES (256 * KIB) /* of scratch and of pinned memory, for a batch's tables */
@@ -37,7 +38,8 @@ struct detail {
         };
         uint64_t transit; /* of a blob, under the transit lock: see transit.c */
     };
-    uid_t owner; /* of all files that have it, or a twin of it */
+    uid_t owner;            /* of all files that have it, or a twin of it */
+    uint32_t other_writers; /* of its file, when it was written */
     uint16_t packed_bytes;
     uint8_t stage;
     uint8_t heat; /* times that it was written again after being settled */

@@ -28,6 +28,12 @@ struct store_file {
     uint64_t version;      /* changes with the contents */
     uint32_t poison_epoch; /* failures up to this one have been reported */
     uid_t owner;           /* see store_set_owner() */
+    /*
+     * Stands for the users beside the owner who may write to the file. Chunks are shared by content
+     * only where it is equal, or such a user could test guesses at the owner's other files.
+     */
+    uint32_t other_writers;
+    bool shared_at_load; /* some chunk may be shared by content, even without deduplication */
     bool frozen;
 };
 
@@ -129,7 +135,8 @@ uint64_t store_reserved_bytes(struct store *store, const struct store_file *file
 
 /*
  * Deduplication shares chunks only between files of one owner, so with it this copies those that
- * are shared or packed. After -ENOSPC the owner is as before, and another call carries on.
+ * are shared or packed. Without it, this copies the shared chunks of a file that is
+ * `shared_at_load`. After -ENOSPC the owner is as before, and another call carries on.
  */
 int store_set_owner(struct store *store, struct store_file *file, uid_t owner);
 

@@ -37,12 +37,14 @@ static uint32_t *bucket_of(const struct packing *packing, uint64_t fingerprint)
 uint32_t twins_find_or_add(struct store *store, uint32_t handle, uint64_t fingerprint)
 {
     struct detail *detail = detail_of(store, handle);
-    fingerprint += detail->owner; /* or many owners' copies would make one long chain */
+    /* Or many owners' copies would make one long chain. */
+    fingerprint += (uint64_t)detail->other_writers << 32 | detail->owner;
     uint32_t *bucket = bucket_of(store->packing, fingerprint);
     for (uint32_t other = *bucket; other; other = detail_of(store, other)->chain)
         if (detail_of(store, other)->fingerprint == fingerprint &&
             detail_of(store, other)->length == detail->length &&
             detail_of(store, other)->owner == detail->owner &&
+            detail_of(store, other)->other_writers == detail->other_writers &&
             lists_of(store, other) == lists_of(store, handle))
             return other;
     detail->fingerprint = fingerprint;

@@ -83,9 +83,18 @@ uint64_t store_reserved_bytes(struct store *store, const struct store_file *file
     return done;
 }
 
+static bool needs_adopting(struct store *store, const struct store_file *file, uint32_t handle,
+                           uid_t spared, bool dedup)
+{
+    if (!dedup)
+        return !placement_exclusive(store, handle);
+    return !twins_owned_by(store, handle, file->owner) && !twins_owned_by(store, handle, spared);
+}
+
 /* Gives file->owner all chunks, but for those that `spared` has. */
 static int adopt_chunks(struct store *store, struct store_file *file, uid_t spared)
 {
+    bool dedup = store_usage(store).features.dedup;
     int status = 0;
     struct slot slot;
     for (uint64_t index = 0; !status; index++) {
@@ -93,8 +102,7 @@ static int adopt_chunks(struct store *store, struct store_file *file, uid_t spar
         if (index == MAP_END)
             break;
         store_enter(store);
-        if (!twins_owned_by(store, slot.placement, file->owner) &&
-            !twins_owned_by(store, slot.placement, spared))
+        if (needs_adopting(store, file, slot.placement, spared, dedup))
             status = chunk_adopt(store, file, index);
         store_leave(store);
     }
@@ -107,7 +115,8 @@ int store_set_owner(struct store *store, struct store_file *file, uid_t owner)
     uid_t before = file->owner;
     bool dedup = store_usage(store).features.dedup;
     file->owner = NO_OWNER;
-    int status = dedup ? adopt_chunks(store, file, owner) : 0;
+    int status = dedup || file->shared_at_load ? adopt_chunks(store, file, owner) : 0;
+    file->shared_at_load &= status != 0;
     file->owner = status ? before : owner;
     if (dedup && !status) /* those that find no room stay apart, which only saves less */
         adopt_chunks(store, file, owner);
@@ -270,6 +279,7 @@ static int copy_piece(struct store *store, struct store_file *to, struct piece t
         !(slot.reserved && slot.stored) && !old.reserved &&
         twins_owned_by(store, slot.placement, to->owner)) {
         slot.reserved = 0;
+        to->shared_at_load |= from->shared_at_load;
         trace_count(TRACE_COPY_SHARED, slot.stored);
         return chunk_set(store, to, target.index, slot);
     }

@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "util/byte_counter.h"
 #include "util/clock.h"
 
 /* Four buckets to each power of two, from 4 ns to 2^40 ns. */
@@ -9,7 +10,7 @@
 #define TIME_BUCKETS (41 * TIME_STEPS)
 
 static struct counters {
-    _Alignas(64) _Atomic uint64_t bytes;
+    _Alignas(64) struct byte_counter bytes;
     _Atomic uint64_t by_size[TRACE_SIZE_CLASSES];
     _Atomic uint64_t by_time[TIME_BUCKETS];
 } counters[TRACE_PATH_COUNT];
@@ -25,7 +26,7 @@ void trace_count(enum trace_path path, uint64_t bytes)
     while (size < TRACE_SIZE_CLASSES - 1 && bytes > trace_size_limit(size))
         size++;
     add(&counters[path].by_size[size], 1);
-    add(&counters[path].bytes, bytes);
+    byte_counter_add(&counters[path].bytes, bytes);
 }
 
 void trace_timed(enum trace_path path, uint64_t bytes, uint64_t started)
@@ -53,7 +54,8 @@ struct trace_summary trace_summarize(enum trace_path path)
 #define TRACE_BLANK(id, text, is_timed) {.name = (text), .timed = (is_timed)},
     static const struct trace_summary blanks[] = {TRACE_PATHS(TRACE_BLANK)};
     struct trace_summary summary = blanks[path];
-    summary.bytes = counters[path].bytes;
+    summary.bytes = counters[path].bytes.exact;
+    summary.coarse_bytes = counters[path].bytes.coarse;
     for (unsigned i = 0; i < TRACE_SIZE_CLASSES; i++) {
         summary.by_size[i] = counters[path].by_size[i];
         summary.count += summary.by_size[i];

@@ -56,7 +56,7 @@ void trace_timed(enum trace_path path, uint64_t bytes, uint64_t started);
 struct trace_summary {
     const char *name;
     uint64_t count;
-    uint64_t bytes;
+    uint64_t bytes, coarse_bytes; /* see coarse_size() */
     uint64_t by_size[TRACE_SIZE_CLASSES];
     bool timed;
     uint64_t p50, p99, p999; /* nanoseconds: upper bounds, at most a quarter too high */

@@ -210,6 +210,43 @@ guess() {
   done
 }
 
+@test "privacy: a file that a load shared with its owner's others is parted from them by chown (root)" {
+  needs_root
+  mount_image 8M
+  mkdir guesses
+  echo pin=7 | tee secret guesses/7 guesses/later >/dev/null
+  remount_image 8M
+  cp guesses/later guesses/8
+  rm guesses/later
+  prints true jq '.extents[0].shared' .vramfs/chunks/guesses/7
+  chown -R "$ALICE" guesses
+  prints '' guess "$ALICE"
+  holds guesses/7 'pin=7\n'
+  holds guesses/8 'pin=7\n'
+}
+
+@test "privacy: what others write to a user's file is not shared with that user's own (root)" {
+  needs_root
+  for option in rw dedup; do
+    mount_image 8M -o "$option"
+    touch secret own open grouped listed colleagues
+    chmod 666 open
+    chown ":$STAFF" grouped
+    chmod 660 grouped
+    setfacl -m "u:$ALICE:rw" listed
+    setfacl -m "u:$BOB:rw" colleagues
+    echo pin=7 | tee secret own colleagues >/dev/null
+    as_user "$ALICE:$STAFF" sh -c 'echo pin=7 | tee open grouped listed' >/dev/null
+    for step in sync remount; do
+      if [[ $step == sync ]]; then sync ./*; else remount_image 8M -o "$option"; fi
+      prints false sh -c 'cd .vramfs/chunks; jq ".extents[0].shared" open grouped listed | uniq'
+    done
+    prints true jq '.extents[0].shared' .vramfs/chunks/own
+    unmount_volume
+    rm "$(image)"
+  done
+}
+
 @test "privacy: a chown under --dedup that finds no room fails, and changes nothing (root)" {
   needs_root
   mount_sized 8M --dedup
@@ -265,4 +302,18 @@ guess() {
   prints 0 jq "$exact" <(as_user "$ALICE" vramctl stats --json .)
   prints $((2 * MIB)) jq .logical_bytes <(as_user "$ALICE" vramctl top --json .)
   exits 1 grep -q 3000017 <(as_user "$ALICE" cat .vramfs/{stats,trace,metrics})
+}
+
+@test "privacy: the point at which a count moves does not tell the size of a private file (root)" {
+  needs_root
+  for size in 1025 2048; do
+    mount_volume
+    (umask 077 && genbytes "$size" >secret)
+    as_user "$ALICE" sh -c "head -c $((MIB - 3 * KIB)) /dev/zero >probe"
+    prints 0 as_user "$ALICE" jq .logical_bytes .vramfs/stats.json
+    as_user "$ALICE" sh -c 'printf x >>probe'
+    prints "$MIB" as_user "$ALICE" jq .logical_bytes .vramfs/stats.json
+    prints "$MIB" as_user "$ALICE" jq '.. | .write_cached? // empty | .bytes' .vramfs/trace.json
+    unmount_volume
+  done
 }
