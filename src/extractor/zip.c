@@ -71,9 +71,8 @@ static int read_local_header(struct unzip *unzip, uint64_t *start)
     if (!bytes || bytes > room || entry->packed_bytes > room - bytes)
         return input_damaged(input, "the zip's directory does not match its members");
     *start = entry->offset + bytes;
-    struct zip_extra extras = {(const uint8_t *)input->plain, le_get(header + 28, 2)};
-    if (!(status = input_read_at(input, *start - extras.size, input->plain, extras.size)))
-        zip_fields_read_times(extras, entry, &unzip->member);
+    if (!(status = input_read_at(input, entry->offset, input->plain, bytes)))
+        zip_fields_read_times((const uint8_t *)input->plain, &unzip->member);
     return status;
 }
 

@@ -5,16 +5,17 @@
 #include <zlib.h>
 
 #include "jobs/extract_round.h"
-#include "unpack/zip_directory.h"
+#include "unpack/zip_fields.h"
 
 #define BATCH ROUND_PIECES
 #define BATCH_NAME_BYTES (4 * MIB)
+#define LOCAL_EXTRA_BYTES 44 /* the most that we write */
 
 struct item {
     struct member member;
     struct zip_entry entry;
-    uint8_t header[ZIP_LOCAL_BYTES];
-    uint64_t data; /* where its packed bytes start */
+    struct buf header; /* the local one, if it is no longer than ours, and some bytes after it */
+    uint64_t data;     /* where its packed bytes start */
     uint64_t first_piece, piece_count;
 };
 
@@ -38,8 +39,18 @@ struct unzip {
 
 static void empty_batch(struct unzip *unzip)
 {
-    while (unzip->count)
-        member_free(&unzip->items[--unzip->count].member);
+    while (unzip->count) {
+        struct item *item = &unzip->items[--unzip->count];
+        member_free(&item->member);
+        buf_free(&item->header);
+    }
+}
+
+static int make_room_for_header(const struct unzip *unzip, struct item *item)
+{
+    uint64_t bytes = min_u64(ZIP_LOCAL_BYTES + item->member.name.length + LOCAL_EXTRA_BYTES,
+                             sub_or_zero(unzip->index.start, item->entry.offset));
+    return bytes < ZIP_LOCAL_BYTES ? -ENODATA : buf_extend(&item->header, bytes) ? 0 : -ENOMEM;
 }
 
 static int read_entries(struct unzip *unzip)
@@ -52,13 +63,13 @@ static int read_entries(struct unzip *unzip)
          !status && unzip->directory.left && unzip->count < BATCH && names < BATCH_NAME_BYTES;) {
         struct item *item = &unzip->items[unzip->count++];
         status = zip_directory_next(&unzip->directory, &item->entry, &item->member);
-        if (!status && item->entry.offset >= sub_or_zero(unzip->index.start + 1, ZIP_LOCAL_BYTES))
-            status = -ENODATA;
+        if (!status)
+            status = make_room_for_header(unzip, item);
         names += item->member.name.length;
     }
     for (struct item *item = unzip->items; !status && item < unzip->items + unzip->count; item++)
-        store_read(job->store, unzip->extraction->archive, item->entry.offset, item->header,
-                   ZIP_LOCAL_BYTES, &wait);
+        store_read(job->store, unzip->extraction->archive, item->entry.offset, item->header.data,
+                   item->header.length, &wait);
     return status ? status : device_wait(job->device, &wait);
 }
 
@@ -79,13 +90,14 @@ static bool is_ours(struct unzip *unzip, struct item *item)
 {
     const struct zip_entry *entry = &item->entry;
     const struct member *member = &item->member;
-    uint64_t header_bytes = zip_local_bytes(item->header, entry);
+    uint64_t header_bytes = zip_local_bytes((const uint8_t *)item->header.data, entry);
     item->data = entry->offset + header_bytes;
     item->first_piece = unzip->pieces_taken;
     item->piece_count = 0;
     if (!header_bytes || !entry->from_unix || entry->encrypted || entry->offset < unzip->end ||
-        item->data > unzip->index.start || entry->packed_bytes > unzip->index.start - item->data)
+        header_bytes > item->header.length || entry->packed_bytes > unzip->index.start - item->data)
         return false;
+    zip_fields_read_times((const uint8_t *)item->header.data, &item->member);
     unzip->end = item->data + entry->packed_bytes;
     if (S_ISREG(member->mode) && member->size)
         return matches_pieces(unzip, item);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <time.h>
 
 #include "unpack/zip_fields.h"
 #include "util/le.h"
@@ -136,19 +135,6 @@ void zip_directory_rewind(struct zip_directory *directory)
     directory->count = 0;
 }
 
-static time_t from_dos_time(uint64_t stamp)
-{
-    int time = (int)(stamp & 0xffff), date = (int)(stamp >> 16);
-    struct tm local = {.tm_year = (date >> 9) + 80,
-                       .tm_mon = (int)sub_or_zero(date >> 5 & 15, 1),
-                       .tm_mday = date & 31,
-                       .tm_hour = time >> 11,
-                       .tm_min = time >> 5 & 63,
-                       .tm_sec = (time & 31) * 2,
-                       .tm_isdst = -1};
-    return mktime(&local);
-}
-
 /* Programs that know no ZIP64 let the count wrap around. */
 static bool count_agrees(const struct zip_directory *directory)
 {
@@ -175,7 +161,6 @@ int zip_directory_next(struct zip_directory *directory, struct zip_entry *entry,
         .encrypted = record[8] & 1,
         .flags = (unsigned)le_get(record + 8, 2),
         .method = (unsigned)le_get(record + 10, 2),
-        .dos_year = 1980 + (record[15] >> 1),
         .crc = (uint32_t)le_get(record + 16, 4),
         .packed_bytes = le_get(record + 20, 4),
         .offset = le_get(record + 42, 4),
@@ -191,8 +176,6 @@ int zip_directory_next(struct zip_directory *directory, struct zip_entry *entry,
     if (entry->offset > INT64_MAX || member->size > INT64_MAX || !count_agrees(directory))
         return -ENODATA;
     entry->offset += directory->prefix;
-    if (member->mtime.tv_nsec == UTIME_OMIT)
-        member->mtime = (struct timespec){.tv_sec = from_dos_time(le_get(record + 12, 4))};
     return 0;
 }
 

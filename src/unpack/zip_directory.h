@@ -30,7 +30,7 @@ struct zip_entry {
     uint32_t attributes; /* the external ones */
     bool from_unix;      /* or from a system like it, where a name is bytes */
     bool encrypted;
-    unsigned flags, method, dos_year;
+    unsigned flags, method;
     uint32_t crc;
     uint64_t packed_bytes;
     uint64_t offset;   /* of its local header */
@@ -42,7 +42,7 @@ int zip_directory_open(struct zip_directory *directory);
 
 /*
  * While some are `left`. The member has its name as it is stored, or from a Unicode Path field, and
- * for a symlink no target.
+ * no times, and for a symlink no target.
  */
 int zip_directory_next(struct zip_directory *directory, struct zip_entry *entry,
                        struct member *member);

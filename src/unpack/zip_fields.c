@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <time.h>
 #include <zlib.h>
 
 #include "util/le.h"
@@ -63,28 +64,45 @@ static struct zip_extra find(struct zip_extra extras, unsigned id)
     return (struct zip_extra){0};
 }
 
+static time_t from_dos_time(uint64_t stamp)
+{
+    int time = (int)(stamp & 0xffff), date = (int)(stamp >> 16);
+    struct tm local = {.tm_year = (date >> 9) + 80,
+                       .tm_mon = (int)sub_or_zero(date >> 5 & 15, 1),
+                       .tm_mday = date & 31,
+                       .tm_hour = time >> 11,
+                       .tm_min = time >> 5 & 63,
+                       .tm_sec = (time & 31) * 2,
+                       .tm_isdst = -1};
+    return mktime(&local);
+}
+
 /* zip stores a time before 1970 as a negative number, which must not be taken for one after 2038.
  */
-static void read_time(const uint8_t *place, const struct zip_entry *entry, struct timespec *time)
+static void read_time(const uint8_t *place, unsigned dos_year, struct timespec *time)
 {
     uint64_t seconds = le_get(place, 4);
-    if (seconds <= INT32_MAX || entry->dos_year >= INT32_LAST_YEAR)
+    if (seconds <= INT32_MAX || dos_year >= INT32_LAST_YEAR)
         *time = (struct timespec){.tv_sec = (time_t)seconds};
 }
 
-void zip_fields_read_times(struct zip_extra extras, const struct zip_entry *entry,
-                           struct member *member)
+void zip_fields_read_times(const uint8_t *header, struct member *member)
 {
+    struct zip_extra extras = {header + ZIP_LOCAL_BYTES + le_get(header + 26, 2),
+                               le_get(header + 28, 2)};
+    unsigned dos_year = 1980 + (header[13] >> 1);
     struct zip_extra field = find(extras, EXTRA_TIMES);
     if (field.size >= 5 && *field.data & 1) {
-        read_time(field.data + 1, entry, &member->mtime);
+        read_time(field.data + 1, dos_year, &member->mtime);
         if (field.size >= 9 && *field.data & 2)
-            read_time(field.data + 5, entry, &member->atime);
+            read_time(field.data + 5, dos_year, &member->atime);
     } else if ((field = find(extras, EXTRA_OLD_UNIX)).size >= 8 ||
                (field = find(extras, EXTRA_PKWARE_UNIX)).size >= 8) {
-        read_time(field.data, entry, &member->atime);
-        read_time(field.data + 4, entry, &member->mtime);
+        read_time(field.data, dos_year, &member->atime);
+        read_time(field.data + 4, dos_year, &member->mtime);
     }
+    if (member->mtime.tv_nsec == UTIME_OMIT)
+        member->mtime = (struct timespec){.tv_sec = from_dos_time(le_get(header + 10, 4))};
 }
 
 static bool read_zip64(struct zip_extra field, struct zip_entry *entry, struct member *member)
@@ -123,7 +141,6 @@ int zip_fields_read(struct zip_extra extras, struct zip_entry *entry, struct mem
     if (strlen(buf_string(&member->name)) != member->name.length ||
         !read_zip64(find(extras, EXTRA_ZIP64), entry, member))
         return -ENODATA;
-    zip_fields_read_times(extras, entry, member);
     zip_fields_set_mode(entry, member);
     return 0;
 }

@@ -15,9 +15,8 @@ struct zip_extra {
  */
 int zip_fields_read(struct zip_extra extras, struct zip_entry *entry, struct member *member);
 
-/* Takes any times. A local header may have more of them than the directory. */
-void zip_fields_read_times(struct zip_extra extras, const struct zip_entry *entry,
-                           struct member *member);
+/* From a whole local header, with its name and fields. Those in the directory do not count. */
+void zip_fields_read_times(const uint8_t *header, struct member *member);
 
 /* Gives the member its type and mode. They depend on its name, so call it again if that changes. */
 void zip_fields_set_mode(const struct zip_entry *entry, struct member *member);

@@ -531,6 +531,28 @@ no_extractor() {
   spoils 'other bytes follow' long.tar.zst
 }
 
+@test "extract: a zip's times are those of the local header, as for unzip" {
+  mount_volume
+  genlog 700 >log
+  touch -d @1500000001 log
+  vramctl archive a.zip log
+  mapfile -t fields < <(LC_ALL=C grep -aboP 'UT\x05\x00\x01' a.zip | cut -d: -f1)
+  cp a.zip central-differs.zip
+  flip central-differs.zip $((fields[1] + 6))
+  cp central-differs.zip central-only.zip
+  flip central-only.zip "${fields[0]}"
+  cp central-only.zip dos-differs.zip
+  flip dos-differs.zip 11
+  for archive in *-*.zip; do
+    unzip -qo "$archive" -d "$WORK/unzipped"
+    runs_on "$DEVICE" "$archive" out
+    runs_on host "$archive" "$WORK/out"
+    for dir in out "$WORK/out"; do
+      has %Y "$(stat -c %Y "$WORK/unzipped/log")" "$dir/log"
+    done
+  done
+}
+
 @test "extract: a compressed file that is no tar is decompressed" {
   mount_volume
   { head -c 2000 /dev/zero && genlog 1100000; } >disk
