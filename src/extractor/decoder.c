@@ -1,6 +1,7 @@
 #include "extractor/decoder.h"
 
 #include <errno.h>
+#include <lz4.h>
 #include <lz4frame.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,8 @@
 #define GZIP_WINDOW_BITS (15 + 16)
 #define LZ4_MAGIC 0x184d2204
 #define LZ4_LEGACY_MAGIC 0x184c2102
+#define LZ4_LEGACY_BLOCK_BYTES (8 << 20)
+#define LZ4_LEGACY_PACKED_BYTES LZ4_COMPRESSBOUND(LZ4_LEGACY_BLOCK_BYTES)
 
 static void advance(struct decoder_buffers *buffers, size_t taken, size_t made)
 {
@@ -103,39 +106,101 @@ static int zstd_step(void *context, struct decoder_buffers *buffers, const char 
     return !hint ? DECODER_FRAME_END : in.pos || out.pos ? DECODER_MORE : -EBADMSG;
 }
 
+/* liblz4 does not read the legacy frames of `lz4 -l`: a magic, then blocks behind their sizes. */
+struct lz4 {
+    LZ4F_dctx *context;
+    bool in_modern, in_legacy;
+    size_t packed_bytes, gathered; /* of the legacy block that is being read; 0 between blocks */
+    size_t plain_bytes, given;     /* of the last one */
+    char packed[LZ4_LEGACY_PACKED_BYTES], plain[LZ4_LEGACY_BLOCK_BYTES];
+};
+
 static bool lz4_is_frame(const char *bytes, size_t length)
 {
-    return magic_of(bytes, length) == LZ4_MAGIC;
+    return magic_of(bytes, length) == LZ4_MAGIC || magic_of(bytes, length) == LZ4_LEGACY_MAGIC;
 }
 
-/* liblz4 refuses a legacy frame after a modern one, which is better than passing over its data. */
 static bool lz4_starts(const char *bytes, size_t length)
 {
-    return lz4_is_frame(bytes, length) || magic_of(bytes, length) == LZ4_LEGACY_MAGIC ||
-           decoder_is_skippable(bytes, length);
+    return lz4_is_frame(bytes, length) || decoder_is_skippable(bytes, length);
 }
 
 static void *lz4_open(void)
 {
-    LZ4F_dctx *context = NULL;
-    return LZ4F_isError(LZ4F_createDecompressionContext(&context, LZ4F_VERSION)) ? NULL : context;
+    struct lz4 *lz4 = calloc(1, sizeof *lz4);
+    if (lz4 && !LZ4F_isError(LZ4F_createDecompressionContext(&lz4->context, LZ4F_VERSION)))
+        return lz4;
+    free(lz4);
+    return NULL;
 }
 
-static void lz4_close(void *context)
+static void lz4_close(void *state)
 {
-    LZ4F_freeDecompressionContext(context);
+    struct lz4 *lz4 = state;
+    LZ4F_freeDecompressionContext(lz4->context);
+    free(lz4);
 }
 
-static int lz4_step(void *context, struct decoder_buffers *buffers, const char **reason)
+static int lz4_gather_block(struct lz4 *lz4, struct decoder_buffers *buffers, const char **reason)
 {
+    size_t part = min_u64(lz4->packed_bytes - lz4->gathered, buffers->in_bytes);
+    memcpy(lz4->packed + lz4->gathered, buffers->in, part);
+    advance(buffers, part, 0);
+    if ((lz4->gathered += part) < lz4->packed_bytes)
+        return part ? DECODER_MORE : -EBADMSG;
+    int made = LZ4_decompress_safe(lz4->packed, lz4->plain, (int)lz4->gathered, sizeof lz4->plain);
+    if (made < 0) {
+        *reason = "a bad LZ4 block";
+        return -EBADMSG;
+    }
+    lz4->plain_bytes = (size_t)made;
+    lz4->packed_bytes = lz4->gathered = lz4->given = 0;
+    return DECODER_MORE;
+}
+
+/* The frame has no end mark: it ends with the input, or at what cannot be the size of a block. */
+static int lz4_step_legacy(struct lz4 *lz4, struct decoder_buffers *buffers, const char **reason)
+{
+    if (lz4->given < lz4->plain_bytes) {
+        size_t part = min_u64(lz4->plain_bytes - lz4->given, buffers->out_bytes);
+        memcpy(buffers->out, lz4->plain + lz4->given, part);
+        advance(buffers, 0, part);
+        lz4->given += part;
+        return DECODER_MORE;
+    }
+    if (lz4->packed_bytes)
+        return lz4_gather_block(lz4, buffers, reason);
+    if (buffers->in_bytes && buffers->in_bytes < DECODER_MAGIC_BYTES)
+        return -EBADMSG;
+    uint64_t size = magic_of(buffers->in, buffers->in_bytes);
+    lz4->in_legacy = size && size <= sizeof lz4->packed;
+    if (!lz4->in_legacy)
+        return DECODER_FRAME_END;
+    lz4->packed_bytes = size;
+    advance(buffers, DECODER_MAGIC_BYTES, 0);
+    return DECODER_MORE;
+}
+
+static int lz4_step(void *state, struct decoder_buffers *buffers, const char **reason)
+{
+    struct lz4 *lz4 = state;
+    if (!lz4->in_modern && !lz4->in_legacy &&
+        magic_of(buffers->in, buffers->in_bytes) == LZ4_LEGACY_MAGIC) {
+        advance(buffers, DECODER_MAGIC_BYTES, 0);
+        lz4->in_legacy = true;
+        return DECODER_MORE;
+    }
+    if (lz4->in_legacy)
+        return lz4_step_legacy(lz4, buffers, reason);
     size_t taken = buffers->in_bytes, made = buffers->out_bytes;
-    size_t hint = LZ4F_decompress(context, buffers->out, &made, buffers->in, &taken, NULL);
+    size_t hint = LZ4F_decompress(lz4->context, buffers->out, &made, buffers->in, &taken, NULL);
     if (LZ4F_isError(hint)) {
         const char *name = LZ4F_getErrorName(hint);
         *reason = strstr(name, "Checksum") ? "wrong checksum (LZ4's XXH32)" : name;
         return strstr(name, "allocation") ? -ENOMEM : -EBADMSG;
     }
     advance(buffers, taken, made);
+    lz4->in_modern = hint != 0;
     return !hint ? DECODER_FRAME_END : taken || made ? DECODER_MORE : -EBADMSG;
 }
 

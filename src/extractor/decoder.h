@@ -1,6 +1,7 @@
 /*
  * The compressors whose own libraries take them off. libarchive does not check gzip's CRC, cannot
- * give zstd a large window, and knows no LZ4 stream that starts with a skippable frame.
+ * give zstd a large window, and knows no LZ4 stream that starts with a skippable frame or a tiny
+ * legacy one.
  */
 #pragma once
 
@@ -29,7 +30,10 @@ struct decoder {
     void *(*open)(void); /* NULL for lack of memory */
     void (*close)(void *state);
 
-    /* Fails with -ENOMEM, or with -EBADMSG and a `reason`, which is NULL if the input ran out. */
+    /*
+     * Is given at least DECODER_MAGIC_BYTES, unless the input ends first. Fails with -ENOMEM, or
+     * with -EBADMSG and a `reason`, which is NULL if the input ran out.
+     */
     int (*step)(void *state, struct decoder_buffers *buffers, const char **reason);
 };
 

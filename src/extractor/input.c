@@ -86,7 +86,7 @@ static la_ssize_t feed_filter(struct archive *archive, void *context, const void
     return (la_ssize_t)length;
 }
 
-/* Not all of libarchive's filters, since some start other programs. LZ4's is for legacy frames. */
+/* Not all of libarchive's filters, since some start other programs. LZ4's is for an inner layer. */
 static int open_filter(struct input *input)
 {
     static int (*const supports[])(struct archive *) = {
@@ -201,7 +201,7 @@ static int find_frame(struct input *input)
 static int decode_some(struct input *input, struct decoder_buffers *buffers)
 {
     const char *reason = NULL;
-    int step = want(input, 1);
+    int step = want(input, DECODER_MAGIC_BYTES);
     if (step)
         return step;
     buffers->in = input->unread;

@@ -553,6 +553,27 @@ no_extractor() {
   done
 }
 
+@test "extract: legacy LZ4 frames of any size, also among modern ones" {
+  mount_volume
+  : >empty
+  printf x >tiny
+  genlog 9000000 >large
+  for name in empty tiny large; do
+    lz4 -qlc "$name" >"$name.lz4"
+  done
+  cat empty.lz4 tiny.lz4 <(echo modern | lz4) empty.lz4 large.lz4 empty.lz4 >mixed.lz4
+  lz4 -qdc mixed.lz4 >mixed
+  for name in empty tiny large mixed; do
+    exits 0 vramctl extract "$name.lz4" -C out
+    equal "$said" ''
+    cmp "$name" "out/$name"
+  done
+  for size in 6 8 100000; do
+    head -c "$size" large.lz4 >short.lz4
+    spoils truncated short.lz4
+  done
+}
+
 @test "extract: a compressed file that is no tar is decompressed" {
   mount_volume
   { head -c 2000 /dev/zero && genlog 1100000; } >disk
