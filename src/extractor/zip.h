@@ -35,7 +35,7 @@ struct zip_body {
     const char *name; /* of the member, for messages */
     uint64_t size;    /* unpacked */
     uint64_t start;   /* of the packed bytes in the file */
-    bool prefixed;    /* the zip's own offsets are not those of the file */
+    uint64_t prefix;  /* as in struct zip_directory */
 
     /* Takes the unpacked bytes in order, and explains its own failure. */
     int (*take)(void *context, uint64_t offset, const void *data, size_t length);

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unarr.h>
 
 #include "extractor/zip.h"
@@ -110,37 +111,56 @@ static int unpack_with_libarchive(const struct zip_body *body)
 static int read_with_libunarr(const struct zip_body *body, ar_stream *file, ar_archive *zip)
 {
     struct input *input = body->input;
-    if (body->prefixed || !zip || !ar_parse_entry_at(zip, (off64_t)body->entry->position) ||
-        ar_entry_get_offset(zip) != (off64_t)body->entry->position ||
+    off64_t position = (off64_t)(body->entry->position - body->prefix);
+    if (!zip || !ar_parse_entry_at(zip, position) || ar_entry_get_offset(zip) != position ||
         ar_entry_get_size(zip) != body->size)
         return error_set(input->error, -EBADMSG,
-                         "%.200s: %.200s: Deflate64 cannot be read from a zip that follows other "
-                         "bytes; use unzip",
+                         "%.200s: %.200s: Deflate64 cannot be read from a zip that is laid out "
+                         "like this one; use unzip",
                          input->name, body->name);
     for (uint64_t done = 0, length; done < body->size; done += length) {
         length = min_u64(body->size - done, INPUT_BYTES);
         if (!ar_entry_uncompress(zip, input->plain, length))
             return damaged(body, "wrong checksum, or bad Deflate64 data");
-        int status = report_progress(input, (uint64_t)ar_tell(file));
+        int status = report_progress(input, body->prefix + (uint64_t)ar_tell(file));
         if (status || (status = body->take(body->context, done, input->plain, length)))
             return status;
     }
     return 0;
 }
 
-/* It reads only files that it has opened itself. */
+/* Closes `file`, which is NULL if it could not be opened. */
+static int unpack_stream(const struct zip_body *body, ar_stream *file)
+{
+    if (!file)
+        return input_failed(body->input, errno);
+    ar_archive *zip = ar_open_zip_archive(file, false);
+    int status = read_with_libunarr(body, file, zip);
+    ar_close_archive(zip);
+    ar_close(file);
+    return status;
+}
+
+/*
+ * It reads only memory, or a file that it has opened itself, and the zip must start there. A
+ * mapping counts against this program's limit on memory, so one is made only to hide a prefix.
+ */
 static int unpack_with_libunarr(const struct zip_body *body)
 {
     struct input *input = body->input;
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", input->fd);
-    ar_stream *file = ar_open_file(path);
-    if (!file)
-        return input_failed(input, errno);
-    ar_archive *zip = ar_open_zip_archive(file, false);
-    int status = read_with_libunarr(body, file, zip);
-    ar_close_archive(zip);
-    ar_close(file);
+    if (!body->prefix)
+        return unpack_stream(body, ar_open_file(path));
+    char *mapped = mmap(NULL, input->size, PROT_READ, MAP_PRIVATE, input->fd, 0);
+    if (mapped == MAP_FAILED)
+        return error_set(input->error, -EBADMSG,
+                         "%.200s: %.200s: Deflate64 behind other bytes needs the zip mapped into "
+                         "memory (%s); use unzip",
+                         input->name, body->name, strerror(errno));
+    int status =
+        unpack_stream(body, ar_open_memory(mapped + body->prefix, input->size - body->prefix));
+    munmap(mapped, input->size);
     return status;
 }
 

@@ -429,8 +429,11 @@ no_extractor() {
   lists out far first last
   cmp far out/far
   cat first deflate64.zip >launcher
-  exits 1 vramctl extract launcher -C out
-  matches "$said" 'far: Deflate64 cannot be read.*use unzip'
+  runs_on host launcher out
+  lists out far first last
+  cmp far out/far
+  flip launcher 1000
+  spoils 'far: wrong checksum' launcher
   flip deflate64.zip 1000
   spoils 'far: wrong checksum' deflate64.zip
   runs_on host methods.zip out
