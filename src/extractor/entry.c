@@ -49,7 +49,8 @@ static void set_attributes(struct archive_entry *entry, int format, struct membe
     la_int64_t uid = archive_entry_uid(entry), gid = archive_entry_gid(entry);
     member->mode = archive_entry_mode(entry);
     member->has_mode = true;
-    member->has_owner = format == ARCHIVE_FORMAT_TAR && (uint64_t)(uid | gid) <= UINT32_MAX;
+    member->has_owner = (format == ARCHIVE_FORMAT_TAR || format == ARCHIVE_FORMAT_CPIO) &&
+                        (uint64_t)(uid | gid) <= UINT32_MAX;
     member->uid = (uid_t)uid;
     member->gid = (gid_t)gid;
     member->rdev = archive_entry_rdev(entry);
@@ -65,6 +66,8 @@ static void set_attributes(struct archive_entry *entry, int format, struct membe
 int entry_to_member(struct archive_entry *entry, int format, struct member *member)
 {
     const char *name = archive_entry_pathname(entry), *shared = archive_entry_hardlink(entry);
+    if (format == ARCHIVE_FORMAT_CPIO && archive_entry_filetype(entry) == AE_IFDIR)
+        shared = NULL; /* libarchive takes one that is listed twice for a hard link */
     const char *link = shared ? shared : archive_entry_symlink(entry);
     member_reset(member);
     set_attributes(entry, format, member);

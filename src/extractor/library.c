@@ -19,6 +19,7 @@ struct reading {
     uint64_t fed,
         zeros_from; /* unless direct: the bytes so far, and where their last zeros start */
     struct member member;
+    struct buf links; /* of struct member: the hard links of a cpio archive, which are made last */
 };
 
 static int explain(struct reading *reading, const char *name)
@@ -66,7 +67,8 @@ static int open_archive(struct reading *reading)
     static int (*const supports[])(struct archive *) = {
         archive_read_support_format_tar, archive_read_support_format_7zip,
         archive_read_support_format_rar, archive_read_support_format_rar5,
-        archive_read_support_format_cab, archive_read_support_format_iso9660};
+        archive_read_support_format_cab, archive_read_support_format_iso9660,
+        archive_read_support_format_cpio};
     struct input *input = reading->input;
     struct archive *archive = reading->archive = archive_read_new();
     if (!archive)
@@ -110,10 +112,49 @@ static int write_body(struct reading *reading, void *file)
     return status;
 }
 
+static int make_file(struct reading *reading)
+{
+    void *file;
+    int status = tree_create(reading->tree, &reading->member, &file);
+    return status ? status
+                  : host_finish(reading->tree, &reading->member, file, write_body(reading, file));
+}
+
+/* cpio may store a file's data with any of its names, mostly the last. The first name gets it. */
+static int defer_link(struct reading *reading)
+{
+    struct member *member = &reading->member, link;
+    if (member_copy(&link, member) || !BUF_PUSH(&reading->links, link)) {
+        member_free(&link);
+        return error_no_memory(reading->input->error);
+    }
+    if (!S_ISREG(member->mode) || !member->size)
+        return 0;
+    struct buf own_name = member->name;
+    member->name = member->link;
+    member->link = own_name;
+    member->hard_link = false;
+    uint64_t members = reading->tree->members;
+    int status = make_file(reading);
+    reading->tree->members = members; /* that name has been counted */
+    return status;
+}
+
+static int finish_links(struct reading *reading, int status)
+{
+    for (size_t i = 0; i < BUF_COUNT(&reading->links, struct member); i++) {
+        struct member *link = &BUF_ITEMS(&reading->links, struct member)[i];
+        if (!status && !(status = report(reading)))
+            status = tree_add(reading->tree, link);
+        member_free(link);
+    }
+    buf_free(&reading->links);
+    return status;
+}
+
 static int make_member(struct reading *reading, struct archive_entry *entry)
 {
     struct member *member = &reading->member;
-    void *file;
     reading->has_members = true;
     if (archive_entry_is_encrypted(entry))
         return explain(reading, "");
@@ -123,10 +164,9 @@ static int make_member(struct reading *reading, struct archive_entry *entry)
         return status == -ENOMEM
                    ? error_no_memory(reading->input->error)
                    : input_damaged(reading->input, "an entry has a bad name, type or ACL");
-    if (!member_has_body(member))
-        return tree_add(reading->tree, member);
-    status = tree_create(reading->tree, member, &file);
-    return status ? status : host_finish(reading->tree, member, file, write_body(reading, file));
+    if (format == ARCHIVE_FORMAT_CPIO && member->hard_link)
+        return defer_link(reading);
+    return member_has_body(member) ? make_file(reading) : tree_add(reading->tree, member);
 }
 
 static bool is_tar(struct reading *reading)
@@ -182,7 +222,7 @@ int library_extract(struct input *input, struct tree *tree)
     struct reading reading = {input, tree, .direct = input->size && !looks_like_tar(input)};
     int status = open_archive(&reading);
     if (!status)
-        status = read_members(&reading);
+        status = finish_links(&reading, read_members(&reading));
     archive_read_free(reading.archive);
     member_free(&reading.member);
     return status;

@@ -9,7 +9,8 @@
 
 /*
  * Fails if what was found lies inside a member of another zip, whose own end is then missing, or
- * of a tar. Otherwise tells whether members of another zip come before it.
+ * of a tar; and with -ENODATA, unexplained, if the file starts as an archive of another format.
+ * Otherwise tells whether members of another zip come before it.
  */
 int zip_prefix_check(struct input *input, uint64_t prefix, bool *has_members);
 

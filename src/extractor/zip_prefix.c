@@ -1,7 +1,7 @@
 /*
  * A zip that is cut off may end in a jar that it stores, and that looks just like a zip behind a
  * launcher. Only the bytes before it tell them apart: there, the outer member has its local header.
- * The same goes for a tar whose first header is damaged.
+ * The same goes for a tar whose first header is damaged, or that lies behind a script.
  */
 #include <errno.h>
 #include <limits.h>
@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "extractor/zip.h"
-#include "unpack/tar_block.h"
+#include "unpack/tar_reader.h"
 #include "util/le.h"
 
 #define HAS_DESCRIPTOR 0x08
@@ -33,15 +33,27 @@ static bool is_local_header(const uint8_t *at, size_t length)
            name_bytes <= length - ZIP_LOCAL_BYTES && !memchr(at + ZIP_LOCAL_BYTES, 0, name_bytes);
 }
 
-/* 0 if it is no tar header. The checksum is not asked for, since this may be the damaged one. */
-static uint64_t tar_member_bytes(const uint8_t *at, size_t length)
+static bool is_octal(char digit)
+{
+    return digit >= '0' && digit <= '7';
+}
+
+/*
+ * 0 if it is no tar header. Where one belongs its magic is enough, since it may be the damaged one.
+ * Elsewhere it needs its checksum, which is summed only if that field looks like one.
+ */
+static uint64_t tar_member_bytes(const uint8_t *at, size_t length, bool aligned)
 {
     const struct tar_block *header = (const struct tar_block *)at;
     char size[sizeof header->size + 1] = "";
-    if (length < TAR_BLOCK_BYTES || memcmp(header->magic, "ustar", strlen("ustar")) != 0)
+    if (length < TAR_BLOCK_BYTES || !is_octal(header->size[sizeof header->size - 2]))
+        return 0;
+    if (!(aligned && !memcmp(header->magic, "ustar", strlen("ustar"))) &&
+        !(is_octal(header->checksum[5]) && memchr(header->checksum, 0, sizeof header->checksum) &&
+          tar_is_header(at)))
         return 0;
     memcpy(size, header->size, sizeof header->size);
-    return *size >= '0' && *size <= '7' ? TAR_BLOCK_BYTES + strtoull(size, NULL, 8) : 0;
+    return TAR_BLOCK_BYTES + strtoull(size, NULL, 8);
 }
 
 static void look_at(struct scan *scan, const uint8_t *at, size_t length)
@@ -59,16 +71,28 @@ static void look_at(struct scan *scan, const uint8_t *at, size_t length)
             scan->unsized = scan->next;
         else
             scan->next += le_get(at + 18, 4);
-    } else if (position % TAR_BLOCK_BYTES == 0 && (bytes = tar_member_bytes(at, length))) {
+    } else if ((bytes = tar_member_bytes(at, length, position % TAR_BLOCK_BYTES == 0))) {
         scan->in_tar = true;
         scan->next = position + bytes;
     }
+}
+
+/* ar (and so deb), rpm, xar and WARC are not read here, but may store a zip as it is. */
+static bool starts_as_other_archive(struct input *input)
+{
+    static const char *const magics[] = {"!<arch>\n", "\xed\xab\xee\xdb", "xar!", "WARC/"};
+    for (size_t i = 0; i < ARRAY_LEN(magics); i++)
+        if (input_has_magic(input, 0, magics[i]))
+            return true;
+    return false;
 }
 
 int zip_prefix_check(struct input *input, uint64_t prefix, bool *has_members)
 {
     struct scan scan = {0};
     uint8_t *bytes = (uint8_t *)input->plain;
+    if (starts_as_other_archive(input))
+        return -ENODATA;
     while (scan.next < prefix) {
         uint64_t start = scan.next, end = min_u64(start + INPUT_BYTES, prefix);
         int status = report_progress(input, 0);
@@ -79,7 +103,9 @@ int zip_prefix_check(struct input *input, uint64_t prefix, bool *has_members)
     }
     *has_members = scan.has_members;
     return scan.unsized || scan.next > prefix
-               ? input_damaged(input, scan.in_tar ? "the tar's first header is bad"
-                                                  : "the zip's directory is missing")
+               ? input_damaged(input,
+                               scan.in_tar
+                                   ? "the tar's first header is bad, or other bytes come before it"
+                                   : "the zip's directory is missing")
                : 0;
 }

@@ -577,6 +577,43 @@ no_extractor() {
   done
 }
 
+@test "extract: an archive of another kind does not give the files of the jar that it ends in" {
+  mount_volume
+  echo inner >inner
+  zip -q app.jar inner
+  for format in odc newc bin; do
+    bsdtar -cf a.cpio --format="$format" app.jar
+    runs_on host a.cpio out
+    lists out app.jar
+    cmp app.jar out/app.jar
+  done
+  for format in gnu pax v7; do
+    { printf '#!/bin/sh\nexit\n' && tar -c --format="$format" inner app.jar; } >installer
+    spoils 'other bytes come before it' installer
+    lists out
+  done
+  for format in ar warc; do
+    bsdtar -cf other --format="$format" app.jar
+    spoils 'not an archive of a known format' other
+    lists out
+  done
+}
+
+@test "extract: cpio's hard links have their data, whichever name it is stored with" {
+  mount_volume
+  make_tree
+  ln tree/log513 tree/second
+  ln tree/log513 tree/sub/third
+  ln tree/log0 tree/empty
+  for format in odc newc; do
+    bsdtar -cf a.cpio --format="$format" tree
+    gives host a.cpio
+    prints "$(find tree | wc -l)" jq .members "$WORK/result"
+    has %h 3 out/tree/second
+    has %h 2 out/tree/empty
+  done
+}
+
 @test "extract: a compressed file that is no tar is decompressed" {
   mount_volume
   { head -c 2000 /dev/zero && genlog 1100000; } >disk
