@@ -150,14 +150,15 @@ static int apply(const struct record *record, struct member *member, struct pax_
     const char *key = record->key, *value = record->value, *rest;
     if ((rest = after(key, "SCHILY.xattr.")))
         return add_xattr(member, rest, record);
-    if (!record->size)
-        return 0;
-    if ((rest = after(key, "GNU.sparse.")))
-        return apply_sparse(rest, record, member, layout);
+    /* An empty name counts too, or members would land on a global one that has been withdrawn. */
     if (!strcmp(key, "path"))
         return layout->sparse ? 0 : set_text(record, &member->name);
     if (!strcmp(key, "linkpath"))
         return set_text(record, &member->link);
+    if (!record->size)
+        return 0;
+    if ((rest = after(key, "GNU.sparse.")))
+        return apply_sparse(rest, record, member, layout);
     if (!strcmp(key, "size"))
         return set_number(value, INT64_MAX, &layout->stored);
     if (!strcmp(key, "uid") || !strcmp(key, "gid"))

@@ -37,6 +37,8 @@ static const char *cause_of(int status)
 
 int tree_fail(struct tree *tree, const struct member *member, int status)
 {
+    if (status == -EISDIR && !member->name.length)
+        return error_set(tree->error, status, "cannot extract a member whose name is empty");
     return error_set(tree->error, status, "cannot extract %.*s: %s", QUOTED_NAME_BYTES,
                      buf_string(&member->name), cause_of(status));
 }

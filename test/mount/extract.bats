@@ -614,6 +614,25 @@ no_extractor() {
   done
 }
 
+@test "extract: a member does not land on a global pax name that has been withdrawn" {
+  mount_volume
+  make_odd_archives
+  for dir in out "$WORK/out"; do
+    exits 1 vramctl extract withdrawn.tar -C "$dir"
+    matches "$said" 'whose name is empty; 1 left out in all, and 1 extracted'
+    holds "$dir/global" 'body\n'
+  done
+}
+
+@test "extract: a directory keeps its time though the tar comes back to it" {
+  mount_volume
+  make_odd_archives
+  for dir in out "$WORK/out"; do
+    vramctl extract revisited.tar -C "$dir"
+    has %Y 1000 "$dir/d"
+  done
+}
+
 @test "extract: a compressed file that is no tar is decompressed" {
   mount_volume
   { head -c 2000 /dev/zero && genlog 1100000; } >disk

@@ -75,6 +75,14 @@ tar(
     ("shut/inside", {"mode": 0o400}),
 )
 tar("replacing.tar", ("a", {}), ("a", directory), ("a/b", {}), ("c", directory), ("c", {}))
+with open("withdrawn.tar", "wb") as file:
+    for path, body in ("global", b"body\n"), ("", b"other\n"):
+        info = tarfile.TarInfo("own")
+        info.size = len(body)
+        file.write(tarfile.TarInfo.create_pax_global_header({"path": path}))
+        file.write(info.tobuf(tarfile.USTAR_FORMAT) + body.ljust(512, b"\0"))
+    file.write(bytes(1024))
+tar("revisited.tar", ("d", {**directory, "mtime": 1000}), ("other", {}), ("d/late", {}))
 tar("many.tar", *((f"d{i % 7}/f{i}", {"mtime": 1.5}) for i in range(9000)))
 tar("deep.tar", ("d/" * 5000 + "f", {}))
 tar("endless.tar", ("d/" * 40000 + "f", {}), ("last", {}))
