@@ -3,6 +3,9 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <search.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "unpack/zip_fields.h"
@@ -18,6 +21,7 @@ struct unzip {
     struct zip_entry entry;
     struct member member;
     void *file;
+    void *seen; /* a search tree of the names so far; see note_name() */
 };
 
 static int next_entry(struct unzip *unzip)
@@ -114,6 +118,31 @@ static int add_missing_slash(struct unzip *unzip)
                                              : unzip->input->failure;
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp((const char *)a + 1, (const char *)b + 1);
+}
+
+/*
+ * -EEXIST if the zip has had that name for a file and now has it for a directory, or the reverse.
+ * Unlike a tar it is no history, in which the later would count. A key is a type's letter and a
+ * name.
+ */
+static int note_name(struct unzip *unzip)
+{
+    const struct buf *name = &unzip->member.name;
+    bool directory = S_ISDIR(unzip->member.mode);
+    char *key;
+    if (asprintf(&key, "%c%.*s", directory ? 'd' : 'f', (int)name->length - directory,
+                 buf_string(name)) < 0)
+        return -ENOMEM;
+    char **found = tsearch(key, &unzip->seen, compare_names);
+    int status = !found ? -ENOMEM : **found == *key ? 0 : -EEXIST;
+    if (!found || *found != key)
+        free(key);
+    return status;
+}
+
 static int make_member(struct unzip *unzip)
 {
     struct member *member = &unzip->member;
@@ -136,6 +165,8 @@ static int make_member(struct unzip *unzip)
         return status;
     if (entry->encrypted)
         return input_encrypted(unzip->input);
+    if ((status = note_name(unzip)))
+        return tree_refuse(unzip->tree, member, status);
     if (!member_has_body(member)) {
         status = S_ISLNK(member->mode) ? zip_body_unpack(&body) : 0;
         return status ? status : tree_add(unzip->tree, member);
@@ -186,6 +217,7 @@ int zip_extract(struct input *input, struct tree *tree)
         status = zip_fields_is_label(&unzip.entry) ? 0 : make_member(&unzip);
     zip_directory_free(&unzip.directory);
     member_free(&unzip.member);
+    tdestroy(unzip.seen, free);
     return status;
 }
 

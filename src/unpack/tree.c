@@ -64,6 +64,11 @@ static int settle(struct tree *tree, const struct member *member, int status)
     return status;
 }
 
+int tree_refuse(struct tree *tree, const struct member *member, int status)
+{
+    return settle(tree, member, status);
+}
+
 /* Leaves the name in `path`, with a slash before each part and no empty or "." parts. */
 static int clean(struct buf *path, const char *name)
 {

@@ -84,6 +84,9 @@ void tree_discard(struct tree *tree, void *file);
 /* Explains a failure to write the member's body, and returns `status`. */
 int tree_fail(struct tree *tree, const struct member *member, int status);
 
+/* Passes over a member for that cause, as tree_add() would. */
+int tree_refuse(struct tree *tree, const struct member *member, int status);
+
 /* Forgets the counts and the refusals, before the same archive is read once more. */
 void tree_start_over(struct tree *tree);
 

@@ -633,6 +633,15 @@ no_extractor() {
   done
 }
 
+@test "extract: a zip's file is not silently lost to its directory of the same name" {
+  mount_volume
+  make_odd_zips
+  exits 1 vramctl extract twofold.zip -C out
+  matches "$said" 'a/: File exists; 2 left out in all, and 2 extracted'
+  holds out/a 'body\n'
+  has %F directory out/b
+}
+
 @test "extract: a compressed file that is no tar is decompressed" {
   mount_volume
   { head -c 2000 /dev/zero && genlog 1100000; } >disk

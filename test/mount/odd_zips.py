@@ -96,6 +96,7 @@ write(
         dos(b"folder\\file"),
     ),
 )
+write("twofold.zip", build(dos(b"a"), dos(b"a/", 0x10, b""), dos(b"b/", 0x10, b""), dos(b"b")))
 write("slashless.zip", build(dos(b"folder", 0x10, b""), dos(b"folder/file")))
 for encoding, path in (
     ("cp932", "ｱ\\表示\\ソフト.txt"),
