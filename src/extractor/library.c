@@ -19,7 +19,8 @@ struct reading {
     uint64_t fed,
         zeros_from; /* unless direct: the bytes so far, and where their last zeros start */
     struct member member;
-    struct buf links; /* of struct member: the hard links of a cpio archive, which are made last */
+    /* Of struct member, made last: cpio's hard links, and first names whose data has not come. */
+    struct buf links, awaiting;
 };
 
 static int explain(struct reading *reading, const char *name)
@@ -120,35 +121,54 @@ static int make_file(struct reading *reading)
                   : host_finish(reading->tree, &reading->member, file, write_body(reading, file));
 }
 
-/* cpio may store a file's data with any of its names, mostly the last. The first name gets it. */
-static int defer_link(struct reading *reading)
+static int defer(struct reading *reading, struct buf *list)
 {
-    struct member *member = &reading->member, link;
-    if (member_copy(&link, member) || !BUF_PUSH(&reading->links, link)) {
-        member_free(&link);
-        return error_no_memory(reading->input->error);
-    }
-    if (!S_ISREG(member->mode) || !member->size)
+    struct member copy;
+    if (!member_copy(&copy, &reading->member) && BUF_PUSH(list, copy))
         return 0;
+    member_free(&copy);
+    return error_no_memory(reading->input->error);
+}
+
+/* Whether that name awaited its data. */
+static bool stop_awaiting(struct buf *awaiting, const struct buf *name)
+{
+    struct member *members = BUF_ITEMS(awaiting, struct member);
+    for (size_t count = BUF_COUNT(awaiting, struct member), i = count; i--;) {
+        if (strcmp(buf_string(&members[i].name), buf_string(name)) != 0)
+            continue;
+        member_free(&members[i]);
+        members[i] = members[count - 1];
+        buf_truncate(awaiting, awaiting->length - sizeof *members);
+        return true;
+    }
+    return false;
+}
+
+/* cpio stores a file's data with all of its names, or with the last. The first name gets it. */
+static int add_cpio_link(struct reading *reading)
+{
+    struct member *member = &reading->member;
+    int status = defer(reading, &reading->links);
+    if (status || !member->size || !stop_awaiting(&reading->awaiting, &member->link))
+        return status;
     struct buf own_name = member->name;
     member->name = member->link;
     member->link = own_name;
     member->hard_link = false;
-    uint64_t members = reading->tree->members;
-    int status = make_file(reading);
-    reading->tree->members = members; /* that name has been counted */
-    return status;
+    return make_file(reading);
 }
 
-static int finish_links(struct reading *reading, int status)
+/* Frees the list whatever the `status`. None of these has any data. */
+static int make_deferred(struct reading *reading, struct buf *list, int status)
 {
-    for (size_t i = 0; i < BUF_COUNT(&reading->links, struct member); i++) {
-        struct member *link = &BUF_ITEMS(&reading->links, struct member)[i];
+    for (size_t i = 0; i < BUF_COUNT(list, struct member); i++) {
+        struct member *member = &BUF_ITEMS(list, struct member)[i];
         if (!status && !(status = report(reading)))
-            status = tree_add(reading->tree, link);
-        member_free(link);
+            status = tree_add(reading->tree, member);
+        member_free(member);
     }
-    buf_free(&reading->links);
+    buf_free(list);
     return status;
 }
 
@@ -165,7 +185,10 @@ static int make_member(struct reading *reading, struct archive_entry *entry)
                    ? error_no_memory(reading->input->error)
                    : input_damaged(reading->input, "an entry has a bad name, type or ACL");
     if (format == ARCHIVE_FORMAT_CPIO && member->hard_link)
-        return defer_link(reading);
+        return add_cpio_link(reading);
+    if (format == ARCHIVE_FORMAT_CPIO && member_has_body(member) && !member->size &&
+        archive_entry_nlink(entry) > 1)
+        return defer(reading, &reading->awaiting);
     return member_has_body(member) ? make_file(reading) : tree_add(reading->tree, member);
 }
 
@@ -222,7 +245,9 @@ int library_extract(struct input *input, struct tree *tree)
     struct reading reading = {input, tree, .direct = input->size && !looks_like_tar(input)};
     int status = open_archive(&reading);
     if (!status)
-        status = finish_links(&reading, read_members(&reading));
+        status = read_members(&reading);
+    status = make_deferred(&reading, &reading.awaiting, status);
+    status = make_deferred(&reading, &reading.links, status);
     archive_read_free(reading.archive);
     member_free(&reading.member);
     return status;

@@ -612,6 +612,8 @@ no_extractor() {
     has %h 3 out/tree/second
     has %h 2 out/tree/empty
   done
+  bsdtar -cf - --format=newc tree/{log513,second,sub/third} | head -c 600 >short
+  spoils truncated short
 }
 
 @test "extract: a member does not land on a global pax name that has been withdrawn" {
