@@ -19,6 +19,8 @@ struct reading {
     uint64_t fed,
         zeros_from; /* unless direct: the bytes so far, and where their last zeros start */
     struct member member;
+    /* Of struct member, made last: cpio's hard links, and first names whose data has not come. */
+    struct buf links, awaiting;
 };
 
 static int explain(struct reading *reading, const char *name)
@@ -66,7 +68,8 @@ static int open_archive(struct reading *reading)
     static int (*const supports[])(struct archive *) = {
         archive_read_support_format_tar, archive_read_support_format_7zip,
         archive_read_support_format_rar, archive_read_support_format_rar5,
-        archive_read_support_format_cab, archive_read_support_format_iso9660};
+        archive_read_support_format_cab, archive_read_support_format_iso9660,
+        archive_read_support_format_cpio};
     struct input *input = reading->input;
     struct archive *archive = reading->archive = archive_read_new();
     if (!archive)
@@ -110,10 +113,68 @@ static int write_body(struct reading *reading, void *file)
     return status;
 }
 
+static int make_file(struct reading *reading)
+{
+    void *file;
+    int status = tree_create(reading->tree, &reading->member, &file);
+    return status ? status
+                  : host_finish(reading->tree, &reading->member, file, write_body(reading, file));
+}
+
+static int defer(struct reading *reading, struct buf *list)
+{
+    struct member copy;
+    if (!member_copy(&copy, &reading->member) && BUF_PUSH(list, copy))
+        return 0;
+    member_free(&copy);
+    return error_no_memory(reading->input->error);
+}
+
+/* Whether that name awaited its data. */
+static bool stop_awaiting(struct buf *awaiting, const struct buf *name)
+{
+    struct member *members = BUF_ITEMS(awaiting, struct member);
+    for (size_t count = BUF_COUNT(awaiting, struct member), i = count; i--;) {
+        if (strcmp(buf_string(&members[i].name), buf_string(name)) != 0)
+            continue;
+        member_free(&members[i]);
+        members[i] = members[count - 1];
+        buf_truncate(awaiting, awaiting->length - sizeof *members);
+        return true;
+    }
+    return false;
+}
+
+/* cpio stores a file's data with all of its names, or with the last. The first name gets it. */
+static int add_cpio_link(struct reading *reading)
+{
+    struct member *member = &reading->member;
+    int status = defer(reading, &reading->links);
+    if (status || !member->size || !stop_awaiting(&reading->awaiting, &member->link))
+        return status;
+    struct buf own_name = member->name;
+    member->name = member->link;
+    member->link = own_name;
+    member->hard_link = false;
+    return make_file(reading);
+}
+
+/* Frees the list whatever the `status`. None of these has any data. */
+static int make_deferred(struct reading *reading, struct buf *list, int status)
+{
+    for (size_t i = 0; i < BUF_COUNT(list, struct member); i++) {
+        struct member *member = &BUF_ITEMS(list, struct member)[i];
+        if (!status && !(status = report(reading)))
+            status = tree_add(reading->tree, member);
+        member_free(member);
+    }
+    buf_free(list);
+    return status;
+}
+
 static int make_member(struct reading *reading, struct archive_entry *entry)
 {
     struct member *member = &reading->member;
-    void *file;
     reading->has_members = true;
     if (archive_entry_is_encrypted(entry))
         return explain(reading, "");
@@ -123,10 +184,12 @@ static int make_member(struct reading *reading, struct archive_entry *entry)
         return status == -ENOMEM
                    ? error_no_memory(reading->input->error)
                    : input_damaged(reading->input, "an entry has a bad name, type or ACL");
-    if (!member_has_body(member))
-        return tree_add(reading->tree, member);
-    status = tree_create(reading->tree, member, &file);
-    return status ? status : host_finish(reading->tree, member, file, write_body(reading, file));
+    if (format == ARCHIVE_FORMAT_CPIO && member->hard_link)
+        return add_cpio_link(reading);
+    if (format == ARCHIVE_FORMAT_CPIO && member_has_body(member) && !member->size &&
+        archive_entry_nlink(entry) > 1)
+        return defer(reading, &reading->awaiting);
+    return member_has_body(member) ? make_file(reading) : tree_add(reading->tree, member);
 }
 
 static bool is_tar(struct reading *reading)
@@ -183,6 +246,8 @@ int library_extract(struct input *input, struct tree *tree)
     int status = open_archive(&reading);
     if (!status)
         status = read_members(&reading);
+    status = make_deferred(&reading, &reading.awaiting, status);
+    status = make_deferred(&reading, &reading.links, status);
     archive_read_free(reading.archive);
     member_free(&reading.member);
     return status;

@@ -9,7 +9,8 @@
 
 /*
  * Fails if what was found lies inside a member of another zip, whose own end is then missing, or
- * of a tar. Otherwise tells whether members of another zip come before it.
+ * of a tar; and with -ENODATA, unexplained, if the file starts as an archive of another format.
+ * Otherwise tells whether members of another zip come before it.
  */
 int zip_prefix_check(struct input *input, uint64_t prefix, bool *has_members);
 
@@ -35,7 +36,7 @@ struct zip_body {
     const char *name; /* of the member, for messages */
     uint64_t size;    /* unpacked */
     uint64_t start;   /* of the packed bytes in the file */
-    bool prefixed;    /* the zip's own offsets are not those of the file */
+    uint64_t prefix;  /* as in struct zip_directory */
 
     /* Takes the unpacked bytes in order, and explains its own failure. */
     int (*take)(void *context, uint64_t offset, const void *data, size_t length);

@@ -429,8 +429,11 @@ no_extractor() {
   lists out far first last
   cmp far out/far
   cat first deflate64.zip >launcher
-  exits 1 vramctl extract launcher -C out
-  matches "$said" 'far: Deflate64 cannot be read.*use unzip'
+  runs_on host launcher out
+  lists out far first last
+  cmp far out/far
+  flip launcher 1000
+  spoils 'far: wrong checksum' launcher
   flip deflate64.zip 1000
   spoils 'far: wrong checksum' deflate64.zip
   runs_on host methods.zip out
@@ -529,6 +532,116 @@ no_extractor() {
   gives host long.tar.zst
   echo signature >>long.tar.zst
   spoils 'other bytes follow' long.tar.zst
+}
+
+@test "extract: a zip's times are those of the local header, as for unzip" {
+  mount_volume
+  genlog 700 >log
+  touch -d @1500000001 log
+  vramctl archive a.zip log
+  mapfile -t fields < <(LC_ALL=C grep -aboP 'UT\x05\x00\x01' a.zip | cut -d: -f1)
+  cp a.zip central-differs.zip
+  flip central-differs.zip $((fields[1] + 6))
+  cp central-differs.zip central-only.zip
+  flip central-only.zip "${fields[0]}"
+  cp central-only.zip dos-differs.zip
+  flip dos-differs.zip 11
+  for archive in *-*.zip; do
+    unzip -qo "$archive" -d "$WORK/unzipped"
+    runs_on "$DEVICE" "$archive" out
+    runs_on host "$archive" "$WORK/out"
+    for dir in out "$WORK/out"; do
+      has %Y "$(stat -c %Y "$WORK/unzipped/log")" "$dir/log"
+    done
+  done
+}
+
+@test "extract: legacy LZ4 frames of any size, also among modern ones" {
+  mount_volume
+  : >empty
+  printf x >tiny
+  genlog 9000000 >large
+  for name in empty tiny large; do
+    lz4 -qlc "$name" >"$name.lz4"
+  done
+  cat empty.lz4 tiny.lz4 <(echo modern | lz4) empty.lz4 large.lz4 empty.lz4 >mixed.lz4
+  lz4 -qdc mixed.lz4 >mixed
+  for name in empty tiny large mixed; do
+    exits 0 vramctl extract "$name.lz4" -C out
+    equal "$said" ''
+    cmp "$name" "out/$name"
+  done
+  for size in 6 8 100000; do
+    head -c "$size" large.lz4 >short.lz4
+    spoils truncated short.lz4
+  done
+}
+
+@test "extract: an archive of another kind does not give the files of the jar that it ends in" {
+  mount_volume
+  echo inner >inner
+  zip -q app.jar inner
+  for format in odc newc bin; do
+    bsdtar -cf a.cpio --format="$format" app.jar
+    runs_on host a.cpio out
+    lists out app.jar
+    cmp app.jar out/app.jar
+  done
+  for format in gnu pax v7; do
+    { printf '#!/bin/sh\nexit\n' && tar -c --format="$format" inner app.jar; } >installer
+    spoils 'other bytes come before it' installer
+    lists out
+  done
+  for format in ar warc; do
+    bsdtar -cf other --format="$format" app.jar
+    spoils 'not an archive of a known format' other
+    lists out
+  done
+}
+
+@test "extract: cpio's hard links have their data, whichever name it is stored with" {
+  mount_volume
+  make_tree
+  ln tree/log513 tree/second
+  ln tree/log513 tree/sub/third
+  ln tree/log0 tree/empty
+  for format in odc newc; do
+    bsdtar -cf a.cpio --format="$format" tree
+    gives host a.cpio
+    prints "$(find tree | wc -l)" jq .members "$WORK/result"
+    has %h 3 out/tree/second
+    has %h 2 out/tree/empty
+  done
+  bsdtar -cf - --format=newc tree/{log513,second,sub/third} | head -c 600 >short
+  spoils truncated short
+}
+
+@test "extract: a member does not land on a global pax name that has been withdrawn" {
+  mount_volume
+  make_odd_archives
+  for dir in out "$WORK/out"; do
+    exits 1 vramctl extract withdrawn.tar -C "$dir"
+    matches "$said" 'whose name is empty; 1 left out in all, and 1 extracted'
+    holds "$dir/global" 'body\n'
+  done
+}
+
+@test "extract: a directory keeps its time though the tar comes back to it" {
+  mount_volume
+  make_odd_archives
+  for dir in out "$WORK/out"; do
+    vramctl extract revisited.tar -C "$dir"
+    has %Y 1000 "$dir/d"
+  done
+}
+
+@test "extract: a zip's file is not silently lost to its directory of the same name" {
+  mount_volume
+  make_odd_zips
+  exits 1 vramctl extract twofold.zip -C out
+  matches "$said" 'a/: File exists; 2 left out in all, and 2 extracted'
+  holds out/a 'body\n'
+  has %F directory out/b
 }
 
 @test "extract: a compressed file that is no tar is decompressed" {
