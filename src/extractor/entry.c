@@ -26,6 +26,7 @@ static int add_acl(struct archive_entry *entry, int type, const char *xattr, str
     free(text);
     if (status != -ENOTSUP)
         return status == -EINVAL ? -EBADMSG : status;
+    member->lost_acl = true;
     /* It names somebody unknown here. Without it, the group must not gain the rights of its mask.
      */
     if (type == ARCHIVE_ENTRY_ACL_TYPE_ACCESS)

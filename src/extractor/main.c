@@ -133,6 +133,7 @@ static int run(char **arguments, const struct extractor_greeting *greeting)
                         .error = &report.error,
                         .keeps_root = !greeting->made_directory};
     status = tree_finish(&tree, unpack(&input, &tree));
+    input.warnings |= tree.lost_acl ? WARNING_LOST_ACL : 0;
     report.result = (struct extracted){tree.members, tree.bytes, input.warnings};
     input_close(&input);
     return status;

@@ -132,6 +132,7 @@ static int extract_here(struct job *job, struct inode *dir, struct extracted *re
     graft_announce(&extraction.graft);
     extraction.graft.defers = false;
     status = tree_finish(&extraction.tree, status);
+    extraction.warnings |= extraction.tree.lost_acl ? WARNING_LOST_ACL : 0;
     *result =
         (struct extracted){extraction.tree.members, extraction.tree.bytes, extraction.warnings};
     return status;

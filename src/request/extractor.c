@@ -78,6 +78,8 @@ bool extracted_warning(const struct extracted *result, const char *name, struct 
          "the tar's end marker is short or missing, so it may have been cut off"},
         {WARNING_TRAILING_BYTES, "bytes after the compressed data were ignored"},
         {WARNING_EARLIER_ZIP, "it holds more than one zip, and only the last was extracted"},
+        {WARNING_LOST_ACL, "an ACL names someone unknown here or cannot be set, and was left out; "
+                           "the group has its own rights, not the mask's"},
     };
     const char *separator = ": warning: ";
     error_format(warning, "%.300s", name);

@@ -35,6 +35,7 @@ enum extract_warning {
     WARNING_NO_END_MARKER = 1,
     WARNING_TRAILING_BYTES = 2,
     WARNING_EARLIER_ZIP = 4,
+    WARNING_LOST_ACL = 8,
 };
 
 struct extracted {

@@ -20,6 +20,7 @@ struct member {
     mode_t mode;    /* with the type */
     bool has_mode;  /* else the permissions are only a default, to which the umask applies */
     bool has_owner; /* else it is the caller's */
+    bool lost_acl;  /* it had one that names someone unknown here */
     uid_t uid;
     gid_t gid;
     struct timespec atime, mtime; /* UTIME_OMIT if unknown */

@@ -56,6 +56,7 @@ struct tree {
     void *payer;
 
     uint64_t members, bytes; /* made so far */
+    bool lost_acl;           /* one of them lacks an ACL that the archive has */
 
     /* Private. */
     uint64_t refused;

@@ -50,6 +50,7 @@ static int set_acl(struct tree *tree, void *node, const struct member *member,
                    struct member_xattr acl)
 {
     int status = tree->target->set_xattr(tree->context, node, acl);
+    tree->lost_acl |= status && !optional(tree, status);
     if (!status || optional(tree, status) || strcmp(acl.name, MEMBER_ACCESS_ACL) != 0 ||
         !member->has_mode || S_ISLNK(member->mode))
         return optional(tree, status);
@@ -77,6 +78,7 @@ static int set_xattrs(struct tree *tree, void *node, const struct member *member
 int tree_set_attributes(struct tree *tree, void *node, const struct member *member)
 {
     struct timespec times[2] = {member->atime, member->mtime};
+    tree->lost_acl |= member->lost_acl;
     int status = member->has_owner ? set_owner(tree, node, member) : 0;
     if (!status)
         status = set_xattrs(tree, node, member, false);

@@ -111,8 +111,11 @@ no_extractor() {
   matches "$said" 'f: its extended attributes are too large'
   lists out last
   for dir in out "$WORK/out"; do
-    vramctl extract acl.tar -C "$dir"
-    has %a 640 "$dir/f"
+    for archive in acl.tar acl-name.tar; do
+      exits 0 vramctl extract "$archive" -C "$dir"
+      matches "$said" 'warning: an ACL .* was left out'
+      has %a 640 "$dir/f"
+    done
   done
 }
 

@@ -89,6 +89,8 @@ tar("endless.tar", ("d/" * 40000 + "f", {}), ("last", {}))
 tar("xattrs.tar", ("f", {"pax_headers": {f"SCHILY.xattr.a.{i:0200}": "" for i in range(700)}}))
 acl = "user::rw-,group::r--,mask::rw-,other::---," + ",".join(f"u:{i}:rw-" for i in range(9000))
 tar("acl.tar", ("f", {"mode": 0o660, "pax_headers": {"SCHILY.acl.access": acl}}))
+acl = "user::rw-,user:no-such-user:rw-,group::r--,mask::rw-,other::---"
+tar("acl-name.tar", ("f", {"mode": 0o660, "pax_headers": {"SCHILY.acl.access": acl}}))
 unflagged_zip(
     "windows.zip",
     0,
