@@ -44,14 +44,19 @@ CORE_LIBS = -lOpenCL $(shell $(PKG_CONFIG) --libs jansson libxxhash liblz4 libzs
 FUSE_LIBS = $(shell $(PKG_CONFIG) --libs fuse3 mount)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(addsuffix /*.c,$(1))))
-COMMON := $(call objects,src/util src/request)
-CORE := $(COMMON) $(BUILD)/cl_sources.o \
-	$(call objects,src/unpack src/kernels src/device src/store src/fs src/match src/jobs src/control)
-CLIENT := $(COMMON) $(call objects,src/client)
+sources = $(patsubst %.c,$(BUILD)/%.o,$(shell find $(1) -name '*.c' | LC_ALL=C sort))
+
+# libvramfs takes only the options of the tools that it runs, and so needs no other library.
+CLIENT := $(call objects,src/base src/proto src/lib) \
+	$(patsubst %.c,$(BUILD)/%.o,$(wildcard src/tools/grep/options*.c src/tools/hash/options*.c))
 LIB := $(BUILD)/lib
 
-$(call objects,src/daemon): OWN_FLAGS = $(FUSE_FLAGS)
-$(CLIENT): OWN_FLAGS = -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections
+# All that is not part of one program. Each program takes from this archive only what it calls.
+CORE := $(BUILD)/core.a
+DAEMON := $(call objects,src/cmd/vramfs src/cmd/mount) $(CORE)
+
+$(call sources,src): OWN_FLAGS += -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections
+$(call sources,src/fuse src/image src/cmd/vramfs src/cmd/mount): OWN_FLAGS += $(FUSE_FLAGS)
 
 all: $(BIN)/vramfs $(BIN)/vramctl $(BIN)/vramfs-extract $(BIN)/mount.vramfs library
 
@@ -71,18 +76,22 @@ $(LIB)/libvramfs.a: $(CLIENT)
 	$(OBJCOPY) --localize-hidden $(BUILD)/libvramfs.o
 	$(AR) rcs $@ $(BUILD)/libvramfs.o
 
-$(BIN)/vramfs: $(call objects,src/daemon) $(CORE)
+$(CORE): $(filter-out $(BUILD)/src/cmd/%,$(call sources,src)) $(BUILD)/cl_sources.o
+	rm -f $@
+	$(AR) qcs $@ $^
+
+$(BIN)/vramfs: $(DAEMON)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(FUSE_LIBS) $(CORE_LIBS)
 
 $(BIN)/mount.vramfs: | $(BIN)/vramfs
 	ln -sf vramfs $@
 
-$(BIN)/vramctl: $(call objects,src/ctl) $(CLIENT)
+$(BIN)/vramctl: $(call objects,src/cmd/vramctl) $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs ncursesw) -ldl
 
-$(BIN)/vramfs-extract: $(call objects,src/extractor src/unpack src/util)
+$(BIN)/vramfs-extract: $(call objects,src/cmd/extract) $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs libarchive libunarr liblz4 libzstd zlib) -ldl
 
@@ -90,7 +99,7 @@ $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(COMPILE) -MMD -MP -c -o $@ $<
 
-$(BUILD)/cl_sources.o: $(wildcard cl/*) scripts/embed.sh
+$(BUILD)/cl_sources.o: $(wildcard cl/*/*) scripts/embed.sh
 	@mkdir -p $(@D)
 	scripts/embed.sh $(filter cl/%,$^) >$(@:.o=.c)
 	$(COMPILE) -c -o $@ $(@:.o=.c)
@@ -107,17 +116,16 @@ $(BUILD)/test/unit/fault_test: WRAPPED := clEnqueueWriteBuffer clEnqueueReadBuff
 	clEnqueueCopyBuffer clEnqueueFillBuffer clEnqueueNDRangeKernel clWaitForEvents clCreateBuffer
 $(BUILD)/test/unit/deflate_test: CORE_LIBS += -lz
 $(BUILD)/test/unit/hash_test: CORE_LIBS += -lcrypto
-$(BUILD)/test/unit/options_test: $(BUILD)/src/daemon/options.o
 
 $(TOOLS) $(BUILD)/bench/manyfiles: %: %.o
 	$(LINK) -o $@ $^ $(WRAPPED:%=-Wl,--wrap=%) $(TOOL_LIBS)
 
-$(BUILD)/test/tools/sharecheck: $(BUILD)/src/util/cuda.o $(BUILD)/src/util/log.o
+$(BUILD)/test/tools/sharecheck: $(BUILD)/src/base/cuda.o $(BUILD)/src/base/log.o
 $(addprefix $(BUILD)/test/tools/,sharecheck mixcheck libcopy libsearch): $(LIB)/libvramfs.a
 $(addprefix $(BUILD)/test/tools/,sharecheck mixcheck libcopy libsearch): TOOL_LIBS = -ldl
 
 PROBED := $(BUILD)/test/tools/vramfs-probed
-$(PROBED) $(SIMULATED): $(call objects,src/daemon) $(CORE)
+$(PROBED) $(SIMULATED): $(DAEMON)
 $(PROBED) $(SIMULATED): TOOL_LIBS = $(FUSE_LIBS) $(CORE_LIBS)
 $(SIMULATED): WRAPPED := verify_kernel
 $(PROBED): WRAPPED := malloc calloc realloc aligned_alloc strdup strndup mmap64 pthread_create \
@@ -135,7 +143,7 @@ test-rusticl: test-programs
 
 bench: all $(TOOLS) $(BUILD)/bench/manyfiles
 	PATH="$(abspath $(BIN)):$(abspath $(BUILD))/bench:$(abspath $(BUILD))/test/tools:$$PATH" \
-		PYTHONPATH=src/client/python VRAMFS_LIBRARY=$(abspath $(LIB))/libvramfs.so.0 \
+		PYTHONPATH=python VRAMFS_LIBRARY=$(abspath $(LIB))/libvramfs.so.0 \
 		python3 -m bench --json build/bench.json $(BENCH)
 
 pass = $(foreach name,$(1),$(name)='$(subst ','\'',$($(name)))')
@@ -163,4 +171,4 @@ clean:
 .PHONY: all library test-programs test test-rusticl bench install uninstall deb lint print-warnings print-flags clean
 .SECONDARY:
 .DELETE_ON_ERROR:
--include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
+-include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d $(BUILD)/*/*/*/*/*.d)

@@ -15,7 +15,7 @@ SONAME = "libvramfs.so.0"
 
 
 def version() -> str:
-    header = (ROOT / "src/util/base.h").read_text(encoding="utf-8")
+    header = (ROOT / "src/base/base.h").read_text(encoding="utf-8")
     return str(re.findall(r'#define VRAMFS_VERSION "(.+)"', header)[0])
 
 

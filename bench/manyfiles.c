@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util/clock.h"
+#include "base/clock.h"
 
 #define MAX_BYTES 65536
 #define PARTS 10

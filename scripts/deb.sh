@@ -44,7 +44,7 @@ libraries() (
 )
 
 describe() {
-  cat - dist/debian/control <<END
+  cat - packaging/debian/control <<END
 Package: vramfs
 Version: $version
 Architecture: $architecture
@@ -60,8 +60,8 @@ architecture=$(dpkg --print-architecture)
 mkdir "$root/DEBIAN"
 depends=$(libraries)
 describe | sed "s/@LIBRARIES@/$depends/" >"$root/DEBIAN/control"
-install dist/debian/reload.sh "$root/DEBIAN/postinst"
-install dist/debian/reload.sh "$root/DEBIAN/postrm"
+install packaging/debian/reload.sh "$root/DEBIAN/postinst"
+install packaging/debian/reload.sh "$root/DEBIAN/postrm"
 echo 'activate-noawait ldconfig' >"$root/DEBIAN/triggers"
 echo "libvramfs 0 vramfs (>= $version)" >"$root/DEBIAN/shlibs"
 (cd "$root" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)

@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 umask 022
 
 HELPERS=(mount.vramfs umount.fuse.vramfs)
-VERSION=$(sed -n 's/^#define VRAMFS_VERSION "\(.*\)"$/\1/p' src/util/base.h)
+VERSION=$(sed -n 's/^#define VRAMFS_VERSION "\(.*\)"$/\1/p' src/base/base.h)
 export VERSION
 
 die() {
@@ -28,24 +28,24 @@ each_file() {
     "$visit" "$LIBDIR/$name" write 644 cat "$LIB/$name"
   done
   "$visit" "$LIBDIR/libvramfs.so" link libvramfs.so.0
-  "$visit" "$LIBDIR/pkgconfig/vramfs.pc" write 644 configured dist/vramfs.pc.in
+  "$visit" "$LIBDIR/pkgconfig/vramfs.pc" write 644 configured packaging/vramfs.pc.in
   "$visit" "$INCLUDEDIR/vramfs/vramfs.h" write 644 cat include/vramfs/vramfs.h
   for name in "${HELPERS[@]}"; do
     "$visit" "$SBINDIR/$name" link "$(daemon_from_sbin)"
   done
-  for file in dist/man/*.scd; do
+  for file in packaging/man/*.scd; do
     name=$(basename "$file" .scd)
     "$visit" "$MANDIR/man${name##*.}/$name" write 644 manual "$file"
   done
   "$visit" "$MANDIR/man1/vramfs-extract.1" link vramctl.1
-  "$visit" "$BASHCOMPDIR/vramfs" write 644 completion dist/completion/vramfs.bash
+  "$visit" "$BASHCOMPDIR/vramfs" write 644 completion packaging/completion/vramfs.bash
   "$visit" "$BASHCOMPDIR/vramctl" link vramfs
-  "$visit" "$ZSHCOMPDIR/_vramfs" write 644 completion dist/completion/_vramfs
-  for file in dist/systemd/*.*.in; do
+  "$visit" "$ZSHCOMPDIR/_vramfs" write 644 completion packaging/completion/_vramfs
+  for file in packaging/systemd/*.*.in; do
     "$visit" "$UNITDIR/$(basename "$file" .in)" write 644 configured "$file"
   done
   "$visit" "$UNITDIR/sleep.target.wants/vramfs-sleep.service" link ../vramfs-sleep.service
-  "$visit" "$SLEEPDIR/vramfs" write 755 configured dist/systemd/vramfs-sleep.in
+  "$visit" "$SLEEPDIR/vramfs" write 755 configured packaging/systemd/vramfs-sleep.in
   for file in README.md CHANGELOG.md LICENSE docs/* examples/*; do
     "$visit" "$DOCDIR/$file" write 644 cat "$file"
   done
@@ -75,7 +75,7 @@ configured() {
 
 # One file each, which then works wherever it is put.
 completion() {
-  sed -e '/^source .*candidates\.sh/{r dist/completion/candidates.sh' -e 'd}' "$1"
+  sed -e '/^source .*candidates\.sh/{r packaging/completion/candidates.sh' -e 'd}' "$1"
 }
 
 # write MODE COMMAND... TARGET: by a rename, so a running daemon keeps its program.

@@ -13,11 +13,11 @@ ANALYZER_NODES=10000
 
 c_sources=({src,test,bench,examples}/**/*.c)
 c_headers=({src,test,bench,include}/**/*.h)
-shell_files=(.ci/run {scripts,test,bench}/**/*.{sh,bash,bats} dist/**/*.{sh,bash}
-  dist/systemd/*-sleep.in)
+shell_files=(.ci/run {scripts,test,bench}/**/*.{sh,bash,bats} packaging/**/*.{sh,bash}
+  packaging/systemd/*-sleep.in)
 
 check_format() {
-  clang-format --dry-run --Werror "${c_sources[@]}" "${c_headers[@]}" cl/*
+  clang-format --dry-run --Werror "${c_sources[@]}" "${c_headers[@]}" cl/*/*
 }
 
 check_analysis() {
@@ -43,7 +43,7 @@ check_shell() {
 
 # Tests need no type annotations, so mypy sees the source alone.
 check_python() {
-  local sources=(bench setup.py src/client/python/vramfs)
+  local sources=(bench setup.py python/vramfs)
   black --quiet --check --diff --line-length 100 "${sources[@]}" test &&
     flake8 --max-line-length 100 --extend-ignore E203 "${sources[@]}" test &&
     mypy --strict --no-error-summary --cache-dir /dev/null "${sources[@]}"
@@ -101,7 +101,7 @@ check_kernel_names() {
       echo "cl: $name is a built-in function of OpenCL C"
       status=1
     fi
-  done < <(grep -hoP '^(INLINE|static|kernel) .*?\b\K\w+(?=\((?!\())' cl/*)
+  done < <(grep -hoP '^(INLINE|static|kernel) .*?\b\K\w+(?=\((?!\())' cl/*/*)
   return "$status"
 }
 

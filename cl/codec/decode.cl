@@ -3,9 +3,9 @@
  * symbol before it. So a place in the text needs only that symbol, and how many symbols and pads
  * precede it.
  */
-#include "block.cl"
-#include "codec.cl"
-#include "scan.cl"
+#include "codec/codec.cl"
+#include "common/block.cl"
+#include "common/scan.cl"
 
 #define LINE_END 0x80U
 #define FOREIGN (LINE_END | DECODE_PAD) /* no symbol, but counted with the pads */

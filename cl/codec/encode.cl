@@ -1,6 +1,6 @@
 /* Encodes as base64 and hex. */
-#include "block.cl"
-#include "codec.cl"
+#include "codec/codec.cl"
+#include "common/block.cl"
 
 #define SOURCE_VECTORS (ENCODE_SPAN * 6 / 8 / 16 + 2)
 

@@ -92,7 +92,8 @@ struct fingerprint {
     uint32_t nonzero;   /* 0 only if all bytes are */
 };
 
-/* lz4_pack.cl and lz4_unpack.cl: a work-group takes one standard LZ4 block, of at most a chunk. */
+/* lz4_compress.cl and lz4_decompress.cl: a work-group takes one standard LZ4 block, of at most a
+ * chunk. */
 
 #define LZ4_GROUP_SIZE 256U
 
@@ -121,9 +122,9 @@ struct unpack_params {
 };
 
 /*
- * deflate_pack.cl and deflate_unpack.cl: a work-group takes one piece, of 1 to CHUNK_BYTES bytes.
- * A piece is Deflate blocks, none of them final, that refer to nothing before the piece and end on
- * a byte boundary. So pieces can be joined, and the bytes 03 00 end the stream.
+ * deflate_compress.cl and deflate_decompress.cl: a work-group takes one piece, of 1 to CHUNK_BYTES
+ * bytes. A piece is Deflate blocks, none of them final, that refer to nothing before the piece and
+ * end on a byte boundary. So pieces can be joined, and the bytes 03 00 end the stream.
  *
  * Packing takes pack_params and ignores `saving_shift`. A tile's note is where in `output` its
  * piece goes, at any alignment. It gives size 0 only if DEFLATE_BOUND(length) bytes do not fit

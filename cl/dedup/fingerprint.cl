@@ -1,6 +1,6 @@
 /* Finding equal chunks: a whole XXH3 of each tile, and a comparison of pairs of tiles. */
 
-#include "xxh3_core.h"
+#include "hash/xxh3_core.h"
 
 #define STRIPES (XXH3_BLOCK_BYTES / XXH3_STRIPE_BYTES)
 #define LANES (2 * XXH3_PAIRS)

@@ -3,12 +3,12 @@
  * to write them, because its matches fit neither in local memory nor, for many tiles, in scratch.
  */
 
-#include "deflate_core.h"
-#include "huffman_build.cl"
-#include "match.cl"
-#include "scan.cl"
+#include "common/match_finder.cl"
+#include "common/scan.cl"
+#include "deflate/deflate_core.h"
+#include "deflate/huffman_build.cl"
 
-#include "deflate_plan.cl"
+#include "deflate/deflate_plan.cl"
 
 /* With an item's last bits, that fill no byte: it filled one before them. */
 #define TAIL_FRESH 0x80U

@@ -9,10 +9,10 @@
  * its source, and follows links until it is at a literal or at a byte of an earlier round.
  */
 
-#include "deflate_core.h"
-#include "deflate_read.cl"
-#include "pieces.cl"
-#include "scan.cl"
+#include "common/pieces.cl"
+#include "common/scan.cl"
+#include "deflate/deflate_core.h"
+#include "deflate/deflate_read.cl"
 
 #define SEGMENT_WORDS 5U /* odd, so items use different banks */
 #define SEGMENT (SEGMENT_WORDS * 32)

@@ -1,6 +1,6 @@
 /* The grep kernels for an automaton whose whole table fits in local memory. */
 
 #define SMALL_TABLE 1
-#include "grep_table.h"
+#include "grep/grep_table.h"
 
-#include "grep_core.h"
+#include "grep/grep_core.h"

@@ -2,11 +2,11 @@
  * BLAKE3: a work-group reduces a tile to the chaining value of its subtree, or to the digest if the
  * tile is a whole file. A work-item takes a leaf, which BLAKE3 calls a chunk.
  */
-#include "block.cl"
+#include "common/block.cl"
 
 typedef uint blake3_word;
 #define BLAKE3_RIGHT(word, bits) rotate(word, 32U - (bits))
-#include "blake3_core.h"
+#include "hash/blake3_core.h"
 
 INLINE void hash_leaf(uint chain[8], struct text text, uint start, ulong counter, uint end_flags)
 {

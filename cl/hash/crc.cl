@@ -3,7 +3,7 @@
  * its remainder. Each work-item takes 16 bytes of every row, so that neighbours read neighbours,
  * and the CRC being linear, their remainders add up. A table for 4 bits has a bank for each entry.
  */
-#include "crc_core.h"
+#include "hash/crc_core.h"
 
 /* The same 16 bytes as a remainder one row further on. */
 INLINE uint cross_row(local const uint *nibbles, uint4 bytes)

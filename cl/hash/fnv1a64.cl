@@ -1,5 +1,5 @@
 /* FNV-1a with 64 bits, in the frame of serial.cl. The state has the high word first. */
-#include "block.cl"
+#include "common/block.cl"
 
 INLINE void absorb(uint state[8], uint16 block, int left, ulong size)
 {
@@ -15,4 +15,4 @@ INLINE void absorb(uint state[8], uint16 block, int left, ulong size)
 
 #define SERIAL_KERNEL fnv1a64_slices
 #define TRAILER_BYTES 0
-#include "serial.cl"
+#include "hash/serial.cl"

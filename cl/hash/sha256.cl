@@ -1,6 +1,6 @@
 /* SHA-256, in the frame of serial.cl. */
-#include "block.cl"
-#include "sha256_core.h"
+#include "common/block.cl"
+#include "hash/sha256_core.h"
 
 INLINE void absorb(uint state[8], uint16 block, int left, ulong size)
 {
@@ -11,4 +11,4 @@ INLINE void absorb(uint state[8], uint16 block, int left, ulong size)
 
 #define SERIAL_KERNEL sha256_slices
 #define TRAILER_BYTES PADDING_BYTES
-#include "serial.cl"
+#include "hash/serial.cl"

@@ -1,6 +1,6 @@
 /* The sums of XXH3's blocks, which the host chains. A work-group takes a tile. */
 
-#include "xxh3_core.h"
+#include "hash/xxh3_core.h"
 
 kernel void xxh3_blocks(KERNEL_ARGS, const struct hash_params params)
 {

@@ -3,7 +3,7 @@
  * a stage at a time.
  */
 
-#include "pieces.cl"
+#include "common/pieces.cl"
 
 #define PRIME1 2654435761U
 #define PRIME2 2246822519U

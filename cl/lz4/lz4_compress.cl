@@ -1,8 +1,8 @@
 /* Packs each tile as one LZ4 block. Every item writes the sequences of the matches it found. */
 
-#include "lz4_core.h"
-#include "match.cl"
-#include "scan.cl"
+#include "common/match_finder.cl"
+#include "common/scan.cl"
+#include "lz4/lz4_core.h"
 
 /* In a long repeat every item measures this much, and a match of it costs only 7 bytes. */
 #define PACK_LONGEST 1024U

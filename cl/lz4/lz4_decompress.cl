@@ -8,9 +8,9 @@
  * an earlier round.
  */
 
-#include "lz4_core.h"
-#include "pieces.cl"
-#include "scan.cl"
+#include "common/pieces.cl"
+#include "common/scan.cl"
+#include "lz4/lz4_core.h"
 
 #define SEGMENT 18U /* as ushorts an odd number of words, so items use different banks */
 #define WINDOW (LZ4_GROUP_SIZE * SEGMENT)

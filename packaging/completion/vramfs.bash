@@ -1,5 +1,5 @@
 # Completion of vramfs and vramctl for bash. It needs nothing from the bash-completion package.
-# shellcheck source=dist/completion/candidates.sh
+# shellcheck source=packaging/completion/candidates.sh
 source "$(dirname "${BASH_SOURCE[0]}")/candidates.sh"
 
 _vramfs() {

@@ -1,9 +1,9 @@
-#include "util/budget.h"
+#include "base/budget.h"
 
 #include <stdlib.h>
 
-#include "util/log.h"
-#include "util/size.h"
+#include "base/log.h"
+#include "base/size.h"
 
 /* What malloc really spends on a block: a header, and padding to 16 bytes. */
 static uint64_t cost(size_t size)

@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "util/base.h"
+#include "base/base.h"
 
 struct budget {
     _Atomic uint64_t limit, used;

@@ -1,4 +1,4 @@
-#include "util/buf.h"
+#include "base/buf.h"
 
 #include <stdio.h>
 #include <stdlib.h>

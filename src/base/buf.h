@@ -6,7 +6,7 @@
 
 #include <stdarg.h>
 
-#include "util/base.h"
+#include "base/base.h"
 
 struct buf {
     char *data; /* followed by a NUL once anything was added */

@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "util/base.h"
+#include "base/base.h"
 
 /*
  * Rounding only a sum hides nothing: a user who may write can add to it until it moves, and so

@@ -1,4 +1,4 @@
-#include "util/child.h"
+#include "base/child.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,8 +15,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "util/clock.h"
-#include "util/shield.h"
+#include "base/clock.h"
+#include "base/shield.h"
 
 #define MEMORY_BYTES (4 * GIB)
 #define STACK_BYTES (64 * MIB)

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "util/base.h"
+#include "base/base.h"
 
 #define CHILD_PASSED_FD 3
 

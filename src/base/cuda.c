@@ -1,4 +1,4 @@
-#include "util/cuda.h"
+#include "base/cuda.h"
 
 #include <dlfcn.h>
 #include <errno.h>

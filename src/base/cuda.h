@@ -1,7 +1,7 @@
 /* The few calls of CUDA's driver API that are used. libcuda is loaded at run time, and once. */
 #pragma once
 
-#include "util/log.h"
+#include "base/log.h"
 
 #define CUDA_OUT_OF_MEMORY 2
 #define CUDA_PINNED 1     /* a type of allocation */

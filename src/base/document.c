@@ -1,8 +1,8 @@
-#include "jobs/document.h"
+#include "base/document.h"
 
 #include <assert.h>
 
-#include "util/json.h"
+#include "base/json.h"
 
 static void begin_value(struct document *document, const char *key)
 {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "util/buf.h"
+#include "base/buf.h"
 
 #define DOCUMENT_DEPTH 8
 

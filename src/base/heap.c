@@ -1,10 +1,10 @@
-#include "util/heap.h"
+#include "base/heap.h"
 
 #include <malloc.h>
 #include <stdatomic.h>
 
-#include "util/base.h"
-#include "util/clock.h"
+#include "base/base.h"
+#include "base/clock.h"
 
 /* Every allocation waits for a trim, so trims get at most this part of the time. */
 #define TRIM_SHARE 200

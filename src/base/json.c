@@ -1,8 +1,8 @@
-#include "util/json.h"
+#include "base/json.h"
 
 #include <string.h>
 
-#include "util/utf8.h"
+#include "base/utf8.h"
 
 static void add_escape(struct buf *out, unsigned char byte)
 {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "util/buf.h"
+#include "base/buf.h"
 
 /* The inside of a string, with no quotes. */
 void json_add_escaped(struct buf *out, const char *text, size_t length);

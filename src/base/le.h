@@ -1,7 +1,7 @@
 /* Little-endian numbers of 1 to 8 bytes, at any alignment, as file formats have them. */
 #pragma once
 
-#include "util/buf.h"
+#include "base/buf.h"
 
 static inline uint64_t le_get(const void *place, unsigned bytes)
 {

@@ -1,4 +1,4 @@
-#include "util/local_socket.h"
+#include "base/local_socket.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -8,7 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "util/base.h"
+#include "base/base.h"
 
 union rights {
     struct cmsghdr header;

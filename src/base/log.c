@@ -1,4 +1,4 @@
-#include "util/log.h"
+#include "base/log.h"
 
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -6,7 +6,7 @@
 #include <string.h>
 #include <syslog.h>
 
-#include "util/clock.h"
+#include "base/clock.h"
 
 #define RARE_TIME (60 * SECOND)
 

@@ -1,7 +1,7 @@
 /* Messages for people: the daemon's log, and reasons handed back to a caller. */
 #pragma once
 
-#include "util/base.h"
+#include "base/base.h"
 
 /* Lines go to standard error until this is called, and to syslog afterwards. */
 void log_to_syslog(void);

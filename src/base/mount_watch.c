@@ -1,4 +1,4 @@
-#include "util/mount_watch.h"
+#include "base/mount_watch.h"
 
 #include <mntent.h>
 #include <poll.h>

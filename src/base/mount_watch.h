@@ -10,7 +10,7 @@
 #include <sys/types.h>
 #include <time.h>
 
-#include "util/base.h"
+#include "base/base.h"
 
 /* A flag counts if every mount of the filesystem has it. */
 enum {

@@ -1,4 +1,4 @@
-#include "util/newfile.h"
+#include "base/newfile.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util/buf.h"
-#include "util/clock.h"
+#include "base/buf.h"
+#include "base/clock.h"
 
 #define MAX_LINKS 40
 

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "util/log.h"
+#include "base/log.h"
 
 /*
  * Where a shell's redirection to `path` would write: absolute, with symlinks followed, also one to

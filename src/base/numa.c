@@ -1,4 +1,4 @@
-#include "util/numa.h"
+#include "base/numa.h"
 
 #include <ctype.h>
 #include <stdio.h>

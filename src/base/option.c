@@ -1,4 +1,4 @@
-#include "request/option.h"
+#include "base/option.h"
 
 #include <errno.h>
 #include <string.h>

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "util/buf.h"
-#include "util/log.h"
+#include "base/buf.h"
+#include "base/log.h"
 
 enum {
     OPTION_OPERAND = 1,     /* the key of a word that is no option */

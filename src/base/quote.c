@@ -1,8 +1,8 @@
-#include "request/quote.h"
+#include "base/quote.h"
 
 #include <string.h>
 
-#include "util/utf8.h"
+#include "base/utf8.h"
 
 #define SHELL_SPECIAL "!\"$&()*;<=>?[\\^`|"
 #define SPECIAL_AT_START "#~"

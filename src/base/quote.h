@@ -1,7 +1,7 @@
 /* File names in messages, as coreutils writes them in a UTF-8 locale. */
 #pragma once
 
-#include "util/buf.h"
+#include "base/buf.h"
 
 /*
  * Returns a form of `name` that a shell reads back, and that holds no control character and no bare

@@ -1,4 +1,4 @@
-#include "util/shield.h"
+#include "base/shield.h"
 
 #include <errno.h>
 #include <linux/oom.h>

@@ -1,7 +1,7 @@
 /* What keeps a process that swap depends on from waiting for swap itself, or being killed. */
 #pragma once
 
-#include "util/log.h"
+#include "base/log.h"
 
 /*
  * Locks the process's pages, marks it as an I/O flusher and exempts it from the OOM killer. Call it

@@ -1,4 +1,4 @@
-#include "util/size.h"
+#include "base/size.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -7,7 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "util/clock.h"
+#include "base/clock.h"
 
 #define SIZE_LIMIT ((uint64_t)1 << 60)
 #define MILLION 1000000

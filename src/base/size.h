@@ -1,7 +1,7 @@
 /* Sizes, counts and durations as people type and read them. */
 #pragma once
 
-#include "util/log.h"
+#include "base/log.h"
 
 /* A number of bytes, or a share of something whose size is known only later. */
 struct size_spec {

@@ -1,4 +1,4 @@
-#include "util/sync.h"
+#include "base/sync.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "util/clock.h"
+#include "base/clock.h"
 
 void sync_mutex_init_brief(pthread_mutex_t *mutex)
 {

@@ -1,4 +1,4 @@
-#include "util/table.h"
+#include "base/table.h"
 
 #include <errno.h>
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "util/budget.h"
+#include "base/budget.h"
 
 struct table_link {
     struct table_link *next;

@@ -1,4 +1,4 @@
-#include "util/tally.h"
+#include "base/tally.h"
 
 #include <stdatomic.h>
 

@@ -1,7 +1,7 @@
 /* Process-wide counts of the requests for files. Each thread counts in a cache line of its own. */
 #pragma once
 
-#include "util/base.h"
+#include "base/base.h"
 
 enum tally_kind {
     TALLY_READ,

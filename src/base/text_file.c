@@ -1,4 +1,4 @@
-#include "request/text_file.h"
+#include "base/text_file.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* What editors and shells leave in a text file that an option names. */
 #pragma once
 
-#include "util/base.h"
+#include "base/base.h"
 
 #define TEXT_UTF16_CURE "convert it with iconv -f UTF-16 -t UTF-8"
 

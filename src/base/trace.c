@@ -1,9 +1,9 @@
-#include "util/trace.h"
+#include "base/trace.h"
 
 #include <stdatomic.h>
 
-#include "util/byte_counter.h"
-#include "util/clock.h"
+#include "base/byte_counter.h"
+#include "base/clock.h"
 
 /* Four buckets to each power of two, from 4 ns to 2^40 ns. */
 #define TIME_STEPS 4

@@ -1,7 +1,7 @@
 /* Process-wide counts of which path each request and transfer took, by size and by time. */
 #pragma once
 
-#include "util/base.h"
+#include "base/base.h"
 
 /* Identifier, name, and whether it is counted with trace_timed(). */
 #define TRACE_PATHS(X)                                                                             \

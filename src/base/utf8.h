@@ -1,7 +1,7 @@
 /* UTF-8, without reference to the process's locale. */
 #pragma once
 
-#include "util/base.h"
+#include "base/base.h"
 
 #define UTF8_BOM "\xef\xbb\xbf"
 #define UTF8_MAX_BYTES 4

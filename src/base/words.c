@@ -1,9 +1,9 @@
-#include "request/words.h"
+#include "base/words.h"
 
 #include <errno.h>
 #include <string.h>
 
-#include "util/utf8.h"
+#include "base/utf8.h"
 
 struct splitter {
     struct buf *words;

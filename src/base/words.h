@@ -3,8 +3,8 @@
  */
 #pragma once
 
-#include "util/buf.h"
-#include "util/log.h"
+#include "base/buf.h"
+#include "base/log.h"
 
 /* How a line ended. */
 enum words_end {

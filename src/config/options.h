@@ -5,8 +5,8 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "base/size.h"
 #include "fs/fs.h"
-#include "util/size.h"
 
 enum action {
     ACTION_MOUNT,

@@ -1,11 +1,11 @@
-/* The daemon's end of request/protocol.h. */
+/* The daemon's end of proto/protocol.h. */
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "control/internal.h"
 #include "fs/changes.h"
-#include "util/clock.h"
 
 /* What is wrong with a request that could be decoded is told in its answer. */
 static int start(struct control *control, struct exchange *exchange)

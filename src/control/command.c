@@ -6,8 +6,8 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/words.h"
 #include "control/internal.h"
-#include "request/words.h"
 
 #define LINE_KIB 256
 

@@ -1,8 +1,8 @@
 /* Files whose text is made when they are read from the start, and kept for the reads after that. */
 #include "control/record.h"
-#include "jobs/metrics.h"
-#include "jobs/stats.h"
-#include "jobs/trace_report.h"
+#include "stats/metrics.h"
+#include "stats/stats.h"
+#include "stats/trace_report.h"
 
 static void read_generated(struct control *control, struct control_handle *handle,
                            struct control_read read)

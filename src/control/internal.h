@@ -6,7 +6,7 @@
 #pragma once
 
 #include "control/control.h"
-#include "jobs/jobs.h"
+#include "job/runner.h"
 
 /* A node is a fixed one, lies in jobs/, or mirrors the inode whose number is in its low bits. */
 #define NODE_FIXED ((uint64_t)1 << 62)

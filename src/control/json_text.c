@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/utf8.h"
+#include "base/utf8.h"
 
 #define MAX_DEPTH 8                 /* jansson recurses */
 #define EARLY_CHECK_BYTES (8 * KIB) /* each check parses from the start */

@@ -1,4 +1,4 @@
-/* Reading the JSON of a request: in pieces, and with the \udcXX escapes of util/json.h. */
+/* Reading the JSON of a request: in pieces, and with the \udcXX escapes of base/json.h. */
 #pragma once
 
 #include <jansson.h>

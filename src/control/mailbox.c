@@ -5,8 +5,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "control/internal.h"
-#include "util/clock.h"
 
 #define LIFETIME (60 * SECOND * MAILBOX_MINUTES)
 

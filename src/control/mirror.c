@@ -6,8 +6,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/words.h"
 #include "control/internal.h"
-#include "request/words.h"
 
 /* Takes a reference. NULL if the file has gone. */
 static struct inode *original(struct control *control, uint64_t ino)

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "control/internal.h"
-#include "util/clock.h"
 
 #define DIRECTORY NODE_FIXED
 

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "control/record.h"
-#include "util/clock.h"
 
 /* Returns 1 if the write is for the draft, which is then the caller's until end_write(). */
 static int begin_write(struct record *record, const char *data, size_t length)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/clock.h"
+#include "base/clock.h"
 
 #define LIFETIME (60 * SECOND * RECORD_MINUTES)
 

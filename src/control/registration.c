@@ -1,5 +1,5 @@
 /* A stranger's descriptor may be of a filesystem that never answers, so none is asked anything. */
-#include "control/offer.h"
+#include "control/registration.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "device/foreign.h"
-#include "jobs/quota.h"
-#include "request/share.h"
+#include "job/quota.h"
+#include "proto/share.h"
 
 struct offered {
     struct device_foreign memory;

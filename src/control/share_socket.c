@@ -2,7 +2,7 @@
  * Each connection has a thread, since pinning is slow and closing a stranger's descriptor can hang
  * for good. Such a thread holds nothing then but its place and a reference to the door.
  */
-#include "control/door.h"
+#include "control/share_socket.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -12,10 +12,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "control/offer.h"
-#include "util/clock.h"
-#include "util/local_socket.h"
-#include "util/sync.h"
+#include "base/clock.h"
+#include "base/local_socket.h"
+#include "base/sync.h"
+#include "control/registration.h"
 
 #define GUESTS DEVICE_FOREIGN_SLOTS
 #define OFFER_SECONDS 5

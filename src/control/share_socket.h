@@ -1,10 +1,10 @@
-/* The socket through which programs register their memory; see request/share.h. */
+/* The socket through which programs register their memory; see proto/share.h. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "device/foreign.h"
-#include "request/share.h"
+#include "proto/share.h"
 
 struct door;
 struct guest;

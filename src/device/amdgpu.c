@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "util/size.h"
+#include "base/size.h"
 
 #define CARDS "/sys/bus/pci/drivers/amdgpu/"
 #define LINE_BYTES 32

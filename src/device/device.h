@@ -14,10 +14,10 @@
  */
 #pragma once
 
-#include "abi.h"
+#include "base/log.h"
+#include "common/abi.h"
 #include "device/staging.h"
-#include "kernels/catalogue.h"
-#include "util/log.h"
+#include "kernels/kernel.h"
 
 struct device;
 

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/size.h"
 #include "device/amdgpu.h"
 #include "device/internal.h"
-#include "util/size.h"
 
 #define MAX_PLATFORMS 16
 #define PCI_BUS_INFO_KHR 0x410F /* cl_khr_pci_bus_info */

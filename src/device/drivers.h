@@ -1,7 +1,7 @@
 /* Why the OpenCL loader may have passed a driver over, which it does without a word. */
 #pragma once
 
-#include "util/log.h"
+#include "base/log.h"
 
 /* `certain` is false for what may be the remains of a driver that nobody misses. */
 typedef void driver_fault(void *context, bool certain, const struct error *fault);

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "util/clock.h"
+#include "base/clock.h"
 
 /* Giving up cannot be undone, so a device that fails to answer is asked for about a second. */
 #define FIRST_PAUSE MILLISECOND

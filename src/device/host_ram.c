@@ -1,7 +1,7 @@
 /* The ways in which a device's memory may be host RAM after all. */
+#include "base/size.h"
 #include "device/amdgpu.h"
 #include "device/internal.h"
-#include "util/size.h"
 
 /* Less than this may come from memory that the driver has kept. */
 #define LEAST_WATCHED_BYTES (32 * MIB)

@@ -4,11 +4,11 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
+#include "base/buf.h"
+#include "base/byte_counter.h"
+#include "base/sync.h"
 #include "device/foreign.h"
 #include "device/poison.h"
-#include "util/buf.h"
-#include "util/byte_counter.h"
-#include "util/sync.h"
 
 #define VENDOR_AMD 0x1002
 #define VENDOR_NVIDIA 0x10de

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
+#include "base/heap.h"
 #include "device/internal.h"
-#include "util/clock.h"
-#include "util/heap.h"
 
 /* Between tries at a kernel that could not be tested. It doubles. */
 #define FIRST_PAUSE SECOND

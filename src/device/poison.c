@@ -1,6 +1,6 @@
 #include "device/poison.h"
 
-#include "util/log.h"
+#include "base/log.h"
 
 void poison_init(struct poison *poison)
 {

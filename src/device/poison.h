@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "util/base.h"
+#include "base/base.h"
 
 /* A device that fails in more places than this is given up as lost. */
 #define POISON_RANGES 4096

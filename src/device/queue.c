@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "device/guard.h"
-#include "util/clock.h"
 
 /* How long a waiter, or the driver, spins. Sleeping and waking cost about as much. */
 #define SPIN_TIME (100 * MICROSECOND)

@@ -1,8 +1,8 @@
 /* How much memory to take from which member: at the start, and when a volume grows or shrinks. */
 #include <errno.h>
 
+#include "base/size.h"
 #include "device/internal.h"
-#include "util/size.h"
 
 #define DRIVER_HEADROOM (256 * MIB) /* left free, for the driver to load kernels into */
 #define FIT_STEP (16 * MIB)

@@ -1,6 +1,6 @@
 #include "device/staging.h"
 
-#include "util/sync.h"
+#include "base/sync.h"
 
 void staging_pool_init(struct staging_pool *pool, char *memory)
 {

@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "util/base.h"
+#include "base/base.h"
 
 #define STAGING_BYTES MIB
 #define STAGING_MARGIN (4 * KIB) /* usable on either side of the data, for headers */

@@ -5,8 +5,8 @@
  */
 #include <errno.h>
 
+#include "base/trace.h"
 #include "device/internal.h"
-#include "util/trace.h"
 
 /* From this many separate transfers on, a kernel and one transfer are quicker. */
 #define MOVE_WORTHWHILE 4

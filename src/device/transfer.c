@@ -1,8 +1,8 @@
 /* The operations that callers queue, each on the member that its address names. */
 #include <errno.h>
 
+#include "base/trace.h"
 #include "device/internal.h"
-#include "util/trace.h"
 
 /* Appends `op` over `length` bytes, cut at slab borders. */
 static void append_range(struct device *device, struct op op, uint64_t length, const char *small)

@@ -1,4 +1,4 @@
-#include "unpack/member.h"
+#include "format/member.h"
 
 #include <errno.h>
 #include <string.h>

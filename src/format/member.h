@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "util/buf.h"
+#include "base/buf.h"
 
 #define MEMBER_ACCESS_ACL "system.posix_acl_access"
 #define MEMBER_DEFAULT_ACL "system.posix_acl_default"

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "unpack/member.h"
-#include "util/le.h"
+#include "base/le.h"
+#include "format/member.h"
 
 #define NO_ID UINT32_MAX
 

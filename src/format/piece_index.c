@@ -1,10 +1,10 @@
-#include "jobs/piece_index.h"
+#include "format/piece_index.h"
 
 #include <errno.h>
 #include <string.h>
 #include <xxhash.h>
 
-#include "util/le.h"
+#include "base/le.h"
 
 #define VERSION 1
 #define MAGIC "vramfsIX"

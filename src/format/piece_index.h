@@ -1,7 +1,7 @@
 /* The index that lets our own archives be unpacked in parallel; docs/formats.md specifies it. */
 #pragma once
 
-#include "util/buf.h"
+#include "base/buf.h"
 
 #define PIECE_BYTES 65536U       /* unpacked; only the last of a stream or member has fewer */
 #define PIECE_STORED 0x80000000U /* in a size: an LZ4 block that is not compressed */

@@ -1,4 +1,4 @@
-#include "unpack/tar_pax.h"
+#include "format/tar_pax.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The records of pax headers: "LENGTH KEY=VALUE\n". For tar_reader.c. */
 #pragma once
 
-#include "unpack/member.h"
+#include "format/member.h"
 
 /* Checks the records, and ends each key and value with a NUL in place. */
 bool pax_split(char *text, size_t length);

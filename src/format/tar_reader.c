@@ -1,11 +1,11 @@
-#include "unpack/tar_reader.h"
+#include "format/tar_reader.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 
-#include "unpack/tar_pax.h"
+#include "format/tar_pax.h"
 
 #define MAX_GLOBAL_BYTES (64 * KIB) /* they are applied to every member */
 

@@ -6,9 +6,9 @@
  */
 #pragma once
 
-#include "unpack/member.h"
-#include "unpack/tar_block.h"
-#include "util/log.h"
+#include "base/log.h"
+#include "format/member.h"
+#include "format/tar_block.h"
 
 /* What bounds its memory: one extended header, and the runs of one sparse file. */
 #define TAR_MAX_HEADER_BYTES (64 * MIB)

@@ -1,10 +1,10 @@
-#include "unpack/zip_directory.h"
+#include "format/zip_directory.h"
 
 #include <errno.h>
 #include <string.h>
 
-#include "unpack/zip_fields.h"
-#include "util/le.h"
+#include "base/le.h"
+#include "format/zip_fields.h"
 
 #define END_BYTES 22
 #define LOCATOR_BYTES 20

@@ -1,7 +1,7 @@
 /* Finds the central directory of a zip by its end record, and reads it an entry at a time. */
 #pragma once
 
-#include "unpack/member.h"
+#include "format/member.h"
 
 #define ZIP_LOCAL_BYTES 30
 #define ZIP_STORED 0

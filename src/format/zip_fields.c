@@ -1,11 +1,11 @@
-#include "unpack/zip_fields.h"
+#include "format/zip_fields.h"
 
 #include <errno.h>
 #include <string.h>
 #include <time.h>
 #include <zlib.h>
 
-#include "util/le.h"
+#include "base/le.h"
 
 #define EXTRA_ZIP64 0x0001
 #define EXTRA_PKWARE_UNIX 0x000d

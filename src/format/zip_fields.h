@@ -1,7 +1,7 @@
 /* What a zip member's attributes and extra fields mean, as Info-ZIP's unzip reads them. */
 #pragma once
 
-#include "unpack/zip_directory.h"
+#include "format/zip_directory.h"
 
 /* The extra fields of a header, or the contents of one of them. */
 struct zip_extra {

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+#include "base/clock.h"
 #include "fs/internal.h"
-#include "util/clock.h"
 
 void changes_watch(struct fs *fs, int event_fd)
 {

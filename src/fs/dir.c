@@ -6,7 +6,7 @@
 #include <sys/random.h>
 #include <xxhash.h>
 
-#include "util/clock.h"
+#include "base/clock.h"
 
 #define MIN_PLACES 4
 

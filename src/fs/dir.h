@@ -1,7 +1,7 @@
 /* The entries of one directory: by name, and in the order they were made. The caller locks. */
 #pragma once
 
-#include "util/table.h"
+#include "base/table.h"
 
 struct dir_entry {
     struct table_link link;

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/sync.h"
 #include "fs/changes.h"
 #include "fs/internal.h"
-#include "util/sync.h"
 
 #define RELATIME_SECONDS ((time_t)24 * 60 * 60)
 

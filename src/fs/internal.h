@@ -13,11 +13,11 @@
 
 #include <pthread.h>
 
+#include "base/byte_counter.h"
+#include "base/mount_watch.h"
 #include "fs/act.h"
 #include "fs/dir.h"
 #include "fs/view.h"
-#include "util/byte_counter.h"
-#include "util/mount_watch.h"
 
 #define INODE_SHARDS 64
 

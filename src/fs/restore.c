@@ -6,8 +6,8 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/clock.h"
 #include "fs/internal.h"
-#include "util/clock.h"
 
 /* 96 MiB, for 7 million different chunks. Any beyond those can share, but not be shared from. */
 #define MAX_SLOTS ((size_t)1 << 23)

@@ -8,9 +8,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/clock.h"
+#include "base/size.h"
 #include "fs/internal.h"
-#include "util/clock.h"
-#include "util/size.h"
 
 #define POLL_TIME (200 * MICROSECOND)
 #define CLOSE_TIME (2 * MILLISECOND)    /* for a close that is on its way */

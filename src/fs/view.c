@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "fs/internal.h"
-#include "util/clock.h"
 
 #define PREFETCH_ENTRIES 8
 

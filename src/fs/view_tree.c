@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/le.h"
 #include "fs/internal.h"
-#include "util/le.h"
 
 /* A node's xattrs are each a name, a size and a value, and then an empty name. */
 #define SIZE_BYTES 4

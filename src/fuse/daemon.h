@@ -9,10 +9,10 @@
 
 #include <fcntl.h>
 
+#include "base/table.h"
+#include "config/options.h"
 #include "control/control.h"
-#include "daemon/options.h"
-#include "daemon/watchdog.h"
-#include "util/table.h"
+#include "fuse/watchdog.h"
 
 struct daemon {
     atomic_bool stopping; /* no page is filled any more; see ops_write_back_mappings() */

@@ -1,5 +1,5 @@
 /* What all handlers need. */
-#include "daemon/ops.h"
+#include "fuse/ops.h"
 
 #include <errno.h>
 #include <fcntl.h>

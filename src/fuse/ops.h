@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "fuse/daemon.h"
 
 void ops_add_names(struct fuse_lowlevel_ops *ops);
 void ops_add_listing(struct fuse_lowlevel_ops *ops);

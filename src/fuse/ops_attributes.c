@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "daemon/cache.h"
-#include "daemon/ops.h"
-#include "daemon/wire.h"
+#include "fuse/cache/cache.h"
+#include "fuse/ops.h"
+#include "fuse/wire.h"
 
 static void op_getattr(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/ops.h"
-#include "request/protocol.h"
+#include "fuse/ops.h"
+#include "proto/protocol.h"
 
 static struct control *control_of(fuse_req_t req)
 {

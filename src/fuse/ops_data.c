@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "daemon/cache.h"
-#include "daemon/ops.h"
-#include "daemon/wire.h"
-#include "util/clock.h"
-#include "util/trace.h"
+#include "base/clock.h"
+#include "base/trace.h"
+#include "fuse/cache/cache.h"
+#include "fuse/ops.h"
+#include "fuse/wire.h"
 
 /* The reply to copy_file_range has 32 bits for its count. Whole chunks keep the next one lined up.
  */

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "daemon/cache.h"
-#include "daemon/ops.h"
-#include "daemon/wire.h"
 #include "fs/changes.h"
+#include "fuse/cache/cache.h"
+#include "fuse/ops.h"
+#include "fuse/wire.h"
 
 /* They are counted apart from the metadata, so that files can be read when that is full. */
 #define METADATA_BYTES_PER_HANDLE 256

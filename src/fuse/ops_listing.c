@@ -1,5 +1,5 @@
 /* Reading directories. Cookies are stable, so an open directory needs no state. */
-#include "daemon/ops.h"
+#include "fuse/ops.h"
 
 /* A listing with attributes holds a reference for each entry, which goes back if the reply fails.
  */

@@ -1,7 +1,7 @@
 /* Requests that look up, make and remove names. */
 #include <errno.h>
 
-#include "daemon/ops.h"
+#include "fuse/ops.h"
 
 static void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
 {

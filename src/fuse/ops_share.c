@@ -1,12 +1,12 @@
-/* The ioctls of request/share.h: moving a file's bytes to and from a program's own memory. */
+/* The ioctls of proto/share.h: moving a file's bytes to and from a program's own memory. */
 #include <errno.h>
 #include <fcntl.h>
 
-#include "control/door.h"
-#include "daemon/cache.h"
-#include "daemon/ops.h"
-#include "util/clock.h"
-#include "util/trace.h"
+#include "base/clock.h"
+#include "base/trace.h"
+#include "control/share_socket.h"
+#include "fuse/cache/cache.h"
+#include "fuse/ops.h"
 
 /* The device starts on one step while the next is queued, and the file is unlocked between. */
 #define STEP_BYTES (128 * MIB)

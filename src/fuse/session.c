@@ -8,8 +8,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "daemon/ops.h"
-#include "daemon/wire.h"
+#include "fuse/ops.h"
+#include "fuse/wire.h"
 
 #define READ_AHEAD_KIB 1024
 #define LINUX_6_16_PROTOCOL 44

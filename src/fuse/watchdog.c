@@ -1,4 +1,4 @@
-#include "daemon/watchdog.h"
+#include "fuse/watchdog.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "util/child.h"
+#include "base/child.h"
 
 /* All zeros is none, on which all of these may be called. */
 struct watchdog {

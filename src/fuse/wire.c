@@ -1,12 +1,12 @@
-#include "daemon/wire.h"
+#include "fuse/wire.h"
 
 #include <errno.h>
 #include <linux/fuse.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "request/share.h"
-#include "util/tally.h"
+#include "base/tally.h"
+#include "proto/share.h"
 
 /* Values that older kernel headers lack. */
 #define OPCODE_TMPFILE 51

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "fuse/daemon.h"
 
 /* Bytes before a WRITE's payload. */
 #define WIRE_WRITE_HEADER 80

@@ -17,9 +17,9 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "daemon/wire.h"
-#include "util/clock.h"
-#include "util/sync.h"
+#include "base/clock.h"
+#include "base/sync.h"
+#include "fuse/wire.h"
 
 #define WORKER_COUNT STAGING_HOLDERS
 #define MIN_POLL_TIME (60 * MICROSECOND)

@@ -1,11 +1,11 @@
-#include "daemon/image_claim.h"
+#include "image/claim.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
 
-#include "util/clock.h"
-#include "util/newfile.h"
+#include "base/clock.h"
+#include "base/newfile.h"
 
 #define POLL_MILLISECONDS 20
 

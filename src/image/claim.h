@@ -1,8 +1,8 @@
 /* Deciding whether a mount may have an image. For saver.c. */
 #pragma once
 
-#include "daemon/daemon.h"
-#include "util/image_lock.h"
+#include "fuse/daemon.h"
+#include "image/lock.h"
 
 /* Sets `*path`, which the caller frees either way, to the image's real path, and takes its lock. */
 int image_claim(const struct daemon *daemon, int signal_fd, char **path, struct image_lock *lock,

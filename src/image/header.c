@@ -1,11 +1,11 @@
-#include "jobs/image_header.h"
+#include "image/header.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "util/size.h"
+#include "base/size.h"
 
 #define VERSION_KEY "VRAMFS.version"
 #define SIZE_KEY "VRAMFS.size"

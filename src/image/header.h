@@ -1,8 +1,8 @@
 /* The global pax header that marks an image, and records its volume. See docs/formats.md. */
 #pragma once
 
+#include "format/tar_reader.h"
 #include "fs/fs.h"
-#include "unpack/tar_reader.h"
 
 #define IMAGE_VERSION 1
 

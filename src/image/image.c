@@ -1,4 +1,4 @@
-#include "jobs/image.h"
+#include "image/image.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/sync.h"
 #include "fs/changes.h"
-#include "util/sync.h"
 
 void image_init(struct image *image, const char *path, const struct image_lock *claim,
                 bool read_only)

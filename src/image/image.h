@@ -4,8 +4,8 @@
 
 #include <pthread.h>
 
-#include "jobs/image_header.h"
-#include "util/image_lock.h"
+#include "image/header.h"
+#include "image/lock.h"
 
 struct image_report {
     uint64_t saves;

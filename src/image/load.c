@@ -8,14 +8,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/size.h"
+#include "format/tar_reader.h"
 #include "fs/changes.h"
-#include "fs/graft.h"
 #include "fs/restore.h"
-#include "jobs/image.h"
-#include "jobs/lz4_reader.h"
-#include "unpack/tar_reader.h"
-#include "unpack/tree_attributes.h"
-#include "util/size.h"
+#include "image/image.h"
+#include "image/lz4_reader.h"
+#include "tools/extract/target.h"
+#include "tools/extract/tree_attributes.h"
 
 struct load {
     int fd, stop_fd;

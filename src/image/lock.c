@@ -1,4 +1,4 @@
-#include "util/image_lock.h"
+#include "image/lock.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "util/log.h"
+#include "base/log.h"
 
 /* A holder only goes down this list. Other releases read these numbers. */
 enum image_state {

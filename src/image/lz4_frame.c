@@ -1,4 +1,4 @@
-#include "jobs/lz4_frame.h"
+#include "image/lz4_frame.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -7,7 +7,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "util/le.h"
+#include "base/le.h"
 
 #define MAGIC 0x184d2204U
 #define WORD_BYTES 4U

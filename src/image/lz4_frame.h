@@ -1,8 +1,8 @@
 /* The framing of an LZ4 file on the host, for lz4_reader.c, whose header describes the failures. */
 #pragma once
 
-#include "jobs/piece_index.h"
-#include "util/log.h"
+#include "base/log.h"
+#include "format/piece_index.h"
 
 #define LZ4_SPAN_BYTES (4 * MIB)                     /* unpacked; also the largest block */
 #define LZ4_SPAN_PACKED_BYTES (LZ4_SPAN_BYTES + KIB) /* with 8 bytes of framing for each 64 KiB */

@@ -1,4 +1,4 @@
-#include "jobs/lz4_reader.h"
+#include "image/lz4_reader.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <xxhash.h>
 
-#include "jobs/lz4_frame.h"
-#include "util/sync.h"
+#include "base/sync.h"
+#include "image/lz4_frame.h"
 
 #define MAX_THREADS 4
 #define BATCHES (MAX_THREADS + 2)

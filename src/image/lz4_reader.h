@@ -10,7 +10,7 @@
 
 #include <sys/types.h>
 
-#include "util/log.h"
+#include "base/log.h"
 
 struct lz4_reader;
 

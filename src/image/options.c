@@ -1,7 +1,7 @@
 /* The syntax of save and unmount. */
 #include <errno.h>
 
-#include "request/operations.h"
+#include "proto/operations.h"
 
 enum {
     OPTION_SAVE = OPTION_HELP + 100,

@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "fs/changes.h"
-#include "jobs/archive_write.h"
-#include "jobs/image.h"
-#include "util/clock.h"
+#include "image/image.h"
+#include "tools/archive/write.h"
 
 #define TURN_POLL_TIME (50 * MILLISECOND)
 

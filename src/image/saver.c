@@ -1,4 +1,4 @@
-#include "daemon/saver.h"
+#include "image/saver.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -8,13 +8,13 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "daemon/image_claim.h"
+#include "base/clock.h"
+#include "base/words.h"
 #include "fs/changes.h"
-#include "jobs/image.h"
-#include "jobs/jobs.h"
-#include "request/operations.h"
-#include "request/words.h"
-#include "util/clock.h"
+#include "image/claim.h"
+#include "image/image.h"
+#include "job/runner.h"
+#include "proto/operations.h"
 
 #define NEVER UINT64_MAX
 #define LEAST_RETRY_TIME SECOND

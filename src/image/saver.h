@@ -1,7 +1,7 @@
 /* Keeps a mount's image: its lock, the load, and the saves that nobody asks for. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "fuse/daemon.h"
 
 /*
  * Checks the image's path and takes its lock, waiting for a mount that is still saving. A signal on

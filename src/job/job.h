@@ -5,9 +5,9 @@
  */
 #pragma once
 
+#include "base/document.h"
 #include "fs/view.h"
-#include "jobs/document.h"
-#include "jobs/jobs.h"
+#include "job/runner.h"
 
 enum job_state {
     JOB_QUEUED,

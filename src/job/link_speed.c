@@ -1,6 +1,6 @@
-#include "jobs/link.h"
+#include "job/link_speed.h"
 
-#include "jobs/lane.h"
+#include "job/workspace.h"
 
 #define TRANSFER_BYTES (8 * MIB)
 #define TRIES 4 /* at least; and more, for a while, until this many had the link to themselves */

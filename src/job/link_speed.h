@@ -1,8 +1,8 @@
 /* How fast each member's link is. It is measured when first asked for, so mounting pays nothing. */
 #pragma once
 
-#include "jobs/job.h"
-#include "request/sample.h"
+#include "job/job.h"
+#include "stats/sample.h"
 
 /* All zeros at first. */
 struct link_meter {

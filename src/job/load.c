@@ -1,4 +1,4 @@
-#include "jobs/load.h"
+#include "job/load.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The daemon's ways to fetch the files that options name. Neither ever opens a host path. */
 #pragma once
 
-#include "jobs/jobs.h"
+#include "job/runner.h"
 
 struct job_loader {
     struct request_loader loader;

@@ -1,7 +1,7 @@
 /* What a job says, on its way to the pipe. */
 #include <errno.h>
 
-#include "jobs/job.h"
+#include "job/job.h"
 
 #define FLUSH_BYTES (256 * KIB)
 

@@ -1,4 +1,4 @@
-#include "jobs/pipe.h"
+#include "job/pipe.h"
 
 #include <errno.h>
 #include <string.h>

@@ -9,8 +9,8 @@
 
 #include <sys/types.h>
 
-#include "util/buf.h"
-#include "util/sync.h"
+#include "base/buf.h"
+#include "base/sync.h"
 
 /* A writer waits while this much is unread. */
 #define PIPE_BYTES MIB

@@ -1,4 +1,4 @@
-#include "jobs/quota.h"
+#include "job/quota.h"
 
 #include <errno.h>
 

@@ -4,8 +4,8 @@
 #include <pthread.h>
 #include <sys/types.h>
 
-#include "util/buf.h"
-#include "util/log.h"
+#include "base/buf.h"
+#include "base/log.h"
 
 #define JOBS_PER_USER 64
 

@@ -1,8 +1,8 @@
-#include "jobs/registry.h"
+#include "job/registry.h"
 
 #include <stdlib.h>
 
-#include "jobs/lane.h"
+#include "job/workspace.h"
 
 struct jobs *jobs_create(struct fs *fs, uid_t owner)
 {

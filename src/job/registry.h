@@ -1,8 +1,8 @@
 /* What a volume's jobs share, and the list of them. For jobs.c, status.c and top.c. */
 #pragma once
 
-#include "jobs/job.h"
-#include "jobs/link.h"
+#include "job/job.h"
+#include "job/link_speed.h"
 
 struct jobs {
     struct fs *fs;

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "jobs/load.h"
-#include "jobs/registry.h"
-#include "util/clock.h"
-#include "util/heap.h"
+#include "base/clock.h"
+#include "base/heap.h"
+#include "job/load.h"
+#include "job/registry.h"
 
 #define LIST_JOB_TYPE(id, name) &job_##name,
 static const struct job_type *const types[OPERATION_COUNT] = {REQUEST_OPERATIONS(LIST_JOB_TYPE)};

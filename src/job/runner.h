@@ -6,11 +6,11 @@
  */
 #pragma once
 
+#include "base/document.h"
 #include "fs/fs.h"
-#include "jobs/document.h"
-#include "jobs/pipe.h"
-#include "jobs/quota.h"
-#include "request/protocol.h"
+#include "job/pipe.h"
+#include "job/quota.h"
+#include "proto/protocol.h"
 
 #define JOB_RESULT_MIB 64 /* of a job that keeps its result; see also quota.h */
 

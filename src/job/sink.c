@@ -1,4 +1,4 @@
-#include "jobs/sink.h"
+#include "job/sink.h"
 
 #include <errno.h>
 #include <stdlib.h>

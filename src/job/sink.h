@@ -8,8 +8,8 @@
 
 #include <limits.h>
 
-#include "jobs/job.h"
-#include "util/newfile.h"
+#include "base/newfile.h"
+#include "job/job.h"
 
 struct sink {
     struct job *job;

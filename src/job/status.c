@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "jobs/registry.h"
-#include "util/clock.h"
-#include "util/json.h"
-#include "util/size.h"
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/size.h"
+#include "job/registry.h"
 
 #define ROW "%-9s  %-9s  %-7s  %5s  %4s  %7s  %8s  "
 

@@ -1,4 +1,4 @@
-#include "jobs/window.h"
+#include "job/window.h"
 
 #include <errno.h>
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "jobs/job.h"
-#include "jobs/lane.h"
+#include "job/job.h"
+#include "job/workspace.h"
 
 #define WINDOW_PARTS 16384U
 

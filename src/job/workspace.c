@@ -1,9 +1,9 @@
-#include "jobs/lane.h"
+#include "job/workspace.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-#include "jobs/job.h"
+#include "job/job.h"
 
 #define LANE_COUNT STORE_LANDINGS
 #define TILE_ALIGNMENT 64

@@ -10,8 +10,8 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "store/store.h"
-#include "util/clock.h"
 
 #define LANE_TILES 65536U
 #define LANE_INPUT_BYTES (36 * MIB)

@@ -1,8 +1,8 @@
 /* The kernels that copy bytes as they are, or compare them. */
 #include <string.h>
 
+#include "format/tar_block.h"
 #include "kernels/host.h"
-#include "unpack/tar_block.h"
 
 void host_move_pieces(struct host *host)
 {

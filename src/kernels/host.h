@@ -6,9 +6,9 @@
 
 #include <string.h>
 
-#include "abi.h"
-#include "kernels/catalogue.h"
-#include "util/base.h"
+#include "base/base.h"
+#include "common/abi.h"
+#include "kernels/kernel.h"
 
 /* A launch's buffers are its slabs, and then scratch. */
 #define HOST_SCRATCH LAUNCH_SLABS
@@ -57,7 +57,8 @@ void host_write(struct host *host, uint32_t buffer, uint32_t offset, const void 
 /* The launch fails if it is longer than a chunk. */
 struct tile host_tile(struct host *host, const struct job_params *job, size_t index);
 
-/* Puts a tile's bytes in `text`, and zeros after them, up to a whole row of cl/crc.cl and more. */
+/* Puts a tile's bytes in `text`, and zeros after them, up to a whole row of cl/hash/crc.cl and
+ * more. */
 uint8_t *host_text(struct host *host, struct tile tile, uint8_t text[HOST_BUFFER_BYTES]);
 
 /* Joins the two pieces of a task or a range in `in`. Returns false if they are too long for it. */

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "kernels/crc.h"
+#include "tools/hash/crc_tables.h"
 
 #define UNTOUCHED 0xa5
 #define LOOP_TURNS 100000 /* Mesa's llvmpipe stops after 65,535 */

@@ -1,8 +1,8 @@
 /* Samples for the kernels that copy bytes as they are, or compare them. */
 #include <string.h>
 
+#include "format/tar_block.h"
 #include "kernels/sample.h"
-#include "unpack/tar_block.h"
 
 #define TAR_BLOCKS 300U
 

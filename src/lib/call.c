@@ -1,4 +1,4 @@
-#include "client/call.h"
+#include "lib/call.h"
 
 #include <errno.h>
 #include <stdlib.h>

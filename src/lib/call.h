@@ -1,7 +1,7 @@
 /* One exchange with a daemon. */
 #pragma once
 
-#include "request/protocol.h"
+#include "proto/protocol.h"
 
 /* Whoever gets the answer. Only `take` is needed. */
 struct listener {

@@ -1,4 +1,4 @@
-#include "client/command.h"
+#include "lib/command.h"
 
 #include <errno.h>
 #include <stdlib.h>

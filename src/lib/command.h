@@ -1,8 +1,8 @@
 /* A request whose paths may lie on several mounts. */
 #pragma once
 
-#include "client/call.h"
-#include "client/mount.h"
+#include "lib/call.h"
+#include "lib/mount.h"
 
 /* All zeros at first. Fill in the message's operation and words, and parse them into `request`. */
 struct command {

@@ -1,4 +1,4 @@
-#include "client/copy.h"
+#include "lib/copy.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* The ordinary way, which works for any file: pread() and pwrite(), and CUDA's own copies. */
 #pragma once
 
-#include "client/memory.h"
+#include "lib/memory.h"
 
 /* Returns the bytes moved, or a negative errno. */
 int64_t copy_ranges(int fd, int flags, const struct vramfs_memory *memory,

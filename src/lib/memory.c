@@ -1,4 +1,4 @@
-#include "client/memory.h"
+#include "lib/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,10 +9,10 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include "client/registration.h"
-#include "client/report.h"
-#include "util/size.h"
-#include "util/sync.h"
+#include "base/size.h"
+#include "base/sync.h"
+#include "lib/registration.h"
+#include "lib/report.h"
 
 /* A signal undoes a whole fallocate, so under a frequent timer a long one would never end. */
 #define ALLOCATION_STEP MIB

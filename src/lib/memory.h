@@ -4,9 +4,9 @@
 #include <pthread.h>
 #include <vramfs/vramfs.h>
 
-#include "request/share.h"
-#include "util/buf.h"
-#include "util/cuda.h"
+#include "base/buf.h"
+#include "base/cuda.h"
+#include "proto/share.h"
 
 /* OpenCL takes no buffer over a quarter of a GPU, so CUDA memory is made of eighths. */
 #define MEMORY_PARTS 8

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <stdatomic.h>
 
-#include "client/memory.h"
+#include "lib/memory.h"
 
 int cuda_memory_open(struct vramfs_memory *memory, int device, struct error *error)
 {

@@ -1,4 +1,4 @@
-#include "client/mount.h"
+#include "lib/mount.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +11,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "client/mount_table.h"
+#include "lib/mount_table.h"
 
 #define ROOT_INO 1
 #define CONTROL_INO_SHIFT 62 /* the numbers of control files lie above those of any real file */

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "request/protocol.h"
+#include "proto/protocol.h"
 
 struct mount {
     char *root; /* with no slash at its end, so empty for "/" */

@@ -1,4 +1,4 @@
-#include "client/mount_table.h"
+#include "lib/mount_table.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "request/words.h"
+#include "base/words.h"
 
 #define TYPE "fuse.vramfs"
 

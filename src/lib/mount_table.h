@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "util/buf.h"
+#include "base/buf.h"
 
 /*
  * Adds the mount points that this process sees to `paths`, as in words.h, with no request to the

@@ -1,4 +1,4 @@
-#include "client/registration.h"
+#include "lib/registration.h"
 
 #include <errno.h>
 #include <linux/magic.h>
@@ -8,8 +8,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "util/clock.h"
-#include "util/local_socket.h"
+#include "base/clock.h"
+#include "base/local_socket.h"
 
 #define REFUSAL_TIME SECOND /* for which it is remembered */
 #define GOODBYE_SECONDS 10

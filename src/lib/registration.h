@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "client/memory.h"
+#include "lib/memory.h"
 
 /* A file, and the part of the memory that it is to reach. */
 struct route {

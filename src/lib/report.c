@@ -1,4 +1,4 @@
-#include "client/report.h"
+#include "lib/report.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 
 #include <vramfs/vramfs.h>
 
-#include "util/log.h"
+#include "base/log.h"
 
 /* Gives `status` back, and keeps the reason if that is negative. */
 int64_t report_result(int64_t status, const struct error *error);

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/command.h"
-#include "client/report.h"
-#include "request/hash_line.h"
-#include "request/words.h"
+#include "base/words.h"
+#include "lib/command.h"
+#include "lib/report.h"
+#include "tools/hash/options_line.h"
 
 #define WARNING "warning: "
 #define COMPLAINTS_BYTES (128 * KIB) /* more than all warnings, which come first */

@@ -9,9 +9,9 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "client/copy.h"
-#include "client/registration.h"
-#include "client/report.h"
+#include "lib/copy.h"
+#include "lib/registration.h"
+#include "lib/report.h"
 
 #define NO_DIRECT_WAY (-EMEDIUMTYPE)
 

@@ -1,7 +1,7 @@
 /* Shared by the files that define operations. */
 #pragma once
 
-#include "request/request.h"
+#include "proto/request.h"
 
 #define DECLARE_OPERATION(id, name) extern const struct operation operation_##name;
 REQUEST_OPERATIONS(DECLARE_OPERATION)

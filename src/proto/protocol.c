@@ -2,12 +2,12 @@
  * A message is a header, the operation's name, the words, for each attachment a 32-bit length and
  * its bytes, and for each binding a 32-bit status and a path. Every string ends in a NUL.
  */
-#include "request/protocol.h"
+#include "proto/protocol.h"
 
 #include <errno.h>
 #include <string.h>
 
-#include "request/words.h"
+#include "base/words.h"
 
 #define MAX_ERRNO 133
 

@@ -10,8 +10,8 @@
 
 #include <linux/ioctl.h>
 
-#include "request/progress.h"
-#include "request/request.h"
+#include "proto/progress.h"
+#include "proto/request.h"
 
 #define CTL_VERSION 2
 #define CTL_PATH "/.vramfs/ctl"

@@ -1,10 +1,10 @@
-#include "request/request.h"
+#include "proto/request.h"
 
 #include <errno.h>
 #include <string.h>
 
-#include "request/operations.h"
-#include "request/quote.h"
+#include "base/quote.h"
+#include "proto/operations.h"
 
 #define LIST_OPERATION(id, name) &operation_##name,
 const struct operation *const operations[OPERATION_COUNT] = {REQUEST_OPERATIONS(LIST_OPERATION)};

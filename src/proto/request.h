@@ -1,12 +1,12 @@
 /* What can be asked of a volume: one model for vramctl and for the files under /.vramfs. */
 #pragma once
 
-#include "request/archive_options.h"
-#include "request/codec_options.h"
-#include "request/grep_options.h"
-#include "request/hash_options.h"
-#include "request/option.h"
-#include "util/size.h"
+#include "base/option.h"
+#include "base/size.h"
+#include "tools/archive/options.h"
+#include "tools/codec/options.h"
+#include "tools/grep/options.h"
+#include "tools/hash/options.h"
 
 /* Identifier and name. Each has an operation_NAME in this layer and a job_NAME in jobs/. */
 #define REQUEST_OPERATIONS(X)                                                                      \

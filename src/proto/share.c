@@ -1,4 +1,4 @@
-#include "request/share.h"
+#include "proto/share.h"
 
 #include <errno.h>
 #include <string.h>

@@ -13,7 +13,7 @@
 
 #include <linux/ioctl.h>
 
-#include "util/log.h"
+#include "base/log.h"
 
 #define SHARE_VERSION 2
 

@@ -1,13 +1,13 @@
-#include "jobs/metrics.h"
+#include "stats/metrics.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "jobs/stats.h"
-#include "jobs/trace_report.h"
-#include "util/clock.h"
-#include "util/utf8.h"
+#include "base/clock.h"
+#include "base/utf8.h"
+#include "stats/stats.h"
+#include "stats/trace_report.h"
 
 #define VOLUME "vramfs_"
 #define MEMBER "vramfs_per_device_"

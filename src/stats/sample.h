@@ -3,9 +3,9 @@
 
 #include <limits.h>
 
-#include "request/memory_map.h"
-#include "request/progress.h"
-#include "util/tally.h"
+#include "base/tally.h"
+#include "proto/progress.h"
+#include "store/memory_map.h"
 
 #define SAMPLE_DEVICES 8
 #define SAMPLE_JOBS 64

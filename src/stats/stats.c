@@ -1,13 +1,13 @@
-#include "jobs/stats.h"
+#include "stats/stats.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "jobs/image.h"
-#include "jobs/registry.h"
-#include "util/tally.h"
+#include "base/tally.h"
+#include "image/image.h"
+#include "job/registry.h"
 
 #define IMAGE_FIGURES 5
 

@@ -1,7 +1,7 @@
 /* The figures of a volume. */
 #pragma once
 
-#include "jobs/jobs.h"
+#include "job/runner.h"
 
 struct figure {
     const char *key;

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "jobs/image.h"
-#include "jobs/registry.h"
-#include "jobs/stats.h"
-#include "util/clock.h"
+#include "base/clock.h"
+#include "image/image.h"
+#include "job/registry.h"
+#include "stats/stats.h"
 
 _Static_assert(DEVICE_MEMBERS <= SAMPLE_DEVICES, "every member must fit");
 

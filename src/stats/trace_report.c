@@ -1,10 +1,10 @@
-#include "jobs/trace_report.h"
+#include "stats/trace_report.h"
 
 #include <inttypes.h>
 
-#include "jobs/document.h"
-#include "jobs/stats.h"
-#include "util/clock.h"
+#include "base/clock.h"
+#include "base/document.h"
+#include "stats/stats.h"
 
 static const char *const size_names[TRACE_SIZE_CLASSES] = {"to_4K",   "to_16K", "to_64K",
                                                            "to_256K", "to_1M",  "over_1M"};

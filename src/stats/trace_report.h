@@ -1,8 +1,8 @@
-/* The counts of util/trace.h, for people and for programs. */
+/* The counts of base/trace.h, for people and for programs. */
 #pragma once
 
-#include "jobs/jobs.h"
-#include "util/trace.h"
+#include "base/trace.h"
+#include "job/runner.h"
 
 /* With its bytes as stats_bytes_for() gives them. */
 struct trace_summary trace_summary_for(const struct jobs *jobs, uid_t reader, enum trace_path path);

@@ -1,8 +1,8 @@
 /* One member's memory in whole chunks, in size classes and in pages of blobs. The caller locks. */
 #pragma once
 
+#include "base/budget.h"
 #include "device/device.h"
-#include "util/budget.h"
 
 #define ALLOC_NONE UINT64_MAX
 /* The pieces of a large O_DIRECT call come in any order, and up to this far ahead of their turn. */

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "base/clock.h"
+#include "base/trace.h"
 #include "store/batch.h"
-#include "util/clock.h"
-#include "util/trace.h"
 
 #define CPU_BATCH_BYTES (2 * MIB) /* a launch on a processor is slow, and I/O waits behind it */
 

@@ -4,9 +4,9 @@
  */
 #include <stdlib.h>
 
-#include "store/packing.h"
-#include "util/clock.h"
-#include "util/trace.h"
+#include "base/clock.h"
+#include "base/trace.h"
+#include "store/reduction.h"
 
 #define MOST_ARENA_BYTES GIB /* of those that are taken here */
 #define ARENA_CHUNKS (MOST_ARENA_BYTES / CHUNK_BYTES)

@@ -1,6 +1,6 @@
 /* The raw chunks that have been written and not yet settled. */
-#include "store/packing.h"
-#include "util/clock.h"
+#include "base/clock.h"
+#include "store/reduction.h"
 
 #define HOT_HEAT 2
 

@@ -1,7 +1,7 @@
-/* A batch of chunks on its way to being settled: survey.c asks the device, settle.c acts. */
+/* A batch of chunks on its way to being settled: analyze.c asks the device, apply.c acts. */
 #pragma once
 
-#include "store/packing.h"
+#include "store/reduction.h"
 
 enum verdict {
     VERDICT_RAW,

@@ -1,8 +1,8 @@
 /* The log of blobs: their order, which is also their order in each page, and closing its gaps. */
 #include <stdlib.h>
 
-#include "store/packing.h"
-#include "util/trace.h"
+#include "base/trace.h"
+#include "store/reduction.h"
 
 #define DELIVERY_TRIES 3
 #define CHEAP_SHARE 16 /* a stretch is worth copying for this part of its size */

@@ -1,8 +1,8 @@
 /* What the two halves of the check share. */
 #pragma once
 
-#include "store/packing.h"
-#include "util/table.h"
+#include "base/table.h"
+#include "store/reduction.h"
 
 struct store_check {
     struct store *store;

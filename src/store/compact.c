@@ -1,6 +1,6 @@
 /* Wins whole chunks back from part-used ones: empties pages of cells, and has the log closed up. */
-#include "store/packing.h"
-#include "util/trace.h"
+#include "base/trace.h"
+#include "store/reduction.h"
 
 #define STEP_CELLS 1024 /* each is a command, and I/O waits for the step */
 

@@ -4,7 +4,7 @@
  * the count of all that have passed, and never changes, so it is unpacked once while the ring holds
  * it.
  */
-#include "store/packing.h"
+#include "store/reduction.h"
 
 void transit_begin(struct store *store)
 {

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <sys/random.h>
 
-#include "store/packing.h"
-#include "util/clock.h"
+#include "base/clock.h"
+#include "store/reduction.h"
 
 #define LEAST_BUCKET_BITS 16
 #define MOST_BUCKET_BITS 24

@@ -173,7 +173,7 @@ void placement_copy(struct store *store, uint64_t to, uint32_t handle, uint32_t 
 /* Of its first `length` bytes. The placement is no twin. */
 bool placement_poisoned(struct store *store, uint32_t handle, uint32_t length);
 
-/* backlog.c and twins.c. These do nothing on a volume that does not pack. */
+/* backlog.c and duplicates.c. These do nothing on a volume that does not pack. */
 
 /* The heat that a write would give it. The null handle is allowed. */
 unsigned backlog_heat(struct store *store, uint32_t handle);
@@ -241,7 +241,7 @@ bool arenas_surplus(const struct store *store);
 /* Under the turn: gives some back. Returns whether it did. */
 bool arenas_shrink(struct store *store);
 
-/* keeper.c */
+/* maintenance.c */
 
 int keeper_start(struct store *store);
 void keeper_stop(struct store *store);

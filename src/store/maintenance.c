@@ -1,9 +1,9 @@
 /* The thread that settles behind the writers, compacts, and gives memory back. */
 #include <errno.h>
 
-#include "store/packing.h"
-#include "util/clock.h"
-#include "util/sync.h"
+#include "base/clock.h"
+#include "base/sync.h"
+#include "store/reduction.h"
 
 /* Milliseconds since the last write. */
 #define COLD_AGE 250U

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "util/budget.h"
+#include "base/budget.h"
 
 #define MAP_SHIFT 6
 #define MAP_FANOUT (1U << MAP_SHIFT)

@@ -1,5 +1,5 @@
 /* The table of placements. */
-#include "store/packing.h"
+#include "store/reduction.h"
 
 static uint32_t take_handle(struct store *store)
 {

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "store/packing.h"
+#include "store/reduction.h"
 
 /* A launch takes as long for one blob as for many, so a file read in order is unpacked ahead. */
 #define AHEAD_FACTOR 7

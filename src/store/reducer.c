@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "store/packing.h"
-#include "util/clock.h"
+#include "base/clock.h"
+#include "store/reduction.h"
 
 #define STOP_CHECK_TIME (50 * MILLISECOND)
 

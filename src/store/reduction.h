@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "base/byte_counter.h"
 #include "store/internal.h"
-#include "util/byte_counter.h"
 
 #define BATCH_CHUNKS 2048U
 #define TABLES_BYTES (256 * KIB) /* of scratch and of pinned memory, for a batch's tables */
@@ -36,7 +36,7 @@ struct detail {
             uint32_t written; /* a backlog_now() */
             uint32_t writer;  /* a backlog_writer(), or SEVERAL_WRITERS */
         };
-        uint64_t transit; /* of a blob, under the transit lock: see transit.c */
+        uint64_t transit; /* of a blob, under the transit lock: see decompress_cache.c */
     };
     uid_t owner;            /* of all files that have it, or a twin of it */
     uint32_t other_writers; /* of its file, when it was written */
@@ -137,7 +137,7 @@ static inline bool written_by(const struct detail *detail, uint32_t writer)
 /* The next one after `handle`, which is 0 at first; or 0. */
 uint32_t backlog_next(const struct store *store, struct selection selection, uint32_t handle);
 
-/* twins.c: the index of fingerprints, and sharing. Under store->lock. */
+/* duplicates.c: the index of fingerprints, and sharing. Under store->lock. */
 
 int twins_init(struct packing *packing, uint64_t chunk_count);
 
@@ -154,7 +154,7 @@ void twins_join(struct store *store, uint32_t handle, uint32_t original);
 /* When a placement's last slot goes. Returns false if twins keep it. */
 bool twins_release(struct store *store, uint32_t handle);
 
-/* settle.c; under store->turn */
+/* apply.c; under store->turn */
 
 struct batch *batch_create(struct device *device);
 void batch_destroy(struct batch *batch);
@@ -183,7 +183,7 @@ void blobs_deliver(struct store *store, const struct parcel *parcels, size_t cou
 /* Under store->turn alone. Closes gaps in the log. */
 void blobs_compact(struct store *store, unsigned member, enum effort effort);
 
-/* transit.c; under store->layout */
+/* decompress_cache.c; under store->layout */
 
 /*
  * From begin to end, blobs can be unpacked into the transit ring. An address holds for operations
@@ -196,7 +196,7 @@ void transit_end(struct store *store);
 uint64_t transit_find(struct store *store, uint32_t handle);
 uint64_t transit_unpack(struct store *store, uint32_t handle);
 
-/* packer.c */
+/* reducer.c */
 
 /* Of scratch, for a volume of that size. */
 uint64_t packing_scratch_bytes(uint64_t volume_bytes, struct store_features features);

@@ -1,8 +1,8 @@
 /* Changing how much a volume may hold. */
 #include <errno.h>
 
+#include "base/size.h"
 #include "store/internal.h"
-#include "util/size.h"
 
 /* A volume that is over its size may keep that size, or be given a larger one that is still short.
  */

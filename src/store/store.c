@@ -1,8 +1,8 @@
 /* The store as a whole. */
 #include <stdlib.h>
 
-#include "store/packing.h"
-#include "util/sync.h"
+#include "base/sync.h"
+#include "store/reduction.h"
 
 #define PAGE_BYTES (PLACEMENT_PAGE * sizeof(struct placement))
 

@@ -8,10 +8,10 @@
 
 #include <sys/types.h>
 
+#include "base/buf.h"
 #include "device/device.h"
-#include "request/memory_map.h"
 #include "store/map.h"
-#include "util/buf.h"
+#include "store/memory_map.h"
 
 #define STORE_MAX_SLABS                                                                            \
     8192 /* of a chosen size; a driver's time for each grows with their number */

@@ -4,9 +4,9 @@
 #include <lz4.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
+#include "base/trace.h"
 #include "store/internal.h"
-#include "util/clock.h"
-#include "util/trace.h"
 
 #define STREAM_COUNT 12
 #define BLOCK_BYTES STAGING_BYTES /* so a read touches at most two */

@@ -1,8 +1,8 @@
 /* Changing byte ranges of a file. */
 #include <errno.h>
 
+#include "base/trace.h"
 #include "store/internal.h"
-#include "util/trace.h"
 
 static ssize_t finish(struct store_file *file, uint64_t offset, uint64_t done, int status)
 {

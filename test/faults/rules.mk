@@ -2,7 +2,7 @@ FAULTY := $(BUILD)/test/tools/vramfs-faulty
 SHIMS := $(call objects,test/faults)
 
 # Each function that has a shim is wrapped.
-$(FAULTY): $(SHIMS) $(call objects,src/daemon) $(CORE)
+$(FAULTY): $(SHIMS) $(DAEMON)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(FUSE_LIBS) $(CORE_LIBS) \
 		$$(nm --defined-only $(SHIMS) | sed -n 's/.* __wrap_/-Wl,--wrap=/p')

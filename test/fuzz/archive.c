@@ -15,11 +15,11 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/le.h"
+#include "format/tar_reader.h"
+#include "format/zip_directory.h"
 #include "fuzz.h"
-#include "jobs/lz4_frame.h"
-#include "unpack/tar_reader.h"
-#include "unpack/zip_directory.h"
-#include "util/le.h"
+#include "image/lz4_frame.h"
 
 struct file {
     char *data;

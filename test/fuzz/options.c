@@ -4,10 +4,10 @@
  */
 #include <ctype.h>
 
-#include "daemon/mount_helper.h"
+#include "base/clock.h"
+#include "base/words.h"
+#include "cmd/mount/mount_helper.h"
 #include "fuzz.h"
-#include "request/words.h"
-#include "util/clock.h"
 
 #define MAX_WORDS 32
 

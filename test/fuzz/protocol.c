@@ -1,12 +1,12 @@
 /*
  * The input's first byte says what the rest is: 'a' a daemon's answer, 's' a transfer of shared
- * memory, and any other a client's message. client/call.c is compiled to use the two calls below.
+ * memory, and any other a client's message. lib/call.c is compiled to use the two calls below.
  */
 #include <stdarg.h>
 #include <sys/types.h>
 
-#include "client/call.h"
-#include "request/share.h"
+#include "lib/call.h"
+#include "proto/share.h"
 #include "request_check.h"
 
 int fuzz_ioctl(int fd, unsigned long command, ...);

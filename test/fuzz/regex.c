@@ -9,8 +9,8 @@
 #include <errno.h>
 
 #include "fuzz.h"
-#include "match/finder.h"
 #include "regex_reference.h"
+#include "tools/grep/match/finder.h"
 
 #define TRIE_BYTES 512
 #define QUESTIONS 4 /* of the watch, before the work is cancelled */

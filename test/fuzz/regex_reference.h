@@ -1,7 +1,7 @@
 /* A matcher with no automaton: it walks a pattern's tree with a bit for each place in the line. */
 #pragma once
 
-#include "match/program.h"
+#include "tools/grep/match/program.h"
 
 #define REFERENCE_MAX_LENGTH 63
 #define REFERENCE_MAX_VISITS 5000

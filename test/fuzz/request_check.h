@@ -3,9 +3,9 @@
 
 #include <errno.h>
 
+#include "base/words.h"
 #include "fuzz.h"
-#include "request/protocol.h"
-#include "request/words.h"
+#include "proto/protocol.h"
 
 /* Every file but "missing" holds the attachment that is the context. */
 static inline int load_attachment(void *context, const char *path, size_t limit, struct buf *out)

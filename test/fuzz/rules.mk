@@ -11,25 +11,25 @@ FUZZERS := $(patsubst test/fuzz/%.dict,$(FUZZ)/%,$(wildcard test/fuzz/*.dict))
 
 fuzzed = $(patsubst %.c,$(FUZZ)/%.o,$(wildcard $(1:%=src/%.c)))
 
-$(FUZZ)/options: $(call fuzzed,daemon/options daemon/mount_helper request/words)
+$(FUZZ)/options: $(call fuzzed,config/options cmd/mount/mount_helper base/option base/words)
 $(FUZZ)/command $(FUZZ)/json $(FUZZ)/protocol: \
-	$(call fuzzed,$(addprefix request/,*_options grep_colors hash_l* op* quote request)) \
-	$(call fuzzed,request/text_file request/words)
-$(FUZZ)/json: $(call fuzzed,control/json_* util/json)
+	$(call fuzzed,tools/*/options* image/options stats/options tools/operations proto/request) \
+	$(call fuzzed,base/option base/quote base/text_file base/words)
+$(FUZZ)/json: $(call fuzzed,control/json_* base/json)
 $(FUZZ)/json: FUZZ_LIBS = $(shell $(PKG_CONFIG) --libs jansson)
-$(FUZZ)/protocol: $(call fuzzed,request/protocol request/share client/call)
-$(FUZZ)/src/client/call.o: OWN_FLAGS = -Dioctl=fuzz_ioctl -Dread=fuzz_read
+$(FUZZ)/protocol: $(call fuzzed,proto/protocol proto/share lib/call)
+$(FUZZ)/src/lib/call.o: OWN_FLAGS = -Dioctl=fuzz_ioctl -Dread=fuzz_read
 $(FUZZ)/regex: \
-	$(filter-out $(call fuzzed,match/matcher match/helper* match/*_library),$(call fuzzed,match/*))
+	$(filter-out $(call fuzzed,tools/grep/match/matcher tools/grep/match/helper* tools/grep/match/*_library),$(call fuzzed,tools/grep/match/*))
 $(FUZZ)/regex: FUZZ_LIBS = $(shell $(PKG_CONFIG) --libs libxxhash)
 # Low limits, so that short inputs get past them. Tracing each comparison would take most of the time.
-$(call fuzzed,match/*) $(FUZZ)/test/fuzz/regex.o: \
+$(call fuzzed,tools/grep/match/*) $(FUZZ)/test/fuzz/regex.o: \
 	OWN_FLAGS = -DDFA_MAX_STATES=40U -DROW_BYTES=256U -fno-sanitize-coverage=trace-cmp
 $(FUZZ)/archive: \
-	$(call fuzzed,unpack/member* unpack/tar_* unpack/zip_* jobs/piece_index jobs/lz4_frame)
+	$(call fuzzed,format/member* format/tar_* format/zip_* format/piece_index image/lz4_frame)
 $(FUZZ)/archive: FUZZ_LIBS = $(shell $(PKG_CONFIG) --libs libxxhash liblz4 zlib)
 
-$(FUZZERS): $(FUZZ)/%: $(FUZZ)/test/fuzz/%.o $(call fuzzed,util/buf util/log util/size util/utf8)
+$(FUZZERS): $(FUZZ)/%: $(FUZZ)/test/fuzz/%.o $(call fuzzed,base/buf base/log base/size base/utf8)
 	$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $^ $(FUZZ_LIBS)
 
 $(FUZZ)/%.o: %.c test/fuzz/rules.mk
@@ -42,4 +42,4 @@ fuzz: fuzzers
 	test/fuzz/run.sh $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 .PHONY: fuzzers fuzz
--include $(wildcard $(FUZZ)/*/*/*.d)
+-include $(wildcard $(FUZZ)/*/*/*.d $(FUZZ)/src/*/*/*.d $(FUZZ)/src/*/*/*/*.d)

@@ -5,7 +5,7 @@ load helpers
 load image
 
 LIBRARY=${VRAMFS_TOOLS:-$SOURCE_ROOT/build/release/test/tools}/../../lib/libvramfs.so.0
-PACKAGE=$SOURCE_ROOT/src/client/python
+PACKAGE=$SOURCE_ROOT/python
 
 # bind_folder FOLDER: at $BOUND, until unbind.
 bind_folder() {

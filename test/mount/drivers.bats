@@ -53,7 +53,7 @@ ran_on() {
 @test "kernels: the test of each one fails if it does nothing, and --check names them all" {
   use_driver idle
   exits 0 vramfs --check
-  kernels=$(grep -cE '^ +X\(' "$SOURCE_ROOT/src/kernels/catalogue.h")
+  kernels=$(grep -cE '^ +X\(' "$SOURCE_ROOT/src/kernels/kernel.h")
   prints $((kernels - 1)) grep -c '^warning  kernels: .* gave a wrong result in its test' <<<"$said"
   matches "$said" 'ok +round trip'
 }

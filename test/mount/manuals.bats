@@ -5,7 +5,7 @@ load helpers
 
 # part PAGE REGEX: the lines under each heading that matches.
 part() {
-  awk -v wanted="$2" '/^#+ / { inside = $0 ~ wanted; next } inside' "$SOURCE_ROOT/dist/man/$1.scd"
+  awk -v wanted="$2" '/^#+ / { inside = $0 ~ wanted; next } inside' "$SOURCE_ROOT/packaging/man/$1.scd"
 }
 
 # The bold words of each line that an indented one explains.
@@ -27,7 +27,7 @@ mount_options() {
 # agree WHAT HELP MANUAL
 agree() {
   [[ $2 ]] || fail "found nothing in the help of $1" || return 1
-  diff -u --label "$1: --help" --label "$1: dist/man" <(echo "$2") <(echo "$3")
+  diff -u --label "$1: --help" --label "$1: packaging/man" <(echo "$2") <(echo "$3")
 }
 
 @test "manuals: vramfs(1) has the options of --help, and no others" {
@@ -38,7 +38,7 @@ agree() {
 @test "manuals: vramctl(1) has the commands of --help with their options, and no others" {
   local synopses command
   synopses=$(vramctl --help | grep -oP '^  \K\w.*' | sort)
-  agree commands "$synopses" "$(sed -n 's/^## //p' "$SOURCE_ROOT/dist/man/vramctl.1.scd" | sort)"
+  agree commands "$synopses" "$(sed -n 's/^## //p' "$SOURCE_ROOT/packaging/man/vramctl.1.scd" | sort)"
   while read -r command _; do
     agree "$command" "$(vramctl "$command" --help | options)" \
       "$(part vramctl.1 "^(# OPTIONS|## $command )" | entries)"
@@ -58,12 +58,12 @@ agree() {
     vramctl --help | grep -oP '^  \K\w+' | xargs -I {} vramctl {} --help
   )
   prints '' comm -13 <(grep -oP -- '--\w[-\w]*' <<<"$known" | sort -u) \
-    <(grep -hoP -- '--\w[-\w]*' "$SOURCE_ROOT"/dist/man/*.[18].scd | sort -u)
+    <(grep -hoP -- '--\w[-\w]*' "$SOURCE_ROOT"/packaging/man/*.[18].scd | sort -u)
 }
 
 @test "manuals: libvramfs(3) has the functions and constants of the header, and no others" {
   agree header "$(grep -oP '\b(vramfs_\w+(?=\()|VRAMFS_\w+(?= =))' \
     "$SOURCE_ROOT/include/vramfs/vramfs.h" | sort -u)" \
-    "$(tr -d '\134' <"$SOURCE_ROOT/dist/man/libvramfs.3.scd" |
+    "$(tr -d '\134' <"$SOURCE_ROOT/packaging/man/libvramfs.3.scd" |
       grep -oP '\*\K(vramfs_\w+(?=\*\()|VRAMFS_\w+)' | sort -u)"
 }

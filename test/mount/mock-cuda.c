@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util/cuda.h"
+#include "base/cuda.h"
 
 #define INVALID 1
 #define DEVICE_UUID 0x106a

@@ -38,7 +38,7 @@ load helpers
 @test "programs: make builds C programs that run, and then has nothing to do" {
   mount_volume
   unset MAKEFLAGS
-  cp -r "$SOURCE_ROOT"/test/tools/* "$SOURCE_ROOT/src/util" .
+  cp -r "$SOURCE_ROOT"/test/tools/* "$SOURCE_ROOT/src/base" .
   TMPDIR=$MNT make -s -j 2 CFLAGS='-std=c11 -D_GNU_SOURCE' genlog genbytes fsop
   cmp <(./genlog 1M) <(genlog 1M)
   make -q genlog

@@ -8,7 +8,7 @@ load image
 
 export PYTHONDONTWRITEBYTECODE=1 XLA_PYTHON_CLIENT_PREALLOCATE=false
 LIBRARY=${VRAMFS_TOOLS:-$SOURCE_ROOT/build/release/test/tools}/../../lib/libvramfs.so.0
-PACKAGE=$SOURCE_ROOT/src/client/python
+PACKAGE=$SOURCE_ROOT/python
 
 # python_with MODULE...: the system's packages are not seen by another Python that is first on PATH.
 python_with() {

@@ -1,4 +1,4 @@
-"""Speaks src/request/share.h wrongly to the mount that it is run in: share_protocol.py CASE"""
+"""Speaks src/proto/share.h wrongly to the mount that it is run in: share_protocol.py CASE"""
 
 import errno
 import fcntl

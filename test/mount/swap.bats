@@ -110,7 +110,7 @@ PYTHON
 # unit_step KEY: runs that line of the unit for 8M, as systemd would but with mocks for swap.
 unit_step() {
   local line
-  line=$(sed -e ':a; /\\$/ { N; s/\\\n/ /; ba }' "$SOURCE_ROOT/dist/systemd/vramfs-swap@.service.in" |
+  line=$(sed -e ':a; /\\$/ { N; s/\\\n/ /; ba }' "$SOURCE_ROOT/packaging/systemd/vramfs-swap@.service.in" |
     sed -n "s/^$1=-\?//p" |
     sed -E "s|@BINDIR@/||g; s|%t/vramfs-swap-%i|$MNT|g; s/%i/8M/g; s/[$][$]/$/g
       s/\bswap(on|off)\b/mock-\1/g; s|/proc/swaps|$PROBE/on|")
@@ -180,7 +180,7 @@ SCRIPT
 }
 
 @test "swap: systemd accepts the unit" {
-  sed "s|@BINDIR@|$SUITE/bin|g" "$SOURCE_ROOT/dist/systemd/vramfs-swap@.service.in" >vramfs-swap@.service
+  sed "s|@BINDIR@|$SUITE/bin|g" "$SOURCE_ROOT/packaging/systemd/vramfs-swap@.service.in" >vramfs-swap@.service
   exits 0 systemd-analyze verify --man=no "$WORK/vramfs-swap@4G.service"
   exits 1 grep vramfs <<<"$said"
 }

@@ -48,9 +48,9 @@ make_home() {
   chown -R nobody home
 }
 
-# configure NAME: from dist/systemd into $WORK, as `make install` would.
+# configure NAME: from packaging/systemd into $WORK, as `make install` would.
 configure() {
-  sed "s|@BINDIR@|$SUITE/bin|; s|@SLEEPDIR@|$WORK|" "$SOURCE_ROOT/dist/systemd/$1.in" >"${2:-$1}"
+  sed "s|@BINDIR@|$SUITE/bin|; s|@SLEEPDIR@|$WORK|" "$SOURCE_ROOT/packaging/systemd/$1.in" >"${2:-$1}"
 }
 
 @test "system: mount -t vramfs works, and findmnt and df name it (root)" {

@@ -3,8 +3,8 @@
 #include <sys/statvfs.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "soak.h"
-#include "util/clock.h"
 
 #define LONGEST_REST (4 * SECOND)
 #define TIDE_BYTES (96 * MIB) /* more than an arena of an elastic volume */

@@ -2,8 +2,8 @@
 #include <sys/mman.h>
 
 #include "../tools/packable.h"
+#include "base/clock.h"
 #include "soak.h"
-#include "util/clock.h"
 
 /* For how long a write waits for the room that jobs hold. */
 #define JOB_EXIT_TIME (10 * SECOND)

@@ -8,8 +8,8 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "soak.h"
-#include "util/clock.h"
 
 #define MOST_ACTIONS 24
 #define KILL_PAUSE (200 * MILLISECOND) /* at most */

@@ -3,8 +3,8 @@
 
 #include <vramfs/vramfs.h>
 
+#include "base/cuda.h"
 #include "tool.h"
-#include "util/cuda.h"
 
 /* Of the whole run. */
 static const struct cuda *cuda; /* NULL for host memory */

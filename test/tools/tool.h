@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util/base.h"
+#include "base/base.h"
 
 #define CHUNK (64 * KIB)
 

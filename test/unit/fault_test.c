@@ -9,10 +9,10 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
+#include "base/clock.h"
+#include "image/image.h"
 #include "job_fixture.h"
-#include "jobs/image.h"
 #include "store/internal.h"
-#include "util/clock.h"
 
 /* The call that brings this to zero fails. */
 static atomic_int countdown;

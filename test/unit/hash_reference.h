@@ -5,7 +5,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "request/hash_options.h"
+#include "tools/hash/options.h"
 
 static inline uint32_t reference_crc(uint32_t polynomial, const uint8_t *data, size_t length)
 {

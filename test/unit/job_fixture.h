@@ -4,9 +4,9 @@
 #include <semaphore.h>
 #include <string.h>
 
+#include "base/words.h"
 #include "fixture.h"
-#include "jobs/jobs.h"
-#include "request/words.h"
+#include "job/runner.h"
 
 #define JOB_VOLUME_BYTES (32 * MIB)
 #define JOB_SLAB_BYTES (128 * KIB) /* so that a file of a few MiB takes several launches */

@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "control/record.h"
 #include "fixture.h"
-#include "util/clock.h"
 
 static void a_request_is_whole_at_its_last_byte_alone(void **state)
 {

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "device/device.h"
 #include "fixture.h"
-#include "util/clock.h"
 
 #define RIG_CELLS 96U
 #define RIG_CELL_BYTES (2 * CHUNK_BYTES)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "fixture.h"
-#include "match/matcher.h"
+#include "tools/grep/match/matcher.h"
 
 static struct error error;
 

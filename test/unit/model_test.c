@@ -6,10 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "fixture.h"
 #include "fs/view.h"
 #include "store/internal.h"
-#include "util/clock.h"
 
 #define FILES 4
 #define MAX_SIZE (5 * MIB) /* past one leaf of a map, and past the blocks of a stream */

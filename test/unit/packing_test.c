@@ -6,7 +6,7 @@
 
 #include "fixture.h"
 #include "fs/internal.h"
-#include "store/packing.h"
+#include "store/reduction.h"
 
 #define CHUNK ((uint64_t)CHUNK_BYTES)
 

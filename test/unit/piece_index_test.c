@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "fixture.h"
-#include "jobs/piece_index.h"
+#include "format/piece_index.h"
 
 static int read_buf(void *context, uint64_t offset, void *data, size_t length)
 {

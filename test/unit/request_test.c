@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/words.h"
 #include "fixture.h"
-#include "request/protocol.h"
-#include "request/words.h"
+#include "proto/protocol.h"
 
 static struct error error;
 

@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "fixture.h"
 #include "fs/internal.h"
 #include "store/internal.h"
-#include "util/clock.h"
 
 #define VOLUME_BYTES (64 * MIB)
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "fixture.h"
-#include "unpack/tar_reader.h"
+#include "format/tar_reader.h"
 
 static struct error error;
 

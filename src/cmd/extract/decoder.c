@@ -1,4 +1,4 @@
-#include "extractor/decoder.h"
+#include "cmd/extract/decoder.h"
 
 #include <errno.h>
 #include <lz4.h>
@@ -10,7 +10,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "util/le.h"
+#include "base/le.h"
 
 #define GZIP_WINDOW_BITS (15 + 16)
 #define LZ4_MAGIC 0x184d2204

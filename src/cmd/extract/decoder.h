@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "util/base.h"
+#include "base/base.h"
 
 /* Each moves on past the bytes that it has taken or made. */
 struct decoder_buffers {

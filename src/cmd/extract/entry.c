@@ -1,4 +1,4 @@
-#include "extractor/entry.h"
+#include "cmd/extract/entry.h"
 
 #include <archive_entry.h>
 #include <errno.h>

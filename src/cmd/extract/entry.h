@@ -3,7 +3,7 @@
 
 #include <archive.h>
 
-#include "unpack/member.h"
+#include "format/member.h"
 
 /*
  * `format` is one of libarchive's base formats. Fails with -ENOMEM, or -EBADMSG for a bad name,

@@ -1,9 +1,9 @@
 /* What the files of vramfs-extract share. Failures are negative errnos, explained in `error`. */
 #pragma once
 
-#include "extractor/decoder.h"
-#include "request/extractor.h"
-#include "unpack/tree.h"
+#include "cmd/extract/decoder.h"
+#include "tools/extract/extractor.h"
+#include "tools/extract/tree.h"
 
 #define INPUT_BYTES MIB
 

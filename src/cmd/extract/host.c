@@ -15,8 +15,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "extractor/extractor.h"
-#include "request/protocol.h"
+#include "cmd/extract/extractor.h"
+#include "proto/protocol.h"
 
 #define CONTROL_INO_SHIFT 62
 

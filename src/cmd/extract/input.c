@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "extractor/extractor.h"
-#include "util/le.h"
+#include "base/le.h"
+#include "cmd/extract/extractor.h"
 
 /* The libraries have no code that tells these from damage, for which a user might delete an
  * archive. */

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "extractor/entry.h"
-#include "extractor/extractor.h"
-#include "unpack/tar_block.h"
+#include "cmd/extract/entry.h"
+#include "cmd/extract/extractor.h"
+#include "format/tar_block.h"
 
 struct reading {
     struct input *input;

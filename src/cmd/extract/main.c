@@ -1,4 +1,4 @@
-/* vramfs-extract: unpacks an archive on the host, as the user. See request/extractor.h. */
+/* vramfs-extract: unpacks an archive on the host, as the user. See tools/extract/extractor.h. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -12,9 +12,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "extractor/extractor.h"
-#include "request/request.h"
-#include "util/clock.h"
+#include "base/clock.h"
+#include "cmd/extract/extractor.h"
+#include "proto/request.h"
 
 #define REPORT_INTERVAL (50 * MILLISECOND)
 #define TIDY_SECONDS 1

@@ -5,8 +5,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "extractor/extractor.h"
-#include "unpack/tar_reader.h"
+#include "cmd/extract/extractor.h"
+#include "format/tar_reader.h"
 
 struct stream {
     struct input *input;

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "extractor/extractor.h"
-#include "unpack/tar_reader.h"
+#include "cmd/extract/extractor.h"
+#include "format/tar_reader.h"
 
 static bool starts_as_tar(struct input *input)
 {

@@ -1,5 +1,5 @@
 /* Makes the members of a zip, in the order of its directory. */
-#include "extractor/zip.h"
+#include "cmd/extract/zip.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "unpack/zip_fields.h"
-#include "util/le.h"
+#include "base/le.h"
+#include "format/zip_fields.h"
 
 #define ENCRYPTED_DIRECTORY 0x2000 /* among the flags of a local header */
 

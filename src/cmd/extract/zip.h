@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "extractor/extractor.h"
-#include "unpack/zip_directory.h"
+#include "cmd/extract/extractor.h"
+#include "format/zip_directory.h"
 
 /* zip_prefix.c */
 

@@ -10,8 +10,8 @@
 #include <sys/mman.h>
 #include <unarr.h>
 
-#include "extractor/zip.h"
-#include "util/le.h"
+#include "base/le.h"
+#include "cmd/extract/zip.h"
 
 #define METHOD_FLAGS 0x06
 #define HEADER_BYTES (ZIP_LOCAL_BYTES + 1 + 20) /* with a name of one letter, and a ZIP64 field */

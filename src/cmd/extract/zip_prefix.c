@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "extractor/zip.h"
-#include "unpack/tar_reader.h"
-#include "util/le.h"
+#include "base/le.h"
+#include "cmd/extract/zip.h"
+#include "format/tar_reader.h"
 
 #define HAS_DESCRIPTOR 0x08
 #define LATEST_VERSION 63

@@ -1,4 +1,4 @@
-#include "daemon/mount_helper.h"
+#include "cmd/mount/mount_helper.h"
 
 #include <errno.h>
 #include <fnmatch.h>

@@ -1,7 +1,7 @@
 /* vramfs as mount(8) calls it: `mount.vramfs SOURCE DIRECTORY [-sfnv] [-o OPTIONS]`. */
 #pragma once
 
-#include "daemon/options.h"
+#include "config/options.h"
 
 /* The statuses of mount(8). */
 #define MOUNT_EXIT_USAGE 1

@@ -1,4 +1,4 @@
-#include "daemon/outside.h"
+#include "cmd/mount/outside.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,4 +1,4 @@
-#include "daemon/remount.h"
+#include "cmd/mount/remount.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -8,7 +8,7 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
-#include "daemon/outside.h"
+#include "cmd/mount/outside.h"
 
 /* By the table, since root may not look into a user's volume. The last mount on a path is on top.
  */

@@ -1,4 +1,4 @@
-#include "daemon/umount_helper.h"
+#include "cmd/mount/umount_helper.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "daemon/image_claim.h"
-#include "daemon/mount_helper.h"
-#include "daemon/outside.h"
+#include "cmd/mount/mount_helper.h"
+#include "cmd/mount/outside.h"
+#include "image/claim.h"
 
 bool umount_helper_called(int argc, char *const argv[])
 {

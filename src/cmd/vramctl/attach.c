@@ -1,4 +1,4 @@
-#include "ctl/attach.h"
+#include "cmd/vramctl/attach.h"
 
 #include <errno.h>
 #include <fcntl.h>

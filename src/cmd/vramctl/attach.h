@@ -1,7 +1,7 @@
 /* The files that options name: vramctl reads them as the user, and sends them along. */
 #pragma once
 
-#include "request/protocol.h"
+#include "proto/protocol.h"
 
 /* Reads any host file, or standard input for "-", and also adds it to `message`. */
 struct request_loader attach_loader(struct ctl_message *message);

@@ -1,4 +1,4 @@
-#include "ctl/blockdev.h"
+#include "cmd/vramctl/blockdev.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,9 +12,9 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "client/mount.h"
-#include "ctl/loop.h"
-#include "request/operations.h"
+#include "cmd/vramctl/loop.h"
+#include "lib/mount.h"
+#include "proto/operations.h"
 
 struct disk {
     const char *path;

@@ -1,7 +1,7 @@
 /* vramctl blockdev: a reserved file behind a loop device. */
 #pragma once
 
-#include "request/request.h"
+#include "proto/request.h"
 
 /* No daemon knows this one: it is all done by system calls. */
 extern const struct operation operation_blockdev;

@@ -1,4 +1,4 @@
-#include "ctl/environment.h"
+#include "cmd/vramctl/environment.h"
 
 #include <langinfo.h>
 #include <locale.h>
@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "request/words.h"
+#include "base/words.h"
 
 static void add_option(struct buf *words, const char *option, const char *value)
 {

@@ -1,4 +1,4 @@
-#include "ctl/extract.h"
+#include "cmd/vramctl/extract.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,11 +9,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "ctl/progress.h"
-#include "ctl/relay.h"
-#include "request/extractor.h"
-#include "request/words.h"
-#include "util/json.h"
+#include "base/json.h"
+#include "base/words.h"
+#include "cmd/vramctl/progress.h"
+#include "cmd/vramctl/relay.h"
+#include "tools/extract/extractor.h"
 
 static int open_archive(const char *path, struct error *error)
 {

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "client/mount.h"
+#include "lib/mount.h"
 
 /* Returns an exit status, or a negative errno. */
 int extract_command(struct ctl_message *message, const struct request *request,

@@ -1,4 +1,4 @@
-#include "ctl/loop.h"
+#include "cmd/vramctl/loop.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Loop devices. */
 #pragma once
 
-#include "util/log.h"
+#include "base/log.h"
 
 #define LOOP_SECTOR_BYTES 512
 

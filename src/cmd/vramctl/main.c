@@ -4,15 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/command.h"
-#include "ctl/attach.h"
-#include "ctl/blockdev.h"
-#include "ctl/environment.h"
-#include "ctl/extract.h"
-#include "ctl/relay.h"
-#include "ctl/top.h"
-#include "ctl/unmount.h"
-#include "request/words.h"
+#include "base/words.h"
+#include "cmd/vramctl/attach.h"
+#include "cmd/vramctl/blockdev.h"
+#include "cmd/vramctl/environment.h"
+#include "cmd/vramctl/extract.h"
+#include "cmd/vramctl/relay.h"
+#include "cmd/vramctl/top.h"
+#include "cmd/vramctl/unmount.h"
+#include "lib/command.h"
 
 /* Commands that are no job of a daemon's. `run` returns an exit status, or a negative errno. */
 static const struct local_command {

@@ -1,4 +1,4 @@
-#include "ctl/other_mounts.h"
+#include "cmd/vramctl/other_mounts.h"
 
 #include <dirent.h>
 #include <limits.h>
@@ -7,10 +7,10 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "client/mount.h"
-#include "client/mount_table.h"
-#include "request/quote.h"
-#include "util/size.h"
+#include "base/quote.h"
+#include "base/size.h"
+#include "lib/mount.h"
+#include "lib/mount_table.h"
 
 /* The device's number may have gone to another volume since. A lone file cannot be asked. */
 static bool may_belong(const char *path, dev_t volume, pid_t daemon)

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "util/base.h"
+#include "base/base.h"
 
 /* Ends the seal that an unmount has left, so that the mounts that stay are writable at once. */
 void other_mounts_unseal(dev_t volume, pid_t daemon);

@@ -1,4 +1,4 @@
-#include "ctl/output.h"
+#include "cmd/vramctl/output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util/size.h"
+#include "base/size.h"
 
 static int explain(const char *path, int status, struct error *error)
 {

@@ -1,8 +1,8 @@
 /* A request's output file, as vramctl sees it: on the mount, or written here from a stream. */
 #pragma once
 
-#include "client/mount.h"
-#include "util/newfile.h"
+#include "base/newfile.h"
+#include "lib/mount.h"
 
 /* All zeros is none. */
 struct output {

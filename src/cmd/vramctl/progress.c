@@ -1,4 +1,4 @@
-#include "ctl/progress.h"
+#include "cmd/vramctl/progress.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -9,7 +9,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "util/size.h"
+#include "base/size.h"
 
 #define FIRST_DELAY_US 500000
 #define INTERVAL_US 100000

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "request/protocol.h"
+#include "proto/protocol.h"
 
 /* The process has one bar, for the job that runs behind the descriptor `ctl`. */
 void progress_begin(int ctl, const char *label);

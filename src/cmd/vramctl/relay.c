@@ -1,10 +1,10 @@
-#include "ctl/relay.h"
+#include "cmd/vramctl/relay.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "ctl/progress.h"
+#include "cmd/vramctl/progress.h"
 
 static int print(void *output, enum ctl_channel channel, const char *data, size_t length,
                  struct error *error)

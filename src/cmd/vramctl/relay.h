@@ -1,8 +1,8 @@
 /* Where vramctl puts a daemon's answer. */
 #pragma once
 
-#include "client/call.h"
-#include "ctl/output.h"
+#include "cmd/vramctl/output.h"
+#include "lib/call.h"
 
 /* To standard output, standard error and `output`, with a progress bar. */
 struct listener relay_to(struct output *output);

@@ -1,4 +1,4 @@
-#include "ctl/top.h"
+#include "cmd/vramctl/top.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ctl/top_screen.h"
-#include "util/clock.h"
+#include "base/clock.h"
+#include "cmd/vramctl/top_screen.h"
 
 #define INTERVAL SECOND
 #define PRINTED_COLUMNS 80

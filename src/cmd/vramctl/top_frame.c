@@ -1,13 +1,13 @@
-#include "ctl/top_frame.h"
+#include "cmd/vramctl/top_frame.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <time.h>
 #include <wchar.h>
 
-#include "request/protocol.h"
-#include "util/clock.h"
-#include "util/size.h"
+#include "base/clock.h"
+#include "base/size.h"
+#include "proto/protocol.h"
 
 #define TEXT_COLUMNS 44 /* of a line, beside its bar */
 #define MAX_BAR 60

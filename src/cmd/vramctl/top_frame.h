@@ -1,8 +1,8 @@
 /* One picture of a volume, as text. */
 #pragma once
 
-#include "ctl/top_watch.h"
-#include "util/buf.h"
+#include "base/buf.h"
+#include "cmd/vramctl/top_watch.h"
 
 /* In a frame, a byte of one of these values sets the style up to the next, or to the line's end. */
 enum style {

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "ctl/top_frame.h"
-#include "util/clock.h"
-#include "util/json.h"
+#include "base/clock.h"
+#include "base/json.h"
+#include "cmd/vramctl/top_frame.h"
 
 #define MAP_PARTS 256
 

@@ -1,4 +1,4 @@
-#include "ctl/top_screen.h"
+#include "cmd/vramctl/top_screen.h"
 
 #include <curses.h>
 #include <errno.h>
@@ -11,7 +11,7 @@
 #include <unistd.h>
 #include <wchar.h>
 
-#include "util/clock.h"
+#include "base/clock.h"
 
 #undef columns /* term.h has a macro for every capability */
 

@@ -1,7 +1,7 @@
 /* The terminal while top has it. ncurses sees to resizing and to Ctrl-Z. */
 #pragma once
 
-#include "ctl/top_frame.h"
+#include "cmd/vramctl/top_frame.h"
 
 /* Whether standard output is a terminal that can be drawn on. */
 bool screen_possible(void);

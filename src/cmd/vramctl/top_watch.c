@@ -1,13 +1,13 @@
-#include "ctl/top_watch.h"
+#include "cmd/vramctl/top_watch.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "ctl/relay.h"
-#include "request/words.h"
-#include "util/clock.h"
+#include "base/clock.h"
+#include "base/words.h"
+#include "cmd/vramctl/relay.h"
 
 int watch_begin(struct watch *watch, const char *path, struct error *error)
 {

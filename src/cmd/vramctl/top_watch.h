@@ -1,8 +1,8 @@
 /* The last two samples of a volume, and what follows from them. */
 #pragma once
 
-#include "request/sample.h"
-#include "util/log.h"
+#include "base/log.h"
+#include "stats/sample.h"
 
 struct watch {
     char root[PATH_MAX];

@@ -1,4 +1,4 @@
-#include "ctl/unmount.h"
+#include "cmd/vramctl/unmount.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -20,9 +20,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ctl/other_mounts.h"
-#include "util/clock.h"
-#include "util/image_lock.h"
+#include "base/clock.h"
+#include "cmd/vramctl/other_mounts.h"
+#include "image/lock.h"
 
 /* Closes reach the daemon late, and passers-by hold a mount for a moment. */
 #define BUSY_TIME SECOND

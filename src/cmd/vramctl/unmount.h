@@ -1,7 +1,7 @@
 /* What `vramctl save` and `vramctl unmount` do around their request. */
 #pragma once
 
-#include "ctl/output.h"
+#include "cmd/vramctl/output.h"
 
 /*
  * Checks where a save is going, and has mapped pages written back. The mount of a folder takes the

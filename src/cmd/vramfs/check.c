@@ -1,4 +1,4 @@
-#include "daemon/check.h"
+#include "cmd/vramfs/check.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/daemon.h"
-#include "daemon/round_trip.h"
+#include "cmd/vramfs/round_trip.h"
 #include "device/drivers.h"
+#include "fuse/daemon.h"
 
 enum verdict {
     GOOD,

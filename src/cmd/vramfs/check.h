@@ -1,7 +1,7 @@
 /* vramfs --check and --list-devices: what this machine offers, and how to mend what it lacks. */
 #pragma once
 
-#include "daemon/options.h"
+#include "config/options.h"
 
 /* Prints a line for each finding. Returns false if any is a failure. Call it before OpenCL. */
 bool check_setup(const struct options *options, FILE *out);

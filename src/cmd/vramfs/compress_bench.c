@@ -1,11 +1,11 @@
-#include "daemon/pack_bench.h"
+#include "cmd/vramfs/compress_bench.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "device/device.h"
-#include "util/clock.h"
 
 #define CHUNKS 2048U
 #define SAMPLE_BYTES ((uint64_t)CHUNKS * CHUNK_BYTES)

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "util/log.h"
+#include "base/log.h"
 
 /* Packs and unpacks the start of the file at `path`, and checks what comes back. */
 int pack_bench(const char *spec, const char *path, FILE *out, struct error *error);

@@ -1,12 +1,12 @@
-#include "daemon/link_bench.h"
+#include "cmd/vramfs/link_bench.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
+#include "base/size.h"
 #include "device/device.h"
-#include "util/clock.h"
-#include "util/size.h"
 
 #define LARGEST_TRANSFER (64 * MIB)
 #define COPY_BYTES (256 * MIB) /* well past any device's cache */

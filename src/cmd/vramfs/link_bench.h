@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "util/log.h"
+#include "base/log.h"
 
 /* `spec` is as for device_open(). */
 int link_bench(const char *spec, FILE *out, struct error *error);

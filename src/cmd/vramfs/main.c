@@ -7,16 +7,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "daemon/check.h"
-#include "daemon/daemon.h"
-#include "daemon/link_bench.h"
-#include "daemon/mount_helper.h"
-#include "daemon/pack_bench.h"
-#include "daemon/remount.h"
-#include "daemon/service.h"
-#include "daemon/umount_helper.h"
-#include "match/matcher.h"
-#include "util/heap.h"
+#include "base/heap.h"
+#include "cmd/mount/mount_helper.h"
+#include "cmd/mount/remount.h"
+#include "cmd/mount/umount_helper.h"
+#include "cmd/vramfs/check.h"
+#include "cmd/vramfs/compress_bench.h"
+#include "cmd/vramfs/link_bench.h"
+#include "cmd/vramfs/service.h"
+#include "fuse/daemon.h"
+#include "tools/grep/match/matcher.h"
 
 #define EXIT_USAGE 2
 

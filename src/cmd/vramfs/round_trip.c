@@ -1,4 +1,4 @@
-#include "daemon/round_trip.h"
+#include "cmd/vramfs/round_trip.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +11,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "daemon/daemon.h"
+#include "fuse/daemon.h"
 
 #define SAMPLE_BYTES (4 * MIB)
 #define DEADLINE_SECONDS 120 /* a first run compiles kernels */

@@ -6,15 +6,15 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "control/door.h"
-#include "daemon/cache.h"
-#include "daemon/ops.h"
-#include "daemon/saver.h"
-#include "daemon/utab.h"
+#include "base/shield.h"
+#include "base/sync.h"
+#include "cmd/vramfs/utab.h"
+#include "control/share_socket.h"
 #include "fs/act.h"
-#include "jobs/image.h"
-#include "util/shield.h"
-#include "util/sync.h"
+#include "fuse/cache/cache.h"
+#include "fuse/ops.h"
+#include "image/image.h"
+#include "image/saver.h"
 
 /* A slab is a power of two. */
 static uint64_t choose_slab(uint64_t wanted, uint64_t volume_bytes)

@@ -1,4 +1,4 @@
-#include "daemon/service.h"
+#include "cmd/vramfs/service.h"
 
 #include <errno.h>
 #include <stddef.h>
@@ -11,7 +11,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "util/log.h"
+#include "base/log.h"
 
 void service_adopt_journal(void)
 {

@@ -2,7 +2,7 @@
  * umount runs the helper umount.fuse.vramfs only if it knows the mount's whole type, and for root
  * it looks that up only if libmount's table, the utab, has an entry for the directory.
  */
-#include "daemon/utab.h"
+#include "cmd/vramfs/utab.h"
 
 #include <errno.h>
 #include <libmount/libmount.h>
@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util/log.h"
+#include "base/log.h"
 
 #define HELPER "/sbin/umount.fuse.vramfs"
 

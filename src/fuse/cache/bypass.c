@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "daemon/cache_internal.h"
+#include "fuse/cache/internal.h"
 
 /* `cached_end` may be ahead of a drop that is under way. */
 static bool is_uncached(const struct cache *cache, const struct cached_file *file, uint64_t offset)

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "daemon/cache_internal.h"
-#include "daemon/wire.h"
-#include "util/sync.h"
+#include "base/sync.h"
+#include "fuse/cache/internal.h"
+#include "fuse/wire.h"
 
 static uint64_t hash_file(const struct table_link *link)
 {

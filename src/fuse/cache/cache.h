@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "fuse/daemon.h"
 
 int cache_start(struct daemon *daemon, struct error *error);
 
@@ -35,7 +35,7 @@ void cache_note_read(struct cache *cache, struct handle *handle, uint64_t offset
 /* Call once a file has been given that size, before the reply. */
 void cache_note_size(struct cache *cache, struct inode *inode, uint64_t size);
 
-/* cache_drops.c */
+/* invalidate.c */
 
 /*
  * Calls `opened` once the drops of the file that are under way have ended: at once, or later on
@@ -46,7 +46,7 @@ void cache_admit(struct cache *cache, struct handle *handle, void (*opened)(stru
 /* For FSYNC: answers after dropping the file's pages, if they are due to be. */
 void cache_end_sync(struct cache *cache, struct handle *handle, struct cache_answer answer);
 
-/* cache_writes.c */
+/* writes.c */
 
 /*
  * Before a write through the cache is stored. Returns whether a refusal could not be taken back,
@@ -68,7 +68,7 @@ struct byte_range cache_begin_write_back(struct cache *cache, struct handle *han
                                          uint64_t offset, uint64_t length);
 void cache_end_write_back(struct cache *cache, struct handle *handle, struct cache_answer answer);
 
-/* cache_bypass.c: changes that the daemon makes with no help from the page cache */
+/* bypass.c: changes that the daemon makes with no help from the page cache */
 
 /*
  * Before the library writes at `offset` or later. With 0, no page from there on is cached, and none

@@ -1,6 +1,6 @@
 /* Bounding the page cache. Left alone, it would hold a second copy of every file in host RAM. */
-#include "daemon/cache_internal.h"
-#include "util/trace.h"
+#include "base/trace.h"
+#include "fuse/cache/internal.h"
 
 #define RESUME_BYTES (BUDGET_BYTES - BUDGET_BYTES / 16)
 #define STEP_BYTES (4 * MIB) /* an open may have to wait for one step */

@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "daemon/cache.h"
+#include "fuse/cache/cache.h"
 
 #define PAGE_BYTES ((uint64_t)getpagesize())
 #define WHOLE_FILE ((struct byte_range){0, UINT64_MAX})
@@ -122,7 +122,7 @@ static inline uint64_t *cached_end(const struct cached_file *file)
 void cache_note_fill(struct cache *cache, struct cached_file *file, struct byte_range pages,
                      uint64_t readable_end);
 
-/* cache_evict.c */
+/* evict.c */
 
 void cache_log_fill(struct cache *cache, uint64_t ino, struct fill fill);
 
@@ -130,7 +130,7 @@ void cache_log_fill(struct cache *cache, uint64_t ino, struct fill fill);
 bool cache_evict_oldest(struct cache *cache);
 void cache_evict_written(struct cache *cache, struct cached_file *file, struct byte_range write);
 
-/* cache_prefetch.c */
+/* prefetch.c */
 
 void cache_follow_reader(struct cache *cache, struct handle *handle, struct byte_range read);
 void cache_end_prefetch(struct cache *cache, const struct handle *handle);
@@ -138,7 +138,7 @@ void cache_end_prefetch(struct cache *cache, const struct handle *handle);
 /* Fetches one piece, without the lock meanwhile. Returns false if none is wanted. */
 bool cache_prefetch(struct cache *cache, char *buffer);
 
-/* cache_drops.c */
+/* invalidate.c */
 
 /* Takes no lock. */
 int cache_start_threads(struct cache *cache, struct error *error);

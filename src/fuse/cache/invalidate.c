@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/cache_internal.h"
+#include "fuse/cache/internal.h"
 
 #define MOST_DROPPING_WORKERS (STAGING_HOLDERS / 2)
 

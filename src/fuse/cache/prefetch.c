@@ -7,9 +7,9 @@
  *
  * As with eviction, this is done only while a file has no writer, and an open waits for it.
  */
-#include "daemon/cache_internal.h"
-#include "util/clock.h"
-#include "util/trace.h"
+#include "base/clock.h"
+#include "base/trace.h"
+#include "fuse/cache/internal.h"
 
 #define SEGMENT_BYTES (4 * MIB)
 #define LEAST_RUN_BYTES (16 * MIB) /* read in order before anything is fetched ahead */

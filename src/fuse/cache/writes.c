@@ -1,5 +1,5 @@
 /* The three kinds of WRITE: through the cache, past it, and from a mapping. */
-#include "daemon/cache_internal.h"
+#include "fuse/cache/internal.h"
 
 /*
  * If unanswered writes took all of the kernel's background requests, a read-ahead would wait for

@@ -1,7 +1,7 @@
 /* The writers behind archive_write(). They leave their outcome in the press. */
 #pragma once
 
-#include "jobs/press.h"
+#include "tools/archive/writer.h"
 
 void archive_write_tar(struct press *press, const struct archive_order *order);
 void archive_write_zip(struct press *press);

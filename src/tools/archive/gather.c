@@ -1,8 +1,8 @@
-#include "jobs/gather.h"
+#include "tools/archive/gather.h"
 
 #include <string.h>
 
-#include "jobs/window.h"
+#include "job/window.h"
 
 void gather_begin(struct gather *gather, struct job *job, struct lane *lane, uint64_t address,
                   uint64_t capacity)

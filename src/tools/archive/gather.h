@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "jobs/job.h"
-#include "jobs/lane.h"
+#include "job/job.h"
+#include "job/workspace.h"
 
 #define GATHER_HOST_BYTES (4 * MIB)
 

@@ -1,5 +1,5 @@
 /* The archive operation: what it says, around archive_write(). */
-#include "jobs/archive_write.h"
+#include "tools/archive/write.h"
 
 static int report_left_out(struct job *job, const char *name, int error, const char *reason)
 {

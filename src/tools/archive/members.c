@@ -1,4 +1,4 @@
-#include "jobs/archive_members.h"
+#include "tools/archive/members.h"
 
 #include <errno.h>
 #include <search.h>

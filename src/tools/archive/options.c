@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "request/operations.h"
+#include "proto/operations.h"
 
 #define FORMAT_WORDS "zip tar tar.gz tar.lz4 tar.zst"
 

@@ -1,7 +1,7 @@
 /* The formats that archive writes. */
 #pragma once
 
-#include "util/log.h"
+#include "base/log.h"
 
 enum archive_format {
     ARCHIVE_UNKNOWN,

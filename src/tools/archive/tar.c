@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <zstd.h>
 
-#include "jobs/archive_formats.h"
-#include "jobs/tar_header.h"
-#include "util/le.h"
+#include "base/le.h"
+#include "tools/archive/formats.h"
+#include "tools/archive/tar_header.h"
 
 #define ZSTD_ROUND_BYTES (8 * MIB)
 #define ZSTD_MOST_THREADS 64 /* each holds about 5 MiB */

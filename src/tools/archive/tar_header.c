@@ -1,4 +1,4 @@
-#include "jobs/tar_header.h"
+#include "tools/archive/tar_header.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -9,8 +9,8 @@
 #include <sys/sysmacros.h>
 #include <tar.h>
 
-#include "util/le.h"
-#include "util/utf8.h"
+#include "base/le.h"
+#include "base/utf8.h"
 
 #define NAME_BYTES 100U
 #define MAP_STEP_EXTENTS 4096

@@ -1,8 +1,8 @@
 /* The host's share of a pax stream: headers, and the maps of sparse files. */
 #pragma once
 
-#include "jobs/archive_members.h"
-#include "unpack/tar_block.h"
+#include "format/tar_block.h"
+#include "tools/archive/members.h"
 
 struct tar_extent {
     uint64_t offset, length;

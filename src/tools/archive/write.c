@@ -1,8 +1,8 @@
-#include "jobs/archive_write.h"
+#include "tools/archive/write.h"
 
 #include <errno.h>
 
-#include "jobs/archive_formats.h"
+#include "tools/archive/formats.h"
 
 static int write_sink(void *sink, const void *data, size_t length)
 {

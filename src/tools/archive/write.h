@@ -1,7 +1,7 @@
 /* Writes a view of a tree as an archive, to anywhere. docs/formats.md has the layouts. */
 #pragma once
 
-#include "jobs/sink.h"
+#include "job/sink.h"
 
 /* Each is called as its namesake in sink.h is, and may explain a failure in `job->failure`. */
 struct archive_output {

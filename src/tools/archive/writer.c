@@ -1,10 +1,10 @@
-#include "jobs/press.h"
+#include "tools/archive/writer.h"
 
 #include <errno.h>
 #include <string.h>
 
-#include "util/le.h"
-#include "util/trace.h"
+#include "base/le.h"
+#include "base/trace.h"
 
 /* In the lane's output, pinned and in scratch alike, behind what gather.c uses. */
 struct tables {

@@ -6,10 +6,10 @@
  */
 #pragma once
 
-#include "jobs/archive_members.h"
-#include "jobs/gather.h"
-#include "jobs/hasher.h"
-#include "jobs/piece_index.h"
+#include "format/piece_index.h"
+#include "tools/archive/gather.h"
+#include "tools/archive/members.h"
+#include "tools/hash/hasher.h"
 
 #define PRESS_PIECES 16384U
 #define PRESS_ROUND_BYTES (20 * MIB)

@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "jobs/archive_formats.h"
-#include "jobs/window.h"
-#include "jobs/zip_records.h"
+#include "job/window.h"
+#include "tools/archive/formats.h"
+#include "tools/archive/zip_records.h"
 
 #define NO_PIECE UINT32_MAX
 #define ROUND_NAME_BYTES (2 * MIB)

@@ -1,12 +1,12 @@
-#include "jobs/zip_records.h"
+#include "tools/archive/zip_records.h"
 
 #include <string.h>
 #include <time.h>
 #include <zlib.h>
 
-#include "unpack/zip_directory.h"
-#include "util/le.h"
-#include "util/utf8.h"
+#include "base/le.h"
+#include "base/utf8.h"
+#include "format/zip_directory.h"
 
 #define MADE_BY (3 << 8 | 45) /* Unix, and version 4.5 */
 #define NEEDS_DEFLATE 20

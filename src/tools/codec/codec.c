@@ -1,8 +1,8 @@
-#include "jobs/codec.h"
+#include "tools/codec/codec.h"
 
 #include <errno.h>
 
-#include "util/trace.h"
+#include "base/trace.h"
 
 /* What streams passes through host memory, a round at a time. */
 #define STREAMED_ROUND_BYTES (4 * MIB)

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "jobs/sink.h"
-#include "jobs/window.h"
+#include "job/sink.h"
+#include "job/window.h"
 
 struct coding {
     struct job *job;

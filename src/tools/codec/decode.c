@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "jobs/codec.h"
+#include "tools/codec/codec.h"
 
 _Static_assert(sizeof(struct decode_report) <= LANE_OUTPUT_BYTES, "the report must fit");
 

@@ -1,5 +1,5 @@
 /* encode. A round is a stretch of the text, so that its copy into the file is aligned. */
-#include "jobs/codec.h"
+#include "tools/codec/codec.h"
 
 /* A place past any round's end, which leaves room to add two of them. */
 #define FAR (1U << 30)

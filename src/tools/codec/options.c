@@ -3,8 +3,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "request/operations.h"
-#include "util/size.h"
+#include "base/size.h"
+#include "proto/operations.h"
 
 static const char *const names[] = {"base64", "hex"};
 

@@ -1,5 +1,5 @@
 /* The program runs as the caller, so nothing that it says is trusted. */
-#include "request/extractor.h"
+#include "tools/extract/extractor.h"
 
 #include <errno.h>
 #include <limits.h>

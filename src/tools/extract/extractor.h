@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "request/progress.h"
-#include "util/child.h"
-#include "util/log.h"
+#include "base/child.h"
+#include "base/log.h"
+#include "proto/progress.h"
 
 #define EXTRACTOR_NAME "vramfs-extract"
 

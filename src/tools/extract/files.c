@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "jobs/extract.h"
-#include "jobs/sink.h"
+#include "job/sink.h"
+#include "tools/extract/job.h"
 
 #define CROWD 8192
 #define CROWD_BYTES (16 * MIB)

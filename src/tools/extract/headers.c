@@ -1,4 +1,4 @@
-#include "jobs/extract_headers.h"
+#include "tools/extract/headers.h"
 
 #include <stdlib.h>
 

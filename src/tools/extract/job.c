@@ -1,5 +1,5 @@
 /* extract: tells what an archive is, and has kernels or vramfs-extract unpack it. */
-#include "jobs/extract.h"
+#include "tools/extract/job.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -7,9 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "format/tar_reader.h"
 #include "fs/act.h"
-#include "jobs/registry.h"
-#include "unpack/tar_reader.h"
+#include "job/registry.h"
 
 int extract_read(void *context, uint64_t offset, void *data, size_t length)
 {

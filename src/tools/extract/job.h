@@ -8,11 +8,11 @@
  */
 #pragma once
 
-#include "fs/graft.h"
-#include "jobs/job.h"
-#include "jobs/lane.h"
-#include "jobs/piece_index.h"
-#include "request/extractor.h"
+#include "format/piece_index.h"
+#include "job/job.h"
+#include "job/workspace.h"
+#include "tools/extract/extractor.h"
+#include "tools/extract/target.h"
 
 struct extraction {
     struct job *job;
@@ -21,7 +21,7 @@ struct extraction {
     struct tree tree;
     unsigned warnings; /* of enum extract_warning */
 
-    /* Private to extract_files.c. */
+    /* Private to files.c. */
     struct buf queue; /* members that wait for their names, in order */
     uint64_t queued_bytes;
     bool writing; /* the last of them */
@@ -34,14 +34,14 @@ int extract_read(void *context, uint64_t offset, void *data, size_t length);
 
 int extract_damaged(struct extraction *extraction, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* extract_tar.c and extract_zip.c */
+/* tar.c and zip.c */
 
 /* With no index, it is a plain tar. */
 int extract_tar(struct extraction *extraction, const struct piece_index *index,
                 enum piece_container container);
 int extract_zip(struct extraction *extraction);
 
-/* extract_files.c. A lane may be held, but not pinned, for all but the last two. */
+/* files.c. A lane may be held, but not pinned, for all but the last two. */
 
 /* After a member with a body come extract_write() for its runs, and extract_whole(). */
 int extract_member(struct extraction *extraction, const struct member *member);

@@ -1,7 +1,7 @@
 /* The syntax of extract. Its directory is the request's `output`. */
 #include <errno.h>
 
-#include "request/operations.h"
+#include "proto/operations.h"
 
 enum {
     MADE_DIRECTORY = OPTION_HELP + 1

@@ -2,7 +2,7 @@
  * A lane's scratch holds the tables, the spare room, the unpacked pieces, and above them the packed
  * ones. Those are gathered first, so that no kernel meets a hole, a blob or the edge of a chunk.
  */
-#include "jobs/extract_round.h"
+#include "tools/extract/round.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -11,8 +11,8 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "jobs/gather.h"
-#include "jobs/hasher.h"
+#include "tools/archive/gather.h"
+#include "tools/hash/hasher.h"
 
 #define DATA_AT (ROUND_SPARE_AT + ROUND_SPARE_BYTES)
 #define DATA_BYTES (LANE_OUTPUT_BYTES + LANE_INPUT_BYTES - DATA_AT)

@@ -1,7 +1,7 @@
 /* One round of extract on the device: pieces of the archive, unpacked and summed in a lane. */
 #pragma once
 
-#include "jobs/extract.h"
+#include "tools/extract/job.h"
 
 #define ROUND_PIECES 4096U
 

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "jobs/extract_headers.h"
-#include "unpack/tar_reader.h"
+#include "format/tar_reader.h"
+#include "tools/extract/headers.h"
 
 #define LZ4_WORD 4
 

@@ -1,5 +1,5 @@
 /* Each operation checks what the kernel would have checked for the system call. */
-#include "fs/graft.h"
+#include "tools/extract/target.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,13 +1,13 @@
 /*
- * The volume as the target of a tree (unpack/tree.h), whose nodes are then `struct inode *`: write
- * a file's runs with fs_write(). Naming a file waits for the device as fs_confirm() does, so write
- * several before committing them. As for act_announce(), hold no lock and no lane when calling the
- * tree.
+ * The volume as the target of a tree (tools/extract/tree.h), whose nodes are then `struct inode *`:
+ * write a file's runs with fs_write(). Naming a file waits for the device as fs_confirm() does, so
+ * write several before committing them. As for act_announce(), hold no lock and no lane when
+ * calling the tree.
  */
 #pragma once
 
 #include "fs/fs.h"
-#include "unpack/tree.h"
+#include "tools/extract/tree.h"
 
 struct graft {
     struct fs *fs;

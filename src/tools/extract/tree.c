@@ -1,4 +1,4 @@
-#include "unpack/tree.h"
+#include "tools/extract/tree.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "unpack/tree_attributes.h"
-#include "util/size.h"
+#include "base/size.h"
+#include "tools/extract/tree_attributes.h"
 
 #define MAX_DEFERRED_BYTES (512 * MIB)
 #define LONGEST_PATH (64 * KIB) /* nothing interrupts the making of its directories */

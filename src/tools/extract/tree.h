@@ -1,6 +1,6 @@
 /*
- * Makes an archive's members under a directory, by the same rules on the volume (fs/graft.h) and on
- * any other filesystem:
+ * Makes an archive's members under a directory, by the same rules on the volume
+ * (tools/extract/target.h) and on any other filesystem:
  *
  * - Leading slashes are dropped. A name with "..", or that leads through a symlink, is refused.
  * - Owners and xattrs that the caller may not set are left out, and setuid and setgid with them.
@@ -12,8 +12,8 @@
  */
 #pragma once
 
-#include "unpack/member.h"
-#include "util/log.h"
+#include "base/log.h"
+#include "format/member.h"
 
 /*
  * A filesystem, as one caller may change it. A node is a file of any type, held until release().

@@ -1,4 +1,4 @@
-#include "unpack/tree_attributes.h"
+#include "tools/extract/tree_attributes.h"
 
 #include <errno.h>
 #include <linux/limits.h>

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <zlib.h>
 
-#include "jobs/extract_round.h"
-#include "unpack/zip_fields.h"
+#include "format/zip_fields.h"
+#include "tools/extract/round.h"
 
 #define BATCH ROUND_PIECES
 #define BATCH_NAME_BYTES (4 * MIB)

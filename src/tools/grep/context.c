@@ -2,7 +2,7 @@
  * A line that the printer holds back for its encoding does not count as printed. Trailing context
  * then starts after the last line that was, and stops at such a line. That is what GNU grep does.
  */
-#include "jobs/grep_context.h"
+#include "tools/grep/context.h"
 
 void context_free(struct context *context)
 {

@@ -1,11 +1,11 @@
-#include "jobs/grep_filter.h"
+#include "tools/grep/filter.h"
 
 #include <fnmatch.h>
 #include <locale.h>
 #include <pthread.h>
 #include <string.h>
 
-#include "util/clock.h"
+#include "base/clock.h"
 
 static locale_t utf8_locale; /* 0 if it is not installed, which leaves names to be read as bytes */
 

@@ -1,7 +1,7 @@
 /* Which files and directories grep leaves out. */
 #pragma once
 
-#include "request/grep_options.h"
+#include "tools/grep/options.h"
 
 /*
  * `name` is an operand as it was given, or else the base name of something found below one. Past

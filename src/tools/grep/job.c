@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "jobs/grep_context.h"
-#include "jobs/grep_filter.h"
-#include "util/json.h"
+#include "base/json.h"
+#include "tools/grep/context.h"
+#include "tools/grep/filter.h"
 
 struct search {
     struct job *job;

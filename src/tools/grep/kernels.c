@@ -1,4 +1,4 @@
-/* The grep kernels, for either kind of table. cl/grep_core.h says what each does. */
+/* The grep kernels, for either kind of table. cl/grep/grep_core.h says what each does. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/types.h>
@@ -8,7 +8,7 @@
 #define global
 #define min(a, b) ((uint)min_u64(a, b))
 #define INLINE static inline
-#include "grep_table.h"
+#include "grep/grep_table.h"
 
 struct automaton {
     void *table;

@@ -1,4 +1,4 @@
-#include "jobs/grep_list.h"
+#include "tools/grep/list.h"
 
 #include <errno.h>
 

@@ -1,8 +1,8 @@
 /* Turning the hits of a window into the places of its selected lines, a batch at a time. */
 #pragma once
 
-#include "jobs/grep_scan.h"
-#include "match/matcher.h"
+#include "tools/grep/match/matcher.h"
+#include "tools/grep/scan.h"
 
 struct line {
     const struct store_file *file;

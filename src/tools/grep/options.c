@@ -6,10 +6,10 @@
 #include <string.h>
 #include <strings.h>
 
-#include "request/operations.h"
-#include "request/quote.h"
-#include "request/text_file.h"
-#include "util/utf8.h"
+#include "base/quote.h"
+#include "base/text_file.h"
+#include "base/utf8.h"
+#include "proto/operations.h"
 
 enum {
     NO_IGNORE_CASE = OPTION_HELP + 1,

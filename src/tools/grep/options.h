@@ -1,8 +1,8 @@
 /* What grep's options ask for. */
 #pragma once
 
-#include "request/grep_colors.h"
-#include "util/buf.h"
+#include "base/buf.h"
+#include "tools/grep/options_colors.h"
 
 /* In rising order of precedence, but for the two lists, of which the later wins. */
 enum grep_report {

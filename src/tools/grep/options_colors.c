@@ -1,4 +1,4 @@
-#include "request/grep_colors.h"
+#include "tools/grep/options_colors.h"
 
 #include <string.h>
 

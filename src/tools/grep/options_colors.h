@@ -1,7 +1,7 @@
 /* grep's colours, as the variables GREP_COLORS and GREP_COLOR set them. */
 #pragma once
 
-#include "util/base.h"
+#include "base/base.h"
 
 /* The parameters of a terminal's SGR sequence, such as "01;31". Empty for no colour. */
 struct grep_color {

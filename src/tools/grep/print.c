@@ -1,9 +1,9 @@
-#include "jobs/grep_print.h"
+#include "tools/grep/print.h"
 
 #include <errno.h>
 #include <string.h>
 
-#include "util/json.h"
+#include "base/json.h"
 
 #define PIECE_BYTES (256 * KIB)
 #define LONGEST_CHARACTER 6 /* see character_length() */

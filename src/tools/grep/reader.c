@@ -1,4 +1,4 @@
-#include "jobs/grep_reader.h"
+#include "tools/grep/reader.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Reading a file around a place, through a small cache: for context and for very long lines. */
 #pragma once
 
-#include "jobs/job.h"
+#include "job/job.h"
 
 /* Set `job` and leave the rest zero. The functions return 0 or a negative errno. */
 struct reader {

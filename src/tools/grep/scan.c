@@ -1,11 +1,12 @@
-/* The kernels sum up each tile on its own (see cl/grep_core.h). This joins the summaries in order.
+/* The kernels sum up each tile on its own (see cl/grep/grep_core.h). This joins the summaries in
+ * order.
  */
-#include "jobs/grep_scan.h"
+#include "tools/grep/scan.h"
 
 #include <errno.h>
 
-#include "util/clock.h"
-#include "util/trace.h"
+#include "base/clock.h"
+#include "base/trace.h"
 
 #define SUMMARIES_BYTES (LANE_TILES * sizeof(struct grep_summary))
 

@@ -1,9 +1,9 @@
 /* Running a line automaton over a job's files, a window at a time. */
 #pragma once
 
-#include "jobs/lane.h"
-#include "jobs/window.h"
-#include "match/automaton.h"
+#include "job/window.h"
+#include "job/workspace.h"
+#include "tools/grep/match/automaton.h"
 
 /* What one part of the window holds. */
 struct scan_result {

@@ -1,4 +1,4 @@
-#include "jobs/grep_text.h"
+#include "tools/grep/text.h"
 
 #include <errno.h>
 #include <stdlib.h>

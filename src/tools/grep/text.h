@@ -1,8 +1,8 @@
 /* Fetching the lines that a scan found, and little else, in bounded memory, and examining them. */
 #pragma once
 
-#include "jobs/grep_list.h"
-#include "jobs/grep_reader.h"
+#include "tools/grep/list.h"
+#include "tools/grep/reader.h"
 
 /* Set `lister.scan`, `reader` and `matcher`, and leave the rest zero. */
 struct fetcher {

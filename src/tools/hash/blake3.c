@@ -1,7 +1,7 @@
-/* The top of BLAKE3's tree, above the tiles of cl/blake3.cl. */
+/* The top of BLAKE3's tree, above the tiles of cl/hash/blake3.cl. */
 #include <string.h>
 
-#include "jobs/hasher.h"
+#include "tools/hash/hasher.h"
 
 /* Parents of one level are hashed side by side: one at a time, the host would be the limit. */
 #define WIDTH 4
@@ -10,7 +10,7 @@ typedef uint32_t blake3_word __attribute__((vector_size(WIDTH * sizeof(uint32_t)
 #define BLAKE3_RIGHT(word, bits) ((word) >> (bits) | (word) << (32 - (bits)))
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
-#include "blake3_core.h"
+#include "hash/blake3_core.h"
 
 #define NODE_WORDS 8
 #define NODE_BYTES (NODE_WORDS * sizeof(uint32_t))

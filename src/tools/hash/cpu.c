@@ -3,13 +3,13 @@
  * Its old functions are used because EVP reads configuration files, loads providers, may refuse MD5
  * by policy, and frees its state at exit under threads that are still running.
  */
-#include "jobs/hash_cpu.h"
+#include "tools/hash/cpu.h"
 
 #include <dlfcn.h>
 #include <openssl/opensslv.h>
 #include <pthread.h>
 
-#include "jobs/hasher.h"
+#include "tools/hash/hasher.h"
 
 #define QUOTE(text) #text
 #define LIBRARY_NAME(version) "libcrypto.so." QUOTE(version)

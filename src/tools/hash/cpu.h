@@ -7,7 +7,7 @@
 #define XXH_INLINE_ALL /* so that the layout of its states does not depend on the library */
 #include <xxhash.h>
 
-#include "request/hash_options.h"
+#include "tools/hash/options.h"
 
 struct hash_cpu {
     enum hash_algorithm algorithm;

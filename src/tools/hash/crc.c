@@ -1,6 +1,6 @@
-/* CRC-32 and CRC-32C: joining the remainders that cl/crc.cl gives for tiles. */
-#include "jobs/hasher.h"
-#include "kernels/crc.h"
+/* CRC-32 and CRC-32C: joining the remainders that cl/hash/crc.cl gives for tiles. */
+#include "tools/hash/crc_tables.h"
+#include "tools/hash/hasher.h"
 
 static void init(union hash_state *state)
 {

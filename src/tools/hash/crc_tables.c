@@ -1,8 +1,8 @@
-#include "kernels/crc.h"
+#include "tools/hash/crc_tables.h"
 
 #include <pthread.h>
 
-#include "crc_core.h"
+#include "hash/crc_core.h"
 
 static struct crc ieee = {.tables.polynomial = 0xedb88320};
 static struct crc castagnoli = {.tables.polynomial = 0x82f63b78};

@@ -1,7 +1,7 @@
-/* The tables of cl/crc.cl, and those that join its remainders. */
+/* The tables of cl/hash/crc.cl, and those that join its remainders. */
 #pragma once
 
-#include "abi.h"
+#include "common/abi.h"
 
 #define CRC_POWERS 63 /* bits in the size of a file */
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "device/device.h"
-#include "request/request.h"
+#include "proto/request.h"
 
 #define HASHER_ENDING_BYTES 240
 #define BLAKE3_LEVELS 48 /* of the tree above the tiles, in the largest file */

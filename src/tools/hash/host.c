@@ -5,10 +5,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "jobs/hash.h"
-#include "jobs/hash_cpu.h"
-#include "jobs/lane.h"
-#include "util/clock.h"
+#include "base/clock.h"
+#include "job/workspace.h"
+#include "tools/hash/cpu.h"
+#include "tools/hash/job.h"
 
 #define PIECE_BYTES (LANE_STREAM_BYTES / 2)
 #define TURN_BYTES (16 * PIECE_BYTES) /* then other threads may have the stream */

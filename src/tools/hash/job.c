@@ -1,12 +1,12 @@
 /* The hash job: which file is hashed how, and where. */
-#include "jobs/hash.h"
+#include "tools/hash/job.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "jobs/hash_cpu.h"
-#include "jobs/hasher.h"
+#include "tools/hash/cpu.h"
+#include "tools/hash/hasher.h"
 
 /*
  * The threshold for the serial algorithms: the device needs this many files in flight to keep up

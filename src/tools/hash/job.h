@@ -1,7 +1,7 @@
 /* What the files of the hash job share. */
 #pragma once
 
-#include "jobs/job.h"
+#include "job/job.h"
 
 struct hasher;
 
@@ -29,7 +29,7 @@ struct hashing {
     struct job *job;
     struct hash_result *results;
 
-    /* For hash_print.c. */
+    /* For print.c. */
     size_t printed;
     size_t list;
     struct hash_tally tally;
@@ -45,22 +45,22 @@ bool hash_matches(const struct hashing *hashing, size_t entry);
  */
 void hash_conclude(struct hashing *hashing, size_t entry, int error);
 
-/* hash_print.c */
+/* print.c */
 
 /* Prints the results that are done and in turn. May wait for the reader: hold no lane. */
 int hash_print(struct hashing *hashing);
 
-/* hash_parallel.c */
+/* parallel.c */
 
 /* Hashes and prints the entries from `first` up to `end`. */
 int hash_parallel(struct hashing *hashing, const struct hasher *hasher, size_t first, size_t end);
 
-/* hash_serial.c */
+/* serial.c */
 
 /* Hashes and prints the entries of one serial algorithm that are `due` and not `on_host`. */
 int hash_serial(struct hashing *hashing, enum hash_algorithm algorithm);
 
-/* hash_host.c */
+/* host.c */
 
 /* Threads that hash the entries that are `due` and `on_host`, of which there are `count`. */
 struct hash_host;

@@ -8,7 +8,7 @@ typedef uint32_t blake3_word;
 #define BLAKE3_RIGHT(word, bits) ((word) >> (bits) | (word) << (32 - (bits)))
 #define INLINE static inline
 #define UNROLL
-#include "blake3_core.h"
+#include "hash/blake3_core.h"
 
 #define XXH3_LANES 8
 #define BLAKE3_BLOCK_BYTES 64U

@@ -8,9 +8,9 @@
 #define rotate(word, bits) ((word) << (bits) | (word) >> (32 - (bits)))
 #define INLINE static inline
 #define UNROLL
-#include "md5_core.h"
-#include "sha1_core.h"
-#include "sha256_core.h"
+#include "hash/md5_core.h"
+#include "hash/sha1_core.h"
+#include "hash/sha256_core.h"
 
 #define BLOCK_BYTES 64
 

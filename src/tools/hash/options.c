@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "request/operations.h"
+#include "proto/operations.h"
 
 #define DESCRIBE_ALGORITHM(id, name, bytes) {#name, bytes},
 #define ALGORITHM_WORD(id, name, bytes) " " #name

@@ -1,8 +1,8 @@
 /* What a hash request asks for. */
 #pragma once
 
-#include "util/buf.h"
-#include "util/log.h"
+#include "base/buf.h"
+#include "base/log.h"
 
 /* Identifier, name and bytes of a digest. The first is the default. Those of one length are
  * tried in this order. */

@@ -1,4 +1,4 @@
-#include "request/hash_line.h"
+#include "tools/hash/options_line.h"
 
 #include <string.h>
 

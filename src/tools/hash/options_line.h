@@ -1,7 +1,7 @@
 /* One line of a list of digests: "DIGEST  NAME", "DIGEST *NAME" or "TAG (NAME) = DIGEST". */
 #pragma once
 
-#include "request/hash_options.h"
+#include "tools/hash/options.h"
 
 /* Points into the text of the line. */
 struct hash_line {

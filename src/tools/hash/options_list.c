@@ -3,10 +3,10 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "request/hash_line.h"
-#include "request/quote.h"
-#include "request/text_file.h"
-#include "util/utf8.h"
+#include "base/quote.h"
+#include "base/text_file.h"
+#include "base/utf8.h"
+#include "tools/hash/options_line.h"
 
 #define FEWEST_DIGITS 8 /* any fewer are no digest, but a word or a number */
 

@@ -5,12 +5,12 @@
  */
 #include <errno.h>
 
-#include "jobs/hash.h"
-#include "jobs/hasher.h"
-#include "jobs/lane.h"
-#include "jobs/window.h"
-#include "util/clock.h"
-#include "util/trace.h"
+#include "base/clock.h"
+#include "base/trace.h"
+#include "job/window.h"
+#include "job/workspace.h"
+#include "tools/hash/hasher.h"
+#include "tools/hash/job.h"
 
 /* Every part may end in a short tile, on top of the full ones that these bytes make. */
 #define ROUND_BYTES ((uint64_t)(LANE_HALF_TILES - WINDOW_PARTS) * CHUNK_BYTES)

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "jobs/hash.h"
-#include "request/quote.h"
+#include "base/quote.h"
+#include "tools/hash/job.h"
 
 #define ESCAPED "\\\n\r"
 #define XXHASH_FAMILY                                                                              \

@@ -6,12 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "jobs/hash.h"
-#include "jobs/hasher.h"
-#include "jobs/lane.h"
-#include "jobs/window.h"
-#include "util/clock.h"
-#include "util/trace.h"
+#include "base/clock.h"
+#include "base/trace.h"
+#include "job/window.h"
+#include "job/workspace.h"
+#include "tools/hash/hasher.h"
+#include "tools/hash/job.h"
 
 #define FILES_IN_FLIGHT 16384U
 

@@ -1,4 +1,4 @@
-/* The serial part of XXH3 (64 and 128 bits, seed 0), after the block sums of cl/xxh3.cl. */
+/* The serial part of XXH3 (64 and 128 bits, seed 0), after the block sums of cl/hash/xxh3.cl. */
 #define XXH_STATIC_LINKING_ONLY
 #include <pthread.h>
 #include <string.h>
@@ -7,7 +7,7 @@
 #include <immintrin.h>
 #endif
 
-#include "jobs/hasher.h"
+#include "tools/hash/hasher.h"
 
 #define ACCUMULATORS 8
 #define SHORT_INPUT_BYTES 240     /* up to here XXH3 is another algorithm, with no blocks */

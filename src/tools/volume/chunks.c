@@ -1,5 +1,5 @@
 /* The chunks job: a file's layout as extents, which cover it from its start with no gaps. */
-#include "jobs/job.h"
+#include "job/job.h"
 
 struct extent {
     uint64_t offset, length;

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "jobs/job.h"
-#include "util/json.h"
+#include "base/json.h"
+#include "job/job.h"
 
 static int prepare(struct job *job, struct error *error)
 {

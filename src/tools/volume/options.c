@@ -1,5 +1,5 @@
 /* The syntax of the operations that have few options. */
-#include "request/operations.h"
+#include "proto/operations.h"
 
 #include <errno.h>
 

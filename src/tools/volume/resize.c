@@ -1,7 +1,7 @@
 /* The resize job. */
 #include <errno.h>
 
-#include "jobs/job.h"
+#include "job/job.h"
 
 static int prepare(struct job *job, struct error *error)
 {

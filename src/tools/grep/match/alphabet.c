@@ -1,4 +1,4 @@
-#include "match/alphabet.h"
+#include "tools/grep/match/alphabet.h"
 
 #include <errno.h>
 #include <stdlib.h>

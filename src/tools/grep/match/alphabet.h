@@ -1,8 +1,8 @@
 /* Characters that no set of a pattern tells apart share a class. Automata read classes. */
 #pragma once
 
-#include "match/pattern.h"
-#include "match/watch.h"
+#include "tools/grep/match/pattern.h"
+#include "tools/grep/match/watch.h"
 
 #define END_CLASS 0U /* of the bytes that end a line */
 

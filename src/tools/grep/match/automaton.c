@@ -1,11 +1,11 @@
-#include "match/automaton.h"
+#include "tools/grep/match/automaton.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "match/decoder.h"
-#include "match/shrink.h"
+#include "tools/grep/match/decoder.h"
+#include "tools/grep/match/shrink.h"
 
 size_t automaton_bytes(const struct automaton_shape *shape)
 {

@@ -6,9 +6,9 @@
  */
 #pragma once
 
-#include "abi.h"
-#include "match/charset.h"
-#include "match/watch.h"
+#include "common/abi.h"
+#include "tools/grep/match/charset.h"
+#include "tools/grep/match/watch.h"
 
 #define AUTOMATON_MAX_BYTES (36 * MIB)
 #define AUTOMATON_MATCHED GREP_FIRST_FREE_STATE /* lasts until the line ends */

@@ -1,4 +1,4 @@
-#include "match/charset.h"
+#include "tools/grep/match/charset.h"
 
 #include <locale.h>
 #include <pthread.h>

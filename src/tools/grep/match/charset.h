@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "util/buf.h"
-#include "util/utf8.h"
+#include "base/buf.h"
+#include "base/utf8.h"
 
 #define ASCII_END 0x80U
 #define BYTE_VALUES 256U

@@ -1,5 +1,5 @@
 /* Nodes are made from the last byte back and shared where equal, which leaves the fewest. */
-#include "match/decoder.h"
+#include "tools/grep/match/decoder.h"
 
 #include <errno.h>
 #include <string.h>

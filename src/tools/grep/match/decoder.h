@@ -1,7 +1,7 @@
 /* How an automaton gets from bytes to the classes of an alphabet. abi.h has the layout. */
 #pragma once
 
-#include "match/alphabet.h"
+#include "tools/grep/match/alphabet.h"
 
 struct decoder {
     uint32_t class_count;

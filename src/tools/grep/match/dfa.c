@@ -1,4 +1,4 @@
-#include "match/dfa.h"
+#include "tools/grep/match/dfa.h"
 
 #include <errno.h>
 #include <stdlib.h>

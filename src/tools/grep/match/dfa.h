@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "match/nfa.h"
+#include "tools/grep/match/nfa.h"
 
 enum dfa_mode {
     DFA_ANCHORED, /* matches start where the run does; state 0 is dead */

@@ -1,5 +1,5 @@
 /* The rules by which GNU grep picks among matches, for -w, -x and -o. */
-#include "match/finder.h"
+#include "tools/grep/match/finder.h"
 
 #include <errno.h>
 #include <stdlib.h>

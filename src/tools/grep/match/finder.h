@@ -1,7 +1,7 @@
 /* Finding where patterns match in a line, on the processor. */
 #pragma once
 
-#include "match/program.h"
+#include "tools/grep/match/program.h"
 
 /* Each engine's structure starts with this. Failures are as for program_prepare(). */
 struct finder {

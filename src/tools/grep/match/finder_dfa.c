@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "match/dfa.h"
-#include "match/finder.h"
+#include "tools/grep/match/dfa.h"
+#include "tools/grep/match/finder.h"
 
 #define BLOCK_BYTES 32U
 

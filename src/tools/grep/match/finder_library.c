@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "match/finder.h"
+#include "tools/grep/match/finder.h"
 
 struct library_finder {
     struct finder base;

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "match/finder.h"
+#include "tools/grep/match/finder.h"
 
 static int longest(struct finder *finder, size_t limit, struct match_span *span)
 {

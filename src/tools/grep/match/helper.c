@@ -1,5 +1,5 @@
 /* The daemon's side. The helper runs as the caller, so nothing that it says is trusted. */
-#include "match/helper.h"
+#include "tools/grep/match/helper.h"
 
 #include <errno.h>
 #include <poll.h>

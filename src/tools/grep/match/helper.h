@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "match/program.h"
-#include "util/child.h"
+#include "base/child.h"
+#include "tools/grep/match/program.h"
 
 /* `decided`: the helper will only be asked for spans. After any failure below there is no helper.
  */

@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "match/finder.h"
-#include "match/helper.h"
+#include "tools/grep/match/finder.h"
+#include "tools/grep/match/helper.h"
 
 static void hear(void *data, size_t length)
 {

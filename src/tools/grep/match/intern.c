@@ -1,4 +1,4 @@
-#include "match/intern.h"
+#include "tools/grep/match/intern.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Numbers distinct arrays of words from 0 up, in the order in which they are first seen. */
 #pragma once
 
-#include "util/buf.h"
+#include "base/buf.h"
 
 /* All zeros is empty. */
 struct intern {

@@ -1,11 +1,11 @@
-#include "match/matcher.h"
+#include "tools/grep/match/matcher.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-#include "match/finder.h"
-#include "match/helper.h"
-#include "util/size.h"
+#include "base/size.h"
+#include "tools/grep/match/finder.h"
+#include "tools/grep/match/helper.h"
 
 struct matcher {
     struct program program;

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "fs/fs.h"
-#include "match/automaton.h"
+#include "tools/grep/match/automaton.h"
 
 enum match_syntax {
     MATCH_BASIC,

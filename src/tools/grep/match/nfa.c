@@ -1,5 +1,5 @@
 /* Built from the end: each part is given the step that follows it, and returns its first. */
-#include "match/nfa.h"
+#include "tools/grep/match/nfa.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* A pattern's tree as a nondeterministic automaton over the classes of its alphabet. */
 #pragma once
 
-#include "match/alphabet.h"
+#include "tools/grep/match/alphabet.h"
 
 enum step_type {
     STEP_ACCEPT,

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "match/parser.h"
+#include "tools/grep/match/parser.h"
 
 #define WORD_BEFORE (BEFORE_IS(KIND_WORD) | BEFORE_IS(KIND_STRAY_LETTER))
 #define WORD_AFTER (AFTER_IS(KIND_WORD) | AFTER_IS(KIND_STRAY_LETTER))

@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "match/parser.h"
+#include "tools/grep/match/parser.h"
 
 #define NAME_BYTES 32
 #define UNMATCHED "Unmatched [, [^, [:, [., or [="

@@ -1,7 +1,7 @@
 /* The operators that repeat, and what they mean where there is nothing to repeat. */
 #include <ctype.h>
 
-#include "match/parser.h"
+#include "tools/grep/match/parser.h"
 
 #define NO_NUMBER (-1)
 #define BAD_NUMBER (-2)

@@ -1,7 +1,7 @@
 /* What the files that parse patterns share. */
 #pragma once
 
-#include "match/pattern.h"
+#include "tools/grep/match/pattern.h"
 
 struct parser {
     struct pattern *pattern;

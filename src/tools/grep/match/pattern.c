@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "match/parser.h"
-#include "util/size.h"
+#include "base/size.h"
+#include "tools/grep/match/parser.h"
 
 #define FEW_STRINGS_BYTES 512 /* past this a trie is quicker to build, and as small */
 #define WARNINGS_BYTES (64 * KIB)

@@ -1,9 +1,9 @@
 /* Patterns, parsed as GNU grep reads them. */
 #pragma once
 
-#include "match/charset.h"
-#include "match/intern.h"
-#include "match/matcher.h"
+#include "tools/grep/match/charset.h"
+#include "tools/grep/match/intern.h"
+#include "tools/grep/match/matcher.h"
 
 #define PATTERN_MAX_BYTES (16 * MIB)
 #define PATTERN_MAX_NODES (1U << 22)

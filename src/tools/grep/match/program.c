@@ -1,4 +1,4 @@
-#include "match/program.h"
+#include "tools/grep/match/program.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Patterns with all that is derived from them, and the line automaton that they make. */
 #pragma once
 
-#include "match/decoder.h"
-#include "match/trie.h"
+#include "tools/grep/match/decoder.h"
+#include "tools/grep/match/trie.h"
 
 /* All zeros may be freed. */
 struct program {

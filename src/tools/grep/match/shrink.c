@@ -2,12 +2,12 @@
  * Moore's minimisation, over every pair of a state and a decoder node. Each round makes at least
  * one more block, and it gives up past GREP_SMALL_STATES blocks, so the rounds are few.
  */
-#include "match/shrink.h"
+#include "tools/grep/match/shrink.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-#include "match/intern.h"
+#include "tools/grep/match/intern.h"
 
 #define MAX_PAIRS 4096U
 #define MAX_NODES 64U

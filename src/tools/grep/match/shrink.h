@@ -1,7 +1,7 @@
 /* From the large table to the small one, which runs several times faster. */
 #pragma once
 
-#include "match/automaton.h"
+#include "tools/grep/match/automaton.h"
 
 /* Leaves the automaton as it is if it has too many states. Fails as automaton_finish() does. */
 int shrink_automaton(struct automaton *automaton, struct watch *watch);

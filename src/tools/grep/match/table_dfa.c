@@ -1,8 +1,8 @@
 /* The line automaton of a tree: all transitions of its DFA. */
 #include <errno.h>
 
-#include "match/dfa.h"
-#include "match/program.h"
+#include "tools/grep/match/dfa.h"
+#include "tools/grep/match/program.h"
 
 #define MAX_WORK (1U << 27) /* steps of the watch: some tenths of a second */
 

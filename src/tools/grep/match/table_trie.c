@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "match/program.h"
+#include "tools/grep/match/program.h"
 
 #ifndef ROW_BYTES           /* the fuzz target lowers it */
 #define ROW_BYTES (8 * MIB) /* in all, unless wide nodes need more */

@@ -1,6 +1,6 @@
 /* Built a level at a time: the strings under a node are together, and are sorted by one more label.
  */
-#include "match/trie.h"
+#include "tools/grep/match/trie.h"
 
 #include <errno.h>
 #include <stdlib.h>

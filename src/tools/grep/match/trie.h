@@ -1,7 +1,7 @@
 /* Many plain strings, as a trie over the classes of their alphabet. */
 #pragma once
 
-#include "match/alphabet.h"
+#include "tools/grep/match/alphabet.h"
 
 struct trie_node {
     uint32_t children; /* the first; they end where the next node's start, and are in label order */

@@ -1,7 +1,7 @@
 /* Lets long work notice that its job was stopped. */
 #pragma once
 
-#include "util/base.h"
+#include "base/base.h"
 
 #define WATCH_STEPS 65536U
 
