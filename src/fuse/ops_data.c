@@ -138,8 +138,8 @@ static ssize_t write_direct(fuse_req_t req, struct handle *handle, const struct 
     workers_note_arrival();
     drop_privileges(req, handle->inode, wire_request()->drops_setid);
     ssize_t result = fs_write(daemon->fs, handle->inode, write, PATIENCE(req));
-    /* The kernel turns a short count for a piece of an O_DIRECT call into EIO. */
-    if (!handle->direct && result > 0 && (size_t)result < write->length)
+    /* The kernel turns a short count for one of several parallel pieces into EIO. */
+    if (daemon->options->async_dio && !handle->direct && result > 0 && (size_t)result < write->length)
         result = -ENOSPC;
     cache_end_direct_write(daemon->cache, handle, write->offset, write->length,
                            (struct cache_answer){req, result, reply_written});

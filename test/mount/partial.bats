@@ -4,7 +4,7 @@
 load helpers
 
 check() {
-  mount_sized 8M
+  mount_sized 8M "${@:2}"
   python3 -B "$BATS_TEST_DIRNAME/partial_changes.py" "$1"
 }
 
@@ -41,6 +41,8 @@ check() {
 
 @test "partial: an O_DIRECT write that fits in part leaves no old page beside a reader" {
   check direct_write
+  unmount_volume
+  check parallel_direct_write -o async_dio
 }
 
 @test "partial: an open that an unmount refuses has made or emptied nothing" {

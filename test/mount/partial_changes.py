@@ -81,7 +81,7 @@ def edge_pages():
                 assert mapping[:512] == (b"A", b"B")[turn % 2] * 512
 
 
-def direct_write():
+def direct_write(parallel=False):
     """The kernel sends each MiB as a request: the second is refused whole, or in part."""
     share_on_full_volume(2 * MIB, own=(0, MIB))
     writer, reader = os.open("f", os.O_WRONLY | os.O_DIRECT), os.open("f", os.O_RDONLY)
@@ -90,8 +90,15 @@ def direct_write():
             offset, letter = turn % 2 * (MIB - CHUNK), bytes([ord("A") + turn % 26])
             with mmap.mmap(-1, 2 * MIB - offset) as data:
                 data[:] = letter * len(data)
-                assert error_of(os.pwrite, writer, data, offset) == errno.ENOSPC
+                if parallel:
+                    assert error_of(os.pwrite, writer, data, offset) == errno.ENOSPC
+                else:
+                    assert os.pwrite(writer, data, offset) == MIB - offset
             assert os.pread(reader, 2, MIB - 1) == letter + b"a"
+
+
+def parallel_direct_write():
+    direct_write(parallel=True)
 
 
 def sealed_opens():
