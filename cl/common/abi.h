@@ -101,14 +101,14 @@ struct fingerprint {
  * A tile's note is where in `output` its block goes. A block may take at most its tile's length
  * less that length >> `saving_shift`, and nothing is written past that.
  */
-struct pack_params {
+struct compress_params {
     struct job_params job;
     uint32_t sizes; /* in scratch, a word for each tile: its block's bytes, or 0 if too many */
     uint32_t saving_shift;
 };
 
 /* A block lies in two pieces, of which the second may be empty. Nothing here need be aligned. */
-struct unpack_task {
+struct decompress_task {
     uint32_t head, head_bytes;
     uint32_t tail, tail_bytes;
     uint32_t to, length; /* the first `length` bytes of the contents are wanted, and no more */
@@ -116,7 +116,7 @@ struct unpack_task {
     uint32_t failed;     /* 1 at first. The kernel clears it if the block gave those bytes */
 };
 
-struct unpack_params {
+struct decompress_params {
     uint32_t tasks; /* in scratch */
     uint32_t task_count;
 };
@@ -126,12 +126,12 @@ struct unpack_params {
  * bytes. A piece is Deflate blocks, none of them final, that refer to nothing before the piece and
  * end on a byte boundary. So pieces can be joined, and the bytes 03 00 end the stream.
  *
- * Packing takes pack_params and ignores `saving_shift`. A tile's note is where in `output` its
- * piece goes, at any alignment. It gives size 0 only if DEFLATE_BOUND(length) bytes do not fit
+ * Compression takes compress_params and ignores `saving_shift`. A tile's note is where in `output`
+ * its piece goes, at any alignment. It gives size 0 only if DEFLATE_BOUND(length) bytes do not fit
  * there, and writes nothing past the piece. It needs no other scratch.
  *
- * Unpacking takes unpack_params. A task fails unless its piece gives exactly `length` bytes and
- * ends with its last bit. So that no input takes long, it also fails past the limits below.
+ * Decompression takes decompress_params. A task fails unless its piece gives exactly `length` bytes
+ * and ends with its last bit. So that no input takes long, it also fails past the limits below.
  */
 
 #define DEFLATE_GROUP_SIZE 256U

@@ -1,6 +1,7 @@
 /*
- * Packs each tile as one piece of Deflate. The tile is parsed twice, to count its symbols and then
- * to write them, because its matches fit neither in local memory nor, for many tiles, in scratch.
+ * Compresses each tile as one piece of Deflate. The tile is parsed twice, to count its symbols and
+ * then to write them, because its matches fit neither in local memory nor, for many tiles, in
+ * scratch.
  */
 
 #include "common/match_finder.cl"
@@ -13,7 +14,7 @@
 /* With an item's last bits, that fill no byte: it filled one before them. */
 #define TAIL_FRESH 0x80U
 
-struct pack_space {
+struct compress_space {
     union {
         struct match_space match;
         struct plan_space plan;
@@ -105,7 +106,7 @@ INLINE uint gather_tails(local const uchar *tails, uint item, uint carried)
  * A byte belongs to the item that fills it, which then adds the bits of those before it.
  * All items have the same `writer`.
  */
-INLINE void put_window(struct bit_writer *writer, local struct pack_space *space,
+INLINE void put_window(struct bit_writer *writer, local struct compress_space *space,
                        struct match_list list, struct text text)
 {
     uint item = get_local_id(0);
@@ -138,7 +139,7 @@ INLINE void put_stored(struct bit_writer *writer, struct text text)
 }
 
 /* All items call this together, and get the same writer. */
-INLINE struct bit_writer start_block(local struct pack_space *space, struct bit_writer writer,
+INLINE struct bit_writer start_block(local struct compress_space *space, struct bit_writer writer,
                                      uint type)
 {
     local uint *left = space->scan.values[0];
@@ -152,7 +153,8 @@ INLINE struct bit_writer start_block(local struct pack_space *space, struct bit_
     return writer;
 }
 
-INLINE void count_tile(local struct pack_space *space, struct text text, struct match_rules rules)
+INLINE void count_tile(local struct compress_space *space, struct text text,
+                       struct match_rules rules)
 {
     for (uint symbol = get_local_id(0); symbol < DEFLATE_SYMBOLS; symbol += DEFLATE_GROUP_SIZE)
         space->counts[symbol] = symbol == DEFLATE_END;
@@ -166,8 +168,8 @@ INLINE void count_tile(local struct pack_space *space, struct text text, struct 
 }
 
 /* Loops with barriers run at least once, or PoCL would copy all the code after them. */
-INLINE void put_tile(struct bit_writer *writer, local struct pack_space *space, struct text text,
-                     struct match_rules rules, bool wanted)
+INLINE void put_tile(struct bit_writer *writer, local struct compress_space *space,
+                     struct text text, struct match_rules rules, bool wanted)
 {
     match_begin(&space->match);
     uint base = 0;
@@ -179,9 +181,9 @@ INLINE void put_tile(struct bit_writer *writer, local struct pack_space *space, 
     } while (wanted && base < text.length);
 }
 
-kernel void deflate_pack(KERNEL_ARGS, const struct pack_params params)
+kernel void deflate_compress(KERNEL_ARGS, const struct compress_params params)
 {
-    local struct pack_space space;
+    local struct compress_space space;
 
     struct tile tile = JOB_TILES(params.job)[get_group_id(0)];
     struct text text = TILE_TEXT(tile);

@@ -1,5 +1,5 @@
 /*
- * Unpacks pieces of Deflate, each by a whole work-group and with no index.
+ * Decompresses pieces of Deflate, each by a whole work-group and with no index.
  *
  * A block is read in windows, of which each item has a segment. An item guesses that a token starts
  * its segment, and reads it again whenever the item before it ends elsewhere. Huffman codes soon
@@ -28,7 +28,7 @@
 
 #define VERDICTS (2 * DEFLATE_GROUP_SIZE)
 
-struct unpack_space {
+struct decompress_space {
     uint words[WINDOW_WORDS];
     struct block_codes codes;
     struct block_header header;
@@ -40,7 +40,7 @@ struct unpack_space {
     struct scan_space scan;
 };
 
-struct unpacker {
+struct decompressor {
     struct pieces piece;
     global uchar *contents;
     uint length;
@@ -68,7 +68,7 @@ INLINE bool has_codes(struct block_header header)
 }
 
 /* Reads a header if one is due. Within a block, the result's `end` is just the next token. */
-INLINE struct block_header enter_window(local struct unpack_space *space, struct unpacker u)
+INLINE struct block_header enter_window(local struct decompress_space *space, struct decompressor u)
 {
     local struct block_codes *codes = &space->codes;
     if (get_local_id(0) == 0) {
@@ -97,7 +97,7 @@ INLINE struct block_header enter_window(local struct unpack_space *space, struct
 }
 
 /* No token starts at `limit` or later. */
-INLINE struct segment read_segment(local const struct unpack_space *space, uint entry, uint end,
+INLINE struct segment read_segment(local const struct decompress_space *space, uint entry, uint end,
                                    uint limit)
 {
     struct segment segment = {entry, entry, 0};
@@ -118,8 +118,8 @@ INLINE struct segment read_segment(local const struct unpack_space *space, uint 
  * verdict is that of the first item that must either try again or is the last. Later tries outrank
  * earlier ones, so it needs no clearing.
  */
-INLINE uint settle_segments(local struct unpack_space *space, struct unpacker *u, uint start,
-                            uint limit, struct segment *segment)
+INLINE uint settle_segments(local struct decompress_space *space, struct decompressor *u,
+                            uint start, uint limit, struct segment *segment)
 {
     uint item = get_local_id(0), entry = start + item * SEGMENT, end = entry + SEGMENT, first;
     bool again = true;
@@ -147,7 +147,7 @@ struct cursor {
 };
 
 /* A match that goes on past the round is marked again in the next. */
-INLINE void mark_tokens(local struct unpack_space *space, struct cursor *cursor, uint first,
+INLINE void mark_tokens(local struct decompress_space *space, struct cursor *cursor, uint first,
                         uint end)
 {
     while (cursor->start < min(cursor->end, end)) {
@@ -165,7 +165,7 @@ INLINE void mark_tokens(local struct unpack_space *space, struct cursor *cursor,
 }
 
 /* All items call this together. It clears the marks. */
-INLINE void make_links(local struct unpack_space *space, uint first)
+INLINE void make_links(local struct decompress_space *space, uint first)
 {
     uint place = get_local_id(0) * ITEM_BYTES, latest = 0;
 #pragma unroll
@@ -214,8 +214,8 @@ INLINE void follow_links(local const int *all, global uchar *contents, int first
 }
 
 /* Loops with barriers run at least once, or PoCL would copy all the code after them. */
-INLINE void make_contents(local struct unpack_space *space, struct unpacker u, struct cursor cursor,
-                          uint end)
+INLINE void make_contents(local struct decompress_space *space, struct decompressor u,
+                          struct cursor cursor, uint end)
 {
     uint first = u.done;
     do {
@@ -228,7 +228,7 @@ INLINE void make_contents(local struct unpack_space *space, struct unpacker u, s
     } while (first < end);
 }
 
-INLINE void copy_stored(struct unpacker *u, uint length)
+INLINE void copy_stored(struct decompressor *u, uint length)
 {
     uint from = u->at / 8;
     u->at += 8 * length;
@@ -242,7 +242,7 @@ INLINE void copy_stored(struct unpacker *u, uint length)
 }
 
 /* Goes to the end of a block or of a window, whichever is nearer. */
-INLINE void unpack_window(local struct unpack_space *space, struct unpacker *u)
+INLINE void decompress_window(local struct decompress_space *space, struct decompressor *u)
 {
     uint base = u->at / 8;
     load_window(space->words, u->piece, base);
@@ -268,15 +268,15 @@ INLINE void unpack_window(local struct unpack_space *space, struct unpacker *u)
         copy_stored(u, header.stored);
 }
 
-kernel void deflate_unpack(KERNEL_ARGS, const struct unpack_params params)
+kernel void deflate_decompress(KERNEL_ARGS, const struct decompress_params params)
 {
-    local struct unpack_space space;
+    local struct decompress_space space;
 
-    global struct unpack_task *task =
-        (global struct unpack_task *)(scratch + params.tasks) + get_group_id(0);
-    struct unpacker u = {.piece = PIECES(*task),
-                         .contents = SLAB(task->slabs >> 16) + task->to,
-                         .length = min(task->length, CHUNK_BYTES)};
+    global struct decompress_task *task =
+        (global struct decompress_task *)(scratch + params.tasks) + get_group_id(0);
+    struct decompressor u = {.piece = PIECES(*task),
+                             .contents = SLAB(task->slabs >> 16) + task->to,
+                             .length = min(task->length, CHUNK_BYTES)};
     if (u.piece.bytes > DEFLATE_MOST_BYTES)
         u.piece.bytes = 0;
     for (uint i = get_local_id(0); i < ROUND; i += DEFLATE_GROUP_SIZE)
@@ -285,7 +285,7 @@ kernel void deflate_unpack(KERNEL_ARGS, const struct unpack_params params)
         space.verdict = space.too_far = 0;
 
     do
-        unpack_window(&space, &u);
+        decompress_window(&space, &u);
     while (!u.damaged && u.at < 8 * u.piece.bytes);
     if (get_local_id(0) == 0 && !u.damaged && !u.in_block && u.at == 8 * u.piece.bytes &&
         u.done == task->length)

@@ -1,11 +1,12 @@
-/* Packs each tile as one LZ4 block. Every item writes the sequences of the matches it found. */
+/* Compresses each tile as one LZ4 block. Every item writes the sequences of the matches it found.
+ */
 
 #include "common/match_finder.cl"
 #include "common/scan.cl"
 #include "lz4/lz4_core.h"
 
 /* In a long repeat every item measures this much, and a match of it costs only 7 bytes. */
-#define PACK_LONGEST 1024U
+#define COMPRESS_LONGEST 1024U
 
 /* This many literals in a row are copied by the whole group. */
 #define LONG_RUN 64U
@@ -18,7 +19,7 @@ struct long_runs {
     } list[LONG_RUNS];
 };
 
-struct packer {
+struct compressor {
     struct text text;
     global uchar *block;
     uint limit;
@@ -48,14 +49,14 @@ INLINE uint put_token(global uchar *block, uint to, uint literals, uint match_co
     return put_rest(block, to + 1, literals);
 }
 
-INLINE uint put_sequence(struct packer packer, local struct long_runs *runs, uint to, uint anchor,
-                         struct match match)
+INLINE uint put_sequence(struct compressor compressor, local struct long_runs *runs, uint to,
+                         uint anchor, struct match match)
 {
     uint literals = match.start - anchor;
-    to = put_token(packer.block, to, literals, match.length - LZ4_SHORTEST);
+    to = put_token(compressor.block, to, literals, match.length - LZ4_SHORTEST);
     if (literals < LONG_RUN) {
         for (uint i = 0; i < literals; i++)
-            packer.block[to + i] = text_byte(packer.text, anchor + i);
+            compressor.block[to + i] = text_byte(compressor.text, anchor + i);
     } else {
         uint index = atomic_inc(&runs->count);
         runs->list[index].from = anchor;
@@ -63,15 +64,15 @@ INLINE uint put_sequence(struct packer packer, local struct long_runs *runs, uin
         runs->list[index].length = literals;
     }
     to += literals;
-    packer.block[to] = match.distance;
-    packer.block[to + 1] = match.distance >> 8;
-    return put_rest(packer.block, to + 2, match.length - LZ4_SHORTEST);
+    compressor.block[to] = match.distance;
+    compressor.block[to + 1] = match.distance >> 8;
+    return put_rest(compressor.block, to + 2, match.length - LZ4_SHORTEST);
 }
 
-INLINE void copy_together(struct packer packer, uint to, uint from, uint length)
+INLINE void copy_together(struct compressor compressor, uint to, uint from, uint length)
 {
     for (uint i = get_local_id(0); i < length; i += LZ4_GROUP_SIZE)
-        packer.block[to + i] = text_byte(packer.text, from + i);
+        compressor.block[to + i] = text_byte(compressor.text, from + i);
 }
 
 /* 0 for an empty list. */
@@ -95,49 +96,49 @@ INLINE uint list_bytes(struct match_list list, uint anchor)
     return bytes;
 }
 
-INLINE void put_window(struct packer *packer, struct match_list list, local struct scan_space *scan,
-                       local struct long_runs *runs)
+INLINE void put_window(struct compressor *compressor, struct match_list list,
+                       local struct scan_space *scan, local struct long_runs *runs)
 {
     if (get_local_id(0) == 0)
         runs->count = 0;
     struct scanned ends = scan_group(scan, SCAN_MAX, list_end(list));
-    uint anchor = max(packer->anchor, ends.before);
+    uint anchor = max(compressor->anchor, ends.before);
     struct scanned bytes = scan_group(scan, SCAN_SUM, list_bytes(list, anchor));
-    uint to = packer->size + bytes.before;
-    packer->size += bytes.all;
-    packer->anchor = max(packer->anchor, ends.all);
+    uint to = compressor->size + bytes.before;
+    compressor->size += bytes.all;
+    compressor->anchor = max(compressor->anchor, ends.all);
 
-    uint count = packer->size <= packer->limit ? list.count : 0;
+    uint count = compressor->size <= compressor->limit ? list.count : 0;
     for (uint i = 0; i < count; i++) {
         struct match match = match_get(list, i);
-        to = put_sequence(*packer, runs, to, anchor, match);
+        to = put_sequence(*compressor, runs, to, anchor, match);
         anchor = match.start + match.length;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint i = 0; i < runs->count; i++)
-        copy_together(*packer, runs->list[i].to, runs->list[i].from, runs->list[i].length);
+        copy_together(*compressor, runs->list[i].to, runs->list[i].from, runs->list[i].length);
 }
 
 /* Returns the block's size, or 0 if that is past the limit. */
-INLINE uint put_ending(struct packer packer)
+INLINE uint put_ending(struct compressor compressor)
 {
-    uint literals = packer.text.length - packer.anchor;
-    uint to = packer.size + 1 + rest_bytes(literals);
-    if (to + literals > packer.limit)
+    uint literals = compressor.text.length - compressor.anchor;
+    uint to = compressor.size + 1 + rest_bytes(literals);
+    if (to + literals > compressor.limit)
         return 0;
     if (get_local_id(0) == 0)
-        put_token(packer.block, packer.size, literals, 0);
-    copy_together(packer, to, packer.anchor, literals);
+        put_token(compressor.block, compressor.size, literals, 0);
+    copy_together(compressor, to, compressor.anchor, literals);
     return to + literals;
 }
 
 /* The bytes between the last match and `base` can only become literals. */
-INLINE bool may_fit(struct packer packer, uint base)
+INLINE bool may_fit(struct compressor compressor, uint base)
 {
-    return packer.size + max(base, packer.anchor) - packer.anchor <= packer.limit;
+    return compressor.size + max(base, compressor.anchor) - compressor.anchor <= compressor.limit;
 }
 
-kernel void lz4_pack(KERNEL_ARGS, const struct pack_params params)
+kernel void lz4_compress(KERNEL_ARGS, const struct compress_params params)
 {
     local struct match_space space;
     local struct scan_space scan;
@@ -146,19 +147,19 @@ kernel void lz4_pack(KERNEL_ARGS, const struct pack_params params)
     struct tile tile = JOB_TILES(params.job)[get_group_id(0)];
     uint length = min(tile.length, CHUNK_BYTES);
     uint room = params.job.output_bytes - min(tile.note, params.job.output_bytes);
-    struct packer packer = {TILE_TEXT(tile), scratch + params.job.output + tile.note,
-                            min(length - (length >> params.saving_shift), room), 0, 0};
-    struct match_rules rules = {PACK_LONGEST, LZ4_FARTHEST,
+    struct compressor compressor = {TILE_TEXT(tile), scratch + params.job.output + tile.note,
+                                    min(length - (length >> params.saving_shift), room), 0, 0};
+    struct match_rules rules = {COMPRESS_LONGEST, LZ4_FARTHEST,
                                 length - min(length, LZ4_LAST_MATCH - 1),
                                 length - min(length, LZ4_LAST_LITERALS)};
 
     match_begin(&space);
     uint base = 0;
     do {
-        put_window(&packer, match_window(&space, packer.text, base, rules), &scan, &runs);
+        put_window(&compressor, match_window(&space, compressor.text, base, rules), &scan, &runs);
         base += MATCH_WINDOW;
-    } while (base < length && may_fit(packer, base));
-    uint size = put_ending(packer);
+    } while (base < length && may_fit(compressor, base));
+    uint size = put_ending(compressor);
     if (get_local_id(0) == 0)
         ((global uint *)(scratch + params.sizes))[get_group_id(0)] = size;
 }

@@ -1,5 +1,5 @@
 /*
- * Unpacks LZ4 blocks, each by a whole work-group and with no index.
+ * Decompresses LZ4 blocks, each by a whole work-group and with no index.
  *
  * The block is read in windows, of which each item has a segment. Taking every byte for a token
  * tells where a parse that entered a segment there would leave it, so the true parse is followed
@@ -33,7 +33,7 @@
 #define SOURCE_BITS 13 /* hold WINDOW and the longest count of literals after it */
 
 /* Places in it count from the window's start; WINDOW stands for none, or for any beyond. */
-struct unpack_space {
+struct decompress_space {
     uchar bytes[WINDOW];
     union {
         ushort exits[WINDOW]; /* from the segment */
@@ -56,7 +56,7 @@ struct unpack_space {
     struct scan_space scan;
 };
 
-struct unpacker {
+struct decompressor {
     struct pieces block;
     global uchar *contents;
     uint length;
@@ -71,7 +71,7 @@ struct sequence {
 };
 
 /* Zeros follow the block. */
-INLINE uint window_byte(local struct unpack_space *space, struct unpacker u, uint at)
+INLINE uint window_byte(local struct decompress_space *space, struct decompressor u, uint at)
 {
     if (at < u.size)
         return space->bytes[at];
@@ -79,7 +79,8 @@ INLINE uint window_byte(local struct unpack_space *space, struct unpacker u, uin
 }
 
 /* Gives up on a count once it is more than a chunk. */
-INLINE uint read_count(local struct unpack_space *space, struct unpacker u, uint count, uint *at)
+INLINE uint read_count(local struct decompress_space *space, struct decompressor u, uint count,
+                       uint *at)
 {
     for (bool more = count == LZ4_TOKEN_MORE; more && count <= CHUNK_BYTES;) {
         uint byte = window_byte(space, u, (*at)++);
@@ -89,7 +90,8 @@ INLINE uint read_count(local struct unpack_space *space, struct unpacker u, uint
     return count;
 }
 
-INLINE struct sequence read_sequence(local struct unpack_space *space, struct unpacker u, uint at)
+INLINE struct sequence read_sequence(local struct decompress_space *space, struct decompressor u,
+                                     uint at)
 {
     struct sequence sequence;
     uint token = space->bytes[at++];
@@ -101,12 +103,12 @@ INLINE struct sequence read_sequence(local struct unpack_space *space, struct un
     return sequence;
 }
 
-INLINE uint segment_end(struct unpacker u)
+INLINE uint segment_end(struct decompressor u)
 {
     return min(((uint)get_local_id(0) + 1) * SEGMENT, u.size);
 }
 
-INLINE void load_window(local struct unpack_space *space, struct unpacker u)
+INLINE void load_window(local struct decompress_space *space, struct decompressor u)
 {
 #pragma unroll 1
     for (uint at = get_local_id(0); at < u.size; at += LOADS * LZ4_GROUP_SIZE) {
@@ -120,7 +122,7 @@ INLINE void load_window(local struct unpack_space *space, struct unpacker u)
     }
 }
 
-INLINE void find_exits(local struct unpack_space *space, struct unpacker u)
+INLINE void find_exits(local struct decompress_space *space, struct decompressor u)
 {
     uint start = get_local_id(0) * SEGMENT, end = segment_end(u);
     for (uint at = end; at > start; at--) {
@@ -134,14 +136,14 @@ INLINE uint stretch_end(uint stretch, uint size)
     return min((stretch + 1) * STRETCH, size);
 }
 
-INLINE uint leave_stretch(local struct unpack_space *space, uint stretch, uint at, uint size)
+INLINE uint leave_stretch(local struct decompress_space *space, uint stretch, uint at, uint size)
 {
     while (at < stretch_end(stretch, size))
         at = space->exits[at];
     return at;
 }
 
-INLINE void enter_stretches(local struct unpack_space *space, uint size)
+INLINE void enter_stretches(local struct decompress_space *space, uint size)
 {
     for (uint at = 0; at < size;) {
         uint stretch = at / STRETCH, door = at % STRETCH;
@@ -152,7 +154,7 @@ INLINE void enter_stretches(local struct unpack_space *space, uint size)
     }
 }
 
-INLINE void enter_segments(local struct unpack_space *space, uint stretch, uint size)
+INLINE void enter_segments(local struct decompress_space *space, uint stretch, uint size)
 {
     uint at = space->stretch_entries[stretch];
     for (; at < stretch_end(stretch, size); at = space->exits[at])
@@ -160,7 +162,7 @@ INLINE void enter_segments(local struct unpack_space *space, uint stretch, uint 
 }
 
 /* Leaves in `entries` the first true token of each segment. */
-INLINE void find_entries(local struct unpack_space *space, uint size)
+INLINE void find_entries(local struct decompress_space *space, uint size)
 {
     uint item = get_local_id(0), stretch = item / STRETCH_DOORS;
     space->stretch_exits[item] =
@@ -178,7 +180,7 @@ INLINE void find_entries(local struct unpack_space *space, uint size)
 }
 
 /* Lists a sequence that starts at `start` in the contents. Only what is wanted of it is checked. */
-INLINE bool list_sequence(local struct unpack_space *space, struct unpacker u, uint index,
+INLINE bool list_sequence(local struct decompress_space *space, struct decompressor u, uint index,
                           uint start, struct sequence sequence)
 {
     space->sequences[index] = (uint2)(min(start, u.length) << SOURCE_BITS | sequence.source, 0);
@@ -196,7 +198,7 @@ INLINE bool list_sequence(local struct unpack_space *space, struct unpacker u, u
 }
 
 /* Returns how many sequences the window has, and the bytes of their contents. */
-INLINE uint2 list_sequences(local struct unpack_space *space, struct unpacker u)
+INLINE uint2 list_sequences(local struct decompress_space *space, struct decompressor u)
 {
     uint entry = space->entries[get_local_id(0)], end = segment_end(u), count = 0, bytes = 0;
     for (uint at = entry; at < end; count++) {
@@ -221,13 +223,13 @@ INLINE uint2 list_sequences(local struct unpack_space *space, struct unpacker u)
     return (uint2)(counts.all, sizes.all);
 }
 
-INLINE uint start_of(local struct unpack_space *space, uint index)
+INLINE uint start_of(local struct decompress_space *space, uint index)
 {
     return space->sequences[index].x >> SOURCE_BITS;
 }
 
 /* `at` is where the item's cell starts. */
-INLINE void index_cell(local struct unpack_space *space, uint count, uint at, uint end)
+INLINE void index_cell(local struct decompress_space *space, uint count, uint at, uint end)
 {
     uint index = 0, starts = 0;
 #pragma unroll
@@ -242,7 +244,7 @@ INLINE void index_cell(local struct unpack_space *space, uint count, uint at, ui
 }
 
 /* `place` is `at` within the reach. */
-INLINE int find_link(local struct unpack_space *space, uint place, uint at)
+INLINE int find_link(local struct decompress_space *space, uint place, uint at)
 {
     uint2 cell = space->cells[place / CELL];
     uint2 sequence = space->sequences[cell.x + popcount(cell.y << (CELL - 1 - place % CELL))];
@@ -255,8 +257,8 @@ INLINE int find_link(local struct unpack_space *space, uint place, uint at)
 }
 
 /* Links lead backwards, so this ends. An item loads all its bytes at once, to overlap the waits. */
-INLINE void follow_links(local struct unpack_space *space, struct unpacker u, int links[ITEM_BYTES],
-                         int first, uint end)
+INLINE void follow_links(local struct decompress_space *space, struct decompressor u,
+                         int links[ITEM_BYTES], int first, uint end)
 {
 #pragma unroll
     for (uint i = 0; i < ITEM_BYTES; i++)
@@ -276,7 +278,8 @@ INLINE void follow_links(local struct unpack_space *space, struct unpacker u, in
 }
 
 /* Makes the contents from `origin` up to `end`, which is within a reach. */
-INLINE void make_reach(local struct unpack_space *space, struct unpacker u, uint origin, uint end)
+INLINE void make_reach(local struct decompress_space *space, struct decompressor u, uint origin,
+                       uint end)
 {
     uint first = origin;
     do {
@@ -294,7 +297,8 @@ INLINE void make_reach(local struct unpack_space *space, struct unpacker u, uint
 }
 
 /* Makes the contents up to `end`, from `count` listed sequences. */
-INLINE void make_contents(local struct unpack_space *space, struct unpacker u, uint count, uint end)
+INLINE void make_contents(local struct decompress_space *space, struct decompressor u, uint count,
+                          uint end)
 {
     uint origin = u.done;
     do {
@@ -307,15 +311,15 @@ INLINE void make_contents(local struct unpack_space *space, struct unpacker u, u
     } while (origin < end);
 }
 
-kernel void lz4_unpack(KERNEL_ARGS, const struct unpack_params params)
+kernel void lz4_decompress(KERNEL_ARGS, const struct decompress_params params)
 {
-    local struct unpack_space space;
+    local struct decompress_space space;
 
-    global struct unpack_task *task =
-        (global struct unpack_task *)(scratch + params.tasks) + get_group_id(0);
-    struct unpacker u = {.block = PIECES(*task),
-                         .contents = SLAB(task->slabs >> 16) + task->to,
-                         .length = min(task->length, CHUNK_BYTES)};
+    global struct decompress_task *task =
+        (global struct decompress_task *)(scratch + params.tasks) + get_group_id(0);
+    struct decompressor u = {.block = PIECES(*task),
+                             .contents = SLAB(task->slabs >> 16) + task->to,
+                             .length = min(task->length, CHUNK_BYTES)};
     if (get_local_id(0) == 0)
         space.damaged = space.advance = 0;
 

@@ -27,11 +27,11 @@ static void *alloc_within(struct budget *budget, size_t size, uint64_t limit)
 
 void *budget_alloc(struct budget *budget, size_t size)
 {
-    return budget->doubled ? budget_alloc_overdraft(budget, size)
+    return budget->doubled ? budget_alloc_over_limit(budget, size)
                            : alloc_within(budget, size, budget->limit);
 }
 
-void *budget_alloc_overdraft(struct budget *budget, size_t size)
+void *budget_alloc_over_limit(struct budget *budget, size_t size)
 {
     return alloc_within(budget, size, 2 * min_u64(budget->limit, INT64_MAX));
 }

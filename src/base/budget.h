@@ -7,7 +7,7 @@
 
 struct budget {
     _Atomic uint64_t limit, used;
-    atomic_bool doubled; /* for the time being, budget_alloc() is budget_alloc_overdraft() */
+    atomic_bool doubled; /* for the time being, budget_alloc() is budget_alloc_over_limit() */
     atomic_bool warns;   /* in the log, when it refuses */
     _Atomic uint64_t next_warning;
 };
@@ -16,7 +16,7 @@ struct budget {
 void *budget_alloc(struct budget *budget, size_t size);
 
 /* The same, but up to twice the limit: for steps on the way to freeing memory. */
-void *budget_alloc_overdraft(struct budget *budget, size_t size);
+void *budget_alloc_over_limit(struct budget *budget, size_t size);
 
 /* `size` is the size that was asked for. NULL is allowed. */
 void budget_free(struct budget *budget, void *memory, size_t size);

@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/shield.h"
+#include "base/swap_safety.h"
 
 #define MEMORY_BYTES (4 * GIB)
 #define STACK_BYTES (64 * MIB)
@@ -66,9 +66,9 @@ int child_start(struct child *child, const char *path, char *const arguments[], 
     pid_t pid;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         return -errno;
-    shield_mark_thread(false);
+    swap_safety_mark_thread(false);
     int failure = spawn(&pid, path, arguments, ends[1], passed);
-    shield_mark_thread(true);
+    swap_safety_mark_thread(true);
     close(ends[1]);
     if (failure)
         close(ends[0]);
@@ -148,7 +148,7 @@ static bool become_caller(const struct child_rights *rights)
 bool child_confine(pid_t parent, const struct child_rights *rights, int death_signal)
 {
     /* The signal is asked for last, since a change of user cancels it. */
-    bool confined = shield_disinherit() && limit_memory() && limit(RLIMIT_CORE, 0) &&
+    bool confined = swap_safety_disinherit() && limit_memory() && limit(RLIMIT_CORE, 0) &&
                     limit(RLIMIT_STACK, STACK_BYTES) && become_caller(rights) &&
                     !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
                     !prctl(PR_SET_PDEATHSIG, death_signal);

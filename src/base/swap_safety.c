@@ -1,4 +1,4 @@
-#include "base/shield.h"
+#include "base/swap_safety.h"
 
 #include <errno.h>
 #include <linux/oom.h>
@@ -54,7 +54,7 @@ static int lock_pages(void)
     return mlockall(MCL_CURRENT) || mlockall(MCL_FUTURE | MCL_ONFAULT) ? -errno : 0;
 }
 
-int shield_raise(struct error *error)
+int swap_safety_enable(struct error *error)
 {
     bool may_lock = may_lock_any_amount();
     int status = set_flusher(true);
@@ -82,18 +82,18 @@ int shield_raise(struct error *error)
     return 0;
 }
 
-void shield_mark_thread(bool flusher)
+void swap_safety_mark_thread(bool flusher)
 {
     int status = raised ? set_flusher(flusher) : 0;
     if (status)
         log_error("cannot change the mark of an I/O flusher: %s", strerror(-status));
 }
 
-bool shield_disinherit(void)
+bool swap_safety_disinherit(void)
 {
     char text[16] = "";
     FILE *file = fopen(OOM_PATH, "re");
-    if (!file) /* then no shield was raised through it either */
+    if (!file) /* then no swap safety was raised through it either */
         return errno == ENOENT;
     bool known = fgets(text, sizeof text, file) != NULL;
     fclose(file);

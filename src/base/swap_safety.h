@@ -8,11 +8,12 @@
  * after the last fork and before any thread starts: locks end at a fork, and threads inherit the
  * mark. The reason for a failure names every right that is missing.
  */
-int shield_raise(struct error *error);
+int swap_safety_enable(struct error *error);
 
-/* Sets or clears the calling thread's mark, which its children inherit. Nothing without a shield.
+/* Sets or clears the calling thread's mark, which its children inherit. Nothing without a swap
+ * safety.
  */
-void shield_mark_thread(bool flusher);
+void swap_safety_mark_thread(bool flusher);
 
 /* In a child: gives up an inherited exemption from the OOM killer. False with errno set. */
-bool shield_disinherit(void);
+bool swap_safety_disinherit(void);

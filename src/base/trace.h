@@ -27,9 +27,9 @@
     X(DEVICE_COPY, "device_copy", false)                                                           \
     X(DEVICE_CROSSING, "device_crossing", false)                                                   \
     X(DEVICE_ZERO, "device_zero", false)                                                           \
-    X(DEVICE_UNPACK, "device_unpack", false)                                                       \
-    X(READ_UNPACKED_ON_HOST, "read_unpacked_on_host", false)                                       \
-    X(PACK, "pack", true)                                                                          \
+    X(DEVICE_DECOMPRESS, "device_unpack", false)                                                   \
+    X(READ_DECOMPRESSED_ON_HOST, "read_unpacked_on_host", false)                                   \
+    X(COMPRESS, "pack", true)                                                                      \
     X(COMPACT, "compact", false)                                                                   \
     X(JOB_LAUNCH, "job_launch", true)
 

@@ -340,7 +340,7 @@ static int apply_option(struct options *options, int option, const char *word, s
         options->pin = true;
         return 0;
     case LONG_BENCH_PACKING:
-        options->action = ACTION_BENCH_PACKING;
+        options->action = ACTION_BENCH_COMPRESSION;
         options->sample = optarg;
         return 0;
     case LONG_LIST_DEVICES:

@@ -17,7 +17,7 @@ enum action {
     ACTION_LIST_DEVICES,
     ACTION_CHECK,
     ACTION_BENCH,
-    ACTION_BENCH_PACKING,
+    ACTION_BENCH_COMPRESSION,
 };
 
 enum cache_mode {
@@ -35,7 +35,7 @@ enum audience {
 struct options {
     enum action action;
     const char *mountpoint;
-    const char *sample; /* for ACTION_BENCH_PACKING */
+    const char *sample; /* for ACTION_BENCH_COMPRESSION */
     struct size_spec size;
     char device[128];     /* empty for the default */
     char source[128];     /* the mount's name in df */

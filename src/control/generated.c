@@ -39,7 +39,7 @@ static void print_help(struct control *control, uid_t reader, struct buf *out)
                         "  metrics            stats and trace in Prometheus text format\n"
                         "  chunks/PATH        where that file lies on the device, as JSON\n"
                         "  jobs/              background jobs\n"
-                        "  ctl                the door that vramctl uses\n");
+                        "  ctl                the channel that vramctl uses\n");
     for (size_t i = 0; i < OPERATION_COUNT; i++)
         if (operations[i]->command_file)
             buf_printf(out, "  %-18s command file: %s\n", operations[i]->name,

@@ -1,6 +1,6 @@
 /*
  * Each connection has a thread, since pinning is slow and closing a stranger's descriptor can hang
- * for good. Such a thread holds nothing then but its place and a reference to the door.
+ * for good. Such a thread holds nothing then but its place and a reference to the share socket.
  */
 #include "control/share_socket.h"
 
@@ -17,31 +17,31 @@
 #include "base/sync.h"
 #include "control/registration.h"
 
-#define GUESTS DEVICE_FOREIGN_SLOTS
+#define REGISTRATIONS DEVICE_FOREIGN_SLOTS
 #define OFFER_SECONDS 5
 #define PAUSE_TIME (50 * MILLISECOND) /* after running out of descriptors or memory */
 
-struct guest {
-    struct door *door;
+struct registration {
+    struct share_socket *share_socket;
     int socket;
     struct claim place;
     struct offered offered;
     struct share_token token;
-    bool registered, borrowed; /* under the door's lock */
+    bool registered, borrowed; /* under the share socket's lock */
 };
 
-struct door {
+struct share_socket {
     struct device *device;
     struct quota quota;
-    pthread_t porter;
+    pthread_t acceptor;
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
     int listener; /* it and the description are fixed once it is open */
-    struct share_door description;
+    struct share_address description;
     bool closing;
     unsigned references;
-    struct guest *guests[GUESTS];
+    struct registration *registrations[REGISTRATIONS];
 };
 
 static int make_secret(struct share_secret *secret)
@@ -54,151 +54,156 @@ static bool secrets_equal(struct share_secret a, struct share_secret b)
     return !((a.words[0] ^ b.words[0]) | (a.words[1] ^ b.words[1]));
 }
 
-struct door *door_create(struct device *device)
+struct share_socket *share_socket_create(struct device *device)
 {
-    struct door *door = calloc(1, sizeof *door);
-    if (!door)
+    struct share_socket *share_socket = calloc(1, sizeof *share_socket);
+    if (!share_socket)
         return NULL;
-    door->device = device;
-    door->listener = -1;
-    door->references = 1;
-    quota_init(&door->quota);
-    sync_mutex_init_brief(&door->lock);
-    pthread_cond_init(&door->changed, NULL);
-    return door;
+    share_socket->device = device;
+    share_socket->listener = -1;
+    share_socket->references = 1;
+    quota_init(&share_socket->quota);
+    sync_mutex_init_brief(&share_socket->lock);
+    pthread_cond_init(&share_socket->changed, NULL);
+    return share_socket;
 }
 
-static void door_put(struct door *door)
+static void share_socket_put(struct share_socket *share_socket)
 {
-    pthread_mutex_lock(&door->lock);
-    bool last = !--door->references;
-    pthread_mutex_unlock(&door->lock);
+    pthread_mutex_lock(&share_socket->lock);
+    bool last = !--share_socket->references;
+    pthread_mutex_unlock(&share_socket->lock);
     if (!last)
         return;
-    quota_destroy(&door->quota);
-    pthread_cond_destroy(&door->changed);
-    pthread_mutex_destroy(&door->lock);
-    free(door);
+    quota_destroy(&share_socket->quota);
+    pthread_cond_destroy(&share_socket->changed);
+    pthread_mutex_destroy(&share_socket->lock);
+    free(share_socket);
 }
 
-/* A guest's thread */
+/* A registration's thread */
 
-static int take_offer(struct guest *guest, int *fd, struct error *error)
+static int take_offer(struct registration *registration, int *fd, struct error *error)
 {
-    struct door *door = guest->door;
+    struct share_socket *share_socket = registration->share_socket;
     struct share_offer offer = {0};
-    ssize_t length = local_socket_receive(guest->socket, &offer, sizeof offer, fd, OFFER_SECONDS);
+    ssize_t length =
+        local_socket_receive(registration->socket, &offer, sizeof offer, fd, OFFER_SECONDS);
     if (length >= (ssize_t)sizeof offer.version && offer.version != SHARE_VERSION)
         return error_set(error, -EPROTONOSUPPORT,
                          "the daemon speaks version %d of the protocol, and the library %" PRIu32,
                          SHARE_VERSION, offer.version);
     if (length != sizeof offer || *fd < 0)
         return error_set(error, -EBADMSG, "no whole offer with a descriptor arrived");
-    if (!secrets_equal(offer.secret, door->description.secret))
+    if (!secrets_equal(offer.secret, share_socket->description.secret))
         return error_set(error, -EACCES, "the offer lacks this mount's secret");
-    if (make_secret(&guest->token.secret))
+    if (make_secret(&registration->token.secret))
         return error_set(error, -EIO, "the daemon can get no random bytes");
-    return offer_accept(&guest->offered, door->device, guest->place, offer, fd, error);
+    return offer_accept(&registration->offered, share_socket->device, registration->place, offer,
+                        fd, error);
 }
 
-static void set_registered(struct guest *guest, bool registered)
+static void set_registered(struct registration *registration, bool registered)
 {
-    struct door *door = guest->door;
-    pthread_mutex_lock(&door->lock);
-    guest->registered = registered;
-    while (guest->borrowed)
-        pthread_cond_wait(&door->changed, &door->lock);
-    pthread_mutex_unlock(&door->lock);
+    struct share_socket *share_socket = registration->share_socket;
+    pthread_mutex_lock(&share_socket->lock);
+    registration->registered = registered;
+    while (registration->borrowed)
+        pthread_cond_wait(&share_socket->changed, &share_socket->lock);
+    pthread_mutex_unlock(&share_socket->lock);
 }
 
-static void leave(struct guest *guest)
+static void leave(struct registration *registration)
 {
-    struct door *door = guest->door;
-    pthread_mutex_lock(&door->lock);
-    door->guests[guest->token.slot] = NULL;
-    pthread_cond_broadcast(&door->changed);
-    pthread_mutex_unlock(&door->lock);
+    struct share_socket *share_socket = registration->share_socket;
+    pthread_mutex_lock(&share_socket->lock);
+    share_socket->registrations[registration->token.slot] = NULL;
+    pthread_cond_broadcast(&share_socket->changed);
+    pthread_mutex_unlock(&share_socket->lock);
 }
 
 static void answer_with(int socket, struct share_answer *answer, int status)
 {
     answer->status = status;
     answer->version = SHARE_VERSION;
-    local_socket_send(socket, answer, sizeof *answer, -1); /* if it fails, the guest has left */
+    local_socket_send(socket, answer, sizeof *answer,
+                      -1); /* if it fails, the registration has left */
 }
 
 static void *attend(void *argument)
 {
-    struct guest *guest = argument;
+    struct registration *registration = argument;
     struct share_answer answer = {0};
-    int fd = -1, status = take_offer(guest, &fd, &answer.error);
+    int fd = -1, status = take_offer(registration, &fd, &answer.error);
     if (!status) {
-        answer.token = guest->token;
-        set_registered(guest, true);
+        answer.token = registration->token;
+        set_registered(registration, true);
     }
-    answer_with(guest->socket, &answer, status);
+    answer_with(registration->socket, &answer, status);
     if (!status) {
-        local_socket_await(guest->socket);
-        set_registered(guest, false);
-        offer_release(&guest->offered, guest->door->device);
+        local_socket_await(registration->socket);
+        set_registered(registration, false);
+        offer_release(&registration->offered, registration->share_socket->device);
     }
-    leave(guest);
+    leave(registration);
     if (fd >= 0)
         close(fd);
-    claim_drop(&guest->place);
-    close(guest->socket);
-    door_put(guest->door);
-    free(guest);
+    claim_drop(&registration->place);
+    close(registration->socket);
+    share_socket_put(registration->share_socket);
+    free(registration);
     return NULL;
 }
 
 /* The porter's thread */
 
 /* Under the lock. The quota keeps a slot free. */
-static int seat(struct door *door, struct guest *guest)
+static int seat(struct share_socket *share_socket, struct registration *registration)
 {
-    while (guest->token.slot < GUESTS && door->guests[guest->token.slot])
-        guest->token.slot++;
+    while (registration->token.slot < REGISTRATIONS &&
+           share_socket->registrations[registration->token.slot])
+        registration->token.slot++;
     pthread_t thread;
-    if (guest->token.slot == GUESTS || door->closing ||
-        pthread_create(&thread, NULL, attend, guest))
+    if (registration->token.slot == REGISTRATIONS || share_socket->closing ||
+        pthread_create(&thread, NULL, attend, registration))
         return -EBUSY;
     pthread_detach(thread);
-    door->guests[guest->token.slot] = guest;
-    door->references++;
+    share_socket->registrations[registration->token.slot] = registration;
+    share_socket->references++;
     return 0;
 }
 
-static int admit(struct door *door, int socket, struct error *error)
+static int admit(struct share_socket *share_socket, int socket, struct error *error)
 {
     uid_t uid;
     if (local_socket_peer(socket, &uid))
         return error_set(error, -EACCES, "the daemon cannot tell who is calling");
-    struct guest *guest = calloc(1, sizeof *guest);
-    if (!guest)
+    struct registration *registration = calloc(1, sizeof *registration);
+    if (!registration)
         return error_no_memory(error);
-    *guest = (struct guest){door, socket, .place = claim_begin(&door->quota, uid, QUOTA_MEMORIES)};
-    int status = claim_set(&guest->place, 1, error);
-    pthread_mutex_lock(&door->lock);
-    if (!status && seat(door, guest))
+    *registration = (struct registration){
+        share_socket, socket, .place = claim_begin(&share_socket->quota, uid, QUOTA_MEMORIES)};
+    int status = claim_set(&registration->place, 1, error);
+    pthread_mutex_lock(&share_socket->lock);
+    if (!status && seat(share_socket, registration))
         status = error_set(error, -EBUSY, "the daemon cannot start another thread");
-    pthread_mutex_unlock(&door->lock);
+    pthread_mutex_unlock(&share_socket->lock);
     if (status) {
-        claim_drop(&guest->place);
-        free(guest);
+        claim_drop(&registration->place);
+        free(registration);
     }
     return status;
 }
 
-static void *keep_door(void *argument)
+static void *accept_connections(void *argument)
 {
-    struct door *door = argument;
+    struct share_socket *share_socket = argument;
     for (;;) {
-        int socket = accept4(door->listener, NULL, NULL, SOCK_CLOEXEC);
+        int socket = accept4(share_socket->listener, NULL, NULL, SOCK_CLOEXEC);
         if (socket < 0 && errno == EINVAL) /* shut down */
             return NULL;
         struct share_answer answer = {0};
-        int status = socket < 0 ? 0 : admit(door, socket, &answer.error);
+        int status = socket < 0 ? 0 : admit(share_socket, socket, &answer.error);
         if (status) {
             answer_with(socket, &answer, status);
             close(socket);
@@ -209,11 +214,11 @@ static void *keep_door(void *argument)
 }
 
 /* Under the lock. */
-static int open_door(struct door *door)
+static int open_share_socket(struct share_socket *share_socket)
 {
-    struct share_door *description = &door->description;
+    struct share_address *description = &share_socket->description;
     struct share_secret name;
-    *description = (struct share_door){.version = SHARE_VERSION, .uid = geteuid()};
+    *description = (struct share_address){.version = SHARE_VERSION, .uid = geteuid()};
     if (make_secret(&name) || make_secret(&description->secret))
         return -EIO;
     snprintf(description->name, sizeof description->name, "vramfs-%016" PRIx64 "%016" PRIx64,
@@ -221,77 +226,82 @@ static int open_door(struct door *door)
     int listener = local_socket_listen(description->name);
     if (listener < 0)
         return listener;
-    door->listener = listener;
-    int failure = pthread_create(&door->porter, NULL, keep_door, door);
+    share_socket->listener = listener;
+    int failure = pthread_create(&share_socket->acceptor, NULL, accept_connections, share_socket);
     if (failure) {
         close(listener);
-        door->listener = -1;
+        share_socket->listener = -1;
     }
     return -failure;
 }
 
-int door_describe(struct door *door, struct share_door *description)
+int share_socket_describe(struct share_socket *share_socket, struct share_address *description)
 {
-    pthread_mutex_lock(&door->lock);
-    int status = door->listener < 0 ? open_door(door) : 0;
-    *description = door->description;
-    pthread_mutex_unlock(&door->lock);
+    pthread_mutex_lock(&share_socket->lock);
+    int status = share_socket->listener < 0 ? open_share_socket(share_socket) : 0;
+    *description = share_socket->description;
+    pthread_mutex_unlock(&share_socket->lock);
     return status;
 }
 
-void door_destroy(struct door *door)
+void share_socket_destroy(struct share_socket *share_socket)
 {
-    if (!door)
+    if (!share_socket)
         return;
-    pthread_mutex_lock(&door->lock);
-    door->closing = true;
-    for (size_t i = 0; i < GUESTS; i++)
-        if (door->guests[i])
-            shutdown(door->guests[i]->socket, SHUT_RDWR);
-    for (size_t i = 0; i < GUESTS; i++)
-        while (door->guests[i])
-            pthread_cond_wait(&door->changed, &door->lock);
-    pthread_mutex_unlock(&door->lock);
-    if (door->listener >= 0) {
-        shutdown(door->listener, SHUT_RDWR);
-        pthread_join(door->porter, NULL);
-        close(door->listener);
+    pthread_mutex_lock(&share_socket->lock);
+    share_socket->closing = true;
+    for (size_t i = 0; i < REGISTRATIONS; i++)
+        if (share_socket->registrations[i])
+            shutdown(share_socket->registrations[i]->socket, SHUT_RDWR);
+    for (size_t i = 0; i < REGISTRATIONS; i++)
+        while (share_socket->registrations[i])
+            pthread_cond_wait(&share_socket->changed, &share_socket->lock);
+    pthread_mutex_unlock(&share_socket->lock);
+    if (share_socket->listener >= 0) {
+        shutdown(share_socket->listener, SHUT_RDWR);
+        pthread_join(share_socket->acceptor, NULL);
+        close(share_socket->listener);
     }
-    door_put(door);
+    share_socket_put(share_socket);
 }
 
 /* Transfers */
 
 /* Under the lock. */
-static struct guest *find(const struct door *door, const struct share_token *token)
+static struct registration *find(const struct share_socket *share_socket,
+                                 const struct share_token *token)
 {
-    struct guest *guest = token->slot < GUESTS ? door->guests[token->slot] : NULL;
-    return guest && guest->registered && secrets_equal(guest->token.secret, token->secret) ? guest
-                                                                                           : NULL;
+    struct registration *registration =
+        token->slot < REGISTRATIONS ? share_socket->registrations[token->slot] : NULL;
+    return registration && registration->registered &&
+                   secrets_equal(registration->token.secret, token->secret)
+               ? registration
+               : NULL;
 }
 
-struct guest *door_borrow(struct door *door, const struct share_token *token)
+struct registration *share_socket_borrow(struct share_socket *share_socket,
+                                         const struct share_token *token)
 {
-    struct guest *guest;
-    pthread_mutex_lock(&door->lock);
-    while ((guest = find(door, token)) && guest->borrowed)
-        pthread_cond_wait(&door->changed, &door->lock);
-    if (guest)
-        guest->borrowed = true;
-    pthread_mutex_unlock(&door->lock);
-    return guest;
+    struct registration *registration;
+    pthread_mutex_lock(&share_socket->lock);
+    while ((registration = find(share_socket, token)) && registration->borrowed)
+        pthread_cond_wait(&share_socket->changed, &share_socket->lock);
+    if (registration)
+        registration->borrowed = true;
+    pthread_mutex_unlock(&share_socket->lock);
+    return registration;
 }
 
-const struct device_foreign *guest_memory(const struct guest *guest)
+const struct device_foreign *registration_memory(const struct registration *registration)
 {
-    return &guest->offered.memory;
+    return &registration->offered.memory;
 }
 
-void door_return(struct guest *guest)
+void share_socket_return(struct registration *registration)
 {
-    struct door *door = guest->door;
-    pthread_mutex_lock(&door->lock);
-    guest->borrowed = false;
-    pthread_cond_broadcast(&door->changed);
-    pthread_mutex_unlock(&door->lock);
+    struct share_socket *share_socket = registration->share_socket;
+    pthread_mutex_lock(&share_socket->lock);
+    registration->borrowed = false;
+    pthread_cond_broadcast(&share_socket->changed);
+    pthread_mutex_unlock(&share_socket->lock);
 }

@@ -6,18 +6,19 @@
 #include "device/foreign.h"
 #include "proto/share.h"
 
-struct door;
-struct guest;
+struct share_socket;
+struct registration;
 
 /* It opens only when it is first described. NULL without memory. */
-struct door *door_create(struct device *device);
+struct share_socket *share_socket_create(struct device *device);
 
 /* With no memory borrowed. Lets go of all that is registered. */
-void door_destroy(struct door *door);
+void share_socket_destroy(struct share_socket *share_socket);
 
-int door_describe(struct door *door, struct share_door *description);
+int share_socket_describe(struct share_socket *share_socket, struct share_address *description);
 
 /* Waits for any other borrower of that memory. NULL if it is not registered. */
-struct guest *door_borrow(struct door *door, const struct share_token *token);
-const struct device_foreign *guest_memory(const struct guest *guest);
-void door_return(struct guest *guest);
+struct registration *share_socket_borrow(struct share_socket *share_socket,
+                                         const struct share_token *token);
+const struct device_foreign *registration_memory(const struct registration *registration);
+void share_socket_return(struct registration *registration);

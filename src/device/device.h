@@ -3,7 +3,7 @@
  * operations.
  *
  * Arenas hold file data, and device_scratch() is a further range for jobs. An address says which
- * member of the pool it is on. Operations on one member take effect in the order of the calls that
+ * card of the pool it is on. Operations on one card take effect in the order of the calls that
  * queued them, from whichever threads: memory may be given to a new owner as soon as the old one's
  * operations are queued.
  *
@@ -43,7 +43,7 @@ int device_list(struct device_info list[DEVICE_LIST_MAX], uint64_t free_bytes[DE
 /* The index of the device that `spec` names: an index, part of a name, "gpu", "cpu" or NULL. */
 int device_select(const struct device_info *list, int count, const char *spec, struct error *error);
 
-#define DEVICE_MEMBERS 8
+#define DEVICE_MAX_CARDS 8
 
 /* Takes a sentence about something that is wrong, and what to do about it. */
 typedef void device_fault(void *context, const struct error *fault);
@@ -51,20 +51,20 @@ device_fault device_log_fault;
 
 /* The same for several, with commas or colons between them. Returns how many; never 0. */
 int device_select_all(const struct device_info *list, int count, const char *specs,
-                      int chosen[DEVICE_MEMBERS], struct error *error);
+                      int chosen[DEVICE_MAX_CARDS], struct error *error);
 
-/* Also moves the calling thread to the first member's NUMA node. */
+/* Also moves the calling thread to the first card's NUMA node. */
 int device_open(const char *spec, struct device **out, struct error *error);
 void device_close(struct device *device);
 
-/* Reports each reason why files may be in host RAM on some member. */
-void device_doubt_memory(const struct device *device, device_fault *report, void *context);
+/* Reports each reason why files may be in host RAM on some card. */
+void device_warn_of_host_ram(const struct device *device, device_fault *report, void *context);
 
 struct device_sizing {
     uint64_t bytes;         /* a multiple of CHUNK_BYTES */
     uint64_t slab_bytes;    /* an upper limit; 0 for the default */
     bool fit;               /* take less if that much cannot be had */
-    uint64_t extra_scratch; /* of each member */
+    uint64_t extra_scratch; /* of each card */
     bool elastic;           /* take no arena yet */
     uint64_t spare_bytes;   /* to hold beyond `bytes`; none if it is elastic */
 };
@@ -74,39 +74,39 @@ struct device_sizing {
 /* Takes the memory from the driver and proves that it is there. Call it once, before all I/O. */
 int device_commit(struct device *device, struct device_sizing sizing, struct error *error);
 
-/* Of a pool: all names, the sum of the memory, and a GPU only if each member is. */
+/* Of a pool: all names, the sum of the memory, and a GPU only if each card is. */
 const struct device_info *device_info(const struct device *device);
 
 /* As it was committed. If that took less, `bytes` says so. */
 struct device_sizing device_sizing(const struct device *device);
 
-/* Members and their arenas */
+/* Cards and their arenas */
 
-#define DEVICE_MEMBER_SHIFT 48
+#define DEVICE_CARD_SHIFT 48
 
-static inline unsigned device_member_of(uint64_t address)
+static inline unsigned device_card_of(uint64_t address)
 {
-    return address >> DEVICE_MEMBER_SHIFT & (DEVICE_MEMBERS - 1);
+    return address >> DEVICE_CARD_SHIFT & (DEVICE_MAX_CARDS - 1);
 }
 
-/* The same place, in an arena or in scratch, on that member. */
-static inline uint64_t device_address_on(uint64_t address, unsigned member)
+/* The same place, in an arena or in scratch, on that card. */
+static inline uint64_t device_address_on(uint64_t address, unsigned card)
 {
-    return address ^ (uint64_t)(device_member_of(address) ^ member) << DEVICE_MEMBER_SHIFT;
+    return address ^ (uint64_t)(device_card_of(address) ^ card) << DEVICE_CARD_SHIFT;
 }
 
-unsigned device_members(const struct device *device);
-const struct device_info *device_member_info(const struct device *device, unsigned member);
+unsigned device_card_count(const struct device *device);
+const struct device_info *device_card_info(const struct device *device, unsigned card);
 
 /* What one arena should have, on an elastic device: a whole slab, as slabs are limited in number.
  */
-uint64_t device_elastic_arena_bytes(const struct device *device);
+uint64_t device_arena_bytes(const struct device *device);
 
 /* The bytes of all arenas. */
 uint64_t device_capacity(const struct device *device);
 
-/* A member's arenas lie within this many bytes of its first address, with gaps between them. */
-uint64_t device_span(const struct device *device, unsigned member);
+/* A card's arenas lie within this many bytes of its first address, with gaps between them. */
+uint64_t device_span(const struct device *device, unsigned card);
 
 struct device_range {
     uint64_t address, bytes;
@@ -114,23 +114,23 @@ struct device_range {
 
 /* One thread at a time may use the next five. */
 
-/* How much more a member is likely to give. */
-uint64_t device_room(const struct device *device, unsigned member);
+/* How much more a card is likely to give. */
+uint64_t device_room(const struct device *device, unsigned card);
 
-/* Adds arenas, at the end of the member's list, for all of `bytes`; or none, with -ENOSPC. */
-int device_grow(struct device *device, unsigned member, uint64_t bytes);
+/* Adds arenas, at the end of the card's list, for all of `bytes`; or none, with -ENOSPC. */
+int device_grow(struct device *device, unsigned card, uint64_t bytes);
 
-/* The same over all members, by their room. An elastic device only checks that it could. */
+/* The same over all cards, by their room. An elastic device only checks that it could. */
 int device_grow_all(struct device *device, uint64_t bytes, struct error *error);
 
-/* Returns false past the end of the member's list. */
-bool device_arena(const struct device *device, unsigned member, size_t index,
+/* Returns false past the end of the card's list. */
+bool device_arena(const struct device *device, unsigned card, size_t index,
                   struct device_range *range);
 
 /* Gives an arena back once all that is queued is done. Those after it move up in the list. */
-void device_release(struct device *device, unsigned member, size_t index);
+void device_release(struct device *device, unsigned card, size_t index);
 
-/* On the first member; see device_address_on(). The sizing's `extra_scratch` follows these bytes.
+/* On the first card; see device_address_on(). The sizing's `extra_scratch` follows these bytes.
  */
 #define DEVICE_SCRATCH_BYTES (96 * MIB)
 uint64_t device_scratch(const struct device *device);
@@ -145,7 +145,7 @@ void *device_pin(struct device *device, size_t bytes);
  * memory of its operations in place until device_wait() has returned.
  */
 struct device_wait {
-    uint64_t tickets[DEVICE_MEMBERS];
+    uint64_t tickets[DEVICE_MAX_CARDS];
     _Atomic int status;
 };
 
@@ -157,7 +157,7 @@ void device_write(struct device *device, uint64_t address, const void *data, siz
                   struct staging *holder);
 void device_zero(struct device *device, uint64_t address, uint64_t length);
 
-/* The ranges must not overlap. Between members it goes through the host, and waits for that. */
+/* The ranges must not overlap. Between cards it goes through the host, and waits for that. */
 void device_copy(struct device *device, uint64_t address, uint64_t source, uint64_t length);
 
 /* The same for a caller that will wait, or with no `wait`. */
@@ -175,12 +175,12 @@ struct device_blob {
 };
 
 /*
- * Decodes the first `length` bytes of a blob into its member's scratch; KERNEL_LZ4_UNPACK must be
+ * Decodes the first `length` bytes of a blob into its card's scratch; KERNEL_LZ4_DECOMPRESS must be
  * ready. With no `wait`, a failure or a poisoned blob poisons the destination. With one, a failure
  * goes there, and a poisoned blob is for the caller to notice.
  */
-void device_unpack(struct device *device, uint64_t address, struct device_blob blob,
-                   uint32_t length, struct device_wait *wait);
+void device_decompress(struct device *device, uint64_t address, struct device_blob blob,
+                       uint32_t length, struct device_wait *wait);
 
 /* These two use `data` in place, which is fastest if it is pinned. */
 void device_read(struct device *device, uint64_t address, void *data, size_t length,
@@ -207,7 +207,7 @@ struct staging *device_staging(struct device *device);
 /* Failures */
 
 /*
- * Whether a member has lost its memory, for good: all of it is poisoned, and its operations fail.
+ * Whether a card has lost its memory, for good: all of it is poisoned, and its operations fail.
  * It waits for the device only after an error or a suspend.
  */
 bool device_lost(struct device *device);
@@ -238,22 +238,22 @@ void device_test_kernels(struct device *device, device_fault *report_fault, void
  */
 int device_await_kernel(struct device *device, enum device_kernel kernel, uint64_t timeout);
 
-/* Whether every member runs it, and none leaves it to the host. */
+/* Whether every card runs it, and none leaves it to the host. */
 bool device_runs_kernel(const struct device *device, enum device_kernel kernel);
 
 /* The largest work-group that an awaited kernel can have: at least that of its samples. */
 size_t device_group_limit(const struct device *device, enum device_kernel kernel);
 
-/* Where a launch runs, and the slabs that it can reach. All zeros is none, on the first member. */
+/* Where a launch runs, and the slabs that it can reach. All zeros is none, on the first card. */
 struct slab_set {
-    uint32_t member;
+    uint32_t card;
     uint32_t count;
     uint32_t slabs[LAUNCH_SLABS];
 };
 
 /*
  * Adds the slab of `address` and returns its place in the set, or -1 if the set is full or
- * is for another member.
+ * is for another card.
  * `*offset` receives the address within the slab. No chunk straddles two slabs. Scratch counts as
  * one.
  */
@@ -296,4 +296,4 @@ struct device_stats {
 };
 
 struct device_stats device_stats(struct device *device);
-struct device_stats device_member_stats(struct device *device, unsigned member);
+struct device_stats device_card_stats(struct device *device, unsigned card);

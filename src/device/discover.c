@@ -174,9 +174,9 @@ int device_select(const struct device_info *list, int count, const char *spec, s
 }
 
 int device_select_all(const struct device_info *list, int count, const char *specs,
-                      int chosen[DEVICE_MEMBERS], struct error *error)
+                      int chosen[DEVICE_MAX_CARDS], struct error *error)
 {
-    for (int n = 0; n < DEVICE_MEMBERS; n++) {
+    for (int n = 0; n < DEVICE_MAX_CARDS; n++) {
         char spec[sizeof list->name];
         size_t length = specs ? strcspn(specs, ",:") : 0;
         snprintf(spec, sizeof spec, "%.*s", (int)min_u64(length, sizeof spec), specs ? specs : "");
@@ -193,5 +193,5 @@ int device_select_all(const struct device_info *list, int count, const char *spe
             return n + 1;
         specs += length + 1;
     }
-    return error_set(error, -E2BIG, "a volume can have at most %d devices", DEVICE_MEMBERS);
+    return error_set(error, -E2BIG, "a volume can have at most %d devices", DEVICE_MAX_CARDS);
 }

@@ -18,43 +18,43 @@
 
 struct device_foreign device_foreign_host(struct device *device, void *memory, uint64_t bytes)
 {
-    struct member *member = device->members[0];
+    struct card *card = device->cards[0];
     struct device_foreign foreign = {.host = memory, .bytes = bytes};
     cl_int status;
-    cl_mem buffer = clCreateBuffer(member->context, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, bytes,
+    cl_mem buffer = clCreateBuffer(card->context, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, bytes,
                                    memory, &status);
     if (status != CL_SUCCESS)
         return foreign;
-    void *mapped = clEnqueueMapBuffer(side_take(member), buffer, CL_TRUE, CL_MAP_READ, 0, bytes, 0,
+    void *mapped = clEnqueueMapBuffer(side_take(card), buffer, CL_TRUE, CL_MAP_READ, 0, bytes, 0,
                                       NULL, NULL, &status);
-    if (side_give(member, status) == CL_SUCCESS && mapped == memory)
+    if (side_give(card, status) == CL_SUCCESS && mapped == memory)
         foreign.buffer = buffer;
     else
-        pinned_unmap(member, buffer, status == CL_SUCCESS ? mapped : NULL);
+        pinned_unmap(card, buffer, status == CL_SUCCESS ? mapped : NULL);
     return foreign;
 }
 
 /* GPU memory */
 
-static bool has_extension(const struct member *member)
+static bool has_extension(const struct card *card)
 {
     size_t size = 0;
-    if (clGetDeviceInfo(member->id, CL_DEVICE_EXTENSIONS, 0, NULL, &size))
+    if (clGetDeviceInfo(card->id, CL_DEVICE_EXTENSIONS, 0, NULL, &size))
         return false;
     char *names = calloc(1, size + 1);
-    bool has = names && !clGetDeviceInfo(member->id, CL_DEVICE_EXTENSIONS, size, names, NULL) &&
+    bool has = names && !clGetDeviceInfo(card->id, CL_DEVICE_EXTENSIONS, size, names, NULL) &&
                strstr(names, EXTENSION);
     free(names);
     return has;
 }
 
-void foreign_init(struct member *member)
+void foreign_init(struct card *card)
 {
-    struct importer *importer = &member->importer;
+    struct importer *importer = &card->importer;
     cl_platform_id platform;
-    if (!has_extension(member) ||
-        clGetDeviceInfo(member->id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL) ||
-        clGetDeviceInfo(member->id, DEVICE_UUID, sizeof importer->uuid, importer->uuid, NULL))
+    if (!has_extension(card) ||
+        clGetDeviceInfo(card->id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL) ||
+        clGetDeviceInfo(card->id, DEVICE_UUID, sizeof importer->uuid, importer->uuid, NULL))
         return;
     /* The first is of OpenCL 3.0, which older loaders lack. */
     void *calls[] = {
@@ -111,19 +111,19 @@ static int examine(int fd, uint64_t bytes, struct cuda_uuid *uuid, struct error 
     return status ? status : cuda_check(code, "release the allocation", error);
 }
 
-static int find_member(struct device *device, int fd, uint64_t bytes, struct member **out,
-                       struct error *error)
+static int find_card(struct device *device, int fd, uint64_t bytes, struct card **out,
+                     struct error *error)
 {
     bool any = false;
     for (unsigned i = 0; i < device->count; i++)
-        any = any || device->members[i]->importer.create;
+        any = any || device->cards[i]->importer.create;
     if (!any)
         return error_set(error, -ENOTSUP, "the driver of %s lacks " EXTENSION, device->info.name);
     struct cuda_uuid uuid;
     int status = examine(fd, bytes, &uuid, error);
     for (unsigned i = 0; !status && i < device->count; i++) {
-        const struct importer *importer = &device->members[i]->importer;
-        *out = device->members[i];
+        const struct importer *importer = &device->cards[i]->importer;
+        *out = device->cards[i];
         if (importer->create && !memcmp(importer->uuid, uuid.bytes, sizeof uuid.bytes))
             return 0;
     }
@@ -131,12 +131,12 @@ static int find_member(struct device *device, int fd, uint64_t bytes, struct mem
 }
 
 /* Its address, or 0. */
-static uint64_t take_slot(struct member *member, cl_mem buffer)
+static uint64_t take_slot(struct card *card, cl_mem buffer)
 {
     for (uint64_t slot = 1; slot <= DEVICE_FOREIGN_SLOTS; slot++) {
         cl_mem none = NULL;
-        if (atomic_compare_exchange_strong(&member->foreign[slot], &none, buffer))
-            return device_address_on(SCRATCH_ADDRESS | slot << FOREIGN_SHIFT, member->index);
+        if (atomic_compare_exchange_strong(&card->foreign[slot], &none, buffer))
+            return device_address_on(SCRATCH_ADDRESS | slot << FOREIGN_SHIFT, card->index);
     }
     return 0;
 }
@@ -144,23 +144,22 @@ static uint64_t take_slot(struct member *member, cl_mem buffer)
 int device_foreign_import(struct device *device, int fd, uint64_t bytes,
                           struct device_foreign *foreign, struct error *error)
 {
-    struct member *member = NULL;
-    int status = find_member(device, fd, bytes, &member, error);
+    struct card *card = NULL;
+    int status = find_card(device, fd, bytes, &card, error);
     if (status)
         return status;
-    if (bytes > member->info.largest_allocation)
+    if (bytes > card->info.largest_allocation)
         return error_set(error, -E2BIG, "the allocation is larger than OpenCL can take on %s",
-                         member->info.name);
+                         card->info.name);
     /* Scratch holds the slot meanwhile, since an import cannot be undone without its descriptor. */
-    uint64_t address = take_slot(member, member->scratch);
+    uint64_t address = take_slot(card, card->scratch);
     if (!address)
         return error_set(error, -EBUSY, "too many allocations are imported");
-    const cl_ulong properties[] = {OPAQUE_FD, (cl_ulong)fd, DEVICE_LIST, (uintptr_t)member->id, 0,
-                                   0};
+    const cl_ulong properties[] = {OPAQUE_FD, (cl_ulong)fd, DEVICE_LIST, (uintptr_t)card->id, 0, 0};
     cl_int code;
     cl_mem buffer =
-        member->importer.create(member->context, properties, CL_MEM_READ_WRITE, bytes, NULL, &code);
-    member->foreign[foreign_slot(address)] = code == CL_SUCCESS ? buffer : NULL;
+        card->importer.create(card->context, properties, CL_MEM_READ_WRITE, bytes, NULL, &code);
+    card->foreign[foreign_slot(address)] = code == CL_SUCCESS ? buffer : NULL;
     if (code != CL_SUCCESS)
         return error_set(error, -EINVAL, "OpenCL cannot import the allocation: %s (%d)",
                          cl_status_name(code), code);
@@ -170,11 +169,11 @@ int device_foreign_import(struct device *device, int fd, uint64_t bytes,
 
 void device_foreign_release(struct device *device, struct device_foreign *foreign)
 {
-    struct member *member = member_at(device, foreign->address);
+    struct card *card = card_at(device, foreign->address);
     if (foreign->address)
-        member->foreign[foreign_slot(foreign->address)] = NULL;
+        card->foreign[foreign_slot(foreign->address)] = NULL;
     if (foreign->buffer)
-        pinned_unmap(member, foreign->buffer, foreign->host);
+        pinned_unmap(card, foreign->buffer, foreign->host);
     *foreign = (struct device_foreign){0};
 }
 
@@ -182,8 +181,8 @@ static void hand_over(struct device *device, enum op_kind kind, uint64_t address
                       struct device_wait *wait)
 {
     if (address)
-        queue_append(member_at(device, address),
-                     (struct op){kind, .address = address, .wait = wait}, NULL);
+        queue_append(card_at(device, address), (struct op){kind, .address = address, .wait = wait},
+                     NULL);
 }
 
 void device_foreign_begin(struct device *device, const struct device_foreign *foreign,
@@ -198,11 +197,10 @@ void device_foreign_end(struct device *device, const struct device_foreign *fore
     hand_over(device, OP_RELEASE, foreign->address, wait);
 }
 
-bool foreign_enqueue(struct member *member, const struct op *op, cl_event *event)
+bool foreign_enqueue(struct card *card, const struct op *op, cl_event *event)
 {
-    cl_mem buffer = member->foreign[foreign_slot(op->address)];
-    external_call *call =
-        op->kind == OP_ACQUIRE ? member->importer.acquire : member->importer.release;
-    return cl_check(member, call(member->commands, 1, &buffer, 0, NULL, event),
+    cl_mem buffer = card->foreign[foreign_slot(op->address)];
+    external_call *call = op->kind == OP_ACQUIRE ? card->importer.acquire : card->importer.release;
+    return cl_check(card, call(card->commands, 1, &buffer, 0, NULL, event),
                     "handing over imported memory");
 }

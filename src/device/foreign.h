@@ -17,7 +17,7 @@ struct device_foreign device_foreign_host(struct device *device, void *memory, u
 
 /*
  * Imports an exported CUDA allocation of exactly that size. On success the descriptor is no longer
- * the caller's. -ENOTSUP if no member can import, and -EXDEV if the memory is on none of them.
+ * the caller's. -ENOTSUP if no card can import, and -EXDEV if the memory is on none of them.
  */
 int device_foreign_import(struct device *device, int fd, uint64_t bytes,
                           struct device_foreign *foreign, struct error *error);

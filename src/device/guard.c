@@ -15,18 +15,18 @@ struct guard {
     uint64_t pattern;
 };
 
-bool guards_init(struct member *member)
+bool guards_init(struct card *card)
 {
-    struct guards *guards = &member->guards;
-    guards->list = calloc(member->slab_limit + 1, sizeof *guards->list);
+    struct guards *guards = &card->guards;
+    guards->list = calloc(card->slab_limit + 1, sizeof *guards->list);
     guards->slept = clock_slept();
     guards->next_pattern = clock_now();
     return guards->list;
 }
 
-void guards_free(struct member *member)
+void guards_free(struct card *card)
 {
-    free(member->guards.list);
+    free(card->guards.list);
 }
 
 static size_t index_of(uint32_t place)
@@ -34,14 +34,14 @@ static size_t index_of(uint32_t place)
     return place == SCRATCH_SLAB ? 0 : (size_t)place + 1;
 }
 
-cl_int guard_set(struct member *member, uint32_t place, cl_mem buffer, size_t bytes)
+cl_int guard_set(struct card *card, uint32_t place, cl_mem buffer, size_t bytes)
 {
-    struct guards *guards = &member->guards;
+    struct guards *guards = &card->guards;
     /* No two are alike, so memory that comes back in another order does not pass. */
     struct guard guard = {buffer, bytes, guards->next_pattern++ * 0x9e3779b97f4a7c15U};
-    cl_int status = clEnqueueWriteBuffer(side_take(member), buffer, CL_TRUE, guard.offset,
+    cl_int status = clEnqueueWriteBuffer(side_take(card), buffer, CL_TRUE, guard.offset,
                                          sizeof guard.pattern, &guard.pattern, 0, NULL, NULL);
-    if (side_give(member, status) != CL_SUCCESS)
+    if (side_give(card, status) != CL_SUCCESS)
         return status;
     pthread_mutex_lock(&guards->lock);
     guards->list[index_of(place)] = guard;
@@ -50,52 +50,52 @@ cl_int guard_set(struct member *member, uint32_t place, cl_mem buffer, size_t by
     return CL_SUCCESS;
 }
 
-void guard_unset(struct member *member, uint32_t place)
+void guard_unset(struct card *card, uint32_t place)
 {
-    struct guards *guards = &member->guards;
+    struct guards *guards = &card->guards;
     pthread_mutex_lock(&guards->lock);
     if (index_of(place) < guards->count)
         guards->list[index_of(place)].buffer = NULL;
     pthread_mutex_unlock(&guards->lock);
 }
 
-static cl_int read_patiently(struct member *member, const struct guard *guard, uint64_t *found)
+static cl_int read_patiently(struct card *card, const struct guard *guard, uint64_t *found)
 {
     for (uint64_t pause = FIRST_PAUSE;; pause *= 2) {
-        cl_int status = clEnqueueReadBuffer(side_take(member), guard->buffer, CL_TRUE,
-                                            guard->offset, sizeof *found, found, 0, NULL, NULL);
-        if (side_give(member, status) == CL_SUCCESS || pause > LAST_PAUSE)
+        cl_int status = clEnqueueReadBuffer(side_take(card), guard->buffer, CL_TRUE, guard->offset,
+                                            sizeof *found, found, 0, NULL, NULL);
+        if (side_give(card, status) == CL_SUCCESS || pause > LAST_PAUSE)
             return status;
         clock_sleep(pause);
     }
 }
 
 /* Under the lock. */
-static void inspect(struct member *member, const char *occasion)
+static void inspect(struct card *card, const char *occasion)
 {
-    struct guards *guards = &member->guards;
-    for (size_t i = 0; i < guards->count && !member->poison.everything; i++) {
+    struct guards *guards = &card->guards;
+    for (size_t i = 0; i < guards->count && !card->poison.everything; i++) {
         const struct guard *guard = &guards->list[i];
         if (!guard->buffer)
             continue;
         uint64_t found = 0;
-        cl_int status = read_patiently(member, guard, &found);
+        cl_int status = read_patiently(card, guard, &found);
         char cause[256];
         if (status != CL_SUCCESS)
             snprintf(cause, sizeof cause, "%s does not answer %s, but gives %s (%d)",
-                     member->info.name, occasion, cl_status_name(status), status);
+                     card->info.name, occasion, cl_status_name(status), status);
         else if (found != guard->pattern)
-            snprintf(cause, sizeof cause, "the memory of %s has changed %s", member->info.name,
+            snprintf(cause, sizeof cause, "the memory of %s has changed %s", card->info.name,
                      occasion);
         else
             continue;
-        poison_everything(&member->poison, cause);
+        poison_everything(&card->poison, cause);
     }
 }
 
-bool guards_hold(struct member *member)
+bool guards_hold(struct card *card)
 {
-    struct guards *guards = &member->guards;
+    struct guards *guards = &card->guards;
     uint64_t slept = clock_slept(), alarms = guards->alarms;
     /* The two clocks are not read at one instant, so their difference wavers. */
     bool woken = slept > guards->slept + MILLISECOND;
@@ -103,18 +103,18 @@ bool guards_hold(struct member *member)
         /* Whoever else has the same doubt waits here, and so cannot run ahead of the verdict. */
         pthread_mutex_lock(&guards->lock);
         if (slept > guards->slept + MILLISECOND || alarms > guards->answered)
-            inspect(member, woken ? "since the machine slept" : "since a command failed");
+            inspect(card, woken ? "since the machine slept" : "since a command failed");
         guards->slept = max_u64(guards->slept, slept);
         guards->answered = max_u64(guards->answered, alarms);
         pthread_mutex_unlock(&guards->lock);
     }
-    return !member->poison.everything;
+    return !card->poison.everything;
 }
 
 bool device_lost(struct device *device)
 {
     bool lost = false;
     for (unsigned i = 0; i < device->count; i++)
-        lost = !guards_hold(device->members[i]) || lost;
+        lost = !guards_hold(device->cards[i]) || lost;
     return lost;
 }

@@ -9,19 +9,19 @@
 
 #define GUARD_BYTES (4 * KIB) /* so that the next slab starts where any driver allows */
 
-/* Once the member's `slab_limit` is known. Returns false without memory. */
-bool guards_init(struct member *member);
-void guards_free(struct member *member);
+/* Once the card's `slab_limit` is known. Returns false without memory. */
+bool guards_init(struct card *card);
+void guards_free(struct card *card);
 
 /* `place` is a slab's number, or SCRATCH_SLAB. The buffer has GUARD_BYTES more than `bytes`. */
-cl_int guard_set(struct member *member, uint32_t place, cl_mem buffer, size_t bytes);
+cl_int guard_set(struct card *card, uint32_t place, cl_mem buffer, size_t bytes);
 
 /* Before its buffer is released. */
-void guard_unset(struct member *member, uint32_t place);
+void guard_unset(struct card *card, uint32_t place);
 
 /*
- * Whether the member still has its memory; if not, it is lost for good. It costs two looks at a
+ * Whether the card still has its memory; if not, it is lost for good. It costs two looks at a
  * clock unless there is cause for doubt. So ask after a command is complete, and before its result
  * is used.
  */
-bool guards_hold(struct member *member);
+bool guards_hold(struct card *card);

@@ -6,9 +6,9 @@
 /* Less than this may come from memory that the driver has kept. */
 #define LEAST_WATCHED_BYTES (32 * MIB)
 
-static bool find_doubt(const struct member *member, struct error *doubt)
+static bool find_doubt(const struct card *card, struct error *doubt)
 {
-    const struct device_info *info = &member->info;
+    const struct device_info *info = &card->info;
     uint64_t unused;
     if (!info->gpu)
         return error_set(doubt, true,
@@ -24,7 +24,7 @@ static bool find_doubt(const struct member *member, struct error *doubt)
                          "%s may be powered down when idle, which moves the files to host RAM: run "
                          "'echo on >/sys/bus/pci/devices/%s/power/control' as root",
                          info->name, info->pci_address);
-    if (may_overcommit(info) && !free_memory(member->id, info, false, &unused))
+    if (may_overcommit(info) && !free_memory(card->id, info, false, &unused))
         return error_set(doubt, true,
                          "the driver of %s does not say how much memory is free, and may keep what "
                          "does not fit in host RAM: leave room for the desktop and other programs",
@@ -32,27 +32,27 @@ static bool find_doubt(const struct member *member, struct error *doubt)
     return false;
 }
 
-void device_doubt_memory(const struct device *device, device_fault *report, void *context)
+void device_warn_of_host_ram(const struct device *device, device_fault *report, void *context)
 {
     struct error doubt;
     for (unsigned i = 0; i < device->count; i++)
-        if (find_doubt(device->members[i], &doubt))
+        if (find_doubt(device->cards[i], &doubt))
             report(context, &doubt);
 }
 
 /* amdgpu lets an allocation fall back to host RAM, so a fill proves nothing there. */
-cl_int host_ram_watch_arena(struct member *member, uint64_t bytes)
+cl_int host_ram_watch_arena(struct card *card, uint64_t bytes)
 {
     uint64_t total, before, after;
-    bool watched = bytes >= LEAST_WATCHED_BYTES && member->info.discrete &&
-                   amdgpu_memory(member->info.pci_address, &total, &before);
-    cl_int status = memory_add_arena(member, bytes);
-    if (status == CL_SUCCESS && watched &&
-        amdgpu_memory(member->info.pci_address, &total, &after) && after < before + bytes / 8 * 7)
-        log_warning_rarely(&member->next_host_ram_warning,
+    bool watched = bytes >= LEAST_WATCHED_BYTES && card->info.discrete &&
+                   amdgpu_memory(card->info.pci_address, &total, &before);
+    cl_int status = memory_add_arena(card, bytes);
+    if (status == CL_SUCCESS && watched && amdgpu_memory(card->info.pci_address, &total, &after) &&
+        after < before + bytes / 8 * 7)
+        log_warning_rarely(&card->next_host_ram_warning,
                            "%s gave %s, but its memory in use grew by %s, so some files may be in "
                            "host RAM: close what else uses it, or give a smaller size",
-                           member->info.name, size_format(bytes).text,
+                           card->info.name, size_format(bytes).text,
                            size_format(sub_or_zero(after, before)).text);
     return status;
 }

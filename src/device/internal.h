@@ -20,14 +20,14 @@
 #define MOVE_BYTES (512 * KIB)  /* of one scatter or gather; the start of scratch is kept for it */
 #define ZEROS_BYTES (512 * KIB) /* of scratch after that, which are never written */
 #define GATHER_SLOTS 4
-#define UNPACK_TASKS 1024 /* of one launch */
+#define DECOMPRESS_TASKS 1024 /* of one launch */
 
 enum op_kind {
     OP_WRITE,
     OP_READ,
     OP_ZERO,
     OP_COPY,
-    OP_UNPACK,
+    OP_DECOMPRESS,
     OP_LAUNCH,
     OP_ACQUIRE, /* of foreign memory */
     OP_RELEASE,
@@ -43,13 +43,13 @@ struct op {
     uint64_t merge_end; /* not 0 if `host` is in the merge ring: its position after this write */
     struct staging *holder;
     const struct device_launch *launch;
-    struct device_blob blob; /* OP_UNPACK */
+    struct device_blob blob; /* OP_DECOMPRESS */
     struct device_wait *wait;
     bool spoils; /* OP_ZERO: stands for a copy that failed, and so poisons */
 
     /* Set on submission. Neighbours that share commands are a batch, which the first describes. */
     const char *gathered; /* where a read's bytes arrive, if not at `host` */
-    const struct unpack_task *task;
+    const struct decompress_task *task;
     uint32_t batch_ops;
     bool refused; /* the driver did not accept a command */
     cl_event events[3];
@@ -73,7 +73,7 @@ struct queue {
     struct pulse progress; /* `completed` grew, or the driver left */
 
     _Alignas(64) char *merge_ring;
-    char *gather_slots;                       /* also for the tasks of an unpacking */
+    char *gather_slots;                       /* also for the tasks of an decompression */
     uint64_t gather_busy_until[GATHER_SLOTS]; /* the driver */
     struct op ops[QUEUE_OPS];
 };
@@ -137,7 +137,7 @@ struct importer {
 };
 
 /* One OpenCL device. */
-struct member {
+struct card {
     struct queue queue;
     unsigned index;
     struct device_info info;
@@ -173,14 +173,14 @@ struct member {
 };
 
 struct device {
-    struct member *members[DEVICE_MEMBERS];
+    struct card *cards[DEVICE_MAX_CARDS];
     unsigned count;
     struct device_info info;
     struct device_sizing sizing;
-    struct staging_pool staging; /* pinned for the first member */
+    struct staging_pool staging; /* pinned for the first card */
 
     pthread_mutex_t crossing_lock;
-    char *crossing; /* STAGING_BYTES, for copies between members */
+    char *crossing; /* STAGING_BYTES, for copies between cards */
 };
 
 /* Scratch lies far above any volume. Foreign memory is like it, but its address has a slot too. */
@@ -195,15 +195,15 @@ static inline unsigned foreign_slot(uint64_t address)
     return (unsigned)((address & ~SCRATCH_ADDRESS) >> FOREIGN_SHIFT);
 }
 
-static inline struct member *member_at(const struct device *device, uint64_t address)
+static inline struct card *card_at(const struct device *device, uint64_t address)
 {
-    return device->members[device_member_of(address)];
+    return device->cards[device_card_of(address)];
 }
 
-/* Within its member's arenas, or its scratch. */
+/* Within its card's arenas, or its scratch. */
 static inline uint64_t address_offset(uint64_t address)
 {
-    return address & (((uint64_t)1 << DEVICE_MEMBER_SHIFT) - 1);
+    return address & (((uint64_t)1 << DEVICE_CARD_SHIFT) - 1);
 }
 
 /* status.c */
@@ -211,28 +211,28 @@ static inline uint64_t address_offset(uint64_t address)
 const char *cl_status_name(cl_int status);
 
 /* Counts and logs a failure. Returns whether `status` is a success. */
-bool cl_check(struct member *member, cl_int status, const char *call);
+bool cl_check(struct card *card, cl_int status, const char *call);
 
 /* commands.c */
 
-cl_int commands_open(struct member *member);
-void commands_close(struct member *member);
+cl_int commands_open(struct card *card);
+void commands_close(struct card *card);
 
 /* Waits for the event, and releases it. */
-cl_int commands_await(struct member *member, cl_event event);
+cl_int commands_await(struct card *card, cl_event event);
 
 /*
  * For the driver, before each batch. Returns false if earlier ones must complete first: they may
  * fail too, and a launch that builds on them must know.
  */
-bool commands_renew_after_failure(struct member *member);
+bool commands_renew_after_failure(struct card *card);
 
 /*
  * Around commands that any thread waits for at once, and that keep no order with the operations.
  * The second takes their status, and returns it.
  */
-cl_command_queue side_take(struct member *member);
-cl_int side_give(struct member *member, cl_int status);
+cl_command_queue side_take(struct card *card);
+cl_int side_give(struct card *card, cl_int status);
 
 /* discover.c */
 
@@ -240,8 +240,8 @@ int discover_devices(struct device_info *list, cl_device_id *ids, struct error *
 
 /* foreign.c */
 
-void foreign_init(struct member *member);
-bool foreign_enqueue(struct member *member, const struct op *op, cl_event *event);
+void foreign_init(struct card *card);
+bool foreign_enqueue(struct card *card, const struct op *op, cl_event *event);
 
 /* free_memory.c */
 
@@ -257,61 +257,61 @@ static inline bool may_overcommit(const struct device_info *info)
 /* host_ram.c */
 
 /* memory_add_arena(), with a warning if the card itself has not given that much. */
-cl_int host_ram_watch_arena(struct member *member, uint64_t bytes);
+cl_int host_ram_watch_arena(struct card *card, uint64_t bytes);
 
 /* memory.c */
 
 /* Sets up the table of slabs, and scratch. */
-cl_int memory_init(struct member *member, struct device_sizing sizing);
+cl_int memory_init(struct card *card, struct device_sizing sizing);
 
 /* On failure it may leave an arena that is not counted. */
-cl_int memory_add_arena(struct member *member, uint64_t bytes);
+cl_int memory_add_arena(struct card *card, uint64_t bytes);
 
 /* The most that one arena may have. */
-uint64_t memory_arena_limit(const struct member *member);
-void memory_release_arena(struct member *member, size_t index);
+uint64_t memory_arena_limit(const struct card *card);
+void memory_release_arena(struct card *card, size_t index);
 
 /* All from that place in the list on. */
-void memory_release_arenas(struct member *member, size_t first);
+void memory_release_arenas(struct card *card, size_t first);
 
-cl_mem memory_buffer(const struct member *member, uint64_t address, size_t *offset);
+cl_mem memory_buffer(const struct card *card, uint64_t address, size_t *offset);
 
 /* Bytes from `address` to the end of its buffer. */
-uint64_t memory_span(const struct member *member, uint64_t address);
-int memory_locate(const struct member *member, struct slab_set *set, uint64_t address,
+uint64_t memory_span(const struct card *card, uint64_t address);
+int memory_locate(const struct card *card, struct slab_set *set, uint64_t address,
                   uint32_t *offset);
-void memory_release(struct member *member);
+void memory_release(struct card *card);
 
 /* pinned.c */
 
 /* Page-aligned; NULL on failure. It lasts until pinned_release(). */
-void *pinned_create(struct member *member, size_t bytes);
-void pinned_release(struct member *member);
+void *pinned_create(struct card *card, size_t bytes);
+void pinned_release(struct card *card);
 
 /* Releases any buffer, after ending its mapping if that is not NULL. */
-void pinned_unmap(struct member *member, cl_mem buffer, void *mapped);
+void pinned_unmap(struct card *card, cl_mem buffer, void *mapped);
 
 /* queue.c */
 
-int queue_init(struct member *member);
+int queue_init(struct card *card);
 
-static inline struct op *queue_op(struct member *member, uint64_t position)
+static inline struct op *queue_op(struct card *card, uint64_t position)
 {
-    return &member->queue.ops[position % QUEUE_OPS];
+    return &card->queue.ops[position % QUEUE_OPS];
 }
 
 /* With `small`, those bytes are copied to the merge ring. */
-void queue_append(struct member *member, struct op op, const void *small);
+void queue_append(struct card *card, struct op op, const void *small);
 
 /* Until the operations before `ticket` are complete. */
-void queue_wait(struct member *member, uint64_t ticket);
-void queue_kick(struct member *member);
-void queue_flush(struct member *member);
+void queue_wait(struct card *card, uint64_t ticket);
+void queue_kick(struct card *card);
+void queue_flush(struct card *card);
 
-static inline bool blob_poisoned(struct member *member, struct device_blob blob)
+static inline bool blob_poisoned(struct card *card, struct device_blob blob)
 {
-    return poison_touches(&member->poison, blob.head, blob.head_bytes) ||
-           (blob.tail_bytes && poison_touches(&member->poison, blob.tail, blob.tail_bytes));
+    return poison_touches(&card->poison, blob.head, blob.head_bytes) ||
+           (blob.tail_bytes && poison_touches(&card->poison, blob.tail, blob.tail_bytes));
 }
 
 /* submit.c, for the driver alone */
@@ -320,12 +320,12 @@ static inline bool blob_poisoned(struct member *member, struct device_blob blob)
  * Submits one batch, from `first` and before `end`, and returns its length; or 0 if an earlier
  * batch must complete first.
  */
-uint32_t submit_batch(struct member *member, uint64_t first, uint64_t end);
+uint32_t submit_batch(struct card *card, uint64_t first, uint64_t end);
 
 /* kernels.c */
 
 void kernels_init(struct kernels *kernels);
-void kernels_release(struct member *member);
+void kernels_release(struct card *card);
 
 /* Has the kernel tested again, if that could not be done and has not been tried for a while. */
 void kernels_retry(struct kernels *kernels, enum device_kernel id);
@@ -333,7 +333,7 @@ void kernels_retry(struct kernels *kernels, enum device_kernel id);
 /* launch.c */
 
 /* For the driver. A launch that runs on the host is over on return, and gives no event. */
-bool launch_enqueue(struct member *member, const struct device_launch *launch, cl_event *event);
+bool launch_enqueue(struct card *card, const struct device_launch *launch, cl_event *event);
 
 /* `buffers` are the slabs and then scratch. */
 cl_int launch_on_device(cl_command_queue commands, cl_kernel kernel,
@@ -349,5 +349,5 @@ enum kernel_verdict {
 };
 
 /* `cause` gets a clause that follows the kernel's name. */
-enum kernel_verdict verify_kernel(struct member *member, enum device_kernel id, cl_kernel kernel,
+enum kernel_verdict verify_kernel(struct card *card, enum device_kernel id, cl_kernel kernel,
                                   size_t group_limit, struct error *cause);

@@ -37,16 +37,15 @@ void kernels_init(struct kernels *kernels)
 /* Building and testing */
 
 /* Gives the compiler's first line about an error. */
-static enum kernel_verdict explain_build(struct member *member, cl_program program, cl_int status,
+static enum kernel_verdict explain_build(struct card *card, cl_program program, cl_int status,
                                          struct error *cause)
 {
     size_t size = 0;
     char *log = NULL;
-    if (program &&
-        !clGetProgramBuildInfo(program, member->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size))
+    if (program && !clGetProgramBuildInfo(program, card->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size))
         log = calloc(1, size + 1);
     const char *said = "";
-    if (log && !clGetProgramBuildInfo(program, member->id, CL_PROGRAM_BUILD_LOG, size, log, NULL))
+    if (log && !clGetProgramBuildInfo(program, card->id, CL_PROGRAM_BUILD_LOG, size, log, NULL))
         said = strstr(log, "error") ? strstr(log, "error") : log + strspn(log, " \n");
     error_format(cause, "does not build: %s (%d)%s%.*s", cl_status_name(status), status,
                  *said ? ", " : "", (int)min_u64(strcspn(said, "\n"), 200), said);
@@ -56,42 +55,42 @@ static enum kernel_verdict explain_build(struct member *member, cl_program progr
 }
 
 /* `*program` is to be released, if it is not NULL, whatever the verdict. */
-static enum kernel_verdict build(struct member *member, const char *source, cl_program *program,
+static enum kernel_verdict build(struct card *card, const char *source, cl_program *program,
                                  struct error *cause)
 {
-    if (member->info.old_language)
+    if (card->info.old_language)
         return error_set(cause, VERDICT_UNFIT, "needs OpenCL C 1.2, which the driver lacks");
     const char *parts[] = {cl_source_abi, cl_source_common, source};
     cl_int status;
-    *program = clCreateProgramWithSource(member->context, ARRAY_LEN(parts), parts, NULL, &status);
+    *program = clCreateProgramWithSource(card->context, ARRAY_LEN(parts), parts, NULL, &status);
     if (status == CL_SUCCESS)
-        status = clBuildProgram(*program, 1, &member->id, "-cl-std=CL1.2 -w", NULL, NULL);
-    return status == CL_SUCCESS ? VERDICT_SOUND : explain_build(member, *program, status, cause);
+        status = clBuildProgram(*program, 1, &card->id, "-cl-std=CL1.2 -w", NULL, NULL);
+    return status == CL_SUCCESS ? VERDICT_SOUND : explain_build(card, *program, status, cause);
 }
 
-static enum kernel_verdict create_and_test(struct member *member, cl_program program,
+static enum kernel_verdict create_and_test(struct card *card, cl_program program,
                                            enum device_kernel id, struct error *cause)
 {
     cl_int status;
     size_t limit = 0;
     cl_kernel handle = clCreateKernel(program, catalogue[id].function, &status);
     if (status != CL_SUCCESS)
-        return explain_build(member, NULL, status, cause);
-    status = clGetKernelWorkGroupInfo(handle, member->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit,
+        return explain_build(card, NULL, status, cause);
+    status = clGetKernelWorkGroupInfo(handle, card->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit,
                                       &limit, NULL);
     enum kernel_verdict verdict = status == CL_SUCCESS
-                                      ? verify_kernel(member, id, handle, limit, cause)
-                                      : explain_build(member, NULL, status, cause);
+                                      ? verify_kernel(card, id, handle, limit, cause)
+                                      : explain_build(card, NULL, status, cause);
     if (verdict == VERDICT_SOUND) {
-        member->kernels.list[id].handle = handle;
-        member->kernels.list[id].group_limit = limit;
+        card->kernels.list[id].handle = handle;
+        card->kernels.list[id].group_limit = limit;
     } else {
-        cl_check(member, clReleaseKernel(handle), "clReleaseKernel");
+        cl_check(card, clReleaseKernel(handle), "clReleaseKernel");
     }
     return verdict;
 }
 
-static void report(struct member *member, enum device_kernel id, enum kernel_verdict verdict,
+static void report(struct card *card, enum device_kernel id, enum kernel_verdict verdict,
                    const struct error *cause)
 {
     struct error fault;
@@ -101,12 +100,12 @@ static void report(struct member *member, enum device_kernel id, enum kernel_ver
         error_format(&fault,
                      "on %s a kernel with one long loop %.300s, so all kernels' work runs on the "
                      "host, slowly; %s",
-                     member->info.name, cause->text, advice);
+                     card->info.name, cause->text, advice);
     else
         error_format(
             &fault, "on %s the kernel %s of %s.cl %.300s, so its work runs on the host, slowly; %s",
-            member->info.name, catalogue[id].function, catalogue[id].file, cause->text, advice);
-    member->kernels.report(member->kernels.context, &fault);
+            card->info.name, catalogue[id].function, catalogue[id].file, cause->text, advice);
+    card->kernels.report(card->kernels.context, &fault);
 }
 
 static void publish(struct kernels *kernels, enum device_kernel id, enum kernel_verdict verdict)
@@ -129,54 +128,54 @@ static bool is_undecided(const struct kernels *kernels, size_t id)
 }
 
 /* With all other kernels of its source file. */
-static void compile_file(struct member *member, enum device_kernel wanted)
+static void compile_file(struct card *card, enum device_kernel wanted)
 {
-    struct kernels *kernels = &member->kernels;
+    struct kernels *kernels = &card->kernels;
     cl_program program = NULL;
     struct error cause;
-    enum kernel_verdict built = build(member, catalogue[wanted].source, &program, &cause);
+    enum kernel_verdict built = build(card, catalogue[wanted].source, &program, &cause);
     for (enum device_kernel id = 0; id < KERNEL_COUNT && !kernels->stop; id++) {
         if (catalogue[id].source != catalogue[wanted].source || !is_undecided(kernels, id))
             continue;
         enum kernel_verdict verdict =
-            built == VERDICT_SOUND ? create_and_test(member, program, id, &cause) : built;
+            built == VERDICT_SOUND ? create_and_test(card, program, id, &cause) : built;
         if (verdict != VERDICT_SOUND)
-            report(member, id, verdict, &cause);
+            report(card, id, verdict, &cause);
         publish(kernels, id, verdict);
     }
     if (program)
-        cl_check(member, clReleaseProgram(program), "clReleaseProgram");
+        cl_check(card, clReleaseProgram(program), "clReleaseProgram");
     heap_trim(); /* the compiler has freed tens of megabytes, which would stay resident */
 }
 
 /* No sample has the longest loops that some input may cause, so those are tried first. */
-static void compile(struct member *member, enum device_kernel wanted)
+static void compile(struct card *card, enum device_kernel wanted)
 {
-    struct kernels *kernels = &member->kernels;
+    struct kernels *kernels = &card->kernels;
     if (is_undecided(kernels, KERNEL_LOOP))
-        compile_file(member, KERNEL_LOOP);
+        compile_file(card, KERNEL_LOOP);
     enum kernel_state loop = kernels->list[KERNEL_LOOP].state;
     if (wanted == KERNEL_LOOP)
         return;
     if (loop == KERNEL_READY)
-        compile_file(member, wanted);
+        compile_file(card, wanted);
     else
         publish(kernels, wanted, loop == KERNEL_UNFIT ? VERDICT_UNFIT : VERDICT_UNTESTED);
 }
 
-static void compile_all(struct member *member)
+static void compile_all(struct card *card)
 {
     for (enum device_kernel id = 0; id < KERNEL_COUNT; id++)
-        if (member->kernels.list[id].state == KERNEL_PENDING)
-            compile(member, id);
+        if (card->kernels.list[id].state == KERNEL_PENDING)
+            compile(card, id);
 }
 
 void device_test_kernels(struct device *device, device_fault *report_fault, void *context)
 {
     for (unsigned i = 0; i < device->count; i++) {
-        device->members[i]->kernels.report = report_fault;
-        device->members[i]->kernels.context = context;
-        compile_all(device->members[i]);
+        device->cards[i]->kernels.report = report_fault;
+        device->cards[i]->kernels.context = context;
+        compile_all(device->cards[i]);
     }
 }
 
@@ -209,20 +208,20 @@ static enum device_kernel await_work(struct kernels *kernels)
 
 static void *run_compiler(void *argument)
 {
-    struct member *member = argument;
-    for (enum device_kernel next; (next = await_work(&member->kernels)) < KERNEL_COUNT;)
-        compile(member, next);
+    struct card *card = argument;
+    for (enum device_kernel next; (next = await_work(&card->kernels)) < KERNEL_COUNT;)
+        compile(card, next);
     return NULL;
 }
 
 void device_compile(struct device *device)
 {
     for (unsigned i = 0; i < device->count; i++) {
-        struct member *member = device->members[i];
-        member->kernels.started =
-            pthread_create(&member->kernels.thread, NULL, run_compiler, member) == 0;
-        if (!member->kernels.started)
-            compile_all(member);
+        struct card *card = device->cards[i];
+        card->kernels.started =
+            pthread_create(&card->kernels.thread, NULL, run_compiler, card) == 0;
+        if (!card->kernels.started)
+            compile_all(card);
     }
 }
 
@@ -257,14 +256,14 @@ int device_await_kernel(struct device *device, enum device_kernel kernel, uint64
     uint64_t deadline = clock_now() + timeout;
     bool decided = true;
     for (unsigned i = 0; i < device->count; i++)
-        decided = await_kernel(&device->members[i]->kernels, kernel, deadline) && decided;
+        decided = await_kernel(&device->cards[i]->kernels, kernel, deadline) && decided;
     return decided ? 0 : -EAGAIN;
 }
 
 bool device_runs_kernel(const struct device *device, enum device_kernel kernel)
 {
     for (unsigned i = 0; i < device->count; i++)
-        if (device->members[i]->kernels.list[kernel].state != KERNEL_READY)
+        if (device->cards[i]->kernels.list[kernel].state != KERNEL_READY)
             return false;
     return true;
 }
@@ -273,14 +272,14 @@ size_t device_group_limit(const struct device *device, enum device_kernel kernel
 {
     size_t limit = SIZE_MAX;
     for (unsigned i = 0; i < device->count; i++)
-        if (device->members[i]->kernels.list[kernel].state == KERNEL_READY)
-            limit = min_u64(limit, device->members[i]->kernels.list[kernel].group_limit);
+        if (device->cards[i]->kernels.list[kernel].state == KERNEL_READY)
+            limit = min_u64(limit, device->cards[i]->kernels.list[kernel].group_limit);
     return limit;
 }
 
-void kernels_release(struct member *member)
+void kernels_release(struct card *card)
 {
-    struct kernels *kernels = &member->kernels;
+    struct kernels *kernels = &card->kernels;
     pthread_mutex_lock(&kernels->lock);
     kernels->stop = true;
     pthread_cond_broadcast(&kernels->changed);
@@ -289,5 +288,5 @@ void kernels_release(struct member *member)
         pthread_join(kernels->thread, NULL);
     for (size_t i = 0; i < KERNEL_COUNT; i++)
         if (kernels->list[i].handle)
-            cl_check(member, clReleaseKernel(kernels->list[i].handle), "clReleaseKernel");
+            cl_check(card, clReleaseKernel(kernels->list[i].handle), "clReleaseKernel");
 }

@@ -21,7 +21,7 @@ cl_int launch_on_device(cl_command_queue commands, cl_kernel kernel,
 }
 
 struct reach {
-    struct member *member;
+    struct card *card;
     cl_mem buffers[LAUNCH_SLABS + 1];
 };
 
@@ -30,36 +30,36 @@ static bool transfer(void *context, bool writes, uint32_t buffer, uint32_t offse
                      size_t length)
 {
     struct reach *reach = context;
-    struct member *member = reach->member;
-    byte_counter_add(writes ? &member->bytes_to_device : &member->bytes_from_device, length);
+    struct card *card = reach->card;
+    byte_counter_add(writes ? &card->bytes_to_device : &card->bytes_from_device, length);
     if (writes)
-        return cl_check(member,
-                        clEnqueueWriteBuffer(member->commands, reach->buffers[buffer], CL_TRUE,
+        return cl_check(card,
+                        clEnqueueWriteBuffer(card->commands, reach->buffers[buffer], CL_TRUE,
                                              offset, length, data, 0, NULL, NULL),
                         "clEnqueueWriteBuffer");
-    return cl_check(member,
-                    clEnqueueReadBuffer(member->commands, reach->buffers[buffer], CL_TRUE, offset,
+    return cl_check(card,
+                    clEnqueueReadBuffer(card->commands, reach->buffers[buffer], CL_TRUE, offset,
                                         length, data, 0, NULL, NULL),
                     "clEnqueueReadBuffer");
 }
 
-bool launch_enqueue(struct member *member, const struct device_launch *launch, cl_event *event)
+bool launch_enqueue(struct card *card, const struct device_launch *launch, cl_event *event)
 {
-    struct reach reach = {member, {0}};
+    struct reach reach = {card, {0}};
     for (uint32_t i = 0; i < ARRAY_LEN(reach.buffers); i++) {
         /* Some drivers refuse a null buffer, so scratch also stands in for unused slabs. */
         uint32_t slab = i < launch->slabs->count ? launch->slabs->slabs[i] : SCRATCH_SLAB;
-        reach.buffers[i] = slab == SCRATCH_SLAB ? member->scratch : member->slabs[slab];
+        reach.buffers[i] = slab == SCRATCH_SLAB ? card->scratch : card->slabs[slab];
     }
-    const struct kernel *kernel = &member->kernels.list[launch->kernel];
+    const struct kernel *kernel = &card->kernels.list[launch->kernel];
     /* The launch may have been planned before a later test let the kernel in. */
     if (kernel->state != KERNEL_READY || launch->group_size > kernel->group_limit) {
-        kernels_retry(&member->kernels, launch->kernel);
+        kernels_retry(&card->kernels, launch->kernel);
         return host_launch(
             (struct host_launch){launch->kernel, launch->params, launch->groups, transfer, &reach});
     }
-    member->kernel_launches++;
-    return cl_check(
-        member, launch_on_device(member->commands, kernel->handle, reach.buffers, launch, event),
-        "launching a kernel");
+    card->kernel_launches++;
+    return cl_check(card,
+                    launch_on_device(card->commands, kernel->handle, reach.buffers, launch, event),
+                    "launching a kernel");
 }

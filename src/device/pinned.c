@@ -9,39 +9,38 @@
 
 #define PAGE_BYTES (4 * KIB)
 
-void pinned_unmap(struct member *member, cl_mem buffer, void *mapped)
+void pinned_unmap(struct card *card, cl_mem buffer, void *mapped)
 {
     if (mapped) {
         cl_event done;
-        cl_int status = clEnqueueUnmapMemObject(side_take(member), buffer, mapped, 0, NULL, &done);
+        cl_int status = clEnqueueUnmapMemObject(side_take(card), buffer, mapped, 0, NULL, &done);
         if (status == CL_SUCCESS)
-            status = commands_await(member, done);
-        cl_check(member, side_give(member, status), "clEnqueueUnmapMemObject");
+            status = commands_await(card, done);
+        cl_check(card, side_give(card, status), "clEnqueueUnmapMemObject");
     }
-    cl_check(member, clReleaseMemObject(buffer), "clReleaseMemObject");
+    cl_check(card, clReleaseMemObject(buffer), "clReleaseMemObject");
 }
 
-static void release(struct member *member, struct pinned pinned)
+static void release(struct card *card, struct pinned pinned)
 {
     if (pinned.buffer)
-        pinned_unmap(member, pinned.buffer, pinned.memory);
+        pinned_unmap(card, pinned.buffer, pinned.memory);
     else if (pinned.memory)
         munmap(pinned.memory, pinned.bytes);
 }
 
-static struct pinned map_buffer(struct member *member, size_t bytes)
+static struct pinned map_buffer(struct card *card, size_t bytes)
 {
     cl_int status;
-    struct pinned pinned = {clCreateBuffer(member->context,
-                                           CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, NULL,
-                                           &status),
+    struct pinned pinned = {clCreateBuffer(card->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR,
+                                           bytes, NULL, &status),
                             NULL, bytes};
     if (status != CL_SUCCESS)
         return pinned;
     pinned.memory =
-        clEnqueueMapBuffer(side_take(member), pinned.buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
+        clEnqueueMapBuffer(side_take(card), pinned.buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
                            bytes, 0, NULL, NULL, &status);
-    side_give(member, status);
+    side_give(card, status);
     return pinned;
 }
 
@@ -60,17 +59,17 @@ static int try_pinning(void *memory)
     return refused ? -EFAULT : 0;
 }
 
-void *pinned_create(struct member *member, size_t bytes)
+void *pinned_create(struct card *card, size_t bytes)
 {
-    struct pinned pinned = map_buffer(member, bytes + PAGE_BYTES);
+    struct pinned pinned = map_buffer(card, bytes + PAGE_BYTES);
     if (pinned.memory && try_pinning(pinned.memory)) {
-        release(member, pinned);
+        release(card, pinned);
         void *pages =
             mmap(NULL, pinned.bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         pinned = (struct pinned){NULL, pages == MAP_FAILED ? NULL : pages, pinned.bytes};
     }
-    if (!pinned.memory || !BUF_PUSH(&member->pinned, pinned)) {
-        release(member, pinned);
+    if (!pinned.memory || !BUF_PUSH(&card->pinned, pinned)) {
+        release(card, pinned);
         return NULL;
     }
     return (char *)pinned.memory + (-(uintptr_t)pinned.memory % PAGE_BYTES);
@@ -78,12 +77,12 @@ void *pinned_create(struct member *member, size_t bytes)
 
 void *device_pin(struct device *device, size_t bytes)
 {
-    return pinned_create(device->members[0], bytes);
+    return pinned_create(device->cards[0], bytes);
 }
 
-void pinned_release(struct member *member)
+void pinned_release(struct card *card)
 {
-    for (size_t i = 0; i < BUF_COUNT(&member->pinned, struct pinned); i++)
-        release(member, BUF_ITEMS(&member->pinned, struct pinned)[i]);
-    buf_free(&member->pinned);
+    for (size_t i = 0; i < BUF_COUNT(&card->pinned, struct pinned); i++)
+        release(card, BUF_ITEMS(&card->pinned, struct pinned)[i]);
+    buf_free(&card->pinned);
 }

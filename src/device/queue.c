@@ -8,11 +8,11 @@
 /* How long a waiter, or the driver, spins. Sleeping and waking cost about as much. */
 #define SPIN_TIME (100 * MICROSECOND)
 
-int queue_init(struct member *member)
+int queue_init(struct card *card)
 {
-    struct queue *queue = &member->queue;
+    struct queue *queue = &card->queue;
     sync_mutex_init_brief(&queue->append_lock);
-    queue->merge_ring = pinned_create(member, MERGE_RING_BYTES + GATHER_SLOTS * MOVE_BYTES);
+    queue->merge_ring = pinned_create(card, MERGE_RING_BYTES + GATHER_SLOTS * MOVE_BYTES);
     if (!queue->merge_ring)
         return -ENOMEM;
     queue->gather_slots = queue->merge_ring + MERGE_RING_BYTES;
@@ -21,41 +21,41 @@ int queue_init(struct member *member)
 
 /* Completing, as the driver */
 
-static void mark(struct member *member, const struct op *op, bool poisoned)
+static void mark(struct card *card, const struct op *op, bool poisoned)
 {
     if (poisoned)
-        poison_add(&member->poison, op->address, op->length);
+        poison_add(&card->poison, op->address, op->length);
     else
-        poison_remove(&member->poison, op->address, op->length);
+        poison_remove(&card->poison, op->address, op->length);
 }
 
-static void complete_op(struct member *member, const struct op *op, bool failed)
+static void complete_op(struct card *card, const struct op *op, bool failed)
 {
-    struct poison *poison = &member->poison;
+    struct poison *poison = &card->poison;
     failed = failed || op->spoils;
     if (op->kind == OP_READ) {
         failed = failed || poison_touches(poison, op->address, op->length);
         if (op->gathered)
             memcpy(op->host, op->gathered, op->length);
-    } else if (op->kind == OP_UNPACK) {
-        bool poisoned = blob_poisoned(member, op->blob);
+    } else if (op->kind == OP_DECOMPRESS) {
+        bool poisoned = blob_poisoned(card, op->blob);
         failed = failed || (op->task->failed && !poisoned);
         if (!op->wait)
-            mark(member, op, failed || poisoned);
+            mark(card, op, failed || poisoned);
     } else if (op->kind == OP_COPY && foreign_slot(op->address)) {
         failed = failed || poison_touches(poison, op->source, op->length);
     } else if (op->kind != OP_LAUNCH && op->address < SCRATCH_ADDRESS) {
         if (op->kind == OP_COPY && !failed)
             poison_copy(poison, op->address, op->source, op->length);
         else
-            mark(member, op, failed);
+            mark(card, op, failed);
     }
     if (failed && op->wait)
         op->wait->status = -EIO;
     if (op->holder)
         staging_put(op->holder);
     if (op->merge_end)
-        atomic_store_explicit(&member->queue.merge_tail, op->merge_end, memory_order_release);
+        atomic_store_explicit(&card->queue.merge_tail, op->merge_end, memory_order_release);
 }
 
 /* A failed query counts as done, so that the wait which follows reports it. */
@@ -71,26 +71,26 @@ static bool batch_is_done(const struct op *first)
 }
 
 /* Waits for the oldest batch that is with the driver. */
-static void complete_batch(struct member *member)
+static void complete_batch(struct card *card)
 {
-    struct queue *queue = &member->queue;
+    struct queue *queue = &card->queue;
     uint64_t position = queue->completed;
-    struct op *first = queue_op(member, position);
+    struct op *first = queue_op(card, position);
     bool failed = first->refused;
     for (size_t i = 0; i < ARRAY_LEN(first->events); i++) {
         if (!first->events[i])
             continue;
-        if (!cl_check(member, clWaitForEvents(1, &first->events[i]), "a device command")) {
+        if (!cl_check(card, clWaitForEvents(1, &first->events[i]), "a device command")) {
             failed = true;
             /* If only the wait failed, the command may still be using its host memory. */
-            cl_check(member, clFinish(member->commands), "clFinish");
+            cl_check(card, clFinish(card->commands), "clFinish");
         }
-        cl_check(member, clReleaseEvent(first->events[i]), "clReleaseEvent");
+        cl_check(card, clReleaseEvent(first->events[i]), "clReleaseEvent");
     }
-    failed = !guards_hold(member) || failed;
+    failed = !guards_hold(card) || failed;
     uint64_t end = position + first->batch_ops;
     for (; position < end; position++)
-        complete_op(member, queue_op(member, position), failed);
+        complete_op(card, queue_op(card, position), failed);
     queue->completed = end;
     pulse_send(&queue->progress);
 }
@@ -102,71 +102,71 @@ static bool try_drive(struct queue *queue)
     return !atomic_load(&queue->driving) && !atomic_exchange(&queue->driving, true);
 }
 
-static void submit_all(struct member *member)
+static void submit_all(struct card *card)
 {
-    struct queue *queue = &member->queue;
+    struct queue *queue = &card->queue;
     uint64_t end = queue->appended;
     if (queue->submitted == end)
         return;
     while (queue->submitted < end) {
-        uint32_t count = submit_batch(member, queue->submitted, end);
+        uint32_t count = submit_batch(card, queue->submitted, end);
         if (count)
             queue->submitted += count;
         else
-            complete_batch(member);
+            complete_batch(card);
     }
     /* If this fails, waiting flushes again and reports each command's own fate. */
-    cl_check(member, clFlush(member->commands), "clFlush");
+    cl_check(card, clFlush(card->commands), "clFlush");
 }
 
 /* Whoever found the role taken counts on its holder to submit what is urgent. */
-static void stop_driving(struct member *member)
+static void stop_driving(struct card *card)
 {
-    struct queue *queue = &member->queue;
+    struct queue *queue = &card->queue;
     for (;;) {
         queue->driving = false;
         if (queue->urgent <= queue->submitted || !try_drive(queue))
             break;
-        submit_all(member);
+        submit_all(card);
     }
     pulse_send(&queue->progress);
 }
 
 /* A CPU device needs the processor itself. */
-static uint64_t spin_deadline(const struct member *member)
+static uint64_t spin_deadline(const struct card *card)
 {
-    return clock_now() + (member->info.gpu ? SPIN_TIME : 0);
+    return clock_now() + (card->info.gpu ? SPIN_TIME : 0);
 }
 
 /* Keeps submitting for others meanwhile, so that the device is not left idle between batches. */
-static void drive_until(struct member *member, uint64_t ticket)
+static void drive_until(struct card *card, uint64_t ticket)
 {
-    struct queue *queue = &member->queue;
-    uint64_t spin_until = spin_deadline(member);
+    struct queue *queue = &card->queue;
+    uint64_t spin_until = spin_deadline(card);
     while (queue->completed < ticket) {
         if (queue->submitted < max_u64(ticket, queue->urgent))
-            submit_all(member);
+            submit_all(card);
         while (queue->completed < ticket &&
-               (clock_now() >= spin_until || batch_is_done(queue_op(member, queue->completed))))
-            complete_batch(member);
+               (clock_now() >= spin_until || batch_is_done(queue_op(card, queue->completed))))
+            complete_batch(card);
     }
 }
 
-void queue_wait(struct member *member, uint64_t ticket)
+void queue_wait(struct card *card, uint64_t ticket)
 {
-    struct queue *queue = &member->queue;
+    struct queue *queue = &card->queue;
     uint64_t spin_until = 0;
     for (;;) {
         uint32_t seen = pulse_read(&queue->progress);
         if (queue->completed >= ticket)
             return;
         if (try_drive(queue)) {
-            drive_until(member, ticket);
-            stop_driving(member);
+            drive_until(card, ticket);
+            stop_driving(card);
             return;
         }
         if (!spin_until)
-            spin_until = spin_deadline(member);
+            spin_until = spin_deadline(card);
         if (clock_now() < spin_until)
             sync_relax();
         else
@@ -174,25 +174,25 @@ void queue_wait(struct member *member, uint64_t ticket)
     }
 }
 
-void queue_kick(struct member *member)
+void queue_kick(struct card *card)
 {
-    struct queue *queue = &member->queue;
+    struct queue *queue = &card->queue;
     if (queue->urgent <= queue->submitted || !try_drive(queue))
         return;
-    submit_all(member);
+    submit_all(card);
     /* Takes back staging buffers while they are still in the processor's cache. */
-    while (queue->completed < queue->submitted && batch_is_done(queue_op(member, queue->completed)))
-        complete_batch(member);
-    stop_driving(member);
+    while (queue->completed < queue->submitted && batch_is_done(queue_op(card, queue->completed)))
+        complete_batch(card);
+    stop_driving(card);
 }
 
-void queue_flush(struct member *member)
+void queue_flush(struct card *card)
 {
-    struct queue *queue = &member->queue;
+    struct queue *queue = &card->queue;
     pthread_mutex_lock(&queue->append_lock);
     queue->urgent = queue->appended;
     pthread_mutex_unlock(&queue->append_lock);
-    queue_kick(member);
+    queue_kick(card);
 }
 
 /* Appending */
@@ -207,9 +207,9 @@ static uint64_t merge_position(const struct queue *queue, const struct op *op)
 }
 
 /* With `small`, those bytes are copied to the merge ring. Returns false if a ring is full. */
-static bool try_append(struct member *member, struct op *op, const void *small)
+static bool try_append(struct card *card, struct op *op, const void *small)
 {
-    struct queue *queue = &member->queue;
+    struct queue *queue = &card->queue;
     uint64_t position = queue->appended;
     if (position - queue->completed == QUEUE_OPS)
         return false;
@@ -220,29 +220,29 @@ static bool try_append(struct member *member, struct op *op, const void *small)
         op->host = memcpy(queue->merge_ring + start % MERGE_RING_BYTES, small, op->length);
         op->merge_end = queue->merge_head = start + op->length;
     }
-    *queue_op(member, position) = *op;
+    *queue_op(card, position) = *op;
     queue->appended = ++position;
     if (op->wait)
-        op->wait->tickets[member->index] = position;
-    /* What is unpacked is used by a later operation, and the more in one launch the better. */
+        op->wait->tickets[card->index] = position;
+    /* What is decompressed is used by a later operation, and the more in one launch the better. */
     bool patient = small || op->kind == OP_ZERO;
-    if (op->kind != OP_UNPACK && (!patient || position - queue->submitted >= MOVE_PIECES))
+    if (op->kind != OP_DECOMPRESS && (!patient || position - queue->submitted >= MOVE_PIECES))
         queue->urgent = position;
     return true;
 }
 
-void queue_append(struct member *member, struct op op, const void *small)
+void queue_append(struct card *card, struct op op, const void *small)
 {
-    struct queue *queue = &member->queue;
+    struct queue *queue = &card->queue;
     if (op.holder)
         staging_hold(op.holder);
     for (;;) {
         uint64_t completed = queue->completed;
         pthread_mutex_lock(&queue->append_lock);
-        bool appended = try_append(member, &op, small);
+        bool appended = try_append(card, &op, small);
         pthread_mutex_unlock(&queue->append_lock);
         if (appended)
             return;
-        queue_wait(member, completed + 1);
+        queue_wait(card, completed + 1);
     }
 }

@@ -1,4 +1,4 @@
-/* How much memory to take from which member: at the start, and when a volume grows or shrinks. */
+/* How much memory to take from which card: at the start, and when a volume grows or shrinks. */
 #include <errno.h>
 
 #include "base/size.h"
@@ -9,9 +9,9 @@
 #define OTHERS_SHARE                                                                               \
     4 /* --fit leaves this fraction of a card where no trial would find its limit */
 
-uint64_t device_room(const struct device *device, unsigned member)
+uint64_t device_room(const struct device *device, unsigned card)
 {
-    const struct member *asked = device->members[member];
+    const struct card *asked = device->cards[card];
     uint64_t room = sub_or_zero(asked->info.memory, asked->capacity + asked->scratch_bytes);
     uint64_t spoken_for = DRIVER_HEADROOM + (asked->scratch ? 0 : asked->scratch_bytes), unused;
     if (free_memory(asked->id, &asked->info, asked->elastic, &unused))
@@ -22,18 +22,18 @@ uint64_t device_room(const struct device *device, unsigned member)
 }
 
 /* Adds arenas up to a capacity. With `fit`, a refused one is halved, down to FIT_STEP. */
-static cl_int add_arenas(struct member *member, uint64_t capacity, bool fit)
+static cl_int add_arenas(struct card *card, uint64_t capacity, bool fit)
 {
-    uint64_t slab_bytes = (uint64_t)1 << member->slab_shift, step = memory_arena_limit(member);
+    uint64_t slab_bytes = (uint64_t)1 << card->slab_shift, step = memory_arena_limit(card);
     cl_int status = CL_SUCCESS;
-    while (member->capacity < capacity) {
-        step = min_u64(step, capacity - member->capacity);
-        status = host_ram_watch_arena(member, step);
+    while (card->capacity < capacity) {
+        step = min_u64(step, capacity - card->capacity);
+        status = host_ram_watch_arena(card, step);
         if (status == CL_SUCCESS)
             continue;
         if (!fit)
             break;
-        memory_release_arenas(member, member->arena_count);
+        memory_release_arenas(card, card->arena_count);
         if (step <= FIT_STEP)
             break;
         step = round_down(step / 2, step / 2 >= slab_bytes ? slab_bytes : CHUNK_BYTES);
@@ -41,20 +41,20 @@ static cl_int add_arenas(struct member *member, uint64_t capacity, bool fit)
     return status;
 }
 
-static cl_int add_arenas_that_fit(struct member *member, uint64_t bytes)
+static cl_int add_arenas_that_fit(struct card *card, uint64_t bytes)
 {
-    cl_int status = add_arenas(member, bytes, true);
-    uint64_t found = member->capacity;
+    cl_int status = add_arenas(card, bytes, true);
+    uint64_t found = card->capacity;
     if (!found || found == bytes)
         return status;
     /* That was all there is: take it again, less the headroom. */
-    memory_release_arenas(member, 0);
-    status = add_arenas(member, round_up(found - min_u64(DRIVER_HEADROOM, found / 2), CHUNK_BYTES),
-                        true);
-    return member->capacity ? CL_SUCCESS : status;
+    memory_release_arenas(card, 0);
+    status =
+        add_arenas(card, round_up(found - min_u64(DRIVER_HEADROOM, found / 2), CHUNK_BYTES), true);
+    return card->capacity ? CL_SUCCESS : status;
 }
 
-/* Shares out `bytes`, or all the room if that is less, by each member's room. Returns the room. */
+/* Shares out `bytes`, or all the room if that is less, by each card's room. Returns the room. */
 static uint64_t share_out(const struct device *device, uint64_t bytes, uint64_t *shares)
 {
     uint64_t room = 0;
@@ -74,26 +74,26 @@ static uint64_t elastic_room(const struct device *device)
 {
     uint64_t room = 0;
     for (unsigned i = 0; i < device->count; i++)
-        room += sub_or_zero(device->members[i]->info.memory, device->members[i]->scratch_bytes);
+        room += sub_or_zero(device->cards[i]->info.memory, device->cards[i]->scratch_bytes);
     return round_down(room, CHUNK_BYTES);
 }
 
-static cl_int commit_member(struct member *member, struct device_sizing sizing, uint64_t share)
+static cl_int commit_card(struct card *card, struct device_sizing sizing, uint64_t share)
 {
-    cl_int status = memory_init(member, sizing);
+    cl_int status = memory_init(card, sizing);
     if (status != CL_SUCCESS || sizing.elastic)
         return status;
-    return sizing.fit ? add_arenas_that_fit(member, share) : add_arenas(member, share, false);
+    return sizing.fit ? add_arenas_that_fit(card, share) : add_arenas(card, share, false);
 }
 
 int device_commit(struct device *device, struct device_sizing sizing, struct error *error)
 {
     for (unsigned i = 0; i < device->count; i++) {
-        device->members[i]->scratch_bytes =
+        device->cards[i]->scratch_bytes =
             MOVE_BYTES + ZEROS_BYTES + DEVICE_SCRATCH_BYTES + sizing.extra_scratch;
-        device->members[i]->elastic = sizing.elastic;
+        device->cards[i]->elastic = sizing.elastic;
     }
-    uint64_t shares[DEVICE_MEMBERS] = {0};
+    uint64_t shares[DEVICE_MAX_CARDS] = {0};
     device->sizing.fit = sizing.fit;
     sizing.spare_bytes = sizing.elastic ? 0 : sizing.spare_bytes;
     uint64_t most =
@@ -107,14 +107,14 @@ int device_commit(struct device *device, struct device_sizing sizing, struct err
                          size_format(sizing.bytes).text, device->info.name, size_format(most).text);
 
     for (unsigned i = 0; i < device->count; i++) {
-        cl_int status = commit_member(device->members[i], sizing, shares[i]);
+        cl_int status = commit_card(device->cards[i], sizing, shares[i]);
         if (status != CL_SUCCESS)
             return error_set(
                 error, -ENOSPC,
                 "%s has not got %s free (%s): close what else uses it, give a smaller "
                 "size, or --fit to take what there is",
-                device->members[i]->info.name,
-                size_format(shares[i] ? shares[i] : device->members[i]->scratch_bytes).text,
+                device->cards[i]->info.name,
+                size_format(shares[i] ? shares[i] : device->cards[i]->scratch_bytes).text,
                 cl_status_name(status));
     }
     device->sizing = sizing;
@@ -132,11 +132,11 @@ struct device_sizing device_sizing(const struct device *device)
     return device->sizing;
 }
 
-uint64_t device_elastic_arena_bytes(const struct device *device)
+uint64_t device_arena_bytes(const struct device *device)
 {
     uint64_t bytes = UINT64_MAX;
     for (unsigned i = 0; i < device->count; i++)
-        bytes = min_u64(bytes, memory_arena_limit(device->members[i]));
+        bytes = min_u64(bytes, memory_arena_limit(device->cards[i]));
     return bytes;
 }
 
@@ -144,18 +144,18 @@ uint64_t device_capacity(const struct device *device)
 {
     uint64_t capacity = 0;
     for (unsigned i = 0; i < device->count; i++)
-        capacity += device->members[i]->capacity;
+        capacity += device->cards[i]->capacity;
     return capacity;
 }
 
-uint64_t device_span(const struct device *device, unsigned member)
+uint64_t device_span(const struct device *device, unsigned card)
 {
-    return (uint64_t)device->members[member]->slab_limit << device->members[member]->slab_shift;
+    return (uint64_t)device->cards[card]->slab_limit << device->cards[card]->slab_shift;
 }
 
-int device_grow(struct device *device, unsigned member, uint64_t bytes)
+int device_grow(struct device *device, unsigned card, uint64_t bytes)
 {
-    struct member *grown = device->members[member];
+    struct card *grown = device->cards[card];
     size_t before = grown->arena_count;
     cl_int status = add_arenas(grown, grown->capacity + bytes, false);
     if (status == CL_SUCCESS)
@@ -166,15 +166,14 @@ int device_grow(struct device *device, unsigned member, uint64_t bytes)
     return -ENOSPC;
 }
 
-static bool out_of_slabs(const struct member *member, uint64_t bytes)
+static bool out_of_slabs(const struct card *card, uint64_t bytes)
 {
-    return member->slab_count + div_up(bytes, (uint64_t)1 << member->slab_shift) >
-           member->slab_limit;
+    return card->slab_count + div_up(bytes, (uint64_t)1 << card->slab_shift) > card->slab_limit;
 }
 
 int device_grow_all(struct device *device, uint64_t bytes, struct error *error)
 {
-    uint64_t shares[DEVICE_MEMBERS], before[DEVICE_MEMBERS];
+    uint64_t shares[DEVICE_MAX_CARDS], before[DEVICE_MAX_CARDS];
     uint64_t capacity = device_capacity(device);
     uint64_t most =
         device->sizing.elastic ? elastic_room(device) : capacity + share_out(device, bytes, shares);
@@ -182,33 +181,33 @@ int device_grow_all(struct device *device, uint64_t bytes, struct error *error)
         return error_set(error, -ENOSPC, "that does not fit on %s, which has room for %s",
                          device->info.name, size_format(most).text);
     for (unsigned i = 0; !device->sizing.elastic && i < device->count; i++) {
-        before[i] = device->members[i]->arena_count;
+        before[i] = device->cards[i]->arena_count;
         if (!device_grow(device, i, shares[i]))
             continue;
         for (unsigned done = 0; done < i; done++)
-            memory_release_arenas(device->members[done], before[done]);
-        if (out_of_slabs(device->members[i], shares[i]))
+            memory_release_arenas(device->cards[done], before[done]);
+        if (out_of_slabs(device->cards[i], shares[i]))
             return error_set(error, -ENOSPC,
                              "the volume has grown in too many steps: mount it anew at that size, "
                              "or with --elastic");
         return error_set(error, -ENOSPC, "%s has not got %s more free: close what else uses it",
-                         device->members[i]->info.name, size_format(shares[i]).text);
+                         device->cards[i]->info.name, size_format(shares[i]).text);
     }
     return 0;
 }
 
-bool device_arena(const struct device *device, unsigned member, size_t index,
+bool device_arena(const struct device *device, unsigned card, size_t index,
                   struct device_range *range)
 {
-    if (index >= device->members[member]->arena_count)
+    if (index >= device->cards[card]->arena_count)
         return false;
-    struct arena arena = BUF_ITEMS(&device->members[member]->arenas, struct arena)[index];
-    *range = (struct device_range){device_address_on(arena.offset, member), arena.bytes};
+    struct arena arena = BUF_ITEMS(&device->cards[card]->arenas, struct arena)[index];
+    *range = (struct device_range){device_address_on(arena.offset, card), arena.bytes};
     return true;
 }
 
-void device_release(struct device *device, unsigned member, size_t index)
+void device_release(struct device *device, unsigned card, size_t index)
 {
     device_drain(device);
-    memory_release_arena(device->members[member], index);
+    memory_release_arena(device->cards[card], index);
 }

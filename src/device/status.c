@@ -38,12 +38,12 @@ const char *cl_status_name(cl_int status)
     }
 }
 
-bool cl_check(struct member *member, cl_int status, const char *call)
+bool cl_check(struct card *card, cl_int status, const char *call)
 {
     if (status == CL_SUCCESS)
         return true;
-    member->guards.alarms++;
-    uint64_t count = ++member->errors;
+    card->guards.alarms++;
+    uint64_t count = ++card->errors;
     if (count <= LOGGED_FAILURES)
         log_error("%s failed with %s (%d)%s", call, cl_status_name(status), status,
                   count == LOGGED_FAILURES ? "; further failures are only counted" : "");

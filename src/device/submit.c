@@ -11,104 +11,104 @@
 /* From this many separate transfers on, a kernel and one transfer are quicker. */
 #define MOVE_WORTHWHILE 4
 
-static bool enqueue_write(struct member *member, uint64_t address, const void *host, size_t length,
+static bool enqueue_write(struct card *card, uint64_t address, const void *host, size_t length,
                           cl_event *event)
 {
     size_t offset;
-    cl_mem buffer = memory_buffer(member, address, &offset);
-    byte_counter_add(&member->bytes_to_device, length);
-    return cl_check(member,
-                    clEnqueueWriteBuffer(member->commands, buffer, CL_FALSE, offset, length, host,
-                                         0, NULL, event),
+    cl_mem buffer = memory_buffer(card, address, &offset);
+    byte_counter_add(&card->bytes_to_device, length);
+    return cl_check(card,
+                    clEnqueueWriteBuffer(card->commands, buffer, CL_FALSE, offset, length, host, 0,
+                                         NULL, event),
                     "clEnqueueWriteBuffer");
 }
 
-static bool enqueue_read(struct member *member, uint64_t address, void *host, size_t length,
+static bool enqueue_read(struct card *card, uint64_t address, void *host, size_t length,
                          cl_event *event)
 {
     size_t offset;
-    cl_mem buffer = memory_buffer(member, address, &offset);
-    byte_counter_add(&member->bytes_from_device, length);
-    return cl_check(member,
-                    clEnqueueReadBuffer(member->commands, buffer, CL_FALSE, offset, length, host, 0,
-                                        NULL, event),
-                    "clEnqueueReadBuffer");
+    cl_mem buffer = memory_buffer(card, address, &offset);
+    byte_counter_add(&card->bytes_from_device, length);
+    return cl_check(
+        card,
+        clEnqueueReadBuffer(card->commands, buffer, CL_FALSE, offset, length, host, 0, NULL, event),
+        "clEnqueueReadBuffer");
 }
 
-static bool enqueue_zero(struct member *member, uint64_t address, size_t length, cl_event *event)
+static bool enqueue_zero(struct card *card, uint64_t address, size_t length, cl_event *event)
 {
     static const cl_uchar zero = 0;
     size_t offset;
-    cl_mem buffer = memory_buffer(member, address, &offset);
-    return cl_check(member,
-                    clEnqueueFillBuffer(member->commands, buffer, &zero, sizeof zero, offset,
-                                        length, 0, NULL, event),
+    cl_mem buffer = memory_buffer(card, address, &offset);
+    return cl_check(card,
+                    clEnqueueFillBuffer(card->commands, buffer, &zero, sizeof zero, offset, length,
+                                        0, NULL, event),
                     "clEnqueueFillBuffer");
 }
 
-static bool enqueue_copy(struct member *member, uint64_t address, uint64_t source, size_t length,
+static bool enqueue_copy(struct card *card, uint64_t address, uint64_t source, size_t length,
                          cl_event *event)
 {
     size_t to_offset, from_offset;
-    cl_mem to = memory_buffer(member, address, &to_offset);
-    cl_mem from = memory_buffer(member, source, &from_offset);
-    return cl_check(member,
-                    clEnqueueCopyBuffer(member->commands, from, to, from_offset, to_offset, length,
-                                        0, NULL, event),
+    cl_mem to = memory_buffer(card, address, &to_offset);
+    cl_mem from = memory_buffer(card, source, &from_offset);
+    return cl_check(card,
+                    clEnqueueCopyBuffer(card->commands, from, to, from_offset, to_offset, length, 0,
+                                        NULL, event),
                     "clEnqueueCopyBuffer");
 }
 
 /* Whether `next` carries on where the `length` bytes that start with `first` end. */
-static bool continues(const struct member *member, const struct op *first, uint64_t length,
+static bool continues(const struct card *card, const struct op *first, uint64_t length,
                       const struct op *next)
 {
     uint64_t total = length + next->length;
     if (next->kind != first->kind || first->kind >= OP_LAUNCH ||
-        next->address != first->address + length || total > memory_span(member, first->address))
+        next->address != first->address + length || total > memory_span(card, first->address))
         return false;
     if (first->kind == OP_COPY)
         return next->source == first->source + length &&
-               total <= memory_span(member, first->source) &&
+               total <= memory_span(card, first->source) &&
                !ranges_overlap(first->address, total, first->source, total);
     return first->kind == OP_ZERO ||
            (next->host == first->host + length && !next->merge_end == !first->merge_end);
 }
 
 /* One command for the first operation and all that continue it. */
-static uint32_t submit_run(struct member *member, uint64_t first, uint64_t end)
+static uint32_t submit_run(struct card *card, uint64_t first, uint64_t end)
 {
-    struct op *op = queue_op(member, first);
+    struct op *op = queue_op(card, first);
     uint64_t length = op->length;
     uint32_t count = 1;
-    while (first + count < end && continues(member, op, length, queue_op(member, first + count)))
-        length += queue_op(member, first + count++)->length;
+    while (first + count < end && continues(card, op, length, queue_op(card, first + count)))
+        length += queue_op(card, first + count++)->length;
 
     bool accepted = false;
     switch (op->kind) {
     case OP_WRITE:
         trace_count(count > 1 ? TRACE_DEVICE_WRITE_MERGED : TRACE_DEVICE_WRITE, length);
-        accepted = enqueue_write(member, op->address, op->host, length, op->events);
+        accepted = enqueue_write(card, op->address, op->host, length, op->events);
         break;
     case OP_READ:
         trace_count(TRACE_DEVICE_READ, length);
-        accepted = enqueue_read(member, op->address, op->host, length, op->events);
+        accepted = enqueue_read(card, op->address, op->host, length, op->events);
         break;
     case OP_ZERO:
         trace_count(TRACE_DEVICE_ZERO, length);
-        accepted = enqueue_zero(member, op->address, length, op->events);
+        accepted = enqueue_zero(card, op->address, length, op->events);
         break;
     case OP_COPY:
         trace_count(TRACE_DEVICE_COPY, length);
-        accepted = enqueue_copy(member, op->address, op->source, length, op->events);
+        accepted = enqueue_copy(card, op->address, op->source, length, op->events);
         break;
     case OP_LAUNCH:
-        accepted = launch_enqueue(member, op->launch, op->events);
+        accepted = launch_enqueue(card, op->launch, op->events);
         break;
     case OP_ACQUIRE:
     case OP_RELEASE:
-        accepted = foreign_enqueue(member, op, op->events);
+        accepted = foreign_enqueue(card, op, op->events);
         break;
-    case OP_UNPACK: /* see submit_unpack() */
+    case OP_DECOMPRESS: /* see submit_decompress() */
         break;
     }
     op->refused = !accepted;
@@ -135,18 +135,18 @@ static bool can_move(const struct op *op, bool to_slabs)
 }
 
 /* The pieces of a scatter are written in no order. */
-static bool overlaps_earlier(struct member *member, uint64_t first, uint64_t position)
+static bool overlaps_earlier(struct card *card, uint64_t first, uint64_t position)
 {
-    const struct op *op = queue_op(member, position);
+    const struct op *op = queue_op(card, position);
     for (; first < position; first++) {
-        const struct op *earlier = queue_op(member, first);
+        const struct op *earlier = queue_op(card, first);
         if (ranges_overlap(op->address, op->length, earlier->address, earlier->length))
             return true;
     }
     return false;
 }
 
-static bool add_piece(struct member *member, struct move *move, const struct op *op)
+static bool add_piece(struct card *card, struct move *move, const struct op *op)
 {
     struct move_piece piece = {.scratch = MOVE_ZEROS};
     if (op->kind != OP_ZERO) {
@@ -159,7 +159,7 @@ static bool add_piece(struct member *member, struct move *move, const struct op 
         piece.scratch = (uint32_t)at;
         move->source = source;
     }
-    int slab = memory_locate(member, &move->slabs, op->address, &piece.offset);
+    int slab = memory_locate(card, &move->slabs, op->address, &piece.offset);
     if (slab < 0)
         return false;
     piece.slab_length = (uint32_t)slab << 24 | op->length;
@@ -169,22 +169,22 @@ static bool add_piece(struct member *member, struct move *move, const struct op 
     return true;
 }
 
-static void plan_move(struct member *member, struct move *move, uint64_t first, uint64_t end)
+static void plan_move(struct card *card, struct move *move, uint64_t first, uint64_t end)
 {
-    bool to_slabs = queue_op(member, first)->kind != OP_READ;
+    bool to_slabs = queue_op(card, first)->kind != OP_READ;
     move->params.to_slabs = to_slabs;
     const struct op *before = NULL;
     for (uint64_t position = first; position < min_u64(end, first + MOVE_PIECES); position++) {
-        const struct op *op = queue_op(member, position);
-        if (!can_move(op, to_slabs) || (to_slabs && overlaps_earlier(member, first, position)) ||
-            !add_piece(member, move, op))
+        const struct op *op = queue_op(card, position);
+        if (!can_move(op, to_slabs) || (to_slabs && overlaps_earlier(card, first, position)) ||
+            !add_piece(card, move, op))
             break;
-        move->runs += !before || !continues(member, before, before->length, op);
+        move->runs += !before || !continues(card, before, before->length, op);
         before = op;
     }
 }
 
-static bool launch_move(struct member *member, const struct move *move, cl_event *event)
+static bool launch_move(struct card *card, const struct move *move, cl_event *event)
 {
     struct device_launch launch = {
         .kernel = KERNEL_MOVE,
@@ -192,18 +192,18 @@ static bool launch_move(struct member *member, const struct move *move, cl_event
         .params = &move->params,
         .params_bytes = sizeof move->params,
         .groups = move->count,
-        .group_size = min_u64(MOVE_GROUP_SIZE, member->kernels.list[KERNEL_MOVE].group_limit),
+        .group_size = min_u64(MOVE_GROUP_SIZE, card->kernels.list[KERNEL_MOVE].group_limit),
     };
-    return launch_enqueue(member, &launch, event);
+    return launch_enqueue(card, &launch, event);
 }
 
-static uint32_t submit_scatter(struct member *member, const struct move *move, uint64_t first)
+static uint32_t submit_scatter(struct card *card, const struct move *move, uint64_t first)
 {
-    struct op *op = queue_op(member, first);
+    struct op *op = queue_op(card, first);
     trace_count(TRACE_DEVICE_SCATTER, move->bytes);
-    op->refused = (move->bytes && !enqueue_write(member, SCRATCH_ADDRESS, move->source, move->bytes,
+    op->refused = (move->bytes && !enqueue_write(card, SCRATCH_ADDRESS, move->source, move->bytes,
                                                  &op->events[0])) ||
-                  !launch_move(member, move, &op->events[1]);
+                  !launch_move(card, move, &op->events[1]);
     return op->batch_ops = move->count;
 }
 
@@ -219,56 +219,56 @@ static void *free_slot(struct queue *queue, uint64_t **until)
 }
 
 /* Whether the reads' destinations lie as their bytes will in scratch, with no gap. */
-static bool lands_in_place(struct member *member, const struct move *move, uint64_t first)
+static bool lands_in_place(struct card *card, const struct move *move, uint64_t first)
 {
-    const char *start = queue_op(member, first)->host;
-    for (uint32_t i = 0, at = 0; i < move->count; at += queue_op(member, first + i++)->length)
-        if (move->params.pieces[i].scratch != at || queue_op(member, first + i)->host != start + at)
+    const char *start = queue_op(card, first)->host;
+    for (uint32_t i = 0, at = 0; i < move->count; at += queue_op(card, first + i++)->length)
+        if (move->params.pieces[i].scratch != at || queue_op(card, first + i)->host != start + at)
             return false;
     return true;
 }
 
 /* The reads' bytes are copied from there when they complete. NULL if no slot is free. */
-static char *land_in_slot(struct member *member, const struct move *move, uint64_t first)
+static char *land_in_slot(struct card *card, const struct move *move, uint64_t first)
 {
     uint64_t *until;
-    char *landing = free_slot(&member->queue, &until);
+    char *landing = free_slot(&card->queue, &until);
     if (!landing)
         return NULL;
     *until = first + move->count;
     for (uint32_t i = 0; i < move->count; i++)
-        queue_op(member, first + i)->gathered = landing + move->params.pieces[i].scratch;
+        queue_op(card, first + i)->gathered = landing + move->params.pieces[i].scratch;
     return landing;
 }
 
-static uint32_t submit_gather(struct member *member, const struct move *move, uint64_t first)
+static uint32_t submit_gather(struct card *card, const struct move *move, uint64_t first)
 {
-    char *landing = lands_in_place(member, move, first) ? queue_op(member, first)->host
-                                                        : land_in_slot(member, move, first);
+    char *landing = lands_in_place(card, move, first) ? queue_op(card, first)->host
+                                                      : land_in_slot(card, move, first);
     if (!landing)
         return 0;
-    struct op *op = queue_op(member, first);
+    struct op *op = queue_op(card, first);
     trace_count(TRACE_DEVICE_GATHER, move->bytes);
-    op->refused = !launch_move(member, move, &op->events[0]) ||
-                  !enqueue_read(member, SCRATCH_ADDRESS, landing, move->bytes, &op->events[1]);
+    op->refused = !launch_move(card, move, &op->events[0]) ||
+                  !enqueue_read(card, SCRATCH_ADDRESS, landing, move->bytes, &op->events[1]);
     return op->batch_ops = move->count;
 }
 
 /* Copies between the slabs and scratch need no transfer: just the kernel. */
-static void plan_copies(struct member *member, struct move *move, uint64_t first, uint64_t end)
+static void plan_copies(struct card *card, struct move *move, uint64_t first, uint64_t end)
 {
-    bool to_slabs = queue_op(member, first)->address < SCRATCH_ADDRESS;
+    bool to_slabs = queue_op(card, first)->address < SCRATCH_ADDRESS;
     move->params.to_slabs = to_slabs;
     for (uint64_t position = first; position < min_u64(end, first + MOVE_PIECES); position++) {
-        const struct op *op = queue_op(member, position);
+        const struct op *op = queue_op(card, position);
         uint64_t place = to_slabs ? op->address : op->source;
         uint64_t scratch = to_slabs ? op->source : op->address;
         if (op->kind != OP_COPY || op->length > CHUNK_BYTES || place >= SCRATCH_ADDRESS ||
             scratch < SCRATCH_ADDRESS || foreign_slot(scratch) ||
-            overlaps_earlier(member, first, position))
+            overlaps_earlier(card, first, position))
             break;
         struct move_piece *piece = &move->params.pieces[move->count];
-        int slab = memory_locate(member, &move->slabs, place, &piece->offset);
+        int slab = memory_locate(card, &move->slabs, place, &piece->offset);
         if (slab < 0)
             break;
         piece->scratch = (uint32_t)address_offset(scratch);
@@ -278,25 +278,25 @@ static void plan_copies(struct member *member, struct move *move, uint64_t first
     }
 }
 
-static uint32_t submit_copies(struct member *member, const struct move *move, uint64_t first)
+static uint32_t submit_copies(struct card *card, const struct move *move, uint64_t first)
 {
-    struct op *op = queue_op(member, first);
+    struct op *op = queue_op(card, first);
     trace_count(TRACE_DEVICE_COPY, move->bytes);
-    op->refused = !launch_move(member, move, op->events);
+    op->refused = !launch_move(card, move, op->events);
     return op->batch_ops = move->count;
 }
 
-static bool add_task(struct member *member, struct slab_set *slabs, const struct op *op,
-                     struct unpack_task *task)
+static bool add_task(struct card *card, struct slab_set *slabs, const struct op *op,
+                     struct decompress_task *task)
 {
     struct device_blob blob = op->blob;
-    *task = (struct unpack_task){.head_bytes = blob.head_bytes,
-                                 .tail_bytes = blob.tail_bytes,
-                                 .length = op->length,
-                                 .failed = 1};
-    int to = memory_locate(member, slabs, op->address, &task->to);
-    int head = memory_locate(member, slabs, blob.head, &task->head);
-    int tail = blob.tail_bytes ? memory_locate(member, slabs, blob.tail, &task->tail) : head;
+    *task = (struct decompress_task){.head_bytes = blob.head_bytes,
+                                     .tail_bytes = blob.tail_bytes,
+                                     .length = op->length,
+                                     .failed = 1};
+    int to = memory_locate(card, slabs, op->address, &task->to);
+    int head = memory_locate(card, slabs, blob.head, &task->head);
+    int tail = blob.tail_bytes ? memory_locate(card, slabs, blob.tail, &task->tail) : head;
     task->slabs = (uint32_t)head | (uint32_t)tail << 8 | (uint32_t)to << 16;
     return to >= 0 && head >= 0 && tail >= 0;
 }
@@ -305,22 +305,22 @@ static bool add_task(struct member *member, struct slab_set *slabs, const struct
  * The tasks go to the device, and come back saying which failed. So that they cannot overlap, their
  * destinations ascend, but for one turn of a ring.
  */
-static uint32_t submit_unpack(struct member *member, uint64_t first, uint64_t end)
+static uint32_t submit_decompress(struct card *card, uint64_t first, uint64_t end)
 {
     uint64_t *until, bytes = 0, free_from = 0, free_to = UINT64_MAX;
-    struct unpack_task *tasks = free_slot(&member->queue, &until);
+    struct decompress_task *tasks = free_slot(&card->queue, &until);
     if (!tasks)
         return 0;
-    struct slab_set slabs = {.member = member->index};
+    struct slab_set slabs = {.card = card->index};
     uint32_t count = 0;
-    for (; count < min_u64(end - first, UNPACK_TASKS); count++) {
-        struct op *op = queue_op(member, first + count);
+    for (; count < min_u64(end - first, DECOMPRESS_TASKS); count++) {
+        struct op *op = queue_op(card, first + count);
         if (op->address < free_from && free_to == UINT64_MAX) {
             free_from = 0;
-            free_to = queue_op(member, first)->address;
+            free_to = queue_op(card, first)->address;
         }
-        if (op->kind != OP_UNPACK || op->address < free_from ||
-            op->address + op->length > free_to || !add_task(member, &slabs, op, &tasks[count]))
+        if (op->kind != OP_DECOMPRESS || op->address < free_from ||
+            op->address + op->length > free_to || !add_task(card, &slabs, op, &tasks[count]))
             break;
         op->task = &tasks[count];
         free_from = op->address + op->length;
@@ -328,35 +328,35 @@ static uint32_t submit_unpack(struct member *member, uint64_t first, uint64_t en
     }
     *until = first + count;
 
-    struct unpack_params params = {.task_count = count};
-    struct device_launch launch = {KERNEL_LZ4_UNPACK, &slabs,
-                                   &params,           sizeof params,
-                                   .groups = count,   .group_size = LZ4_GROUP_SIZE};
-    struct op *op = queue_op(member, first);
+    struct decompress_params params = {.task_count = count};
+    struct device_launch launch = {
+        KERNEL_LZ4_DECOMPRESS, &slabs,          &params,
+        sizeof params,         .groups = count, .group_size = LZ4_GROUP_SIZE};
+    struct op *op = queue_op(card, first);
     size_t table = count * sizeof *tasks;
-    trace_count(TRACE_DEVICE_UNPACK, bytes);
-    op->refused = !enqueue_write(member, SCRATCH_ADDRESS, tasks, table, &op->events[0]) ||
-                  !launch_enqueue(member, &launch, &op->events[1]) ||
-                  !enqueue_read(member, SCRATCH_ADDRESS, tasks, table, &op->events[2]);
+    trace_count(TRACE_DEVICE_DECOMPRESS, bytes);
+    op->refused = !enqueue_write(card, SCRATCH_ADDRESS, tasks, table, &op->events[0]) ||
+                  !launch_enqueue(card, &launch, &op->events[1]) ||
+                  !enqueue_read(card, SCRATCH_ADDRESS, tasks, table, &op->events[2]);
     return op->batch_ops = count;
 }
 
-static uint32_t submit_next(struct member *member, uint64_t first, uint64_t end)
+static uint32_t submit_next(struct card *card, uint64_t first, uint64_t end)
 {
-    enum op_kind kind = queue_op(member, first)->kind;
-    if (kind == OP_UNPACK)
-        return submit_unpack(member, first, end);
-    if (member->kernels.list[KERNEL_MOVE].state == KERNEL_UNTESTED)
-        kernels_retry(&member->kernels, KERNEL_MOVE);
-    if (end - first < MOVE_WORTHWHILE || member->kernels.list[KERNEL_MOVE].state != KERNEL_READY)
-        return submit_run(member, first, end);
-    struct move move = {.slabs.member = member->index};
-    (kind == OP_COPY ? plan_copies : plan_move)(member, &move, first, end);
+    enum op_kind kind = queue_op(card, first)->kind;
+    if (kind == OP_DECOMPRESS)
+        return submit_decompress(card, first, end);
+    if (card->kernels.list[KERNEL_MOVE].state == KERNEL_UNTESTED)
+        kernels_retry(&card->kernels, KERNEL_MOVE);
+    if (end - first < MOVE_WORTHWHILE || card->kernels.list[KERNEL_MOVE].state != KERNEL_READY)
+        return submit_run(card, first, end);
+    struct move move = {.slabs.card = card->index};
+    (kind == OP_COPY ? plan_copies : plan_move)(card, &move, first, end);
     if (move.runs < MOVE_WORTHWHILE)
-        return submit_run(member, first, end);
+        return submit_run(card, first, end);
     if (kind == OP_COPY)
-        return submit_copies(member, &move, first);
-    return (move.params.to_slabs ? submit_scatter : submit_gather)(member, &move, first);
+        return submit_copies(card, &move, first);
+    return (move.params.to_slabs ? submit_scatter : submit_gather)(card, &move, first);
 }
 
 static bool has_failed(const struct device_wait *wait)
@@ -368,19 +368,19 @@ static bool has_failed(const struct device_wait *wait)
  * A kernel must not follow a table that did not arrive, or it would write anywhere. So a refusal
  * shows in its waits at once, and stops their later launches. A lost device gets no command at all.
  */
-uint32_t submit_batch(struct member *member, uint64_t first, uint64_t end)
+uint32_t submit_batch(struct card *card, uint64_t first, uint64_t end)
 {
-    struct op *op = queue_op(member, first);
-    if (!commands_renew_after_failure(member))
+    struct op *op = queue_op(card, first);
+    if (!commands_renew_after_failure(card))
         return 0;
-    if (member->poison.everything ||
+    if (card->poison.everything ||
         (op->kind == OP_LAUNCH && (has_failed(op->wait) || has_failed(op->launch->needs)))) {
         op->refused = true;
         return op->batch_ops = 1;
     }
-    uint32_t count = submit_next(member, first, end);
+    uint32_t count = submit_next(card, first, end);
     for (uint32_t i = 0; op->refused && i < count; i++)
-        if (queue_op(member, first + i)->wait)
-            queue_op(member, first + i)->wait->status = -EIO;
+        if (queue_op(card, first + i)->wait)
+            queue_op(card, first + i)->wait->status = -EIO;
     return count;
 }

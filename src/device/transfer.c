@@ -1,4 +1,4 @@
-/* The operations that callers queue, each on the member that its address names. */
+/* The operations that callers queue, each on the card that its address names. */
 #include <errno.h>
 
 #include "base/trace.h"
@@ -7,15 +7,15 @@
 /* Appends `op` over `length` bytes, cut at slab borders. */
 static void append_range(struct device *device, struct op op, uint64_t length, const char *small)
 {
-    struct member *member = member_at(device, op.address);
+    struct card *card = card_at(device, op.address);
     while (length) {
-        uint64_t part = min_u64(length, memory_span(member, op.address));
+        uint64_t part = min_u64(length, memory_span(card, op.address));
         if (op.kind == OP_COPY)
-            part = min_u64(part, memory_span(member, op.source));
+            part = min_u64(part, memory_span(card, op.source));
         if (small)
             part = min_u64(part, SMALL_WRITE_BYTES);
         op.length = (uint32_t)part;
-        queue_append(member, op, small);
+        queue_append(card, op, small);
         op.address += part;
         op.source += part;
         op.host = op.host ? op.host + part : NULL;
@@ -47,7 +47,7 @@ void device_zero(struct device *device, uint64_t address, uint64_t length)
 void device_clear(struct device *device, uint64_t address, uint64_t length,
                   struct device_wait *wait)
 {
-    uint64_t zeros = device_address_on(SCRATCH_ADDRESS + MOVE_BYTES, device_member_of(address));
+    uint64_t zeros = device_address_on(SCRATCH_ADDRESS + MOVE_BYTES, device_card_of(address));
     device_move(device, address, zeros, min_u64(length, ZEROS_BYTES), wait);
     for (uint64_t done = ZEROS_BYTES; done < length; done *= 2)
         device_move(device, address + done, address, min_u64(done, length - done), wait);
@@ -79,21 +79,22 @@ void device_move(struct device *device, uint64_t address, uint64_t source, uint6
                  struct device_wait *wait)
 {
     struct op op = {.kind = OP_COPY, .address = address, .source = source, .wait = wait};
-    if (device_member_of(address) == device_member_of(source))
+    if (device_card_of(address) == device_card_of(source))
         append_range(device, op, length, NULL);
     else
         for (uint64_t at = 0; at < length; at += STAGING_BYTES)
             cross(device, address + at, source + at, min_u64(length - at, STAGING_BYTES), wait);
 }
 
-void device_unpack(struct device *device, uint64_t address, struct device_blob blob,
-                   uint32_t length, struct device_wait *wait)
+void device_decompress(struct device *device, uint64_t address, struct device_blob blob,
+                       uint32_t length, struct device_wait *wait)
 {
-    struct member *member = member_at(device, address);
-    queue_append(member, (struct op){OP_UNPACK, length, address, .blob = blob, .wait = wait}, NULL);
-    uint64_t submitted = member->queue.submitted;
-    if (member->queue.appended - submitted >= UNPACK_TASKS)
-        queue_flush(member);
+    struct card *card = card_at(device, address);
+    queue_append(card, (struct op){OP_DECOMPRESS, length, address, .blob = blob, .wait = wait},
+                 NULL);
+    uint64_t submitted = card->queue.submitted;
+    if (card->queue.appended - submitted >= DECOMPRESS_TASKS)
+        queue_flush(card);
 }
 
 void device_read(struct device *device, uint64_t address, void *data, size_t length,
@@ -113,7 +114,7 @@ void device_upload(struct device *device, uint64_t address, const void *data, si
 void device_launch(struct device *device, const struct device_launch *launch,
                    struct device_wait *wait)
 {
-    queue_append(device->members[launch->slabs->member],
+    queue_append(device->cards[launch->slabs->card],
                  (struct op){.kind = OP_LAUNCH, .launch = launch, .wait = wait}, NULL);
 }
 
@@ -122,36 +123,36 @@ int device_wait(struct device *device, struct device_wait *wait)
     if (device->count > 1) /* so that the others work while the first is waited for */
         device_flush(device);
     for (unsigned i = 0; i < device->count; i++)
-        queue_wait(device->members[i], wait->tickets[i]);
+        queue_wait(device->cards[i], wait->tickets[i]);
     return wait->status;
 }
 
 void device_drain(struct device *device)
 {
     for (unsigned i = 0; i < device->count; i++)
-        queue_wait(device->members[i], device->members[i]->queue.appended);
+        queue_wait(device->cards[i], device->cards[i]->queue.appended);
 }
 
 void device_kick(struct device *device)
 {
     for (unsigned i = 0; i < device->count; i++)
-        queue_kick(device->members[i]);
+        queue_kick(device->cards[i]);
 }
 
 void device_flush(struct device *device)
 {
     for (unsigned i = 0; i < device->count; i++)
-        queue_flush(device->members[i]);
+        queue_flush(device->cards[i]);
 }
 
 struct staging *device_staging(struct device *device)
 {
     for (unsigned turn = 0;; turn++) {
-        struct member *member = device->members[turn % device->count];
-        uint64_t completed = member->queue.completed;
+        struct card *card = device->cards[turn % device->count];
+        uint64_t completed = card->queue.completed;
         struct staging *staging = staging_try_get(&device->staging);
         if (staging)
             return staging;
-        queue_wait(member, min_u64(completed + 1, member->queue.appended));
+        queue_wait(card, min_u64(completed + 1, card->queue.appended));
     }
 }

@@ -8,7 +8,7 @@
 #include "kernels/sample.h"
 
 struct rig {
-    struct member *member;
+    struct card *card;
     cl_kernel kernel;
     cl_command_queue commands;
     cl_mem buffers[SAMPLE_BUFFERS];
@@ -18,19 +18,19 @@ struct rig {
 static cl_int open_rig(struct rig *rig)
 {
     cl_int status;
-    rig->commands = clCreateCommandQueue(rig->member->context, rig->member->id, 0, &status);
+    rig->commands = clCreateCommandQueue(rig->card->context, rig->card->id, 0, &status);
     for (size_t i = 0; status == CL_SUCCESS && i < SAMPLE_BUFFERS; i++)
-        rig->buffers[i] = clCreateBuffer(rig->member->context, CL_MEM_READ_WRITE,
-                                         SAMPLE_BUFFER_BYTES, NULL, &status);
+        rig->buffers[i] = clCreateBuffer(rig->card->context, CL_MEM_READ_WRITE, SAMPLE_BUFFER_BYTES,
+                                         NULL, &status);
     return status;
 }
 
 static void close_rig(struct rig *rig)
 {
     if (rig->commands)
-        cl_check(rig->member, clReleaseCommandQueue(rig->commands), "clReleaseCommandQueue");
+        cl_check(rig->card, clReleaseCommandQueue(rig->commands), "clReleaseCommandQueue");
     for (size_t i = 0; i < SAMPLE_BUFFERS && rig->buffers[i]; i++)
-        cl_check(rig->member, clReleaseMemObject(rig->buffers[i]), "clReleaseMemObject");
+        cl_check(rig->card, clReleaseMemObject(rig->buffers[i]), "clReleaseMemObject");
 }
 
 static cl_int launch(struct rig *rig, const struct sample *sample)
@@ -45,7 +45,7 @@ static cl_int launch(struct rig *rig, const struct sample *sample)
                                   .local_bytes = sample->local_bytes};
     cl_event done;
     cl_int status = launch_on_device(rig->commands, rig->kernel, buffers, &shape, &done);
-    return status == CL_SUCCESS ? commands_await(rig->member, done) : status;
+    return status == CL_SUCCESS ? commands_await(rig->card, done) : status;
 }
 
 static cl_int run_sample(struct rig *rig, const struct sample *sample)
@@ -83,13 +83,13 @@ static enum kernel_verdict run_samples(struct rig *rig, struct sample sample, st
     return VERDICT_SOUND;
 }
 
-enum kernel_verdict verify_kernel(struct member *member, enum device_kernel id, cl_kernel kernel,
+enum kernel_verdict verify_kernel(struct card *card, enum device_kernel id, cl_kernel kernel,
                                   size_t group_limit, struct error *cause)
 {
     struct rig *rig = calloc(1, sizeof *rig);
     if (!rig)
         return error_set(cause, VERDICT_UNTESTED, "cannot be tested: out of host memory");
-    rig->member = member;
+    rig->card = card;
     rig->kernel = kernel;
     enum kernel_verdict verdict = run_samples(
         rig, (struct sample){id, .group_limit = group_limit, .memory = &rig->given}, cause);

@@ -130,7 +130,7 @@ static int check_pieces(const struct piece_index *index, enum piece_container co
     uint64_t end = layout->header_bytes + layout->trailer_bytes;
     for (size_t i = 0; i < piece_count(index); i++) {
         uint32_t size = piece_size(index, i) & (container == PIECES_IN_LZ4 ? ~PIECE_STORED : ~0U);
-        if (!size || size > PIECE_MAX_PACKED)
+        if (!size || size > PIECE_MAX_COMPRESSED)
             return -ENODATA;
         end += size + layout->piece_framing;
     }

@@ -1,11 +1,12 @@
-/* The index that lets our own archives be unpacked in parallel; docs/formats.md specifies it. */
+/* The index that lets our own archives be decompressed in parallel; docs/formats.md specifies it.
+ */
 #pragma once
 
 #include "base/buf.h"
 
-#define PIECE_BYTES 65536U       /* unpacked; only the last of a stream or member has fewer */
+#define PIECE_BYTES 65536U       /* decompressed; only the last of a stream or member has fewer */
 #define PIECE_STORED 0x80000000U /* in a size: an LZ4 block that is not compressed */
-#define PIECE_MAX_PACKED (PIECE_BYTES + 1024U)
+#define PIECE_MAX_COMPRESSED (PIECE_BYTES + 1024U)
 
 /* A longer archive, of over 1 TiB, is given no index. */
 #define PIECE_INDEX_MAX_PIECES (1U << 24)
@@ -33,7 +34,7 @@ enum piece_container {
 
 /* All zeros is an empty one. */
 struct piece_index {
-    struct buf sizes;     /* of uint32_t: each piece's packed bytes, without framing */
+    struct buf sizes;     /* of uint32_t: each piece's compressed bytes, without framing */
     uint64_t plain_bytes; /* of all pieces */
     uint64_t start;       /* set by piece_index_read(): where it and its wrapping begin */
 };
@@ -65,8 +66,8 @@ typedef int piece_read_fn(void *context, uint64_t offset, void *data, size_t len
  * starts. -ENODATA if there is none, or it is damaged or of another version; such an archive is to
  * be read as anybody else's. Call piece_index_free() either way.
  *
- * On success each size is 1 to PIECE_MAX_PACKED, and they fit before `start`. In LZ4 and gzip the
- * header is ours, `plain_bytes` agrees with the count, and the framed pieces reach exactly to
+ * On success each size is 1 to PIECE_MAX_COMPRESSED, and they fit before `start`. In LZ4 and gzip
+ * the header is ours, `plain_bytes` agrees with the count, and the framed pieces reach exactly to
  * `start`. The caller checks a zip's sizes against its members.
  */
 int piece_index_read(struct piece_index *index, enum piece_container container, uint64_t end,

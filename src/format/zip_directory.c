@@ -162,7 +162,7 @@ int zip_directory_next(struct zip_directory *directory, struct zip_entry *entry,
         .flags = (unsigned)le_get(record + 8, 2),
         .method = (unsigned)le_get(record + 10, 2),
         .crc = (uint32_t)le_get(record + 16, 4),
-        .packed_bytes = le_get(record + 20, 4),
+        .compressed_bytes = le_get(record + 20, 4),
         .offset = le_get(record + 42, 4),
         .position = position,
     };

@@ -32,7 +32,7 @@ struct zip_entry {
     bool encrypted;
     unsigned flags, method;
     uint32_t crc;
-    uint64_t packed_bytes;
+    uint64_t compressed_bytes;
     uint64_t offset;   /* of its local header */
     uint64_t position; /* of the entry itself */
 };

@@ -107,7 +107,7 @@ void zip_fields_read_times(const uint8_t *header, struct member *member)
 
 static bool read_zip64(struct zip_extra field, struct zip_entry *entry, struct member *member)
 {
-    uint64_t *wide[] = {&member->size, &entry->packed_bytes, &entry->offset};
+    uint64_t *wide[] = {&member->size, &entry->compressed_bytes, &entry->offset};
     for (size_t i = 0, used = 0; field.size && i < ARRAY_LEN(wide); i++) {
         if (*wide[i] != UINT32_MAX)
             continue;

@@ -1,4 +1,4 @@
-#include "fs/act.h"
+#include "fs/as_caller.h"
 
 #include <errno.h>
 #include <string.h>
@@ -6,14 +6,14 @@
 
 #include "fs/names.h"
 
-void act_observe(struct fs *fs, struct act_observer observer)
+void fs_set_notifier(struct fs *fs, struct fs_notifier observer)
 {
     pthread_rwlock_wrlock(&fs->observing);
     fs->observer = observer;
     pthread_rwlock_unlock(&fs->observing);
 }
 
-void act_announce(struct fs *fs, struct inode *inode, const char *name)
+void fs_notify(struct fs *fs, struct inode *inode, const char *name)
 {
     pthread_rwlock_rdlock(&fs->observing);
     if (fs->observer.changed)
@@ -21,7 +21,7 @@ void act_announce(struct fs *fs, struct inode *inode, const char *name)
     pthread_rwlock_unlock(&fs->observing);
 }
 
-int act_resolve(struct fs *fs, const struct caller *caller, const char *path, struct inode **out)
+int fs_resolve_as(struct fs *fs, const struct caller *caller, const char *path, struct inode **out)
 {
     pthread_rwlock_wrlock(&fs->volume);
     int status = path_resolve(fs, caller, path, out);
@@ -55,7 +55,7 @@ static int may_name(struct fs *fs, const struct caller *caller, struct inode *di
     return guarded && caller->uid != owner_of(entry->inode) ? -EPERM : 0;
 }
 
-int act_may_name(struct fs *fs, const struct caller *caller, struct inode *dir, const char *name)
+int fs_may_name(struct fs *fs, const struct caller *caller, struct inode *dir, const char *name)
 {
     pthread_rwlock_rdlock(&dir->lock);
     int status = may_name(fs, caller, dir, name);
@@ -90,8 +90,8 @@ static int place(struct fs *fs, struct inode *inode, struct inode *dir, const ch
     return 0;
 }
 
-int act_place(struct fs *fs, const struct caller *caller, struct inode *inode, struct inode *dir,
-              const char *name)
+int fs_place_as(struct fs *fs, const struct caller *caller, struct inode *inode, struct inode *dir,
+                const char *name)
 {
     struct inode *replaced = NULL;
     inode_begin_change(fs, dir);
@@ -102,9 +102,9 @@ int act_place(struct fs *fs, const struct caller *caller, struct inode *inode, s
         status = place(fs, inode, dir, name, &replaced);
     inode_end_change(fs, dir);
     if (!status)
-        act_announce(fs, dir, name);
+        fs_notify(fs, dir, name);
     if (replaced) {
-        act_announce(fs, replaced, NULL);
+        fs_notify(fs, replaced, NULL);
         fs_forget(fs, replaced, 1);
     }
     return status;

@@ -6,33 +6,33 @@
 
 #include "fs/fs.h"
 
-struct act_observer {
+struct fs_notifier {
     /* With no `name`, the inode's attributes. Returns once the kernel has dropped them. */
     void (*changed)(void *context, uint64_t ino, const char *name);
     void *context;
 };
 
 /* Waits for calls of the one before. All zeros is none. */
-void act_observe(struct fs *fs, struct act_observer observer);
+void fs_set_notifier(struct fs *fs, struct fs_notifier observer);
 
 /*
  * After a change to that name in `inode`, or with NULL to its attributes. It may need a worker and
- * waits for other requests: call it with no lock, no lane, and never from a request's handler.
+ * waits for other requests: call it with no lock, no workspace, and never from a request's handler.
  */
-void act_announce(struct fs *fs, struct inode *inode, const char *name);
+void fs_notify(struct fs *fs, struct inode *inode, const char *name);
 
 /* Follows a path as a view does, and gives a reference. It holds up all writers meanwhile. */
-int act_resolve(struct fs *fs, const struct caller *caller, const char *path, struct inode **out);
+int fs_resolve_as(struct fs *fs, const struct caller *caller, const char *path, struct inode **out);
 
 /*
  * Whether the caller may make, replace or remove that name: -EROFS, -EACCES, -EPERM in a sticky
  * directory, and so on. With NULL, any new name.
  */
-int act_may_name(struct fs *fs, const struct caller *caller, struct inode *dir, const char *name);
+int fs_may_name(struct fs *fs, const struct caller *caller, struct inode *dir, const char *name);
 
 /*
  * Checks that, gives `inode` the name in place of whatever had it, in one step, and announces it.
  * Neither may be a directory (-EISDIR).
  */
-int act_place(struct fs *fs, const struct caller *caller, struct inode *inode, struct inode *dir,
-              const char *name);
+int fs_place_as(struct fs *fs, const struct caller *caller, struct inode *inode, struct inode *dir,
+                const char *name);

@@ -106,7 +106,8 @@ int fs_setattr(struct fs *fs, struct inode *inode, const struct caller *caller, 
         if (!status)
             status = set_fields(fs, inode, caller, fields, &wanted);
         if (status && fields & FS_SET_UID && S_ISREG(inode->type) && inode->file.version != version)
-            search.packings = 0; /* a large file is handed over as fast as it can be packed again */
+            search.reductions =
+                0; /* a large file is handed over as fast as it can be compressed again */
         fill_stat(inode, st);
         inode_end_change(fs, inode);
     } while (status == -ENOSPC && !(status = room_await(fs, inode, NULL, &search)));

@@ -186,7 +186,8 @@ static ssize_t try_change(struct fs *fs, struct change *change, struct room_sear
     return result;
 }
 
-static ssize_t run_change(struct fs *fs, struct change *change, const struct fs_patience *patience)
+static ssize_t run_change(struct fs *fs, struct change *change,
+                          const struct fs_cancel_check *cancel_check)
 {
     if (change->offset > STORE_MAX_FILE_BYTES ||
         change->length > STORE_MAX_FILE_BYTES - change->offset)
@@ -195,7 +196,7 @@ static ssize_t run_change(struct fs *fs, struct change *change, const struct fs_
     ssize_t result;
     do
         result = try_change(fs, change, &search);
-    while (result == -ENOSPC && !(result = room_await(fs, change->inode, patience, &search)));
+    while (result == -ENOSPC && !(result = room_await(fs, change->inode, cancel_check, &search)));
     room_end_search(fs, &search);
     return result;
 }
@@ -219,7 +220,7 @@ static ssize_t apply_write(struct fs *fs, struct change *change)
 }
 
 ssize_t fs_write(struct fs *fs, struct inode *inode, const struct fs_write *write,
-                 const struct fs_patience *patience)
+                 const struct fs_cancel_check *cancel_check)
 {
     /* Goes on after a short write: many programs take one for a full volume, so it must be one. */
     size_t done = 0;
@@ -230,7 +231,7 @@ ssize_t fs_write(struct fs *fs, struct inode *inode, const struct fs_write *writ
         struct change change = {
             inode,       NULL,           write->offset + done, write->length - done,
             apply_write, .write = write, .writes = true,       .claim = claim};
-        ssize_t written = run_change(fs, &change, patience);
+        ssize_t written = run_change(fs, &change, cancel_check);
         if (written < 0)
             return done && written != -EIO ? (ssize_t)done : written;
         done += (size_t)written;
@@ -243,12 +244,12 @@ static ssize_t apply_stretch(struct fs *fs, struct change *change)
     struct store_file *file = &change->inode->file;
     if (change->length < file->size)
         return store_truncate(fs->store, file, change->length);
-    store_stretch(fs->store, file, change->length);
+    store_preallocate(fs->store, file, change->length);
     inode_modified(change->inode);
     return 0;
 }
 
-int fs_stretch(struct fs *fs, struct inode *inode, uint64_t size)
+int fs_preallocate(struct fs *fs, struct inode *inode, uint64_t size)
 {
     struct change change = {inode, .length = size, .apply = apply_stretch};
     return (int)run_change(fs, &change, NULL);
@@ -283,13 +284,13 @@ static ssize_t apply_fallocate(struct fs *fs, struct change *change)
 }
 
 int fs_fallocate(struct fs *fs, struct inode *inode, int mode, uint64_t offset, uint64_t length,
-                 const struct fs_patience *patience, struct byte_range *cleared)
+                 const struct fs_cancel_check *cancel_check, struct byte_range *cleared)
 {
     int action = mode & ~FALLOC_FL_KEEP_SIZE;
     bool known = !action || action == FALLOC_FL_ZERO_RANGE ||
                  mode == (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE);
     struct change change = {inode, NULL, offset, length, apply_fallocate, .mode = mode};
-    int status = known ? (int)run_change(fs, &change, patience) : -EOPNOTSUPP;
+    int status = known ? (int)run_change(fs, &change, cancel_check) : -EOPNOTSUPP;
     if (cleared)
         *cleared = change.cleared;
     return status;
@@ -313,9 +314,9 @@ static ssize_t apply_copy(struct fs *fs, struct change *change)
 }
 
 ssize_t fs_copy(struct fs *fs, struct inode *to, uint64_t to_offset, struct inode *from,
-                uint64_t from_offset, uint64_t length, const struct fs_patience *patience)
+                uint64_t from_offset, uint64_t length, const struct fs_cancel_check *cancel_check)
 {
     struct change change = {to,         from == to ? NULL : from,     to_offset,     length,
                             apply_copy, .source_offset = from_offset, .writes = true};
-    return run_change(fs, &change, patience);
+    return run_change(fs, &change, cancel_check);
 }

@@ -185,7 +185,7 @@ void fs_close(struct fs *fs, struct inode *inode, bool written);
 void fs_trim_unconfirmed(struct fs *fs, struct inode *inode);
 
 /* Lets a change that has to wait for room be given up. NULL is allowed for the whole. */
-struct fs_patience {
+struct fs_cancel_check {
     bool (*interrupted)(void *context);
     void *context;
 };
@@ -213,13 +213,13 @@ struct fs_write {
  * bytes that are shown. See room.c.
  */
 ssize_t fs_write(struct fs *fs, struct inode *inode, const struct fs_write *write,
-                 const struct fs_patience *patience);
+                 const struct fs_cancel_check *cancel_check);
 
 /* Logs and counts bytes from a mapping that fs_write() refused with `status`. */
 void fs_count_lost(struct fs *fs, struct inode *inode, uint64_t bytes, int status);
 
-/* For a file that has no name yet: store_stretch() to that size, or cuts it back to it. */
-int fs_stretch(struct fs *fs, struct inode *inode, uint64_t size);
+/* For a file that has no name yet: store_preallocate() to that size, or cuts it back to it. */
+int fs_preallocate(struct fs *fs, struct inode *inode, uint64_t size);
 
 /*
  * Where the file's bytes from `offset` on lie, and how many of `most` follow there in one slab. The
@@ -233,10 +233,10 @@ struct device_range fs_extent(struct fs *fs, const struct inode *inode, uint64_t
  * `cleared`, unless it is NULL, gets the range that was made to read as zeros.
  */
 int fs_fallocate(struct fs *fs, struct inode *inode, int mode, uint64_t offset, uint64_t length,
-                 const struct fs_patience *patience, struct byte_range *cleared);
+                 const struct fs_cancel_check *cancel_check, struct byte_range *cleared);
 
 ssize_t fs_copy(struct fs *fs, struct inode *to, uint64_t to_offset, struct inode *from,
-                uint64_t from_offset, uint64_t length, const struct fs_patience *patience);
+                uint64_t from_offset, uint64_t length, const struct fs_cancel_check *cancel_check);
 
 int64_t fs_seek(struct inode *inode, uint64_t offset, bool data);
 

@@ -266,7 +266,7 @@ bool fs_read_only(struct fs *fs)
 
 struct fs_usage fs_usage(struct fs *fs)
 {
-    room_settle(fs);
+    room_await_deletions(fs);
     struct fs_usage usage = {
         .store = store_usage(fs->store),
         .logical_bytes =
@@ -286,7 +286,7 @@ struct fs_usage fs_usage(struct fs *fs)
 
 int fs_resize(struct fs *fs, uint64_t bytes, struct error *error)
 {
-    room_settle(fs);
+    room_await_deletions(fs);
     int status = store_resize(fs->store, bytes, error);
     if (!status && !fs_read_only(fs)) /* an image records the size */
         changes_note(fs);

@@ -15,7 +15,7 @@
 
 #include "base/byte_counter.h"
 #include "base/mount_watch.h"
-#include "fs/act.h"
+#include "fs/as_caller.h"
 #include "fs/dir.h"
 #include "fs/view.h"
 
@@ -105,7 +105,7 @@ struct fs {
     struct view *views;
 
     pthread_rwlock_t observing; /* taken with no other lock */
-    struct act_observer observer;
+    struct fs_notifier observer;
 };
 
 /* inode.c */
@@ -217,7 +217,7 @@ void room_track(struct fs *fs, struct inode *inode);
 void room_untrack(struct fs *fs, enum orphan_state state);
 
 /* Lets the memory of files that were just deleted come back. Call these two with no lock. */
-void room_settle(struct fs *fs);
+void room_await_deletions(struct fs *fs);
 
 /* Why a change may take the volume over its size. */
 enum room_claim {
@@ -231,11 +231,11 @@ struct room_search {
     enum room_claim claim; /* for the caller to set before each wait */
     uint64_t excess;       /* how far over the size the next try may go */
 
-    bool settled, awaits_export;
+    bool awaited_deletions, awaits_export;
     uint64_t started;
     uint64_t save_progress, save_progressed; /* its count, and when that last moved */
     uint64_t wins_seen;
-    unsigned packings;
+    unsigned reductions;
 };
 
 /* Around such a try. They take and release fs->volume: exclusively, if it may go over the size. */
@@ -243,6 +243,6 @@ void room_begin_try(struct fs *fs, const struct room_search *search);
 void room_end_try(struct fs *fs, const struct room_search *search);
 
 /* After -ENOSPC for `inode` (or NULL): 0 to try again, or the error to give. */
-int room_await(struct fs *fs, struct inode *inode, const struct fs_patience *patience,
+int room_await(struct fs *fs, struct inode *inode, const struct fs_cancel_check *cancel_check,
                struct room_search *search);
 void room_end_search(struct fs *fs, const struct room_search *search);

@@ -19,7 +19,7 @@
  */
 #define METADATA_LEEWAY 8 /* it may pass what the saved volume could have by this fraction */
 
-/* Over the size, so much may wait for the packer. */
+/* Over the size, so much may wait for the compressor. */
 #define UNSETTLED_BYTES (4 * MIB)
 
 /* A chunk of a file. Those whose numbers do not fit are never shared from. */
@@ -188,8 +188,9 @@ static int write_new(struct fs *fs, const struct arrival *chunk)
     return 0;
 }
 
-/* Returns how far the volume is still over its size after packing, if that much is unsettled. */
-static uint64_t pack_excess(struct store *store, uint64_t unsettled_bytes)
+/* Returns how far the volume is still over its size after compression, if that much is unsettled.
+ */
+static uint64_t reduce_excess(struct store *store, uint64_t unsettled_bytes)
 {
     struct store_usage usage = store_usage(store);
     if (usage.used_bytes + usage.stranded_bytes > usage.total_bytes &&
@@ -222,7 +223,7 @@ int restore_chunk(struct restore *restore, struct inode *inode, uint64_t index, 
     int status = share_known(restore, &chunk);
     if (status)
         return status < 0 ? status : 0;
-    pack_excess(restore->fs->store, UNSETTLED_BYTES);
+    reduce_excess(restore->fs->store, UNSETTLED_BYTES);
     status = write_new(restore->fs, &chunk);
     if (status || inode->ino > UINT32_MAX || index > UINT32_MAX)
         return status;
@@ -238,7 +239,7 @@ bool restore_kept_owners_apart(const struct restore *restore)
 int restore_finish(struct restore *restore)
 {
     struct device *device = store_device(restore->fs->store);
-    restore->fs->loaded_excess = pack_excess(restore->fs->store, 0);
+    restore->fs->loaded_excess = reduce_excess(restore->fs->store, 0);
     int status = restore->fs->loaded_excess && !restore->may_exceed ? -ENOSPC : 0;
     device_drain(device);
     uint64_t most = 2 * min_u64(restore->metadata_limit, INT64_MAX); /* see room_begin_try() */

@@ -1,8 +1,8 @@
 /*
  * Memory that is about to be free. Closing and forgetting reach the daemon after the caller's
  * system call has returned, so the next call of the same program could find a deleted file still
- * counted. Jobs hold chunks that their files have let go, which writers may claim. And packing and
- * compaction win room. Failing all that, some changes may take the volume over its size.
+ * counted. Jobs hold chunks that their files have let go, which writers may claim. And compression
+ * and compaction win room. Failing all that, some changes may take the volume over its size.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -26,8 +26,8 @@
 #define MOST_EXPORT_WAITERS (STAGING_HOLDERS - 2)
 
 /* Others may take the room that is won, or keep winning some while a request needs far more. */
-#define BRIEF_PACKINGS 4
-#define MOST_PACKINGS 100
+#define BRIEF_REDUCTIONS 4
+#define MOST_REDUCTIONS 100
 
 void room_untrack(struct fs *fs, enum orphan_state state)
 {
@@ -51,17 +51,17 @@ void room_track(struct fs *fs, struct inode *inode)
 }
 
 /* Until at most `held` are left. Returns how many are. */
-static uint64_t await_forgets(struct fs *fs, uint64_t held, uint64_t patience)
+static uint64_t await_forgets(struct fs *fs, uint64_t held, uint64_t timeout)
 {
     if (fs->orphans[ORPHAN_OPEN])
         clock_sleep(POLL_TIME);
-    uint64_t deadline = fs->last_orphan_closed + patience;
+    uint64_t deadline = fs->last_orphan_closed + timeout;
     while (fs->orphans[ORPHAN_CLOSED] > held && clock_now() < deadline)
         clock_sleep(POLL_TIME);
     return fs->orphans[ORPHAN_CLOSED];
 }
 
-void room_settle(struct fs *fs)
+void room_await_deletions(struct fs *fs)
 {
     await_forgets(fs, 0, FORGET_TIME);
 }
@@ -205,26 +205,27 @@ static bool exceed_or_wait(struct fs *fs, struct inode *inode, struct room_searc
 
 static bool win_room(struct fs *fs, struct room_search *search)
 {
-    bool won = search->packings < MOST_PACKINGS &&
-               store_make_room(fs->store, &search->wins_seen, search->packings >= BRIEF_PACKINGS);
-    search->packings += won;
+    bool won =
+        search->reductions < MOST_REDUCTIONS &&
+        store_make_room(fs->store, &search->wins_seen, search->reductions >= BRIEF_REDUCTIONS);
+    search->reductions += won;
     return won;
 }
 
-int room_await(struct fs *fs, struct inode *inode, const struct fs_patience *patience,
+int room_await(struct fs *fs, struct inode *inode, const struct fs_cancel_check *cancel_check,
                struct room_search *search)
 {
     if (win_room(fs, search) || exceed_or_wait(fs, inode, search)) {
-        search->settled = false;
-        return patience && patience->interrupted(patience->context) ? -EINTR : 0;
+        search->awaited_deletions = false;
+        return cancel_check && cancel_check->interrupted(cancel_check->context) ? -EINTR : 0;
     }
     /* One more try in any case: a view or a file may have gone since the last. */
-    if (search->settled)
+    if (search->awaited_deletions)
         return -ENOSPC;
     if (fs->orphans[ORPHAN_OPEN])
         clock_sleep(CLOSE_TIME);
-    room_settle(fs);
+    room_await_deletions(fs);
     fs->held_orphans = await_forgets(fs, fs->held_orphans, LAST_FORGET_TIME);
-    search->settled = true;
+    search->awaited_deletions = true;
     return 0;
 }

@@ -22,7 +22,7 @@ struct daemon {
     struct device *device;
     struct fs *fs;
     struct control *control;
-    struct door *door;
+    struct share_socket *share_socket;
     struct fuse_session *session;
     struct watchdog watchdog;
     struct cache *cache;
@@ -101,8 +101,9 @@ void session_end(struct daemon *daemon);
  * them with no lock, and only while workers are left to answer those. They fail, harmlessly, if the
  * kernel has nothing to drop.
  */
-void session_drop_pages(struct daemon *daemon, uint64_t ino, uint64_t offset, uint64_t length);
-void session_drop_name(struct daemon *daemon, uint64_t directory, const char *name);
+void session_invalidate_pages(struct daemon *daemon, uint64_t ino, uint64_t offset,
+                              uint64_t length);
+void session_invalidate_name(struct daemon *daemon, uint64_t directory, const char *name);
 
 /* Puts bytes into a file's pages, and may wait likewise. Returns whether it did. */
 bool session_fill_pages(struct daemon *daemon, uint64_t ino, uint64_t offset, void *data,

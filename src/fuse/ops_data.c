@@ -16,8 +16,8 @@
 /* The kernel's own, which only root can raise. */
 #define SHORT_READ_AHEAD_BYTES (128 * KIB)
 
-#define PATIENCE(req) (&(struct fs_patience){request_interrupted, req})
-#define UNTIL_STOP(daemon) (&(struct fs_patience){is_stopping, daemon})
+#define UNTIL_INTERRUPT(req) (&(struct fs_cancel_check){request_interrupted, req})
+#define UNTIL_STOP(daemon) (&(struct fs_cancel_check){is_stopping, daemon})
 
 static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
                     struct fuse_file_info *info)
@@ -127,7 +127,7 @@ static ssize_t write_through(fuse_req_t req, struct handle *handle, struct fs_wr
     write->shown = cache_begin_write(daemon->cache, handle, write->offset, write->length);
     drop_privileges(req, handle->inode, wire_request()->drops_setid);
     ssize_t result = fs_write(daemon->fs, handle->inode, write,
-                              write->shown ? UNTIL_STOP(daemon) : PATIENCE(req));
+                              write->shown ? UNTIL_STOP(daemon) : UNTIL_INTERRUPT(req));
     cache_end_write(daemon->cache, handle, (struct cache_answer){req, result, reply_written});
     return result;
 }
@@ -137,9 +137,10 @@ static ssize_t write_direct(fuse_req_t req, struct handle *handle, const struct 
     struct daemon *daemon = daemon_of(req);
     workers_note_arrival();
     drop_privileges(req, handle->inode, wire_request()->drops_setid);
-    ssize_t result = fs_write(daemon->fs, handle->inode, write, PATIENCE(req));
+    ssize_t result = fs_write(daemon->fs, handle->inode, write, UNTIL_INTERRUPT(req));
     /* The kernel turns a short count for one of several parallel pieces into EIO. */
-    if (daemon->options->async_dio && !handle->direct && result > 0 && (size_t)result < write->length)
+    if (daemon->options->async_dio && !handle->direct && result > 0 &&
+        (size_t)result < write->length)
         result = -ENOSPC;
     cache_end_direct_write(daemon->cache, handle, write->offset, write->length,
                            (struct cache_answer){req, result, reply_written});
@@ -210,7 +211,7 @@ static void op_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t offset,
     }
     struct byte_range cleared;
     status = fs_fallocate(daemon->fs, handle->inode, mode, (uint64_t)offset, (uint64_t)length,
-                          PATIENCE(req), &cleared);
+                          UNTIL_INTERRUPT(req), &cleared);
     if (clears)
         cache_end_punch(daemon->cache, handle, cleared,
                         (struct cache_answer){req, status, reply_status});
@@ -235,7 +236,7 @@ static void op_copy_file_range(fuse_req_t req, fuse_ino_t from_ino, off_t from_o
         to->written = true;
         drop_privileges(req, to->inode, fuse_req_ctx(req)->uid != 0);
         result = fs_copy(daemon->fs, to->inode, (uint64_t)to_offset, from->inode,
-                         (uint64_t)from_offset, length, PATIENCE(req));
+                         (uint64_t)from_offset, length, UNTIL_INTERRUPT(req));
         cache_end_bypass(daemon->cache, to);
     }
     reply_count(req, result);

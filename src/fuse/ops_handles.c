@@ -121,9 +121,9 @@ void ops_write_back_mappings(struct daemon *daemon)
     const uint64_t *inos = BUF_ITEMS(&list, uint64_t);
     for (size_t i = 0; !list.failed && i < BUF_COUNT(&list, uint64_t); i++)
         if (!i || inos[i] != inos[i - 1])
-            session_drop_pages(daemon, inos[i], 0, UINT64_MAX);
+            session_invalidate_pages(daemon, inos[i], 0, UINT64_MAX);
     for (uint64_t ino = UINT64_MAX; list.failed && (ino = mappable_below(daemon, ino));)
-        session_drop_pages(daemon, ino, 0, UINT64_MAX);
+        session_invalidate_pages(daemon, ino, 0, UINT64_MAX);
     buf_free(&list);
 }
 

@@ -44,7 +44,7 @@ static ssize_t write_step(struct transfer *transfer, struct share_range range)
     struct fs_write write = {range.file_offset, place.data, range.length, .source = place.address,
                              .wait = &transfer->wait};
     return fs_write(transfer->daemon->fs, transfer->handle->inode, &write,
-                    &(struct fs_patience){request_interrupted, transfer->req});
+                    &(struct fs_cancel_check){request_interrupted, transfer->req});
 }
 
 /* Stops short at the end of the file. After a short write, the next step says why. */
@@ -109,17 +109,17 @@ static int serve(fuse_req_t req, struct handle *handle, bool writing, const void
                     : -EBADF;
     if (count < 0)
         return count;
-    struct guest *guest = door_borrow(daemon->door, &order.token);
-    if (!guest)
+    struct registration *registration = share_socket_borrow(daemon->share_socket, &order.token);
+    if (!registration)
         return -ESTALE;
-    struct transfer transfer = {req, daemon, handle, .memory = guest_memory(guest)};
+    struct transfer transfer = {req, daemon, handle, .memory = registration_memory(registration)};
     bool host = transfer.memory->host;
     int result = share_check_ranges(order.ranges, (size_t)count, transfer.memory->bytes,
                                     host ? SHARE_HOST_BYTES : SHARE_CUDA_BYTES);
     if (!result)
         result = writing ? write_ranges(&transfer, order.ranges, (size_t)count)
                          : move(&transfer, order.ranges, (size_t)count, read_step);
-    door_return(guest);
+    share_socket_return(registration);
     if (result < 0)
         return result;
     fuse_reply_ioctl(req, result, NULL, 0);
@@ -133,9 +133,9 @@ bool share_op_ioctl(fuse_req_t req, struct handle *handle, unsigned command, con
                     size_t in_size)
 {
     int status;
-    if (command == SHARE_DOOR) {
-        struct share_door description;
-        status = door_describe(daemon_of(req)->door, &description);
+    if (command == SHARE_ADDRESS) {
+        struct share_address description;
+        status = share_socket_describe(daemon_of(req)->share_socket, &description);
         if (!status)
             fuse_reply_ioctl(req, 0, &description, sizeof description);
     } else if (handle && (command == SHARE_READ(in_size) || command == SHARE_WRITE(in_size))) {

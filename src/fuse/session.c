@@ -222,7 +222,7 @@ int session_confirm(struct daemon *daemon, struct error *error)
     return 0;
 }
 
-void session_drop_pages(struct daemon *daemon, uint64_t ino, uint64_t offset, uint64_t length)
+void session_invalidate_pages(struct daemon *daemon, uint64_t ino, uint64_t offset, uint64_t length)
 {
     watchdog_begin_wait(&daemon->watchdog);
     fuse_lowlevel_notify_inval_inode(daemon->session, ino, (off_t)offset,
@@ -230,7 +230,7 @@ void session_drop_pages(struct daemon *daemon, uint64_t ino, uint64_t offset, ui
     watchdog_end_wait(&daemon->watchdog);
 }
 
-void session_drop_name(struct daemon *daemon, uint64_t directory, const char *name)
+void session_invalidate_name(struct daemon *daemon, uint64_t directory, const char *name)
 {
     watchdog_begin_wait(&daemon->watchdog);
     fuse_lowlevel_notify_inval_entry(daemon->session, directory, name, strlen(name));

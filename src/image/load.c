@@ -22,7 +22,7 @@ struct load {
     struct error cause; /* a clause */
 
     struct lz4_reader *reader;
-    const char *data;  /* unpacked, and not yet used */
+    const char *data;  /* decompressed, and not yet used */
     size_t length;     /* of that */
     uint64_t position; /* of that, in the tar stream */
 
@@ -365,8 +365,8 @@ static int fill_volume(struct load *load, struct fs *fs, bool across_owners)
     load->restore = restore_begin(fs, load->may_exceed, across_owners);
     if (!load->restore)
         return error_no_memory(&load->cause);
-    struct graft graft = {.fs = fs};
-    load->tree = graft_tree(&graft, fs_inode(fs, FS_ROOT_INO), &load->cause);
+    struct extract_target target = {.fs = fs};
+    load->tree = extract_target_tree(&target, fs_inode(fs, FS_ROOT_INO), &load->cause);
     int status = tree_finish(&load->tree, load_members(load));
     if (!status && (status = restore_finish(load->restore)))
         error_format(&load->cause, "%s", strerror(-status));

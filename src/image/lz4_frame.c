@@ -153,8 +153,8 @@ int lz4_frame_advance(struct lz4_frame *frame, struct lz4_span *span, struct err
     return 0;
 }
 
-/* Returns the unpacked bytes, or a negative number. */
-static int unpack_block(uint32_t word, const char *block, char *plain, uint64_t room)
+/* Returns the decompressed bytes, or a negative number. */
+static int decompress_block(uint32_t word, const char *block, char *plain, uint64_t room)
 {
     uint32_t size = word & ~PIECE_STORED;
     if (!(word & PIECE_STORED))
@@ -165,24 +165,24 @@ static int unpack_block(uint32_t word, const char *block, char *plain, uint64_t 
     return (int)size;
 }
 
-int lz4_frame_unpack(const struct lz4_frame *frame, struct lz4_span span, char *packed, char *plain,
-                     struct error *error)
+int lz4_frame_decompress(const struct lz4_frame *frame, struct lz4_span span, char *compressed,
+                         char *plain, struct error *error)
 {
-    int status = fetch(frame, span.offset, packed, span.length, error);
+    int status = fetch(frame, span.offset, compressed, span.length, error);
     if (status)
         return status;
     uint64_t made = 0;
     for (uint64_t at = 0, block = span.first_block; at < span.length; block++) {
         uint64_t left = span.length - at;
-        uint32_t word = left < WORD_BYTES ? 0 : (uint32_t)le_get(packed + at, WORD_BYTES);
+        uint32_t word = left < WORD_BYTES ? 0 : (uint32_t)le_get(compressed + at, WORD_BYTES);
         if (framed_bytes(frame, word) > left)
             return bad_block(block, "changed while it was read", error);
-        const char *bytes = packed + at + WORD_BYTES;
+        const char *bytes = compressed + at + WORD_BYTES;
         uint32_t size = word & ~PIECE_STORED;
         if (frame->block_sums && XXH32(bytes, size, 0) != le_get(bytes + size, WORD_BYTES))
             return bad_block(block, "has a wrong checksum", error);
-        int length = unpack_block(word, bytes, plain + made,
-                                  min_u64(frame->block_bytes, LZ4_SPAN_BYTES - made));
+        int length = decompress_block(word, bytes, plain + made,
+                                      min_u64(frame->block_bytes, LZ4_SPAN_BYTES - made));
         if (length < 0)
             return bad_block(block, "cannot be unpacked", error);
         made += (uint64_t)length;

@@ -4,8 +4,9 @@
 #include "base/log.h"
 #include "format/piece_index.h"
 
-#define LZ4_SPAN_BYTES (4 * MIB)                     /* unpacked; also the largest block */
-#define LZ4_SPAN_PACKED_BYTES (LZ4_SPAN_BYTES + KIB) /* with 8 bytes of framing for each 64 KiB */
+#define LZ4_SPAN_BYTES (4 * MIB) /* decompressed; also the largest block */
+#define LZ4_SPAN_COMPRESSED_BYTES                                                                  \
+    (LZ4_SPAN_BYTES + KIB) /* with 8 bytes of framing for each 64 KiB */
 
 struct lz4_frame {
     int fd;
@@ -20,7 +21,7 @@ struct lz4_frame {
     uint32_t stated_sum; /* what the file gives for either sum; set with the last span */
 };
 
-/* Whole blocks, which unpack to at most LZ4_SPAN_BYTES. */
+/* Whole blocks, which decompress to at most LZ4_SPAN_BYTES. */
 struct lz4_span {
     uint64_t offset, length, first_block;
     bool last;
@@ -33,6 +34,7 @@ void lz4_frame_close(struct lz4_frame *frame);
 /* Finds the next span. One thread at a time, and not after the last. */
 int lz4_frame_advance(struct lz4_frame *frame, struct lz4_span *span, struct error *error);
 
-/* Reads a span into `packed` and checks it. Returns the bytes in `plain`. Any thread, any time. */
-int lz4_frame_unpack(const struct lz4_frame *frame, struct lz4_span span, char *packed, char *plain,
-                     struct error *error);
+/* Reads a span into `compressed` and checks it. Returns the bytes in `plain`. Any thread, any time.
+ */
+int lz4_frame_decompress(const struct lz4_frame *frame, struct lz4_span span, char *compressed,
+                         char *plain, struct error *error);

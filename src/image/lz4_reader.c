@@ -17,7 +17,7 @@ struct batch {
     bool last;
     int result; /* the bytes in `plain`, or a negative errno */
     struct error error;
-    char plain[LZ4_SPAN_BYTES], packed[LZ4_SPAN_PACKED_BYTES];
+    char plain[LZ4_SPAN_BYTES], compressed[LZ4_SPAN_COMPRESSED_BYTES];
 };
 
 struct lz4_reader {
@@ -43,8 +43,8 @@ static void fill_batch(struct lz4_reader *reader)
     batch->last = reader->ended = batch->result || span.last;
     pthread_mutex_unlock(&reader->lock);
     if (!batch->result)
-        batch->result =
-            lz4_frame_unpack(&reader->frame, span, batch->packed, batch->plain, &batch->error);
+        batch->result = lz4_frame_decompress(&reader->frame, span, batch->compressed, batch->plain,
+                                             &batch->error);
     pthread_mutex_lock(&reader->lock);
     batch->ready = true;
     pthread_cond_broadcast(&reader->moved);

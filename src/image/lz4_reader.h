@@ -1,7 +1,7 @@
 /*
- * Unpacks a host file that is one LZ4 frame of independent blocks, ahead of its reader, on a few
- * threads. Only a frame whose completeness can be checked is taken: ours, with its order sum, or
- * one with a content checksum, as the lz4 program writes.
+ * Decompresses a host file that is one LZ4 frame of independent blocks, ahead of its reader, on a
+ * few threads. Only a frame whose completeness can be checked is taken: ours, with its order sum,
+ * or one with a content checksum, as the lz4 program writes.
  *
  * Failures are -EBADMSG for damage, -ENOTSUP for another kind of file, or the errno of a read.
  * `error` gets a clause such as "block 7 has a wrong checksum".

@@ -10,7 +10,8 @@
  */
 int saver_claim(struct daemon *daemon, int signal_fd, struct error *error);
 
-/* For a mount with no size: adds the image's size and packing options to the daemon's options. */
+/* For a mount with no size: adds the image's size and compression options to the daemon's options.
+ */
 int saver_adopt_settings(struct saver *saver, struct error *error);
 
 /* With the filesystem and the control directory made, and nothing mounted. */

@@ -1,7 +1,8 @@
 /*
  * A job as its operation sees it. Only the job's own thread uses these fields and functions.
  *
- * Lock order: jobs->lock or the locks of fs/, then a pipe's lock. The lanes' lock stands alone.
+ * Lock order: jobs->lock or the locks of fs/, then a pipe's lock. The workspaces' lock stands
+ * alone.
  */
 #pragma once
 
@@ -21,7 +22,7 @@ struct job {
     struct fs *fs;
     struct store *store;
     struct device *device;
-    struct lanes *lanes;
+    struct workspaces *workspaces;
     uint64_t id;          /* never 0, and never used again */
     struct caller caller; /* a copy that lasts as long as the job */
     bool privileged;      /* root, or the mount's owner */
@@ -93,7 +94,8 @@ static inline const char *job_device_type(const struct job *job)
     return device_info(job->device)->gpu ? "gpu" : "cpu";
 }
 
-/* These two may wait for the reader, so no lane may be held. They fail if the job is stopped. */
+/* These two may wait for the reader, so no workspace may be held. They fail if the job is stopped.
+ */
 int job_flush(struct job *job);
 int job_flush_if_full(struct job *job);
 
@@ -111,4 +113,4 @@ void job_begin_output(struct job *job);
 void job_end_output(struct job *job, const char *failure);
 
 /* Finds room for all of a background job's output, or else drops that: -EFBIG, with `verdict`. */
-int job_settle_result(struct job *job);
+int job_reserve_result(struct job *job);

@@ -1,4 +1,4 @@
-/* How fast each member's link is. It is measured when first asked for, so mounting pays nothing. */
+/* How fast each card's link is. It is measured when first asked for, so mounting pays nothing. */
 #pragma once
 
 #include "job/job.h"
@@ -7,8 +7,8 @@
 /* All zeros at first. */
 struct link_meter {
     atomic_bool claimed, measured;
-    struct link_limit limits[DEVICE_MEMBERS][LINK_DIRECTIONS]; /* to be read once `measured` */
+    struct link_limit limits[DEVICE_MAX_CARDS][LINK_DIRECTIONS]; /* to be read once `measured` */
 };
 
-/* Measures in a lane, unless another job has or is at it. Fails only if the job is stopped. */
+/* Measures in a workspace, unless another job has or is at it. Fails only if the job is stopped. */
 int link_measure_once(struct link_meter *meter, struct job *job);

@@ -37,7 +37,7 @@ static int claim_result(struct job *job)
     return claim_set(&job->result, bytes, &job->verdict) ? -EFBIG : 0;
 }
 
-int job_settle_result(struct job *job)
+int job_reserve_result(struct job *job)
 {
     int status = claim_result(job);
     if (!status)

@@ -7,12 +7,12 @@
 struct jobs *jobs_create(struct fs *fs, uid_t owner)
 {
     struct jobs *jobs = malloc(sizeof *jobs);
-    struct lanes *lanes = jobs ? lanes_create(fs_store(fs)) : NULL;
-    if (!lanes) {
+    struct workspaces *workspaces = jobs ? workspaces_create(fs_store(fs)) : NULL;
+    if (!workspaces) {
         free(jobs);
         return NULL;
     }
-    *jobs = (struct jobs){.fs = fs, .owner = owner, .lanes = lanes};
+    *jobs = (struct jobs){.fs = fs, .owner = owner, .workspaces = workspaces};
     quota_init(&jobs->quota);
     pthread_mutex_init(&jobs->lock, NULL);
     pthread_cond_init(&jobs->emptied, NULL);
@@ -30,7 +30,7 @@ void jobs_await(struct jobs *jobs)
 void jobs_destroy(struct jobs *jobs)
 {
     jobs_await(jobs);
-    lanes_destroy(jobs->lanes);
+    workspaces_destroy(jobs->workspaces);
     quota_destroy(&jobs->quota);
     pthread_cond_destroy(&jobs->emptied);
     pthread_mutex_destroy(&jobs->lock);

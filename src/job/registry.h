@@ -9,7 +9,7 @@ struct jobs {
     uid_t owner;
     const char *mountpoint; /* or NULL */
     struct image *image;
-    struct lanes *lanes;
+    struct workspaces *workspaces;
     struct quota quota;
     _Atomic uint64_t last_id;
     struct link_meter link;

@@ -29,7 +29,7 @@ static struct job *create(struct jobs *jobs, const struct operation *operation)
         .fs = jobs->fs,
         .store = fs_store(jobs->fs),
         .device = store_device(fs_store(jobs->fs)),
-        .lanes = jobs->lanes,
+        .workspaces = jobs->workspaces,
         .id = ++jobs->last_id,
         .request.operation = operation,
         .document.out = &job->out,
@@ -166,7 +166,7 @@ static void *run(void *argument)
     int status = type_of(job)->run(job);
     if (status && job_stopped(job) != -EFBIG) /* a result past its limit has said why */
         error_format(&job->verdict, "%s", explain(job, status));
-    if (job_settle_result(job))
+    if (job_reserve_result(job))
         status = -EFBIG;
     if (status)
         job->exit_status = job->request.operation->failure_status;

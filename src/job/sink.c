@@ -4,16 +4,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fs/act.h"
+#include "fs/as_caller.h"
 
 static bool is_stopped(void *job)
 {
     return job_stopped(job);
 }
 
-struct fs_patience job_patience(struct job *job)
+struct fs_cancel_check job_cancel_check(struct job *job)
 {
-    return (struct fs_patience){is_stopped, job};
+    return (struct fs_cancel_check){is_stopped, job};
 }
 
 static int explain(struct sink *sink, int status)
@@ -35,7 +35,7 @@ static int find_directory(struct sink *sink, const char *path)
     if (!directory)
         return -ENOMEM;
     struct inode *dir;
-    int status = act_resolve(sink->job->fs, &sink->job->caller, directory, &dir);
+    int status = fs_resolve_as(sink->job->fs, &sink->job->caller, directory, &dir);
     sink->dir = status ? NULL : dir;
     free(directory);
     return status;
@@ -46,7 +46,7 @@ static int check_name(struct sink *sink, mode_t *mode)
 {
     struct job *job = sink->job;
     struct inode *old;
-    int status = act_may_name(job->fs, &job->caller, sink->dir, sink->name);
+    int status = fs_may_name(job->fs, &job->caller, sink->dir, sink->name);
     if (status || fs_lookup(job->fs, sink->dir, sink->name, &old))
         return status;
     struct stat st;
@@ -78,9 +78,9 @@ int sink_open(struct sink *sink, struct job *job, mode_t mode)
 
 static int add(struct sink *sink, struct fs_write write)
 {
-    struct fs_patience patience = job_patience(sink->job);
+    struct fs_cancel_check cancel_check = job_cancel_check(sink->job);
     write.offset = sink->size;
-    ssize_t written = fs_write(sink->job->fs, sink->inode, &write, &patience);
+    ssize_t written = fs_write(sink->job->fs, sink->inode, &write, &cancel_check);
     sink->size += write.length;
     return explain(sink, written < 0 ? (int)written : (size_t)written < write.length ? -ENOSPC : 0);
 }
@@ -112,7 +112,7 @@ int sink_stretch(struct sink *sink, uint64_t bytes)
     if (!sink->inode || size <= sink->stretched)
         return 0;
     sink->stretched = size;
-    return explain(sink, fs_stretch(sink->job->fs, sink->inode, size));
+    return explain(sink, fs_preallocate(sink->job->fs, sink->inode, size));
 }
 
 struct device_range sink_room(const struct sink *sink, uint64_t most)
@@ -143,11 +143,11 @@ int sink_commit(struct sink *sink)
     if (status || !sink->inode)
         return status ? status : job_send_file(job, "", 0);
     if (sink->stretched)
-        status = fs_stretch(job->fs, sink->inode, sink->size);
+        status = fs_preallocate(job->fs, sink->inode, sink->size);
     if (!status)
         status = fs_confirm(job->fs, sink->inode);
     if (!status)
-        status = act_place(job->fs, &job->caller, sink->inode, sink->dir, sink->name);
+        status = fs_place_as(job->fs, &job->caller, sink->inode, sink->dir, sink->name);
     return explain(sink, status);
 }
 

@@ -34,32 +34,32 @@ static inline struct sink sink_on_host(struct job *job, struct newfile *file)
 }
 
 /*
- * These add bytes from the host and from the device, and may wait for room: a lane may be held, but
- * only after lane_unpin(). The device's bytes are taken in the queue's order, so they may be
- * overwritten by whatever is queued next.
+ * These add bytes from the host and from the device, and may wait for room: a workspace may be
+ * held, but only after workspace_allow_moves(). The device's bytes are taken in the queue's order,
+ * so they may be overwritten by whatever is queued next.
  */
 int sink_write(struct sink *sink, const void *data, size_t length);
 int sink_copy(struct sink *sink, uint64_t address, uint64_t length);
 
 /*
  * For a kernel that writes straight into the file. sink_stretch(), like the two above, tries to
- * give the file room for that many more bytes. With a lane, sink_room() then says where up to that
- * many would go; they may be none. Add to `size` what the kernel makes.
+ * give the file room for that many more bytes. With a workspace, sink_room() then says where up to
+ * that many would go; they may be none. Add to `size` what the kernel makes.
  */
 int sink_stretch(struct sink *sink, uint64_t bytes);
 struct device_range sink_room(const struct sink *sink, uint64_t most);
 
 /*
- * Call it after each round, with no lane held: what streams piles up in host memory until then, and
- * this waits for the reader. Fails if the job is stopped.
+ * Call it after each round, with no workspace held: what streams piles up in host memory until
+ * then, and this waits for the reader. Fails if the job is stopped.
  */
 int sink_flush(struct sink *sink);
 
-/* Puts the file under its name, in place of any other. No lane may be held. */
+/* Puts the file under its name, in place of any other. No workspace may be held. */
 int sink_commit(struct sink *sink);
 
 /* What was not committed is gone. */
 void sink_close(struct sink *sink);
 
 /* Lets a job's change to a file be given up when the job is stopped. */
-struct fs_patience job_patience(struct job *job);
+struct fs_cancel_check job_cancel_check(struct job *job);

@@ -16,7 +16,7 @@ void window_free(struct window *window)
 
 /* Goes through all chunks of a file, holes too. */
 struct tiler {
-    struct lane *lane;
+    struct workspace *workspace;
     uint64_t size;
     struct store_iter iter;
     struct store_chunk ahead; /* the next one that is no hole; its index is UINT64_MAX if none */
@@ -28,10 +28,10 @@ static void look_ahead(struct tiler *tiler)
         tiler->ahead.index = UINT64_MAX;
 }
 
-static void tiler_init(struct tiler *tiler, struct job *job, struct lane *lane,
+static void tiler_init(struct tiler *tiler, struct job *job, struct workspace *workspace,
                        const struct store_file *file, uint64_t index)
 {
-    tiler->lane = lane;
+    tiler->workspace = workspace;
     tiler->size = file->size;
     store_iter_init(&tiler->iter, job->store, file, index);
     look_ahead(tiler);
@@ -46,20 +46,20 @@ static uint32_t tile_length(const struct tiler *tiler, uint64_t index)
 static inline int locate(struct tiler *tiler, struct slab_set *slabs, uint32_t stored,
                          uint32_t *offset)
 {
-    struct lane *lane = tiler->lane;
-    unsigned member = device_member_of(tiler->ahead.address);
-    if (member != lane->member && lane->follows) {
+    struct workspace *workspace = tiler->workspace;
+    unsigned card = device_card_of(tiler->ahead.address);
+    if (card != workspace->card && workspace->follows) {
         if (slabs->count)
             return -1;
-        lane_turn_to(lane, member);
-        slabs->member = member;
+        workspace_use_card(workspace, card);
+        slabs->card = card;
     }
-    if (tiler->ahead.kind == STORE_RAW && member == lane->member)
-        return device_locate(lane->device, slabs, tiler->ahead.address, offset);
-    uint64_t landing = lane_landing(lane, stored);
-    int slab = landing ? device_locate(lane->device, slabs, landing, offset) : -1;
+    if (tiler->ahead.kind == STORE_RAW && card == workspace->card)
+        return device_locate(workspace->device, slabs, tiler->ahead.address, offset);
+    uint64_t landing = workspace_next_bounce_address(workspace, stored);
+    int slab = landing ? device_locate(workspace->device, slabs, landing, offset) : -1;
     if (slab >= 0)
-        lane_land(lane, &tiler->ahead, stored);
+        workspace_bounce_chunk(workspace, &tiler->ahead, stored);
     return slab;
 }
 
@@ -85,27 +85,27 @@ static inline bool make_tile(struct tiler *tiler, struct slab_set *slabs, uint64
     return true;
 }
 
-bool window_tile(struct job *job, struct lane *lane, struct slab_set *slabs,
+bool window_tile(struct job *job, struct workspace *workspace, struct slab_set *slabs,
                  const struct store_file *file, uint64_t index, struct tile *tile)
 {
     struct tiler tiler;
-    tiler_init(&tiler, job, lane, file, index);
+    tiler_init(&tiler, job, workspace, file, index);
     return make_tile(&tiler, slabs, index, 0, tile);
 }
 
-/* Starts another share for the chunk ahead, if that is on a member which has none yet. */
+/* Starts another share for the chunk ahead, if that is on a card which has none yet. */
 static bool next_share(struct window *window, const struct tiler *tiler)
 {
-    unsigned member = device_member_of(tiler->ahead.address);
-    bool has = member == window->slabs.member;
+    unsigned card = device_card_of(tiler->ahead.address);
+    bool has = card == window->slabs.card;
     for (unsigned i = 0; i < window->share_count; i++)
-        has = has || member == window->shares[i].slabs.member;
+        has = has || card == window->shares[i].slabs.card;
     if (has || !window->spreads)
         return false;
     window->shares[window->share_count++] =
         (struct window_share){window->slabs, window->tile_count};
-    window->slabs = (struct slab_set){.member = member};
-    lane_turn_to(window->lane, member);
+    window->slabs = (struct slab_set){.card = card};
+    workspace_use_card(window->workspace, card);
     return true;
 }
 
@@ -120,13 +120,13 @@ static bool add_extent(struct window *window, struct tiler *tiler, uint64_t most
         first->stored != CHUNK_BYTES)
         return false;
     uint32_t offset;
-    int slab = device_locate(window->lane->device, &window->slabs, first->address, &offset);
+    int slab = device_locate(window->workspace->device, &window->slabs, first->address, &offset);
     if (slab < 0)
         return false;
-    most = min_u64(most, device_slab_rest(window->lane->device, first->address) / CHUNK_BYTES);
+    most = min_u64(most, device_slab_rest(window->workspace->device, first->address) / CHUNK_BYTES);
     uint32_t count =
         1 + store_iter_skip_extent(&tiler->iter, first->address + CHUNK_BYTES, (uint32_t)most - 1);
-    struct tile *tiles = window->lane->tiles + window->tile_count;
+    struct tile *tiles = window->workspace->tiles + window->tile_count;
     for (uint32_t i = 0; i < count; i++, offset += CHUNK_BYTES)
         tiles[i] = (struct tile){offset, CHUNK_BYTES, CHUNK_BYTES, (uint32_t)slab, note};
     window->chunk += count;
@@ -142,7 +142,7 @@ static bool add_tiles(struct window *window, struct window_part *part, uint64_t 
 {
     const struct store_file *file = &part->entry->file;
     struct tiler tiler;
-    tiler_init(&tiler, window->job, window->lane, file, window->chunk);
+    tiler_init(&tiler, window->job, window->workspace, file, window->chunk);
     for (uint64_t end = div_up(file->size, CHUNK_BYTES); window->chunk < end;) {
         uint64_t hole = min_u64(tiler.ahead.index, end - 1) - window->chunk;
         if (window->skip_holes && hole >= LONG_HOLE_CHUNKS) {
@@ -151,12 +151,12 @@ static bool add_tiles(struct window *window, struct window_part *part, uint64_t 
             return false;
         }
         uint64_t bytes = window->bytes + round_up(tile_length(&tiler, window->chunk), WINDOW_GRAIN);
-        struct tile *tile = &window->lane->tiles[window->tile_count];
-        if (window->tile_count == LANE_TILES || bytes > max_bytes)
+        struct tile *tile = &window->workspace->tiles[window->tile_count];
+        if (window->tile_count == WORKSPACE_TILES || bytes > max_bytes)
             return false;
         /* A file's first and last tiles have flags. */
-        uint64_t room =
-            min_u64(LANE_TILES - window->tile_count, (max_bytes - window->bytes) / CHUNK_BYTES);
+        uint64_t room = min_u64(WORKSPACE_TILES - window->tile_count,
+                                (max_bytes - window->bytes) / CHUNK_BYTES);
         if (window->chunk &&
             add_extent(window, &tiler, min_u64(room, end - 1 - window->chunk), note))
             continue;
@@ -200,13 +200,14 @@ static int add_parts(struct window *window, const struct window_part *begun, uin
     return 0;
 }
 
-int window_fill(struct window *window, struct lane *lane, uint64_t max_bytes, uint32_t note)
+int window_fill(struct window *window, struct workspace *workspace, uint64_t max_bytes,
+                uint32_t note)
 {
-    window->lane = lane;
+    window->workspace = workspace;
     window->tile_count = 0;
     window->bytes = 0;
     window->slabs = window->given;
-    window->slabs.member = lane->member;
+    window->slabs.card = workspace->card;
     window->share_count = 0;
     buf_truncate(&window->parts, 0);
     return add_parts(window, NULL, max_bytes, note);

@@ -1,6 +1,6 @@
 /*
  * Cuts a job's view into windows: as many tiles as one launch should take, from one file or many.
- * A hole is a tile with nothing stored, and a blob is unpacked in the lane first.
+ * A hole is a tile with nothing stored, and a blob is decompressed in the workspace first.
  */
 #pragma once
 
@@ -23,7 +23,7 @@ struct window_part {
     int error;            /* a negative errno */
 };
 
-/* The tiles up to `end_tile`, after those of the share before: all on one member. */
+/* The tiles up to `end_tile`, after those of the share before: all on one card. */
 struct window_share {
     struct slab_set slabs;
     uint32_t end_tile;
@@ -32,7 +32,7 @@ struct window_share {
 struct window {
     struct job *job;
     bool skip_holes; /* a long hole ends the window, and has no tiles but for a file's last */
-    bool spreads;    /* over the members of a pool, in a lane that follows; else it has one share */
+    bool spreads; /* over the cards of a pool, in a workspace that follows; else it has one share */
     struct slab_set given; /* the slabs of a window that does not spread start with these */
 
     /* What later windows will hold: from this chunk of `entry`, up to the entry `end`. */
@@ -40,11 +40,11 @@ struct window {
     uint64_t chunk;
 
     /* What this one holds. */
-    struct lane *lane; /* has the tiles */
+    struct workspace *workspace; /* has the tiles */
     uint32_t tile_count;
     uint64_t bytes;
     struct slab_set slabs; /* of the last share */
-    struct window_share shares[DEVICE_MEMBERS];
+    struct window_share shares[DEVICE_MAX_CARDS];
     unsigned share_count;
     struct buf parts; /* of struct window_part */
 };
@@ -69,10 +69,11 @@ static inline size_t window_part_count(const struct window *window)
 }
 
 /*
- * Moves on, and writes at most LANE_TILES tiles, of at most `max_bytes` (no less than a chunk),
- * with their notes set to `note`. Fails with -ENOMEM.
+ * Moves on, and writes at most WORKSPACE_TILES tiles, of at most `max_bytes` (no less than a
+ * chunk), with their notes set to `note`. Fails with -ENOMEM.
  */
-int window_fill(struct window *window, struct lane *lane, uint64_t max_bytes, uint32_t note);
+int window_fill(struct window *window, struct workspace *workspace, uint64_t max_bytes,
+                uint32_t note);
 
 /* Goes on with a window that has tiles, up to a larger `max_bytes`. Its last part may grow. */
 int window_grow(struct window *window, uint64_t max_bytes, uint32_t note);
@@ -83,6 +84,6 @@ void window_skip_file(struct window *window);
 /* After a round: gives -EIO to the parts whose bytes never reached the device. */
 void window_find_damage(struct window *window);
 
-/* One chunk of a file as a tile. Returns false if the set or the lane has no room for it. */
-bool window_tile(struct job *job, struct lane *lane, struct slab_set *slabs,
+/* One chunk of a file as a tile. Returns false if the set or the workspace has no room for it. */
+bool window_tile(struct job *job, struct workspace *workspace, struct slab_set *slabs,
                  const struct store_file *file, uint64_t index, struct tile *tile);

@@ -1,4 +1,4 @@
-/* LZ4 and Deflate, by their libraries. The packers' bytes differ from those of the kernels. */
+/* LZ4 and Deflate, by their libraries. The compressors' bytes differ from those of the kernels. */
 #include <lz4.h>
 #include <zlib.h>
 
@@ -12,25 +12,25 @@
 #define IN_FINAL_BLOCK 64
 #define BETWEEN_BLOCKS 128
 
-/* Each packs `in` to `out`, and returns the size; or 0 if `room` is too little. */
-typedef uint32_t packer(struct host *host, uint32_t length, uint32_t room);
+/* Each compresses `in` to `out`, and returns the size; or 0 if `room` is too little. */
+typedef uint32_t compressor(struct host *host, uint32_t length, uint32_t room);
 
-static void pack_tiles(struct host *host, packer *pack)
+static void compress_tiles(struct host *host, compressor *compress)
 {
-    const struct pack_params *params = host->launch.params;
+    const struct compress_params *params = host->launch.params;
     for (size_t i = 0; i < host->launch.groups; i++) {
         struct tile tile = host_tile(host, &params->job, i);
         host_text(host, tile, host->in);
         uint32_t size =
-            pack(host, tile.length, (uint32_t)sub_or_zero(params->job.output_bytes, tile.note));
+            compress(host, tile.length, (uint32_t)sub_or_zero(params->job.output_bytes, tile.note));
         host_write(host, HOST_SCRATCH, params->job.output + tile.note, host->out, size);
         HOST_PUT(host, params->sizes, i, size);
     }
 }
 
-static uint32_t pack_lz4(struct host *host, uint32_t length, uint32_t room)
+static uint32_t compress_lz4(struct host *host, uint32_t length, uint32_t room)
 {
-    const struct pack_params *params = host->launch.params;
+    const struct compress_params *params = host->launch.params;
     int size = LZ4_compress_default((const char *)host->in, (char *)host->out, (int)length,
                                     HOST_BUFFER_BYTES);
     return (uint32_t)size <= min_u64(length - (length >> params->saving_shift), room)
@@ -48,7 +48,7 @@ static uint32_t deflate_at(struct host *host, uint32_t length, int level)
     return HOST_BUFFER_BYTES - stream.avail_out;
 }
 
-static uint32_t pack_deflate(struct host *host, uint32_t length, uint32_t room)
+static uint32_t compress_deflate(struct host *host, uint32_t length, uint32_t room)
 {
     if (room < DEFLATE_BOUND(length))
         return 0;
@@ -56,29 +56,29 @@ static uint32_t pack_deflate(struct host *host, uint32_t length, uint32_t room)
     return size <= DEFLATE_BOUND(length) ? size : deflate_at(host, length, Z_NO_COMPRESSION);
 }
 
-void host_lz4_pack(struct host *host)
+void host_lz4_compress(struct host *host)
 {
-    pack_tiles(host, pack_lz4);
+    compress_tiles(host, compress_lz4);
 }
 
-void host_deflate_pack(struct host *host)
+void host_deflate_compress(struct host *host)
 {
-    pack_tiles(host, pack_deflate);
+    compress_tiles(host, compress_deflate);
 }
 
-/* Each unpacks `in` to `out`, and returns whether that gave `length` bytes. */
-typedef bool unpacker(struct host *host, uint32_t size, uint32_t length);
+/* Each decompresses `in` to `out`, and returns whether that gave `length` bytes. */
+typedef bool decompressor(struct host *host, uint32_t size, uint32_t length);
 
-static void unpack_tasks(struct host *host, unpacker *unpack)
+static void decompress_tasks(struct host *host, decompressor *decompress)
 {
-    const struct unpack_params *params = host->launch.params;
+    const struct decompress_params *params = host->launch.params;
     for (size_t i = 0; i < host->launch.groups; i++) {
-        struct unpack_task task = {0};
+        struct decompress_task task = {0};
         HOST_GET(host, params->tasks, i, task);
         struct xxh32_range pieces = {task.head, task.head_bytes, task.tail, task.tail_bytes,
                                      task.slabs};
         if (task.length > CHUNK_BYTES || !host_join(host, pieces) ||
-            !unpack(host, task.head_bytes + task.tail_bytes, task.length))
+            !decompress(host, task.head_bytes + task.tail_bytes, task.length))
             continue;
         host_write(host, (task.slabs >> 16) % LAUNCH_SLABS, task.to, host->out, task.length);
         task.failed = 0;
@@ -86,13 +86,13 @@ static void unpack_tasks(struct host *host, unpacker *unpack)
     }
 }
 
-static bool unpack_lz4(struct host *host, uint32_t size, uint32_t length)
+static bool decompress_lz4(struct host *host, uint32_t size, uint32_t length)
 {
     return LZ4_decompress_safe_partial((const char *)host->in, (char *)host->out, (int)size,
                                        (int)length, (int)length) == (int)length;
 }
 
-static bool unpack_deflate(struct host *host, uint32_t size, uint32_t length)
+static bool decompress_deflate(struct host *host, uint32_t size, uint32_t length)
 {
     z_stream stream = {host->in, size, .next_out = host->out, .avail_out = length + 1};
     int status = inflateInit2(&stream, RAW_DEFLATE);
@@ -107,12 +107,12 @@ static bool unpack_deflate(struct host *host, uint32_t size, uint32_t length)
     return ended && stream.total_out == length;
 }
 
-void host_lz4_unpack(struct host *host)
+void host_lz4_decompress(struct host *host)
 {
-    unpack_tasks(host, unpack_lz4);
+    decompress_tasks(host, decompress_lz4);
 }
 
-void host_deflate_unpack(struct host *host)
+void host_deflate_decompress(struct host *host)
 {
-    unpack_tasks(host, unpack_deflate);
+    decompress_tasks(host, decompress_deflate);
 }

@@ -21,10 +21,10 @@
     X(SHA1, sha1, sha1_slices)                                                                     \
     X(MD5, md5, md5_slices)                                                                        \
     X(FNV1A64, fnv1a64, fnv1a64_slices)                                                            \
-    X(LZ4_PACK, lz4_compress, lz4_pack)                                                            \
-    X(LZ4_UNPACK, lz4_decompress, lz4_unpack)                                                      \
-    X(DEFLATE_PACK, deflate_compress, deflate_pack)                                                \
-    X(DEFLATE_UNPACK, deflate_decompress, deflate_unpack)                                          \
+    X(LZ4_COMPRESS, lz4_compress, lz4_compress)                                                    \
+    X(LZ4_DECOMPRESS, lz4_decompress, lz4_decompress)                                              \
+    X(DEFLATE_COMPRESS, deflate_compress, deflate_compress)                                        \
+    X(DEFLATE_DECOMPRESS, deflate_decompress, deflate_decompress)                                  \
     X(XXH32, xxh32, xxh32_ranges)                                                                  \
     X(GATHER, gather, gather_spans)                                                                \
     X(TAR_HEADERS, tar_headers, tar_headers)                                                       \

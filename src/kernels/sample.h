@@ -31,8 +31,8 @@ struct sample {
         struct loop_params loop;
         struct move_params move;
         struct hash_params hash;
-        struct pack_params pack;
-        struct unpack_params unpack;
+        struct compress_params compress;
+        struct decompress_params decompress;
         struct xxh32_params xxh32;
         struct tar_scan_params tar;
         struct encode_params encode;

@@ -24,40 +24,40 @@ struct registration {
 };
 
 /* Other filesystems might mean something else by the ioctl's number. */
-static bool find_door(int fd, struct share_door *door, struct error *reason)
+static bool find_address(int fd, struct share_address *address, struct error *reason)
 {
     struct statfs system;
     if (fstatfs(fd, &system) || system.f_type != FUSE_SUPER_MAGIC)
         return error_set(reason, false, "the file is not on vramfs");
-    if (ioctl(fd, SHARE_DOOR, door) < 0)
+    if (ioctl(fd, SHARE_ADDRESS, address) < 0)
         return errno == ENOTTY || errno == ENOSYS
                    ? error_set(reason, false, "the file is not on vramfs, or on an older one")
                    : error_set(reason, false, "the mount offers no socket: %s", strerror(errno));
-    door->name[sizeof door->name - 1] = '\0';
+    address->name[sizeof address->name - 1] = '\0';
     return true;
 }
 
-static int connect_to(const struct share_door *door, struct error *reason)
+static int connect_to(const struct share_address *address, struct error *reason)
 {
-    int socket = local_socket_connect(door->name);
+    int socket = local_socket_connect(address->name);
     if (socket < 0)
         return error_set(reason, -1,
                          "cannot reach the daemon, which must be in this network namespace: %s",
                          strerror(-socket));
     uid_t uid;
-    if (!local_socket_peer(socket, &uid) && uid == door->uid)
+    if (!local_socket_peer(socket, &uid) && uid == address->uid)
         return socket;
     close(socket);
     return error_set(reason, -1, "the socket is not the daemon's, or is in another user namespace");
 }
 
 /* A refusal may come before the offer has been sent, so the answer is read whatever happened. */
-static bool offer(const struct vramfs_memory *memory, const struct share_door *door, int fd,
+static bool offer(const struct vramfs_memory *memory, const struct share_address *address, int fd,
                   struct registration *made)
 {
     struct share_answer *answer = &made->answer;
     struct share_offer offer = {SHARE_VERSION, memory->kind, memory_part_bytes(memory, made->part),
-                                door->secret};
+                                address->secret};
     local_socket_send(made->socket, &offer, sizeof offer, fd);
     if (local_socket_receive(made->socket, answer, sizeof *answer, NULL, -1) != sizeof *answer)
         return error_set(&answer->error, false, "the daemon gave no answer that can be read");
@@ -66,13 +66,13 @@ static bool offer(const struct vramfs_memory *memory, const struct share_door *d
 }
 
 static struct registration make(const struct vramfs_memory *memory, struct route route,
-                                const struct share_door *door)
+                                const struct share_address *address)
 {
     struct registration made = {route.volume, route.part, -1, .pid = getpid()};
     int fd = memory_export(memory, route.part, &made.answer.error);
     if (fd >= 0) {
-        made.socket = connect_to(door, &made.answer.error);
-        if (made.socket >= 0 && !offer(memory, door, fd, &made)) {
+        made.socket = connect_to(address, &made.answer.error);
+        if (made.socket >= 0 && !offer(memory, address, fd, &made)) {
             close(made.socket);
             made.socket = -1;
         }
@@ -108,8 +108,8 @@ static bool is_current(const struct registration *registration)
 
 static bool renew(struct vramfs_memory *memory, struct route route, struct error *reason)
 {
-    struct share_door door;
-    if (!find_door(route.fd, &door, reason))
+    struct share_address address;
+    if (!find_address(route.fd, &address, reason))
         return false;
     pthread_rwlock_wrlock(&memory->lock);
     struct registration *registration = find(memory, route);
@@ -118,7 +118,7 @@ static bool renew(struct vramfs_memory *memory, struct route route, struct error
             registration = buf_extend(&memory->registrations, sizeof *registration);
         memory->registrations.failed = false;
         if (registration)
-            *registration = make(memory, route, &door);
+            *registration = make(memory, route, &address);
     }
     pthread_rwlock_unlock(&memory->lock);
     return registration || error_set(reason, false, "out of host memory");

@@ -1,10 +1,10 @@
 /*
  * How libvramfs shares memory with the daemon, and moves a file's bytes to and from it.
  *
- * SHARE_DOOR, on /.vramfs/ctl or any open file, names an abstract SOCK_SEQPACKET socket. The client
- * sends one offer there, with the memory's descriptor, and gets one answer. The memory then stays
- * registered until anything more happens on that connection; the daemon closes its end once it has
- * let go.
+ * SHARE_ADDRESS, on /.vramfs/ctl or any open file, names an abstract SOCK_SEQPACKET socket. The
+ * client sends one offer there, with the memory's descriptor, and gets one answer. The memory then
+ * stays registered until anything more happens on that connection; the daemon closes its end once
+ * it has let go.
  *
  * A transfer is an ioctl on the open file itself. So the right to it is that descriptor's, and the
  * daemon never holds a file of its own mount. Numbers are in the machine's byte order.
@@ -21,14 +21,14 @@ struct share_secret {
     uint64_t words[2];
 };
 
-struct share_door {
+struct share_address {
     uint32_t version;
     uint32_t uid;               /* of the daemon, to be held against the socket's peer */
     char name[48];              /* without the NUL that starts it */
     struct share_secret secret; /* shows that the client can reach the mount */
 };
 
-#define SHARE_DOOR _IOR('V', 0xc7, struct share_door)
+#define SHARE_ADDRESS _IOR('V', 0xc7, struct share_address)
 
 enum share_kind {
     SHARE_HOST = 1, /* a memfd that is sealed against shrinking, with all its pages allocated */

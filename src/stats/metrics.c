@@ -10,7 +10,7 @@
 #include "stats/trace_report.h"
 
 #define VOLUME "vramfs_"
-#define MEMBER "vramfs_per_device_"
+#define CARD "vramfs_per_device_"
 #define SIZES "vramfs_path_size_bytes"
 #define TIMES "vramfs_path_latency_seconds"
 
@@ -78,20 +78,20 @@ static void print_volume(const struct figure *figure, struct buf *out)
     }
 }
 
-static void print_members(const struct stats *stats, struct buf *out)
+static void print_cards(const struct stats *stats, struct buf *out)
 {
-    declare(MEMBER "info", "gauge", "What each device is, as labels", out);
-    for (unsigned i = 0; i < stats->member_count; i++) {
-        buf_printf(out, MEMBER "info{device=\"%u\"", i);
-        end_info(stats->members[i], ",", out);
+    declare(CARD "info", "gauge", "What each device is, as labels", out);
+    for (unsigned i = 0; i < stats->card_count; i++) {
+        buf_printf(out, CARD "info{device=\"%u\"", i);
+        end_info(stats->cards[i], ",", out);
     }
-    for (size_t row = 0; stats->members[0][row].key; row++) {
-        if (stats->members[0][row].text)
+    for (size_t row = 0; stats->cards[0][row].key; row++) {
+        if (stats->cards[0][row].text)
             continue;
-        struct name name = declare_figure(MEMBER, &stats->members[0][row], out);
-        for (unsigned i = 0; i < stats->member_count; i++)
+        struct name name = declare_figure(CARD, &stats->cards[0][row], out);
+        for (unsigned i = 0; i < stats->card_count; i++)
             buf_printf(out, "%s{device=\"%u\"} %" PRIu64 "\n", name.text, i,
-                       stats->members[i][row].number);
+                       stats->cards[i][row].number);
     }
 }
 
@@ -139,6 +139,6 @@ void metrics_print(struct jobs *jobs, uid_t reader, struct buf *out)
     struct stats stats;
     stats_take(jobs, reader, &stats);
     print_volume(stats.volume, out);
-    print_members(&stats, out);
+    print_cards(&stats, out);
     print_paths(jobs, reader, out);
 }

@@ -36,8 +36,8 @@ struct fs_usage stats_usage_for(const struct jobs *jobs, uid_t reader)
                                 &usage.lost_bytes,       &usage.metadata_bytes};
     for (size_t i = 0; i < ARRAY_LEN(counts); i++)
         *counts[i] = stats_bytes_for(jobs, reader, *counts[i], *counts[i]);
-    for (uint64_t *used = store->member_used_bytes;
-         used < store->member_used_bytes + DEVICE_MEMBERS; used++)
+    for (uint64_t *used = store->card_used_bytes; used < store->card_used_bytes + DEVICE_MAX_CARDS;
+         used++)
         *used = stats_bytes_for(jobs, reader, *used, *used);
     usage.logical_bytes =
         stats_bytes_for(jobs, reader, usage.logical_bytes, usage.coarse_logical_bytes);
@@ -54,13 +54,13 @@ static struct device_stats traffic_for(const struct jobs *jobs, uid_t reader,
     return stats;
 }
 
-struct device_stats stats_member_for(const struct jobs *jobs, uid_t reader, unsigned member)
+struct device_stats stats_card_for(const struct jobs *jobs, uid_t reader, unsigned card)
 {
-    return traffic_for(jobs, reader, device_member_stats(store_device(fs_store(jobs->fs)), member));
+    return traffic_for(jobs, reader, device_card_stats(store_device(fs_store(jobs->fs)), card));
 }
 
-static void take_member(const struct device_info *info, struct device_stats stats,
-                        uint64_t used_bytes, struct figure *out)
+static void take_card(const struct device_info *info, struct device_stats stats,
+                      uint64_t used_bytes, struct figure *out)
 {
     const struct figure figures[] = {
         {"name", .text = info->name},
@@ -72,7 +72,7 @@ static void take_member(const struct device_info *info, struct device_stats stat
         counter("kernel_launches", stats.kernel_launches, "Kernels launched"),
         counter("errors", stats.errors, "Failed OpenCL calls"),
     };
-    _Static_assert(ARRAY_LEN(figures) < STATS_MEMBER_FIGURES, "the list must fit");
+    _Static_assert(ARRAY_LEN(figures) < STATS_CARD_FIGURES, "the list must fit");
     memcpy(out, figures, sizeof figures);
 }
 
@@ -132,14 +132,14 @@ void stats_take(struct jobs *jobs, uid_t reader, struct stats *out)
         counter("write_requests", tally_sum(TALLY_WRITE), "Writes that reached the daemon"),
         counter("other_requests", tally_sum(TALLY_OTHER), "Other requests for files"),
         {"elastic", .text = device_sizing(device).elastic ? "on" : "off"},
-        gauge("devices", device_members(device), "Devices in the volume"),
+        gauge("devices", device_card_count(device), "Devices in the volume"),
     };
     _Static_assert(ARRAY_LEN(figures) + IMAGE_FIGURES < STATS_FIGURES, "the list must fit");
-    *out = (struct stats){.member_count = device_members(device)};
+    *out = (struct stats){.card_count = device_card_count(device)};
     memcpy(out->volume, figures, sizeof figures);
-    for (unsigned i = 0; i < out->member_count; i++)
-        take_member(device_member_info(device, i), stats_member_for(jobs, reader, i),
-                    usage.store.member_used_bytes[i], out->members[i]);
+    for (unsigned i = 0; i < out->card_count; i++)
+        take_card(device_card_info(device, i), stats_card_for(jobs, reader, i),
+                  usage.store.card_used_bytes[i], out->cards[i]);
     if (jobs->image)
         take_image(jobs->image, out->volume + ARRAY_LEN(figures));
 }
@@ -171,8 +171,8 @@ static void print_figures(struct jobs *jobs, uid_t reader, bool json, struct doc
     stats_take(jobs, reader, &stats);
     for (const struct figure *figure = stats.volume; figure->key; figure++)
         print_figure(figure, json, document);
-    for (unsigned i = 0; i < stats.member_count; i++) {
-        for (struct figure *figure = stats.members[i]; figure->key; figure++) {
+    for (unsigned i = 0; i < stats.card_count; i++) {
+        for (struct figure *figure = stats.cards[i]; figure->key; figure++) {
             char key[48];
             snprintf(key, sizeof key, "device_%u_%s", i, figure->key);
             print_figure(&(struct figure){key, figure->text, .number = figure->number}, json,

@@ -12,13 +12,13 @@ struct figure {
 };
 
 #define STATS_FIGURES 48
-#define STATS_MEMBER_FIGURES 12
+#define STATS_CARD_FIGURES 12
 
-/* Each list ends with a NULL key. All members have the same keys. */
+/* Each list ends with a NULL key. All cards have the same keys. */
 struct stats {
     struct figure volume[STATS_FIGURES];
-    unsigned member_count;
-    struct figure members[DEVICE_MEMBERS][STATS_MEMBER_FIGURES];
+    unsigned card_count;
+    struct figure cards[DEVICE_MAX_CARDS][STATS_CARD_FIGURES];
 };
 
 /*
@@ -28,9 +28,9 @@ struct stats {
  */
 uint64_t stats_bytes_for(const struct jobs *jobs, uid_t reader, uint64_t exact, uint64_t coarse);
 
-/* fs_usage() and device_member_stats(), with their counts of bytes rounded likewise. */
+/* fs_usage() and device_card_stats(), with their counts of bytes rounded likewise. */
 struct fs_usage stats_usage_for(const struct jobs *jobs, uid_t reader);
-struct device_stats stats_member_for(const struct jobs *jobs, uid_t reader, unsigned member);
+struct device_stats stats_card_for(const struct jobs *jobs, uid_t reader, unsigned card);
 
 void stats_take(struct jobs *jobs, uid_t reader, struct stats *out);
 

@@ -9,7 +9,7 @@
 #include "job/registry.h"
 #include "stats/stats.h"
 
-_Static_assert(DEVICE_MEMBERS <= SAMPLE_DEVICES, "every member must fit");
+_Static_assert(DEVICE_MAX_CARDS <= SAMPLE_DEVICES, "every card must fit");
 
 struct listing {
     const struct job *job;
@@ -32,18 +32,18 @@ static void list_job(const struct job *other, void *context)
 }
 
 /* Field by field, so that no padding of the daemon's reaches the caller. */
-static void sample_device(struct job *job, unsigned member, struct sample_device *out)
+static void sample_device(struct job *job, unsigned card, struct sample_device *out)
 {
-    const struct device_info *info = device_member_info(job->device, member);
+    const struct device_info *info = device_card_info(job->device, card);
     const struct link_meter *meter = &job->jobs->link;
-    struct device_stats stats = stats_member_for(job->jobs, job->caller.uid, member);
+    struct device_stats stats = stats_card_for(job->jobs, job->caller.uid, card);
     snprintf(out->name, sizeof out->name, "%s", info->name);
     out->gpu = info->gpu;
     out->traffic[LINK_TO_DEVICE] = stats.bytes_to_device;
     out->traffic[LINK_FROM_DEVICE] = stats.bytes_from_device;
     for (size_t way = 0; meter->measured && way < LINK_DIRECTIONS; way++) {
-        out->limits[way].bytes_per_second = meter->limits[member][way].bytes_per_second;
-        out->limits[way].disturbed = meter->limits[member][way].disturbed;
+        out->limits[way].bytes_per_second = meter->limits[card][way].bytes_per_second;
+        out->limits[way].disturbed = meter->limits[card][way].disturbed;
     }
 }
 
@@ -70,9 +70,9 @@ static void sample_volume(struct job *job, struct sample *sample)
     sample->zero_saved_bytes = usage.store.savings.zeros;
     for (enum tally_kind kind = 0; kind < TALLY_KINDS; kind++)
         sample->requests[kind] = tally_sum(kind);
-    sample->device_count = device_members(job->device);
+    sample->device_count = device_card_count(job->device);
     for (unsigned i = 0; i < sample->device_count; i++) {
-        sample->devices[i].used_bytes = usage.store.member_used_bytes[i];
+        sample->devices[i].used_bytes = usage.store.card_used_bytes[i];
         sample_device(job, i, &sample->devices[i]);
     }
 }
@@ -89,7 +89,7 @@ static int run(struct job *job)
     if (jobs_image(job->jobs))
         sample_image(jobs_image(job->jobs), &sample->image);
     registry_visit(job->jobs, list_job, &(struct listing){job, sample});
-    /* The map shows how large others' files are, and how well they pack. */
+    /* The map shows how large others' files are, and how well they compress. */
     sample->mapped = job->privileged;
     for (unsigned i = 0; sample->mapped && i < sample->device_count; i++)
         store_map_memory(job->store, i, &sample->devices[i].map);

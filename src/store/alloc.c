@@ -10,14 +10,14 @@
 
 #define DRAIN_CANDIDATES 2048 /* pages of a class, so that a step costs the same on any volume */
 
-int alloc_init(struct alloc *alloc, unsigned member, uint64_t span, struct alloc_limit *limit,
+int alloc_init(struct alloc *alloc, unsigned card, uint64_t span, struct alloc_limit *limit,
                struct budget *budget)
 {
     uint64_t count = span / CHUNK_BYTES;
     *alloc = (struct alloc){
         .budget = budget,
         .limit = limit,
-        .member = member,
+        .card = card,
         .absent = calloc(div_up(count, 64), sizeof(uint64_t)),
         .taken = calloc(div_up(count, 64), sizeof(uint64_t)),
         .pages = calloc(count, sizeof(struct class_page *)),

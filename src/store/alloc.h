@@ -1,4 +1,4 @@
-/* One member's memory in whole chunks, in size classes and in pages of blobs. The caller locks. */
+/* One card's memory in whole chunks, in size classes and in pages of blobs. The caller locks. */
 #pragma once
 
 #include "base/budget.h"
@@ -22,7 +22,7 @@ struct class_page {
     uint32_t owners[]; /* of the cells that are taken; see alloc_set_owner() */
 };
 
-/* On the chunks that the allocators of all members take together. */
+/* On the chunks that the allocators of all cards take together. */
 struct alloc_limit {
     uint64_t most, taken;
 };
@@ -30,7 +30,7 @@ struct alloc_limit {
 struct alloc {
     struct budget *budget;
     struct alloc_limit *limit;
-    unsigned member;
+    unsigned card;
     uint64_t chunk_count; /* up to the end of the last arena that there ever was */
     uint64_t present_chunks, free_chunks;
     uint64_t *absent; /* a bit for each chunk that is in no arena; it is also marked as taken */
@@ -58,7 +58,7 @@ struct alloc_block {
 };
 
 /* With no memory yet. `span` is a device_span(). */
-int alloc_init(struct alloc *alloc, unsigned member, uint64_t span, struct alloc_limit *limit,
+int alloc_init(struct alloc *alloc, unsigned card, uint64_t span, struct alloc_limit *limit,
                struct budget *budget);
 void alloc_destroy(struct alloc *alloc);
 
@@ -69,7 +69,7 @@ static inline uint64_t alloc_chunk_of(uint64_t address)
 
 static inline uint64_t alloc_address_of(const struct alloc *alloc, uint64_t chunk)
 {
-    return device_address_on(chunk * CHUNK_BYTES, alloc->member);
+    return device_address_on(chunk * CHUNK_BYTES, alloc->card);
 }
 
 /* alloc_arenas.c */

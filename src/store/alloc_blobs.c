@@ -4,10 +4,10 @@
 struct device_blob blob_at(uint64_t head, uint64_t tail_chunk, uint32_t bytes)
 {
     uint32_t head_bytes = (uint32_t)min_u64(bytes, CHUNK_BYTES - head % CHUNK_BYTES);
-    return (struct device_blob){head,
-                                device_address_on(head_bytes < bytes ? tail_chunk * CHUNK_BYTES : 0,
-                                                  device_member_of(head)),
-                                head_bytes, bytes - head_bytes};
+    return (struct device_blob){
+        head,
+        device_address_on(head_bytes < bytes ? tail_chunk * CHUNK_BYTES : 0, device_card_of(head)),
+        head_bytes, bytes - head_bytes};
 }
 
 static void take_piece(struct alloc *alloc, uint64_t address, uint32_t bytes)

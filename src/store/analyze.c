@@ -1,13 +1,14 @@
-/* What the kernels say of a batch: which chunks are zeros, which are twins, and which pack. */
+/* What the kernels say of a batch: which chunks are zeros, which are duplicates, and which
+ * compress. */
 #include <stddef.h>
 
 #include "store/batch.h"
 
-#define SAVING_SHIFT 3 /* less than an eighth is not worth unpacking for */
+#define SAVING_SHIFT 3 /* less than an eighth is not worth decompression for */
 
 static uint32_t table_offset(const struct store *store, size_t offset)
 {
-    return device_scratch_offset(store->device, store->packing->tables + offset);
+    return device_scratch_offset(store->device, store->reduction->tables + offset);
 }
 
 static struct job_params params_for(const struct store *store, uint32_t tile_count,
@@ -26,8 +27,8 @@ static struct job_params params_for(const struct store *store, uint32_t tile_cou
 static bool run(struct store *store, const struct device_launch *launch, uint32_t tile_count,
                 size_t result_bytes, struct device_wait *wait)
 {
-    struct tables *tables = store->packing->batch->tables;
-    uint64_t at = device_address_on(store->packing->tables, launch->slabs->member);
+    struct tables *tables = store->reduction->batch->tables;
+    uint64_t at = device_address_on(store->reduction->tables, launch->slabs->card);
     device_upload(store->device, at, tables,
                   offsetof(struct tables, tiles) + tile_count * sizeof(struct tile), wait);
     device_launch(store->device, launch, wait);
@@ -38,7 +39,7 @@ static bool run(struct store *store, const struct device_launch *launch, uint32_
 
 static void look_up(struct store *store, struct candidate *candidate, struct fingerprint print)
 {
-    const struct store_features *features = &store->packing->features;
+    const struct store_features *features = &store->reduction->features;
     if (!print.nonzero) {
         candidate->verdict = VERDICT_ZERO;
         return;
@@ -46,12 +47,13 @@ static void look_up(struct store *store, struct candidate *candidate, struct fin
     if (!features->dedup || detail_of(store, candidate->handle)->stage != STAGE_BATCHED)
         return;
     uint64_t value = ((uint64_t)print.high << 32 | print.low) & ~features->ignored_fingerprint_bits;
-    uint32_t original = candidate->original = twins_find_or_add(store, candidate->handle, value);
+    uint32_t original = candidate->original =
+        duplicates_find_or_add(store, candidate->handle, value);
     if (!original)
         return;
-    candidate->original_packed = placement_of(store, original)->kind == STORE_LZ4;
+    candidate->original_compressed = placement_of(store, original)->kind == STORE_LZ4;
     candidate->original_place =
-        candidate->original_packed
+        candidate->original_compressed
             ? blob_of(store, original)
             : (struct device_blob){.head = placement_of(store, original)->address};
 }
@@ -78,15 +80,15 @@ struct pairs {
     struct slab_set slabs;
     struct device_wait wait;
     uint32_t count;
-    uint64_t unpacked;
+    uint64_t decompressed;
 };
 
 static bool add_pair(struct store *store, struct pairs *pairs, struct candidate *candidate)
 {
-    struct batch *batch = store->packing->batch;
+    struct batch *batch = store->reduction->batch;
     struct tile *tiles = &batch->tables->tiles[(size_t)2 * pairs->count];
-    uint64_t addresses[] = {candidate->address, candidate->original_packed
-                                                    ? batch->work + pairs->unpacked
+    uint64_t addresses[] = {candidate->address, candidate->original_compressed
+                                                    ? batch->work + pairs->decompressed
                                                     : candidate->original_place.head};
     for (size_t i = 0; i < ARRAY_LEN(addresses); i++) {
         tiles[i] = candidate->tile;
@@ -95,10 +97,10 @@ static bool add_pair(struct store *store, struct pairs *pairs, struct candidate 
             return false;
         tiles[i].flags = (uint32_t)slab;
     }
-    if (candidate->original_packed) {
-        device_unpack(store->device, addresses[1], candidate->original_place, candidate->length,
-                      &pairs->wait);
-        pairs->unpacked += blob_capacity(candidate->length);
+    if (candidate->original_compressed) {
+        device_decompress(store->device, addresses[1], candidate->original_place, candidate->length,
+                          &pairs->wait);
+        pairs->decompressed += blob_capacity(candidate->length);
     }
     batch->chosen[pairs->count++] = candidate;
     return true;
@@ -107,7 +109,7 @@ static bool add_pair(struct store *store, struct pairs *pairs, struct candidate 
 static void compare(struct store *store, struct batch *batch)
 {
     for (uint32_t next = 0; next < batch->count;) {
-        struct pairs pairs = {.slabs.member = batch->slabs.member};
+        struct pairs pairs = {.slabs.card = batch->slabs.card};
         for (; next < batch->count; next++)
             if (batch->candidates[next].original &&
                 !add_pair(store, &pairs, &batch->candidates[next]))
@@ -121,11 +123,11 @@ static void compare(struct store *store, struct batch *batch)
             continue;
         for (uint32_t i = 0; i < pairs.count; i++)
             if (batch->tables->words[i] == 1)
-                batch->chosen[i]->verdict = VERDICT_TWIN;
+                batch->chosen[i]->verdict = VERDICT_DUPLICATE;
     }
 }
 
-static void pack(struct store *store, struct batch *batch)
+static void compress(struct store *store, struct batch *batch)
 {
     uint32_t count = 0, room = 0;
     for (uint32_t i = 0; i < batch->count; i++) {
@@ -135,28 +137,29 @@ static void pack(struct store *store, struct batch *batch)
         batch->tables->tiles[count] = candidate->tile;
         batch->tables->tiles[count].note = room;
         batch->chosen[count++] = candidate;
-        candidate->packed_at = batch->work + room;
+        candidate->compressed_at = batch->work + room;
         room += blob_capacity(candidate->length);
     }
-    struct pack_params params = {params_for(store, count, room), .saving_shift = SAVING_SHIFT};
+    struct compress_params params = {params_for(store, count, room), .saving_shift = SAVING_SHIFT};
     params.sizes = params.job.output;
-    params.job.output = device_scratch_offset(store->device, store->packing->work);
-    struct device_launch launch = {KERNEL_LZ4_PACK, &batch->slabs,  &params,         sizeof params,
-                                   count,           LZ4_GROUP_SIZE, .local_bytes = 0};
+    params.job.output = device_scratch_offset(store->device, store->reduction->work);
+    struct device_launch launch = {KERNEL_LZ4_COMPRESS, &batch->slabs, &params,
+                                   sizeof params,       count,         LZ4_GROUP_SIZE,
+                                   .local_bytes = 0};
     if (!count || !run(store, &launch, count, count * sizeof(uint32_t), &(struct device_wait){0}))
         return;
     for (uint32_t i = 0; i < count; i++) {
         struct candidate *candidate = batch->chosen[i];
-        candidate->packed_bytes = batch->tables->words[i];
-        if (candidate->packed_bytes && candidate->packed_bytes < candidate->length)
-            candidate->verdict = VERDICT_PACKED;
+        candidate->compressed_bytes = batch->tables->words[i];
+        if (candidate->compressed_bytes && candidate->compressed_bytes < candidate->length)
+            candidate->verdict = VERDICT_COMPRESSED;
     }
 }
 
-void survey_batch(struct store *store, struct batch *batch)
+void analyze_batch(struct store *store, struct batch *batch)
 {
     fingerprint(store, batch);
     compare(store, batch);
-    if (store->packing->features.compress)
-        pack(store, batch);
+    if (store->reduction->features.compress)
+        compress(store, batch);
 }

@@ -13,19 +13,19 @@
 #define STEP_ARENAS 8 /* I/O waits for a step, and each looks at every placement */
 #define REFUSAL_TIME (100 * MILLISECOND)
 
-void arenas_open(struct store *store, unsigned member, size_t first)
+void arenas_open(struct store *store, unsigned card, size_t first)
 {
     struct device_range arena;
     pthread_mutex_lock(&store->lock);
-    for (; device_arena(store->device, member, first, &arena); first++)
-        alloc_open_arena(&store->allocs[member], arena);
+    for (; device_arena(store->device, card, first, &arena); first++)
+        alloc_open_arena(&store->allocs[card], arena);
     pthread_mutex_unlock(&store->lock);
 }
 
-size_t arenas_count(const struct store *store, unsigned member)
+size_t arenas_count(const struct store *store, unsigned card)
 {
     size_t count = 0;
-    for (struct device_range arena; device_arena(store->device, member, count, &arena);)
+    for (struct device_range arena; device_arena(store->device, card, count, &arena);)
         count++;
     return count;
 }
@@ -35,80 +35,80 @@ void arenas_init(struct store *store)
     struct device_sizing sizing = device_sizing(store->device);
     store->limit.most = sizing.bytes / CHUNK_BYTES;
     store->total_bytes = store->limit.most * CHUNK_BYTES;
-    store->arena_bytes = sizing.elastic ? device_elastic_arena_bytes(store->device) : 0;
-    for (unsigned member = 0; member < store->members; member++)
-        arenas_open(store, member, 0);
+    store->arena_bytes = sizing.elastic ? device_arena_bytes(store->device) : 0;
+    for (unsigned card = 0; card < store->cards; card++)
+        arenas_open(store, card, 0);
 }
 
 /* Under store->growing. Borrowed arenas double, since each takes one of a limited number of slabs.
  */
-static uint64_t next_arena_bytes(const struct store *store, unsigned member)
+static uint64_t next_arena_bytes(const struct store *store, unsigned card)
 {
-    uint64_t room = device_room(store->device, member);
+    uint64_t room = device_room(store->device, card);
     if (store->arena_bytes)
         return room >= store->arena_bytes ? store->arena_bytes : 0;
     uint64_t bytes =
-        clamp_u64(store->borrowed[member].bytes, DEVICE_ELASTIC_ARENA_BYTES / 2, MOST_ARENA_BYTES);
-    return min_u64(min_u64(bytes, room), device_elastic_arena_bytes(store->device));
+        clamp_u64(store->borrowed[card].bytes, DEVICE_ELASTIC_ARENA_BYTES / 2, MOST_ARENA_BYTES);
+    return min_u64(min_u64(bytes, room), device_arena_bytes(store->device));
 }
 
-/* Under store->growing, after the member's last arena has come or gone. */
-static void count_borrowed(struct store *store, unsigned member, uint64_t taken, uint64_t given)
+/* Under store->growing, after the card's last arena has come or gone. */
+static void count_borrowed(struct store *store, unsigned card, uint64_t taken, uint64_t given)
 {
     struct device_range last = {0};
     if (store->arena_bytes)
         return;
-    device_arena(store->device, member, arenas_count(store, member) - 1, &last);
+    device_arena(store->device, card, arenas_count(store, card) - 1, &last);
     pthread_mutex_lock(&store->lock);
-    store->borrowed[member].bytes += taken - given;
-    store->borrowed[member].last_arena_bytes = last.bytes;
+    store->borrowed[card].bytes += taken - given;
+    store->borrowed[card].last_arena_bytes = last.bytes;
     pthread_mutex_unlock(&store->lock);
 }
 
 void arenas_recount_borrowed(struct store *store, uint64_t capacity)
 {
     uint64_t beyond = sub_or_zero(device_capacity(store->device), capacity);
-    for (unsigned member = 0; member < store->members; member++) {
-        uint64_t before = store->borrowed[member].bytes, kept = min_u64(before, beyond);
-        count_borrowed(store, member, kept, before);
+    for (unsigned card = 0; card < store->cards; card++) {
+        uint64_t before = store->borrowed[card].bytes, kept = min_u64(before, beyond);
+        count_borrowed(store, card, kept, before);
         beyond -= kept;
     }
 }
 
-/* One free chunk may be kept for the packer, so it takes two to be sure of any. */
-bool arenas_grow(struct store *store, unsigned member)
+/* One free chunk may be kept for the reducer, so it takes two to be sure of any. */
+bool arenas_grow(struct store *store, unsigned card)
 {
     pthread_mutex_lock(&store->growing);
     pthread_mutex_lock(&store->lock);
     store_update_limit(store);
     bool allowed =
         (store->arena_bytes || store->excess_bytes) && store->limit.taken < store->limit.most;
-    bool has = store->allocs[member].free_chunks >= 2;
+    bool has = store->allocs[card].free_chunks >= 2;
     pthread_mutex_unlock(&store->lock);
-    uint64_t bytes = allowed && !has ? next_arena_bytes(store, member) : 0;
+    uint64_t bytes = allowed && !has ? next_arena_bytes(store, card) : 0;
     if (bytes) {
-        size_t count = arenas_count(store, member);
-        has = !device_grow(store->device, member, bytes);
-        arenas_open(store, member, count);
-        count_borrowed(store, member, has ? bytes : 0, 0);
+        size_t count = arenas_count(store, card);
+        has = !device_grow(store->device, card, bytes);
+        arenas_open(store, card, count);
+        count_borrowed(store, card, has ? bytes : 0, 0);
     }
     if (allowed && !has)
-        store->refused_until[member] = clock_now() + REFUSAL_TIME;
+        store->refused_until[card] = clock_now() + REFUSAL_TIME;
     pthread_mutex_unlock(&store->growing);
     return allowed && has;
 }
 
-bool arenas_refused(const struct store *store, unsigned member)
+bool arenas_refused(const struct store *store, unsigned card)
 {
-    return clock_now() < store->refused_until[member];
+    return clock_now() < store->refused_until[card];
 }
 
-static uint64_t surplus_arenas(const struct store *store, unsigned member)
+static uint64_t surplus_arenas(const struct store *store, unsigned card)
 {
-    uint64_t free_bytes = store->allocs[member].free_chunks * CHUNK_BYTES;
+    uint64_t free_bytes = store->allocs[card].free_chunks * CHUNK_BYTES;
     if (store->arena_bytes)
         return free_bytes / store->arena_bytes;
-    const struct borrowing *borrowed = &store->borrowed[member];
+    const struct borrowing *borrowed = &store->borrowed[card];
     return borrowed->bytes && borrowed->bytes >= borrowed->last_arena_bytes &&
            free_bytes >= borrowed->last_arena_bytes &&
            store->limit.taken * CHUNK_BYTES <= store->total_bytes;
@@ -116,13 +116,13 @@ static uint64_t surplus_arenas(const struct store *store, unsigned member)
 
 bool arenas_surplus(const struct store *store)
 {
-    for (unsigned member = 0; member < store->members; member++)
-        if (surplus_arenas(store, member))
+    for (unsigned card = 0; card < store->cards; card++)
+        if (surplus_arenas(store, card))
             return true;
     return false;
 }
 
-/* Arenas whose chunks move to the others of their member, whole, whatever they hold. */
+/* Arenas whose chunks move to the others of their card, whole, whatever they hold. */
 struct evacuation {
     struct alloc *alloc;
     size_t count;
@@ -150,13 +150,13 @@ static bool holds_damage(struct store *store, struct device_range arena)
  */
 static void choose_victims(struct store *store, struct evacuation *evacuation)
 {
-    unsigned member = evacuation->alloc->member;
-    size_t most = min_u64(surplus_arenas(store, member), STEP_ARENAS);
+    unsigned card = evacuation->alloc->card;
+    size_t most = min_u64(surplus_arenas(store, card), STEP_ARENAS);
     struct victim *victims = evacuation->victims, *fullest = victims;
     struct device_range arena;
     evacuation->count = 0;
-    for (size_t i = store->arena_bytes || !most ? 0 : arenas_count(store, member) - 1;
-         most && device_arena(store->device, member, i, &arena); i++) {
+    for (size_t i = store->arena_bytes || !most ? 0 : arenas_count(store, card) - 1;
+         most && device_arena(store->device, card, i, &arena); i++) {
         uint64_t load = alloc_arena_load(evacuation->alloc, arena);
         if ((evacuation->count == most && load >= fullest->load) || holds_damage(store, arena))
             continue;
@@ -262,20 +262,20 @@ static void evacuate(struct store *store, struct evacuation *evacuation)
 /* Under store->growing. */
 static void release(struct store *store, struct device_range wanted)
 {
-    unsigned member = device_member_of(wanted.address);
+    unsigned card = device_card_of(wanted.address);
     struct device_range arena;
-    for (size_t i = 0; device_arena(store->device, member, i, &arena); i++)
+    for (size_t i = 0; device_arena(store->device, card, i, &arena); i++)
         if (arena.address == wanted.address)
-            device_release(store->device, member, i);
-    count_borrowed(store, member, 0, wanted.bytes);
+            device_release(store->device, card, i);
+    count_borrowed(store, card, 0, wanted.bytes);
 }
 
 bool arenas_shrink(struct store *store)
 {
     struct evacuation *evacuation = malloc(sizeof *evacuation);
     bool any = false;
-    for (unsigned member = 0; evacuation && member < store->members; member++) {
-        evacuation->alloc = &store->allocs[member];
+    for (unsigned card = 0; evacuation && card < store->cards; card++) {
+        evacuation->alloc = &store->allocs[card];
         evacuate(store, evacuation);
         pthread_mutex_lock(&store->growing);
         for (size_t v = 0; v < evacuation->count; v++)

@@ -32,14 +32,14 @@ uint32_t backlog_writer(const struct store_file *file)
 }
 
 /* So that fsync need not look at what other files have written. */
-static struct list *writer_list(const struct store *store, unsigned member, uint32_t writer)
+static struct list *writer_list(const struct store *store, unsigned card, uint32_t writer)
 {
-    return &store->packing->lists[member].writers[writer * 0x9e3779b1U >> (32 - WRITER_LIST_BITS)];
+    return &store->reduction->lists[card].writers[writer * 0x9e3779b1U >> (32 - WRITER_LIST_BITS)];
 }
 
 static struct list *writer_list_of(const struct store *store, uint32_t handle)
 {
-    return writer_list(store, device_member_of(placement_of(store, handle)->address),
+    return writer_list(store, device_card_of(placement_of(store, handle)->address),
                        detail_of(store, handle)->writer);
 }
 
@@ -68,25 +68,25 @@ static void leave_writer(struct store *store, uint32_t handle)
 
 void backlog_set_stage(struct store *store, uint32_t handle, enum stage stage)
 {
-    struct packing *packing = store->packing;
+    struct reduction *reduction = store->reduction;
     struct detail *detail = detail_of(store, handle);
     leave_writer(store, handle);
     if (detail->stage >= STAGE_FRESH)
         list_remove(store, &lists_of(store, handle)->stages[detail->stage], handle);
     if (detail->stage != STAGE_SETTLED) {
-        packing->unsettled_bytes -= coarse_size(detail->length);
-        packing->unsettled_cell_bytes -= detail_cell_bytes(detail);
+        reduction->unsettled_bytes -= coarse_size(detail->length);
+        reduction->unsettled_cell_bytes -= detail_cell_bytes(detail);
     }
     detail->stage = (uint8_t)stage;
     if (stage != STAGE_SETTLED) {
-        packing->unsettled_bytes += coarse_size(detail->length);
-        packing->unsettled_cell_bytes += detail_cell_bytes(detail);
+        reduction->unsettled_bytes += coarse_size(detail->length);
+        reduction->unsettled_cell_bytes += detail_cell_bytes(detail);
     }
     if (stage >= STAGE_FRESH) {
         detail->written = backlog_now();
         list_append(store, &lists_of(store, handle)->stages[stage], handle);
         join_writer(store, handle);
-        keeper_poke(store);
+        maintenance_poke(store);
     }
 }
 
@@ -100,7 +100,7 @@ static uint32_t next_of_writer(const struct store *store, struct selection selec
                                uint32_t handle)
 {
     handle = handle ? detail_of(store, handle)->later
-                    : writer_list(store, selection.member, selection.writer)->first;
+                    : writer_list(store, selection.card, selection.writer)->first;
     for (; handle; handle = detail_of(store, handle)->later) {
         const struct detail *detail = detail_of(store, handle);
         if (detail->writer == selection.writer && is_due(detail, selection.until))
@@ -114,13 +114,13 @@ uint32_t backlog_next(const struct store *store, struct selection selection, uin
     if (selection.writer)
         return next_of_writer(store, selection, handle);
     handle = handle ? detail_of(store, handle)->next
-                    : store->packing->lists[selection.member].stages[selection.stage].first;
+                    : store->reduction->lists[selection.card].stages[selection.stage].first;
     return handle && is_due(detail_of(store, handle), selection.until) ? handle : 0;
 }
 
 unsigned backlog_heat(struct store *store, uint32_t handle)
 {
-    if (!store->packing || !handle)
+    if (!store->reduction || !handle)
         return 0;
     pthread_mutex_lock(&store->lock);
     const struct detail *detail = detail_of(store, handle);
@@ -132,11 +132,11 @@ unsigned backlog_heat(struct store *store, uint32_t handle)
 void backlog_add(struct store *store, const struct store_file *file, struct slot slot,
                  unsigned heat)
 {
-    if (!store->packing)
+    if (!store->reduction)
         return;
     struct detail *detail = detail_of(store, slot.placement);
     pthread_mutex_lock(&store->lock);
-    twins_forget(store, slot.placement);
+    duplicates_forget(store, slot.placement);
     backlog_set_stage(store, slot.placement, STAGE_SETTLED);
     detail->length = slot.stored;
     detail->writer = backlog_writer(file);
@@ -150,7 +150,7 @@ void backlog_add(struct store *store, const struct store_file *file, struct slot
 
 void backlog_share(struct store *store, uint32_t handle)
 {
-    if (!store->packing || !handle)
+    if (!store->reduction || !handle)
         return;
     pthread_mutex_lock(&store->lock);
     if (detail_of(store, handle)->stage != STAGE_SETTLED) {

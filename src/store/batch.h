@@ -1,4 +1,4 @@
-/* A batch of chunks on its way to being settled: analyze.c asks the device, apply.c acts. */
+/* A batch of chunks on its way to being settled: analyze.c asks the device, settle.c acts. */
 #pragma once
 
 #include "store/reduction.h"
@@ -6,8 +6,8 @@
 enum verdict {
     VERDICT_RAW,
     VERDICT_ZERO,
-    VERDICT_TWIN,
-    VERDICT_PACKED,
+    VERDICT_DUPLICATE,
+    VERDICT_COMPRESSED,
 };
 
 struct candidate {
@@ -18,11 +18,11 @@ struct candidate {
 
     /* With the same fingerprint, as it lay then. */
     uint32_t original;
-    bool original_packed;
+    bool original_compressed;
     struct device_blob original_place;
 
-    uint32_t packed_bytes;
-    uint64_t packed_at; /* in scratch */
+    uint32_t compressed_bytes;
+    uint64_t compressed_at; /* in scratch */
 };
 
 /* Pinned, and with the same layout in scratch. */
@@ -40,7 +40,7 @@ _Static_assert(sizeof(struct tables) <= TABLES_BYTES, "the tables must fit");
 struct batch {
     struct tables *tables;
     struct slab_set slabs; /* of the candidates' tiles */
-    uint64_t work;         /* the area in that member's scratch */
+    uint64_t work;         /* the area in that card's scratch */
     uint32_t count;
     uint64_t bytes; /* of the candidates, each rounded to ALLOC_BLOB_GRAIN; fits the work area */
     struct candidate candidates[BATCH_CHUNKS];
@@ -52,4 +52,4 @@ struct batch {
  * Gives each candidate a verdict, with no lock held: one that is written or freed meanwhile has
  * left STAGE_BATCHED, and its verdict is void. If the device fails, they stay raw.
  */
-void survey_batch(struct store *store, struct batch *batch);
+void analyze_batch(struct store *store, struct batch *batch);

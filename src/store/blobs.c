@@ -18,7 +18,7 @@ static void set_blob(struct store *store, uint32_t handle, struct device_blob bl
     placement_set(placement_of(store, handle), STORE_LZ4,
                   (struct alloc_block){blob.head, blob_capacity(blob_bytes(blob))});
     detail->tail_chunk = (uint32_t)alloc_chunk_of(blob.tail);
-    detail->packed_bytes = (uint16_t)blob_bytes(blob);
+    detail->compressed_bytes = (uint16_t)blob_bytes(blob);
 }
 
 static uint64_t saved_by(const struct store *store, uint32_t handle)
@@ -28,28 +28,28 @@ static uint64_t saved_by(const struct store *store, uint32_t handle)
 
 bool blobs_append(struct store *store, uint32_t handle, uint32_t bytes)
 {
-    struct packing *packing = store->packing;
+    struct reduction *reduction = store->reduction;
     struct list *log = &lists_of(store, handle)->log;
     struct device_blob blob;
     if (!alloc_append_blob(alloc_at(store, placement_of(store, handle)->address),
                            end_of(store, log->last), bytes, &blob))
         return false;
     set_blob(store, handle, blob);
-    detail_of(store, handle)->transit = 0;
+    detail_of(store, handle)->decompress_cache = 0;
     list_append(store, log, handle);
-    packing->savings.compress += saved_by(store, handle);
+    reduction->savings.compress += saved_by(store, handle);
     return true;
 }
 
 void blobs_release(struct store *store, uint32_t handle)
 {
-    struct packing *packing = store->packing;
-    if (packing->slide_next == handle)
-        packing->slide_next = detail_of(store, handle)->next;
+    struct reduction *reduction = store->reduction;
+    if (reduction->slide_next == handle)
+        reduction->slide_next = detail_of(store, handle)->next;
     list_remove(store, &lists_of(store, handle)->log, handle);
     struct device_blob blob = blob_of(store, handle);
     alloc_give_blob(alloc_at(store, blob.head), blob);
-    packing->savings.compress -= saved_by(store, handle);
+    reduction->savings.compress -= saved_by(store, handle);
 }
 
 /* Scratch has the only copy, so a failure is worth another try. After the last, reads give EIO. */
@@ -89,20 +89,20 @@ static uint64_t gap_before(const struct store *store, uint32_t handle)
 /* Leaves out the blobs before the first gap. One that is poisoned must stay, and ends it. */
 static void plan_stretch(struct store *store, struct stretch *stretch)
 {
-    struct packing *packing = store->packing;
+    struct reduction *reduction = store->reduction;
     stretch->count = stretch->bytes = stretch->gaps = 0;
-    for (size_t seen = 0; seen < BATCH_CHUNKS && packing->slide_next; seen++) {
-        uint32_t handle = packing->slide_next, capacity = placement_of(store, handle)->capacity;
-        if (stretch->bytes + capacity > packing->work_bytes)
+    for (size_t seen = 0; seen < BATCH_CHUNKS && reduction->slide_next; seen++) {
+        uint32_t handle = reduction->slide_next, capacity = placement_of(store, handle)->capacity;
+        if (stretch->bytes + capacity > reduction->work_bytes)
             return;
-        packing->slide_next = detail_of(store, handle)->next;
+        reduction->slide_next = detail_of(store, handle)->next;
         if (placement_poisoned(store, handle, 0))
             return;
         stretch->gaps += gap_before(store, handle);
         if (!stretch->gaps)
             continue;
         stretch->parcels[stretch->count++] = (struct parcel){
-            handle, device_address_on(packing->work + stretch->bytes, stretch->alloc->member)};
+            handle, device_address_on(reduction->work + stretch->bytes, stretch->alloc->card)};
         stretch->bytes += capacity;
     }
 }
@@ -140,7 +140,7 @@ static bool slide_step(struct store *store, struct stretch *stretch, bool cheap)
     if (stretch->count &&
         (!cheap || stretch->gaps >= max_u64(CHUNK_BYTES, stretch->bytes / CHEAP_SHARE)))
         slide_stretch(store, stretch);
-    bool more = store->packing->slide_next;
+    bool more = store->reduction->slide_next;
     store_unlock_moves(store);
     return more;
 }
@@ -149,18 +149,18 @@ static bool slide_step(struct store *store, struct stretch *stretch, bool cheap)
 static bool rewind_log(struct store *store, const struct alloc *alloc)
 {
     pthread_mutex_lock(&store->lock);
-    store->packing->slide_next = store->packing->lists[alloc->member].log.first;
+    store->reduction->slide_next = store->reduction->lists[alloc->card].log.first;
     bool useful = alloc->blob_pages > div_up(alloc->all_blob_bytes, CHUNK_BYTES);
     pthread_mutex_unlock(&store->lock);
     return useful;
 }
 
-void blobs_compact(struct store *store, unsigned member, enum effort effort)
+void blobs_compact(struct store *store, unsigned card, enum effort effort)
 {
     struct stretch *stretch = malloc(sizeof *stretch);
     if (!stretch)
         return;
-    stretch->alloc = &store->allocs[member];
+    stretch->alloc = &store->allocs[card];
     uint64_t wins = store->wins;
     if (effort != EFFORT_ALL && rewind_log(store, stretch->alloc))
         while (slide_step(store, stretch, true))

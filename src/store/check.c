@@ -38,7 +38,7 @@ struct store_check *store_check_begin(struct store *store, struct buf *problems)
         .references = calloc(store->handle_count, sizeof(uint32_t)),
     };
     check->out_of_memory = !check->references;
-    for (unsigned i = 0; i < store->members; i++) {
+    for (unsigned i = 0; i < store->cards; i++) {
         check->cells[i] = calloc(store->allocs[i].chunk_count + 1, sizeof(uint64_t));
         check->out_of_memory = check->out_of_memory || !check->cells[i];
     }
@@ -93,12 +93,12 @@ static const char *slot_fault(const struct store *store, const struct store_file
     if (placement->kind == PLACEMENT_UNUSED)
         return "has no placement";
     if ((placement->kind == STORE_RAW && slot.stored > placement->capacity) ||
-        (store->packing && slot.stored > detail_of(store, slot.placement)->length))
+        (store->reduction && slot.stored > detail_of(store, slot.placement)->length))
         return "holds more than its placement";
     if (slot.reserved &&
         (placement->kind != STORE_RAW ||
-         (store->packing && (detail_of(store, slot.placement)->stage != STAGE_SETTLED ||
-                             detail_of(store, slot.placement)->indexed))))
+         (store->reduction && (detail_of(store, slot.placement)->stage != STAGE_SETTLED ||
+                               detail_of(store, slot.placement)->indexed))))
         return "is reserved but open to packing";
     if (slot.stored && index * CHUNK_BYTES + slot.stored > file->size)
         return "holds bytes past the end of the file";
@@ -140,8 +140,8 @@ static uint64_t check_placement(struct store_check *check, uint32_t handle)
     if (placement->references != check->references[handle])
         check_problem(check, "placement %u: has %u references but counts %u", handle,
                       check->references[handle], (uint32_t)placement->references);
-    bool kept =
-        placement->references || (check->store->packing && detail_of(check->store, handle)->twins);
+    bool kept = placement->references ||
+                (check->store->reduction && detail_of(check->store, handle)->duplicates);
     if (kept == (placement->kind == PLACEMENT_UNUSED))
         check_problem(check, "placement %u: %s", handle, kept ? "is free but named" : "is lost");
     if (placement->kind != STORE_RAW)
@@ -157,9 +157,9 @@ static uint64_t check_placement(struct store_check *check, uint32_t handle)
     if (page && page->owners[placement->address % CHUNK_BYTES / page->cell_bytes] != handle)
         check_problem(check, "placement %u: is not the owner of its cell", handle);
     uint64_t mask = cell_mask(placement->address % CHUNK_BYTES, placement->capacity);
-    if (check->cells[alloc->member][chunk] & mask)
+    if (check->cells[alloc->card][chunk] & mask)
         check_problem(check, "placement %u: overlaps another", handle);
-    check->cells[alloc->member][chunk] |= mask;
+    check->cells[alloc->card][chunk] |= mask;
     return placement->capacity;
 }
 
@@ -181,7 +181,7 @@ static uint64_t check_chunks(struct store_check *check, const struct alloc *allo
 {
     uint64_t used = 0, free_chunks = 0, open_cells = 0;
     for (uint64_t chunk = 0; chunk < alloc->chunk_count; chunk++) {
-        uint64_t cells = allocated_cells(alloc, chunk), found = check->cells[alloc->member][chunk];
+        uint64_t cells = allocated_cells(alloc, chunk), found = check->cells[alloc->card][chunk];
         if (cells != found)
             check_problem(check, "chunk %" PRIu64 ": %s",
                           alloc_address_of(alloc, chunk) / CHUNK_BYTES,
@@ -211,9 +211,9 @@ static void check_allocator(struct store_check *check)
     uint64_t used = 0, chunks = 0;
     for (uint32_t handle = 1; handle < store->handle_count; handle++)
         used += check_placement(check, handle);
-    if (store->packing)
-        check_packing(check);
-    for (unsigned i = 0; i < store->members; i++)
+    if (store->reduction)
+        check_reduction(check);
+    for (unsigned i = 0; i < store->cards; i++)
         chunks += check_chunks(check, &store->allocs[i]);
     if (used != store_used_bytes(store) || chunks != store->limit.taken)
         check_problem(check,
@@ -241,7 +241,7 @@ int store_check_end(struct store_check *check)
     int status = check->out_of_memory || check->problems->failed ? -ENOMEM : 0;
     pthread_mutex_unlock(&check->store->turn);
     free(check->references);
-    for (unsigned i = 0; i < DEVICE_MEMBERS; i++)
+    for (unsigned i = 0; i < DEVICE_MAX_CARDS; i++)
         free(check->cells[i]);
     free(check);
     return status;

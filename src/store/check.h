@@ -10,11 +10,11 @@ struct store_check {
     bool out_of_memory;
     struct budget budget; /* unlimited: the check must work on a volume whose own is spent */
     struct table nodes;
-    uint32_t *references;            /* by handle */
-    uint64_t *cells[DEVICE_MEMBERS]; /* by chunk: a bit for each KiB that a placement covers */
+    uint32_t *references;              /* by handle */
+    uint64_t *cells[DEVICE_MAX_CARDS]; /* by chunk: a bit for each KiB that a placement covers */
 };
 
 void check_problem(struct store_check *check, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Checks blobs, twins, the backlog and the savings, and marks the log's pages in `cells`. */
-void check_packing(struct store_check *check);
+/* Checks blobs, duplicates, the backlog and the savings, and marks the log's pages in `cells`. */
+void check_reduction(struct store_check *check);

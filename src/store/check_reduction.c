@@ -8,19 +8,19 @@ struct tally {
     struct store_savings savings;
     uint64_t unsettled_bytes, unsettled_cell_bytes;
     uint64_t blobs, unsettled, fresh;
-    uint32_t *twins; /* by handle */
+    uint32_t *duplicates; /* by handle */
 };
 
-static void count_twin(struct store_check *check, struct tally *tally, uint32_t handle)
+static void count_duplicate(struct store_check *check, struct tally *tally, uint32_t handle)
 {
     const struct store *store = check->store;
     uint64_t original = placement_of(store, handle)->address;
     if (!original || original >= store->handle_count ||
         placement_of(store, (uint32_t)original)->kind > STORE_LZ4 ||
         detail_of(store, (uint32_t)original)->length != detail_of(store, handle)->length)
-        check_problem(check, "placement %u: is the twin of no such contents", handle);
+        check_problem(check, "placement %u: is a duplicate of no such contents", handle);
     else
-        tally->twins[original]++;
+        tally->duplicates[original]++;
     tally->savings.dedup += detail_raw_bytes(detail_of(store, handle));
 }
 
@@ -28,8 +28,8 @@ static void count_placement(struct store_check *check, struct tally *tally, uint
 {
     const struct placement *placement = placement_of(check->store, handle);
     const struct detail *detail = detail_of(check->store, handle);
-    if (placement->kind == PLACEMENT_TWIN)
-        count_twin(check, tally, handle);
+    if (placement->kind == PLACEMENT_DUPLICATE)
+        count_duplicate(check, tally, handle);
     if (placement->kind == STORE_ZERO)
         tally->savings.zeros += detail_raw_bytes(detail);
     if (placement->kind == STORE_LZ4) {
@@ -43,7 +43,7 @@ static void count_placement(struct store_check *check, struct tally *tally, uint
         tally->unsettled_cell_bytes += detail_cell_bytes(detail);
         tally->unsettled++;
         tally->fresh += detail->stage == STAGE_FRESH;
-        if (placement->kind != STORE_RAW || detail->twins || detail->indexed)
+        if (placement->kind != STORE_RAW || detail->duplicates || detail->indexed)
             check_problem(check, "placement %u: is settled and is not", handle);
     }
 }
@@ -76,8 +76,8 @@ static void leave_page(struct store_check *check, struct log_walk *walk)
 static void walk_piece(struct store_check *check, struct log_walk *walk, uint64_t address,
                        uint32_t bytes)
 {
-    uint64_t page = alloc_chunk_of(address), *cells = check->cells[walk->alloc->member];
-    if (device_member_of(address) != walk->alloc->member || page >= walk->alloc->chunk_count) {
+    uint64_t page = alloc_chunk_of(address), *cells = check->cells[walk->alloc->card];
+    if (device_card_of(address) != walk->alloc->card || page >= walk->alloc->chunk_count) {
         check_problem(check, "a blob lies outside the volume");
         return;
     }
@@ -99,7 +99,7 @@ static void check_log(struct store_check *check, const struct alloc *alloc, uint
 {
     const struct store *store = check->store;
     struct log_walk walk = {.alloc = alloc};
-    for (uint32_t handle = store->packing->lists[alloc->member].log.first;
+    for (uint32_t handle = store->reduction->lists[alloc->card].log.first;
          (handle = follow(check, handle, blobs)); handle = detail_of(store, handle)->next) {
         struct device_blob blob = blob_of(store, handle);
         walk_piece(check, &walk, blob.head, blob.head_bytes);
@@ -115,43 +115,43 @@ static void check_backlog(struct store_check *check, const struct tally *tally)
 {
     const struct store *store = check->store;
     uint64_t left = tally->unsettled;
-    for (unsigned i = 0; i < store->members; i++)
+    for (unsigned i = 0; i < store->cards; i++)
         for (enum stage stage = STAGE_FRESH; stage < STAGE_COUNT; stage++)
-            for (uint32_t handle = store->packing->lists[i].stages[stage].first;
+            for (uint32_t handle = store->reduction->lists[i].stages[stage].first;
                  (handle = follow(check, handle, &left));)
                 handle = detail_of(store, handle)->next;
     uint64_t fresh = tally->fresh;
-    for (unsigned i = 0; i < store->members; i++)
-        for (size_t list = 0; list < ARRAY_LEN(store->packing->lists[i].writers); list++)
-            for (uint32_t handle = store->packing->lists[i].writers[list].first;
+    for (unsigned i = 0; i < store->cards; i++)
+        for (size_t list = 0; list < ARRAY_LEN(store->reduction->lists[i].writers); list++)
+            for (uint32_t handle = store->reduction->lists[i].writers[list].first;
                  (handle = follow(check, handle, &fresh));)
                 handle = detail_of(store, handle)->later;
-    if (left || fresh || tally->unsettled_bytes != store->packing->unsettled_bytes ||
-        tally->unsettled_cell_bytes != store->packing->unsettled_cell_bytes)
+    if (left || fresh || tally->unsettled_bytes != store->reduction->unsettled_bytes ||
+        tally->unsettled_cell_bytes != store->reduction->unsettled_cell_bytes)
         check_problem(check, "the backlog is not what it counts");
 }
 
-void check_packing(struct store_check *check)
+void check_reduction(struct store_check *check)
 {
     const struct store *store = check->store;
-    struct tally tally = {.twins = calloc(store->handle_count, sizeof *tally.twins)};
-    if (!tally.twins) {
+    struct tally tally = {.duplicates = calloc(store->handle_count, sizeof *tally.duplicates)};
+    if (!tally.duplicates) {
         check->out_of_memory = true;
         return;
     }
     for (uint32_t handle = 1; handle < store->handle_count; handle++)
         count_placement(check, &tally, handle);
     for (uint32_t handle = 1; handle < store->handle_count; handle++)
-        if (tally.twins[handle] != detail_of(store, handle)->twins)
-            check_problem(check, "placement %u: has %u twins but counts %u", handle,
-                          tally.twins[handle], (uint32_t)detail_of(store, handle)->twins);
-    free(tally.twins);
-    for (unsigned i = 0; i < store->members; i++)
+        if (tally.duplicates[handle] != detail_of(store, handle)->duplicates)
+            check_problem(check, "placement %u: has %u duplicates but counts %u", handle,
+                          tally.duplicates[handle], (uint32_t)detail_of(store, handle)->duplicates);
+    free(tally.duplicates);
+    for (unsigned i = 0; i < store->cards; i++)
         check_log(check, &store->allocs[i], &tally.blobs);
     if (tally.blobs)
         check_problem(check, "there are blobs that are in no log");
     check_backlog(check, &tally);
-    struct store_savings counted = store->packing->savings;
+    struct store_savings counted = store->reduction->savings;
     if (tally.savings.compress != counted.compress || tally.savings.dedup != counted.dedup ||
         tally.savings.zeros != counted.zeros)
         check_problem(check, "the savings are not what is counted");

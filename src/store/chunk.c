@@ -46,10 +46,10 @@ static struct alloc_hint hint_for(const struct store *store, const struct store_
 }
 
 /* Gives the slot a new placement, and brings along the stored bytes outside `skip`. */
-static bool relocate(struct store *store, struct slot *slot, unsigned member, uint32_t capacity,
+static bool relocate(struct store *store, struct slot *slot, unsigned card, uint32_t capacity,
                      struct alloc_hint hint, struct piece skip)
 {
-    uint32_t handle = placement_create(store, member, capacity, hint);
+    uint32_t handle = placement_create(store, card, capacity, hint);
     if (!handle)
         return false;
     if (slot->placement) {
@@ -75,7 +75,7 @@ static bool writable(const struct store *store, uint32_t handle)
 static bool make_room(struct store *store, const struct store_file *file, struct slot *slot,
                       struct piece skip, uint32_t needed, uint32_t wished, uint64_t coming)
 {
-    twins_collapse(store, slot);
+    duplicates_collapse(store, slot);
     const struct placement *old = slot->placement ? placement_of(store, slot->placement) : NULL;
     bool own = old && writable(store, slot->placement);
     if (own && old->capacity >= needed)
@@ -84,10 +84,10 @@ static bool make_room(struct store *store, const struct store_file *file, struct
         alloc_capacity_for(max_u64(needed, old && slot->reserved ? old->capacity : slot->stored));
     wished = alloc_capacity_for(max_u64(wished, needed));
     struct alloc_hint hint = hint_for(store, file, skip.index, coming);
-    unsigned member = stripes_choose(store, skip.index, wished, &hint);
-    return relocate(store, slot, member, wished, hint, skip) ||
+    unsigned card = stripes_choose(store, skip.index, wished, &hint);
+    return relocate(store, slot, card, wished, hint, skip) ||
            (own && placement_widen(store, slot->placement, needed)) ||
-           (needed < wished && relocate(store, slot, member, needed, hint, skip));
+           (needed < wished && relocate(store, slot, card, needed, hint, skip));
 }
 
 static int no_room(struct store *store, struct store_file *file, uint64_t index)
@@ -125,7 +125,7 @@ int chunk_claim(struct store *store, struct store_file *file, struct piece piece
 uint64_t chunk_claim_following(struct store *store, struct store_file *file, uint64_t index,
                                uint64_t coming)
 {
-    if (store->packing || store->members > 1 || !file->map.height || coming < CHUNK_BYTES)
+    if (store->reduction || store->cards > 1 || !file->map.height || coming < CHUNK_BYTES)
         return 0;
     /* The claim has made this leaf the file's own, so it is only found. */
     union map_entry *next = (union map_entry *)map_edit(store, &file->map, index) + 1;
@@ -205,7 +205,7 @@ static bool narrow(struct store *store, struct slot *slot, uint32_t capacity,
     const struct placement *placement = placement_of(store, slot->placement);
     if (capacity >= placement->capacity || !placement_exclusive(store, slot->placement))
         return false;
-    uint32_t handle = placement_create(store, device_member_of(placement->address), capacity,
+    uint32_t handle = placement_create(store, device_card_of(placement->address), capacity,
                                        (struct alloc_hint){ALLOC_NONE, 1});
     if (!handle)
         return false;
@@ -229,7 +229,7 @@ void chunk_unreserve(struct store *store, struct store_file *file, uint64_t inde
     if (!slot)
         return;
     uint64_t blocks = slot_blocks(store, *slot);
-    /* Still reserved, to stay out of the backlog: packing it would look like room for a retry. */
+    /* Still reserved, to stay out of the backlog: reduction it would look like room for a retry. */
     if (narrow(store, slot, alloc_capacity_for(max_u64(room, slot->stored)), STORE_CONFIRMED))
         backlog_add(store, file, *slot, 0);
     slot->reserved = room > 0;

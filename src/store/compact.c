@@ -54,21 +54,21 @@ bool compact_cells(struct store *store, struct alloc *alloc)
     return count && copied;
 }
 
-static void compact_member(struct store *store, unsigned member, enum effort effort)
+static void compact_card(struct store *store, unsigned card, enum effort effort)
 {
     uint64_t wins = store->wins;
     for (bool won = true; won && (effort != EFFORT_ENOUGH || store->wins == wins);) {
         store_lock_moves(store);
-        won = compact_cells(store, &store->allocs[member]);
+        won = compact_cells(store, &store->allocs[card]);
         store_unlock_moves(store);
         store->wins += won;
     }
-    if (store->packing && (effort != EFFORT_ENOUGH || store->wins == wins))
-        blobs_compact(store, member, effort);
+    if (store->reduction && (effort != EFFORT_ENOUGH || store->wins == wins))
+        blobs_compact(store, card, effort);
 }
 
 void compact(struct store *store, enum effort effort)
 {
-    for (unsigned member = 0; member < store->members; member++)
-        compact_member(store, member, effort);
+    for (unsigned card = 0; card < store->cards; card++)
+        compact_card(store, card, effort);
 }

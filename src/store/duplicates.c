@@ -1,8 +1,9 @@
 /*
- * A chunk that is found equal to another becomes its twin: a placement with no memory, which leads
- * to the original. So no map has to change. Only a chunk that was just written becomes a twin, and
- * only a settled one has any, so there are no chains. Twins have one owner: a user can see which of
- * their chunks are shared, and could otherwise test guesses at what others store.
+ * A chunk that is found equal to another becomes its duplicate: a placement with no memory, which
+ * leads to the original. So no map has to change. Only a chunk that was just written becomes a
+ * duplicate, and only a settled one has any, so there are no chains. Duplicates have one owner: a
+ * user can see which of their chunks are shared, and could otherwise test guesses at what others
+ * store.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -14,7 +15,7 @@
 #define LEAST_BUCKET_BITS 16
 #define MOST_BUCKET_BITS 24
 
-int twins_init(struct packing *packing, uint64_t chunk_count)
+int duplicates_init(struct reduction *reduction, uint64_t chunk_count)
 {
     unsigned bits = LEAST_BUCKET_BITS;
     while (bits < MOST_BUCKET_BITS && (uint64_t)1 << bits < 2 * chunk_count)
@@ -23,23 +24,23 @@ int twins_init(struct packing *packing, uint64_t chunk_count)
     uint64_t factor;
     if (getrandom(&factor, sizeof factor, GRND_NONBLOCK) != sizeof factor)
         factor = clock_now() * 0x9e3779b97f4a7c15U;
-    packing->bucket_factor = factor | 1;
-    packing->bucket_shift = 64 - bits;
-    packing->buckets = calloc((size_t)1 << bits, sizeof *packing->buckets);
-    return packing->buckets ? 0 : -ENOMEM;
+    reduction->bucket_factor = factor | 1;
+    reduction->bucket_shift = 64 - bits;
+    reduction->buckets = calloc((size_t)1 << bits, sizeof *reduction->buckets);
+    return reduction->buckets ? 0 : -ENOMEM;
 }
 
-static uint32_t *bucket_of(const struct packing *packing, uint64_t fingerprint)
+static uint32_t *bucket_of(const struct reduction *reduction, uint64_t fingerprint)
 {
-    return &packing->buckets[fingerprint * packing->bucket_factor >> packing->bucket_shift];
+    return &reduction->buckets[fingerprint * reduction->bucket_factor >> reduction->bucket_shift];
 }
 
-uint32_t twins_find_or_add(struct store *store, uint32_t handle, uint64_t fingerprint)
+uint32_t duplicates_find_or_add(struct store *store, uint32_t handle, uint64_t fingerprint)
 {
     struct detail *detail = detail_of(store, handle);
     /* Or many owners' copies would make one long chain. */
     fingerprint += (uint64_t)detail->other_writers << 32 | detail->owner;
-    uint32_t *bucket = bucket_of(store->packing, fingerprint);
+    uint32_t *bucket = bucket_of(store->reduction, fingerprint);
     for (uint32_t other = *bucket; other; other = detail_of(store, other)->chain)
         if (detail_of(store, other)->fingerprint == fingerprint &&
             detail_of(store, other)->length == detail->length &&
@@ -54,21 +55,21 @@ uint32_t twins_find_or_add(struct store *store, uint32_t handle, uint64_t finger
     return 0;
 }
 
-void twins_forget(struct store *store, uint32_t handle)
+void duplicates_forget(struct store *store, uint32_t handle)
 {
     struct detail *detail = detail_of(store, handle);
     if (!detail->indexed)
         return;
-    uint32_t *link = bucket_of(store->packing, detail->fingerprint);
+    uint32_t *link = bucket_of(store->reduction, detail->fingerprint);
     while (*link != handle)
         link = &detail_of(store, *link)->chain;
     *link = detail->chain;
     detail->indexed = false;
 }
 
-bool twins_owned_by(struct store *store, uint32_t handle, uid_t owner)
+bool duplicates_owned_by(struct store *store, uint32_t handle, uid_t owner)
 {
-    if (!handle || !store->packing || !store->packing->features.dedup)
+    if (!handle || !store->reduction || !store->reduction->features.dedup)
         return true;
     pthread_mutex_lock(&store->lock);
     bool owned = detail_of(store, handle)->owner == owner;
@@ -76,45 +77,46 @@ bool twins_owned_by(struct store *store, uint32_t handle, uid_t owner)
     return owned;
 }
 
-void twins_join(struct store *store, uint32_t handle, uint32_t original)
+void duplicates_join(struct store *store, uint32_t handle, uint32_t original)
 {
     struct placement *placement = placement_of(store, handle);
     placement_give_block(store, handle);
-    placement_set(placement, PLACEMENT_TWIN, (struct alloc_block){original, 0});
-    detail_of(store, original)->twins++;
-    store->packing->savings.dedup += detail_raw_bytes(detail_of(store, original));
+    placement_set(placement, PLACEMENT_DUPLICATE, (struct alloc_block){original, 0});
+    detail_of(store, original)->duplicates++;
+    store->reduction->savings.dedup += detail_raw_bytes(detail_of(store, original));
 }
 
-bool twins_release(struct store *store, uint32_t handle)
+bool duplicates_release(struct store *store, uint32_t handle)
 {
     uint32_t original = placement_resolve(store, handle);
     struct detail *detail = detail_of(store, original);
-    if (original == handle && !detail->twins)
+    if (original == handle && !detail->duplicates)
         return true;
     if (original == handle)
         detail->orphan = true;
     else
-        detail->twins--;
-    if (detail->orphan && !detail->twins)
+        detail->duplicates--;
+    if (detail->orphan && !detail->duplicates)
         placement_free(store, original);
     else
-        store->packing->savings.dedup -= detail_raw_bytes(detail);
+        store->reduction->savings.dedup -= detail_raw_bytes(detail);
     return original != handle;
 }
 
-void twins_collapse(struct store *store, struct slot *slot)
+void duplicates_collapse(struct store *store, struct slot *slot)
 {
-    uint32_t twin = slot->placement, original = twin ? placement_resolve(store, twin) : 0;
-    if (original == twin || !placement_exclusive(store, twin))
+    uint32_t duplicate = slot->placement,
+             original = duplicate ? placement_resolve(store, duplicate) : 0;
+    if (original == duplicate || !placement_exclusive(store, duplicate))
         return;
     struct detail *detail = detail_of(store, original);
     pthread_mutex_lock(&store->lock);
-    if (detail->orphan && detail->twins == 1) {
+    if (detail->orphan && detail->duplicates == 1) {
         detail->orphan = false;
-        detail->twins = 0;
+        detail->duplicates = 0;
         placement_of(store, original)->references = 1;
-        placement_of(store, twin)->references = 0;
-        placement_free(store, twin);
+        placement_of(store, duplicate)->references = 0;
+        placement_free(store, duplicate);
         slot->placement = original;
     }
     pthread_mutex_unlock(&store->lock);

@@ -1,7 +1,8 @@
 /*
  * What the files of this layer share.
  *
- * Lock order, after the locks of files and of streams: turn, pins, layout, growing, transit, lock.
+ * Lock order, after the locks of files and of streams: turn, pins, layout, growing, decompress
+ * cache, lock.
  */
 #pragma once
 
@@ -12,21 +13,21 @@
 
 /* Where a chunk lies. Maps name it by handle, so moving a shared chunk changes only this. */
 struct placement {
-    uint64_t address;       /* for a twin, its original; while unused, the next unused handle */
-    uint32_t capacity : 24; /* of device memory */
-    uint32_t kind : 8;      /* an enum store_kind, or one of those below */
+    uint64_t address; /* for a duplicate, its original; while unused, the next unused handle */
+    uint32_t capacity : 24;      /* of device memory */
+    uint32_t kind : 8;           /* an enum store_kind, or one of those below */
     _Atomic uint32_t references; /* slots that name it, in nodes and in roots */
 };
 
 enum {
-    PLACEMENT_TWIN = STORE_KIND_COUNT, /* stands for another, which is raw or a blob */
+    PLACEMENT_DUPLICATE = STORE_KIND_COUNT, /* stands for another, which is raw or a blob */
     PLACEMENT_UNUSED,
 };
 
 #define PLACEMENT_PAGE 1024U
 
 /* The thread that settles, compacts and gives memory back. Under store->lock. */
-struct keeper {
+struct maintenance {
     pthread_t thread;
     pthread_cond_t wake;
     uint64_t wake_at;
@@ -35,7 +36,7 @@ struct keeper {
     uint64_t surplus_since; /* when an arena's worth was first seen to be free; or 0 */
 };
 
-/* The arenas at the end of a member's list that a fixed volume has taken to go over its size. */
+/* The arenas at the end of a card's list that a fixed volume has taken to go over its size. */
 struct borrowing {
     uint64_t bytes, last_arena_bytes;
 };
@@ -44,34 +45,34 @@ struct store {
     struct device *device;
     struct budget *budget;
     struct streams *streams;
-    struct packing *packing; /* NULL with neither compression nor deduplication */
-    struct keeper keeper;
+    struct reduction *reduction; /* NULL with neither compression nor deduplication */
+    struct maintenance maintenance;
 
-    unsigned members;
+    unsigned cards;
     uint64_t arena_bytes; /* of an elastic volume's; 0 if it is fixed */
-    uint64_t landings, landing_bytes;
+    uint64_t bounce_buffers, bounce_bytes;
 
     uint64_t stripe_chunks;
-    uint64_t weights[DEVICE_MEMBERS]; /* of the members up to each, in 65,536ths */
-    _Atomic uint64_t first_bytes;     /* ever placed in first stripes */
+    uint64_t weights[DEVICE_MAX_CARDS]; /* of the cards up to each, in 65,536ths */
+    _Atomic uint64_t first_bytes;       /* ever placed in first stripes */
 
     pthread_mutex_t growing; /* for the device's arenas */
-    _Atomic uint64_t refused_until[DEVICE_MEMBERS];
+    _Atomic uint64_t refused_until[DEVICE_MAX_CARDS];
 
     pthread_mutex_t turn;     /* of whoever settles or compacts */
-    _Atomic unsigned waiting; /* for a turn; the packer's thread lets them go first */
+    _Atomic unsigned waiting; /* for a turn; the reducer's thread lets them go first */
     uint64_t wins;            /* turn: times that room was won */
 
     /* Chunks move only with both held exclusively. */
-    pthread_rwlock_t pins; /* see store_pin() */
+    pthread_rwlock_t moves; /* see store_forbid_moves() */
     pthread_rwlock_t
         layout; /* shared from looking at a placement until its operations are queued */
 
-    pthread_mutex_t lock;                /* never held while waiting for the device */
-    struct alloc allocs[DEVICE_MEMBERS]; /* lock */
-    struct alloc_limit limit;            /* lock */
-    uint64_t total_bytes, excess_bytes;  /* lock: the size, and what may be used beyond it now */
-    struct borrowing borrowed[DEVICE_MEMBERS]; /* changed under both `growing` and the lock */
+    pthread_mutex_t lock;                  /* never held while waiting for the device */
+    struct alloc allocs[DEVICE_MAX_CARDS]; /* lock */
+    struct alloc_limit limit;              /* lock */
+    uint64_t total_bytes, excess_bytes;    /* lock: the size, and what may be used beyond it now */
+    struct borrowing borrowed[DEVICE_MAX_CARDS]; /* changed under both `growing` and the lock */
     uint32_t handle_count;  /* lock: all handles ever made, the null one included */
     uint32_t unused_handle; /* lock */
     size_t page_limit;
@@ -92,19 +93,19 @@ static inline void store_leave(struct store *store)
 
 static inline struct alloc *alloc_at(struct store *store, uint64_t address)
 {
-    return &store->allocs[device_member_of(address)];
+    return &store->allocs[device_card_of(address)];
 }
 
 /* These three are under the lock. */
 
-/* Brings `limit` up to date. Over the size it is what is taken, so that the packer can still work.
+/* Brings `limit` up to date. Over the size it is what is taken, so that the reducer can still work.
  */
 void store_update_limit(struct store *store);
 
 uint64_t store_used_bytes(const struct store *store);
 uint64_t store_stranded_bytes(const struct store *store);
 
-/* Ahead of the keeper's thread. */
+/* Ahead of the maintenance's thread. */
 void store_take_turn(struct store *store);
 void store_end_turn(struct store *store);
 
@@ -123,7 +124,7 @@ static inline struct placement *placement_of(const struct store *store, uint32_t
 static inline uint32_t placement_resolve(const struct store *store, uint32_t handle)
 {
     const struct placement *placement = placement_of(store, handle);
-    return placement->kind == PLACEMENT_TWIN ? (uint32_t)placement->address : handle;
+    return placement->kind == PLACEMENT_DUPLICATE ? (uint32_t)placement->address : handle;
 }
 
 static inline struct alloc_block placement_block(const struct placement *placement)
@@ -139,8 +140,8 @@ static inline void placement_set(struct placement *placement, unsigned kind,
     placement->kind = kind & 0xff;
 }
 
-/* A raw one with one reference, on that member if it has room; or 0 if none has. */
-uint32_t placement_create(struct store *store, unsigned member, uint32_t capacity,
+/* A raw one with one reference, on that card if it has room; or 0 if none has. */
+uint32_t placement_create(struct store *store, unsigned card, uint32_t capacity,
                           struct alloc_hint hint);
 
 /* Whole chunks that lie end to end after `hint.after`. Returns how many; they may be none. */
@@ -170,10 +171,10 @@ bool placement_widen(struct store *store, uint32_t handle, uint32_t capacity);
 void placement_copy(struct store *store, uint64_t to, uint32_t handle, uint32_t offset,
                     uint64_t length);
 
-/* Of its first `length` bytes. The placement is no twin. */
+/* Of its first `length` bytes. The placement is no duplicate. */
 bool placement_poisoned(struct store *store, uint32_t handle, uint32_t length);
 
-/* backlog.c and duplicates.c. These do nothing on a volume that does not pack. */
+/* backlog.c and duplicates.c. These do nothing on a volume that does not compress. */
 
 /* The heat that a write would give it. The null handle is allowed. */
 unsigned backlog_heat(struct store *store, uint32_t handle);
@@ -185,13 +186,13 @@ void backlog_add(struct store *store, const struct store_file *file, struct slot
 #define NO_OWNER ((uid_t)-1) /* of a chunk whose file is changing hands */
 
 /* Whether files of that owner may share it: always, without deduplication. */
-bool twins_owned_by(struct store *store, uint32_t handle, uid_t owner);
+bool duplicates_owned_by(struct store *store, uint32_t handle, uid_t owner);
 
 /* Another file now has it too. */
 void backlog_share(struct store *store, uint32_t handle);
 
-/* If the slot alone keeps a twin, and that alone its original, gives it the original. */
-void twins_collapse(struct store *store, struct slot *slot);
+/* If the slot alone keeps a duplicate, and that alone its original, gives it the original. */
+void duplicates_collapse(struct store *store, struct slot *slot);
 
 /* compact.c */
 
@@ -211,7 +212,7 @@ bool compact_cells(struct store *store, struct alloc *alloc);
 
 void stripes_init(struct store *store);
 
-/* The member for a file's chunk. Fits the hint's span to its stripe. */
+/* The card for a file's chunk. Fits the hint's span to its stripe. */
 unsigned stripes_choose(struct store *store, uint64_t index, uint32_t capacity,
                         struct alloc_hint *hint);
 
@@ -219,21 +220,21 @@ unsigned stripes_choose(struct store *store, uint64_t index, uint32_t capacity,
 
 void arenas_init(struct store *store);
 
-/* Under store->growing. The second gives the allocator the member's arenas from `first` on. */
-size_t arenas_count(const struct store *store, unsigned member);
-void arenas_open(struct store *store, unsigned member, size_t first);
+/* Under store->growing. The second gives the allocator the card's arenas from `first` on. */
+size_t arenas_count(const struct store *store, unsigned card);
+void arenas_open(struct store *store, unsigned card, size_t first);
 
 /* Likewise, after a resize: only what the device holds beyond `capacity` is still borrowed. */
 void arenas_recount_borrowed(struct store *store, uint64_t capacity);
 
 /*
- * Gives that member a free chunk if it has none, on a volume that is elastic or may go over its
+ * Gives that card a free chunk if it has none, on a volume that is elastic or may go over its
  * size. Returns whether it has.
  */
-bool arenas_grow(struct store *store, unsigned member);
+bool arenas_grow(struct store *store, unsigned card);
 
 /* Whether that has just failed for want of memory. */
-bool arenas_refused(const struct store *store, unsigned member);
+bool arenas_refused(const struct store *store, unsigned card);
 
 /* Under the lock: whether the volume could give an arena back. */
 bool arenas_surplus(const struct store *store);
@@ -243,12 +244,12 @@ bool arenas_shrink(struct store *store);
 
 /* maintenance.c */
 
-int keeper_start(struct store *store);
-void keeper_stop(struct store *store);
-bool keeper_stopping(struct store *store);
+int maintenance_start(struct store *store);
+void maintenance_stop(struct store *store);
+bool maintenance_stopping(struct store *store);
 
 /* Under the lock, after anything that may give the thread work sooner. */
-void keeper_poke(struct store *store);
+void maintenance_poke(struct store *store);
 
 /* chunk.c; under store->layout */
 
@@ -308,8 +309,8 @@ void streams_destroy(struct streams *streams);
 /* read.c */
 
 /*
- * Queues the fetch of a blob into `packed`, if the range lies in that one and is not unpacked on
- * the device already. Returns the blob's bytes, or else 0.
+ * Queues the fetch of a blob into `compressed`, if the range lies in that one and is not
+ * decompressed on the device already. Returns the blob's bytes, or else 0.
  */
 uint32_t store_read_blob(struct store *store, const struct store_file *file, uint64_t offset,
-                         uint64_t length, char *packed, struct device_wait *wait);
+                         uint64_t length, char *compressed, struct device_wait *wait);

@@ -26,17 +26,17 @@ static uint32_t age_for(const struct store *store, enum stage stage)
 /* A plain volume gains nothing by it until a writer needs the room. */
 static bool wants_compaction(const struct store *store)
 {
-    if (!store->packing && !store->arena_bytes)
+    if (!store->reduction && !store->arena_bytes)
         return false;
     uint64_t chunks = store->arena_bytes ? store->limit.taken : store->limit.most;
     uint64_t part = max_u64(chunks * CHUNK_BYTES / STRANDED_PARTS, MIB);
-    return store->keeper.freed_bytes >= part && store_stranded_bytes(store) >= part;
+    return store->maintenance.freed_bytes >= part && store_stranded_bytes(store) >= part;
 }
 
 /* A quarter later than the oldest chunk could be taken, so that it has company. */
-static uint64_t settling_due(const struct store *store, unsigned member, enum stage stage)
+static uint64_t settling_due(const struct store *store, unsigned card, enum stage stage)
 {
-    uint32_t oldest = store->packing->lists[member].stages[stage].first;
+    uint32_t oldest = store->reduction->lists[card].stages[stage].first;
     if (!oldest)
         return NEVER;
     uint64_t now = clock_now() / MILLISECOND;
@@ -46,29 +46,29 @@ static uint64_t settling_due(const struct store *store, unsigned member, enum st
 
 static uint64_t shrinking_due(struct store *store)
 {
-    struct keeper *keeper = &store->keeper;
+    struct maintenance *maintenance = &store->maintenance;
     if (!arenas_surplus(store))
-        keeper->surplus_since = 0;
-    else if (!keeper->surplus_since)
-        keeper->surplus_since = clock_now();
-    return keeper->surplus_since ? keeper->surplus_since + SURPLUS_TIME : NEVER;
+        maintenance->surplus_since = 0;
+    else if (!maintenance->surplus_since)
+        maintenance->surplus_since = clock_now();
+    return maintenance->surplus_since ? maintenance->surplus_since + SURPLUS_TIME : NEVER;
 }
 
 static uint64_t next_due(struct store *store)
 {
     uint64_t due = wants_compaction(store) ? 0 : shrinking_due(store);
-    for (unsigned member = 0; store->packing && member < store->members; member++)
+    for (unsigned card = 0; store->reduction && card < store->cards; card++)
         for (enum stage stage = STAGE_FRESH; stage < STAGE_COUNT; stage++)
-            due = min_u64(due, settling_due(store, member, stage));
+            due = min_u64(due, settling_due(store, card, stage));
     return due;
 }
 
-void keeper_poke(struct store *store)
+void maintenance_poke(struct store *store)
 {
-    struct keeper *keeper = &store->keeper;
-    if (keeper->wake_at && next_due(store) < keeper->wake_at) {
-        keeper->wake_at = 0;
-        pthread_cond_signal(&keeper->wake);
+    struct maintenance *maintenance = &store->maintenance;
+    if (maintenance->wake_at && next_due(store) < maintenance->wake_at) {
+        maintenance->wake_at = 0;
+        pthread_cond_signal(&maintenance->wake);
     }
 }
 
@@ -80,44 +80,44 @@ struct chores {
 /* Returns false when the store closes. With nothing to do it runs no timer. */
 static bool await_chores(struct store *store, struct chores *chores)
 {
-    struct keeper *keeper = &store->keeper;
+    struct maintenance *maintenance = &store->maintenance;
     pthread_mutex_lock(&store->lock);
-    while (!keeper->stop && (keeper->wake_at = next_due(store)) > clock_now()) {
-        if (keeper->wake_at == NEVER)
-            pthread_cond_wait(&keeper->wake, &store->lock);
+    while (!maintenance->stop && (maintenance->wake_at = next_due(store)) > clock_now()) {
+        if (maintenance->wake_at == NEVER)
+            pthread_cond_wait(&maintenance->wake, &store->lock);
         else
-            sync_cond_wait_until(&keeper->wake, &store->lock, keeper->wake_at);
+            sync_cond_wait_until(&maintenance->wake, &store->lock, maintenance->wake_at);
     }
-    keeper->wake_at = 0;
+    maintenance->wake_at = 0;
     for (enum stage stage = STAGE_FRESH; stage < STAGE_COUNT; stage++)
         chores->selections[stage] =
             (struct selection){stage, .until = backlog_now() - age_for(store, stage)};
     chores->compact = wants_compaction(store);
     chores->shrink = shrinking_due(store) <= clock_now();
-    keeper->freed_bytes = chores->compact ? 0 : keeper->freed_bytes;
-    bool stop = keeper->stop;
+    maintenance->freed_bytes = chores->compact ? 0 : maintenance->freed_bytes;
+    bool stop = maintenance->stop;
     pthread_mutex_unlock(&store->lock);
     return !stop;
 }
 
 static void do_chores(struct store *store, const struct chores *chores)
 {
-    for (enum stage stage = STAGE_FRESH; stage < STAGE_COUNT && packing_ready(store); stage++)
-        packing_settle(store, chores->selections[stage]);
+    for (enum stage stage = STAGE_FRESH; stage < STAGE_COUNT && reduction_ready(store); stage++)
+        reduction_settle(store, chores->selections[stage]);
     if (chores->compact)
         compact(store, EFFORT_CHEAP);
     if (chores->shrink && !arenas_shrink(store)) {
         pthread_mutex_lock(&store->lock);
-        store->keeper.surplus_since = 0;
+        store->maintenance.surplus_since = 0;
         pthread_mutex_unlock(&store->lock);
     }
 }
 
-static void *run_keeper(void *argument)
+static void *run_maintenance(void *argument)
 {
     struct store *store = argument;
     pthread_mutex_lock(&store->turn);
-    packing_ready(store);
+    reduction_ready(store);
     pthread_mutex_unlock(&store->turn);
     for (struct chores chores; await_chores(store, &chores);) {
         if (store->waiting)
@@ -129,30 +129,30 @@ static void *run_keeper(void *argument)
     return NULL;
 }
 
-int keeper_start(struct store *store)
+int maintenance_start(struct store *store)
 {
-    struct keeper *keeper = &store->keeper;
-    sync_cond_init(&keeper->wake);
-    keeper->started = !pthread_create(&keeper->thread, NULL, run_keeper, store);
-    return keeper->started ? 0 : -ENOMEM;
+    struct maintenance *maintenance = &store->maintenance;
+    sync_cond_init(&maintenance->wake);
+    maintenance->started = !pthread_create(&maintenance->thread, NULL, run_maintenance, store);
+    return maintenance->started ? 0 : -ENOMEM;
 }
 
-bool keeper_stopping(struct store *store)
+bool maintenance_stopping(struct store *store)
 {
     pthread_mutex_lock(&store->lock);
-    bool stop = store->keeper.stop;
+    bool stop = store->maintenance.stop;
     pthread_mutex_unlock(&store->lock);
     return stop;
 }
 
-void keeper_stop(struct store *store)
+void maintenance_stop(struct store *store)
 {
-    struct keeper *keeper = &store->keeper;
-    if (!keeper->started)
+    struct maintenance *maintenance = &store->maintenance;
+    if (!maintenance->started)
         return;
     pthread_mutex_lock(&store->lock);
-    keeper->stop = true;
-    pthread_cond_signal(&keeper->wake);
+    maintenance->stop = true;
+    pthread_cond_signal(&maintenance->wake);
     pthread_mutex_unlock(&store->lock);
-    pthread_join(keeper->thread, NULL);
+    pthread_join(maintenance->thread, NULL);
 }

@@ -112,7 +112,7 @@ static bool own_node(struct store *store, union map_entry *entry, unsigned heigh
         return true;
     /* Copying must work on a spent budget, or a file that a job holds could not be truncated. Each
      * job can keep a copy of every node, so that has an end too. */
-    struct map_node *node = old.child ? budget_alloc_overdraft(store->budget, sizeof *node)
+    struct map_node *node = old.child ? budget_alloc_over_limit(store->budget, sizeof *node)
                                       : budget_alloc(store->budget, sizeof *node);
     if (!node)
         return false;

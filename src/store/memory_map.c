@@ -1,4 +1,4 @@
-/* A picture of a member's memory. The gaps between its arenas are left out. */
+/* A picture of a card's memory. The gaps between its arenas are left out. */
 #include <string.h>
 
 #include "store/internal.h"
@@ -10,7 +10,7 @@ static enum memory_use use_of(const struct alloc *alloc, uint64_t chunk)
     if (!alloc_chunk_taken(alloc, chunk))
         return MEMORY_FREE;
     return alloc->pages[chunk]        ? MEMORY_SMALL
-           : alloc->blob_bytes[chunk] ? MEMORY_PACKED
+           : alloc->blob_bytes[chunk] ? MEMORY_COMPRESSED
                                       : MEMORY_RAW;
 }
 
@@ -37,9 +37,9 @@ static bool map_stretch(const struct alloc *alloc, struct walk *walk, struct mem
     return walk->chunk < alloc->chunk_count && walk->cell < map->cell_count;
 }
 
-void store_map_memory(struct store *store, unsigned member, struct memory_map *map)
+void store_map_memory(struct store *store, unsigned card, struct memory_map *map)
 {
-    const struct alloc *alloc = &store->allocs[member];
+    const struct alloc *alloc = &store->allocs[card];
     pthread_mutex_lock(&store->lock);
     struct walk walk = {.present = alloc->present_chunks};
     pthread_mutex_unlock(&store->lock);

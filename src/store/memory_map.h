@@ -9,8 +9,8 @@
 enum memory_use {
     MEMORY_FREE,
     MEMORY_RAW,
-    MEMORY_SMALL,  /* cut up, for short chunks */
-    MEMORY_PACKED, /* a page of blobs */
+    MEMORY_SMALL,      /* cut up, for short chunks */
+    MEMORY_COMPRESSED, /* a page of blobs */
     MEMORY_USES,
 };
 

@@ -13,20 +13,21 @@ static uint32_t take_handle(struct store *store)
         return 0;
     if (!store->pages[page])
         store->pages[page] = budget_alloc(store->budget, PLACEMENT_PAGE * sizeof(struct placement));
-    struct detail **details = store->packing ? &store->packing->pages[page] : NULL;
+    struct detail **details = store->reduction ? &store->reduction->pages[page] : NULL;
     if (details && !*details)
         *details = budget_alloc(store->budget, PLACEMENT_PAGE * sizeof(struct detail));
     return store->pages[page] && (!details || *details) ? store->handle_count++ : 0;
 }
 
 /*
- * Cells that lie among others can be packed only into a free chunk, and a chunk is looked at once.
- * So the last is not given out until the backlog, if it is worth that, has been settled.
+ * Cells that lie among others can be compressed only into a free chunk, and a chunk is looked at
+ * once. So the last is not given out until the backlog, if it is worth that, has been settled.
  */
 static bool last_chunk_is_needed(const struct store *store)
 {
-    const struct packing *packing = store->packing;
-    return packing && packing->features.compress && packing->unsettled_cell_bytes >= CHUNK_BYTES;
+    const struct reduction *reduction = store->reduction;
+    return reduction && reduction->features.compress &&
+           reduction->unsettled_cell_bytes >= CHUNK_BYTES;
 }
 
 /* Over the size, this keeps free cells from being used too. */
@@ -72,19 +73,19 @@ static uint32_t try_create(struct store *store, struct alloc *alloc, uint32_t ca
 }
 
 /* Asking a driver for memory is slow, so one that has just refused is asked again only last. */
-uint32_t placement_create(struct store *store, unsigned member, uint32_t capacity,
+uint32_t placement_create(struct store *store, unsigned card, uint32_t capacity,
                           struct alloc_hint hint)
 {
     uint32_t handle = 0;
-    for (unsigned i = 0; !handle && i < 2 * store->members; i++) {
-        struct alloc *alloc = &store->allocs[(member + i) % store->members];
+    for (unsigned i = 0; !handle && i < 2 * store->cards; i++) {
+        struct alloc *alloc = &store->allocs[(card + i) % store->cards];
         struct alloc_hint own = hint;
-        if (device_member_of(hint.after) != alloc->member)
+        if (device_card_of(hint.after) != alloc->card)
             own.after = ALLOC_NONE;
-        bool loose = i + 1 >= store->members; /* no other member has the right size */
+        bool loose = i + 1 >= store->cards; /* no other card has the right size */
         handle = try_create(store, alloc, capacity, own, loose);
-        if (!handle && (i >= store->members || !arenas_refused(store, alloc->member)) &&
-            arenas_grow(store, alloc->member))
+        if (!handle && (i >= store->cards || !arenas_refused(store, alloc->card)) &&
+            arenas_grow(store, alloc->card))
             handle = try_create(store, alloc, capacity, own, loose);
     }
     return handle;
@@ -117,15 +118,15 @@ void placement_hold(struct store *store, uint32_t handle)
 
 static void free_detail(struct store *store, uint32_t handle)
 {
-    struct packing *packing = store->packing;
+    struct reduction *reduction = store->reduction;
     const struct placement *placement = placement_of(store, handle);
     struct detail *detail = detail_of(store, handle);
     backlog_set_stage(store, handle, STAGE_SETTLED);
-    twins_forget(store, handle);
+    duplicates_forget(store, handle);
     if (placement->kind == STORE_LZ4)
         blobs_release(store, handle);
     else if (placement->kind == STORE_ZERO)
-        packing->savings.zeros -= detail_raw_bytes(detail);
+        reduction->savings.zeros -= detail_raw_bytes(detail);
     *detail = (struct detail){0};
 }
 
@@ -140,10 +141,10 @@ void placement_free(struct store *store, uint32_t handle)
     struct placement *placement = placement_of(store, handle);
     if (placement->kind == STORE_RAW)
         placement_give_block(store, handle);
-    if (store->packing)
+    if (store->reduction)
         free_detail(store, handle);
-    store->keeper.freed_bytes += placement->capacity % CHUNK_BYTES;
-    keeper_poke(store);
+    store->maintenance.freed_bytes += placement->capacity % CHUNK_BYTES;
+    maintenance_poke(store);
     placement_set(placement, PLACEMENT_UNUSED, (struct alloc_block){store->unused_handle, 0});
     store->unused_handle = handle;
 }
@@ -153,7 +154,7 @@ void placement_drop(struct store *store, uint32_t handle)
     if (!handle || --placement_of(store, handle)->references)
         return;
     pthread_mutex_lock(&store->lock);
-    if (!store->packing || twins_release(store, handle))
+    if (!store->reduction || duplicates_release(store, handle))
         placement_free(store, handle);
     pthread_mutex_unlock(&store->lock);
 }
@@ -161,7 +162,7 @@ void placement_drop(struct store *store, uint32_t handle)
 bool placement_exclusive(const struct store *store, uint32_t handle)
 {
     return handle && placement_of(store, handle)->references == 1 &&
-           !(store->packing && detail_of(store, handle)->twins);
+           !(store->reduction && detail_of(store, handle)->duplicates);
 }
 
 uint32_t placement_share(const struct store *store, uint32_t handle)
@@ -169,7 +170,7 @@ uint32_t placement_share(const struct store *store, uint32_t handle)
     handle = placement_resolve(store, handle);
     const struct placement *placement = placement_of(store, handle);
     uint64_t users = placement->references;
-    users += store->packing ? detail_of(store, handle)->twins : 0;
+    users += store->reduction ? detail_of(store, handle)->duplicates : 0;
     return (uint32_t)div_up(placement->capacity, max_u64(users, 1));
 }
 
@@ -195,9 +196,9 @@ void placement_copy(struct store *store, uint64_t to, uint32_t handle, uint32_t 
     } else if (placement->kind == STORE_ZERO) {
         device_zero(store->device, to, length);
     } else if (length) {
-        transit_begin(store);
-        device_copy(store->device, to, transit_unpack(store, handle) + offset, length);
-        transit_end(store);
+        decompress_cache_begin(store);
+        device_copy(store->device, to, decompress_cache_decompress(store, handle) + offset, length);
+        decompress_cache_end(store);
     }
 }
 

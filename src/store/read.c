@@ -4,9 +4,10 @@
 
 #include "store/reduction.h"
 
-/* A launch takes as long for one blob as for many, so a file read in order is unpacked ahead. */
+/* A launch takes as long for one blob as for many, so a file read in order is decompressed ahead.
+ */
 #define AHEAD_FACTOR 7
-#define AHEAD_CHUNKS (TRANSIT_CHUNKS / 4)
+#define AHEAD_CHUNKS (DECOMPRESS_CACHE_CHUNKS / 4)
 
 void store_iter_init(struct store_iter *iter, struct store *store, const struct store_file *file,
                      uint64_t first_index)
@@ -33,9 +34,9 @@ bool store_iter_next(struct store_iter *iter, struct store_chunk *chunk)
     chunk->stored = slot.stored;
     chunk->capacity = placement->capacity;
     chunk->reserved = slot.reserved;
-    chunk->shared =
-        placement_of(store, slot.placement)->references > iter->own_references ||
-        (store->packing && detail_of(store, handle)->twins + (placement->references > 0) > 1);
+    chunk->shared = placement_of(store, slot.placement)->references > iter->own_references ||
+                    (store->reduction &&
+                     detail_of(store, handle)->duplicates + (placement->references > 0) > 1);
     iter->next = index + 1;
     return true;
 }
@@ -90,7 +91,7 @@ struct reading {
     struct store_target target;
     struct device_wait *wait;
     uint64_t sent, done, extent; /* [sent, done) of the range lies at `extent`, and is not queued */
-    bool in_transit;
+    bool in_decompress_cache;
 };
 
 static void send_extent(struct reading *reading)
@@ -117,42 +118,42 @@ static void add_zeros(struct reading *reading, uint64_t end)
                      reading->wait);
 }
 
-static bool is_unpacked(const struct reading *reading, uint64_t index)
+static bool is_decompressed(const struct reading *reading, uint64_t index)
 {
     uint32_t handle = blob_in(reading->store, map_get(&reading->file->map, index));
-    return handle && transit_find(reading->store, handle);
+    return handle && decompress_cache_find(reading->store, handle);
 }
 
-static void unpack_run(struct reading *reading, uint64_t index, uint64_t count)
+static void decompress_run(struct reading *reading, uint64_t index, uint64_t count)
 {
     for (uint64_t end = index + min_u64(count, AHEAD_CHUNKS); index < end; index++) {
         uint32_t handle = blob_in(reading->store, map_get(&reading->file->map, index));
         if (handle)
-            transit_unpack(reading->store, handle);
+            decompress_cache_decompress(reading->store, handle);
     }
 }
 
 /* Behind a read that carries on from another, so that neither it nor the next has to wait. */
-static void unpack_ahead(struct reading *reading)
+static void decompress_ahead(struct reading *reading)
 {
     uint64_t first = reading->offset / CHUNK_BYTES, next = div_up(reading->end, CHUNK_BYTES);
     uint64_t count = (reading->end - reading->offset) / CHUNK_BYTES;
-    if (first && count && is_unpacked(reading, first - 1) &&
-        !is_unpacked(reading, next + count - 1))
-        unpack_run(reading, next, count * AHEAD_FACTOR);
+    if (first && count && is_decompressed(reading, first - 1) &&
+        !is_decompressed(reading, next + count - 1))
+        decompress_run(reading, next, count * AHEAD_FACTOR);
 }
 
-static uint64_t unpacked_address(struct reading *reading, uint64_t index, uint32_t handle)
+static uint64_t decompressed_address(struct reading *reading, uint64_t index, uint32_t handle)
 {
-    if (!reading->in_transit)
-        transit_begin(reading->store);
-    reading->in_transit = true;
-    uint64_t address = transit_find(reading->store, handle);
+    if (!reading->in_decompress_cache)
+        decompress_cache_begin(reading->store);
+    reading->in_decompress_cache = true;
+    uint64_t address = decompress_cache_find(reading->store, handle);
     if (address)
         return address;
     send_extent(reading);
-    unpack_run(reading, index, div_up(reading->end, CHUNK_BYTES) - index);
-    return transit_unpack(reading->store, handle);
+    decompress_run(reading, index, div_up(reading->end, CHUNK_BYTES) - index);
+    return decompress_cache_decompress(reading->store, handle);
 }
 
 static void read_chunk(struct reading *reading, uint64_t index, struct slot slot)
@@ -163,9 +164,10 @@ static void read_chunk(struct reading *reading, uint64_t index, struct slot slot
     uint64_t from = max_u64(base, reading->offset), to = min_u64(base + slot.stored, reading->end);
     if (from >= to || placement->kind == STORE_ZERO)
         return;
-    uint64_t address = from - base +
-                       (placement->kind == STORE_RAW ? placement->address
-                                                     : unpacked_address(reading, index, handle));
+    uint64_t address =
+        from - base +
+        (placement->kind == STORE_RAW ? placement->address
+                                      : decompressed_address(reading, index, handle));
     if (from - reading->offset != reading->done ||
         address != reading->extent + (reading->done - reading->sent)) {
         send_extent(reading);
@@ -194,16 +196,16 @@ void store_read_to(struct store *store, const struct store_file *file, uint64_t 
          index < end && (index = map_next(&cursor, index, &slot)) < end; index++)
         read_chunk(&reading, index, slot);
     send_extent(&reading);
-    if (reading.in_transit) {
-        unpack_ahead(&reading);
-        transit_end(store);
+    if (reading.in_decompress_cache) {
+        decompress_ahead(&reading);
+        decompress_cache_end(store);
     }
     store_leave(store);
     add_zeros(&reading, length);
 }
 
 uint32_t store_read_blob(struct store *store, const struct store_file *file, uint64_t offset,
-                         uint64_t length, char *packed, struct device_wait *wait)
+                         uint64_t length, char *compressed, struct device_wait *wait)
 {
     struct slot slot = map_get(&file->map, offset / CHUNK_BYTES);
     if (offset % CHUNK_BYTES + length > slot.stored)
@@ -212,13 +214,13 @@ uint32_t store_read_blob(struct store *store, const struct store_file *file, uin
     store_enter(store);
     uint32_t handle = blob_in(store, slot);
     if (handle) {
-        transit_begin(store);
-        if (!transit_find(store, handle))
+        decompress_cache_begin(store);
+        if (!decompress_cache_find(store, handle))
             blob = blob_of(store, handle);
-        transit_end(store);
+        decompress_cache_end(store);
     }
-    device_read(store->device, blob.head, packed, blob.head_bytes, wait);
-    device_read(store->device, blob.tail, packed + blob.head_bytes, blob.tail_bytes, wait);
+    device_read(store->device, blob.head, compressed, blob.head_bytes, wait);
+    device_read(store->device, blob.tail, compressed + blob.head_bytes, blob.tail_bytes, wait);
     store_leave(store);
     return blob_bytes(blob);
 }

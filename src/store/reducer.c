@@ -1,4 +1,4 @@
-/* Packing as a whole, and settling for callers: for fsync, and for want of room. */
+/* Reduction as a whole, and settling for callers: for fsync, and for want of room. */
 #include <errno.h>
 #include <stdlib.h>
 
@@ -15,12 +15,12 @@ static uint64_t work_bytes(uint64_t volume_bytes)
                      (uint64_t)BATCH_CHUNKS * CHUNK_BYTES);
 }
 
-uint64_t packing_scratch_bytes(uint64_t volume_bytes, struct store_features features)
+uint64_t reduction_scratch_bytes(uint64_t volume_bytes, struct store_features features)
 {
     if (!features.compress && !features.dedup)
         return 0;
     return TABLES_BYTES + work_bytes(volume_bytes) +
-           (features.compress ? (uint64_t)TRANSIT_CHUNKS * CHUNK_BYTES : 0);
+           (features.compress ? (uint64_t)DECOMPRESS_CACHE_CHUNKS * CHUNK_BYTES : 0);
 }
 
 /* Kernels */
@@ -29,26 +29,26 @@ uint64_t packing_scratch_bytes(uint64_t volume_bytes, struct store_features feat
 static bool await_kernel(struct store *store, enum device_kernel kernel)
 {
     while (device_await_kernel(store->device, kernel, STOP_CHECK_TIME))
-        if (keeper_stopping(store))
+        if (maintenance_stopping(store))
             return false;
     return true;
 }
 
-bool packing_ready(struct store *store)
+bool reduction_ready(struct store *store)
 {
-    struct packing *packing = store->packing;
-    if (packing && !packing->ready)
-        packing->ready =
+    struct reduction *reduction = store->reduction;
+    if (reduction && !reduction->ready)
+        reduction->ready =
             await_kernel(store, KERNEL_FINGERPRINT) && await_kernel(store, KERNEL_COMPARE) &&
-            (!packing->features.compress ||
-             (await_kernel(store, KERNEL_LZ4_PACK) && await_kernel(store, KERNEL_LZ4_UNPACK)));
-    return packing && packing->ready;
+            (!reduction->features.compress || (await_kernel(store, KERNEL_LZ4_COMPRESS) &&
+                                               await_kernel(store, KERNEL_LZ4_DECOMPRESS)));
+    return reduction && reduction->ready;
 }
 
-bool packing_settle(struct store *store, struct selection selection)
+bool reduction_settle(struct store *store, struct selection selection)
 {
     bool any = false;
-    for (selection.member = 0; selection.member < store->members; selection.member++)
+    for (selection.card = 0; selection.card < store->cards; selection.card++)
         any = settle_batch(store, selection) || any;
     return any;
 }
@@ -59,14 +59,14 @@ static void settle_all(struct store *store, struct selection selection)
 {
     for (bool more = true; more && settle_pending(store, selection);) {
         store_take_turn(store);
-        more = packing_ready(store) && packing_settle(store, selection);
+        more = reduction_ready(store) && reduction_settle(store, selection);
         store_end_turn(store);
     }
 }
 
 void store_settle(struct store *store, const struct store_file *file)
 {
-    if (!store->packing)
+    if (!store->reduction)
         return;
     uint32_t now = backlog_now();
     settle_all(store, (struct selection){STAGE_FRESH, now, .writer = backlog_writer(file)});
@@ -77,9 +77,9 @@ bool store_make_room(struct store *store, uint64_t *wins_seen, bool thorough)
 {
     store_take_turn(store);
     uint32_t now = backlog_now();
-    for (enum stage stage = STAGE_FRESH; stage < STAGE_COUNT && packing_ready(store); stage++)
+    for (enum stage stage = STAGE_FRESH; stage < STAGE_COUNT && reduction_ready(store); stage++)
         while ((thorough || store->wins == *wins_seen) &&
-               packing_settle(store, (struct selection){stage, .until = now}))
+               reduction_settle(store, (struct selection){stage, .until = now}))
             continue;
     if (thorough || store->wins == *wins_seen)
         compact(store, thorough ? EFFORT_ALL : EFFORT_ENOUGH);
@@ -89,37 +89,38 @@ bool store_make_room(struct store *store, uint64_t *wins_seen, bool thorough)
     return won;
 }
 
-int packing_create(struct store *store, struct store_features features, uint64_t volume_bytes,
-                   uint64_t scratch)
+int reduction_create(struct store *store, struct store_features features, uint64_t volume_bytes,
+                     uint64_t scratch)
 {
     if (!features.compress && !features.dedup)
         return 0;
-    struct packing *packing = store->packing = calloc(1, sizeof *packing);
-    if (!packing)
+    struct reduction *reduction = store->reduction = calloc(1, sizeof *reduction);
+    if (!reduction)
         return -ENOMEM;
-    packing->features = features;
-    packing->tables = scratch;
-    packing->work = packing->tables + TABLES_BYTES;
-    packing->work_bytes = work_bytes(volume_bytes);
-    packing->transit = packing->work + packing->work_bytes;
-    pthread_mutex_init(&packing->transit_lock, NULL);
-    packing->pages = calloc(store->page_limit, sizeof(struct detail *));
-    packing->batch = batch_create(store->device);
-    if (!packing->pages || !packing->batch ||
-        (features.dedup && twins_init(packing, device_sizing(store->device).bytes / CHUNK_BYTES)))
+    reduction->features = features;
+    reduction->tables = scratch;
+    reduction->work = reduction->tables + TABLES_BYTES;
+    reduction->work_bytes = work_bytes(volume_bytes);
+    reduction->decompress_cache = reduction->work + reduction->work_bytes;
+    pthread_mutex_init(&reduction->decompress_cache_lock, NULL);
+    reduction->pages = calloc(store->page_limit, sizeof(struct detail *));
+    reduction->batch = batch_create(store->device);
+    if (!reduction->pages || !reduction->batch ||
+        (features.dedup &&
+         duplicates_init(reduction, device_sizing(store->device).bytes / CHUNK_BYTES)))
         return -ENOMEM;
     return 0;
 }
 
-void packing_destroy(struct store *store)
+void reduction_destroy(struct store *store)
 {
-    struct packing *packing = store->packing;
-    if (!packing)
+    struct reduction *reduction = store->reduction;
+    if (!reduction)
         return;
-    for (size_t i = 0; packing->pages && i < store->page_limit; i++)
-        budget_free(store->budget, packing->pages[i], PLACEMENT_PAGE * sizeof(struct detail));
-    free(packing->pages);
-    free(packing->buckets);
-    batch_destroy(packing->batch);
-    free(packing);
+    for (size_t i = 0; reduction->pages && i < store->page_limit; i++)
+        budget_free(store->budget, reduction->pages[i], PLACEMENT_PAGE * sizeof(struct detail));
+    free(reduction->pages);
+    free(reduction->buckets);
+    batch_destroy(reduction->batch);
+    free(reduction);
 }

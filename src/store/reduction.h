@@ -1,7 +1,7 @@
 /*
- * Compression and deduplication. Writes land raw and join a backlog; the packer later *settles*
- * them: it drops zeros, shares equal chunks and packs the rest. It works on placements alone, and
- * so takes no lock of any file.
+ * Compression and deduplication. Writes land raw and join a backlog; the reducer later *settles*
+ * them: it drops zeros, shares equal chunks and compresses the rest. It works on placements alone,
+ * and so takes no lock of any file.
  */
 #pragma once
 
@@ -10,24 +10,25 @@
 
 #define BATCH_CHUNKS 2048U
 #define TABLES_BYTES (256 * KIB) /* of scratch and of pinned memory, for a batch's tables */
-#define TRANSIT_CHUNKS 448U
+#define DECOMPRESS_CACHE_CHUNKS 448U
 #define WRITER_LIST_BITS 12
 #define SEVERAL_WRITERS 2U /* no backlog_writer() is even */
 
 enum stage {
     STAGE_SETTLED,
-    STAGE_BATCHED, /* the packer is at work on it; a write or its end takes it out again */
+    STAGE_BATCHED, /* the reducer is at work on it; a write or its end takes it out again */
     STAGE_FRESH,
     STAGE_HOT, /* written again and again, so left alone for longer */
     STAGE_COUNT,
 };
 
-/* What a placement has beside it on a volume that packs. All under store->lock unless it says. */
+/* What a placement has beside it on a volume that compresses. All under store->lock unless it says.
+ */
 struct detail {
     uint32_t previous, next; /* in its stage's list if it is raw, and in the log if it is a blob */
     uint32_t earlier, later; /* in its writer's list, while it is fresh */
     uint32_t length;         /* of its contents; no slot stores more */
-    _Atomic uint32_t twins;  /* placements that stand for this one */
+    _Atomic uint32_t duplicates; /* placements that stand for this one */
     uint64_t fingerprint;
     uint32_t chain;      /* the next in its bucket of the index */
     uint32_t tail_chunk; /* of a blob */
@@ -36,37 +37,38 @@ struct detail {
             uint32_t written; /* a backlog_now() */
             uint32_t writer;  /* a backlog_writer(), or SEVERAL_WRITERS */
         };
-        uint64_t transit; /* of a blob, under the transit lock: see decompress_cache.c */
+        uint64_t decompress_cache; /* of a blob, under the decompress cache lock: see
+                                      decompress_cache.c */
     };
-    uid_t owner;            /* of all files that have it, or a twin of it */
+    uid_t owner;            /* of all files that have it, or a duplicate of it */
     uint32_t other_writers; /* of its file, when it was written */
-    uint16_t packed_bytes;
+    uint16_t compressed_bytes;
     uint8_t stage;
     uint8_t heat; /* times that it was written again after being settled */
     bool indexed;
-    bool orphan; /* only its twins keep it */
+    bool orphan; /* only its duplicates keep it */
 };
 
 struct list {
     uint32_t first, last;
 };
 
-/* Chunks are packed and shared within their member. */
-struct member_lists {
+/* Chunks are compressed and shared within their card. */
+struct card_lists {
     struct list stages[STAGE_COUNT]; /* fresh and hot, by the time of the last write */
     struct list log;
     struct list writers[1U << WRITER_LIST_BITS]; /* the fresh again, by a hash of their writer */
 };
 
-struct packing {
+struct reduction {
     struct store_features features;
     struct detail **pages; /* as store->pages */
 
-    /* In scratch, on the first member. */
-    uint64_t tables, work, work_bytes, transit;
+    /* In scratch, on the first card. */
+    uint64_t tables, work, work_bytes, decompress_cache;
 
     /* Under store->lock. */
-    struct member_lists lists[DEVICE_MEMBERS];
+    struct card_lists lists[DEVICE_MAX_CARDS];
     uint32_t slide_next; /* the blob at which compaction goes on */
     uint32_t *buckets;
     uint64_t bucket_factor;
@@ -75,8 +77,8 @@ struct packing {
     uint64_t unsettled_bytes;
     uint64_t unsettled_cell_bytes; /* of those, in chunks short enough for a cell */
 
-    pthread_mutex_t transit_lock;
-    uint64_t transit_count; /* transit_lock */
+    pthread_mutex_t decompress_cache_lock;
+    uint64_t decompress_cache_count; /* decompress_cache_lock */
 
     /* Under store->turn. */
     struct batch *batch;
@@ -85,13 +87,13 @@ struct packing {
 
 static inline struct detail *detail_of(const struct store *store, uint32_t handle)
 {
-    return &store->packing->pages[handle / PLACEMENT_PAGE][handle % PLACEMENT_PAGE];
+    return &store->reduction->pages[handle / PLACEMENT_PAGE][handle % PLACEMENT_PAGE];
 }
 
 /* The placement is raw or a blob. */
-static inline struct member_lists *lists_of(const struct store *store, uint32_t handle)
+static inline struct card_lists *lists_of(const struct store *store, uint32_t handle)
 {
-    return &store->packing->lists[device_member_of(placement_of(store, handle)->address)];
+    return &store->reduction->lists[device_card_of(placement_of(store, handle)->address)];
 }
 
 /* What its contents would take with neither feature. */
@@ -108,7 +110,8 @@ static inline uint32_t detail_cell_bytes(const struct detail *detail)
 static inline struct device_blob blob_of(const struct store *store, uint32_t handle)
 {
     const struct detail *detail = detail_of(store, handle);
-    return blob_at(placement_of(store, handle)->address, detail->tail_chunk, detail->packed_bytes);
+    return blob_at(placement_of(store, handle)->address, detail->tail_chunk,
+                   detail->compressed_bytes);
 }
 
 /* backlog.c; under store->lock */
@@ -126,7 +129,7 @@ void backlog_set_stage(struct store *store, uint32_t handle, enum stage stage);
 struct selection {
     enum stage stage;
     uint32_t until, writer;
-    unsigned member;
+    unsigned card;
 };
 
 static inline bool written_by(const struct detail *detail, uint32_t writer)
@@ -139,22 +142,22 @@ uint32_t backlog_next(const struct store *store, struct selection selection, uin
 
 /* duplicates.c: the index of fingerprints, and sharing. Under store->lock. */
 
-int twins_init(struct packing *packing, uint64_t chunk_count);
+int duplicates_init(struct reduction *reduction, uint64_t chunk_count);
 
 /*
- * One of its member and owner with this fingerprint and length. If there is none, adds this one and
+ * One of its card and owner with this fingerprint and length. If there is none, adds this one and
  * returns 0.
  */
-uint32_t twins_find_or_add(struct store *store, uint32_t handle, uint64_t fingerprint);
-void twins_forget(struct store *store, uint32_t handle);
+uint32_t duplicates_find_or_add(struct store *store, uint32_t handle, uint64_t fingerprint);
+void duplicates_forget(struct store *store, uint32_t handle);
 
 /* Frees a raw placement's memory, and makes it stand for `original`. */
-void twins_join(struct store *store, uint32_t handle, uint32_t original);
+void duplicates_join(struct store *store, uint32_t handle, uint32_t original);
 
-/* When a placement's last slot goes. Returns false if twins keep it. */
-bool twins_release(struct store *store, uint32_t handle);
+/* When a placement's last slot goes. Returns false if duplicates keep it. */
+bool duplicates_release(struct store *store, uint32_t handle);
 
-/* apply.c; under store->turn */
+/* settle.c; under store->turn */
 
 struct batch *batch_create(struct device *device);
 void batch_destroy(struct batch *batch);
@@ -181,31 +184,31 @@ struct parcel {
 void blobs_deliver(struct store *store, const struct parcel *parcels, size_t count);
 
 /* Under store->turn alone. Closes gaps in the log. */
-void blobs_compact(struct store *store, unsigned member, enum effort effort);
+void blobs_compact(struct store *store, unsigned card, enum effort effort);
 
 /* decompress_cache.c; under store->layout */
 
 /*
- * From begin to end, blobs can be unpacked into the transit ring. An address holds for operations
- * that are queued before the next call of transit_unpack().
+ * From begin to end, blobs can be decompressed into the decompress cache ring. An address holds for
+ * operations that are queued before the next call of decompress_cache_decompress().
  */
-void transit_begin(struct store *store);
-void transit_end(struct store *store);
+void decompress_cache_begin(struct store *store);
+void decompress_cache_end(struct store *store);
 
 /* 0 if the ring does not hold it. */
-uint64_t transit_find(struct store *store, uint32_t handle);
-uint64_t transit_unpack(struct store *store, uint32_t handle);
+uint64_t decompress_cache_find(struct store *store, uint32_t handle);
+uint64_t decompress_cache_decompress(struct store *store, uint32_t handle);
 
 /* reducer.c */
 
 /* Of scratch, for a volume of that size. */
-uint64_t packing_scratch_bytes(uint64_t volume_bytes, struct store_features features);
-int packing_create(struct store *store, struct store_features features, uint64_t volume_bytes,
-                   uint64_t scratch);
-void packing_destroy(struct store *store);
+uint64_t reduction_scratch_bytes(uint64_t volume_bytes, struct store_features features);
+int reduction_create(struct store *store, struct store_features features, uint64_t volume_bytes,
+                     uint64_t scratch);
+void reduction_destroy(struct store *store);
 
 /* Under the turn: waits for the kernels. No blob exists before this has returned true. */
-bool packing_ready(struct store *store);
+bool reduction_ready(struct store *store);
 
-/* Under the turn: settles a batch on each member, and returns whether there was any. */
-bool packing_settle(struct store *store, struct selection selection);
+/* Under the turn: settles a batch on each card, and returns whether there was any. */
+bool reduction_settle(struct store *store, struct selection selection);

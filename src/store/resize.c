@@ -22,23 +22,23 @@ static bool try_limit(struct store *store, uint64_t bytes)
 
 static int grow(struct store *store, uint64_t capacity, struct error *error)
 {
-    size_t counts[DEVICE_MEMBERS];
-    unsigned members = store->members;
-    for (unsigned member = 0; member < members; member++)
-        counts[member] = arenas_count(store, member);
+    size_t counts[DEVICE_MAX_CARDS];
+    unsigned cards = store->cards;
+    for (unsigned card = 0; card < cards; card++)
+        counts[card] = arenas_count(store, card);
     int status = device_grow_all(store->device,
                                  sub_or_zero(capacity, device_capacity(store->device)), error);
-    for (unsigned member = 0; member < members; member++)
-        arenas_open(store, member, counts[member]);
+    for (unsigned card = 0; card < cards; card++)
+        arenas_open(store, card, counts[card]);
     return status;
 }
 
-static void release_empty(struct store *store, unsigned member, uint64_t capacity)
+static void release_empty(struct store *store, unsigned card, uint64_t capacity)
 {
-    struct alloc *alloc = &store->allocs[member];
+    struct alloc *alloc = &store->allocs[card];
     struct device_range arena;
-    for (size_t i = arenas_count(store, member);
-         i-- && device_arena(store->device, member, i, &arena);) {
+    for (size_t i = arenas_count(store, card);
+         i-- && device_arena(store->device, card, i, &arena);) {
         pthread_mutex_lock(&store->lock);
         bool spare = device_capacity(store->device) - arena.bytes >= capacity &&
                      !alloc_arena_load(alloc, arena);
@@ -46,7 +46,7 @@ static void release_empty(struct store *store, unsigned member, uint64_t capacit
             alloc_close_arena(alloc, arena);
         pthread_mutex_unlock(&store->lock);
         if (spare)
-            device_release(store->device, member, i);
+            device_release(store->device, card, i);
     }
 }
 
@@ -58,8 +58,8 @@ static int resize(struct store *store, uint64_t bytes, struct error *error)
     int status = grow(store, bytes + spare_bytes, error);
     if (!status && !try_limit(store, bytes))
         status = -EBUSY;
-    for (unsigned member = 0; !status && !store->arena_bytes && member < store->members; member++)
-        release_empty(store, member, bytes + spare_bytes);
+    for (unsigned card = 0; !status && !store->arena_bytes && card < store->cards; card++)
+        release_empty(store, card, bytes + spare_bytes);
     if (!status)
         arenas_recount_borrowed(store, bytes + spare_bytes);
     pthread_mutex_unlock(&store->growing);

@@ -30,7 +30,7 @@ static bool add_candidate(struct store *store, struct batch *batch, uint32_t han
     uint64_t room = device_info(store->device)->gpu ? UINT64_MAX : CPU_BATCH_BYTES;
     uint32_t length = detail_of(store, handle)->length;
     if (batch->count == BATCH_CHUNKS ||
-        batch->bytes + blob_capacity(length) > min_u64(room, store->packing->work_bytes))
+        batch->bytes + blob_capacity(length) > min_u64(room, store->reduction->work_bytes))
         return false;
     struct candidate *candidate = &batch->candidates[batch->count];
     *candidate = (struct candidate){handle, length, placement_of(store, handle)->address,
@@ -56,11 +56,11 @@ static bool any_selected(struct store *store, struct selection selection)
 /* The layout is taken so as to wait for a batch whose verdicts are being carried out. */
 bool settle_pending(struct store *store, struct selection selection)
 {
-    const struct batch *batch = store->packing->batch;
+    const struct batch *batch = store->reduction->batch;
     store_enter(store);
     pthread_mutex_lock(&store->lock);
     bool pending = false;
-    for (selection.member = 0; !pending && selection.member < store->members; selection.member++)
+    for (selection.card = 0; !pending && selection.card < store->cards; selection.card++)
         pending = backlog_next(store, selection, 0);
     for (uint32_t i = 0; !pending && i < batch->count; i++) {
         const struct detail *detail = detail_of(store, batch->candidates[i].handle);
@@ -76,8 +76,8 @@ static void take_batch(struct store *store, struct batch *batch, struct selectio
 {
     pthread_rwlock_wrlock(&store->layout);
     pthread_mutex_lock(&store->lock);
-    batch->slabs = (struct slab_set){.member = selection.member};
-    batch->work = device_address_on(store->packing->work, selection.member);
+    batch->slabs = (struct slab_set){.card = selection.card};
+    batch->work = device_address_on(store->reduction->work, selection.card);
     batch->count = 0;
     batch->bytes = 0;
     uint32_t handle = backlog_next(store, selection, 0);
@@ -97,23 +97,24 @@ static void make_zero(struct store *store, uint32_t handle)
     struct placement *placement = placement_of(store, handle);
     placement_give_block(store, handle);
     placement_set(placement, STORE_ZERO, (struct alloc_block){0});
-    store->packing->savings.zeros += detail_raw_bytes(detail_of(store, handle));
+    store->reduction->savings.zeros += detail_raw_bytes(detail_of(store, handle));
 }
 
 /* An original that has been written or freed since it was compared has left the index. */
-static void make_twin(struct store *store, const struct candidate *candidate)
+static void make_duplicate(struct store *store, const struct candidate *candidate)
 {
     uint32_t original = candidate->original;
     if (detail_of(store, original)->indexed &&
         placement_poisoned(store, original, candidate->length))
-        twins_forget(store, original);
+        duplicates_forget(store, original);
     if (detail_of(store, original)->indexed)
-        twins_join(store, candidate->handle, original);
+        duplicates_join(store, candidate->handle, original);
     else
         backlog_set_stage(store, candidate->handle, STAGE_FRESH);
 }
 
-/* Settles all that are still in the batch. Those to be packed go to `chosen`, which it counts. */
+/* Settles all that are still in the batch. Those to be compressed go to `chosen`, which it counts.
+ */
 static size_t apply_verdicts(struct store *store, struct batch *batch, bool cooled)
 {
     size_t chosen = 0;
@@ -128,9 +129,9 @@ static size_t apply_verdicts(struct store *store, struct batch *batch, bool cool
             continue;
         if (candidate->verdict == VERDICT_ZERO)
             make_zero(store, candidate->handle);
-        else if (candidate->verdict == VERDICT_TWIN)
-            make_twin(store, candidate);
-        else if (candidate->verdict == VERDICT_PACKED)
+        else if (candidate->verdict == VERDICT_DUPLICATE)
+            make_duplicate(store, candidate);
+        else if (candidate->verdict == VERDICT_COMPRESSED)
             batch->chosen[chosen++] = candidate;
     }
     return chosen;
@@ -142,7 +143,8 @@ static int by_address(const void *a, const void *b)
                        &(*(struct candidate *const *)b)->address);
 }
 
-/* Where all blocks of a chunk leave it, that chunk alone is room enough: so a full volume packs. */
+/* Where all blocks of a chunk leave it, that chunk alone is room enough: so a full volume
+ * compresses. */
 static void place_whole_chunks(struct store *store, struct candidate **chosen, size_t count)
 {
     qsort(chosen, count, sizeof(struct candidate *), by_address);
@@ -156,11 +158,11 @@ static void place_whole_chunks(struct store *store, struct candidate **chosen, s
         for (size_t i = first; i < end; i++)
             placement_give_block(store, chosen[i]->handle);
         for (size_t i = first; i < end; i++)
-            blobs_append(store, chosen[i]->handle, chosen[i]->packed_bytes);
+            blobs_append(store, chosen[i]->handle, chosen[i]->compressed_bytes);
     }
 }
 
-/* The cells that were packed have left gaps among those that stay. */
+/* The cells that were compressed have left gaps among those that stay. */
 static bool win_chunk(struct store *store, struct alloc *alloc)
 {
     pthread_mutex_unlock(&store->lock);
@@ -173,7 +175,7 @@ static bool win_chunk(struct store *store, struct alloc *alloc)
 static bool place_cell(struct store *store, const struct candidate *candidate)
 {
     struct alloc_block cell = placement_block(placement_of(store, candidate->handle));
-    if (!blobs_append(store, candidate->handle, candidate->packed_bytes))
+    if (!blobs_append(store, candidate->handle, candidate->compressed_bytes))
         return false;
     alloc_give(alloc_at(store, cell.address), cell);
     return true;
@@ -182,7 +184,7 @@ static bool place_cell(struct store *store, const struct candidate *candidate)
 /* Returns the number of parcels. A cell for whose blob there is no room stays raw. */
 static size_t place_blobs(struct store *store, struct batch *batch, size_t count)
 {
-    struct alloc *alloc = &store->allocs[batch->slabs.member];
+    struct alloc *alloc = &store->allocs[batch->slabs.card];
     place_whole_chunks(store, batch->chosen, count);
     size_t parcels = 0;
     for (size_t i = 0; i < count; i++) {
@@ -192,7 +194,8 @@ static size_t place_blobs(struct store *store, struct batch *batch, size_t count
             win_chunk(store, alloc))
             place_cell(store, candidate);
         if (placement->kind == STORE_LZ4)
-            batch->parcels[parcels++] = (struct parcel){candidate->handle, candidate->packed_at};
+            batch->parcels[parcels++] =
+                (struct parcel){candidate->handle, candidate->compressed_at};
     }
     /* For the next batch: writers would fill the gaps before it. */
     if (parcels && !alloc_room(alloc))
@@ -202,14 +205,14 @@ static size_t place_blobs(struct store *store, struct batch *batch, size_t count
 
 bool settle_batch(struct store *store, struct selection selection)
 {
-    struct batch *batch = store->packing->batch;
+    struct batch *batch = store->reduction->batch;
     if (!any_selected(store, selection))
         return false;
     uint64_t started = clock_now();
     take_batch(store, batch, selection);
     if (!batch->count)
         return false;
-    survey_batch(store, batch);
+    analyze_batch(store, batch);
 
     store_lock_moves(store);
     pthread_mutex_lock(&store->lock);
@@ -220,6 +223,6 @@ bool settle_batch(struct store *store, struct selection selection)
     pthread_mutex_unlock(&store->lock);
     blobs_deliver(store, batch->parcels, parcels);
     store_unlock_moves(store);
-    trace_timed(TRACE_PACK, batch->bytes, started);
+    trace_timed(TRACE_COMPRESS, batch->bytes, started);
     return true;
 }

@@ -12,10 +12,10 @@ static uint64_t nominal_bytes(struct device_sizing sizing)
     return sizing.elastic ? min_u64(sizing.bytes, 4 * GIB) : sizing.bytes;
 }
 
-static uint64_t landing_bytes(const struct device *device, struct device_sizing sizing,
-                              struct store_features features)
+static uint64_t bounce_bytes(const struct device *device, struct device_sizing sizing,
+                             struct store_features features)
 {
-    if (!features.compress && device_members(device) == 1)
+    if (!features.compress && device_card_count(device) == 1)
         return 0;
     return clamp_u64(round_down(nominal_bytes(sizing) / 128, MIB), 2 * MIB, 64 * MIB);
 }
@@ -23,30 +23,30 @@ static uint64_t landing_bytes(const struct device *device, struct device_sizing 
 uint64_t store_scratch_bytes(const struct device *device, struct device_sizing sizing,
                              struct store_features features)
 {
-    return STORE_LANDINGS * landing_bytes(device, sizing, features) +
-           packing_scratch_bytes(nominal_bytes(sizing), features);
+    return STORE_BOUNCE_BUFFERS * bounce_bytes(device, sizing, features) +
+           reduction_scratch_bytes(nominal_bytes(sizing), features);
 }
 
-uint64_t store_landing(const struct store *store, unsigned index, uint64_t *bytes)
+uint64_t store_bounce_buffer(const struct store *store, unsigned index, uint64_t *bytes)
 {
-    *bytes = store->landing_bytes;
-    return store->landings + index * *bytes;
+    *bytes = store->bounce_bytes;
+    return store->bounce_buffers + index * *bytes;
 }
 
 static bool start(struct store *store, struct store_features features)
 {
     struct device *device = store->device;
-    for (unsigned i = 0; i < store->members; i++)
+    for (unsigned i = 0; i < store->cards; i++)
         if (alloc_init(&store->allocs[i], i, device_span(device, i), &store->limit, store->budget))
             return false;
     arenas_init(store);
     stripes_init(store);
     struct device_sizing sizing = device_sizing(device);
-    store->landings = device_scratch(device) + DEVICE_SCRATCH_BYTES;
-    store->landing_bytes = landing_bytes(device, sizing, features);
-    return !packing_create(store, features, nominal_bytes(sizing),
-                           store->landings + STORE_LANDINGS * store->landing_bytes) &&
-           !keeper_start(store);
+    store->bounce_buffers = device_scratch(device) + DEVICE_SCRATCH_BYTES;
+    store->bounce_bytes = bounce_bytes(device, sizing, features);
+    return !reduction_create(store, features, nominal_bytes(sizing),
+                             store->bounce_buffers + STORE_BOUNCE_BUFFERS * store->bounce_bytes) &&
+           !maintenance_start(store);
 }
 
 struct store *store_create(struct device *device, struct budget *budget,
@@ -56,7 +56,7 @@ struct store *store_create(struct device *device, struct budget *budget,
     if (!store)
         return NULL;
     store->device = device;
-    store->members = device_members(device);
+    store->cards = device_card_count(device);
     store->budget = budget;
     store->handle_count = 1;
     store->page_limit = min_u64(budget->limit / PAGE_BYTES + 1, UINT32_MAX / PLACEMENT_PAGE);
@@ -64,7 +64,7 @@ struct store *store_create(struct device *device, struct budget *budget,
     store->streams = streams_create(device);
     pthread_mutex_init(&store->growing, NULL);
     pthread_mutex_init(&store->turn, NULL);
-    sync_rwlock_init(&store->pins);
+    sync_rwlock_init(&store->moves);
     sync_rwlock_init(&store->layout);
     sync_mutex_init_brief(&store->lock);
     if (store->pages && store->streams && start(store, features))
@@ -77,14 +77,14 @@ void store_destroy(struct store *store)
 {
     if (!store)
         return;
-    keeper_stop(store);
-    packing_destroy(store);
+    maintenance_stop(store);
+    reduction_destroy(store);
     device_drain(store->device);
     streams_destroy(store->streams);
     for (size_t i = 0; store->pages && i < store->page_limit; i++)
         budget_free(store->budget, store->pages[i], PAGE_BYTES);
     free(store->pages);
-    for (unsigned i = 0; i < store->members; i++)
+    for (unsigned i = 0; i < store->cards; i++)
         alloc_destroy(&store->allocs[i]);
     free(store);
 }
@@ -97,7 +97,7 @@ struct device *store_device(const struct store *store)
 uint64_t store_used_bytes(const struct store *store)
 {
     uint64_t bytes = 0;
-    for (unsigned i = 0; i < store->members; i++)
+    for (unsigned i = 0; i < store->cards; i++)
         bytes += store->allocs[i].used_bytes;
     return bytes;
 }
@@ -113,7 +113,7 @@ void store_allow_excess(struct store *store, uint64_t bytes)
     pthread_mutex_lock(&store->lock);
     store->excess_bytes = min_u64(bytes, UINT64_MAX - store->total_bytes);
     store_update_limit(store);
-    keeper_poke(store);
+    maintenance_poke(store);
     pthread_mutex_unlock(&store->lock);
 }
 
@@ -128,12 +128,12 @@ struct store_usage store_usage(struct store *store)
     struct store_usage usage = {.total_bytes = store->total_bytes,
                                 .used_bytes = store_used_bytes(store),
                                 .stranded_bytes = store_stranded_bytes(store)};
-    for (unsigned i = 0; i < store->members; i++)
-        usage.member_used_bytes[i] = store->allocs[i].used_bytes;
-    if (store->packing) {
-        usage.features = store->packing->features;
-        usage.savings = store->packing->savings;
-        usage.unsettled_bytes = store->packing->unsettled_bytes;
+    for (unsigned i = 0; i < store->cards; i++)
+        usage.card_used_bytes[i] = store->allocs[i].used_bytes;
+    if (store->reduction) {
+        usage.features = store->reduction->features;
+        usage.savings = store->reduction->savings;
+        usage.unsettled_bytes = store->reduction->unsettled_bytes;
     }
     pthread_mutex_unlock(&store->lock);
     return usage;
@@ -149,29 +149,29 @@ void store_take_turn(struct store *store)
 void store_end_turn(struct store *store)
 {
     pthread_mutex_lock(&store->lock);
-    keeper_poke(store);
+    maintenance_poke(store);
     pthread_mutex_unlock(&store->lock);
     pthread_mutex_unlock(&store->turn);
 }
 
-void store_pin(struct store *store)
+void store_forbid_moves(struct store *store)
 {
-    pthread_rwlock_rdlock(&store->pins);
+    pthread_rwlock_rdlock(&store->moves);
 }
 
-void store_unpin(struct store *store)
+void store_allow_moves(struct store *store)
 {
-    pthread_rwlock_unlock(&store->pins);
+    pthread_rwlock_unlock(&store->moves);
 }
 
 void store_lock_moves(struct store *store)
 {
-    pthread_rwlock_wrlock(&store->pins);
+    pthread_rwlock_wrlock(&store->moves);
     pthread_rwlock_wrlock(&store->layout);
 }
 
 void store_unlock_moves(struct store *store)
 {
     pthread_rwlock_unlock(&store->layout);
-    pthread_rwlock_unlock(&store->pins);
+    pthread_rwlock_unlock(&store->moves);
 }

@@ -60,9 +60,9 @@ struct store_savings {
 
 struct store_usage {
     uint64_t total_bytes;
-    uint64_t used_bytes, member_used_bytes[DEVICE_MEMBERS];
+    uint64_t used_bytes, card_used_bytes[DEVICE_MAX_CARDS];
     uint64_t stranded_bytes;  /* free, but in part-used chunks */
-    uint64_t unsettled_bytes; /* written, and not yet looked at for packing and sharing */
+    uint64_t unsettled_bytes; /* written, and not yet looked at for reduction and sharing */
     struct store_features features;
     struct store_savings savings;
 };
@@ -70,10 +70,10 @@ struct store_usage {
 struct store_usage store_usage(struct store *store);
 
 /*
- * Cuts the memory that a member holds into at most MEMORY_MAP_CELLS equal parts, and counts their
+ * Cuts the memory that a card holds into at most MEMORY_MAP_CELLS equal parts, and counts their
  * chunks. It holds up nobody for long, so it is not of one moment.
  */
-void store_map_memory(struct store *store, unsigned member, struct memory_map *map);
+void store_map_memory(struct store *store, unsigned card, struct memory_map *map);
 
 /*
  * Lets changes take the volume that far over its size, until this is called again with 0. Past the
@@ -86,15 +86,16 @@ void store_allow_excess(struct store *store, uint64_t bytes);
 
 /*
  * Sets the size, a multiple of CHUNK_BYTES. A fixed volume takes memory for it, or gives back the
- * arenas that are empty and no longer needed. -ENOSPC if more is in use even after packing.
+ * arenas that are empty and no longer needed. -ENOSPC if more is in use even after reduction.
  */
 int store_resize(struct store *store, uint64_t bytes, struct error *error);
 
-/* Packs and shares what has been written to the file, but for chunks that are reserved or hot. */
+/* Compresses and shares what has been written to the file, but for chunks that are reserved or hot.
+ */
 void store_settle(struct store *store, const struct store_file *file);
 
 /*
- * Packs, shares and compacts until some room is won or, if `thorough`, until no more can be.
+ * Compresses, shares and compacts until some room is won or, if `thorough`, until no more can be.
  * Returns whether anybody has won any since the last call with `*wins_seen`, which starts as 0.
  */
 bool store_make_room(struct store *store, uint64_t *wins_seen, bool thorough);
@@ -125,9 +126,9 @@ ssize_t store_write(struct store *store, struct store_file *file, uint64_t offse
 /*
  * Grows the file towards that size with chunks whose old contents are left, for a kernel to write
  * over. Nobody else may see the file until then. It does nothing if room is short, if chunks would
- * be packed meanwhile, or once a range is poisoned, which a kernel would not mend.
+ * be compressed meanwhile, or once a range is poisoned, which a kernel would not mend.
  */
-void store_stretch(struct store *store, struct store_file *file, uint64_t size);
+void store_preallocate(struct store *store, struct store_file *file, uint64_t size);
 
 /* How many of the bytes from `offset` on lie in room that the file has reserved. */
 uint64_t store_reserved_bytes(struct store *store, const struct store_file *file, uint64_t offset,
@@ -135,7 +136,7 @@ uint64_t store_reserved_bytes(struct store *store, const struct store_file *file
 
 /*
  * Deduplication shares chunks only between files of one owner, so with it this copies those that
- * are shared or packed. Without it, this copies the shared chunks of a file that is
+ * are shared or compressed. Without it, this copies the shared chunks of a file that is
  * `shared_at_load`. After -ENOSPC the owner is as before, and another call carries on.
  */
 int store_set_owner(struct store *store, struct store_file *file, uid_t owner);
@@ -217,15 +218,16 @@ struct store_chunk {
 };
 
 /*
- * Keeps all chunks where they are, from looking at them until the work on them is queued. Packing
+ * Keeps all chunks where they are, from looking at them until the work on them is queued. Reduction
  * waits meanwhile, so keep it brief; and a thread must not hold it twice.
  */
-void store_pin(struct store *store);
-void store_unpin(struct store *store);
+void store_forbid_moves(struct store *store);
+void store_allow_moves(struct store *store);
 
-/* Scratch for blobs once unpacked and for chunks of other members, and its size; which may be 0. */
-#define STORE_LANDINGS 2
-uint64_t store_landing(const struct store *store, unsigned index, uint64_t *bytes);
+/* Scratch for blobs once decompressed and for chunks of other cards, and its size; which may be 0.
+ */
+#define STORE_BOUNCE_BUFFERS 2
+uint64_t store_bounce_buffer(const struct store *store, unsigned index, uint64_t *bytes);
 
 /* Visits the chunks that are no holes, in order. The store must be pinned during each step. */
 struct store_iter {

@@ -12,7 +12,7 @@
 #define BLOCK_BYTES STAGING_BYTES /* so a read touches at most two */
 #define STREAM_BLOCKS 3
 
-/* Up to this, fetching a blob and unpacking it here is quicker than a launch. */
+/* Up to this, fetching a blob and decompression it here is quicker than a launch. */
 #define LONE_READ_BYTES (16 * KIB)
 
 #define STREAK_NEEDED 2
@@ -167,7 +167,7 @@ void stream_begin(struct store *store, const struct store_file *file, struct str
         read->reader->streak = -STREAK_PENALTY;
     }
     char *bytes = read->buffer;
-    if (store->packing && read->spacious && length <= LONE_READ_BYTES)
+    if (store->reduction && read->spacious && length <= LONE_READ_BYTES)
         read->blob_bytes = store_read_blob(store, file, read->offset, length, bytes + CHUNK_BYTES,
                                            &read->own_wait);
     if (read->blob_bytes)
@@ -178,11 +178,11 @@ void stream_begin(struct store *store, const struct store_file *file, struct str
     read->parts[read->part_count++] = (struct iovec){bytes, length};
 }
 
-static int unpack_here(const struct stream_read *read)
+static int decompress_here(const struct stream_read *read)
 {
     char *chunk = read->buffer;
     int wanted = (int)(read->offset % CHUNK_BYTES + read->parts[0].iov_len);
-    trace_count(TRACE_READ_UNPACKED_ON_HOST, read->parts[0].iov_len);
+    trace_count(TRACE_READ_DECOMPRESSED_ON_HOST, read->parts[0].iov_len);
     int got = LZ4_decompress_safe_partial(chunk + CHUNK_BYTES, chunk, (int)read->blob_bytes, wanted,
                                           CHUNK_BYTES);
     return got < wanted ? -EIO : 0;
@@ -197,7 +197,7 @@ ssize_t stream_wait(struct store *store, struct stream_read *read)
         length += read->parts[i].iov_len;
     }
     if (!status && read->blob_bytes)
-        status = unpack_here(read);
+        status = decompress_here(read);
     if (status && read->stream)
         forget_blocks(read->stream);
     return status ? status : (ssize_t)length;

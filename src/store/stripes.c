@@ -1,7 +1,7 @@
 /*
- * Which member of a pool a chunk goes to. That depends only on its place in its file, so equal
- * files meet on the same members and can be shared there. First stripes take turns instead, a
- * stripe's worth at a time: small files then fill all members, and neighbours still share a launch.
+ * Which card of a pool a chunk goes to. That depends only on its place in its file, so equal
+ * files meet on the same cards and can be shared there. First stripes take turns instead, a
+ * stripe's worth at a time: small files then fill all cards, and neighbours still share a launch.
  */
 #include "store/internal.h"
 
@@ -9,46 +9,46 @@
 #define GOLDEN_STEP 40503U /* spreads any run of stripes evenly */
 #define LEAST_STRIPE_BYTES (256 * KIB)
 #define MOST_STRIPE_BYTES (32 * MIB)
-#define STRIPES_PER_MEMBER 32
+#define STRIPES_PER_CARD 32
 
-static uint64_t size_of(const struct store *store, unsigned member)
+static uint64_t size_of(const struct store *store, unsigned card)
 {
-    return store->arena_bytes ? device_member_info(store->device, member)->memory / CHUNK_BYTES
-                              : store->allocs[member].present_chunks;
+    return store->arena_bytes ? device_card_info(store->device, card)->memory / CHUNK_BYTES
+                              : store->allocs[card].present_chunks;
 }
 
 void stripes_init(struct store *store)
 {
-    uint64_t bytes = device_sizing(store->device).bytes / store->members / STRIPES_PER_MEMBER;
+    uint64_t bytes = device_sizing(store->device).bytes / store->cards / STRIPES_PER_CARD;
     store->stripe_chunks = clamp_u64(bytes, LEAST_STRIPE_BYTES, MOST_STRIPE_BYTES) / CHUNK_BYTES;
     uint64_t total = 0, sum = 0;
-    for (unsigned i = 0; i < store->members; i++)
+    for (unsigned i = 0; i < store->cards; i++)
         total += size_of(store, i);
-    for (unsigned i = 0; i < store->members; i++) {
+    for (unsigned i = 0; i < store->cards; i++) {
         sum += size_of(store, i);
         store->weights[i] = sum * WHOLE / max_u64(total, 1);
     }
 }
 
-static unsigned member_for(const struct store *store, uint64_t stripe)
+static unsigned card_for(const struct store *store, uint64_t stripe)
 {
-    unsigned member = 0;
-    while (member + 1 < store->members && stripe * GOLDEN_STEP % WHOLE >= store->weights[member])
-        member++;
-    return member;
+    unsigned card = 0;
+    while (card + 1 < store->cards && stripe * GOLDEN_STEP % WHOLE >= store->weights[card])
+        card++;
+    return card;
 }
 
 unsigned stripes_choose(struct store *store, uint64_t index, uint32_t capacity,
                         struct alloc_hint *hint)
 {
-    if (store->members == 1)
+    if (store->cards == 1)
         return 0;
     uint64_t stripe = index / store->stripe_chunks;
     if (!stripe)
         stripe = (store->first_bytes += capacity) / CHUNK_BYTES / store->stripe_chunks;
-    unsigned member = member_for(store, stripe);
+    unsigned card = card_for(store, stripe);
     if (hint->after != ALLOC_NONE && index < store->stripe_chunks)
-        member = device_member_of(hint->after);
+        card = device_card_of(hint->after);
     hint->span = min_u64(hint->span, store->stripe_chunks - index % store->stripe_chunks);
-    return member;
+    return card;
 }

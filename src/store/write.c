@@ -56,11 +56,11 @@ ssize_t store_write(struct store *store, struct store_file *file, uint64_t offse
     return fill(store, file, offset, &source, length);
 }
 
-void store_stretch(struct store *store, struct store_file *file, uint64_t size)
+void store_preallocate(struct store *store, struct store_file *file, uint64_t size)
 {
     struct store_usage usage = store_usage(store);
     uint64_t length = sub_or_zero(size, file->size);
-    if (!store->packing && !device_poison_epoch(store->device) &&
+    if (!store->reduction && !device_poison_epoch(store->device) &&
         length <= sub_or_zero(usage.total_bytes, usage.used_bytes) / 2)
         fill(store, file, file->size, NULL, length);
 }
@@ -88,7 +88,8 @@ static bool needs_adopting(struct store *store, const struct store_file *file, u
 {
     if (!dedup)
         return !placement_exclusive(store, handle);
-    return !twins_owned_by(store, handle, file->owner) && !twins_owned_by(store, handle, spared);
+    return !duplicates_owned_by(store, handle, file->owner) &&
+           !duplicates_owned_by(store, handle, spared);
 }
 
 /* Gives file->owner all chunks, but for those that `spared` has. */
@@ -217,7 +218,7 @@ struct store_file store_freeze(struct store *store, const struct store_file *fil
     return frozen;
 }
 
-/* Chunks that were unpacked or copied for a reservation stay so if it fails. */
+/* Chunks that were decompressed or copied for a reservation stay so if it fails. */
 static bool may_fit(struct store *store, const struct store_file *file, uint64_t offset,
                     uint64_t length)
 {
@@ -277,7 +278,7 @@ static int copy_piece(struct store *store, struct store_file *to, struct piece t
     struct slot old = map_get(&to->map, target.index);
     if (!source.start && !target.start && slot.stored <= source.end && old.stored <= target.end &&
         !(slot.reserved && slot.stored) && !old.reserved &&
-        twins_owned_by(store, slot.placement, to->owner)) {
+        duplicates_owned_by(store, slot.placement, to->owner)) {
         slot.reserved = 0;
         to->shared_at_load |= from->shared_at_load;
         trace_count(TRACE_COPY_SHARED, slot.stored);

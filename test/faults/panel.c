@@ -59,29 +59,29 @@ int __wrap_nanosleep(const struct timespec *span, struct timespec *left)
     return __real_nanosleep(dead ? &(struct timespec){0, 1000} : span, left);
 }
 
-static void wipe(struct member *member, cl_mem buffer)
+static void wipe(struct card *card, cl_mem buffer)
 {
     size_t size;
     if (buffer &&
         (clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, NULL) ||
-         __real_clEnqueueFillBuffer(member->commands, buffer, "", 1, 0, size, 0, NULL, NULL) ||
-         __real_clFinish(member->commands)))
+         __real_clEnqueueFillBuffer(card->commands, buffer, "", 1, 0, size, 0, NULL, NULL) ||
+         __real_clFinish(card->commands)))
         abort();
 }
 
-static void carry_out(struct member *member, int64_t order, bool last)
+static void carry_out(struct card *card, int64_t order, bool last)
 {
     if (order == ORDER_REVIVE) {
-        queue_wait(member, member->queue.appended);
-        pthread_mutex_lock(&member->guards.lock);
-        member->poison.everything = false;
-        pthread_mutex_unlock(&member->guards.lock);
+        queue_wait(card, card->queue.appended);
+        pthread_mutex_lock(&card->guards.lock);
+        card->poison.everything = false;
+        pthread_mutex_unlock(&card->guards.lock);
     } else if (panel->slab < 0) {
-        wipe(member, member->scratch);
-        for (size_t i = 0; i < member->slab_limit; i++)
-            wipe(member, member->slabs[i]);
+        wipe(card, card->scratch);
+        for (size_t i = 0; i < card->slab_limit; i++)
+            wipe(card, card->slabs[i]);
     } else if (last) {
-        wipe(member, member->slabs[panel->slab]);
+        wipe(card, card->slabs[panel->slab]);
     }
 }
 
@@ -94,7 +94,7 @@ static void *serve(void *argument)
     while (serving) {
         int64_t order = panel->order;
         for (unsigned i = 0; order && i < device->count; i++)
-            carry_out(device->members[i], order, i + 1 == device->count);
+            carry_out(device->cards[i], order, i + 1 == device->count);
         if (order)
             panel->order = ORDER_NONE;
         usleep(1000);

@@ -16,7 +16,7 @@ enum fault_layer {
 
 enum panel_order {
     ORDER_NONE,
-    ORDER_WIPE,   /* `slab` of the last member, or with -1 all memory of each, becomes zeros */
+    ORDER_WIPE,   /* `slab` of the last card, or with -1 all memory of each, becomes zeros */
     ORDER_REVIVE, /* undoes the loss of a device whose calls only pretended to fail */
 };
 

@@ -202,7 +202,7 @@ static void check_found_index(struct file file, enum piece_container container,
     uint64_t total = 0;
     for (size_t i = 0; i < piece_count(index); i++) {
         uint32_t size = piece_size(index, i) & (container == PIECES_IN_LZ4 ? ~PIECE_STORED : ~0U);
-        REQUIRE(size && size <= PIECE_MAX_PACKED);
+        REQUIRE(size && size <= PIECE_MAX_COMPRESSED);
         total += size;
     }
     REQUIRE(total <= index->start && index->start < file.size);
@@ -259,9 +259,9 @@ static void check_zip(struct file file)
 
 /* LZ4 */
 
-static int unpack_frame(struct file file, struct buf *out)
+static int decompress_frame(struct file file, struct buf *out)
 {
-    static char packed[LZ4_SPAN_PACKED_BYTES], plain[LZ4_SPAN_BYTES];
+    static char compressed[LZ4_SPAN_COMPRESSED_BYTES], plain[LZ4_SPAN_BYTES];
     struct lz4_frame frame;
     struct error error = {""};
     int fd = memfd_create("frame", 0);
@@ -269,8 +269,8 @@ static int unpack_frame(struct file file, struct buf *out)
     int status = lz4_frame_open(&frame, fd, file.size, &error);
     for (struct lz4_span span = {0};
          !status && !span.last && !(status = lz4_frame_advance(&frame, &span, &error));) {
-        REQUIRE(span.length <= sizeof packed);
-        int length = lz4_frame_unpack(&frame, span, packed, plain, &error);
+        REQUIRE(span.length <= sizeof compressed);
+        int length = lz4_frame_decompress(&frame, span, compressed, plain, &error);
         REQUIRE(length <= (int)sizeof plain);
         status = length < 0 ? length : buf_add(out, plain, (size_t)length) ? 0 : -ENOMEM;
     }
@@ -281,7 +281,7 @@ static int unpack_frame(struct file file, struct buf *out)
 }
 
 /* Returns the bytes of the first frame, or 0 if liblz4 refuses it. */
-static size_t unpack_with_library(struct file file, struct buf *out)
+static size_t decompress_with_library(struct file file, struct buf *out)
 {
     static char plain[LZ4_SPAN_BYTES];
     LZ4F_dctx *context;
@@ -303,8 +303,8 @@ static void check_lz4(struct file file)
 {
     struct buf ours = {0}, theirs = {0};
     check_index(file, PIECES_IN_LZ4);
-    int status = unpack_frame(file, &ours);
-    size_t frame_bytes = unpack_with_library(file, &theirs);
+    int status = decompress_frame(file, &ours);
+    size_t frame_bytes = decompress_with_library(file, &theirs);
     if (!status && frame_bytes)
         REQUIRE(same_bytes(&ours, &theirs));
     if (frame_bytes && frame_bytes == file.size && !memcmp(file.data, "\x04\x22\x4d\x18\x64", 5))

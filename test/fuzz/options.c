@@ -86,7 +86,7 @@ static void check_accepted(const struct options *options)
         REQUIRE(options->mountpoint && (options_have_size(options) || *options->image));
     if (options->action != ACTION_REMOUNT && options->action != ACTION_NOTHING)
         REQUIRE(!options->save_every || *options->image);
-    REQUIRE(options->action != ACTION_BENCH_PACKING || options->sample);
+    REQUIRE(options->action != ACTION_BENCH_COMPRESSION || options->sample);
     REQUIRE(!options->size.bytes || !options->size.millionths);
     REQUIRE(memchr(options->device, 0, sizeof options->device));
     REQUIRE(memchr(options->image, 0, sizeof options->image));

@@ -1,4 +1,5 @@
-/* Batches of samples for the packing kernels, and launches that check the memory around them. */
+/* Batches of samples for the compression kernels, and launches that check the memory around them.
+ */
 #pragma once
 
 #include "lz4_samples.h"
@@ -9,7 +10,7 @@
 static struct sample {
     uint8_t data[CHUNK_BYTES];
     uint8_t block[RIG_CELL_BYTES];
-    uint8_t unpacked[RIG_CELL_BYTES];
+    uint8_t decompressed[RIG_CELL_BYTES];
     uint32_t length, stored;
     uint32_t block_bytes, head_bytes;
     bool failed;
@@ -45,13 +46,13 @@ static inline uint64_t destination(uint32_t index)
     return index + (index % 2 ? rig_cell(index) : rig_scratch(RIG_OUTPUT + index * RIG_CELL_BYTES));
 }
 
-static inline struct unpack_task make_task(uint32_t index)
+static inline struct decompress_task make_task(uint32_t index)
 {
     const struct sample *sample = &samples[index];
-    struct unpack_task task = {.head_bytes = sample->head_bytes,
-                               .tail_bytes = sample->block_bytes - sample->head_bytes,
-                               .length = sample->length,
-                               .failed = 1};
+    struct decompress_task task = {.head_bytes = sample->head_bytes,
+                                   .tail_bytes = sample->block_bytes - sample->head_bytes,
+                                   .length = sample->length,
+                                   .failed = 1};
     uint32_t head = place_piece(2 * BATCH - 1 - index, sample->block, task.head_bytes, &task.head);
     uint32_t tail = place_piece(3 * BATCH - 1 - index, sample->block + task.head_bytes,
                                 task.tail_bytes, &task.tail);
@@ -60,22 +61,22 @@ static inline struct unpack_task make_task(uint32_t index)
     return task;
 }
 
-/* The contents come after MARGIN bytes of `unpacked`. */
-static inline void launch_unpack(enum device_kernel kernel, uint32_t group_size, uint32_t count)
+/* The contents come after MARGIN bytes of `decompressed`. */
+static inline void launch_decompress(enum device_kernel kernel, uint32_t group_size, uint32_t count)
 {
-    struct unpack_task tasks[BATCH];
+    struct decompress_task tasks[BATCH];
     for (uint32_t i = 0; i < count; i++)
         tasks[i] = make_task(i);
-    struct unpack_params params = {rig_offset(RIG_TABLE), count};
+    struct decompress_params params = {rig_offset(RIG_TABLE), count};
     rig_put(rig_scratch(RIG_TABLE), tasks, count * sizeof *tasks);
     rig_launch(kernel, &params, sizeof params, count, group_size);
     rig_get(rig_scratch(RIG_TABLE), tasks, count * sizeof *tasks);
     for (uint32_t i = 0; i < count; i++) {
         struct sample *sample = &samples[i];
         sample->failed = tasks[i].failed;
-        rig_get(destination(i), sample->unpacked, sample->length + 2 * MARGIN);
-        rig_expect_guard(sample->unpacked, MARGIN);
-        rig_expect_guard(sample->unpacked + MARGIN + sample->length, MARGIN);
+        rig_get(destination(i), sample->decompressed, sample->length + 2 * MARGIN);
+        rig_expect_guard(sample->decompressed, MARGIN);
+        rig_expect_guard(sample->decompressed + MARGIN + sample->length, MARGIN);
     }
 }
 

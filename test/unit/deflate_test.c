@@ -1,7 +1,7 @@
 /* The Deflate kernels against zlib, in both directions, and the decoder on damaged pieces. */
 #include <zlib.h>
 
-#include "pack_rig.h"
+#include "compress_rig.h"
 
 #define RAW_WINDOW (-15)
 #define BETWEEN_BLOCKS 128 /* as data_type: no bits are left over, and no block was final */
@@ -18,7 +18,7 @@ static uint32_t pieces(uint32_t simulated)
     return rig.small ? simulated : BATCH;
 }
 
-static void library_pack(struct sample *sample, int level, int memory, int strategy)
+static void library_compress(struct sample *sample, int level, int memory, int strategy)
 {
     z_stream stream = {.next_in = sample->data,
                        .avail_in = sample->length,
@@ -32,18 +32,18 @@ static void library_pack(struct sample *sample, int level, int memory, int strat
 }
 
 /* Little memory makes many blocks. */
-static void library_pack_somehow(struct sample *sample)
+static void library_compress_somehow(struct sample *sample)
 {
     static const int levels[] = {0, 1, 1, 4, 6, 6};
     static const int strategies[] = {Z_DEFAULT_STRATEGY, Z_DEFAULT_STRATEGY, Z_HUFFMAN_ONLY, Z_RLE,
                                      Z_FIXED};
-    library_pack(sample, levels[rig_below(ARRAY_LEN(levels))],
-                 rig.small || rig_below(8) ? 5 + (int)rig_below(5) : 1,
-                 strategies[rig_below(ARRAY_LEN(strategies))]);
+    library_compress(sample, levels[rig_below(ARRAY_LEN(levels))],
+                     rig.small || rig_below(8) ? 5 + (int)rig_below(5) : 1,
+                     strategies[rig_below(ARRAY_LEN(strategies))]);
 }
 
 /* Whether the piece is whole, and gives just the sample's length. `to` has a byte to spare. */
-static bool library_unpack(struct sample *sample, uint8_t *to)
+static bool library_decompress(struct sample *sample, uint8_t *to)
 {
     z_stream stream = {
         .next_in = sample->block, .avail_in = sample->block_bytes, .avail_out = sample->length + 1};
@@ -55,7 +55,7 @@ static bool library_unpack(struct sample *sample, uint8_t *to)
     return whole;
 }
 
-static void check_packed(struct sample *sample, uint64_t address)
+static void check_compressed(struct sample *sample, uint64_t address)
 {
     uint32_t room = DEFLATE_BOUND(sample->length);
     rig_get(address, sample->block, room + MARGIN);
@@ -64,13 +64,13 @@ static void check_packed(struct sample *sample, uint64_t address)
     sample->head_bytes = rig_below(sample->block_bytes + 1);
     if (!sample->block_bytes)
         return;
-    assert_true(library_unpack(sample, sample->unpacked));
-    assert_memory_equal(sample->unpacked, sample->data, sample->length);
+    assert_true(library_decompress(sample, sample->decompressed));
+    assert_memory_equal(sample->decompressed, sample->data, sample->length);
     assert_memory_equal(sample->block + sample->block_bytes - 4, "\0\0\xff\xff", 4);
 }
 
 /* Checks every piece that comes of it. The last has `lacking` bytes less room than it may need. */
-static void kernel_pack(uint32_t count, uint32_t lacking)
+static void kernel_compress(uint32_t count, uint32_t lacking)
 {
     struct tile tiles[BATCH];
     uint32_t sizes[BATCH], end = 0;
@@ -80,30 +80,30 @@ static void kernel_pack(uint32_t count, uint32_t lacking)
         end += DEFLATE_BOUND(samples[i].length) + MARGIN;
         rig_guard(rig_scratch(RIG_OUTPUT + tiles[i].note), end - tiles[i].note);
     }
-    struct pack_params params = {
+    struct compress_params params = {
         .job = {rig_offset(RIG_TABLE), count, 0, rig_offset(RIG_OUTPUT), end - MARGIN - lacking},
         .sizes = rig_offset(RIG_RESULTS)};
     rig_put(rig_scratch(RIG_TABLE), tiles, count * sizeof *tiles);
     rig_guard(rig_scratch(RIG_RESULTS), sizeof sizes);
-    rig_launch(KERNEL_DEFLATE_PACK, &params, sizeof params, count, DEFLATE_GROUP_SIZE);
+    rig_launch(KERNEL_DEFLATE_COMPRESS, &params, sizeof params, count, DEFLATE_GROUP_SIZE);
     rig_get(rig_scratch(RIG_RESULTS), sizes, sizeof sizes);
     for (uint32_t i = 0; i < count; i++) {
         assert_int_equal(sizes[i] == 0, lacking && i == count - 1);
         samples[i].block_bytes = sizes[i];
-        check_packed(&samples[i], rig_scratch(RIG_OUTPUT + tiles[i].note));
+        check_compressed(&samples[i], rig_scratch(RIG_OUTPUT + tiles[i].note));
     }
 }
 
 /* The kernel takes what zlib takes, and nothing else. Returns how many pieces failed. */
-static uint32_t kernel_unpack(uint32_t count)
+static uint32_t kernel_decompress(uint32_t count)
 {
     static uint8_t expected[RIG_CELL_BYTES];
     uint32_t failures = 0;
-    launch_unpack(KERNEL_DEFLATE_UNPACK, DEFLATE_GROUP_SIZE, count);
+    launch_decompress(KERNEL_DEFLATE_DECOMPRESS, DEFLATE_GROUP_SIZE, count);
     for (uint32_t i = 0; i < count; i++) {
-        assert_int_equal(samples[i].failed, !library_unpack(&samples[i], expected));
+        assert_int_equal(samples[i].failed, !library_decompress(&samples[i], expected));
         if (!samples[i].failed)
-            assert_memory_equal(samples[i].unpacked + MARGIN, expected, samples[i].length);
+            assert_memory_equal(samples[i].decompressed + MARGIN, expected, samples[i].length);
         failures += samples[i].failed;
     }
     return failures;
@@ -111,8 +111,8 @@ static uint32_t kernel_unpack(uint32_t count)
 
 static void round_trip(uint32_t count)
 {
-    kernel_pack(count, 0);
-    assert_int_equal(kernel_unpack(count), 0);
+    kernel_compress(count, 0);
+    assert_int_equal(kernel_decompress(count), 0);
 }
 
 static enum block_type first_type(const struct sample *sample)
@@ -120,7 +120,7 @@ static enum block_type first_type(const struct sample *sample)
     return sample->block[0] >> 1 & 3;
 }
 
-static void both_decoders_take_what_the_kernel_packs(void **state)
+static void both_decoders_take_what_the_kernel_compresses(void **state)
 {
     (void)state;
     for (uint32_t round = 0; round < rounds(20); round++) {
@@ -153,7 +153,7 @@ static void the_smallest_type_of_block_is_chosen(void **state)
     make_sample(STORED, SAMPLE_RANDOM, length);
     make_sample(FIXED, SAMPLE_LOG, 20);
     struct sample *log = make_sample(DYNAMIC, SAMPLE_LOG, length);
-    library_pack(log, 1, 8, Z_DEFAULT_STRATEGY);
+    library_compress(log, 1, 8, Z_DEFAULT_STRATEGY);
     uint32_t reference = log->block_bytes;
     round_trip(3);
     for (enum block_type type = STORED; type <= DYNAMIC; type++)
@@ -166,7 +166,7 @@ static void nothing_is_written_without_room(void **state)
     (void)state;
     for (uint32_t round = 0; round < rounds(SAMPLE_KINDS); round++) {
         make_sample(0, round, 200);
-        kernel_pack(1, 1);
+        kernel_compress(1, 1);
     }
 }
 
@@ -189,13 +189,13 @@ static void skewed_counts_give_valid_codes(void **state)
     round_trip(pieces(1));
 }
 
-static void the_kernel_takes_what_zlib_packs(void **state)
+static void the_kernel_takes_what_zlib_compresses(void **state)
 {
     (void)state;
     for (uint32_t round = 0; round < rounds(20); round++) {
         for (uint32_t i = 0; i < pieces(3); i++)
-            library_pack_somehow(make_sample(i, i, any_length()));
-        assert_int_equal(kernel_unpack(pieces(3)), 0);
+            library_compress_somehow(make_sample(i, i, any_length()));
+        assert_int_equal(kernel_decompress(pieces(3)), 0);
     }
 }
 
@@ -204,7 +204,7 @@ static void a_piece_must_fit_exactly(void **state)
     (void)state;
     for (uint32_t round = 0; round < rounds(8); round++) {
         for (uint32_t i = 0; i < 7; i++)
-            library_pack_somehow(make_sample(i, round, 100 + rig_below(900)));
+            library_compress_somehow(make_sample(i, round, 100 + rig_below(900)));
         samples[0].length--;
         samples[1].length++;
         samples[2].head_bytes = --samples[2].block_bytes;
@@ -212,7 +212,7 @@ static void a_piece_must_fit_exactly(void **state)
         samples[4].block[0] |= 1; /* final */
         samples[5].block[0] |= 6; /* no type */
         samples[6].head_bytes = samples[6].block_bytes = 0;
-        assert_int_equal(kernel_unpack(7), 7);
+        assert_int_equal(kernel_decompress(7), 7);
     }
 }
 
@@ -224,13 +224,13 @@ static void damaged_pieces_fail_or_agree(void **state)
         for (uint32_t i = 0; i < pieces(3); i++) {
             struct sample *sample =
                 make_sample(i, i, round % 4 ? 1 + rig_below(900) : any_length());
-            library_pack_somehow(sample);
+            library_compress_somehow(sample);
             if (round % 2) /* in the header */
                 sample->block[rig_below(sample->block_bytes) % 48] ^= (uint8_t)(1U << rig_below(8));
             else
                 damage(sample, round / 2 + i);
         }
-        failures += kernel_unpack(pieces(3));
+        failures += kernel_decompress(pieces(3));
     }
     assert_in_range(failures, 1, rig.small ? count : count - 1);
 }
@@ -290,7 +290,7 @@ static void a_match_reaches_the_first_byte_and_no_further(void **state)
         put_code(sample, 0, 7);
         end_piece(sample);
     }
-    assert_int_equal(kernel_unpack(4), 1);
+    assert_int_equal(kernel_decompress(4), 1);
     assert_true(samples[3].failed);
 }
 
@@ -311,7 +311,7 @@ static void only_valid_codes_are_taken(void **state)
         put_code(sample, 2, 2);
         end_piece(sample);
     }
-    assert_int_equal(kernel_unpack(ARRAY_LEN(widths)), 2);
+    assert_int_equal(kernel_decompress(ARRAY_LEN(widths)), 2);
     assert_true(samples[2].failed && samples[3].failed);
 }
 
@@ -325,7 +325,7 @@ static void codes_that_never_fall_into_step(void **state)
         put_code(sample, 0x1ff, 9);
     put_code(sample, 0, 7);
     end_piece(sample);
-    assert_int_equal(kernel_unpack(1), 0);
+    assert_int_equal(kernel_decompress(1), 0);
 }
 
 static void there_is_a_limit_to_empty_blocks(void **state)
@@ -342,7 +342,7 @@ static void there_is_a_limit_to_empty_blocks(void **state)
         }
         end_piece(sample);
     }
-    launch_unpack(KERNEL_DEFLATE_UNPACK, DEFLATE_GROUP_SIZE, 2);
+    launch_decompress(KERNEL_DEFLATE_DECOMPRESS, DEFLATE_GROUP_SIZE, 2);
     assert_false(samples[0].failed);
     assert_int_equal(samples[1].failed, !rig.small);
 }
@@ -350,12 +350,12 @@ static void there_is_a_limit_to_empty_blocks(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(both_decoders_take_what_the_kernel_packs),
+        cmocka_unit_test(both_decoders_take_what_the_kernel_compresses),
         cmocka_unit_test(lengths_around_the_kernel_s_steps),
         cmocka_unit_test(the_smallest_type_of_block_is_chosen),
         cmocka_unit_test(nothing_is_written_without_room),
         cmocka_unit_test(skewed_counts_give_valid_codes),
-        cmocka_unit_test(the_kernel_takes_what_zlib_packs),
+        cmocka_unit_test(the_kernel_takes_what_zlib_compresses),
         cmocka_unit_test(a_piece_must_fit_exactly),
         cmocka_unit_test(damaged_pieces_fail_or_agree),
         cmocka_unit_test(a_match_reaches_the_first_byte_and_no_further),

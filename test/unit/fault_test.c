@@ -77,9 +77,9 @@ static struct fixture fixture;
 /* So that no kernel's test meets the faults. */
 static int await_kernels(void)
 {
-    const enum device_kernel used[] = {KERNEL_GREP_LIST,   KERNEL_MOVE,    KERNEL_XXH3_BLOCKS,
-                                       KERNEL_FINGERPRINT, KERNEL_COMPARE, KERNEL_LZ4_PACK,
-                                       KERNEL_LZ4_UNPACK};
+    const enum device_kernel used[] = {KERNEL_GREP_LIST,     KERNEL_MOVE,    KERNEL_XXH3_BLOCKS,
+                                       KERNEL_FINGERPRINT,   KERNEL_COMPARE, KERNEL_LZ4_COMPRESS,
+                                       KERNEL_LZ4_DECOMPRESS};
     int status = 0;
     for (size_t i = 0; !status && i < ARRAY_LEN(used); i++)
         status = device_await_kernel(fixture.device, used[i], 120 * SECOND);
@@ -199,8 +199,8 @@ static void workload(uint64_t seed)
     fixture_delete(&fixture, "second", second.inode);
 }
 
-/* Fingerprints, compares, packs, unpacks, and closes gaps between blobs. */
-static void packing_workload(uint64_t seed)
+/* Fingerprints, compares, compresses, decompresses, and closes gaps between blobs. */
+static void compression_workload(uint64_t seed)
 {
     static struct tracked files[3];
     const char *const names[] = {"first", "second", "same"};
@@ -224,7 +224,7 @@ static void fail_each_command_in_turn(void **state)
     for (;; faults++) {
         errors_seen = 0;
         countdown = faults + 1;
-        (*state ? packing_workload : workload)((uint64_t)faults);
+        (*state ? compression_workload : workload)((uint64_t)faults);
         if (countdown)
             break;
         fixture_check(&fixture);
@@ -349,7 +349,7 @@ static int set_up_elastic_pool(void **state)
     return await_kernels();
 }
 
-/* Does now what the keeper would do in a second. */
+/* Does now what the maintenance would do in a second. */
 static void shrink(void)
 {
     struct store *store = fs_store(fixture.fs);
@@ -359,7 +359,7 @@ static void shrink(void)
     store_end_turn(store);
 }
 
-/* Grows on both members, crosses between them, and moves chunks to give an arena back. */
+/* Grows on both cards, crosses between them, and moves chunks to give an arena back. */
 static void elastic_workload(uint64_t seed)
 {
     static struct tracked first, second;
@@ -448,7 +448,7 @@ static void deleted_damage_keeps_no_arena(void **state)
     assert_int_equal(fs_sync(fixture.fs, kept), 0);
 }
 
-static void a_full_member_costs_the_others_little(void **state)
+static void a_full_card_costs_the_others_little(void **state)
 {
     (void)state;
     fixture_open_shaped(&fixture, 256 * MIB, 0, (struct store_features){0},
@@ -488,7 +488,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_move_spreads_no_damage, set_up, tear_down),
         cmocka_unit_test_setup_teardown(deleted_damage_keeps_no_arena, set_up_elastic_pool,
                                         tear_down),
-        cmocka_unit_test_teardown(a_full_member_costs_the_others_little, tear_down),
+        cmocka_unit_test_teardown(a_full_card_costs_the_others_little, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

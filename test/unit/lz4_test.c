@@ -2,11 +2,11 @@
 #include <lz4.h>
 #include <lz4hc.h>
 
-#include "pack_rig.h"
+#include "compress_rig.h"
 
 #define NO_SAVING 31U
 
-static void library_pack(struct sample *sample, bool hard)
+static void library_compress(struct sample *sample, bool hard)
 {
     const char *data = (const char *)sample->data;
     char *block = (char *)sample->block;
@@ -17,13 +17,13 @@ static void library_pack(struct sample *sample, bool hard)
     sample->head_bytes = rig_below(sample->block_bytes + 1);
 }
 
-static int library_unpack(const struct sample *sample, uint8_t *to, uint32_t room)
+static int library_decompress(const struct sample *sample, uint8_t *to, uint32_t room)
 {
     return LZ4_decompress_safe((const char *)sample->block, (char *)to, (int)sample->block_bytes,
                                (int)room);
 }
 
-static void check_packed(struct sample *sample, uint64_t address, uint32_t limit)
+static void check_compressed(struct sample *sample, uint64_t address, uint32_t limit)
 {
     rig_get(address, sample->block, sample->length + MARGIN);
     assert_in_range(sample->block_bytes, 0, limit);
@@ -33,12 +33,13 @@ static void check_packed(struct sample *sample, uint64_t address, uint32_t limit
     if (!sample->block_bytes)
         return;
     /* With no room to spare, liblz4 holds the block to the rules for its end. */
-    assert_int_equal(library_unpack(sample, sample->unpacked, sample->length), sample->length);
-    assert_memory_equal(sample->unpacked, sample->data, sample->length);
+    assert_int_equal(library_decompress(sample, sample->decompressed, sample->length),
+                     sample->length);
+    assert_memory_equal(sample->decompressed, sample->data, sample->length);
 }
 
 /* Checks every block that comes of it. */
-static void kernel_pack(uint32_t count, uint32_t saving_shift)
+static void kernel_compress(uint32_t count, uint32_t saving_shift)
 {
     struct tile tiles[BATCH];
     uint32_t sizes[BATCH], output_bytes = 0;
@@ -48,38 +49,39 @@ static void kernel_pack(uint32_t count, uint32_t saving_shift)
         rig_guard(rig_scratch(RIG_OUTPUT + output_bytes), samples[i].length + MARGIN);
         output_bytes += samples[i].length + MARGIN;
     }
-    struct pack_params params = {
+    struct compress_params params = {
         {rig_offset(RIG_TABLE), count, 0, rig_offset(RIG_OUTPUT), output_bytes},
         rig_offset(RIG_RESULTS),
         saving_shift};
     rig_put(rig_scratch(RIG_TABLE), tiles, count * sizeof *tiles);
     rig_guard(rig_scratch(RIG_RESULTS), sizeof sizes);
-    rig_launch(KERNEL_LZ4_PACK, &params, sizeof params, count, LZ4_GROUP_SIZE);
+    rig_launch(KERNEL_LZ4_COMPRESS, &params, sizeof params, count, LZ4_GROUP_SIZE);
     rig_get(rig_scratch(RIG_RESULTS), sizes, sizeof sizes);
     for (uint32_t i = 0; i < count; i++) {
         samples[i].block_bytes = sizes[i];
-        check_packed(&samples[i], rig_scratch(RIG_OUTPUT + tiles[i].note),
-                     samples[i].length - (samples[i].length >> saving_shift));
+        check_compressed(&samples[i], rig_scratch(RIG_OUTPUT + tiles[i].note),
+                         samples[i].length - (samples[i].length >> saving_shift));
     }
 }
 
-static void kernel_unpack(uint32_t count)
+static void kernel_decompress(uint32_t count)
 {
-    launch_unpack(KERNEL_LZ4_UNPACK, LZ4_GROUP_SIZE, count);
+    launch_decompress(KERNEL_LZ4_DECOMPRESS, LZ4_GROUP_SIZE, count);
 }
 
-/* A sample that did not pack has an empty block, which must fail. */
-static void expect_unpacked(uint32_t count)
+/* A sample that did not compress has an empty block, which must fail. */
+static void expect_decompressed(uint32_t count)
 {
-    kernel_unpack(count);
+    kernel_decompress(count);
     for (uint32_t i = 0; i < count; i++) {
         assert_int_equal(samples[i].failed, samples[i].block_bytes == 0);
         if (!samples[i].failed)
-            assert_memory_equal(samples[i].unpacked + MARGIN, samples[i].data, samples[i].length);
+            assert_memory_equal(samples[i].decompressed + MARGIN, samples[i].data,
+                                samples[i].length);
     }
 }
 
-static void both_decoders_take_what_the_kernel_packs(void **state)
+static void both_decoders_take_what_the_kernel_compresses(void **state)
 {
     (void)state;
     for (uint32_t round = 0; round < rounds(30); round++) {
@@ -89,8 +91,8 @@ static void both_decoders_take_what_the_kernel_packs(void **state)
                 sample->stored = rig_below(sample->length);
             memset(sample->data + sample->stored, 0, sample->length - sample->stored);
         }
-        kernel_pack(batch(), round % 2 ? 3 : NO_SAVING);
-        expect_unpacked(batch());
+        kernel_compress(batch(), round % 2 ? 3 : NO_SAVING);
+        expect_decompressed(batch());
     }
 }
 
@@ -103,8 +105,8 @@ static void blocks_end_by_the_rules(void **state)
         static const uint32_t kinds[] = {SAMPLE_PERIODIC, SAMPLE_DENSE, SAMPLE_RUNS};
         for (uint32_t i = 0; i < batch(); i++)
             make_sample(i, kinds[round % 3], firsts[round / 3] + i * (BATCH / batch()));
-        kernel_pack(batch(), NO_SAVING);
-        expect_unpacked(batch());
+        kernel_compress(batch(), NO_SAVING);
+        expect_decompressed(batch());
     }
 }
 
@@ -114,35 +116,35 @@ static void only_blocks_that_save_enough_are_made(void **state)
     uint32_t length = rig.small ? 2048 : CHUNK_BYTES, zeros[] = {0, length / 16, length / 4};
     for (uint32_t i = 0; i < ARRAY_LEN(zeros); i++)
         memset(make_sample(i, SAMPLE_RANDOM, length)->data + length / 2, 0, zeros[i]);
-    kernel_pack(3, 3);
+    kernel_compress(3, 3);
     assert_int_equal(samples[0].block_bytes, 0);
     assert_int_equal(samples[1].block_bytes, 0);
     assert_int_not_equal(samples[2].block_bytes, 0);
-    kernel_pack(2, 5);
+    kernel_compress(2, 5);
     assert_int_equal(samples[0].block_bytes, 0);
     assert_int_not_equal(samples[1].block_bytes, 0);
 }
 
-static void a_log_packs_about_as_small_as_by_liblz4(void **state)
+static void a_log_compresses_about_as_small_as_by_liblz4(void **state)
 {
     (void)state;
     struct sample *sample = make_sample(0, SAMPLE_LOG, rig.small ? 4096 : CHUNK_BYTES);
-    library_pack(sample, false);
+    library_compress(sample, false);
     uint32_t reference = sample->block_bytes;
-    kernel_pack(1, 3);
+    kernel_compress(1, 3);
     assert_in_range(sample->block_bytes, 1, reference + reference / 20);
 }
 
-static void the_kernel_takes_what_liblz4_packs(void **state)
+static void the_kernel_takes_what_liblz4_compresses(void **state)
 {
     (void)state;
     for (uint32_t round = 0; round < rounds(30); round++) {
         for (uint32_t i = 0; i < batch(); i++)
-            library_pack(make_sample(i, i, any_length()), (round + i) % 2);
-        expect_unpacked(batch());
+            library_compress(make_sample(i, i, any_length()), (round + i) % 2);
+        expect_decompressed(batch());
         for (uint32_t i = 0; i < batch(); i++)
             samples[i].length = 1 + rig_below(samples[i].length);
-        expect_unpacked(batch());
+        expect_decompressed(batch());
     }
 }
 
@@ -151,7 +153,7 @@ static void every_split_and_every_length(void **state)
     (void)state;
     static struct sample whole;
     whole = *make_sample(0, SAMPLE_LOG, 600);
-    library_pack(&whole, false);
+    library_compress(&whole, false);
     for (uint32_t first = 0; first < rounds(whole.length); first += batch() / 2) {
         for (uint32_t i = 0; i < batch(); i++) {
             samples[i] = whole;
@@ -160,7 +162,7 @@ static void every_split_and_every_length(void **state)
             else
                 samples[i].length = 1 + (first + i / 2) % whole.length;
         }
-        expect_unpacked(batch());
+        expect_decompressed(batch());
     }
 }
 
@@ -176,7 +178,7 @@ static bool plain_count(const struct sample *sample, uint32_t *at, uint32_t *cou
 }
 
 /* Whether the block gives the wanted bytes. liblz4 cannot judge: it lets a distance of 0 pass. */
-static bool plain_unpack(const struct sample *sample, uint8_t *to)
+static bool plain_decompress(const struct sample *sample, uint8_t *to)
 {
     for (uint32_t at = 0, done = 0; done < sample->length;) {
         if (at >= sample->block_bytes)
@@ -202,14 +204,14 @@ static bool plain_unpack(const struct sample *sample, uint8_t *to)
 static void check_damaged(const struct sample *sample)
 {
     static uint8_t expected[CHUNK_BYTES];
-    bool valid = plain_unpack(sample, expected);
+    bool valid = plain_decompress(sample, expected);
     if (!rig.on_host) /* liblz4 takes a distance of 0, and no block that ends with a match */
         assert_int_equal(sample->failed, !valid);
     if (sample->failed || !valid)
         return;
-    assert_memory_equal(sample->unpacked + MARGIN, expected, sample->length);
-    if (library_unpack(sample, expected, CHUNK_BYTES) >= (int)sample->length)
-        assert_memory_equal(sample->unpacked + MARGIN, expected, sample->length);
+    assert_memory_equal(sample->decompressed + MARGIN, expected, sample->length);
+    if (library_decompress(sample, expected, CHUNK_BYTES) >= (int)sample->length)
+        assert_memory_equal(sample->decompressed + MARGIN, expected, sample->length);
 }
 
 static void damaged_blocks_fail_or_agree(void **state)
@@ -218,10 +220,10 @@ static void damaged_blocks_fail_or_agree(void **state)
     uint32_t count = 0, failures = 0;
     for (uint32_t round = 0; round < 2 * rounds(40); round++) {
         for (uint32_t i = 0; i < batch(); i++) {
-            library_pack(make_sample(i, i, any_length()), false);
+            library_compress(make_sample(i, i, any_length()), false);
             damage(&samples[i], round + i);
         }
-        kernel_unpack(batch());
+        kernel_decompress(batch());
         for (uint32_t i = 0; i < batch(); i++, count++) {
             check_damaged(&samples[i]);
             failures += samples[i].failed;
@@ -230,7 +232,7 @@ static void damaged_blocks_fail_or_agree(void **state)
     assert_in_range(failures, 1, count - 1);
 }
 
-/* What no packer makes: the most sequences, the longest chains of them, and endless counts. */
+/* What no compressor makes: the most sequences, the longest chains of them, and endless counts. */
 static void extreme_blocks(void **state)
 {
     (void)state;
@@ -250,7 +252,7 @@ static void extreme_blocks(void **state)
         samples[1].block[at + 1] = (uint8_t)(1 + rig_below(8));
     }
     samples[2].block[0] |= 15;
-    kernel_unpack(4);
+    kernel_decompress(4);
     for (uint32_t i = 0; i < 4; i++) {
         assert_int_equal(samples[i].failed, i > 1);
         check_damaged(&samples[i]);
@@ -266,7 +268,7 @@ static void a_match_reaches_the_first_byte_and_no_further(void **state)
         samples[distance].block_bytes = samples[distance].head_bytes = sizeof block;
         samples[distance].length = 8;
     }
-    kernel_unpack(6);
+    kernel_decompress(6);
     for (uint32_t distance = 0; !rig.on_host && distance <= 5; distance++) {
         assert_int_equal(samples[distance].failed, distance == 0 || distance == 5);
         check_damaged(&samples[distance]);
@@ -276,11 +278,11 @@ static void a_match_reaches_the_first_byte_and_no_further(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(both_decoders_take_what_the_kernel_packs),
+        cmocka_unit_test(both_decoders_take_what_the_kernel_compresses),
         cmocka_unit_test(blocks_end_by_the_rules),
         cmocka_unit_test(only_blocks_that_save_enough_are_made),
-        cmocka_unit_test(a_log_packs_about_as_small_as_by_liblz4),
-        cmocka_unit_test(the_kernel_takes_what_liblz4_packs),
+        cmocka_unit_test(a_log_compresses_about_as_small_as_by_liblz4),
+        cmocka_unit_test(the_kernel_takes_what_liblz4_compresses),
         cmocka_unit_test(every_split_and_every_length),
         cmocka_unit_test(damaged_blocks_fail_or_agree),
         cmocka_unit_test(extreme_blocks),

@@ -234,10 +234,10 @@ static void do_sync(struct model *model, struct plain *file)
 }
 
 /*
- * Chance alone seldom makes equal chunks, and fewer still on one member of a pool. They go past the
+ * Chance alone seldom makes equal chunks, and fewer still on one card of a pool. They go past the
  * files' ends, because chunks that are reserved or often overwritten are not settled.
  */
-static void do_twins(struct model *model, struct plain *file)
+static void do_duplicates(struct model *model, struct plain *file)
 {
     struct plain *files[] = {file, &model->files[below(model, FILES)]};
     uint64_t offsets[ARRAY_LEN(files)];
@@ -270,7 +270,7 @@ static void step(struct model *model)
         for (int i = 0; i < 20; i++)
             do_write(model, file, below(model, model->reach - 5000), below(model, 5000));
     } else if (choice < 32) {
-        do_twins(model, file);
+        do_duplicates(model, file);
     } else if (choice < 37) {
         do_sync(model, file);
     } else if (choice < 50) {
@@ -291,7 +291,7 @@ static void step(struct model *model)
     } else if (choice < 99 && !model->may_fill) {
         toggle_view(model);
     } else {
-        if (model->shape.elastic) /* the keeper would wait for a second */
+        if (model->shape.elastic) /* the maintenance would wait for a second */
             shrink(fs_store(model->fixture->fs));
         fixture_check(model->fixture);
     }

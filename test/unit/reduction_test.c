@@ -53,9 +53,9 @@ static struct store_chunk chunk_of(struct inode *file, uint64_t index)
     struct store_iter iter;
     struct store_chunk chunk;
     store_iter_init(&iter, fs_store(fixture.fs), &file->file, index);
-    store_pin(iter.store);
+    store_forbid_moves(iter.store);
     assert_true(store_iter_next(&iter, &chunk));
-    store_unpin(iter.store);
+    store_allow_moves(iter.store);
     return chunk;
 }
 
@@ -85,7 +85,8 @@ static void equal_fingerprints_alone_never_share(void **state)
     struct store_features features = BOTH;
     features.ignored_fingerprint_bits = UINT64_MAX;
     fixture_open_with(&fixture, 8 * MIB, 0, features);
-    /* The first is packed by the time that the others are held against it. Each differs in a byte.
+    /* The first is compressed by the time that the others are held against it. Each differs in a
+     * byte.
      */
     const size_t places[] = {0, 1, 15, 16, 4095, 40000, CHUNK - 1};
     fixture_fill_text(&seed, data, CHUNK);
@@ -101,7 +102,7 @@ static void equal_fingerprints_alone_never_share(void **state)
     assert_int_equal(usage().savings.dedup, CHUNK);
 }
 
-static void the_last_twin_is_written_in_place(void **state)
+static void the_last_duplicate_is_written_in_place(void **state)
 {
     (void)state;
     fixture_open_with(&fixture, MIB, 0, DEDUP);
@@ -226,8 +227,8 @@ static void blobs_across_pages_are_compacted(void **state)
     churn(COMPRESS, CHUNK, 6 * MIB);
 }
 
-/* No page is freed by packing its cells, since half of them stay. */
-static void cells_pack_among_others_on_a_full_volume(void **state)
+/* No page is freed by reduction its cells, since half of them stay. */
+static void cells_compress_among_others_on_a_full_volume(void **state)
 {
     (void)state;
     enum {
@@ -253,7 +254,7 @@ static void cells_pack_among_others_on_a_full_volume(void **state)
         expect(files[i], data + i * SIZE, SIZE);
 }
 
-static void a_reservation_that_cannot_fit_unpacks_nothing(void **state)
+static void a_reservation_that_cannot_fit_decompresses_nothing(void **state)
 {
     (void)state;
     fixture_open_with(&fixture, MIB, 0, BOTH);
@@ -296,7 +297,7 @@ static void a_sync_with_nothing_to_settle_needs_no_turn(void **state)
 
 #define EXPECT_PROBLEM(value, words) FIXTURE_EXPECT_PROBLEM(&fixture, value, 1, words)
 
-static void the_check_finds_damage_to_packing(void **state)
+static void the_check_finds_damage_to_reduction(void **state)
 {
     (void)state;
     fixture_open_with(&fixture, 4 * MIB, 0, BOTH);
@@ -305,13 +306,13 @@ static void the_check_finds_damage_to_packing(void **state)
     struct inode *file = settled_file("file", data, 2 * CHUNK);
     settled_file("twin", data, 2 * CHUNK);
     uint32_t handle = map_get(&file->file.map, 0).placement;
-    EXPECT_PROBLEM(detail_of(store, handle)->twins, "twins but counts");
+    EXPECT_PROBLEM(detail_of(store, handle)->duplicates, "twins but counts");
     EXPECT_PROBLEM(detail_of(store, handle)->length, "twin of no such");
     EXPECT_PROBLEM(placement_of(store, handle)->address, "overlaps or is out of order");
     EXPECT_PROBLEM(store->allocs[0].blob_bytes[chunk_of(file, 0).address / CHUNK], "miscounts");
     EXPECT_PROBLEM(store->allocs[0].blob_pages, "the log of blobs");
-    EXPECT_PROBLEM(store->packing->unsettled_bytes, "the backlog");
-    EXPECT_PROBLEM(store->packing->savings.dedup, "the savings");
+    EXPECT_PROBLEM(store->reduction->unsettled_bytes, "the backlog");
+    EXPECT_PROBLEM(store->reduction->savings.dedup, "the savings");
 }
 
 int main(void)
@@ -319,17 +320,17 @@ int main(void)
 #define TEST(function) cmocka_unit_test_teardown(function, tear_down)
     const struct CMUnitTest tests[] = {
         TEST(equal_fingerprints_alone_never_share),
-        TEST(the_last_twin_is_written_in_place),
+        TEST(the_last_duplicate_is_written_in_place),
         TEST(a_chunk_must_shrink_by_an_eighth),
         TEST(a_hot_chunk_waits_until_its_room_is_needed),
         TEST(holes_are_punched_with_one_chunk_free),
         TEST(cells_are_compacted),
         TEST(small_blobs_are_compacted),
         TEST(blobs_across_pages_are_compacted),
-        TEST(cells_pack_among_others_on_a_full_volume),
-        TEST(a_reservation_that_cannot_fit_unpacks_nothing),
+        TEST(cells_compress_among_others_on_a_full_volume),
+        TEST(a_reservation_that_cannot_fit_decompresses_nothing),
         TEST(a_sync_with_nothing_to_settle_needs_no_turn),
-        TEST(the_check_finds_damage_to_packing),
+        TEST(the_check_finds_damage_to_reduction),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -156,7 +156,7 @@ static void a_truncation_that_runs_out_of_host_memory_cuts_nothing(void **state)
     for (uint64_t at = 0; at < size; at += sizeof data)
         fixture_write(&fixture, file, at, data, sizeof data);
 
-    /* An overdraft that copies the root and the first of three leaves. */
+    /* An over limit that copies the root and the first of three leaves. */
     struct store_file frozen = store_freeze(store, &file->file);
     uint64_t limit = store->budget->limit;
     store->budget->limit = (store->budget->used + sizeof(struct map_node) * 5 / 2) / 2;
@@ -204,7 +204,7 @@ static void a_writer_outranks_a_view_that_holds_its_room(void **state)
     assert_false(revoked); /* letting go would not have helped that writer */
 
     struct fs_write write = {.data = "x", .length = 1};
-    assert_int_equal(fs_write(fixture.fs, file, &write, &(struct fs_patience){always, NULL}),
+    assert_int_equal(fs_write(fixture.fs, file, &write, &(struct fs_cancel_check){always, NULL}),
                      -EINTR);
     pthread_t job;
     assert_int_equal(pthread_create(&job, NULL, release_when_revoked, view), 0);

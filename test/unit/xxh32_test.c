@@ -1,7 +1,7 @@
 /* The XXH32 kernel against xxHash. */
 #include <xxhash.h>
 
-#include "pack_rig.h"
+#include "compress_rig.h"
 
 static void check_sums(uint32_t count)
 {
@@ -12,7 +12,7 @@ static void check_sums(uint32_t count)
         fixture_fill(&rig.seed, sample->block, sample->block_bytes);
         uint32_t splits[] = {0, sample->block_bytes, rig_below(sample->block_bytes + 1)};
         sample->head_bytes = splits[rig_below(ARRAY_LEN(splits))];
-        struct unpack_task task = make_task(i);
+        struct decompress_task task = make_task(i);
         ranges[i] = (struct xxh32_range){task.head, task.head_bytes, task.tail, task.tail_bytes,
                                          task.slabs & 0xffff};
     }

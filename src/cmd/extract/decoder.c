@@ -110,8 +110,9 @@ static int zstd_step(void *context, struct decoder_buffers *buffers, const char 
 struct lz4 {
     LZ4F_dctx *context;
     bool in_modern, in_legacy;
-    size_t packed_bytes, gathered; /* of the legacy block that is being read; 0 between blocks */
-    size_t plain_bytes, given;     /* of the last one */
+    size_t compressed_bytes,
+        gathered;              /* of the legacy block that is being read; 0 between blocks */
+    size_t plain_bytes, given; /* of the last one */
     char packed[LZ4_LEGACY_PACKED_BYTES], plain[LZ4_LEGACY_BLOCK_BYTES];
 };
 
@@ -143,10 +144,10 @@ static void lz4_close(void *state)
 
 static int lz4_gather_block(struct lz4 *lz4, struct decoder_buffers *buffers, const char **reason)
 {
-    size_t part = min_u64(lz4->packed_bytes - lz4->gathered, buffers->in_bytes);
+    size_t part = min_u64(lz4->compressed_bytes - lz4->gathered, buffers->in_bytes);
     memcpy(lz4->packed + lz4->gathered, buffers->in, part);
     advance(buffers, part, 0);
-    if ((lz4->gathered += part) < lz4->packed_bytes)
+    if ((lz4->gathered += part) < lz4->compressed_bytes)
         return part ? DECODER_MORE : -EBADMSG;
     int made = LZ4_decompress_safe(lz4->packed, lz4->plain, (int)lz4->gathered, sizeof lz4->plain);
     if (made < 0) {
@@ -154,7 +155,7 @@ static int lz4_gather_block(struct lz4 *lz4, struct decoder_buffers *buffers, co
         return -EBADMSG;
     }
     lz4->plain_bytes = (size_t)made;
-    lz4->packed_bytes = lz4->gathered = lz4->given = 0;
+    lz4->compressed_bytes = lz4->gathered = lz4->given = 0;
     return DECODER_MORE;
 }
 
@@ -168,7 +169,7 @@ static int lz4_step_legacy(struct lz4 *lz4, struct decoder_buffers *buffers, con
         lz4->given += part;
         return DECODER_MORE;
     }
-    if (lz4->packed_bytes)
+    if (lz4->compressed_bytes)
         return lz4_gather_block(lz4, buffers, reason);
     if (buffers->in_bytes && buffers->in_bytes < DECODER_MAGIC_BYTES)
         return -EBADMSG;
@@ -176,7 +177,7 @@ static int lz4_step_legacy(struct lz4 *lz4, struct decoder_buffers *buffers, con
     lz4->in_legacy = size && size <= sizeof lz4->packed;
     if (!lz4->in_legacy)
         return DECODER_FRAME_END;
-    lz4->packed_bytes = size;
+    lz4->compressed_bytes = size;
     advance(buffers, DECODER_MAGIC_BYTES, 0);
     return DECODER_MORE;
 }

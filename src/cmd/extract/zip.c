@@ -51,9 +51,9 @@ static int survey(struct unzip *unzip)
         int status = report_progress(unzip->input, 0);
         if (status || (status = next_entry(unzip)))
             return status;
-        if (entry->packed_bytes >= sub_or_zero(room + 1, ZIP_LOCAL_BYTES))
+        if (entry->compressed_bytes >= sub_or_zero(room + 1, ZIP_LOCAL_BYTES))
             return input_damaged(unzip->input, "the zip's members overlap, or are larger than it");
-        room -= ZIP_LOCAL_BYTES + entry->packed_bytes;
+        room -= ZIP_LOCAL_BYTES + entry->compressed_bytes;
         if (!entry->from_unix && (status = zip_names_survey(&unzip->names, &unzip->member.name)))
             return explain_name(unzip, status);
     }
@@ -72,7 +72,7 @@ static int read_local_header(struct unzip *unzip, uint64_t *start)
     if (status)
         return status;
     uint64_t bytes = zip_local_bytes(header, entry);
-    if (!bytes || bytes > room || entry->packed_bytes > room - bytes)
+    if (!bytes || bytes > room || entry->compressed_bytes > room - bytes)
         return input_damaged(input, "the zip's directory does not match its members");
     *start = entry->offset + bytes;
     if (!(status = input_read_at(input, entry->offset, input->plain, bytes)))

@@ -46,7 +46,7 @@ static void make_header(const struct zip_body *body, uint8_t *header)
     le_put(header + 31, 1, 2);
     le_put(header + 33, 16, 2);
     le_put(header + 35, body->size, 8);
-    le_put(header + 43, body->entry->packed_bytes, 8);
+    le_put(header + 43, body->entry->compressed_bytes, 8);
 }
 
 static la_ssize_t feed_library(struct archive *archive, void *context, const void **data)
@@ -61,7 +61,7 @@ static la_ssize_t feed_library(struct archive *archive, void *context, const voi
     }
     struct input *input = body->input;
     uint64_t at = body->start + feed->done;
-    size_t length = min_u64(body->entry->packed_bytes - feed->done, INPUT_BYTES);
+    size_t length = min_u64(body->entry->compressed_bytes - feed->done, INPUT_BYTES);
     feed->done += length;
     *data = input->plain;
     if (!(input->failure = report_progress(input, at)))

@@ -131,7 +131,7 @@ static const struct {
     [MEMORY_FREE] = {STYLE_FAINT, "free", {".", "."}},
     [MEMORY_RAW] = {STYLE_RAW, "raw", {"r", "R"}},
     [MEMORY_SMALL] = {STYLE_SMALL, "small", {"s", "S"}},
-    [MEMORY_PACKED] = {STYLE_PACKED, "packed", {"p", "P"}},
+    [MEMORY_COMPRESSED] = {STYLE_COMPRESSED, "packed", {"p", "P"}},
 };
 
 /* The colour is that of most of its used chunks, and the shade says how many those are. */

@@ -13,7 +13,7 @@ enum style {
     STYLE_BAR,
     STYLE_RAW,
     STYLE_SMALL,
-    STYLE_PACKED,
+    STYLE_COMPRESSED,
     STYLE_END,
 };
 

@@ -41,7 +41,8 @@ static void add_map(struct buf *out, const struct memory_map *map)
     for (size_t i = 0; i < count; i++) {
         struct memory_cell part = watch_map_part(map, i, count);
         buf_printf(out, "%s[%u, %u, %u, %u]", i ? ", " : "", part.chunks[MEMORY_FREE],
-                   part.chunks[MEMORY_RAW], part.chunks[MEMORY_SMALL], part.chunks[MEMORY_PACKED]);
+                   part.chunks[MEMORY_RAW], part.chunks[MEMORY_SMALL],
+                   part.chunks[MEMORY_COMPRESSED]);
     }
     buf_add_char(out, ']');
 }

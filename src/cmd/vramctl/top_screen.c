@@ -42,8 +42,8 @@ static void on_ending_signal(int number)
 static void choose_looks(void)
 {
     static const short colours[STYLE_END] = {
-        [STYLE_ALARM] = COLOR_RED,    [STYLE_BAR] = COLOR_CYAN,     [STYLE_RAW] = COLOR_BLUE,
-        [STYLE_SMALL] = COLOR_YELLOW, [STYLE_PACKED] = COLOR_GREEN,
+        [STYLE_ALARM] = COLOR_RED,    [STYLE_BAR] = COLOR_CYAN,         [STYLE_RAW] = COLOR_BLUE,
+        [STYLE_SMALL] = COLOR_YELLOW, [STYLE_COMPRESSED] = COLOR_GREEN,
     };
     const char *no_color = getenv("NO_COLOR");
     coloured = !(no_color && *no_color) && has_colors() && start_color() == OK;

@@ -26,7 +26,7 @@ int watch_begin(struct watch *watch, const char *path, struct error *error)
 #define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
 
 /* Another user's daemon may have sent it, so no count and no string is taken on trust. */
-static bool unpack(const struct buf *bytes, struct sample *sample)
+static bool decompress(const struct buf *bytes, struct sample *sample)
 {
     if (bytes->length < sample_bytes(1) || bytes->length > sizeof *sample)
         return false;
@@ -65,7 +65,7 @@ static int ask(int ctl, struct sample *sample, struct error *error)
                      : error_no_memory(error);
     if (status > 0)
         status = explain_refusal(&answer.messages, error);
-    if (!status && !unpack(&answer.output, sample))
+    if (!status && !decompress(&answer.output, sample))
         status = error_set(error, -EPROTO,
                            "the answer is not from this version of vramfs; use the vramctl that "
                            "came with the mount's daemon");

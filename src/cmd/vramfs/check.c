@@ -90,7 +90,7 @@ static bool check_devices(struct check *check, const struct options *options, bo
     struct device_info list[DEVICE_LIST_MAX];
     uint64_t free_bytes[DEVICE_LIST_MAX];
     struct error error;
-    int chosen[DEVICE_MEMBERS], count = device_list(list, free_bytes, &error);
+    int chosen[DEVICE_MAX_CARDS], count = device_list(list, free_bytes, &error);
     say(check, count < 0 ? BAD : GOOD, "driver", "%s", count < 0 ? error.text : "OpenCL answers");
     drivers_examine(note_driver_fault, check);
     if (count < 0)
@@ -129,7 +129,7 @@ static void check_chosen(struct check *check, const struct options *options, boo
         return;
     }
     if (any_gpu) /* else that has been said */
-        device_doubt_memory(device, note_doubt, &(struct topic){check, "memory"});
+        device_warn_of_host_ram(device, note_doubt, &(struct topic){check, "memory"});
     unsigned doubts = check->counts[DOUBTFUL];
     device_test_kernels(device, note_doubt, &(struct topic){check, "kernels"});
     if (doubts == check->counts[DOUBTFUL])

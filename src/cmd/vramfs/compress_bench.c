@@ -17,7 +17,7 @@ struct bench {
     struct device *device;
     struct device_wait wait;
     uint32_t count;
-    uint64_t tiles_at, sizes_at, packed_at, unpacked_at;
+    uint64_t tiles_at, sizes_at, compressed_at, decompressed_at;
     struct slab_set slabs;
     struct tile tiles[CHUNKS];
     uint32_t sizes[CHUNKS];
@@ -25,19 +25,20 @@ struct bench {
     char chunk[CHUNK_BYTES];
 };
 
-static uint64_t pack(struct bench *bench)
+static uint64_t compress(struct bench *bench)
 {
     struct device *device = bench->device;
-    struct pack_params params = {
+    struct compress_params params = {
         .job = {.tiles = device_scratch_offset(device, bench->tiles_at),
                 .tile_count = bench->count,
-                .output = device_scratch_offset(device, bench->packed_at),
+                .output = device_scratch_offset(device, bench->compressed_at),
                 .output_bytes = SAMPLE_BYTES},
         .sizes = device_scratch_offset(device, bench->sizes_at),
         .saving_shift = 3,
     };
-    struct device_launch launch = {KERNEL_LZ4_PACK, &bench->slabs,  &params,         sizeof params,
-                                   bench->count,    LZ4_GROUP_SIZE, .local_bytes = 0};
+    struct device_launch launch = {KERNEL_LZ4_COMPRESS, &bench->slabs, &params,
+                                   sizeof params,       bench->count,  LZ4_GROUP_SIZE,
+                                   .local_bytes = 0};
     device_launch(device, &launch, &bench->wait);
     device_read(device, bench->sizes_at, bench->sizes, bench->count * sizeof(uint32_t),
                 &bench->wait);
@@ -45,16 +46,16 @@ static uint64_t pack(struct bench *bench)
     return (uint64_t)bench->count * CHUNK_BYTES;
 }
 
-static uint64_t unpack(struct bench *bench)
+static uint64_t decompress(struct bench *bench)
 {
     uint64_t bytes = 0;
     for (uint64_t i = 0; i < bench->count; i++) {
-        struct device_blob blob = {.head = bench->packed_at + i * CHUNK_BYTES,
+        struct device_blob blob = {.head = bench->compressed_at + i * CHUNK_BYTES,
                                    .head_bytes = bench->sizes[i]};
         if (!blob.head_bytes)
             continue;
-        device_unpack(bench->device, bench->unpacked_at + i * CHUNK_BYTES, blob, CHUNK_BYTES,
-                      &bench->wait);
+        device_decompress(bench->device, bench->decompressed_at + i * CHUNK_BYTES, blob,
+                          CHUNK_BYTES, &bench->wait);
         bytes += CHUNK_BYTES;
     }
     device_wait(bench->device, &bench->wait);
@@ -78,8 +79,8 @@ static double measure(struct bench *bench, uint64_t (*step)(struct bench *))
 static bool came_back(struct bench *bench)
 {
     for (uint64_t i = 0; i < bench->count; i++) {
-        device_read(bench->device, bench->unpacked_at + i * CHUNK_BYTES, bench->chunk, CHUNK_BYTES,
-                    &bench->wait);
+        device_read(bench->device, bench->decompressed_at + i * CHUNK_BYTES, bench->chunk,
+                    CHUNK_BYTES, &bench->wait);
         if (device_wait(bench->device, &bench->wait) ||
             (bench->sizes[i] &&
              memcmp(bench->chunk, bench->sample + i * CHUNK_BYTES, CHUNK_BYTES) != 0))
@@ -96,15 +97,15 @@ static int prepare(struct bench *bench, struct error *error)
     if (status)
         return status;
     device_compile(device);
-    if (device_await_kernel(device, KERNEL_LZ4_PACK, COMPILE_TIME) ||
-        device_await_kernel(device, KERNEL_LZ4_UNPACK, COMPILE_TIME) ||
-        !device_runs_kernel(device, KERNEL_LZ4_PACK) ||
-        !device_runs_kernel(device, KERNEL_LZ4_UNPACK))
+    if (device_await_kernel(device, KERNEL_LZ4_COMPRESS, COMPILE_TIME) ||
+        device_await_kernel(device, KERNEL_LZ4_DECOMPRESS, COMPILE_TIME) ||
+        !device_runs_kernel(device, KERNEL_LZ4_COMPRESS) ||
+        !device_runs_kernel(device, KERNEL_LZ4_DECOMPRESS))
         return error_set(error, -EIO, "%s cannot run the LZ4 kernels", device_info(device)->name);
     bench->tiles_at = device_scratch(device);
     bench->sizes_at = bench->tiles_at + sizeof bench->tiles;
-    bench->packed_at = device_scratch(device) + DEVICE_SCRATCH_BYTES;
-    bench->unpacked_at = bench->packed_at + SAMPLE_BYTES;
+    bench->compressed_at = device_scratch(device) + DEVICE_SCRATCH_BYTES;
+    bench->decompressed_at = bench->compressed_at + SAMPLE_BYTES;
     for (uint32_t i = 0; i < bench->count; i++) {
         struct tile *tile = &bench->tiles[i];
         *tile =
@@ -134,17 +135,17 @@ static int load_sample(struct bench *bench, const char *path, struct error *erro
 static int report(struct bench *bench, FILE *out, struct error *error)
 {
     const struct device_info *info = device_info(bench->device);
-    double pack_rate = measure(bench, pack), unpack_rate = measure(bench, unpack);
+    double compress_rate = measure(bench, compress), decompress_rate = measure(bench, decompress);
     if (!came_back(bench))
         return error_set(error, -EIO,
                          "the kernels failed or gave wrong bytes: do not use --compress on %s",
                          info->name);
     fprintf(out, "device %s\ndevice_type %s\nchunks %u\npack_gbps %.3f\nunpack_gbps %.3f\n",
-            info->name, info->gpu ? "gpu" : "cpu", bench->count, pack_rate, unpack_rate);
+            info->name, info->gpu ? "gpu" : "cpu", bench->count, compress_rate, decompress_rate);
     return 0;
 }
 
-int pack_bench(const char *spec, const char *path, FILE *out, struct error *error)
+int compress_bench(const char *spec, const char *path, FILE *out, struct error *error)
 {
     struct bench *bench = calloc(1, sizeof *bench);
     if (!bench)

@@ -1,9 +1,9 @@
-/* vramfs --bench-packing: the rates of the LZ4 kernels alone. */
+/* vramfs --bench-compression: the rates of the LZ4 kernels alone. */
 #pragma once
 
 #include <stdio.h>
 
 #include "base/log.h"
 
-/* Packs and unpacks the start of the file at `path`, and checks what comes back. */
-int pack_bench(const char *spec, const char *path, FILE *out, struct error *error);
+/* Compresses and decompresses the start of the file at `path`, and checks what comes back. */
+int compress_bench(const char *spec, const char *path, FILE *out, struct error *error);

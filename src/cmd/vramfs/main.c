@@ -155,8 +155,8 @@ int main(int argc, char *argv[])
     case ACTION_BENCH:
         return link_bench(options_device(&options), stdout, &error) ? fail(&error, EXIT_FAILURE)
                                                                     : EXIT_SUCCESS;
-    case ACTION_BENCH_PACKING:
-        return pack_bench(options_device(&options), options.sample, stdout, &error)
+    case ACTION_BENCH_COMPRESSION:
+        return compress_bench(options_device(&options), options.sample, stdout, &error)
                    ? fail(&error, EXIT_FAILURE)
                    : EXIT_SUCCESS;
     default:

@@ -6,11 +6,11 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "base/shield.h"
+#include "base/swap_safety.h"
 #include "base/sync.h"
 #include "cmd/vramfs/utab.h"
 #include "control/share_socket.h"
-#include "fs/act.h"
+#include "fs/as_caller.h"
 #include "fuse/cache/cache.h"
 #include "fuse/ops.h"
 #include "image/image.h"
@@ -55,7 +55,7 @@ static void drop_cached(void *context, uint64_t ino, const char *name)
 {
     struct daemon *daemon = context;
     if (name)
-        session_drop_name(daemon, ino, name);
+        session_invalidate_name(daemon, ino, name);
     /* A directory whose name the kernel never looked up has new times all the same. */
     fuse_lowlevel_notify_inval_inode(daemon->session, ino, -1, 0);
 }
@@ -68,19 +68,19 @@ static int create_volume(struct daemon *daemon, bool across_owners, struct error
     device_compile(daemon->device);
     daemon->fs = fs_create(daemon->device, &daemon->options->fs);
     daemon->control = daemon->fs ? control_create(daemon->fs, geteuid()) : NULL;
-    daemon->door = door_create(daemon->device);
-    if (!daemon->control || !daemon->door)
+    daemon->share_socket = share_socket_create(daemon->device);
+    if (!daemon->control || !daemon->share_socket)
         return error_no_memory(error);
     return saver_load(daemon->saver, across_owners, error);
 }
 
 static void destroy_volume(struct daemon *daemon)
 {
-    door_destroy(daemon->door);
+    share_socket_destroy(daemon->share_socket);
     control_destroy(daemon->control);
     fs_destroy(daemon->fs);
     device_close(daemon->device);
-    daemon->door = NULL;
+    daemon->share_socket = NULL;
     daemon->control = NULL;
     daemon->fs = NULL;
     daemon->device = NULL;
@@ -105,7 +105,7 @@ static int start(struct daemon *daemon, int signal_fd, struct error *error)
 {
     int status = session_prepare(daemon, error);
     if (!status && daemon->options->pin)
-        status = shield_raise(error);
+        status = swap_safety_enable(error);
     if (!status)
         status = saver_claim(daemon, signal_fd, error);
     if (!status && !options_have_size(daemon->options))
@@ -118,7 +118,7 @@ static int start(struct daemon *daemon, int signal_fd, struct error *error)
         return status;
 
     control_set_mountpoint(daemon->control, daemon->mountpoint);
-    act_observe(daemon->fs, (struct act_observer){drop_cached, daemon});
+    fs_set_notifier(daemon->fs, (struct fs_notifier){drop_cached, daemon});
     status = session_mount(daemon, error);
     if (!status)
         status = cache_start(daemon, error);
@@ -131,14 +131,14 @@ static int start(struct daemon *daemon, int signal_fd, struct error *error)
 
     if (daemon->saver && !daemon->options->fs.read_only)
         utab_require_helper(daemon->mountpoint);
-    device_doubt_memory(daemon->device, device_log_fault, NULL);
+    device_warn_of_host_ram(daemon->device, device_log_fault, NULL);
     return 0;
 }
 
 static void stop(struct daemon *daemon)
 {
     if (daemon->fs) /* while there are workers, which the kernel may need for it */
-        act_observe(daemon->fs, (struct act_observer){0});
+        fs_set_notifier(daemon->fs, (struct fs_notifier){0});
     if (daemon->saver)
         ops_write_back_mappings(daemon);
     cache_stop(daemon->cache);

@@ -107,8 +107,8 @@ static void end_hole(struct cache *cache, struct cached_file *file)
 static void carry_out(struct cache *cache, struct drop *drop)
 {
     pthread_mutex_unlock(&cache->lock);
-    session_drop_pages(cache->daemon, drop->ino, drop->range.start,
-                       drop->range.end - drop->range.start);
+    session_invalidate_pages(cache->daemon, drop->ino, drop->range.start,
+                             drop->range.end - drop->range.start);
     pthread_mutex_lock(&cache->lock);
     if (drop->ends_punch)
         end_hole(cache, drop->file);

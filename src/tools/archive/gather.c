@@ -4,17 +4,18 @@
 
 #include "job/window.h"
 
-void gather_begin(struct gather *gather, struct job *job, struct lane *lane, uint64_t address,
-                  uint64_t capacity)
+void gather_begin(struct gather *gather, struct job *job, struct workspace *workspace,
+                  uint64_t address, uint64_t capacity)
 {
-    *gather = (struct gather){.capacity = capacity, .job = job, .lane = lane, .address = address};
+    *gather = (struct gather){
+        .capacity = capacity, .job = job, .workspace = workspace, .address = address};
 }
 
 void gather_end(struct gather *gather)
 {
     if (gather->status || !gather->span_count)
         return;
-    gather->params = lane_params(gather->lane, gather->span_count, gather->capacity);
+    gather->params = workspace_params(gather->workspace, gather->span_count, gather->capacity);
     gather->params.output = device_scratch_offset(gather->job->device, gather->address);
     gather->launch = (struct device_launch){
         .kernel = KERNEL_GATHER,
@@ -25,15 +26,15 @@ void gather_end(struct gather *gather)
         .group_size = GATHER_GROUP_SIZE,
     };
     if (gather->host_bytes)
-        lane_send_output(gather->lane, gather->host_bytes);
-    lane_send_tiles(gather->lane, 0, gather->span_count);
-    lane_launch(gather->lane, &gather->launch);
+        workspace_send_output(gather->workspace, gather->host_bytes);
+    workspace_send_tiles(gather->workspace, 0, gather->span_count);
+    workspace_launch(gather->workspace, &gather->launch);
 }
 
 static void empty_tables(struct gather *gather)
 {
     gather_end(gather);
-    int status = lane_wait(gather->lane);
+    int status = workspace_wait(gather->workspace);
     if (!gather->status)
         gather->status = status ? status : job_stopped(gather->job);
     gather->span_count = gather->host_bytes = gather->slabs.count = 0;
@@ -43,7 +44,7 @@ static void empty_tables(struct gather *gather)
 static void add_span(struct gather *gather, struct tile span)
 {
     span.note = (uint32_t)gather->size;
-    gather->lane->tiles[gather->span_count++] = span;
+    gather->workspace->tiles[gather->span_count++] = span;
     gather->size += span.length;
     gather->ends_in_host = false;
 }
@@ -51,7 +52,7 @@ static void add_span(struct gather *gather, struct tile span)
 /* Leaves room for one span from scratch, whose slab it returns. */
 static uint32_t locate_scratch(struct gather *gather, uint64_t address, uint32_t *offset)
 {
-    if (gather->span_count == LANE_HALF_TILES)
+    if (gather->span_count == WORKSPACE_HALF_TILES)
         empty_tables(gather);
     int slab;
     while ((slab = device_locate(gather->job->device, &gather->slabs, address, offset)) < 0)
@@ -69,20 +70,20 @@ void gather_scratch(struct gather *gather, uint64_t address, uint32_t length)
 /* Returns how many bytes it took. */
 static uint32_t add_host_span(struct gather *gather, const void *data, size_t length)
 {
-    struct lane *lane = gather->lane;
+    struct workspace *workspace = gather->workspace;
     if (gather->host_bytes == GATHER_HOST_BYTES)
         empty_tables(gather);
-    if (!gather->ends_in_host || lane->tiles[gather->span_count - 1].length == CHUNK_BYTES) {
+    if (!gather->ends_in_host || workspace->tiles[gather->span_count - 1].length == CHUNK_BYTES) {
         struct tile span = {0};
-        span.flags = locate_scratch(gather, lane->output_at, &span.offset);
+        span.flags = locate_scratch(gather, workspace->output_at, &span.offset);
         span.offset += gather->host_bytes;
         add_span(gather, span);
         gather->ends_in_host = true;
     }
-    struct tile *span = &lane->tiles[gather->span_count - 1];
+    struct tile *span = &workspace->tiles[gather->span_count - 1];
     uint32_t taken = (uint32_t)min_u64(
         length, min_u64(CHUNK_BYTES - span->length, GATHER_HOST_BYTES - gather->host_bytes));
-    memcpy((char *)lane->output + gather->host_bytes, data, taken);
+    memcpy((char *)workspace->output + gather->host_bytes, data, taken);
     span->stored = span->length += taken;
     gather->host_bytes += taken;
     gather->size += taken;
@@ -100,9 +101,9 @@ void gather_file(struct gather *gather, const struct store_file *file, uint64_t 
 {
     for (uint64_t end = offset + length; offset < end;) {
         struct tile span;
-        while (gather->span_count == LANE_HALF_TILES ||
-               !window_tile(gather->job, gather->lane, &gather->slabs, file, offset / CHUNK_BYTES,
-                            &span))
+        while (gather->span_count == WORKSPACE_HALF_TILES ||
+               !window_tile(gather->job, gather->workspace, &gather->slabs, file,
+                            offset / CHUNK_BYTES, &span))
             empty_tables(gather);
         uint32_t start = offset % CHUNK_BYTES;
         span.length = (uint32_t)min_u64(CHUNK_BYTES - start, end - offset);

@@ -1,8 +1,9 @@
 /*
- * Lays bytes from the host, from files and from scratch end to end in a lane's scratch. Many spans
- * share a launch; when a table or the set of slabs is full, it launches, waits and goes on.
+ * Lays bytes from the host, from files and from scratch end to end in a workspace's scratch. Many
+ * spans share a launch; when a table or the set of slabs is full, it launches, waits and goes on.
  *
- * It uses the lane's first LANE_HALF_TILES tiles and the first GATHER_HOST_BYTES of its output.
+ * It uses the workspace's first WORKSPACE_HALF_TILES tiles and the first GATHER_HOST_BYTES of its
+ * output.
  */
 #pragma once
 
@@ -18,7 +19,7 @@ struct gather {
 
     /* Private. */
     struct job *job;
-    struct lane *lane;
+    struct workspace *workspace;
     uint64_t address;
     uint32_t span_count, host_bytes;
     bool ends_in_host;
@@ -28,8 +29,8 @@ struct gather {
 };
 
 /* KERNEL_GATHER must be ready. Whatever was gathered before must have been waited for. */
-void gather_begin(struct gather *gather, struct job *job, struct lane *lane, uint64_t address,
-                  uint64_t capacity);
+void gather_begin(struct gather *gather, struct job *job, struct workspace *workspace,
+                  uint64_t address, uint64_t capacity);
 
 static inline uint64_t gather_room(const struct gather *gather)
 {
@@ -43,5 +44,5 @@ void gather_scratch(struct gather *gather, uint64_t address, uint32_t length);
 void gather_file(struct gather *gather, const struct store_file *file, uint64_t offset,
                  uint64_t length);
 
-/* Queues what is left. Nothing may be added afterwards, and the lane must be waited for. */
+/* Queues what is left. Nothing may be added afterwards, and the workspace must be waited for. */
 void gather_end(struct gather *gather);

@@ -14,7 +14,7 @@
 /* What comes next is the rest of `text`, then that of the header's map, then the file's extents,
  * then the next member. */
 struct tar {
-    struct press *press;
+    struct archive_writer *writer;
     size_t member; /* the next to be started; one past the count once the end is in `text` */
     struct tar_header header;
     struct buf text;
@@ -28,29 +28,29 @@ struct tar {
 
 static const struct store_file *file_at_hand(const struct tar *tar)
 {
-    return members_file(tar->press->members, tar->member - 1);
+    return members_file(tar->writer->members, tar->member - 1);
 }
 
 static bool has_more(const struct tar *tar)
 {
-    return tar->member <= members_count(tar->press->members) || tar->text_done < tar->text.length;
+    return tar->member <= members_count(tar->writer->members) || tar->text_done < tar->text.length;
 }
 
 static void start_member(struct tar *tar, uint64_t position)
 {
-    struct press *press = tar->press;
+    struct archive_writer *writer = tar->writer;
     if (tar->member)
-        press->job->done_bytes += file_at_hand(tar)->size - tar->reached;
+        writer->job->done_bytes += file_at_hand(tar)->size - tar->reached;
     buf_truncate(&tar->text, 0);
     tar->text_done = tar->reached = 0;
     tar_add_padding(&tar->text, position);
-    if (tar->member < members_count(press->members)) {
-        press_note(press, tar_header_add(&tar->header, press->members, tar->member, &tar->text));
+    if (tar->member < members_count(writer->members)) {
+        writer_note(writer, tar_header_add(&tar->header, writer->members, tar->member, &tar->text));
         if (tar->header.has_data)
-            tar->extent = tar_extent_from(members_file(press->members, tar->member), 0);
+            tar->extent = tar_extent_from(members_file(writer->members, tar->member), 0);
     } else {
         static const char end[2 * TAR_BLOCK_BYTES];
-        press_note(press, buf_add(&tar->text, end, sizeof end) ? 0 : -ENOMEM);
+        writer_note(writer, buf_add(&tar->text, end, sizeof end) ? 0 : -ENOMEM);
     }
     tar->member++;
 }
@@ -59,18 +59,18 @@ static void continue_map(struct tar *tar)
 {
     buf_truncate(&tar->text, 0);
     tar->text_done = 0;
-    press_note(tar->press, tar_header_add_map(&tar->header, file_at_hand(tar), &tar->text));
+    writer_note(tar->writer, tar_header_add_map(&tar->header, file_at_hand(tar), &tar->text));
 }
 
 static void take_extent(struct tar *tar, uint64_t room)
 {
-    struct press *press = tar->press;
+    struct archive_writer *writer = tar->writer;
     struct tar_extent *extent = &tar->extent;
     uint64_t length = min_u64(extent->length, room);
-    gather_file(&press->gather, file_at_hand(tar), extent->offset, length);
+    gather_file(&writer->gather, file_at_hand(tar), extent->offset, length);
     extent->offset += length;
     extent->length -= length;
-    press->job->done_bytes += extent->offset - tar->reached;
+    writer->job->done_bytes += extent->offset - tar->reached;
     tar->reached = extent->offset;
     if (!extent->length)
         *extent = tar_extent_from(file_at_hand(tar), extent->offset);
@@ -79,12 +79,12 @@ static void take_extent(struct tar *tar, uint64_t room)
 /* Begins a round, and gathers whole pieces unless the stream ends. False if there is no round. */
 static bool gather_round(struct tar *tar, uint64_t most)
 {
-    struct press *press = tar->press;
-    struct gather *gather = &press->gather;
-    if (!has_more(tar) || !press_begin_round(press))
+    struct archive_writer *writer = tar->writer;
+    struct gather *gather = &writer->gather;
+    if (!has_more(tar) || !writer_begin_round(writer))
         return false;
     most = min_u64(most, gather->capacity);
-    while (gather->size < most && has_more(tar) && !press->status && !gather->status) {
+    while (gather->size < most && has_more(tar) && !writer->status && !gather->status) {
         size_t length = min_u64(tar->text.length - tar->text_done, most - gather->size);
         if (length)
             gather_host(gather, tar->text.data + tar->text_done, length);
@@ -105,14 +105,15 @@ static bool gather_round(struct tar *tar, uint64_t most)
 static void write_plain(struct tar *tar)
 {
     while (gather_round(tar, UINT64_MAX))
-        press_end_round(tar->press);
-    tar->press->position = tar->size;
+        writer_end_round(tar->writer);
+    tar->writer->position = tar->size;
 }
 
-static void write_ending(struct press *press, struct buf *trailer, enum piece_container container)
+static void write_ending(struct archive_writer *writer, struct buf *trailer,
+                         enum piece_container container)
 {
-    press_note(press, piece_index_write(&press->index, container, trailer));
-    press_write_buf(press, trailer);
+    writer_note(writer, piece_index_write(&writer->index, container, trailer));
+    writer_write_buf(writer, trailer);
     buf_free(trailer);
 }
 
@@ -122,40 +123,40 @@ static void write_ending(struct press *press, struct buf *trailer, enum piece_co
  */
 static void write_lz4(struct tar *tar)
 {
-    struct press *press = tar->press;
-    press_write(press, PIECE_LZ4_HEADER, PIECE_LZ4_HEADER_BYTES);
+    struct archive_writer *writer = tar->writer;
+    writer_write(writer, PIECE_LZ4_HEADER, PIECE_LZ4_HEADER_BYTES);
     while (gather_round(tar, UINT64_MAX)) {
-        press_cut_pieces(press);
-        press_pack(press);
-        press_emit_blocks(press, !has_more(tar) && tar->size > PIECE_BYTES);
-        press_end_round(press);
+        writer_cut_pieces(writer);
+        writer_compress(writer);
+        writer_emit_blocks(writer, !has_more(tar) && tar->size > PIECE_BYTES);
+        writer_end_round(writer);
     }
     struct buf trailer = {0};
     buf_add(&trailer, PIECE_LZ4_END, PIECE_LZ4_END_BYTES);
-    le_add(&trailer, press->order_sum, 4);
-    write_ending(press, &trailer, PIECES_IN_LZ4);
+    le_add(&trailer, writer->order_sum, 4);
+    write_ending(writer, &trailer, PIECES_IN_LZ4);
 }
 
 static void write_gzip(struct tar *tar)
 {
-    struct press *press = tar->press;
+    struct archive_writer *writer = tar->writer;
     union hash_state crc;
     hasher_crc32.init(&crc);
-    press_write(press, PIECE_GZIP_HEADER, PIECE_GZIP_HEADER_BYTES);
+    writer_write(writer, PIECE_GZIP_HEADER, PIECE_GZIP_HEADER_BYTES);
     while (gather_round(tar, UINT64_MAX)) {
-        press_cut_pieces(press);
-        press_pack(press);
-        for (uint32_t i = 0; i < press->piece_count; i++) {
-            press_absorb(press, i, &crc);
-            press_emit_piece(press, i);
+        writer_cut_pieces(writer);
+        writer_compress(writer);
+        for (uint32_t i = 0; i < writer->piece_count; i++) {
+            writer_absorb(writer, i, &crc);
+            writer_emit_piece(writer, i);
         }
-        press_end_round(press);
+        writer_end_round(writer);
     }
     struct buf trailer = {0};
     buf_add(&trailer, PIECE_DEFLATE_END, PIECE_DEFLATE_END_BYTES);
     le_add(&trailer, ~crc.crc, 4);
     le_add(&trailer, tar->size, 4);
-    write_ending(press, &trailer, PIECES_IN_GZIP);
+    write_ending(writer, &trailer, PIECES_IN_GZIP);
 }
 
 /* A libzstd that was built with no threads refuses them, and then works on this one. */
@@ -174,45 +175,45 @@ static ZSTD_CCtx *create_zstd(void)
 }
 
 /* With no `data`, it ends the frame. `room` has a MiB. */
-static void feed_zstd(struct press *press, ZSTD_CCtx *zstd, const void *data, size_t length,
-                      void *room)
+static void feed_zstd(struct archive_writer *writer, ZSTD_CCtx *zstd, const void *data,
+                      size_t length, void *room)
 {
     ZSTD_inBuffer in = {data, length, 0};
-    for (size_t left = 1; !press->status && (data ? in.pos < in.size : left);) {
+    for (size_t left = 1; !writer->status && (data ? in.pos < in.size : left);) {
         ZSTD_outBuffer out = {room, MIB, 0};
         left = ZSTD_compressStream2(zstd, &out, &in, data ? ZSTD_e_continue : ZSTD_e_end);
         if (ZSTD_isError(left))
-            press->status = error_set(&press->job->failure, -ENOMEM, "libzstd failed: %s",
-                                      ZSTD_getErrorName(left));
+            writer->status = error_set(&writer->job->failure, -ENOMEM, "libzstd failed: %s",
+                                       ZSTD_getErrorName(left));
         else if (out.pos)
-            press->status = press->output.write(press->output.context, room, out.pos);
-        press->position += out.pos;
-        press_note(press, job_stopped(press->job));
+            writer->status = writer->output.write(writer->output.context, room, out.pos);
+        writer->position += out.pos;
+        writer_note(writer, job_stopped(writer->job));
     }
 }
 
 /* libzstd copies a round for its threads, which work on while the next is gathered. */
 static void write_zstd(struct tar *tar)
 {
-    struct press *press = tar->press;
+    struct archive_writer *writer = tar->writer;
     ZSTD_CCtx *zstd = create_zstd();
     void *room = malloc(MIB);
-    press_note(press, zstd && room ? 0 : -ENOMEM);
+    writer_note(writer, zstd && room ? 0 : -ENOMEM);
     while (gather_round(tar, ZSTD_ROUND_BYTES)) {
-        size_t length = press->gather.size;
-        feed_zstd(press, zstd, press_fetch(press), length, room);
-        press_end_round(press);
+        size_t length = writer->gather.size;
+        feed_zstd(writer, zstd, writer_fetch(writer), length, room);
+        writer_end_round(writer);
     }
-    feed_zstd(press, zstd, NULL, 0, room);
-    press_write(press, NULL, 0);
+    feed_zstd(writer, zstd, NULL, 0, room);
+    writer_write(writer, NULL, 0);
     ZSTD_freeCCtx(zstd);
     free(room);
 }
 
-void archive_write_tar(struct press *press, const struct archive_order *order)
+void archive_write_tar(struct archive_writer *writer, const struct archive_order *order)
 {
-    struct tar tar = {.press = press};
-    press_note(press, tar_header_add_global(&tar.header, order->global_records, &tar.text));
+    struct tar tar = {.writer = writer};
+    writer_note(writer, tar_header_add_global(&tar.header, order->global_records, &tar.text));
     if (order->format == ARCHIVE_TAR_LZ4)
         write_lz4(&tar);
     else if (order->format == ARCHIVE_TAR_GZ)

@@ -24,11 +24,11 @@ struct archive_output archive_to_sink(struct sink *sink)
     return (struct archive_output){write_sink, copy_to_sink, flush_sink, sink};
 }
 
-static enum device_kernel packer_of(enum archive_format format)
+static enum device_kernel compressor_of(enum archive_format format)
 {
     if (format == ARCHIVE_ZIP || format == ARCHIVE_TAR_GZ)
-        return KERNEL_DEFLATE_PACK;
-    return format == ARCHIVE_TAR_LZ4 ? KERNEL_LZ4_PACK : KERNEL_GATHER;
+        return KERNEL_DEFLATE_COMPRESS;
+    return format == ARCHIVE_TAR_LZ4 ? KERNEL_LZ4_COMPRESS : KERNEL_GATHER;
 }
 
 /* An empty directory's zip has no member, and is not a mistake. */
@@ -46,15 +46,15 @@ int archive_write(struct job *job, const struct archive_order *order, struct arc
         status =
             error_set(&job->failure, -ENOENT, "nothing to put in the archive; none was written");
     if (!status) {
-        struct press press;
-        press_init(&press, job, &members, order->output, packer_of(order->format));
+        struct archive_writer writer;
+        writer_init(&writer, job, &members, order->output, compressor_of(order->format));
         if (order->format == ARCHIVE_ZIP)
-            archive_write_zip(&press);
+            archive_write_zip(&writer);
         else
-            archive_write_tar(&press, order);
-        *totals =
-            (struct archive_totals){members_count(&members), members.content_bytes, press.position};
-        status = press_free(&press);
+            archive_write_tar(&writer, order);
+        *totals = (struct archive_totals){members_count(&members), members.content_bytes,
+                                          writer.position};
+        status = writer_free(&writer);
     }
     members_free(&members);
     return status;

@@ -1,4 +1,4 @@
-/* A zip. Its pieces are the files' own chunks, so they are packed where they lie. */
+/* A zip. Its pieces are the files' own chunks, so they are compressed where they lie. */
 #include <errno.h>
 #include <stdlib.h>
 
@@ -16,10 +16,10 @@ struct step {
 };
 
 struct zip {
-    struct press *press;
+    struct archive_writer *writer;
     struct zip_facts *facts; /* of each member */
     struct step next;        /* to be planned */
-    struct step steps[PRESS_PIECES];
+    struct step steps[WRITER_PIECES];
     uint32_t step_count;
     union hash_state crc; /* of the member that is being emitted */
     uint64_t data_start;  /* likewise */
@@ -30,10 +30,10 @@ struct zip {
 /* Good until the next call. */
 static struct zip_member describe(struct zip *zip, size_t member)
 {
-    const struct members *members = zip->press->members;
+    const struct members *members = zip->writer->members;
     size_t entry = members_entry(members, member);
     members_name(members, entry, &zip->trail, &zip->name);
-    press_note(zip->press, zip->name.failed ? -ENOMEM : 0);
+    writer_note(zip->writer, zip->name.failed ? -ENOMEM : 0);
     return (struct zip_member){&members->view->entries[entry], &members->view->nodes[entry],
                                &zip->name, &zip->facts[member]};
 }
@@ -41,12 +41,12 @@ static struct zip_member describe(struct zip *zip, size_t member)
 /* All whole chunks of zeros in a round share one piece, `*zeros`, so holes cost little. */
 static bool plan_piece(struct zip *zip, const struct store_file *file, uint32_t *zeros)
 {
-    struct press *press = zip->press;
+    struct archive_writer *writer = zip->writer;
     struct tile tile;
-    if (!window_tile(press->job, press->lane, &press->slabs, file, zip->next.chunk, &tile))
+    if (!window_tile(writer->job, writer->workspace, &writer->slabs, file, zip->next.chunk, &tile))
         return false;
     bool blank = !tile.stored && tile.length == PIECE_BYTES;
-    zip->next.piece = blank && *zeros != NO_PIECE ? *zeros : press_add_piece(press, tile);
+    zip->next.piece = blank && *zeros != NO_PIECE ? *zeros : writer_add_piece(writer, tile);
     if (blank)
         *zeros = zip->next.piece;
     return true;
@@ -54,13 +54,13 @@ static bool plan_piece(struct zip *zip, const struct store_file *file, uint32_t 
 
 static void plan_round(struct zip *zip)
 {
-    struct press *press = zip->press;
+    struct archive_writer *writer = zip->writer;
     uint32_t zeros = NO_PIECE;
     uint64_t name_bytes = 0;
     zip->step_count = 0;
-    while (zip->next.member < members_count(press->members) && zip->step_count < PRESS_PIECES &&
-           press->slot_bytes < press->gather.capacity && name_bytes < ROUND_NAME_BYTES) {
-        const struct store_file *file = members_file(press->members, zip->next.member);
+    while (zip->next.member < members_count(writer->members) && zip->step_count < WRITER_PIECES &&
+           writer->slot_bytes < writer->gather.capacity && name_bytes < ROUND_NAME_BYTES) {
+        const struct store_file *file = members_file(writer->members, zip->next.member);
         zip->next.piece = NO_PIECE;
         if (file->size && !plan_piece(zip, file, &zeros))
             break;
@@ -74,32 +74,32 @@ static void plan_round(struct zip *zip)
 
 static void emit_text(struct zip *zip)
 {
-    press_note(zip->press, zip->text.failed ? -ENOMEM : 0);
-    press_emit(zip->press, zip->text.data, zip->text.length);
+    writer_note(zip->writer, zip->text.failed ? -ENOMEM : 0);
+    writer_emit(zip->writer, zip->text.data, zip->text.length);
     buf_truncate(&zip->text, 0);
 }
 
 static void emit_step(struct zip *zip, struct step step)
 {
-    struct press *press = zip->press;
+    struct archive_writer *writer = zip->writer;
     struct zip_facts *facts = &zip->facts[step.member];
     if (!step.chunk) {
-        facts->offset = press->position;
+        facts->offset = writer->position;
         zip_add_local(&zip->text, describe(zip, step.member));
         emit_text(zip);
         hasher_crc32.init(&zip->crc);
-        zip->data_start = press->position;
+        zip->data_start = writer->position;
     }
     if (step.piece == NO_PIECE)
         return;
-    press_absorb(press, step.piece, &zip->crc);
-    press_emit_piece(press, step.piece);
-    uint64_t left = members_file(press->members, step.member)->size - step.chunk * PIECE_BYTES;
-    press->job->done_bytes += min_u64(left, PIECE_BYTES);
+    writer_absorb(writer, step.piece, &zip->crc);
+    writer_emit_piece(writer, step.piece);
+    uint64_t left = members_file(writer->members, step.member)->size - step.chunk * PIECE_BYTES;
+    writer->job->done_bytes += min_u64(left, PIECE_BYTES);
     if (left > PIECE_BYTES)
         return;
     facts->crc = ~zip->crc.crc;
-    facts->packed_bytes = press->position + PIECE_DEFLATE_END_BYTES - zip->data_start;
+    facts->compressed_bytes = writer->position + PIECE_DEFLATE_END_BYTES - zip->data_start;
     buf_add(&zip->text, PIECE_DEFLATE_END, PIECE_DEFLATE_END_BYTES);
     zip_add_descriptor(&zip->text, describe(zip, step.member));
     emit_text(zip);
@@ -107,37 +107,37 @@ static void emit_step(struct zip *zip, struct step step)
 
 static void write_directory(struct zip *zip)
 {
-    struct press *press = zip->press;
-    size_t count = members_count(press->members);
+    struct archive_writer *writer = zip->writer;
+    size_t count = members_count(writer->members);
     if (count) /* readers know an empty zip by its first bytes */
-        press_note(press, piece_index_write(&press->index, PIECES_IN_ZIP, &zip->text));
-    press_write_buf(press, &zip->text);
-    uint64_t start = press->position;
-    for (size_t i = 0; !press->status && i < count; i++) {
+        writer_note(writer, piece_index_write(&writer->index, PIECES_IN_ZIP, &zip->text));
+    writer_write_buf(writer, &zip->text);
+    uint64_t start = writer->position;
+    for (size_t i = 0; !writer->status && i < count; i++) {
         zip_add_central(&zip->text, describe(zip, i));
         if (zip->text.length >= MIB)
-            press_write_buf(press, &zip->text);
+            writer_write_buf(writer, &zip->text);
     }
-    zip_add_end(&zip->text, count, start, press->position + zip->text.length);
-    press_write_buf(press, &zip->text);
+    zip_add_end(&zip->text, count, start, writer->position + zip->text.length);
+    writer_write_buf(writer, &zip->text);
 }
 
-void archive_write_zip(struct press *press)
+void archive_write_zip(struct archive_writer *writer)
 {
-    size_t count = members_count(press->members);
+    size_t count = members_count(writer->members);
     struct zip *zip = calloc(1, sizeof *zip);
     if (!zip || !(zip->facts = calloc(count + 1, sizeof *zip->facts))) {
-        press_note(press, -ENOMEM);
+        writer_note(writer, -ENOMEM);
         free(zip);
         return;
     }
-    zip->press = press;
-    while (zip->next.member < count && press_begin_round(press)) {
+    zip->writer = writer;
+    while (zip->next.member < count && writer_begin_round(writer)) {
         plan_round(zip);
-        press_pack(press);
-        for (uint32_t i = 0; !press->status && i < zip->step_count; i++)
+        writer_compress(writer);
+        for (uint32_t i = 0; !writer->status && i < zip->step_count; i++)
             emit_step(zip, zip->steps[i]);
-        press_end_round(press);
+        writer_end_round(writer);
     }
     write_directory(zip);
     buf_free(&zip->name);

@@ -16,7 +16,8 @@
 #define DOS_DIRECTORY 0x10U
 #define UNIX_EXTRA_BYTES 24U
 
-/* The local header must choose before the packed size is known. Deflate adds far less than this. */
+/* The local header must choose before the compressed size is known. Deflate adds far less than
+ * this. */
 #define WIDE_FROM (UINT32_MAX - 16 * MIB)
 
 static bool is_deflated(struct zip_member member)
@@ -56,14 +57,15 @@ static void add_shared(struct buf *out, struct zip_member member, bool wide_size
 {
     const struct zip_facts *facts = member.facts;
     bool deflated = is_deflated(member);
-    uint64_t size = deflated && facts->packed_bytes ? member.entry->file.size : facts->packed_bytes;
+    uint64_t size =
+        deflated && facts->compressed_bytes ? member.entry->file.size : facts->compressed_bytes;
     le_add(out, is_wide(member) || facts->offset >= UINT32_MAX ? NEEDS_ZIP64 : NEEDS_DEFLATE, 2);
     le_add(out, (deflated ? HAS_DESCRIPTOR : 0) | (needs_utf8_flag(member.name) ? NAME_IS_UTF8 : 0),
            2);
     le_add(out, deflated ? ZIP_DEFLATED : ZIP_STORED, 2);
     le_add(out, dos_time(member.node->mtime), 4);
     le_add(out, facts->crc, 4);
-    le_add(out, wide_sizes ? UINT32_MAX : facts->packed_bytes, 4);
+    le_add(out, wide_sizes ? UINT32_MAX : facts->compressed_bytes, 4);
     le_add(out, wide_sizes ? UINT32_MAX : size, 4);
     le_add(out, member.name->length, 2);
 }
@@ -90,7 +92,7 @@ static void add_unix_extra(struct buf *out, const struct view_node *node)
 void zip_add_local(struct buf *out, struct zip_member member)
 {
     const char *target = S_ISLNK(member.node->mode) ? view_target(member.entry) : "";
-    member.facts->packed_bytes = strlen(target);
+    member.facts->compressed_bytes = strlen(target);
     member.facts->crc = (uint32_t)crc32_z(0, (const Bytef *)target, strlen(target));
     buf_add_string(out, "PK\3\4");
     add_shared(out, member, is_wide(member));
@@ -109,7 +111,7 @@ void zip_add_descriptor(struct buf *out, struct zip_member member)
 {
     buf_add_string(out, "PK\7\10");
     le_add(out, member.facts->crc, 4);
-    le_add(out, member.facts->packed_bytes, is_wide(member) ? 8 : 4);
+    le_add(out, member.facts->compressed_bytes, is_wide(member) ? 8 : 4);
     le_add(out, member.entry->file.size, is_wide(member) ? 8 : 4);
 }
 
@@ -127,8 +129,8 @@ void zip_add_central(struct buf *out, struct zip_member member)
     buf_add(out, member.name->data, member.name->length);
     if (wide) {
         add_field(out, 1, 24);
-        le_add(out, is_deflated(member) ? member.entry->file.size : facts->packed_bytes, 8);
-        le_add(out, facts->packed_bytes, 8);
+        le_add(out, is_deflated(member) ? member.entry->file.size : facts->compressed_bytes, 8);
+        le_add(out, facts->compressed_bytes, 8);
         le_add(out, facts->offset, 8);
     }
     add_unix_extra(out, member.node);

@@ -6,7 +6,7 @@
 /* What is known of a member only once it is written. */
 struct zip_facts {
     uint64_t offset; /* of its local header */
-    uint64_t packed_bytes;
+    uint64_t compressed_bytes;
     uint32_t crc;
 };
 

@@ -14,19 +14,20 @@
 /* Places are counted in bits. */
 #define LARGEST_INPUT (UINT64_MAX / 16)
 
-int coding_fill(struct coding *coding, struct lane *lane, uint64_t chunk, uint64_t bytes)
+int coding_fill(struct coding *coding, struct workspace *workspace, uint64_t chunk, uint64_t bytes)
 {
     coding->window.entry = 0;
     coding->window.chunk = chunk;
-    int status = window_fill(&coding->window, lane, round_up(bytes, CHUNK_BYTES), 0);
+    int status = window_fill(&coding->window, workspace, round_up(bytes, CHUNK_BYTES), 0);
     if (!status)
-        lane_send_tiles(lane, 0, coding->window.tile_count);
+        workspace_send_tiles(workspace, 0, coding->window.tile_count);
     return status;
 }
 
 struct job_params coding_params(const struct coding *coding, uint64_t bytes)
 {
-    struct job_params params = lane_params(coding->window.lane, coding->window.tile_count, bytes);
+    struct job_params params =
+        workspace_params(coding->window.workspace, coding->window.tile_count, bytes);
     params.output = coding->output;
     return params;
 }
@@ -34,7 +35,7 @@ struct job_params coding_params(const struct coding *coding, uint64_t bytes)
 /* For the next round. */
 static uint64_t wanted_bytes(const struct coding *coding)
 {
-    uint64_t pace = lanes_pace(coding->job->lanes, coding->coder->kernel);
+    uint64_t pace = workspaces_pace(coding->job->workspaces, coding->coder->kernel);
     uint64_t rest = sub_or_zero(coding->most_bytes, coding->sink.size);
     return round_up(min_u64(min_u64(pace, CODEC_ROUND_BYTES), rest), CHUNK_BYTES);
 }
@@ -47,18 +48,18 @@ static int stretch(struct coding *coding, uint64_t wanted)
 int coding_deliver(struct coding *coding, uint64_t bytes)
 {
     struct job *job = coding->job;
-    struct lane *lane = coding->window.lane;
-    lane->input_job = 0;
+    struct workspace *workspace = coding->window.workspace;
+    workspace->input_job = 0;
     device_flush(job->device);
-    lane_unpin(job, lane);
+    workspace_allow_moves(job, workspace);
     int status = 0;
     if (coding->direct)
         coding->sink.size += bytes;
     else if (bytes)
-        status = sink_copy(&coding->sink, lane->input_at, bytes);
+        status = sink_copy(&coding->sink, workspace->input_at, bytes);
     if (!status)
         status = stretch(coding, wanted_bytes(coding));
-    int outcome = lane_wait(lane);
+    int outcome = workspace_wait(workspace);
     if (outcome)
         return outcome;
     window_find_damage(&coding->window);
@@ -70,19 +71,20 @@ int coding_deliver(struct coding *coding, uint64_t bytes)
 
 /*
  * Chooses where the round writes, and returns its room. The scratch for a job's input is the
- * largest part of a lane, and these jobs have none.
+ * largest part of a workspace, and these jobs have none.
  */
-static uint64_t aim(struct coding *coding, const struct lane *lane, uint64_t wanted)
+static uint64_t aim(struct coding *coding, const struct workspace *workspace, uint64_t wanted)
 {
     struct device_range range = sink_room(&coding->sink, wanted);
     coding->direct = range.bytes >= min_u64(wanted, LONG_EXTENT_BYTES) &&
-                     !device_member_of(range.address) &&
+                     !device_card_of(range.address) &&
                      range.address % coding->coder->alignment == 0;
     if (!coding->direct)
-        range = (struct device_range){
-            lane->input_at, coding->job->output_path ? LANE_INPUT_BYTES : STREAMED_ROUND_BYTES};
+        range = (struct device_range){workspace->input_at, coding->job->output_path
+                                                               ? WORKSPACE_INPUT_BYTES
+                                                               : STREAMED_ROUND_BYTES};
     coding->window.given.count = 0;
-    device_locate(lane->device, &coding->window.given, range.address, &coding->output);
+    device_locate(workspace->device, &coding->window.given, range.address, &coding->output);
     return round_down(min_u64(range.bytes, wanted), CHUNK_BYTES);
 }
 
@@ -90,19 +92,19 @@ static int take_turn(struct coding *coding)
 {
     struct job *job = coding->job;
     uint64_t wanted = wanted_bytes(coding);
-    struct lane *lane;
+    struct workspace *workspace;
     int status = stretch(coding, wanted);
-    if (status || (status = lane_take(job, &lane)))
+    if (status || (status = workspace_acquire(job, &workspace)))
         return status;
-    uint64_t room = aim(coding, lane, wanted), started = clock_now();
-    status = coding->coder->round(coding, lane, room);
-    lane_give(job, lane);
+    uint64_t room = aim(coding, workspace, wanted), started = clock_now();
+    status = coding->coder->round(coding, workspace, room);
+    workspace_release(job, workspace);
     if (status)
         return status;
     trace_timed(TRACE_JOB_LAUNCH, coding->window.bytes, started);
     /* A full round that was held up must not leave all later ones short. */
-    lanes_measure(job->lanes, coding->coder->kernel, coding->finished ? coding->window.bytes : room,
-                  clock_now() - started);
+    workspaces_measure(job->workspaces, coding->coder->kernel,
+                       coding->finished ? coding->window.bytes : room, clock_now() - started);
     job->done_bytes = min_u64(coding->window.chunk * CHUNK_BYTES, coding->input->file.size);
     return sink_flush(&coding->sink);
 }
@@ -112,7 +114,7 @@ static int convert(struct coding *coding)
     coding->most_bytes = coding->coder->most_bytes(coding);
     int status = sink_open(&coding->sink, coding->job, 0666);
     if (!status && !coding->finished)
-        status = lane_await_kernel(coding->job, coding->coder->kernel);
+        status = workspace_await_kernel(coding->job, coding->coder->kernel);
     while (!status && !coding->finished)
         status = take_turn(coding);
     return status ? status : sink_commit(&coding->sink);

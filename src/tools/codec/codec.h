@@ -27,7 +27,7 @@ struct coding {
  * Adds at most `room` bytes to the sink, and sets `finished` after the last. It leaves nothing
  * queued but the sink's copy.
  */
-typedef int coding_round(struct coding *coding, struct lane *lane, uint64_t room);
+typedef int coding_round(struct coding *coding, struct workspace *workspace, uint64_t room);
 
 struct coder {
     enum device_kernel kernel; /* stands for all of the rounds' kernels */
@@ -40,13 +40,13 @@ struct coder {
 int coding_run(struct job *job, const struct coder *coder);
 
 /* Fills the window with as much as it can of that many bytes from a chunk on, and sends it. */
-int coding_fill(struct coding *coding, struct lane *lane, uint64_t chunk, uint64_t bytes);
+int coding_fill(struct coding *coding, struct workspace *workspace, uint64_t chunk, uint64_t bytes);
 
 /* For a kernel that reads the window and makes at most that many bytes. */
 struct job_params coding_params(const struct coding *coding, uint64_t bytes);
 
 /*
  * Gives the sink what the queued kernels will make, so that the host finds room for it while they
- * run, and then waits for the lane.
+ * run, and then waits for the workspace.
  */
 int coding_deliver(struct coding *coding, uint64_t bytes);

@@ -5,7 +5,7 @@
 
 #include "tools/codec/codec.h"
 
-_Static_assert(sizeof(struct decode_report) <= LANE_OUTPUT_BYTES, "the report must fit");
+_Static_assert(sizeof(struct decode_report) <= WORKSPACE_OUTPUT_BYTES, "the report must fit");
 
 static int refuse(struct coding *coding, uint64_t offset, const char *what, const char *advice)
 {
@@ -48,13 +48,13 @@ static uint64_t add_up(struct coding *coding, const struct decode_report *report
     return sub_or_zero(DECODED_BYTES(bits, sum.symbols, 0) - made, sum.pads);
 }
 
-static int run_kernels(struct coding *coding, struct lane *lane, uint64_t room)
+static int run_kernels(struct coding *coding, struct workspace *workspace, uint64_t room)
 {
     struct device *device = coding->job->device;
     const struct window *window = &coding->window;
-    struct decode_report *report = lane->output;
+    struct decode_report *report = workspace->output;
     struct decode_params params = {coding_params(coding, room), coding->bits,
-                                   lane_params(lane, 0, 0).output, coding->tally};
+                                   workspace_params(workspace, 0, 0).output, coding->tally};
     struct device_launch count = {
         .kernel = KERNEL_DECODE_COUNT,
         .slabs = &window->slabs,
@@ -62,7 +62,7 @@ static int run_kernels(struct coding *coding, struct lane *lane, uint64_t room)
         .params_bytes = sizeof params,
         .groups = window->tile_count,
         .group_size = CODEC_GROUP_SIZE,
-        .needs = &lane->wait,
+        .needs = &workspace->wait,
     };
     struct device_wait counted = {0};
     struct device_launch decode = count;
@@ -70,31 +70,31 @@ static int run_kernels(struct coding *coding, struct lane *lane, uint64_t room)
     decode.needs = &counted;
 
     device_launch(device, &count, &counted);
-    device_read(device, lane->output_at + offsetof(struct decode_report, tiles), report->tiles,
+    device_read(device, workspace->output_at + offsetof(struct decode_report, tiles), report->tiles,
                 window->tile_count * sizeof *report->tiles, &counted);
     device_flush(device);
-    lane_launch(lane, &decode);
-    lane_fetch(lane, sizeof report->fault);
+    workspace_launch(workspace, &decode);
+    workspace_fetch(workspace, sizeof report->fault);
     device_flush(device);
     int status = device_wait(device, &counted);
     int outcome = coding_deliver(coding, status ? 0 : min_u64(add_up(coding, report), room));
     return status ? status : outcome;
 }
 
-static int decode_round(struct coding *coding, struct lane *lane, uint64_t room)
+static int decode_round(struct coding *coding, struct workspace *workspace, uint64_t room)
 {
     /* A chunk less, for the byte that the last round may have left unfinished. */
     uint64_t tiles = min_u64(room * 8 / coding->bits / CHUNK_BYTES - 1, DECODE_TILES);
     uint64_t first = coding->window.chunk;
-    int status = lane_await_kernel(coding->job, KERNEL_DECODE_COUNT);
+    int status = workspace_await_kernel(coding->job, KERNEL_DECODE_COUNT);
     if (!status)
-        status = coding_fill(coding, lane, first, tiles * CHUNK_BYTES);
+        status = coding_fill(coding, workspace, first, tiles * CHUNK_BYTES);
     if (status)
         return status;
-    status = run_kernels(coding, lane, room);
+    status = run_kernels(coding, workspace, room);
     if (status && status != -ENOSPC) /* making room would not help bad input */
         return status;
-    const struct decode_report *report = lane->output;
+    const struct decode_report *report = workspace->output;
     if (report->fault != DECODE_NO_FAULT)
         return refuse_character(coding, first * CHUNK_BYTES + report->fault);
     coding->finished = !window_more(&coding->window);

@@ -42,7 +42,7 @@ static uint64_t round_end(const struct coding *coding, uint64_t wanted)
     return round_down(end, CHUNK_BYTES) > coding->sink.size ? round_down(end, CHUNK_BYTES) : end;
 }
 
-static int encode_round(struct coding *coding, struct lane *lane, uint64_t room)
+static int encode_round(struct coding *coding, struct workspace *workspace, uint64_t room)
 {
     uint32_t bits = coding->bits;
     uint64_t columns = coding->job->request.codec.columns, start = coding->sink.size;
@@ -51,7 +51,7 @@ static int encode_round(struct coding *coding, struct lane *lane, uint64_t room)
     uint64_t first = characters_before(start, columns);
     uint64_t chunk = min_u64(first, digits - 1) * bits / 8 / CHUNK_BYTES;
     uint64_t needed = div_up(characters_before(end, columns) * bits, 8) - chunk * CHUNK_BYTES;
-    int status = coding_fill(coding, lane, chunk, needed);
+    int status = coding_fill(coding, workspace, chunk, needed);
     if (status)
         return status;
     end = round_end(coding, end);
@@ -72,7 +72,7 @@ static int encode_round(struct coding *coding, struct lane *lane, uint64_t room)
         .groups = div_up(end - start, ENCODE_SPAN),
         .group_size = CODEC_GROUP_SIZE,
     };
-    lane_launch(lane, &launch);
+    workspace_launch(workspace, &launch);
     coding->finished = end == size;
     return coding_deliver(coding, end - start);
 }

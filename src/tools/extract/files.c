@@ -53,10 +53,10 @@ int extract_member(struct extraction *extraction, const struct member *member)
 int extract_write(struct extraction *extraction, uint64_t offset, uint64_t address, uint64_t length)
 {
     struct queued *last = queue_of(extraction) + queue_length(extraction) - 1;
-    struct fs_patience patience = job_patience(extraction->job);
+    struct fs_cancel_check cancel_check = job_cancel_check(extraction->job);
     struct fs_write write = {.offset = offset, .source = address, .length = length};
-    ssize_t written =
-        last->file ? fs_write(extraction->job->fs, last->file, &write, &patience) : (ssize_t)length;
+    ssize_t written = last->file ? fs_write(extraction->job->fs, last->file, &write, &cancel_check)
+                                 : (ssize_t)length;
     if (written == (ssize_t)length)
         return 0;
     int stopped = job_stopped(extraction->job);
@@ -77,7 +77,7 @@ void extract_whole(struct extraction *extraction)
 bool extract_crowded(const struct extraction *extraction)
 {
     return queue_length(extraction) >= CROWD || extraction->queued_bytes >= CROWD_BYTES ||
-           extraction->graft.unannounced.length >= CROWD_BYTES;
+           extraction->target.unannounced.length >= CROWD_BYTES;
 }
 
 static void drop(struct extraction *extraction, struct queued *queued)
@@ -102,10 +102,10 @@ int extract_commit(struct extraction *extraction, int status)
     struct queued *queue = queue_of(extraction);
     size_t whole = queue_length(extraction) - extraction->writing;
     int result = 0;
-    graft_announce(&extraction->graft);
+    extract_target_notify(&extraction->target);
     if (whole) /* once, or each file would wait for the launches of other jobs */
         device_drain(extraction->job->device);
-    extraction->graft.drained = whole > 0;
+    extraction->target.drained = whole > 0;
     for (size_t i = 0; i < whole; i++) {
         if (!result && !(result = job_stopped(extraction->job)))
             result = commit(extraction, &queue[i]);

@@ -13,33 +13,35 @@ _Static_assert(READ_AT + MOST_READ_BLOCKS * BLOCK <= ROUND_SPARE_BYTES, "both mu
 
 static char *spare(const struct headers *headers)
 {
-    return (char *)headers->round->lane->output + ROUND_SPARE_AT;
+    return (char *)headers->round->workspace->output + ROUND_SPARE_AT;
 }
 
 static int fetch(struct headers *headers, size_t first, size_t end)
 {
-    struct lane *lane = headers->round->lane;
-    device_read(lane->device, lane->output_at + ROUND_SPARE_AT + first, spare(headers) + first,
-                end - first, &lane->wait);
-    return lane_wait(lane);
+    struct workspace *workspace = headers->round->workspace;
+    device_read(workspace->device, workspace->output_at + ROUND_SPARE_AT + first,
+                spare(headers) + first, end - first, &workspace->wait);
+    return workspace_wait(workspace);
 }
 
 static int launch(struct headers *headers)
 {
     static const uint32_t zero;
-    struct lane *lane = headers->round->lane;
+    struct workspace *workspace = headers->round->workspace;
     struct tar_scan_params params = {
-        device_scratch_offset(lane->device, headers->round->address) + headers->scan_first * BLOCK,
+        device_scratch_offset(workspace->device, headers->round->address) +
+            headers->scan_first * BLOCK,
         headers->scan_end - headers->scan_first,
-        device_scratch_offset(lane->device, lane->output_at + ROUND_SPARE_AT)};
+        device_scratch_offset(workspace->device, workspace->output_at + ROUND_SPARE_AT)};
     struct device_launch scanning = {KERNEL_TAR_HEADERS,
                                      &(struct slab_set){0},
                                      &params,
                                      sizeof params,
                                      div_up(params.block_count, TAR_SCAN_GROUP_SIZE),
                                      .group_size = TAR_SCAN_GROUP_SIZE};
-    device_upload(lane->device, lane->output_at + ROUND_SPARE_AT, &zero, sizeof zero, &lane->wait);
-    lane_launch(lane, &scanning);
+    device_upload(workspace->device, workspace->output_at + ROUND_SPARE_AT, &zero, sizeof zero,
+                  &workspace->wait);
+    workspace_launch(workspace, &scanning);
     return fetch(headers, 0, sizeof(struct tar_scan) + FIRST_SLOTS * BLOCK);
 }
 
@@ -69,15 +71,15 @@ static int scan_from(struct headers *headers, uint32_t block)
 /* For sparse maps, long records and the end. A run of these is read in growing steps. */
 static int read_from(struct headers *headers, uint32_t block)
 {
-    struct lane *lane = headers->round->lane;
+    struct workspace *workspace = headers->round->workspace;
     uint32_t before = block == headers->read_end ? block - headers->read_first : 0;
     uint64_t count =
         min_u64(clamp_u64(2 * before, 2, MOST_READ_BLOCKS), headers->round->bytes / BLOCK - block);
     headers->read_first = block;
     headers->read_end = block + (uint32_t)count;
-    device_read(lane->device, headers->round->address + block * BLOCK, spare(headers) + READ_AT,
-                count * BLOCK, &lane->wait);
-    return lane_wait(lane);
+    device_read(workspace->device, headers->round->address + block * BLOCK,
+                spare(headers) + READ_AT, count * BLOCK, &workspace->wait);
+    return workspace_wait(workspace);
 }
 
 int headers_fetch(struct headers *headers, uint32_t offset, const void **data, size_t *length)

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "format/tar_reader.h"
-#include "fs/act.h"
+#include "fs/as_caller.h"
 #include "job/registry.h"
 
 int extract_read(void *context, uint64_t offset, void *data, size_t length)
@@ -39,17 +39,17 @@ static int step_down(struct job *job, const char *path, struct inode **dir)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     struct inode *next;
-    int status = act_resolve(job->fs, &job->caller, path, &next);
+    int status = fs_resolve_as(job->fs, &job->caller, path, &next);
     if (*name) /* else it is the same directory again */
         job->request.made_directory = false;
-    if (status == -ENOENT && !(status = act_may_name(job->fs, &job->caller, *dir, name))) {
+    if (status == -ENOENT && !(status = fs_may_name(job->fs, &job->caller, *dir, name))) {
         status = fs_make(job->fs, *dir, name, &job->caller,
                          (struct fs_node){.mode = S_IFDIR | ACCESSPERMS}, &next);
         job->request.made_directory = !status;
         if (status == -EEXIST)
-            status = act_resolve(job->fs, &job->caller, path, &next);
+            status = fs_resolve_as(job->fs, &job->caller, path, &next);
         else if (!status)
-            act_announce(job->fs, *dir, name);
+            fs_notify(job->fs, *dir, name);
     }
     fs_forget(job->fs, *dir, 1);
     *dir = status ? NULL : next;
@@ -58,7 +58,7 @@ static int step_down(struct job *job, const char *path, struct inode **dir)
 
 static int make_directories(struct job *job, char *path, struct inode **dir)
 {
-    int status = act_resolve(job->fs, &job->caller, "/", dir);
+    int status = fs_resolve_as(job->fs, &job->caller, "/", dir);
     for (char *end = path; !status && *end;) {
         end += 1 + strcspn(end + 1, "/");
         char kept = *end;
@@ -72,11 +72,11 @@ static int make_directories(struct job *job, char *path, struct inode **dir)
 static int find_directory(struct job *job, struct inode **dir)
 {
     int status =
-        job->output_path ? act_resolve(job->fs, &job->caller, job->output_path, dir) : -EXDEV;
+        job->output_path ? fs_resolve_as(job->fs, &job->caller, job->output_path, dir) : -EXDEV;
     if (status == -ENOENT)
         status = make_directories(job, job->output_path, dir);
     /* Members may go to directories below it, so the caller need not be able to write to it. */
-    int usable = status ? 0 : act_may_name(job->fs, &job->caller, *dir, NULL);
+    int usable = status ? 0 : fs_may_name(job->fs, &job->caller, *dir, NULL);
     if (usable && usable != -EACCES) {
         fs_forget(job->fs, *dir, 1);
         status = usable;
@@ -122,15 +122,15 @@ static int weigh_directories(void *claim, uint64_t bytes, struct error *error)
 static int extract_here(struct job *job, struct inode *dir, struct extracted *result)
 {
     struct extraction extraction = {job, &job->view->entries->file,
-                                    .graft = {job->fs, &job->caller, .defers = true}};
-    extraction.tree = graft_tree(&extraction.graft, dir, &job->failure);
+                                    .target = {job->fs, &job->caller, .defers = true}};
+    extraction.tree = extract_target_tree(&extraction.target, dir, &job->failure);
     extraction.tree.keeps_root = !job->request.made_directory;
     extraction.tree.weigh = weigh_directories;
     extraction.tree.payer = &job->directories;
     int status = extract_any(&extraction);
     extract_drop_queue(&extraction);
-    graft_announce(&extraction.graft);
-    extraction.graft.defers = false;
+    extract_target_notify(&extraction.target);
+    extraction.target.defers = false;
     status = tree_finish(&extraction.tree, status);
     extraction.warnings |= extraction.tree.lost_acl ? WARNING_LOST_ACL : 0;
     *result =

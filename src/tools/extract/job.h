@@ -3,8 +3,8 @@
  * longer, as we wrote it: that is then extracted from its start by vramfs-extract, which also has
  * the last word on whether it is damaged. Other failures are explained in `job->failure`.
  *
- * A round takes a lane, unpacks and checks some pieces in its scratch, copies them into nameless
- * files, gives the lane back, and only then names the files that are whole.
+ * A round takes a workspace, unpacks and checks some pieces in its scratch, copies them into
+ * nameless files, gives the workspace back, and only then names the files that are whole.
  */
 #pragma once
 
@@ -17,7 +17,7 @@
 struct extraction {
     struct job *job;
     const struct store_file *archive;
-    struct graft graft;
+    struct extract_target target;
     struct tree tree;
     unsigned warnings; /* of enum extract_warning */
 
@@ -41,7 +41,7 @@ int extract_tar(struct extraction *extraction, const struct piece_index *index,
                 enum piece_container container);
 int extract_zip(struct extraction *extraction);
 
-/* files.c. A lane may be held, but not pinned, for all but the last two. */
+/* files.c. A workspace may be held, but not pinned, for all but the last two. */
 
 /* After a member with a body come extract_write() for its runs, and extract_whole(). */
 int extract_member(struct extraction *extraction, const struct member *member);

@@ -1,6 +1,7 @@
 /*
- * A lane's scratch holds the tables, the spare room, the unpacked pieces, and above them the packed
- * ones. Those are gathered first, so that no kernel meets a hole, a blob or the edge of a chunk.
+ * A workspace's scratch holds the tables, the spare room, the decompressed pieces, and above them
+ * the compressed ones. Those are gathered first, so that no kernel meets a hole, a blob or the edge
+ * of a chunk.
  */
 #include "tools/extract/round.h"
 
@@ -15,8 +16,8 @@
 #include "tools/hash/hasher.h"
 
 #define DATA_AT (ROUND_SPARE_AT + ROUND_SPARE_BYTES)
-#define DATA_BYTES (LANE_OUTPUT_BYTES + LANE_INPUT_BYTES - DATA_AT)
-#define UNPACK_GROUP_SIZE LZ4_GROUP_SIZE
+#define DATA_BYTES (WORKSPACE_OUTPUT_BYTES + WORKSPACE_INPUT_BYTES - DATA_AT)
+#define DECOMPRESS_GROUP_SIZE LZ4_GROUP_SIZE
 #define ALIGNMENT 64
 #define WORD 4 /* before and after a block of LZ4 */
 
@@ -31,38 +32,38 @@ enum {
     SUMS
 };
 
-/* Where each table lies in the lane's output. The first two come back. */
+/* Where each table lies in the workspace's output. The first two come back. */
 struct tables {
     uint32_t sums, tasks, inputs, constants, end;
 };
 
 _Static_assert(ROUND_PIECES *(SUMS *(WORD + sizeof(struct xxh32_range)) +
-                              sizeof(struct unpack_task)) +
+                              sizeof(struct decompress_task)) +
                        sizeof(struct crc_tables) + 4 * ALIGNMENT <=
                    ROUND_SPARE_AT,
                "the tables must fit");
 
-_Static_assert(DEFLATE_GROUP_SIZE == UNPACK_GROUP_SIZE, "both decoders are launched alike");
+_Static_assert(DEFLATE_GROUP_SIZE == DECOMPRESS_GROUP_SIZE, "both decoders are launched alike");
 
-/* All that the queue points to until the lane has been waited for. */
+/* All that the queue points to until the workspace has been waited for. */
 struct work {
     struct round *round;
     struct tables tables;
     char *host;
-    uint32_t base;                  /* of the lane's output, as kernels know it */
-    uint64_t first, end, packed_at; /* what is gathered, and where to */
+    uint32_t base;                      /* of the workspace's output, as kernels know it */
+    uint64_t first, end, compressed_at; /* what is gathered, and where to */
     struct gather gather;
     struct slab_set slabs;
-    struct unpack_params unpack;
+    struct decompress_params decompress;
     struct xxh32_params xxh32;
     struct hash_params crc;
-    struct device_launch unpacking, summing;
+    struct device_launch decompression, summing;
 };
 
 static enum device_kernel kernel_of(const struct round *round)
 {
-    return round->codec == ROUND_LZ4       ? KERNEL_LZ4_UNPACK
-           : round->codec == ROUND_DEFLATE ? KERNEL_DEFLATE_UNPACK
+    return round->codec == ROUND_LZ4       ? KERNEL_LZ4_DECOMPRESS
+           : round->codec == ROUND_DEFLATE ? KERNEL_DEFLATE_DECOMPRESS
                                            : KERNEL_TAR_HEADERS;
 }
 
@@ -71,37 +72,38 @@ int round_prepare(struct round *round, struct extraction *extraction, enum round
     struct job *job = extraction->job;
     round->extraction = extraction;
     round->codec = codec;
-    round->lane = NULL;
-    int status = lane_await_kernel(job, KERNEL_GATHER);
+    round->workspace = NULL;
+    int status = workspace_await_kernel(job, KERNEL_GATHER);
     if (status || codec == ROUND_PLAIN)
         return status;
-    status = lane_await_kernel(job, kernel_of(round));
-    return status ? status : lane_await_kernel(job, codec == ROUND_LZ4 ? KERNEL_XXH32 : KERNEL_CRC);
+    status = workspace_await_kernel(job, kernel_of(round));
+    return status ? status
+                  : workspace_await_kernel(job, codec == ROUND_LZ4 ? KERNEL_XXH32 : KERNEL_CRC);
 }
 
 int round_begin(struct round *round)
 {
     struct job *job = round->extraction->job;
-    struct lane *lane;
-    int status = lane_take(job, &lane);
+    struct workspace *workspace;
+    int status = workspace_acquire(job, &workspace);
     if (status)
         return status;
-    lane->input_job = 0;
-    round->lane = lane;
-    round->address = lane->output_at + DATA_AT;
+    workspace->input_job = 0;
+    round->workspace = workspace;
+    round->address = workspace->output_at + DATA_AT;
     round->count = round->bytes = 0;
-    round->pace = lanes_pace(job->lanes, kernel_of(round));
+    round->pace = workspaces_pace(job->workspaces, kernel_of(round));
     return 0;
 }
 
 void round_end(struct round *round)
 {
-    if (round->lane)
-        lane_give(round->extraction->job, round->lane);
-    round->lane = NULL;
+    if (round->workspace)
+        workspace_release(round->extraction->job, round->workspace);
+    round->workspace = NULL;
 }
 
-static uint32_t packed_bytes(uint32_t size)
+static uint32_t compressed_bytes(uint32_t size)
 {
     return size & ~PIECE_STORED;
 }
@@ -111,7 +113,7 @@ bool round_add(struct round *round, uint64_t offset, uint32_t size, uint32_t len
     uint32_t at = (uint32_t)round_up(round->bytes, ALIGNMENT);
     uint64_t span =
         round->count && round->codec != ROUND_PLAIN
-            ? offset + packed_bytes(size) - round->pieces[0].offset + 2 * WORD + ALIGNMENT
+            ? offset + compressed_bytes(size) - round->pieces[0].offset + 2 * WORD + ALIGNMENT
             : 0;
     if (round->count == ROUND_PIECES || at + length > round->pace ||
         at + length + span > DATA_BYTES)
@@ -125,7 +127,7 @@ static struct tables lay_out(const struct round *round)
 {
     struct tables tables = {0};
     tables.tasks = (uint32_t)round_up(round->count * SUMS * WORD, ALIGNMENT);
-    tables.inputs = tables.tasks + round->count * (uint32_t)sizeof(struct unpack_task);
+    tables.inputs = tables.tasks + round->count * (uint32_t)sizeof(struct decompress_task);
     tables.constants = (uint32_t)round_up(
         tables.inputs + round->count * SUMS * sizeof(struct xxh32_range), ALIGNMENT);
     tables.end = tables.constants + (uint32_t)sizeof(struct crc_tables);
@@ -136,13 +138,13 @@ static struct tables lay_out(const struct round *round)
 static uint32_t locate(struct work *work, uint64_t address)
 {
     uint32_t offset = 0;
-    device_locate(work->round->lane->device, &work->slabs, address, &offset);
+    device_locate(work->round->workspace->device, &work->slabs, address, &offset);
     return offset;
 }
 
-static uint64_t packed_address(const struct work *work, const struct round_piece *piece)
+static uint64_t compressed_address(const struct work *work, const struct round_piece *piece)
 {
-    return work->packed_at + (piece->offset - work->first);
+    return work->compressed_at + (piece->offset - work->first);
 }
 
 static bool is_stored(const struct round *round, const struct round_piece *piece)
@@ -150,27 +152,30 @@ static bool is_stored(const struct round *round, const struct round_piece *piece
     return round->codec == ROUND_LZ4 && piece->size & PIECE_STORED;
 }
 
-static void plan_unpacking(struct work *work)
+static void plan_decompression(struct work *work)
 {
     struct round *round = work->round;
-    struct unpack_task *tasks = (void *)(work->host + work->tables.tasks);
-    work->unpack.tasks = work->base + work->tables.tasks;
+    struct decompress_task *tasks = (void *)(work->host + work->tables.tasks);
+    work->decompress.tasks = work->base + work->tables.tasks;
     for (const struct round_piece *piece = round->pieces; piece < round->pieces + round->count;
          piece++) {
-        uint64_t from = packed_address(work, piece), to = round->address + piece->at;
+        uint64_t from = compressed_address(work, piece), to = round->address + piece->at;
         if (is_stored(round, piece))
-            device_move(round->lane->device, to, from, piece->length, &round->lane->wait);
+            device_move(round->workspace->device, to, from, piece->length, &round->workspace->wait);
         else
-            tasks[work->unpack.task_count++] = (struct unpack_task){.head = locate(work, from),
-                                                                    .head_bytes = piece->size,
-                                                                    .to = locate(work, to),
-                                                                    .length = piece->length,
-                                                                    .failed = 1};
+            tasks[work->decompress.task_count++] =
+                (struct decompress_task){.head = locate(work, from),
+                                         .head_bytes = piece->size,
+                                         .to = locate(work, to),
+                                         .length = piece->length,
+                                         .failed = 1};
     }
-    work->unpacking =
-        (struct device_launch){kernel_of(round),        &work->slabs,
-                               &work->unpack,           sizeof work->unpack,
-                               work->unpack.task_count, .group_size = UNPACK_GROUP_SIZE};
+    work->decompression = (struct device_launch){kernel_of(round),
+                                                 &work->slabs,
+                                                 &work->decompress,
+                                                 sizeof work->decompress,
+                                                 work->decompress.task_count,
+                                                 .group_size = DECOMPRESS_GROUP_SIZE};
 }
 
 /* Ranges of one kind lie together, since the longest of a group decides how long that takes. */
@@ -180,8 +185,8 @@ static void plan_xxh32(struct work *work)
     struct xxh32_range *ranges = (void *)(work->host + work->tables.inputs);
     uint32_t count = round->count;
     for (uint32_t i = 0; i < count; i++) {
-        uint32_t at = locate(work, packed_address(work, &round->pieces[i]));
-        uint32_t bytes = packed_bytes(round->pieces[i].size);
+        uint32_t at = locate(work, compressed_address(work, &round->pieces[i]));
+        uint32_t bytes = compressed_bytes(round->pieces[i].size);
         ranges[SUM_OF_SIZE * count + i] = (struct xxh32_range){at - WORD, .head_bytes = WORD};
         ranges[SUM_OF_BLOCK * count + i] = (struct xxh32_range){at, .head_bytes = bytes};
         ranges[SUM_OF_SUM * count + i] = (struct xxh32_range){at + bytes, .head_bytes = WORD};
@@ -216,17 +221,17 @@ static void plan_crc(struct work *work)
 
 static void queue_kernels(struct work *work)
 {
-    struct lane *lane = work->round->lane;
-    plan_unpacking(work);
+    struct workspace *workspace = work->round->workspace;
+    plan_decompression(work);
     if (work->round->codec == ROUND_LZ4)
         plan_xxh32(work);
     else
         plan_crc(work);
-    lane_send_output(lane, work->tables.end);
-    if (work->unpack.task_count)
-        lane_launch(lane, &work->unpacking);
-    lane_launch(lane, &work->summing);
-    lane_fetch(lane, work->tables.inputs);
+    workspace_send_output(workspace, work->tables.end);
+    if (work->decompress.task_count)
+        workspace_launch(workspace, &work->decompression);
+    workspace_launch(workspace, &work->summing);
+    workspace_fetch(workspace, work->tables.inputs);
 }
 
 static uint32_t sum_of_word(uint32_t word)
@@ -239,18 +244,18 @@ static int judge(const struct work *work)
 {
     const struct round *round = work->round;
     const uint32_t *sums = (const void *)(work->host + work->tables.sums);
-    const struct unpack_task *tasks = (const void *)(work->host + work->tables.tasks);
+    const struct decompress_task *tasks = (const void *)(work->host + work->tables.tasks);
     for (uint32_t i = 0, count = round->count; round->codec == ROUND_LZ4 && i < count; i++) {
         const struct round_piece *piece = &round->pieces[i];
         if (sums[SUM_OF_SIZE * count + i] != sum_of_word(piece->size) ||
-            (is_stored(round, piece) && packed_bytes(piece->size) != piece->length))
+            (is_stored(round, piece) && compressed_bytes(piece->size) != piece->length))
             return -ENODATA;
         if (sums[SUM_OF_SUM * count + i] != sum_of_word(sums[SUM_OF_BLOCK * count + i]))
             return extract_damaged(round->extraction,
                                    "wrong checksum of the block at byte %" PRIu64,
                                    piece->offset - WORD);
     }
-    for (uint32_t i = 0; i < work->unpack.task_count; i++)
+    for (uint32_t i = 0; i < work->decompress.task_count; i++)
         if (tasks[i].failed)
             return -ENODATA;
     return 0;
@@ -265,26 +270,26 @@ static int run(struct round *round)
     struct work work = {
         .round = round,
         .tables = lay_out(round),
-        .host = round->lane->output,
-        .base = device_scratch_offset(job->device, round->lane->output_at),
+        .host = round->workspace->output,
+        .base = device_scratch_offset(job->device, round->workspace->output_at),
         .first = round->pieces[0].offset - framing,
-        .end = last->offset + packed_bytes(last->size) + framing,
-        .packed_at =
+        .end = last->offset + compressed_bytes(last->size) + framing,
+        .compressed_at =
             round->address + (round->codec == ROUND_PLAIN ? 0 : round_up(round->bytes, ALIGNMENT)),
     };
-    gather_begin(&work.gather, job, round->lane, work.packed_at, work.end - work.first);
+    gather_begin(&work.gather, job, round->workspace, work.compressed_at, work.end - work.first);
     gather_file(&work.gather, archive, work.first, work.end - work.first);
     gather_end(&work.gather);
-    lane_unpin(job, round->lane);
+    workspace_allow_moves(job, round->workspace);
     if (!work.gather.status && round->codec != ROUND_PLAIN)
         queue_kernels(&work);
-    int status = lane_wait(round->lane);
+    int status = workspace_wait(round->workspace);
     if (status || work.gather.status)
         return status ? status : work.gather.status;
     if (device_poison_epoch(job->device) &&
         store_damaged(job->store, archive, work.first / CHUNK_BYTES, div_up(work.end, CHUNK_BYTES)))
         return -EIO;
-    lanes_measure(job->lanes, kernel_of(round), round->bytes, clock_now() - started);
+    workspaces_measure(job->workspaces, kernel_of(round), round->bytes, clock_now() - started);
     return judge(&work);
 }
 
@@ -292,13 +297,13 @@ int round_run(struct round *round)
 {
     if (round->count)
         return run(round);
-    lane_unpin(round->extraction->job, round->lane);
+    workspace_allow_moves(round->extraction->job, round->workspace);
     return 0;
 }
 
 uint32_t round_crc(const struct round *round, uint32_t piece, uint32_t crc)
 {
-    const uint32_t *sums = round->lane->output;
+    const uint32_t *sums = round->workspace->output;
     union hash_state state;
     state.crc = ~crc;
     hasher_crc32.absorb(&state, sums + piece, round->pieces[piece].length, false);

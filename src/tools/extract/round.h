@@ -1,4 +1,5 @@
-/* One round of extract on the device: pieces of the archive, unpacked and summed in a lane. */
+/* One round of extract on the device: pieces of the archive, decompressed and summed in a
+ * workspace. */
 #pragma once
 
 #include "tools/extract/job.h"
@@ -12,16 +13,16 @@ enum round_codec {
 };
 
 struct round_piece {
-    uint64_t offset; /* of its packed bytes in the archive */
+    uint64_t offset; /* of its compressed bytes in the archive */
     uint32_t size;   /* as in the index */
-    uint32_t length; /* once unpacked */
+    uint32_t length; /* once decompressed */
     uint32_t at;     /* from the round's `address`, a multiple of 64; whole pieces lie end to end */
 };
 
 struct round {
     struct extraction *extraction;
     enum round_codec codec;
-    struct lane *lane;
+    struct workspace *workspace;
     uint64_t address; /* in scratch */
     uint32_t count, bytes;
     struct round_piece pieces[ROUND_PIECES];
@@ -33,7 +34,7 @@ struct round {
 /* Waits for the kernels. */
 int round_prepare(struct round *round, struct extraction *extraction, enum round_codec codec);
 
-/* Takes a lane. round_end() is owed either way. */
+/* Takes a workspace. round_end() is owed either way. */
 int round_begin(struct round *round);
 void round_end(struct round *round);
 
@@ -43,12 +44,12 @@ void round_end(struct round *round);
  */
 bool round_add(struct round *round, uint64_t offset, uint32_t size, uint32_t length);
 
-/* Unpacks them, checks LZ4's sums, and unpins the lane. */
+/* Decompresses them, checks LZ4's sums, and unpins the workspace. */
 int round_run(struct round *round);
 
 /* After a round of Deflate: carries a CRC-32, which starts as 0, over one piece. */
 uint32_t round_crc(const struct round *round, uint32_t piece, uint32_t crc);
 
-/* The lane's output has ROUND_SPARE_BYTES free from here on, both pinned and in scratch. */
+/* The workspace's output has ROUND_SPARE_BYTES free from here on, both pinned and in scratch. */
 #define ROUND_SPARE_AT MIB
 #define ROUND_SPARE_BYTES (4 * MIB + 256 * KIB)

@@ -13,7 +13,7 @@ struct untar {
     struct extraction *extraction;
     const struct piece_index *index; /* NULL for a plain tar */
     uint64_t size;                   /* of the tar stream */
-    uint64_t piece, offset;          /* the round's first piece, and where its packed bytes lie */
+    uint64_t piece, offset; /* the round's first piece, and where its compressed bytes lie */
     struct round round;
     struct headers headers;
 
@@ -56,7 +56,7 @@ static void move_to(struct untar *untar, uint64_t piece)
 }
 
 /* round_end() is owed. */
-static int unpack_from(struct untar *untar, uint64_t piece)
+static int decompress_from(struct untar *untar, uint64_t piece)
 {
     int status = round_begin(&untar->round);
     if (status)
@@ -70,12 +70,12 @@ static int unpack_from(struct untar *untar, uint64_t piece)
     return round_run(&untar->round);
 }
 
-/* Unpacks from that piece to the end, only for the checksums. */
+/* Decompresses from that piece to the end, only for the checksums. */
 static int verify_from(struct untar *untar, uint64_t piece, uint32_t *crc)
 {
     int status = 0;
     for (; !status && piece * PIECE_BYTES < untar->size; piece += untar->round.count) {
-        status = unpack_from(untar, piece);
+        status = decompress_from(untar, piece);
         for (uint32_t i = 0; !status && crc && i < untar->round.count; i++)
             *crc = round_crc(&untar->round, i, *crc);
         round_end(&untar->round);
@@ -185,7 +185,7 @@ static int run_round(struct untar *untar)
     struct extraction *extraction = untar->extraction;
     if (!has_enough(untar))
         return end_early(untar);
-    int status = unpack_from(untar, untar->position / PIECE_BYTES);
+    int status = decompress_from(untar, untar->position / PIECE_BYTES);
     uint64_t start = untar->piece * PIECE_BYTES;
     untar->headers = (struct headers){.round = &untar->round};
     while (!status && !untar->ended && untar->position < start + untar->round.bytes &&
@@ -206,7 +206,7 @@ static int run(struct untar *untar, enum round_codec codec)
     int status = round_prepare(&untar->round, untar->extraction, codec);
     rewind_pieces(untar);
     if (!status)
-        status = lane_await_kernel(untar->extraction->job, KERNEL_TAR_HEADERS);
+        status = workspace_await_kernel(untar->extraction->job, KERNEL_TAR_HEADERS);
     if (!status && codec == ROUND_DEFLATE)
         status = verify_gzip(untar);
     while (!status && !untar->ended)

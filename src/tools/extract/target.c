@@ -7,84 +7,86 @@
 
 #include "fs/internal.h"
 
-static const struct caller *caller_of(const struct graft *graft)
+static const struct caller *caller_of(const struct extract_target *target)
 {
     static const struct caller almighty = {.umask = S_IWGRP | S_IWOTH};
-    return graft->caller ? graft->caller : &almighty;
+    return target->caller ? target->caller : &almighty;
 }
 
-static int may_name(struct graft *graft, struct inode *dir, const char *name)
+static int may_name(struct extract_target *target, struct inode *dir, const char *name)
 {
-    return graft->caller ? act_may_name(graft->fs, graft->caller, dir, name) : 0;
+    return target->caller ? fs_may_name(target->fs, target->caller, dir, name) : 0;
 }
 
-static int may_change(struct graft *graft, struct inode *inode, struct stat *st)
+static int may_change(struct extract_target *target, struct inode *inode, struct stat *st)
 {
     fs_stat(inode, st);
-    if (graft->caller && fs_read_only(graft->fs))
+    if (target->caller && fs_read_only(target->fs))
         return -EROFS;
-    return caller_of(graft)->uid && caller_of(graft)->uid != st->st_uid ? -EPERM : 0;
+    return caller_of(target)->uid && caller_of(target)->uid != st->st_uid ? -EPERM : 0;
 }
 
 /* What waits is an inode's address and then a name, which is empty for its attributes. */
-static int announce(struct graft *graft, struct inode *inode, const char *name, int status)
+static int announce(struct extract_target *target, struct inode *inode, const char *name,
+                    int status)
 {
-    if (status || !graft->caller)
+    if (status || !target->caller)
         return status;
     size_t name_size = name ? strlen(name) + 1 : 1;
-    char *news = graft->defers ? buf_extend(&graft->unannounced, sizeof(void *) + name_size) : NULL;
+    char *news =
+        target->defers ? buf_extend(&target->unannounced, sizeof(void *) + name_size) : NULL;
     if (news) {
         fs_hold(inode);
         memcpy(news, &inode, sizeof(void *));
         memcpy(news + sizeof(void *), name ? name : "", name_size);
     } else {
-        act_announce(graft->fs, inode, name);
+        fs_notify(target->fs, inode, name);
     }
     return 0;
 }
 
-void graft_announce(struct graft *graft)
+void extract_target_notify(struct extract_target *target)
 {
-    for (size_t at = 0; at < graft->unannounced.length;) {
-        const char *news = graft->unannounced.data + at, *name = news + sizeof(void *);
+    for (size_t at = 0; at < target->unannounced.length;) {
+        const char *news = target->unannounced.data + at, *name = news + sizeof(void *);
         struct inode *inode;
         memcpy(&inode, news, sizeof(void *));
-        act_announce(graft->fs, inode, *name ? name : NULL);
-        fs_forget(graft->fs, inode, 1);
+        fs_notify(target->fs, inode, *name ? name : NULL);
+        fs_forget(target->fs, inode, 1);
         at += sizeof(void *) + strlen(name) + 1;
     }
-    buf_free(&graft->unannounced);
+    buf_free(&target->unannounced);
 }
 
 /* The kernel cannot know an inode that has had no name. */
-static int announce_change(struct graft *graft, struct inode *inode, const struct stat *st,
-                           int status)
+static int announce_change(struct extract_target *target, struct inode *inode,
+                           const struct stat *st, int status)
 {
-    return st->st_nlink ? announce(graft, inode, NULL, status) : status;
+    return st->st_nlink ? announce(target, inode, NULL, status) : status;
 }
 
 static int lookup(void *context, void *dir, const char *name, void **node)
 {
-    struct graft *graft = context;
-    if (!fs_may(dir, caller_of(graft), X_OK))
+    struct extract_target *target = context;
+    if (!fs_may(dir, caller_of(target), X_OK))
         return -EACCES;
-    return fs_lookup(graft->fs, dir, name, (struct inode **)node);
+    return fs_lookup(target->fs, dir, name, (struct inode **)node);
 }
 
 static void release(void *context, void *node)
 {
-    struct graft *graft = context;
+    struct extract_target *target = context;
     struct inode *inode = node;
     if (S_ISREG(inode->type))
-        fs_close(graft->fs, inode, true);
-    fs_forget(graft->fs, inode, 1);
+        fs_close(target->fs, inode, true);
+    fs_forget(target->fs, inode, 1);
 }
 
 /* A nameless file that is not open would be taken for one whose room is about to come back. */
-static int hold_open(struct graft *graft, void **node, int status)
+static int hold_open(struct extract_target *target, void **node, int status)
 {
     if (!status && S_ISREG(((struct inode *)*node)->type))
-        fs_open(graft->fs, *node);
+        fs_open(target->fs, *node);
     return status;
 }
 
@@ -96,20 +98,20 @@ static int open_node(void *context, void *dir, const char *name, void **node)
 static int make(void *context, void *dir, const char *name, mode_t mode,
                 const struct member *member, void **node)
 {
-    struct graft *graft = context;
-    const struct caller *caller = caller_of(graft);
+    struct extract_target *target = context;
+    const struct caller *caller = caller_of(target);
     struct fs_node wanted = {mode, member->rdev, buf_string(&member->link)};
-    int status = may_name(graft, dir, name);
+    int status = may_name(target, dir, name);
     if (status || ((S_ISCHR(mode) || S_ISBLK(mode)) && caller->uid))
         return status ? status : -EPERM;
-    status =
-        fs_make(graft->fs, dir, S_ISDIR(mode) ? name : NULL, caller, wanted, (struct inode **)node);
+    status = fs_make(target->fs, dir, S_ISDIR(mode) ? name : NULL, caller, wanted,
+                     (struct inode **)node);
     if (S_ISDIR(mode))
-        return announce(graft, dir, name, status);
+        return announce(target, dir, name, status);
     struct stat st = {.st_size = (off_t)member->size};
-    if (!hold_open(graft, node, status) && S_ISREG(mode) && member->size &&
-        (status = fs_setattr(graft->fs, *node, caller, FS_SET_SIZE, &st)))
-        release(graft, *node);
+    if (!hold_open(target, node, status) && S_ISREG(mode) && member->size &&
+        (status = fs_setattr(target->fs, *node, caller, FS_SET_SIZE, &st)))
+        release(target, *node);
     return status;
 }
 
@@ -125,30 +127,30 @@ static int link_unchecked(struct fs *fs, struct inode *inode, struct inode *dir,
 
 static int place(void *context, void *node, void *dir, const char *name)
 {
-    struct graft *graft = context;
+    struct extract_target *target = context;
     struct stat st;
-    int status = may_change(graft, node, &st); /* stricter than protected_hardlinks */
+    int status = may_change(target, node, &st); /* stricter than protected_hardlinks */
     if (!status && S_ISDIR(st.st_mode))
         status = -EPERM;
-    bool sound = graft->drained && !device_poison_epoch(store_device(graft->fs->store));
+    bool sound = target->drained && !device_poison_epoch(store_device(target->fs->store));
     if (!status && S_ISREG(st.st_mode) && !st.st_nlink && st.st_size && !sound)
-        status = fs_confirm(graft->fs, node);
+        status = fs_confirm(target->fs, node);
     if (!status)
-        status = graft->caller ? act_place(graft->fs, graft->caller, node, dir, name)
-                               : link_unchecked(graft->fs, node, dir, name);
-    return announce_change(graft, node, &st, status);
+        status = target->caller ? fs_place_as(target->fs, target->caller, node, dir, name)
+                                : link_unchecked(target->fs, node, dir, name);
+    return announce_change(target, node, &st, status);
 }
 
 static int remove_name(void *context, void *dir, const char *name, bool directory)
 {
-    struct graft *graft = context;
+    struct extract_target *target = context;
     struct inode *old;
-    int status = may_name(graft, dir, name);
-    if (status || (status = fs_lookup(graft->fs, dir, name, &old)))
+    int status = may_name(target, dir, name);
+    if (status || (status = fs_lookup(target->fs, dir, name, &old)))
         return status;
-    status = announce(graft, dir, name, fs_remove(graft->fs, dir, name, directory));
-    announce(graft, old, NULL, status);
-    fs_forget(graft->fs, old, 1);
+    status = announce(target, dir, name, fs_remove(target->fs, dir, name, directory));
+    announce(target, old, NULL, status);
+    fs_forget(target->fs, old, 1);
     return status;
 }
 
@@ -159,10 +161,11 @@ static int stat_node(void *context, void *node, struct stat *st)
     return 0;
 }
 
-static int set_fields(struct graft *graft, struct inode *inode, unsigned fields, struct stat *st)
+static int set_fields(struct extract_target *target, struct inode *inode, unsigned fields,
+                      struct stat *st)
 {
-    return announce_change(graft, inode, st,
-                           fs_setattr(graft->fs, inode, caller_of(graft), fields, st));
+    return announce_change(target, inode, st,
+                           fs_setattr(target->fs, inode, caller_of(target), fields, st));
 }
 
 static bool may_give_group(const struct caller *caller, gid_t gid)
@@ -196,17 +199,17 @@ static int set_mode(void *context, void *node, mode_t mode)
 
 static int set_xattr(void *context, void *node, struct member_xattr xattr)
 {
-    struct graft *graft = context;
-    const struct caller *caller = caller_of(graft);
+    struct extract_target *target = context;
+    const struct caller *caller = caller_of(target);
     struct stat st;
-    int status = may_change(graft, node, &st);
+    int status = may_change(target, node, &st);
     bool allowed = !strncmp(xattr.name, "user.", 5)     ? S_ISREG(st.st_mode) || S_ISDIR(st.st_mode)
                    : !strncmp(xattr.name, "system.", 7) ? !S_ISLNK(st.st_mode)
                                                         : !caller->uid;
     if (status || !allowed || strlen(xattr.name) > FS_NAME_MAX)
         return status ? status : allowed ? -ERANGE : -EPERM;
-    status = fs_setxattr(graft->fs, node, caller, xattr.name, xattr.value, xattr.size, 0);
-    return announce_change(graft, node, &st, status);
+    status = fs_setxattr(target->fs, node, caller, xattr.name, xattr.value, xattr.size, 0);
+    return announce_change(target, node, &st, status);
 }
 
 static int set_times(void *context, void *node, const struct timespec times[2])
@@ -220,11 +223,15 @@ static int set_times(void *context, void *node, const struct timespec times[2])
     return status ? status : set_fields(context, node, fields, &st);
 }
 
-struct tree graft_tree(struct graft *graft, struct inode *dir, struct error *error)
+struct tree extract_target_tree(struct extract_target *target, struct inode *dir,
+                                struct error *error)
 {
     static const struct tree_target volume = {open_node, make,      place,    remove_name,
                                               stat_node, set_owner, set_mode, set_xattr,
                                               set_times, release};
-    return (struct tree){
-        .target = &volume, .context = graft, .root = dir, .exact = !graft->caller, .error = error};
+    return (struct tree){.target = &volume,
+                         .context = target,
+                         .root = dir,
+                         .exact = !target->caller,
+                         .error = error};
 }

@@ -1,7 +1,7 @@
 /*
  * The volume as the target of a tree (tools/extract/tree.h), whose nodes are then `struct inode *`:
  * write a file's runs with fs_write(). Naming a file waits for the device as fs_confirm() does, so
- * write several before committing them. As for act_announce(), hold no lock and no lane when
+ * write several before committing them. As for fs_notify(), hold no lock and no workspace when
  * calling the tree.
  */
 #pragma once
@@ -9,7 +9,7 @@
 #include "fs/fs.h"
 #include "tools/extract/tree.h"
 
-struct graft {
+struct extract_target {
     struct fs *fs;
 
     /*
@@ -19,8 +19,8 @@ struct graft {
     const struct caller *caller;
 
     /*
-     * All calls but those that name a file then leave their news for graft_announce(), and so may
-     * be made with a lane held.
+     * All calls but those that name a file then leave their news for extract_target_notify(), and
+     * so may be made with a workspace held.
      */
     bool defers;
     struct buf unannounced;
@@ -28,8 +28,9 @@ struct graft {
     bool drained; /* the device has been, since the files being committed were written */
 };
 
-/* `graft` and the reference to `dir` must last until tree_finish(). */
-struct tree graft_tree(struct graft *graft, struct inode *dir, struct error *error);
+/* `target` and the reference to `dir` must last until tree_finish(). */
+struct tree extract_target_tree(struct extract_target *target, struct inode *dir,
+                                struct error *error);
 
 /* Tells the kernel what was deferred. It is owed after the last call that defers. */
-void graft_announce(struct graft *graft);
+void extract_target_notify(struct extract_target *target);

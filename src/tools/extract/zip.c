@@ -15,14 +15,14 @@ struct item {
     struct member member;
     struct zip_entry entry;
     struct buf header; /* the local one, if it is no longer than ours, and some bytes after it */
-    uint64_t data;     /* where its packed bytes start */
+    uint64_t data;     /* where its compressed bytes start */
     uint64_t first_piece, piece_count;
 };
 
 /* A place among the batch's pieces. */
 struct cursor {
     size_t item;
-    uint64_t piece, packed; /* of that item, how many and how many bytes lie before it */
+    uint64_t piece, compressed; /* of that item, how many and how many bytes lie before it */
 };
 
 struct unzip {
@@ -75,14 +75,14 @@ static int read_entries(struct unzip *unzip)
 
 static bool matches_pieces(struct unzip *unzip, struct item *item)
 {
-    uint64_t packed = PIECE_DEFLATE_END_BYTES;
+    uint64_t compressed = PIECE_DEFLATE_END_BYTES;
     item->piece_count = div_up(item->member.size, PIECE_BYTES);
     if (item->piece_count > piece_count(&unzip->index) - item->first_piece)
         return false;
     unzip->pieces_taken += item->piece_count;
     for (uint64_t i = item->first_piece; i < unzip->pieces_taken; i++)
-        packed += piece_size(&unzip->index, i);
-    return item->entry.method == ZIP_DEFLATED && item->entry.packed_bytes == packed;
+        compressed += piece_size(&unzip->index, i);
+    return item->entry.method == ZIP_DEFLATED && item->entry.compressed_bytes == compressed;
 }
 
 /* Whether it is just as we write one, and lies after the last. */
@@ -95,14 +95,15 @@ static bool is_ours(struct unzip *unzip, struct item *item)
     item->first_piece = unzip->pieces_taken;
     item->piece_count = 0;
     if (!header_bytes || !entry->from_unix || entry->encrypted || entry->offset < unzip->end ||
-        header_bytes > item->header.length || entry->packed_bytes > unzip->index.start - item->data)
+        header_bytes > item->header.length ||
+        entry->compressed_bytes > unzip->index.start - item->data)
         return false;
     zip_fields_read_times((const uint8_t *)item->header.data, &item->member);
-    unzip->end = item->data + entry->packed_bytes;
+    unzip->end = item->data + entry->compressed_bytes;
     if (S_ISREG(member->mode) && member->size)
         return matches_pieces(unzip, item);
     bool known = S_ISLNK(member->mode) ? member->size < PATH_MAX : !member->size;
-    return known && entry->method == ZIP_STORED && entry->packed_bytes == member->size;
+    return known && entry->method == ZIP_STORED && entry->compressed_bytes == member->size;
 }
 
 static int read_targets(struct unzip *unzip)
@@ -128,7 +129,7 @@ static void advance(const struct unzip *unzip, struct cursor *cursor)
 {
     const struct item *item = &unzip->items[cursor->item];
     if (cursor->piece + 1 < item->piece_count)
-        cursor->packed += piece_size(&unzip->index, item->first_piece + cursor->piece++);
+        cursor->compressed += piece_size(&unzip->index, item->first_piece + cursor->piece++);
     else
         *cursor = (struct cursor){.item = cursor->item + 1};
 }
@@ -141,7 +142,7 @@ static struct cursor plan_round(struct unzip *unzip)
         const struct item *item = &unzip->items[at.item];
         uint64_t length = min_u64(item->member.size - at.piece * PIECE_BYTES, PIECE_BYTES);
         if (item->piece_count &&
-            !round_add(&unzip->round, item->data + at.packed,
+            !round_add(&unzip->round, item->data + at.compressed,
                        piece_size(&unzip->index, item->first_piece + at.piece), (uint32_t)length))
             break;
     }
@@ -198,7 +199,7 @@ static int run_round(struct unzip *unzip)
     }
     unzip->next = end;
     job->done_bytes =
-        end.item < unzip->count ? unzip->items[end.item].data + end.packed : unzip->end;
+        end.item < unzip->count ? unzip->items[end.item].data + end.compressed : unzip->end;
     round_end(&unzip->round);
     return extract_commit(unzip->extraction, status);
 }

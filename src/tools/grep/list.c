@@ -27,7 +27,7 @@ struct batch {
     uint32_t line_count;
 };
 
-static void plan_batch(struct lister *lister, struct lane *lane, struct batch *batch)
+static void plan_batch(struct lister *lister, struct workspace *workspace, struct batch *batch)
 {
     const struct scan *scan = lister->scan;
     size_t count = BUF_COUNT(&scan->hits, struct scan_hit);
@@ -35,9 +35,9 @@ static void plan_batch(struct lister *lister, struct lane *lane, struct batch *b
         const struct scan_hit *hit = &BUF_ITEMS(&scan->hits, struct scan_hit)[lister->batch_end];
         if (!hit->body_selected)
             continue;
-        struct tile *tile = &lane->tiles[batch->tile_count];
+        struct tile *tile = &workspace->tiles[batch->tile_count];
         if (batch->line_count + hit->body_selected > BATCH_LINES ||
-            !window_tile(scan->window.job, lane, &batch->slabs, file_of(scan, hit), hit->chunk,
+            !window_tile(scan->window.job, workspace, &batch->slabs, file_of(scan, hit), hit->chunk,
                          tile))
             break;
         tile->note = batch->line_count;
@@ -46,13 +46,13 @@ static void plan_batch(struct lister *lister, struct lane *lane, struct batch *b
     }
 }
 
-static int list_in_lane(struct lister *lister, struct lane *lane)
+static int list_in_workspace(struct lister *lister, struct workspace *workspace)
 {
     struct batch batch = {0};
-    lane->follows = true;
-    plan_batch(lister, lane, &batch);
+    workspace->follows = true;
+    plan_batch(lister, workspace, &batch);
     size_t bytes = batch.line_count * sizeof(struct grep_line);
-    struct grep_params params = scan_send(lister->scan, lane, 0, batch.tile_count, bytes);
+    struct grep_params params = scan_send(lister->scan, workspace, 0, batch.tile_count, bytes);
     struct device_launch launch = {
         .kernel = scan_kernels(lister->scan).list,
         .slabs = &batch.slabs,
@@ -62,26 +62,26 @@ static int list_in_lane(struct lister *lister, struct lane *lane)
         .group_size = GREP_RANGES,
         .local_bytes = automaton_local_bytes(lister->scan->settings.automaton),
     };
-    lane_launch(lane, &launch);
-    int status = lane_collect(lane, bytes);
+    workspace_launch(workspace, &launch);
+    int status = workspace_collect(workspace, bytes);
     if (status)
         return status;
     buf_truncate(&lister->bodies, 0);
     lister->first_body = 0;
-    return buf_add(&lister->bodies, lane->output, bytes) ? 0 : -ENOMEM;
+    return buf_add(&lister->bodies, workspace->output, bytes) ? 0 : -ENOMEM;
 }
 
 /* Lists the bodies from that of the hit at hand on. */
 static int list_batch(struct lister *lister)
 {
     struct job *job = lister->scan->window.job;
-    struct lane *lane;
-    int status = lane_take(job, &lane);
+    struct workspace *workspace;
+    int status = workspace_acquire(job, &workspace);
     if (status)
         return status;
     lister->batch_end = lister->hit;
-    status = list_in_lane(lister, lane);
-    lane_give(job, lane);
+    status = list_in_workspace(lister, workspace);
+    workspace_release(job, workspace);
     return status;
 }
 

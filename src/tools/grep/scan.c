@@ -8,16 +8,18 @@
 #include "base/clock.h"
 #include "base/trace.h"
 
-#define SUMMARIES_BYTES (LANE_TILES * sizeof(struct grep_summary))
+#define SUMMARIES_BYTES (WORKSPACE_TILES * sizeof(struct grep_summary))
 
 /* The device starts on a window while the host, which is several times quicker, makes the rest. */
 #define HEAD_STARTS 2
 #define HEAD_START_SHIFT 2
 
 /* NOLINTNEXTLINE(misc-redundant-expression): they happen to be equal */
-_Static_assert(AUTOMATON_MAX_BYTES <= LANE_INPUT_BYTES, "an automaton must fit in a lane");
-_Static_assert((sizeof(struct grep_summary) + sizeof(uint32_t)) * LANE_TILES <= LANE_OUTPUT_BYTES,
-               "the summaries, and the states after them, must fit in a lane");
+_Static_assert(AUTOMATON_MAX_BYTES <= WORKSPACE_INPUT_BYTES,
+               "an automaton must fit in a workspace");
+_Static_assert((sizeof(struct grep_summary) + sizeof(uint32_t)) * WORKSPACE_TILES <=
+                   WORKSPACE_OUTPUT_BYTES,
+               "the summaries, and the states after them, must fit in a workspace");
 
 struct scan_kernels scan_kernels(const struct scan *scan)
 {
@@ -31,11 +33,11 @@ int scan_begin(struct scan *scan, struct job *job, struct scan_settings settings
 {
     *scan = (struct scan){.settings = settings, .window = window_begin(job)};
     scan->window.skip_holes = true;
-    int status = lane_await_kernel(job, scan_kernels(scan).bodies);
+    int status = workspace_await_kernel(job, scan_kernels(scan).bodies);
     if (!status)
-        status = lane_await_kernel(job, scan_kernels(scan).heads);
+        status = workspace_await_kernel(job, scan_kernels(scan).heads);
     if (!status && settings.hit_limit)
-        status = lane_await_kernel(job, scan_kernels(scan).list);
+        status = workspace_await_kernel(job, scan_kernels(scan).list);
     return status;
 }
 
@@ -48,21 +50,21 @@ void scan_free(struct scan *scan)
 
 /* On the device */
 
-struct grep_params scan_send(const struct scan *scan, struct lane *lane, uint32_t first,
+struct grep_params scan_send(const struct scan *scan, struct workspace *workspace, uint32_t first,
                              uint32_t end, size_t output_bytes)
 {
     const struct automaton *automaton = scan->settings.automaton;
-    lane_send_input(lane, scan->window.job, automaton->table, automaton->bytes);
-    lane_send_tiles(lane, first, end);
+    workspace_send_input(workspace, scan->window.job, automaton->table, automaton->bytes);
+    workspace_send_tiles(workspace, first, end);
     return (struct grep_params){
-        .job = lane_params(lane, end, output_bytes),
+        .job = workspace_params(workspace, end, output_bytes),
         .state_count = automaton->state_count,
         .class_count = automaton->class_count,
         .count_lines = scan->settings.count_lines,
     };
 }
 
-/* It stays in place until the lane has been waited for. */
+/* It stays in place until the workspace has been waited for. */
 struct launch {
     struct device_launch launch;
     struct grep_params params;
@@ -80,7 +82,7 @@ static void queue_kernel(const struct scan *scan, enum device_kernel kernel,
     job->output += first * (uint32_t)sizeof(struct grep_summary);
     job->output_bytes -= first * (uint32_t)(sizeof(struct grep_summary) - sizeof(uint32_t));
     bool heads = kernel == scan_kernels(scan).heads;
-    size_t limit = device_group_limit(scan->window.lane->device, kernel);
+    size_t limit = device_group_limit(scan->window.workspace->device, kernel);
     size_t tiles =
         heads ? GREP_HEADS_GROUP_SIZE : clamp_u64(limit / GREP_RANGES, 1, GREP_GROUP_TILES);
     launch->slabs = *slabs;
@@ -94,7 +96,7 @@ static void queue_kernel(const struct scan *scan, enum device_kernel kernel,
         .local_bytes = automaton_local_bytes(scan->settings.automaton),
     };
     if (job->tile_count)
-        lane_launch(scan->window.lane, &launch->launch);
+        workspace_launch(scan->window.workspace, &launch->launch);
 }
 
 /*
@@ -104,29 +106,30 @@ static void queue_kernel(const struct scan *scan, enum device_kernel kernel,
 static void queue_share(const struct scan *scan, const struct window_share *share, uint32_t first,
                         uint32_t sent, bool with_bodies, struct launch launches[2])
 {
-    struct lane *lane = scan->window.lane;
-    if (lane->tiles[first].note == GREP_NOTE_AUTO)
-        lane->tiles[first].note = GREP_PASSED;
-    lane_turn_to(lane, share->slabs.member);
+    struct workspace *workspace = scan->window.workspace;
+    if (workspace->tiles[first].note == GREP_NOTE_AUTO)
+        workspace->tiles[first].note = GREP_PASSED;
+    workspace_use_card(workspace, share->slabs.card);
     launches[0].params = launches[1].params =
-        scan_send(scan, lane, sent, share->end_tile, SUMMARIES_BYTES);
+        scan_send(scan, workspace, sent, share->end_tile, SUMMARIES_BYTES);
     if (with_bodies)
         queue_kernel(scan, scan_kernels(scan).bodies, &share->slabs, sent, &launches[0]);
     queue_kernel(scan, scan_kernels(scan).heads, &share->slabs, first, &launches[1]);
-    lane_fetch_to(lane, first * sizeof(struct grep_summary),
-                  (share->end_tile - first) * sizeof(struct grep_summary));
+    workspace_fetch_to(workspace, first * sizeof(struct grep_summary),
+                       (share->end_tile - first) * sizeof(struct grep_summary));
 }
 
-/* Leaves a summary of each tile in the lane's output. The bodies need doing only once. */
-static int summarize(const struct scan *scan, struct lane *lane, uint32_t sent, bool with_bodies)
+/* Leaves a summary of each tile in the workspace's output. The bodies need doing only once. */
+static int summarize(const struct scan *scan, struct workspace *workspace, uint32_t sent,
+                     bool with_bodies)
 {
     const struct window *window = &scan->window;
-    struct launch launches[DEVICE_MEMBERS][2];
+    struct launch launches[DEVICE_MAX_CARDS][2];
     for (uint32_t i = 0, first = 0; i < window->share_count; first = window->shares[i++].end_tile)
         if (first < window->shares[i].end_tile)
             queue_share(scan, &window->shares[i], first, i ? first : sent, with_bodies,
                         launches[i]);
-    return lane_wait(lane);
+    return workspace_wait(workspace);
 }
 
 static uint32_t first_state(const struct scan *scan, const struct window_part *part)
@@ -166,13 +169,13 @@ static void note_wrong_heads(struct tile *tiles, const struct grep_summary *summ
     }
 }
 
-static void note_corrections(const struct scan *scan, struct lane *lane)
+static void note_corrections(const struct scan *scan, struct workspace *workspace)
 {
-    const struct grep_summary *summaries = lane->output;
+    const struct grep_summary *summaries = workspace->output;
     const struct window_part *parts = window_parts(&scan->window);
     for (size_t i = 0; i < window_part_count(&scan->window); i++) {
         uint32_t first = parts[i].first_tile;
-        note_wrong_heads(lane->tiles + first, summaries + first, parts[i].tile_count,
+        note_wrong_heads(workspace->tiles + first, summaries + first, parts[i].tile_count,
                          first_state(scan, &parts[i]));
     }
 }
@@ -182,24 +185,24 @@ static void note_first_states(const struct scan *scan, uint32_t from)
     const struct window_part *parts = window_parts(&scan->window);
     for (size_t i = 0; i < window_part_count(&scan->window); i++)
         if (parts[i].tile_count && parts[i].first_tile >= from)
-            scan->window.lane->tiles[parts[i].first_tile].note = first_state(scan, &parts[i]);
+            scan->window.workspace->tiles[parts[i].first_tile].note = first_state(scan, &parts[i]);
 }
 
 /* Fills the window. Gives how many of its tiles have been sent, with their bodies queued. */
-static int fill_window(struct scan *scan, struct lane *lane, struct launch launches[HEAD_STARTS],
-                       uint32_t *sent)
+static int fill_window(struct scan *scan, struct workspace *workspace,
+                       struct launch launches[HEAD_STARTS], uint32_t *sent)
 {
     struct window *window = &scan->window;
-    uint64_t pace = lanes_pace(window->job->lanes, scan_kernels(scan).bodies);
-    unsigned left = device_members(lane->device) == 1 ? HEAD_STARTS : 0;
+    uint64_t pace = workspaces_pace(window->job->workspaces, scan_kernels(scan).bodies);
+    unsigned left = device_card_count(workspace->device) == 1 ? HEAD_STARTS : 0;
     uint64_t bytes = pace >> left * HEAD_START_SHIFT;
-    int status = window_fill(window, lane, bytes, GREP_NOTE_AUTO);
+    int status = window_fill(window, workspace, bytes, GREP_NOTE_AUTO);
     while (!status && left && window_more(window) && window->bytes + CHUNK_BYTES > bytes) {
         struct launch *launch = &launches[--left];
         note_first_states(scan, *sent);
-        launch->params = scan_send(scan, lane, *sent, window->tile_count, SUMMARIES_BYTES);
+        launch->params = scan_send(scan, workspace, *sent, window->tile_count, SUMMARIES_BYTES);
         queue_kernel(scan, scan_kernels(scan).bodies, &window->slabs, *sent, launch);
-        device_flush(lane->device);
+        device_flush(workspace->device);
         *sent = window->tile_count;
         bytes = pace >> left * HEAD_START_SHIFT;
         status = window_grow(window, bytes, GREP_NOTE_AUTO);
@@ -208,28 +211,28 @@ static int fill_window(struct scan *scan, struct lane *lane, struct launch launc
     return status;
 }
 
-static int run_kernels(struct scan *scan, struct lane *lane)
+static int run_kernels(struct scan *scan, struct workspace *workspace)
 {
     const struct window *window = &scan->window;
     struct launch launches[HEAD_STARTS];
     uint64_t started = clock_now();
     uint32_t sent = 0;
-    int status = fill_window(scan, lane, launches, &sent);
+    int status = fill_window(scan, workspace, launches, &sent);
     if (status || !window->tile_count) {
-        lane_wait(lane);
+        workspace_wait(workspace);
         return status;
     }
-    status = summarize(scan, lane, sent, true);
-    lanes_measure(window->job->lanes, scan_kernels(scan).bodies, window->bytes,
-                  clock_now() - started);
+    status = summarize(scan, workspace, sent, true);
+    workspaces_measure(window->job->workspaces, scan_kernels(scan).bodies, window->bytes,
+                       clock_now() - started);
     trace_timed(TRACE_JOB_LAUNCH, window->bytes, started);
 
     /* Each pass puts right at least the first wrong head of every line. */
-    while (!status && !heads_are_right(scan, lane->output)) {
-        note_corrections(scan, lane);
+    while (!status && !heads_are_right(scan, workspace->output)) {
+        note_corrections(scan, workspace);
         status = job_stopped(window->job);
         if (!status)
-            status = summarize(scan, lane, 0, false);
+            status = summarize(scan, workspace, 0, false);
     }
     return status;
 }
@@ -355,29 +358,29 @@ static int fold_part(struct scan *scan, const struct window_part *part,
     return BUF_PUSH(&scan->results, result) ? 0 : -ENOMEM;
 }
 
-static int read_in_lane(struct scan *scan, struct lane *lane)
+static int read_in_workspace(struct scan *scan, struct workspace *workspace)
 {
     struct window *window = &scan->window;
-    lane->follows = window->spreads = true;
-    int status = run_kernels(scan, lane);
+    workspace->follows = window->spreads = true;
+    int status = run_kernels(scan, workspace);
     if (status)
         return status;
     window_find_damage(window);
     buf_truncate(&scan->results, 0);
     buf_truncate(&scan->hits, 0);
     for (size_t i = 0; !status && i < window_part_count(window); i++)
-        status = fold_part(scan, &window_parts(window)[i], lane->output);
+        status = fold_part(scan, &window_parts(window)[i], workspace->output);
     return status;
 }
 
 static int read_window(struct scan *scan)
 {
-    struct lane *lane;
-    int status = lane_take(scan->window.job, &lane);
+    struct workspace *workspace;
+    int status = workspace_acquire(scan->window.job, &workspace);
     if (status)
         return status;
-    status = read_in_lane(scan, lane);
-    lane_give(scan->window.job, lane);
+    status = read_in_workspace(scan, workspace);
+    workspace_release(scan->window.job, workspace);
     return status;
 }
 

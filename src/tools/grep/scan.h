@@ -66,6 +66,7 @@ void scan_free(struct scan *scan);
 /* Reads the next window; there must be one. */
 int scan_next(struct scan *scan);
 
-/* Queues the automaton and those of the lane's tiles. Returns where all up to `end` will be. */
-struct grep_params scan_send(const struct scan *scan, struct lane *lane, uint32_t first,
+/* Queues the automaton and those of the workspace's tiles. Returns where all up to `end` will be.
+ */
+struct grep_params scan_send(const struct scan *scan, struct workspace *workspace, uint32_t first,
                              uint32_t end, size_t output_bytes);

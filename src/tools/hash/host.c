@@ -10,7 +10,7 @@
 #include "tools/hash/cpu.h"
 #include "tools/hash/job.h"
 
-#define PIECE_BYTES (LANE_STREAM_BYTES / 2)
+#define PIECE_BYTES (WORKSPACE_STREAM_BYTES / 2)
 #define TURN_BYTES (16 * PIECE_BYTES) /* then other threads may have the stream */
 #define PRINT_TIME (20 * MILLISECOND)
 
@@ -18,7 +18,7 @@ struct hash_host {
     struct hashing *hashing;
     _Atomic size_t next; /* the first entry that no thread has looked at */
     _Atomic int stop;    /* a negative errno once the job has given up */
-    pthread_t threads[LANE_STREAMS];
+    pthread_t threads[WORKSPACE_STREAMS];
     size_t thread_count;
 
     pthread_mutex_t lock;
@@ -52,7 +52,7 @@ static void fetch(struct reading *reading, struct piece *piece, uint64_t end)
     reading->offset += piece->length;
 }
 
-static int take_turn(struct reading *reading, const struct lane *stream)
+static int take_turn(struct reading *reading, const struct workspace *stream)
 {
     uint64_t end = min_u64(reading->file->size, reading->offset + TURN_BYTES);
     struct piece pieces[2] = {{.data = stream->output},
@@ -94,12 +94,12 @@ static void hash_file(struct hash_host *host, size_t entry)
     struct reading reading = {.job = job, .file = &job->view->entries[entry].file};
     hash_cpu_begin(&reading.hash, result->algorithm);
     int status = 0;
-    struct lane *stream;
+    struct workspace *stream;
     while (!status && reading.offset < reading.file->size && !(status = stopped(host)) &&
-           !(status = lane_take_stream(job, &stream))) {
+           !(status = workspace_acquire_stream(job, &stream))) {
         skip_hole(&reading);
         status = take_turn(&reading, stream);
-        lane_give(job, stream);
+        workspace_release(job, stream);
     }
     hash_cpu_end(&reading.hash, result->digest);
     if (!stopped(host))
@@ -128,7 +128,7 @@ int hash_host_start(struct hashing *hashing, size_t count, struct hash_host **ou
     host->hashing = hashing;
     pthread_mutex_init(&host->lock, NULL);
     sync_cond_init(&host->ended);
-    size_t wanted = min_u64(min_u64(count, LANE_STREAMS), sync_cpu_count());
+    size_t wanted = min_u64(min_u64(count, WORKSPACE_STREAMS), sync_cpu_count());
     int code = 0;
     while (host->thread_count < wanted &&
            !(code = pthread_create(&host->threads[host->thread_count], NULL, work, host)))

@@ -47,7 +47,7 @@ void hash_conclude(struct hashing *hashing, size_t entry, int error);
 
 /* print.c */
 
-/* Prints the results that are done and in turn. May wait for the reader: hold no lane. */
+/* Prints the results that are done and in turn. May wait for the reader: hold no workspace. */
 int hash_print(struct hashing *hashing);
 
 /* parallel.c */

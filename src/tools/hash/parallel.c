@@ -1,7 +1,7 @@
 /*
- * Runs a hasher over windows of files. Two rounds take turns in the halves of a lane, so that the
- * host chains the sums of one while the device makes and sends those of the next. In a pool,
- * each runs on the member that has its chunks.
+ * Runs a hasher over windows of files. Two rounds take turns in the halves of a workspace, so that
+ * the host chains the sums of one while the device makes and sends those of the next. In a pool,
+ * each runs on the card that has its chunks.
  */
 #include <errno.h>
 
@@ -13,7 +13,7 @@
 #include "tools/hash/job.h"
 
 /* Every part may end in a short tile, on top of the full ones that these bytes make. */
-#define ROUND_BYTES ((uint64_t)(LANE_HALF_TILES - WINDOW_PARTS) * CHUNK_BYTES)
+#define ROUND_BYTES ((uint64_t)(WORKSPACE_HALF_TILES - WINDOW_PARTS) * CHUNK_BYTES)
 
 /* For a part that ends its file. Each has its own wait, so that a damaged file fails alone. */
 struct ending {
@@ -22,7 +22,7 @@ struct ending {
 };
 
 struct round {
-    struct lane *lane;
+    struct workspace *workspace;
     uint64_t zeros; /* of a hole before the window */
     struct window window;
     struct buf endings; /* of struct ending: one for each part, if the hasher wants them */
@@ -70,9 +70,10 @@ static int fill_window(struct parallel *parallel, struct round *round)
     window->chunk = parallel->chunk;
     window->end = in_hole ? parallel->entry : parallel->end;
 
-    uint64_t fitting = LANE_OUTPUT_BYTES / 2 / hasher->sum_bytes * hasher->block_bytes;
-    uint64_t pace = lanes_pace(parallel->job->lanes, hasher->kernel) / 2;
-    int status = window_fill(window, round->lane, min_u64(min_u64(pace, fitting), ROUND_BYTES), 0);
+    uint64_t fitting = WORKSPACE_OUTPUT_BYTES / 2 / hasher->sum_bytes * hasher->block_bytes;
+    uint64_t pace = workspaces_pace(parallel->job->workspaces, hasher->kernel) / 2;
+    int status =
+        window_fill(window, round->workspace, min_u64(min_u64(pace, fitting), ROUND_BYTES), 0);
     parallel->entry = window->entry;
     parallel->chunk = window->chunk;
     return status;
@@ -103,7 +104,7 @@ static int queue_endings(struct parallel *parallel, struct round *round)
 static uint32_t write_notes(const struct window *window, uint32_t block_bytes)
 {
     uint32_t blocks = 0, in_file = 0;
-    struct tile *tiles = window->lane->tiles;
+    struct tile *tiles = window->workspace->tiles;
     for (struct tile *tile = tiles; tile < tiles + window->tile_count; tile++) {
         tile->note = block_bytes == CHUNK_BYTES ? in_file : blocks;
         in_file = tile->flags & TILE_LAST ? 0 : in_file + 1;
@@ -118,8 +119,9 @@ static void queue_kernel(struct parallel *parallel, struct round *round)
     const struct window *window = &round->window;
     size_t bytes = (size_t)write_notes(window, hasher->block_bytes) * hasher->sum_bytes;
     uint64_t first_chunk = window_parts(window)->first_chunk;
-    round->params = (struct hash_params){lane_params(round->lane, window->tile_count, bytes),
-                                         (uint32_t)first_chunk, (uint32_t)(first_chunk >> 32)};
+    round->params =
+        (struct hash_params){workspace_params(round->workspace, window->tile_count, bytes),
+                             (uint32_t)first_chunk, (uint32_t)(first_chunk >> 32)};
     round->launch = (struct device_launch){
         .kernel = hasher->kernel,
         .slabs = &window->slabs,
@@ -130,10 +132,10 @@ static void queue_kernel(struct parallel *parallel, struct round *round)
     };
     round->started = clock_now();
     if (hasher->input)
-        lane_send_input(round->lane, parallel->job, hasher->input(), hasher->input_bytes);
-    lane_send_tiles(round->lane, 0, window->tile_count);
-    lane_launch(round->lane, &round->launch);
-    lane_fetch(round->lane, bytes);
+        workspace_send_input(round->workspace, parallel->job, hasher->input(), hasher->input_bytes);
+    workspace_send_tiles(round->workspace, 0, window->tile_count);
+    workspace_launch(round->workspace, &round->launch);
+    workspace_fetch(round->workspace, bytes);
     device_flush(parallel->job->device);
 }
 
@@ -146,7 +148,7 @@ static int start_round(struct parallel *parallel, struct round *round)
     if (!status && round->window.tile_count)
         queue_kernel(parallel, round);
     if (status)
-        lane_wait(round->lane);
+        workspace_wait(round->workspace);
     return status;
 }
 
@@ -170,7 +172,7 @@ static void absorb_round(struct parallel *parallel, struct round *round)
     if (round->zeros)
         hasher->absorb_zeros(&parallel->state, round->zeros);
     uint64_t done = round->zeros;
-    const char *sums = round->lane->output;
+    const char *sums = round->workspace->output;
     for (size_t i = 0; i < window_part_count(&round->window); i++) {
         const struct window_part *part = &window_parts(&round->window)[i];
         uint64_t bytes = min_u64((uint64_t)part->tile_count * CHUNK_BYTES,
@@ -190,7 +192,7 @@ static void absorb_round(struct parallel *parallel, struct round *round)
 /* After a failure, given in `status`, it only waits. */
 static int end_round(struct parallel *parallel, struct round *round, int status)
 {
-    int outcome = lane_wait(round->lane);
+    int outcome = workspace_wait(round->workspace);
     for (size_t i = 0; i < BUF_COUNT(&round->endings, struct ending); i++)
         device_wait(parallel->job->device, &BUF_ITEMS(&round->endings, struct ending)[i].wait);
     if (round->window.tile_count)
@@ -200,19 +202,20 @@ static int end_round(struct parallel *parallel, struct round *round, int status)
     return status ? status : outcome;
 }
 
-/* Runs rounds until it is time to print, and to let other jobs have the lane. */
-static int take_turn(struct parallel *parallel, struct lane *lane)
+/* Runs rounds until it is time to print, and to let other jobs have the workspace. */
+static int take_turn(struct parallel *parallel, struct workspace *workspace)
 {
-    struct lane halves[2];
-    lane_halve(lane, halves);
+    struct workspace halves[2];
+    workspace_halve(workspace, halves);
     halves[0].follows = halves[1].follows = true;
     struct round *ahead = &parallel->rounds[0], *behind = &parallel->rounds[1];
-    ahead->lane = &halves[0];
-    behind->lane = &halves[1];
+    ahead->workspace = &halves[0];
+    behind->workspace = &halves[1];
     uint64_t started = clock_now(), bytes = 0;
     int status = start_round(parallel, ahead);
     for (bool more = !status; more;) {
-        more = !status && parallel->entry < parallel->end && clock_now() - started < LANE_TURN_TIME;
+        more = !status && parallel->entry < parallel->end &&
+               clock_now() - started < WORKSPACE_TURN_TIME;
         if (more)
             more = !(status = start_round(parallel, behind));
         status = end_round(parallel, ahead, status);
@@ -221,7 +224,8 @@ static int take_turn(struct parallel *parallel, struct lane *lane)
         ahead = behind;
         behind = ended;
     }
-    lanes_measure(parallel->job->lanes, parallel->hasher->kernel, bytes, clock_now() - started);
+    workspaces_measure(parallel->job->workspaces, parallel->hasher->kernel, bytes,
+                       clock_now() - started);
     return status;
 }
 
@@ -237,11 +241,11 @@ int hash_parallel(struct hashing *hashing, const struct hasher *hasher, size_t f
         .rounds = {{.window = window_begin(job)}, {.window = window_begin(job)}},
     };
     hasher->init(&parallel.state);
-    int status = lane_await_kernel(job, hasher->kernel);
-    struct lane *lane;
-    while (!status && parallel.entry < end && !(status = lane_take(job, &lane))) {
-        status = take_turn(&parallel, lane);
-        lane_give(job, lane);
+    int status = workspace_await_kernel(job, hasher->kernel);
+    struct workspace *workspace;
+    while (!status && parallel.entry < end && !(status = workspace_acquire(job, &workspace))) {
+        status = take_turn(&parallel, workspace);
+        workspace_release(job, workspace);
         if (!status)
             status = hash_print(hashing);
     }

@@ -1,6 +1,7 @@
 /*
  * The serial algorithms on the device: a work-item a file. A round takes every file in flight a few
- * chunks further, and the host keeps their states in between, so that it holds no lane for long.
+ * chunks further, and the host keeps their states in between, so that it holds no workspace for
+ * long.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -15,7 +16,7 @@
 
 #define FILES_IN_FLIGHT 16384U
 
-_Static_assert(LANE_TILES / FILES_IN_FLIGHT >= SERIAL_SLICE_TILES, "the tiles must fit");
+_Static_assert(WORKSPACE_TILES / FILES_IN_FLIGHT >= SERIAL_SLICE_TILES, "the tiles must fit");
 
 static const struct serial_algorithm {
     enum device_kernel kernel;
@@ -48,12 +49,12 @@ struct serial {
     size_t next; /* the first entry that was not looked at */
     struct flight *flights;
     size_t flight_count;
-    bool unpacking; /* the last round had blobs, so the room for them may limit the next */
+    bool decompression; /* the last round had blobs, so the room for them may limit the next */
 };
 
 /* The first flights have a slice each, which is empty if the file's chunk is out of reach. */
 struct round {
-    struct lane *lane;
+    struct workspace *workspace;
     struct slab_set slabs;
     uint32_t slice_count, tile_count;
     uint64_t bytes;
@@ -94,21 +95,21 @@ static void add_slice(struct serial *serial, struct round *round, uint64_t chunk
                                  .size_high = (uint32_t)(file->size >> 32)};
     uint64_t end = min_u64(flight->chunk + chunks, chunk_count(file));
     for (uint64_t chunk = flight->chunk; chunk < end; chunk++) {
-        struct tile *tile = &round->lane->tiles[round->tile_count];
-        if (!window_tile(serial->job, round->lane, &round->slabs, file, chunk, tile))
+        struct tile *tile = &round->workspace->tiles[round->tile_count];
+        if (!window_tile(serial->job, round->workspace, &round->slabs, file, chunk, tile))
             break;
         round->bytes += tile->length;
         round->tile_count++;
     }
     slice.end_tile = round->tile_count;
     memcpy(slice.state, flight->state, sizeof slice.state);
-    ((struct serial_slice *)round->lane->output)[round->slice_count++] = slice;
+    ((struct serial_slice *)round->workspace->output)[round->slice_count++] = slice;
 }
 
 static int launch(struct serial *serial, struct round *round)
 {
     size_t bytes = round->slice_count * sizeof(struct serial_slice);
-    struct job_params params = lane_params(round->lane, round->tile_count, bytes);
+    struct job_params params = workspace_params(round->workspace, round->tile_count, bytes);
     struct device_launch launch = {
         .kernel = serial->algorithm->kernel,
         .slabs = &round->slabs,
@@ -117,10 +118,10 @@ static int launch(struct serial *serial, struct round *round)
         .groups = div_up(round->slice_count, SERIAL_GROUP_SIZE),
         .group_size = SERIAL_GROUP_SIZE,
     };
-    lane_send_tiles(round->lane, 0, round->tile_count);
-    lane_send_output(round->lane, bytes);
-    lane_launch(round->lane, &launch);
-    return lane_collect(round->lane, bytes);
+    workspace_send_tiles(round->workspace, 0, round->tile_count);
+    workspace_send_output(round->workspace, bytes);
+    workspace_launch(round->workspace, &launch);
+    return workspace_collect(round->workspace, bytes);
 }
 
 static void finish_file(struct serial *serial, const struct flight *flight)
@@ -137,7 +138,7 @@ static void finish_file(struct serial *serial, const struct flight *flight)
 
 static void take_states(struct serial *serial, const struct round *round)
 {
-    const struct serial_slice *slices = round->lane->output;
+    const struct serial_slice *slices = round->workspace->output;
     size_t kept = 0;
     for (size_t i = 0; i < serial->flight_count; i++) {
         struct flight flight = serial->flights[i];
@@ -155,23 +156,24 @@ static void take_states(struct serial *serial, const struct round *round)
 }
 
 /* Rather every file a little than a few files a lot: the work-items run side by side. */
-static int run_round(struct serial *serial, struct lane *lane)
+static int run_round(struct serial *serial, struct workspace *workspace)
 {
-    struct lanes *lanes = serial->job->lanes;
-    uint64_t pace = lanes_pace(lanes, serial->algorithm->kernel);
-    uint64_t room = serial->unpacking ? min_u64(pace, lane->landing_bytes) : pace;
+    struct workspaces *workspaces = serial->job->workspaces;
+    uint64_t pace = workspaces_pace(workspaces, serial->algorithm->kernel);
+    uint64_t room = serial->decompression ? min_u64(pace, workspace->bounce_bytes) : pace;
     uint64_t chunks = clamp_u64(room / CHUNK_BYTES / serial->flight_count, 1, SERIAL_SLICE_TILES);
-    struct round round = {.lane = lane};
-    lane->follows = true;
+    struct round round = {.workspace = workspace};
+    workspace->follows = true;
     while (round.slice_count < serial->flight_count && round.bytes < pace)
         add_slice(serial, &round, chunks);
-    serial->unpacking = lane->landed;
+    serial->decompression = workspace->bounce_used;
 
     uint64_t started = clock_now();
     int status = launch(serial, &round);
     /* With few files the time is that of one slice, which a slower pace would not shorten. */
     if (round.bytes >= pace / 2)
-        lanes_measure(lanes, serial->algorithm->kernel, round.bytes, clock_now() - started);
+        workspaces_measure(workspaces, serial->algorithm->kernel, round.bytes,
+                           clock_now() - started);
     trace_timed(TRACE_JOB_LAUNCH, round.bytes, started);
     if (!status)
         take_states(serial, &round);
@@ -190,11 +192,11 @@ int hash_serial(struct hashing *hashing, enum hash_algorithm algorithm)
     };
     if (!serial.flights)
         return -ENOMEM;
-    int status = lane_await_kernel(job, serial.algorithm->kernel);
-    struct lane *lane;
-    while (!status && admit_files(&serial) && !(status = lane_take(job, &lane))) {
-        status = run_round(&serial, lane);
-        lane_give(job, lane);
+    int status = workspace_await_kernel(job, serial.algorithm->kernel);
+    struct workspace *workspace;
+    while (!status && admit_files(&serial) && !(status = workspace_acquire(job, &workspace))) {
+        status = run_round(&serial, workspace);
+        workspace_release(job, workspace);
         if (!status)
             status = hash_print(hashing);
     }

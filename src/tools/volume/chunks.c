@@ -5,7 +5,7 @@ struct extent {
     uint64_t offset, length;
     uint64_t address;
     enum store_kind kind;
-    uint32_t packed_bytes;
+    uint32_t compressed_bytes;
     bool hole, shared, reserved;
 };
 
@@ -24,10 +24,10 @@ static void print_extent(struct document *document, const struct extent *extent)
     static const char *const kinds[] = {
         [STORE_RAW] = "raw", [STORE_LZ4] = "lz4", [STORE_ZERO] = "zero"};
     document_string(document, "kind", extent->hole ? "hole" : kinds[extent->kind]);
-    if (extent->packed_bytes)
-        document_number(document, "packed_bytes", extent->packed_bytes);
+    if (extent->compressed_bytes)
+        document_number(document, "packed_bytes", extent->compressed_bytes);
     if (!extent->hole && extent->kind != STORE_ZERO) {
-        document_number(document, "device", device_member_of(extent->address));
+        document_number(document, "device", device_card_of(extent->address));
         document_number(document, "address", device_address_on(extent->address, 0));
         document_bool(document, "shared", extent->shared);
         document_bool(document, "reserved", extent->reserved);
@@ -67,7 +67,7 @@ static void add_chunk(struct layout *layout, const struct store_chunk *chunk, ui
         .offset = chunk->index * CHUNK_BYTES,
         .length = chunk->kind == STORE_RAW ? chunk->capacity : chunk->stored,
         .kind = chunk->kind,
-        .packed_bytes =
+        .compressed_bytes =
             chunk->kind == STORE_LZ4 ? chunk->blob.head_bytes + chunk->blob.tail_bytes : 0,
         .address = chunk->address,
         .shared = chunk->shared,
@@ -82,9 +82,9 @@ static void add_chunk(struct layout *layout, const struct store_chunk *chunk, ui
 
 static bool next_chunk(struct store_iter *iter, struct store_chunk *chunk)
 {
-    store_pin(iter->store);
+    store_forbid_moves(iter->store);
     bool found = store_iter_next(iter, chunk);
-    store_unpin(iter->store);
+    store_allow_moves(iter->store);
     return found;
 }
 
