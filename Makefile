@@ -56,7 +56,7 @@ CORE := $(BUILD)/core.a
 DAEMON := $(call objects,src/cmd/vramfs src/cmd/mount) $(CORE)
 
 $(call sources,src): OWN_FLAGS += -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections
-$(call sources,src/fuse src/image src/cmd/vramfs src/cmd/mount): OWN_FLAGS += $(FUSE_FLAGS)
+$(call sources,src/fuse src/cmd/vramfs): OWN_FLAGS += $(FUSE_FLAGS)
 
 all: $(BIN)/vramfs $(BIN)/vramctl $(BIN)/vramfs-extract $(BIN)/mount.vramfs library
 

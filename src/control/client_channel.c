@@ -6,12 +6,14 @@
 #include "base/clock.h"
 #include "control/internal.h"
 #include "fs/changes.h"
+#include "tools/table.h"
 
 /* What is wrong with a request that could be decoded is told in its answer. */
 static int start(struct control *control, struct exchange *exchange)
 {
     struct ctl_message message;
-    int status = ctl_decode(exchange->intake.text.data, exchange->intake.text.length, &message);
+    int status = ctl_decode(exchange->intake.text.data, exchange->intake.text.length,
+                            operation_find, &message);
     if (!status) {
         struct job_order order = {
             .operation = message.operation,

@@ -4,11 +4,12 @@
 #include <stdlib.h>
 
 #include "control/record.h"
+#include "tools/table.h"
 
 struct control *control_create(struct fs *fs, uid_t owner)
 {
     struct control *control = malloc(sizeof *control);
-    struct jobs *jobs = control ? jobs_create(fs, owner) : NULL;
+    struct jobs *jobs = control ? jobs_create(fs, owner, job_type_of) : NULL;
     if (!jobs) {
         free(control);
         return NULL;

@@ -3,6 +3,7 @@
 #include "stats/metrics.h"
 #include "stats/stats.h"
 #include "stats/trace_report.h"
+#include "tools/table.h"
 
 static void read_generated(struct control *control, struct control_handle *handle,
                            struct control_read read)

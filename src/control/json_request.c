@@ -6,6 +6,7 @@
 
 #include "base/words.h"
 #include "control/json_text.h"
+#include "tools/table.h"
 
 struct translation {
     const struct operation *operation;

@@ -8,6 +8,7 @@
 
 #include "base/words.h"
 #include "control/internal.h"
+#include "tools/volume/options.h"
 
 /* Takes a reference. NULL if the file has gone. */
 static struct inode *original(struct control *control, uint64_t ino)
@@ -95,7 +96,7 @@ static int open_layout(struct control *control, struct control_handle *handle)
 {
     struct buf words = {0};
     struct job_order order = {
-        .operation = operations[OPERATION_CHUNKS],
+        .operation = &operation_chunks,
         .words = &words,
         .caller = &handle->exchange.caller,
     };

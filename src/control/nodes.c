@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "control/internal.h"
+#include "tools/table.h"
 
 #define DIRECTORY NODE_FIXED
 

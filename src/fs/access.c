@@ -76,17 +76,9 @@ uint32_t access_other_writers(const struct inode *inode)
            1;
 }
 
-bool access_in_group(const struct caller *caller, gid_t gid)
-{
-    bool found = caller->gid == gid;
-    for (size_t i = 0; !found && i < caller->group_count; i++)
-        found = caller->groups[i] == gid;
-    return found;
-}
-
 bool access_keeps_setgid(const struct inode *inode, const struct caller *caller)
 {
-    return caller->uid == 0 || access_in_group(caller, inode->gid);
+    return caller->uid == 0 || caller_in_group(caller, inode->gid);
 }
 
 int access_set_acl(struct fs *fs, struct inode *inode, const struct caller *caller,
@@ -155,8 +147,8 @@ static bool acl_allows(const struct inode *inode, struct xattr *acl, const struc
         struct acl_entry entry = acl_entry(xattr_value(acl), i);
         if (entry.tag == ACL_USER && entry.id == caller->uid)
             return grants(entry.permissions & mask, wanted);
-        if ((entry.tag == ACL_GROUP_OBJ && access_in_group(caller, inode->gid)) ||
-            (entry.tag == ACL_GROUP && access_in_group(caller, entry.id))) {
+        if ((entry.tag == ACL_GROUP_OBJ && caller_in_group(caller, inode->gid)) ||
+            (entry.tag == ACL_GROUP && caller_in_group(caller, entry.id))) {
             in_some_group = true;
             if (grants(entry.permissions, wanted))
                 return grants(mask, wanted);
@@ -175,7 +167,7 @@ bool access_allowed(const struct inode *inode, const struct caller *caller, int 
     struct xattr *acl = inode->permissions & S_IRWXG ? xattr_find(inode, XATTR_ACCESS_ACL) : NULL;
     if (acl)
         return acl_allows(inode, acl, caller, wanted);
-    return grants(inode->permissions >> (access_in_group(caller, inode->gid) ? 3 : 0), wanted);
+    return grants(inode->permissions >> (caller_in_group(caller, inode->gid) ? 3 : 0), wanted);
 }
 
 bool fs_may(struct inode *inode, const struct caller *caller, int wanted)

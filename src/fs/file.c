@@ -4,9 +4,9 @@
 
 #include "fs/internal.h"
 
-uint64_t *fs_cached_end(struct inode *inode)
+uint64_t *fs_inode_private(struct inode *inode)
 {
-    return &inode->cached_end;
+    return &inode->private;
 }
 
 void fs_open(struct fs *fs, struct inode *inode)

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "base/caller.h"
 #include "store/store.h"
 #include "store/stream.h"
 
@@ -25,20 +26,6 @@
 
 struct fs;
 struct inode;
-
-/* Who is asking. */
-struct caller {
-    uid_t uid;
-    gid_t gid;
-    mode_t umask;
-    const gid_t *groups; /* supplementary */
-    size_t group_count;
-    uint64_t folder; /* the directory that their paths start at and cannot leave; 0 for the root */
-};
-
-/* A copy with groups of its own. Fails with -ENOMEM; caller_free() is allowed either way. */
-int caller_copy(struct caller *copy, const struct caller *caller);
-void caller_free(struct caller *copy);
 
 enum fs_atime {
     FS_RELATIME,
@@ -93,6 +80,7 @@ int fs_check(struct fs *fs, struct buf *problems);
 /* Takes no reference. NULL if there is none. */
 struct inode *fs_inode(struct fs *fs, uint64_t ino);
 uint64_t fs_ino(const struct inode *inode);
+mode_t fs_type(const struct inode *inode); /* S_IFREG, S_IFDIR and so on */
 
 /* The same for a caller that holds no reference: takes one. */
 struct inode *fs_acquire(struct fs *fs, uint64_t ino);
@@ -246,5 +234,8 @@ int fs_sync(struct fs *fs, struct inode *inode);
 /* The same without settling. */
 int fs_confirm(struct fs *fs, struct inode *inode);
 
-/* A word for each regular file that belongs to the layer above, which locks it. It starts as 0. */
-uint64_t *fs_cached_end(struct inode *inode);
+/*
+ * One word in each regular file that is free for the layer above to use, like i_private in Linux.
+ * It starts as 0. This layer neither reads nor locks it.
+ */
+uint64_t *fs_inode_private(struct inode *inode);

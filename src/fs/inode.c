@@ -54,6 +54,11 @@ struct inode *fs_acquire(struct fs *fs, uint64_t ino)
     return count ? inode : NULL;
 }
 
+mode_t fs_type(const struct inode *inode)
+{
+    return inode->type;
+}
+
 uint64_t fs_ino(const struct inode *inode)
 {
     return inode->ino;

@@ -57,7 +57,7 @@ struct inode {
     union {
         struct {
             struct store_file file;
-            uint64_t cached_end;
+            uint64_t private; /* see fs_inode_private() */
             uint32_t opens;
             uint8_t orphan;    /* an enum orphan_state */
             bool mtime_chosen; /* set to a given time since the last write */
@@ -159,8 +159,6 @@ void xattr_remove_all(struct fs *fs, struct inode *inode);
 /* access.c; all under the inode's lock */
 
 bool access_allowed(const struct inode *inode, const struct caller *caller, int wanted);
-
-bool access_in_group(const struct caller *caller, gid_t gid);
 
 /* Whether the caller may leave the inode setgid. */
 bool access_keeps_setgid(const struct inode *inode, const struct caller *caller);

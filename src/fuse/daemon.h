@@ -78,11 +78,6 @@ static inline bool handle_maps_for_writing(const struct handle *handle)
 /* Only this daemon changes the filesystem, and it tells the kernel of its own changes. */
 #define ATTR_TIMEOUT 86400.0
 
-/* run.c */
-
-/* Mounts, calls `ready`, serves until unmounted or told to stop, and cleans up. */
-int daemon_run(struct options *options, bool (*ready)(void), struct error *error);
-
 /* session.c */
 
 /* Whether /dev/fuse can be opened. */

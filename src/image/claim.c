@@ -58,10 +58,9 @@ static int await_lock(const char *path, bool read_only, int signal_fd, struct im
                      path, strerror(-status));
 }
 
-int image_claim(const struct daemon *daemon, int signal_fd, char **path, struct image_lock *lock,
-                struct error *error)
+int image_claim(const struct options *options, const char *mountpoint, int signal_fd, char **path,
+                struct image_lock *lock, struct error *error)
 {
-    const struct options *options = daemon->options;
     *path = newfile_real_path(options->image);
     if (!*path) {
         int cause = errno;
@@ -72,7 +71,7 @@ int image_claim(const struct daemon *daemon, int signal_fd, char **path, struct 
     if (strlen(strrchr(*path, '/') + 1) > NAME_MAX - strlen(NEWFILE_SOLE_ENDING))
         return error_set(error, -ENAMETOOLONG, "the name of image %.400s is too long: shorten it",
                          *path);
-    if (lies_in(*path, daemon->mountpoint))
+    if (lies_in(*path, mountpoint))
         return error_set(error, -EINVAL,
                          "image %.400s is inside its own mount: put it on another filesystem",
                          *path);

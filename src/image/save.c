@@ -6,6 +6,8 @@
 #include "base/clock.h"
 #include "fs/changes.h"
 #include "image/image.h"
+#include "image/options.h"
+#include "tools/archive/options.h"
 #include "tools/archive/write.h"
 
 #define TURN_POLL_TIME (50 * MILLISECOND)
@@ -127,9 +129,9 @@ static int prepare(struct job *job, struct error *error)
             error, -EPERM,
             "this mount shows only a folder, and the file would hold the whole volume: "
             "save where all of it is mounted, or use 'vramctl archive'");
-    if (job->request.output || job->request.operation->id == OPERATION_UNMOUNT)
+    if (job->request.output || job->request.operation == &operation_unmount)
         return 0;
-    if (!image || !(job->request.if_changed || image_writable(image, job->fs)))
+    if (!image || !(save_options(&job->request)->if_changed || image_writable(image, job->fs)))
         return error_set(error, -EINVAL, "the volume was mounted %s: give a file to save to",
                          image ? "read-only, and never writes its image" : "without --image");
     return 0;
@@ -139,22 +141,25 @@ static int run(struct job *job)
 {
     const struct request *request = &job->request;
     struct image *image = jobs_image(job->jobs);
-    bool unmounting = request->operation->id == OPERATION_UNMOUNT;
+    bool unmounting = request->operation == &operation_unmount;
     bool to_image = image && image_writable(image, job->fs) && (unmounting || !request->output);
     if (request->json && to_image)
         document_string(&job->document, "image", image->path);
     if (request->json && request->output) {
         document_string(&job->document, "output", request->output);
-        document_string(&job->document, "format", archive_format_name(request->archive_format));
+        document_string(&job->document, "format",
+                        archive_format_name(save_options(request)->format));
     }
-    if (request->output ? request->archive_format == ARCHIVE_TAR_ZST : !to_image)
+    if (request->output ? save_options(request)->format == ARCHIVE_TAR_ZST : !to_image)
         job->ran_on = "host";
-    int status = to_image ? save_image(job, image, unmounting || request->if_changed) : 0;
+    int status =
+        to_image ? save_image(job, image, unmounting || save_options(request)->if_changed) : 0;
     if (status && unmounting && !request->output && device_lost(job->device)) {
         job_complain(job, "the volume is lost: %s stays as it was last saved", image->path);
         return 0;
     }
-    return status || !request->output ? status : write_volume(job, request->archive_format, NULL);
+    return status || !request->output ? status
+                                      : write_volume(job, save_options(request)->format, NULL);
 }
 
 const struct job_type job_save = {.uses_kernels = true, .prepare = prepare, .run = run};

@@ -13,15 +13,18 @@
 #include "fs/changes.h"
 #include "image/claim.h"
 #include "image/image.h"
+#include "image/options.h"
 #include "job/runner.h"
-#include "proto/operations.h"
+#include "proto/request.h"
 
 #define NEVER UINT64_MAX
 #define LEAST_RETRY_TIME SECOND
 #define RETRY_REST 4 /* times as long as the failed save took */
 
 struct saver {
-    struct daemon *daemon;
+    struct options *options;
+    struct fs *fs; /* this and `jobs` are set by the load */
+    struct jobs *jobs;
     char *path;
     struct image image;
     struct image_lock lock;
@@ -34,26 +37,28 @@ struct saver {
     struct error failure;  /* the last that was logged; empty after a success */
 };
 
-int saver_claim(struct daemon *daemon, int signal_fd, struct error *error)
+int saver_claim(struct options *options, const char *mountpoint, int signal_fd, struct saver **out,
+                struct error *error)
 {
-    if (!*daemon->options->image)
+    if (!*options->image)
         return 0;
-    struct saver *saver = daemon->saver = calloc(1, sizeof *saver);
+    struct saver *saver = *out = calloc(1, sizeof *saver);
     if (!saver)
         return error_no_memory(error);
-    saver->daemon = daemon;
+    saver->options = options;
     saver->signal_fd = signal_fd;
     saver->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    int status = saver->wake_fd < 0
-                     ? error_set(error, -EMFILE, "cannot make an eventfd: %s", strerror(errno))
-                     : image_claim(daemon, signal_fd, &saver->path, &saver->lock, error);
-    image_init(&saver->image, saver->path, &saver->lock, daemon->options->fs.read_only);
+    int status =
+        saver->wake_fd < 0
+            ? error_set(error, -EMFILE, "cannot make an eventfd: %s", strerror(errno))
+            : image_claim(options, mountpoint, signal_fd, &saver->path, &saver->lock, error);
+    image_init(&saver->image, saver->path, &saver->lock, options->fs.read_only);
     return status;
 }
 
 int saver_adopt_settings(struct saver *saver, struct error *error)
 {
-    struct options *options = saver->daemon->options;
+    struct options *options = saver->options;
     struct image_settings settings = {0};
     int status = image_read_settings(saver->path, &settings, error);
     if (status && status != -ENOENT)
@@ -87,17 +92,19 @@ static int impose_root(struct fs *fs, const struct options *options, struct erro
     return status ? error_set(error, status, "cannot set up the root: %s", strerror(-status)) : 0;
 }
 
-int saver_load(struct saver *saver, bool across_owners, struct error *error)
+int saver_load(struct saver *saver, struct fs *fs, struct jobs *jobs, bool across_owners,
+               struct error *error)
 {
     if (!saver)
         return 0;
-    struct daemon *daemon = saver->daemon;
-    jobs_set_image(control_jobs(daemon->control), &saver->image);
-    int status = image_load(&saver->image, daemon->fs, across_owners, saver->signal_fd, error);
+    saver->fs = fs;
+    saver->jobs = jobs;
+    jobs_set_image(saver->jobs, &saver->image);
+    int status = image_load(&saver->image, saver->fs, across_owners, saver->signal_fd, error);
     if (!status)
-        status = impose_root(daemon->fs, daemon->options, error);
-    if (daemon->options->fs.read_only) /* that is no reason to write the image */
-        changes_take(daemon->fs);
+        status = impose_root(saver->fs, saver->options, error);
+    if (saver->options->fs.read_only) /* that is no reason to write the image */
+        changes_take(saver->fs);
     return status;
 }
 
@@ -118,7 +125,7 @@ static void start_save(struct saver *saver)
     words_add(&words, "/");
     struct job_order order = {&operation_save, &words, .caller = &(struct caller){0}};
     saver->started = clock_now();
-    job_start(control_jobs(saver->daemon->control), &order, &saver->job);
+    job_start(saver->jobs, &order, &saver->job);
     buf_free(&words);
     saver->job_ended = false;
     if (saver->job) /* it says nothing before its end */
@@ -142,7 +149,7 @@ static bool finish_save(struct saver *saver)
     const char *failure = why_unsaved(saver->job);
     if (failure && strcmp(failure, saver->failure.text) != 0)
         log_error("cannot save image %s: %s; %s", saver->path, failure,
-                  device_lost(saver->daemon->device)
+                  device_lost(store_device(fs_store(saver->fs)))
                       ? "it stays as it was last saved"
                       : "the files are kept, and saving is tried again");
     else if (!failure && *saver->failure.text)
@@ -179,8 +186,8 @@ static uint64_t tend(struct saver *saver, uint64_t interval)
         uint64_t pause = finish_save(saver) ? interval : min_u64(interval, retry_time(saver));
         saver->due = clock_now() + pause;
     }
-    bool hopeless = *saver->failure.text && device_lost(saver->daemon->device);
-    if (saver->job || hopeless || !changes_pending(saver->daemon->fs))
+    bool hopeless = *saver->failure.text && device_lost(store_device(fs_store(saver->fs)));
+    if (saver->job || hopeless || !changes_pending(saver->fs))
         return NEVER;
     if (clock_now() < saver->due)
         return saver->due;
@@ -188,23 +195,21 @@ static uint64_t tend(struct saver *saver, uint64_t interval)
     return NEVER;
 }
 
-void saver_serve(struct daemon *daemon, int signal_fd)
+void saver_serve(struct saver *saver, int signal_fd, int end_fd)
 {
-    struct saver *saver = daemon->saver;
-    int end_fd = workers_end_fd(daemon->workers);
-    uint64_t interval = saver && saver->lock.path ? daemon->options->save_every : 0;
+    uint64_t interval = saver && saver->lock.path ? saver->options->save_every : 0;
     if (saver) {
         saver->due = clock_now() + interval;
         image_lock_advance(&saver->lock, IMAGE_MOUNTED);
     }
     if (interval)
-        changes_watch(daemon->fs, saver->wake_fd);
+        changes_watch(saver->fs, saver->wake_fd);
     while (!await(interval ? saver->wake_fd : -1, interval ? tend(saver, interval) : NEVER,
                   signal_fd, end_fd))
         continue;
     if (saver) {
         image_lock_advance(&saver->lock, IMAGE_SAVING);
-        changes_watch(daemon->fs, -1);
+        changes_watch(saver->fs, -1);
         job_close(saver->job);
         saver->job = NULL;
     }
@@ -212,13 +217,11 @@ void saver_serve(struct daemon *daemon, int signal_fd)
 
 static bool needs_save(struct saver *saver)
 {
-    struct daemon *daemon = saver->daemon;
-    /* With no workers, it may be half loaded. */
-    if (!daemon->workers || !image_writable(&saver->image, daemon->fs))
+    if (!image_writable(&saver->image, saver->fs))
         return false;
     /* Under a seal, vramctl has just saved it, and its user may be moving the file already. */
-    return changes_pending(daemon->fs) ||
-           !(changes_sealed(daemon->fs) || image_in_place(&saver->image));
+    return changes_pending(saver->fs) ||
+           !(changes_sealed(saver->fs) || image_in_place(&saver->image));
 }
 
 static bool save_now(struct saver *saver)
@@ -234,7 +237,7 @@ void saver_save_last(struct saver *saver)
     if (!saver || !needs_save(saver))
         return;
     *saver->failure.text = '\0';
-    while (!save_now(saver) && !device_lost(saver->daemon->device)) {
+    while (!save_now(saver) && !device_lost(store_device(fs_store(saver->fs)))) {
         image_lock_advance(&saver->lock, IMAGE_SAVE_FAILED);
         /* A signal only brings the next try forward: it takes SIGKILL to lose the files. */
         struct signalfd_siginfo taken;

@@ -1,24 +1,29 @@
 /* Keeps a mount's image: its lock, the load, and the saves that nobody asks for. */
 #pragma once
 
-#include "fuse/daemon.h"
+#include "config/options.h"
+#include "job/runner.h"
+
+struct saver;
 
 /*
  * Checks the image's path and takes its lock, waiting for a mount that is still saving. A signal on
- * `signal_fd` ends that wait, and the load. Sets `daemon->saver`, which is NULL without --image;
+ * `signal_fd` ends that wait, and the load. Sets `*out`, which is NULL without --image;
  * the other functions allow for that.
  */
-int saver_claim(struct daemon *daemon, int signal_fd, struct error *error);
+int saver_claim(struct options *options, const char *mountpoint, int signal_fd, struct saver **out,
+                struct error *error);
 
 /* For a mount with no size: adds the image's size and compression options to the daemon's options.
  */
 int saver_adopt_settings(struct saver *saver, struct error *error);
 
 /* With the filesystem and the control directory made, and nothing mounted. */
-int saver_load(struct saver *saver, bool across_owners, struct error *error);
+int saver_load(struct saver *saver, struct fs *fs, struct jobs *jobs, bool across_owners,
+               struct error *error);
 
-/* Returns once there is a signal, or the volume is unmounted. Meanwhile, does --save-every. */
-void saver_serve(struct daemon *daemon, int signal_fd);
+/* Returns once `signal_fd` or `end_fd` is readable. Meanwhile, does --save-every. */
+void saver_serve(struct saver *saver, int signal_fd, int end_fd);
 
 /* With the mount gone and no job left: returns only when all is saved, however long that takes. */
 void saver_save_last(struct saver *saver);

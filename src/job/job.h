@@ -64,6 +64,9 @@ struct job_type {
     bool reads_files; /* gets a view */
     bool uses_kernels;
 
+    /* Optional. The kernels that this tool defines, ended by NULL. Other tools may use them too. */
+    const struct kernel *const *kernels;
+
     /* Optional. Runs before the submitting call returns, so that a bad request can fail it. */
     int (*prepare)(struct job *job, struct error *error);
 
@@ -77,10 +80,6 @@ struct job_type {
     /* Optional. Frees `prepared`, which may be NULL. */
     void (*release)(struct job *job);
 };
-
-#define DECLARE_JOB_TYPE(id, name) extern const struct job_type job_##name;
-REQUEST_OPERATIONS(DECLARE_JOB_TYPE)
-#undef DECLARE_JOB_TYPE
 
 /* 0, or the negative errno with which the job must give up. */
 static inline int job_stopped(const struct job *job)

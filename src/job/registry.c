@@ -4,7 +4,7 @@
 
 #include "job/workspace.h"
 
-struct jobs *jobs_create(struct fs *fs, uid_t owner)
+struct jobs *jobs_create(struct fs *fs, uid_t owner, job_type_finder *type_of)
 {
     struct jobs *jobs = malloc(sizeof *jobs);
     struct workspaces *workspaces = jobs ? workspaces_create(fs_store(fs)) : NULL;
@@ -12,7 +12,7 @@ struct jobs *jobs_create(struct fs *fs, uid_t owner)
         free(jobs);
         return NULL;
     }
-    *jobs = (struct jobs){.fs = fs, .owner = owner, .workspaces = workspaces};
+    *jobs = (struct jobs){.fs = fs, .owner = owner, .type_of = type_of, .workspaces = workspaces};
     quota_init(&jobs->quota);
     pthread_mutex_init(&jobs->lock, NULL);
     pthread_cond_init(&jobs->emptied, NULL);

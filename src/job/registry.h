@@ -7,6 +7,7 @@
 struct jobs {
     struct fs *fs;
     uid_t owner;
+    job_type_finder *type_of;
     const char *mountpoint; /* or NULL */
     struct image *image;
     struct workspaces *workspaces;

@@ -7,15 +7,13 @@
 
 #include "base/clock.h"
 #include "base/heap.h"
+#include "base/size.h"
 #include "job/load.h"
 #include "job/registry.h"
 
-#define LIST_JOB_TYPE(id, name) &job_##name,
-static const struct job_type *const types[OPERATION_COUNT] = {REQUEST_OPERATIONS(LIST_JOB_TYPE)};
-
 static const struct job_type *type_of(const struct job *job)
 {
-    return types[job->request.operation->id];
+    return job->jobs->type_of(job->request.operation);
 }
 
 /* Coming and going */

@@ -16,10 +16,14 @@
 
 struct jobs;
 struct job;
+struct job_type;
 struct image;
 
+/* Gives the job that carries out an operation. */
+typedef const struct job_type *job_type_finder(const struct operation *operation);
+
 /* Sets aside pinned memory and the device's scratch. NULL without memory. */
-struct jobs *jobs_create(struct fs *fs, uid_t owner);
+struct jobs *jobs_create(struct fs *fs, uid_t owner, job_type_finder *type_of);
 
 /* For these two, every job must have been closed. They wait for their threads. */
 void jobs_await(struct jobs *jobs);

@@ -55,7 +55,7 @@ int command_run(struct command *command, struct binding output, const struct lis
     for (size_t next = 0; next < request->path_count;) {
         bool first = !next;
         int status = run_stretch(command, &next, output, listener, error);
-        if (status < 0 || (!status && request->grep.report == GREP_REPORT_NOTHING))
+        if (status < 0 || (!status && request->ends_at_success))
             return status;
         if (first || status >= failure || (!status && overall < failure))
             overall = status;

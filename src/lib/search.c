@@ -6,6 +6,8 @@
 #include "base/words.h"
 #include "lib/command.h"
 #include "lib/report.h"
+#include "tools/grep/options.h"
+#include "tools/hash/options.h"
 #include "tools/hash/options_line.h"
 
 #define WARNING "warning: "
@@ -158,7 +160,7 @@ static int64_t run(struct command *command, struct search search, unsigned flags
 int64_t vramfs_grep(const char *pattern, unsigned flags, const char *const *paths, size_t count,
                     int (*found)(const struct vramfs_match *match, void *context), void *context)
 {
-    struct command command = {.message.operation = operations[OPERATION_GREP]};
+    struct command command = {.message.operation = &operation_grep};
     struct search search = {take_match, found, .context = context, .counts = flags & VRAMFS_COUNT};
     words_add(&command.message.words, "-aHZnbe");
     words_add(&command.message.words, pattern);
@@ -169,7 +171,7 @@ int64_t vramfs_hash(const char *algorithm, unsigned flags, const char *const *pa
                     int (*hashed)(const char *path, const char *hex_digest, void *context),
                     void *context)
 {
-    struct command command = {.message.operation = operations[OPERATION_HASH]};
+    struct command command = {.message.operation = &operation_hash};
     struct search search = {take_digest, .hashed = hashed, .context = context};
     words_add(&command.message.words, "-a");
     words_add(&command.message.words, algorithm ? algorithm : "xxh3");

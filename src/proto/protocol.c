@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/words.h"
+#include "tools/table.h"
 
 #define MAX_ERRNO 133
 
@@ -99,7 +100,7 @@ static int decode_bindings(struct reader *reader, struct buf *bindings)
     return 0;
 }
 
-int ctl_decode(const char *data, size_t length, struct ctl_message *message)
+int ctl_decode(const char *data, size_t length, operation_finder *find, struct ctl_message *message)
 {
     *message = (struct ctl_message){0};
     struct header header;
@@ -114,7 +115,7 @@ int ctl_decode(const char *data, size_t length, struct ctl_message *message)
     const char *words = name ? take(&reader, header.words_bytes) : NULL;
     if (!words || (header.words_bytes && words[header.words_bytes - 1]))
         return -EBADMSG;
-    message->operation = operation_find(name);
+    message->operation = find(name);
     if (!message->operation)
         return -EPROTONOSUPPORT;
     if (!buf_add(&message->words, words, header.words_bytes))

@@ -12,6 +12,7 @@
 
 #include "proto/progress.h"
 #include "proto/request.h"
+#include "tools/table.h"
 
 #define CTL_VERSION 2
 #define CTL_PATH "/.vramfs/ctl"
@@ -77,11 +78,15 @@ struct ctl_message {
 
 void ctl_encode(const struct ctl_message *message, struct buf *out);
 
+/* Returns NULL if no operation has that name. */
+typedef const struct operation *operation_finder(const char *name);
+
 /*
  * Attachments and bindings point into `data`. Fails with -EPROTONOSUPPORT for another version,
  * -EBADMSG or -ENOMEM. Call ctl_message_free() either way.
  */
-int ctl_decode(const char *data, size_t length, struct ctl_message *message);
+int ctl_decode(const char *data, size_t length, operation_finder *find,
+               struct ctl_message *message);
 void ctl_message_free(struct ctl_message *message);
 
 enum ctl_channel {

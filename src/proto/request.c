@@ -1,21 +1,10 @@
 #include "proto/request.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/quote.h"
-#include "proto/operations.h"
-
-#define LIST_OPERATION(id, name) &operation_##name,
-const struct operation *const operations[OPERATION_COUNT] = {REQUEST_OPERATIONS(LIST_OPERATION)};
-
-const struct operation *operation_find(const char *name)
-{
-    for (size_t i = 0; i < OPERATION_COUNT; i++)
-        if (!strcmp(name, operations[i]->name))
-            return operations[i];
-    return NULL;
-}
 
 void operation_describe(const struct operation *operation, struct buf *out)
 {
@@ -25,6 +14,9 @@ void operation_describe(const struct operation *operation, struct buf *out)
 
 static int read_words(struct request *request, struct option_parser *parser, struct error *error)
 {
+    size_t options_bytes = request->operation->options_bytes;
+    if (options_bytes && !(request->options = calloc(1, options_bytes)))
+        return error_no_memory(error);
     for (;;) {
         const char *value;
         int key = option_next(parser, &value, error), status = 0;
@@ -73,8 +65,10 @@ int request_parse(struct request *request, const struct operation *operation,
 
 void request_free(struct request *request)
 {
-    grep_options_free(&request->grep);
-    hash_options_free(&request->hash);
+    if (request->options && request->operation->free_options)
+        request->operation->free_options(request->options);
+    free(request->options);
+    request->options = NULL;
     buf_free(&request->operands);
     buf_free(&request->words);
 }

@@ -2,34 +2,6 @@
 #pragma once
 
 #include "base/option.h"
-#include "base/size.h"
-#include "tools/archive/options.h"
-#include "tools/codec/options.h"
-#include "tools/grep/options.h"
-#include "tools/hash/options.h"
-
-/* Identifier and name. Each has an operation_NAME in this layer and a job_NAME in jobs/. */
-#define REQUEST_OPERATIONS(X)                                                                      \
-    X(GREP, grep)                                                                                  \
-    X(HASH, hash)                                                                                  \
-    X(ENCODE, encode)                                                                              \
-    X(DECODE, decode)                                                                              \
-    X(ARCHIVE, archive)                                                                            \
-    X(EXTRACT, extract)                                                                            \
-    X(SAVE, save)                                                                                  \
-    X(UNMOUNT, unmount)                                                                            \
-    X(STATS, stats)                                                                                \
-    X(TOP, top)                                                                                    \
-    X(CHUNKS, chunks)                                                                              \
-    X(JOBS, jobs)                                                                                  \
-    X(RESIZE, resize)                                                                              \
-    X(FSCK, fsck)
-
-#define OPERATION_ENUM(id, name) OPERATION_##id,
-enum operation_id {
-    REQUEST_OPERATIONS(OPERATION_ENUM) OPERATION_COUNT
-};
-#undef OPERATION_ENUM
 
 #define REQUEST_LOAD_MIB 32 /* for all the files that one request's options name */
 
@@ -48,16 +20,12 @@ struct request {
     bool trees;        /* the paths are taken as tar takes them: whole, and symlinks as they are */
     bool silent;       /* about files that cannot be read */
     bool implied_path; /* no path was given, so the only one is ".", which output leaves out */
-    struct grep_options grep;
-    struct hash_options hash;
-    struct codec_options codec;
-    enum archive_format archive_format;
+    bool ends_at_success; /* the first mount that succeeds decides the outcome, as for grep -q */
 
-    struct size_spec size; /* for resize */
-    const char *output;    /* the file that it makes, which is none of the paths; or NULL */
-    bool private_output;   /* for its owner alone */
-    bool if_changed;       /* for save */
-    bool made_directory;   /* for extract: vramctl has just made `output` */
+    const char *output;  /* the file that it makes, which is none of the paths; or NULL */
+    bool private_output; /* that file is for its owner alone */
+
+    void *options; /* the operation's own; its options.h has a function that gives their type */
 
     const char **paths;
     size_t path_count;
@@ -81,7 +49,6 @@ struct json_key {
 };
 
 struct operation {
-    enum operation_id id;
     const char *name;
     const char *json_name; /* its "op" in the job directory; NULL if it has none */
     bool json_direction;   /* it shares that with another, and "direction" may give its `name` */
@@ -94,15 +61,27 @@ struct operation {
     bool quotes_names;  /* in messages, as coreutils does */
     int failure_status; /* the exit status after an error */
 
+    /* The size of `request->options`, which start as all zeros, and what frees their contents. */
+    size_t options_bytes;
+    void (*free_options)(void *options); /* optional */
+
     /* Both are optional. The first takes one option, and the second runs after the last. */
     int (*apply)(struct request *request, int key, const char *value, struct error *error);
     int (*finish)(struct request *request, struct error *error);
 };
 
-extern const struct operation *const operations[OPERATION_COUNT];
+enum {
+    OPTION_JSON = OPTION_LONG_ONLY,
+    OPTION_HELP,
+};
 
-/* NULL if there is none of that name. */
-const struct operation *operation_find(const char *name);
+/* Ends every table of options. */
+/* clang-format off */
+#define COMMON_OPTIONS                                                                             \
+    {OPTION_JSON, "json", NULL, "print one JSON document"},                                        \
+    {OPTION_HELP, "help", NULL, "print this help"},                                                \
+    {0}
+/* clang-format on */
 
 /* Adds the usage line, the summary and the options. */
 void operation_describe(const struct operation *operation, struct buf *out);
@@ -132,9 +111,6 @@ int request_load(struct request *request, const char *path, struct buf *contents
 
 /* The exit status after request_parse() has failed with `status`. */
 int request_failure_status(const struct operation *operation, int status);
-
-/* GNU grep reads neither patterns nor files when it is plain that no line can be selected. */
-bool grep_is_pointless(const struct request *request);
 
 /* A file's name as the operation's messages have it. `room` is as for quote_name(). */
 const char *request_shown_name(const struct request *request, const char *name, struct buf *room);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "image/image.h"
 #include "job/registry.h"
+#include "stats/options.h"
 #include "stats/stats.h"
 
 _Static_assert(DEVICE_MAX_CARDS <= SAMPLE_DEVICES, "every card must fit");
@@ -20,7 +21,7 @@ static void list_job(const struct job *other, void *context)
 {
     const struct listing *listing = context;
     struct sample *sample = listing->sample;
-    if (other->state >= JOB_DONE || other->request.operation->id == OPERATION_TOP ||
+    if (other->state >= JOB_DONE || other->request.operation == &operation_top ||
         !registry_may_see(listing->job, other) || sample->running++ >= SAMPLE_JOBS)
         return;
     struct sample_job *row = &sample->jobs[sample->job_count++];

@@ -5,6 +5,8 @@
 #include <getopt.h>
 
 #include "request_check.h"
+#include "tools/grep/options.h"
+#include "tools/table.h"
 
 #define MAX_OPTIONS 100
 
@@ -119,7 +121,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         memcpy(name, text, min_u64((size_t)(space - text), sizeof name - 1));
     const struct operation *operation = operation_find(name);
     const char *line = space && operation ? space + 1 : text;
-    check_line(operation ? operation : operations[OPERATION_GREP], line, (size_t)(line_end - line),
+    check_line(operation ? operation : &operation_grep, line, (size_t)(line_end - line),
                (struct attachment){rest, (size_t)(end - rest)});
     return 0;
 }

@@ -8,6 +8,8 @@
 #include "lib/call.h"
 #include "proto/share.h"
 #include "request_check.h"
+#include "stats/options.h"
+#include "tools/table.h"
 
 int fuzz_ioctl(int fd, unsigned long command, ...);
 ssize_t fuzz_read(int fd, void *data, size_t length);
@@ -51,7 +53,7 @@ ssize_t fuzz_read(int fd, void *data, size_t length)
 static void check_message(const char *data, size_t size)
 {
     struct ctl_message message;
-    int status = ctl_decode(data, size, &message);
+    int status = ctl_decode(data, size, operation_find, &message);
     REQUIRE(!status || status == -EBADMSG || status == -EPROTONOSUPPORT);
     if (!status) {
         size_t dropped = 0; /* the path of a binding that has failed is not sent */
@@ -109,7 +111,7 @@ static void check_answer(const char *data, size_t size)
 {
     struct transcript got = {0}, expected = {0};
     struct listener listener = {transcribe, .context = &got};
-    struct ctl_message message = {.operation = operations[OPERATION_STATS]};
+    struct ctl_message message = {.operation = &operation_stats};
     struct buf sent = {0};
     struct error error = {""};
     for (int i = 0; i < 3; i++) /* so that a long input takes several pieces */

@@ -6,6 +6,12 @@
 #include "base/words.h"
 #include "fuzz.h"
 #include "proto/protocol.h"
+#include "tools/archive/options.h"
+#include "tools/codec/options.h"
+#include "tools/extract/options.h"
+#include "tools/grep/options.h"
+#include "tools/hash/options.h"
+#include "tools/volume/options.h"
 
 /* Every file but "missing" holds the attachment that is the context. */
 static inline int load_attachment(void *context, const char *path, size_t limit, struct buf *out)
@@ -38,7 +44,7 @@ static inline void check_grep(const struct grep_options *grep)
 /* Writes the claims out as a list of the tagged kind, which must read back the same. */
 static inline void check_claims(const struct request *request)
 {
-    const struct hash_options *hash = &request->hash;
+    const struct hash_options *hash = hash_options(request);
     struct hash_options again = {0};
     struct buf text = {0};
     struct error error;
@@ -70,22 +76,22 @@ static inline void check_claims(const struct request *request)
 
 static inline void check_parsed(const struct request *request)
 {
-    enum operation_id id = request->operation->id;
+    const struct operation *operation = request->operation;
     REQUIRE(request->path_count == 1 || (request->path_count && !request->operation->single_path));
     for (size_t i = 0; i < request->path_count; i++)
         REQUIRE(strlen(request->paths[i]) <= request->words.length + request->loaded_bytes);
-    if (id == OPERATION_GREP)
-        check_grep(&request->grep);
-    else if (id == OPERATION_HASH && request->hash.check)
+    if (operation == &operation_grep)
+        check_grep(grep_options(request));
+    else if (operation == &operation_hash && hash_options(request)->check)
         check_claims(request);
-    else if (id == OPERATION_ENCODE || id == OPERATION_DECODE)
-        REQUIRE(request->output && request->codec.codec <= CODEC_HEX);
-    else if (id == OPERATION_ARCHIVE)
-        REQUIRE(request->output && request->archive_format != ARCHIVE_UNKNOWN);
-    else if (id == OPERATION_EXTRACT)
+    else if (operation == &operation_encode || operation == &operation_decode)
+        REQUIRE(request->output && codec_options(request)->codec <= CODEC_HEX);
+    else if (operation == &operation_archive)
+        REQUIRE(request->output && archive_options(request)->format != ARCHIVE_UNKNOWN);
+    else if (operation == &operation_extract)
         REQUIRE(request->output && *request->output);
-    else if (id == OPERATION_RESIZE)
-        REQUIRE(!request->size.bytes != !request->size.millionths);
+    else if (operation == &operation_resize)
+        REQUIRE(!resize_size(request)->bytes != !resize_size(request)->millionths);
 }
 
 /* Returns whether the words were accepted. */

@@ -13,7 +13,7 @@ fuzzed = $(patsubst %.c,$(FUZZ)/%.o,$(wildcard $(1:%=src/%.c)))
 
 $(FUZZ)/options: $(call fuzzed,config/options cmd/mount/mount_helper base/option base/words)
 $(FUZZ)/command $(FUZZ)/json $(FUZZ)/protocol: \
-	$(call fuzzed,tools/*/options* image/options stats/options tools/operations proto/request) \
+	$(call fuzzed,tools/*/options* image/options stats/options tools/table proto/request) \
 	$(call fuzzed,base/option base/quote base/text_file base/words)
 $(FUZZ)/json: $(call fuzzed,control/json_* base/json)
 $(FUZZ)/json: FUZZ_LIBS = $(shell $(PKG_CONFIG) --libs jansson)

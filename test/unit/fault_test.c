@@ -9,6 +9,8 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
+#include "tools/table.h"
+
 #include "base/clock.h"
 #include "image/image.h"
 #include "job_fixture.h"
@@ -283,7 +285,7 @@ static void an_archive_is_right_or_absent(void **state)
     (void)state;
     static const char *const formats[] = {"tar", "tar.lz4", "tar.gz", "tar.zst", "zip"};
     static char data[CHUNK_BYTES + PAGE];
-    struct job_fixture jobs = {fixture, jobs_create(fixture.fs, 0)};
+    struct job_fixture jobs = {fixture, jobs_create(fixture.fs, 0, job_type_of)};
     struct inode *file = fixture_file(&fixture, "file");
     fixture_fill_text(&(uint64_t){1}, data, sizeof data);
     fixture_write(&fixture, file, 0, data, sizeof data);
@@ -314,7 +316,7 @@ static void a_lost_range_fails_a_save_and_names_its_file(void **state)
     struct image_lock lock;
     assert_int_equal(image_lock_try(&lock, path, &(struct image_holder){0}), 0);
     image_init(&image, path, &lock, false);
-    struct job_fixture saving = {fixture, jobs_create(fixture.fs, 0)};
+    struct job_fixture saving = {fixture, jobs_create(fixture.fs, 0, job_type_of)};
     jobs_set_image(saving.jobs, &image);
     struct inode *file = fixture_file(&fixture, "file");
     fixture_write(&fixture, file, 0, data, sizeof data);

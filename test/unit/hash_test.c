@@ -4,6 +4,7 @@
 
 #include "hash_reference.h"
 #include "job_fixture.h"
+#include "tools/hash/options.h"
 
 static uint8_t data[20 * MIB];
 

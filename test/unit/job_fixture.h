@@ -7,6 +7,7 @@
 #include "base/words.h"
 #include "fixture.h"
 #include "job/runner.h"
+#include "tools/table.h"
 
 #define JOB_VOLUME_BYTES (32 * MIB)
 #define JOB_SLAB_BYTES (128 * KIB) /* so that a file of a few MiB takes several launches */
@@ -20,7 +21,7 @@ static inline int job_fixture_open(void **state)
 {
     static struct job_fixture fixture;
     fixture_open(&fixture.base, JOB_VOLUME_BYTES, JOB_SLAB_BYTES);
-    fixture.jobs = jobs_create(fixture.base.fs, 0);
+    fixture.jobs = jobs_create(fixture.base.fs, 0, job_type_of);
     *state = &fixture;
     return !fixture.jobs;
 }

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "control/record.h"
 #include "fixture.h"
+#include "tools/table.h"
 
 static void a_request_is_whole_at_its_last_byte_alone(void **state)
 {

@@ -5,6 +5,8 @@
 #include "base/words.h"
 #include "fixture.h"
 #include "proto/protocol.h"
+#include "tools/grep/options.h"
+#include "tools/table.h"
 
 static struct error error;
 
@@ -48,16 +50,17 @@ static void options_take_every_form(void **state)
     struct request request;
     assert_int_equal(
         parse("grep", "one -Fnefoo --reg=bar two --inv -e -x --regexp '' -- -c", &request), 0);
-    assert_string_equal(request.grep.patterns.data, "foo\nbar\n-x\n\n");
-    assert_true(request.grep.syntax == 'F' && request.grep.line_numbers && request.grep.invert);
-    assert_int_equal(request.grep.report, GREP_REPORT_LINES);
+    assert_string_equal(grep_options(&request)->patterns.data, "foo\nbar\n-x\n\n");
+    assert_true(grep_options(&request)->syntax == 'F' && grep_options(&request)->line_numbers &&
+                grep_options(&request)->invert);
+    assert_int_equal(grep_options(&request)->report, GREP_REPORT_LINES);
     assert_int_equal(request.path_count, 3);
     assert_string_equal(request.paths[1], "two");
     assert_string_equal(request.paths[2], "-c");
     request_free(&request);
 
     assert_int_equal(parse("grep", "-rLlc word", &request), 0);
-    assert_int_equal(request.grep.report, GREP_REPORT_MATCHING);
+    assert_int_equal(grep_options(&request)->report, GREP_REPORT_MATCHING);
     assert_true(request.implied_path);
     request_free(&request);
 }
@@ -117,7 +120,7 @@ static void messages_arrive_whole_or_not_at_all(void **state)
     struct buf bytes = {0};
     ctl_encode(&sent, &bytes);
 
-    assert_int_equal(ctl_decode(bytes.data, bytes.length, &got), 0);
+    assert_int_equal(ctl_decode(bytes.data, bytes.length, operation_find, &got), 0);
     assert_ptr_equal(got.operation, sent.operation);
     assert_memory_equal(got.words.data, sent.words.data, sent.words.length);
     assert_int_equal(got.bindings.length, sizeof bindings);
@@ -126,12 +129,12 @@ static void messages_arrive_whole_or_not_at_all(void **state)
     ctl_message_free(&got);
 
     for (size_t length = 0; length < bytes.length; length++) {
-        int status = ctl_decode(bytes.data, length, &got);
+        int status = ctl_decode(bytes.data, length, operation_find, &got);
         assert_true(status == -EBADMSG || got.bindings.length < sizeof bindings);
         ctl_message_free(&got);
     }
     bytes.data[0]++;
-    assert_int_equal(ctl_decode(bytes.data, bytes.length, &got), -EPROTONOSUPPORT);
+    assert_int_equal(ctl_decode(bytes.data, bytes.length, operation_find, &got), -EPROTONOSUPPORT);
     ctl_message_free(&sent);
     buf_free(&bytes);
 }

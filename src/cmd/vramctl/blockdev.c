@@ -12,9 +12,10 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/size.h"
 #include "cmd/vramctl/loop.h"
 #include "lib/mount.h"
-#include "proto/operations.h"
+#include "proto/request.h"
 
 struct disk {
     const char *path;
@@ -24,6 +25,11 @@ struct disk {
     uint64_t old_bytes, bytes;
 };
 
+static struct size_spec *wanted_size(const struct request *request)
+{
+    return request->options;
+}
+
 static int finish(struct request *request, struct error *error)
 {
     if (request->path_count < 1 || request->path_count > 2)
@@ -32,9 +38,10 @@ static int finish(struct request *request, struct error *error)
     if (request->path_count == 1)
         return 0;
     request->path_count = 1;
-    if (size_spec_parse(request->paths[1], &request->size, error))
+    if (size_spec_parse(request->paths[1], wanted_size(request), error))
         return -EINVAL;
-    if (request->size.millionths || request->size.bytes > INT64_MAX - LOOP_SECTOR_BYTES)
+    if (wanted_size(request)->millionths ||
+        wanted_size(request)->bytes > INT64_MAX - LOOP_SECTOR_BYTES)
         return error_set(error, -EINVAL, "bad size '%.100s': give one such as 512M or 2G",
                          request->paths[1]);
     return 0;
@@ -43,12 +50,12 @@ static int finish(struct request *request, struct error *error)
 static const struct option_spec options[] = {COMMON_OPTIONS};
 
 const struct operation operation_blockdev = {
-    .id = OPERATION_COUNT,
     .name = "blockdev",
     .synopsis = "FILE [SIZE]",
     .summary = "reserve a file, put a loop device on it and print the device's name",
     .options = options,
     .failure_status = 1,
+    .options_bytes = sizeof(struct size_spec),
     .finish = finish,
 };
 
@@ -179,7 +186,7 @@ int blockdev_command(const struct request *request, struct error *error)
     int control = loop_open_control(error);
     if (control < 0)
         return control;
-    struct disk disk = {.path = request->paths[0], .fd = -1, .bytes = request->size.bytes};
+    struct disk disk = {.path = request->paths[0], .fd = -1, .bytes = wanted_size(request)->bytes};
     struct loop_name name;
     int status = attach(&disk, control, &name, error);
     if (status && disk.created)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/words.h"
+#include "tools/grep/options.h"
 
 static void add_option(struct buf *words, const char *option, const char *value)
 {
@@ -28,7 +29,7 @@ static void add_locale(struct buf *words)
 
 void environment_add_options(const struct operation *operation, struct buf *words)
 {
-    if (operation->id != OPERATION_GREP)
+    if (operation != &operation_grep)
         return;
     add_locale(words);
     const char *terminal = getenv("TERM");

@@ -12,7 +12,13 @@
 #include "cmd/vramctl/relay.h"
 #include "cmd/vramctl/top.h"
 #include "cmd/vramctl/unmount.h"
+#include "image/options.h"
 #include "lib/command.h"
+#include "stats/options.h"
+#include "tools/extract/options.h"
+#include "tools/grep/options.h"
+#include "tools/hash/options.h"
+#include "tools/table.h"
 
 /* Commands that are no job of a daemon's. `run` returns an exit status, or a negative errno. */
 static const struct local_command {
@@ -62,7 +68,7 @@ static int print_help(const struct operation *operation, struct error *error)
 static int report_paths(const struct command *command)
 {
     const struct request *request = &command->request;
-    if (request->operation->id == OPERATION_GREP && grep_is_pointless(request))
+    if (request->operation == &operation_grep && grep_is_pointless(request))
         return GREP_EXIT_NOTHING_FOUND;
     for (size_t i = 0; i < request->path_count; i++) {
         int error = command->places[i].binding.status;
@@ -87,7 +93,7 @@ static int run_saving(struct command *command, struct output *output, struct err
 {
     struct mount *mount = BUF_ITEMS(&command->locator.mounts, struct mount);
     int status = save_prepare(mount, output, error);
-    if (status || command->request.operation->id == OPERATION_SAVE)
+    if (status || command->request.operation == &operation_save)
         return status ? status : run_jobs(command, output, error);
     status = unmount_prepare(mount, command->places, error);
     return status ? status : unmount_finish(mount, run_jobs(command, output, error), error);
@@ -96,7 +102,8 @@ static int run_saving(struct command *command, struct output *output, struct err
 /* A check needs a daemon for its verdicts even if all its files are gone. */
 static void locate_near_list(struct command *command)
 {
-    const char *near[] = {".", BUF_ITEMS(&command->request.hash.lists, struct hash_list)->name};
+    const char *near[] = {
+        ".", BUF_ITEMS(&hash_options(&command->request)->lists, struct hash_list)->name};
     for (size_t i = 0; i < ARRAY_LEN(near) && !command->locator.mounts.length; i++)
         free(mount_locate(&command->locator, near[i]).real_path);
 }
@@ -110,14 +117,14 @@ static int run_request(struct command *command, struct output *output, struct er
     const struct local_command *local = find_local(request->operation->name);
     if (local)
         return local->run(request, error);
-    if (request->operation->id == OPERATION_EXTRACT)
+    if (request->operation == &operation_extract)
         return extract_command(&command->message, request, &command->locator, error);
-    if (request->operation->id == OPERATION_TOP)
+    if (request->operation == &operation_top)
         return top_command(request, error);
     int status = command_locate(command, error);
     if (status)
         return status;
-    if (request->hash.check)
+    if (request->operation == &operation_hash && hash_options(request)->check)
         locate_near_list(command);
 
     size_t mount_count = BUF_COUNT(&command->locator.mounts, struct mount);
@@ -128,8 +135,8 @@ static int run_request(struct command *command, struct output *output, struct er
     if (mount_count > 1 && request->output)
         return error_set(error, -EXDEV, "it takes the paths of one mount at a time");
     status = request->output ? output_open(output, &command->locator, request, error) : 0;
-    enum operation_id id = request->operation->id;
-    if (!status && (id == OPERATION_SAVE || id == OPERATION_UNMOUNT))
+    const struct operation *operation = request->operation;
+    if (!status && (operation == &operation_save || operation == &operation_unmount))
         return run_saving(command, output, error);
     return status ? status : run_jobs(command, output, error);
 }

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/words.h"
 #include "cmd/vramctl/relay.h"
+#include "stats/options.h"
 
 int watch_begin(struct watch *watch, const char *path, struct error *error)
 {
@@ -55,7 +56,7 @@ static int explain_refusal(const struct buf *messages, struct error *error)
 
 static int ask(int ctl, struct sample *sample, struct error *error)
 {
-    struct ctl_message message = {.operation = operations[OPERATION_TOP]};
+    struct ctl_message message = {.operation = &operation_top};
     struct kept_answer answer = {0};
     struct listener listener = relay_keep(&answer);
     struct binding binding = {.path = "/"};

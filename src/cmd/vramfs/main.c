@@ -14,6 +14,7 @@
 #include "cmd/vramfs/check.h"
 #include "cmd/vramfs/compress_bench.h"
 #include "cmd/vramfs/link_bench.h"
+#include "cmd/vramfs/run.h"
 #include "cmd/vramfs/service.h"
 #include "fuse/daemon.h"
 #include "tools/grep/match/matcher.h"

@@ -11,6 +11,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "cmd/vramfs/run.h"
 #include "fuse/daemon.h"
 
 #define SAMPLE_BYTES (4 * MIB)

@@ -1,4 +1,5 @@
-/* A mount's life, from opening the device to giving it back. */
+#include "cmd/vramfs/run.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -71,7 +72,8 @@ static int create_volume(struct daemon *daemon, bool across_owners, struct error
     daemon->share_socket = share_socket_create(daemon->device);
     if (!daemon->control || !daemon->share_socket)
         return error_no_memory(error);
-    return saver_load(daemon->saver, across_owners, error);
+    return saver_load(daemon->saver, daemon->fs, control_jobs(daemon->control), across_owners,
+                      error);
 }
 
 static void destroy_volume(struct daemon *daemon)
@@ -107,7 +109,7 @@ static int start(struct daemon *daemon, int signal_fd, struct error *error)
     if (!status && daemon->options->pin)
         status = swap_safety_enable(error);
     if (!status)
-        status = saver_claim(daemon, signal_fd, error);
+        status = saver_claim(daemon->options, daemon->mountpoint, signal_fd, &daemon->saver, error);
     if (!status && !options_have_size(daemon->options))
         status = saver_adopt_settings(daemon->saver, error);
     if (!status)
@@ -147,7 +149,8 @@ static void stop(struct daemon *daemon)
         control_end_jobs(daemon->control);
     session_end(daemon);
     ops_close_handles(daemon);
-    saver_save_last(daemon->saver);
+    if (daemon->workers) /* otherwise the image may be only half loaded */
+        saver_save_last(daemon->saver);
     cache_free(daemon->cache);
     destroy_volume(daemon);
     saver_free(daemon->saver);
@@ -181,7 +184,7 @@ int daemon_run(struct options *options, bool (*ready)(void), struct error *error
 
     int status = start(&daemon, signal_fd, error);
     if (!status && ready())
-        saver_serve(&daemon, signal_fd);
+        saver_serve(daemon.saver, signal_fd, workers_end_fd(daemon.workers));
     stop(&daemon);
     close(signal_fd);
     return status;

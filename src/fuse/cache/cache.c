@@ -129,7 +129,7 @@ void cache_note_size(struct cache *cache, struct inode *inode, uint64_t size)
 {
     pthread_mutex_lock(&cache->lock);
     cache_await_fills(cache, fs_ino(inode)); /* a file can be truncated with no open */
-    *fs_cached_end(inode) = min_u64(*fs_cached_end(inode), round_up(size, PAGE_BYTES));
+    *fs_inode_private(inode) = min_u64(*fs_inode_private(inode), round_up(size, PAGE_BYTES));
     pthread_mutex_unlock(&cache->lock);
 }
 

@@ -112,7 +112,7 @@ void cache_await_closes(struct cache *cache);
 /* No page of the file from this offset on is cached. It outlives the file's handles. */
 static inline uint64_t *cached_end(const struct cached_file *file)
 {
-    return fs_cached_end(file->inode);
+    return fs_inode_private(file->inode);
 }
 
 /*

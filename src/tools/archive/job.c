@@ -34,7 +34,7 @@ static int write_to(struct job *job, struct sink *sink, struct archive_totals *t
     if (!sink->dir || fs_lookup(job->fs, sink->dir, sink->name, &replaced))
         replaced = NULL;
     struct archive_order order = {
-        .format = job->request.archive_format,
+        .format = archive_options(&job->request)->format,
         .view = job->view,
         .output = archive_to_sink(sink),
         .replaced = replaced,
@@ -49,11 +49,12 @@ static int write_to(struct job *job, struct sink *sink, struct archive_totals *t
 
 static int run(struct job *job)
 {
-    if (job->request.archive_format == ARCHIVE_TAR_ZST)
+    if (archive_options(&job->request)->format == ARCHIVE_TAR_ZST)
         job->ran_on = "host";
     if (job->request.json) {
         document_string(&job->document, "output", job->request.output);
-        document_string(&job->document, "format", archive_format_name(job->request.archive_format));
+        document_string(&job->document, "format",
+                        archive_format_name(archive_options(&job->request)->format));
         document_open_array(&job->document, "left_out");
     }
     struct sink sink;

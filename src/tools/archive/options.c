@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "proto/operations.h"
+#include "tools/archive/options.h"
 
 #define FORMAT_WORDS "zip tar tar.gz tar.lz4 tar.zst"
 
@@ -48,7 +48,7 @@ static int apply(struct request *request, int key, const char *value, struct err
     (void)key;
     for (size_t i = 0; i < ARRAY_LEN(names); i++) {
         if (!strcasecmp(value + (*value == '.'), names[i].name)) {
-            request->archive_format = names[i].format;
+            archive_options(request)->format = names[i].format;
             return 0;
         }
     }
@@ -62,9 +62,9 @@ static int finish(struct request *request, struct error *error)
         return 0;
     request->output = *request->paths++;
     request->path_count--;
-    if (!request->archive_format)
-        request->archive_format = archive_format_of(request->output);
-    if (request->archive_format)
+    if (!archive_options(request)->format)
+        archive_options(request)->format = archive_format_of(request->output);
+    if (archive_options(request)->format)
         return 0;
     return error_set(error, -EINVAL,
                      "the archive comes first, and '%.400s' does not end like one; give --format, "
@@ -75,7 +75,6 @@ static int finish(struct request *request, struct error *error)
 static const struct json_key json_keys[] = {{.key = "output"}, {"paths", .list = true}, {0}};
 
 const struct operation operation_archive = {
-    .id = OPERATION_ARCHIVE,
     .name = "archive",
     .json_name = "archive.compress",
     .json_keys = json_keys,
@@ -84,6 +83,7 @@ const struct operation operation_archive = {
     .options = options,
     .command_file = true,
     .failure_status = 1,
+    .options_bytes = sizeof(struct archive_options),
     .apply = apply,
     .finish = finish,
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/log.h"
+#include "proto/request.h"
 
 enum archive_format {
     ARCHIVE_UNKNOWN,
@@ -17,3 +18,14 @@ enum archive_format archive_format_of(const char *path);
 
 /* Its usual ending, with no dot. */
 const char *archive_format_name(enum archive_format format);
+
+struct archive_options {
+    enum archive_format format;
+};
+
+extern const struct operation operation_archive;
+
+static inline struct archive_options *archive_options(const struct request *request)
+{
+    return request->options;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "job/sink.h"
+#include "tools/archive/options.h"
 
 /* Each is called as its namesake in sink.h is, and may explain a failure in `job->failure`. */
 struct archive_output {

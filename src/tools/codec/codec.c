@@ -127,7 +127,7 @@ int coding_run(struct job *job, const struct coder *coder)
     const struct request *request = &job->request;
     const struct view_entry *input = job->view->entries;
     if (request->json) {
-        document_string(&job->document, "codec", codec_name(request->codec.codec));
+        document_string(&job->document, "codec", codec_name(codec_options(request)->codec));
         document_string(&job->document, "input", input->name);
         document_string(&job->document, "output", request->output);
     }
@@ -142,7 +142,7 @@ int coding_run(struct job *job, const struct coder *coder)
         .job = job,
         .coder = coder,
         .input = input,
-        .bits = request->codec.codec == CODEC_HEX ? HEX_BITS : BASE64_BITS,
+        .bits = codec_options(request)->codec == CODEC_HEX ? HEX_BITS : BASE64_BITS,
         .window = window_begin(job),
         .finished = !input->file.size,
     };

@@ -6,6 +6,7 @@
 
 #include "job/sink.h"
 #include "job/window.h"
+#include "tools/codec/options.h"
 
 struct coding {
     struct job *job;

@@ -13,8 +13,8 @@ static int refuse(struct coding *coding, uint64_t offset, const char *what, cons
     if (job->request.json)
         document_number(&job->document, "error_offset", offset);
     return error_set(&job->failure, -EILSEQ, "%.300s: invalid %s: %s at offset %" PRIu64 "%s",
-                     coding->input->name, codec_name(job->request.codec.codec), what, offset,
-                     advice);
+                     coding->input->name, codec_name(codec_options(&job->request)->codec), what,
+                     offset, advice);
 }
 
 static int refuse_character(struct coding *coding, uint64_t offset)

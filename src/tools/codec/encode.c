@@ -23,7 +23,7 @@ static uint64_t digit_count(const struct coding *coding)
 static uint64_t text_size(const struct coding *coding)
 {
     uint64_t characters = round_up(digit_count(coding), CODEC_DIGITS(coding->bits));
-    uint64_t columns = coding->job->request.codec.columns;
+    uint64_t columns = codec_options(&coding->job->request)->columns;
     return characters + (columns ? div_up(characters, columns) : 0);
 }
 
@@ -38,14 +38,14 @@ static uint64_t round_end(const struct coding *coding, uint64_t wanted)
     if (!window_more(&coding->window))
         return wanted;
     uint64_t digits = coding->window.chunk * CHUNK_BYTES * 8 / coding->bits;
-    uint64_t end = min_u64(wanted, place_of(digits, coding->job->request.codec.columns));
+    uint64_t end = min_u64(wanted, place_of(digits, codec_options(&coding->job->request)->columns));
     return round_down(end, CHUNK_BYTES) > coding->sink.size ? round_down(end, CHUNK_BYTES) : end;
 }
 
 static int encode_round(struct coding *coding, struct workspace *workspace, uint64_t room)
 {
     uint32_t bits = coding->bits;
-    uint64_t columns = coding->job->request.codec.columns, start = coding->sink.size;
+    uint64_t columns = codec_options(&coding->job->request)->columns, start = coding->sink.size;
     uint64_t digits = digit_count(coding), size = text_size(coding),
              end = min_u64(start + room, size);
     uint64_t first = characters_before(start, columns);

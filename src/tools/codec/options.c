@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "base/size.h"
-#include "proto/operations.h"
+#include "tools/codec/options.h"
 
 static const char *const names[] = {"base64", "hex"};
 
@@ -33,7 +33,7 @@ const char *codec_name(enum codec codec)
 static int apply(struct request *request, int key, const char *value, struct error *error)
 {
     (void)key;
-    if (!number_parse(value, 10, INT64_MAX, &request->codec.columns))
+    if (!number_parse(value, 10, INT64_MAX, &codec_options(request)->columns))
         return error_set(error, -EINVAL, "invalid wrap size '%.99s'; give a whole number from 0 on",
                          value);
     return 0;
@@ -56,11 +56,10 @@ static int finish(struct request *request, struct error *error)
     request->paths = operands + 1;
     request->path_count = 1;
     request->output = operands[2];
-    return choose_codec(&request->codec, operands[0], error);
+    return choose_codec(codec_options(request), operands[0], error);
 }
 
 const struct operation operation_encode = {
-    .id = OPERATION_ENCODE,
     .name = "encode",
     .json_name = "encode",
     .json_direction = true,
@@ -71,12 +70,12 @@ const struct operation operation_encode = {
     .command_file = true,
     .single_path = true,
     .failure_status = 1,
+    .options_bytes = sizeof(struct codec_options),
     .apply = apply,
     .finish = finish,
 };
 
 const struct operation operation_decode = {
-    .id = OPERATION_DECODE,
     .name = "decode",
     .json_name = "encode",
     .json_direction = true,
@@ -87,6 +86,7 @@ const struct operation operation_decode = {
     .command_file = true,
     .single_path = true,
     .failure_status = 1,
+    .options_bytes = sizeof(struct codec_options),
     .apply = apply,
     .finish = finish,
 };

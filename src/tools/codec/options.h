@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "proto/request.h"
+
 enum codec {
     CODEC_BASE64,
     CODEC_HEX,
@@ -14,3 +16,10 @@ struct codec_options {
 };
 
 const char *codec_name(enum codec codec);
+
+extern const struct operation operation_encode, operation_decode;
+
+static inline struct codec_options *codec_options(const struct request *request)
+{
+    return request->options;
+}

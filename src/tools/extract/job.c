@@ -10,6 +10,7 @@
 #include "format/tar_reader.h"
 #include "fs/as_caller.h"
 #include "job/registry.h"
+#include "tools/extract/options.h"
 
 int extract_read(void *context, uint64_t offset, void *data, size_t length)
 {
@@ -41,11 +42,11 @@ static int step_down(struct job *job, const char *path, struct inode **dir)
     struct inode *next;
     int status = fs_resolve_as(job->fs, &job->caller, path, &next);
     if (*name) /* else it is the same directory again */
-        job->request.made_directory = false;
+        extract_options(&job->request)->made_directory = false;
     if (status == -ENOENT && !(status = fs_may_name(job->fs, &job->caller, *dir, name))) {
         status = fs_make(job->fs, *dir, name, &job->caller,
                          (struct fs_node){.mode = S_IFDIR | ACCESSPERMS}, &next);
-        job->request.made_directory = !status;
+        extract_options(&job->request)->made_directory = !status;
         if (status == -EEXIST)
             status = fs_resolve_as(job->fs, &job->caller, path, &next);
         else if (!status)
@@ -124,7 +125,7 @@ static int extract_here(struct job *job, struct inode *dir, struct extracted *re
     struct extraction extraction = {job, &job->view->entries->file,
                                     .target = {job->fs, &job->caller, .defers = true}};
     extraction.tree = extract_target_tree(&extraction.target, dir, &job->failure);
-    extraction.tree.keeps_root = !job->request.made_directory;
+    extraction.tree.keeps_root = !extract_options(&job->request)->made_directory;
     extraction.tree.weigh = weigh_directories;
     extraction.tree.payer = &job->directories;
     int status = extract_any(&extraction);
@@ -151,7 +152,7 @@ static int extract_outside(struct job *job, struct inode *dir, struct extracted 
     struct extractor_order order = {
         .name = job->request.paths[0],
         .directory = job->output_path,
-        .made_directory = job->request.made_directory,
+        .made_directory = extract_options(&job->request)->made_directory,
         .fd = -1,
         .mountpoint = job->jobs->mountpoint,
         .archive = job->request.paths[0],

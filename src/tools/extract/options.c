@@ -1,7 +1,7 @@
 /* The syntax of extract. Its directory is the request's `output`. */
 #include <errno.h>
 
-#include "proto/operations.h"
+#include "tools/extract/options.h"
 
 enum {
     MADE_DIRECTORY = OPTION_HELP + 1
@@ -18,7 +18,7 @@ static const struct json_key json_keys[] = {
 static int apply(struct request *request, int key, const char *value, struct error *error)
 {
     if (key == MADE_DIRECTORY) {
-        request->made_directory = true;
+        extract_options(request)->made_directory = true;
         return 0;
     }
     request->output = value;
@@ -34,7 +34,6 @@ static int finish(struct request *request, struct error *error)
 }
 
 const struct operation operation_extract = {
-    .id = OPERATION_EXTRACT,
     .name = "extract",
     .json_name = "archive.extract",
     .json_keys = json_keys,
@@ -44,6 +43,7 @@ const struct operation operation_extract = {
     .command_file = true,
     .single_path = true,
     .failure_status = 1,
+    .options_bytes = sizeof(struct extract_options),
     .apply = apply,
     .finish = finish,
 };

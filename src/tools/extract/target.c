@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fs/internal.h"
+#include "fs/as_caller.h"
 
 static const struct caller *caller_of(const struct extract_target *target)
 {
@@ -77,7 +77,7 @@ static void release(void *context, void *node)
 {
     struct extract_target *target = context;
     struct inode *inode = node;
-    if (S_ISREG(inode->type))
+    if (S_ISREG(fs_type(inode)))
         fs_close(target->fs, inode, true);
     fs_forget(target->fs, inode, 1);
 }
@@ -85,7 +85,7 @@ static void release(void *context, void *node)
 /* A nameless file that is not open would be taken for one whose room is about to come back. */
 static int hold_open(struct extract_target *target, void **node, int status)
 {
-    if (!status && S_ISREG(((struct inode *)*node)->type))
+    if (!status && S_ISREG(fs_type(*node)))
         fs_open(target->fs, *node);
     return status;
 }
@@ -132,7 +132,7 @@ static int place(void *context, void *node, void *dir, const char *name)
     int status = may_change(target, node, &st); /* stricter than protected_hardlinks */
     if (!status && S_ISDIR(st.st_mode))
         status = -EPERM;
-    bool sound = target->drained && !device_poison_epoch(store_device(target->fs->store));
+    bool sound = target->drained && !device_poison_epoch(store_device(fs_store(target->fs)));
     if (!status && S_ISREG(st.st_mode) && !st.st_nlink && st.st_size && !sound)
         status = fs_confirm(target->fs, node);
     if (!status)
@@ -170,7 +170,7 @@ static int set_fields(struct extract_target *target, struct inode *inode, unsign
 
 static bool may_give_group(const struct caller *caller, gid_t gid)
 {
-    return !caller->uid || access_in_group(caller, gid);
+    return !caller->uid || caller_in_group(caller, gid);
 }
 
 static int set_owner(void *context, void *node, uid_t uid, gid_t gid)

@@ -40,7 +40,7 @@ static int is_stopped(void *job)
 
 static int create_matcher(struct job *job, struct buf *warnings, struct error *error)
 {
-    const struct grep_options *options = &job->request.grep;
+    const struct grep_options *options = grep_options(&job->request);
     struct matcher_spec spec = {
         .patterns = options->patterns.data,
         .length = options->patterns.length,
@@ -69,8 +69,8 @@ static int prepare(struct job *job, struct error *error)
 {
     if (grep_is_pointless(&job->request))
         return 0;
-    struct buf *warnings = &job->request.grep.warnings;
-    const char *color = job->request.grep.colors.deprecated;
+    struct buf *warnings = &grep_options(&job->request)->warnings;
+    const char *color = grep_options(&job->request)->colors.deprecated;
     if (color)
         buf_printf(warnings, "warning: GREP_COLOR='%s' is deprecated; use GREP_COLORS='mt=%s'\n",
                    color, color);
@@ -86,7 +86,7 @@ static int prepare(struct job *job, struct error *error)
 /* A background job has no standard error. */
 static void describe_warnings(struct job *job)
 {
-    const struct buf *warnings = &job->request.grep.warnings;
+    const struct buf *warnings = &grep_options(&job->request)->warnings;
     if (!warnings->length)
         return;
     document_open_array(&job->document, "warnings");
@@ -107,7 +107,7 @@ static void release(struct job *job)
 static bool wanted(const char *name, bool directory, bool operand, uint64_t deadline, void *context)
 {
     const struct job *job = context;
-    return grep_filter_admits(&job->request.grep, name, directory, operand, deadline);
+    return grep_filter_admits(grep_options(&job->request), name, directory, operand, deadline);
 }
 
 /* Searching */
@@ -245,10 +245,10 @@ static int run(struct job *job)
 {
     struct search search = {
         .job = job,
-        .options = &job->request.grep,
+        .options = grep_options(&job->request),
         .reader.job = job,
         .fetcher = {.lister.scan = &search.scan, .reader = &search.reader},
-        .printer = {.job = job, .options = &job->request.grep, .reader = &search.reader},
+        .printer = {.job = job, .options = grep_options(&job->request), .reader = &search.reader},
         .context.printer = &search.printer,
     };
     if (job->request.json) {

@@ -9,7 +9,7 @@
 #include "base/quote.h"
 #include "base/text_file.h"
 #include "base/utf8.h"
-#include "proto/operations.h"
+#include "tools/grep/options.h"
 
 enum {
     NO_IGNORE_CASE = OPTION_HELP + 1,
@@ -89,8 +89,9 @@ static const struct option_spec options[] = {
     COMMON_OPTIONS,
 };
 
-void grep_options_free(struct grep_options *grep)
+static void grep_options_free(void *contents)
 {
+    struct grep_options *grep = contents;
     buf_free(&grep->patterns);
     buf_free(&grep->warnings);
     buf_free(&grep->globs);
@@ -137,14 +138,16 @@ static void check_line_ends(struct grep_options *grep, const char *path, const c
 
 static int load_patterns(struct request *request, const char *path, struct error *error)
 {
-    struct buf *patterns = &request->grep.patterns;
+    struct buf *patterns = &grep_options(request)->patterns;
     size_t start = patterns->length;
     int status = request_load(request, path, patterns, error);
-    check_encoding(&request->grep, path, buf_string(patterns) + start, patterns->length - start);
-    check_line_ends(&request->grep, path, buf_string(patterns) + start, patterns->length - start);
+    check_encoding(grep_options(request), path, buf_string(patterns) + start,
+                   patterns->length - start);
+    check_line_ends(grep_options(request), path, buf_string(patterns) + start,
+                    patterns->length - start);
     if (patterns->length && patterns->data[patterns->length - 1] != '\n')
         buf_add_char(patterns, '\n');
-    request->grep.given.patterns = true;
+    grep_options(request)->given.patterns = true;
     return status;
 }
 
@@ -167,7 +170,7 @@ static int load_globs(struct request *request, const char *path, struct error *e
 {
     struct buf text = {0};
     int status = request_load(request, path, &text, error);
-    check_encoding(&request->grep, path, buf_string(&text), text.length);
+    check_encoding(grep_options(request), path, buf_string(&text), text.length);
     for (size_t start = 0, end = 0; !status && start < text.length; start = ++end) {
         while (end < text.length && text.data[end] != '\n')
             end++;
@@ -175,7 +178,8 @@ static int load_globs(struct request *request, const char *path, struct error *e
         while (length && isspace((unsigned char)text.data[start + length - 1]))
             length--;
         if (length)
-            status = add_glob(&request->grep, GREP_GLOB_EXCLUDE, text.data + start, length, error);
+            status = add_glob(grep_options(request), GREP_GLOB_EXCLUDE, text.data + start, length,
+                              error);
     }
     buf_free(&text);
     return status;
@@ -244,8 +248,8 @@ static int set_directories(struct request *request, const char *action, struct e
     size_t length = strlen(action);
     bool read = !strncmp(action, "read", length);
     request->recursive = !strncmp(action, "recurse", length);
-    request->grep.skip_directories = !strncmp(action, "skip", length);
-    if (read + request->recursive + request->grep.skip_directories == 1)
+    grep_options(request)->skip_directories = !strncmp(action, "skip", length);
+    if (read + request->recursive + grep_options(request)->skip_directories == 1)
         return 0;
     return error_set(error, -EINVAL, "--directories takes read, recurse or skip, not '%.99s'",
                      action);
@@ -279,7 +283,7 @@ static void choose_report(struct grep_options *grep, enum grep_report report)
 /* What the option switches on, if that is all it does. */
 static bool *flag_of(struct request *request, int key)
 {
-    struct grep_options *grep = &request->grep;
+    struct grep_options *grep = grep_options(request);
     const struct {
         int key;
         bool *flag;
@@ -355,7 +359,7 @@ static void apply_plain(struct grep_options *grep, int key, const char *value)
 
 static int apply(struct request *request, int key, const char *value, struct error *error)
 {
-    struct grep_options *grep = &request->grep;
+    struct grep_options *grep = grep_options(request);
     switch (key) {
     case 'G':
     case 'E':
@@ -450,14 +454,14 @@ static void match_nothing(struct grep_options *grep)
 static int settle_operands(struct request *request, struct error *error)
 {
     static const char *here[] = {"."};
-    if (!request->grep.given.patterns) {
+    if (!grep_options(request)->given.patterns) {
         if (!request->path_count)
             return error_set(error, -EINVAL, "no pattern was given");
-        add_pattern(&request->grep, *request->paths++);
+        add_pattern(grep_options(request), *request->paths++);
         request->path_count--;
     }
-    if (!request->grep.patterns.length)
-        match_nothing(&request->grep);
+    if (!grep_options(request)->patterns.length)
+        match_nothing(grep_options(request));
     if (!request->path_count && request->recursive) {
         request->paths = here;
         request->path_count = 1;
@@ -474,11 +478,12 @@ static int settle_operands(struct request *request, struct error *error)
 
 static int finish(struct request *request, struct error *error)
 {
-    struct grep_options *grep = &request->grep;
+    struct grep_options *grep = grep_options(request);
     int status = settle_locale(grep, error);
     if (!status)
         status = settle_operands(request, error);
     settle_output(grep);
+    request->ends_at_success = grep->report == GREP_REPORT_NOTHING;
     return grep->patterns.failed || grep->warnings.failed || grep->globs.failed
                ? error_no_memory(error)
                : status;
@@ -486,7 +491,7 @@ static int finish(struct request *request, struct error *error)
 
 bool grep_is_pointless(const struct request *request)
 {
-    const struct grep_options *grep = &request->grep;
+    const struct grep_options *grep = grep_options(request);
     if (grep->report == GREP_REPORT_OTHERS || request->json)
         return false;
     if (!grep->max_count)
@@ -503,7 +508,6 @@ static const struct json_key json_keys[] = {
 };
 
 const struct operation operation_grep = {
-    .id = OPERATION_GREP,
     .name = "grep",
     .json_name = "search",
     .json_keys = json_keys,
@@ -512,6 +516,8 @@ const struct operation operation_grep = {
     .options = options,
     .command_file = true,
     .failure_status = 2,
+    .options_bytes = sizeof(struct grep_options),
+    .free_options = grep_options_free,
     .apply = apply,
     .finish = finish,
 };

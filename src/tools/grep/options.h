@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "proto/request.h"
 #include "tools/grep/options_colors.h"
 
 /* In rising order of precedence, but for the two lists, of which the later wins. */
@@ -80,4 +81,12 @@ struct grep_options {
     } given;
 };
 
-void grep_options_free(struct grep_options *grep);
+extern const struct operation operation_grep;
+
+static inline struct grep_options *grep_options(const struct request *request)
+{
+    return request->options;
+}
+
+/* GNU grep reads neither patterns nor files when it is plain that no line can be selected. */
+bool grep_is_pointless(const struct request *request);

@@ -308,7 +308,7 @@ static void print_text_outcome(struct printer *printer, struct grep_outcome outc
 
 static void print_json_outcome(struct job *job, struct grep_outcome outcome)
 {
-    enum grep_report report = job->request.grep.report;
+    enum grep_report report = grep_options(&job->request)->report;
     document_bool(&job->document, "matched", outcome.selected);
     if (report == GREP_REPORT_LINES && outcome.binary)
         document_bool(&job->document, "binary", true);

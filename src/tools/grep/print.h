@@ -1,6 +1,7 @@
 /* grep's output, as GNU grep words it or as JSON. */
 #pragma once
 
+#include "tools/grep/options.h"
 #include "tools/grep/text.h"
 
 /* Set the first three and leave the rest zero. */

@@ -58,7 +58,7 @@ int reader_find_end(struct reader *reader, const struct store_file *file, uint64
         int status = reader_get(reader, file, *at, length, &data);
         if (status)
             return status;
-        const char *end = memchr(data, reader->job->request.grep.line_end, length);
+        const char *end = memchr(data, grep_options(&reader->job->request)->line_end, length);
         *at += end ? (size_t)(end - data) : length;
         if (end)
             break;
@@ -75,7 +75,7 @@ int reader_step_back(struct reader *reader, const struct store_file *file, uint6
         int status = reader_get(reader, file, *at - length, length, &data);
         if (status)
             return status;
-        const char *end = memrchr(data, reader->job->request.grep.line_end, length);
+        const char *end = memrchr(data, grep_options(&reader->job->request)->line_end, length);
         *at -= end ? (size_t)(data + length - (end + 1)) : length;
         if (end)
             break;

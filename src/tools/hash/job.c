@@ -25,7 +25,8 @@ static const struct hasher *const hashers[HASH_ALGORITHM_COUNT] = {
 const struct hash_claim *hash_claim_of(const struct hashing *hashing, size_t entry)
 {
     const struct job *job = hashing->job;
-    return &BUF_ITEMS(&job->request.hash.claims, struct hash_claim)[job->first_path + entry];
+    return &BUF_ITEMS(&hash_options(&job->request)->claims,
+                      struct hash_claim)[job->first_path + entry];
 }
 
 bool hash_matches(const struct hashing *hashing, size_t entry)
@@ -81,7 +82,7 @@ static size_t place_files(struct hashing *hashing, enum hash_algorithm algorithm
 {
     const struct job *job = hashing->job;
     enum hash_place place =
-        HASH_BIT(algorithm) & HASH_HOST_ONLY ? HASH_ON_HOST : job->request.hash.place;
+        HASH_BIT(algorithm) & HASH_HOST_ONLY ? HASH_ON_HOST : hash_options(&job->request)->place;
     if (place == HASH_ON_DEVICE)
         return 0;
     uint64_t least = place == HASH_ON_HOST ? 0 : break_even_size(hashing, algorithm);
@@ -165,7 +166,7 @@ static int run_pass(struct hashing *hashing, unsigned used)
 
 static void begin_document(struct job *job)
 {
-    const struct hash_options *options = &job->request.hash;
+    const struct hash_options *options = hash_options(&job->request);
     if (!options->check)
         document_string(&job->document, "algorithm", hash_algorithm_name(options->algorithm));
     document_open_array(&job->document, "files");
@@ -177,7 +178,7 @@ static int run(struct job *job)
                               .results = calloc(job->view->count + 1, sizeof *hashing.results)};
     if (!hashing.results)
         return -ENOMEM;
-    const struct hash_options *options = &job->request.hash;
+    const struct hash_options *options = hash_options(&job->request);
     for (size_t i = 0; i < job->view->count; i++)
         hashing.results[i].untried =
             options->check ? hash_claim_of(&hashing, i)->algorithms : HASH_BIT(options->algorithm);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "job/job.h"
+#include "tools/hash/options.h"
 
 struct hasher;
 

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "proto/operations.h"
+#include "tools/hash/options.h"
 
 #define DESCRIBE_ALGORITHM(id, name, bytes) {#name, bytes},
 #define ALGORITHM_WORD(id, name, bytes) " " #name
@@ -63,8 +63,9 @@ void hash_set_describe(unsigned set, struct buf *out)
                    hash_set_has_several(set) ? " or " : "");
 }
 
-void hash_options_free(struct hash_options *hash)
+void hash_options_free(void *contents)
 {
+    struct hash_options *hash = contents;
     buf_free(&hash->lists);
     buf_free(&hash->claims);
     buf_free(&hash->names);
@@ -96,7 +97,7 @@ static int choose_place(struct hash_options *hash, const char *name, struct erro
 
 static int apply(struct request *request, int key, const char *value, struct error *error)
 {
-    struct hash_options *hash = &request->hash;
+    struct hash_options *hash = hash_options(request);
     switch (key) {
     case 'a':
         return choose_algorithm(hash, value, error);
@@ -135,7 +136,7 @@ static int load_list(struct request *request, const char *path, struct error *er
     struct buf text = {0};
     int status = request_load(request, path, &text, error);
     if (!status)
-        status = hash_list_add(&request->hash, path, &text, error);
+        status = hash_list_add(hash_options(request), path, &text, error);
     buf_free(&text);
     return status;
 }
@@ -148,7 +149,7 @@ static int load_lists(struct request *request, struct error *error)
         if (status)
             return status;
     }
-    const struct buf *names = &request->hash.names;
+    const struct buf *names = &hash_options(request)->names;
     buf_truncate(&request->operands, 0);
     for (size_t at = 0; at < names->length; at += strlen(names->data + at) + 1) {
         const char *name = names->data + at;
@@ -175,7 +176,7 @@ static int check_place(const struct hash_options *hash, struct error *error)
 
 static int finish(struct request *request, struct error *error)
 {
-    const struct hash_options *hash = &request->hash;
+    const struct hash_options *hash = hash_options(request);
     if (!hash->check && (hash->strict || hash->ignore_missing || hash->verbosity != HASH_SAY_ALL))
         return error_set(error, -EINVAL,
                          "--quiet, --status, --strict and --ignore-missing are only for -c");
@@ -188,7 +189,6 @@ static int finish(struct request *request, struct error *error)
 }
 
 const struct operation operation_hash = {
-    .id = OPERATION_HASH,
     .name = "hash",
     .json_name = "hash",
     .synopsis = "[-a ALGO] [-r | -c] PATH...",
@@ -197,6 +197,8 @@ const struct operation operation_hash = {
     .command_file = true,
     .quotes_names = true,
     .failure_status = 1,
+    .options_bytes = sizeof(struct hash_options),
+    .free_options = hash_options_free,
     .apply = apply,
     .finish = finish,
 };

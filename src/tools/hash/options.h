@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "base/log.h"
+#include "proto/request.h"
 
 /* Identifier, name and bytes of a digest. The first is the default. Those of one length are
  * tried in this order. */
@@ -98,7 +99,7 @@ struct hash_options {
     struct buf names;  /* of the claims, each followed by a NUL */
 };
 
-void hash_options_free(struct hash_options *hash);
+void hash_options_free(void *contents);
 
 /*
  * Adds a list as sha256sum and its kin print it. `name` must outlive the options, and `text` is
@@ -106,3 +107,10 @@ void hash_options_free(struct hash_options *hash);
  */
 int hash_list_add(struct hash_options *options, const char *name, struct buf *text,
                   struct error *error);
+
+extern const struct operation operation_hash;
+
+static inline struct hash_options *hash_options(const struct request *request)
+{
+    return request->options;
+}

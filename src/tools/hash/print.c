@@ -103,7 +103,7 @@ static void print_digest(struct job *job, const struct view_entry *entry,
     if (job->request.json)
         document_close(&job->document);
     else if (!result->error)
-        print_line(&job->out, job->request.hash.format, entry->name, result);
+        print_line(&job->out, hash_options(&job->request)->format, entry->name, result);
 }
 
 /* Checking lists */
@@ -111,7 +111,7 @@ static void print_digest(struct job *job, const struct view_entry *entry,
 static void print_verdict(struct job *job, const struct view_entry *entry,
                           const struct hash_result *result, const struct hash_claim *claim, bool ok)
 {
-    bool shown = job->request.hash.verbosity <= (ok ? HASH_SAY_ALL : HASH_SAY_FAILURES);
+    bool shown = hash_options(&job->request)->verbosity <= (ok ? HASH_SAY_ALL : HASH_SAY_FAILURES);
     if (job->request.json && (shown || result->error))
         describe_file(job, entry, result);
     if (result->error)
@@ -130,7 +130,7 @@ static void print_verdict(struct job *job, const struct view_entry *entry,
 
 static void warn(struct job *job, size_t count, const char *one, const char *many, const char *rest)
 {
-    if (count && job->request.hash.verbosity != HASH_SAY_NOTHING)
+    if (count && hash_options(&job->request)->verbosity != HASH_SAY_NOTHING)
         job_complain(job, "WARNING: %zu %s %s", count, count == 1 ? one : many, rest);
 }
 
@@ -155,7 +155,7 @@ static void warn_of_inference(struct job *job, const char *list, struct hash_tal
 static void sum_up(struct job *job, const struct hash_list *list, struct hash_tally tally,
                    bool at_end, bool whole)
 {
-    const struct hash_options *options = &job->request.hash;
+    const struct hash_options *options = hash_options(&job->request);
     size_t malformed = at_end ? list->malformed : 0;
     warn(job, malformed, "line is", "lines are", "improperly formatted");
     warn(job, tally.unreadable, "listed file", "listed files", "could not be read");
@@ -176,7 +176,7 @@ static void sum_up(struct job *job, const struct hash_list *list, struct hash_ta
 static void check_file(struct hashing *hashing, size_t index)
 {
     struct job *job = hashing->job;
-    const struct hash_options *options = &job->request.hash;
+    const struct hash_options *options = hash_options(&job->request);
     const struct hash_result *result = &hashing->results[index];
     size_t path = job->first_path + index;
     const struct hash_claim *claim = hash_claim_of(hashing, index);
@@ -211,7 +211,7 @@ int hash_print(struct hashing *hashing)
         size_t index = hashing->printed;
         if (!hashing->results[index].done)
             return job_flush(job);
-        if (job->request.hash.check)
+        if (hash_options(&job->request)->check)
             check_file(hashing, index);
         else
             print_digest(job, &job->view->entries[index], &hashing->results[index]);

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "job/job.h"
+#include "tools/volume/options.h"
 
 static int prepare(struct job *job, struct error *error)
 {
@@ -26,7 +27,8 @@ static void warn_if_held(struct job *job, uint64_t size, uint64_t freed)
 
 static int run(struct job *job)
 {
-    uint64_t bytes = size_spec_resolve(job->request.size, device_info(job->device)->memory);
+    uint64_t bytes =
+        size_spec_resolve(*resize_size(&job->request), device_info(job->device)->memory);
     uint64_t old_size = store_usage(job->store).total_bytes;
     uint64_t old_capacity = device_capacity(job->device);
     int status = fs_resize(job->fs, round_up(bytes, CHUNK_BYTES), &job->failure);

@@ -4,7 +4,9 @@
  */
 #pragma once
 
-#include "fs/fs.h"
+#include "base/buf.h"
+#include "base/caller.h"
+#include "base/log.h"
 #include "tools/grep/match/automaton.h"
 
 enum match_syntax {

@@ -1,9 +1,8 @@
-/* Lasting copies of a caller. */
+#include "base/caller.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "fs/fs.h"
 
 int caller_copy(struct caller *copy, const struct caller *caller)
 {
@@ -19,4 +18,12 @@ int caller_copy(struct caller *copy, const struct caller *caller)
 void caller_free(struct caller *copy)
 {
     free((void *)copy->groups);
+}
+
+bool caller_in_group(const struct caller *caller, gid_t gid)
+{
+    bool found = caller->gid == gid;
+    for (size_t i = 0; !found && i < caller->group_count; i++)
+        found = caller->groups[i] == gid;
+    return found;
 }

@@ -1,0 +1,7 @@
+/* A mount's life, from opening the device to giving it back. */
+#pragma once
+
+#include "config/options.h"
+
+/* Mounts, calls `ready`, serves until unmounted or told to stop, and cleans up. */
+int daemon_run(struct options *options, bool (*ready)(void), struct error *error);
