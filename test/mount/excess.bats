@@ -81,9 +81,11 @@ share_and_fill() {
 
 @test "excess: a write into a cached page is kept, though the file has no reader yet" {
   mount_sized 8M
-  share_and_fill 1M
+  genbytes 1M >original
+  cp original f
   cmp f original
   exec {writer}>>f
+  fill_volume filler
   printf new | dd of=f conv=notrunc status=none
   prints new head -c 3 f
   dd if=f iflag=direct bs=1M status=none | cmp - f

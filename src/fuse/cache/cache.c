@@ -50,6 +50,18 @@ void cache_await_closes(struct cache *cache)
     pthread_mutex_lock(&cache->lock);
 }
 
+/*
+ * A write into part of a cached page cannot be refused, and so takes a full volume over its size.
+ * A program that only writes has no use for cached pages, and gets ENOSPC if there are none.
+ */
+static bool should_empty_first(struct cache *cache, const struct handle *handle)
+{
+    if (handle_reads(handle) || !*cached_end(handle->file))
+        return false;
+    struct store_usage usage = store_usage(fs_store(cache->daemon->fs));
+    return usage.used_bytes + usage.stranded_bytes + STAGING_BYTES > usage.total_bytes;
+}
+
 int cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info *info)
 {
     handle->direct = cache->mode == CACHE_NONE;
@@ -62,8 +74,12 @@ int cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info
 
     pthread_mutex_lock(&cache->lock);
     struct cached_file *file = handle->file = get_file(cache, handle->inode);
-    if (file && file->writers) /* if the last has left, its pages must be put right first */
+    bool empties = file && should_empty_first(cache, handle);
+    if (empties ||
+        (file && file->writers)) /* if the last has left, its pages must be put right first */
         cache_await_closes(cache);
+    if (empties && !file->handles)
+        cache_try_drop_all(cache, file, (struct cache_answer){0});
     if (file) {
         file->handles++;
         file->readers += handle_reads(handle);
