@@ -1,12 +1,9 @@
 #!/bin/bash
-# Checks format, static analysis, shell scripts, Python and layering. Runs them all, even if one fails.
+# Checks format, static analysis, shell scripts, Python and includes. Runs them all, even if one fails.
 # With --deep the analyzer follows as many paths as it does by default, which takes five times as long.
 set -euo pipefail
 shopt -s globstar nullglob
 cd "$(dirname "$0")/.."
-
-# From the bottom up: each may include itself and those before it.
-LAYERS=(util request unpack kernels device store fs match jobs control daemon)
 
 ANALYZER_NODES=10000
 [[ ${1:-} != --deep ]] || ANALYZER_NODES=225000
@@ -43,52 +40,10 @@ check_shell() {
 
 # Tests need no type annotations, so mypy sees the source alone.
 check_python() {
-  local sources=(bench setup.py python/vramfs)
+  local sources=(bench scripts/*.py setup.py python/vramfs)
   black --quiet --check --diff --line-length 100 "${sources[@]}" test &&
     flake8 --max-line-length 100 --extend-ignore E203 "${sources[@]}" test &&
     mypy --strict --no-error-summary --cache-dir /dev/null "${sources[@]}"
-}
-
-# may_include LAYER HEADER: the header comes with its quotes or angle brackets.
-may_include() {
-  local layer=$1 header=$2 lower
-  case $header in
-    ?CL/* | ?OpenCL/*) [[ $layer == device ]] ;;
-    ?fuse* | ?linux/fuse*) [[ $layer == daemon ]] ;;
-    *../*) false ;;
-    *)
-      local target=${header:1}
-      target=${target%%/*}
-      [[ -d src/$target && $target != "$layer" ]] || return 0
-      if [[ $layer == client || $layer == ctl ]]; then
-        [[ $target == util || $target == request || $target == client ]]
-        return
-      fi
-      if [[ $layer == extractor ]]; then
-        [[ $target == util || $target == request || $target == unpack ]]
-        return
-      fi
-      [[ " ${LAYERS[*]} " == *" $layer "* ]] || return 1
-      for lower in "${LAYERS[@]}"; do
-        [[ $lower != "$layer" ]] || return 1
-        [[ $lower != "$target" ]] || return 0
-      done
-      ;;
-  esac
-}
-
-check_layers() {
-  local file line header layer status=0
-  while IFS=: read -r file line header; do
-    header=${header##*[[:space:]]}
-    layer=${file#src/}
-    layer=${layer%%/*}
-    if ! may_include "$layer" "$header"; then
-      echo "$file:$line: $layer may not include $header"
-      status=1
-    fi
-  done < <(grep -rnoE '^#\s*include\s+[<"][^>"]+[>"]' src)
-  return "$status"
 }
 
 # PoCL and recent Clang let a function share a built-in's name. Older compilers refuse the program.
@@ -111,7 +66,7 @@ check_analysis || failures+=(analysis)
 check_clang || failures+=(clang)
 check_shell || failures+=(shell)
 check_python || failures+=(python)
-check_layers || failures+=(layers)
+python3 scripts/check_includes.py || failures+=(includes)
 check_kernel_names || failures+=(kernel-names)
 if ((${#failures[@]})); then
   echo "lint: failed: ${failures[*]}" >&2

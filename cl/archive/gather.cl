@@ -1,4 +1,5 @@
 /* Lays spans of bytes end to end: a work-group copies one, 16 aligned bytes to a store. */
+#include "archive/archive_abi.h"
 
 /* 16 bytes from any place, out of the five aligned words that start there or just before. */
 INLINE uint4 load_skewed(global const uchar *from)

@@ -3,6 +3,7 @@
  * members with one transfer and no bodies. A work-item takes a block. It is only a guess: the host
  * follows the real chain of headers, and fetches whatever is missing here.
  */
+#include "archive/archive_abi.h"
 
 #define VECTORS (TAR_SCAN_BLOCK / 16)
 #define SIZE_FIELD 124

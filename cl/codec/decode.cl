@@ -3,6 +3,8 @@
  * symbol before it. So a place in the text needs only that symbol, and how many symbols and pads
  * precede it.
  */
+#include "codec/codec_abi.h"
+
 #include "codec/codec.cl"
 #include "common/block.cl"
 #include "common/scan.cl"

@@ -1,4 +1,6 @@
 /* Encodes as base64 and hex. */
+#include "codec/codec_abi.h"
+
 #include "codec/codec.cl"
 #include "common/block.cl"
 

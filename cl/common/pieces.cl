@@ -5,7 +5,7 @@ struct pieces {
     uint head_bytes, bytes;
 };
 
-/* Of an decompress_task or an xxh32_range. */
+/* Of an decompress_task or an split_range. */
 #define PIECES(from)                                                                               \
     ((struct pieces){SLAB((from).slabs) + (from).head, SLAB((from).slabs >> 8) + (from).tail,      \
                      (from).head_bytes, (from).head_bytes + (from).tail_bytes})

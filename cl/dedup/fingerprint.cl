@@ -1,4 +1,6 @@
 /* Finding equal chunks: a whole XXH3 of each tile, and a comparison of pairs of tiles. */
+#include "dedup/dedup_abi.h"
+#include "hash/hash_abi.h"
 
 #include "hash/xxh3_core.h"
 

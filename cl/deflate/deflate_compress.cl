@@ -3,6 +3,7 @@
  * then to write them, because its matches fit neither in local memory nor, for many tiles, in
  * scratch.
  */
+#include "deflate/deflate_abi.h"
 
 #include "common/match_finder.cl"
 #include "common/scan.cl"

@@ -8,6 +8,7 @@
  * The contents are made in rounds. Items mark where their tokens start, each byte gets a link to
  * its source, and follows links until it is at a literal or at a byte of an earlier round.
  */
+#include "deflate/deflate_abi.h"
 
 #include "common/pieces.cl"
 #include "common/scan.cl"

@@ -1,4 +1,5 @@
 /* The grep kernels for any other automaton. A program of their own lets the rest compile sooner. */
+#include "grep/grep_abi.h"
 
 #define SMALL_TABLE 0
 #include "grep/grep_table.h"

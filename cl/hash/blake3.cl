@@ -2,6 +2,8 @@
  * BLAKE3: a work-group reduces a tile to the chaining value of its subtree, or to the digest if the
  * tile is a whole file. A work-item takes a leaf, which BLAKE3 calls a chunk.
  */
+#include "hash/hash_abi.h"
+
 #include "common/block.cl"
 
 typedef uint blake3_word;

@@ -3,6 +3,8 @@
  * its remainder. Each work-item takes 16 bytes of every row, so that neighbours read neighbours,
  * and the CRC being linear, their remainders add up. A table for 4 bits has a bank for each entry.
  */
+#include "hash/hash_abi.h"
+
 #include "hash/crc_core.h"
 
 /* The same 16 bytes as a remainder one row further on. */

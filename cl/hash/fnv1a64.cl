@@ -1,4 +1,6 @@
 /* FNV-1a with 64 bits, in the frame of serial.cl. The state has the high word first. */
+#include "hash/hash_abi.h"
+
 #include "common/block.cl"
 
 INLINE void absorb(uint state[8], uint16 block, int left, ulong size)

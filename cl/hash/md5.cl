@@ -1,4 +1,6 @@
 /* MD5, in the frame of serial.cl. */
+#include "hash/hash_abi.h"
+
 #include "common/block.cl"
 #include "hash/md5_core.h"
 

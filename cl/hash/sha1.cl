@@ -1,4 +1,6 @@
 /* SHA-1, in the frame of serial.cl. */
+#include "hash/hash_abi.h"
+
 #include "common/block.cl"
 #include "hash/sha1_core.h"
 

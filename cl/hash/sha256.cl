@@ -1,4 +1,6 @@
 /* SHA-256, in the frame of serial.cl. */
+#include "hash/hash_abi.h"
+
 #include "common/block.cl"
 #include "hash/sha256_core.h"
 

@@ -1,4 +1,5 @@
 /* The sums of XXH3's blocks, which the host chains. A work-group takes a tile. */
+#include "hash/hash_abi.h"
 
 #include "hash/xxh3_core.h"
 

@@ -2,6 +2,7 @@
  * XXH32 of many ranges. Only four items can sum a range, so more of them bring it to local memory,
  * a stage at a time.
  */
+#include "hash/hash_abi.h"
 
 #include "common/pieces.cl"
 
@@ -76,9 +77,9 @@ kernel void xxh32_ranges(KERNEL_ARGS, const struct xxh32_params params)
 
     uint slot = get_local_id(0) / LOADERS, loader = get_local_id(0) % LOADERS;
     uint index = get_group_id(0) * XXH32_GROUP_RANGES + slot;
-    struct xxh32_range given = {0};
+    struct split_range given = {0};
     if (index < params.range_count)
-        given = ((global const struct xxh32_range *)(scratch + params.ranges))[index];
+        given = ((global const struct split_range *)(scratch + params.ranges))[index];
     struct pieces range = PIECES(given);
     range.bytes = min(range.bytes, XXH32_LONGEST);
     range.head_bytes = min(range.head_bytes, range.bytes);

@@ -1,5 +1,6 @@
 /* Compresses each tile as one LZ4 block. Every item writes the sequences of the matches it found.
  */
+#include "lz4/lz4_abi.h"
 
 #include "common/match_finder.cl"
 #include "common/scan.cl"

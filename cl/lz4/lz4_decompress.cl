@@ -7,6 +7,7 @@
  * each byte gets a link to its source, and follows links until it is at a literal or at a byte of
  * an earlier round.
  */
+#include "lz4/lz4_abi.h"
 
 #include "common/pieces.cl"
 #include "common/scan.cl"

@@ -175,7 +175,7 @@ struct device_blob {
 };
 
 /*
- * Decodes the first `length` bytes of a blob into its card's scratch; KERNEL_LZ4_DECOMPRESS must be
+ * Decodes the first `length` bytes of a blob into its card's scratch; kernel_lz4_decompress must be
  * ready. With no `wait`, a failure or a poisoned blob poisons the destination. With one, a failure
  * goes there, and a poisoned blob is for the caller to notice.
  */
@@ -226,6 +226,18 @@ bool device_blob_poisoned(struct device *device, struct device_blob blob);
  * that has not, or does not build or fit, are carried out by the host, and the log says why.
  */
 
+#define DEVICE_MAX_KERNELS 64
+
+/*
+ * Makes more kernels known, beside those of kernels/builtin.h. The list ends with NULL. Call this
+ * before device_compile(), for every kernel that will be awaited or launched.
+ */
+void device_add_kernels(struct device *device, const struct kernel *const *list);
+
+/* Kernels are numbered from 0, in the order in which they were added. */
+size_t device_kernel_count(const struct device *device);
+size_t device_kernel_index(const struct device *device, const struct kernel *kernel);
+
 /* Starts compiling and testing kernels in the background. */
 void device_compile(struct device *device);
 
@@ -236,13 +248,13 @@ void device_test_kernels(struct device *device, device_fault *report_fault, void
  * 0 once the kernel can be launched, or -EAGAIN if that is not so within `timeout` ns. Awaited
  * kernels are compiled before the others.
  */
-int device_await_kernel(struct device *device, enum device_kernel kernel, uint64_t timeout);
+int device_await_kernel(struct device *device, const struct kernel *kernel, uint64_t timeout);
 
 /* Whether every card runs it, and none leaves it to the host. */
-bool device_runs_kernel(const struct device *device, enum device_kernel kernel);
+bool device_runs_kernel(const struct device *device, const struct kernel *kernel);
 
 /* The largest work-group that an awaited kernel can have: at least that of its samples. */
-size_t device_group_limit(const struct device *device, enum device_kernel kernel);
+size_t device_group_limit(const struct device *device, const struct kernel *kernel);
 
 /* Where a launch runs, and the slabs that it can reach. All zeros is none, on the first card. */
 struct slab_set {
@@ -267,7 +279,7 @@ uint64_t device_slab_rest(const struct device *device, uint64_t address);
 uint32_t device_scratch_offset(const struct device *device, uint64_t address);
 
 struct device_launch {
-    enum device_kernel kernel;
+    const struct kernel *kernel;
     const struct slab_set *slabs;
     const void *params;
     size_t params_bytes;

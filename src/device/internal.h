@@ -4,6 +4,8 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
+#include "kernels/builtin.h"
+
 #include "base/buf.h"
 #include "base/byte_counter.h"
 #include "base/sync.h"
@@ -85,7 +87,9 @@ enum kernel_state {
     KERNEL_UNFIT,    /* it does so for good */
 };
 
-struct kernel {
+/* One kernel's state on one card. */
+struct kernel_slot {
+    const struct kernel *kernel;
     _Atomic enum kernel_state state; /* changes under the lock; publishes the last two fields */
     bool wanted;                     /* under the lock, as are the next two */
     uint64_t pause, retry_at;
@@ -101,7 +105,8 @@ struct kernels {
     atomic_bool stop; /* changes under the lock */
     device_fault *report;
     void *context;
-    struct kernel list[KERNEL_COUNT];
+    size_t count;
+    struct kernel_slot list[DEVICE_MAX_KERNELS];
 };
 
 struct pinned {
@@ -328,7 +333,10 @@ void kernels_init(struct kernels *kernels);
 void kernels_release(struct card *card);
 
 /* Has the kernel tested again, if that could not be done and has not been tried for a while. */
-void kernels_retry(struct kernels *kernels, enum device_kernel id);
+void kernels_retry(struct kernels *kernels, struct kernel_slot *kernel);
+
+/* The kernel must have been added to the device. */
+struct kernel_slot *kernel_slot_of(struct card *card, const struct kernel *kernel);
 
 /* launch.c */
 
@@ -349,5 +357,5 @@ enum kernel_verdict {
 };
 
 /* `cause` gets a clause that follows the kernel's name. */
-enum kernel_verdict verify_kernel(struct card *card, enum device_kernel id, cl_kernel kernel,
-                                  size_t group_limit, struct error *cause);
+enum kernel_verdict verify_kernel(struct card *card, const struct kernel *description,
+                                  cl_kernel kernel, size_t group_limit, struct error *cause);

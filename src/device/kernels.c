@@ -1,4 +1,5 @@
 /* Compiling the kernels of cl/, which the build embeds, and deciding which of them may be used. */
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,16 +11,12 @@
 /* Between tries at a kernel that could not be tested. It doubles. */
 #define FIRST_PAUSE SECOND
 
+/* Indexes into a card's list of kernels. The first two follow from the order of builtin_kernels. */
+#define LOOP_SLOT 0
+#define MOVE_SLOT 1
+#define NO_SLOT DEVICE_MAX_KERNELS
+
 extern const char cl_source_abi[], cl_source_common[];
-
-#define DECLARE_SOURCE(id, file, function) extern const char cl_source_##file[];
-DEVICE_KERNELS(DECLARE_SOURCE) /* NOLINT(readability-redundant-declaration) */
-
-#define DESCRIBE_KERNEL(id, file, function) {cl_source_##file, #function, #file},
-static const struct {
-    const char *source;
-    const char *function, *file;
-} catalogue[] = {DEVICE_KERNELS(DESCRIBE_KERNEL)};
 
 void device_log_fault(void *context, const struct error *fault)
 {
@@ -27,11 +24,44 @@ void device_log_fault(void *context, const struct error *fault)
     log_warning("%s", fault->text);
 }
 
+static void add_kernels(struct kernels *kernels, const struct kernel *const *list)
+{
+    for (; *list; list++) {
+        assert(kernels->count < DEVICE_MAX_KERNELS);
+        kernels->list[kernels->count++].kernel = *list;
+    }
+}
+
 void kernels_init(struct kernels *kernels)
 {
     pthread_mutex_init(&kernels->lock, NULL);
     sync_cond_init(&kernels->changed);
     kernels->report = device_log_fault;
+    add_kernels(kernels, builtin_kernels);
+}
+
+void device_add_kernels(struct device *device, const struct kernel *const *list)
+{
+    for (unsigned i = 0; i < device->count; i++)
+        add_kernels(&device->cards[i]->kernels, list);
+}
+
+size_t device_kernel_count(const struct device *device)
+{
+    return device->cards[0]->kernels.count;
+}
+
+struct kernel_slot *kernel_slot_of(struct card *card, const struct kernel *kernel)
+{
+    struct kernel_slot *slot = card->kernels.list;
+    for (; slot->kernel != kernel; slot++)
+        assert(slot + 1 < card->kernels.list + card->kernels.count);
+    return slot;
+}
+
+size_t device_kernel_index(const struct device *device, const struct kernel *kernel)
+{
+    return (size_t)(kernel_slot_of(device->cards[0], kernel) - device->cards[0]->kernels.list);
 }
 
 /* Building and testing */
@@ -68,19 +98,20 @@ static enum kernel_verdict build(struct card *card, const char *source, cl_progr
     return status == CL_SUCCESS ? VERDICT_SOUND : explain_build(card, *program, status, cause);
 }
 
-static enum kernel_verdict create_and_test(struct card *card, cl_program program,
-                                           enum device_kernel id, struct error *cause)
+static enum kernel_verdict create_and_test(struct card *card, cl_program program, size_t id,
+                                           struct error *cause)
 {
     cl_int status;
     size_t limit = 0;
-    cl_kernel handle = clCreateKernel(program, catalogue[id].function, &status);
+    cl_kernel handle = clCreateKernel(program, card->kernels.list[id].kernel->function, &status);
     if (status != CL_SUCCESS)
         return explain_build(card, NULL, status, cause);
     status = clGetKernelWorkGroupInfo(handle, card->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit,
                                       &limit, NULL);
-    enum kernel_verdict verdict = status == CL_SUCCESS
-                                      ? verify_kernel(card, id, handle, limit, cause)
-                                      : explain_build(card, NULL, status, cause);
+    enum kernel_verdict verdict =
+        status == CL_SUCCESS
+            ? verify_kernel(card, card->kernels.list[id].kernel, handle, limit, cause)
+            : explain_build(card, NULL, status, cause);
     if (verdict == VERDICT_SOUND) {
         card->kernels.list[id].handle = handle;
         card->kernels.list[id].group_limit = limit;
@@ -90,13 +121,13 @@ static enum kernel_verdict create_and_test(struct card *card, cl_program program
     return verdict;
 }
 
-static void report(struct card *card, enum device_kernel id, enum kernel_verdict verdict,
+static void report(struct card *card, size_t id, enum kernel_verdict verdict,
                    const struct error *cause)
 {
     struct error fault;
     const char *advice =
         verdict == VERDICT_UNFIT ? "a newer driver may mend that" : "it will be tried again";
-    if (id == KERNEL_LOOP)
+    if (id == LOOP_SLOT)
         error_format(&fault,
                      "on %s a kernel with one long loop %.300s, so all kernels' work runs on the "
                      "host, slowly; %s",
@@ -104,13 +135,14 @@ static void report(struct card *card, enum device_kernel id, enum kernel_verdict
     else
         error_format(
             &fault, "on %s the kernel %s of %s.cl %.300s, so its work runs on the host, slowly; %s",
-            card->info.name, catalogue[id].function, catalogue[id].file, cause->text, advice);
+            card->info.name, card->kernels.list[id].kernel->function,
+            card->kernels.list[id].kernel->file, cause->text, advice);
     card->kernels.report(card->kernels.context, &fault);
 }
 
-static void publish(struct kernels *kernels, enum device_kernel id, enum kernel_verdict verdict)
+static void publish(struct kernels *kernels, size_t id, enum kernel_verdict verdict)
 {
-    struct kernel *kernel = &kernels->list[id];
+    struct kernel_slot *kernel = &kernels->list[id];
     pthread_mutex_lock(&kernels->lock);
     kernel->state = verdict == VERDICT_SOUND   ? KERNEL_READY
                     : verdict == VERDICT_UNFIT ? KERNEL_UNFIT
@@ -128,14 +160,15 @@ static bool is_undecided(const struct kernels *kernels, size_t id)
 }
 
 /* With all other kernels of its source file. */
-static void compile_file(struct card *card, enum device_kernel wanted)
+static void compile_file(struct card *card, size_t wanted)
 {
     struct kernels *kernels = &card->kernels;
     cl_program program = NULL;
     struct error cause;
-    enum kernel_verdict built = build(card, catalogue[wanted].source, &program, &cause);
-    for (enum device_kernel id = 0; id < KERNEL_COUNT && !kernels->stop; id++) {
-        if (catalogue[id].source != catalogue[wanted].source || !is_undecided(kernels, id))
+    enum kernel_verdict built = build(card, kernels->list[wanted].kernel->source, &program, &cause);
+    for (size_t id = 0; id < kernels->count && !kernels->stop; id++) {
+        if (card->kernels.list[id].kernel->source != kernels->list[wanted].kernel->source ||
+            !is_undecided(kernels, id))
             continue;
         enum kernel_verdict verdict =
             built == VERDICT_SOUND ? create_and_test(card, program, id, &cause) : built;
@@ -149,13 +182,13 @@ static void compile_file(struct card *card, enum device_kernel wanted)
 }
 
 /* No sample has the longest loops that some input may cause, so those are tried first. */
-static void compile(struct card *card, enum device_kernel wanted)
+static void compile(struct card *card, size_t wanted)
 {
     struct kernels *kernels = &card->kernels;
-    if (is_undecided(kernels, KERNEL_LOOP))
-        compile_file(card, KERNEL_LOOP);
-    enum kernel_state loop = kernels->list[KERNEL_LOOP].state;
-    if (wanted == KERNEL_LOOP)
+    if (is_undecided(kernels, LOOP_SLOT))
+        compile_file(card, LOOP_SLOT);
+    enum kernel_state loop = kernels->list[LOOP_SLOT].state;
+    if (wanted == LOOP_SLOT)
         return;
     if (loop == KERNEL_READY)
         compile_file(card, wanted);
@@ -165,7 +198,7 @@ static void compile(struct card *card, enum device_kernel wanted)
 
 static void compile_all(struct card *card)
 {
-    for (enum device_kernel id = 0; id < KERNEL_COUNT; id++)
+    for (size_t id = 0; id < card->kernels.count; id++)
         if (card->kernels.list[id].state == KERNEL_PENDING)
             compile(card, id);
 }
@@ -181,26 +214,26 @@ void device_test_kernels(struct device *device, device_fault *report_fault, void
 
 /* The compiler's thread */
 
-/* Under the lock. KERNEL_COUNT if there is nothing to do. */
-static enum device_kernel choose_next(const struct kernels *kernels)
+/* Under the lock. NO_SLOT if there is nothing to do. */
+static size_t choose_next(const struct kernels *kernels)
 {
-    if (kernels->list[KERNEL_MOVE].state == KERNEL_PENDING) /* it is small, and nobody awaits it */
-        return KERNEL_MOVE;
-    for (enum device_kernel id = 0; id < KERNEL_COUNT; id++)
+    if (kernels->list[MOVE_SLOT].state == KERNEL_PENDING) /* it is small, and nobody awaits it */
+        return MOVE_SLOT;
+    for (size_t id = 0; id < kernels->count; id++)
         if (kernels->list[id].wanted)
             return id;
-    for (enum device_kernel id = 0; id < KERNEL_FIRST_ON_DEMAND; id++)
-        if (kernels->list[id].state == KERNEL_PENDING)
+    for (size_t id = 0; id < kernels->count; id++)
+        if (kernels->list[id].kernel->eager && kernels->list[id].state == KERNEL_PENDING)
             return id;
-    return KERNEL_COUNT;
+    return NO_SLOT;
 }
 
-/* KERNEL_COUNT when the device closes. */
-static enum device_kernel await_work(struct kernels *kernels)
+/* NO_SLOT when the device closes. */
+static size_t await_work(struct kernels *kernels)
 {
-    enum device_kernel next = KERNEL_COUNT;
+    size_t next = NO_SLOT;
     pthread_mutex_lock(&kernels->lock);
-    while (!kernels->stop && (next = choose_next(kernels)) == KERNEL_COUNT)
+    while (!kernels->stop && (next = choose_next(kernels)) == NO_SLOT)
         pthread_cond_wait(&kernels->changed, &kernels->lock);
     pthread_mutex_unlock(&kernels->lock);
     return next;
@@ -209,7 +242,7 @@ static enum device_kernel await_work(struct kernels *kernels)
 static void *run_compiler(void *argument)
 {
     struct card *card = argument;
-    for (enum device_kernel next; (next = await_work(&card->kernels)) < KERNEL_COUNT;)
+    for (size_t next; (next = await_work(&card->kernels)) < NO_SLOT;)
         compile(card, next);
     return NULL;
 }
@@ -225,9 +258,8 @@ void device_compile(struct device *device)
     }
 }
 
-void kernels_retry(struct kernels *kernels, enum device_kernel id)
+void kernels_retry(struct kernels *kernels, struct kernel_slot *kernel)
 {
-    struct kernel *kernel = &kernels->list[id];
     pthread_mutex_lock(&kernels->lock);
     if (kernel->state == KERNEL_UNTESTED && clock_now() >= kernel->retry_at) {
         kernel->wanted = true;
@@ -236,9 +268,8 @@ void kernels_retry(struct kernels *kernels, enum device_kernel id)
     pthread_mutex_unlock(&kernels->lock);
 }
 
-static bool await_kernel(struct kernels *kernels, enum device_kernel id, uint64_t deadline)
+static bool await_kernel(struct kernels *kernels, struct kernel_slot *kernel, uint64_t deadline)
 {
-    struct kernel *kernel = &kernels->list[id];
     pthread_mutex_lock(&kernels->lock);
     if (kernel->state == KERNEL_PENDING && !kernel->wanted) {
         kernel->wanted = true;
@@ -251,29 +282,31 @@ static bool await_kernel(struct kernels *kernels, enum device_kernel id, uint64_
     return kernel->state != KERNEL_PENDING;
 }
 
-int device_await_kernel(struct device *device, enum device_kernel kernel, uint64_t timeout)
+int device_await_kernel(struct device *device, const struct kernel *kernel, uint64_t timeout)
 {
     uint64_t deadline = clock_now() + timeout;
     bool decided = true;
     for (unsigned i = 0; i < device->count; i++)
-        decided = await_kernel(&device->cards[i]->kernels, kernel, deadline) && decided;
+        decided = await_kernel(&device->cards[i]->kernels, kernel_slot_of(device->cards[i], kernel),
+                               deadline) &&
+                  decided;
     return decided ? 0 : -EAGAIN;
 }
 
-bool device_runs_kernel(const struct device *device, enum device_kernel kernel)
+bool device_runs_kernel(const struct device *device, const struct kernel *kernel)
 {
     for (unsigned i = 0; i < device->count; i++)
-        if (device->cards[i]->kernels.list[kernel].state != KERNEL_READY)
+        if (kernel_slot_of(device->cards[i], kernel)->state != KERNEL_READY)
             return false;
     return true;
 }
 
-size_t device_group_limit(const struct device *device, enum device_kernel kernel)
+size_t device_group_limit(const struct device *device, const struct kernel *kernel)
 {
     size_t limit = SIZE_MAX;
     for (unsigned i = 0; i < device->count; i++)
-        if (device->cards[i]->kernels.list[kernel].state == KERNEL_READY)
-            limit = min_u64(limit, device->cards[i]->kernels.list[kernel].group_limit);
+        if (kernel_slot_of(device->cards[i], kernel)->state == KERNEL_READY)
+            limit = min_u64(limit, kernel_slot_of(device->cards[i], kernel)->group_limit);
     return limit;
 }
 
@@ -286,7 +319,7 @@ void kernels_release(struct card *card)
     pthread_mutex_unlock(&kernels->lock);
     if (kernels->started)
         pthread_join(kernels->thread, NULL);
-    for (size_t i = 0; i < KERNEL_COUNT; i++)
+    for (size_t i = 0; i < kernels->count; i++)
         if (kernels->list[i].handle)
             cl_check(card, clReleaseKernel(kernels->list[i].handle), "clReleaseKernel");
 }

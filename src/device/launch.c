@@ -51,10 +51,10 @@ bool launch_enqueue(struct card *card, const struct device_launch *launch, cl_ev
         uint32_t slab = i < launch->slabs->count ? launch->slabs->slabs[i] : SCRATCH_SLAB;
         reach.buffers[i] = slab == SCRATCH_SLAB ? card->scratch : card->slabs[slab];
     }
-    const struct kernel *kernel = &card->kernels.list[launch->kernel];
+    struct kernel_slot *kernel = kernel_slot_of(card, launch->kernel);
     /* The launch may have been planned before a later test let the kernel in. */
     if (kernel->state != KERNEL_READY || launch->group_size > kernel->group_limit) {
-        kernels_retry(&card->kernels, launch->kernel);
+        kernels_retry(&card->kernels, kernel);
         return host_launch(
             (struct host_launch){launch->kernel, launch->params, launch->groups, transfer, &reach});
     }

@@ -187,12 +187,12 @@ static void plan_move(struct card *card, struct move *move, uint64_t first, uint
 static bool launch_move(struct card *card, const struct move *move, cl_event *event)
 {
     struct device_launch launch = {
-        .kernel = KERNEL_MOVE,
+        .kernel = &kernel_move,
         .slabs = &move->slabs,
         .params = &move->params,
         .params_bytes = sizeof move->params,
         .groups = move->count,
-        .group_size = min_u64(MOVE_GROUP_SIZE, card->kernels.list[KERNEL_MOVE].group_limit),
+        .group_size = min_u64(MOVE_GROUP_SIZE, kernel_slot_of(card, &kernel_move)->group_limit),
     };
     return launch_enqueue(card, &launch, event);
 }
@@ -330,8 +330,8 @@ static uint32_t submit_decompress(struct card *card, uint64_t first, uint64_t en
 
     struct decompress_params params = {.task_count = count};
     struct device_launch launch = {
-        KERNEL_LZ4_DECOMPRESS, &slabs,          &params,
-        sizeof params,         .groups = count, .group_size = LZ4_GROUP_SIZE};
+        &kernel_lz4_decompress, &slabs,          &params,
+        sizeof params,          .groups = count, .group_size = LZ4_GROUP_SIZE};
     struct op *op = queue_op(card, first);
     size_t table = count * sizeof *tasks;
     trace_count(TRACE_DEVICE_DECOMPRESS, bytes);
@@ -346,9 +346,9 @@ static uint32_t submit_next(struct card *card, uint64_t first, uint64_t end)
     enum op_kind kind = queue_op(card, first)->kind;
     if (kind == OP_DECOMPRESS)
         return submit_decompress(card, first, end);
-    if (card->kernels.list[KERNEL_MOVE].state == KERNEL_UNTESTED)
-        kernels_retry(&card->kernels, KERNEL_MOVE);
-    if (end - first < MOVE_WORTHWHILE || card->kernels.list[KERNEL_MOVE].state != KERNEL_READY)
+    if (kernel_slot_of(card, &kernel_move)->state == KERNEL_UNTESTED)
+        kernels_retry(&card->kernels, kernel_slot_of(card, &kernel_move));
+    if (end - first < MOVE_WORTHWHILE || kernel_slot_of(card, &kernel_move)->state != KERNEL_READY)
         return submit_run(card, first, end);
     struct move move = {.slabs.card = card->index};
     (kind == OP_COPY ? plan_copies : plan_move)(card, &move, first, end);

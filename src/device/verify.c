@@ -38,7 +38,7 @@ static cl_int launch(struct rig *rig, const struct sample *sample)
     cl_mem buffers[LAUNCH_SLABS + 1];
     for (uint32_t i = 0; i < ARRAY_LEN(buffers); i++)
         buffers[i] = rig->buffers[sample_buffer(i)];
-    struct device_launch shape = {.params = &sample->params,
+    struct device_launch shape = {.params = sample->params,
                                   .params_bytes = sample->params_bytes,
                                   .groups = sample->groups,
                                   .group_size = sample->group_size,
@@ -83,8 +83,8 @@ static enum kernel_verdict run_samples(struct rig *rig, struct sample sample, st
     return VERDICT_SOUND;
 }
 
-enum kernel_verdict verify_kernel(struct card *card, enum device_kernel id, cl_kernel kernel,
-                                  size_t group_limit, struct error *cause)
+enum kernel_verdict verify_kernel(struct card *card, const struct kernel *description,
+                                  cl_kernel kernel, size_t group_limit, struct error *cause)
 {
     struct rig *rig = calloc(1, sizeof *rig);
     if (!rig)
@@ -92,7 +92,8 @@ enum kernel_verdict verify_kernel(struct card *card, enum device_kernel id, cl_k
     rig->card = card;
     rig->kernel = kernel;
     enum kernel_verdict verdict = run_samples(
-        rig, (struct sample){id, .group_limit = group_limit, .memory = &rig->given}, cause);
+        rig, (struct sample){description, .group_limit = group_limit, .memory = &rig->given},
+        cause);
     close_rig(rig);
     free(rig);
     return verdict;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "job/job.h"
-#include "stats/sample.h"
+#include "proto/link.h"
 
 /* All zeros at first. */
 struct link_meter {

@@ -36,7 +36,7 @@ struct rank {
 
 struct workspaces {
     uint64_t smallest_pace;
-    _Atomic uint64_t pace[KERNEL_COUNT];
+    _Atomic uint64_t pace[DEVICE_MAX_KERNELS];
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -80,7 +80,7 @@ struct workspaces *workspaces_create(struct store *store)
         return NULL;
     bool gpu = device_info(device)->gpu;
     workspaces->smallest_pace = gpu ? 16 * MIB : MIB;
-    for (size_t i = 0; i < KERNEL_COUNT; i++)
+    for (size_t i = 0; i < DEVICE_MAX_KERNELS; i++)
         workspaces->pace[i] = gpu ? GIB : 16 * MIB;
     pthread_mutex_init(&workspaces->lock, NULL);
     sync_cond_init(&workspaces->changed);
@@ -95,7 +95,7 @@ void workspaces_destroy(struct workspaces *workspaces)
     free(workspaces);
 }
 
-int workspace_await_kernel(struct job *job, enum device_kernel kernel)
+int workspace_await_kernel(struct job *job, const struct kernel *kernel)
 {
     while (device_await_kernel(job->device, kernel, STOP_CHECK_TIME))
         if (job_stopped(job))
@@ -299,20 +299,25 @@ int workspace_collect(struct workspace *workspace, size_t bytes)
 
 /* The pace */
 
-uint64_t workspaces_pace(struct workspaces *workspaces, enum device_kernel kernel)
+static _Atomic uint64_t *pace_of(struct workspaces *workspaces, const struct kernel *kernel)
 {
-    return device_runs_kernel(workspaces->list->device, kernel) ? workspaces->pace[kernel]
+    return &workspaces->pace[device_kernel_index(workspaces->list->device, kernel)];
+}
+
+uint64_t workspaces_pace(struct workspaces *workspaces, const struct kernel *kernel)
+{
+    return device_runs_kernel(workspaces->list->device, kernel) ? *pace_of(workspaces, kernel)
                                                                 : HOST_PACE;
 }
 
-void workspaces_measure(struct workspaces *workspaces, enum device_kernel kernel, uint64_t bytes,
+void workspaces_measure(struct workspaces *workspaces, const struct kernel *kernel, uint64_t bytes,
                         uint64_t elapsed)
 {
-    uint64_t pace = workspaces->pace[kernel];
+    uint64_t pace = *pace_of(workspaces, kernel);
     /* A small round is mostly fixed costs and waiting for others, and says little of the rate. */
     if (bytes < workspaces->smallest_pace || (bytes < pace / 2 && elapsed < WORKSPACE_TURN_TIME))
         return;
     uint64_t fitting = bytes * WORKSPACE_TURN_TIME / max_u64(elapsed, 1);
     pace = clamp_u64(fitting, pace / PACE_STEP, pace * PACE_STEP);
-    workspaces->pace[kernel] = clamp_u64(pace, workspaces->smallest_pace, LARGEST_PACE);
+    *pace_of(workspaces, kernel) = clamp_u64(pace, workspaces->smallest_pace, LARGEST_PACE);
 }

@@ -51,7 +51,7 @@ struct workspaces *workspaces_create(struct store *store);
 void workspaces_destroy(struct workspaces *workspaces);
 
 /* Waits until the kernel can be launched. If the host stands in for it, the job says so. */
-int workspace_await_kernel(struct job *job, enum device_kernel kernel);
+int workspace_await_kernel(struct job *job, const struct kernel *kernel);
 
 /* Waits for a workspace, in turn with other jobs. Fails if the job is stopped. */
 int workspace_acquire(struct job *job, struct workspace **out);
@@ -111,8 +111,8 @@ int workspace_wait(struct workspace *workspace);
 void workspace_fetch_to(struct workspace *workspace, size_t offset, size_t bytes);
 
 /* How many bytes to give a kernel, so that its launch holds up other work only briefly. */
-uint64_t workspaces_pace(struct workspaces *workspaces, enum device_kernel kernel);
+uint64_t workspaces_pace(struct workspaces *workspaces, const struct kernel *kernel);
 
 /* Tells the pace that a round over `bytes` took `elapsed` nanoseconds. */
-void workspaces_measure(struct workspaces *workspaces, enum device_kernel kernel, uint64_t bytes,
+void workspaces_measure(struct workspaces *workspaces, const struct kernel *kernel, uint64_t bytes,
                         uint64_t elapsed);

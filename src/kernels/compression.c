@@ -2,7 +2,8 @@
 #include <lz4.h>
 #include <zlib.h>
 
-#include "kernels/host.h"
+#include "kernels/builtin.h"
+#include "kernels/sample.h"
 
 #define RAW_DEFLATE (-MAX_WBITS)
 #define MEMORY_LEVEL 8
@@ -56,12 +57,12 @@ static uint32_t compress_deflate(struct host *host, uint32_t length, uint32_t ro
     return size <= DEFLATE_BOUND(length) ? size : deflate_at(host, length, Z_NO_COMPRESSION);
 }
 
-void host_lz4_compress(struct host *host)
+static void host_lz4_compress(struct host *host)
 {
     compress_tiles(host, compress_lz4);
 }
 
-void host_deflate_compress(struct host *host)
+static void host_deflate_compress(struct host *host)
 {
     compress_tiles(host, compress_deflate);
 }
@@ -75,7 +76,7 @@ static void decompress_tasks(struct host *host, decompressor *decompress)
     for (size_t i = 0; i < host->launch.groups; i++) {
         struct decompress_task task = {0};
         HOST_GET(host, params->tasks, i, task);
-        struct xxh32_range pieces = {task.head, task.head_bytes, task.tail, task.tail_bytes,
+        struct split_range pieces = {task.head, task.head_bytes, task.tail, task.tail_bytes,
                                      task.slabs};
         if (task.length > CHUNK_BYTES || !host_join(host, pieces) ||
             !decompress(host, task.head_bytes + task.tail_bytes, task.length))
@@ -107,12 +108,116 @@ static bool decompress_deflate(struct host *host, uint32_t size, uint32_t length
     return ended && stream.total_out == length;
 }
 
-void host_lz4_decompress(struct host *host)
+static void host_lz4_decompress(struct host *host)
 {
     decompress_tasks(host, decompress_lz4);
 }
 
-void host_deflate_decompress(struct host *host)
+static void host_deflate_decompress(struct host *host)
 {
     decompress_tasks(host, decompress_deflate);
 }
+
+/* The known-answer tests */
+
+#define PLACE_BYTES (CHUNK_BYTES + 101) /* for a compressed tile, or a decompressed one */
+
+/* NOLINTNEXTLINE(misc-redundant-expression) */
+_Static_assert(LZ4_GROUP_SIZE == DEFLATE_GROUP_SIZE, "their launches have one shape");
+
+static bool is_lz4(const struct sample *sample)
+{
+    return sample->kernel == &kernel_lz4_compress || sample->kernel == &kernel_lz4_decompress;
+}
+
+static void plan_compression(struct sample *sample)
+{
+    for (uint32_t i = 0; i < SAMPLE_TILES; i++)
+        sample_tiles(sample)[i].note = i * PLACE_BYTES;
+    SAMPLE_PARAMS(sample, compress_params).sizes = SAMPLE_RESULTS;
+    SAMPLE_PARAMS(sample, compress_params).saving_shift = 3;
+}
+
+/* Moves the compressed tiles to a slab, and makes a task for each, to decompress it into the other.
+ */
+static struct decompress_params plan_decompression(struct sample_memory *memory)
+{
+    const struct tile *tiles = sample_at(memory, HOST_SCRATCH, SAMPLE_TABLE);
+    uint32_t *sizes = sample_at(memory, HOST_SCRATCH, SAMPLE_RESULTS);
+    struct decompress_task *tasks = sample_at(memory, HOST_SCRATCH, SAMPLE_INPUT);
+    void *compressed = sample_at(memory, HOST_SCRATCH, SAMPLE_OUTPUT);
+    memcpy(sample_at(memory, 5, SAMPLE_SLAB_OUTPUT), compressed,
+           (size_t)SAMPLE_TILES * PLACE_BYTES);
+    memset(compressed, 0, (size_t)SAMPLE_TILES * PLACE_BYTES);
+    for (uint32_t i = 0; i < SAMPLE_TILES; i++) {
+        uint32_t size = (uint32_t)min_u64(sizes[i], PLACE_BYTES), head = i % 2 ? size : size / 3;
+        uint32_t place = SAMPLE_SLAB_OUTPUT + i * PLACE_BYTES;
+        tasks[i] = (struct decompress_task){
+            place, head, place + head, size - head, place, tiles[i].length, 5 | 12 << 8 | 11 << 16,
+            1};
+        sizes[i] = sizes[i] != 0;
+    }
+    return (struct decompress_params){SAMPLE_INPUT, SAMPLE_TILES};
+}
+
+/* Compressed bytes are right if a library gives the tile back. */
+static void decompress_again(struct sample *sample, struct sample_memory *memory)
+{
+    struct decompress_params params = plan_decompression(memory);
+    sample_run(sample, memory, is_lz4(sample) ? &kernel_lz4_decompress : &kernel_deflate_decompress,
+               &params, SAMPLE_TILES);
+    memset(sample_at(memory, 5, SAMPLE_SLAB_OUTPUT), 0, (size_t)SAMPLE_TILES * PLACE_BYTES);
+    struct decompress_task *tasks = sample_at(memory, HOST_SCRATCH, SAMPLE_INPUT);
+    for (size_t i = 0; i < SAMPLE_TILES; i++)
+        tasks[i] = (struct decompress_task){.failed = tasks[i].failed};
+}
+
+static bool make_compression(struct sample *sample)
+{
+    plan_compression(sample);
+    sample->normalize = decompress_again;
+    return sample_shape(sample, 1, sizeof(struct compress_params), SAMPLE_TILES, LZ4_GROUP_SIZE);
+}
+
+/* A task that fails may have written anything to its place. */
+static void clear_failures(struct sample *sample, struct sample_memory *memory)
+{
+    const struct decompress_task *tasks =
+        sample_at(memory, HOST_SCRATCH, SAMPLE_PARAMS(sample, decompress_params).tasks);
+    for (uint32_t i = 0; i < SAMPLE_TILES; i++)
+        if (tasks[i].failed)
+            memset(sample_at(memory, 11, SAMPLE_SLAB_OUTPUT + i * PLACE_BYTES), 0, CHUNK_BYTES);
+}
+
+/* In the second, each is cut off. */
+static bool make_decompression(struct sample *sample)
+{
+    plan_compression(sample);
+    memset(sample_text(sample, 2) + CHUNK_BYTES * 3 / 4, 0, is_lz4(sample) ? CHUNK_BYTES / 4 : 0);
+    sample_run(sample, sample->memory,
+               is_lz4(sample) ? &kernel_lz4_compress : &kernel_deflate_compress, sample->params,
+               SAMPLE_TILES);
+    SAMPLE_PARAMS(sample, decompress_params) = plan_decompression(sample->memory);
+    struct decompress_task *tasks = sample_scratch(sample, SAMPLE_INPUT);
+    for (size_t i = 0; sample->number && i < SAMPLE_TILES; i++) {
+        tasks[i].head_bytes /= 2;
+        tasks[i].tail_bytes = 0;
+    }
+    sample->normalize = clear_failures;
+    return sample_shape(sample, 2, sizeof(struct decompress_params), SAMPLE_TILES, LZ4_GROUP_SIZE);
+}
+
+extern const char cl_source_lz4_compress[], cl_source_lz4_decompress[],
+    cl_source_deflate_compress[], cl_source_deflate_decompress[];
+
+const struct kernel kernel_lz4_compress = {KERNEL_IN(lz4_compress, lz4_compress), host_lz4_compress,
+                                           make_compression, .eager = false};
+const struct kernel kernel_lz4_decompress = {KERNEL_IN(lz4_decompress, lz4_decompress),
+                                             host_lz4_decompress, make_decompression,
+                                             .eager = false};
+const struct kernel kernel_deflate_compress = {KERNEL_IN(deflate_compress, deflate_compress),
+                                               host_deflate_compress, make_compression,
+                                               .eager = false};
+const struct kernel kernel_deflate_decompress = {KERNEL_IN(deflate_decompress, deflate_decompress),
+                                                 host_deflate_decompress, make_decompression,
+                                                 .eager = false};

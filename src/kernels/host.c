@@ -3,9 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define NAME_HOST_KERNEL(id, file, function) host_##function,
-static void (*const versions[])(struct host *host) = {DEVICE_KERNELS(NAME_HOST_KERNEL)};
-
 bool host_launch(struct host_launch launch)
 {
     struct host *host = malloc(sizeof *host);
@@ -13,7 +10,7 @@ bool host_launch(struct host_launch launch)
         return false;
     host->launch = launch;
     host->failed = false;
-    versions[launch.kernel](host);
+    launch.kernel->run_on_host(host);
     bool done = !host->failed;
     free(host);
     return done;
@@ -52,11 +49,11 @@ uint8_t *host_text(struct host *host, struct tile tile, uint8_t text[HOST_BUFFER
 {
     size_t stored = min_u64(tile.stored, tile.length);
     host_read(host, tile.flags % LAUNCH_SLABS, tile.offset, text, stored);
-    memset(text + stored, 0, tile.length - stored + CRC_ROW_BYTES);
+    memset(text + stored, 0, tile.length - stored + HOST_TEXT_PADDING);
     return text;
 }
 
-bool host_join(struct host *host, struct xxh32_range range)
+bool host_join(struct host *host, struct split_range range)
 {
     if ((uint64_t)range.head_bytes + range.tail_bytes > 2 * CHUNK_BYTES)
         return false;
@@ -73,13 +70,4 @@ void host_flush(struct host *host, struct host_stream *stream)
     stream->offset += length;
     stream->room -= length;
     stream->held = 0;
-}
-
-void host_long_loop(struct host *host)
-{
-    const struct loop_params *params = host->launch.params;
-    uint32_t value = 1;
-    for (uint32_t turn = 0; turn < params->turns; turn++)
-        value = LOOP_STEP(value);
-    HOST_PUT(host, 0, 0, value);
 }

@@ -14,13 +14,14 @@
 #define HOST_SCRATCH LAUNCH_SLABS
 
 #define HOST_BUFFER_BYTES (2 * CHUNK_BYTES + 64)
+#define HOST_TEXT_PADDING 2048U
 
 /* Moves bytes between `data` and a buffer. Returns false if it could not. */
 typedef bool host_transfer(void *context, bool writes, uint32_t buffer, uint32_t offset, void *data,
                            size_t length);
 
 struct host_launch {
-    enum device_kernel kernel;
+    const struct kernel *kernel;
     const void *params;
     size_t groups;
     host_transfer *transfer;
@@ -30,17 +31,13 @@ struct host_launch {
 /* Returns false if a transfer failed, or there was no memory. */
 bool host_launch(struct host_launch launch);
 
-/* For the files of this layer */
+/* For the files that define kernels */
 
 struct host {
     struct host_launch launch;
     bool failed; /* then reads give zeros, and nothing is written */
     _Alignas(16) uint8_t in[HOST_BUFFER_BYTES], out[HOST_BUFFER_BYTES];
 };
-
-#define DECLARE_HOST_KERNEL(id, file, function) void host_##function(struct host *host);
-DEVICE_KERNELS(DECLARE_HOST_KERNEL) /* NOLINT(readability-redundant-declaration) */
-#undef DECLARE_HOST_KERNEL
 
 void host_read(struct host *host, uint32_t buffer, uint32_t offset, void *data, size_t length);
 void host_write(struct host *host, uint32_t buffer, uint32_t offset, const void *data,
@@ -57,12 +54,11 @@ void host_write(struct host *host, uint32_t buffer, uint32_t offset, const void 
 /* The launch fails if it is longer than a chunk. */
 struct tile host_tile(struct host *host, const struct job_params *job, size_t index);
 
-/* Puts a tile's bytes in `text`, and zeros after them, up to a whole row of cl/hash/crc.cl and
- * more. */
+/* Puts a tile's bytes in `text`, and HOST_TEXT_PADDING zeros after them. */
 uint8_t *host_text(struct host *host, struct tile tile, uint8_t text[HOST_BUFFER_BYTES]);
 
 /* Joins the two pieces of a task or a range in `in`. Returns false if they are too long for it. */
-bool host_join(struct host *host, struct xxh32_range range);
+bool host_join(struct host *host, struct split_range range);
 
 /* Output in order, which is gathered in `out`. */
 struct host_stream {

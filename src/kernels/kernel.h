@@ -1,41 +1,25 @@
-/* The kernels of cl/. Each has a host version (host.h) and samples (sample.h). */
+/* What the daemon knows of one OpenCL kernel. Each feature defines its own, in its kernels.c. */
 #pragma once
 
-/* Identifier, source file in cl/, and function. Programs are compiled in this order. */
-#define DEVICE_KERNELS(X)                                                                          \
-    X(LOOP, loop, long_loop)                                                                       \
-    X(GREP_BODIES, grep_small, grep_bodies)                                                        \
-    X(GREP_HEADS, grep_small, grep_heads)                                                          \
-    X(GREP_LIST, grep_small, grep_list)                                                            \
-    X(MOVE, move, move_pieces)                                                                     \
-    X(XXH3_BLOCKS, xxh3, xxh3_blocks)                                                              \
-    X(GREP_LARGE_BODIES, grep_large, grep_bodies)                                                  \
-    X(GREP_LARGE_HEADS, grep_large, grep_heads)                                                    \
-    X(GREP_LARGE_LIST, grep_large, grep_list)                                                      \
-    X(BLAKE3, blake3, blake3_tiles)                                                                \
-    X(CRC, crc, crc_tiles)                                                                         \
-    X(ENCODE, encode, encode_text)                                                                 \
-    X(DECODE_COUNT, decode, decode_count)                                                          \
-    X(DECODE, decode, decode_text)                                                                 \
-    X(SHA256, sha256, sha256_slices)                                                               \
-    X(SHA1, sha1, sha1_slices)                                                                     \
-    X(MD5, md5, md5_slices)                                                                        \
-    X(FNV1A64, fnv1a64, fnv1a64_slices)                                                            \
-    X(LZ4_COMPRESS, lz4_compress, lz4_compress)                                                    \
-    X(LZ4_DECOMPRESS, lz4_decompress, lz4_decompress)                                              \
-    X(DEFLATE_COMPRESS, deflate_compress, deflate_compress)                                        \
-    X(DEFLATE_DECOMPRESS, deflate_decompress, deflate_decompress)                                  \
-    X(XXH32, xxh32, xxh32_ranges)                                                                  \
-    X(GATHER, gather, gather_spans)                                                                \
-    X(TAR_HEADERS, tar_headers, tar_headers)                                                       \
-    X(FINGERPRINT, fingerprint, fingerprint_tiles)                                                 \
-    X(COMPARE, fingerprint, compare_tiles)
+#include <stdbool.h>
 
-/* From this one on, a kernel is compiled only when it is first awaited. */
-#define KERNEL_FIRST_ON_DEMAND KERNEL_GREP_LARGE_BODIES
+struct host;
+struct sample;
 
-#define DEVICE_KERNEL_ENUM(id, file, function) KERNEL_##id,
-enum device_kernel {
-    DEVICE_KERNELS(DEVICE_KERNEL_ENUM) KERNEL_COUNT
+struct kernel {
+    const char *file;     /* the name of its source file in cl/, with no folder and no ending */
+    const char *source;   /* the text of that file, which the build embeds */
+    const char *function; /* its name in that file */
+
+    /* The same work in plain C: the known answer for its test, and the fallback. See host.h. */
+    void (*run_on_host)(struct host *host);
+
+    /* Sets up one launch of its known-answer test. See sample.h. */
+    bool (*make_sample)(struct sample *sample);
+
+    bool eager; /* compiled in the background from the start, and not only when first needed */
 };
-#undef DEVICE_KERNEL_ENUM
+
+/* The first three fields. The caller declares `extern const char cl_source_FILE[]`. */
+#define KERNEL_IN(file_name, function_name)                                                        \
+    .file = #file_name, .source = cl_source_##file_name, .function = #function_name

@@ -12,6 +12,7 @@
 
 struct sample_memory {
     _Alignas(16) uint8_t buffers[SAMPLE_BUFFERS][SAMPLE_BUFFER_BYTES];
+    uint32_t params[256]; /* the 1 KiB of arguments that every device allows */
 };
 
 /* Any wrong bit of a slab's number leads to the other buffer. */
@@ -21,24 +22,12 @@ static inline unsigned sample_buffer(uint32_t buffer)
 }
 
 struct sample {
-    enum device_kernel kernel;
+    const struct kernel *kernel;
     unsigned number;
     size_t group_limit; /* of the kernel on its device */
     struct sample_memory *memory;
 
-    union {
-        struct job_params job;
-        struct loop_params loop;
-        struct move_params move;
-        struct hash_params hash;
-        struct compress_params compress;
-        struct decompress_params decompress;
-        struct xxh32_params xxh32;
-        struct tar_scan_params tar;
-        struct encode_params encode;
-        struct decode_params decode;
-        struct grep_params grep;
-    } params;
+    void *params; /* see SAMPLE_PARAMS() */
     size_t params_bytes, groups, group_size, local_bytes;
 
     /* Optional: where there are several right answers, makes them all alike. */
@@ -55,7 +44,10 @@ bool sample_make(struct sample *sample);
  */
 bool sample_agrees(struct sample *sample, struct sample_memory *got);
 
-/* For the files of this layer */
+/* For the files that define kernels */
+
+/* The launch's parameters, as a struct of that name. They start as job_params and then zeros. */
+#define SAMPLE_PARAMS(sample, type) (*(struct type *)(sample)->params)
 
 /* Places in scratch */
 #define SAMPLE_TABLE 0U
@@ -71,10 +63,6 @@ bool sample_agrees(struct sample *sample, struct sample_memory *got);
  * then zeros; the short end of that file; and a whole small file.
  */
 #define SAMPLE_TILES 6U
-
-#define DECLARE_SAMPLES(id, file, function) bool sample_##function(struct sample *sample);
-DEVICE_KERNELS(DECLARE_SAMPLES) /* NOLINT(readability-redundant-declaration) */
-#undef DECLARE_SAMPLES
 
 static inline void *sample_at(struct sample_memory *memory, uint32_t buffer, uint32_t offset)
 {
@@ -109,5 +97,5 @@ bool sample_shape(struct sample *sample, unsigned count, size_t params_bytes, si
                   size_t group_size);
 
 /* Runs a kernel's host version on `memory`. */
-void sample_run(struct sample *sample, struct sample_memory *memory, enum device_kernel kernel,
+void sample_run(struct sample *sample, struct sample_memory *memory, const struct kernel *kernel,
                 const void *params, size_t groups);

@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "base/words.h"
-#include "tools/table.h"
 
 #define MAX_ERRNO 133
 

@@ -12,7 +12,6 @@
 
 #include "proto/progress.h"
 #include "proto/request.h"
-#include "tools/table.h"
 
 #define CTL_VERSION 2
 #define CTL_PATH "/.vramfs/ctl"

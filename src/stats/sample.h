@@ -4,22 +4,12 @@
 #include <limits.h>
 
 #include "base/tally.h"
+#include "proto/link.h"
 #include "proto/progress.h"
 #include "store/memory_map.h"
 
 #define SAMPLE_DEVICES 8
 #define SAMPLE_JOBS 64
-
-enum link_direction {
-    LINK_TO_DEVICE,
-    LINK_FROM_DEVICE,
-    LINK_DIRECTIONS,
-};
-
-struct link_limit {
-    uint64_t bytes_per_second; /* 0 if it is not known */
-    bool disturbed;            /* measured among other work, so the true limit may be higher */
-};
 
 struct sample_device {
     char name[128];

@@ -8,6 +8,7 @@
 #include "image/image.h"
 #include "job/registry.h"
 #include "stats/options.h"
+#include "stats/sample.h"
 #include "stats/stats.h"
 
 _Static_assert(DEVICE_MAX_CARDS <= SAMPLE_DEVICES, "every card must fit");

@@ -2,6 +2,7 @@
  * compress. */
 #include <stddef.h>
 
+#include "kernels/builtin.h"
 #include "store/batch.h"
 
 #define SAVING_SHIFT 3 /* less than an eighth is not worth decompression for */
@@ -64,8 +65,8 @@ static void fingerprint(struct store *store, struct batch *batch)
         batch->tables->tiles[i] = batch->candidates[i].tile;
     size_t bytes = batch->count * sizeof(struct fingerprint);
     struct job_params params = params_for(store, batch->count, bytes);
-    struct device_launch launch = {KERNEL_FINGERPRINT, &batch->slabs, &params,
-                                   sizeof params,      batch->count,  FINGERPRINT_GROUP_SIZE,
+    struct device_launch launch = {&kernel_fingerprint, &batch->slabs, &params,
+                                   sizeof params,       batch->count,  FINGERPRINT_GROUP_SIZE,
                                    .local_bytes = 0};
     if (!run(store, &launch, batch->count, bytes, &(struct device_wait){0}))
         return;
@@ -116,7 +117,7 @@ static void compare(struct store *store, struct batch *batch)
                 break;
         size_t bytes = pairs.count * sizeof(uint32_t);
         struct job_params params = params_for(store, 2 * pairs.count, bytes);
-        struct device_launch launch = {KERNEL_COMPARE,  &pairs.slabs, &params,
+        struct device_launch launch = {&kernel_compare, &pairs.slabs, &params,
                                        sizeof params,   pairs.count,  FINGERPRINT_GROUP_SIZE,
                                        .local_bytes = 0};
         if (!pairs.count || !run(store, &launch, 2 * pairs.count, bytes, &pairs.wait))
@@ -143,8 +144,8 @@ static void compress(struct store *store, struct batch *batch)
     struct compress_params params = {params_for(store, count, room), .saving_shift = SAVING_SHIFT};
     params.sizes = params.job.output;
     params.job.output = device_scratch_offset(store->device, store->reduction->work);
-    struct device_launch launch = {KERNEL_LZ4_COMPRESS, &batch->slabs, &params,
-                                   sizeof params,       count,         LZ4_GROUP_SIZE,
+    struct device_launch launch = {&kernel_lz4_compress, &batch->slabs, &params,
+                                   sizeof params,        count,         LZ4_GROUP_SIZE,
                                    .local_bytes = 0};
     if (!count || !run(store, &launch, count, count * sizeof(uint32_t), &(struct device_wait){0}))
         return;

@@ -1,6 +1,8 @@
 /* A batch of chunks on its way to being settled: analyze.c asks the device, settle.c acts. */
 #pragma once
 
+#include "dedup/dedup_abi.h"
+#include "hash/hash_abi.h"
 #include "store/reduction.h"
 
 enum verdict {

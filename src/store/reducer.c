@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "kernels/builtin.h"
 #include "store/reduction.h"
 
 #define STOP_CHECK_TIME (50 * MILLISECOND)
@@ -26,7 +27,7 @@ uint64_t reduction_scratch_bytes(uint64_t volume_bytes, struct store_features fe
 /* Kernels */
 
 /* Returns false if the volume is stopping. */
-static bool await_kernel(struct store *store, enum device_kernel kernel)
+static bool await_kernel(struct store *store, const struct kernel *kernel)
 {
     while (device_await_kernel(store->device, kernel, STOP_CHECK_TIME))
         if (maintenance_stopping(store))
@@ -39,9 +40,9 @@ bool reduction_ready(struct store *store)
     struct reduction *reduction = store->reduction;
     if (reduction && !reduction->ready)
         reduction->ready =
-            await_kernel(store, KERNEL_FINGERPRINT) && await_kernel(store, KERNEL_COMPARE) &&
-            (!reduction->features.compress || (await_kernel(store, KERNEL_LZ4_COMPRESS) &&
-                                               await_kernel(store, KERNEL_LZ4_DECOMPRESS)));
+            await_kernel(store, &kernel_fingerprint) && await_kernel(store, &kernel_compare) &&
+            (!reduction->features.compress || (await_kernel(store, &kernel_lz4_compress) &&
+                                               await_kernel(store, &kernel_lz4_decompress)));
     return reduction && reduction->ready;
 }
 

@@ -9,6 +9,7 @@
 #include <errno.h>
 
 #include "fuzz.h"
+#include "grep/grep_abi.h"
 #include "regex_reference.h"
 #include "tools/grep/match/finder.h"
 

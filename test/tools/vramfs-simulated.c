@@ -8,10 +8,10 @@
 
 __typeof__(verify_kernel) __real_verify_kernel, __wrap_verify_kernel;
 
-enum kernel_verdict __wrap_verify_kernel(struct card *card, enum device_kernel id, cl_kernel kernel,
-                                         size_t group_limit, struct error *cause)
+enum kernel_verdict __wrap_verify_kernel(struct card *card, const struct kernel *description,
+                                         cl_kernel kernel, size_t group_limit, struct error *cause)
 {
     return strstr(card->info.name, "Oclgrind")
                ? VERDICT_SOUND
-               : __real_verify_kernel(card, id, kernel, group_limit, cause);
+               : __real_verify_kernel(card, description, kernel, group_limit, cause);
 }

@@ -62,7 +62,8 @@ static inline struct decompress_task make_task(uint32_t index)
 }
 
 /* The contents come after MARGIN bytes of `decompressed`. */
-static inline void launch_decompress(enum device_kernel kernel, uint32_t group_size, uint32_t count)
+static inline void launch_decompress(const struct kernel *kernel, uint32_t group_size,
+                                     uint32_t count)
 {
     struct decompress_task tasks[BATCH];
     for (uint32_t i = 0; i < count; i++)

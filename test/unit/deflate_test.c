@@ -2,6 +2,7 @@
 #include <zlib.h>
 
 #include "compress_rig.h"
+#include "kernels/builtin.h"
 
 #define RAW_WINDOW (-15)
 #define BETWEEN_BLOCKS 128 /* as data_type: no bits are left over, and no block was final */
@@ -85,7 +86,7 @@ static void kernel_compress(uint32_t count, uint32_t lacking)
         .sizes = rig_offset(RIG_RESULTS)};
     rig_put(rig_scratch(RIG_TABLE), tiles, count * sizeof *tiles);
     rig_guard(rig_scratch(RIG_RESULTS), sizeof sizes);
-    rig_launch(KERNEL_DEFLATE_COMPRESS, &params, sizeof params, count, DEFLATE_GROUP_SIZE);
+    rig_launch(&kernel_deflate_compress, &params, sizeof params, count, DEFLATE_GROUP_SIZE);
     rig_get(rig_scratch(RIG_RESULTS), sizes, sizeof sizes);
     for (uint32_t i = 0; i < count; i++) {
         assert_int_equal(sizes[i] == 0, lacking && i == count - 1);
@@ -99,7 +100,7 @@ static uint32_t kernel_decompress(uint32_t count)
 {
     static uint8_t expected[RIG_CELL_BYTES];
     uint32_t failures = 0;
-    launch_decompress(KERNEL_DEFLATE_DECOMPRESS, DEFLATE_GROUP_SIZE, count);
+    launch_decompress(&kernel_deflate_decompress, DEFLATE_GROUP_SIZE, count);
     for (uint32_t i = 0; i < count; i++) {
         assert_int_equal(samples[i].failed, !library_decompress(&samples[i], expected));
         if (!samples[i].failed)
@@ -342,7 +343,7 @@ static void there_is_a_limit_to_empty_blocks(void **state)
         }
         end_piece(sample);
     }
-    launch_decompress(KERNEL_DEFLATE_DECOMPRESS, DEFLATE_GROUP_SIZE, 2);
+    launch_decompress(&kernel_deflate_decompress, DEFLATE_GROUP_SIZE, 2);
     assert_false(samples[0].failed);
     assert_int_equal(samples[1].failed, !rig.small);
 }

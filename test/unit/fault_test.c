@@ -9,6 +9,12 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
+#include "kernels/builtin.h"
+
+#include "tools/hash/kernels.h"
+
+#include "tools/grep/kernels.h"
+
 #include "tools/table.h"
 
 #include "base/clock.h"
@@ -79,9 +85,9 @@ static struct fixture fixture;
 /* So that no kernel's test meets the faults. */
 static int await_kernels(void)
 {
-    const enum device_kernel used[] = {KERNEL_GREP_LIST,     KERNEL_MOVE,    KERNEL_XXH3_BLOCKS,
-                                       KERNEL_FINGERPRINT,   KERNEL_COMPARE, KERNEL_LZ4_COMPRESS,
-                                       KERNEL_LZ4_DECOMPRESS};
+    const struct kernel *const used[] = {
+        &kernel_grep_list, &kernel_move,         &kernel_xxh3_blocks,   &kernel_fingerprint,
+        &kernel_compare,   &kernel_lz4_compress, &kernel_lz4_decompress};
     int status = 0;
     for (size_t i = 0; !status && i < ARRAY_LEN(used); i++)
         status = device_await_kernel(fixture.device, used[i], 120 * SECOND);

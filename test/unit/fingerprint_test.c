@@ -2,7 +2,9 @@
 #define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
 
+#include "hash/hash_abi.h"
 #include "kernel_rig.h"
+#include "kernels/builtin.h"
 
 static uint8_t data[CHUNK_BYTES];
 
@@ -25,7 +27,7 @@ static void check_fingerprint(uint32_t stored, uint32_t length)
     struct fingerprint results[2];
     struct job_params job = results_job(2, sizeof results);
     rig_guard(rig_scratch(RIG_RESULTS), sizeof results);
-    rig_launch(KERNEL_FINGERPRINT, &job, sizeof job, 2, FINGERPRINT_GROUP_SIZE);
+    rig_launch(&kernel_fingerprint, &job, sizeof job, 2, FINGERPRINT_GROUP_SIZE);
     rig_get(rig_scratch(RIG_RESULTS), results, sizeof results);
 
     memset(data + stored, 0, sizeof data - stored);
@@ -68,7 +70,7 @@ static uint32_t compare(struct tile a, struct tile b)
     struct job_params job = results_job(4, sizeof results);
     rig_put(rig_scratch(RIG_TABLE), tiles, sizeof tiles);
     rig_guard(rig_scratch(RIG_RESULTS), sizeof results);
-    rig_launch(KERNEL_COMPARE, &job, sizeof job, 2, FINGERPRINT_GROUP_SIZE);
+    rig_launch(&kernel_compare, &job, sizeof job, 2, FINGERPRINT_GROUP_SIZE);
     rig_get(rig_scratch(RIG_RESULTS), results, sizeof results);
     assert_int_equal(results[0], results[1]);
     return results[0];

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/table.h"
+
 const struct caller fixture_root = {0};
 
 /* PoCL calls its driver "pthread" before version 4, and then still answers to that. */
@@ -33,6 +35,7 @@ void fixture_open_shaped(struct fixture *fixture, uint64_t bytes, uint64_t slab_
     sizing.extra_scratch = store_scratch_bytes(fixture->device, sizing, features);
     if (device_commit(fixture->device, sizing, &error))
         fail_msg("%s", error.text);
+    tools_add_kernels(fixture->device);
     device_compile(fixture->device);
     fixture->fs =
         fs_create(fixture->device, &(struct fs_config){.root_mode = 0755, .features = features});

@@ -1,5 +1,6 @@
 /* The gather kernel against memcpy, at every alignment of source and destination. */
 #include "kernel_rig.h"
+#include "tools/archive/kernels.h"
 
 #define SPANS 16U
 #define GAP 16U
@@ -27,7 +28,7 @@ static void check_spans(uint32_t round)
     struct job_params params = {rig_offset(RIG_TABLE), SPANS, 0, rig_offset(RIG_OUTPUT), end - cut};
     rig_put(rig_scratch(RIG_TABLE), spans, sizeof spans);
     rig_guard(rig_scratch(RIG_OUTPUT), end + GAP);
-    rig_launch(KERNEL_GATHER, &params, sizeof params, SPANS, GATHER_GROUP_SIZE);
+    rig_launch(&kernel_gather, &params, sizeof params, SPANS, GATHER_GROUP_SIZE);
     rig_get(rig_scratch(RIG_OUTPUT), found, end + GAP);
     assert_memory_equal(found, wanted, end + GAP);
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "grep/grep_abi.h"
 #include "job_fixture.h"
 
 #define MAX_PATTERNS 40

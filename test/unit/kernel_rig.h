@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "device/device.h"
 #include "fixture.h"
+#include "tools/table.h"
 
 #define RIG_CELLS 96U
 #define RIG_CELL_BYTES (2 * CHUNK_BYTES)
@@ -39,6 +40,7 @@ static inline int rig_open(void **state)
     rig.on_host = getenv("VRAMFS_TEST_ON_HOST");
     if (device_commit(rig.device, sizing, &error))
         fail_msg("%s", error.text);
+    tools_add_kernels(rig.device);
     device_compile(rig.device);
     return 0;
 }
@@ -123,7 +125,7 @@ static inline struct tile rig_tile(uint32_t cell, const void *data, uint32_t sto
     return tile;
 }
 
-static inline void rig_launch(enum device_kernel kernel, const void *params, size_t params_bytes,
+static inline void rig_launch(const struct kernel *kernel, const void *params, size_t params_bytes,
                               size_t groups, size_t group_size)
 {
     assert_int_equal(device_await_kernel(rig.device, kernel, 200 * SECOND), 0);

@@ -3,6 +3,7 @@
 #include <lz4hc.h>
 
 #include "compress_rig.h"
+#include "kernels/builtin.h"
 
 #define NO_SAVING 31U
 
@@ -55,7 +56,7 @@ static void kernel_compress(uint32_t count, uint32_t saving_shift)
         saving_shift};
     rig_put(rig_scratch(RIG_TABLE), tiles, count * sizeof *tiles);
     rig_guard(rig_scratch(RIG_RESULTS), sizeof sizes);
-    rig_launch(KERNEL_LZ4_COMPRESS, &params, sizeof params, count, LZ4_GROUP_SIZE);
+    rig_launch(&kernel_lz4_compress, &params, sizeof params, count, LZ4_GROUP_SIZE);
     rig_get(rig_scratch(RIG_RESULTS), sizes, sizeof sizes);
     for (uint32_t i = 0; i < count; i++) {
         samples[i].block_bytes = sizes[i];
@@ -66,7 +67,7 @@ static void kernel_compress(uint32_t count, uint32_t saving_shift)
 
 static void kernel_decompress(uint32_t count)
 {
-    launch_decompress(KERNEL_LZ4_DECOMPRESS, LZ4_GROUP_SIZE, count);
+    launch_decompress(&kernel_lz4_decompress, LZ4_GROUP_SIZE, count);
 }
 
 /* A sample that did not compress has an empty block, which must fail. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "fixture.h"
+#include "grep/grep_abi.h"
 #include "tools/grep/match/matcher.h"
 
 static struct error error;

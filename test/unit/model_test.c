@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "fixture.h"
 #include "fs/view.h"
+#include "kernels/builtin.h"
 #include "store/internal.h"
 
 #define FILES 4
@@ -332,7 +333,7 @@ static void run_models(uint64_t bytes, uint64_t slab_bytes, struct model *models
     pthread_t threads[8];
     struct store_features features = models[0].features;
     fixture_open_shaped(&fixture, bytes, slab_bytes, features, models[0].shape);
-    assert_int_equal(device_await_kernel(fixture.device, KERNEL_MOVE, 120 * SECOND), 0);
+    assert_int_equal(device_await_kernel(fixture.device, &kernel_move, 120 * SECOND), 0);
     for (size_t i = 0; i < count; i++)
         models[i].fixture = &fixture;
     for (size_t i = 1; i < count; i++)

@@ -2,10 +2,11 @@
 #include <xxhash.h>
 
 #include "compress_rig.h"
+#include "tools/hash/kernels.h"
 
 static void check_sums(uint32_t count)
 {
-    struct xxh32_range ranges[BATCH];
+    struct split_range ranges[BATCH];
     uint32_t sums[BATCH + 1];
     for (uint32_t i = 0; i < count; i++) {
         struct sample *sample = &samples[i];
@@ -13,13 +14,13 @@ static void check_sums(uint32_t count)
         uint32_t splits[] = {0, sample->block_bytes, rig_below(sample->block_bytes + 1)};
         sample->head_bytes = splits[rig_below(ARRAY_LEN(splits))];
         struct decompress_task task = make_task(i);
-        ranges[i] = (struct xxh32_range){task.head, task.head_bytes, task.tail, task.tail_bytes,
+        ranges[i] = (struct split_range){task.head, task.head_bytes, task.tail, task.tail_bytes,
                                          task.slabs & 0xffff};
     }
     struct xxh32_params params = {rig_offset(RIG_TABLE), count, rig_offset(RIG_RESULTS)};
     rig_put(rig_scratch(RIG_TABLE), ranges, count * sizeof *ranges);
     rig_guard(rig_scratch(RIG_RESULTS), sizeof sums);
-    rig_launch(KERNEL_XXH32, &params, sizeof params, XXH32_GROUPS(count), XXH32_GROUP_SIZE);
+    rig_launch(&kernel_xxh32, &params, sizeof params, XXH32_GROUPS(count), XXH32_GROUP_SIZE);
     rig_get(rig_scratch(RIG_RESULTS), sums, sizeof sums);
     for (uint32_t i = 0; i < count; i++)
         assert_int_equal(sums[i], XXH32(samples[i].block, samples[i].block_bytes, 0));

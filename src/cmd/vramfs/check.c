@@ -11,6 +11,7 @@
 #include "cmd/vramfs/round_trip.h"
 #include "device/drivers.h"
 #include "fuse/daemon.h"
+#include "tools/table.h"
 
 enum verdict {
     GOOD,
@@ -131,9 +132,10 @@ static void check_chosen(struct check *check, const struct options *options, boo
     if (any_gpu) /* else that has been said */
         device_warn_of_host_ram(device, note_doubt, &(struct topic){check, "memory"});
     unsigned doubts = check->counts[DOUBTFUL];
+    tools_add_kernels(device);
     device_test_kernels(device, note_doubt, &(struct topic){check, "kernels"});
     if (doubts == check->counts[DOUBTFUL])
-        say(check, GOOD, "kernels", "all %d give the known answers", KERNEL_COUNT);
+        say(check, GOOD, "kernels", "all %zu give the known answers", device_kernel_count(device));
     device_close(device);
 }
 

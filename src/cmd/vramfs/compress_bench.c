@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "device/device.h"
+#include "kernels/builtin.h"
 
 #define CHUNKS 2048U
 #define SAMPLE_BYTES ((uint64_t)CHUNKS * CHUNK_BYTES)
@@ -36,8 +37,8 @@ static uint64_t compress(struct bench *bench)
         .sizes = device_scratch_offset(device, bench->sizes_at),
         .saving_shift = 3,
     };
-    struct device_launch launch = {KERNEL_LZ4_COMPRESS, &bench->slabs, &params,
-                                   sizeof params,       bench->count,  LZ4_GROUP_SIZE,
+    struct device_launch launch = {&kernel_lz4_compress, &bench->slabs, &params,
+                                   sizeof params,        bench->count,  LZ4_GROUP_SIZE,
                                    .local_bytes = 0};
     device_launch(device, &launch, &bench->wait);
     device_read(device, bench->sizes_at, bench->sizes, bench->count * sizeof(uint32_t),
@@ -97,10 +98,10 @@ static int prepare(struct bench *bench, struct error *error)
     if (status)
         return status;
     device_compile(device);
-    if (device_await_kernel(device, KERNEL_LZ4_COMPRESS, COMPILE_TIME) ||
-        device_await_kernel(device, KERNEL_LZ4_DECOMPRESS, COMPILE_TIME) ||
-        !device_runs_kernel(device, KERNEL_LZ4_COMPRESS) ||
-        !device_runs_kernel(device, KERNEL_LZ4_DECOMPRESS))
+    if (device_await_kernel(device, &kernel_lz4_compress, COMPILE_TIME) ||
+        device_await_kernel(device, &kernel_lz4_decompress, COMPILE_TIME) ||
+        !device_runs_kernel(device, &kernel_lz4_compress) ||
+        !device_runs_kernel(device, &kernel_lz4_decompress))
         return error_set(error, -EIO, "%s cannot run the LZ4 kernels", device_info(device)->name);
     bench->tiles_at = device_scratch(device);
     bench->sizes_at = bench->tiles_at + sizeof bench->tiles;

@@ -16,6 +16,7 @@
 #include "fuse/ops.h"
 #include "image/image.h"
 #include "image/saver.h"
+#include "tools/table.h"
 
 /* A slab is a power of two. */
 static uint64_t choose_slab(uint64_t wanted, uint64_t volume_bytes)
@@ -66,6 +67,7 @@ static int create_volume(struct daemon *daemon, bool across_owners, struct error
     int status = take_memory(daemon, error);
     if (status)
         return status;
+    tools_add_kernels(daemon->device);
     device_compile(daemon->device);
     daemon->fs = fs_create(daemon->device, &daemon->options->fs);
     daemon->control = daemon->fs ? control_create(daemon->fs, geteuid()) : NULL;

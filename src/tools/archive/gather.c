@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "job/window.h"
+#include "tools/archive/kernels.h"
 
 void gather_begin(struct gather *gather, struct job *job, struct workspace *workspace,
                   uint64_t address, uint64_t capacity)
@@ -18,7 +19,7 @@ void gather_end(struct gather *gather)
     gather->params = workspace_params(gather->workspace, gather->span_count, gather->capacity);
     gather->params.output = device_scratch_offset(gather->job->device, gather->address);
     gather->launch = (struct device_launch){
-        .kernel = KERNEL_GATHER,
+        .kernel = &kernel_gather,
         .slabs = &gather->slabs,
         .params = &gather->params,
         .params_bytes = sizeof gather->params,

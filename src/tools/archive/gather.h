@@ -28,7 +28,7 @@ struct gather {
     struct device_launch launch;
 };
 
-/* KERNEL_GATHER must be ready. Whatever was gathered before must have been waited for. */
+/* kernel_gather must be ready. Whatever was gathered before must have been waited for. */
 void gather_begin(struct gather *gather, struct job *job, struct workspace *workspace,
                   uint64_t address, uint64_t capacity);
 

@@ -1,4 +1,5 @@
 /* The archive operation: what it says, around archive_write(). */
+#include "tools/archive/kernels.h"
 #include "tools/archive/write.h"
 
 static int report_left_out(struct job *job, const char *name, int error, const char *reason)
@@ -68,4 +69,5 @@ static int run(struct job *job)
     return status;
 }
 
-const struct job_type job_archive = {.reads_files = true, .uses_kernels = true, .run = run};
+const struct job_type job_archive = {
+    .kernels = archive_kernels, .reads_files = true, .uses_kernels = true, .run = run};

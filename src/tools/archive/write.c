@@ -2,7 +2,9 @@
 
 #include <errno.h>
 
+#include "kernels/builtin.h"
 #include "tools/archive/formats.h"
+#include "tools/archive/kernels.h"
 
 static int write_sink(void *sink, const void *data, size_t length)
 {
@@ -24,11 +26,11 @@ struct archive_output archive_to_sink(struct sink *sink)
     return (struct archive_output){write_sink, copy_to_sink, flush_sink, sink};
 }
 
-static enum device_kernel compressor_of(enum archive_format format)
+static const struct kernel *compressor_of(enum archive_format format)
 {
     if (format == ARCHIVE_ZIP || format == ARCHIVE_TAR_GZ)
-        return KERNEL_DEFLATE_COMPRESS;
-    return format == ARCHIVE_TAR_LZ4 ? KERNEL_LZ4_COMPRESS : KERNEL_GATHER;
+        return &kernel_deflate_compress;
+    return format == ARCHIVE_TAR_LZ4 ? &kernel_lz4_compress : &kernel_gather;
 }
 
 /* An empty directory's zip has no member, and is not a mistake. */

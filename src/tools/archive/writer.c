@@ -5,12 +5,15 @@
 
 #include "base/le.h"
 #include "base/trace.h"
+#include "kernels/builtin.h"
+#include "tools/archive/kernels.h"
+#include "tools/hash/kernels.h"
 
 /* In the workspace's output, pinned and in scratch alike, behind what gather.c uses. */
 struct tables {
     uint32_t sizes[WRITER_PIECES];
     uint32_t sums[WRITER_PIECES];
-    struct xxh32_range ranges[WRITER_ROUND_BYTES / PIECE_BYTES];
+    struct split_range ranges[WRITER_ROUND_BYTES / PIECE_BYTES];
     struct crc_tables crc;
 };
 
@@ -59,17 +62,17 @@ static struct tile *pieces_of(const struct archive_writer *writer)
 }
 
 void writer_init(struct archive_writer *writer, struct job *job, const struct members *members,
-                 struct archive_output output, enum device_kernel kernel)
+                 struct archive_output output, const struct kernel *kernel)
 {
     *writer =
         (struct archive_writer){.job = job, .members = members, .output = output, .kernel = kernel};
-    writer->status = workspace_await_kernel(job, KERNEL_GATHER);
-    if (kernel == KERNEL_LZ4_COMPRESS) {
+    writer->status = workspace_await_kernel(job, &kernel_gather);
+    if (kernel == &kernel_lz4_compress) {
         writer_note(writer, workspace_await_kernel(job, kernel));
-        writer_note(writer, workspace_await_kernel(job, KERNEL_XXH32));
-    } else if (kernel == KERNEL_DEFLATE_COMPRESS) {
+        writer_note(writer, workspace_await_kernel(job, &kernel_xxh32));
+    } else if (kernel == &kernel_deflate_compress) {
         writer_note(writer, workspace_await_kernel(job, kernel));
-        writer_note(writer, workspace_await_kernel(job, KERNEL_CRC));
+        writer_note(writer, workspace_await_kernel(job, &kernel_crc));
     }
 }
 
@@ -102,7 +105,7 @@ bool writer_begin_round(struct archive_writer *writer)
 {
     if (writer->status || (writer->status = workspace_acquire(writer->job, &writer->workspace)))
         return false;
-    uint64_t most = writer->kernel == KERNEL_GATHER ? 2 * WRITER_ROUND_BYTES : WRITER_ROUND_BYTES;
+    uint64_t most = writer->kernel == &kernel_gather ? 2 * WRITER_ROUND_BYTES : WRITER_ROUND_BYTES;
     uint64_t bytes = min_u64(workspaces_pace(writer->job->workspaces, writer->kernel), most);
     writer->workspace->input_job = 0;
     writer->piece_count = writer->slabs.count = 0;
@@ -139,7 +142,7 @@ static void drain(struct archive_writer *writer)
 void writer_end_round(struct archive_writer *writer)
 {
     drain(writer);
-    if (writer->kernel == KERNEL_LZ4_COMPRESS)
+    if (writer->kernel == &kernel_lz4_compress)
         for (uint32_t i = 0; !writer->status && i < writer->piece_count; i++)
             writer->order_sum = piece_order_sum(writer->order_sum, tables_of(writer)->sums[i]);
     workspace_release(writer->job, writer->workspace);
@@ -200,7 +203,7 @@ static void queue_crc(struct archive_writer *writer)
     params->output = for_kernel(writer, mirror(writer, tables->sums));
     params->output_bytes = sizeof tables->sums;
     writer->sum_launch = (struct device_launch){
-        .kernel = KERNEL_CRC,
+        .kernel = &kernel_crc,
         .slabs = &writer->slabs,
         .params = &writer->crc_params,
         .params_bytes = sizeof writer->crc_params,
@@ -233,7 +236,7 @@ static void queue_compression(struct archive_writer *writer)
         .group_size = LZ4_GROUP_SIZE,
     };
     workspace_launch(writer->workspace, &writer->compress_launch);
-    if (writer->kernel == KERNEL_DEFLATE_COMPRESS)
+    if (writer->kernel == &kernel_deflate_compress)
         queue_crc(writer);
     fetch_words(writer, tables_of(writer)->sizes);
 }
@@ -248,7 +251,7 @@ void writer_compress(struct archive_writer *writer)
     for (uint32_t i = 0; !writer->status && i < writer->piece_count; i++) {
         uint32_t size = tables_of(writer)->sizes[i];
         if (size > DEFLATE_BOUND(pieces_of(writer)[i].length) ||
-            (!size && writer->kernel == KERNEL_DEFLATE_COMPRESS))
+            (!size && writer->kernel == &kernel_deflate_compress))
             writer->status = -EIO;
     }
     trace_timed(TRACE_JOB_LAUNCH, writer->slot_bytes, writer->started);
@@ -314,8 +317,8 @@ static void queue_checksums(struct archive_writer *writer)
 {
     struct tables *tables = tables_of(writer);
     for (uint32_t i = 0; i < writer->piece_count; i++) {
-        struct xxh32_range *range = &tables->ranges[i];
-        *range = (struct xxh32_range){.head_bytes = tables->sizes[i] & ~PIECE_STORED};
+        struct split_range *range = &tables->ranges[i];
+        *range = (struct split_range){.head_bytes = tables->sizes[i] & ~PIECE_STORED};
         range->slabs = (uint32_t)device_locate(writer->job->device, &writer->slabs,
                                                compressed_at(writer) + pieces_of(writer)[i].note,
                                                &range->head);
@@ -325,7 +328,7 @@ static void queue_checksums(struct archive_writer *writer)
                                                  writer->piece_count,
                                                  for_kernel(writer, mirror(writer, tables->sums))};
     writer->sum_launch = (struct device_launch){
-        .kernel = KERNEL_XXH32,
+        .kernel = &kernel_xxh32,
         .slabs = &writer->slabs,
         .params = &writer->xxh32_params,
         .params_bytes = sizeof writer->xxh32_params,

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "format/piece_index.h"
+#include "hash/hash_abi.h"
 #include "tools/archive/gather.h"
 #include "tools/archive/members.h"
 #include "tools/hash/hasher.h"
@@ -19,7 +20,7 @@ struct archive_writer {
     struct job *job;
     const struct members *members;
     struct archive_output output;
-    enum device_kernel kernel; /* that compresses; KERNEL_GATHER for none */
+    const struct kernel *kernel; /* that compresses; kernel_gather for none */
     int status;
     uint64_t position; /* in the archive, of the next byte to be emitted */
     struct piece_index index;
@@ -43,7 +44,7 @@ struct archive_writer {
 
 /* Waits for the kernels. */
 void writer_init(struct archive_writer *writer, struct job *job, const struct members *members,
-                 struct archive_output output, enum device_kernel kernel);
+                 struct archive_output output, const struct kernel *kernel);
 
 /* Returns the status. */
 int writer_free(struct archive_writer *writer);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "codec/codec_abi.h"
 #include "job/sink.h"
 #include "job/window.h"
 #include "tools/codec/options.h"
@@ -31,7 +32,7 @@ struct coding {
 typedef int coding_round(struct coding *coding, struct workspace *workspace, uint64_t room);
 
 struct coder {
-    enum device_kernel kernel; /* stands for all of the rounds' kernels */
+    const struct kernel *kernel; /* stands for all of the rounds' kernels */
     coding_round *round;
     uint64_t (*most_bytes)(const struct coding *coding); /* the room that all rounds ask for */
     uint32_t alignment;                                  /* that the kernel's output needs */

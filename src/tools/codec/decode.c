@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "tools/codec/codec.h"
+#include "tools/codec/kernels.h"
 
 _Static_assert(sizeof(struct decode_report) <= WORKSPACE_OUTPUT_BYTES, "the report must fit");
 
@@ -56,7 +57,7 @@ static int run_kernels(struct coding *coding, struct workspace *workspace, uint6
     struct decode_params params = {coding_params(coding, room), coding->bits,
                                    workspace_params(workspace, 0, 0).output, coding->tally};
     struct device_launch count = {
-        .kernel = KERNEL_DECODE_COUNT,
+        .kernel = &kernel_decode_count,
         .slabs = &window->slabs,
         .params = &params,
         .params_bytes = sizeof params,
@@ -66,7 +67,7 @@ static int run_kernels(struct coding *coding, struct workspace *workspace, uint6
     };
     struct device_wait counted = {0};
     struct device_launch decode = count;
-    decode.kernel = KERNEL_DECODE;
+    decode.kernel = &kernel_decode;
     decode.needs = &counted;
 
     device_launch(device, &count, &counted);
@@ -86,7 +87,7 @@ static int decode_round(struct coding *coding, struct workspace *workspace, uint
     /* A chunk less, for the byte that the last round may have left unfinished. */
     uint64_t tiles = min_u64(room * 8 / coding->bits / CHUNK_BYTES - 1, DECODE_TILES);
     uint64_t first = coding->window.chunk;
-    int status = workspace_await_kernel(coding->job, KERNEL_DECODE_COUNT);
+    int status = workspace_await_kernel(coding->job, &kernel_decode_count);
     if (!status)
         status = coding_fill(coding, workspace, first, tiles * CHUNK_BYTES);
     if (status)
@@ -113,7 +114,7 @@ static uint64_t most_bytes(const struct coding *coding)
 
 static int run(struct job *job)
 {
-    return coding_run(job, &(struct coder){KERNEL_DECODE, decode_round, most_bytes, 1});
+    return coding_run(job, &(struct coder){&kernel_decode, decode_round, most_bytes, 1});
 }
 
 const struct job_type job_decode = {.reads_files = true, .uses_kernels = true, .run = run};

@@ -1,5 +1,6 @@
 /* encode. A round is a stretch of the text, so that its copy into the file is aligned. */
 #include "tools/codec/codec.h"
+#include "tools/codec/kernels.h"
 
 /* A place past any round's end, which leaves room to add two of them. */
 #define FAR (1U << 30)
@@ -65,7 +66,7 @@ static int encode_round(struct coding *coding, struct workspace *workspace, uint
         .last_break = columns ? near(size - 1 - start) : FAR,
     };
     struct device_launch launch = {
-        .kernel = KERNEL_ENCODE,
+        .kernel = &kernel_encode,
         .slabs = &coding->window.slabs,
         .params = &params,
         .params_bytes = sizeof params,
@@ -79,7 +80,8 @@ static int encode_round(struct coding *coding, struct workspace *workspace, uint
 
 static int run(struct job *job)
 {
-    return coding_run(job, &(struct coder){KERNEL_ENCODE, encode_round, text_size, 16});
+    return coding_run(job, &(struct coder){&kernel_encode, encode_round, text_size, 16});
 }
 
-const struct job_type job_encode = {.reads_files = true, .uses_kernels = true, .run = run};
+const struct job_type job_encode = {
+    .kernels = codec_kernels, .reads_files = true, .uses_kernels = true, .run = run};

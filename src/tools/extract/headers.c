@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "tools/extract/kernels.h"
+
 #define BLOCK TAR_SCAN_BLOCK
 #define FIRST_SLOTS                                                                                \
     32U /* come back with the count, which spares a few large files a second wait                  \
@@ -33,7 +35,7 @@ static int launch(struct headers *headers)
             headers->scan_first * BLOCK,
         headers->scan_end - headers->scan_first,
         device_scratch_offset(workspace->device, workspace->output_at + ROUND_SPARE_AT)};
-    struct device_launch scanning = {KERNEL_TAR_HEADERS,
+    struct device_launch scanning = {&kernel_tar_headers,
                                      &(struct slab_set){0},
                                      &params,
                                      sizeof params,

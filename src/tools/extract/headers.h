@@ -1,6 +1,7 @@
 /* Brings the headers of a tar from a round's scratch to the host, and leaves the bodies there. */
 #pragma once
 
+#include "archive/archive_abi.h"
 #include "tools/extract/round.h"
 
 /* For one round. Set `round`, and the rest to zeros. */

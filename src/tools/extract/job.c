@@ -10,6 +10,7 @@
 #include "format/tar_reader.h"
 #include "fs/as_caller.h"
 #include "job/registry.h"
+#include "tools/extract/kernels.h"
 #include "tools/extract/options.h"
 
 int extract_read(void *context, uint64_t offset, void *data, size_t length)
@@ -218,4 +219,5 @@ static int run(struct job *job)
     return status;
 }
 
-const struct job_type job_extract = {.reads_files = true, .uses_kernels = true, .run = run};
+const struct job_type job_extract = {
+    .kernels = extract_kernels, .reads_files = true, .uses_kernels = true, .run = run};

@@ -12,8 +12,12 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "kernels/builtin.h"
 #include "tools/archive/gather.h"
+#include "tools/archive/kernels.h"
+#include "tools/extract/kernels.h"
 #include "tools/hash/hasher.h"
+#include "tools/hash/kernels.h"
 
 #define DATA_AT (ROUND_SPARE_AT + ROUND_SPARE_BYTES)
 #define DATA_BYTES (WORKSPACE_OUTPUT_BYTES + WORKSPACE_INPUT_BYTES - DATA_AT)
@@ -37,7 +41,7 @@ struct tables {
     uint32_t sums, tasks, inputs, constants, end;
 };
 
-_Static_assert(ROUND_PIECES *(SUMS *(WORD + sizeof(struct xxh32_range)) +
+_Static_assert(ROUND_PIECES *(SUMS *(WORD + sizeof(struct split_range)) +
                               sizeof(struct decompress_task)) +
                        sizeof(struct crc_tables) + 4 * ALIGNMENT <=
                    ROUND_SPARE_AT,
@@ -60,11 +64,11 @@ struct work {
     struct device_launch decompression, summing;
 };
 
-static enum device_kernel kernel_of(const struct round *round)
+static const struct kernel *kernel_of(const struct round *round)
 {
-    return round->codec == ROUND_LZ4       ? KERNEL_LZ4_DECOMPRESS
-           : round->codec == ROUND_DEFLATE ? KERNEL_DEFLATE_DECOMPRESS
-                                           : KERNEL_TAR_HEADERS;
+    return round->codec == ROUND_LZ4       ? &kernel_lz4_decompress
+           : round->codec == ROUND_DEFLATE ? &kernel_deflate_decompress
+                                           : &kernel_tar_headers;
 }
 
 int round_prepare(struct round *round, struct extraction *extraction, enum round_codec codec)
@@ -73,12 +77,12 @@ int round_prepare(struct round *round, struct extraction *extraction, enum round
     round->extraction = extraction;
     round->codec = codec;
     round->workspace = NULL;
-    int status = workspace_await_kernel(job, KERNEL_GATHER);
+    int status = workspace_await_kernel(job, &kernel_gather);
     if (status || codec == ROUND_PLAIN)
         return status;
     status = workspace_await_kernel(job, kernel_of(round));
     return status ? status
-                  : workspace_await_kernel(job, codec == ROUND_LZ4 ? KERNEL_XXH32 : KERNEL_CRC);
+                  : workspace_await_kernel(job, codec == ROUND_LZ4 ? &kernel_xxh32 : &kernel_crc);
 }
 
 int round_begin(struct round *round)
@@ -129,7 +133,7 @@ static struct tables lay_out(const struct round *round)
     tables.tasks = (uint32_t)round_up(round->count * SUMS * WORD, ALIGNMENT);
     tables.inputs = tables.tasks + round->count * (uint32_t)sizeof(struct decompress_task);
     tables.constants = (uint32_t)round_up(
-        tables.inputs + round->count * SUMS * sizeof(struct xxh32_range), ALIGNMENT);
+        tables.inputs + round->count * SUMS * sizeof(struct split_range), ALIGNMENT);
     tables.end = tables.constants + (uint32_t)sizeof(struct crc_tables);
     return tables;
 }
@@ -182,18 +186,18 @@ static void plan_decompression(struct work *work)
 static void plan_xxh32(struct work *work)
 {
     struct round *round = work->round;
-    struct xxh32_range *ranges = (void *)(work->host + work->tables.inputs);
+    struct split_range *ranges = (void *)(work->host + work->tables.inputs);
     uint32_t count = round->count;
     for (uint32_t i = 0; i < count; i++) {
         uint32_t at = locate(work, compressed_address(work, &round->pieces[i]));
         uint32_t bytes = compressed_bytes(round->pieces[i].size);
-        ranges[SUM_OF_SIZE * count + i] = (struct xxh32_range){at - WORD, .head_bytes = WORD};
-        ranges[SUM_OF_BLOCK * count + i] = (struct xxh32_range){at, .head_bytes = bytes};
-        ranges[SUM_OF_SUM * count + i] = (struct xxh32_range){at + bytes, .head_bytes = WORD};
+        ranges[SUM_OF_SIZE * count + i] = (struct split_range){at - WORD, .head_bytes = WORD};
+        ranges[SUM_OF_BLOCK * count + i] = (struct split_range){at, .head_bytes = bytes};
+        ranges[SUM_OF_SUM * count + i] = (struct split_range){at + bytes, .head_bytes = WORD};
     }
     work->xxh32 = (struct xxh32_params){work->base + work->tables.inputs, SUMS * count,
                                         work->base + work->tables.sums};
-    work->summing = (struct device_launch){KERNEL_XXH32,
+    work->summing = (struct device_launch){&kernel_xxh32,
                                            &work->slabs,
                                            &work->xxh32,
                                            sizeof work->xxh32,
@@ -215,7 +219,7 @@ static void plan_crc(struct work *work)
                                         work->base + work->tables.constants,
                                         work->base + work->tables.sums, round->count * WORD};
     work->summing =
-        (struct device_launch){KERNEL_CRC,       &work->slabs, &work->crc,
+        (struct device_launch){&kernel_crc,      &work->slabs, &work->crc,
                                sizeof work->crc, round->count, .group_size = CRC_COLUMNS};
 }
 

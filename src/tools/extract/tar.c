@@ -6,6 +6,7 @@
 
 #include "format/tar_reader.h"
 #include "tools/extract/headers.h"
+#include "tools/extract/kernels.h"
 
 #define LZ4_WORD 4
 
@@ -206,7 +207,7 @@ static int run(struct untar *untar, enum round_codec codec)
     int status = round_prepare(&untar->round, untar->extraction, codec);
     rewind_pieces(untar);
     if (!status)
-        status = workspace_await_kernel(untar->extraction->job, KERNEL_TAR_HEADERS);
+        status = workspace_await_kernel(untar->extraction->job, &kernel_tar_headers);
     if (!status && codec == ROUND_DEFLATE)
         status = verify_gzip(untar);
     while (!status && !untar->ended)

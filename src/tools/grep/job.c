@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "tools/grep/context.h"
 #include "tools/grep/filter.h"
+#include "tools/grep/kernels.h"
 
 struct search {
     struct job *job;
@@ -268,6 +269,7 @@ static int run(struct job *job)
 }
 
 const struct job_type job_grep = {
+    .kernels = grep_kernels,
     .reads_files = true,
     .uses_kernels = true,
     .prepare = prepare,

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "grep/grep_abi.h"
+
 /* More than a tile can hold, so that a batch always takes one. */
 #define BATCH_LINES (2 * CHUNK_BYTES)
 

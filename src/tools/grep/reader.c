@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "tools/grep/options.h"
+
 #define MARGIN_BYTES (8 * KIB) /* fetched on both sides of what is asked for */
 #define ROUND_BYTES (8 * MIB)  /* between two looks at whether the job was stopped */
 

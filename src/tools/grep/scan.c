@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/trace.h"
+#include "tools/grep/kernels.h"
 
 #define SUMMARIES_BYTES (WORKSPACE_TILES * sizeof(struct grep_summary))
 
@@ -24,9 +25,9 @@ _Static_assert((sizeof(struct grep_summary) + sizeof(uint32_t)) * WORKSPACE_TILE
 struct scan_kernels scan_kernels(const struct scan *scan)
 {
     if (scan->settings.automaton->class_count)
-        return (struct scan_kernels){KERNEL_GREP_LARGE_BODIES, KERNEL_GREP_LARGE_HEADS,
-                                     KERNEL_GREP_LARGE_LIST};
-    return (struct scan_kernels){KERNEL_GREP_BODIES, KERNEL_GREP_HEADS, KERNEL_GREP_LIST};
+        return (struct scan_kernels){&kernel_grep_large_bodies, &kernel_grep_large_heads,
+                                     &kernel_grep_large_list};
+    return (struct scan_kernels){&kernel_grep_bodies, &kernel_grep_heads, &kernel_grep_list};
 }
 
 int scan_begin(struct scan *scan, struct job *job, struct scan_settings settings)
@@ -73,7 +74,7 @@ struct launch {
 
 /* Over the tiles from `first` on. Their summaries, and the states after those, keep their places.
  */
-static void queue_kernel(const struct scan *scan, enum device_kernel kernel,
+static void queue_kernel(const struct scan *scan, const struct kernel *kernel,
                          const struct slab_set *slabs, uint32_t first, struct launch *launch)
 {
     struct job_params *job = &launch->params.job;

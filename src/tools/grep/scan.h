@@ -1,6 +1,7 @@
 /* Running a line automaton over a job's files, a window at a time. */
 #pragma once
 
+#include "grep/grep_abi.h"
 #include "job/window.h"
 #include "job/workspace.h"
 #include "tools/grep/match/automaton.h"
@@ -55,7 +56,7 @@ struct scan {
 
 /* Those for the form of its automaton. */
 struct scan_kernels {
-    enum device_kernel bodies, heads, list;
+    const struct kernel *bodies, *heads, *list;
 };
 struct scan_kernels scan_kernels(const struct scan *scan);
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "tools/hash/hasher.h"
+#include "tools/hash/kernels.h"
 
 /* Parents of one level are hashed side by side: one at a time, the host would be the limit. */
 #define WIDTH 4
@@ -94,7 +95,7 @@ static void finish(union hash_state *state, uint64_t size, const uint8_t *ending
 }
 
 const struct hasher hasher_blake3 = {
-    .kernel = KERNEL_BLAKE3,
+    .kernel = &kernel_blake3,
     .group_size = BLAKE3_LEAVES,
     .block_bytes = CHUNK_BYTES,
     .sum_bytes = NODE_BYTES,

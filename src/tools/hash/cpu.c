@@ -9,6 +9,7 @@
 #include <openssl/opensslv.h>
 #include <pthread.h>
 
+#include "hash/hash_abi.h"
 #include "tools/hash/hasher.h"
 
 #define QUOTE(text) #text

@@ -1,6 +1,7 @@
 /* CRC-32 and CRC-32C: joining the remainders that cl/hash/crc.cl gives for tiles. */
 #include "tools/hash/crc_tables.h"
 #include "tools/hash/hasher.h"
+#include "tools/hash/kernels.h"
 
 static void init(union hash_state *state)
 {
@@ -44,7 +45,7 @@ static void finish(union hash_state *state, uint64_t size, const uint8_t *ending
         state->crc = crc_move((variant)(), state->crc, (variant)()->forward, bytes);               \
     }                                                                                              \
     const struct hasher hasher_##name = {                                                          \
-        .kernel = KERNEL_CRC,                                                                      \
+        .kernel = &kernel_crc,                                                                     \
         .group_size = CRC_COLUMNS,                                                                 \
         .block_bytes = CHUNK_BYTES,                                                                \
         .sum_bytes = sizeof(uint32_t),                                                             \

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/abi.h"
+#include "hash/hash_abi.h"
 
 #define CRC_POWERS 63 /* bits in the size of a file */
 

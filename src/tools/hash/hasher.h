@@ -22,7 +22,7 @@ union hash_state {
 };
 
 struct hasher {
-    enum device_kernel kernel;
+    const struct kernel *kernel;
     uint32_t group_size;
     uint32_t block_bytes; /* CHUNK_BYTES, or a divisor of WINDOW_GRAIN */
     uint32_t sum_bytes;   /* of one block */

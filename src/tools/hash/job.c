@@ -7,6 +7,7 @@
 
 #include "tools/hash/cpu.h"
 #include "tools/hash/hasher.h"
+#include "tools/hash/kernels.h"
 
 /*
  * The threshold for the serial algorithms: the device needs this many files in flight to keep up
@@ -191,4 +192,5 @@ static int run(struct job *job)
     return status;
 }
 
-const struct job_type job_hash = {.reads_files = true, .uses_kernels = true, .run = run};
+const struct job_type job_hash = {
+    .kernels = hash_kernels, .reads_files = true, .uses_kernels = true, .run = run};

@@ -2,13 +2,17 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "kernels/host.h"
+#include "kernels/sample.h"
+#include "tools/hash/crc_tables.h"
+#include "tools/hash/kernels.h"
 
 typedef uint32_t blake3_word;
 #define BLAKE3_RIGHT(word, bits) ((word) >> (bits) | (word) << (32 - (bits)))
 #define INLINE static inline
 #define UNROLL
 #include "hash/blake3_core.h"
+
+_Static_assert(CRC_ROW_BYTES <= HOST_TEXT_PADDING, "a row may be read past the end of a tile");
 
 #define XXH3_LANES 8
 #define BLAKE3_BLOCK_BYTES 64U
@@ -27,7 +31,7 @@ static void sum_stripes(const uint8_t *text, size_t stripes, const uint64_t *sec
     }
 }
 
-void host_xxh3_blocks(struct host *host)
+static void host_xxh3_blocks(struct host *host)
 {
     const struct job_params *job = host->launch.params;
     uint64_t secret[XXH3_SECRET_BYTES / sizeof(uint64_t)];
@@ -46,28 +50,11 @@ void host_xxh3_blocks(struct host *host)
     }
 }
 
-void host_fingerprint_tiles(struct host *host)
-{
-    const struct job_params *job = host->launch.params;
-    uint8_t secret[XXH3_SECRET_BYTES];
-    HOST_GET(host, job->input, 0, secret);
-    for (size_t i = 0;
-         i < min_u64(host->launch.groups, job->output_bytes / sizeof(struct fingerprint)); i++) {
-        struct tile tile = host_tile(host, job, i);
-        const uint8_t *text = host_text(host, tile, host->in);
-        size_t length = round_up(max_u64(tile.length, 1), XXH3_BLOCK_BYTES);
-        uint64_t hash = XXH3_64bits_withSecret(text, length, secret, sizeof secret);
-        struct fingerprint result = {(uint32_t)hash, (uint32_t)(hash >> 32),
-                                     *text || memcmp(text, text + 1, length - 1) != 0};
-        HOST_PUT(host, job->output, i, result);
-    }
-}
-
-void host_xxh32_ranges(struct host *host)
+static void host_xxh32_ranges(struct host *host)
 {
     const struct xxh32_params *params = host->launch.params;
     for (size_t i = 0; i < params->range_count; i++) {
-        struct xxh32_range range = {0};
+        struct split_range range = {0};
         HOST_GET(host, params->ranges, i, range);
         range.head_bytes = (uint32_t)min_u64(range.head_bytes, XXH32_LONGEST);
         range.tail_bytes = (uint32_t)min_u64(range.tail_bytes, XXH32_LONGEST - range.head_bytes);
@@ -77,7 +64,7 @@ void host_xxh32_ranges(struct host *host)
     }
 }
 
-void host_crc_tiles(struct host *host)
+static void host_crc_tiles(struct host *host)
 {
     const struct job_params *job = host->launch.params;
     uint32_t polynomial = 0, table[256];
@@ -121,7 +108,7 @@ static void blake3_subtree(const uint8_t *text, uint32_t length, uint64_t first,
     }
 }
 
-void host_blake3_tiles(struct host *host)
+static void host_blake3_tiles(struct host *host)
 {
     const struct hash_params *params = host->launch.params;
     uint64_t first_chunk = (uint64_t)params->first_chunk_high << 32 | params->first_chunk_low;
@@ -135,3 +122,60 @@ void host_blake3_tiles(struct host *host)
         HOST_PUT(host, params->job.output, i, chain);
     }
 }
+
+/* The known-answer tests */
+
+static bool sample_xxh3_blocks(struct sample *sample)
+{
+    for (uint32_t i = 0; i < SAMPLE_TILES; i++)
+        sample_tiles(sample)[i].note = i * (CHUNK_BYTES / XXH3_BLOCK_BYTES);
+    return sample_shape(sample, 1, sizeof(struct hash_params), SAMPLE_TILES, XXH3_GROUP_SIZE);
+}
+
+static bool sample_blake3_tiles(struct sample *sample)
+{
+    for (uint32_t i = 0; i + 1 < SAMPLE_TILES; i++)
+        sample_tiles(sample)[i].note = i;
+    if (sample->number) /* a root that is a parent */
+        sample_tiles(sample)[4].flags |= TILE_FIRST;
+    SAMPLE_PARAMS(sample, hash_params).first_chunk_low = sample->number ? 0 : UINT32_MAX - 1;
+    SAMPLE_PARAMS(sample, hash_params).first_chunk_high = sample->number ? 0 : 5;
+    return sample_shape(sample, 2, sizeof(struct hash_params), SAMPLE_TILES, BLAKE3_LEAVES);
+}
+
+static bool sample_crc_tiles(struct sample *sample)
+{
+    memcpy(sample_scratch(sample, SAMPLE_INPUT), &crc_ieee()->tables, sizeof(struct crc_tables));
+    return sample_shape(sample, 1, sizeof(struct hash_params), SAMPLE_TILES, CRC_COLUMNS);
+}
+
+static bool sample_xxh32_ranges(struct sample *sample)
+{
+    const struct split_range ranges[] = {
+        {1, CHUNK_BYTES, 67, CHUNK_BYTES, 0 | 7 << 8},
+        {3, 4099, 70, 30000, 13 | 6 << 8},
+        {64, 15, 0, 0, 1},
+        {0, 0, 2, 16, 2 | 3 << 8},
+        {0, 0, 0, 0, 0},
+    };
+    memcpy(sample_scratch(sample, SAMPLE_INPUT), ranges, sizeof ranges);
+    SAMPLE_PARAMS(sample, xxh32_params) =
+        (struct xxh32_params){SAMPLE_INPUT, ARRAY_LEN(ranges), SAMPLE_RESULTS};
+    return sample_shape(sample, 1, sizeof(struct xxh32_params), XXH32_GROUPS(ARRAY_LEN(ranges)),
+                        XXH32_GROUP_SIZE);
+}
+
+extern const char cl_source_xxh3[], cl_source_blake3[], cl_source_crc[], cl_source_xxh32[];
+
+const struct kernel kernel_xxh3_blocks = {KERNEL_IN(xxh3, xxh3_blocks), host_xxh3_blocks,
+                                          sample_xxh3_blocks, .eager = true};
+const struct kernel kernel_blake3 = {KERNEL_IN(blake3, blake3_tiles), host_blake3_tiles,
+                                     sample_blake3_tiles, .eager = false};
+const struct kernel kernel_crc = {KERNEL_IN(crc, crc_tiles), host_crc_tiles, sample_crc_tiles,
+                                  .eager = false};
+const struct kernel kernel_xxh32 = {KERNEL_IN(xxh32, xxh32_ranges), host_xxh32_ranges,
+                                    sample_xxh32_ranges, .eager = false};
+
+const struct kernel *const hash_kernels[] = {&kernel_xxh3_blocks, &kernel_blake3,  &kernel_crc,
+                                             &kernel_xxh32,       &kernel_sha256,  &kernel_sha1,
+                                             &kernel_md5,         &kernel_fnv1a64, NULL};

@@ -2,7 +2,8 @@
 #include <string.h>
 #include <sys/types.h>
 
-#include "kernels/host.h"
+#include "kernels/sample.h"
+#include "tools/hash/kernels.h"
 
 #define constant static const
 #define rotate(word, bits) ((word) << (bits) | (word) >> (32 - (bits)))
@@ -24,10 +25,10 @@ static size_t pad(uint8_t *text, size_t length, uint64_t size, bool big_endian)
     return end;
 }
 
-static void absorb_blocks(enum device_kernel kernel, struct serial_slice *slice, uint8_t *text,
+static void absorb_blocks(const struct kernel *kernel, struct serial_slice *slice, uint8_t *text,
                           struct tile tile)
 {
-    bool big_endian = kernel != KERNEL_MD5;
+    bool big_endian = kernel != &kernel_md5;
     uint64_t size = (uint64_t)slice->size_high << 32 | slice->size_low;
     size_t end = tile.flags & TILE_LAST ? pad(text, tile.length, size, big_endian) : tile.length;
     for (size_t at = 0; at < end; at += BLOCK_BYTES) {
@@ -35,9 +36,9 @@ static void absorb_blocks(enum device_kernel kernel, struct serial_slice *slice,
         memcpy(words, text + at, sizeof words);
         for (size_t i = 0; big_endian && i < ARRAY_LEN(words); i++)
             words[i] = __builtin_bswap32(words[i]);
-        if (kernel == KERNEL_SHA256)
+        if (kernel == &kernel_sha256)
             sha256_compress(slice->state, words);
-        else if (kernel == KERNEL_SHA1)
+        else if (kernel == &kernel_sha1)
             sha1_compress(slice->state, words);
         else
             md5_compress(slice->state, words);
@@ -62,7 +63,7 @@ static void absorb_slices(struct host *host)
         for (size_t at = slice.first_tile; at < min_u64(slice.end_tile, job->tile_count); at++) {
             struct tile tile = host_tile(host, job, at);
             uint8_t *text = host_text(host, tile, host->in);
-            if (host->launch.kernel == KERNEL_FNV1A64)
+            if (host->launch.kernel == &kernel_fnv1a64)
                 absorb_fnv(slice.state, text, tile.length);
             else
                 absorb_blocks(host->launch.kernel, &slice, text, tile);
@@ -71,7 +72,25 @@ static void absorb_slices(struct host *host)
     }
 }
 
-void host_sha256_slices(struct host *host) __attribute__((alias("absorb_slices")));
-void host_sha1_slices(struct host *host) __attribute__((alias("absorb_slices")));
-void host_md5_slices(struct host *host) __attribute__((alias("absorb_slices")));
-void host_fnv1a64_slices(struct host *host) __attribute__((alias("absorb_slices")));
+static bool make_slices(struct sample *sample)
+{
+    const struct serial_slice slices[] = {
+        {0, SERIAL_SLICE_TILES, .state = {1, 2, 3, 4, 5, 6, 7, 8}},
+        {3, 5, 0xf0000000 + sample_tiles(sample)[4].length, 3, .state = {UINT32_MAX, 0x80000000}},
+        {5, 6, sample_tiles(sample)[5].length, 0, .state = {9}},
+    };
+    memcpy(sample_scratch(sample, SAMPLE_OUTPUT), slices, sizeof slices);
+    SAMPLE_PARAMS(sample, job_params).output_bytes = sizeof slices;
+    return sample_shape(sample, 1, sizeof(struct job_params), 1, SERIAL_GROUP_SIZE);
+}
+
+extern const char cl_source_sha256[], cl_source_sha1[], cl_source_md5[], cl_source_fnv1a64[];
+
+const struct kernel kernel_sha256 = {KERNEL_IN(sha256, sha256_slices), absorb_slices, make_slices,
+                                     .eager = false};
+const struct kernel kernel_sha1 = {KERNEL_IN(sha1, sha1_slices), absorb_slices, make_slices,
+                                   .eager = false};
+const struct kernel kernel_md5 = {KERNEL_IN(md5, md5_slices), absorb_slices, make_slices,
+                                  .eager = false};
+const struct kernel kernel_fnv1a64 = {KERNEL_IN(fnv1a64, fnv1a64_slices), absorb_slices,
+                                      make_slices, .eager = false};

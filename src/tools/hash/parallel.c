@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/trace.h"
+#include "hash/hash_abi.h"
 #include "job/window.h"
 #include "job/workspace.h"
 #include "tools/hash/hasher.h"

@@ -13,25 +13,26 @@
 #include "job/workspace.h"
 #include "tools/hash/hasher.h"
 #include "tools/hash/job.h"
+#include "tools/hash/kernels.h"
 
 #define FILES_IN_FLIGHT 16384U
 
 _Static_assert(WORKSPACE_TILES / FILES_IN_FLIGHT >= SERIAL_SLICE_TILES, "the tiles must fit");
 
 static const struct serial_algorithm {
-    enum device_kernel kernel;
+    const struct kernel *kernel;
     bool little_endian; /* the words of the digest */
     uint32_t initial[8];
 } algorithms[HASH_ALGORITHM_COUNT] = {
-    [HASH_SHA256] = {KERNEL_SHA256,
+    [HASH_SHA256] = {&kernel_sha256,
                      false,
                      {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c,
                       0x1f83d9ab, 0x5be0cd19}},
-    [HASH_SHA1] = {KERNEL_SHA1,
+    [HASH_SHA1] = {&kernel_sha1,
                    false,
                    {0x67452301, 0xefcdab89, 0x98badcfe, 0x10325476, 0xc3d2e1f0}},
-    [HASH_MD5] = {KERNEL_MD5, true, {0x67452301, 0xefcdab89, 0x98badcfe, 0x10325476}},
-    [HASH_FNV1A64] = {KERNEL_FNV1A64, false, {FNV_BASIS >> 32, (uint32_t)FNV_BASIS}},
+    [HASH_MD5] = {&kernel_md5, true, {0x67452301, 0xefcdab89, 0x98badcfe, 0x10325476}},
+    [HASH_FNV1A64] = {&kernel_fnv1a64, false, {FNV_BASIS >> 32, (uint32_t)FNV_BASIS}},
 };
 
 /* A file in flight. */

@@ -8,6 +8,7 @@
 #endif
 
 #include "tools/hash/hasher.h"
+#include "tools/hash/kernels.h"
 
 #define ACCUMULATORS 8
 #define SHORT_INPUT_BYTES 240     /* up to here XXH3 is another algorithm, with no blocks */
@@ -181,7 +182,7 @@ static void finish_128(union hash_state *state, uint64_t size, const uint8_t *en
 
 #define XXH3_HASHER(finisher)                                                                      \
     {                                                                                              \
-        .kernel = KERNEL_XXH3_BLOCKS, .group_size = XXH3_GROUP_SIZE,                               \
+        .kernel = &kernel_xxh3_blocks, .group_size = XXH3_GROUP_SIZE,                              \
         .block_bytes = XXH3_BLOCK_BYTES, .sum_bytes = sizeof zero_sums, .input = input,            \
         .input_bytes = sizeof secret, .init = init, .absorb = absorb,                              \
         .absorb_zeros = absorb_zeros, .zeros_at_once = ZEROS_AT_ONCE,                              \

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "common/abi.h"
+#include "grep/grep_abi.h"
 #include "tools/grep/match/charset.h"
 #include "tools/grep/match/watch.h"
 

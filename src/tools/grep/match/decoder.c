@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "grep/grep_abi.h"
+
 #define SURROGATES 0xd800U
 #define SURROGATES_END 0xe000U
 

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "grep/grep_abi.h"
+
 int program_parse(struct program *program, const struct matcher_spec *spec, struct buf *warnings,
                   struct error *error)
 {

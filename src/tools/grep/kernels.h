@@ -1,0 +1,11 @@
+/* grep's kernels, for small automata and for large ones. */
+#pragma once
+
+#include "grep/grep_abi.h"
+#include "kernels/kernel.h"
+
+extern const struct kernel kernel_grep_bodies, kernel_grep_heads, kernel_grep_list,
+    kernel_grep_large_bodies, kernel_grep_large_heads, kernel_grep_large_list;
+
+/* All of those, ended by NULL. */
+extern const struct kernel *const grep_kernels[];
