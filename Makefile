@@ -1,6 +1,7 @@
 # make            bin/vramfs, bin/vramctl, bin/vramfs-extract and the library
 # make library    libvramfs alone, in build/release/lib; it needs no other library
-# make test       every test; SANITIZE=address,undefined or SANITIZE=thread picks a checked build
+# make test       the quick tests, a few of every feature; scripts/test.sh runs everything
+# make test-all   all units and mount tests of one build; SANITIZE=address,undefined or =thread checks it
 # make bench      measure; BENCH="--help" lists what can be passed
 # make lint       format, static analysis and shell checks
 # make install    under PREFIX, staged in DESTDIR; also uninstall, and deb for a Debian package
@@ -105,37 +106,42 @@ $(BUILD)/cl_sources.o: $(wildcard cl/*/*) scripts/embed.sh
 	$(COMPILE) -c -o $@ $(@:.o=.c)
 
 UNITS := $(patsubst %.c,$(BUILD)/%,$(wildcard test/unit/*_test.c))
-TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard test/tools/*.c))
+TOOLS := $(patsubst test/support/%.c,$(BUILD)/test/%,$(wildcard test/support/tools/*.c))
+FAULTY := $(BUILD)/test/tools/vramfs-faulty
 
-SIMULATED := $(BUILD)/test/tools/vramfs-simulated
+# The shim that injects faults; see its panel.h. WRAP has the linker divert each function that the
+# shim's objects among the prerequisites define as __wrap_NAME.
+SHIM := $(BUILD)/test/support/faults
+WRAP = $$(nm --defined-only $(filter $(SHIM)/%,$^) | sed -n 's/.* __wrap_/-Wl,--wrap=/p')
+$(SHIM)/stall.o: OWN_FLAGS += $(FUSE_FLAGS)
 
-$(UNITS): %: %.o $(BUILD)/test/unit/fixture.o $(SIMULATED).o $(CORE)
-	$(LINK) -o $@ $^ -Wl,--wrap=verify_kernel $(WRAPPED:%=-Wl,--wrap=%) $(CORE_LIBS) -lcmocka
+$(UNITS): %: %.o $(BUILD)/test/unit/fixture.o $(SHIM)/panel.o $(SHIM)/opencl.o $(CORE)
+	$(LINK) -o $@ $^ $(WRAP) $(CORE_LIBS) -lcmocka
 
-$(BUILD)/test/unit/fault_test: WRAPPED := clEnqueueWriteBuffer clEnqueueReadBuffer \
-	clEnqueueCopyBuffer clEnqueueFillBuffer clEnqueueNDRangeKernel clWaitForEvents clCreateBuffer
-$(BUILD)/test/unit/deflate_test: CORE_LIBS += -lz
 $(BUILD)/test/unit/hash_test: CORE_LIBS += -lcrypto
 
-$(TOOLS) $(BUILD)/bench/manyfiles: %: %.o
-	$(LINK) -o $@ $^ $(WRAPPED:%=-Wl,--wrap=%) $(TOOL_LIBS)
+$(FAULTY): $(call objects,test/support/faults) $(DAEMON)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(WRAP) $(FUSE_LIBS) $(CORE_LIBS)
+
+$(TOOLS): $(BUILD)/test/%: $(BUILD)/test/support/%.o
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ -ldl
 
 $(BUILD)/test/tools/sharecheck: $(BUILD)/src/base/cuda.o $(BUILD)/src/base/log.o
 $(addprefix $(BUILD)/test/tools/,sharecheck mixcheck libcopy libsearch): $(LIB)/libvramfs.a
-$(addprefix $(BUILD)/test/tools/,sharecheck mixcheck libcopy libsearch): TOOL_LIBS = -ldl
 
-PROBED := $(BUILD)/test/tools/vramfs-probed
-$(PROBED) $(SIMULATED): $(DAEMON)
-$(PROBED) $(SIMULATED): TOOL_LIBS = $(FUSE_LIBS) $(CORE_LIBS)
-$(SIMULATED): WRAPPED := verify_kernel
-$(PROBED): WRAPPED := malloc calloc realloc aligned_alloc strdup strndup mmap64 pthread_create \
-	prctl mlockall fopen64 posix_spawn
+$(BUILD)/bench/manyfiles: %: %.o
+	$(LINK) -o $@ $^
 
-include $(wildcard test/*/rules.mk)
+include $(wildcard test/*/rules.mk test/mount/*/rules.mk)
 
-test-programs: all $(UNITS) $(TOOLS)
+test-programs: all $(UNITS) $(TOOLS) $(FAULTY)
 
 test: test-programs
+	test/run.sh --quick $(BIN) $(BUILD)
+
+test-all: test-programs
 	test/run.sh $(BIN) $(BUILD)
 
 test-rusticl: test-programs
@@ -168,7 +174,7 @@ print-flags:
 clean:
 	rm -rf bin build
 
-.PHONY: all library test-programs test test-rusticl bench install uninstall deb lint print-warnings print-flags clean
+.PHONY: all library test-programs test test-all test-rusticl bench install uninstall deb lint print-warnings print-flags clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 -include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d $(BUILD)/*/*/*/*/*.d)

@@ -56,13 +56,14 @@ test_build() {
 # The slowest come first, so that none ends alone. For most, the size of the source is a fair guess.
 list_suites() {
   {
-    printf 'test/mount/%s.bats\n' oclgrind faults space encoding packing packing-space pocl
+    printf 'test/mount/%s.bats\n' device/oclgrind faults/faults fs/space codec/encoding \
+      store/reduction store/reduction-space device/pocl
     echo test/unit/model_test.c
-    stat -c '%s %n' test/unit/*_test.c test/mount/*.bats | sort -rn | cut -d ' ' -f 2
+    stat -c '%s %n' test/unit/*_test.c test/mount/*/*.bats | sort -rn | cut -d ' ' -f 2
   } | awk '!seen[$0]++'
 }
 
-# pick REGEX and omit REGEX: of the names of suites.
+# pick REGEX lists the suites whose names match, and omit REGEX the others.
 pick() {
   list_suites | grep -E "${@:2}" "/($1)[.]"
 }

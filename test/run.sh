@@ -1,14 +1,19 @@
 #!/bin/bash
 # Runs suites of one build, several at a time, and ends with "N passed, N failed".
 #
-#   test/run.sh BIN BUILD [SUITE...]
+#   test/run.sh [--quick] BIN BUILD [SUITE...]
 #
-# A suite is test/unit/NAME_test.c, test/mount/NAME.bats, or a script that prints TAP. The default
-# is all units and mount tests.
+# A suite is test/unit/NAME_test.c, test/mount/FEATURE/NAME.bats, or a script that prints TAP. The
+# default is all units and mount tests. With --quick, only the mount tests tagged "quick" run.
 set -euo pipefail
 
+filter=()
+if [[ ${1:-} == --quick ]]; then
+  filter=(--filter-tags quick)
+  shift
+fi
 if (($# < 2)); then
-  echo "usage: test/run.sh BIN BUILD [SUITE...]" >&2
+  echo "usage: test/run.sh [--quick] BIN BUILD [SUITE...]" >&2
   exit 2
 fi
 here=$(cd "$(dirname "$0")" && pwd)
@@ -22,9 +27,9 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 export POCL_CACHE_DIR=${POCL_CACHE_DIR:-$scratch/pocl}
 
-# shellcheck source=test/sanitizers/options.bash
-source "$here/sanitizers/options.bash"
-export_sanitizer_options "$here/sanitizers"
+# shellcheck source=test/support/sanitizers/options.bash
+source "$here/support/sanitizers/options.bash"
+export_sanitizer_options "$here/support/sanitizers"
 
 # A test that copies the mount table would keep another suite's daemon alive, so each has its own.
 # The tests of a GPU compare its free memory, and so must be alone.
@@ -39,7 +44,7 @@ jobs=${VRAMFS_TEST_JOBS:-$jobs}
 print_tap() {
   case $1 in
     *.c) CMOCKA_MESSAGE_OUTPUT=TAP timeout -k 10 "$UNIT_SECONDS" "$build/test/unit/$(basename "$1" .c)" ;;
-    *.bats) "${apart[@]}" bats --tap --timing --print-output-on-failure "$1" ;;
+    *.bats) "${apart[@]}" bats --tap --timing --print-output-on-failure "${filter[@]}" "$1" ;;
     *) "$1" ;;
   esac
 }
@@ -62,11 +67,19 @@ run_suite() {
   echo "$good $bad" >"$scratch/$2.count"
 }
 
+# Whether a suite belongs in the default list. Some test PoCL or mocks, and say nothing of a GPU.
+is_wanted() {
+  if [[ ${VRAMFS_TEST_DEVICE:-cpu} != cpu && $1 == */@(pocl|drivers|setup-check|oclgrind|sanitizers).bats ]]; then
+    return 1
+  fi
+  [[ ${#filter[@]} == 0 || $1 != *.bats ]] || grep -qE '^# bats (file|test)_tags=quick$' "$1"
+}
+
 # The sources are listed, and not the programs, so that a unit that was not built is a failure.
 suites=("$@")
 if ((${#suites[@]} == 0)); then
-  for suite in "$here"/unit/*_test.c "$here"/mount/*.bats; do
-    if [[ ${VRAMFS_TEST_DEVICE:-cpu} == cpu || $suite != */@(pocl|drivers|setup-check|oclgrind|sanitizers).bats ]]; then
+  for suite in "$here"/unit/*_test.c "$here"/mount/*/*.bats; do
+    if is_wanted "$suite"; then
       suites+=("$suite")
     fi
   done
@@ -78,7 +91,7 @@ for i in "${!suites[@]}"; do
     wait -n || true
   fi
   (
-    trap - INT QUIT # which & has the tests ignore
+    trap - INT QUIT # a background job would otherwise ignore them, and so would the tests
     run_suite "${suites[i]}" "$i"
   ) &
 done

@@ -1,4 +1,4 @@
-"""What the Python scripts of the mount tests share. Run them with -B, to leave no cache here."""
+"""What the Python scripts of the mount tests share."""
 
 import mmap
 import os

@@ -12,6 +12,7 @@ mount_importing() {
 
 mock_cuda() {
   [[ -e $WORK/libcuda.so.1 ]] ||
-    build_shim mock-cuda.c "$WORK/libcuda.so.1" -I"$SOURCE_ROOT/src" -Wl,-soname,libcuda.so.1 -lOpenCL
+    build_library "$SUPPORT/mocks/mock-cuda.c" "$WORK/libcuda.so.1" \
+      -I"$SOURCE_ROOT/src" -Wl,-soname,libcuda.so.1 -lOpenCL
   export LD_LIBRARY_PATH=$WORK ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0
 }

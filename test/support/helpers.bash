@@ -1,10 +1,17 @@
-# Gives each test a folder ($WORK), a mount point ($MNT), a deadline and its clean-up.
+# Every mount suite loads this first. It gives each test a folder ($WORK), a mount point ($MNT), a
+# deadline and its clean-up, and has the functions that mount a volume and look at it.
 # shellcheck disable=SC2034 # the constants are for the tests
 
-# shellcheck source=test/mount/assert.bash
-source "$BATS_TEST_DIRNAME/assert.bash"
-# shellcheck source=test/sanitizers/options.bash
-source "$BATS_TEST_DIRNAME/../sanitizers/options.bash"
+SUPPORT=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
+SOURCE_ROOT=${SUPPORT%/test/support}
+VRAMFS_BIN=$(realpath -m "${VRAMFS_BIN:-$SOURCE_ROOT/bin}")
+VRAMFS_TOOLS=$(realpath -m "${VRAMFS_TOOLS:-$SOURCE_ROOT/build/release/test/tools}")
+export SOURCE_ROOT VRAMFS_BIN VRAMFS_TOOLS
+
+# shellcheck source=test/support/assert.bash
+source "$SUPPORT/assert.bash"
+# shellcheck source=test/support/sanitizers/options.bash
+source "$SUPPORT/sanitizers/options.bash"
 
 KIB=1024
 MIB=$((1024 * KIB))
@@ -22,6 +29,31 @@ MOUNT_OPTIONS=(-d "$DEVICE" ${VRAMFS_TEST_OPTIONS:+-o "$VRAMFS_TEST_OPTIONS"})
 # The daemon is killed first: nothing else frees a program that is stuck in a request.
 DEADLINE=${VRAMFS_TEST_DEADLINE:-240}
 BATS_TEST_TIMEOUT=$((DEADLINE + 20))
+
+# Makes the folder $SUITE, and puts copies of the programs there and on the PATH. Tests also run them
+# as other users, who may be able to enter neither the checkout nor bats's own folders.
+prepare_suite() {
+  local source
+  SUITE=$(mktemp -d "${TMPDIR:-/tmp}/vramfs-test.XXXXXX")
+  export SUITE PATH=$SUITE/bin:$PATH:/usr/sbin:/sbin LC_ALL=C TZ=UTC
+  export POCL_CACHE_DIR=${POCL_CACHE_DIR:-$SUITE/pocl}
+  chmod 755 "$SUITE"
+  install -d -m 755 "$SUITE/bin"
+  install -m 644 "$SUPPORT"/sanitizers/*.supp "$SUITE"
+  install "$VRAMFS_BIN"/{vramfs,vramctl,vramfs-extract} "$VRAMFS_TOOLS/vramfs-faulty" "$SUITE/bin"
+  for source in "$SUPPORT"/tools/*.c; do
+    install "$VRAMFS_TOOLS/$(basename "$source" .c)" "$SUITE/bin"
+  done
+}
+
+# A suite that defines its own setup_file must call prepare_suite first.
+setup_file() {
+  prepare_suite
+}
+
+teardown_file() {
+  rm -rf --one-file-system "$SUITE"
+}
 
 setup() {
   set -o pipefail
@@ -69,7 +101,7 @@ as_user() {
 }
 
 # Takes MODE|none and a command, which it runs in a mount namespace whose /dev/fuse has that mode.
-with_private_dev=(unshare --mount --propagation private "$BATS_TEST_DIRNAME/private-dev.sh")
+with_private_dev=(unshare --mount --propagation private "$SUPPORT/private-dev.sh")
 
 # The mount table alone is consulted, so these work on a dead or stuck mount too.
 mount_field() {
@@ -116,9 +148,15 @@ start_daemon() {
   cd "$MNT" || return 1
 }
 
-# build_shim SOURCE LIBRARY [FLAG...]: from a C file in this folder, a library to preload.
-build_shim() {
-  cc -shared -fPIC -D_GNU_SOURCE -o "$2" "$BATS_TEST_DIRNAME/$1" -ldl "${@:3}"
+# build_library SOURCE LIBRARY [FLAG...]: compiles a C file into a library that can be preloaded.
+build_library() {
+  cc -shared -fPIC -D_GNU_SOURCE -o "$2" "$1" -ldl "${@:3}"
+}
+
+# run_python SCRIPT [ARGUMENT...]: runs a script that lies beside the suite. It may import common.py
+# and panel.py.
+run_python() {
+  PYTHONPATH=$SUPPORT:$SUPPORT/faults python3 -B "$BATS_TEST_DIRNAME/$1" "${@:2}"
 }
 
 # Until the kernels that a mount compiles by itself are tested, which takes memory and commands.
@@ -128,25 +166,6 @@ await_kernels() {
   vramctl grep -c GET "$MNT/.warm-up" >/dev/null
   vramctl hash "$MNT/.warm-up" >/dev/null
   rm "$MNT/.warm-up"
-}
-
-# preload_into_daemon LIBRARY: for `vramfs` from here on.
-preload_into_daemon() {
-  mkdir -p "$WORK/bin"
-  cat >"$WORK/bin/vramfs" <<SCRIPT
-#!/bin/sh
-export LD_PRELOAD=$1
-ASAN_OPTIONS=\$ASAN_OPTIONS:verify_asan_link_order=0 exec $SUITE/bin/vramfs "\$@"
-SCRIPT
-  chmod +x "$WORK/bin/vramfs"
-  PATH=$WORK/bin:$PATH
-}
-
-# use_stalling NAME: the daemons started after this have stalling-NAME.c, steered by $WORK/stall.
-use_stalling() {
-  build_shim "stalling-$1.c" stalling.so
-  export STALL_FILE=$WORK/stall
-  preload_into_daemon "$WORK/stalling.so"
 }
 
 # Checks the volume, unmounts it, and checks how the daemon ended.

@@ -29,11 +29,11 @@ fill_disk() {
   fails ENOSPC dd if=/dev/zero of="$WORK/disk/filler" bs=4K count=2048 status=none
 }
 
-# After `use_stalling disk`.
+# Starts a save, and returns once it is held up. It needs use_faulty_daemon, and end_stall frees it.
 begin_stalled_save() {
-  : >"$WORK/stall"
+  stall disk
   spawn vramctl save "$MNT"
-  eventually test -s "$WORK/stall"
+  await_stall
 }
 
 # refuses_image REGEX [SIZE [OPTION...]]: the mount fails, and the image stays as it was.

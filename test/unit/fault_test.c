@@ -1,4 +1,4 @@
-/* Failed OpenCL commands, injected by wrapping the calls at link time: EIO, never wrong bytes. */
+/* OpenCL commands fail, through the shim's panel. The result must be EIO, and never wrong bytes. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -6,83 +6,22 @@
 #include <string.h>
 #include <unistd.h>
 
-#define CL_TARGET_OPENCL_VERSION 120
-#include <CL/cl.h>
-
-#include "kernels/builtin.h"
-
-#include "tools/hash/kernels.h"
-
-#include "tools/grep/kernels.h"
-
-#include "tools/table.h"
-
+#include "../support/faults/panel.h"
 #include "base/clock.h"
 #include "image/image.h"
 #include "job_fixture.h"
+#include "kernels/builtin.h"
 #include "store/internal.h"
-
-/* The call that brings this to zero fails. */
-static atomic_int countdown;
-
-/* No buffer can be had in `full_context`, as if another program had taken the memory. */
-static _Atomic(cl_context) last_context, full_context;
-static atomic_uint refusals;
-
-static bool fails(void)
-{
-    return countdown > 0 && --countdown == 0;
-}
-
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
- */
-#define WRAP(name, parameters, arguments)                                                          \
-    cl_int __real_##name parameters;                                                               \
-    cl_int __wrap_##name parameters;                                                               \
-    cl_int __wrap_##name parameters                                                                \
-    {                                                                                              \
-        return fails() ? CL_OUT_OF_RESOURCES : __real_##name arguments;                            \
-    }
-#define EVENTS cl_uint n, const cl_event *list, cl_event *event
-
-WRAP(clEnqueueWriteBuffer,
-     (cl_command_queue q, cl_mem m, cl_bool block, size_t at, size_t size, const void *p, EVENTS),
-     (q, m, block, at, size, p, n, list, event))
-WRAP(clEnqueueReadBuffer,
-     (cl_command_queue q, cl_mem m, cl_bool block, size_t at, size_t size, void *p, EVENTS),
-     (q, m, block, at, size, p, n, list, event))
-WRAP(clEnqueueCopyBuffer,
-     (cl_command_queue q, cl_mem a, cl_mem b, size_t from, size_t to, size_t size, EVENTS),
-     (q, a, b, from, to, size, n, list, event))
-WRAP(clEnqueueFillBuffer,
-     (cl_command_queue q, cl_mem m, const void *p, size_t unit, size_t at, size_t size, EVENTS),
-     (q, m, p, unit, at, size, n, list, event))
-WRAP(clEnqueueNDRangeKernel,
-     (cl_command_queue q, cl_kernel k, cl_uint dims, const size_t *at, const size_t *all,
-      const size_t *group, EVENTS),
-     (q, k, dims, at, all, group, n, list, event))
-WRAP(clWaitForEvents, (cl_uint n, const cl_event *list), (n, list))
-
-cl_mem __real_clCreateBuffer(cl_context, cl_mem_flags, size_t, void *, cl_int *);
-cl_mem __wrap_clCreateBuffer(cl_context, cl_mem_flags, size_t, void *, cl_int *);
-cl_mem __wrap_clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
-                             cl_int *status)
-{
-    last_context = context;
-    if (context != full_context && !fails())
-        return __real_clCreateBuffer(context, flags, size, host, status);
-    refusals++;
-    *status = CL_MEM_OBJECT_ALLOCATION_FAILURE;
-    return NULL;
-}
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses) */
+#include "tools/grep/kernels.h"
+#include "tools/hash/kernels.h"
+#include "tools/table.h"
 
 #define FILE_BYTES (4 * CHUNK_BYTES)
 #define PAGE 4096
 
 static struct fixture fixture;
 
-/* So that no kernel's test meets the faults. */
+/* Waits for the kernels' known-answer tests, which would otherwise use up the faults. */
 static int await_kernels(void)
 {
     const struct kernel *const used[] = {
@@ -117,7 +56,7 @@ static void a_failed_write_poisons_its_range_alone(void **state)
     fixture_write(&fixture, file, 0, data, sizeof data);
     assert_int_equal(fs_sync(fixture.fs, file), 0);
 
-    countdown = 1;
+    panel->countdown = 1;
     fixture_write(&fixture, file, PAGE, data + PAGE, PAGE);
     assert_int_equal(fs_sync(fixture.fs, file), -EIO);
     assert_int_equal(fixture_read(&fixture, file, NULL, 2 * PAGE - 1, back, 1), -EIO);
@@ -231,20 +170,20 @@ static void fail_each_command_in_turn(void **state)
     int faults = 0;
     for (;; faults++) {
         errors_seen = 0;
-        countdown = faults + 1;
+        panel->countdown = faults + 1;
         (*state ? compression_workload : workload)((uint64_t)faults);
-        if (countdown)
+        if (panel->countdown)
             break;
         fixture_check(&fixture);
         assert_int_equal(fs_usage(fixture.fs).store.used_bytes, 0);
         assert_int_equal(device_stats(fixture.device).errors, faults + 1);
     }
-    countdown = 0;
+    panel->countdown = 0;
     assert_int_equal(errors_seen, 0);
     assert_true(faults > 40);
 }
 
-/* Returns what it says, and its bytes in `out`; or none if it made no file. */
+/* Returns the job's messages. `out` gets the archive's bytes, or none if no file was made. */
 static struct buf make_archive(struct job_fixture *jobs, const char *format, struct buf *out)
 {
     char line[64];
@@ -253,7 +192,7 @@ static struct buf make_archive(struct job_fixture *jobs, const char *format, str
     assert_int_equal(job_fixture_start(jobs, "archive", line, &job), 0);
     struct buf said = job_fixture_answer(job);
     struct inode *made;
-    int left = atomic_exchange(&countdown, 0);
+    int64_t left = atomic_exchange(&panel->countdown, 0);
     buf_truncate(out, 0);
     if (!fs_lookup(fixture.fs, fixture.root, "out", &made)) {
         struct stat st;
@@ -262,7 +201,7 @@ static struct buf make_archive(struct job_fixture *jobs, const char *format, str
         assert_int_equal(fixture_read(&fixture, made, NULL, 0, buf_extend(out, size), size), size);
         fixture_delete(&fixture, "out", made);
     }
-    countdown = left;
+    panel->countdown = left;
     return said;
 }
 
@@ -271,14 +210,14 @@ static void fail_each_command_of_archive(struct job_fixture *jobs, const char *f
     struct buf good = {0}, made = {0}, said = make_archive(jobs, format, &good);
     assert_string_equal(buf_string(&said), "");
     int faults = 0;
-    for (; !countdown; faults++) {
+    for (; !panel->countdown; faults++) {
         buf_free(&said);
-        countdown = faults + 1;
+        panel->countdown = faults + 1;
         said = make_archive(jobs, format, &made);
         assert_int_equal(made.length, said.length ? 0 : good.length);
         assert_memory_equal(made.data, good.data, made.length);
     }
-    countdown = 0;
+    panel->countdown = 0;
     assert_true(faults > 5);
     assert_string_equal(buf_string(&said), ""); /* no fault has outlived its job */
     buf_free(&said);
@@ -299,7 +238,7 @@ static void an_archive_is_right_or_absent(void **state)
     for (size_t i = 0; i < ARRAY_LEN(formats); i++)
         fail_each_command_of_archive(&jobs, formats[i]);
 
-    countdown = 1;
+    panel->countdown = 1;
     fixture_write(&fixture, file, PAGE, data, PAGE);
     for (size_t i = 0; i < ARRAY_LEN(formats); i++) {
         struct buf made = {0}, said = make_archive(&jobs, formats[i], &made);
@@ -328,7 +267,7 @@ static void a_lost_range_fails_a_save_and_names_its_file(void **state)
     fixture_write(&fixture, file, 0, data, sizeof data);
     job_fixture_expect_text(&saving, "save", "/", "");
 
-    countdown = 1;
+    panel->countdown = 1;
     fixture_write(&fixture, file, PAGE, data, PAGE);
     assert_int_equal(fs_sync(fixture.fs, file), -EIO);
     job_fixture_expect_text(&saving, "save", "/", "save: cannot read ./file: Input/output error\n");
@@ -357,7 +296,7 @@ static int set_up_elastic_pool(void **state)
     return await_kernels();
 }
 
-/* Does now what the maintenance would do in a second. */
+/* Does now what the maintenance thread would do in a second. */
 static void shrink(void)
 {
     struct store *store = fs_store(fixture.fs);
@@ -401,11 +340,11 @@ static void fail_each_command_of_an_elastic_pool(void **state)
 {
     (void)state;
     int faults = 0;
-    for (int left = 0; !left; faults++) {
+    for (int64_t left = 0; !left; faults++) {
         errors_seen = 0;
-        countdown = faults + 1;
+        panel->countdown = faults + 1;
         elastic_workload((uint64_t)faults);
-        left = atomic_exchange(&countdown, 0);
+        left = atomic_exchange(&panel->countdown, 0);
         fixture_check(&fixture);
         shrink();
         assert_int_equal(device_capacity(fixture.device), 0);
@@ -423,7 +362,7 @@ static void a_move_spreads_no_damage(void **state)
     struct device_wait wait = {0};
     device_upload(fixture.device, 0, data, sizeof data, &wait);
     assert_int_equal(device_wait(fixture.device, &wait), 0);
-    countdown = 1;
+    panel->countdown = 1;
     device_write(fixture.device, PAGE, data, 1, NULL);
     device_move(fixture.device, CHUNK_BYTES, 0, CHUNK_BYTES, &wait);
     device_read(fixture.device, CHUNK_BYTES, back, PAGE, &wait);
@@ -445,7 +384,7 @@ static void deleted_damage_keeps_no_arena(void **state)
     for (uint64_t at = 0; at < 8 * sizeof data; at += sizeof data) {
         device_drain(fixture.device);
         struct fs_write write = {.offset = at, .data = data, .length = 1};
-        countdown = 1;
+        panel->countdown = 1;
         while (fs_write(fixture.fs, gone, &write, NULL) == -EIO)
             continue;
     }
@@ -463,12 +402,12 @@ static void a_full_card_costs_the_others_little(void **state)
                         (struct fixture_shape){.pool = true, .elastic = true});
     struct store *store = fs_store(fixture.fs);
     assert_true(arenas_grow(store, 1));
-    full_context = last_context;
+    panel->full_context = panel->last_context;
     shrink();
-    refusals = 0;
+    panel->fired = 0;
     struct store_file file = {0};
     assert_int_equal(store_reserve(store, &file, 0, 32 * MIB), 0);
-    full_context = NULL;
+    panel->full_context = 0;
     unsigned extents = 0;
     struct store_iter iter;
     struct store_chunk chunk;
@@ -478,19 +417,20 @@ static void a_full_card_costs_the_others_little(void **state)
         extents += chunk.address != end;
     store_drop(store, &file);
     assert_in_range(extents, 1, 8);
-    assert_in_range(refusals, 1, 100);
+    assert_in_range(panel->fired, 1, 100);
 }
 
 int main(void)
 {
     fixture_allow_pools();
+    panel->layer = FAULT_COMMAND;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_failed_write_poisons_its_range_alone, set_up, tear_down),
         cmocka_unit_test_setup_teardown(fail_each_command_in_turn, set_up, tear_down),
         cmocka_unit_test_setup_teardown(an_archive_is_right_or_absent, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_lost_range_fails_a_save_and_names_its_file, set_up,
                                         tear_down),
-        {"fail_each_command_of_packing", fail_each_command_in_turn, set_up, tear_down, &fixture},
+        {"fail_each_command_of_reduction", fail_each_command_in_turn, set_up, tear_down, &fixture},
         cmocka_unit_test_setup_teardown(fail_each_command_of_an_elastic_pool, set_up_elastic_pool,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_move_spreads_no_damage, set_up, tear_down),

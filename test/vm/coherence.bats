@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The races of test/mount/coherence.bats, in the page cache of Debian's kernel.
+# The races of test/mount/cache/coherence.bats, in the page cache of Debian's kernel.
 
 load helpers
 

@@ -1,6 +1,6 @@
 # For the cases of `make test-vm`. They run on the host, and each finds the guest freshly booted.
 
-load ../mount/assert
+load ../support/assert
 load machine
 
 setup() {

@@ -1,5 +1,5 @@
 /* pressure SIZE ROUNDS: fills that much memory, then checks and changes each page in each round. */
-#include "../tools/tool.h"
+#include "../support/tools/tool.h"
 
 #define PAGE_BYTES (4 * KIB)
 

@@ -1,10 +1,10 @@
 #!/usr/bin/env bats
 # vramctl archive, held against the programs that must read its results.
 
-load helpers
-load jobdir
-load packing
-load archive
+load ../../support/helpers
+load ../../support/jobdir
+load ../../support/reduction
+load ../../support/archive
 
 FORMATS=(tar tar.gz tar.lz4 tar.zst zip)
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Every way of using the page cache must look the same to programs.
 
-load helpers
+load ../../support/helpers
 
 check_mappings() {
   mapcheck small 100001
@@ -140,7 +140,7 @@ resident() {
   for option in cache=auto cache=full; do
     mount_volume -o "$option"
     genbytes 1280K >f
-    python3 -B "$BATS_TEST_DIRNAME/killed_writer.py" f "$(statistic pid)"
+    run_python killed_writer.py f "$(statistic pid)"
     cmp f <(genbytes 1280K)
     unmount_volume
   done
@@ -150,7 +150,7 @@ resident() {
   mount_volume
   genbytes 1280K >f
   exec {other}>>f
-  python3 -B "$BATS_TEST_DIRNAME/killed_writer.py" f "$(statistic pid)"
+  run_python killed_writer.py f "$(statistic pid)"
   sync f
   cmp f <(genbytes 1280K)
   exec {other}>&-

@@ -1,16 +1,17 @@
 #!/usr/bin/env bats
 # Writes, mappings and the daemon's own changes, racing in the page cache. No byte may be lost.
 
-load helpers
+load ../../support/helpers
+load ../../support/faulty
 
-# hold CASE: of held_writes.py, in each mode that caches.
+# hold CASE: runs that case of held_writes.py in each mode that uses the page cache.
 hold() {
   local option
-  use_stalling request
+  use_faulty_daemon
   for option in cache=auto cache=full; do
     echo "$option"
     mount_volume -o "$option"
-    python3 -B "$BATS_TEST_DIRNAME/held_writes.py" "$1" "$WORK/stall"
+    run_python held_writes.py "$1"
     unmount_volume
   done
 }

@@ -1,19 +1,20 @@
 #!/usr/bin/env bats
 # A daemon that dies while one of its threads waits in the kernel for a request to be answered.
 
-load helpers
+load ../../support/helpers
+load ../../support/faulty
 
 # A read is held up with its page locked, and a hole has the daemon drop that page.
 mount_with_stuck_drop() {
   needs_root
-  use_stalling request
+  use_faulty_daemon
   mount_volume "$@"
   pid=$(statistic pid)
   genbytes 4K >f
   dd if=f iflag=nocache count=0 status=none
-  put read "$WORK/stall"
+  stall read
   spawn cat f >/dev/null 2>&1
-  eventually test -e "$WORK/stalled"
+  await_stall
   spawn punch
   eventually has_stuck_thread
   cd "$WORK" || return 1
@@ -74,19 +75,21 @@ watchdog() {
 
 @test "dying: a user's daemon is freed too, where fusectl is mounted (root)" {
   needs_root
-  use_stalling request
+  use_faulty_daemon
   owner=$(id -u nobody) # fusermount3 wants a user with a name
   chown "$owner" . "$MNT"
-  export POCL_CACHE_DIR=$WORK/cache MNT DEVICE owner
-  export -f as_user eventually has_stuck_thread has_ended mount_fusectl
+  export POCL_CACHE_DIR=$WORK/cache MNT DEVICE SUPPORT owner
+  export -f as_user eventually prints equal fail has_stuck_thread has_ended mount_fusectl panel \
+    stall await_stall
   timeout -s KILL "$DEADLINE" "${with_private_dev[@]}" 666 bash -eux 3>&- <<'SCRIPT'
     mount_fusectl
     as_user "$owner" vramfs "$MNT" 16M -d "$DEVICE"
     pid=$(as_user "$owner" sed -n 's/^pid //p' "$MNT/.vramfs/stats")
     trap 'umount -f "$MNT"' EXIT
-    as_user "$owner" sh -c 'genbytes 4K >"$MNT/f"; dd if="$MNT/f" iflag=nocache count=0; printf read >stall'
+    as_user "$owner" sh -c 'genbytes 4K >"$MNT/f"; dd if="$MNT/f" iflag=nocache count=0'
+    stall read
     as_user "$owner" cat "$MNT/f" &
-    eventually test -e stalled
+    await_stall
     as_user "$owner" fsop allocate keep,punch "$MNT/f" 0 1 2>writer &
     eventually has_stuck_thread
     kill -KILL "$pid"
@@ -101,7 +104,7 @@ SCRIPT
   kill -STOP "$pid"
   sleep 2.5
   kill -CONT "$pid"
-  rm stalled
+  end_stall
   await_children 2>/dev/null || true
   holds writer ''
   all_zeros "$MNT/f" 0 1

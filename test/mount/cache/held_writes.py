@@ -1,4 +1,4 @@
-"""held_writes.py CASE STALL_FILE: cases of coherence.bats, in an empty volume."""
+"""held_writes.py CASE: the cases of coherence.bats, in an empty volume of vramfs-faulty."""
 
 import ctypes
 import mmap
@@ -12,10 +12,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from common import await_true, stored
+from panel import STALLS, Panel
 
 PAGE, MIB = 1 << 12, 1 << 20
 SIZE = 12 * PAGE
-STALL, STALLED = Path(sys.argv[2]), Path(sys.argv[2] + "ed")
+PANEL = Panel.at(os.environ["VRAMFS_FAULT_PANEL"])
 LIBC = ctypes.CDLL(None)
 
 
@@ -44,13 +45,14 @@ def make_cached_file():
 def held(request, call, *arguments):
     """Makes the call on another thread, and holds up its first request of that kind."""
     with ThreadPoolExecutor() as pool:
-        STALL.write_text(request)
+        PANEL.stalled = 0
+        PANEL.stall = STALLS[request]
         done = pool.submit(call, *arguments)
         try:
-            await_true(STALLED.exists)
+            await_true(lambda: PANEL.stalled)
             yield pool
         finally:
-            STALLED.unlink()
+            PANEL.stall = STALLS["none"]
         done.result()
 
 

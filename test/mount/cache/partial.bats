@@ -1,11 +1,11 @@
 #!/usr/bin/env bats
 # Changes that fail when a part is done. The kernel's caches must still agree with the volume.
 
-load helpers
+load ../../support/helpers
 
 check() {
   mount_sized 8M "${@:2}"
-  python3 -B "$BATS_TEST_DIRNAME/partial_changes.py" "$1"
+  run_python partial_changes.py "$1"
 }
 
 @test "partial: a hole that is punched only in part reads the same through the page cache" {

@@ -1,11 +1,11 @@
 #!/usr/bin/env bats
 # encode and decode against coreutils.
 
-load helpers
-load jobdir
+load ../../support/helpers
+load ../../support/jobdir
 
 cases() {
-  python3 "$BATS_TEST_DIRNAME/encoding_cases.py" "$1"
+  run_python encoding_cases.py "$1"
 }
 
 # both_ways FILE COLS: into a file and streamed, which has rounds of another size.

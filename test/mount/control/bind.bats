@@ -1,10 +1,10 @@
 #!/usr/bin/env bats
 # vramctl and the library in bind mounts of a volume's folders, and unmounting with several mounts.
 
-load helpers
-load image
+load ../../support/helpers
+load ../../support/image
 
-LIBRARY=${VRAMFS_TOOLS:-$SOURCE_ROOT/build/release/test/tools}/../../lib/libvramfs.so.0
+LIBRARY=$VRAMFS_TOOLS/../../lib/libvramfs.so.0
 PACKAGE=$SOURCE_ROOT/python
 
 # bind_folder FOLDER: at $BOUND, until unbind.

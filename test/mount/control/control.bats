@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # /.vramfs, and the vramctl commands that only report.
 
-load helpers
+load ../../support/helpers
 
 KEYS=(device device_type pid state total_bytes used_bytes free_bytes logical_bytes inodes
   reserved_bytes bytes_to_device bytes_from_device kernel_launches device_errors)

@@ -1,10 +1,9 @@
 #!/usr/bin/env bats
 # A user learns nothing of files that they cannot read, nor of another user's jobs.
 
-load helpers
-load image
-# shellcheck source=test/mount/jobdir.bash
-source "$BATS_TEST_DIRNAME/jobdir.bash"
+load ../../support/helpers
+load ../../support/image
+load ../../support/jobdir
 
 # as USER FUNCTION ARGUMENT...: as_user, for the functions of these tests.
 as() {

@@ -1,21 +1,29 @@
 #!/usr/bin/env bats
 # Drivers with faults, which mock-driver.c gives to PoCL. Any GPU is hidden.
 
-load helpers
-load image
+load ../../support/helpers
+load ../../support/image
 
 setup_file() {
+  prepare_suite
   export OCL_ICD_VENDORS=$SUITE/driver-vendors MOCK=$SUITE/mock-driver.so
   unset OCL_ICD_FILENAMES
   mkdir -m 755 "$OCL_ICD_VENDORS"
   install -m 644 /etc/OpenCL/vendors/pocl.icd "$OCL_ICD_VENDORS"
-  build_shim mock-driver.c "$MOCK" -lOpenCL
+  build_library "$BATS_TEST_DIRNAME/mock-driver.c" "$MOCK" -lOpenCL
 }
 
-# use_driver FAULTS: for `vramfs` from here on.
+# use_driver FAULTS: from here on `vramfs`, and no other program, has the mock preloaded.
 use_driver() {
   export MOCK_DRIVER=$1 MOCK_FAIL_FILE=$WORK/fail
-  preload_into_daemon "$MOCK"
+  mkdir -p "$WORK/bin"
+  cat >"$WORK/bin/vramfs" <<SCRIPT
+#!/bin/sh
+export LD_PRELOAD=$MOCK
+ASAN_OPTIONS=\$ASAN_OPTIONS:verify_asan_link_order=0 exec $SUITE/bin/vramfs "\$@"
+SCRIPT
+  chmod +x "$WORK/bin/vramfs"
+  PATH=$WORK/bin:$PATH
 }
 
 # The driver's compiler prints its count of errors to standard error.
@@ -79,11 +87,10 @@ ran_on() {
 }
 
 @test "host versions: they pass the units of the kernels" {
-  local tools=${VRAMFS_TOOLS:-$SOURCE_ROOT/build/release/test/tools}
   for unit in lz4 deflate gather xxh32 fingerprint; do
     MOCK_DRIVER=old-language LD_PRELOAD=$MOCK ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 \
       VRAMFS_TEST_ON_HOST=1 CMOCKA_MESSAGE_OUTPUT=STDOUT timeout "$DEADLINE" \
-      "$tools/../unit/${unit}_test"
+      "$VRAMFS_TOOLS/../unit/${unit}_test"
   done
 }
 
@@ -116,6 +123,14 @@ ran_on() {
   LC_ALL=C.UTF-8 agrees_with_grep -Ewn '[0-4].{7}[5-9]' tree/log
   prints 0 statistic kernel_launches
   forget_compiler_output
+}
+
+@test "check: a device that gives wrong bytes back fails the round trip" {
+  use_driver forgetful
+  mkdir tmp
+  TMPDIR=$WORK/tmp exits 1 timeout -s KILL "$DEADLINE" vramfs --check 3>&-
+  matches "$said" 'FAILED +round trip: writing a file and reading it back gave a wrong result'
+  lists tmp
 }
 
 @test "pinned memory: where Linux cannot pin the driver's, ordinary pages are used" {

@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # A device that loses its memory in a suspend or a reset, or that stops answering.
 
-load helpers
-load faulty
+load ../../support/helpers
+load ../../support/faulty
 
 # mount_doomed [OPTION...]: four slabs, with a file in the first.
 mount_doomed() {
@@ -53,7 +53,6 @@ ends_lost() {
     leave_mount
     eventually unmount
     ends_lost 'has changed since the machine slept'
-    rm -r "$WORK/faulty" "$WORK/panel"
   done
 }
 

@@ -1,4 +1,7 @@
-/* Preloaded, it gives PoCL the faults of other drivers. $MOCK_DRIVER lists them, by these words. */
+/*
+ * Preloaded, this gives PoCL the faults of other drivers. $MOCK_DRIVER lists the faults that are
+ * wanted, by the words that open the comments below.
+ */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <dlfcn.h>
@@ -25,7 +28,10 @@ static cl_int answer(void *to, const void *value, size_t size)
     return CL_SUCCESS;
 }
 
-/* gpu, discrete, amd; old-language, for the first device that is asked. */
+/*
+ * gpu, discrete, amd: the device claims to be that. old-language: the first device that is asked
+ * claims OpenCL C 1.1.
+ */
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, size_t param_value_size,
                        void *param_value, size_t *param_value_size_ret)
 {
@@ -60,7 +66,10 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void 
     return REAL(clCreateBuffer)(context, flags, size, host_ptr, errcode_ret);
 }
 
-/* no-compiler; bad-sha256, which skips the last block of a whole chunk; and broken-md5. */
+/*
+ * no-compiler: no program builds. broken-md5: that one does not build. bad-sha256: that kernel
+ * skips the last block of a whole chunk.
+ */
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **strings,
                                      const size_t *lengths, cl_int *errcode_ret)
 {
@@ -74,7 +83,7 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
     return REAL(clCreateProgramWithSource)(context, 4, parts, lengths, errcode_ret);
 }
 
-/* small-groups */
+/* small-groups: no kernel may have work-groups of more than 16. */
 cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
                                 cl_kernel_work_group_info param_name, size_t param_value_size,
                                 void *param_value, size_t *param_value_size_ret)
@@ -123,6 +132,16 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue command_queue, cl_mem memobj, vo
         return clEnqueueMarkerWithWaitList(command_queue, 0, NULL, event);
     return REAL(clEnqueueUnmapMemObject)(command_queue, memobj, mapped_ptr, num_events_in_wait_list,
                                          event_wait_list, event);
+}
+
+/* forgetful: a large write reports success, and stores only its first half. */
+cl_int clEnqueueWriteBuffer(cl_command_queue command_queue, cl_mem buffer, cl_bool blocking_write,
+                            size_t offset, size_t size, const void *ptr, WAITS)
+{
+    if (has("forgetful") && size >= (size_t)512 << 10)
+        size /= 2;
+    return REAL(clEnqueueWriteBuffer)(command_queue, buffer, blocking_write, offset, size, ptr,
+                                      num_events_in_wait_list, event_wait_list, event);
 }
 
 /*

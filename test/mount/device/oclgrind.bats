@@ -2,13 +2,14 @@
 # Every kernel under Oclgrind, which simulates a device and reports races and bad accesses. It
 # reports to the daemon's log, where any line but a warning of the daemon's own fails the test.
 
-load helpers
+load ../../support/helpers
 
 # Optimising and inlining both bring in LLVM intrinsics that Oclgrind 21.10 does not know.
 setup_file() {
+  prepare_suite
   export SIMULATED=$SUITE/simulated
   mkdir "$SIMULATED"
-  build_shim small-buffers.c "$SIMULATED/small.so"
+  build_library "$BATS_TEST_DIRNAME/small-buffers.c" "$SIMULATED/small.so"
   cat >"$SIMULATED/simulate" <<SCRIPT
 #!/bin/sh
 export ASAN_OPTIONS=\$ASAN_OPTIONS:verify_asan_link_order=0
@@ -18,7 +19,7 @@ exec oclgrind --data-races --uniform-writes --global-mem-size $GIB \\
 SCRIPT
   cat >"$SIMULATED/vramfs" <<SCRIPT
 #!/bin/sh
-exec "$SIMULATED/simulate" "$SUITE/bin/vramfs-simulated" "\$@"
+exec "$SIMULATED/simulate" "$SUITE/bin/vramfs-faulty" "\$@"
 SCRIPT
   chmod +x "$SIMULATED"/{simulate,vramfs}
 }
@@ -95,10 +96,9 @@ os.fsync(fd)' "$1"
 
 # simulate_unit NAME: the unit passes on the small inputs it picks here, and Oclgrind says nothing.
 simulate_unit() {
-  local tools=${VRAMFS_TOOLS:-$SOURCE_ROOT/build/release/test/tools}
   : >reported
   VRAMFS_TEST_DEVICE=Oclgrind OCLGRIND_LOG=reported CMOCKA_MESSAGE_OUTPUT=STDOUT \
-    timeout "$DEADLINE" "$SIMULATED/simulate" "$tools/../unit/$1"
+    timeout "$DEADLINE" "$SIMULATED/simulate" "$VRAMFS_TOOLS/../unit/$1"
   prints '' cat reported
 }
 

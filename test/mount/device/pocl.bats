@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # Cases for a machine with PoCL and an installed fuse3 package. Any GPU is hidden from them.
 
-load helpers
-load image
+load ../../support/helpers
+load ../../support/image
 
 # PoCL then reports 1 GiB of memory, and 256 MiB as the largest allocation.
 limit_device() {
@@ -10,6 +10,7 @@ limit_device() {
 }
 
 setup_file() {
+  prepare_suite
   export OCL_ICD_VENDORS=$SUITE/pocl-only
   mkdir -m 755 "$OCL_ICD_VENDORS"
   install -m 644 /etc/OpenCL/vendors/pocl.icd "$OCL_ICD_VENDORS"

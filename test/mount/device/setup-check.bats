@@ -1,12 +1,13 @@
 #!/usr/bin/env bats
 # --check, and free memory. PoCL and mock libraries stand in for NVIDIA's, and any GPU is hidden.
 
-load helpers
+load ../../support/helpers
 
 setup_file() {
+  prepare_suite
   export MOCKS=$SUITE/mocks
   mkdir -m 755 "$MOCKS" "$MOCKS/vendors"
-  build_shim mock-nvidia.c "$MOCKS/libnvidia-ml.so.1"
+  build_library "$SUPPORT/mocks/mock-nvidia.c" "$MOCKS/libnvidia-ml.so.1"
   install -m 644 /etc/OpenCL/vendors/pocl.icd "$MOCKS/vendors"
   export OCL_ICD_VENDORS=$MOCKS/vendors
   unset OCL_ICD_FILENAMES
@@ -83,18 +84,11 @@ own_vendors() {
 
 @test "check: a missing /dev/fuse, and no right to mount, are explained (root)" {
   needs_root
-  check 1 unshare --mount --propagation private "$BATS_TEST_DIRNAME/private-dev.sh" none \
+  check 1 unshare --mount --propagation private "$SUPPORT/private-dev.sh" none \
     vramfs --check
   matches "$said" '^FAILED +FUSE: .*modprobe.*ok +device 0'
   check 1 setpriv --bounding-set=-sys_admin --inh-caps=-sys_admin vramfs --check
   matches "$said" 'FAILED +round trip: cannot mount.*CAP_SYS_ADMIN'
-}
-
-@test "check: a device that gives wrong bytes back fails the round trip" {
-  build_shim forgetful-device.c forgetful.so
-  check 1 env LD_PRELOAD="$WORK/forgetful.so" \
-    ASAN_OPTIONS="$ASAN_OPTIONS:verify_asan_link_order=0" vramfs --check
-  matches "$said" 'FAILED +round trip: writing a file and reading it back gave a wrong result'
 }
 
 @test "free memory: --list-devices shows it where it can be known" {

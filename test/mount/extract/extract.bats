@@ -1,10 +1,10 @@
 #!/usr/bin/env bats
 # vramctl extract, in the daemon and in vramfs-extract.
 
-load helpers
-load jobdir
-load packing
-load archive
+load ../../support/helpers
+load ../../support/jobdir
+load ../../support/reduction
+load ../../support/archive
 
 # runs_on PLACE ARCHIVE DIR: extracts into a new DIR.
 runs_on() {
@@ -20,11 +20,11 @@ gives() {
 }
 
 make_odd_archives() {
-  python3 "$BATS_TEST_DIRNAME/odd_archives.py" "$MNT/outside"
+  run_python odd_archives.py "$MNT/outside"
 }
 
 make_odd_zips() {
-  python3 "$BATS_TEST_DIRNAME/odd_zips.py"
+  run_python odd_zips.py
 }
 
 # warns REGEX ARCHIVE: on the mount and from a pipe, it gives all of the tree, and says that.

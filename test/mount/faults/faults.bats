@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
-# Fails OpenCL calls and allocations in turn; see test/faults/sweep.py. `make faults` takes them all.
+# Fails OpenCL calls and allocations in turn; see sweep.py. `make faults` takes them all.
 
-load helpers
-load faulty
+load ../../support/helpers
+load ../../support/faulty
 
 PACKED=(--compress --dedup --elastic -o slab_size=1M)
 
@@ -17,7 +17,7 @@ sweep() {
   echo "VRAMFS_TEST_SEED=$seed"
   use_faulty_daemon
   VRAMFS_TEST_SEED=$seed MNT=$MNT WORK=$WORK VRAMFS_TEST_FAULT_STRIDE=${VRAMFS_TEST_FAULT_STRIDE:-$1} \
-    python3 "$SOURCE_ROOT/test/faults/sweep.py" "${@:2}" -d "$DEVICE" | sed 's/^/# /' >&3
+    run_python sweep.py "${@:2}" -d "$DEVICE" | sed 's/^/# /' >&3
 }
 
 @test "faults: an OpenCL call of the workload fails once" {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Modes, owners, times and extended attributes.
 
-load helpers
+load ../../support/helpers
 
 OLD=1000000000.123456789
 

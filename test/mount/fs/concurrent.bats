@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Many callers at once. This file is also run under ThreadSanitizer.
 
-load helpers
+load ../../support/helpers
 
 # repeat COUNT COMMAND...
 repeat() {
@@ -102,7 +102,7 @@ resize_twice() {
       cmp "$1" "$WORK/log" &&
       wait $!
   }
-  spawn hammer packable 3 400
+  spawn hammer reducible 3 400
   spawn repeat 8 write_and_search one
   spawn repeat 8 write_and_search two
   spawn repeat 15 vramctl fsck .
@@ -129,7 +129,7 @@ resize_twice() {
     fallocate -l 24M ballast
     cp "$WORK/log" log
     rm ballast
-    spawn hammer packable 2 300
+    spawn hammer reducible 2 300
     spawn repeat 10 resize_twice
     spawn repeat 10 search
     await_children
@@ -168,7 +168,7 @@ resize_twice() {
 @test "concurrent: saves beside writers, packing and resizing give images that load" {
   local options=(--image "$WORK/image" -o 'compress,dedup,elastic,slab_size=1M')
   mount_sized 64M "${options[@]}" --save-every 20ms
-  spawn hammer packable 2 100
+  spawn hammer reducible 2 100
   spawn repeat 10 resize_twice
   spawn repeat 3 vramctl save .
   spawn repeat 3 vramctl save . "$WORK/copy"

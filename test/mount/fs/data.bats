@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The contents of files.
 
-load helpers
+load ../../support/helpers
 
 @test "data: overwriting with less leaves nothing of the old text" {
   mount_volume

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The limits of docs/limits.md that no other subject's cases reach, and shapes that strain them.
 
-load helpers
+load ../../support/helpers
 
 FAR=$((1 << 60))
 LARGEST=$(((1 << 63) - 1))

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Directories, links, special files and rename.
 
-load helpers
+load ../../support/helpers
 
 @test "names: a directory cannot be renamed over one that is not empty" {
   mount_volume

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Several users on root's mount. All of these need root.
 
-load helpers
+load ../../support/helpers
 
 @test "permissions: the mount is open to all, under modes and groups (root)" {
   needs_root

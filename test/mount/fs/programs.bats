@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Real programs. SQLite is in cache.bats.
 
-load helpers
+load ../../support/helpers
 
 @test "programs: mkfs.ext4 makes a sound image in a sparse file" {
   mount_volume
@@ -38,7 +38,7 @@ load helpers
 @test "programs: make builds C programs that run, and then has nothing to do" {
   mount_volume
   unset MAKEFLAGS
-  cp -r "$SOURCE_ROOT"/test/tools/* "$SOURCE_ROOT/src/base" .
+  cp -r "$SOURCE_ROOT"/test/support/tools/* "$SOURCE_ROOT/src/base" .
   TMPDIR=$MNT make -s -j 2 CFLAGS='-std=c11 -D_GNU_SOURCE' genlog genbytes fsop
   cmp <(./genlog 1M) <(genlog 1M)
   make -q genlog

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Accounting, and running out.
 
-load helpers
+load ../../support/helpers
 
 free_by_statfs() {
   echo $(($(stat -f -c '%a * %S' "$MNT")))

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # grep's options against GNU grep, and the limits of its own.
 
-load helpers
+load ../../support/helpers
 
 # json_of EXPRESSION ARGUMENT...: evaluates it in Python, with the document as `d`.
 json_of() {
@@ -10,7 +10,7 @@ json_of() {
 
 @test "grep: random files and command lines, through vramctl and the command file" {
   mount_sized 256M -o slab_size=128K
-  python3 -B "$BATS_TEST_DIRNAME/grep_differential" "${VRAMFS_TEST_SEED:-0}" \
+  run_python grep_differential "${VRAMFS_TEST_SEED:-0}" \
     "${VRAMFS_TEST_SEEDS:-10}"
 }
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # vramctl grep against GNU grep.
 
-load helpers
+load ../../support/helpers
 
 @test "grep: each option gives GNU grep's output and status" {
   mount_volume

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # vramctl hash against the standard tools.
 
-load helpers
+load ../../support/helpers
 
 ALGORITHMS=(xxh3 xxh128 blake3 crc32 crc32c xxh64 xxh32 sha256 sha512 sha1 md5 fnv1a64)
 

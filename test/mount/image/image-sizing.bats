@@ -1,7 +1,8 @@
 # Images of volumes that span devices or change their size, and saves beside other work.
 
-load helpers
-load image
+load ../../support/helpers
+load ../../support/image
+load ../../support/faulty
 
 export POCL_DEVICES='pthread pthread'
 
@@ -37,7 +38,7 @@ for place, number in enumerate(random.sample(range(len(lengths)), len(lengths)))
 }
 
 @test "image: a save outlasts growing, shrinking and arenas that move" {
-  use_stalling disk
+  use_faulty_daemon
   mount_image 8M --elastic -o slab_size=1M
   genbytes 3M 1 >gone
   genbytes 3M 2 >kept
@@ -47,7 +48,7 @@ for place, number in enumerate(random.sample(range(len(lengths)), len(lengths)))
   genbytes 10M 3 >passing
   rm passing
   vramctl resize . 4M
-  rm "$WORK/stall"
+  end_stall
   await_children
   saved kept | cmp - <(genbytes 3M 2)
   fill_volume filler
@@ -136,7 +137,7 @@ settings() {
   genbytes 40M >files/big
   echo small >files/small
   tar -C files --format=pax --pax-option=VRAMFS.version=1 -c . | lz4 -qc >"$(image)"
-  build_shim mock-nvidia.c mocks/libnvidia-ml.so.1
+  build_library "$SUPPORT/mocks/mock-nvidia.c" mocks/libnvidia-ml.so.1
   cp /etc/OpenCL/vendors/pocl.icd mocks
   echo $((300 * MIB)) >free # enough to mount, but not for an arena
   refuses_to_start 1 'free memory .* files take up to 41024K .* add --compress' \

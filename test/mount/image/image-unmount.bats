@@ -1,7 +1,8 @@
 # vramctl save and unmount, saves that fail, and the lock.
 
-load helpers
-load image
+load ../../support/helpers
+load ../../support/image
+load ../../support/faulty
 
 # second_mount_says REGEX
 second_mount_says() {
@@ -13,7 +14,7 @@ second_mount_says() {
 # unmount_slowly before|after: with a save to out.tar, and slow-umount.c.
 unmount_slowly() {
   cd "$WORK" || return 1
-  build_shim slow-umount.c slow.so
+  build_library "$BATS_TEST_DIRNAME/slow-umount.c" slow.so
   LD_PRELOAD=$WORK/slow.so SLOW_UMOUNT=$1 ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 \
     vramctl unmount mnt --save out.tar
 }
@@ -252,7 +253,7 @@ with open(sys.argv[1] + ".lock", "w") as lock:
 }
 
 @test "save: writers wait for the room that it holds" {
-  use_stalling disk
+  use_faulty_daemon
   mount_image 32M
   fill_volume full
   cp full "$WORK/before"
@@ -261,11 +262,11 @@ with open(sys.argv[1] + ".lock", "w") as lock:
   spawn dd if="$WORK/new" of=full bs=1M conv=notrunc status=none
   sleep 2 # any other job would have been stopped by now
   prints $((32 * MIB)) statistic used_bytes
-  rm "$WORK/stall"
+  end_stall
   await_children
   prints 1 statistic image_saves
   prints none statistic image_error
-  prints 1 grep -c 'warning: a nameless file' "$LOG"
+  prints 1 panel saves_begun
   saved full | cmp - "$WORK/before"
   cmp full "$WORK/new"
 }

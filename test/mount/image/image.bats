@@ -1,9 +1,9 @@
 # What an image holds, when it is saved, and which are refused.
 
-load helpers
-load image
+load ../../support/helpers
+load ../../support/image
 
-FIXTURE=$BATS_TEST_DIRNAME/../fixtures/image-v1
+FIXTURE=$SOURCE_ROOT/test/fixtures/image-v1
 
 @test "image: every kind of thing comes back, and lz4 with tar recovers it too (root)" {
   needs_root

@@ -1,9 +1,8 @@
 #!/usr/bin/env bats
 # Background jobs under /.vramfs/jobs, `vramctl jobs` and the progress bar.
 
-load helpers
-# shellcheck source=test/mount/jobdir.bash
-source "$BATS_TEST_DIRNAME/jobdir.bash"
+load ../../support/helpers
+load ../../support/jobdir
 
 @test "jobdir: a search and a hash, from request to rmdir" {
   mount_volume

@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # The file that a job makes, on the volume and outside it. encode stands for all such jobs.
 
-load helpers
-load jobdir
+load ../../support/helpers
+load ../../support/jobdir
 
 start() {
   mount_sized "$@"

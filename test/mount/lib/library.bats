@@ -1,9 +1,9 @@
 #!/usr/bin/env bats
 # libvramfs. With no GPU, CUDA and OpenCL's import are mocks.
 
-load helpers
-load cuda
-load packing
+load ../../support/helpers
+load ../../support/cuda
+load ../../support/reduction
 
 KINDS=(host cuda)
 

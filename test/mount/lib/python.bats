@@ -1,13 +1,13 @@
 #!/usr/bin/env bats
 # The Python package, by the cases in test/python/.
 
-load helpers
-load cuda
-load faulty
-load image
+load ../../support/helpers
+load ../../support/cuda
+load ../../support/faulty
+load ../../support/image
 
 export PYTHONDONTWRITEBYTECODE=1 XLA_PYTHON_CLIENT_PREALLOCATE=false
-LIBRARY=${VRAMFS_TOOLS:-$SOURCE_ROOT/build/release/test/tools}/../../lib/libvramfs.so.0
+LIBRARY=$VRAMFS_TOOLS/../../lib/libvramfs.so.0
 PACKAGE=$SOURCE_ROOT/python
 
 # python_with MODULE...: the system's packages are not seen by another Python that is first on PATH.
@@ -48,7 +48,7 @@ passes() {
   python=$(python_with json)
   use_faulty_daemon
   POCL_DEVICES='pthread pthread' mount_importing 32M -d 0,1 --cache none
-  PYTHONPATH=$SOURCE_ROOT/test/faults passes "$python" crossing
+  PYTHONPATH=$SUPPORT/faults passes "$python" crossing
   at_least "$(traced device_crossing count)" 1
   prints ok statistic state
   leave_mount
@@ -96,7 +96,8 @@ passes() {
   [[ $DEVICE == gpu ]] || python=$(python_with pip setuptools wheel)
   unset MAKEFLAGS SANITIZE PYTHONPATH VRAMFS_LIBRARY
   mkdir sources
-  cp -r "$SOURCE_ROOT"/{Makefile,MANIFEST.in,LICENSE,pyproject.toml,setup.py,cl,docs,include,src} sources
+  cp -r "$SOURCE_ROOT"/{Makefile,MANIFEST.in,LICENSE,pyproject.toml,setup.py,cl,docs,include,python,src} \
+    sources
   before=$(find sources | sort)
   exits 0 "$python" -m pip install --no-index --no-build-isolation --no-cache-dir \
     --disable-pip-version-check --target "$WORK/site" ./sources

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The options that every sanitized test runs with.
 
-load helpers
+load ../../support/helpers
 
 build_thread_local() {
   cc -shared -fPIC -DLIBRARY -o thread-local.so "$BATS_TEST_DIRNAME/thread-local.c"

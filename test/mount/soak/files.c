@@ -1,7 +1,7 @@
 /* What clients do to their files: by system calls, mappings and the library. */
 #include <sys/mman.h>
 
-#include "../tools/packable.h"
+#include "../../support/tools/reducible.h"
 #include "base/clock.h"
 #include "soak.h"
 
@@ -30,7 +30,7 @@ static void intend_span(struct client *client, struct model *file, struct span s
 static const char *intend_data(struct client *client, struct model *file, struct span span)
 {
     char *data = client->intent.bytes + span.offset;
-    fill_packable(&client->random, data, span.offset, span.length);
+    fill_reducible(&client->random, data, span.offset, span.length);
     intend_span(client, file, span);
     return data;
 }

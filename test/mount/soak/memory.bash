@@ -3,7 +3,7 @@
 
 # metered COMMAND...: starts the daemon that is to be sampled.
 metered() {
-  build_shim heap-meter.c "$WORK/meter.so" -pthread
+  build_library "$BATS_TEST_DIRNAME/heap-meter.c" "$WORK/meter.so" -pthread
   : >"$WORK/heap"
   LD_PRELOAD=$WORK/meter.so HEAP_FILE=$WORK/heap ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 "$@"
 }

@@ -1,11 +1,11 @@
 #!/usr/bin/env bats
-# Everything at once, on a nearly full volume. test/soak/run.sh makes a long run of it.
+# Everything at once, on a nearly full volume. `make soak` makes a long run of it.
 
-load helpers
-load image
-load ../soak/memory
+load ../../support/helpers
+load ../../support/image
+load memory
 
-SOAK=$(realpath -m "${VRAMFS_TOOLS:-$BATS_TEST_DIRNAME/../../build/release/test/tools}/soak")
+SOAK=$VRAMFS_TOOLS/soak
 RUN_SECONDS=10
 [[ ! ${SOAK_LONG-} ]] || RUN_SECONDS=$SOAK_SECONDS
 export POCL_DEVICES='pthread pthread'

@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 #include <vramfs/vramfs.h>
 
-#include "../tools/tool.h"
+#include "../../support/tools/tool.h"
 
 #define FILES_EACH 3
 #define FILE_LIMIT (20 * CHUNK) /* more than one request */

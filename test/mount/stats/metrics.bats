@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # /.vramfs/metrics, and the counts of requests.
 
-load helpers
+load ../../support/helpers
 
 # metric NAME: with its labels, if it has any.
 metric() {

@@ -1,9 +1,9 @@
 #!/usr/bin/env bats
 # vramctl top: printed, as JSON, and in a tmux server of the test's own.
 
-load helpers
-load image
-load jobdir
+load ../../support/helpers
+load ../../support/image
+load ../../support/jobdir
 
 ODD_ID=$'\e[31mred\xff\xe2\x80\xae'
 ODD_ID_SHOWN='\x1b[31mred\xff\xe2\x80\xae'

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # /.vramfs/trace, which also shows that each fast path is taken; and the benchmarks.
 
-load helpers
+load ../../support/helpers
 
 @test "trace: streams are fetched ahead, and both forms agree" {
   mount_roomy --cache none

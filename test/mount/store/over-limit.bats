@@ -1,11 +1,12 @@
 #!/usr/bin/env bats
 # A full volume goes over its size for the writes that it cannot refuse.
 
-load helpers
-load image
+load ../../support/helpers
+load ../../support/image
+load ../../support/faulty
 
 full_volume() {
-  python3 -B "$BATS_TEST_DIRNAME/full_volume.py" "$@"
+  run_python full_volume.py "$@"
 }
 
 # Makes f, whose chunks are shared with `original`, and fills the volume.
@@ -93,13 +94,13 @@ share_and_fill() {
 }
 
 @test "excess: overwriting a copy waits for a save, and then is refused like any other write" {
-  use_stalling disk
+  use_faulty_daemon
   mount_image 8M
   share_and_fill 2M
   begin_stalled_save
   spawn fails ENOSPC dd if=/dev/zero of=f bs=1M count=2 conv=notrunc status=none
   sleep 0.5
-  rm "$WORK/stall"
+  end_stall
   await_children
   prints $((8 * MIB)) statistic used_bytes
 }
@@ -122,7 +123,7 @@ share_and_fill() {
 }
 
 @test "excess: reserved room can be written at once, though a save that has stalled holds it" {
-  use_stalling disk
+  use_faulty_daemon
   mount_image 32M
   fallocate -l 24M f
   genbytes 24M 1<>f
@@ -130,7 +131,7 @@ share_and_fill() {
   begin_stalled_save
   genbytes 24M 2 1<>f
   cmp f <(genbytes 24M 2)
-  rm "$WORK/stall"
+  end_stall
   await_children
   saved f | cmp - <(genbytes 24M)
 }

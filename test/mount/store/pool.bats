@@ -1,9 +1,9 @@
 #!/usr/bin/env bats
 # Two devices as one volume. On a machine with a GPU they are that and PoCL.
 
-load helpers
-load packing
-load archive
+load ../../support/helpers
+load ../../support/reduction
+load ../../support/archive
 
 export POCL_DEVICES='pthread pthread'
 

@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # grep and hash over packed, zero and shared chunks.
 
-load helpers
-load packing
+load ../../support/helpers
+load ../../support/reduction
 
 FILES=(log twin zeros mixed borders regrown)
 

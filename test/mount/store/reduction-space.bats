@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # --compress and --dedup on volumes that run out of room, and compaction.
 
-load helpers
-load packing
+load ../../support/helpers
+load ../../support/reduction
 
 @test "packing space: a log larger than the volume fits, written in one go" {
   check_long_log() {

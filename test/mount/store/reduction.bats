@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # --compress and --dedup: what becomes of a chunk, when, and that its bytes stay the same.
 
-load helpers
-load packing
+load ../../support/helpers
+load ../../support/reduction
 
 @test "packing: each option turns on its own feature, and its scratch is not taken from SIZE" {
   # features COMPRESS DEDUP: prints reserved_bytes
@@ -224,7 +224,7 @@ with open(sys.argv[1], "r+b") as file, mmap.mmap(file.fileno(), 0) as view:
 
 @test "packing: random changes match a model" {
   check_model() {
-    hammer packable 2 500
+    hammer reducible 2 500
     vramctl fsck .
   }
   in_modes 32M check_model "${ALL_MODES[@]}"

@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # Elastic volumes, and resizing.
 
-load helpers
-load packing
+load ../../support/helpers
+load ../../support/reduction
 
 @test "elastic: an empty volume holds only scratch, under 256 MiB with every feature on" {
   mount_sized 90% --elastic --compress --dedup

@@ -21,10 +21,3 @@ detach() {
   losetup --detach "$1"
   eventually prints '' our_disks
 }
-
-# Makes `vramfs` the probed daemon, whose reports are in $PROBE.
-use_probed_daemon() {
-  PROBE=$WORK/probe
-  install -D "$SUITE/bin/vramfs-probed" "$PROBE/vramfs"
-  PATH=$PROBE:$PATH
-}

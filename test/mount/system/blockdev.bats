@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Block devices on a volume: vramctl blockdev, and nbdkit.
 
-load helpers
+load ../../support/helpers
 load blockdev
 
 # in_ext4 DISK SCRIPT: runs it in the disk's filesystem, mounted where nobody else sees it.

@@ -1,12 +1,12 @@
 #!/usr/bin/env bats
 # make install, uninstall and deb, and what they install.
 
-load helpers
+load ../../support/helpers
 
 # The Makefile's own goals, on the programs under test and without building in the checkout.
 make_goal() {
   env -u MAKEFLAGS -u PREFIX -u DESTDIR make -s -C "$SOURCE_ROOT" -o all BIN="$SUITE/bin" \
-    LIB="${VRAMFS_TOOLS:-$SOURCE_ROOT/build/release/test/tools}/../../lib" "$@"
+    LIB="$VRAMFS_TOOLS/../../lib" "$@"
 }
 
 files_under() {
@@ -206,7 +206,7 @@ completes_in() {
   make_goal install DESTDIR="$WORK/stage" PREFIX=/usr
   mkdir folder
   touch 'forms 1.txt'
-  python3 "$BATS_TEST_DIRNAME/press_tab.py" "$1" "$WORK/stage/usr/share" "${typed[@]}" >lines
+  run_python press_tab.py "$1" "$WORK/stage/usr/share" "${typed[@]}" >lines
   diff -u <(printf '%s\n' "${wanted[@]}") lines
 }
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Holds each --help against its manual page, in both directions.
 
-load helpers
+load ../../support/helpers
 
 # part PAGE REGEX: the lines under each heading that matches.
 part() {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Options, start-up errors and shut-down.
 
-load helpers
+load ../../support/helpers
 
 @test "starting: it returns once the mount works, and ends on unmount" {
   # Capturing the output also shows that the daemon lets go of it.

@@ -1,8 +1,9 @@
 #!/usr/bin/env bats
 # What swap needs: --pin, a data path that takes no memory, and the unit. No swap is turned on.
 
-load helpers
+load ../../support/helpers
 load blockdev
+load ../../support/faulty
 
 # exercise FILE [FIO_OPTION...]: reads and overwrites all of its 16 MiB, in order and not.
 exercise() {
@@ -23,31 +24,32 @@ exercise() {
   done
   refuses_to_start 1 'needs CAP_IPC_LOCK.*ulimit -l.*, and CAP_SYS_RESOURCE' \
     setpriv --bounding-set -sys_resource,-ipc_lock vramfs "$MNT" 8M "${MOUNT_OPTIONS[@]}" --pin
-  use_probed_daemon
+  use_faulty_daemon
   refuses_to_start 1 'needs CAP_IPC_LOCK[^,]*; run' \
     setpriv --bounding-set -ipc_lock vramfs "$MNT" 8M "${MOUNT_OPTIONS[@]}" --pin
-  mkdir "$PROBE/oom_score_adj"
+  mkdir "$FAULTY/oom_score_adj"
   refuses_to_start 1 'cannot write /proc/self/oom_score_adj' \
     vramfs "$MNT" 8M "${MOUNT_OPTIONS[@]}" --pin
 }
 
 @test "swap: --pin acts before any thread starts, and helpers do not inherit it (root)" {
   needs_root
-  use_probed_daemon
+  use_faulty_daemon
+  : >"$FAULTY/calls"
   mount_sized 8M --pin
   start='flusher 1\nthreads 1\n' child='flusher 0\nchild_is_flusher 0\nflusher 1\n'
-  holds "$PROBE/calls" "$start$child" # the watchdog
-  holds "$PROBE/oom_score_adj" '-1000\n'
+  holds "$FAULTY/calls" "$start$child" # the watchdog
+  holds "$FAULTY/oom_score_adj" '-1000\n'
 
   echo abab >text
   prints abab vramctl grep '\(ab\)\1' text
-  holds "$PROBE/calls" "$start$child$child"
-  holds "$PROBE/oom_score_adj" '0\n'
+  holds "$FAULTY/calls" "$start$child$child"
+  holds "$FAULTY/oom_score_adj" '0\n'
 }
 
 @test "swap: --pin locks every mapping in the background too, but fills no stack (root)" {
   needs_root
-  use_probed_daemon
+  use_faulty_daemon
   ulimit -s 8192
   timeout "$DEADLINE" vramfs "$MNT" 8M "${MOUNT_OPTIONS[@]}" --pin 3>&-
   # Counts the mappings that could be swapped and those that are locked; then stacks, and full ones.
@@ -64,7 +66,7 @@ exercise() {
   eventually prints '' detached_daemons
 
   # The sanitizers make mlockall() do nothing.
-  [[ $(ldd "$PROBE/vramfs") != *san.so* ]] || writable=0
+  [[ $(ldd "$FAULTY/vramfs") != *san.so* ]] || writable=0
   equal "$locked" "$writable"
   at_least "$stacks" 16
   between "$full" 0 4
@@ -72,16 +74,16 @@ exercise() {
 
 # takes_no_memory MOUNT_OPTION...
 takes_no_memory() {
-  use_probed_daemon
+  use_faulty_daemon
   mount_sized 64M "$@"
   disk=$(vramctl blockdev disk 16M)
   fallocate -l 16M plain
-  : >"$PROBE/allocations"
+  panel layer=allocation
   exec {plain}<>plain
-  at_least "$(wc -l <"$PROBE/allocations")" 1 # the handle: so the probe works
+  at_least "$(panel calls)" 1 # an open allocates a handle, which shows that calls are counted
   await_kernels
 
-  : >"$PROBE/allocations"
+  panel calls=0
   exercise "$disk" --direct=1
   python3 - "$plain" <<'PYTHON'
 import os, sys
@@ -94,7 +96,7 @@ os.fsync(fd)
 while os.read(fd, 1 << 17):
     pass
 PYTHON
-  prints '' cat "$PROBE/allocations"
+  prints 0 panel calls
 }
 
 @test "swap: reading and overwriting reserved files takes no host memory (root)" {
@@ -113,14 +115,14 @@ unit_step() {
   line=$(sed -e ':a; /\\$/ { N; s/\\\n/ /; ba }' "$SOURCE_ROOT/packaging/systemd/vramfs-swap@.service.in" |
     sed -n "s/^$1=-\?//p" |
     sed -E "s|@BINDIR@/||g; s|%t/vramfs-swap-%i|$MNT|g; s/%i/8M/g; s/[$][$]/$/g
-      s/\bswap(on|off)\b/mock-\1/g; s|/proc/swaps|$PROBE/on|")
+      s/\bswap(on|off)\b/mock-\1/g; s|/proc/swaps|$FAULTY/on|")
   [[ $line && $line != *swapon* ]] || fail "cannot run: $line" || return 1
   DEVICE=$DEVICE PRIORITY=7 timeout "$DEADLINE" bash -c "$line" 3>&-
 }
 
 # Like the kernel, they hold the device open while it is on. The first try to turn it off fails.
 mock_swap() {
-  cat >"$PROBE/mock-on" <<'SCRIPT'
+  cat >"$FAULTY/mock-on" <<'SCRIPT'
 #!/bin/bash
 cd "${0%/*}"
 [[ ! -e refuse ]] || exit 1
@@ -129,36 +131,36 @@ echo "$3 partition" >on
 exec 9<"$3"
 timeout 60 sh -c 'while [ -s on ]; do sleep 0.05; done' >/dev/null 2>&1 &
 SCRIPT
-  cat >"$PROBE/mock-off" <<'SCRIPT'
+  cat >"$FAULTY/mock-off" <<'SCRIPT'
 #!/bin/bash
 cd "${0%/*}"
 ! mkdir tried 2>/dev/null && grep -q "^$1 " on && : >on
 SCRIPT
-  chmod +x "$PROBE"/mock-{on,off}
+  chmod +x "$FAULTY"/mock-{on,off}
 }
 
 @test "swap: the unit's commands set a swap device up and take it down again (root)" {
   needs_root
-  use_probed_daemon
+  use_faulty_daemon
   mock_swap
   unit_step ExecStartPre
   unit_step ExecStart
   has %a 700 "$MNT"
-  holds "$PROBE/oom_score_adj" '-1000\n'
+  holds "$FAULTY/oom_score_adj" '-1000\n'
 
-  touch "$PROBE/refuse"
+  touch "$FAULTY/refuse"
   exits 1 unit_step ExecStartPost
   eventually prints '' our_disks
-  rm "$PROBE/refuse"
+  rm "$FAULTY/refuse"
 
   unit_step ExecStartPost
   disk=$(our_disks)
-  holds "$PROBE/asked" "--priority 7 $disk\n"
+  holds "$FAULTY/asked" "--priority 7 $disk\n"
   prints swap blkid -p -o value -s TYPE "$disk"
   prints $((8 * MIB)) statistic used_bytes
 
   unit_step ExecStop
-  holds "$PROBE/on" ''
+  holds "$FAULTY/on" ''
   eventually prints '' our_disks
   kill "$(statistic pid)"
   eventually prints '' detached_daemons
@@ -167,14 +169,14 @@ SCRIPT
 
 @test "swap: the unit clears up after a crash of the daemon (root)" {
   needs_root
-  use_probed_daemon
+  use_faulty_daemon
   mock_swap
   unit_step ExecStart
   unit_step ExecStartPost
   kill -KILL "$(statistic pid)"
   eventually prints '' detached_daemons
   unit_step ExecStopPost # systemd skips ExecStop
-  holds "$PROBE/on" ''
+  holds "$FAULTY/on" ''
   exits 1 is_mounted
   eventually prints '' our_disks
 }

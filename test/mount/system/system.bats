@@ -1,15 +1,16 @@
 #!/usr/bin/env bats
 # mount(8), fstab, systemd's units and the sleep hook. Nothing outside a test's namespace changes.
 
-load helpers
-load image
+load ../../support/helpers
+load ../../support/image
+load ../../support/faulty
 
 SMALL=size=8M,device=$DEVICE
 
 # Afterwards `inside COMMAND...` runs there, with $WORK/fstab as its fstab.
 start_system() {
   needs_root
-  spawn unshare --mount --propagation private "$BATS_TEST_DIRNAME/private-dev.sh" 666 \
+  spawn unshare --mount --propagation private "$SUPPORT/private-dev.sh" 666 \
     "$BATS_TEST_DIRNAME/private-system.sh" "$WORK" "$DEADLINE"
   system=$!
   eventually test -e "$WORK/ready"
@@ -130,11 +131,13 @@ configure() {
 }
 
 @test "system: a plain umount waits too, however the volume was mounted (root)" {
+  use_faulty_daemon
   start_system
-  use_stalling disk
   mkdir disk "$WORK/odd name"
-  end_stall() {
-    eventually test -s stall && sleep 0.3 && rm stall
+  delay_save() {
+    await_stall
+    sleep 0.3
+    end_stall
   }
   for way in vramfs mount killed; do
     if [[ $way == mount ]]; then
@@ -152,10 +155,12 @@ configure() {
       prints 1 inside grep -c vramfs-image /run/mount/utab
     fi
     inside tee "$WORK/odd name/way" <<<"$way"
-    : >stall
-    spawn end_stall
+    stall disk
+    spawn delay_save
     inside umount "$WORK/odd name"
     prints "$way" saved way
+    wait "${children[-1]}" # it fails if no save was held up
+    unset 'children[-1]'
   done
 }
 
@@ -172,19 +177,19 @@ configure() {
 }
 
 @test "system: umount does not pass a save that was cut off, or that it cannot follow (root)" {
+  use_faulty_daemon
   start_system
-  use_stalling disk
   mkdir disk
   inside vramfs "$MNT" 1M -d "$DEVICE" --image "$(image)"
   pid=$(figure pid)
-  : >stall
+  stall disk
   kill_while_saving() {
-    eventually test -s stall && kill -KILL "$pid"
+    await_stall && kill -KILL "$pid"
   }
   spawn kill_while_saving
   exits 32 inside umount -c "$MNT"
   matches "$said" "pid $pid, was killed"
-  rm stall
+  end_stall
 
   inside vramfs "$MNT" 1M -d "$DEVICE" --image "$(image)"
   pid=$(figure pid)

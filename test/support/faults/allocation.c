@@ -1,4 +1,4 @@
-/* The shim under allocation: the daemon's own calls, and Jansson's. */
+/* Fails the calls that take host memory, as the panel says: the daemon's own, and Jansson's. */
 #include <errno.h>
 #include <jansson.h>
 #include <pthread.h>

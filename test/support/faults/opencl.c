@@ -1,9 +1,7 @@
-/* The shim under OpenCL. It also counts the events and buffers that are alive. */
+/* Fails OpenCL calls as the panel says, and counts the events and buffers that are alive. */
 #include <string.h>
 
-#define CL_TARGET_OPENCL_VERSION 120
-#include <CL/cl.h>
-
+#include "device/internal.h"
 #include "panel.h"
 
 #define FAILURE CL_OUT_OF_RESOURCES
@@ -14,15 +12,40 @@ static bool strikes(void)
     return fault_strikes(FAULT_OPENCL);
 }
 
+static bool strikes_command(void)
+{
+    return strikes() || fault_strikes(FAULT_COMMAND);
+}
+
+/* Relaxed, or the counting would order the threads and so hide their races from ThreadSanitizer. */
+static void add(_Atomic int64_t *counter, int64_t change)
+{
+    atomic_fetch_add_explicit(counter, change, memory_order_relaxed);
+}
+
+static bool card_is_full(cl_context context)
+{
+    atomic_store_explicit(&panel->last_context, (intptr_t)context, memory_order_relaxed);
+    if (panel->full_context != (intptr_t)context)
+        return fault_strikes(FAULT_COMMAND);
+    panel->fired++;
+    return true;
+}
+
 static cl_int count_event(cl_int status, const cl_event *event)
 {
-    panel->events += status == CL_SUCCESS && event;
+    add(&panel->events, status == CL_SUCCESS && event);
     return status;
+}
+
+static cl_int fail_after(cl_int status)
+{
+    return status == CL_SUCCESS && strikes() ? FAILURE : status;
 }
 
 static cl_mem count_buffer(cl_mem buffer)
 {
-    panel->buffers += buffer != NULL;
+    add(&panel->buffers, buffer != NULL);
     return buffer;
 }
 
@@ -40,17 +63,22 @@ static cl_mem count_buffer(cl_mem buffer)
     SHIM(cl_int, name, parameters, strikes() ? FAILURE : __real_##name arguments)
 #define ENQUEUE(name, parameters, arguments)                                                       \
     SHIM(cl_int, name, parameters,                                                                 \
-         strikes() ? FAILURE : count_event(__real_##name arguments, event))
+         strikes_command() ? FAILURE : count_event(__real_##name arguments, event))
 #define CREATE(type, name, parameters, arguments, count)                                           \
     SHIM(type, name, parameters,                                                                   \
          strikes() ? (*status = FAILURE, NULL) : count(__real_##name arguments))
 
-/* These act all the same: a dead device writes to no host memory, and the shim must not leak. */
+/*
+ * These calls do their work before they report the failure. A wait does because a dead device would
+ * write no more to host memory, and a release does so that the shim itself leaks nothing.
+ */
 #define AFTER(name, parameters, arguments, tally)                                                  \
-    SHIM(cl_int, name, parameters, (tally, __real_##name arguments) || strikes() ? FAILURE : 0)
+    SHIM(cl_int, name, parameters, (tally, fail_after(__real_##name arguments)))
 
-/* So that what an earlier read left there cannot pass for this one's bytes. */
 WRAPPED(clFinish);
+
+/* Overwrites the destination of a failed read, so that an earlier read's bytes cannot pass for it.
+ */
 static cl_int spoil(cl_command_queue commands, void *memory, size_t size)
 {
     __real_clFinish(commands); /* an earlier command may be using that memory */
@@ -94,9 +122,11 @@ CREATE(cl_program, clCreateProgramWithSource,
        (c, n, parts, sizes, status), )
 CREATE(cl_kernel, clCreateKernel, (cl_program p, const char *name, cl_int *status),
        (p, name, status), )
-CREATE(cl_mem, clCreateBuffer,
-       (cl_context c, cl_mem_flags flags, size_t size, void *host, cl_int *status),
-       (c, flags, size, host, status), count_buffer)
+SHIM(cl_mem, clCreateBuffer,
+     (cl_context c, cl_mem_flags flags, size_t size, void *host, cl_int *status),
+     card_is_full(c) ? (*status = CL_MEM_OBJECT_ALLOCATION_FAILURE, NULL)
+     : strikes()     ? (*status = FAILURE, NULL)
+                     : count_buffer(__real_clCreateBuffer(c, flags, size, host, status)))
 CREATE(cl_mem, clCreateSubBuffer,
        (cl_mem m, cl_mem_flags flags, cl_buffer_create_type type, const void *region,
         cl_int *status),
@@ -121,20 +151,33 @@ ENQUEUE(clEnqueueNDRangeKernel,
         (q, k, dims, at, all, group, n, list, event))
 SHIM(cl_int, clEnqueueReadBuffer,
      (cl_command_queue q, cl_mem m, cl_bool block, size_t at, size_t size, void *p, EVENTS),
-     strikes() ? spoil(q, p, size)
-               : count_event(__real_clEnqueueReadBuffer(q, m, block, at, size, p, n, list, event),
-                             event))
+     strikes_command()
+         ? spoil(q, p, size)
+         : count_event(__real_clEnqueueReadBuffer(q, m, block, at, size, p, n, list, event), event))
 
-ENQUEUE(clEnqueueUnmapMemObject, (cl_command_queue q, cl_mem m, void *p, EVENTS),
-        (q, m, p, n, list, event))
+SHIM(cl_int, clEnqueueUnmapMemObject, (cl_command_queue q, cl_mem m, void *p, EVENTS),
+     strikes() ? FAILURE
+               : count_event(__real_clEnqueueUnmapMemObject(q, m, p, n, list, event), event))
 
-AFTER(clWaitForEvents, (cl_uint n, const cl_event *list), (n, list), (void)0)
+SHIM(cl_int, clWaitForEvents, (cl_uint n, const cl_event *list),
+     fault_strikes(FAULT_COMMAND) ? FAILURE : fail_after(__real_clWaitForEvents(n, list)))
 AFTER(clFinish, (cl_command_queue q), (q), (void)0)
-AFTER(clReleaseEvent, (cl_event e), (e), (void)panel->events--)
-AFTER(clReleaseMemObject, (cl_mem m), (m), (void)panel->buffers--)
+AFTER(clReleaseEvent, (cl_event e), (e), add(&panel->events, -1))
+AFTER(clReleaseMemObject, (cl_mem m), (m), add(&panel->buffers, -1))
 AFTER(clReleaseKernel, (cl_kernel k), (k), (void)0)
 AFTER(clReleaseProgram, (cl_program p), (p), (void)0)
 AFTER(clReleaseCommandQueue, (cl_command_queue q), (q), (void)0)
 AFTER(clReleaseContext, (cl_context c), (c), (void)0)
 /* clang-format on */
+
+/* Oclgrind would take many minutes over the kernels' known-answer tests, so it goes without them.
+ */
+WRAPPED(verify_kernel);
+enum kernel_verdict __wrap_verify_kernel(struct card *card, const struct kernel *description,
+                                         cl_kernel kernel, size_t group_limit, struct error *cause)
+{
+    return strstr(card->info.name, "Oclgrind")
+               ? VERDICT_SOUND
+               : __real_verify_kernel(card, description, kernel, group_limit, cause);
+}
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses) */

@@ -1,4 +1,8 @@
-"""Steers vramfs-faulty; see panel.h. As a program: panel.py FILE [FIELD=VALUE]..., in order."""
+"""
+Steers vramfs-faulty; see panel.h. As a program it sets or prints each field, in the order given:
+
+    panel.py FILE [FIELD=VALUE | FIELD]...
+"""
 
 import ctypes
 import mmap
@@ -8,13 +12,19 @@ import time
 
 OPENCL, ALLOCATION = 1, 2
 WIPE, REVIVE = 1, 2
+STALLS = {"none": 0, "disk": 1, "read": 2, "write": 3}
+NAMED_VALUES = {"layer": {"opencl": OPENCL, "allocation": ALLOCATION}, "stall": STALLS}
+
+FIELDS = """
+    layer countdown lasting calls fired
+    events buffers last_context full_context
+    slept order slab
+    stall stalled saves_begun
+""".split()
 
 
 class Panel(ctypes.Structure):
-    _fields_ = [
-        (name, ctypes.c_int64)
-        for name in "layer countdown lasting fired slept order slab events buffers".split()
-    ]
+    _fields_ = [(name, ctypes.c_int64) for name in FIELDS]
 
     @classmethod
     def at(cls, path):
@@ -34,6 +44,7 @@ class Panel(ctypes.Structure):
         return self.fired > 0
 
     def give(self, order):
+        """Returns when the daemon has carried out the order."""
         self.order = order
         deadline = time.monotonic() + 60
         while self.order:
@@ -43,9 +54,11 @@ class Panel(ctypes.Structure):
 
 if __name__ == "__main__":
     panel = Panel.at(sys.argv[1])
-    for field, value in (word.split("=") for word in sys.argv[2:]):
-        if field == "order":
+    for field, _, value in (word.partition("=") for word in sys.argv[2:]):
+        assert field in FIELDS, field
+        if not value:
+            print(getattr(panel, field))
+        elif field == "order":
             panel.give({"wipe": WIPE}[value])
         else:
-            getattr(panel, field)
-            setattr(panel, field, {"opencl": OPENCL}.get(value) or int(value))
+            setattr(panel, field, int(NAMED_VALUES.get(field, {}).get(value, value)))

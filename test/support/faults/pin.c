@@ -1,26 +1,24 @@
 /*
- * The daemon, linked so that these stand between its own code and libc; libfuse and the driver are
- * not affected. It reports to files beside the program, since its helpers get no environment:
+ * Stands in for the steps of --pin that need CAP_SYS_RESOURCE, which containers often withhold, and
+ * records them. The records are files beside the program, because the daemon's helper processes get
+ * no environment and so no panel:
  *
- *   allocations     a line for each call that takes host memory
- *   calls           a line for each step of --pin, and for each child started
- *   oom_score_adj   stands in for the file in /proc
- *
- * The rights that --pin needs are often withheld, so being an I/O flusher is only pretended too.
+ *   calls           if it exists, gets a line for each step of --pin and for each child started
+ *   oom_score_adj   takes the place of the file in /proc
  */
 #include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
-#include <pthread.h>
 #include <spawn.h>
 #include <stdarg.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
+
+#include "panel.h"
 
 static atomic_ulong flusher;
 
@@ -34,11 +32,13 @@ static const char *beside_program(char path[PATH_MAX], const char *name)
     return path;
 }
 
-static void note(const char *file, const char *what, unsigned long value)
+static void note(const char *what, unsigned long value)
 {
     char path[PATH_MAX];
-    int fd = open(beside_program(path, file), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
-    if (fd < 0 || dprintf(fd, "%s %lu\n", what, value) < 0)
+    int fd = open(beside_program(path, "calls"), O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    if (dprintf(fd, "%s %lu\n", what, value) < 0)
         abort();
     close(fd);
 }
@@ -48,36 +48,12 @@ static void note_threads(void)
     glob_t tasks;
     if (glob("/proc/self/task/*", 0, NULL, &tasks))
         abort();
-    note("calls", "threads", tasks.gl_pathc);
+    note("threads", tasks.gl_pathc);
     globfree(&tasks);
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
- */
-#define DECLARE(name) __typeof__(name) __real_##name, __wrap_##name
-#define COUNT(type, name, parameters, arguments, size)                                             \
-    DECLARE(name);                                                                                 \
-    type __wrap_##name parameters                                                                  \
-    {                                                                                              \
-        note("allocations", #name, size);                                                          \
-        return __real_##name arguments;                                                            \
-    }
-
-/* clang-format off */
-COUNT(void *, malloc, (size_t size), (size), size)
-COUNT(void *, calloc, (size_t count, size_t size), (count, size), count * size)
-COUNT(void *, realloc, (void *old, size_t size), (old, size), size)
-COUNT(void *, aligned_alloc, (size_t unit, size_t size), (unit, size), size)
-COUNT(char *, strdup, (const char *text), (text), strlen(text))
-COUNT(char *, strndup, (const char *text, size_t size), (text, size), size)
-COUNT(void *, mmap64, (void *at, size_t size, int access, int flags, int fd, off64_t offset),
-      (at, size, access, flags, fd, offset), size)
-COUNT(int, pthread_create,
-      (pthread_t *thread, const pthread_attr_t *how, void *(*run)(void *), void *argument),
-      (thread, how, run, argument), 0)
-/* clang-format on */
-
-DECLARE(prctl);
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+WRAPPED(prctl);
 int __wrap_prctl(int option, ...)
 {
     va_list arguments;
@@ -87,11 +63,11 @@ int __wrap_prctl(int option, ...)
     if (option != PR_SET_IO_FLUSHER)
         return __real_prctl(option, value, 0UL, 0UL, 0UL);
     flusher = value;
-    note("calls", "flusher", value);
+    note("flusher", value);
     return 0;
 }
 
-DECLARE(mlockall);
+WRAPPED(mlockall);
 int __wrap_mlockall(int flags)
 {
     if (flags & MCL_FUTURE)
@@ -99,7 +75,7 @@ int __wrap_mlockall(int flags)
     return __real_mlockall(flags);
 }
 
-DECLARE(fopen64);
+WRAPPED(fopen64);
 FILE *__wrap_fopen64(const char *name, const char *mode)
 {
     char path[PATH_MAX];
@@ -108,12 +84,12 @@ FILE *__wrap_fopen64(const char *name, const char *mode)
     return __real_fopen64(name, mode);
 }
 
-DECLARE(posix_spawn);
+WRAPPED(posix_spawn);
 int __wrap_posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *files,
                        const posix_spawnattr_t *attributes, char *const arguments[],
                        char *const environment[])
 {
-    note("calls", "child_is_flusher", flusher);
+    note("child_is_flusher", flusher);
     return __real_posix_spawn(pid, path, files, attributes, arguments, environment);
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses) */
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

@@ -1,45 +1,42 @@
-/*
- * Preloaded, it holds up the next request of the kind that $STALL_FILE names, "read" or "write". It
- * then renames that file to end in "ed", and the request goes on when this is removed.
- */
+/* Holds up a save or a FUSE request, so that a test can act while it is under way. */
 #define FUSE_USE_VERSION 312
-#include <dlfcn.h>
-#include <fuse3/fuse_lowlevel.h>
-#include <limits.h>
+#include <fcntl.h>
+#include <fuse_lowlevel.h>
 #include <linux/fuse.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-static bool names(const char *order, const char *kind)
+#include "panel.h"
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+WRAPPED(write);
+ssize_t __wrap_write(int fd, const void *data, size_t length)
 {
-    char text[8] = "";
-    FILE *file = fopen(order, "re");
-    bool named = file && fgets(text, sizeof text, file) && !strcmp(text, kind);
-    if (file)
-        fclose(file);
-    return named;
+    struct stat st;
+    if ((fcntl(fd, F_GETFL) & O_TMPFILE) == O_TMPFILE && !fstat(fd, &st)) {
+        panel->saves_begun += !st.st_size;
+        for (; panel->stall == STALL_DISK; usleep(2000))
+            panel->stalled = 1;
+    }
+    return __real_write(fd, data, length);
 }
 
-static void stall(const char *order, const char *kind)
+static void stall_first(enum panel_stall kind)
 {
-    char held[PATH_MAX];
-    struct stat first, now;
-    snprintf(held, sizeof held, "%sed", order);
-    if (!names(order, kind) || stat(order, &first) || rename(order, held))
+    if (panel->stall != kind || atomic_exchange(&panel->stalled, 1))
         return;
-    while (!stat(held, &now) && now.st_ino == first.st_ino)
+    while (panel->stall == kind)
         usleep(2000);
 }
 
-void fuse_session_process_buf(struct fuse_session *se, const struct fuse_buf *buf)
+WRAPPED(fuse_session_process_buf);
+void __wrap_fuse_session_process_buf(struct fuse_session *session, const struct fuse_buf *request)
 {
-    __typeof__(&fuse_session_process_buf) real = dlsym(RTLD_NEXT, "fuse_session_process_buf");
-    const struct fuse_in_header *header = buf->mem;
-    const char *order = getenv("STALL_FILE");
-    if (order && (header->opcode == FUSE_READ || header->opcode == FUSE_WRITE))
-        stall(order, header->opcode == FUSE_READ ? "read" : "write");
-    real(se, buf);
+    const struct fuse_in_header *header = request->mem;
+    if (header->opcode == FUSE_READ)
+        stall_first(STALL_READ);
+    else if (header->opcode == FUSE_WRITE)
+        stall_first(STALL_WRITE);
+    __real_fuse_session_process_buf(session, request);
 }
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

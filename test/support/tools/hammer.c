@@ -5,7 +5,7 @@
 #include <dirent.h>
 #include <sys/wait.h>
 
-#include "packable.h"
+#include "reducible.h"
 
 #define FILE_LIMIT (3 * MIB)
 
@@ -19,7 +19,7 @@
 struct worker {
     size_t number, count, steps;
     uint64_t random;
-    bool packable; /* writes data that can be packed or shared, and has it settled */
+    bool reducible; /* writes data that can be packed or shared, and has it settled */
 };
 
 /* A file and what it should hold. The model is zero past `size`. */
@@ -73,13 +73,13 @@ static void copy_range(struct modelled *to, size_t offset, const struct modelled
 
 static void write_range(struct worker *worker, struct modelled *file, size_t offset, size_t length)
 {
-    if (worker->packable)
-        fill_packable(&worker->random, file->bytes + offset, offset, length);
+    if (worker->reducible)
+        fill_reducible(&worker->random, file->bytes + offset, offset, length);
     else
         random_fill(&worker->random, file->bytes + offset, length);
     write_at(file->fd, file->bytes + offset, length, offset);
     extend(file, offset + length);
-    if (worker->packable && !random_below(&worker->random, 3))
+    if (worker->reducible && !random_below(&worker->random, 3))
         MUST(fsync(file->fd));
 }
 
@@ -259,9 +259,9 @@ static void run_names(struct worker *worker)
 static const struct mode {
     const char *name;
     void (*run)(struct worker *worker);
-    bool packable;
+    bool reducible;
 } modes[] = {
-    {"files", run_files, false},     {"packable", run_files, true}, {"churn", run_churn, true},
+    {"files", run_files, false},     {"reducible", run_files, true}, {"churn", run_churn, true},
     {"stripes", run_stripes, false}, {"names", run_names, false},
 };
 
@@ -269,7 +269,7 @@ static int run_workers(const struct mode *mode, size_t count, size_t steps)
 {
     for (size_t number = 0; number < count; number++) {
         if (!MUST(fork())) {
-            mode->run(&(struct worker){number, count, steps, number, mode->packable});
+            mode->run(&(struct worker){number, count, steps, number, mode->reducible});
             _exit(0);
         }
     }
@@ -284,5 +284,5 @@ int main(int argc, char **argv)
     for (size_t i = 0; argc == 4 && i < ARRAY_LEN(modes); i++)
         if (!strcmp(argv[1], modes[i].name))
             return run_workers(&modes[i], parse_size(argv[2]), parse_size(argv[3]));
-    errx(2, "usage: hammer files|packable|churn|stripes|names WORKERS STEPS");
+    errx(2, "usage: hammer files|reducible|churn|stripes|names WORKERS STEPS");
 }

@@ -16,7 +16,7 @@ static inline void fill_repetitive(uint64_t *random, char *data, size_t length)
 }
 
 /* `offset` is where in its file the data will lie. */
-static inline void fill_packable(uint64_t *random, char *data, size_t offset, size_t length)
+static inline void fill_reducible(uint64_t *random, char *data, size_t offset, size_t length)
 {
     switch (random_below(random, 6)) {
     case 0:
