@@ -26,7 +26,9 @@ STAFF=61100
 DEVICE=${VRAMFS_TEST_DEVICE:-cpu}
 MOUNT_OPTIONS=(-d "$DEVICE" ${VRAMFS_TEST_OPTIONS:+-o "$VRAMFS_TEST_OPTIONS"})
 
-# The daemon is killed first: nothing else frees a program that is stuck in a request.
+HARMLESS_LOG='^vramfs: warning: '
+
+# The daemon's deadline comes before bats's: only its death frees a program stuck in a request.
 DEADLINE=${VRAMFS_TEST_DEADLINE:-240}
 BATS_TEST_TIMEOUT=$((DEADLINE + 20))
 
@@ -191,12 +193,12 @@ unmount() {
   fi
 }
 
-# It must exit with 0, having logged nothing but warnings.
+# The daemon must exit with 0, having logged nothing but lines that match HARMLESS_LOG.
 await_daemon() {
   local status=0
   wait "$supervisor" || status=$?
   supervisor=
-  if ((status != 0)) || grep -qv '^vramfs: warning: ' "$LOG"; then
+  if ((status != 0)) || grep -Eqv "$HARMLESS_LOG" "$LOG"; then
     fail "the daemon exited with status $status and logged:" "$(<"$LOG")"
   fi
 }
@@ -267,10 +269,11 @@ statistic() {
 
 # growth KEY COMMAND...: prints by how much the command raises that statistic.
 growth() {
-  local before
+  local before after
   before=$(statistic "$1") || return 1
   "${@:2}" >/dev/null || return 1
-  echo $(($(statistic "$1") - before))
+  after=$(statistic "$1") || return 1
+  echo $((after - before))
 }
 
 # traced PATH FIELD

@@ -5,7 +5,8 @@ load helpers
 
 # A process that keeps /data busy is killed late, and the disk is then not unmounted in order.
 shutdown_was_clean() {
-  exits 1 as_root 'journalctl --boot -1 -o cat | grep -E "Failed unmounting|timed out|Killing process"'
+  as_root 'journalctl --quiet --boot -1 -o cat >/run/last-boot; test -s /run/last-boot'
+  exits 1 guest grep -E 'Failed unmounting|timed out|Killing process' /run/last-boot
 }
 
 @test "reboot: a line of fstab is saved and loaded, and one that fails with nofail stops no boot" {

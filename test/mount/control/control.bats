@@ -153,10 +153,12 @@ CASES
   done
 }
 
-# ask USER FILE LINE: prints whatever a command file has to say to that user.
+# ask USER FILE LINE: as that user, writes the line to a command file and prints the answer. If the
+# write is refused, it still prints the answer, and then fails.
 ask() {
   # shellcheck disable=SC2016 # for the inner shell
-  as_user "$1" bash -c 'exec 5<>"$1" && echo "$2" >&5 && cat <&5' - ".vramfs/$2" "$3" 2>&1 || true
+  as_user "$1" bash -ec 'exec 5<>"$1"; echo "$2" >&5 || failed=1; cat <&5; exit ${failed:-0}' \
+    - ".vramfs/$2" "$3"
 }
 
 @test "control: jobs have the caller's rights, with groups and ACLs (root)" {
@@ -174,8 +176,10 @@ ask() {
     fails EACCES as_user "$ALICE" vramctl grep -F secret "$path"
     fails EACCES as_user "$ALICE" vramctl hash "$path"
     fails EACCES as_user "$ALICE" cat ".vramfs/chunks/$path"
-    ask "$ALICE" grep "-F secret $path" | exits 1 grep 'a secret'
-    ask "$ALICE" hash "$path" | exits 1 grep "$digest"
+    fails EACCES ask "$ALICE" grep "-F secret $path"
+    exits 1 grep 'a secret' <<<"$said"
+    fails EACCES ask "$ALICE" hash "$path"
+    exits 1 grep "$digest" <<<"$said"
   done
   prints 'a secret' ask "$ALICE:$STAFF" grep '-F secret grouped'
   prints "XXH3 (listed) = $digest" ask "$BOB" hash listed
@@ -190,10 +194,11 @@ ask() {
   mount_volume
   echo 'a secret' >f
   as_user "$ALICE" sh -c 'echo "-F secret f" >.vramfs/grep'
-  { as_user "$BOB" cat .vramfs/grep || true; } | exits 1 grep secret
+  prints '' as_user "$BOB" cat .vramfs/grep
   prints 'a secret' as_user "$ALICE" cat .vramfs/grep
   as_user "$ALICE" vramctl stats .
   refused as_user "$ALICE" vramctl fsck .
+  matches "$said" 'only root and the user who mounted'
 }
 
 @test "control: jobs stay inside the mount and out of /.vramfs" {
@@ -201,13 +206,20 @@ ask() {
   echo 'a secret' >"$WORK/outside"
   ln -s "$WORK/outside" absolute
   ln -s ../outside relative
-  for path in absolute relative ../outside "$WORK/outside"; do
-    if echo "-F secret $path" >.vramfs/grep; then
-      { cat .vramfs/grep || true; } | exits 1 grep 'a secret'
-    fi
+  echo 'no secret' >inside
+  put $'-F secret inside\n' .vramfs/grep
+  prints 'no secret' cat .vramfs/grep
+  for path in absolute relative ../outside; do
+    refused put "-F secret $path"$'\n' .vramfs/grep
+    prints "grep: $path: the path leads out of the mount" cat .vramfs/grep
   done
+  # In a command file, an absolute path starts at the root of the volume.
+  fails ENOENT put "-F secret $WORK/outside"$'\n' .vramfs/grep
+  prints "grep: $WORK/outside: ${ERROR_TEXT[ENOENT]}" cat .vramfs/grep
   refused vramctl hash .vramfs/stats
+  matches "$said" 'control files cannot be used as input'
   exits 2 vramctl grep -F device .vramfs/stats
+  matches "$said" 'control files cannot be used as input'
 }
 
 @test "control: a file whose layout was read gives its memory back when deleted" {

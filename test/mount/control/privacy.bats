@@ -167,7 +167,7 @@ guess() {
   # shellcheck disable=SC2016 # for the inner shell
   as_user "$1" bash -ec 'mkdir -p guesses; for i in {0..9}; do
     [[ -e guesses/$i ]] || echo "pin=$i" >"guesses/$i"; done; sync guesses/*
-    cd .vramfs/chunks/guesses; grep -lE "\"shared\": ?true" * || true'
+    cd .vramfs/chunks/guesses; grep -lE "\"shared\": ?true" * || (($? == 1))'
 }
 
 @test "privacy: a load shares equal chunks of one owner, and never of two (root)" {
@@ -238,7 +238,7 @@ guess() {
     as_user "$ALICE:$STAFF" sh -c 'echo pin=7 | tee open grouped listed' >/dev/null
     for step in sync remount; do
       if [[ $step == sync ]]; then sync ./*; else remount_image 8M -o "$option"; fi
-      prints false sh -c 'cd .vramfs/chunks; jq ".extents[0].shared" open grouped listed | uniq'
+      prints $'false\nfalse\nfalse' jq '.extents[0].shared' .vramfs/chunks/{open,grouped,listed}
     done
     prints true jq '.extents[0].shared' .vramfs/chunks/own
     unmount_volume
@@ -300,7 +300,8 @@ guess() {
   done
   prints 0 jq "$exact" <(as_user "$ALICE" vramctl stats --json .)
   prints $((2 * MIB)) jq .logical_bytes <(as_user "$ALICE" vramctl top --json .)
-  exits 1 grep -q 3000017 <(as_user "$ALICE" cat .vramfs/{stats,trace,metrics})
+  as_user "$ALICE" cat .vramfs/{stats,trace,metrics} >"$WORK/seen"
+  exits 1 grep -q 3000017 "$WORK/seen"
 }
 
 @test "privacy: the point at which a count moves does not tell the size of a private file (root)" {

@@ -27,10 +27,7 @@ SCRIPT
 }
 
 # The driver's compiler prints its count of errors to standard error.
-forget_compiler_output() {
-  grep -v ' generated\.$' "$LOG" >"$WORK/log.kept"
-  mv "$WORK/log.kept" "$LOG"
-}
+HARMLESS_LOG+='| generated\.$'
 
 # ran_on PLACE COMMAND ARGUMENT...
 ran_on() {
@@ -55,13 +52,13 @@ ran_on() {
   logged 'md5_slices of md5.cl does not build: CL_BUILD_PROGRAM_FAILURE.*out of registers'
   agrees_with_xxhsum f
   logged 'xxh3_blocks of xxh3.cl needs work-groups of 128, and the device allows it 16'
-  forget_compiler_output
 }
 
 @test "kernels: the test of each one fails if it does nothing, and --check names them all" {
+  kernels=$(grep -r --include='*.c' 'KERNEL_IN(' "$SOURCE_ROOT/src" | wc -l)
   use_driver idle
   exits 0 vramfs --check
-  kernels=$(grep -cE '^ +X\(' "$SOURCE_ROOT/src/kernels/kernel.h")
+  # The long loop is the one kernel that the mock lets run.
   prints $((kernels - 1)) grep -c '^warning  kernels: .* gave a wrong result in its test' <<<"$said"
   matches "$said" 'ok +round trip'
 }
@@ -122,7 +119,6 @@ ran_on() {
   prints "$(b3sum tree/*)" vramctl hash -a blake3 tree/*
   LC_ALL=C.UTF-8 agrees_with_grep -Ewn '[0-4].{7}[5-9]' tree/log
   prints 0 statistic kernel_launches
-  forget_compiler_output
 }
 
 @test "check: a device that gives wrong bytes back fails the round trip" {

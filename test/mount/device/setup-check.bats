@@ -121,6 +121,7 @@ own_vendors() {
   genbytes 80M 2 >"$WORK/large"
   fails ENOSPC cp "$WORK/large" large
   prints "$held" statistic reserved_bytes
+  test -s large
   cmp -n "$(stat -c %s large)" large "$WORK/large"
   cmp kept <(genbytes 10M 1)
   vramctl fsck .

@@ -57,8 +57,12 @@ spoils() {
   done
 }
 
+extractors() {
+  pgrep -f "^vramfs-extract .*$MNT"
+}
+
 no_extractor() {
-  exits 1 pgrep -f "^vramfs-extract .*$MNT"
+  exits 1 extractors
 }
 
 @test "extract: our own archives are unpacked by kernels, on the host too if they lie there" {
@@ -97,7 +101,9 @@ no_extractor() {
   prints 9000 bash -c 'find many -type f -newermt @1.4 ! -newermt @1.6 -exec cat {} + | grep -cx body'
   vramctl archive many.zip many
   between "$(growth kernel_launches runs_on "$DEVICE" many.zip out)" 1 600
-  prints "$(vramctl hash -r many | sort)" bash -c 'cd out && vramctl hash -r many | sort'
+  digests=$(vramctl hash -r many | sort)
+  prints 9000 wc -l <<<"$digests"
+  prints "$digests" bash -c 'cd out && vramctl hash -r many | sort'
   vramctl extract deep.tar
   prints 5000 find d -name f -printf %d
 }
@@ -708,7 +714,11 @@ no_extractor() {
       cp "a.$format" changed
       flip changed "$offset"
       rm -rf out
-      vramctl extract changed -C out 2>"$WORK/said" || matches "$(<"$WORK/said")" 'damaged|encrypted'
+      if vramctl extract changed -C out 2>"$WORK/said"; then
+        find out -type f | prints 1 wc -l
+      else
+        matches "$(<"$WORK/said")" 'damaged|encrypted'
+      fi
       find out -type f -print0 | xargs -0 -r -n 1 cmp tree/log
     done
   done
@@ -808,6 +818,7 @@ info = tarfile.TarInfo("huge"); info.size = 1 << 40; sys.stdout.buffer.write(inf
   # The daemon must end although the program has files open on its mount.
   submit last '{"op":"archive.extract","archive":"a.tar.gz"}'
   eventually is_under_way last
+  extractors
   leave_mount
   kill "$(statistic pid)"
   await_daemon

@@ -210,9 +210,10 @@ for i in range(1, 300): os.copy_file_range(fd, fd, 1, 0, i << 22)'
   strain comb large 3M 64K
   vramctl hash -a xxh3 tiny >/dev/null # waits for the last kernel to be compiled
   first_bytes() {
-    vramctl archive --format tar - large | head -c 1M || true
+    vramctl archive --format tar - large | head -c 1M >"$WORK/start" || true
   }
   between "$(peak_growth first_bytes)" $((-GIB)) $((96 * MIB))
+  has %s "$MIB" "$WORK/start"
 }
 
 @test "limits: the xattrs of a file with many names are held and stored once" {
@@ -228,6 +229,7 @@ for i in range(1, 300): os.copy_file_range(fd, fd, 1, 0, i << 22)'
   between "$(stat -c %s a.tar)" 6000000 7000000
   vramctl extract a.tar -C out
   has %h 100 out/d/b7
+  getfattr out/d/b7 | prints 50 grep -c ^user
   equal "$(getfattr -d out/d/b7 | tail -n +2 | sort)" "$(getfattr -d b | tail -n +2 | sort)"
 }
 

@@ -71,6 +71,7 @@ check_privileges_are_dropped() {
   for change in 'append x f' 'truncate -s 1 f' "chown $BOB f"; do
     chown 0 f
     setcap cap_net_raw=p f
+    matches "$(getcap f)" cap_net_raw
     $change
     prints '' getcap f
   done

@@ -16,7 +16,7 @@ protocol() {
   python3 "$BATS_TEST_DIRNAME/share_protocol.py" "$1"
 }
 
-# What the daemon holds of others: descriptors, threads and mappings.
+# Prints how many descriptors, and how many mappings, the daemon holds for its clients.
 holdings() {
   local process
   process=/proc/$(statistic pid)
@@ -185,6 +185,7 @@ holdings() {
     sharecheck copy "$kind" direct f < <(yes copy 3>&-) >"$WORK/progress" 3>&- &
     children+=($!)
     eventually test -s "$WORK/progress"
+    [[ $(holdings) != "$before" ]] || fail 'holdings does not see the memory of a live client'
     kill -KILL $!
     end_children
     rm "$WORK/progress"

@@ -20,7 +20,8 @@ passes_promtool() {
   dd if="$WORK/f" of=g bs=4K count=3 conv=fsync status=none
   passes_promtool
 
-  local key value name
+  local numbers key value name
+  numbers=$(jq -er 'to_entries[] | select(.value | numbers) | "\(.key) \(.value)"' .vramfs/stats.json)
   while read -r key value; do
     name="vramfs_$key(_total)?"
     if [[ $key =~ ^device_([0-9])_(.*) ]]; then
@@ -28,7 +29,7 @@ passes_promtool() {
     fi
     [[ $key != other_requests ]] || value='[0-9]+' # a close may still be on its way
     prints 1 grep -Ecx "$name $value" .vramfs/metrics
-  done < <(jq -r 'to_entries[] | select(.value | numbers) | "\(.key) \(.value)"' .vramfs/stats.json)
+  done <<<"$numbers"
   prints $((8 * MIB + 12 * KIB)) metric vramfs_logical_bytes
   matches "$(grep '^vramfs_info' .vramfs/metrics)" ',state="ok",compress="off",.*\} 1$'
 

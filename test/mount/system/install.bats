@@ -59,7 +59,9 @@ works_alone() {
   read -ra flags < <(pkg-config --static --cflags --libs vramfs)
   cc "${sanitizer[@]}" -o static usr/share/doc/vramfs/examples/load.c \
     "${flags[@]/#-lvramfs/-l:libvramfs.a}"
-  prints '' bash -c "nm -g --defined-only usr/lib/libvramfs.a | grep ' [A-Z] ' | grep -v 'vramfs_\|asan' || true"
+  nm -g --defined-only usr/lib/libvramfs.a | grep ' [A-Z] ' >symbols
+  grep -q ' vramfs_' symbols
+  exits 1 grep -v 'vramfs_\|asan' symbols
   if [[ $DEVICE == cpu ]]; then
     way='through shared host memory'
     export CUDA_VISIBLE_DEVICES=

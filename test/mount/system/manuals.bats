@@ -51,14 +51,14 @@ agree() {
 }
 
 @test "manuals: the pages name no long option that does not exist, even in passing" {
-  local known
+  local known named
   known=$(
     vramfs --help
     vramctl --help
     vramctl --help | grep -oP '^  \K\w+' | xargs -I {} vramctl {} --help
   )
-  prints '' comm -13 <(grep -oP -- '--\w[-\w]*' <<<"$known" | sort -u) \
-    <(grep -hoP -- '--\w[-\w]*' "$SOURCE_ROOT"/packaging/man/*.[18].scd | sort -u)
+  named=$(grep -hoP -- '--\w[-\w]*' "$SOURCE_ROOT"/packaging/man/*.[18].scd | sort -u)
+  prints '' comm -13 <(grep -oP -- '--\w[-\w]*' <<<"$known" | sort -u) <(echo "$named")
 }
 
 @test "manuals: libvramfs(3) has the functions and constants of the header, and no others" {

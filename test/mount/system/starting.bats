@@ -11,6 +11,7 @@ load ../../support/helpers
   matches "$(mount_field 4)" nosuid,nodev
   pid=$(statistic pid)
   prints / readlink "/proc/$pid/cwd"
+  prints "$pid" detached_daemons # which the clean-up of every test relies on
   vramctl fsck "$MNT"
   fusermount3 -u "$MNT"
   eventually has_ended "$pid"
