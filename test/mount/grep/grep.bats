@@ -14,6 +14,76 @@ json_of() {
     "${VRAMFS_TEST_SEEDS:-10}"
 }
 
+@test "grep: the common options, several patterns, and very many short lines" {
+  mount_volume
+  genlog 3M 1 >a.log
+  genlog 100K 2 >b.log
+  : >empty
+  for options in -Fnb -Fvc -Fl; do
+    agrees_with_grep "$options" timeout a.log empty b.log
+  done
+  agrees_with_grep -Fc $'timeout\nDELETE' a.log
+  agrees_with_grep -F -- -01T00:00:01.00 a.log
+  seq 1000000 >numbers
+  agrees_with_grep -Fn 1 numbers
+  agrees_with_grep -Fc '' numbers
+}
+
+@test "grep: odd lines and patterns, and text that truncation cut off" {
+  mount_volume
+  printf 'no newline at the end' >unended
+  printf '\n\n\n' >blank
+  printf 'aaaa\naaab\r\nabababc\n\xff\xfe caf\xc3\xa9\n.*[\\\n' >odd
+  printf 'end\0binary\nthe end\n' >binary
+  long=$(printf 'ab%.0s' {1..500})
+  printf '%s\n' "$long" "${long%b}" "x${long}x" >long
+  for pattern in '' a aa ababc end $'\r' $'\xff' $'\xc3\xa9' '.*[' "$long"; do
+    agrees_with_grep -Fn -e "$pattern" unended blank odd long
+    agrees_with_grep -Fvc -e "$pattern" unended blank odd long
+  done
+  agrees_with_grep -Fan end binary
+  agrees_with_grep -F end binary
+  printf 'keep\nneedle\n' >shortened
+  truncate -s 7 shortened
+  truncate -s 100 shortened
+  agrees_with_grep -Fac needle shortened
+}
+
+@test "grep: paths are ordinary ones, and -r walks a tree" {
+  mount_volume
+  mkdir -p tree/{a/b,many}
+  genlog 200K >'tree/a/b/with space'
+  fsop populate tree/many 500
+  ln -s 'a/b/with space' tree/link
+  ln -s "$MNT/tree" "$WORK/shortcut"
+  cmp <(vramctl grep -rFc a tree | sort) <(grep -rFc a tree | sort)
+  agrees_with_grep -rFc a tree/a///
+  cd tree/a
+  agrees_with_grep -FHc GET 'b/with space' ../link "$MNT/tree/link" "$WORK/shortcut/link"
+  agrees_with_grep -Fc GET missing ../link
+  agrees_with_grep -Fq GET missing ../link
+  agrees_with_grep -F GET b
+  fails ENOENT vramctl grep -F GET missing
+  exits 2 vramctl grep -Fs GET missing
+  equal "$said" ''
+}
+
+@test "grep: a reader that goes away leaves nothing held" {
+  mount_volume
+  genlog 32M >log
+  { vramctl grep -F status log || true; } | prints "$(head -n 1 log)" head -n 1
+  rm log
+  eventually prints 0 statistic used_bytes
+}
+
+@test "grep: kernels do the work, and the file does not cross the link" {
+  mount_roomy
+  genlog 64M >log
+  at_least "$(growth kernel_launches vramctl grep -Fc timeout log)" 1
+  between "$(growth bytes_from_device vramctl grep -Fc timeout log)" 0 "$MIB"
+  between "$(growth bytes_from_device vramctl grep -Fn timeout log)" 0 $((4 * MIB))
+}
+
 @test "grep: one line of 100 MiB" {
   mount_sized 256M -o slab_size=1M
   { echo before && genlog 100M | tr '\n' ' ' && printf '日本語 xyzzy\nafter\n'; } >line
