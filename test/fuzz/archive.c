@@ -4,9 +4,11 @@
  *   p  lines of KEY=VALUE, an empty line and a body, of which a tar stream is made
  *   a  the text of an ACL
  *   z  a zip
- *   l  an LZ4 file, g a tar.gz and i the part of a zip before its directory: each may end in an
- * index The checksums of tar headers and of indexes are mended first, so that changes get past
- * them.
+ *   l  an LZ4 file, which may end in an index
+ *   g  a tar.gz, likewise
+ *   i  the part of a zip before its directory, likewise
+ *
+ * The checksums of tar headers and of indexes are mended first, so that changes get past them.
  */
 #include <errno.h>
 #include <linux/posix_acl.h>

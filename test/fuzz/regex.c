@@ -31,7 +31,7 @@ static int stopped(void *context)
     return ++trial->questions > QUESTIONS ? -ECANCELED : 0;
 }
 
-/* Holds the automaton to the rules of abi.h on the way. */
+/* Also checks, as it runs, that the automaton keeps the rules of grep_abi.h. */
 static bool selects(const struct automaton *automaton, const struct match_line *line, char end)
 {
     uint32_t state = line->length % 2 ? GREP_SELECTED : GREP_PASSED;

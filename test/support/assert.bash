@@ -1,4 +1,5 @@
-# Assertions. Use these and not `! command` or `a && b`, which do not fail a bats test.
+# Assertions. Use these and not `! command` or `a && b`, which do not fail a bats test. Inside a
+# function that is passed to one of them, only the status of the last command counts.
 
 declare -gA ERROR_TEXT=(
   [E2BIG]='Argument list too long'
@@ -52,7 +53,7 @@ prints() {
   equal "$found" "$1"
 }
 
-# has FORMAT WANTED PATH: by stat(1), bypassing the kernel's cached attributes.
+# has FORMAT WANTED PATH: stat(1) prints that, bypassing the kernel's cached attributes.
 has() {
   prints "$2" stat --cached=never -c "$1" -- "$3"
 }
@@ -86,13 +87,14 @@ refused() {
   ((status == 1 || status == 2)) || fail "exit status $status, not 1 or 2, from: $*" "$said"
 }
 
-# fails ERRNO COMMAND...
+# fails ERRNO COMMAND...: it is refused, with that error's text. Sets $said.
 fails() {
   refused "${@:2}" || return 1
   matches "$said" "${ERROR_TEXT[$1]:?unknown error name}"
 }
 
-# eventually COMMAND...: for what the kernel tells the daemon late, such as the last close.
+# eventually COMMAND...: tries it for up to 20 seconds. This is for what the kernel tells the daemon
+# late, such as the last close.
 eventually() {
   local limit=$((SECONDS + 20))
   while ((SECONDS < limit)); do

@@ -65,7 +65,7 @@ setup() {
   LOG=$WORK/daemon.log
   supervisor=
   children=()
-  other_mounts=() # of other filesystems, which go last
+  other_mounts=() # mounts of other filesystems, which teardown unmounts last
   mkdir -p "$MNT"
   mkdir -m 1777 "$WORK/reports"
   export_sanitizer_options "$SUITE" "log_path=$WORK/reports/sanitizer"
@@ -136,7 +136,8 @@ mount_sized() {
   prints "$DEVICE" statistic device_0_type
 }
 
-# start_daemon ARGUMENT...: the whole command line, which must keep it in the foreground.
+# start_daemon ARGUMENT...: runs vramfs with exactly these arguments, which must keep it in the
+# foreground, and enters the mount. $supervisor is the process that enforces its deadline.
 start_daemon() {
   timeout --foreground -s KILL "$DEADLINE" vramfs "$@" >"$LOG" 2>&1 3>&- &
   supervisor=$!
@@ -161,7 +162,8 @@ run_python() {
   PYTHONPATH=$SUPPORT:$SUPPORT/faults python3 -B "$BATS_TEST_DIRNAME/$1" "${@:2}"
 }
 
-# Until the kernels that a mount compiles by itself are tested, which takes memory and commands.
+# Waits until the kernels that a mount compiles in the background have passed their known-answer
+# tests. Those allocate and send commands, which would disturb a test that counts or fails either.
 await_kernels() {
   genlog 1K >"$MNT/.warm-up"
   sync "$MNT/.warm-up"
@@ -203,7 +205,7 @@ await_daemon() {
   fi
 }
 
-# Drops this shell's holds on the mount.
+# Leaves the mount's directory, and closes this shell's descriptors of files on it.
 leave_mount() {
   local fd table=/proc/$BASHPID/fd
   cd "$WORK" || return 1
@@ -255,7 +257,7 @@ end_children() {
   fi
 }
 
-# statistic KEY
+# statistic KEY: prints that figure of /.vramfs/stats.
 statistic() {
   local key value
   while read -r key value; do
@@ -276,7 +278,7 @@ growth() {
   echo $((after - before))
 }
 
-# traced PATH FIELD
+# traced PATH FIELD: prints a figure of /.vramfs/trace.json, such as `traced read_direct bytes`.
 traced() {
   jq ".$1.$2" "$MNT/.vramfs/trace.json"
 }
@@ -290,12 +292,12 @@ append() {
   printf '%s' "$1" >>"$2"
 }
 
-# fill_volume PATH: writes what cannot be packed, until ENOSPC. For volumes of 64 MiB at most.
+# fill_volume PATH: writes what cannot be compressed, until ENOSPC. For volumes of 64 MiB at most.
 fill_volume() {
   fails ENOSPC dd if=/dev/urandom of="$1" bs=1M count=65 status=none
 }
 
-# refuses_to_start STATUS REGEX COMMAND...: one message, which matches, and no mount.
+# refuses_to_start STATUS REGEX COMMAND...: it prints one message, which matches, and mounts nothing.
 refuses_to_start() {
   exits "$1" timeout -s KILL "$DEADLINE" "${@:3}"
   said=$(grep -v '^vramfs: warning: ' <<<"$said")

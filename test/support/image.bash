@@ -45,17 +45,17 @@ refuses_image() {
   lists "$WORK/disk" image
 }
 
-# saved NAME [IMAGE]: prints that file, with no help from vramfs.
+# saved NAME [IMAGE]: prints that file of the image, using only lz4 and tar.
 saved() {
   lz4 -dc "${2:-$(image)}" | tar xO "./$1"
 }
 
-# logged REGEX
+# logged REGEX: the daemon's log has such a line, or soon gets one.
 logged() {
   eventually grep -aqE "$1" "$LOG"
 }
 
-# end_daemon STATUS: waits for it, whatever it has logged.
+# end_daemon STATUS: waits for the daemon to exit with that status, whatever it has logged.
 end_daemon() {
   local status=0
   wait "$supervisor" || status=$?

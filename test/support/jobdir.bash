@@ -2,7 +2,7 @@
 
 JOBS=.vramfs/jobs
 
-# Holes cost no memory, and no device gets through this many while a test waits.
+# Makes a hole, which costs no memory, so long that no job over it ends while a test waits.
 make_endless() {
   truncate -s 1000T endless
 }
@@ -14,7 +14,8 @@ submit() {
   printf '%s\n' "$2" >"$JOBS/pending/$1.json"
 }
 
-# status_of ID [FILTER] and result_of ID FILTER: by jq. The second waits for the job's end.
+# status_of ID [FILTER] and result_of ID FILTER: run jq on that file of the job. The second waits
+# for the job to end.
 status_of() {
   jq -r "${2:-.state}" "$JOBS/$1/status.json"
 }

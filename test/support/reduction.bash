@@ -1,8 +1,8 @@
 # What the tests of --compress and --dedup share.
 # shellcheck disable=SC2034 # the constants are for the tests
 
-PACKING_MODES=(compress dedup 'compress,dedup')
-ALL_MODES=(rw "${PACKING_MODES[@]}") # rw changes nothing
+REDUCTION_MODES=(compress dedup 'compress,dedup')
+ALL_MODES=(rw "${REDUCTION_MODES[@]}") # rw changes nothing
 
 # in_modes SIZE CHECK MODE...: runs CHECK on a new volume for each, with $mode set. There is no page
 # cache unless $CACHE names a mode, so that the device answers every read.

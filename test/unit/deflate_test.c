@@ -32,7 +32,7 @@ static void library_compress(struct sample *sample, int level, int memory, int s
     deflateEnd(&stream);
 }
 
-/* Little memory makes many blocks. */
+/* Compresses with random settings of zlib. A low memory level makes many blocks. */
 static void library_compress_somehow(struct sample *sample)
 {
     static const int levels[] = {0, 1, 1, 4, 6, 6};
@@ -70,7 +70,8 @@ static void check_compressed(struct sample *sample, uint64_t address)
     assert_memory_equal(sample->block + sample->block_bytes - 4, "\0\0\xff\xff", 4);
 }
 
-/* Checks every piece that comes of it. The last has `lacking` bytes less room than it may need. */
+/* Compresses the samples and checks every piece. The last has `lacking` bytes less room than it may
+ * need. */
 static void kernel_compress(uint32_t count, uint32_t lacking)
 {
     struct tile tiles[BATCH];

@@ -39,7 +39,7 @@ static void check_compressed(struct sample *sample, uint64_t address, uint32_t l
     assert_memory_equal(sample->decompressed, sample->data, sample->length);
 }
 
-/* Checks every block that comes of it. */
+/* Compresses the samples and checks every block. */
 static void kernel_compress(uint32_t count, uint32_t saving_shift)
 {
     struct tile tiles[BATCH];

@@ -20,7 +20,7 @@ static inline struct matcher *build_matcher(struct matcher_spec spec)
     return matcher;
 }
 
-/* Holds the automaton to the rules of abi.h on the way. */
+/* Also checks, as it runs, that the automaton keeps the rules of grep_abi.h. */
 static inline bool automaton_selects(const struct automaton *automaton, const char *text,
                                      size_t length, char line_end)
 {

@@ -292,7 +292,7 @@ static void step(struct model *model)
     } else if (choice < 99 && !model->may_fill) {
         toggle_view(model);
     } else {
-        if (model->shape.elastic) /* the maintenance would wait for a second */
+        if (model->shape.elastic) /* the maintenance thread would wait for a second */
             shrink(fs_store(model->fixture->fs));
         fixture_check(model->fixture);
     }

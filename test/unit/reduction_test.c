@@ -85,8 +85,7 @@ static void equal_fingerprints_alone_never_share(void **state)
     struct store_features features = BOTH;
     features.ignored_fingerprint_bits = UINT64_MAX;
     fixture_open_with(&fixture, 8 * MIB, 0, features);
-    /* The first is compressed by the time that the others are held against it. Each differs in a
-     * byte.
+    /* Each file differs from the first in one byte, and is compared with it after it is compressed.
      */
     const size_t places[] = {0, 1, 15, 16, 4095, 40000, CHUNK - 1};
     fixture_fill_text(&seed, data, CHUNK);
@@ -227,7 +226,8 @@ static void blobs_across_pages_are_compacted(void **state)
     churn(COMPRESS, CHUNK, 6 * MIB);
 }
 
-/* No page is freed by reduction its cells, since half of them stay. */
+/* Compressing frees no whole chunk of cells, since half of the cells in each stay where they are.
+ */
 static void cells_compress_among_others_on_a_full_volume(void **state)
 {
     (void)state;
@@ -304,7 +304,7 @@ static void the_check_finds_damage_to_reduction(void **state)
     struct store *store = fs_store(fixture.fs);
     fixture_fill_text(&seed, data, 2 * CHUNK);
     struct inode *file = settled_file("file", data, 2 * CHUNK);
-    settled_file("twin", data, 2 * CHUNK);
+    settled_file("duplicate", data, 2 * CHUNK);
     uint32_t handle = map_get(&file->file.map, 0).placement;
     EXPECT_PROBLEM(detail_of(store, handle)->duplicates, "twins but counts");
     EXPECT_PROBLEM(detail_of(store, handle)->length, "twin of no such");

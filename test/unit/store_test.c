@@ -156,7 +156,8 @@ static void a_truncation_that_runs_out_of_host_memory_cuts_nothing(void **state)
     for (uint64_t at = 0; at < size; at += sizeof data)
         fixture_write(&fixture, file, at, data, sizeof data);
 
-    /* An over limit that copies the root and the first of three leaves. */
+    /* Even over its limit, the budget lets only the map's root and one of three leaves be copied.
+     */
     struct store_file frozen = store_freeze(store, &file->file);
     uint64_t limit = store->budget->limit;
     store->budget->limit = (store->budget->used + sizeof(struct map_node) * 5 / 2) / 2;
@@ -201,7 +202,7 @@ static void a_writer_outranks_a_view_that_holds_its_room(void **state)
     struct view *view;
     assert_int_equal(view_take(fixture.fs, &request, &view), 0);
     fill_volume(fixture_file(&fixture, "filler"));
-    assert_false(revoked); /* letting go would not have helped that writer */
+    assert_false(revoked); /* revoking the view would have won that writer no room */
 
     struct fs_write write = {.data = "x", .length = 1};
     assert_int_equal(fs_write(fixture.fs, file, &write, &(struct fs_cancel_check){always, NULL}),

@@ -8,16 +8,16 @@ load ../../support/archive
 
 FORMATS=(tar tar.gz tar.lz4 tar.zst zip)
 
-# unpack_with COMMAND...: runs it in a new $WORK/out.
-unpack_with() {
+# extract_with COMMAND...: runs it in a new $WORK/out.
+extract_with() {
   rm -rf "$WORK/out"
   mkdir "$WORK/out"
   (cd "$WORK/out" && "$@")
 }
 
-# gives_tree COMMAND...: it says nothing, and unpacks an equal of `tree`.
+# gives_tree COMMAND...: the command prints nothing, and extracts an exact copy of `tree`.
 gives_tree() {
-  exits 0 unpack_with "$@"
+  exits 0 extract_with "$@"
   equal "$said" ''
   diff -r --no-dereference tree "$WORK/out/tree"
 }
@@ -31,7 +31,7 @@ from_pipe() {
   bsdtar -xf - < <(cat "$1")
 }
 
-# zip_python ARCHIVE EXPRESSION: prints it, with the open archive as z.
+# zip_python ARCHIVE EXPRESSION: prints the expression, in which z is the open archive.
 zip_python() {
   python3 -c "import sys, zipfile; z = zipfile.ZipFile(sys.argv[1]); print($2)" "$1"
 }
@@ -50,7 +50,7 @@ zip_python() {
   gives_tree python3 -W ignore -m tarfile -e "$MNT/a.tar.gz"
   gives_tree unzip -q "$MNT/a.zip"
   prints None zip_python a.zip 'z.testzip()'
-  unpack_with from_pipe "$MNT/a.zip"
+  extract_with from_pipe "$MNT/a.zip"
   diff -r tree/sub/mixed "$WORK/out/tree/sub/mixed"
   for format in tar.gz tar.lz4 zip; do
     grep -q vramfsIX "a.$format"
@@ -83,7 +83,7 @@ archive_both_ways() {
   done
 }
 
-@test "archive: packed and shared chunks, and more slabs than a launch has" {
+@test "archive: compressed and shared chunks, and more slabs than a launch has" {
   in_modes 32M archive_both_ways compress,dedup
   mount_sized 16M -o slab_size=128K
   archive_both_ways
@@ -153,7 +153,7 @@ archive_both_ways() {
   vramctl archive a.zip tree
   prints '8 None' zip_python a.zip 'len(z.namelist()), z.testzip()'
   prints '(2020, 3, 4, 5, 6, 6)' zip_python a.zip 'z.getinfo("tree/caf\xe9").date_time'
-  LC_ALL=C.UTF-8 unpack_with unzip -q "$MNT/a.zip" tree/café
+  LC_ALL=C.UTF-8 extract_with unzip -q "$MNT/a.zip" tree/café
   has '%a %Y' "751 $(stat -c %Y tree/café)" "$WORK/out/tree/café"
 }
 
@@ -238,7 +238,7 @@ while (size := os.fstat(fd).st_size) <= 8 << 30:
     zip_python a.zip 'z.filelist[0].file_size, "%08x" % z.filelist[0].CRC'
   matches "$(unzip -l a.zip)" "$((4 * GIB + 4)) .* big"
   prints after unzip -p a.zip small
-  # From a pipe it inflates all of `big`, and holds that against its descriptor.
+  # From a pipe, bsdtar inflates all of `big` and checks it against its data descriptor.
   prints after bsdtar -xOf - small < <(cat a.zip)
 }
 
@@ -307,7 +307,7 @@ archive: tree/secret: ${ERROR_TEXT[EACCES]}"
 }
 
 @test "archive: a cancelled job leaves nothing" {
-  mount_roomy # a GPU soon fills a small one
+  mount_roomy # a GPU would soon fill a small volume
   make_endless
   submit a '{"op": "archive.compress", "output": "a.zip", "paths": "endless"}'
   eventually prints true status_of a '.done_bytes > 0'

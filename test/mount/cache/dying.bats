@@ -4,8 +4,9 @@
 load ../../support/helpers
 load ../../support/faulty
 
-# A read is held up with its page locked, and a hole has the daemon drop that page.
-mount_with_stuck_drop() {
+# A read is held up with its page locked. Punching a hole then has the daemon invalidate that page,
+# for which one of its threads must wait.
+mount_with_stuck_invalidation() {
   needs_root
   use_faulty_daemon
   mount_volume "$@"
@@ -29,13 +30,13 @@ has_stuck_thread() {
     grep -qs '^State:.D' "/proc/$pid/task"/*/status
 }
 
-# A driver's handler may take the first signal.
+# is_gone_after SIGNAL: it is sent on each try, since a driver's handler may swallow the first.
 is_gone_after() {
   kill -"$1" "$pid" || true
   [[ ! -e /proc/$pid ]]
 }
 
-# dies_of SIGNAL: and frees the programs that wait for it.
+# dies_of SIGNAL: the daemon ends, and the programs that were waiting for it get an error.
 dies_of() {
   local status=0
   if ! eventually is_gone_after "$1" 2>/dev/null; then
@@ -49,7 +50,7 @@ dies_of() {
   return "$status"
 }
 
-# Only for a private mount namespace.
+# Call this only in a private mount namespace.
 mount_fusectl() {
   mountpoint -q /sys/fs/fuse/connections || mount -t fusectl fusectl /sys/fs/fuse/connections
 }
@@ -59,7 +60,7 @@ watchdog() {
 }
 
 @test "dying: kill -9 ends a daemon that waits for its own answer, and its mount gives errors (root)" {
-  mount_with_stuck_drop
+  mount_with_stuck_invalidation
   dies_of KILL
   refused stat -f "$MNT"
   matches "$said" 'not connected'
@@ -68,7 +69,7 @@ watchdog() {
 
 @test "dying: so does a crash, and auto_unmount then removes the mount (root)" {
   ulimit -c 0
-  mount_with_stuck_drop -o auto_unmount
+  mount_with_stuck_invalidation -o auto_unmount
   dies_of SYS
   eventually exits 1 is_mounted
 }
@@ -100,7 +101,7 @@ SCRIPT
 }
 
 @test "dying: a daemon that is only stuck or stopped for a while loses nothing (root)" {
-  mount_with_stuck_drop
+  mount_with_stuck_invalidation
   kill -STOP "$pid"
   sleep 2.5
   kill -CONT "$pid"
@@ -125,7 +126,7 @@ SCRIPT
   kill -KILL "$(watchdog)"
   put old f
   holds f old
-  punch # which has its page dropped
+  punch # which invalidates the cached page
   holds f '\0ld'
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Changes that fail when a part is done. The kernel's caches must still agree with the volume.
+# Changes that fail half done. The kernel's caches must still agree with the volume.
 
 load ../../support/helpers
 
@@ -18,7 +18,8 @@ check() {
     touch -d @1000 f
     exec {reader}<f
     cmp f original
-    # Whole chunks go, but win no room for the copy of the one in which the hole ends.
+    # The whole chunks in the hole are shared, so removing them frees nothing. There is then no room
+    # to copy the chunk in which the hole ends.
     fails ENOSPC fsop allocate keep,punch f 1000 150000
     cat <&"$reader" >"$WORK/cached"
     exec {reader}<&-

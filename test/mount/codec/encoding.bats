@@ -8,7 +8,8 @@ cases() {
   run_python encoding_cases.py "$1"
 }
 
-# both_ways FILE COLS: into a file and streamed, which has rounds of another size.
+# both_ways FILE COLS: encodes and decodes with each codec, both into a file and to standard output,
+# whose rounds have another size.
 both_ways() {
   local codec
   for codec in base64 hex; do
@@ -70,7 +71,7 @@ both_ways() {
   both_ways f 1
 }
 
-@test "encoding: packed and shared chunks" {
+@test "encoding: compressed and shared chunks" {
   mount_sized 48M --compress --dedup
   {
     genlog 1200K

@@ -7,7 +7,7 @@ load ../../support/image
 LIBRARY=$VRAMFS_TOOLS/../../lib/libvramfs.so.0
 PACKAGE=$SOURCE_ROOT/python
 
-# bind_folder FOLDER: at $BOUND, until unbind.
+# bind_folder FOLDER: bind-mounts it at $BOUND, until unbind.
 bind_folder() {
   needs_root
   BOUND="$WORK/bound here"

@@ -5,20 +5,20 @@ load ../../support/helpers
 load ../../support/image
 load ../../support/jobdir
 
-# as USER FUNCTION ARGUMENT...: as_user, for the functions of these tests.
+# as USER FUNCTION ARGUMENT...: like as_user, but it runs one of the shell functions named below.
 as() {
-  as_user "$1" bash -c "JOBS=$JOBS; $(declare -f submit ask in_background every_door); \"\$@\"" \
+  as_user "$1" bash -c "JOBS=$JOBS; $(declare -f submit ask in_background every_way); \"\$@\"" \
     - "${@:2}"
 }
 
-# ask FILE LINE: whatever a command file has to say.
+# ask FILE LINE: writes the line to a command file, and prints the answer.
 ask() {
   exec 5<>".vramfs/$1"
   echo "$2" >&5 || echo refused
   cat <&5
 }
 
-# in_background JSON: the job's result, status and entry in the list, but for its duration.
+# in_background JSON: runs a job, and prints its result, status and list entry without the duration.
 in_background() {
   submit probe "$1" || echo refused
   {
@@ -28,8 +28,9 @@ in_background() {
   rmdir "$JOBS/probe"
 }
 
-# every_door PATH: all that can be learnt of a path, as input and as a file that an option names.
-every_door() {
+# every_way PATH: prints all that vramctl, the command files and JSON jobs tell of a path, both as
+# their input and as a file that an option names.
+every_way() {
   local line
   for line in "grep -c secret $1" "grep -rL secret $1" "grep -rq secret $1" "grep -f $1 public" \
     "hash -r --json $1" "hash -c $1" "hash -c $WORK/list" "chunks $1"; do
@@ -54,7 +55,7 @@ HIDDEN=(private grouped listed barred closed closed/open closed/extra closed/../
 everything_seen_by() {
   local path
   for path in "${HIDDEN[@]}"; do
-    as "$1" every_door "$path" 2>&1
+    as "$1" every_way "$path" 2>&1
   done
 }
 
@@ -84,13 +85,13 @@ make_tree() {
   make_tree
   before=$(everything_seen_by "$ALICE")
   matches "$before" 'Permission denied'
-  exits 1 grep -E 'unknown|invalid|unrecognized|takes|--help' <<<"$before" # each question was heard
+  exits 1 grep -E 'unknown|invalid|unrecognized|takes|--help' <<<"$before" # no command had a usage error
   write_secrets "$(genlog 100K)"
   echo 'a secret' | tee {closed,unlistable}/extra
   diff <(echo "$before") <(everything_seen_by "$ALICE")
 }
 
-@test "privacy: groups and ACLs open what they should, through every door (root)" {
+@test "privacy: groups and ACLs open what they should, by every way of asking (root)" {
   needs_root
   mount_volume
   make_tree
@@ -192,7 +193,7 @@ guess() {
     as_user "$ALICE" sh -c 'echo pin=3 >own; sync own'
     prints 3 guess "$ALICE"
 
-    # Root unpacks both users' files, which are its own until it hands them over.
+    # Root extracts both users' files, which are its own until it hands them over.
     echo pin=7 >guesses/7.new
     echo pin=5 >public
     sync secret public guesses/7.new

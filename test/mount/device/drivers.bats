@@ -29,7 +29,7 @@ SCRIPT
 # The driver's compiler prints its count of errors to standard error.
 HARMLESS_LOG+='| generated\.$'
 
-# ran_on PLACE COMMAND ARGUMENT...
+# ran_on PLACE COMMAND ARGUMENT...: the JSON of that vramctl command says that it all ran on PLACE.
 ran_on() {
   vramctl "$2" --json "${@:3}" | prints "$1" jq -r '[.. | .ran_on? // empty] | unique[]'
 }
@@ -91,11 +91,11 @@ ran_on() {
   done
 }
 
-@test "host versions: with no compiler, a volume packs, saves, loads, encodes and archives" {
+@test "host versions: with no compiler, a volume compresses, saves, loads, encodes and archives" {
   use_driver no-compiler
   mount_image 16M --compress --dedup
   mkdir tree
-  genlog 1M | tee tree/log >tree/twin
+  genlog 1M | tee tree/log >tree/duplicate
   genbytes 100001 >tree/noise
   sync tree/*
   between "$(statistic used_bytes)" 1 $((700 * KIB))
@@ -150,7 +150,7 @@ ran_on() {
   end_daemon 0
 }
 
-# warns REGEX ARGUMENT...: the mount's only warning. With no REGEX, there is none.
+# warns REGEX ARGUMENT...: such a mount logs one warning, which matches; with an empty REGEX, none.
 warns() {
   start_daemon "$MNT" --foreground "${@:2}"
   unmount_volume

@@ -4,7 +4,7 @@
 load ../../support/helpers
 load ../../support/faulty
 
-# mount_doomed [OPTION...]: four slabs, with a file in the first.
+# mount_doomed [OPTION...]: mounts vramfs-faulty with four slabs, and puts a file in the first.
 mount_doomed() {
   use_faulty_daemon
   mount_sized 4M -o slab_size=1M --cache none "$@"

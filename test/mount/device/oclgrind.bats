@@ -24,7 +24,7 @@ SCRIPT
   chmod +x "$SIMULATED"/{simulate,vramfs}
 }
 
-# Elastic, or it would hold a reserve that is too large to simulate.
+# The volume is elastic, since the reserve of a fixed one is too large to simulate.
 mount_simulated() {
   PATH=$SIMULATED:$PATH start_daemon "$MNT" 1M --foreground -d Oclgrind -o elastic,slab_size=128K
   matches "$(statistic device)" Oclgrind
@@ -102,7 +102,7 @@ simulate_unit() {
   prints '' cat reported
 }
 
-@test "oclgrind: packing and unpacking, of damaged blocks too" {
+@test "oclgrind: LZ4 both ways, of damaged blocks too" {
   simulate_unit lz4_test
 }
 

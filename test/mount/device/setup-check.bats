@@ -26,7 +26,8 @@ SCRIPT
   PATH=$WORK/bin:$PATH
 }
 
-# check STATUS [COMMAND...]: it must also leave nothing behind. Sets $said.
+# check STATUS [COMMAND...]: `vramfs --check`, or the command, exits with that status and leaves no
+# temporary file. Sets $said.
 check() {
   local command=("${@:2}")
   (($# > 1)) || command=(vramfs --check)

@@ -6,14 +6,14 @@ load ../../support/jobdir
 load ../../support/reduction
 load ../../support/archive
 
-# runs_on PLACE ARCHIVE DIR: extracts into a new DIR.
+# runs_on PLACE ARCHIVE DIR: extracts into a new DIR, and the job must say that it ran on PLACE.
 runs_on() {
   rm -rf "$3"
   vramctl extract --json "$2" -C "$3" >"$WORK/result"
   prints "$1" jq -r .ran_on "$WORK/result"
 }
 
-# gives PLACE ARCHIVE [TREE]
+# gives PLACE ARCHIVE [TREE]: the extraction runs on PLACE, and gives an exact copy of TREE.
 gives() {
   runs_on "$1" "$2" out
   diff -r --no-dereference "${3:-tree}" "out/${3:-tree}"
@@ -27,7 +27,8 @@ make_odd_zips() {
   run_python odd_zips.py
 }
 
-# warns REGEX ARCHIVE: on the mount and from a pipe, it gives all of the tree, and says that.
+# warns REGEX ARCHIVE: read from the mount and from a pipe, the archive gives all of `tree`, with a
+# warning that matches.
 warns() {
   rm -rf out piped
   exits 0 vramctl extract "$2" -C out
@@ -38,7 +39,7 @@ warns() {
   diff -r tree piped/tree
 }
 
-# flip PATH OFFSET: a negative one is from the end.
+# flip PATH OFFSET: changes one bit of that byte. A negative offset counts from the end.
 flip() {
   local at=$2 byte
   ((at >= 0)) || at=$(($(stat -c %s "$1") + at))
@@ -46,7 +47,8 @@ flip() {
   printf '%b' "\\0$(printf %o $((byte ^ 4)))" | dd of="$1" bs=1 seek="$at" conv=notrunc status=none
 }
 
-# spoils REGEX ARCHIVE: on the mount and off it, it fails so, and what it leaves is right.
+# spoils REGEX ARCHIVE: extracting it, on the mount and off it, fails with a message that matches,
+# and any file that is left has the right bytes.
 spoils() {
   local dir
   for dir in out "$WORK/out"; do
@@ -65,7 +67,7 @@ no_extractor() {
   exits 1 extractors
 }
 
-@test "extract: our own archives are unpacked by kernels, on the host too if they lie there" {
+@test "extract: our own archives are extracted by kernels, on the host too if they lie there" {
   mount_sized 256M -o slab_size=1M
   make_tree
   for format in tar tar.gz tar.lz4 zip tar.zst; do
@@ -80,7 +82,7 @@ no_extractor() {
   diff -r --no-dereference tree piped/tree
 }
 
-@test "extract: bodies stay on the device, over several rounds and from packed chunks" {
+@test "extract: bodies stay on the device, over several rounds and from compressed chunks" {
   mount_volume --compress --dedup
   mkdir big
   genlog $((19 * MIB + 1)) >big/log

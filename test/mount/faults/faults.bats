@@ -1,17 +1,18 @@
 #!/usr/bin/env bats
-# Fails OpenCL calls and allocations in turn; see sweep.py. `make faults` takes them all.
+# Fails OpenCL calls and allocations in turn; see sweep.py. This suite takes a sample of the
+# calls, and `make faults` takes them all.
 
 load ../../support/helpers
 load ../../support/faulty
 
-PACKED=(--compress --dedup --elastic -o slab_size=1M)
+REDUCED=(--compress --dedup --elastic -o slab_size=1M)
 
 # Each commit takes another sample of the calls. Outside a repository the seed is 0.
 commit_seed() {
   echo $((16#0$(git -c safe.directory='*' -C "$SOURCE_ROOT" rev-parse HEAD 2>/dev/null | head -c 6)))
 }
 
-# sweep STRIDE ARGUMENT...
+# sweep STRIDE ARGUMENT...: runs sweep.py on every STRIDE-th call.
 sweep() {
   local seed=${VRAMFS_TEST_SEED:-$(commit_seed)}
   echo "VRAMFS_TEST_SEED=$seed"
@@ -24,24 +25,24 @@ sweep() {
   sweep 17 work opencl once
 }
 
-@test "faults: an OpenCL call fails once, on a volume that packs" {
-  sweep 19 work opencl once "${PACKED[@]}"
+@test "faults: an OpenCL call fails once, on a volume with data reduction" {
+  sweep 19 work opencl once "${REDUCED[@]}"
 }
 
 @test "faults: OpenCL fails for good" {
-  sweep 23 work opencl lasting "${PACKED[@]}"
+  sweep 23 work opencl lasting "${REDUCED[@]}"
 }
 
 @test "faults: an allocation of the workload fails once" {
-  sweep 7 work allocation once "${PACKED[@]}"
+  sweep 7 work allocation once "${REDUCED[@]}"
 }
 
 @test "faults: fsck takes no lack of memory for damage" {
-  VRAMFS_TEST_FAULT_STEPS='^fsck$' sweep 1 work allocation once "${PACKED[@]}"
+  VRAMFS_TEST_FAULT_STEPS='^fsck$' sweep 1 work allocation once "${REDUCED[@]}"
 }
 
 @test "faults: a save that lacks memory reports no success" {
-  VRAMFS_TEST_FAULT_STEPS='^save$' sweep 1 work allocation once "${PACKED[@]}"
+  VRAMFS_TEST_FAULT_STEPS='^save$' sweep 1 work allocation once "${REDUCED[@]}"
 }
 
 @test "faults: allocation fails for good" {
@@ -49,11 +50,11 @@ sweep() {
 }
 
 @test "faults: an OpenCL call of mounting or unmounting fails once" {
-  sweep 61 life opencl once "${PACKED[@]}"
+  sweep 61 life opencl once "${REDUCED[@]}"
 }
 
 @test "faults: an unmount whose kernel fails to compile saves before it ends" {
-  VRAMFS_TEST_FAULT_STEPS='^stop$' VRAMFS_TEST_FAULT_TURNS=12 sweep 1 life opencl once "${PACKED[@]}"
+  VRAMFS_TEST_FAULT_STEPS='^stop$' VRAMFS_TEST_FAULT_TURNS=12 sweep 1 life opencl once "${REDUCED[@]}"
 }
 
 @test "faults: OpenCL fails for good while mounting or unmounting" {
@@ -69,5 +70,5 @@ sweep() {
 }
 
 @test "faults: allocation fails for good while mounting or unmounting" {
-  sweep 43 life allocation lasting "${PACKED[@]}"
+  sweep 43 life allocation lasting "${REDUCED[@]}"
 }

@@ -10,13 +10,13 @@ import os
 import random
 import signal
 
-from volume import IMAGE, MNT, Refused, drop_pages, image_files, read, run, text, write
+from volume import IMAGE, MNT, Refused, evict_pages, image_files, read, run, text, write
 
 CHUNK = 64 << 10
 OUT = f"{MNT}/out"
 CONTROL = f"{MNT}/.vramfs"
 
-# Runs take turns between them, so that what the last one left on the device is the wrong answer.
+# Runs alternate between these, so that stale bytes from the last run give a wrong answer.
 SAMPLES = [f"{MNT}/a", f"{MNT}/b"]
 LOG = {folder: text(seed, 2 * CHUNK + 999) for seed, folder in enumerate(SAMPLES)}
 FRESH = {folder: text(seed + 7, 3 * CHUNK + 50) for seed, folder in enumerate(SAMPLES)}
@@ -84,7 +84,7 @@ def write_and_read(folder):
 @step
 def read_in_pieces(folder):
     with opened(f"{folder}/log", os.O_RDONLY) as fd:
-        drop_pages(fd)
+        evict_pages(fd)
         scattered = [os.pread(fd, 4096, at) for at in (90000, 100, 65000)]
         return b"".join(scattered + [os.read(fd, 32 << 10) for _ in range(5)])
 

@@ -36,7 +36,7 @@ def mixes(data, sources):
 
 
 def expect_tree(root, wanted):
-    """As the page cache has it, and as the volume has it."""
+    """Checks the tree twice: through the page cache, and bypassing it."""
     for found in tree(root, cached=True), tree(root):
         assert found.keys() == wanted.keys(), f"{root} has {sorted(found)}, not {sorted(wanted)}"
         for name, (kind, data) in found.items():
@@ -69,7 +69,7 @@ class Sweep:
         for entry in os.scandir(OUT):
             (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
         if os.path.exists(f"{CONTROL}/jobs/job"):
-            with contextlib.suppress(OSError):  # that of a job which had no memory for its result
+            with contextlib.suppress(OSError):  # the job may have had no memory for its result
                 read(f"{CONTROL}/jobs/job/wait")
             os.rmdir(f"{CONTROL}/jobs/job")
         if self.volume.stats()["total_bytes"] != 4 << 20:

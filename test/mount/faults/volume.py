@@ -16,7 +16,7 @@ from panel import Panel
 
 MNT, WORK = os.environ["MNT"], os.environ["WORK"]
 IMAGE = f"{WORK}/image"
-PATIENCE = 120
+HANG_SECONDS = 120
 
 
 class Refused(Exception):
@@ -37,7 +37,7 @@ def run(*command):
 
 
 def text(seed, size):
-    """Lines that pack to about a third."""
+    """Lines that compress to about a third."""
     chance = random.Random(seed)
     words = ["GET", "POST", "timeout", "status=200", "/api/items", "abab"]
     lines = (f"{chance.choice(words)} {chance.getrandbits(16)} {seed}\n" for _ in range(size // 8))
@@ -51,20 +51,20 @@ def write(path, data):
         os.fsync(file.fileno())
 
 
-def drop_pages(fd):
-    """So that the next read asks the volume."""
+def evict_pages(fd):
+    """Makes the next read ask the volume, and not the page cache."""
     os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def read(path, cached=False):
     with open(path, "rb") as file:
         if not cached:
-            drop_pages(file.fileno())
+            evict_pages(file.fileno())
         return file.read()
 
 
 def tree(root, cached=False):
-    """Each name with its type, and a file's bytes; None for those if they give EIO."""
+    """Maps each name to its type and its bytes. The bytes are None if reading gives EIO."""
     found = {}
     for folder, folders, files in os.walk(root):
         for path in (os.path.join(folder, name) for name in folders + files):
@@ -93,7 +93,7 @@ class Volume:
 
     def watch(self):
         """Nothing but the daemon's end frees a caller that is stuck in a request."""
-        while time.monotonic() < self.progress + PATIENCE:
+        while time.monotonic() < self.progress + HANG_SECONDS:
             time.sleep(1)
         print("the daemon hangs", flush=True)
         self.daemon.kill()
@@ -116,7 +116,7 @@ class Volume:
         return self.daemon.poll() is None
 
     def ready(self):
-        """Its last step in starting is to leave its directory."""
+        """The daemon's last step in starting is to change its directory to /."""
         with contextlib.suppress(OSError):
             return os.readlink(f"/proc/{self.daemon.pid}/cwd") == "/"
 

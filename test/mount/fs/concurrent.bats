@@ -88,7 +88,7 @@ resize_twice() {
   await_children
 }
 
-@test "concurrent: writers, jobs and fsck are right while chunks are packed and shared" {
+@test "concurrent: writers, jobs and fsck are right while chunks are compressed and shared" {
   mount_sized 32M -o compress,dedup,slab_size=1M --cache none
   genlog 1M >"$WORK/log"
   count=$(grep -Fc status=500 "$WORK/log")
@@ -138,7 +138,7 @@ resize_twice() {
   done
 }
 
-@test "concurrent: writers that outrun packing wait for it" {
+@test "concurrent: writers that outrun compression wait for it" {
   mount_sized 6M -o compress,dedup
   write_log() {
     genlog 2M "$1" >"$1" && cmp "$1" <(genlog 2M "$1")
@@ -165,7 +165,7 @@ resize_twice() {
   await_children
 }
 
-@test "concurrent: saves beside writers, packing and resizing give images that load" {
+@test "concurrent: saves beside writers, compression and resizing give images that load" {
   local options=(--image "$WORK/image" -o 'compress,dedup,elastic,slab_size=1M')
   mount_sized 64M "${options[@]}" --save-every 20ms
   spawn hammer reducible 2 100

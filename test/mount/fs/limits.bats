@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The limits of docs/limits.md that no other subject's cases reach, and shapes that strain them.
+# The documented limits that no other suite reaches, and shapes that strain them.
 
 load ../../support/helpers
 
@@ -233,7 +233,7 @@ for i in range(1, 300): os.copy_file_range(fd, fd, 1, 0, i << 22)'
   equal "$(getfattr -d out/d/b7 | tail -n +2 | sort)" "$(getfattr -d b | tail -n +2 | sort)"
 }
 
-@test "limits: an archive that unpacks to far more than the volume stops, and leaves nothing" {
+@test "limits: an archive that expands to far more than the volume stops, and leaves nothing" {
   mount_sized 1M
   yes | head -c 64K >lines || true
   for i in {1..8}; do

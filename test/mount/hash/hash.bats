@@ -12,7 +12,7 @@ for name in sys.argv[1:]:
     print("%08x  %s" % (zlib.crc32(open(name, "rb").read()), name))' "$@"
 }
 
-# agrees_with_tools PATH...: for all that coreutils, xxhsum and zlib have.
+# agrees_with_tools PATH...: for every algorithm that coreutils, xxhsum or zlib has.
 agrees_with_tools() {
   agrees_with_xxhsum "$@"
   prints "$(xxhsum -H2 "$@" 2>/dev/null)" vramctl hash -a xxh128 "$@"
@@ -101,7 +101,7 @@ make_lengths() {
   # From xxhsum, zlib and md5sum, which take too long over such files to be run here.
   prints 'XXH3 (f) = c9aea4dddb35defc' vramctl hash f
   prints 'd0e24080  f' vramctl hash -a crc32 f
-  # Its length in bits has a high word. One work-item of a GPU would need many seconds.
+  # This file's length in bits needs more than 32 bits. One work-item of a GPU would need many seconds.
   truncate -s 513M bits
   [[ $DEVICE == cpu ]] && place=device || place=host
   prints 'f3a8799d64129a6fd8a5aa56f199ac54  bits' vramctl hash -a md5 --run-on "$place" bits
@@ -153,7 +153,7 @@ make_lengths() {
   prints host jq -r .ran_on <(vramctl hash --json -a sha1 large)
 }
 
-@test "hash: more jobs at once than there are lanes and streams" {
+@test "hash: more jobs at once than there are workspaces and streams" {
   mount_volume
   genbytes 20M >f
   for algorithm in "${ALGORITHMS[@]}"; do

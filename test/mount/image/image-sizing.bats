@@ -1,3 +1,4 @@
+#!/usr/bin/env bats
 # Images of volumes that span devices or change their size, and saves beside other work.
 
 load ../../support/helpers
@@ -6,14 +7,14 @@ load ../../support/faulty
 
 export POCL_DEVICES='pthread pthread'
 
-# comes_back SIZE [OPTION...]
+# comes_back SIZE [OPTION...]: the tree is the same after a save and a mount with those arguments.
 comes_back() {
   describe_tree >"$WORK/before"
   remount_image "$@"
   describe_tree | diff "$WORK/before" -
 }
 
-# Two pages of cells on one member, and five chunks. They load mixed up, so both members get cells.
+# Two pages of cells on one card, and five chunks. They load mixed up, so both cards get cells.
 fill_with_cells() {
   python3 -c '
 import os, random
@@ -27,7 +28,7 @@ for place, number in enumerate(random.sample(range(len(lengths)), len(lengths)))
   prints 0 statistic free_bytes
 }
 
-@test "image: a full pool fits back, though its members come back with more part-used chunks" {
+@test "image: a full pool fits back, though its cards come back with more part-used chunks" {
   mount_image 448K -d 0,1
   prints 2 statistic devices
   fill_with_cells
@@ -65,7 +66,7 @@ for place, number in enumerate(random.sample(range(len(lengths)), len(lengths)))
   refuses_image 'too large for a volume of 1M' 1M
 }
 
-# mount_recorded [OPTION...]: with no size.
+# mount_recorded [OPTION...]: mounts with no size, so that the one recorded in the image is used.
 mount_recorded() {
   start_daemon "$MNT" --foreground -d "$DEVICE" --image "$(image)" "$@"
 }
@@ -74,7 +75,7 @@ settings() {
   echo "$(statistic total_bytes) $(statistic compress) $(statistic dedup)"
 }
 
-@test "image: it records the size and the packing, for a mount that gives no size" {
+@test "image: it records the size and the data reduction, for a mount that gives no size" {
   mount_image 2M --compress
   genlog 4M >log
   remount_image 2M --compress
@@ -124,7 +125,7 @@ settings() {
   prints "$MIB off off" settings
 }
 
-@test "image: a refusal names the exact size and the packing that it was saved with" {
+@test "image: a refusal names the exact size and the data reduction that it was saved with" {
   mount_image 4160K --compress --dedup
   genlog 6M >log
   unmount_volume

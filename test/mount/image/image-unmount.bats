@@ -1,17 +1,18 @@
+#!/usr/bin/env bats
 # vramctl save and unmount, saves that fail, and the lock.
 
 load ../../support/helpers
 load ../../support/image
 load ../../support/faulty
 
-# second_mount_says REGEX
+# second_mount_says REGEX: a second mount of the image is refused, with a message that matches.
 second_mount_says() {
   mkdir -p "$WORK/second"
   exits 1 timeout -s KILL 60 vramfs "$WORK/second" 1M "${MOUNT_OPTIONS[@]}" --foreground --image "$(image)"
   matches "$said" "$1"
 }
 
-# unmount_slowly before|after: with a save to out.tar, and slow-umount.c.
+# unmount_slowly before|after: unmounts with a save to out.tar, and with slow-umount.c preloaded.
 unmount_slowly() {
   cd "$WORK" || return 1
   build_library "$BATS_TEST_DIRNAME/slow-umount.c" slow.so

@@ -1,3 +1,4 @@
+#!/usr/bin/env bats
 # What an image holds, when it is saved, and which are refused.
 
 load ../../support/helpers
@@ -336,7 +337,7 @@ with open("whole", "rb") as whole:
   describe_tree | diff "$WORK/before" -
 }
 
-@test "image: packed chunks that were cut back to what does not pack fit back" {
+@test "image: compressed chunks that were cut back to what does not compress fit back" {
   mount_image 1M --compress
   python3 -c '
 import os, random

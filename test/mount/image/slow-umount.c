@@ -1,6 +1,7 @@
 /*
- * Preloaded, it makes umount2() outlast the seal: "before" or "after" the mount goes, as
- * $SLOW_UMOUNT says. The kernel takes that long, afterwards, to forget millions of cached files.
+ * Preloaded, it makes umount2() outlast the time for which an unmount keeps writers out: "before"
+ * or "after" the mount goes, as $SLOW_UMOUNT says. The kernel takes that long, afterwards, to
+ * forget millions of cached files.
  */
 #include <dlfcn.h>
 #include <stdlib.h>

@@ -149,7 +149,7 @@ has_progress() {
   submit left "$ENDLESS" # unmounting ends it
 }
 
-# listed FILTER: of each job that vramctl lists.
+# listed FILTER: runs jq on each job that `vramctl jobs` lists.
 listed() {
   vramctl jobs --json . | jq -r ".jobs[] | $1"
 }

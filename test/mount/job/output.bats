@@ -21,17 +21,17 @@ make_file() {
     make_file "$place/out"
     holds "$place/out" 6869
     put 'the old text' "$place/out"
-    ln "$place/out" "$place/twin"
+    ln "$place/out" "$place/duplicate"
     exec {old}<"$place/out"
     holds "$place/out" 'the old text'
     ln -s out "$place/link"
     make_file "$place/link"
     holds "$place/out" 6869
     prints 'the old text' cat <&"$old"
-    prints 1 stat -c %h "$place/twin"
+    prints 1 stat -c %h "$place/duplicate"
     prints out readlink "$place/link"
   done
-  lists "$WORK/host" link out twin
+  lists "$WORK/host" link out duplicate
   make_file f
   holds f 6869
 }

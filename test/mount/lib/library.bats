@@ -35,7 +35,7 @@ holdings() {
   done
 }
 
-@test "library: random ranges match a model over packed and shared chunks" {
+@test "library: random ranges match a model over compressed and shared chunks" {
   mount_importing 64M --compress --dedup
   for kind in "${KINDS[@]}"; do
     sharecheck model "$kind" direct "$kind"
@@ -55,20 +55,20 @@ holdings() {
 @test "library: GPU memory takes nothing over the link, and a copy's other file is left alone" {
   mount_importing 128M
   genbytes 20M >f
-  cp f twin
+  cp f duplicate
   cp f other
   genbytes 20M 2 >source
   before=$(($(statistic bytes_to_device) + $(statistic bytes_from_device)))
-  copy_file cuda direct source twin
+  copy_file cuda direct source duplicate
   equal $(($(statistic bytes_to_device) + $(statistic bytes_from_device))) "$before"
   prints $((20 * MIB)) traced read_to_gpu bytes
   prints $((20 * MIB)) traced write_from_gpu bytes
-  cmp source twin
+  cmp source duplicate
   cmp f other
   cmp f <(genbytes 20M)
 }
 
-@test "library: host memory passes FUSE by, and small reads are gathered" {
+@test "library: host memory bypasses FUSE, and small reads are gathered" {
   mount_importing 512M
   genbytes 130M >f
   vramctl hash f # waits for the kernels

@@ -1,4 +1,4 @@
-"""Speaks src/proto/share.h wrongly to the mount that it is run in: share_protocol.py CASE"""
+"""share_protocol.py CASE: sends bad messages of src/proto/share.h to the mount it is run in."""
 
 import errno
 import fcntl
@@ -20,7 +20,7 @@ def ioctl(fd, direction, number, data):
         return -error.errno
 
 
-def door():
+def share_socket():
     description = bytearray(72)
     with open(".vramfs/ctl", "rb") as ctl:
         assert ioctl(ctl, 2, 0xC7, description) == 0
@@ -29,7 +29,7 @@ def door():
     return b"\0" + name.rstrip(b"\0"), secret
 
 
-NAME, SECRET = door()
+NAME, SECRET = share_socket()
 
 
 def memfd(size=SIZE, sealed=True, allocated=True):
@@ -91,7 +91,7 @@ def offers():
     for fd in memfd(sealed=False), own, os.pipe()[0], os.open("/dev/null", os.O_RDWR):
         refused(errno.EINVAL, "sealed", offer(), fd, good, own)
         assert send(offer(kind=CUDA), fd)[1] in (-errno.EINVAL, -errno.ENOTSUP)
-    assert answer(connect())[0] == -errno.EBADMSG  # says nothing, and is sent away
+    assert answer(connect())[0] == -errno.EBADMSG  # a client that sends nothing is refused
 
 
 def transfers():

@@ -69,7 +69,7 @@ static bool run_fsck(struct client *client, struct model *file)
     return true;
 }
 
-/* Writers may take that room before the volume has shrunk, and it is then refused. */
+/* Resizes the volume so that `bytes` are free. Returns false if writers took too much meanwhile. */
 static bool leave_room(size_t bytes)
 {
     struct statvfs volume;

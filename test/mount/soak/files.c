@@ -43,21 +43,21 @@ static void intend_size(struct client *client, struct model *file, size_t size)
 }
 
 /* For a call that says exactly how much it stored. */
-static bool settle_count(struct client *client, ssize_t count)
+static bool resolve_count(struct client *client, ssize_t count)
 {
     EXPECT(count >= 0 || errno == ENOSPC);
-    settle(client, count < 0 ? 0 : (size_t)count);
+    resolve(client, count < 0 ? 0 : (size_t)count);
     return (size_t)count == client->intent.length;
 }
 
 /* For a call that may have done a part when it fails. */
-static bool settle_outcome(struct client *client, bool done)
+static bool resolve_outcome(struct client *client, bool done)
 {
     EXPECT(done || errno == ENOSPC);
     if (done)
-        settle(client, client->intent.length);
+        resolve(client, client->intent.length);
     else
-        settle_unknown(client);
+        resolve_unknown(client);
     return done;
 }
 
@@ -86,7 +86,7 @@ static bool write_file(struct client *client, struct model *file)
     const char *data = intend_data(client, file, span);
     bool direct = MUST(fcntl(fd, F_GETFL)) & O_DIRECT;
     ssize_t count = pwrite(fd, data, span.length, (off_t)span.offset);
-    bool done = direct && count < 0 ? settle_outcome(client, false) : settle_count(client, count);
+    bool done = direct && count < 0 ? resolve_outcome(client, false) : resolve_count(client, count);
     if (!pick(client, 8))
         MUST(fsync(fd));
     return closing(fd, done);
@@ -98,7 +98,7 @@ static bool truncate_file(struct client *client, struct model *file)
     int fd = open_file(client, file, O_WRONLY);
     intend_size(client, file, size);
     MUST(ftruncate(fd, (off_t)size));
-    return closing(fd, settle_outcome(client, true));
+    return closing(fd, resolve_outcome(client, true));
 }
 
 static bool punch_file(struct client *client, struct model *file)
@@ -109,7 +109,7 @@ static bool punch_file(struct client *client, struct model *file)
     intend(client, file, span.offset, span.length, file->size);
     int status = fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)span.offset,
                            (off_t)span.length);
-    return closing(fd, settle_outcome(client, !status));
+    return closing(fd, resolve_outcome(client, !status));
 }
 
 static struct model *pick_other(struct client *client, const struct model *file)
@@ -140,7 +140,7 @@ static bool copy_range(struct client *client, struct model *file)
     int fd = open_file(client, file, O_WRONLY);
     memcpy(client->intent.bytes + to.offset, source->bytes + from.offset, to.length);
     intend_span(client, file, to);
-    return closing(fd, settle_count(client, copy_span(client, source, from.offset, fd, to)));
+    return closing(fd, resolve_count(client, copy_span(client, source, from.offset, fd, to)));
 }
 
 /* Returns whether the pages were written back, and closes the file. */
@@ -173,7 +173,7 @@ static bool map_file(struct client *client, struct model *file)
     uint64_t started = clock_now();
     bool stored = store_mapped(client, file, fd, span);
     EXPECT(stored || clock_now() - started >= JOB_EXIT_TIME);
-    return settle_outcome(client, stored);
+    return resolve_outcome(client, stored);
 }
 
 static bool move_file(struct client *client, struct model *file)
@@ -197,7 +197,7 @@ static bool replace_file(struct client *client, struct model *file)
     }
     intend_copy(client, file, source);
     MUST(rename(spare.text, path_of(client, file).text));
-    return closing(fd, settle_outcome(client, true));
+    return closing(fd, resolve_outcome(client, true));
 }
 
 static bool delete_file(struct client *client, struct model *file)
@@ -206,7 +206,7 @@ static bool delete_file(struct client *client, struct model *file)
     intend_size(client, file, 0);
     MUST(unlink(path_of(client, file).text));
     check_open_file(client, fd, file);
-    return closing(fd, settle_outcome(client, true));
+    return closing(fd, resolve_outcome(client, true));
 }
 
 static char *shared_memory(struct client *client)
@@ -242,7 +242,7 @@ static bool library_write(struct client *client, struct model *file)
     int64_t moved =
         vramfs_write(fd, client->memory, &(struct vramfs_range){span.offset, 0, span.length}, 1);
     errno = moved < 0 ? (int)-moved : 0;
-    return closing(fd, settle_outcome(client, (size_t)moved == span.length));
+    return closing(fd, resolve_outcome(client, (size_t)moved == span.length));
 }
 
 const struct action file_actions[] = {

@@ -1,6 +1,6 @@
 /*
- * soak SECONDS PATIENCE FOLDER: runs clients and chores in the current directory, the root of a
- * volume, kills them at random and prints what they did. An action may take PATIENCE seconds, and
+ * soak SECONDS GRACE FOLDER: runs clients and chores in the current directory, the root of a
+ * volume, kills them at random and prints what they did. An action may take GRACE seconds, and
  * the run as many more until it has come to everything. FOLDER is elsewhere, for saved copies.
  */
 #include <inttypes.h>
@@ -34,7 +34,7 @@ struct tally {
     _Atomic uint64_t rested; /* when a SELDOM action is due again */
 };
 
-/* One place for a process, and those that follow it there. */
+/* One client's place. When its process is killed, a new one takes the same seat. */
 struct seat {
     const struct role *role;
     pid_t pid; /* 0 once it has ended for good */
@@ -46,7 +46,7 @@ struct seat {
 
 /* Shared by all the processes. */
 struct board {
-    uint64_t patience;
+    uint64_t grace;
     atomic_bool stop;
     _Atomic uint64_t actions; /* since the last kill */
     size_t tally_count, seat_count;
@@ -74,7 +74,7 @@ static struct tally *tally_of(struct board *board, const struct action *action)
     return &board->tallies[board->tally_count++];
 }
 
-/* One that has yet to succeed is favoured, so that a short run comes to all. */
+/* An action that has yet to succeed is favoured, so that even a short run covers them all. */
 static struct tally *pick_action(struct board *board, struct seat *seat)
 {
     struct tally *chosen = NULL;
@@ -167,7 +167,7 @@ static bool watch(struct board *board, struct seat *seat)
     if (!seat->pid)
         return false;
     if (!MUST(waitpid(seat->pid, &status, WNOHANG))) {
-        if (sub_or_zero(clock_now(), seat->since) > board->patience)
+        if (sub_or_zero(clock_now(), seat->since) > board->grace)
             blame(board, seat, "is stuck");
     } else if (seat->doomed && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) {
         note(&seat->client, "killed");
@@ -196,7 +196,7 @@ static const char *find_gap(const struct board *board)
     uint64_t full = 0, killed = 0;
     for (const struct tally *tally = board->tallies; tally < board->tallies + board->tally_count;
          tally++) {
-        /* Only the tide's save is sure of room. */
+        /* A timed save may never find room. Only the save in raise_tide() is sure to. */
         if (!tally->done && !(tally->full && !strcmp(tally->action->name, "save")))
             return tally->action->name;
         if (!strcmp(tally->action->name, "write") || !strcmp(tally->action->name, "replace"))
@@ -210,7 +210,7 @@ static void supervise(struct board *board, uint64_t duration, uint64_t random)
 {
     uint64_t end = clock_now() + duration;
     while (clock_now() < end || find_gap(board)) {
-        if (clock_now() > end + board->patience) {
+        if (clock_now() > end + board->grace) {
             report(board);
             errx(1, "the run never came to: %s", find_gap(board));
         }
@@ -255,10 +255,10 @@ static struct board *make_board(const char *outside, uint64_t *random)
 int main(int argc, char **argv)
 {
     if (argc != 4)
-        errx(2, "usage: soak SECONDS PATIENCE FOLDER");
+        errx(2, "usage: soak SECONDS GRACE FOLDER");
     uint64_t duration = parse_size(argv[1]) * SECOND, random = 0;
     struct board *board = make_board(argv[3], &random);
-    board->patience = parse_size(argv[2]) * SECOND;
+    board->grace = parse_size(argv[2]) * SECOND;
     for (char folder[] = "d0"; folder[1] < '0' + FOLDERS; folder[1]++)
         MUST(mkdir(folder, 0777));
     for (size_t i = 0; i < board->seat_count; i++)

@@ -100,7 +100,7 @@ void intend_copy(struct client *client, struct model *file, const struct model *
     begin(client, file, 0, length, source->size, true);
 }
 
-void settle(struct client *client, size_t length)
+void resolve(struct client *client, size_t length)
 {
     struct intent *intent = &client->intent;
     struct model *file = intent->file;
@@ -133,7 +133,7 @@ static void check_old_or_new(const struct intent *intent, const char *found, siz
     }
 }
 
-void settle_unknown(struct client *client)
+void resolve_unknown(struct client *client)
 {
     static char found[FILE_LIMIT];
     struct model *file = client->intent.file;
@@ -173,7 +173,7 @@ void check_client(struct client *client)
     for (struct model *file = client->files; file < client->files + FILES_EACH; file++) {
         find_folder(client, file);
         if (file == client->intent.file)
-            settle_unknown(client);
+            resolve_unknown(client);
         check_file(client, file);
     }
 }

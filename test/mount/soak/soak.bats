@@ -11,10 +11,11 @@ RUN_SECONDS=10
 export POCL_DEVICES='pthread pthread'
 export MALLOC_ARENA_MAX=128 # as on 16 cores
 
-# Left for the clients, who want more. A file that never changes takes the rest of the volume.
+# The clients get this much, which is less than they want. A file that never changes takes the rest.
 ROOM=$((16 * MIB))
 
-# mount_everything SIZE IMAGE [OPTION...]. On PoCL it is a pool; a GPU is not held back by one.
+# mount_everything SIZE IMAGE [OPTION...]. On PoCL it is a pool of two. A GPU works alone, since
+# PoCL beside it would slow it down.
 mount_everything() {
   local devices=$DEVICE
   [[ $DEVICE != cpu ]] || devices=0,1
@@ -61,7 +62,7 @@ others_jobs() {
   vramctl jobs --json . | jq -c '[.jobs[] | select(.operation != "jobs")]'
 }
 
-# Not metadata_bytes: the tables of chunks keep their size.
+# This leaves out metadata_bytes, because the tables of chunks never shrink.
 usage() {
   grep -E '^(used|logical|stranded|unsettled|[a-z]+_saved)_bytes |^inodes ' .vramfs/stats
 }

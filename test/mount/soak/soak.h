@@ -19,7 +19,7 @@ struct model {
     char bytes[FILE_LIMIT];
 };
 
-/* A change under way. Until it is settled, each of its bytes may be the old or the new one. */
+/* A change under way. Until it is resolved, each of its bytes may be the old or the new one. */
 struct intent {
     _Atomic(struct model *) file; /* set last, and NULL if there is none */
     size_t offset, length;
@@ -90,7 +90,7 @@ struct path path_of(const struct client *client, const struct model *file);
 struct path spare_path(const struct client *client, const char *name);
 void empty_spare_folder(const struct client *client);
 
-/* Makes the file if it is missing. Chooses at random whether to pass the page cache by. */
+/* Makes the file if it is missing. Chooses at random whether to bypass the page cache. */
 int open_file(struct client *client, const struct model *file, int access);
 
 /* Holds the size and all bytes against the model. */
@@ -103,11 +103,13 @@ void intend(struct client *client, struct model *file, size_t offset, size_t len
 /* The same, for replacing all of `file` at once by the contents of `source`. */
 void intend_copy(struct client *client, struct model *file, const struct model *source);
 
-/* One of these ends an intent: its first `length` bytes were stored, or it is not known which. */
-void settle(struct client *client, size_t length);
-void settle_unknown(struct client *client);
+/* Each ends the intent. resolve() says that its first `length` bytes were stored, and
+ * resolve_unknown() reads the file to find out which were. */
+void resolve(struct client *client, size_t length);
+void resolve_unknown(struct client *client);
 
-/* Starts a new life: finds the files, settles what a killed process was doing, and checks them all.
+/* Starts a new life: finds the files, resolves what a killed process was doing, and checks them
+ * all.
  */
 void check_client(struct client *client);
 

@@ -12,8 +12,8 @@ terminal() {
   tmux -N -u -S "$WORK/tmux" "$@"
 }
 
-# A shell with job control, outside the mount. The server ends with the test's other children. The
-# limit ends a program that a failed test leaves spinning; see has_quit.
+# Starts a shell with job control in tmux, outside the mount. The server ends with the test's other
+# children. The limit on CPU time ends a program that a failed test leaves spinning; see has_quit.
 open_terminal() {
   cd "$WORK" || return 1
   spawn tmux -D -f /dev/null -S "$WORK/tmux"
@@ -37,7 +37,8 @@ pane() {
   terminal display-message -p "$1"
 }
 
-# A hang-up while LeakSanitizer checks an exiting program leaves that spinning for ever.
+# Waits until the shell is back. If the terminal closed while LeakSanitizer was still checking the
+# exiting program, that program would spin for ever.
 has_quit() {
   eventually prints '0 bash' pane '#{alternate_on} #{pane_current_command}'
 }
@@ -87,9 +88,9 @@ keep_writing() {
   start_daemon "$MNT" 64M --foreground -d 0,1 --compress --elastic
   between "$(statistic bytes_from_device)" 0 "$MIB"
   genbytes 4M >raw
-  genlog 8M >packed
+  genlog 8M >compressed
   genbytes 1000 >small
-  sync raw packed small
+  sync raw compressed small
   eventually prints 0 statistic unsettled_bytes
   vramctl top --json . >"$WORK/first"
   prints true jq '[.devices[] | .to_device.limit, .from_device.limit] | length == 4 and min > 0' \
@@ -101,7 +102,7 @@ keep_writing() {
   prints 0 jq '.writes_per_second + ([.devices[].to_device.bytes_per_second] | add)' "$WORK/first"
   prints 0 growth bytes_from_device vramctl top .
   genbytes 4M | cmp - raw
-  genlog 8M | cmp - packed
+  genlog 8M | cmp - compressed
 }
 
 @test "top: rates follow the traffic" {

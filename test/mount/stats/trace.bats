@@ -32,10 +32,10 @@ load ../../support/helpers
   mount_volume
   truncate -s 16M small{1..16}
   cat small* >/dev/null
-  dropped() {
+  evicted() {
     at_least "$(traced cache_drop bytes)" $((128 * MIB))
   }
-  eventually dropped
+  eventually evicted
 }
 
 @test "bench: vramfs --bench measures every size and the copy" {

@@ -1,4 +1,4 @@
-"""full_volume.py CASE [ARGUMENT]: changes the file f through mappings, for excess.bats."""
+"""full_volume.py CASE [ARGUMENT]: changes the file f through mappings, for over-limit.bats."""
 
 import errno
 import mmap
@@ -12,7 +12,7 @@ PAGE, MIB = 1 << 12, 1 << 20
 
 
 def store(source):
-    """As most programs do: with no msync."""
+    """Stores as most programs do, with no msync."""
     with open("f", "r+b") as file, mmap.mmap(file.fileno(), 0) as mapping:
         mapping[:] = Path(source).read_bytes()
 

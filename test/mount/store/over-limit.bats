@@ -16,7 +16,7 @@ share_and_fill() {
   fill_volume filler
 }
 
-@test "excess: stores to a mapping are kept, and other writes are refused until there is room" {
+@test "over limit: stores to a mapping are kept, and other writes are refused until there is room" {
   for option in rw compress,dedup elastic; do
     echo "$option"
     mount_sized 8M -o "$option"
@@ -39,7 +39,7 @@ share_and_fill() {
   done
 }
 
-@test "excess: memory that is borrowed for it goes back to the driver" {
+@test "over limit: memory that is borrowed for it goes back to the driver" {
   mount_sized 64M
   held=$(statistic reserved_bytes)
   share_and_fill 60M
@@ -52,7 +52,7 @@ share_and_fill() {
   dd if=f iflag=direct bs=1M status=none | cmp - "$WORK/new"
 }
 
-@test "excess: stores are kept when it is the metadata that is full" {
+@test "over limit: stores are kept when it is the metadata that is full" {
   mount_image 16M -o metadata_size=64K
   truncate -s 1T f
   fails ENOSPC fsop populate . 1000
@@ -62,7 +62,7 @@ share_and_fill() {
   remount_image 16M -o metadata_size=64K
 }
 
-@test "excess: past the bound, a loss is logged, counted, and reported by msync, fsync and close" {
+@test "over limit: past the bound, a loss is logged, counted, and reported by msync, fsync and close" {
   mount_sized 8M
   truncate -s 64M f
   fill_volume filler
@@ -73,14 +73,14 @@ share_and_fill() {
   all_zeros f $((32 * MIB)) $((32 * MIB))
 }
 
-@test "excess: a write that starts or ends in a page with stores is kept with them" {
+@test "over limit: a write that starts or ends in a page with stores is kept with them" {
   mount_sized 8M
   share_and_fill 1M
   truncate -s 24M f
   full_volume write_beside_store
 }
 
-@test "excess: a write into a cached page is kept, though the file has no reader yet" {
+@test "over limit: a write into a cached page is kept, though the file has no reader yet" {
   mount_sized 8M
   genbytes 1M >original
   cp original f
@@ -93,7 +93,7 @@ share_and_fill() {
   exec {writer}>&-
 }
 
-@test "excess: overwriting a copy waits for a save, and then is refused like any other write" {
+@test "over limit: overwriting a copy waits for a save, and then is refused like any other write" {
   use_faulty_daemon
   mount_image 8M
   share_and_fill 2M
@@ -105,7 +105,7 @@ share_and_fill() {
   prints $((8 * MIB)) statistic used_bytes
 }
 
-@test "excess: writers that wait for a save to a pipe leave it a worker to be read with" {
+@test "over limit: writers that wait for a save to a pipe leave it a worker to be read with" {
   mount_sized 20M
   for i in {1..20}; do
     genbytes 1M "$i" >"f$i"
@@ -122,7 +122,7 @@ share_and_fill() {
   prints $((20 * MIB)) statistic used_bytes
 }
 
-@test "excess: reserved room can be written at once, though a save that has stalled holds it" {
+@test "over limit: reserved room can be written at once, though a save that has stalled holds it" {
   use_faulty_daemon
   mount_image 32M
   fallocate -l 24M f
@@ -136,7 +136,7 @@ share_and_fill() {
   saved f | cmp - <(genbytes 24M)
 }
 
-@test "excess: a volume that is over its size is saved, and loads whole" {
+@test "over limit: a volume that is over its size is saved, and loads whole" {
   mount_image 8M
   share_and_fill 2M
   genbytes 2M 2 >"$WORK/new"

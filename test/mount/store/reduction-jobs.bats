@@ -1,14 +1,14 @@
 #!/usr/bin/env bats
-# grep and hash over packed, zero and shared chunks.
+# grep and hash over compressed, zero and shared chunks.
 
 load ../../support/helpers
 load ../../support/reduction
 
-FILES=(log twin zeros mixed borders regrown)
+FILES=(log duplicate zeros mixed borders regrown)
 
-# The same files in the current directory, be it the mount or not.
+# Makes FILES in the current directory.
 make_files() {
-  genlog 1100000 | tee log twin >borders
+  genlog 1100000 | tee log duplicate >borders
   zeros 200000 >zeros
   mixed_bytes >mixed
   for chunk in {1..6}; do
@@ -16,26 +16,26 @@ make_files() {
   done
   genlog 200000 3 >regrown
   sync "${FILES[@]}"
-  # What lay past the cut is still in the packed block.
+  # What lay past the cut is still in the compressed block.
   truncate -s 70001 regrown
   truncate -s 140000 regrown
 }
 
-@test "packing jobs: grep agrees with GNU grep" {
+@test "reduction jobs: grep agrees with GNU grep" {
   check_grep() {
     make_files
     agrees_with_grep -c status=500 "${FILES[@]}"
     agrees_with_grep -an -C2 timeout "${FILES[@]}"
     agrees_with_grep -acv status=200 "${FILES[@]}"
     agrees_with_grep -ob STRADDLE borders
-    agrees_with_grep -nE 'STR[A-D]+LE|POST .*status=50[0-9]' borders twin
+    agrees_with_grep -nE 'STR[A-D]+LE|POST .*status=50[0-9]' borders duplicate
     agrees_with_grep -l status "${FILES[@]}"
     agrees_with_grep -a status= mixed regrown
   }
-  in_modes 16M check_grep "${PACKING_MODES[@]}"
+  in_modes 16M check_grep "${REDUCTION_MODES[@]}"
 }
 
-@test "packing jobs: every hash is what the same bytes give unpacked" {
+@test "reduction jobs: every hash is what the same bytes give uncompressed" {
   digests() {
     local algorithm
     for algorithm in xxh3 xxh128 blake3 crc32 crc32c; do
@@ -55,7 +55,7 @@ make_files() {
   in_modes 16M check_digests "${ALL_MODES[@]}"
 }
 
-@test "packing jobs: packed chunks are unpacked on the device, and stay packed" {
+@test "reduction jobs: chunks are decompressed on the device, and stay compressed" {
   mount_sized 16M -o compress,dedup
   genlog 4M >log
   sync log

@@ -4,7 +4,7 @@
 load ../../support/helpers
 load ../../support/reduction
 
-@test "packing space: a log larger than the volume fits, written in one go" {
+@test "reduction space: a log larger than the volume fits, written in one go" {
   check_long_log() {
     dd if="$WORK/log" of=log bs=1M status=none
     cmp log "$WORK/log"
@@ -13,7 +13,7 @@ load ../../support/reduction
   in_modes $(($(lz4 -1 -B4 <log | wc -c) * 13 / 10)) check_long_log compress compress,dedup
 }
 
-@test "packing space: copies and zeros far larger than the volume fit" {
+@test "reduction space: copies and zeros far larger than the volume fit" {
   check_copies() {
     zeros 8M >zeros
     sync zeros
@@ -29,10 +29,10 @@ load ../../support/reduction
     prints $((9 * MIB)) statistic dedup_saved_bytes
     cmp 10 <(genbytes 1M)
   }
-  in_modes 2M check_copies "${PACKING_MODES[@]}"
+  in_modes 2M check_copies "${REDUCTION_MODES[@]}"
 }
 
-@test "packing space: ENOSPC comes only when nothing more can be won, and keeps what was written" {
+@test "reduction space: ENOSPC comes only when nothing more can be won, and keeps what was written" {
   check_enospc() {
     fails ENOSPC dd if="$WORK/log" of=log bs=64K status=none
     prints 0 statistic unsettled_bytes
@@ -46,35 +46,35 @@ load ../../support/reduction
   in_modes 2M check_enospc compress compress,dedup
 }
 
-@test "packing space: an overwrite without room fails and leaves the old bytes" {
+@test "reduction space: an overwrite without room fails and leaves the old bytes" {
   check_overwrite() {
-    mixed_bytes | tee f >twin
-    sync f twin
+    mixed_bytes | tee f >duplicate
+    sync f duplicate
     fill_volume filler
-    # A chunk that is packed or shared, and one of zeros.
+    # A chunk that is compressed or shared, and one of zeros.
     for offset in 0 $((2 * CHUNK)); do
       genbytes 64K 7 | fails ENOSPC overwrite f "$offset"
       fails ENOSPC fsop write f $((offset + 60000)) x
     done
     cmp f <(mixed_bytes)
-    truncate -s 70001 twin
-    cmp twin <(mixed_bytes | head -c 70001)
+    truncate -s 70001 duplicate
+    cmp duplicate <(mixed_bytes | head -c 70001)
     rm filler
     genbytes 64K 7 | overwrite f 0
     cmp -n "$CHUNK" f <(genbytes 64K 7)
   }
-  in_modes 2M check_overwrite "${PACKING_MODES[@]}"
+  in_modes 2M check_overwrite "${REDUCTION_MODES[@]}"
 }
 
-@test "packing space: reserved chunks are never packed or shared, so they can always be written" {
+@test "reduction space: reserved chunks are never compressed or shared, so they can always be written" {
   check_reserved() {
     local size
-    size=$(mixed_bytes | tee twin late | wc -c)
+    size=$(mixed_bytes | tee duplicate late | wc -c)
     fallocate -l "$size" early
     mixed_bytes | overwrite early 0
-    sync twin late early
+    sync duplicate late early
     fallocate -l "$size" late
-    cmp late twin
+    cmp late duplicate
     fill_volume filler
     for file in early late; do
       prints raw all_chunks "$file" kind
@@ -82,12 +82,12 @@ load ../../support/reduction
       genbytes "$size" 5 | overwrite "$file" 0
       cmp "$file" <(genbytes "$size" 5)
     done
-    cmp twin <(mixed_bytes)
+    cmp duplicate <(mixed_bytes)
   }
   in_modes 4M check_reserved "${ALL_MODES[@]}"
 }
 
-@test "packing space: room between small files is compacted for a large one" {
+@test "reduction space: room between small files is compacted for a large one" {
   check_compaction() {
     local free
     genbytes 2M | split -b 4K -d -a 3 - part
@@ -106,7 +106,7 @@ load ../../support/reduction
   in_modes 3M check_compaction "${ALL_MODES[@]}"
 }
 
-@test "packing space: churn strands under a tenth of the volume" {
+@test "reduction space: churn strands under a tenth of the volume" {
   check_churn() {
     local before
     hammer churn 1 800

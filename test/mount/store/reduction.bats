@@ -4,7 +4,7 @@
 load ../../support/helpers
 load ../../support/reduction
 
-@test "packing: each option turns on its own feature, and its scratch is not taken from SIZE" {
+@test "reduction: each option turns on its own feature, and its scratch is not taken from SIZE" {
   # features COMPRESS DEDUP: prints reserved_bytes
   features() {
     prints "$1" statistic compress && prints "$2" statistic dedup &&
@@ -20,7 +20,7 @@ load ../../support/reduction
   prints $((plain + 34 * MIB + 256 * KIB)) features on off
 }
 
-@test "packing: each kind of chunk settles as its mode says, and stats adds up" {
+@test "reduction: each kind of chunk settles as its mode says, and stats adds up" {
   check_kinds() {
     local -A wanted=(
       [rw]='raw raw raw raw raw raw raw raw raw raw raw'
@@ -53,19 +53,19 @@ load ../../support/reduction
   in_modes 8M check_kinds "${ALL_MODES[@]}"
 }
 
-@test "packing: after sync, df shows a log at about the size that lz4 gives it" {
+@test "reduction: after sync, df shows a log at about the size that lz4 gives it" {
   mount_sized 8M --compress
   genlog 2M >log
   sync log
   used=$(($(df -B1 --output=used . | tail -n 1)))
-  packed=$(layout log 'map(.packed_bytes) | add')
-  between "$packed" 1 $(($(lz4 -1 -B4 <log | wc -c) * 115 / 100))
-  between "$used" "$packed" $((packed + 32 * 64 + CHUNK))
+  compressed=$(layout log 'map(.packed_bytes) | add')
+  between "$compressed" 1 $(($(lz4 -1 -B4 <log | wc -c) * 115 / 100))
+  between "$used" "$compressed" $((compressed + 32 * 64 + CHUNK))
   prints 32 layout log length
   prints false all_chunks log shared
 }
 
-@test "packing: chunks settle by themselves, and without crossing the link" {
+@test "reduction: chunks settle by themselves, and without crossing the link" {
   mount_sized 8M -o compress,dedup
   genlog 1M >one
   genlog 1M >two
@@ -76,7 +76,7 @@ load ../../support/reduction
   between "$(statistic bytes_to_device)" $((2 * MIB)) $((2 * MIB + 64 * KIB))
 }
 
-@test "packing: what would not shrink by an eighth stays raw, and is tried again only if written" {
+@test "reduction: what would not shrink by an eighth stays raw, and is tried again only if written" {
   mount_sized 8M --compress
   { genbytes 64K 1 && genbytes 58K 2 && zeros 6K && genbytes 48K 3 && zeros 16K; } >f
   sync f
@@ -87,7 +87,7 @@ load ../../support/reduction
   prints 'lz4 raw lz4' kinds f
 }
 
-@test "packing: liblz4 serves a lone small read, and the device a large one" {
+@test "reduction: liblz4 serves a lone small read, and the device a large one" {
   mount_sized 8M --compress --cache none
   genlog 1M | tee "$WORK/log" >log
   sync log
@@ -102,7 +102,7 @@ load ../../support/reduction
   prints lz4 all_chunks log kind
 }
 
-@test "packing: equal chunks are shared however they arrived, and changed apart" {
+@test "reduction: equal chunks are shared however they arrived, and changed apart" {
   check_sharing() {
     local size=$((4 * CHUNK + 1000)) used
     { genbytes 128K && genlog $((size - 2 * CHUNK)); } >"$WORK/data"
@@ -136,7 +136,7 @@ load ../../support/reduction
   in_modes 8M check_sharing dedup compress,dedup
 }
 
-@test "packing: chunks that differ in one byte, or in length, are not shared" {
+@test "reduction: chunks that differ in one byte, or in length, are not shared" {
   mount_sized 8M --dedup --cache none
   for offset in 0 32767 65535; do
     genlog 64K >"$offset"
@@ -149,8 +149,8 @@ load ../../support/reduction
   prints $((5 * CHUNK)) statistic used_bytes
 }
 
-@test "packing: overwrites, truncation, holes and cp change settled chunks as they would plain ones" {
-  # change COMMAND...: to a new settled file, and to its like on the host.
+@test "reduction: overwrites, truncation, holes and cp change settled chunks as they would plain ones" {
+  # change COMMAND...: runs it on a new, settled file and on a copy on the host. The two must agree.
   change() {
     local place
     for place in "$WORK/host" "$MNT"; do
@@ -189,7 +189,7 @@ load ../../support/reduction
   in_modes 8M check_changes "${ALL_MODES[@]}"
 }
 
-@test "packing: cp shares packed chunks, and moves nothing" {
+@test "reduction: cp shares compressed chunks, and moves nothing" {
   mount_sized 8M --compress
   genlog 1M >log
   sync log
@@ -200,7 +200,7 @@ load ../../support/reduction
   cmp copy <(genlog 1M)
 }
 
-@test "packing: a mapping reads and changes settled chunks" {
+@test "reduction: a mapping reads and changes settled chunks" {
   store() {
     python3 -c '
 import mmap, os, sys
@@ -210,19 +210,19 @@ with open(sys.argv[1], "r+b") as file, mmap.mmap(file.fileno(), 0) as view:
         view.flush()' "$1"
   }
   check_mapping() {
-    mixed_bytes | tee f >twin
-    sync f twin
+    mixed_bytes | tee f >duplicate
+    sync f duplicate
     store f
     cmp f "$WORK/stored"
-    cmp twin <(mixed_bytes)
+    cmp duplicate <(mixed_bytes)
     mapcheck mapped 200000
   }
   mixed_bytes >stored
   store stored
-  CACHE=auto in_modes 8M check_mapping "${PACKING_MODES[@]}"
+  CACHE=auto in_modes 8M check_mapping "${REDUCTION_MODES[@]}"
 }
 
-@test "packing: random changes match a model" {
+@test "reduction: random changes match a model" {
   check_model() {
     hammer reducible 2 500
     vramctl fsck .
@@ -230,7 +230,7 @@ with open(sys.argv[1], "r+b") as file, mmap.mmap(file.fileno(), 0) as view:
   in_modes 32M check_model "${ALL_MODES[@]}"
 }
 
-@test "packing: fsync leaves an often overwritten chunk until a writer needs room, or it cools" {
+@test "reduction: fsync leaves an often overwritten chunk until a writer needs room, or it cools" {
   heat() {
     genlog 128K "$1" >"$1"
     for wanted in 'lz4 lz4' 'raw lz4' 'raw lz4'; do
@@ -250,7 +250,7 @@ with open(sys.argv[1], "r+b") as file, mmap.mmap(file.fileno(), 0) as view:
   eventually prints 'lz4 lz4' kinds 2
 }
 
-@test "packing: a log that is synced after every append is packed all the same" {
+@test "reduction: a log that is synced after every append is compressed all the same" {
   mount_sized 8M --compress
   genlog 128K >"$WORK/log"
   for record in {0..15}; do
@@ -261,7 +261,7 @@ with open(sys.argv[1], "r+b") as file, mmap.mmap(file.fileno(), 0) as view:
   cmp log "$WORK/log"
 }
 
-@test "packing: SQLite keeps a sound database, in both journal modes" {
+@test "reduction: SQLite keeps a sound database, in both journal modes" {
   check_sqlite() {
     for journal in delete wal; do
       {
@@ -274,10 +274,10 @@ with open(sys.argv[1], "r+b") as file, mmap.mmap(file.fileno(), 0) as view:
         'VACUUM; SELECT sum(n), sum(length(text)) FROM t; PRAGMA integrity_check'
     done
   }
-  CACHE=auto in_modes 16M check_sqlite "${PACKING_MODES[@]}"
+  CACHE=auto in_modes 16M check_sqlite "${REDUCTION_MODES[@]}"
 }
 
-@test "packing: --bench-packing measures both kernels" {
+@test "reduction: --bench-packing measures both kernels" {
   genlog 1M >log
   exits 0 vramfs --bench-packing log -d "$DEVICE"
   matches "$said" $'(^|\n)pack_gbps [0-9.]*[1-9]'

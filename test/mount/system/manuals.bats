@@ -3,12 +3,12 @@
 
 load ../../support/helpers
 
-# part PAGE REGEX: the lines under each heading that matches.
+# part PAGE REGEX: prints the lines under each heading that matches.
 part() {
   awk -v wanted="$2" '/^#+ / { inside = $0 ~ wanted; next } inside' "$SOURCE_ROOT/packaging/man/$1.scd"
 }
 
-# The bold words of each line that an indented one explains.
+# Prints the bold words of each term: a line that starts in bold and is followed by an indented one.
 entries() {
   awk '/^\t/ && last ~ /^\*/ { print last } { last = $0 }' | grep -oP '\*\K[-\w]+(?=\*)' | sort -u
 }

@@ -104,7 +104,7 @@ PYTHON
   takes_no_memory
 }
 
-@test "swap: nor does it past the page cache, on an elastic volume that packs (root)" {
+@test "swap: nor does it with no page cache, on an elastic volume with data reduction (root)" {
   needs_root
   takes_no_memory --cache none --elastic --compress --dedup
 }
@@ -120,7 +120,8 @@ unit_step() {
   DEVICE=$DEVICE PRIORITY=7 timeout "$DEADLINE" bash -c "$line" 3>&-
 }
 
-# Like the kernel, they hold the device open while it is on. The first try to turn it off fails.
+# Makes stand-ins for swapon and swapoff. Like the kernel, they hold the device open while it is on.
+# The first try to turn it off fails.
 mock_swap() {
   cat >"$FAULTY/mock-on" <<'SCRIPT'
 #!/bin/bash

@@ -42,14 +42,15 @@ end_volume() {
   eventually has_ended "$pid"
 }
 
-# For the user nobody. The copy only saves compiling, and temporary files come and go in its source.
+# Makes a home for the user nobody. Copying PoCL's cache only saves compiling, and may fail because
+# other suites make and delete temporary files in it.
 make_home() {
   mkdir -p home/{mnt,cache}
   cp -RT "$POCL_CACHE_DIR" home/cache 2>/dev/null || true
   chown -R nobody home
 }
 
-# configure NAME: from packaging/systemd into $WORK, as `make install` would.
+# configure NAME [OUTPUT]: fills in a template of packaging/systemd, as `make install` would.
 configure() {
   sed "s|@BINDIR@|$SUITE/bin|; s|@SLEEPDIR@|$WORK|" "$SOURCE_ROOT/packaging/systemd/$1.in" >"${2:-$1}"
 }
@@ -251,7 +252,7 @@ configure() {
   vramctl encode hex f made
   holds made 6162
 
-  # vramctl looks at the flags itself, so this one is told of a mount that is writable.
+  # vramctl checks the mount's flags itself. To reach the daemon's check, it is shown a writable mount.
   mount -i -o remount,bind,ro "$MNT"
   # shellcheck disable=SC2016 # for the inner shell
   refused unshare --mount --propagation private sh -c \
@@ -334,7 +335,7 @@ configure() {
   configure vramfs-sleep vramfs
   chmod +x vramfs
   exits 0 systemd-analyze verify --man=no "$WORK/vramfs@mnt-vram.service" "$WORK/vramfs-sleep.service"
-  # It only warns of a misspelt setting.
+  # For a misspelt setting it only warns, and still exits with 0.
   prints '' sed -n /vramfs/p <<<"$said"
 }
 

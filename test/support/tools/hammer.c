@@ -19,7 +19,7 @@
 struct worker {
     size_t number, count, steps;
     uint64_t random;
-    bool reducible; /* writes data that can be packed or shared, and has it settled */
+    bool reducible; /* writes data that can be compressed or shared, and has it settled */
 };
 
 /* A file and what it should hold. The model is zero past `size`. */

@@ -30,7 +30,7 @@ static inline struct vramfs_memory *memory_of(size_t bytes)
     return memory;
 }
 
-/* For the rest of the thread. */
+/* Makes CUDA's context current for the rest of the thread. */
 static inline void enter_cuda(void)
 {
     void *context;

@@ -81,7 +81,7 @@ static void model_write(struct model *model, const struct vramfs_range *ranges, 
     expect_bytes(model->plain_fd, model->file_bytes, model->size, 0);
 }
 
-/* Bytes that pack, repeat or are zeros, a hole, or a cut. */
+/* Writes bytes that compress, repeat or are zeros; or punches a hole, or truncates. */
 static void model_change(struct model *model)
 {
     static char bytes[MIB];
