@@ -36,6 +36,7 @@ zip_python() {
   python3 -c "import sys, zipfile; z = zipfile.ZipFile(sys.argv[1]); print($2)" "$1"
 }
 
+# bats test_tags=quick
 @test "archive: other programs read every format" {
   mount_volume
   make_tree
@@ -157,6 +158,7 @@ archive_both_ways() {
   has '%a %Y' "751 $(stat -c %Y tree/café)" "$WORK/out/tree/café"
 }
 
+# bats test_tags=quick
 @test "archive: members are named as tar names them, and only once" {
   mount_volume
   mkdir -p d/e none

@@ -70,6 +70,7 @@ resident() {
   fincore --bytes --noheadings --raw --output RES "$1"
 }
 
+# bats test_tags=quick
 @test "cache: mmap, coherence, programs and SQLite's WAL, with auto" {
   mount_roomy --cache auto
   check_all

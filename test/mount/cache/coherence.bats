@@ -32,6 +32,7 @@ hold() {
   hold library
 }
 
+# bats test_tags=quick
 @test "coherence: a write-back does not overtake the write that came before its stores" {
   hold write_back
 }
@@ -41,6 +42,7 @@ hold() {
   racecheck parallel-copy
 }
 
+# bats test_tags=quick
 @test "coherence: writes and stores to one page keep each other, in one file or in hundreds" {
   mount_volume
   racecheck same-page

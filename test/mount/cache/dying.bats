@@ -59,6 +59,7 @@ watchdog() {
   pgrep -x -P "$pid" fuse-watchdog
 }
 
+# bats test_tags=quick
 @test "dying: kill -9 ends a daemon that waits for its own answer, and its mount gives errors (root)" {
   mount_with_stuck_invalidation
   dies_of KILL

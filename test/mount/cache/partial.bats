@@ -8,6 +8,7 @@ check() {
   run_python partial_changes.py "$1"
 }
 
+# bats test_tags=quick
 @test "partial: a hole that is punched only in part reads the same through the page cache" {
   for option in cache=auto cache=full cache=auto,basic_fuse; do
     echo "$option"

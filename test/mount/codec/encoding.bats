@@ -59,6 +59,7 @@ both_ways() {
   both_ways f $((4 * MIB - 1))
 }
 
+# bats test_tags=quick
 @test "encoding: holes, and a file scattered over many slabs" {
   mount_sized 64M -o slab_size=128K
   genbytes 3M >"$WORK/source"
@@ -129,6 +130,7 @@ both_ways() {
   cmp back <(genbytes 8M)
 }
 
+# bats test_tags=quick
 @test "encoding: command files and JSON jobs" {
   mount_volume
   put hello f

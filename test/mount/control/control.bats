@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # /.vramfs, and the vramctl commands that only report.
 
+# bats file_tags=quick
+
 load ../../support/helpers
 
 KEYS=(device device_type pid state total_bytes used_bytes free_bytes logical_bytes inodes

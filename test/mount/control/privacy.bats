@@ -126,6 +126,7 @@ make_tree() {
   matches "$said" '32 MiB'
 }
 
+# bats test_tags=quick
 @test "privacy: a job is its user's, and root can only watch and stop it (root)" {
   needs_root
   mount_volume

@@ -63,6 +63,7 @@ ran_on() {
   matches "$said" 'ok +round trip'
 }
 
+# bats test_tags=quick
 @test "kernels: none is used on a driver that cuts long loops short, or has OpenCL C 1.1" {
   for pair in 'short-loops:gave a wrong result' 'old-language:needs OpenCL C 1.2'; do
     use_driver "${pair%:*}"

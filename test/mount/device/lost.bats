@@ -56,6 +56,7 @@ ends_lost() {
   done
 }
 
+# bats test_tags=quick
 @test "lost: stats notices with no I/O, and one slab is enough" {
   mount_doomed
   panel slab=3 order=wipe

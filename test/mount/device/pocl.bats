@@ -16,6 +16,7 @@ setup_file() {
   install -m 644 /etc/OpenCL/vendors/pocl.icd "$OCL_ICD_VENDORS"
 }
 
+# bats test_tags=quick
 @test "pocl: with no GPU it mounts and warns, unless a GPU was asked for" {
   exits 0 vramfs "$MNT" 8M 3>&-
   matches "$said" $'^vramfs: warning: [^\n]*host RAM[^\n]*$'

@@ -67,6 +67,7 @@ no_extractor() {
   exits 1 extractors
 }
 
+# bats test_tags=quick
 @test "extract: our own archives are extracted by kernels, on the host too if they lie there" {
   mount_sized 256M -o slab_size=1M
   make_tree
@@ -173,6 +174,7 @@ no_extractor() {
   prints "$(describe tree)" describe piped/tree
 }
 
+# bats test_tags=quick
 @test "extract: archives of GNU tar, bsdtar, zip and Python" {
   mount_volume
   make_tree
@@ -251,6 +253,7 @@ no_extractor() {
   cmp tree/log511 less/tree/log511
 }
 
+# bats test_tags=quick
 @test "extract: nothing is written outside the directory" {
   mount_volume
   make_odd_archives

@@ -37,6 +37,7 @@ sweep() {
   sweep 7 work allocation once "${REDUCED[@]}"
 }
 
+# bats test_tags=quick
 @test "faults: fsck takes no lack of memory for damage" {
   VRAMFS_TEST_FAULT_STEPS='^fsck$' sweep 1 work allocation once "${REDUCED[@]}"
 }

@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # Modes, owners, times and extended attributes.
 
+# bats file_tags=quick
+
 load ../../support/helpers
 
 OLD=1000000000.123456789

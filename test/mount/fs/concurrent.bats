@@ -34,6 +34,7 @@ resize_twice() {
   done
 }
 
+# bats test_tags=quick
 @test "concurrent: racing renames, links and removals leave a sound tree" {
   mount_volume
   inodes=$(statistic inodes)
@@ -77,6 +78,7 @@ resize_twice() {
   eventually prints 0 statistic used_bytes
 }
 
+# bats test_tags=quick
 @test "concurrent: jobs, fsck and stats are right beside writers" {
   mount_sized 256M -o slab_size=1M
   genlog 4M >log

@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # The contents of files.
 
+# bats file_tags=quick
+
 load ../../support/helpers
 
 @test "data: overwriting with less leaves nothing of the old text" {

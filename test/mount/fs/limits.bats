@@ -94,6 +94,7 @@ for i in range(1, 300): os.copy_file_range(fd, fd, 1, 0, i << 22)'
   prints 'some ' fsop read 40 "$FAR" 5
 }
 
+# bats test_tags=quick
 @test "limits: a byte at 2^60 is copied, searched, archived, saved and loaded" {
   mount_sized 8M --image "$WORK/image"
   fsop write far "$FAR" x

@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # Directories, links, special files and rename.
 
+# bats file_tags=quick
+
 load ../../support/helpers
 
 @test "names: a directory cannot be renamed over one that is not empty" {

@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # Several users on root's mount. All of these need root.
 
+# bats file_tags=quick
+
 load ../../support/helpers
 
 @test "permissions: the mount is open to all, under modes and groups (root)" {

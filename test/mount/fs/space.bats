@@ -7,6 +7,7 @@ free_by_statfs() {
   echo $(($(stat -f -c '%a * %S' "$MNT")))
 }
 
+# bats test_tags=quick
 @test "space: statfs and stats agree, and follow the files" {
   mount_sized 32M
   equal $(($(stat -f -c '%b * %S' .))) $((32 * MIB))
@@ -22,6 +23,7 @@ free_by_statfs() {
   prints $((31 * MIB)) free_by_statfs
 }
 
+# bats test_tags=quick
 @test "space: a full volume gives ENOSPC, keeps its files, and gets every byte back" {
   mount_sized 32M -o slab_size=1M
   genbytes 5M >kept

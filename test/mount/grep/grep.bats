@@ -14,6 +14,7 @@ json_of() {
     "${VRAMFS_TEST_SEEDS:-10}"
 }
 
+# bats test_tags=quick
 @test "grep: the common options, several patterns, and very many short lines" {
   mount_volume
   genlog 3M 1 >a.log
@@ -49,6 +50,7 @@ json_of() {
   agrees_with_grep -Fac needle shortened
 }
 
+# bats test_tags=quick
 @test "grep: paths are ordinary ones, and -r walks a tree" {
   mount_volume
   mkdir -p tree/{a/b,many}
@@ -190,6 +192,7 @@ json_of() {
   TERM=dumb prints $'é\r' "${on_terminal[@]}" </dev/null
 }
 
+# bats test_tags=quick
 @test "grep: what it cannot do is refused by name" {
   mount_volume
   echo text >f
@@ -221,6 +224,7 @@ END
   matches "$said" 'over 256 MiB'
 }
 
+# bats test_tags=quick
 @test "grep: JSON has context, matches and where it ran" {
   mount_volume
   printf 'one\n\xffaa b aa\nthree\nfour\n' >f

@@ -60,6 +60,7 @@ make_lengths() {
   prints "$(b3sum --no-mmap "${lengths[@]}" sparse)" vramctl hash -a blake3 "${lengths[@]}" sparse
 }
 
+# bats test_tags=quick
 @test "hash: scattered, sparse, reserved, shared and just-written files" {
   mount_sized 256M -o slab_size=1M
   genbytes 5000001 >straight
@@ -125,6 +126,7 @@ make_lengths() {
   eventually prints 0 statistic used_bytes
 }
 
+# bats test_tags=quick
 @test "hash: -r takes a tree, and a missing file does not stop the rest" {
   mount_volume
   mkdir -p tree/sub
@@ -213,6 +215,7 @@ make_lengths() {
   prints 5 jq '[.files[] | select(.ok)] | length' .vramfs/jobs/check/result.json
 }
 
+# bats test_tags=quick
 @test "hash: a list's tags choose the algorithm" {
   mount_volume
   genbytes 70000 >f

@@ -70,6 +70,7 @@ unmount_slowly() {
   prints $((32 * MIB)) statistic used_bytes
 }
 
+# bats test_tags=quick
 @test "unmount: --save writes the file, and a busy volume stays mounted and writable" {
   mount_sized 16M
   mkdir dir

@@ -6,6 +6,7 @@ load ../../support/image
 
 FIXTURE=$SOURCE_ROOT/test/fixtures/image-v1
 
+# bats test_tags=quick
 @test "image: every kind of thing comes back, and lz4 with tar recovers it too (root)" {
   needs_root
   mount_image 16M
@@ -26,6 +27,7 @@ FIXTURE=$SOURCE_ROOT/test/fixtures/image-v1
   prints end tail -c 3 huge
 }
 
+# bats test_tags=quick
 @test "image: the version 1 fixture loads whole (root)" {
   needs_root
   mkdir disk

@@ -4,6 +4,7 @@
 load ../../support/helpers
 load ../../support/jobdir
 
+# bats test_tags=quick
 @test "jobdir: a search and a hash, from request to rmdir" {
   mount_volume
   mkdir -p logs/old
@@ -127,6 +128,7 @@ has_progress() {
   at_least "$(status_of "$1" .done_bytes)" 1
 }
 
+# bats test_tags=quick
 @test "jobdir: progress, wait and cancel" {
   mount_volume
   make_endless

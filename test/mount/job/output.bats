@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # The file that a job makes, on the volume and outside it. encode stands for all such jobs.
 
+# bats file_tags=quick
+
 load ../../support/helpers
 load ../../support/jobdir
 

@@ -87,6 +87,7 @@ holdings() {
   prints 1 growth write_requests copy_file host direct f copy
 }
 
+# bats test_tags=quick
 @test "library: threads, a fork, the caller's own allocation and bad calls" {
   mount_importing 64M
   for kind in "${KINDS[@]}"; do
@@ -255,6 +256,7 @@ CASES
   matches "$said" 'flags 0x200'
 }
 
+# bats test_tags=quick
 @test "library: hash gives each digest to a callback, and names a file that it cannot read" {
   mount_volume
   mkdir d

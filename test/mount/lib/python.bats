@@ -56,6 +56,7 @@ passes() {
   end_daemon 0
 }
 
+# bats test_tags=quick
 @test "python: a malformed safetensors header is refused, with the file and the cause" {
   python=$(python_with json)
   mount_volume

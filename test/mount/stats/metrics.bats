@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # /.vramfs/metrics, and the counts of requests.
 
+# bats file_tags=quick
+
 load ../../support/helpers
 
 # metric NAME: with its labels, if it has any.

@@ -60,6 +60,7 @@ keep_writing() {
   done
 }
 
+# bats test_tags=quick
 @test "top: one frame when not on a terminal; the map and others' jobs are private (root)" {
   needs_root
   mount_sized 30M

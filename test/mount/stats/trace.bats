@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # /.vramfs/trace, which also shows that each fast path is taken; and the benchmarks.
 
+# bats file_tags=quick
+
 load ../../support/helpers
 
 @test "trace: streams are fetched ahead, and both forms agree" {

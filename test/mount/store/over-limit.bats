@@ -73,6 +73,7 @@ share_and_fill() {
   all_zeros f $((32 * MIB)) $((32 * MIB))
 }
 
+# bats test_tags=quick
 @test "over limit: a write that starts or ends in a page with stores is kept with them" {
   mount_sized 8M
   share_and_fill 1M

@@ -28,6 +28,7 @@ on_both() {
   at_least "$(statistic "device_1_$1")" $((second + 1))
 }
 
+# bats test_tags=quick
 @test "pool: a file is striped, and every byte of both devices can be used" {
   mount_pool 16M
   genlog 16M >log

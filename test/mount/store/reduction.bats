@@ -20,6 +20,7 @@ load ../../support/reduction
   prints $((plain + 34 * MIB + 256 * KIB)) features on off
 }
 
+# bats test_tags=quick
 @test "reduction: each kind of chunk settles as its mode says, and stats adds up" {
   check_kinds() {
     local -A wanted=(
@@ -102,6 +103,7 @@ load ../../support/reduction
   prints lz4 all_chunks log kind
 }
 
+# bats test_tags=quick
 @test "reduction: equal chunks are shared however they arrived, and changed apart" {
   check_sharing() {
     local size=$((4 * CHUNK + 1000)) used

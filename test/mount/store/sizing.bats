@@ -11,6 +11,7 @@ load ../../support/reduction
   between "$(statistic reserved_bytes)" 1 $((256 * MIB))
 }
 
+# bats test_tags=quick
 @test "elastic: memory is taken as files grow, up to the size, and is given back" {
   mount_sized 160M --elastic
   scratch=$(statistic reserved_bytes)
@@ -47,6 +48,7 @@ load ../../support/reduction
   in_modes 64M check_moves elastic,slab_size=1M elastic,slab_size=1M,compress,dedup
 }
 
+# bats test_tags=quick
 @test "resize: a fixed volume grows, and shrinks to what is used" {
   mount_sized 8M
   scratch=$(($(statistic reserved_bytes) - 8 * MIB))

@@ -11,6 +11,7 @@ in_ext4() {
   unshare --mount bash -ec 'mount "$1" "$2"; (cd "$2"; eval "$3"); umount "$2"' - "$1" "$WORK/ext4" "$2"
 }
 
+# bats test_tags=quick
 @test "blockdev: a new file is private, reserved and behind a direct device (root)" {
   needs_root
   mount_sized 32M

@@ -75,6 +75,7 @@ works_alone() {
   prints 'f:2:two' "$WORK/search" 't.o' f
 }
 
+# bats test_tags=quick
 @test "install: DESTDIR is in no file, modes ignore the umask, and uninstall leaves nothing" {
   local stage="$WORK/it's a stage" file
   umask 077

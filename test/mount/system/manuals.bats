@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # Holds each --help against its manual page, in both directions.
 
+# bats file_tags=quick
+
 load ../../support/helpers
 
 # part PAGE REGEX: prints the lines under each heading that matches.

@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # Options, start-up errors and shut-down.
 
+# bats file_tags=quick
+
 load ../../support/helpers
 
 @test "starting: it returns once the mount works, and ends on unmount" {

@@ -55,6 +55,7 @@ configure() {
   sed "s|@BINDIR@|$SUITE/bin|; s|@SLEEPDIR@|$WORK|" "$SOURCE_ROOT/packaging/systemd/$1.in" >"${2:-$1}"
 }
 
+# bats test_tags=quick
 @test "system: mount -t vramfs works, and findmnt and df name it (root)" {
   start_system
   inside mount -t vramfs -o "$SMALL,compress,uid=nobody" 'fast, \disk' "$MNT"
