@@ -70,8 +70,7 @@ static void check_compressed(struct sample *sample, uint64_t address)
     assert_memory_equal(sample->block + sample->block_bytes - 4, "\0\0\xff\xff", 4);
 }
 
-/* Compresses the samples and checks every piece. The last has `lacking` bytes less room than it may
- * need. */
+/* Compresses, and checks every piece. The last has `lacking` bytes less room than it may need. */
 static void kernel_compress(uint32_t count, uint32_t lacking)
 {
     struct tile tiles[BATCH];

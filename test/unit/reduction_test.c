@@ -85,8 +85,7 @@ static void equal_fingerprints_alone_never_share(void **state)
     struct store_features features = BOTH;
     features.ignored_fingerprint_bits = UINT64_MAX;
     fixture_open_with(&fixture, 8 * MIB, 0, features);
-    /* Each file differs from the first in one byte, and is compared with it after it is compressed.
-     */
+    /* All fingerprints collide. Each later chunk differs by one byte from the compressed first. */
     const size_t places[] = {0, 1, 15, 16, 4095, 40000, CHUNK - 1};
     fixture_fill_text(&seed, data, CHUNK);
     settled_file("first", data, CHUNK);
@@ -226,8 +225,7 @@ static void blobs_across_pages_are_compacted(void **state)
     churn(COMPRESS, CHUNK, 6 * MIB);
 }
 
-/* Compressing frees no whole chunk of cells, since half of the cells in each stay where they are.
- */
+/* Every other file is random and stays in its cell, so compressing frees no page of cells. */
 static void cells_compress_among_others_on_a_full_volume(void **state)
 {
     (void)state;

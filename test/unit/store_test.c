@@ -156,8 +156,7 @@ static void a_truncation_that_runs_out_of_host_memory_cuts_nothing(void **state)
     for (uint64_t at = 0; at < size; at += sizeof data)
         fixture_write(&fixture, file, at, data, sizeof data);
 
-    /* Even over its limit, the budget lets only the map's root and one of three leaves be copied.
-     */
+    /* The budget may reach twice its limit. That covers the root and one of the three leaves. */
     struct store_file frozen = store_freeze(store, &file->file);
     uint64_t limit = store->budget->limit;
     store->budget->limit = (store->budget->used + sizeof(struct map_node) * 5 / 2) / 2;

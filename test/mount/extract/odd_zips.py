@@ -19,12 +19,12 @@ def dos(name, attributes=0x20, body=b"body\n", **more):
 def build(*members, repeats=1):
     data = directory = b""
     for m in members:
-        name, extra, packed = m["name"], m.get("extra", b""), m.get("packed", m["body"])
-        sizes = zlib.crc32(m["body"]), len(packed), len(m["body"]), len(name), len(extra)
+        name, extra, stream = m["name"], m.get("extra", b""), m.get("stream", m["body"])
+        sizes = zlib.crc32(m["body"]), len(stream), len(m["body"]), len(name), len(extra)
         shared = struct.pack("<5H3I2H", 21, 0, m.get("method", 0), 0, 0x5021, *sizes)
         rest = struct.pack("<3H2I", 0, 0, 0, m["attributes"], len(data))
         directory += (b"PK\1\2" + bytes([30, m["system"]]) + shared + rest + name + extra) * repeats
-        data += b"PK\3\4" + shared + name + extra + packed
+        data += b"PK\3\4" + shared + name + extra + stream
     count = len(members) * repeats
     end = struct.pack("<4H2IH", 0, 0, count, count, len(directory), len(data), 0)
     return data + directory + b"PK\5\6" + end
@@ -49,8 +49,8 @@ def deflate64():
     head = b"\0" + struct.pack("<2H", len(start), len(start) ^ 0xFFFF) + start
     length, distance = format(35000 - 3, "016b"), format(40000 - 32769, "014b")
     bits = "110" + "11000101" + length[::-1] + "11110" + distance[::-1] + "0000000"
-    packed = head + int(bits[::-1], 2).to_bytes((len(bits) + 7) // 8, "little")
-    return member(b"far", start + start[:35000], method=9, packed=packed)
+    stream = head + int(bits[::-1], 2).to_bytes((len(bits) + 7) // 8, "little")
+    return member(b"far", start + start[:35000], method=9, stream=stream)
 
 
 class Pipe(io.BytesIO):

@@ -103,14 +103,13 @@ void intend(struct client *client, struct model *file, size_t offset, size_t len
 /* The same, for replacing all of `file` at once by the contents of `source`. */
 void intend_copy(struct client *client, struct model *file, const struct model *source);
 
-/* Each ends the intent. resolve() says that its first `length` bytes were stored, and
- * resolve_unknown() reads the file to find out which were. */
+/* Ends the intent, of which the first `length` bytes were stored. */
 void resolve(struct client *client, size_t length);
+
+/* Ends the intent by reading the file, in which each byte may be the old or the new one. */
 void resolve_unknown(struct client *client);
 
-/* Starts a new life: finds the files, resolves what a killed process was doing, and checks them
- * all.
- */
+/* For a new process: finds the files, resolves what a killed one was doing, and checks them. */
 void check_client(struct client *client);
 
 /* jobs.c */
