@@ -304,8 +304,8 @@ static void the_check_finds_damage_to_reduction(void **state)
     struct inode *file = settled_file("file", data, 2 * CHUNK);
     settled_file("duplicate", data, 2 * CHUNK);
     uint32_t handle = map_get(&file->file.map, 0).placement;
-    EXPECT_PROBLEM(detail_of(store, handle)->duplicates, "twins but counts");
-    EXPECT_PROBLEM(detail_of(store, handle)->length, "twin of no such");
+    EXPECT_PROBLEM(detail_of(store, handle)->duplicates, "duplicates but counts");
+    EXPECT_PROBLEM(detail_of(store, handle)->length, "duplicate of no such");
     EXPECT_PROBLEM(placement_of(store, handle)->address, "overlaps or is out of order");
     EXPECT_PROBLEM(store->allocs[0].blob_bytes[chunk_of(file, 0).address / CHUNK], "miscounts");
     EXPECT_PROBLEM(store->allocs[0].blob_pages, "the log of blobs");

@@ -33,7 +33,7 @@ make_file() {
     prints 1 stat -c %h "$place/duplicate"
     prints out readlink "$place/link"
   done
-  lists "$WORK/host" link out duplicate
+  lists "$WORK/host" duplicate link out
   make_file f
   holds f 6869
 }
