@@ -11,33 +11,33 @@
 #include "tools/volume/options.h"
 
 /* Takes a reference. NULL if the file has gone. */
-static struct inode *original(struct control *control, uint64_t ino)
+static struct inode *acquire_inode(struct control *control, uint64_t ino)
 {
-    return fs_acquire(control->fs, ino & ~NODE_MIRROR);
+    return fs_acquire(control->fs, ino & ~NODE_CHUNKS);
 }
 
-static mode_t mirrored_type(struct inode *inode)
+static mode_t node_type(struct inode *inode)
 {
     struct stat st;
     fs_stat(inode, &st);
     return S_ISDIR(st.st_mode) || S_ISREG(st.st_mode) ? st.st_mode & S_IFMT : 0;
 }
 
-mode_t mirror_type(struct control *control, uint64_t ino)
+mode_t chunkdir_type(struct control *control, uint64_t ino)
 {
-    struct inode *inode = original(control, ino);
+    struct inode *inode = acquire_inode(control, ino);
     if (!inode)
         return 0;
-    mode_t type = mirrored_type(inode);
+    mode_t type = node_type(inode);
     fs_forget(control->fs, inode, 1);
     return type;
 }
 
 /* Takes a reference if it succeeds. */
-static int reach(struct control *control, uint64_t ino, const struct caller *caller, int wanted,
-                 struct inode **out)
+static int acquire_if_allowed(struct control *control, uint64_t ino, const struct caller *caller,
+                              int wanted, struct inode **out)
 {
-    *out = original(control, ino);
+    *out = acquire_inode(control, ino);
     if (!*out)
         return -ENOENT;
     if (fs_may(*out, caller, wanted))
@@ -46,19 +46,19 @@ static int reach(struct control *control, uint64_t ino, const struct caller *cal
     return -EACCES;
 }
 
-int mirror_lookup(struct control *control, uint64_t dir, const char *name,
-                  const struct caller *caller, uint64_t *ino)
+int chunkdir_lookup(struct control *control, uint64_t dir, const char *name,
+                    const struct caller *caller, uint64_t *ino)
 {
     struct inode *parent, *inode;
-    int status = reach(control, dir, caller, X_OK, &parent);
+    int status = acquire_if_allowed(control, dir, caller, X_OK, &parent);
     if (status)
         return status;
     status = fs_lookup(control->fs, parent, name, &inode);
     fs_forget(control->fs, parent, 1);
     if (status)
         return status;
-    *ino = NODE_MIRROR | fs_ino(inode);
-    status = mirrored_type(inode) ? 0 : -ENOENT;
+    *ino = NODE_CHUNKS | fs_ino(inode);
+    status = node_type(inode) ? 0 : -ENOENT;
     fs_forget(control->fs, inode, 1);
     return status;
 }
@@ -68,26 +68,27 @@ struct listing {
     void *context;
 };
 
-static bool visit_mirrored(const struct fs_entry *entry, void *context)
+static bool visit_entry(const struct fs_entry *entry, void *context)
 {
     const struct listing *listing = context;
     if (!S_ISDIR(entry->type) && !S_ISREG(entry->type))
         return true;
-    struct fs_entry mirrored = *entry;
-    mirrored.inode = NULL;
-    mirrored.ino |= NODE_MIRROR;
-    return listing->visit(&mirrored, listing->context);
+    struct fs_entry node = *entry;
+    node.inode = NULL;
+    node.ino |= NODE_CHUNKS;
+    return listing->visit(&node, listing->context);
 }
 
-int mirror_list(struct control *control, uint64_t dir, uint64_t cookie, const struct caller *caller,
-                bool (*visit)(const struct fs_entry *entry, void *context), void *context)
+int chunkdir_list(struct control *control, uint64_t dir, uint64_t cookie,
+                  const struct caller *caller,
+                  bool (*visit)(const struct fs_entry *entry, void *context), void *context)
 {
     struct inode *inode;
     struct listing listing = {visit, context};
-    int status = reach(control, dir, caller, R_OK, &inode);
+    int status = acquire_if_allowed(control, dir, caller, R_OK, &inode);
     if (status)
         return status;
-    status = fs_list(control->fs, inode, cookie, visit_mirrored, &listing);
+    status = fs_list(control->fs, inode, cookie, visit_entry, &listing);
     fs_forget(control->fs, inode, 1);
     return status;
 }
@@ -100,7 +101,7 @@ static int open_layout(struct control *control, struct control_handle *handle)
         .words = &words,
         .caller = &handle->exchange.caller,
     };
-    int status = reach(control, handle->ino, order.caller, R_OK, &order.inode);
+    int status = acquire_if_allowed(control, handle->ino, order.caller, R_OK, &order.inode);
     if (status)
         return status;
     words_add(&words, ""); /* a node does not know the name by which it was found */

@@ -12,7 +12,7 @@
 static int start(struct control *control, struct exchange *exchange)
 {
     struct ctl_message message;
-    int status = ctl_decode(exchange->intake.text.data, exchange->intake.text.length,
+    int status = ctl_decode(exchange->request.text.data, exchange->request.text.length,
                             operation_find, &message);
     if (!status) {
         struct job_order order = {
@@ -35,13 +35,13 @@ static int take_piece(struct control *control, struct exchange *exchange, const 
                       size_t length, bool last)
 {
     struct error error;
-    int status = exchange->intake.text.length + length > CTL_MESSAGE_MIB * MIB
+    int status = exchange->request.text.length + length > CTL_MESSAGE_MIB * MIB
                      ? -E2BIG
-                     : intake_add(&exchange->intake, piece, length, &error);
+                     : request_buffer_add(&exchange->request, piece, length, &error);
     if (!status && last)
         status = start(control, exchange);
     if (status || last)
-        intake_clear(&exchange->intake);
+        request_buffer_clear(&exchange->request);
     return status;
 }
 

@@ -15,7 +15,7 @@
 static int refuse(struct control *control, struct control_handle *handle, int status,
                   const struct error *error)
 {
-    intake_clear(&handle->exchange.intake);
+    request_buffer_clear(&handle->exchange.request);
     exchange_set_answer(&handle->exchange,
                         job_refuse(control->jobs, handle->operation, error->text));
     return status;
@@ -23,7 +23,7 @@ static int refuse(struct control *control, struct control_handle *handle, int st
 
 static int split_line(const struct exchange *exchange, struct buf *words, struct error *error)
 {
-    return words_split(buf_string(&exchange->intake.text), exchange->intake.text.length, words,
+    return words_split(buf_string(&exchange->request.text), exchange->request.text.length, words,
                        error);
 }
 
@@ -39,7 +39,7 @@ static int start_line(struct control *control, struct control_handle *handle)
         refuse(control, handle, status, &error);
     } else {
         struct job_order order = {handle->operation, &words, .caller = &exchange->caller};
-        intake_clear(&exchange->intake);
+        request_buffer_clear(&exchange->request);
         exchange_set_answer(exchange, NULL);
         status = job_start(control->jobs, &order, &exchange->answer);
     }
@@ -62,7 +62,7 @@ static int check_line(struct control *control, struct control_handle *handle)
 static int take_text(struct control *control, struct control_handle *handle, const char *data,
                      size_t length)
 {
-    struct intake *line = &handle->exchange.intake;
+    struct request_buffer *line = &handle->exchange.request;
     const char *newline = memchr(data, '\n', length);
     size_t kept = newline ? (size_t)(newline - data) : length;
     struct error error;
@@ -72,7 +72,7 @@ static int take_text(struct control *control, struct control_handle *handle, con
     else if (line->text.length + kept > LINE_KIB * KIB)
         status = error_set(&error, -E2BIG, "the line is over %d KiB; use vramctl", LINE_KIB);
     else
-        status = intake_add(line, data, kept, &error);
+        status = request_buffer_add(line, data, kept, &error);
     if (status)
         return refuse(control, handle, status, &error);
     return newline ? start_line(control, handle) : check_line(control, handle);
@@ -87,7 +87,8 @@ static int post(struct control *control, struct control_handle *handle)
     posted.answer = own->answer;
     own->answer = NULL;
     if (!status)
-        status = intake_add(&posted.intake, own->intake.text.data, own->intake.text.length, &error);
+        status = request_buffer_add(&posted.request, own->request.text.data,
+                                    own->request.text.length, &error);
     if (!status)
         return mailbox_post(control, handle->operation, &posted);
     exchange_free(&posted);
@@ -118,7 +119,7 @@ static int open_command(struct control *control, struct control_handle *handle)
 static void read_command(struct control *control, struct control_handle *handle,
                          struct control_read read)
 {
-    int status = handle->exchange.intake.text.length ? start_line(control, handle) : 0;
+    int status = handle->exchange.request.text.length ? start_line(control, handle) : 0;
     if (status && !handle->exchange.answer)
         read.reply(read.request, NULL, status);
     else

@@ -4,24 +4,25 @@
 
 #include "control/internal.h"
 
-struct intake intake_begin(struct control *control, uid_t uid)
+struct request_buffer request_buffer_begin(struct control *control, uid_t uid)
 {
-    return (struct intake){.claim =
-                               claim_begin(jobs_quota(control->jobs), uid, QUOTA_REQUEST_BYTES)};
+    return (struct request_buffer){
+        .claim = claim_begin(jobs_quota(control->jobs), uid, QUOTA_REQUEST_BYTES)};
 }
 
-int intake_add(struct intake *intake, const void *data, size_t length, struct error *error)
+int request_buffer_add(struct request_buffer *buffer, const void *data, size_t length,
+                       struct error *error)
 {
-    int status = claim_set(&intake->claim, intake->text.length + length, error);
+    int status = claim_set(&buffer->claim, buffer->text.length + length, error);
     if (status)
         return status;
-    return buf_add(&intake->text, data, length) ? 0 : error_no_memory(error);
+    return buf_add(&buffer->text, data, length) ? 0 : error_no_memory(error);
 }
 
-void intake_clear(struct intake *intake)
+void request_buffer_clear(struct request_buffer *buffer)
 {
-    buf_free(&intake->text);
-    claim_drop(&intake->claim);
+    buf_free(&buffer->text);
+    claim_drop(&buffer->claim);
 }
 
 bool text_is_blank(const char *text, size_t length)
@@ -34,14 +35,14 @@ bool text_is_blank(const char *text, size_t length)
 
 int exchange_init(struct exchange *exchange, struct control *control, const struct caller *caller)
 {
-    *exchange = (struct exchange){.intake = intake_begin(control, caller->uid)};
+    *exchange = (struct exchange){.request = request_buffer_begin(control, caller->uid)};
     return caller_copy(&exchange->caller, caller);
 }
 
 void exchange_free(struct exchange *exchange)
 {
     job_close(exchange->answer);
-    intake_clear(&exchange->intake);
+    request_buffer_clear(&exchange->request);
     caller_free(&exchange->caller);
 }
 

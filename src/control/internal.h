@@ -10,7 +10,7 @@
 
 /* A node is a fixed one, lies in jobs/, or mirrors the inode whose number is in its low bits. */
 #define NODE_FIXED ((uint64_t)1 << 62)
-#define NODE_MIRROR ((uint64_t)1 << 63)
+#define NODE_CHUNKS ((uint64_t)1 << 63)
 #define NODE_JOBS (NODE_FIXED | (uint64_t)1 << 61)
 
 /* CTL_FOLDER_NAME in the directory whose number is in the low bits. */
@@ -23,7 +23,7 @@ static inline bool node_is_folder_ctl(uint64_t ino)
 
 static inline bool node_in_jobs(uint64_t ino)
 {
-    return (ino & (NODE_MIRROR | NODE_JOBS)) == NODE_JOBS;
+    return (ino & (NODE_CHUNKS | NODE_JOBS)) == NODE_JOBS;
 }
 
 struct control {
@@ -66,14 +66,15 @@ extern const struct file_type pending_file, job_status_file, job_result_file, jo
 /* exchange.c */
 
 /* As much of a request as has come, charged to its user. */
-struct intake {
+struct request_buffer {
     struct buf text;
     struct claim claim;
 };
 
-struct intake intake_begin(struct control *control, uid_t uid);
-int intake_add(struct intake *intake, const void *data, size_t length, struct error *error);
-void intake_clear(struct intake *intake);
+struct request_buffer request_buffer_begin(struct control *control, uid_t uid);
+int request_buffer_add(struct request_buffer *buffer, const void *data, size_t length,
+                       struct error *error);
+void request_buffer_clear(struct request_buffer *buffer);
 
 /* Whether it is all blanks and line ends. */
 bool text_is_blank(const char *text, size_t length);
@@ -81,7 +82,7 @@ bool text_is_blank(const char *text, size_t length);
 /* A request on its way in and its answer on its way out. */
 struct exchange {
     struct caller caller; /* with its own copy of the groups */
-    struct intake intake;
+    struct request_buffer request;
     struct job *answer;
 };
 
@@ -141,15 +142,16 @@ int jobdir_make(struct control *control, uint64_t dir, const char *name, int fla
 void job_file_read_status(struct control *control, struct control_handle *handle,
                           struct control_read read);
 
-/* mirror.c: the tree under chunks/. As the functions of control.h, for nodes with NODE_MIRROR. */
+/* mirror.c: the tree under chunks/. As the functions of control.h, for nodes with NODE_CHUNKS. */
 
-int mirror_lookup(struct control *control, uint64_t dir, const char *name,
-                  const struct caller *caller, uint64_t *ino);
-int mirror_list(struct control *control, uint64_t dir, uint64_t cookie, const struct caller *caller,
-                bool (*visit)(const struct fs_entry *entry, void *context), void *context);
+int chunkdir_lookup(struct control *control, uint64_t dir, const char *name,
+                    const struct caller *caller, uint64_t *ino);
+int chunkdir_list(struct control *control, uint64_t dir, uint64_t cookie,
+                  const struct caller *caller,
+                  bool (*visit)(const struct fs_entry *entry, void *context), void *context);
 
 /* S_IFDIR, S_IFREG, or 0 if the node mirrors nothing. */
-mode_t mirror_type(struct control *control, uint64_t ino);
+mode_t chunkdir_type(struct control *control, uint64_t ino);
 
 /* mailbox.c: what a user wrote through a write-only descriptor, kept for their next read. */
 

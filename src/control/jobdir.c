@@ -95,7 +95,7 @@ struct listing {
 };
 
 /* Entries must be offered in rising order of `cookie`. */
-static void offer(struct listing *listing, uint64_t cookie, const char *name, uint64_t ino)
+static void add_entry(struct listing *listing, uint64_t cookie, const char *name, uint64_t ino)
 {
     mode_t type = ino == NODE_PENDING ? S_IFDIR : parts[part_of(ino)].mode & S_IFMT;
     struct fs_entry entry = {.name = name, .ino = ino, .type = type, .cookie = cookie};
@@ -111,16 +111,17 @@ static int list(struct control *control, uint64_t dir, const struct caller *call
     if (status)
         return status;
     uint64_t cookie = 0;
-    offer(listing, ++cookie, ".", dir);
-    offer(listing, ++cookie, "..", dir == NODE_JOBS ? NODE_FIXED : NODE_JOBS);
+    add_entry(listing, ++cookie, ".", dir);
+    add_entry(listing, ++cookie, "..", dir == NODE_JOBS ? NODE_FIXED : NODE_JOBS);
     for (enum part part = PART_STATUS; own && part < PART_COUNT; part++)
-        offer(listing, ++cookie, parts[part].name, node_of(own, part));
+        add_entry(listing, ++cookie, parts[part].name, node_of(own, part));
     if (dir != NODE_JOBS)
         return 0;
-    offer(listing, ++cookie, PENDING_NAME, NODE_PENDING);
+    add_entry(listing, ++cookie, PENDING_NAME, NODE_PENDING);
     for (const struct record *record = control->records; record; record = record->next)
         if (!check_access(record, caller))
-            offer(listing, cookie + record->number, record->id, node_of(record, PART_DIRECTORY));
+            add_entry(listing, cookie + record->number, record->id,
+                      node_of(record, PART_DIRECTORY));
     return 0;
 }
 

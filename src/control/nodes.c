@@ -23,22 +23,22 @@ static const struct node plain_nodes[] = {
     {"trace", NODE_FIXED + 5, &trace_file, NULL},
     {"trace.json", NODE_FIXED + 6, &trace_json_file, NULL},
     {"metrics", NODE_FIXED + 7, &metrics_file, NULL},
-    {"chunks", NODE_MIRROR | FS_ROOT_INO, NULL, NULL},
+    {"chunks", NODE_CHUNKS | FS_ROOT_INO, NULL, NULL},
     {"jobs", NODE_JOBS, NULL, NULL},
 };
 
 /* The directory has a place for each plain node, and then one for each operation. */
-#define PLACES (ARRAY_LEN(plain_nodes) + OPERATION_COUNT)
+#define SLOTS (ARRAY_LEN(plain_nodes) + OPERATION_COUNT)
 
 /* Returns false if that place is empty. */
-static bool node_at(size_t place, struct node *node)
+static bool node_at(size_t slot, struct node *node)
 {
-    if (place < ARRAY_LEN(plain_nodes)) {
-        *node = plain_nodes[place];
+    if (slot < ARRAY_LEN(plain_nodes)) {
+        *node = plain_nodes[slot];
         return true;
     }
-    const struct operation *operation = operations[place - ARRAY_LEN(plain_nodes)];
-    *node = (struct node){operation->name, NODE_FIXED + 1 + place, &command_file, operation};
+    const struct operation *operation = operations[slot - ARRAY_LEN(plain_nodes)];
+    *node = (struct node){operation->name, NODE_FIXED + 1 + slot, &command_file, operation};
     return operation->command_file;
 }
 
@@ -48,17 +48,17 @@ static bool find_number(uint64_t ino, struct node *node)
         *node = (struct node){CTL_FOLDER_NAME, ino, &ctl_file, NULL};
         return true;
     }
-    for (size_t place = 0; place < PLACES; place++)
-        if (node_at(place, node) && node->ino == ino)
+    for (size_t slot = 0; slot < SLOTS; slot++)
+        if (node_at(slot, node) && node->ino == ino)
             return true;
     return false;
 }
 
 static int find_name(const char *name, uint64_t *ino)
 {
-    for (size_t place = 0; place < PLACES; place++) {
+    for (size_t slot = 0; slot < SLOTS; slot++) {
         struct node node;
-        if (node_at(place, &node) && !strcmp(node.name, name)) {
+        if (node_at(slot, &node) && !strcmp(node.name, name)) {
             *ino = node.ino;
             return 0;
         }
@@ -71,7 +71,7 @@ int node_identify(struct control *control, struct control_handle *handle)
     if (node_in_jobs(handle->ino))
         return jobdir_identify(control, handle);
     struct node node = {.type = &layout_file};
-    if (!(handle->ino & NODE_MIRROR) && !find_number(handle->ino, &node))
+    if (!(handle->ino & NODE_CHUNKS) && !find_number(handle->ino, &node))
         return handle->ino == DIRECTORY ? -EISDIR : -ENOENT;
     if (node_is_folder_ctl(handle->ino))
         handle->exchange.caller.folder = handle->ino & ~NODE_FOLDER_CTL;
@@ -83,7 +83,7 @@ int node_identify(struct control *control, struct control_handle *handle)
 /* The modes let everybody in; what a caller may see is decided when they look. */
 static mode_t mode_of(struct control *control, uint64_t ino)
 {
-    mode_t type = ino & NODE_MIRROR ? mirror_type(control, ino) : 0;
+    mode_t type = ino & NODE_CHUNKS ? chunkdir_type(control, ino) : 0;
     struct node node;
     if (ino == DIRECTORY || type == S_IFDIR)
         return S_IFDIR | 0555;
@@ -124,8 +124,8 @@ int control_lookup(struct control *control, uint64_t dir, const char *name,
     control_sweep(control, clock_now());
     uint64_t ino = DIRECTORY;
     int status = 0;
-    if (dir & NODE_MIRROR)
-        status = mirror_lookup(control, dir, name, caller, &ino);
+    if (dir & NODE_CHUNKS)
+        status = chunkdir_lookup(control, dir, name, caller, &ino);
     else if (node_in_jobs(dir))
         status = jobdir_lookup(control, dir, name, caller, &ino);
     else if (dir == DIRECTORY)
@@ -143,13 +143,13 @@ int control_list(struct control *control, uint64_t dir, uint64_t cookie,
 {
     static const struct node dots[] = {{".", DIRECTORY, NULL, NULL},
                                        {"..", FS_ROOT_INO, NULL, NULL}};
-    if (dir & NODE_MIRROR)
-        return mirror_list(control, dir, cookie, caller, visit, context);
+    if (dir & NODE_CHUNKS)
+        return chunkdir_list(control, dir, cookie, caller, visit, context);
     if (node_in_jobs(dir))
         return jobdir_list(control, dir, cookie, caller, visit, context);
     if (dir != DIRECTORY)
         return -ENOTDIR;
-    for (; cookie < ARRAY_LEN(dots) + PLACES; cookie++) {
+    for (; cookie < ARRAY_LEN(dots) + SLOTS; cookie++) {
         struct node node;
         if (cookie < ARRAY_LEN(dots))
             node = dots[cookie];

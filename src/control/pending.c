@@ -39,15 +39,15 @@ static int take_text(struct control *control, struct control_handle *handle, con
                      size_t length, struct job **job, struct error *error)
 {
     struct draft *draft = &handle->record->draft;
-    if (draft->intake.text.length + length > JSON_REQUEST_MIB * MIB)
+    if (draft->request.text.length + length > JSON_REQUEST_MIB * MIB)
         return error_set(error, -E2BIG, "the request is over the limit of %d MiB; split it",
                          JSON_REQUEST_MIB);
     struct buf words = {0};
     struct job_order order = {
         .words = &words, .caller = &handle->exchange.caller, .name = handle->record->id};
-    int status = intake_add(&draft->intake, data, length, error);
+    int status = request_buffer_add(&draft->request, data, length, error);
     if (!status)
-        status = json_request_parse(&draft->scanner, &draft->intake.text, &order.operation, &words,
+        status = json_request_parse(&draft->scanner, &draft->request.text, &order.operation, &words,
                                     error);
     if (!status)
         status = start(control, &order, job, error);
@@ -60,7 +60,7 @@ static void end_write(struct record *record, int status, struct job *job, const 
     record->state = status == -EAGAIN ? RECORD_DRAFT : status ? RECORD_REFUSED : RECORD_STARTED;
     if (record->state == RECORD_DRAFT)
         return;
-    intake_clear(&record->draft.intake);
+    request_buffer_clear(&record->draft.request);
     record->draft.scanner = (struct json_scanner){0};
     record->touched = clock_now();
     record->status = status;
@@ -91,7 +91,7 @@ static void close_request(struct control *control, struct control_handle *handle
     struct record *record = handle->record;
     if (record->state != RECORD_DRAFT || record->forgotten)
         return;
-    if (!record->draft.intake.text.length) {
+    if (!record->draft.request.text.length) {
         record_forget(control, record);
         return;
     }

@@ -38,7 +38,7 @@ static void free_if_unused(struct record *record)
     if (record->handles || !record->forgotten)
         return;
     job_close(record->job);
-    intake_clear(&record->draft.intake);
+    request_buffer_clear(&record->draft.request);
     free(record);
 }
 
@@ -69,7 +69,7 @@ static bool is_refusal_of(const struct record *record, uid_t uid)
 }
 
 /* Leaves room for one more. */
-static void drop_old_refusals(struct control *control, uid_t uid)
+static void forget_old_refusals(struct control *control, uid_t uid)
 {
     unsigned count = 0;
     for (const struct record *record = control->records; record; record = record->next)
@@ -94,7 +94,7 @@ int record_create(struct control *control, const char *id, uid_t uid, bool appen
     struct record *record = *out = malloc(sizeof *record + id_bytes);
     if (!record)
         return -ENOMEM;
-    struct draft empty = {.intake = intake_begin(control, uid)};
+    struct draft empty = {.request = request_buffer_begin(control, uid)};
     *record =
         (struct record){.number = ++control->last_record, .uid = uid, .handles = 1, .draft = empty};
     memcpy(record->id, id, id_bytes);
@@ -104,7 +104,7 @@ int record_create(struct control *control, const char *id, uid_t uid, bool appen
     }
     if (old)
         record_forget(control, old);
-    drop_old_refusals(control, uid);
+    forget_old_refusals(control, uid);
     *link_to(control, NULL) = record;
     return 0;
 }

@@ -21,7 +21,7 @@ enum record_state {
 };
 
 struct draft {
-    struct intake intake;
+    struct request_buffer request;
     struct json_scanner scanner;
 };
 

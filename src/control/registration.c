@@ -27,8 +27,8 @@ static int check_memfd(int fd, uint64_t bytes, struct error *error)
     return 0;
 }
 
-static int accept_host(struct offered *offered, struct device *device, uint64_t bytes, int fd,
-                       struct error *error)
+static int map_host(struct registered_memory *registered, struct device *device, uint64_t bytes,
+                    int fd, struct error *error)
 {
     int status = check_memfd(fd, bytes, error);
     if (status)
@@ -37,39 +37,41 @@ static int accept_host(struct offered *offered, struct device *device, uint64_t 
     if (memory == MAP_FAILED)
         return error_set(error, -EINVAL, "the daemon cannot map the memory: %s", strerror(errno));
     madvise(memory, bytes, MADV_DONTDUMP); /* only a courtesy */
-    offered->memory = device_foreign_host(device, memory, bytes);
+    registered->memory = device_foreign_host(device, memory, bytes);
     close(fd);
     return 0;
 }
 
-static int accept_cuda(struct offered *offered, struct device *device, uint64_t bytes, int fd,
-                       struct error *error)
+static int import_cuda(struct registered_memory *registered, struct device *device, uint64_t bytes,
+                       int fd, struct error *error)
 {
-    return device_foreign_import(device, fd, bytes, &offered->memory, error);
+    return device_foreign_import(device, fd, bytes, &registered->memory, error);
 }
 
-int offer_accept(struct offered *offered, struct device *device, struct claim user,
-                 struct share_offer offer, int *fd, struct error *error)
+int registered_memory_init(struct registered_memory *registered, struct device *device,
+                           struct claim user, struct share_offer offer, int *fd,
+                           struct error *error)
 {
     bool host = offer.kind == SHARE_HOST;
     if ((!host && offer.kind != SHARE_CUDA) || !offer.bytes || offer.bytes > INT64_MAX)
         return error_set(error, -EBADMSG, "the offer has an unknown kind, or an impossible size");
-    offered->bytes = claim_begin(user.quota, user.uid, host ? QUOTA_SHARED_BYTES : QUOTA_GPU_BYTES);
-    int status = claim_set(&offered->bytes, offer.bytes, error);
+    registered->bytes =
+        claim_begin(user.quota, user.uid, host ? QUOTA_SHARED_BYTES : QUOTA_GPU_BYTES);
+    int status = claim_set(&registered->bytes, offer.bytes, error);
     if (!status)
-        status = (host ? accept_host : accept_cuda)(offered, device, offer.bytes, *fd, error);
+        status = (host ? map_host : import_cuda)(registered, device, offer.bytes, *fd, error);
     if (status)
-        claim_drop(&offered->bytes);
+        claim_drop(&registered->bytes);
     else
         *fd = -1;
     return status;
 }
 
-void offer_release(struct offered *offered, struct device *device)
+void registered_memory_release(struct registered_memory *registered, struct device *device)
 {
-    struct device_foreign memory = offered->memory;
-    device_foreign_release(device, &offered->memory);
+    struct device_foreign memory = registered->memory;
+    device_foreign_release(device, &registered->memory);
     if (memory.host)
         munmap(memory.host, memory.bytes);
-    claim_drop(&offered->bytes);
+    claim_drop(&registered->bytes);
 }

@@ -5,13 +5,14 @@
 #include "job/quota.h"
 #include "proto/share.h"
 
-struct offered {
+struct registered_memory {
     struct device_foreign memory;
     struct claim bytes;
 };
 
 /* `user` is any claim of the offerer's. `*fd` becomes -1 if it is no longer the caller's to close.
  */
-int offer_accept(struct offered *offered, struct device *device, struct claim user,
-                 struct share_offer offer, int *fd, struct error *error);
-void offer_release(struct offered *offered, struct device *device);
+int registered_memory_init(struct registered_memory *registered, struct device *device,
+                           struct claim user, struct share_offer offer, int *fd,
+                           struct error *error);
+void registered_memory_release(struct registered_memory *registered, struct device *device);

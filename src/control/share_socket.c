@@ -24,8 +24,8 @@
 struct registration {
     struct share_socket *share_socket;
     int socket;
-    struct claim place;
-    struct offered offered;
+    struct claim slot_claim;
+    struct registered_memory accepted;
     struct share_token token;
     bool registered, borrowed; /* under the share socket's lock */
 };
@@ -83,7 +83,7 @@ static void share_socket_put(struct share_socket *share_socket)
 
 /* A registration's thread */
 
-static int take_offer(struct registration *registration, int *fd, struct error *error)
+static int receive_offer(struct registration *registration, int *fd, struct error *error)
 {
     struct share_socket *share_socket = registration->share_socket;
     struct share_offer offer = {0};
@@ -99,8 +99,8 @@ static int take_offer(struct registration *registration, int *fd, struct error *
         return error_set(error, -EACCES, "the offer lacks this mount's secret");
     if (make_secret(&registration->token.secret))
         return error_set(error, -EIO, "the daemon can get no random bytes");
-    return offer_accept(&registration->offered, share_socket->device, registration->place, offer,
-                        fd, error);
+    return registered_memory_init(&registration->accepted, share_socket->device,
+                                  registration->slot_claim, offer, fd, error);
 }
 
 static void set_registered(struct registration *registration, bool registered)
@@ -113,7 +113,7 @@ static void set_registered(struct registration *registration, bool registered)
     pthread_mutex_unlock(&share_socket->lock);
 }
 
-static void leave(struct registration *registration)
+static void free_slot(struct registration *registration)
 {
     struct share_socket *share_socket = registration->share_socket;
     pthread_mutex_lock(&share_socket->lock);
@@ -130,11 +130,11 @@ static void answer_with(int socket, struct share_answer *answer, int status)
                       -1); /* if it fails, the registration has left */
 }
 
-static void *attend(void *argument)
+static void *serve_connection(void *argument)
 {
     struct registration *registration = argument;
     struct share_answer answer = {0};
-    int fd = -1, status = take_offer(registration, &fd, &answer.error);
+    int fd = -1, status = receive_offer(registration, &fd, &answer.error);
     if (!status) {
         answer.token = registration->token;
         set_registered(registration, true);
@@ -143,12 +143,12 @@ static void *attend(void *argument)
     if (!status) {
         local_socket_await(registration->socket);
         set_registered(registration, false);
-        offer_release(&registration->offered, registration->share_socket->device);
+        registered_memory_release(&registration->accepted, registration->share_socket->device);
     }
-    leave(registration);
+    free_slot(registration);
     if (fd >= 0)
         close(fd);
-    claim_drop(&registration->place);
+    claim_drop(&registration->slot_claim);
     close(registration->socket);
     share_socket_put(registration->share_socket);
     free(registration);
@@ -158,14 +158,15 @@ static void *attend(void *argument)
 /* The porter's thread */
 
 /* Under the lock. The quota keeps a slot free. */
-static int seat(struct share_socket *share_socket, struct registration *registration)
+static int start_connection_thread(struct share_socket *share_socket,
+                                   struct registration *registration)
 {
     while (registration->token.slot < REGISTRATIONS &&
            share_socket->registrations[registration->token.slot])
         registration->token.slot++;
     pthread_t thread;
     if (registration->token.slot == REGISTRATIONS || share_socket->closing ||
-        pthread_create(&thread, NULL, attend, registration))
+        pthread_create(&thread, NULL, serve_connection, registration))
         return -EBUSY;
     pthread_detach(thread);
     share_socket->registrations[registration->token.slot] = registration;
@@ -173,7 +174,7 @@ static int seat(struct share_socket *share_socket, struct registration *registra
     return 0;
 }
 
-static int admit(struct share_socket *share_socket, int socket, struct error *error)
+static int add_connection(struct share_socket *share_socket, int socket, struct error *error)
 {
     uid_t uid;
     if (local_socket_peer(socket, &uid))
@@ -182,14 +183,14 @@ static int admit(struct share_socket *share_socket, int socket, struct error *er
     if (!registration)
         return error_no_memory(error);
     *registration = (struct registration){
-        share_socket, socket, .place = claim_begin(&share_socket->quota, uid, QUOTA_MEMORIES)};
-    int status = claim_set(&registration->place, 1, error);
+        share_socket, socket, .slot_claim = claim_begin(&share_socket->quota, uid, QUOTA_MEMORIES)};
+    int status = claim_set(&registration->slot_claim, 1, error);
     pthread_mutex_lock(&share_socket->lock);
-    if (!status && seat(share_socket, registration))
+    if (!status && start_connection_thread(share_socket, registration))
         status = error_set(error, -EBUSY, "the daemon cannot start another thread");
     pthread_mutex_unlock(&share_socket->lock);
     if (status) {
-        claim_drop(&registration->place);
+        claim_drop(&registration->slot_claim);
         free(registration);
     }
     return status;
@@ -203,7 +204,7 @@ static void *accept_connections(void *argument)
         if (socket < 0 && errno == EINVAL) /* shut down */
             return NULL;
         struct share_answer answer = {0};
-        int status = socket < 0 ? 0 : admit(share_socket, socket, &answer.error);
+        int status = socket < 0 ? 0 : add_connection(share_socket, socket, &answer.error);
         if (status) {
             answer_with(socket, &answer, status);
             close(socket);
@@ -294,7 +295,7 @@ struct registration *share_socket_borrow(struct share_socket *share_socket,
 
 const struct device_foreign *registration_memory(const struct registration *registration)
 {
-    return &registration->offered.memory;
+    return &registration->accepted.memory;
 }
 
 void share_socket_return(struct registration *registration)

@@ -48,11 +48,11 @@ struct handle {
     struct cached_file *file;
     uint64_t read_end, run_bytes; /* of reads into the page cache that came in order; its lock */
 
-    /* Of an open that waits for drops; see cache_admit(). */
+    /* Of an open that waits for drops; see cache_finish_open(). */
     fuse_req_t req;
     struct fuse_file_info info;
     void (*opened)(struct handle *handle);
-    uint64_t awaited_drops;
+    uint64_t awaited_tasks;
     struct handle *next_waiting;
 };
 
@@ -119,8 +119,8 @@ void workers_stop(struct workers *workers);
  * with no wait before that. The second function returns once all such requests that other workers
  * have received so far are noted. A worker notes its own before it calls that.
  */
-void workers_note_arrival(void);
-void workers_await_arrivals(struct workers *workers);
+void workers_mark_recorded(void);
+void workers_await_recorded(struct workers *workers);
 
 /* The same, after a moment at which the kernel had no request waiting. Not for a worker. */
 void workers_await_backlog(struct workers *workers);

@@ -74,7 +74,7 @@ void reply_entry(fuse_req_t req, int status, struct inode *inode)
         fs_forget(fs, inode, 1);
 }
 
-void drop_privileges(fuse_req_t req, struct inode *inode, bool setid)
+void remove_file_privileges(fuse_req_t req, struct inode *inode, bool setid)
 {
     if (!fs_privileged(inode))
         return;

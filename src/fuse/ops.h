@@ -73,7 +73,7 @@ struct fuse_entry_param entry_of(struct inode *inode);
 void reply_entry(fuse_req_t req, int status, struct inode *inode);
 
 /* Clears what a write to the file must clear, and tells the kernel. */
-void drop_privileges(fuse_req_t req, struct inode *inode, bool setid);
+void remove_file_privileges(fuse_req_t req, struct inode *inode, bool setid);
 
 /* ops_share.c. `handle` is NULL for a control file. Returns false, with no reply, for other
  * commands. */

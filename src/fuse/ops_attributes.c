@@ -32,7 +32,7 @@ static unsigned decode_fields(int to_set, struct stat *st)
         {FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_ATIME_NOW, FS_SET_ATIME},
         {FUSE_SET_ATTR_MTIME | FUSE_SET_ATTR_MTIME_NOW, FS_SET_MTIME},
     };
-    unsigned decoded = wire_request()->drops_setid ? FS_DROP_SETID : 0;
+    unsigned decoded = wire_request()->clears_setid ? FS_DROP_SETID : 0;
     for (size_t i = 0; i < ARRAY_LEN(fields); i++)
         decoded |= to_set & fields[i].theirs ? fields[i].ours : 0;
     if (to_set & FUSE_SET_ATTR_ATIME_NOW)
@@ -43,7 +43,7 @@ static unsigned decode_fields(int to_set, struct stat *st)
 }
 
 /* A request that sets nothing is all that is left of chown(-1, -1), and nobody has checked it. */
-static bool implies_dropping_setid(struct inode *inode, const struct caller *caller)
+static bool implies_clearing_setid(struct inode *inode, const struct caller *caller)
 {
     struct stat st;
     fs_stat(inode, &st);
@@ -64,7 +64,7 @@ static void op_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *st, int to_s
         return;
     struct requester requester;
     const struct caller *caller = requester_init(&requester, req, fs_privileged(inode));
-    if (!fields && implies_dropping_setid(inode, caller))
+    if (!fields && implies_clearing_setid(inode, caller))
         fields = FS_DROP_SETID;
     int status = fs_setattr(daemon_of(req)->fs, inode, caller, fields, st);
     requester_free(&requester);

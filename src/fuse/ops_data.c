@@ -17,7 +17,7 @@
 #define SHORT_READ_AHEAD_BYTES (128 * KIB)
 
 #define UNTIL_INTERRUPT(req) (&(struct fs_cancel_check){request_interrupted, req})
-#define UNTIL_STOP(daemon) (&(struct fs_cancel_check){is_stopping, daemon})
+#define UNTIL_STOP(daemon) (&(struct fs_cancel_check){have_workers_ended, daemon})
 
 static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
                     struct fuse_file_info *info)
@@ -73,7 +73,7 @@ static void reply_written(fuse_req_t req, ssize_t result)
     reply_count(req, result);
 }
 
-static bool is_stopping(void *daemon)
+static bool have_workers_ended(void *daemon)
 {
     return workers_ended(((struct daemon *)daemon)->workers);
 }
@@ -117,7 +117,7 @@ static ssize_t write_back(fuse_req_t req, struct handle *handle, const struct fs
     int after =
         store_pages(daemon, handle, pages, (struct byte_range){max_u64(hole.end, start), end});
     ssize_t result = before ? before : after ? after : (ssize_t)pages->length;
-    cache_end_write_back(daemon->cache, handle, (struct cache_answer){req, result, reply_written});
+    cache_end_write_back(daemon->cache, handle, (struct cache_reply){req, result, reply_written});
     return result;
 }
 
@@ -125,25 +125,25 @@ static ssize_t write_through(fuse_req_t req, struct handle *handle, struct fs_wr
 {
     struct daemon *daemon = daemon_of(req);
     write->shown = cache_begin_write(daemon->cache, handle, write->offset, write->length);
-    drop_privileges(req, handle->inode, wire_request()->drops_setid);
+    remove_file_privileges(req, handle->inode, wire_request()->clears_setid);
     ssize_t result = fs_write(daemon->fs, handle->inode, write,
                               write->shown ? UNTIL_STOP(daemon) : UNTIL_INTERRUPT(req));
-    cache_end_write(daemon->cache, handle, (struct cache_answer){req, result, reply_written});
+    cache_end_write(daemon->cache, handle, (struct cache_reply){req, result, reply_written});
     return result;
 }
 
 static ssize_t write_direct(fuse_req_t req, struct handle *handle, const struct fs_write *write)
 {
     struct daemon *daemon = daemon_of(req);
-    workers_note_arrival();
-    drop_privileges(req, handle->inode, wire_request()->drops_setid);
+    workers_mark_recorded();
+    remove_file_privileges(req, handle->inode, wire_request()->clears_setid);
     ssize_t result = fs_write(daemon->fs, handle->inode, write, UNTIL_INTERRUPT(req));
     /* The kernel turns a short count for one of several parallel pieces into EIO. */
     if (daemon->options->async_dio && !handle->direct && result > 0 &&
         (size_t)result < write->length)
         result = -ENOSPC;
     cache_end_direct_write(daemon->cache, handle, write->offset, write->length,
-                           (struct cache_answer){req, result, reply_written});
+                           (struct cache_reply){req, result, reply_written});
     return result;
 }
 
@@ -192,7 +192,7 @@ static void op_fsync(fuse_req_t req, fuse_ino_t ino, int data_only, struct fuse_
         return;
     struct daemon *daemon = daemon_of(req);
     int status = fs_sync(daemon->fs, handle->inode);
-    cache_end_sync(daemon->cache, handle, (struct cache_answer){req, status, reply_status});
+    cache_end_sync(daemon->cache, handle, (struct cache_reply){req, status, reply_status});
 }
 
 static void op_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t offset, off_t length,
@@ -202,7 +202,7 @@ static void op_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t offset,
     if (!handle)
         return;
     struct daemon *daemon = daemon_of(req);
-    drop_privileges(req, handle->inode, fuse_req_ctx(req)->uid != 0);
+    remove_file_privileges(req, handle->inode, fuse_req_ctx(req)->uid != 0);
     bool clears = mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE);
     int status = clears ? cache_begin_punch(daemon->cache, handle, (uint64_t)offset) : 0;
     if (status) {
@@ -214,7 +214,7 @@ static void op_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t offset,
                           UNTIL_INTERRUPT(req), &cleared);
     if (clears)
         cache_end_punch(daemon->cache, handle, cleared,
-                        (struct cache_answer){req, status, reply_status});
+                        (struct cache_reply){req, status, reply_status});
     else
         reply_status(req, status);
 }
@@ -234,7 +234,7 @@ static void op_copy_file_range(fuse_req_t req, fuse_ino_t from_ino, off_t from_o
     ssize_t result = cache_begin_copy(daemon->cache, to, (uint64_t)to_offset, length);
     if (!result) {
         to->written = true;
-        drop_privileges(req, to->inode, fuse_req_ctx(req)->uid != 0);
+        remove_file_privileges(req, to->inode, fuse_req_ctx(req)->uid != 0);
         result = fs_copy(daemon->fs, to->inode, (uint64_t)to_offset, from->inode,
                          (uint64_t)from_offset, length, UNTIL_INTERRUPT(req));
         cache_end_bypass(daemon->cache, to);

@@ -63,7 +63,7 @@ static int open_handle(struct daemon *daemon, struct handle *handle, struct inod
 static void close_handle(struct daemon *daemon, struct handle *handle)
 {
     cache_close(daemon->cache, handle);
-    workers_note_arrival();
+    workers_mark_recorded();
 
     pthread_mutex_lock(&daemon->handles_lock);
     *(handle->previous ? &handle->previous->next : &daemon->handles) = handle->next;
@@ -159,7 +159,7 @@ static void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
         return;
     }
     handle->req = req;
-    cache_admit(daemon->cache, handle, reply_open);
+    cache_finish_open(daemon->cache, handle, reply_open);
 }
 
 static void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,

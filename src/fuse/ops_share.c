@@ -23,7 +23,7 @@ struct transfer {
 /* Both return how many of the bytes they queued, or a negative errno. */
 typedef ssize_t transfer_step(struct transfer *transfer, struct share_range range);
 
-static struct store_target place_of(const struct transfer *transfer, uint64_t offset)
+static struct store_target target_at(const struct transfer *transfer, uint64_t offset)
 {
     const struct device_foreign *memory = transfer->memory;
     return (struct store_target){memory->host ? memory->host + offset : NULL,
@@ -34,14 +34,14 @@ static ssize_t read_step(struct transfer *transfer, struct share_range range)
 {
     bool touch_atime = !transfer->moved && !(transfer->handle->flags & O_NOATIME);
     return (ssize_t)fs_read_to(transfer->daemon->fs, transfer->handle->inode, range.file_offset,
-                               place_of(transfer, range.memory_offset), range.length, touch_atime,
+                               target_at(transfer, range.memory_offset), range.length, touch_atime,
                                &transfer->wait);
 }
 
 static ssize_t write_step(struct transfer *transfer, struct share_range range)
 {
-    struct store_target place = place_of(transfer, range.memory_offset);
-    struct fs_write write = {range.file_offset, place.data, range.length, .source = place.address,
+    struct store_target target = target_at(transfer, range.memory_offset);
+    struct fs_write write = {range.file_offset, target.data, range.length, .source = target.address,
                              .wait = &transfer->wait};
     return fs_write(transfer->daemon->fs, transfer->handle->inode, &write,
                     &(struct fs_cancel_check){request_interrupted, transfer->req});
@@ -92,7 +92,7 @@ static int write_ranges(struct transfer *transfer, const struct share_range *ran
     if (result)
         return result;
     handle->written = true;
-    drop_privileges(transfer->req, handle->inode, fuse_req_ctx(transfer->req)->uid != 0);
+    remove_file_privileges(transfer->req, handle->inode, fuse_req_ctx(transfer->req)->uid != 0);
     result = move(transfer, ranges, count, write_step);
     fuse_lowlevel_notify_inval_inode(daemon->session, handle->ino, -1, 0);
     cache_end_bypass(daemon->cache, handle);
@@ -103,22 +103,22 @@ static int serve(fuse_req_t req, struct handle *handle, bool writing, const void
 {
     uint64_t started = clock_now();
     struct daemon *daemon = daemon_of(req);
-    struct share_transfer order;
+    struct share_transfer arguments;
     int count = (writing ? handle_writes(handle) : handle_reads(handle))
-                    ? share_decode(in, size, &order)
+                    ? share_decode(in, size, &arguments)
                     : -EBADF;
     if (count < 0)
         return count;
-    struct registration *registration = share_socket_borrow(daemon->share_socket, &order.token);
+    struct registration *registration = share_socket_borrow(daemon->share_socket, &arguments.token);
     if (!registration)
         return -ESTALE;
     struct transfer transfer = {req, daemon, handle, .memory = registration_memory(registration)};
     bool host = transfer.memory->host;
-    int result = share_check_ranges(order.ranges, (size_t)count, transfer.memory->bytes,
+    int result = share_check_ranges(arguments.ranges, (size_t)count, transfer.memory->bytes,
                                     host ? SHARE_HOST_BYTES : SHARE_CUDA_BYTES);
     if (!result)
-        result = writing ? write_ranges(&transfer, order.ranges, (size_t)count)
-                         : move(&transfer, order.ranges, (size_t)count, read_step);
+        result = writing ? write_ranges(&transfer, arguments.ranges, (size_t)count)
+                         : move(&transfer, arguments.ranges, (size_t)count, read_step);
     share_socket_return(registration);
     if (result < 0)
         return result;

@@ -18,24 +18,24 @@
 
 /* Not "vramfs", or `pkill -9 vramfs` would take it too. */
 #define NAME "fuse-watchdog"
-#define LOOK_MILLISECONDS 1000
+#define CHECK_MILLISECONDS 1000
 
 /*
  * Shared by both. A crash gives no notice while a thread is stuck, so the watchdog has to look. It
  * does so only while there are waits, and otherwise sleeps until a byte comes.
  */
-struct watchdog_board {
+struct watchdog_shared {
     atomic_uint waits;
     atomic_bool awake;
     unsigned connection;
     char daemon[16]; /* its folder in /proc, which may be of another namespace than getpid() */
 };
 
-static struct watchdog_board *map_board(int fd)
+static struct watchdog_shared *map_shared(int fd)
 {
-    struct watchdog_board *board =
-        mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    return board == MAP_FAILED ? NULL : board;
+    struct watchdog_shared *shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return shared == MAP_FAILED ? NULL : shared;
 }
 
 /* In the daemon */
@@ -46,7 +46,7 @@ static bool answers(struct watchdog *watchdog)
     return TEMP_FAILURE_RETRY(read(watchdog->child.socket, &byte, 1)) == 1;
 }
 
-static bool nudge(struct watchdog *watchdog)
+static bool wake(struct watchdog *watchdog)
 {
     return send(watchdog->child.socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
 }
@@ -57,11 +57,11 @@ void watchdog_start(struct watchdog *watchdog)
     if (fd < 0)
         return;
     char *arguments[] = {NAME, NULL};
-    struct watchdog_board *board = ftruncate(fd, sizeof *board) ? NULL : map_board(fd);
-    watchdog->board = board;
-    bool started = board && readlink("/proc/self", board->daemon, sizeof board->daemon - 1) > 0 &&
-                   !child_start(&watchdog->child, "/proc/self/exe", arguments, fd) &&
-                   answers(watchdog);
+    struct watchdog_shared *shared = ftruncate(fd, sizeof *shared) ? NULL : map_shared(fd);
+    watchdog->shared = shared;
+    bool started =
+        shared && readlink("/proc/self", shared->daemon, sizeof shared->daemon - 1) > 0 &&
+        !child_start(&watchdog->child, "/proc/self/exe", arguments, fd) && answers(watchdog);
     close(fd);
     if (!started)
         watchdog_stop(watchdog);
@@ -69,10 +69,10 @@ void watchdog_start(struct watchdog *watchdog)
 
 void watchdog_attach(struct watchdog *watchdog, dev_t volume)
 {
-    if (!watchdog->board)
+    if (!watchdog->shared)
         return;
-    watchdog->board->connection = minor(volume);
-    if (!volume || major(volume) || !nudge(watchdog) || !answers(watchdog))
+    watchdog->shared->connection = minor(volume);
+    if (!volume || major(volume) || !wake(watchdog) || !answers(watchdog))
         watchdog_stop(watchdog);
 }
 
@@ -80,24 +80,24 @@ void watchdog_stop(struct watchdog *watchdog)
 {
     if (watchdog->child.pid)
         child_stop(&watchdog->child);
-    if (watchdog->board)
-        munmap(watchdog->board, sizeof *watchdog->board);
-    watchdog->board = NULL;
+    if (watchdog->shared)
+        munmap(watchdog->shared, sizeof *watchdog->shared);
+    watchdog->shared = NULL;
 }
 
 void watchdog_begin_wait(struct watchdog *watchdog)
 {
-    if (!watchdog->board)
+    if (!watchdog->shared)
         return;
-    watchdog->board->waits++;
-    if (!watchdog->board->awake) /* if this fails, it has bytes enough or is gone */
-        nudge(watchdog);
+    watchdog->shared->waits++;
+    if (!watchdog->shared->awake) /* if this fails, it has bytes enough or is gone */
+        wake(watchdog);
 }
 
 void watchdog_end_wait(struct watchdog *watchdog)
 {
-    if (watchdog->board)
-        watchdog->board->waits--;
+    if (watchdog->shared)
+        watchdog->shared->waits--;
 }
 
 /* In the watchdog, whose end closes its descriptors */
@@ -130,32 +130,32 @@ static bool is_dying(FILE *status)
 }
 
 /* Returns a while after a wait has begun, or false once the daemon has ended. */
-static bool await_next_look(struct watchdog_board *board)
+static bool await_next_check(struct watchdog_shared *shared)
 {
     char bytes[256];
-    board->awake = false;
-    if (!board->waits && TEMP_FAILURE_RETRY(read(STDIN_FILENO, bytes, sizeof bytes)) <= 0)
+    shared->awake = false;
+    if (!shared->waits && TEMP_FAILURE_RETRY(read(STDIN_FILENO, bytes, sizeof bytes)) <= 0)
         return false;
-    board->awake = true;
+    shared->awake = true;
     struct pollfd hang_up = {.fd = STDIN_FILENO};
-    return poll(&hang_up, 1, LOOK_MILLISECONDS) <= 0;
+    return poll(&hang_up, 1, CHECK_MILLISECONDS) <= 0;
 }
 
-static bool watch(struct watchdog_board *board)
+static bool watch(struct watchdog_shared *shared)
 {
     char path[64], mounted;
     int connections = open_connections();
     if (connections < 0 || write(STDIN_FILENO, "", 1) != 1 ||
         TEMP_FAILURE_RETRY(read(STDIN_FILENO, &mounted, 1)) != 1)
         return false;
-    snprintf(path, sizeof path, "%u/abort", board->connection);
+    snprintf(path, sizeof path, "%u/abort", shared->connection);
     int abort_file = openat(connections, path, O_WRONLY);
-    snprintf(path, sizeof path, "/proc/%s/status", board->daemon);
+    snprintf(path, sizeof path, "/proc/%s/status", shared->daemon);
     FILE *status = abort_file < 0 ? NULL : fopen(path, "r");
     if (!status)
         return false;
     bool good = write(STDIN_FILENO, "", 1) == 1, dying = false;
-    while (good && !dying && await_next_look(board))
+    while (good && !dying && await_next_check(shared))
         dying = is_dying(status);
     fclose(status);
     return good && (!dying || write(abort_file, "1", 1) == 1);
@@ -168,6 +168,6 @@ void watchdog_main(int argc, char *argv[])
     /* A service manager's SIGTERM comes to all of a service, and the daemon may die stopping. */
     signal(SIGTERM, SIG_IGN);
     prctl(PR_SET_NAME, NAME);
-    struct watchdog_board *board = map_board(CHILD_PASSED_FD);
-    _exit(board && !chdir("/") && watch(board) ? EXIT_SUCCESS : EXIT_FAILURE);
+    struct watchdog_shared *shared = map_shared(CHILD_PASSED_FD);
+    _exit(shared && !chdir("/") && watch(shared) ? EXIT_SUCCESS : EXIT_FAILURE);
 }

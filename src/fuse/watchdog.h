@@ -12,7 +12,7 @@
 /* All zeros is none, on which all of these may be called. */
 struct watchdog {
     struct child child;
-    struct watchdog_board *board;
+    struct watchdog_shared *shared;
 };
 
 /*

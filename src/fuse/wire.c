@@ -31,7 +31,7 @@ static _Thread_local struct {
     bool parallel_writes;
 } current;
 
-static void accept_offer(struct iovec reply)
+static void amend_init_reply(struct iovec reply)
 {
     struct fuse_init_out *init = reply.iov_base;
     if (reply.iov_len < sizeof *init)
@@ -110,7 +110,7 @@ void wire_receive(void *message)
         const struct fuse_write_in *write = body;
         request.direct = write->write_flags & FUSE_WRITE_LOCKOWNER;
         request.ordered = !request.direct && !control_owns(header->nodeid);
-        request.drops_setid = write->write_flags & WRITE_KILL_SETID;
+        request.clears_setid = write->write_flags & WRITE_KILL_SETID;
         request.bulky = write->size >= BULKY_BYTES;
         break;
     }
@@ -118,7 +118,7 @@ void wire_receive(void *message)
         request.ordered = !control_owns(header->nodeid);
         break;
     case FUSE_SETATTR:
-        request.drops_setid = ((const struct fuse_setattr_in *)body)->valid & SETATTR_KILL_SETID;
+        request.clears_setid = ((const struct fuse_setattr_in *)body)->valid & SETATTR_KILL_SETID;
         break;
     case OPCODE_TMPFILE: /* the same message as CREATE, and the same reply */
         header->opcode = FUSE_CREATE;
@@ -140,7 +140,7 @@ static ssize_t send_reply(int fd, struct iovec *parts, int count, void *context)
     const struct fuse_out_header *header = parts[0].iov_base;
     if (count == 2 && !header->error && header->unique == current.request.number) {
         if (current.opcode == FUSE_INIT) {
-            accept_offer(parts[1]);
+            amend_init_reply(parts[1]);
         } else if (current.parallel_writes) {
             /* It ends the replies to both OPEN and CREATE. */
             struct fuse_open_out *open = (void *)((char *)parts[1].iov_base + parts[1].iov_len);

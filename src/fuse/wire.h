@@ -21,12 +21,12 @@ bool wire_leaves_setid(void);
 
 /* Of this thread's request: */
 struct wire_request {
-    uint64_t number;  /* rises in the order in which the kernel sent them */
-    bool bulky;       /* moves enough data that others should not wait for it */
-    bool direct;      /* a READ or WRITE that bypasses the page cache */
-    bool ordered;     /* any other WRITE, or a RELEASE, of a regular file */
-    bool drops_setid; /* a WRITE or SETATTR that must clear setuid and setgid */
-    bool unnamed;     /* a CREATE that stands for O_TMPFILE */
+    uint64_t number;   /* rises in the order in which the kernel sent them */
+    bool bulky;        /* moves enough data that others should not wait for it */
+    bool direct;       /* a READ or WRITE that bypasses the page cache */
+    bool ordered;      /* any other WRITE, or a RELEASE, of a regular file */
+    bool clears_setid; /* a WRITE or SETATTR that must clear setuid and setgid */
+    bool unnamed;      /* a CREATE that stands for O_TMPFILE */
 };
 const struct wire_request *wire_request(void);
 

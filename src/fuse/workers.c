@@ -35,18 +35,18 @@ struct workers {
     atomic_bool ended;
     atomic_bool armed;        /* a hint: a request may wake a sleeper */
     _Atomic unsigned polling; /* a bit for each worker */
-    _Atomic unsigned numbered;
-    _Atomic uint64_t last_asked;
+    _Atomic unsigned next_number;
+    _Atomic uint64_t last_poll;
     _Atomic unsigned awake;
 
     pthread_mutex_t timer_lock;
     bool timer_runs;
 
     /* Odd from before a worker's read until its request, if it got one, is noted. */
-    struct arrivals {
+    struct sequence {
         _Atomic uint64_t count;
-        char apart[120]; /* from the others' cache lines */
-    } arrivals[WORKER_COUNT];
+        char padding[120]; /* from the others' cache lines */
+    } sequences[WORKER_COUNT];
 
     size_t thread_count;
     pthread_t threads[WORKER_COUNT];
@@ -62,25 +62,25 @@ struct worker {
 };
 
 static _Thread_local struct staging *current_staging;
-static _Thread_local struct arrivals *own_arrivals;
+static _Thread_local struct sequence *own_sequence;
 
 struct staging *workers_staging(void)
 {
     return current_staging;
 }
 
-void workers_note_arrival(void)
+void workers_mark_recorded(void)
 {
-    if (own_arrivals && own_arrivals->count % 2)
-        own_arrivals->count++;
+    if (own_sequence && own_sequence->count % 2)
+        own_sequence->count++;
 }
 
-void workers_await_arrivals(struct workers *workers)
+void workers_await_recorded(struct workers *workers)
 {
     for (size_t i = 0; i < WORKER_COUNT; i++) {
-        uint64_t count = workers->arrivals[i].count;
+        uint64_t count = workers->sequences[i].count;
         uint64_t spin_until = count % 2 ? clock_now() + MAX_POLL_TIME : 0;
-        while (count % 2 && workers->arrivals[i].count == count) {
+        while (count % 2 && workers->sequences[i].count == count) {
             if (clock_now() < spin_until)
                 sched_yield();
             else
@@ -93,7 +93,7 @@ void workers_await_backlog(struct workers *workers)
 {
     while (!workers->ended && poll(&(struct pollfd){workers->fuse_fd, POLLIN, 0}, 1, 0))
         clock_sleep(MIN_POLL_TIME);
-    workers_await_arrivals(workers);
+    workers_await_recorded(workers);
 }
 
 static void end_all(struct workers *pool)
@@ -111,7 +111,7 @@ static char *message_of(const struct worker *worker)
 static bool try_receive(struct worker *worker)
 {
     worker->started = clock_now();
-    own_arrivals->count++;
+    own_sequence->count++;
     ssize_t length =
         read(worker->pool->fuse_fd, message_of(worker), STAGING_BYTES + STAGING_MARGIN);
     if (length < 0 && errno != EAGAIN && errno != EINTR && errno != ENOENT) {
@@ -120,7 +120,7 @@ static bool try_receive(struct worker *worker)
         end_all(worker->pool);
     }
     if (length <= 0)
-        workers_note_arrival();
+        workers_mark_recorded();
     worker->length = length > 0 ? (size_t)length : 0;
     return length > 0;
 }
@@ -137,7 +137,7 @@ static void set_armed(struct workers *pool, bool armed)
     }
 }
 
-static void call_for_help(struct workers *pool)
+static void arm_unless_polled(struct workers *pool)
 {
     if (!pool->polling)
         set_armed(pool, true);
@@ -156,7 +156,7 @@ static void update_timer(struct workers *pool)
     pthread_mutex_unlock(&pool->timer_lock);
 }
 
-static bool senior_polls(const struct worker *worker)
+static bool lower_worker_polls(const struct worker *worker)
 {
     return worker->pool->polling & (worker->bit - 1);
 }
@@ -169,9 +169,9 @@ static bool senior_polls(const struct worker *worker)
 static bool takes_turn(struct worker *worker, uint64_t now)
 {
     struct workers *pool = worker->pool;
-    if (senior_polls(worker) && now < pool->last_asked + STAND_BY_TIME)
+    if (lower_worker_polls(worker) && now < pool->last_poll + STAND_BY_TIME)
         return false;
-    atomic_store_explicit(&pool->last_asked, now, memory_order_relaxed);
+    atomic_store_explicit(&pool->last_poll, now, memory_order_relaxed);
     return true;
 }
 
@@ -204,7 +204,7 @@ static bool sleep_once(struct workers *pool)
         return true;
     uint64_t ticks;
     if (read(pool->timer_fd, &ticks, sizeof ticks) > 0 && pool->awake)
-        call_for_help(pool);
+        arm_unless_polled(pool);
     else
         update_timer(pool);
     return false;
@@ -217,7 +217,7 @@ static void sleep_for_request(struct worker *worker)
         device_flush(pool->daemon->device);
     if (--pool->awake == 0)
         wire_count_withdrawn(&pool->awake);
-    call_for_help(pool);
+    arm_unless_polled(pool);
     while (!sleep_once(pool))
         continue;
     pool->armed = false;
@@ -230,14 +230,14 @@ static void handle_request(struct worker *worker, bool was_waiting)
     struct daemon *daemon = worker->pool->daemon;
     wire_receive(message_of(worker));
     if (!wire_request()->ordered)
-        workers_note_arrival();
+        workers_mark_recorded();
     if (was_waiting || wire_request()->bulky)
-        call_for_help(worker->pool);
+        arm_unless_polled(worker->pool);
 
     current_staging = worker->staging;
     fuse_session_process_buf(daemon->session,
                              &(struct fuse_buf){.mem = message_of(worker), .size = worker->length});
-    workers_note_arrival();
+    workers_mark_recorded();
     if (fuse_session_exited(daemon->session))
         end_all(worker->pool);
 
@@ -255,21 +255,21 @@ static void handle_request(struct worker *worker, bool was_waiting)
 static void *work(void *argument)
 {
     struct workers *pool = argument;
-    unsigned number = pool->numbered++;
+    unsigned number = pool->next_number++;
     struct worker worker = {
         .pool = pool, .bit = 1U << number, .staging = device_staging(pool->daemon->device)};
-    own_arrivals = &pool->arrivals[number];
-    bool rested = true;
+    own_sequence = &pool->sequences[number];
+    bool just_woke = true;
     pool->awake++;
     update_timer(pool);
     while (!pool->ended) {
-        bool at_once = (rested || !senior_polls(&worker)) && try_receive(&worker);
-        bool found = at_once || (!rested && poll_for_request(&worker));
+        bool at_once = (just_woke || !lower_worker_polls(&worker)) && try_receive(&worker);
+        bool found = at_once || (!just_woke && poll_for_request(&worker));
         if (found)
-            handle_request(&worker, at_once && !rested);
+            handle_request(&worker, at_once && !just_woke);
         else
             sleep_for_request(&worker);
-        rested = !found;
+        just_woke = !found;
     }
     staging_put(worker.staging);
     return NULL;

@@ -7,8 +7,7 @@
 /* `cached_end` may be ahead of a drop that is under way. */
 static bool is_uncached(const struct cache *cache, const struct cached_file *file, uint64_t offset)
 {
-    return *cached_end(file) <= round_down(offset, PAGE_BYTES) &&
-           !cache_is_dropping(cache, file->ino);
+    return *cached_end(file) <= round_down(offset, PAGE_BYTES) && !cache_has_task(cache, file->ino);
 }
 
 /*
@@ -49,10 +48,10 @@ int cache_begin_copy(struct cache *cache, struct handle *to, uint64_t offset, ui
     if (file->readers && !is_uncached(cache, file, offset))
         cache_await_closes(cache);
     bool uncached = is_uncached(cache, file, offset);
-    bool allowed = uncached || cache_worker_may_drop(cache, file);
+    bool allowed = uncached || cache_worker_may_invalidate(cache, file);
     file->bypasses += allowed;
     if (allowed && !uncached)
-        cache_drop_on_worker(cache, file, (struct byte_range){offset, offset + length});
+        cache_invalidate_on_worker(cache, file, (struct byte_range){offset, offset + length});
     pthread_mutex_unlock(&cache->lock);
     return allowed ? 0 : -EOPNOTSUPP;
 }
@@ -84,23 +83,23 @@ int cache_begin_punch(struct cache *cache, struct handle *handle, uint64_t offse
  * the hole. So until all such pages are gone, the hole is left out of write-backs.
  */
 void cache_end_punch(struct cache *cache, struct handle *handle, struct byte_range cleared,
-                     struct cache_answer answer)
+                     struct cache_reply reply)
 {
     struct cached_file *file = handle->file;
     pthread_mutex_lock(&cache->lock);
-    struct drop *drop = file->punch;
+    struct page_task *task = file->punch;
     file->punch = NULL;
-    file->bypasses -= !drop;
-    bool later = drop && cleared.start < cleared.end && !cache->stopped;
+    file->bypasses -= !task;
+    bool later = task && cleared.start < cleared.end && !cache->stopped;
     if (later) {
-        *drop = (struct drop){.range = cleared, .answer = answer, .ends_punch = true};
+        *task = (struct page_task){.range = cleared, .reply = reply, .ends_punch = true};
         file->hole = cleared;
-        cache_queue_drop(cache, file, drop);
+        cache_queue_invalidation(cache, file, task);
     } else {
-        free(drop);
+        free(task);
     }
     pthread_cond_broadcast(&cache->progress);
     pthread_mutex_unlock(&cache->lock);
     if (!later)
-        answer.reply(answer.req, answer.result);
+        reply.send(reply.req, reply.result);
 }

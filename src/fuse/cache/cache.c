@@ -46,7 +46,7 @@ void cache_put_file(struct cache *cache, struct cached_file *file)
 void cache_await_closes(struct cache *cache)
 {
     pthread_mutex_unlock(&cache->lock);
-    workers_await_arrivals(cache->daemon->workers);
+    workers_await_recorded(cache->daemon->workers);
     pthread_mutex_lock(&cache->lock);
 }
 
@@ -54,7 +54,7 @@ void cache_await_closes(struct cache *cache)
  * A write into part of a cached page cannot be refused, and so takes a full volume over its size.
  * A program that only writes has no use for cached pages, and gets ENOSPC if there are none.
  */
-static bool should_empty_first(struct cache *cache, const struct handle *handle)
+static bool should_invalidate_first(struct cache *cache, const struct handle *handle)
 {
     if (handle_reads(handle) || !*cached_end(handle->file))
         return false;
@@ -74,12 +74,12 @@ int cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info
 
     pthread_mutex_lock(&cache->lock);
     struct cached_file *file = handle->file = get_file(cache, handle->inode);
-    bool empties = file && should_empty_first(cache, handle);
-    if (empties ||
+    bool invalidates = file && should_invalidate_first(cache, handle);
+    if (invalidates ||
         (file && file->writers)) /* if the last has left, its pages must be put right first */
         cache_await_closes(cache);
-    if (empties && !file->handles)
-        cache_try_drop_all(cache, file, (struct cache_answer){0});
+    if (invalidates && !file->handles)
+        cache_try_invalidate_all(cache, file, (struct cache_reply){0});
     if (file) {
         file->handles++;
         file->readers += handle_reads(handle);
@@ -100,9 +100,9 @@ static void end_writing(struct cache *cache, struct cached_file *file)
     file->withdrawn = wire_withdrawn_at_least();
     if (--file->writers)
         return;
-    if (!file->stale || !cache_try_drop_all(cache, file, (struct cache_answer){0}))
-        cache_log_fill(cache, file->ino, file->spared);
-    file->spared = (struct fill){0};
+    if (!file->stale || !cache_try_invalidate_all(cache, file, (struct cache_reply){0}))
+        cache_log_fill(cache, file->ino, file->deferred);
+    file->deferred = (struct fill){0};
 }
 
 void cache_close(struct cache *cache, struct handle *handle)
@@ -137,14 +137,14 @@ void cache_note_read(struct cache *cache, struct handle *handle, uint64_t offset
     cache_note_fill(cache, handle->file, pages, pages.end);
     if (!handle->direct)
         cache_follow_reader(cache, handle, pages);
-    handle->file->fetched = true;
+    handle->file->filled_by_read = true;
     pthread_mutex_unlock(&cache->lock);
 }
 
 void cache_note_size(struct cache *cache, struct inode *inode, uint64_t size)
 {
     pthread_mutex_lock(&cache->lock);
-    cache_await_fills(cache, fs_ino(inode)); /* a file can be truncated with no open */
+    cache_await_prefetches(cache, fs_ino(inode)); /* a file can be truncated with no open */
     *fs_inode_private(inode) = min_u64(*fs_inode_private(inode), round_up(size, PAGE_BYTES));
     pthread_mutex_unlock(&cache->lock);
 }
@@ -161,7 +161,7 @@ int cache_start(struct daemon *daemon, struct error *error)
     sync_mutex_init_brief(&cache->lock);
     pthread_cond_init(&cache->progress, NULL);
     pthread_cond_init(&cache->work, NULL);
-    if (table_insert(&cache->files, &cache->budget, &cache->anchor.link, hash_file))
+    if (table_insert(&cache->files, &cache->budget, &cache->sentinel.link, hash_file))
         return error_no_memory(error);
     return cache_start_threads(cache, error);
 }

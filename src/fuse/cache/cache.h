@@ -17,10 +17,10 @@ void cache_stop(struct cache *cache);
 void cache_free(struct cache *cache);
 
 /* A reply that may have to wait for pages to be dropped, and then comes from another thread. */
-struct cache_answer {
+struct cache_reply {
     fuse_req_t req;
     ssize_t result; /* a count or a negative errno */
-    void (*reply)(fuse_req_t req, ssize_t result);
+    void (*send)(fuse_req_t req, ssize_t result);
 };
 
 /* cache.c */
@@ -41,10 +41,10 @@ void cache_note_size(struct cache *cache, struct inode *inode, uint64_t size);
  * Calls `opened` once the drops of the file that are under way have ended: at once, or later on
  * another thread. A new file has none.
  */
-void cache_admit(struct cache *cache, struct handle *handle, void (*opened)(struct handle *));
+void cache_finish_open(struct cache *cache, struct handle *handle, void (*opened)(struct handle *));
 
 /* For FSYNC: answers after dropping the file's pages, if they are due to be. */
-void cache_end_sync(struct cache *cache, struct handle *handle, struct cache_answer answer);
+void cache_end_sync(struct cache *cache, struct handle *handle, struct cache_reply reply);
 
 /* writes.c */
 
@@ -54,11 +54,11 @@ void cache_end_sync(struct cache *cache, struct handle *handle, struct cache_ans
  */
 bool cache_begin_write(struct cache *cache, struct handle *handle, uint64_t offset,
                        uint64_t length);
-void cache_end_write(struct cache *cache, struct handle *handle, struct cache_answer answer);
+void cache_end_write(struct cache *cache, struct handle *handle, struct cache_reply reply);
 
 /* After a write to that range that bypassed the cache. */
 void cache_end_direct_write(struct cache *cache, struct handle *handle, uint64_t offset,
-                            uint64_t length, struct cache_answer answer);
+                            uint64_t length, struct cache_reply reply);
 
 /*
  * Around storing pages from a mapping. The first returns a hole that is being punched, whose bytes
@@ -66,7 +66,7 @@ void cache_end_direct_write(struct cache *cache, struct handle *handle, uint64_t
  */
 struct byte_range cache_begin_write_back(struct cache *cache, struct handle *handle,
                                          uint64_t offset, uint64_t length);
-void cache_end_write_back(struct cache *cache, struct handle *handle, struct cache_answer answer);
+void cache_end_write_back(struct cache *cache, struct handle *handle, struct cache_reply reply);
 
 /* bypass.c: changes that the daemon makes with no help from the page cache */
 
@@ -85,4 +85,4 @@ void cache_end_bypass(struct cache *cache, struct handle *handle);
 /* Around making a range from `offset` on read as zeros. The first fails with -ENOMEM. */
 int cache_begin_punch(struct cache *cache, struct handle *handle, uint64_t offset);
 void cache_end_punch(struct cache *cache, struct handle *handle, struct byte_range cleared,
-                     struct cache_answer answer);
+                     struct cache_reply reply);

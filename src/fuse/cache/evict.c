@@ -35,17 +35,17 @@ static int64_t extend_recent(struct cache *cache, uint64_t ino, struct fill fill
 }
 
 /* Returns false if the file has no writers. */
-static bool spare(struct cache *cache, uint64_t ino, struct fill fill)
+static bool defer_eviction(struct cache *cache, uint64_t ino, struct fill fill)
 {
     struct cached_file *file = cache_find_file(cache, ino);
     if (file && file->writers)
-        add_fill(&file->spared, fill);
+        add_fill(&file->deferred, fill);
     return file && file->writers;
 }
 
 void cache_log_fill(struct cache *cache, uint64_t ino, struct fill fill)
 {
-    if (cache->mode == CACHE_FULL || !fill.bytes || spare(cache, ino, fill))
+    if (cache->mode == CACHE_FULL || !fill.bytes || defer_eviction(cache, ino, fill))
         return;
     int64_t growth = extend_recent(cache, ino, fill);
     if (growth >= 0) {
@@ -84,7 +84,8 @@ bool cache_evict_oldest(struct cache *cache)
     struct logged_fill step = take_oldest(cache);
     if (cache->bytes > BUDGET_BYTES)
         pthread_cond_signal(&cache->work);
-    if (!spare(cache, step.ino, step.fill) && cache_drop_now(cache, step.ino, step.fill.range))
+    if (!defer_eviction(cache, step.ino, step.fill) &&
+        cache_invalidate_now(cache, step.ino, step.fill.range))
         trace_count(TRACE_CACHE_DROP, step.fill.bytes);
     return true;
 }
@@ -92,20 +93,21 @@ bool cache_evict_oldest(struct cache *cache)
 /* The write may hold the folio in which it ends locked until the reply, so that is passed over. */
 void cache_evict_written(struct cache *cache, struct cached_file *file, struct byte_range write)
 {
-    struct fill fill = file->spared;
-    if (fill.bytes < WRITTEN_BYTES || !cache_worker_may_drop(cache, file))
+    struct fill fill = file->deferred;
+    if (fill.bytes < WRITTEN_BYTES || !cache_worker_may_invalidate(cache, file))
         return;
     uint64_t folio = round_down(write.end - 1, LARGEST_FOLIO);
     struct byte_range before = {fill.range.start, min_u64(fill.range.end, folio)};
     struct byte_range after = {max_u64(fill.range.start, folio + LARGEST_FOLIO), fill.range.end};
     struct byte_range kept = {max_u64(fill.range.start, folio),
                               min_u64(fill.range.end, after.start)};
-    file->spared =
+    file->deferred =
         kept.start < kept.end ? (struct fill){kept, kept.end - kept.start} : (struct fill){0};
-    trace_count(TRACE_CACHE_DROP, fill.bytes - file->spared.bytes);
-    cache_drop_on_worker(cache, file, before);
-    if (cache_worker_may_drop(cache, file)) /* a reader may have been let in after that drop */
-        cache_drop_on_worker(cache, file, after);
+    trace_count(TRACE_CACHE_DROP, fill.bytes - file->deferred.bytes);
+    cache_invalidate_on_worker(cache, file, before);
+    if (cache_worker_may_invalidate(cache,
+                                    file)) /* a reader may have been let in after that drop */
+        cache_invalidate_on_worker(cache, file, after);
     else
-        add_fill(&file->spared, fill);
+        add_fill(&file->deferred, fill);
 }

@@ -33,30 +33,30 @@ struct cached_file {
     unsigned references;
     unsigned handles, readers, writers; /* a handle may be both */
 
-    struct fill spared; /* since it has had writers, which keep it out of the log */
-    bool fetched;       /* a read has filled some page since it was opened */
-    bool stale;         /* its pages are to be dropped as soon as that is safe */
-    uint64_t withdrawn; /* wire_withdrawn_at_least() when a writer last came first or left */
+    struct fill deferred; /* since it has had writers, which keep it out of the log */
+    bool filled_by_read;  /* a read has filled some page since it was opened */
+    bool stale;           /* its pages are to be dropped as soon as that is safe */
+    uint64_t withdrawn;   /* wire_withdrawn_at_least() when a writer last came first or left */
 
     struct byte_range writing; /* the write through the cache; the kernel sends one at a time */
-    struct drop *punch;        /* while a hole is being punched among cached pages */
+    struct page_task *punch;   /* while a hole is being punched among cached pages */
     struct byte_range hole;    /* after that, until those pages are dropped */
-    unsigned arrived_write_backs, storing_write_backs;
+    unsigned waiting_write_backs, storing_write_backs;
     unsigned bypasses; /* under way; they keep pages from being filled */
 };
 
 /* Work on a file's pages, for which its opens wait. */
-struct drop {
-    struct drop *next;        /* among all that have not ended */
-    struct drop *next_queued; /* among those that no thread has taken yet */
+struct page_task {
+    struct page_task *next;        /* among all that have not ended */
+    struct page_task *next_queued; /* among those that no thread has taken yet */
     uint64_t ino;
     uint64_t number; /* rises in the order in which they began */
     struct byte_range range;
-    bool fills; /* it fetches pages ahead, and drops none */
+    bool is_prefetch; /* it fetches pages ahead, and drops none */
 
     /* Of a queued one: */
     struct cached_file *file;
-    struct cache_answer answer; /* given at the end, if it has a request */
+    struct cache_reply reply; /* given at the end, if it has a request */
     bool ends_punch;
     bool background; /* the request may be one of the kernel's MAX_BACKGROUND */
 };
@@ -68,14 +68,14 @@ struct cache {
     pthread_mutex_t lock;
     pthread_cond_t progress; /* of writes, write-backs, bypasses and drops */
     struct table files;
-    struct cached_file anchor; /* keeps the table from being empty, so that adding cannot fail */
+    struct cached_file sentinel; /* keeps the table from being empty, so that adding cannot fail */
     struct budget budget;
 
     pthread_cond_t work;
     bool stopped;
-    struct drop *drops, *first_queued, **queue_end;
-    uint64_t drop_count;
-    unsigned background_drops, dropping_workers;
+    struct page_task *tasks, *first_queued, **queue_end;
+    uint64_t task_count;
+    unsigned background_invalidations, invalidating_workers;
     struct handle *waiting; /* opens, for drops */
     unsigned thread_count;
     struct cache_thread {
@@ -143,30 +143,33 @@ bool cache_prefetch(struct cache *cache, char *buffer);
 /* Takes no lock. */
 int cache_start_threads(struct cache *cache, struct error *error);
 
-bool cache_is_dropping(const struct cache *cache, uint64_t ino);
+bool cache_has_task(const struct cache *cache, uint64_t ino);
 
 /* Lets go of the lock until the file's pages that are being fetched ahead are in the cache. */
-void cache_await_fills(struct cache *cache, uint64_t ino);
+void cache_await_prefetches(struct cache *cache, uint64_t ino);
 
 /* The second lets go of the lock to admit the opens that have waited. */
-void cache_begin_drop(struct cache *cache, struct drop *drop);
-void cache_end_drop(struct cache *cache, struct drop *drop);
+void cache_begin_task(struct cache *cache, struct page_task *task);
+void cache_end_task(struct cache *cache, struct page_task *task);
 
 /* Drops on this thread, and lets go of the lock meanwhile. False once the cache is stopped. */
-bool cache_drop_now(struct cache *cache, uint64_t ino, struct byte_range range);
+bool cache_invalidate_now(struct cache *cache, uint64_t ino, struct byte_range range);
 
 /*
  * A drop waits for the answers to reads of its pages. So a worker may drop only pages of a file
  * with no readers, whose reads are refused at once, and only while other workers are left to do so.
  */
-bool cache_worker_may_drop(const struct cache *cache, const struct cached_file *file);
-void cache_drop_on_worker(struct cache *cache, struct cached_file *file, struct byte_range range);
+bool cache_worker_may_invalidate(const struct cache *cache, const struct cached_file *file);
+void cache_invalidate_on_worker(struct cache *cache, struct cached_file *file,
+                                struct byte_range range);
 
 /* Has a thread carry out `drop`, from calloc(), and free it. The cache must not be stopped. */
-void cache_queue_drop(struct cache *cache, struct cached_file *file, struct drop *drop);
+void cache_queue_invalidation(struct cache *cache, struct cached_file *file,
+                              struct page_task *task);
 
 /* The same with a copy. If it cannot, it marks the file as stale and returns false. */
-bool cache_try_drop(struct cache *cache, struct cached_file *file, struct drop drop);
+bool cache_try_invalidate(struct cache *cache, struct cached_file *file, struct page_task task);
 
 /* The same for all pages. The file has handles, and no write through the cache is under way. */
-bool cache_try_drop_all(struct cache *cache, struct cached_file *file, struct cache_answer answer);
+bool cache_try_invalidate_all(struct cache *cache, struct cached_file *file,
+                              struct cache_reply reply);

@@ -9,29 +9,29 @@
 
 #include "fuse/cache/internal.h"
 
-#define MOST_DROPPING_WORKERS (STAGING_HOLDERS / 2)
+#define MAX_INVALIDATING_WORKERS (STAGING_HOLDERS / 2)
 
 /* Whether one of the first `count` drops is of that file, and has not ended. */
-static bool has_drop(const struct cache *cache, uint64_t ino, uint64_t count)
+static bool has_task_before(const struct cache *cache, uint64_t ino, uint64_t count)
 {
-    const struct drop *drop = cache->drops;
-    while (drop && !(drop->ino == ino && drop->number < count))
-        drop = drop->next;
-    return drop;
+    const struct page_task *task = cache->tasks;
+    while (task && !(task->ino == ino && task->number < count))
+        task = task->next;
+    return task;
 }
 
-bool cache_is_dropping(const struct cache *cache, uint64_t ino)
+bool cache_has_task(const struct cache *cache, uint64_t ino)
 {
-    return has_drop(cache, ino, UINT64_MAX);
+    return has_task_before(cache, ino, UINT64_MAX);
 }
 
-void cache_admit(struct cache *cache, struct handle *handle, void (*opened)(struct handle *))
+void cache_finish_open(struct cache *cache, struct handle *handle, void (*opened)(struct handle *))
 {
     pthread_mutex_lock(&cache->lock);
-    bool waits = cache_is_dropping(cache, handle->ino);
+    bool waits = cache_has_task(cache, handle->ino);
     if (waits) {
         handle->opened = opened;
-        handle->awaited_drops = cache->drop_count;
+        handle->awaited_tasks = cache->task_count;
         handle->next_waiting = cache->waiting;
         cache->waiting = handle;
     }
@@ -41,10 +41,10 @@ void cache_admit(struct cache *cache, struct handle *handle, void (*opened)(stru
 }
 
 /* Lets go of the lock for each. */
-static void admit_waiting(struct cache *cache)
+static void finish_waiting_opens(struct cache *cache)
 {
     for (struct handle **link = &cache->waiting, *handle; (handle = *link);) {
-        if (has_drop(cache, handle->ino, handle->awaited_drops)) {
+        if (has_task_before(cache, handle->ino, handle->awaited_tasks)) {
             link = &handle->next_waiting;
             continue;
         }
@@ -56,32 +56,32 @@ static void admit_waiting(struct cache *cache)
     }
 }
 
-void cache_begin_drop(struct cache *cache, struct drop *drop)
+void cache_begin_task(struct cache *cache, struct page_task *task)
 {
-    drop->number = cache->drop_count++;
-    drop->next = cache->drops;
-    cache->drops = drop;
+    task->number = cache->task_count++;
+    task->next = cache->tasks;
+    cache->tasks = task;
 }
 
-void cache_end_drop(struct cache *cache, struct drop *drop)
+void cache_end_task(struct cache *cache, struct page_task *task)
 {
-    struct drop **link = &cache->drops;
-    while (*link != drop)
+    struct page_task **link = &cache->tasks;
+    while (*link != task)
         link = &(*link)->next;
-    *link = drop->next;
+    *link = task->next;
     pthread_cond_broadcast(&cache->progress);
-    admit_waiting(cache);
+    finish_waiting_opens(cache);
 }
 
-void cache_await_fills(struct cache *cache, uint64_t ino)
+void cache_await_prefetches(struct cache *cache, uint64_t ino)
 {
-    uint64_t count = cache->drop_count;
-    for (const struct drop *drop = cache->drops; drop;) {
-        if (drop->fills && drop->ino == ino && drop->number < count) {
+    uint64_t count = cache->task_count;
+    for (const struct page_task *task = cache->tasks; task;) {
+        if (task->is_prefetch && task->ino == ino && task->number < count) {
             pthread_cond_wait(&cache->progress, &cache->lock);
-            drop = cache->drops;
+            task = cache->tasks;
         } else {
-            drop = drop->next;
+            task = task->next;
         }
     }
 }
@@ -95,105 +95,107 @@ static void end_hole(struct cache *cache, struct cached_file *file)
     bool unsent = cache->daemon->copies_write_backs;
     for (int round = 0; round < (unsent ? 2 : 1); round++) {
         pthread_mutex_unlock(&cache->lock);
-        (unsent ? workers_await_backlog : workers_await_arrivals)(cache->daemon->workers);
+        (unsent ? workers_await_backlog : workers_await_recorded)(cache->daemon->workers);
         pthread_mutex_lock(&cache->lock);
-        while (file->arrived_write_backs || (unsent && file->storing_write_backs))
+        while (file->waiting_write_backs || (unsent && file->storing_write_backs))
             pthread_cond_wait(&cache->progress, &cache->lock);
     }
     file->hole = (struct byte_range){0};
 }
 
 /* Lets go of the lock meanwhile. */
-static void carry_out(struct cache *cache, struct drop *drop)
+static void run_invalidation(struct cache *cache, struct page_task *task)
 {
     pthread_mutex_unlock(&cache->lock);
-    session_invalidate_pages(cache->daemon, drop->ino, drop->range.start,
-                             drop->range.end - drop->range.start);
+    session_invalidate_pages(cache->daemon, task->ino, task->range.start,
+                             task->range.end - task->range.start);
     pthread_mutex_lock(&cache->lock);
-    if (drop->ends_punch)
-        end_hole(cache, drop->file);
-    cache_end_drop(cache, drop);
+    if (task->ends_punch)
+        end_hole(cache, task->file);
+    cache_end_task(cache, task);
 }
 
-bool cache_drop_now(struct cache *cache, uint64_t ino, struct byte_range range)
+bool cache_invalidate_now(struct cache *cache, uint64_t ino, struct byte_range range)
 {
     if (cache->stopped)
         return false;
     if (range.start < range.end) {
-        struct drop drop = {.ino = ino, .range = range};
-        cache_begin_drop(cache, &drop);
-        carry_out(cache, &drop);
+        struct page_task task = {.ino = ino, .range = range};
+        cache_begin_task(cache, &task);
+        run_invalidation(cache, &task);
     }
     return true;
 }
 
-bool cache_worker_may_drop(const struct cache *cache, const struct cached_file *file)
+bool cache_worker_may_invalidate(const struct cache *cache, const struct cached_file *file)
 {
-    return !file->readers && cache->dropping_workers < MOST_DROPPING_WORKERS;
+    return !file->readers && cache->invalidating_workers < MAX_INVALIDATING_WORKERS;
 }
 
-void cache_drop_on_worker(struct cache *cache, struct cached_file *file, struct byte_range range)
+void cache_invalidate_on_worker(struct cache *cache, struct cached_file *file,
+                                struct byte_range range)
 {
-    cache->dropping_workers++;
-    cache_drop_now(cache, file->ino, range);
-    cache->dropping_workers--;
+    cache->invalidating_workers++;
+    cache_invalidate_now(cache, file->ino, range);
+    cache->invalidating_workers--;
 }
 
-void cache_queue_drop(struct cache *cache, struct cached_file *file, struct drop *drop)
+void cache_queue_invalidation(struct cache *cache, struct cached_file *file, struct page_task *task)
 {
-    drop->file = file;
-    drop->ino = file->ino;
+    task->file = file;
+    task->ino = file->ino;
     file->references++;
-    cache->background_drops += drop->background;
-    cache_begin_drop(cache, drop);
-    *cache->queue_end = drop;
-    cache->queue_end = &drop->next_queued;
+    cache->background_invalidations += task->background;
+    cache_begin_task(cache, task);
+    *cache->queue_end = task;
+    cache->queue_end = &task->next_queued;
     pthread_cond_signal(&cache->work);
 }
 
-bool cache_try_drop(struct cache *cache, struct cached_file *file, struct drop drop)
+bool cache_try_invalidate(struct cache *cache, struct cached_file *file, struct page_task task)
 {
-    struct drop *copy = cache->stopped ? NULL : malloc(sizeof *copy);
+    struct page_task *copy = cache->stopped ? NULL : malloc(sizeof *copy);
     if (copy)
-        cache_queue_drop(cache, file, memcpy(copy, &drop, sizeof drop));
+        cache_queue_invalidation(cache, file, memcpy(copy, &task, sizeof task));
     else
         file->stale = true;
     return copy;
 }
 
-bool cache_try_drop_all(struct cache *cache, struct cached_file *file, struct cache_answer answer)
+bool cache_try_invalidate_all(struct cache *cache, struct cached_file *file,
+                              struct cache_reply reply)
 {
-    if (!cache_try_drop(cache, file, (struct drop){.range = WHOLE_FILE, .answer = answer}))
+    if (!cache_try_invalidate(cache, file, (struct page_task){.range = WHOLE_FILE, .reply = reply}))
         return false;
     *cached_end(file) = 0;
-    file->spared = (struct fill){0};
-    file->stale = file->fetched = false;
+    file->deferred = (struct fill){0};
+    file->stale = file->filled_by_read = false;
     return true;
 }
 
-void cache_end_sync(struct cache *cache, struct handle *handle, struct cache_answer answer)
+void cache_end_sync(struct cache *cache, struct handle *handle, struct cache_reply reply)
 {
     pthread_mutex_lock(&cache->lock);
-    bool later = handle->file->stale && cache_try_drop_all(cache, handle->file, answer);
+    bool later = handle->file->stale && cache_try_invalidate_all(cache, handle->file, reply);
     pthread_mutex_unlock(&cache->lock);
     if (!later)
-        answer.reply(answer.req, answer.result);
+        reply.send(reply.req, reply.result);
 }
 
 static void serve_queued(struct cache *cache)
 {
-    struct drop *drop = cache->first_queued;
-    cache->first_queued = drop->next_queued;
+    struct page_task *task = cache->first_queued;
+    cache->first_queued = task->next_queued;
     if (!cache->first_queued)
         cache->queue_end = &cache->first_queued;
-    carry_out(cache, drop);
-    cache->background_drops -= drop->background;
-    cache_put_file(cache, drop->file);
+    run_invalidation(cache, task);
+    cache->background_invalidations -= task->background;
+    cache_put_file(cache, task->file);
 
     pthread_mutex_unlock(&cache->lock);
-    if (drop->answer.req)
-        drop->answer.reply(drop->answer.req, drop->answer.result);
-    free(drop);
+    if (task->reply.req)
+        task->reply.send(task->reply.req, task->reply.result);
+    free(task);
     pthread_mutex_lock(&cache->lock);
 }
 

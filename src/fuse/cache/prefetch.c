@@ -97,9 +97,9 @@ bool cache_prefetch(struct cache *cache, char *buffer)
     if (has_work(stream))
         pthread_cond_signal(&cache->work);
 
-    struct drop work = {.ino = handle->ino, .fills = true};
+    struct page_task task = {.ino = handle->ino, .is_prefetch = true};
     cache_note_fill(cache, handle->file, range, range.end);
-    cache_begin_drop(cache, &work);
+    cache_begin_task(cache, &task);
     fs_hold(inode);
     pthread_mutex_unlock(&cache->lock);
     bool filled = fill_pages(cache->daemon, inode, range, buffer);
@@ -107,6 +107,6 @@ bool cache_prefetch(struct cache *cache, char *buffer)
     pthread_mutex_lock(&cache->lock);
     if (!filled && stream->handle == handle)
         stream->wanted.end = 0;
-    cache_end_drop(cache, &work);
+    cache_end_task(cache, &task);
     return true;
 }

@@ -5,7 +5,7 @@
  * If unanswered writes took all of the kernel's background requests, a read-ahead would wait for
  * one while it holds the very pages that are to be dropped.
  */
-#define MAX_BACKGROUND_DROPS (MAX_BACKGROUND / 2)
+#define MAX_BACKGROUND_INVALIDATIONS (MAX_BACKGROUND / 2)
 
 /*
  * Whether the write covers only a part of its last page. That does not make the page readable, and
@@ -32,46 +32,46 @@ bool cache_begin_write(struct cache *cache, struct handle *handle, uint64_t offs
     struct byte_range write = {offset, offset + length};
     pthread_mutex_lock(&cache->lock);
     file->writing = write;
-    workers_note_arrival();
+    workers_mark_recorded();
     bool starts_in_cached_part = offset % PAGE_BYTES && offset < *cached_end(file);
     struct byte_range pages = {round_down(offset, PAGE_BYTES), round_up(write.end, PAGE_BYTES)};
     cache_note_fill(cache, file, pages, whole_pages_end(write));
-    bool shown = starts_in_cached_part || ends_in_cached_part(file, write);
+    bool visible = starts_in_cached_part || ends_in_cached_part(file, write);
     pthread_mutex_unlock(&cache->lock);
-    return shown;
+    return visible;
 }
 
 /*
  * Mapped pages keep the bytes that were refused. A page that may be locked has to wait for a later
  * drop. So do all, if the drop after an asynchronous direct write may be waiting for that page.
  */
-static bool drop_refused(struct cache *cache, struct cached_file *file, struct byte_range write,
-                         uint64_t stored, struct cache_answer answer)
+static bool invalidate_refused(struct cache *cache, struct cached_file *file,
+                               struct byte_range write, uint64_t stored, struct cache_reply reply)
 {
     struct byte_range pages = {round_down(write.start + stored, PAGE_BYTES),
                                whole_pages_end(write)};
-    bool blocked = ends_in_part_page(write) && cache_is_dropping(cache, file->ino);
+    bool blocked = ends_in_part_page(write) && cache_has_task(cache, file->ino);
     file->stale |= blocked || ends_in_cached_part(file, write);
     return !blocked && pages.start < pages.end &&
-           cache_try_drop(cache, file, (struct drop){.range = pages, .answer = answer});
+           cache_try_invalidate(cache, file, (struct page_task){.range = pages, .reply = reply});
 }
 
-void cache_end_write(struct cache *cache, struct handle *handle, struct cache_answer answer)
+void cache_end_write(struct cache *cache, struct handle *handle, struct cache_reply reply)
 {
     struct cached_file *file = handle->file;
     bool later = false;
     pthread_mutex_lock(&cache->lock);
     struct byte_range write = file->writing;
-    uint64_t stored = answer.result > 0 ? (uint64_t)answer.result : 0;
+    uint64_t stored = reply.result > 0 ? (uint64_t)reply.result : 0;
     file->writing = (struct byte_range){0};
     pthread_cond_broadcast(&cache->progress);
     if (stored < write.end - write.start)
-        later = drop_refused(cache, file, write, stored, answer);
+        later = invalidate_refused(cache, file, write, stored, reply);
     else
         cache_evict_written(cache, file, write);
     pthread_mutex_unlock(&cache->lock);
     if (!later)
-        answer.reply(answer.req, answer.result);
+        reply.send(reply.req, reply.result);
 }
 
 /*
@@ -80,18 +80,19 @@ void cache_end_write(struct cache *cache, struct handle *handle, struct cache_an
  * calls.
  */
 void cache_end_direct_write(struct cache *cache, struct handle *handle, uint64_t offset,
-                            uint64_t length, struct cache_answer answer)
+                            uint64_t length, struct cache_reply reply)
 {
     struct cached_file *file = handle->file;
-    struct drop drop = {.range = {offset, offset + length}, .answer = answer, .background = true};
+    struct page_task task = {
+        .range = {offset, offset + length}, .reply = reply, .background = true};
     pthread_mutex_lock(&cache->lock);
-    bool needed = file->fetched && offset < *cached_end(file);
-    bool allowed = cache->background_drops < MAX_BACKGROUND_DROPS;
+    bool needed = file->filled_by_read && offset < *cached_end(file);
+    bool allowed = cache->background_invalidations < MAX_BACKGROUND_INVALIDATIONS;
     file->stale |= needed && !allowed;
-    bool later = needed && allowed && cache_try_drop(cache, file, drop);
+    bool later = needed && allowed && cache_try_invalidate(cache, file, task);
     pthread_mutex_unlock(&cache->lock);
     if (!later)
-        answer.reply(answer.req, answer.result);
+        reply.send(reply.req, reply.result);
 }
 
 /* The pages may have stores that came after a write which another worker has yet to carry out. */
@@ -100,30 +101,30 @@ struct byte_range cache_begin_write_back(struct cache *cache, struct handle *han
 {
     struct cached_file *file = handle->file;
     pthread_mutex_lock(&cache->lock);
-    file->arrived_write_backs++;
+    file->waiting_write_backs++;
     pthread_mutex_unlock(&cache->lock);
 
-    workers_note_arrival();
-    workers_await_arrivals(cache->daemon->workers);
+    workers_mark_recorded();
+    workers_await_recorded(cache->daemon->workers);
 
     pthread_mutex_lock(&cache->lock);
     while (file->punch || (file->writing.start < offset + length && offset < file->writing.end))
         pthread_cond_wait(&cache->progress, &cache->lock);
     struct byte_range hole = file->hole;
-    file->arrived_write_backs--;
+    file->waiting_write_backs--;
     file->storing_write_backs++;
     pthread_mutex_unlock(&cache->lock);
     return hole;
 }
 
-void cache_end_write_back(struct cache *cache, struct handle *handle, struct cache_answer answer)
+void cache_end_write_back(struct cache *cache, struct handle *handle, struct cache_reply reply)
 {
     struct cached_file *file = handle->file;
     pthread_mutex_lock(&cache->lock);
-    file->stale |= answer.result < 0;
+    file->stale |= reply.result < 0;
     file->references++; /* the answer may let the handle go */
     pthread_mutex_unlock(&cache->lock);
-    answer.reply(answer.req, answer.result);
+    reply.send(reply.req, reply.result);
 
     pthread_mutex_lock(&cache->lock);
     file->storing_write_backs--;
