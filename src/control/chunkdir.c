@@ -1,7 +1,7 @@
 /*
- * chunks/PATH: the directories and regular files of the volume again, with each file's layout as
- * its contents. A node holds no reference to its inode: the kernel may remember a node for ever,
- * and a deleted file would keep its memory meanwhile.
+ * /.vramfs/chunks repeats the volume's tree of directories and regular files, and each file there
+ * holds the layout of the real one. A node holds no reference to the real inode: the kernel may
+ * remember a node for ever, and a deleted file would keep its memory meanwhile.
  */
 #include <errno.h>
 #include <unistd.h>
@@ -10,7 +10,7 @@
 #include "control/internal.h"
 #include "tools/volume/options.h"
 
-/* Takes a reference. NULL if the file has gone. */
+/* Returns the inode that the node describes, with a reference, or NULL if that file is gone. */
 static struct inode *acquire_inode(struct control *control, uint64_t ino)
 {
     return fs_acquire(control->fs, ino & ~NODE_CHUNKS);
@@ -33,7 +33,7 @@ mode_t chunkdir_type(struct control *control, uint64_t ino)
     return type;
 }
 
-/* Takes a reference if it succeeds. */
+/* Sets `*out` to the node's inode, with a reference, if the caller has the access `wanted`. */
 static int acquire_if_allowed(struct control *control, uint64_t ino, const struct caller *caller,
                               int wanted, struct inode **out)
 {

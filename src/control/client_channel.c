@@ -1,4 +1,4 @@
-/* The daemon's end of proto/protocol.h. */
+/* /.vramfs/ctl, through which vramctl and libvramfs send requests; see proto/protocol.h. */
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,7 +8,10 @@
 #include "fs/changes.h"
 #include "tools/table.h"
 
-/* What is wrong with a request that could be decoded is told in its answer. */
+/*
+ * Decodes the request and starts its job. If the request decodes but is refused, this still returns
+ * 0, and the job's answer tells the client why.
+ */
 static int start(struct control *control, struct exchange *exchange)
 {
     struct ctl_message message;

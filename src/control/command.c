@@ -1,6 +1,8 @@
 /*
- * Command files. A line starts its job in the write that brings its newline, or else in the next
- * read: the close comes too late to count on, and its error is lost.
+ * Command files, such as /.vramfs/grep, which take a command line and give its output.
+ *
+ * The job starts in the write that brings the line's newline, or else in the next read. It cannot
+ * start at the close: the kernel reports that to the daemon later, and discards any error.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +13,7 @@
 
 #define LINE_KIB 256
 
-/* Drops the line, and leaves the message as the answer. */
+/* Discards the line, makes the error's message the answer, and returns `status`. */
 static int refuse(struct control *control, struct control_handle *handle, int status,
                   const struct error *error)
 {
@@ -47,7 +49,7 @@ static int start_line(struct control *control, struct control_handle *handle)
     return status;
 }
 
-/* Refuses a line that has not ended yet only if no more text could mend it. */
+/* Checks a line that has not ended yet, and refuses it only if no more text could make it valid. */
 static int check_line(struct control *control, struct control_handle *handle)
 {
     struct buf words = {0};
@@ -78,7 +80,10 @@ static int take_text(struct control *control, struct control_handle *handle, con
     return newline ? start_line(control, handle) : check_line(control, handle);
 }
 
-/* The handle keeps an unfinished line as well, so that writers at the same time do not mix. */
+/*
+ * Moves the answer, and a copy of any unfinished line, to the user's mailbox. The handle keeps its
+ * own copy of the line to append to, so that the lines of concurrent writers do not mix.
+ */
 static int post(struct control *control, struct control_handle *handle)
 {
     struct exchange *own = &handle->exchange, posted;

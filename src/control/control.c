@@ -1,4 +1,4 @@
-/* The layer as a whole, and its open files. */
+/* Creating and destroying the control directory, and opening, reading and writing its files. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -62,7 +62,10 @@ void control_destroy(struct control *control)
 
 void control_close(struct control *control, struct control_handle *handle)
 {
-    /* A read is answered under this lock, so the close can arrive before it has been let go. */
+    /*
+     * A read replies while it holds the handle's lock, so the close can arrive before the reading
+     * thread has unlocked. Taking the lock waits for that thread.
+     */
     pthread_mutex_lock(&handle->lock);
     pthread_mutex_lock(&control->lock);
     *handle->link = handle->next;
@@ -81,7 +84,7 @@ void control_close(struct control *control, struct control_handle *handle)
     free(handle);
 }
 
-/* A handle of no type yet. If `*out` is not NULL it needs closing, also after a failure. */
+/* Makes a handle that has no type yet. Unless `*out` is NULL, it needs closing even on failure. */
 static int begin_open(struct control *control, int flags, const struct caller *caller,
                       struct control_handle **out)
 {

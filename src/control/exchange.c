@@ -1,4 +1,4 @@
-/* Requests on their way in, and answers on their way out. */
+/* Buffering a request while it arrives, and holding the job that answers it. */
 #include <errno.h>
 #include <string.h>
 

@@ -1,4 +1,7 @@
-/* Files whose text is made when they are read from the start, and kept for the reads after that. */
+/*
+ * The generated files: help, stats, trace and metrics. A read at offset 0 generates the text, and
+ * the handle keeps it for the reads that follow.
+ */
 #include "control/record.h"
 #include "stats/metrics.h"
 #include "stats/stats.h"
@@ -73,7 +76,7 @@ static void print_stats_json(struct control *control, uid_t reader, struct buf *
     stats_print(control->jobs, reader, true, out);
 }
 
-/* The drain makes writes that have returned show as transfers. */
+/* Draining the device's queue first makes every write that has returned count as a transfer. */
 static void print_trace(struct control *control, uid_t reader, struct buf *out)
 {
     device_drain(store_device(fs_store(control->fs)));

@@ -28,7 +28,10 @@ void job_file_read_status(struct control *control, struct control_handle *handle
     handle_read_text(handle, read);
 }
 
-/* These files exist only once the record is visible, and from then on its `job` stays as it is. */
+/*
+ * The files below exist only once the record is visible. From then on `record->job` does not
+ * change, so they read it without control->lock.
+ */
 
 static void read_result(struct control *control, struct control_handle *handle,
                         struct control_read read)
@@ -49,7 +52,8 @@ static void read_nothing(struct control *control, struct control_handle *handle,
 static void read_wait(struct control *control, struct control_handle *handle,
                       struct control_read read)
 {
-    read.offset = UINT64_MAX; /* nothing of the result, but not before there is one */
+    /* A read past the end of the result waits for the job to end, and then returns no bytes. */
+    read.offset = UINT64_MAX;
     if (handle->record->job)
         control_read_job(handle->record->job, read);
     else
@@ -65,7 +69,7 @@ static ssize_t write_cancel(struct control *control, struct control_handle *hand
     return (ssize_t)length;
 }
 
-/* Root may watch and stop any job, but a result is for its own user. */
+/* Root may watch and cancel any job, but only the job's own user may read its result. */
 static int open_result(struct control *control, struct control_handle *handle)
 {
     (void)control;

@@ -1,7 +1,7 @@
 /*
- * The names under jobs/. A node's number is made of a record's number and a part, so nodes need no
- * references. pending/ always looks empty: that way every open there arrives as a create, which can
- * say EEXIST.
+ * The names under /.vramfs/jobs. A node's number combines a record's number with an enum part, so
+ * nodes need no reference counts. pending/ always looks empty, so that every open there arrives as
+ * a create, which can fail with EEXIST.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -16,14 +16,14 @@
 enum part {
     PART_DIRECTORY,
     PART_REQUEST,
-    PART_STATUS, /* from here on they are in the directory */
+    PART_STATUS, /* this part and those after it are the files in jobs/ID */
     PART_RESULT,
     PART_WAIT,
     PART_CANCEL,
     PART_COUNT,
 };
 
-/* No record has the number 0: its directory is jobs/ itself, and its request is pending/. */
+/* No record has the number 0. Its PART_DIRECTORY is jobs/ itself, and its PART_REQUEST pending/. */
 #define NODE_PENDING (NODE_JOBS | PART_REQUEST)
 
 static const struct {
@@ -73,7 +73,10 @@ static int find(struct control *control, uint64_t dir, const char *name,
     struct record *record =
         dir == NODE_JOBS ? record_named(control, name) : record_of(control, dir);
     int status = check_access(record, caller);
-    /* Refusing another user here would make the kernel cut the directory off from its owner too. */
+    /*
+     * Any user may look up jobs/ID itself. The kernel shares the name among users, so a failed
+     * lookup by another user would cut the directory off from its owner too.
+     */
     if (dir == NODE_JOBS && status != -ENOENT) {
         *ino = node_of(record, PART_DIRECTORY);
         return 0;
@@ -94,7 +97,7 @@ struct listing {
     bool full;
 };
 
-/* Entries must be offered in rising order of `cookie`. */
+/* Entries must be added in rising order of `cookie`. */
 static void add_entry(struct listing *listing, uint64_t cookie, const char *name, uint64_t ino)
 {
     mode_t type = ino == NODE_PENDING ? S_IFDIR : parts[part_of(ino)].mode & S_IFMT;
@@ -135,7 +138,7 @@ static bool parse_id(const char *name, char id[FS_NAME_MAX + 1])
     return strcmp(id, PENDING_NAME) != 0 && strcmp(id, ".") != 0 && strcmp(id, "..") != 0;
 }
 
-/* Taking the lock */
+/* These take control->lock themselves */
 
 int jobdir_lookup(struct control *control, uint64_t dir, const char *name,
                   const struct caller *caller, uint64_t *ino)
@@ -156,7 +159,7 @@ void jobdir_stat(struct control *control, struct stat *st)
     st->st_mode = parts[part].mode;
     pthread_mutex_lock(&control->lock);
     const struct record *record = record_of(control, st->st_ino);
-    if (record) /* else it has been forgotten, but may still be open */
+    if (record) /* a file may still be open after its record has been forgotten */
         st->st_uid = record->uid;
     if (record && record->job && part == PART_RESULT)
         st->st_size = (off_t)pipe_kept_bytes(job_pipe(record->job));

@@ -47,7 +47,7 @@ static int follow_direction(const json_t *name, const struct operation **operati
     const struct operation *found = NULL;
     for (size_t i = 0; i < OPERATION_COUNT; i++) {
         const struct operation *other = operations[i];
-        /* An "op" that is not the shared name has already chosen. */
+        /* "direction" may choose another operation only if "op" gave the name that they share. */
         if (other != *operation &&
             (!other->json_name || strcmp(other->json_name, (*operation)->name) != 0))
             continue;
@@ -103,7 +103,7 @@ static const struct option_spec *find_option(const struct operation *operation, 
     return NULL;
 }
 
-/* A single value counts as a list of one. NULL past the end. */
+/* Returns an item of a list, or NULL past its end. A single value counts as a list of one. */
 static const json_t *item_at(const json_t *value, size_t index)
 {
     return json_is_array(value) ? json_array_get(value, index) : index ? NULL : value;
@@ -178,7 +178,7 @@ static int add_operands(struct translation *translation, const json_t *object, s
     words_add(translation->words, "--");
     for (const struct json_key *own = keys_of(translation->operation); own->key; own++) {
         const json_t *value = json_object_get(object, own->key);
-        /* Without paths, the command has its own default or its own complaint. */
+        /* If a list of paths is missing, the command applies its own default or reports it. */
         if (own->option || (own->list && !value))
             continue;
         int status = add_operand(translation->words, own, value, error);
@@ -188,7 +188,9 @@ static int add_operands(struct translation *translation, const json_t *object, s
     return translation->words->failed ? error_no_memory(error) : 0;
 }
 
-/* Directories are entered by default, but a list of digests names only files. */
+/*
+ * A JSON request is recursive by default, except with "check": a list of digests names only files.
+ */
 static bool implies_recursion(const struct operation *operation, const json_t *object)
 {
     return find_option(operation, "recursive") &&
@@ -209,7 +211,7 @@ static int translate(struct translation *translation, json_t *object, struct err
         if (status)
             return status;
     }
-    /* The command would take its first path for the pattern. */
+    /* Without a pattern option, the command would take its first path for the pattern. */
     if (find_option(operation, "pattern") && !translation->has_pattern)
         return error_set(error, -EINVAL, "no \"pattern\" was given");
     return add_operands(translation, object, error);

@@ -1,11 +1,11 @@
-/* Requests in JSON, turned into the words of the command that does the same. */
+/* Translates a request in JSON into the arguments of the equivalent vramctl command. */
 #pragma once
 
 #include "proto/request.h"
 
 #define JSON_REQUEST_MIB 8
 
-/* Finds where a request ends while its text is still arriving. All zeros at first. */
+/* The state of the search for a request's end, while its text arrives. It starts as all zeros. */
 struct json_scanner {
     size_t at;
     unsigned depth;

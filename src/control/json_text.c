@@ -1,6 +1,6 @@
 /*
- * jansson refuses lone surrogates, so each \udcXX is handed to it as a NUL and the two digits. That
- * is unambiguous because a request may hold no NUL of its own.
+ * jansson refuses lone surrogates, so each \udcXX is rewritten as \u0000 followed by the two digits
+ * XX before it is parsed. That is unambiguous because a request may hold no NUL of its own.
  */
 #include "control/json_text.h"
 
@@ -11,8 +11,12 @@
 
 #include "base/utf8.h"
 
-#define MAX_DEPTH 8                 /* jansson recurses */
-#define EARLY_CHECK_BYTES (8 * KIB) /* each check parses from the start */
+#define MAX_DEPTH 8 /* jansson uses stack for each level */
+
+/*
+ * An unfinished request is checked only up to this size, since each check parses it from the start.
+ */
+#define EARLY_CHECK_BYTES (8 * KIB)
 #define ESCAPE_BYTES 6
 
 static int follow(struct json_scanner *scanner, char byte, struct error *error)
@@ -99,7 +103,10 @@ int json_text_parse(struct json_scanner *scanner, const struct buf *text, json_t
 {
     int status = scan(scanner, text, error);
     bool whole = !status;
-    /* No token goes on past a newline, so an error before one is final. */
+    /*
+     * No token spans a newline, so an error in text that ends with one cannot be cured by more
+     * text.
+     */
     bool checkable = status == -EAGAIN && scanner->depth && text->length <= EARLY_CHECK_BYTES &&
                      text->data[text->length - 1] == '\n';
     if (!whole && !checkable)

@@ -1,4 +1,7 @@
-/* Reading the JSON of a request: in pieces, and with the \udcXX escapes of base/json.h. */
+/*
+ * Parses the JSON text of a request, which may arrive in pieces. As in base/json.h, the escape
+ * \udcXX stands for the byte XX of a name that is not UTF-8.
+ */
 #pragma once
 
 #include <jansson.h>
@@ -9,5 +12,5 @@
 int json_text_parse(struct json_scanner *scanner, const struct buf *text, json_t **object,
                     struct error *error);
 
-/* Adds the bytes that a string of that object stands for. None of them is a NUL. */
+/* Appends the bytes that a string from json_text_parse() stands for. None of them is a NUL. */
 void json_text_add_bytes(struct buf *out, const json_t *string);

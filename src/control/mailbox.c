@@ -1,6 +1,9 @@
 /*
- * No timer runs for a mailbox: old ones are swept when a control file is next looked up. A job that
- * waits for its reader holds files and a thread, so it watches the same deadline itself.
+ * Mailboxes keep a command's answer between the descriptor that wrote the command and the one that
+ * will read the answer.
+ *
+ * No timer runs for them: expired ones are freed when a control file is next looked up. A job that
+ * waits for its reader holds files and a thread, so the job watches the same deadline itself.
  */
 #include <errno.h>
 #include <stdlib.h>

@@ -27,10 +27,10 @@ static const struct node plain_nodes[] = {
     {"jobs", NODE_JOBS, NULL, NULL},
 };
 
-/* The directory has a place for each plain node, and then one for each operation. */
+/* The directory has a slot for each plain node, and then one for each operation. */
 #define SLOTS (ARRAY_LEN(plain_nodes) + OPERATION_COUNT)
 
-/* Returns false if that place is empty. */
+/* Returns false if the slot is empty, because its operation has no command file. */
 static bool node_at(size_t slot, struct node *node)
 {
     if (slot < ARRAY_LEN(plain_nodes)) {
@@ -80,7 +80,10 @@ int node_identify(struct control *control, struct control_handle *handle)
     return 0;
 }
 
-/* The modes let everybody in; what a caller may see is decided when they look. */
+/*
+ * Returns 0 for no such node, or one under jobs/. The modes admit every user; what a caller may see
+ * is decided when they look up, list, open or read a node.
+ */
 static mode_t mode_of(struct control *control, uint64_t ino)
 {
     mode_t type = ino & NODE_CHUNKS ? chunkdir_type(control, ino) : 0;

@@ -5,7 +5,11 @@
 #include "base/clock.h"
 #include "control/record.h"
 
-/* Returns 1 if the write is for the draft, which is then the caller's until end_write(). */
+/*
+ * Call under control->lock. Returns 1 if the data belongs to the draft, which the caller may then
+ * use without the lock until end_write(). Returns 0 for blanks after a complete request, and
+ * otherwise a negative errno.
+ */
 static int begin_write(struct record *record, const char *data, size_t length)
 {
     if (record->state == RECORD_STARTED)
@@ -34,7 +38,7 @@ static int start(struct control *control, const struct job_order *order, struct 
     return status == -EAGAIN ? -EBUSY : status;
 }
 
-/* -EAGAIN if the request is not whole yet. */
+/* Adds the data to the draft and starts the job. Returns -EAGAIN if the request is incomplete. */
 static int take_text(struct control *control, struct control_handle *handle, const char *data,
                      size_t length, struct job **job, struct error *error)
 {

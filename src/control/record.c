@@ -24,7 +24,7 @@ struct record *record_numbered(struct control *control, uint64_t number)
     return record;
 }
 
-/* The link that points to `record`; for NULL, the last. */
+/* Returns the link that points to `record`; for NULL, the link at the end of the list. */
 static struct record **link_to(struct control *control, const struct record *record)
 {
     struct record **link = &control->records;
@@ -68,7 +68,7 @@ static bool is_refusal_of(const struct record *record, uid_t uid)
     return record->uid == uid && record_visible(record) && !record->job;
 }
 
-/* Leaves room for one more. */
+/* Forgets the user's oldest refusals until there is room for one more. */
 static void forget_old_refusals(struct control *control, uid_t uid)
 {
     unsigned count = 0;

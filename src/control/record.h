@@ -1,20 +1,21 @@
 /*
- * The IDs of the job directory. A record begins when pending/ID.json is opened. Until it has a job
- * its user may replace it, so that a refused request can be mended and sent again.
+ * A record holds the state of one ID in /.vramfs/jobs. It is created when pending/ID.json is
+ * opened. Until the record has a job, its user may replace it, so that a refused request can be
+ * corrected and sent again.
  *
- * All of it is under control->lock, which the callers of these functions hold.
+ * control->lock guards all records, and the callers of these functions hold it.
  */
 #pragma once
 
 #include "control/internal.h"
 #include "control/json_request.h"
 
-#define RECORD_MINUTES 60  /* after the job's end */
-#define RECORD_REFUSALS 16 /* of one user; older ones are dropped */
+#define RECORD_MINUTES 60  /* how long a record is kept after its job ends or is refused */
+#define RECORD_REFUSALS 16 /* how many refused or unfinished records are kept for each user */
 
 enum record_state {
     RECORD_DRAFT,      /* its request is being written, and it is not in jobs/ yet */
-    RECORD_STARTING,   /* the same, but a write is using `draft` with the lock let go */
+    RECORD_STARTING,   /* like a draft, but a write is using `draft` without the lock */
     RECORD_UNFINISHED, /* closed halfway; the request may be appended to */
     RECORD_REFUSED,
     RECORD_STARTED,
@@ -30,9 +31,9 @@ struct record {
     uint64_t number;     /* never used again */
     uid_t uid;
     unsigned handles;
-    bool forgotten; /* only handles still know it */
+    bool forgotten; /* no longer in control->records; freed when its last handle closes */
     enum record_state state;
-    uint64_t touched; /* when it last changed state */
+    uint64_t touched; /* clock_now() when it was started, refused or left unfinished */
 
     struct draft draft;
     int status;           /* of the write that was refused */
@@ -47,22 +48,22 @@ static inline bool record_visible(const struct record *record)
     return record->state >= RECORD_UNFINISHED;
 }
 
-/* Both give NULL if there is none. */
+/* Both return NULL if there is no such record. */
 struct record *record_named(struct control *control, const char *id);
 struct record *record_numbered(struct control *control, uint64_t number);
 
 /*
- * Makes a draft with one handle. With `append` it takes over the text of the one that it replaces.
- * -EEXIST if the ID is in use.
+ * Creates a record in the state RECORD_DRAFT, with one handle. With `append` it takes over the text
+ * of the record that it replaces. Returns -EEXIST if the ID is in use, or -ENOMEM.
  */
 int record_create(struct control *control, const char *id, uid_t uid, bool append,
                   struct record **out);
 
-/* Frees its ID, and cancels its job. */
+/* Makes the record's ID available again, and cancels its job. */
 void record_forget(struct control *control, struct record *record);
 
-/* Gives up one handle. */
+/* Releases one handle's reference to the record. */
 void record_put(struct record *record);
 
-/* Forgets those that have expired at that clock_now(), or all for UINT64_MAX. */
+/* Forgets the records that have expired at `now`, a clock_now(), or all of them for UINT64_MAX. */
 void record_sweep(struct control *control, uint64_t now);

@@ -1,4 +1,7 @@
-/* A stranger's descriptor may be of a filesystem that never answers, so none is asked anything. */
+/*
+ * A client's descriptor may belong to a filesystem that never answers. So no call that could reach
+ * that filesystem, such as fstat(), is made before the descriptor's kind is known.
+ */
 #include "control/registration.h"
 
 #include <errno.h>
@@ -10,7 +13,9 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-/* Touching a page past the end would kill the daemon, and so could a huge page that cannot be had.
+/*
+ * Accepts only a tmpfs memfd that is large enough and cannot shrink. Touching a page past the end
+ * of the file would kill the daemon with SIGBUS, and so could a huge page that cannot be allocated.
  */
 static int check_memfd(int fd, uint64_t bytes, struct error *error)
 {
@@ -22,7 +27,8 @@ static int check_memfd(int fd, uint64_t bytes, struct error *error)
         return error_set(error, -EINVAL, "the memory is not a memfd sealed against shrinking");
     if ((uint64_t)st.st_size < bytes)
         return error_set(error, -ERANGE, "the memory is smaller than its stated size");
-    if ((uint64_t)st.st_blocks < bytes / S_BLKSIZE) /* they would be charged to the daemon */
+    /* Pages that the daemon was the first to touch would be charged to the daemon. */
+    if ((uint64_t)st.st_blocks < bytes / S_BLKSIZE)
         return error_set(error, -EINVAL, "the memory's pages are not allocated");
     return 0;
 }
@@ -36,7 +42,7 @@ static int map_host(struct registered_memory *registered, struct device *device,
     void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
     if (memory == MAP_FAILED)
         return error_set(error, -EINVAL, "the daemon cannot map the memory: %s", strerror(errno));
-    madvise(memory, bytes, MADV_DONTDUMP); /* only a courtesy */
+    madvise(memory, bytes, MADV_DONTDUMP); /* keeps it out of core dumps; failure is harmless */
     registered->memory = device_foreign_host(device, memory, bytes);
     close(fd);
     return 0;

@@ -1,4 +1,7 @@
-/* Memory that a program has offered: checking it, charging it to its user, and taking it in. */
+/*
+ * Memory that a program registers through the share socket: checking it, charging it to the user's
+ * quota, and mapping or importing it.
+ */
 #pragma once
 
 #include "device/foreign.h"
@@ -10,7 +13,10 @@ struct registered_memory {
     struct claim bytes;
 };
 
-/* `user` is any claim of the offerer's. `*fd` becomes -1 if it is no longer the caller's to close.
+/*
+ * Maps or imports the memory behind `*fd`, which `offer` describes. `user` is any claim of the
+ * registering user, and only names the quota and the uid to charge. On success the descriptor is no
+ * longer the caller's to close, and `*fd` becomes -1. Returns 0 or a negative errno.
  */
 int registered_memory_init(struct registered_memory *registered, struct device *device,
                            struct claim user, struct share_offer offer, int *fd,

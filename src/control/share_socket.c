@@ -1,6 +1,8 @@
 /*
- * Each connection has a thread, since pinning is slow and closing a stranger's descriptor can hang
- * for good. Such a thread holds nothing then but its place and a reference to the share socket.
+ * Each connection has its own thread, because pinning memory is slow and closing a client's
+ * descriptor can hang for ever. A thread that hangs there has already freed its slot, so it holds
+ * up no shutdown. It keeps only its connection, its claim on the quota and a reference to the share
+ * socket.
  */
 #include "control/share_socket.h"
 
@@ -37,7 +39,7 @@ struct share_socket {
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
-    int listener; /* it and the description are fixed once it is open */
+    int listener; /* neither this nor `description` changes once the socket listens */
     struct share_address description;
     bool closing;
     unsigned references;
@@ -81,7 +83,7 @@ static void share_socket_put(struct share_socket *share_socket)
     free(share_socket);
 }
 
-/* A registration's thread */
+/* A connection's thread */
 
 static int receive_offer(struct registration *registration, int *fd, struct error *error)
 {
@@ -126,8 +128,8 @@ static void answer_with(int socket, struct share_answer *answer, int status)
 {
     answer->status = status;
     answer->version = SHARE_VERSION;
-    local_socket_send(socket, answer, sizeof *answer,
-                      -1); /* if it fails, the registration has left */
+    /* A failure means that the client has disconnected, so it is ignored. */
+    local_socket_send(socket, answer, sizeof *answer, -1);
 }
 
 static void *serve_connection(void *argument)
@@ -155,9 +157,12 @@ static void *serve_connection(void *argument)
     return NULL;
 }
 
-/* The porter's thread */
+/* The thread that accepts connections */
 
-/* Under the lock. The quota keeps a slot free. */
+/*
+ * Gives the registration a slot and a thread. The caller holds the lock. The quota allows no more
+ * connections than there are slots.
+ */
 static int start_connection_thread(struct share_socket *share_socket,
                                    struct registration *registration)
 {

@@ -9,15 +9,19 @@
 struct share_socket;
 struct registration;
 
-/* It opens only when it is first described. NULL without memory. */
+/* The socket starts to listen at the first share_socket_describe(). Returns NULL without memory. */
 struct share_socket *share_socket_create(struct device *device);
 
-/* With no memory borrowed. Lets go of all that is registered. */
+/* Closes all connections and releases their memory. No registration may still be borrowed. */
 void share_socket_destroy(struct share_socket *share_socket);
 
+/* Gives the address and secret that a client needs to connect. Returns 0 or a negative errno. */
 int share_socket_describe(struct share_socket *share_socket, struct share_address *description);
 
-/* Waits for any other borrower of that memory. NULL if it is not registered. */
+/*
+ * Takes exclusive use of the token's memory until share_socket_return(), first waiting for any
+ * other borrower. Returns NULL if the token is not registered.
+ */
 struct registration *share_socket_borrow(struct share_socket *share_socket,
                                          const struct share_token *token);
 const struct device_foreign *registration_memory(const struct registration *registration);

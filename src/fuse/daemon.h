@@ -1,4 +1,4 @@
-/* What the files of the daemon share. */
+/* The state of a running daemon and of its open files, which all the FUSE code shares. */
 #pragma once
 
 #define FUSE_USE_VERSION 312
@@ -15,10 +15,10 @@
 #include "fuse/watchdog.h"
 
 struct daemon {
-    atomic_bool stopping; /* no page is filled any more; see ops_write_back_mappings() */
+    atomic_bool stopping; /* READs into the page cache are refused; see ops_write_back_mappings() */
     struct options *options;
     char *mountpoint; /* absolute */
-    dev_t volume;     /* its device number, once the mount has answered */
+    dev_t volume;     /* the mount's device number, once the mount has answered a stat */
     struct device *device;
     struct fs *fs;
     struct control *control;
@@ -29,8 +29,11 @@ struct daemon {
     struct workers *workers;
     struct saver *saver; /* NULL without --image */
 
-    atomic_bool
-        copies_write_backs; /* the kernel: a page then counts as written before it is sent */
+    /*
+     * The kernel is older than Linux 6.16. It writes a dirty page back from a copy, so the page
+     * counts as written before the daemon has received the WRITE.
+     */
+    atomic_bool copies_write_backs;
     pthread_mutex_t handles_lock;
     struct handle *handles; /* open files, so that those still open at the end can be freed */
     _Atomic uint64_t handle_count, next_handles_warning;
@@ -41,14 +44,21 @@ struct handle {
     struct handle *previous, *next;
     struct inode *inode;
     uint64_t ino;
-    int flags;   /* of open */
-    bool direct; /* all its reads and writes bypass the page cache, and it has no shared mapping */
+    int flags; /* as passed to open() */
+
+    /* FUSE's direct_io: all I/O bypasses the page cache, and no shared mapping is possible. */
+    bool direct;
     atomic_bool written;
     struct stream_reader reader;
     struct cached_file *file;
-    uint64_t read_end, run_bytes; /* of reads into the page cache that came in order; its lock */
 
-    /* Of an open that waits for drops; see cache_finish_open(). */
+    /*
+     * For prefetching, under the cache's lock: where the current run of in-order READs into the
+     * page cache ends, and how many bytes it has had.
+     */
+    uint64_t read_end, run_bytes;
+
+    /* The reply to OPEN, kept while it waits for the file's page tasks; see cache_finish_open(). */
     fuse_req_t req;
     struct fuse_file_info info;
     void (*opened)(struct handle *handle);
@@ -66,41 +76,55 @@ static inline bool handle_writes(const struct handle *handle)
     return (handle->flags & O_ACCMODE) == O_WRONLY || (handle->flags & O_ACCMODE) == O_RDWR;
 }
 
-/* The daemon never sees an mmap, so this is all that it knows. */
+/* Whether the handle could have a writable shared mapping. The daemon never sees an mmap. */
 static inline bool handle_maps_for_writing(const struct handle *handle)
 {
     return (handle->flags & O_ACCMODE) == O_RDWR && !handle->direct;
 }
 
-/* Lets all the pieces of large O_DIRECT calls come at once. */
+/*
+ * How many background requests the kernel may have outstanding. It is high enough for all the
+ * pieces of large O_DIRECT calls to be sent at once.
+ */
 #define MAX_BACKGROUND 256
 
-/* Only this daemon changes the filesystem, and it tells the kernel of its own changes. */
+/*
+ * How many seconds the kernel may cache names and attributes. A long time is safe, because only
+ * this daemon changes the filesystem, and it tells the kernel of the changes that it makes itself.
+ */
 #define ATTR_TIMEOUT 86400.0
 
 /* session.c */
 
-/* Whether /dev/fuse can be opened. */
+/* Returns 0 if /dev/fuse can be opened, and otherwise a negative errno. */
 int session_probe(struct error *error);
 
-/* Checks what can be checked before the device's memory is taken, and sets `mountpoint`. */
+/*
+ * Checks the mount point and /dev/fuse, so that a mount that cannot succeed fails before the
+ * device's memory is taken. Sets `daemon->mountpoint`.
+ */
 int session_prepare(struct daemon *daemon, struct error *error);
 int session_mount(struct daemon *daemon, struct error *error);
 
-/* With the workers running: waits for the mount to answer, and tunes it. */
+/* Waits for the mount to answer a stat, and tunes its read-ahead. The workers must be running. */
 int session_confirm(struct daemon *daemon, struct error *error);
+
+/* Unmounts, unless the mount point now holds another mount, and destroys the session. */
 void session_end(struct daemon *daemon);
 
 /*
- * Have the kernel drop a range of a file's pages, or a name. They may wait for requests, so call
- * them with no lock, and only while workers are left to answer those. They fail, harmlessly, if the
- * kernel has nothing to drop.
+ * These make the kernel invalidate a range of a file's cached pages, or a cached name. The kernel
+ * may first wait for the replies to other requests, so call them with no lock held, and only while
+ * workers are free to serve those. They fail, harmlessly, if the kernel has nothing cached.
  */
 void session_invalidate_pages(struct daemon *daemon, uint64_t ino, uint64_t offset,
                               uint64_t length);
 void session_invalidate_name(struct daemon *daemon, uint64_t directory, const char *name);
 
-/* Puts bytes into a file's pages, and may wait likewise. Returns whether it did. */
+/*
+ * Stores bytes in a file's cached pages, and returns whether that succeeded. It may wait in the
+ * same way as session_invalidate_pages().
+ */
 bool session_fill_pages(struct daemon *daemon, uint64_t ino, uint64_t offset, void *data,
                         size_t length);
 
@@ -108,21 +132,27 @@ bool session_fill_pages(struct daemon *daemon, uint64_t ino, uint64_t offset, vo
 
 int workers_start(struct daemon *daemon, struct error *error);
 
-/* Becomes readable once the filesystem is unmounted. */
+/* Returns a descriptor that becomes readable when the workers end, as they do after an unmount. */
 int workers_end_fd(const struct workers *workers);
 bool workers_ended(const struct workers *workers);
 void workers_stop(struct workers *workers);
 
 /*
- * Workers receive requests in the kernel's order, but any may then fall behind. Where that matters
- * (see wire_request.ordered), the handler first records its request and then notes its arrival,
- * with no wait before that. The second function returns once all such requests that other workers
- * have received so far are noted. A worker notes its own before it calls that.
+ * Workers receive requests in the kernel's order, but any worker may then fall behind the others.
+ * For the requests whose order matters (see `ordered` in struct wire_request), the handler first
+ * records the request in the page cache's state and then calls workers_mark_recorded(). Until then
+ * it must wait for nothing but the cache's lock. Other requests are marked when they are received.
+ *
+ * workers_await_recorded() returns once every request that a worker has received so far is marked.
+ * A worker must mark its own request before it calls this, or it would wait for itself.
  */
 void workers_mark_recorded(void);
 void workers_await_recorded(struct workers *workers);
 
-/* The same, after a moment at which the kernel had no request waiting. Not for a worker. */
+/*
+ * Waits until the kernel has no request left to deliver, and then calls workers_await_recorded(). A
+ * worker must not call this.
+ */
 void workers_await_backlog(struct workers *workers);
 
 /* The buffer that this thread's request arrived in. WRITE's payload starts at its `data`. */

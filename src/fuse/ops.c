@@ -84,6 +84,9 @@ void remove_file_privileges(fuse_req_t req, struct inode *inode, bool setid)
     fs_setattr(daemon->fs, inode, requester_init(&requester, req, true),
                FS_DROP_CAPABILITY | (setid ? FS_DROP_SETID : 0), &st);
     requester_free(&requester);
-    /* Attributes alone: that takes no lock in the kernel, so it is safe inside a request. */
+    /*
+     * A negative offset invalidates only the attributes. That takes no lock in the kernel that a
+     * request could hold, so it is safe inside a handler.
+     */
     fuse_lowlevel_notify_inval_inode(daemon->session, fs_ino(inode), -1, 0);
 }

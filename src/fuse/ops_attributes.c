@@ -42,7 +42,10 @@ static unsigned decode_fields(int to_set, struct stat *st)
     return decoded;
 }
 
-/* A request that sets nothing is all that is left of chown(-1, -1), and nobody has checked it. */
+/*
+ * chown(-1, -1) arrives as a SETATTR that sets nothing, and must clear setuid and setgid. The
+ * kernel has checked no permission for such a request, so the daemon does.
+ */
 static bool implies_clearing_setid(struct inode *inode, const struct caller *caller)
 {
     struct stat st;
@@ -56,7 +59,8 @@ static void op_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *st, int to_s
     (void)info;
     unsigned fields = decode_fields(to_set, st);
     if (control_owns(ino) && !(fields & (FS_SET_MODE | FS_SET_UID | FS_SET_GID))) {
-        control_op_getattr(req, ino); /* a shell truncates what it writes to */
+        /* A shell's `>` truncates the file first, so pretend that this succeeds. */
+        control_op_getattr(req, ino);
         return;
     }
     struct inode *inode = inode_or_reply(req, ino);
@@ -107,7 +111,7 @@ static void op_statfs(fuse_req_t req, fuse_ino_t ino)
     fuse_reply_statfs(req, &st);
 }
 
-/* The answer, if the caller gave room for one, is in the staging buffer. */
+/* If `room` is not 0, the value or list is in the worker's staging buffer. */
 static void reply_xattr(fuse_req_t req, size_t room, ssize_t length)
 {
     if (length < 0)
@@ -124,7 +128,7 @@ static void op_getxattr(fuse_req_t req, fuse_ino_t ino, const char *name, size_t
     if (control_owns(ino))
         reply_status(req, -ENODATA);
     else if ((inode = inode_or_reply(req, ino)))
-        /* The name lies where the value goes, but has been found by then. */
+        /* The value may overwrite `name` in this buffer, but only after the name has been used. */
         reply_xattr(req, room, fs_getxattr(inode, name, workers_staging()->data, room));
 }
 

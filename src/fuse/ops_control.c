@@ -1,4 +1,7 @@
-/* Requests for the control directory. Every reply tells the kernel to remember nothing. */
+/*
+ * Requests for the control directory, /.vramfs, and all ioctls. No reply lets the kernel cache a
+ * control file's name, attributes or data.
+ */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,7 +54,10 @@ static void describe_open(struct fuse_file_info *info, struct control_handle *ha
     info->noflush = 1;
 }
 
-/* OPEN does not carry it, and jobs make files. If it cannot be read, those are kept private. */
+/*
+ * Reads the caller's umask from /proc. Jobs need it for the files that they create, and OPEN does
+ * not carry it. If it cannot be read, the result keeps those files private.
+ */
 static mode_t umask_of(fuse_req_t req)
 {
     char text[256];
@@ -116,7 +122,7 @@ static void interrupt_read(fuse_req_t req, void *control)
 void control_op_read(fuse_req_t req, size_t size, off_t offset, const struct fuse_file_info *info)
 {
     struct control *control = control_of(req);
-    /* First, since the request may be answered and gone as soon as it is put aside. */
+    /* Register this first: once the read is waiting, another thread may reply and free `req`. */
     fuse_req_interrupt_func(req, interrupt_read, control);
     control_read(
         control, handle_of(info),
@@ -134,7 +140,7 @@ static void op_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned command, void *arg
                      size_t out_size)
 {
     (void)argument;
-    char *out = workers_staging()->data + STAGING_BYTES / 2; /* clear of `in` */
+    char *out = workers_staging()->data + STAGING_BYTES / 2; /* does not overlap `in` */
     int result = -ENOTTY;
     bool plain = !(flags & (FUSE_IOCTL_DIR | FUSE_IOCTL_UNRESTRICTED));
     if (plain &&

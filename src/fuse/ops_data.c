@@ -9,13 +9,16 @@
 #include "fuse/ops.h"
 #include "fuse/wire.h"
 
-/* The reply to copy_file_range has 32 bits for its count. Whole chunks keep the next one lined up.
+/*
+ * The reply to copy_file_range has 32 bits for its count. The limit is a whole number of chunks, so
+ * that the caller's next copy is aligned as this one was.
  */
 #define MAX_COPY_BYTES (2 * GIB)
 
-/* The kernel's own, which only root can raise. */
+/* The kernel's default read-ahead, which only root can raise. */
 #define SHORT_READ_AHEAD_BYTES (128 * KIB)
 
+/* How long a change may wait for room: until its request is interrupted, or the workers end. */
 #define UNTIL_INTERRUPT(req) (&(struct fs_cancel_check){request_interrupted, req})
 #define UNTIL_STOP(daemon) (&(struct fs_cancel_check){have_workers_ended, daemon})
 
@@ -34,7 +37,11 @@ static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
         reply_status(req, -EINVAL);
         return;
     }
-    if (!direct && !handle_reads(handle)) { /* posix_fadvise; only readers may fill pages */
+    /*
+     * posix_fadvise() can start a read-ahead through a write-only descriptor. Eviction relies on
+     * only readers filling pages; see cache_worker_may_invalidate().
+     */
+    if (!direct && !handle_reads(handle)) {
         reply_status(req, -EBADF);
         return;
     }
@@ -45,7 +52,10 @@ static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
     if (!direct)
         cache_note_read(daemon->cache, handle, (uint64_t)offset, size);
 
-    /* A long read-ahead and the pieces of a large O_DIRECT call keep the link busy themselves. */
+    /*
+     * The store need not fetch ahead for a long read-ahead or for the pieces of a large O_DIRECT
+     * call, which keep the link to the device busy themselves.
+     */
     bool one_of_many =
         direct ? !handle->direct && size == STAGING_BYTES : size != SHORT_READ_AHEAD_BYTES;
     struct stream_read read = {
@@ -79,8 +89,8 @@ static bool have_workers_ended(void *daemon)
 }
 
 /*
- * The kernel ignores a short count and never sends the pages again. So a chunk that is refused does
- * not keep those after it out. Returns the first error.
+ * Stores `part` of a write-back. The kernel ignores a short count and never sends the pages again,
+ * so after a chunk is refused, the chunks that follow it are still tried. Returns the first error.
  */
 static int store_pages(struct daemon *daemon, struct handle *handle, const struct fs_write *pages,
                        struct byte_range part)
@@ -105,7 +115,10 @@ static int store_pages(struct daemon *daemon, struct handle *handle, const struc
     return status;
 }
 
-/* These three reply, now or later, and return what with. */
+/*
+ * The three kinds of WRITE. Each function sends the reply, now or later, and returns the count or
+ * the negative errno that the reply carries.
+ */
 
 static ssize_t write_back(fuse_req_t req, struct handle *handle, const struct fs_write *pages)
 {
@@ -174,7 +187,7 @@ static void op_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t si
     trace_timed(path, result > 0 ? (uint64_t)result : 0, started);
 }
 
-/* The open file. For one of the control directory, it replies with that status and gives NULL. */
+/* Returns the file's handle. For a control file, replies with `control_status` and returns NULL. */
 static struct handle *file_or_reply(fuse_req_t req, fuse_ino_t ino,
                                     const struct fuse_file_info *info, int control_status)
 {
@@ -224,7 +237,10 @@ static void op_copy_file_range(fuse_req_t req, fuse_ino_t from_ino, off_t from_o
                                struct fuse_file_info *to_info, size_t length, int flags)
 {
     (void)flags;
-    /* Not EOPNOTSUPP: the kernel's own fall-back would copy nothing from a file whose size is 0. */
+    /*
+     * A control file gets EINVAL. With EOPNOTSUPP the kernel would make the copy itself, and would
+     * copy nothing, because the file reports a size of 0.
+     */
     struct handle *from = file_or_reply(req, from_ino, from_info, -EINVAL);
     struct handle *to = from ? file_or_reply(req, to_ino, to_info, -EINVAL) : NULL;
     if (!to)

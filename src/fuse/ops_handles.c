@@ -8,7 +8,10 @@
 #include "fuse/ops.h"
 #include "fuse/wire.h"
 
-/* They are counted apart from the metadata, so that files can be read when that is full. */
+/*
+ * The limit on open handles grows with metadata_size. Handles are not charged to the metadata
+ * budget, so that files can still be opened and read when that is used up.
+ */
 #define METADATA_BYTES_PER_HANDLE 256
 #define LEAST_HANDLE_LIMIT 4096
 
@@ -38,7 +41,7 @@ static int new_handle(struct daemon *daemon, struct handle **out)
     return -ENFILE;
 }
 
-/* Needs close_handle() even if it fails. */
+/* The caller must call close_handle() even if this fails. */
 static int open_handle(struct daemon *daemon, struct handle *handle, struct inode *inode,
                        const struct fuse_file_info *info)
 {
@@ -85,7 +88,7 @@ void ops_close_handles(struct daemon *daemon)
     }
 }
 
-/* Adds the numbers of the files that may be mapped for writing, in order. */
+/* Lists the inode numbers of the files that may be mapped for writing: sorted, with repeats. */
 static void list_mappable(struct daemon *daemon, struct buf *inos)
 {
     pthread_mutex_lock(&daemon->handles_lock);
@@ -97,7 +100,10 @@ static void list_mappable(struct daemon *daemon, struct buf *inos)
         qsort(inos->data, BUF_COUNT(inos, uint64_t), sizeof(uint64_t), compare_u64);
 }
 
-/* The highest such number below `bound`, or 0. It looks at all, but needs no memory. */
+/*
+ * Returns the highest inode number below `bound` of a file that may be mapped for writing, or 0.
+ * This is the slow fallback for when list_mappable() runs out of memory.
+ */
 static uint64_t mappable_below(struct daemon *daemon, uint64_t bound)
 {
     uint64_t found = 0;
@@ -110,8 +116,9 @@ static uint64_t mappable_below(struct daemon *daemon, uint64_t bound)
 }
 
 /*
- * These drops come while writes may be under way. A page that was read again after one could have
- * old bytes, and be written back over a write. So from now on, reads into the cache are refused.
+ * These invalidations break the rule of cache.h, since cached writes may be under way. A page that
+ * was read again afterwards could get the old bytes, and then be written back over such a write. So
+ * `stopping` first makes op_read() refuse all READs into the page cache.
  */
 void ops_write_back_mappings(struct daemon *daemon)
 {

@@ -1,7 +1,9 @@
 /* Reading directories. Cookies are stable, so an open directory needs no state. */
 #include "fuse/ops.h"
 
-/* A listing with attributes holds a reference for each entry, which goes back if the reply fails.
+/*
+ * The most entries in one READDIRPLUS reply. Each passes a reference to its inode to the kernel,
+ * and the inodes are remembered so that the references can be released if the reply fails.
  */
 #define MAX_HELD 1024
 

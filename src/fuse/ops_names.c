@@ -13,7 +13,8 @@ static void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
     if (!dir)
         return;
     int status = fs_lookup(daemon_of(req)->fs, dir, name, &inode);
-    if (status == -ENOENT) /* in a form that the kernel remembers */
+    /* An entry with inode number 0 lets the kernel cache that the name does not exist. */
+    if (status == -ENOENT)
         fuse_reply_entry(req, &(struct fuse_entry_param){.entry_timeout = ATTR_TIMEOUT});
     else
         reply_entry(req, status, inode);

@@ -8,7 +8,10 @@
 #include "fuse/cache/cache.h"
 #include "fuse/ops.h"
 
-/* The device starts on one step while the next is queued, and the file is unlocked between. */
+/*
+ * A transfer is queued in steps of this size. The device works on one step while the next is being
+ * queued, and the file is unlocked between steps.
+ */
 #define STEP_BYTES (128 * MIB)
 
 struct transfer {
@@ -20,7 +23,7 @@ struct transfer {
     uint64_t moved;
 };
 
-/* Both return how many of the bytes they queued, or a negative errno. */
+/* read_step() or write_step(). Returns how many bytes it queued, or a negative errno. */
 typedef ssize_t transfer_step(struct transfer *transfer, struct share_range range);
 
 static struct store_target target_at(const struct transfer *transfer, uint64_t offset)
@@ -47,7 +50,10 @@ static ssize_t write_step(struct transfer *transfer, struct share_range range)
                     &(struct fs_cancel_check){request_interrupted, transfer->req});
 }
 
-/* Stops short at the end of the file. After a short write, the next step says why. */
+/*
+ * Queues one range, or its part before the end of the file. After a short write, the next step
+ * returns the error.
+ */
 static int queue_range(struct transfer *transfer, struct share_range range, transfer_step *step)
 {
     while (range.length) {

@@ -18,13 +18,17 @@ static void op_init(void *context, struct fuse_conn_info *connection)
 {
     struct daemon *daemon = context;
     daemon->copies_write_backs = connection->proto_minor < LINUX_6_16_PROTOCOL;
-    /* With ATOMIC_O_TRUNC, a file would be emptied while the kernel lets writes go on. */
+    /*
+     * FUSE_CAP_ATOMIC_O_TRUNC is left out: with it, an open would empty a file while the kernel let
+     * writes go on.
+     */
     unsigned wanted = FUSE_CAP_ASYNC_READ | FUSE_CAP_DONT_MASK | FUSE_CAP_POSIX_ACL |
                       FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_READDIRPLUS | FUSE_CAP_READDIRPLUS_AUTO |
                       FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_EXPLICIT_INVAL_DATA;
     /*
-     * An asynchronous O_DIRECT write drops its pages when it ends, without the file's lock. A plain
-     * write to such a page can then be missing from the cache, and the daemon cannot tell.
+     * When an asynchronous O_DIRECT write ends, the kernel invalidates its pages without the inode
+     * lock. A cached write to such a page can then be missing from the page cache, and the daemon
+     * cannot tell. So this is enabled only on request, or when no write goes through the cache.
      */
     if (daemon->options->async_dio || daemon->options->cache == CACHE_NONE)
         wanted |= FUSE_CAP_ASYNC_DIO;
@@ -151,7 +155,10 @@ static int create_session(struct daemon *daemon)
     return daemon->session ? fuse_session_mount(daemon->session, daemon->mountpoint) : -1;
 }
 
-/* libfuse and fusermount3 explain themselves only on standard error; this makes it part of ours. */
+/*
+ * libfuse and fusermount3 report errors only on standard error. This captures the first line in
+ * `said`, so that the daemon's own message can quote it.
+ */
 static int create_session_quietly(struct daemon *daemon, char *said, size_t room)
 {
     int saved = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
@@ -169,7 +176,10 @@ static int create_session_quietly(struct daemon *daemon, char *said, size_t room
     return status;
 }
 
-/* Of what is at the mount point, or 0. It asks for no field, so no worker has to answer. */
+/*
+ * Returns the device number of the topmost mount at the mount point, or 0. The statx() asks for no
+ * field, so no worker has to serve it.
+ */
 static dev_t volume_on_top(const struct daemon *daemon)
 {
     struct statx top;
@@ -195,7 +205,7 @@ int session_mount(struct daemon *daemon, struct error *error)
     return 0;
 }
 
-/* INIT can only lower the read-ahead. Root may raise it here, for this mount alone. */
+/* The reply to INIT can only lower the read-ahead. Root may raise it in sysfs, for one mount. */
 static void raise_read_ahead(dev_t volume)
 {
     char path[64];
@@ -249,8 +259,8 @@ bool session_fill_pages(struct daemon *daemon, uint64_t ino, uint64_t offset, vo
 }
 
 /*
- * libfuse unmounts by path, unless the connection has ended. After a lazy unmount, or a mount on
- * top, that path is somebody else's volume.
+ * libfuse unmounts by path, unless the connection has ended. After a lazy unmount, or another mount
+ * on top of this one, that path may lead to somebody else's volume.
  */
 static bool may_unmount(const struct daemon *daemon)
 {

@@ -21,14 +21,17 @@
 #define CHECK_MILLISECONDS 1000
 
 /*
- * Shared by both. A crash gives no notice while a thread is stuck, so the watchdog has to look. It
- * does so only while there are waits, and otherwise sleeps until a byte comes.
+ * Memory that the daemon and the watchdog share. While a thread is stuck in the kernel, nothing
+ * reports the daemon's crash, so the watchdog polls /proc. It polls only while `waits` is not 0,
+ * and otherwise sleeps until the daemon sends it a byte.
  */
 struct watchdog_shared {
     atomic_uint waits;
     atomic_bool awake;
     unsigned connection;
-    char daemon[16]; /* its folder in /proc, which may be of another namespace than getpid() */
+
+    /* The daemon's directory in /proc. That may be in another PID namespace than getpid(). */
+    char daemon[16];
 };
 
 static struct watchdog_shared *map_shared(int fd)
@@ -90,7 +93,8 @@ void watchdog_begin_wait(struct watchdog *watchdog)
     if (!watchdog->shared)
         return;
     watchdog->shared->waits++;
-    if (!watchdog->shared->awake) /* if this fails, it has bytes enough or is gone */
+    /* If wake() fails, the watchdog has unread bytes already, or has exited. */
+    if (!watchdog->shared->awake)
         wake(watchdog);
 }
 
@@ -100,9 +104,12 @@ void watchdog_end_wait(struct watchdog *watchdog)
         watchdog->shared->waits--;
 }
 
-/* In the watchdog, whose end closes its descriptors */
+/* In the watchdog process, which leaves its descriptors to be closed when it exits */
 
-/* Root can have a mount of fusectl that is attached nowhere, and so keeps no other mount busy. */
+/*
+ * Opens the root of fusectl, which has each connection's abort file. Root can make a detached mount
+ * of it, which keeps no other mount busy. Other users need the one under /sys.
+ */
 static int open_connections(void)
 {
     long context = syscall(SYS_fsopen, "fusectl", 0), root = -1;
@@ -111,7 +118,10 @@ static int open_connections(void)
     return root >= 0 ? (int)root : open("/sys/fs/fuse/connections", O_PATH);
 }
 
-/* Its first thread has ended, has been told to, or is waiting for the others before a core dump. */
+/*
+ * Reads the daemon's /proc status. The daemon is dying if its main thread has exited, has a SIGKILL
+ * pending, or is waiting for the other threads before a core dump.
+ */
 static bool is_dying(FILE *status)
 {
     char *line = NULL;
@@ -129,7 +139,10 @@ static bool is_dying(FILE *status)
     return dying;
 }
 
-/* Returns a while after a wait has begun, or false once the daemon has ended. */
+/*
+ * Sleeps until the daemon is in a wait, and then for CHECK_MILLISECONDS more. Returns false once
+ * the daemon has exited.
+ */
 static bool await_next_check(struct watchdog_shared *shared)
 {
     char bytes[256];

@@ -16,7 +16,9 @@
 #define SETATTR_KILL_SETID (1U << 11)
 
 #define BULKY_BYTES (64 * KIB)
-#define NUMBER_STEP 2 /* an interrupt has the number of its request, plus one */
+
+/* Request numbers rise in steps of two. An INTERRUPT has the number of its request, plus one. */
+#define NUMBER_STEP 2
 
 _Static_assert(sizeof(struct fuse_in_header) + sizeof(struct fuse_write_in) == WIRE_WRITE_HEADER,
                "the WRITE header has changed");
@@ -79,7 +81,10 @@ static enum tally_kind kind_of(const struct fuse_in_header *header)
     return TALLY_OTHER;
 }
 
-/* Leaves out the kernel's housekeeping, and the control files, so that watching is not counted. */
+/*
+ * Counts the request for the statistics. The kernel's housekeeping is left out, and so are the
+ * control files, so that watching the statistics does not change them.
+ */
 static void count_request(const struct fuse_in_header *header)
 {
     uint32_t opcode = header->opcode;
@@ -100,7 +105,7 @@ void wire_receive(void *message)
         leaves_setid = installed && ((const struct fuse_init_in *)body)->flags & INIT_KILLPRIV_V2;
         break;
     case FUSE_READ: {
-        /* Only a read on behalf of a process, and not of the page cache, has an owner. */
+        /* The kernel names a lock owner for a direct read, but not when it fills the page cache. */
         const struct fuse_read_in *read = body;
         request.direct = read->read_flags & FUSE_READ_LOCKOWNER;
         request.bulky = read->size >= BULKY_BYTES;
@@ -142,7 +147,7 @@ static ssize_t send_reply(int fd, struct iovec *parts, int count, void *context)
         if (current.opcode == FUSE_INIT) {
             amend_init_reply(parts[1]);
         } else if (current.parallel_writes) {
-            /* It ends the replies to both OPEN and CREATE. */
+            /* The replies to OPEN and CREATE both end with this structure. */
             struct fuse_open_out *open = (void *)((char *)parts[1].iov_base + parts[1].iov_len);
             open[-1].open_flags |= OPEN_PARALLEL_DIRECT_WRITES;
         }
@@ -150,7 +155,7 @@ static ssize_t send_reply(int fd, struct iovec *parts, int count, void *context)
     return writev(fd, parts, count);
 }
 
-/* libfuse insists on having this, though the workers read for themselves. */
+/* libfuse requires a read hook, though the workers read /dev/fuse themselves. */
 static ssize_t receive_request(int fd, void *buffer, size_t length, void *context)
 {
     (void)context;

@@ -1,10 +1,11 @@
 /*
  * The threads that take requests from the kernel.
  *
- * Waking a thread costs more than most requests do, so a worker that has finished one polls for the
- * next for a moment, and while any does the kernel is not asked to wake the sleepers. A sleeper is
- * called when a request is bulky or others are already waiting. A handler may also block when
- * nobody expected it to: a timer, which runs only while some worker is awake, covers that.
+ * Waking a thread costs more than most requests do. So a worker that has finished a request polls
+ * briefly for the next, and while any worker polls, /dev/fuse is disarmed in the epoll set on which
+ * the others sleep. It is armed again when a request is bulky or when requests are queueing up. A
+ * handler may also block unexpectedly while it is disarmed, so a timer, which runs only while some
+ * worker is awake, arms it too.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -33,8 +34,8 @@ struct workers {
     int fuse_fd, epoll_fd, timer_fd, end_fd;
     unsigned max_polling;
     atomic_bool ended;
-    atomic_bool armed;        /* a hint: a request may wake a sleeper */
-    _Atomic unsigned polling; /* a bit for each worker */
+    atomic_bool armed;        /* a hint that the next request will wake a sleeper */
+    _Atomic unsigned polling; /* a bit for each worker that is polling */
     _Atomic unsigned next_number;
     _Atomic uint64_t last_poll;
     _Atomic unsigned awake;
@@ -42,10 +43,13 @@ struct workers {
     pthread_mutex_t timer_lock;
     bool timer_runs;
 
-    /* Odd from before a worker's read until its request, if it got one, is noted. */
+    /*
+     * A counter for each worker. It is odd from just before the worker reads /dev/fuse until the
+     * request, if there was one, is marked by workers_mark_recorded().
+     */
     struct sequence {
         _Atomic uint64_t count;
-        char padding[120]; /* from the others' cache lines */
+        char padding[120]; /* keeps each counter in a cache line of its own */
     } sequences[WORKER_COUNT];
 
     size_t thread_count;
@@ -125,7 +129,7 @@ static bool try_receive(struct worker *worker)
     return length > 0;
 }
 
-/* Armed, the next request wakes one sleeper, and that disarms it. */
+/* While /dev/fuse is armed, the next request wakes one sleeping worker, which disarms it. */
 static void set_armed(struct workers *pool, bool armed)
 {
     struct epoll_event event = {.events = EPOLLONESHOT | (armed ? EPOLLIN : 0),
@@ -162,9 +166,9 @@ static bool lower_worker_polls(const struct worker *worker)
 }
 
 /*
- * The poller with the lowest number does the asking, so that at low load one worker with warm
- * caches takes every request and the others time out. They step in when it is held up, as by a long
- * copy.
+ * Whether this polling worker should read /dev/fuse now. Normally only the poller with the lowest
+ * number does, so that at low load one worker with warm caches takes every request and the others
+ * time out. Another steps in when that worker is held up, for example by a long copy.
  */
 static bool takes_turn(struct worker *worker, uint64_t now)
 {
@@ -241,13 +245,13 @@ static void handle_request(struct worker *worker, bool was_waiting)
     if (fuse_session_exited(daemon->session))
         end_all(worker->pool);
 
-    /* After the reply, so that the driver's time passes while the caller is waking up. */
+    /* Submit queued work after the reply, so that the driver runs while the caller wakes up. */
     device_kick(daemon->device);
     if (staging_in_flight(worker->staging)) {
         staging_put(worker->staging);
         worker->staging = device_staging(daemon->device);
     }
-    /* A caller that moves much data also takes longer to come back. */
+    /* A caller that moves much data takes longer to send its next request, so poll longer. */
     worker->poll_time =
         clamp_u64(2 * (clock_now() - worker->started), MIN_POLL_TIME, MAX_POLL_TIME);
 }

@@ -1,18 +1,26 @@
-/* Changes to a file's bytes that come in no WRITE: the library's, copies and holes. */
+/*
+ * Changes to a file's bytes that do not arrive as a WRITE, so that the page cache does not have
+ * them: writes by libvramfs, copy_file_range, and holes.
+ */
 #include <errno.h>
 #include <stdlib.h>
 
 #include "fuse/cache/internal.h"
 
-/* `cached_end` may be ahead of a drop that is under way. */
+/*
+ * Whether no page is cached from the one that holds `offset` on. cached_end() is lowered when an
+ * invalidation is queued, not when it ends, so it cannot be trusted while the file has a task.
+ */
 static bool is_uncached(const struct cache *cache, const struct cached_file *file, uint64_t offset)
 {
     return *cached_end(file) <= round_down(offset, PAGE_BYTES) && !cache_has_task(cache, file->ino);
 }
 
 /*
- * The kernel does not hold the file's lock for an ioctl, so no page can be dropped here. It does
- * for an fsync. That is offered only to a lone handle, since it takes all pages from any others.
+ * The library's write is an ioctl, for which the kernel does not hold the inode lock, so no page
+ * can be invalidated here. The kernel does hold that lock for an fsync, so the file is marked as
+ * stale and -EAGAIN asks the library to call fsync. Only a file's sole handle gets that answer,
+ * since any other handles would lose all their cached pages too.
  */
 int cache_begin_library_write(struct cache *cache, struct handle *handle, uint64_t offset)
 {
@@ -28,8 +36,9 @@ int cache_begin_library_write(struct cache *cache, struct handle *handle, uint64
 }
 
 /*
- * After the reply the kernel throws away every page that the copy touches, with any stores to the
- * rest of it. The file may have been opened and mapped by then, whatever is known of it now.
+ * After the reply to a copy, the kernel discards every page that the copy touched. In a page that
+ * the copy covers only in part, that would lose a mapping's stores to the rest of the page. The
+ * file may be opened and mapped by then, so it does not help to know that it has no mapping now.
  */
 static bool covers_whole_pages(struct handle *to, uint64_t offset, uint64_t length)
 {
@@ -79,8 +88,9 @@ int cache_begin_punch(struct cache *cache, struct handle *handle, uint64_t offse
 }
 
 /*
- * A page with the old bytes may have been stored to since the kernel wrote it back, if only beside
- * the hole. So until all such pages are gone, the hole is left out of write-backs.
+ * The kernel writes dirty pages back before it asks for a hole, but a mapping can dirty such a page
+ * again, even by a store beside the hole. Its write-back would then restore the old bytes. So
+ * write-backs leave the hole out until all its pages have been invalidated.
  */
 void cache_end_punch(struct cache *cache, struct handle *handle, struct byte_range cleared,
                      struct cache_reply reply)

@@ -20,7 +20,7 @@ struct cached_file *cache_find_file(const struct cache *cache, uint64_t ino)
     return (struct cached_file *)link;
 }
 
-/* With a reference. NULL without memory. */
+/* Finds or creates the file's state, and takes a reference. Returns NULL without memory. */
 static struct cached_file *get_file(struct cache *cache, struct inode *inode)
 {
     struct cached_file *file = cache_find_file(cache, fs_ino(inode));
@@ -51,8 +51,9 @@ void cache_await_closes(struct cache *cache)
 }
 
 /*
- * A write into part of a cached page cannot be refused, and so takes a full volume over its size.
- * A program that only writes has no use for cached pages, and gets ENOSPC if there are none.
+ * Whether an open should start by invalidating the file's pages. A write into part of a cached page
+ * cannot be refused, and so takes a full volume over its size. A write-only handle has no use for
+ * cached pages, and without them its writes get ENOSPC as they should.
  */
 static bool should_invalidate_first(struct cache *cache, const struct handle *handle)
 {
@@ -69,14 +70,20 @@ int cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info
         wire_allow_parallel_writes();
     info->direct_io = handle->direct;
     info->keep_cache = true;
-    /* Without it, close() writes a mapping's pages back, and reports a loss. No FLUSH is needed. */
+    /*
+     * Unless `noflush` is set, close() writes a mapping's dirty pages back and reports any that
+     * were lost. The kernel does that itself, so the daemon needs no FLUSH handler.
+     */
     info->noflush = !handle_maps_for_writing(handle);
 
     pthread_mutex_lock(&cache->lock);
     struct cached_file *file = handle->file = get_file(cache, handle->inode);
     bool invalidates = file && should_invalidate_first(cache, handle);
-    if (invalidates ||
-        (file && file->writers)) /* if the last has left, its pages must be put right first */
+    /*
+     * The counts may include handles whose RELEASE another worker has yet to process. If the last
+     * writer has closed, end_writing() must deal with its pages before this handle is counted.
+     */
+    if (invalidates || (file && file->writers))
         cache_await_closes(cache);
     if (invalidates && !file->handles)
         cache_try_invalidate_all(cache, file, (struct cache_reply){0});
@@ -91,8 +98,10 @@ int cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info
 }
 
 /*
- * A writer that is killed may leave its bytes in the pages, and the kernel withdraws its request.
- * While other writers remain, those pages can be dropped only during an fsync.
+ * Counts the close of a writer. If a process is killed during a write, its bytes may stay in the
+ * pages although the kernel withdraws the request. The daemon cannot tell which file a withdrawn
+ * request was for, so any withdrawal while this file had writers makes it stale. Its pages are
+ * invalidated when the last writer closes; before that, only an fsync makes it safe to do so.
  */
 static void end_writing(struct cache *cache, struct cached_file *file)
 {
@@ -144,7 +153,8 @@ void cache_note_read(struct cache *cache, struct handle *handle, uint64_t offset
 void cache_note_size(struct cache *cache, struct inode *inode, uint64_t size)
 {
     pthread_mutex_lock(&cache->lock);
-    cache_await_prefetches(cache, fs_ino(inode)); /* a file can be truncated with no open */
+    /* truncate() needs no open, so nothing has waited for the file's prefetches yet. */
+    cache_await_prefetches(cache, fs_ino(inode));
     *fs_inode_private(inode) = min_u64(*fs_inode_private(inode), round_up(size, PAGE_BYTES));
     pthread_mutex_unlock(&cache->lock);
 }

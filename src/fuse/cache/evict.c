@@ -2,11 +2,17 @@
 #include "base/trace.h"
 #include "fuse/cache/internal.h"
 
+/* Once eviction has begun, it goes on until the log is down to this size. */
 #define RESUME_BYTES (BUDGET_BYTES - BUDGET_BYTES / 16)
-#define STEP_BYTES (4 * MIB) /* an open may have to wait for one step */
-#define MERGE_DEPTH 16       /* how many streams at once still get long ranges */
+#define STEP_BYTES (4 * MIB) /* evicted at a time; an open may have to wait for one step */
 
-/* What a file may hold while all its descriptors are write-only. */
+/*
+ * A fill may merge with this many of the newest log entries, so that as many interleaved readers
+ * still get long ranges.
+ */
+#define MERGE_DEPTH 16
+
+/* How much of a file may stay cached while all its descriptors are write-only. */
 #define WRITTEN_BYTES (4 * MIB)
 #define LARGEST_FOLIO (2 * MIB)
 
@@ -17,7 +23,10 @@ static void add_fill(struct fill *sum, struct fill more)
     sum->bytes = clamp_u64(sum->range.end - sum->range.start, sum->bytes, sum->bytes + more.bytes);
 }
 
-/* Returns by how much the log grew, or -1 if the fill touches no recent one. */
+/*
+ * Merges the fill into a recent log entry that it touches. Returns the number of bytes by which the
+ * log grew, or -1 if there is no such entry.
+ */
 static int64_t extend_recent(struct cache *cache, uint64_t ino, struct fill fill)
 {
     uint64_t oldest = max_u64(cache->first, sub_or_zero(cache->end, MERGE_DEPTH));
@@ -34,7 +43,7 @@ static int64_t extend_recent(struct cache *cache, uint64_t ino, struct fill fill
     return -1;
 }
 
-/* Returns false if the file has no writers. */
+/* If the file has writers, adds the fill to its deferred pages and returns true. */
 static bool defer_eviction(struct cache *cache, uint64_t ino, struct fill fill)
 {
     struct cached_file *file = cache_find_file(cache, ino);
@@ -47,10 +56,11 @@ void cache_log_fill(struct cache *cache, uint64_t ino, struct fill fill)
 {
     if (cache->mode == CACHE_FULL || !fill.bytes || defer_eviction(cache, ino, fill))
         return;
+    /* A fill that finds the log full is left to the kernel's own reclaim. */
     int64_t growth = extend_recent(cache, ino, fill);
     if (growth >= 0) {
         cache->bytes += (uint64_t)growth;
-    } else if (cache->end - cache->first < LOG_RANGES) { /* else the kernel's reclaim has them */
+    } else if (cache->end - cache->first < LOG_RANGES) {
         cache->log[cache->end++ % LOG_RANGES] = (struct logged_fill){ino, fill};
         cache->bytes += fill.bytes;
     }
@@ -90,7 +100,10 @@ bool cache_evict_oldest(struct cache *cache)
     return true;
 }
 
-/* The write may hold the folio in which it ends locked until the reply, so that is passed over. */
+/*
+ * The kernel may keep the folio in which the write ends locked until the reply, and invalidating
+ * that folio would deadlock. So only the ranges before and after it are evicted.
+ */
 void cache_evict_written(struct cache *cache, struct cached_file *file, struct byte_range write)
 {
     struct fill fill = file->deferred;
@@ -106,7 +119,11 @@ void cache_evict_written(struct cache *cache, struct cached_file *file, struct b
     trace_count(TRACE_CACHE_DROP, fill.bytes - file->deferred.bytes);
     cache_invalidate_on_worker(cache, file, before);
     if (cache_worker_may_invalidate(cache,
-                                    file)) /* a reader may have been let in after that drop */
+                                    /*
+                                     * The lock was released meanwhile, so a reader may have opened
+                                     * the file.
+                                     */
+                                    file))
         cache_invalidate_on_worker(cache, file, after);
     else
         add_fill(&file->deferred, fill);

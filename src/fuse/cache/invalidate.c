@@ -1,7 +1,9 @@
 /*
- * Dropping pages, and the opens that wait for it. A drop waits for the reads that are filling its
- * pages, and those need workers. So if the file has readers, the drop is made by one of the cache's
- * own threads, which also answers the requests that waited for it.
+ * Invalidating pages, the opens that wait for that, and the cache's threads.
+ *
+ * An invalidation waits in the kernel for the READs that are filling its pages, and those need FUSE
+ * workers. So if the file has readers, one of the cache's own threads invalidates, and then replies
+ * to the requests that waited for it.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -11,7 +13,7 @@
 
 #define MAX_INVALIDATING_WORKERS (STAGING_HOLDERS / 2)
 
-/* Whether one of the first `count` drops is of that file, and has not ended. */
+/* Whether the file has an unfinished task whose number is below `count`. */
 static bool has_task_before(const struct cache *cache, uint64_t ino, uint64_t count)
 {
     const struct page_task *task = cache->tasks;
@@ -40,7 +42,7 @@ void cache_finish_open(struct cache *cache, struct handle *handle, void (*opened
         opened(handle);
 }
 
-/* Lets go of the lock for each. */
+/* Finishes each waiting open whose tasks have ended. Releases the lock around each callback. */
 static void finish_waiting_opens(struct cache *cache)
 {
     for (struct handle **link = &cache->waiting, *handle; (handle = *link);) {
@@ -87,8 +89,10 @@ void cache_await_prefetches(struct cache *cache, uint64_t ino)
 }
 
 /*
- * Write-backs of the dropped pages must still see the hole. An older kernel may not have sent them
- * yet, and may send a second for a page only when the first is answered.
+ * Clears `file->hole` once every write-back of the invalidated pages has read it; one that missed
+ * the hole would store the old bytes again. A kernel before Linux 6.16 may not have sent those
+ * write-backs yet, and may send a second one for a page only after the reply to the first, so it
+ * takes two rounds.
  */
 static void end_hole(struct cache *cache, struct cached_file *file)
 {
@@ -103,7 +107,7 @@ static void end_hole(struct cache *cache, struct cached_file *file)
     file->hole = (struct byte_range){0};
 }
 
-/* Lets go of the lock meanwhile. */
+/* Invalidates the task's range and ends the task. Releases the lock meanwhile. */
 static void run_invalidation(struct cache *cache, struct page_task *task)
 {
     pthread_mutex_unlock(&cache->lock);
@@ -199,7 +203,10 @@ static void serve_queued(struct cache *cache)
     pthread_mutex_lock(&cache->lock);
 }
 
-/* Eviction comes before fetching ahead, which a fast reader never lets end. */
+/*
+ * A cache thread. Eviction comes before prefetching, since a fast reader always wants more
+ * prefetched and would otherwise starve it.
+ */
 static void *serve(void *argument)
 {
     struct cache_thread *thread = argument;

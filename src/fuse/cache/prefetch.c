@@ -2,10 +2,11 @@
  * Filling the page cache ahead of a program that reads a large file in order. With the kernel's
  * read-ahead the program allocates every page itself, which takes it as long as copying them out.
  *
- * The daemon hears nothing of reads that the cache answers. So it leaves out the first page of each
- * segment, and the request for that page tells it how far the program has come.
+ * The daemon hears nothing of reads that the page cache serves. So it leaves the first page of each
+ * segment unfilled, and the READ for that page tells it how far the program has come.
  *
- * As with eviction, this is done only while a file has no writer, and an open waits for it.
+ * Like eviction from the log, prefetching happens only while a file has no writer, and an open of
+ * the file waits for it.
  */
 #include "base/clock.h"
 #include "base/trace.h"
@@ -16,7 +17,7 @@
 #define AHEAD_BYTES (16 * MIB)
 #define IDLE_TIME (100 * MILLISECOND) /* after which another file may take a stream over */
 
-/* The handle's stream, or one that is free; or NULL. */
+/* Returns the handle's own stream, or else a free or idle one, or else NULL. */
 static struct prefetch_stream *find_stream(struct cache *cache, const struct handle *handle,
                                            uint64_t now)
 {
@@ -40,7 +41,10 @@ void cache_end_prefetch(struct cache *cache, const struct handle *handle)
 
 void cache_follow_reader(struct cache *cache, struct handle *handle, struct byte_range read)
 {
-    /* Workers take the kernel's read-ahead a little out of order, and cached pages are skipped. */
+    /*
+     * A read within a segment of the last one still counts as in order: workers take the kernel's
+     * read-ahead a little out of order, and the kernel sends no READ for pages that are cached.
+     */
     if (read.start + SEGMENT_BYTES < handle->read_end ||
         read.start > handle->read_end + SEGMENT_BYTES) {
         handle->read_end = handle->run_bytes = 0;
@@ -63,7 +67,7 @@ void cache_follow_reader(struct cache *cache, struct handle *handle, struct byte
     pthread_cond_signal(&cache->work);
 }
 
-/* With no lock. Returns false at the end of the file, and after an error. */
+/* Call without the cache's lock. Returns false at the end of the file, and after an error. */
 static bool fill_pages(struct daemon *daemon, struct inode *inode, struct byte_range range,
                        char *buffer)
 {

@@ -1,15 +1,19 @@
-/* The three kinds of WRITE: through the cache, past it, and from a mapping. */
+/*
+ * The three kinds of WRITE: cached writes, direct writes that bypass the page cache, and
+ * write-backs of a shared mapping's dirty pages.
+ */
 #include "fuse/cache/internal.h"
 
 /*
- * If unanswered writes took all of the kernel's background requests, a read-ahead would wait for
- * one while it holds the very pages that are to be dropped.
+ * A direct write whose reply waits for an invalidation may occupy one of the kernel's background
+ * requests. If such writes took them all, a read-ahead would wait for a free one while it held
+ * locked the very pages that are to be invalidated, and neither could go on.
  */
 #define MAX_BACKGROUND_INVALIDATIONS (MAX_BACKGROUND / 2)
 
 /*
- * Whether the write covers only a part of its last page. That does not make the page readable, and
- * if it was not, it stays locked until the reply.
+ * Whether the write covers only a part of its last page. Such a write does not bring the page up to
+ * date, and if the page was not up to date before, the kernel keeps it locked until the reply.
  */
 static bool ends_in_part_page(struct byte_range write)
 {
@@ -42,8 +46,13 @@ bool cache_begin_write(struct cache *cache, struct handle *handle, uint64_t offs
 }
 
 /*
- * Mapped pages keep the bytes that were refused. A page that may be locked has to wait for a later
- * drop. So do all, if the drop after an asynchronous direct write may be waiting for that page.
+ * Invalidates the pages of a write of which only `stored` bytes were stored, since mapped pages
+ * would otherwise keep the refused bytes. Returns true if a cache thread will send the reply.
+ *
+ * A last page that is covered in part may be locked until the reply, so it is left for a later
+ * invalidation, by marking the file as stale. All the pages are left in that way if the file
+ * already has a task: the invalidation after an asynchronous direct write may be waiting for the
+ * locked page, so the reply must not be held back.
  */
 static bool invalidate_refused(struct cache *cache, struct cached_file *file,
                                struct byte_range write, uint64_t stored, struct cache_reply reply)
@@ -75,9 +84,9 @@ void cache_end_write(struct cache *cache, struct handle *handle, struct cache_re
 }
 
 /*
- * The kernel drops the pages before such a write, but they may be read again before it is stored.
- * It drops them again only if the whole call succeeds, and in older versions not after asynchronous
- * calls.
+ * The kernel invalidates the range before a direct write, but a reader may fill the pages again
+ * before the write is stored. The kernel invalidates a second time only if the whole call succeeds,
+ * and older versions do not after an asynchronous call. So the daemon does it before it replies.
  */
 void cache_end_direct_write(struct cache *cache, struct handle *handle, uint64_t offset,
                             uint64_t length, struct cache_reply reply)
@@ -95,7 +104,11 @@ void cache_end_direct_write(struct cache *cache, struct handle *handle, uint64_t
         reply.send(reply.req, reply.result);
 }
 
-/* The pages may have stores that came after a write which another worker has yet to carry out. */
+/*
+ * A write-back waits for a cached write to the same bytes that another worker has received but not
+ * yet stored. The pages may hold stores that were made after that write, and the write would
+ * overwrite them if it were stored second. A write-back also waits while a hole is being punched.
+ */
 struct byte_range cache_begin_write_back(struct cache *cache, struct handle *handle,
                                          uint64_t offset, uint64_t length)
 {
@@ -122,7 +135,7 @@ void cache_end_write_back(struct cache *cache, struct handle *handle, struct cac
     struct cached_file *file = handle->file;
     pthread_mutex_lock(&cache->lock);
     file->stale |= reply.result < 0;
-    file->references++; /* the answer may let the handle go */
+    file->references++; /* after the reply, the handle may be released at any time */
     pthread_mutex_unlock(&cache->lock);
     reply.send(reply.req, reply.result);
 
