@@ -12,7 +12,9 @@
 #include "base/table.h"
 #include "config/options.h"
 #include "control/control.h"
+#include "fuse/session.h"
 #include "fuse/watchdog.h"
+#include "fuse/workers.h"
 
 struct daemon {
     atomic_bool stopping; /* READs into the page cache are refused; see ops_write_back_mappings() */
@@ -93,67 +95,3 @@ static inline bool handle_maps_for_writing(const struct handle *handle)
  * this daemon changes the filesystem, and it tells the kernel of the changes that it makes itself.
  */
 #define ATTR_TIMEOUT 86400.0
-
-/* session.c */
-
-/* Returns 0 if /dev/fuse can be opened, and otherwise a negative errno. */
-int session_probe(struct error *error);
-
-/*
- * Checks the mount point and /dev/fuse, so that a mount that cannot succeed fails before the
- * device's memory is taken. Sets `daemon->mountpoint`.
- */
-int session_prepare(struct daemon *daemon, struct error *error);
-int session_mount(struct daemon *daemon, struct error *error);
-
-/* Waits for the mount to answer a stat, and tunes its read-ahead. The workers must be running. */
-int session_confirm(struct daemon *daemon, struct error *error);
-
-/* Unmounts, unless the mount point now holds another mount, and destroys the session. */
-void session_end(struct daemon *daemon);
-
-/*
- * These make the kernel invalidate a range of a file's cached pages, or a cached name. The kernel
- * may first wait for the replies to other requests, so call them with no lock held, and only while
- * workers are free to serve those. They fail, harmlessly, if the kernel has nothing cached.
- */
-void session_invalidate_pages(struct daemon *daemon, uint64_t ino, uint64_t offset,
-                              uint64_t length);
-void session_invalidate_name(struct daemon *daemon, uint64_t directory, const char *name);
-
-/*
- * Stores bytes in a file's cached pages, and returns whether that succeeded. It may wait in the
- * same way as session_invalidate_pages().
- */
-bool session_fill_pages(struct daemon *daemon, uint64_t ino, uint64_t offset, void *data,
-                        size_t length);
-
-/* workers.c */
-
-int workers_start(struct daemon *daemon, struct error *error);
-
-/* Returns a descriptor that becomes readable when the workers end, as they do after an unmount. */
-int workers_end_fd(const struct workers *workers);
-bool workers_ended(const struct workers *workers);
-void workers_stop(struct workers *workers);
-
-/*
- * Workers receive requests in the kernel's order, but any worker may then fall behind the others.
- * For the requests whose order matters (see `ordered` in struct wire_request), the handler first
- * records the request in the page cache's state and then calls workers_mark_recorded(). Until then
- * it must wait for nothing but the cache's lock. Other requests are marked when they are received.
- *
- * workers_await_recorded() returns once every request that a worker has received so far is marked.
- * A worker must mark its own request before it calls this, or it would wait for itself.
- */
-void workers_mark_recorded(void);
-void workers_await_recorded(struct workers *workers);
-
-/*
- * Waits until the kernel has no request left to deliver, and then calls workers_await_recorded(). A
- * worker must not call this.
- */
-void workers_await_backlog(struct workers *workers);
-
-/* The buffer that this thread's request arrived in. WRITE's payload starts at its `data`. */
-struct staging *workers_staging(void);

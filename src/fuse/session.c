@@ -1,4 +1,6 @@
 /* Mounting, agreeing features with the kernel, and unmounting. */
+#include "fuse/session.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>

@@ -7,6 +7,8 @@
  * handler may also block unexpectedly while it is disarmed, so a timer, which runs only while some
  * worker is awake, arms it too.
  */
+#include "fuse/workers.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
