@@ -190,18 +190,18 @@ INLINE void decode_plain(local const uchar *values, uint bits, global const uint
 }
 
 /* Lines of one width. With them a digit's place is known, and no item need wait for another. */
-struct ruling {
+struct line_layout {
     uint lead;   /* bytes of a line end before the first digit */
     uint column; /* of that digit */
     uint width;
     uint gap; /* bytes of each line end */
 };
 
-#define RULED_READ_BYTES 24 /* at most, for 16 digits */
+#define WRAPPED_READ_BYTES 24 /* at most, for 16 digits */
 
-INLINE uint place_of(struct ruling ruling, uint digit)
+INLINE uint place_of(struct line_layout layout, uint digit)
 {
-    return ruling.lead + digit + (ruling.column + digit) / ruling.width * ruling.gap;
+    return layout.lead + digit + (layout.column + digit) / layout.width * layout.gap;
 }
 
 /* All items call this together. Returns the first for which it is true, or else their number. */
@@ -212,20 +212,20 @@ INLINE uint first_item(local struct scan_space *space, bool condition)
 }
 
 /* From the first two line ends of a whole tile. All items call this together. */
-INLINE struct ruling guess_ruling(local struct scan_space *space, local const uchar *values,
-                                  global const uchar *text)
+INLINE struct line_layout guess_layout(local struct scan_space *space, local const uchar *values,
+                                       global const uchar *text)
 {
     uint item = get_local_id(0);
     bool ends = item && values[text[item]] == LINE_END && values[text[item - 1]] != LINE_END;
     uint first = first_item(space, ends), second = first_item(space, ends && item > first);
-    struct ruling ruling = {0, 0, CHUNK_BYTES, 0};
+    struct line_layout layout = {0, 0, CHUNK_BYTES, 0};
     if (second < CODEC_GROUP_SIZE) {
-        ruling.lead = values[text[0]] != LINE_END ? 0 : values[text[1]] != LINE_END ? 1 : 2;
-        ruling.gap = values[text[first + 1]] != LINE_END ? 1 : 2;
-        ruling.width = max(second - first - ruling.gap, 16U);
-        ruling.column = sub_sat(ruling.width + ruling.lead, first);
+        layout.lead = values[text[0]] != LINE_END ? 0 : values[text[1]] != LINE_END ? 1 : 2;
+        layout.gap = values[text[first + 1]] != LINE_END ? 1 : 2;
+        layout.width = max(second - first - layout.gap, 16U);
+        layout.column = sub_sat(layout.width + layout.lead, first);
     }
-    return ruling;
+    return layout;
 }
 
 /* The 16 bytes from the `skip`th, which is below 4, of 20. */
@@ -234,15 +234,15 @@ INLINE uint4 bytes_from(uint4 words, uint next, uint skip)
     return convert_uint4(upsample((uint4)(words.yzw, next), words) >> skip * 8);
 }
 
-INLINE uint4 load_ruled(struct ruling ruling, global const uchar *text, uint digit)
+INLINE uint4 load_wrapped(struct line_layout layout, global const uchar *text, uint digit)
 {
-    uint at = place_of(ruling, digit);
+    uint at = place_of(layout, digit);
     global const uint *from = (global const uint *)text + at / 4;
     uint fifth = from[4];
     uint4 head = bytes_from(vload4(0, from), fifth, at % 4);
     uint next = (uint)(upsample(from[5], fifth) >> at % 4 * 8);
-    return splice(head, ruling.width - (ruling.column + digit) % ruling.width,
-                  bytes_from(head, next, ruling.gap));
+    return splice(head, layout.width - (layout.column + digit) % layout.width,
+                  bytes_from(head, next, layout.gap));
 }
 
 /*
@@ -250,27 +250,27 @@ INLINE uint4 load_ruled(struct ruling ruling, global const uchar *text, uint dig
  * `output + first`. Returns false if the ruling was wrong; if every place that it names holds a
  * digit, then those are all. All items call this together.
  */
-INLINE bool decode_ruled(local struct scan_space *space, local const uchar *values, uint bits,
-                         global const uchar *text, uint digits, struct decode_tally done,
-                         global uchar *output, uint first)
+INLINE bool decode_wrapped(local struct scan_space *space, local const uchar *values, uint bits,
+                           global const uchar *text, uint digits, struct decode_tally done,
+                           global uchar *output, uint first)
 {
-    struct ruling ruling = guess_ruling(space, values, text);
+    struct line_layout layout = guess_layout(space, values, text);
     uint item = get_local_id(0), phase = done.symbols % CODEC_DIGITS(bits);
-    bool fits = digits >= CODEC_GROUP_SIZE && place_of(ruling, digits - 1) < CHUNK_BYTES;
+    bool fits = digits >= CODEC_GROUP_SIZE && place_of(layout, digits - 1) < CHUNK_BYTES;
     uint origin = first - DECODED_BYTES(bits, phase, 0), head = 0, seen = fits ? 0 : LINE_END;
     while ((phase + head) % CODEC_DIGITS(bits) ||
            (origin + DECODED_BYTES(bits, phase + head, 0)) % 4)
         head++;
-    uint vectors = fits ? (digits - head - RULED_READ_BYTES) / 16 : 0;
+    uint vectors = fits ? (digits - head - WRAPPED_READ_BYTES) / 16 : 0;
     global uint *to = (global uint *)(output + (origin + DECODED_BYTES(bits, phase + head, 0)));
 #pragma unroll 2
     for (uint i = item; i < vectors; i += CODEC_GROUP_SIZE)
-        seen |= decode_vector(values, bits, load_ruled(ruling, text, head + i * 16), i, to);
+        seen |= decode_vector(values, bits, load_wrapped(layout, text, head + i * 16), i, to);
 
     uint digit = item < head ? item : item + vectors * 16;
     if (fits && digit < digits) {
-        uint value = values[text[place_of(ruling, digit)]];
-        uint last = digit ? values[text[place_of(ruling, digit - 1)]] : done.last;
+        uint value = values[text[place_of(layout, digit)]];
+        uint last = digit ? values[text[place_of(layout, digit - 1)]] : done.last;
         seen |= value;
         if ((phase + digit) % CODEC_DIGITS(bits))
             output[origin + DECODED_BYTES(bits, phase + digit, 0)] =
@@ -307,7 +307,7 @@ kernel void decode_text(KERNEL_ARGS, const struct decode_params params)
             return;
         }
         if (done.last != DECODE_PAD &&
-            decode_ruled(&space, values, bits, text.data, own.symbols, done, output, first))
+            decode_wrapped(&space, values, bits, text.data, own.symbols, done, output, first))
             return;
     }
 

@@ -102,12 +102,12 @@ INLINE uint mirror_code(uint bits)
 }
 
 /* Work that `count` items share, of which this one is `index`. */
-struct crew {
+struct work_split {
     uint index, count;
 };
 
-#define WHOLE_GROUP ((struct crew){get_local_id(0), DEFLATE_GROUP_SIZE})
-#define ALONE ((struct crew){0, 1})
+#define WHOLE_GROUP ((struct work_split){get_local_id(0), DEFLATE_GROUP_SIZE})
+#define ALONE ((struct work_split){0, 1})
 
 /* Codes are in order of width, then of symbol. */
 struct code_place {

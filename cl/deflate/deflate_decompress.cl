@@ -69,25 +69,25 @@ INLINE bool has_codes(struct block_header header)
 }
 
 /* Reads a header if one is due. Within a block, the result's `end` is just the next token. */
-INLINE struct block_header enter_window(local struct decompress_space *space, struct decompressor u)
+INLINE struct block_header enter_window(local struct decompress_space *space, struct decompressor d)
 {
     local struct block_codes *codes = &space->codes;
     if (get_local_id(0) == 0) {
-        if (u.in_block)
-            space->header.end = u.at % 8;
+        if (d.in_block)
+            space->header.end = d.at % 8;
         else
-            space->header = read_header(codes, space->words, u.at % 8);
+            space->header = read_header(codes, space->words, d.at % 8);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     struct block_header header = space->header;
-    bool fresh = !u.in_block && has_codes(header);
+    bool fresh = !d.in_block && has_codes(header);
     if (fresh) {
-        book_fill(&codes->literals, codes->widths, DEFLATE_FIRST_DISTANCE, WHOLE_GROUP);
-        book_fill(&codes->distances, codes->widths + DEFLATE_FIRST_DISTANCE,
-                  DEFLATE_DISTANCE_SYMBOLS, WHOLE_GROUP);
+        codebook_fill(&codes->literals, codes->widths, DEFLATE_FIRST_DISTANCE, WHOLE_GROUP);
+        codebook_fill(&codes->distances, codes->widths + DEFLATE_FIRST_DISTANCE,
+                      DEFLATE_DISTANCE_SYMBOLS, WHOLE_GROUP);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (fresh && !(book_is_valid(&codes->literals) && book_is_valid(&codes->distances))) {
+    if (fresh && !(codebook_is_valid(&codes->literals) && codebook_is_valid(&codes->distances))) {
         header.type = BLOCK_DAMAGED;
     } else if (fresh) {
         table_fill(codes->literal_table, LITERAL_TABLE_BITS, &codes->literals);
@@ -119,8 +119,8 @@ INLINE struct segment read_segment(local const struct decompress_space *space, u
  * verdict is that of the first item that must either try again or is the last. Later tries outrank
  * earlier ones, so it needs no clearing.
  */
-INLINE uint settle_segments(local struct decompress_space *space, struct decompressor *u,
-                            uint start, uint limit, struct segment *segment)
+INLINE uint synchronize_segments(local struct decompress_space *space, struct decompressor *d,
+                                 uint start, uint limit, struct segment *segment)
 {
     uint item = get_local_id(0), entry = start + item * SEGMENT, end = entry + SEGMENT, first;
     bool again = true;
@@ -132,11 +132,11 @@ INLINE uint settle_segments(local struct decompress_space *space, struct decompr
         barrier(CLK_LOCAL_MEM_FENCE);
         entry = item ? space->exits[item - 1] : start;
         again = entry != segment->entry && !(entry & EXIT_FLAGS);
-        u->tries++;
+        d->tries++;
         if (again || segment->exit & EXIT_FLAGS || item == DEFLATE_GROUP_SIZE - 1)
-            atomic_max(&space->verdict, u->tries * VERDICTS - 2 * item - !again);
+            atomic_max(&space->verdict, d->tries * VERDICTS - 2 * item - !again);
         barrier(CLK_LOCAL_MEM_FENCE);
-        first = u->tries * VERDICTS - space->verdict;
+        first = d->tries * VERDICTS - space->verdict;
     } while (first % 2 == 0);
     return first / 2;
 }
@@ -215,58 +215,58 @@ INLINE void follow_links(local const int *all, global uchar *contents, int first
 }
 
 /* Loops with barriers run at least once, or PoCL would copy all the code after them. */
-INLINE void make_contents(local struct decompress_space *space, struct decompressor u,
+INLINE void make_contents(local struct decompress_space *space, struct decompressor d,
                           struct cursor cursor, uint end)
 {
-    uint first = u.done;
+    uint first = d.done;
     do {
         mark_tokens(space, &cursor, first, min(first + ROUND, end));
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
         make_links(space, first);
         barrier(CLK_LOCAL_MEM_FENCE);
-        follow_links(space->links, u.contents, first, end);
+        follow_links(space->links, d.contents, first, end);
         first += ROUND;
     } while (first < end);
 }
 
-INLINE void copy_stored(struct decompressor *u, uint length)
+INLINE void copy_stored(struct decompressor *d, uint length)
 {
-    uint from = u->at / 8;
-    u->at += 8 * length;
-    u->damaged |= from + length > u->piece.bytes || length > u->length - u->done;
-    if (u->damaged)
+    uint from = d->at / 8;
+    d->at += 8 * length;
+    d->damaged |= from + length > d->piece.bytes || length > d->length - d->done;
+    if (d->damaged)
         return;
 #pragma unroll 4
     for (uint i = get_local_id(0); i < length; i += DEFLATE_GROUP_SIZE)
-        u->contents[u->done + i] = *pieces_place(u->piece, from + i);
-    u->done += length;
+        d->contents[d->done + i] = *pieces_place(d->piece, from + i);
+    d->done += length;
 }
 
 /* Goes to the end of a block or of a window, whichever is nearer. */
-INLINE void decompress_window(local struct decompress_space *space, struct decompressor *u)
+INLINE void decompress_window(local struct decompress_space *space, struct decompressor *d)
 {
-    uint base = u->at / 8;
-    load_window(space->words, u->piece, base);
+    uint base = d->at / 8;
+    load_window(space->words, d->piece, base);
     barrier(CLK_LOCAL_MEM_FENCE);
-    struct block_header header = enter_window(space, *u);
-    u->blocks += !u->in_block;
+    struct block_header header = enter_window(space, *d);
+    d->blocks += !d->in_block;
 
     struct segment segment;
-    uint limit = has_codes(header) ? 8 * (u->piece.bytes - base) : 0;
-    uint last = settle_segments(space, u, header.end, limit, &segment);
+    uint limit = has_codes(header) ? 8 * (d->piece.bytes - base) : 0;
+    uint last = synchronize_segments(space, d, header.end, limit, &segment);
     uint exit = header.type == DEFLATE_STORED ? header.end | EXIT_END : space->exits[last];
     uint bytes = get_local_id(0) <= last ? segment.bytes : 0;
     struct scanned sizes = scan_group(&space->scan, SCAN_SUM, bytes);
-    u->damaged = exit & EXIT_DAMAGED || sizes.all > u->length - u->done;
+    d->damaged = exit & EXIT_DAMAGED || sizes.all > d->length - d->done;
 
-    uint start = u->done + sizes.before, end = u->done + (u->damaged ? 0 : sizes.all);
-    make_contents(space, *u, (struct cursor){segment.entry, start, start + bytes}, end);
-    u->done = end;
-    u->at = 8 * base + (exit & ~EXIT_FLAGS);
-    u->in_block = !(exit & EXIT_END);
-    u->damaged |= space->too_far || u->blocks > DEFLATE_MOST_BLOCKS;
+    uint start = d->done + sizes.before, end = d->done + (d->damaged ? 0 : sizes.all);
+    make_contents(space, *d, (struct cursor){segment.entry, start, start + bytes}, end);
+    d->done = end;
+    d->at = 8 * base + (exit & ~EXIT_FLAGS);
+    d->in_block = !(exit & EXIT_END);
+    d->damaged |= space->too_far || d->blocks > DEFLATE_MOST_BLOCKS;
     if (header.type == DEFLATE_STORED)
-        copy_stored(u, header.stored);
+        copy_stored(d, header.stored);
 }
 
 kernel void deflate_decompress(KERNEL_ARGS, const struct decompress_params params)
@@ -275,20 +275,20 @@ kernel void deflate_decompress(KERNEL_ARGS, const struct decompress_params param
 
     global struct decompress_task *task =
         (global struct decompress_task *)(scratch + params.tasks) + get_group_id(0);
-    struct decompressor u = {.piece = PIECES(*task),
+    struct decompressor d = {.piece = PIECES(*task),
                              .contents = SLAB(task->slabs >> 16) + task->to,
                              .length = min(task->length, CHUNK_BYTES)};
-    if (u.piece.bytes > DEFLATE_MOST_BYTES)
-        u.piece.bytes = 0;
+    if (d.piece.bytes > DEFLATE_MOST_BYTES)
+        d.piece.bytes = 0;
     for (uint i = get_local_id(0); i < ROUND; i += DEFLATE_GROUP_SIZE)
         space.marks[i] = 0;
     if (get_local_id(0) == 0)
         space.verdict = space.too_far = 0;
 
     do
-        decompress_window(&space, &u);
-    while (!u.damaged && u.at < 8 * u.piece.bytes);
-    if (get_local_id(0) == 0 && !u.damaged && !u.in_block && u.at == 8 * u.piece.bytes &&
-        u.done == task->length)
+        decompress_window(&space, &d);
+    while (!d.damaged && d.at < 8 * d.piece.bytes);
+    if (get_local_id(0) == 0 && !d.damaged && !d.in_block && d.at == 8 * d.piece.bytes &&
+        d.done == task->length)
         task->failed = 0;
 }

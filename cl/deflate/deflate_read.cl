@@ -11,7 +11,7 @@
 /* A decoded symbol is its number << 4 | the width of its code. */
 #define NO_SYMBOL (DEFLATE_SYMBOLS << 4)
 
-struct code_book {
+struct codebook {
     /* Of the codes of each width or less: how many they are, and the first code after them. */
     uint ranks[DEFLATE_CODE_BITS + 1], limits[DEFLATE_CODE_BITS + 1];
     ushort sorted[DEFLATE_FIRST_DISTANCE];
@@ -19,7 +19,7 @@ struct code_book {
 
 struct block_codes {
     uchar widths[DEFLATE_SYMBOLS];
-    struct code_book literals, distances;
+    struct codebook literals, distances;
     /* What any bits start with; NO_SYMBOL if that takes more of them. */
     ushort literal_table[1 << LITERAL_TABLE_BITS], distance_table[1 << DISTANCE_TABLE_BITS];
 };
@@ -50,59 +50,61 @@ INLINE uint take_bits(local const uint *words, uint *at, uint count)
     return low_bits(peek_bits(words, *at - count), count);
 }
 
-INLINE void book_fill(local struct code_book *book, local const uchar *widths, uint count,
-                      struct crew crew)
+INLINE void codebook_fill(local struct codebook *codebook, local const uchar *widths, uint count,
+                          struct work_split split)
 {
-    for (uint i = crew.index; i <= count + DEFLATE_CODE_BITS; i += crew.count) {
+    for (uint i = split.index; i <= count + DEFLATE_CODE_BITS; i += split.count) {
         uint width = i < count ? widths[i] : i - count;
         struct code_place place = place_code(widths, count, width, i);
         if (i >= count) {
-            book->ranks[width] = place.rank;
-            book->limits[width] = place.code;
+            codebook->ranks[width] = place.rank;
+            codebook->limits[width] = place.code;
         } else if (width) {
-            book->sorted[place.rank] = i;
+            codebook->sorted[place.rank] = i;
         }
     }
 }
 
-INLINE bool book_is_complete(local const struct code_book *book)
+INLINE bool codebook_is_complete(local const struct codebook *codebook)
 {
-    return book->limits[DEFLATE_CODE_BITS] == 1U << DEFLATE_CODE_BITS;
+    return codebook->limits[DEFLATE_CODE_BITS] == 1U << DEFLATE_CODE_BITS;
 }
 
 /* The format also allows no code at all, and a single one of one bit. */
-INLINE bool book_is_valid(local const struct code_book *book)
+INLINE bool codebook_is_valid(local const struct codebook *codebook)
 {
-    uint codes = book->ranks[DEFLATE_CODE_BITS];
-    return book_is_complete(book) || (codes <= 1 && codes == book->ranks[1]);
+    uint codes = codebook->ranks[DEFLATE_CODE_BITS];
+    return codebook_is_complete(codebook) || (codes <= 1 && codes == codebook->ranks[1]);
 }
 
 /* Tries the widths from `width` to `widest`. No narrower code may fit. */
-INLINE uint book_decode(local const struct code_book *book, uint bits, uint width, uint widest)
+INLINE uint codebook_decode(local const struct codebook *codebook, uint bits, uint width,
+                            uint widest)
 {
     uint code = mirror_code(bits);
 #pragma unroll 1
     for (; width <= widest; width++) {
-        if (code < book->limits[width]) {
-            uint within = (code - book->limits[width - 1]) >> (DEFLATE_CODE_BITS - width);
-            return book->sorted[book->ranks[width - 1] + within] << 4 | width;
+        if (code < codebook->limits[width]) {
+            uint within = (code - codebook->limits[width - 1]) >> (DEFLATE_CODE_BITS - width);
+            return codebook->sorted[codebook->ranks[width - 1] + within] << 4 | width;
         }
     }
     return NO_SYMBOL;
 }
 
-INLINE void table_fill(local ushort *table, uint table_bits, local const struct code_book *book)
+INLINE void table_fill(local ushort *table, uint table_bits, local const struct codebook *codebook)
 {
 #pragma unroll 1
     for (uint bits = get_local_id(0); bits < 1U << table_bits; bits += DEFLATE_GROUP_SIZE)
-        table[bits] = book_decode(book, bits, 1, table_bits);
+        table[bits] = codebook_decode(codebook, bits, 1, table_bits);
 }
 
 INLINE uint table_decode(local const ushort *table, uint table_bits,
-                         local const struct code_book *book, uint bits)
+                         local const struct codebook *codebook, uint bits)
 {
     uint found = table[low_bits(bits, table_bits)];
-    return found != NO_SYMBOL ? found : book_decode(book, bits, table_bits + 1, DEFLATE_CODE_BITS);
+    return found != NO_SYMBOL ? found
+                              : codebook_decode(codebook, bits, table_bits + 1, DEFLATE_CODE_BITS);
 }
 
 /* Reads the code in which the widths are written, and leaves them all 0. */
@@ -112,10 +114,10 @@ INLINE bool read_header_code(local struct block_codes *codes, local const uint *
 #pragma unroll 1
     for (uint i = 0; i < HEADER_SYMBOLS; i++)
         codes->widths[header_order[i]] = i < listed ? take_bits(words, at, 3) : 0;
-    book_fill(&codes->literals, codes->widths, HEADER_SYMBOLS, ALONE);
+    codebook_fill(&codes->literals, codes->widths, HEADER_SYMBOLS, ALONE);
     for (uint symbol = 0; symbol < DEFLATE_SYMBOLS; symbol++)
         codes->widths[symbol] = 0;
-    return book_is_complete(&codes->literals);
+    return codebook_is_complete(&codes->literals);
 }
 
 INLINE bool read_widths(local struct block_codes *codes, local const uint *words, uint *at)
@@ -126,7 +128,7 @@ INLINE bool read_widths(local struct block_codes *codes, local const uint *words
         !read_header_code(codes, words, at))
         return false;
     for (uint i = 0, width = 0; i < count;) {
-        uint found = book_decode(&codes->literals, peek_bits(words, *at), 1, HEADER_CODE_BITS);
+        uint found = codebook_decode(&codes->literals, peek_bits(words, *at), 1, HEADER_CODE_BITS);
         uint symbol = found >> 4;
         *at += found & 15;
         uint end =

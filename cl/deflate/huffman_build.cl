@@ -13,9 +13,9 @@ struct alphabet {
     local struct huffman_work *work;
 };
 
-INLINE void huffman_sort(struct alphabet alphabet, struct crew crew)
+INLINE void huffman_sort(struct alphabet alphabet, struct work_split split)
 {
-    for (uint symbol = crew.index; symbol < alphabet.size; symbol += crew.count) {
+    for (uint symbol = split.index; symbol < alphabet.size; symbol += split.count) {
         uint count = alphabet.counts[symbol], rank = 0;
 #pragma unroll 4
         for (uint other = 0; other < alphabet.size; other++)
@@ -84,9 +84,9 @@ INLINE void huffman_choose_widths(struct alphabet alphabet)
 }
 
 /* A code is kept as it is written, under a bit that marks its width. */
-INLINE void huffman_assign(struct alphabet alphabet, local ushort *codes, struct crew crew)
+INLINE void huffman_assign(struct alphabet alphabet, local ushort *codes, struct work_split split)
 {
-    for (uint symbol = crew.index; symbol < alphabet.size; symbol += crew.count) {
+    for (uint symbol = split.index; symbol < alphabet.size; symbol += split.count) {
         uint width = alphabet.widths[symbol];
         codes[symbol] = 1U << width |
                         mirror_code(place_code(alphabet.widths, alphabet.size, width, symbol).code);

@@ -18,9 +18,9 @@ INLINE void hash_leaf(uint chain[8], struct text text, uint start, ulong counter
         block_words(m, block_load(text, at));
         uint flags =
             (at == start ? BLAKE3_CHUNK_START : 0) | (at + BLOCK_BYTES >= end ? end_flags : 0);
-        uint tweak[4] = {(uint)counter, (uint)(counter >> 32), min(end - at, (uint)BLOCK_BYTES),
-                         flags};
-        blake3_compress(chain, m, tweak);
+        uint block_params[4] = {(uint)counter, (uint)(counter >> 32),
+                                min(end - at, (uint)BLOCK_BYTES), flags};
+        blake3_compress(chain, m, block_params);
     }
 }
 
@@ -28,7 +28,7 @@ INLINE void hash_leaf(uint chain[8], struct text text, uint start, ulong counter
 INLINE void hash_parent(uint chain[8], local const uint *nodes, uint first, bool alone, uint flags)
 {
     const uint iv[8] = BLAKE3_IV;
-    uint m[16], tweak[4] = {0, 0, BLOCK_BYTES, flags};
+    uint m[16], block_params[4] = {0, 0, BLOCK_BYTES, flags};
     UNROLL
     for (int i = 0; i < 8; i++) {
         m[i] = nodes[i * BLAKE3_LEAVES + first];
@@ -36,7 +36,7 @@ INLINE void hash_parent(uint chain[8], local const uint *nodes, uint first, bool
         chain[i] = alone ? m[i] : iv[i];
     }
     if (!alone)
-        blake3_compress(chain, m, tweak);
+        blake3_compress(chain, m, block_params);
 }
 
 kernel void blake3_tiles(KERNEL_ARGS, const struct hash_params params)

@@ -28,13 +28,15 @@ INLINE void blake3_mix(blake3_word v[16], int a, int b, int c, int d, blake3_wor
 }
 
 /* `tweak` is the counter's low and high words, the block's length and the flags. Spoils `m`. */
-INLINE void blake3_compress(blake3_word chain[8], blake3_word m[16], const blake3_word tweak[4])
+INLINE void blake3_compress(blake3_word chain[8], blake3_word m[16],
+                            const blake3_word block_params[4])
 {
     const uint32_t iv[8] = BLAKE3_IV;
     const blake3_word zero = {0};
-    blake3_word v[16] = {chain[0], chain[1], chain[2],     chain[3],     chain[4],     chain[5],
-                         chain[6], chain[7], zero + iv[0], zero + iv[1], zero + iv[2], zero + iv[3],
-                         tweak[0], tweak[1], tweak[2],     tweak[3]};
+    blake3_word v[16] = {chain[0],        chain[1],        chain[2],        chain[3],
+                         chain[4],        chain[5],        chain[6],        chain[7],
+                         zero + iv[0],    zero + iv[1],    zero + iv[2],    zero + iv[3],
+                         block_params[0], block_params[1], block_params[2], block_params[3]};
     UNROLL
     for (int round = 0; round < 7; round++) {
         blake3_mix(v, 0, 4, 8, 12, m[0], m[1]);

@@ -22,14 +22,14 @@
 /* The parse crosses a stretch in one hop, if it enters by one of the first few bytes. */
 #define STRETCHES 16U
 #define STRETCH (WINDOW / STRETCHES)
-#define STRETCH_DOORS (LZ4_GROUP_SIZE / STRETCHES)
+#define STRETCH_ENTRY_POINTS (LZ4_GROUP_SIZE / STRETCHES)
 
 #define ITEM_BYTES 4U /* of a round */
 #define ROUND (LZ4_GROUP_SIZE * ITEM_BYTES)
 
 /* The contents are indexed a reach at a time, of which each item takes a cell. */
-#define CELL 32U
-#define REACH (LZ4_GROUP_SIZE * CELL)
+#define BUCKET 32U
+#define SPAN (LZ4_GROUP_SIZE * BUCKET)
 
 #define SOURCE_BITS 13 /* hold WINDOW and the longest count of literals after it */
 
@@ -40,11 +40,11 @@ struct decompress_space {
         ushort exits[WINDOW]; /* from the segment */
         struct {
             /* The sequence at a cell's first byte, and a bit for each that starts after that. */
-            uint2 cells[LZ4_GROUP_SIZE];
+            uint2 buckets[LZ4_GROUP_SIZE];
             int links[ROUND]; /* a place in the contents, or ~ a place in the window */
         };
     };
-    ushort stretch_exits[STRETCHES * STRETCH_DOORS];
+    ushort stretch_exits[STRETCHES * STRETCH_ENTRY_POINTS];
     ushort stretch_entries[STRETCHES];
     ushort entries[LZ4_GROUP_SIZE];
     /*
@@ -72,62 +72,62 @@ struct sequence {
 };
 
 /* Zeros follow the block. */
-INLINE uint window_byte(local struct decompress_space *space, struct decompressor u, uint at)
+INLINE uint window_byte(local struct decompress_space *space, struct decompressor d, uint at)
 {
-    if (at < u.size)
+    if (at < d.size)
         return space->bytes[at];
-    return at < u.block.bytes - u.base ? *pieces_place(u.block, u.base + at) : 0;
+    return at < d.block.bytes - d.base ? *pieces_place(d.block, d.base + at) : 0;
 }
 
 /* Gives up on a count once it is more than a chunk. */
-INLINE uint read_count(local struct decompress_space *space, struct decompressor u, uint count,
+INLINE uint read_count(local struct decompress_space *space, struct decompressor d, uint count,
                        uint *at)
 {
     for (bool more = count == LZ4_TOKEN_MORE; more && count <= CHUNK_BYTES;) {
-        uint byte = window_byte(space, u, (*at)++);
+        uint byte = window_byte(space, d, (*at)++);
         count += byte;
         more = byte == LZ4_BYTE_MORE;
     }
     return count;
 }
 
-INLINE struct sequence read_sequence(local struct decompress_space *space, struct decompressor u,
+INLINE struct sequence read_sequence(local struct decompress_space *space, struct decompressor d,
                                      uint at)
 {
     struct sequence sequence;
     uint token = space->bytes[at++];
-    sequence.literals = read_count(space, u, token >> 4, &at);
+    sequence.literals = read_count(space, d, token >> 4, &at);
     sequence.source = at;
     at += sequence.literals + 2;
-    sequence.match_length = read_count(space, u, token & 15, &at) + LZ4_SHORTEST;
+    sequence.match_length = read_count(space, d, token & 15, &at) + LZ4_SHORTEST;
     sequence.next = at;
     return sequence;
 }
 
-INLINE uint segment_end(struct decompressor u)
+INLINE uint segment_end(struct decompressor d)
 {
-    return min(((uint)get_local_id(0) + 1) * SEGMENT, u.size);
+    return min(((uint)get_local_id(0) + 1) * SEGMENT, d.size);
 }
 
-INLINE void load_window(local struct decompress_space *space, struct decompressor u)
+INLINE void load_window(local struct decompress_space *space, struct decompressor d)
 {
 #pragma unroll 1
-    for (uint at = get_local_id(0); at < u.size; at += LOADS * LZ4_GROUP_SIZE) {
+    for (uint at = get_local_id(0); at < d.size; at += LOADS * LZ4_GROUP_SIZE) {
         uchar bytes[LOADS];
 #pragma unroll
         for (uint i = 0; i < LOADS; i++)
-            bytes[i] = *pieces_place(u.block, u.base + min(at + i * LZ4_GROUP_SIZE, u.size - 1));
+            bytes[i] = *pieces_place(d.block, d.base + min(at + i * LZ4_GROUP_SIZE, d.size - 1));
 #pragma unroll
         for (uint i = 0; i < LOADS; i++)
             space->bytes[at + i * LZ4_GROUP_SIZE] = bytes[i];
     }
 }
 
-INLINE void find_exits(local struct decompress_space *space, struct decompressor u)
+INLINE void find_exits(local struct decompress_space *space, struct decompressor d)
 {
-    uint start = get_local_id(0) * SEGMENT, end = segment_end(u);
+    uint start = get_local_id(0) * SEGMENT, end = segment_end(d);
     for (uint at = end; at > start; at--) {
-        uint next = read_sequence(space, u, at - 1).next;
+        uint next = read_sequence(space, d, at - 1).next;
         space->exits[at - 1] = next < end ? space->exits[next] : min(next, WINDOW);
     }
 }
@@ -147,10 +147,10 @@ INLINE uint leave_stretch(local struct decompress_space *space, uint stretch, ui
 INLINE void enter_stretches(local struct decompress_space *space, uint size)
 {
     for (uint at = 0; at < size;) {
-        uint stretch = at / STRETCH, door = at % STRETCH;
+        uint stretch = at / STRETCH, entry_point = at % STRETCH;
         space->stretch_entries[stretch] = at;
-        if (door < STRETCH_DOORS)
-            at = space->stretch_exits[stretch * STRETCH_DOORS + door];
+        if (entry_point < STRETCH_ENTRY_POINTS)
+            at = space->stretch_exits[stretch * STRETCH_ENTRY_POINTS + entry_point];
         at = leave_stretch(space, stretch, at, size);
     }
 }
@@ -165,9 +165,9 @@ INLINE void enter_segments(local struct decompress_space *space, uint stretch, u
 /* Leaves in `entries` the first true token of each segment. */
 INLINE void find_entries(local struct decompress_space *space, uint size)
 {
-    uint item = get_local_id(0), stretch = item / STRETCH_DOORS;
+    uint item = get_local_id(0), stretch = item / STRETCH_ENTRY_POINTS;
     space->stretch_exits[item] =
-        leave_stretch(space, stretch, stretch * STRETCH + item % STRETCH_DOORS, size);
+        leave_stretch(space, stretch, stretch * STRETCH + item % STRETCH_ENTRY_POINTS, size);
     space->entries[item] = WINDOW;
     if (item < STRETCHES)
         space->stretch_entries[item] = WINDOW;
@@ -181,41 +181,41 @@ INLINE void find_entries(local struct decompress_space *space, uint size)
 }
 
 /* Lists a sequence that starts at `start` in the contents. Only what is wanted of it is checked. */
-INLINE bool list_sequence(local struct decompress_space *space, struct decompressor u, uint index,
+INLINE bool list_sequence(local struct decompress_space *space, struct decompressor d, uint index,
                           uint start, struct sequence sequence)
 {
-    space->sequences[index] = (uint2)(min(start, u.length) << SOURCE_BITS | sequence.source, 0);
-    if (start >= u.length)
+    space->sequences[index] = (uint2)(min(start, d.length) << SOURCE_BITS | sequence.source, 0);
+    if (start >= d.length)
         return true;
-    uint wanted = u.length - start, left = u.block.bytes - u.base;
+    uint wanted = d.length - start, left = d.block.bytes - d.base;
     if (sequence.literals >= wanted)
         return sequence.literals <= CHUNK_BYTES && sequence.source + wanted <= left;
 
     uint at = sequence.source + sequence.literals;
-    uint distance = window_byte(space, u, at) | window_byte(space, u, at + 1) << 8;
+    uint distance = window_byte(space, d, at) | window_byte(space, d, at + 1) << 8;
     space->sequences[index].y = sequence.literals << 16 | distance;
     return sequence.next <= left && sequence.match_length <= CHUNK_BYTES && distance != 0 &&
            distance <= start + sequence.literals;
 }
 
 /* Returns how many sequences the window has, and the bytes of their contents. */
-INLINE uint2 list_sequences(local struct decompress_space *space, struct decompressor u)
+INLINE uint2 list_sequences(local struct decompress_space *space, struct decompressor d)
 {
-    uint entry = space->entries[get_local_id(0)], end = segment_end(u), count = 0, bytes = 0;
+    uint entry = space->entries[get_local_id(0)], end = segment_end(d), count = 0, bytes = 0;
     for (uint at = entry; at < end; count++) {
-        struct sequence sequence = read_sequence(space, u, at);
+        struct sequence sequence = read_sequence(space, d, at);
         bytes += sequence.literals + sequence.match_length;
         at = sequence.next;
-        if (at >= u.size)
+        if (at >= d.size)
             space->advance = at;
     }
     struct scanned counts = scan_group(&space->scan, SCAN_SUM, count);
     struct scanned sizes = scan_group(&space->scan, SCAN_SUM, bytes);
 
-    uint start = u.done + sizes.before;
+    uint start = d.done + sizes.before;
     for (uint at = entry, i = 0; i < count; i++) {
-        struct sequence sequence = read_sequence(space, u, at);
-        if (!list_sequence(space, u, counts.before + i, start, sequence))
+        struct sequence sequence = read_sequence(space, d, at);
+        if (!list_sequence(space, d, counts.before + i, start, sequence))
             atomic_or(&space->damaged, 1);
         start += sequence.literals + sequence.match_length;
         at = sequence.next;
@@ -230,7 +230,7 @@ INLINE uint start_of(local struct decompress_space *space, uint index)
 }
 
 /* `at` is where the item's cell starts. */
-INLINE void index_cell(local struct decompress_space *space, uint count, uint at, uint end)
+INLINE void index_bucket(local struct decompress_space *space, uint count, uint at, uint end)
 {
     uint index = 0, starts = 0;
 #pragma unroll
@@ -238,17 +238,18 @@ INLINE void index_cell(local struct decompress_space *space, uint count, uint at
         uint further = min(index + step, count - 1);
         index = start_of(space, further) <= at ? further : index;
     }
-    end = min(end, at + CELL);
+    end = min(end, at + BUCKET);
     for (uint next = index + 1; next < count && start_of(space, next) < end; next++)
         starts |= 1U << (start_of(space, next) - at);
-    space->cells[get_local_id(0)] = (uint2)(index, starts);
+    space->buckets[get_local_id(0)] = (uint2)(index, starts);
 }
 
 /* `place` is `at` within the reach. */
 INLINE int find_link(local struct decompress_space *space, uint place, uint at)
 {
-    uint2 cell = space->cells[place / CELL];
-    uint2 sequence = space->sequences[cell.x + popcount(cell.y << (CELL - 1 - place % CELL))];
+    uint2 bucket = space->buckets[place / BUCKET];
+    uint2 sequence =
+        space->sequences[bucket.x + popcount(bucket.y << (BUCKET - 1 - place % BUCKET))];
     uint within = at - (sequence.x >> SOURCE_BITS), distance = sequence.y & 0xffff;
     int matched = distance ? (int)(within - (sequence.y >> 16)) : -1;
     /* A match that overlaps its source repeats it. */
@@ -258,7 +259,7 @@ INLINE int find_link(local struct decompress_space *space, uint place, uint at)
 }
 
 /* Links lead backwards, so this ends. An item loads all its bytes at once, to overlap the waits. */
-INLINE void follow_links(local struct decompress_space *space, struct decompressor u,
+INLINE void follow_links(local struct decompress_space *space, struct decompressor d,
                          int links[ITEM_BYTES], int first, uint end)
 {
 #pragma unroll
@@ -268,19 +269,19 @@ INLINE void follow_links(local struct decompress_space *space, struct decompress
     uchar bytes[ITEM_BYTES];
 #pragma unroll
     for (uint i = 0; i < ITEM_BYTES; i++)
-        bytes[i] = links[i] >= 0 ? u.contents[(uint)links[i]] : 0;
+        bytes[i] = links[i] >= 0 ? d.contents[(uint)links[i]] : 0;
 #pragma unroll
     for (uint i = 0; i < ITEM_BYTES; i++) {
         uint at = first + i * LZ4_GROUP_SIZE + get_local_id(0);
-        uint literal = links[i] < 0 ? window_byte(space, u, ~links[i]) : 0;
+        uint literal = links[i] < 0 ? window_byte(space, d, ~links[i]) : 0;
         if (at < end)
-            u.contents[at] = bytes[i] | literal;
+            d.contents[at] = bytes[i] | literal;
     }
 }
 
 /* Makes the contents from `origin` up to `end`, which is within a reach. */
-INLINE void make_reach(local struct decompress_space *space, struct decompressor u, uint origin,
-                       uint end)
+INLINE void make_span(local struct decompress_space *space, struct decompressor d, uint origin,
+                      uint end)
 {
     uint first = origin;
     do {
@@ -291,24 +292,24 @@ INLINE void make_reach(local struct decompress_space *space, struct decompressor
             space->links[place] = links[i] = at < end ? find_link(space, at - origin, at) : -1;
         }
         barrier(CLK_LOCAL_MEM_FENCE);
-        follow_links(space, u, links, first, end);
+        follow_links(space, d, links, first, end);
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
         first += ROUND;
     } while (first < end);
 }
 
 /* Makes the contents up to `end`, from `count` listed sequences. */
-INLINE void make_contents(local struct decompress_space *space, struct decompressor u, uint count,
+INLINE void make_contents(local struct decompress_space *space, struct decompressor d, uint count,
                           uint end)
 {
-    uint origin = u.done;
+    uint origin = d.done;
     do {
-        uint at = origin + get_local_id(0) * CELL;
+        uint at = origin + get_local_id(0) * BUCKET;
         if (at < end)
-            index_cell(space, count, at, end);
+            index_bucket(space, count, at, end);
         barrier(CLK_LOCAL_MEM_FENCE);
-        make_reach(space, u, origin, min(origin + REACH, end));
-        origin += REACH;
+        make_span(space, d, origin, min(origin + SPAN, end));
+        origin += SPAN;
     } while (origin < end);
 }
 
@@ -318,7 +319,7 @@ kernel void lz4_decompress(KERNEL_ARGS, const struct decompress_params params)
 
     global struct decompress_task *task =
         (global struct decompress_task *)(scratch + params.tasks) + get_group_id(0);
-    struct decompressor u = {.block = PIECES(*task),
+    struct decompressor d = {.block = PIECES(*task),
                              .contents = SLAB(task->slabs >> 16) + task->to,
                              .length = min(task->length, CHUNK_BYTES)};
     if (get_local_id(0) == 0)
@@ -326,19 +327,19 @@ kernel void lz4_decompress(KERNEL_ARGS, const struct decompress_params params)
 
     /* Loops with barriers run at least once, or PoCL would copy all the code after them. */
     do {
-        u.size = min(u.block.bytes - u.base, WINDOW);
-        load_window(&space, u);
+        d.size = min(d.block.bytes - d.base, WINDOW);
+        load_window(&space, d);
         barrier(CLK_LOCAL_MEM_FENCE);
-        find_exits(&space, u);
+        find_exits(&space, d);
         barrier(CLK_LOCAL_MEM_FENCE);
-        find_entries(&space, u.size);
-        uint2 listed = list_sequences(&space, u);
+        find_entries(&space, d.size);
+        uint2 listed = list_sequences(&space, d);
 
-        uint end = space.damaged ? u.done : min(u.done + listed.y, u.length);
-        make_contents(&space, u, listed.x, end);
-        u.done = end;
-        u.base = space.damaged ? u.block.bytes : u.base + space.advance;
-    } while (u.done < u.length && u.base < u.block.bytes);
-    if (get_local_id(0) == 0 && u.done == task->length)
+        uint end = space.damaged ? d.done : min(d.done + listed.y, d.length);
+        make_contents(&space, d, listed.x, end);
+        d.done = end;
+        d.base = space.damaged ? d.block.bytes : d.base + space.advance;
+    } while (d.done < d.length && d.base < d.block.bytes);
+    if (get_local_id(0) == 0 && d.done == task->length)
         task->failed = 0;
 }

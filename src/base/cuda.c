@@ -24,7 +24,7 @@ static void load(void)
                      dlerror());
         return;
     }
-#define CUDA_FIND(member, symbol, parameters) find(library, #symbol, (void *)&calls.member);
+#define CUDA_FIND(field, symbol, parameters) find(library, #symbol, (void *)&calls.field);
     CUDA_CALLS(CUDA_FIND)
     if (!*failure.text)
         cuda_check(calls.init(0), "start CUDA", &failure);

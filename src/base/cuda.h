@@ -63,11 +63,11 @@ struct cuda_uuid {
       (struct cuda_properties * properties, uint64_t handle))
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): they are parts of a declarator */
-#define CUDA_MEMBER(member, symbol, parameters) int(*member) parameters;
+#define CUDA_FIELD(field, symbol, parameters) int(*field) parameters;
 struct cuda {
-    CUDA_CALLS(CUDA_MEMBER)
+    CUDA_CALLS(CUDA_FIELD)
 };
-#undef CUDA_MEMBER
+#undef CUDA_FIELD
 
 /* Initialised; or NULL, with the reason. */
 const struct cuda *cuda_load(struct error *error);

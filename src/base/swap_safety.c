@@ -12,7 +12,7 @@
 
 #define OOM_PATH "/proc/self/oom_score_adj"
 
-static bool raised;
+static bool enabled;
 
 static int set_flusher(bool flusher)
 {
@@ -78,13 +78,13 @@ int swap_safety_enable(struct error *error)
     if ((status = lock_pages()))
         return error_set(error, status, "--pin cannot lock its pages: %s; free some host memory",
                          strerror(-status));
-    raised = true;
+    enabled = true;
     return 0;
 }
 
 void swap_safety_mark_thread(bool flusher)
 {
-    int status = raised ? set_flusher(flusher) : 0;
+    int status = enabled ? set_flusher(flusher) : 0;
     if (status)
         log_error("cannot change the mark of an I/O flusher: %s", strerror(-status));
 }

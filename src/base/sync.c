@@ -42,18 +42,18 @@ bool sync_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t
     return pthread_cond_timedwait(cond, mutex, &until) != ETIMEDOUT;
 }
 
-void pulse_wait(struct pulse *pulse, uint32_t seen)
+void eventcount_wait(struct eventcount *eventcount, uint32_t seen)
 {
-    atomic_fetch_add(&pulse->sleepers, 1);
-    syscall(SYS_futex, &pulse->beats, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
-    atomic_fetch_sub(&pulse->sleepers, 1);
+    atomic_fetch_add(&eventcount->sleepers, 1);
+    syscall(SYS_futex, &eventcount->signals, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
+    atomic_fetch_sub(&eventcount->sleepers, 1);
 }
 
-void pulse_send(struct pulse *pulse)
+void eventcount_signal(struct eventcount *eventcount)
 {
-    atomic_fetch_add(&pulse->beats, 1);
-    if (atomic_load(&pulse->sleepers))
-        syscall(SYS_futex, &pulse->beats, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+    atomic_fetch_add(&eventcount->signals, 1);
+    if (atomic_load(&eventcount->sleepers))
+        syscall(SYS_futex, &eventcount->signals, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
 unsigned sync_cpu_count(void)

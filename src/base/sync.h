@@ -32,18 +32,18 @@ bool sync_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t
  * Lets threads sleep until "something changed" at no cost to the changer while none sleeps.
  * A waiter reads the pulse, tests its condition, and then waits with the value that it read.
  */
-struct pulse {
-    _Atomic uint32_t beats;
+struct eventcount {
+    _Atomic uint32_t signals;
     _Atomic uint32_t sleepers;
 };
 
-static inline uint32_t pulse_read(struct pulse *pulse)
+static inline uint32_t eventcount_read(struct eventcount *eventcount)
 {
-    return atomic_load(&pulse->beats);
+    return atomic_load(&eventcount->signals);
 }
 
-void pulse_wait(struct pulse *pulse, uint32_t seen);
-void pulse_send(struct pulse *pulse);
+void eventcount_wait(struct eventcount *eventcount, uint32_t seen);
+void eventcount_signal(struct eventcount *eventcount);
 
 /* The number of processors that this process may run on. */
 unsigned sync_cpu_count(void);

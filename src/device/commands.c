@@ -52,13 +52,13 @@ bool commands_renew_after_failure(struct card *card)
     return true;
 }
 
-cl_command_queue side_take(struct card *card)
+cl_command_queue side_queue_lock(struct card *card)
 {
     pthread_mutex_lock(&card->side_lock);
     return card->side;
 }
 
-cl_int side_give(struct card *card, cl_int status)
+cl_int side_queue_unlock(struct card *card, cl_int status)
 {
     if (status != CL_SUCCESS)
         renew(card, &card->side);

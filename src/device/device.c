@@ -67,8 +67,8 @@ static int create_staging(struct device *device, struct error *error)
     if (!memory)
         return no_pinned_memory(device->cards[0], error);
     staging_pool_init(&device->staging, memory);
-    pthread_mutex_init(&device->crossing_lock, NULL);
-    device->crossing = memory + STAGING_POOL_BYTES;
+    pthread_mutex_init(&device->between_cards_lock, NULL);
+    device->between_cards = memory + STAGING_POOL_BYTES;
     return 0;
 }
 
@@ -165,7 +165,7 @@ static void add_stats(struct device_stats *stats, struct card *card)
     stats->errors += card->errors;
     stats->arenas += card->arena_count;
     stats->slabs += card->slab_count;
-    stats->lost = !guards_hold(card) || stats->lost;
+    stats->lost = !guards_intact(card) || stats->lost;
 }
 
 struct device_stats device_stats(struct device *device)

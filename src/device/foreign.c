@@ -25,9 +25,9 @@ struct device_foreign device_foreign_host(struct device *device, void *memory, u
                                    memory, &status);
     if (status != CL_SUCCESS)
         return foreign;
-    void *mapped = clEnqueueMapBuffer(side_take(card), buffer, CL_TRUE, CL_MAP_READ, 0, bytes, 0,
-                                      NULL, NULL, &status);
-    if (side_give(card, status) == CL_SUCCESS && mapped == memory)
+    void *mapped = clEnqueueMapBuffer(side_queue_lock(card), buffer, CL_TRUE, CL_MAP_READ, 0, bytes,
+                                      0, NULL, NULL, &status);
+    if (side_queue_unlock(card, status) == CL_SUCCESS && mapped == memory)
         foreign.buffer = buffer;
     else
         pinned_unmap(card, buffer, status == CL_SUCCESS ? mapped : NULL);

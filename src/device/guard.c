@@ -39,9 +39,9 @@ cl_int guard_set(struct card *card, uint32_t place, cl_mem buffer, size_t bytes)
     struct guards *guards = &card->guards;
     /* No two are alike, so memory that comes back in another order does not pass. */
     struct guard guard = {buffer, bytes, guards->next_pattern++ * 0x9e3779b97f4a7c15U};
-    cl_int status = clEnqueueWriteBuffer(side_take(card), buffer, CL_TRUE, guard.offset,
+    cl_int status = clEnqueueWriteBuffer(side_queue_lock(card), buffer, CL_TRUE, guard.offset,
                                          sizeof guard.pattern, &guard.pattern, 0, NULL, NULL);
-    if (side_give(card, status) != CL_SUCCESS)
+    if (side_queue_unlock(card, status) != CL_SUCCESS)
         return status;
     pthread_mutex_lock(&guards->lock);
     guards->list[index_of(place)] = guard;
@@ -59,12 +59,12 @@ void guard_unset(struct card *card, uint32_t place)
     pthread_mutex_unlock(&guards->lock);
 }
 
-static cl_int read_patiently(struct card *card, const struct guard *guard, uint64_t *found)
+static cl_int read_with_retries(struct card *card, const struct guard *guard, uint64_t *found)
 {
     for (uint64_t pause = FIRST_PAUSE;; pause *= 2) {
-        cl_int status = clEnqueueReadBuffer(side_take(card), guard->buffer, CL_TRUE, guard->offset,
-                                            sizeof *found, found, 0, NULL, NULL);
-        if (side_give(card, status) == CL_SUCCESS || pause > LAST_PAUSE)
+        cl_int status = clEnqueueReadBuffer(side_queue_lock(card), guard->buffer, CL_TRUE,
+                                            guard->offset, sizeof *found, found, 0, NULL, NULL);
+        if (side_queue_unlock(card, status) == CL_SUCCESS || pause > LAST_PAUSE)
             return status;
         clock_sleep(pause);
     }
@@ -79,7 +79,7 @@ static void inspect(struct card *card, const char *occasion)
         if (!guard->buffer)
             continue;
         uint64_t found = 0;
-        cl_int status = read_patiently(card, guard, &found);
+        cl_int status = read_with_retries(card, guard, &found);
         char cause[256];
         if (status != CL_SUCCESS)
             snprintf(cause, sizeof cause, "%s does not answer %s, but gives %s (%d)",
@@ -93,19 +93,19 @@ static void inspect(struct card *card, const char *occasion)
     }
 }
 
-bool guards_hold(struct card *card)
+bool guards_intact(struct card *card)
 {
     struct guards *guards = &card->guards;
     uint64_t slept = clock_slept(), alarms = guards->alarms;
     /* The two clocks are not read at one instant, so their difference wavers. */
     bool woken = slept > guards->slept + MILLISECOND;
-    if (woken || alarms > guards->answered) {
+    if (woken || alarms > guards->alarms_seen) {
         /* Whoever else has the same doubt waits here, and so cannot run ahead of the verdict. */
         pthread_mutex_lock(&guards->lock);
-        if (slept > guards->slept + MILLISECOND || alarms > guards->answered)
+        if (slept > guards->slept + MILLISECOND || alarms > guards->alarms_seen)
             inspect(card, woken ? "since the machine slept" : "since a command failed");
         guards->slept = max_u64(guards->slept, slept);
-        guards->answered = max_u64(guards->answered, alarms);
+        guards->alarms_seen = max_u64(guards->alarms_seen, alarms);
         pthread_mutex_unlock(&guards->lock);
     }
     return !card->poison.everything;
@@ -115,6 +115,6 @@ bool device_lost(struct device *device)
 {
     bool lost = false;
     for (unsigned i = 0; i < device->count; i++)
-        lost = !guards_hold(device->cards[i]) || lost;
+        lost = !guards_intact(device->cards[i]) || lost;
     return lost;
 }

@@ -24,4 +24,4 @@ void guard_unset(struct card *card, uint32_t place);
  * clock unless there is cause for doubt. So ask after a command is complete, and before its result
  * is used.
  */
-bool guards_hold(struct card *card);
+bool guards_intact(struct card *card);

@@ -6,26 +6,26 @@
 /* Less than this may come from memory that the driver has kept. */
 #define LEAST_WATCHED_BYTES (32 * MIB)
 
-static bool find_doubt(const struct card *card, struct error *doubt)
+static bool find_host_ram_reason(const struct card *card, struct error *reason)
 {
     const struct device_info *info = &card->info;
     uint64_t unused;
     if (!info->gpu)
-        return error_set(doubt, true,
+        return error_set(reason, true,
                          "%s is not a GPU: the files are in host RAM; see 'vramfs --list-devices'",
                          info->name);
     if (!info->discrete)
-        return error_set(doubt, true,
+        return error_set(reason, true,
                          "%s is an integrated GPU: the files are in host RAM; see 'vramfs "
                          "--list-devices'",
                          info->name);
     if (amdgpu_may_sleep(info->pci_address))
-        return error_set(doubt, true,
+        return error_set(reason, true,
                          "%s may be powered down when idle, which moves the files to host RAM: run "
                          "'echo on >/sys/bus/pci/devices/%s/power/control' as root",
                          info->name, info->pci_address);
     if (may_overcommit(info) && !free_memory(card->id, info, false, &unused))
-        return error_set(doubt, true,
+        return error_set(reason, true,
                          "the driver of %s does not say how much memory is free, and may keep what "
                          "does not fit in host RAM: leave room for the desktop and other programs",
                          info->name);
@@ -34,10 +34,10 @@ static bool find_doubt(const struct card *card, struct error *doubt)
 
 void device_warn_of_host_ram(const struct device *device, device_fault *report, void *context)
 {
-    struct error doubt;
+    struct error reason;
     for (unsigned i = 0; i < device->count; i++)
-        if (find_doubt(device->cards[i], &doubt))
-            report(context, &doubt);
+        if (find_host_ram_reason(device->cards[i], &reason))
+            report(context, &reason);
 }
 
 /* amdgpu lets an allocation fall back to host RAM, so a fill proves nothing there. */

@@ -47,7 +47,7 @@ struct op {
     const struct device_launch *launch;
     struct device_blob blob; /* OP_DECOMPRESS */
     struct device_wait *wait;
-    bool spoils; /* OP_ZERO: stands for a copy that failed, and so poisons */
+    bool poisons; /* OP_ZERO: stands for a copy that failed, and so poisons */
 
     /* Set on submission. Neighbours that share commands are a batch, which the first describes. */
     const char *gathered; /* where a read's bytes arrive, if not at `host` */
@@ -68,11 +68,11 @@ struct queue {
     _Atomic uint64_t appended;
     _Atomic uint64_t urgent; /* operations before this should not wait for company */
 
-    _Alignas(64) atomic_bool driving;
+    _Alignas(64) atomic_bool has_submitter;
     _Atomic uint64_t submitted;
     _Atomic uint64_t completed;
     _Atomic uint64_t merge_tail;
-    struct pulse progress; /* `completed` grew, or the driver left */
+    struct eventcount progress; /* `completed` grew, or the driver left */
 
     _Alignas(64) char *merge_ring;
     char *gather_slots;                       /* also for the tasks of an decompression */
@@ -126,7 +126,7 @@ struct guards {
     struct guard *list;      /* lock */
     size_t count;            /* lock */
     _Atomic uint64_t alarms; /* counts the failures that call for an inspection */
-    _Atomic uint64_t answered, slept; /* that, and clock_slept(), before the last inspection */
+    _Atomic uint64_t alarms_seen, slept; /* that, and clock_slept(), before the last inspection */
     uint64_t next_pattern;
 };
 
@@ -184,8 +184,8 @@ struct device {
     struct device_sizing sizing;
     struct staging_pool staging; /* pinned for the first card */
 
-    pthread_mutex_t crossing_lock;
-    char *crossing; /* STAGING_BYTES, for copies between cards */
+    pthread_mutex_t between_cards_lock;
+    char *between_cards; /* STAGING_BYTES, for copies between cards */
 };
 
 /* Scratch lies far above any volume. Foreign memory is like it, but its address has a slot too. */
@@ -236,8 +236,8 @@ bool commands_renew_after_failure(struct card *card);
  * Around commands that any thread waits for at once, and that keep no order with the operations.
  * The second takes their status, and returns it.
  */
-cl_command_queue side_take(struct card *card);
-cl_int side_give(struct card *card, cl_int status);
+cl_command_queue side_queue_lock(struct card *card);
+cl_int side_queue_unlock(struct card *card, cl_int status);
 
 /* discover.c */
 

@@ -20,7 +20,7 @@ cl_int launch_on_device(cl_command_queue commands, cl_kernel kernel,
                                                          &launch->group_size, 0, NULL, event);
 }
 
-struct reach {
+struct launch_target {
     struct card *card;
     cl_mem buffers[LAUNCH_SLABS + 1];
 };
@@ -29,37 +29,37 @@ struct reach {
 static bool transfer(void *context, bool writes, uint32_t buffer, uint32_t offset, void *data,
                      size_t length)
 {
-    struct reach *reach = context;
-    struct card *card = reach->card;
+    struct launch_target *target = context;
+    struct card *card = target->card;
     byte_counter_add(writes ? &card->bytes_to_device : &card->bytes_from_device, length);
     if (writes)
         return cl_check(card,
-                        clEnqueueWriteBuffer(card->commands, reach->buffers[buffer], CL_TRUE,
+                        clEnqueueWriteBuffer(card->commands, target->buffers[buffer], CL_TRUE,
                                              offset, length, data, 0, NULL, NULL),
                         "clEnqueueWriteBuffer");
     return cl_check(card,
-                    clEnqueueReadBuffer(card->commands, reach->buffers[buffer], CL_TRUE, offset,
+                    clEnqueueReadBuffer(card->commands, target->buffers[buffer], CL_TRUE, offset,
                                         length, data, 0, NULL, NULL),
                     "clEnqueueReadBuffer");
 }
 
 bool launch_enqueue(struct card *card, const struct device_launch *launch, cl_event *event)
 {
-    struct reach reach = {card, {0}};
-    for (uint32_t i = 0; i < ARRAY_LEN(reach.buffers); i++) {
+    struct launch_target target = {card, {0}};
+    for (uint32_t i = 0; i < ARRAY_LEN(target.buffers); i++) {
         /* Some drivers refuse a null buffer, so scratch also stands in for unused slabs. */
         uint32_t slab = i < launch->slabs->count ? launch->slabs->slabs[i] : SCRATCH_SLAB;
-        reach.buffers[i] = slab == SCRATCH_SLAB ? card->scratch : card->slabs[slab];
+        target.buffers[i] = slab == SCRATCH_SLAB ? card->scratch : card->slabs[slab];
     }
     struct kernel_slot *kernel = kernel_slot_of(card, launch->kernel);
     /* The launch may have been planned before a later test let the kernel in. */
     if (kernel->state != KERNEL_READY || launch->group_size > kernel->group_limit) {
         kernels_retry(&card->kernels, kernel);
-        return host_launch(
-            (struct host_launch){launch->kernel, launch->params, launch->groups, transfer, &reach});
+        return host_launch((struct host_launch){launch->kernel, launch->params, launch->groups,
+                                                transfer, &target});
     }
     card->kernel_launches++;
     return cl_check(card,
-                    launch_on_device(card->commands, kernel->handle, reach.buffers, launch, event),
+                    launch_on_device(card->commands, kernel->handle, target.buffers, launch, event),
                     "launching a kernel");
 }

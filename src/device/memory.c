@@ -21,7 +21,7 @@ static cl_int fill(struct card *card, cl_mem buffer, size_t bytes, cl_uint patte
 {
     cl_uint last = ~pattern;
     cl_event filled;
-    cl_command_queue side = side_take(card);
+    cl_command_queue side = side_queue_lock(card);
     cl_int status =
         clEnqueueFillBuffer(side, buffer, &pattern, sizeof pattern, 0, bytes, 0, NULL, &filled);
     if (status == CL_SUCCESS)
@@ -29,7 +29,7 @@ static cl_int fill(struct card *card, cl_mem buffer, size_t bytes, cl_uint patte
     if (status == CL_SUCCESS)
         status = clEnqueueReadBuffer(side, buffer, CL_TRUE, bytes - sizeof last, sizeof last, &last,
                                      0, NULL, NULL);
-    side_give(card, status);
+    side_queue_unlock(card, status);
     return status == CL_SUCCESS && last != pattern ? CL_MEM_OBJECT_ALLOCATION_FAILURE : status;
 }
 

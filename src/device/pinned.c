@@ -13,10 +13,11 @@ void pinned_unmap(struct card *card, cl_mem buffer, void *mapped)
 {
     if (mapped) {
         cl_event done;
-        cl_int status = clEnqueueUnmapMemObject(side_take(card), buffer, mapped, 0, NULL, &done);
+        cl_int status =
+            clEnqueueUnmapMemObject(side_queue_lock(card), buffer, mapped, 0, NULL, &done);
         if (status == CL_SUCCESS)
             status = commands_await(card, done);
-        cl_check(card, side_give(card, status), "clEnqueueUnmapMemObject");
+        cl_check(card, side_queue_unlock(card, status), "clEnqueueUnmapMemObject");
     }
     cl_check(card, clReleaseMemObject(buffer), "clReleaseMemObject");
 }
@@ -38,9 +39,9 @@ static struct pinned map_buffer(struct card *card, size_t bytes)
     if (status != CL_SUCCESS)
         return pinned;
     pinned.memory =
-        clEnqueueMapBuffer(side_take(card), pinned.buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
-                           bytes, 0, NULL, NULL, &status);
-    side_give(card, status);
+        clEnqueueMapBuffer(side_queue_lock(card), pinned.buffer, CL_TRUE,
+                           CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, NULL, NULL, &status);
+    side_queue_unlock(card, status);
     return pinned;
 }
 

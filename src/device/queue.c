@@ -32,7 +32,7 @@ static void mark(struct card *card, const struct op *op, bool poisoned)
 static void complete_op(struct card *card, const struct op *op, bool failed)
 {
     struct poison *poison = &card->poison;
-    failed = failed || op->spoils;
+    failed = failed || op->poisons;
     if (op->kind == OP_READ) {
         failed = failed || poison_touches(poison, op->address, op->length);
         if (op->gathered)
@@ -87,19 +87,19 @@ static void complete_batch(struct card *card)
         }
         cl_check(card, clReleaseEvent(first->events[i]), "clReleaseEvent");
     }
-    failed = !guards_hold(card) || failed;
+    failed = !guards_intact(card) || failed;
     uint64_t end = position + first->batch_ops;
     for (; position < end; position++)
         complete_op(card, queue_op(card, position), failed);
     queue->completed = end;
-    pulse_send(&queue->progress);
+    eventcount_signal(&queue->progress);
 }
 
 /* Driving */
 
-static bool try_drive(struct queue *queue)
+static bool try_become_submitter(struct queue *queue)
 {
-    return !atomic_load(&queue->driving) && !atomic_exchange(&queue->driving, true);
+    return !atomic_load(&queue->has_submitter) && !atomic_exchange(&queue->has_submitter, true);
 }
 
 static void submit_all(struct card *card)
@@ -120,16 +120,16 @@ static void submit_all(struct card *card)
 }
 
 /* Whoever found the role taken counts on its holder to submit what is urgent. */
-static void stop_driving(struct card *card)
+static void stop_submitting(struct card *card)
 {
     struct queue *queue = &card->queue;
     for (;;) {
-        queue->driving = false;
-        if (queue->urgent <= queue->submitted || !try_drive(queue))
+        queue->has_submitter = false;
+        if (queue->urgent <= queue->submitted || !try_become_submitter(queue))
             break;
         submit_all(card);
     }
-    pulse_send(&queue->progress);
+    eventcount_signal(&queue->progress);
 }
 
 /* A CPU device needs the processor itself. */
@@ -139,7 +139,7 @@ static uint64_t spin_deadline(const struct card *card)
 }
 
 /* Keeps submitting for others meanwhile, so that the device is not left idle between batches. */
-static void drive_until(struct card *card, uint64_t ticket)
+static void submit_until(struct card *card, uint64_t ticket)
 {
     struct queue *queue = &card->queue;
     uint64_t spin_until = spin_deadline(card);
@@ -157,12 +157,12 @@ void queue_wait(struct card *card, uint64_t ticket)
     struct queue *queue = &card->queue;
     uint64_t spin_until = 0;
     for (;;) {
-        uint32_t seen = pulse_read(&queue->progress);
+        uint32_t seen = eventcount_read(&queue->progress);
         if (queue->completed >= ticket)
             return;
-        if (try_drive(queue)) {
-            drive_until(card, ticket);
-            stop_driving(card);
+        if (try_become_submitter(queue)) {
+            submit_until(card, ticket);
+            stop_submitting(card);
             return;
         }
         if (!spin_until)
@@ -170,20 +170,20 @@ void queue_wait(struct card *card, uint64_t ticket)
         if (clock_now() < spin_until)
             sync_relax();
         else
-            pulse_wait(&queue->progress, seen);
+            eventcount_wait(&queue->progress, seen);
     }
 }
 
 void queue_kick(struct card *card)
 {
     struct queue *queue = &card->queue;
-    if (queue->urgent <= queue->submitted || !try_drive(queue))
+    if (queue->urgent <= queue->submitted || !try_become_submitter(queue))
         return;
     submit_all(card);
     /* Takes back staging buffers while they are still in the processor's cache. */
     while (queue->completed < queue->submitted && batch_is_done(queue_op(card, queue->completed)))
         complete_batch(card);
-    stop_driving(card);
+    stop_submitting(card);
 }
 
 void queue_flush(struct card *card)
@@ -225,8 +225,8 @@ static bool try_append(struct card *card, struct op *op, const void *small)
     if (op->wait)
         op->wait->tickets[card->index] = position;
     /* What is decompressed is used by a later operation, and the more in one launch the better. */
-    bool patient = small || op->kind == OP_ZERO;
-    if (op->kind != OP_DECOMPRESS && (!patient || position - queue->submitted >= MOVE_PIECES))
+    bool can_wait = small || op->kind == OP_ZERO;
+    if (op->kind != OP_DECOMPRESS && (!can_wait || position - queue->submitted >= MOVE_PIECES))
         queue->urgent = position;
     return true;
 }

@@ -219,7 +219,7 @@ static void *free_slot(struct queue *queue, uint64_t **until)
 }
 
 /* Whether the reads' destinations lie as their bytes will in scratch, with no gap. */
-static bool lands_in_place(struct card *card, const struct move *move, uint64_t first)
+static bool can_gather_in_place(struct card *card, const struct move *move, uint64_t first)
 {
     const char *start = queue_op(card, first)->host;
     for (uint32_t i = 0, at = 0; i < move->count; at += queue_op(card, first + i++)->length)
@@ -229,28 +229,29 @@ static bool lands_in_place(struct card *card, const struct move *move, uint64_t 
 }
 
 /* The reads' bytes are copied from there when they complete. NULL if no slot is free. */
-static char *land_in_slot(struct card *card, const struct move *move, uint64_t first)
+static char *gather_into_slot(struct card *card, const struct move *move, uint64_t first)
 {
     uint64_t *until;
-    char *landing = free_slot(&card->queue, &until);
-    if (!landing)
+    char *destination = free_slot(&card->queue, &until);
+    if (!destination)
         return NULL;
     *until = first + move->count;
     for (uint32_t i = 0; i < move->count; i++)
-        queue_op(card, first + i)->gathered = landing + move->params.pieces[i].scratch;
-    return landing;
+        queue_op(card, first + i)->gathered = destination + move->params.pieces[i].scratch;
+    return destination;
 }
 
 static uint32_t submit_gather(struct card *card, const struct move *move, uint64_t first)
 {
-    char *landing = lands_in_place(card, move, first) ? queue_op(card, first)->host
-                                                      : land_in_slot(card, move, first);
-    if (!landing)
+    char *destination = can_gather_in_place(card, move, first)
+                            ? queue_op(card, first)->host
+                            : gather_into_slot(card, move, first);
+    if (!destination)
         return 0;
     struct op *op = queue_op(card, first);
     trace_count(TRACE_DEVICE_GATHER, move->bytes);
     op->refused = !launch_move(card, move, &op->events[0]) ||
-                  !enqueue_read(card, SCRATCH_ADDRESS, landing, move->bytes, &op->events[1]);
+                  !enqueue_read(card, SCRATCH_ADDRESS, destination, move->bytes, &op->events[1]);
     return op->batch_ops = move->count;
 }
 

@@ -58,20 +58,21 @@ void device_copy(struct device *device, uint64_t address, uint64_t source, uint6
     device_move(device, address, source, length, NULL);
 }
 
-static void cross(struct device *device, uint64_t address, uint64_t source, size_t length,
-                  struct device_wait *wait)
+static void copy_between_cards(struct device *device, uint64_t address, uint64_t source,
+                               size_t length, struct device_wait *wait)
 {
     struct device_wait own = {0};
-    pthread_mutex_lock(&device->crossing_lock);
-    device_read(device, source, device->crossing, length, &own);
+    pthread_mutex_lock(&device->between_cards_lock);
+    device_read(device, source, device->between_cards, length, &own);
     if (!device_wait(device, &own))
-        device_upload(device, address, device->crossing, length, &own);
+        device_upload(device, address, device->between_cards, length, &own);
     else if (!foreign_slot(address)) /* which is never poisoned, and must not be filled */
-        append_range(device, (struct op){OP_ZERO, .address = address, .wait = &own, .spoils = true},
+        append_range(device,
+                     (struct op){OP_ZERO, .address = address, .wait = &own, .poisons = true},
                      length, NULL);
     if (device_wait(device, &own) && wait)
         wait->status = -EIO;
-    pthread_mutex_unlock(&device->crossing_lock);
+    pthread_mutex_unlock(&device->between_cards_lock);
     trace_count(TRACE_DEVICE_CROSSING, length);
 }
 
@@ -83,7 +84,8 @@ void device_move(struct device *device, uint64_t address, uint64_t source, uint6
         append_range(device, op, length, NULL);
     else
         for (uint64_t at = 0; at < length; at += STAGING_BYTES)
-            cross(device, address + at, source + at, min_u64(length - at, STAGING_BYTES), wait);
+            copy_between_cards(device, address + at, source + at,
+                               min_u64(length - at, STAGING_BYTES), wait);
 }
 
 void device_decompress(struct device *device, uint64_t address, struct device_blob blob,

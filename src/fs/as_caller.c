@@ -6,19 +6,19 @@
 
 #include "fs/names.h"
 
-void fs_set_notifier(struct fs *fs, struct fs_notifier observer)
+void fs_set_notifier(struct fs *fs, struct fs_notifier notifier)
 {
-    pthread_rwlock_wrlock(&fs->observing);
-    fs->observer = observer;
-    pthread_rwlock_unlock(&fs->observing);
+    pthread_rwlock_wrlock(&fs->notifier_lock);
+    fs->notifier = notifier;
+    pthread_rwlock_unlock(&fs->notifier_lock);
 }
 
 void fs_notify(struct fs *fs, struct inode *inode, const char *name)
 {
-    pthread_rwlock_rdlock(&fs->observing);
-    if (fs->observer.changed)
-        fs->observer.changed(fs->observer.context, inode->ino, name);
-    pthread_rwlock_unlock(&fs->observing);
+    pthread_rwlock_rdlock(&fs->notifier_lock);
+    if (fs->notifier.changed)
+        fs->notifier.changed(fs->notifier.context, inode->ino, name);
+    pthread_rwlock_unlock(&fs->notifier_lock);
 }
 
 int fs_resolve_as(struct fs *fs, const struct caller *caller, const char *path, struct inode **out)

@@ -13,7 +13,7 @@ struct fs_notifier {
 };
 
 /* Waits for calls of the one before. All zeros is none. */
-void fs_set_notifier(struct fs *fs, struct fs_notifier observer);
+void fs_set_notifier(struct fs *fs, struct fs_notifier notifier);
 
 /*
  * After a change to that name in `inode`, or with NULL to its attributes. It may need a worker and

@@ -55,7 +55,7 @@ static void free_places(struct dir *dir, struct budget *budget)
 }
 
 /* Closes the gaps, and leaves room for half as many entries again. */
-static bool repack(struct dir *dir, struct budget *budget)
+static bool compact_places(struct dir *dir, struct budget *budget)
 {
     uint64_t capacity = max_u64(MIN_PLACES, dir->names.count + (uint64_t)dir->names.count / 2);
     struct dir_place *places =
@@ -75,7 +75,7 @@ static bool repack(struct dir *dir, struct budget *budget)
 
 static int add_entry(struct dir *dir, struct budget *budget, const char *name, struct inode *inode)
 {
-    if (dir->place_count == dir->place_capacity && !repack(dir, budget))
+    if (dir->place_count == dir->place_capacity && !compact_places(dir, budget))
         return -ENOSPC;
     struct dir_entry *entry = budget_alloc(budget, entry_bytes(name));
     if (!entry)
@@ -134,7 +134,7 @@ void dir_remove(struct dir *dir, struct budget *budget, struct dir_entry *entry)
     if (!dir->names.count)
         free_places(dir, budget);
     else if (dir->names.count < dir->place_capacity / 4)
-        repack(dir, budget);
+        compact_places(dir, budget);
 }
 
 void dir_clear(struct dir *dir, struct budget *budget)

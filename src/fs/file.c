@@ -111,9 +111,9 @@ struct change {
         uint64_t source_offset;
         int mode;
     };
-    bool writes;               /* the range's bytes, and may stop short */
-    enum room_claim claim;     /* that holds for all of them */
-    struct byte_range cleared; /* by fallocate */
+    bool writes;                   /* the range's bytes, and may stop short */
+    enum over_limit_reason reason; /* that holds for all of them */
+    struct byte_range cleared;     /* by fallocate */
 };
 
 /*
@@ -136,27 +136,28 @@ static int report_damage(struct fs *fs, struct store_file *file)
 }
 
 /* Under the lock. Returns the claim that the change's first `*length` bytes have. */
-static enum room_claim claim_of(struct fs *fs, const struct change *change, uint64_t *length)
+static enum over_limit_reason reason_of(struct fs *fs, const struct change *change,
+                                        uint64_t *length)
 {
     const struct store_file *file = &change->inode->file;
     *length = change->length;
-    if (!change->writes || change->claim == CLAIM_ACCEPTED)
-        return change->claim;
+    if (!change->writes || change->reason == OVER_LIMIT_PROMISED)
+        return change->reason;
     uint64_t reserved = store_reserved_bytes(fs->store, file, change->offset, change->length);
     *length = reserved ? reserved : change->length;
-    return reserved ? CLAIM_ACCEPTED : change->claim;
+    return reserved ? OVER_LIMIT_PROMISED : change->reason;
 }
 
 /* Over the size, only the bytes that have the claim are written. */
-static ssize_t apply_within_claim(struct fs *fs, struct change *change, struct room_search *search)
+static ssize_t apply_covered_part(struct fs *fs, struct change *change, struct room_search *search)
 {
-    uint64_t whole = change->length, claimed = whole;
-    bool holds = !search->excess || claim_of(fs, change, &claimed) == search->claim;
-    change->length = claimed;
+    uint64_t whole = change->length, covered = whole;
+    bool holds = !search->excess || reason_of(fs, change, &covered) == search->reason;
+    change->length = covered;
     ssize_t result = holds ? change->apply(fs, change) : -ENOSPC;
     change->length = whole;
     if (result == -ENOSPC)
-        search->claim = claim_of(fs, change, &claimed);
+        search->reason = reason_of(fs, change, &covered);
     return result;
 }
 
@@ -176,7 +177,7 @@ static ssize_t try_change(struct fs *fs, struct change *change, struct room_sear
     if (!result)
         result = report_damage(fs, &inode->file);
     if (!result)
-        result = apply_within_claim(fs, change, search);
+        result = apply_covered_part(fs, change, search);
     inode_count_size(fs, before, inode->file.size);
 
     if (source)
@@ -224,13 +225,13 @@ ssize_t fs_write(struct fs *fs, struct inode *inode, const struct fs_write *writ
 {
     /* Goes on after a short write: many programs take one for a full volume, so it must be one. */
     size_t done = 0;
-    enum room_claim claim = write->from_mapping ? CLAIM_ACCEPTED
-                            : write->shown      ? CLAIM_SHOWN
-                                                : CLAIM_NONE;
+    enum over_limit_reason reason = write->from_mapping ? OVER_LIMIT_PROMISED
+                                    : write->shown      ? OVER_LIMIT_VISIBLE
+                                                        : OVER_LIMIT_NEVER;
     while (done < write->length) {
         struct change change = {
             inode,       NULL,           write->offset + done, write->length - done,
-            apply_write, .write = write, .writes = true,       .claim = claim};
+            apply_write, .write = write, .writes = true,       .reason = reason};
         ssize_t written = run_change(fs, &change, cancel_check);
         if (written < 0)
             return done && written != -EIO ? (ssize_t)done : written;
@@ -239,7 +240,7 @@ ssize_t fs_write(struct fs *fs, struct inode *inode, const struct fs_write *writ
     return (ssize_t)done;
 }
 
-static ssize_t apply_stretch(struct fs *fs, struct change *change)
+static ssize_t apply_preallocate(struct fs *fs, struct change *change)
 {
     struct store_file *file = &change->inode->file;
     if (change->length < file->size)
@@ -251,7 +252,7 @@ static ssize_t apply_stretch(struct fs *fs, struct change *change)
 
 int fs_preallocate(struct fs *fs, struct inode *inode, uint64_t size)
 {
-    struct change change = {inode, .length = size, .apply = apply_stretch};
+    struct change change = {inode, .length = size, .apply = apply_preallocate};
     return (int)run_change(fs, &change, NULL);
 }
 

@@ -220,7 +220,7 @@ struct fs *fs_create(struct device *device, const struct fs_config *config)
     fs->change_fd = -1;
     fs->budget.limit = config->metadata_bytes ? config->metadata_bytes : FS_DEFAULT_METADATA_BYTES;
     sync_rwlock_init(&fs->volume);
-    sync_rwlock_init(&fs->observing);
+    sync_rwlock_init(&fs->notifier_lock);
     pthread_mutex_init(&fs->renaming, NULL);
     pthread_mutex_init(&fs->views_lock, NULL);
     for (size_t i = 0; i < INODE_SHARDS; i++)

@@ -89,7 +89,7 @@ struct fs {
     _Atomic uint64_t next_inodes_warning, next_xattrs_warning, next_loss_warning;
     _Atomic uint64_t lost_bytes;
     _Atomic uint64_t loaded_excess;   /* how far over its size the image left the volume */
-    _Atomic uint64_t accepted_excess; /* and the last write with CLAIM_ACCEPTED */
+    _Atomic uint64_t promised_excess; /* and the last write with CLAIM_ACCEPTED */
     _Atomic unsigned export_waiters;
     _Atomic uint64_t held_orphans; /* closed ones that outlasted the last long wait */
 
@@ -104,8 +104,8 @@ struct fs {
     pthread_mutex_t views_lock;
     struct view *views;
 
-    pthread_rwlock_t observing; /* taken with no other lock */
-    struct fs_notifier observer;
+    pthread_rwlock_t notifier_lock; /* taken with no other lock */
+    struct fs_notifier notifier;
 };
 
 /* inode.c */
@@ -187,7 +187,7 @@ int path_resolve_link(struct fs *fs, const struct caller *caller, const char *pa
 /* view_tree.c */
 
 /* What a walk collects for a tree. All zeros is empty. */
-struct outline {
+struct tree_builder {
     struct buf nodes, xattrs;
     struct buf linked;    /* entries whose inodes have several names */
     void *linked_xattrs;  /* for tsearch(): where those of such inodes are */
@@ -195,11 +195,11 @@ struct outline {
 };
 
 /* `inode` is NULL for an entry with an error. Fails with -ENOMEM or -E2BIG. */
-int outline_add(struct outline *outline, struct inode *inode, uint32_t parent,
-                const struct caller *caller);
+int tree_builder_add(struct tree_builder *builder, struct inode *inode, uint32_t parent,
+                     const struct caller *caller);
 
 /* Finds the hard links, and hands all to the view. Needs no lock. */
-void outline_finish(struct outline *outline, struct view *view);
+void tree_builder_finish(struct tree_builder *builder, struct view *view);
 
 /* file.c */
 
@@ -218,21 +218,21 @@ void room_untrack(struct fs *fs, enum orphan_state state);
 void room_await_deletions(struct fs *fs);
 
 /* Why a change may take the volume over its size. */
-enum room_claim {
-    CLAIM_NONE,
-    CLAIM_SHOWN,
-    CLAIM_ACCEPTED, /* its writer has been told that it would succeed */
+enum over_limit_reason {
+    OVER_LIMIT_NEVER,
+    OVER_LIMIT_VISIBLE,
+    OVER_LIMIT_PROMISED, /* its writer has been told that it would succeed */
 };
 
 /* What one request has tried; all zeros at first. */
 struct room_search {
-    enum room_claim claim; /* for the caller to set before each wait */
-    uint64_t excess;       /* how far over the size the next try may go */
+    enum over_limit_reason reason; /* for the caller to set before each wait */
+    uint64_t excess;               /* how far over the size the next try may go */
 
     bool awaited_deletions, awaits_export;
     uint64_t started;
     uint64_t save_progress, save_progressed; /* its count, and when that last moved */
-    uint64_t wins_seen;
+    uint64_t reclaims_seen;
     unsigned reductions;
 };
 

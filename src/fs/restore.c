@@ -139,7 +139,7 @@ static uint64_t write_rights(const struct restore *restore, const struct inode *
 }
 
 /* A chunk on its way in. */
-struct arrival {
+struct incoming_chunk {
     struct inode *inode;
     uint64_t index;
     const char *data;
@@ -147,7 +147,7 @@ struct arrival {
 };
 
 /* 1 if the chunk now shares a known one, else 0 or a negative errno. */
-static int share_known(struct restore *restore, const struct arrival *chunk)
+static int share_known(struct restore *restore, const struct incoming_chunk *chunk)
 {
     struct fs *fs = restore->fs;
     for (size_t at = chunk->fingerprint % restore->slots; restore->known[at].name.ino;
@@ -171,7 +171,7 @@ static int share_known(struct restore *restore, const struct arrival *chunk)
     return 0;
 }
 
-static int write_new(struct fs *fs, const struct arrival *chunk)
+static int write_new(struct fs *fs, const struct incoming_chunk *chunk)
 {
     struct fs_write write = {chunk->index * CHUNK_BYTES, chunk->data, .length = chunk->length};
     ssize_t written = fs_write(fs, chunk->inode, &write, NULL);
@@ -218,8 +218,9 @@ int restore_chunk(struct restore *restore, struct inode *inode, uint64_t index, 
     uint64_t rights = write_rights(restore, inode);
     restore->several_owners |= restore->known_count && rights != restore->last_rights;
     restore->last_rights = rights;
-    struct arrival chunk = {inode, index, data, length,
-                            (uint32_t)XXH3_64bits_withSeed(data, length, restore->seed + rights)};
+    struct incoming_chunk chunk = {
+        inode, index, data, length,
+        (uint32_t)XXH3_64bits_withSeed(data, length, restore->seed + rights)};
     int status = share_known(restore, &chunk);
     if (status)
         return status < 0 ? status : 0;

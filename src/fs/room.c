@@ -119,18 +119,18 @@ static uint64_t present_excess(struct fs *fs)
 }
 
 /* Others stop short, so that they leave room for the writes that cannot be refused at all. */
-static uint64_t excess_for(struct fs *fs, enum room_claim claim, bool cannot_wait)
+static uint64_t excess_for(struct fs *fs, enum over_limit_reason reason, bool cannot_wait)
 {
     uint64_t present = present_excess(fs);
     uint64_t loaded = min_u64(fs->loaded_excess, present);
-    uint64_t accepted = min_u64(fs->accepted_excess, present);
+    uint64_t promised = min_u64(fs->promised_excess, present);
     fs->loaded_excess = loaded;
-    fs->accepted_excess = accepted;
+    fs->promised_excess = promised;
     uint64_t most = max_u64(store_usage(fs->store).total_bytes, FS_SPARE_BYTES);
-    if (claim == CLAIM_ACCEPTED)
+    if (reason == OVER_LIMIT_PROMISED)
         return loaded + most;
-    uint64_t shown = min_u64(max_u64(loaded, accepted) + FS_SPARE_BYTES / 2, loaded + most);
-    return max_u64(claim == CLAIM_SHOWN ? shown : 0, cannot_wait ? loaded + most / 2 : 0);
+    uint64_t shown = min_u64(max_u64(loaded, promised) + FS_SPARE_BYTES / 2, loaded + most);
+    return max_u64(reason == OVER_LIMIT_VISIBLE ? shown : 0, cannot_wait ? loaded + most / 2 : 0);
 }
 
 /* The metadata of a write that is kept must be kept too. */
@@ -148,8 +148,8 @@ void room_begin_try(struct fs *fs, const struct room_search *search)
 void room_end_try(struct fs *fs, const struct room_search *search)
 {
     if (search->excess) {
-        if (search->claim == CLAIM_ACCEPTED)
-            fs->accepted_excess = present_excess(fs);
+        if (search->reason == OVER_LIMIT_PROMISED)
+            fs->promised_excess = present_excess(fs);
         fs->budget.doubled = false;
         store_allow_excess(fs->store, 0);
     }
@@ -189,7 +189,7 @@ static bool exceed_or_wait(struct fs *fs, struct inode *inode, struct room_searc
     uint64_t waited = now - search->started, tried = search->excess;
     struct holders holders = find_holders(fs, inode, waited >= JOB_GRACE);
     bool cannot_wait = holders.export && !join_export_waiters(fs, search);
-    search->excess = excess_for(fs, search->claim, cannot_wait);
+    search->excess = excess_for(fs, search->reason, cannot_wait);
     if (search->excess > tried || cannot_wait)
         return search->excess > tried;
 
@@ -203,19 +203,19 @@ static bool exceed_or_wait(struct fs *fs, struct inode *inode, struct room_searc
     return waits;
 }
 
-static bool win_room(struct fs *fs, struct room_search *search)
+static bool reclaim_room(struct fs *fs, struct room_search *search)
 {
-    bool won =
+    bool reclaimed =
         search->reductions < MOST_REDUCTIONS &&
-        store_make_room(fs->store, &search->wins_seen, search->reductions >= BRIEF_REDUCTIONS);
-    search->reductions += won;
-    return won;
+        store_make_room(fs->store, &search->reclaims_seen, search->reductions >= BRIEF_REDUCTIONS);
+    search->reductions += reclaimed;
+    return reclaimed;
 }
 
 int room_await(struct fs *fs, struct inode *inode, const struct fs_cancel_check *cancel_check,
                struct room_search *search)
 {
-    if (win_room(fs, search) || exceed_or_wait(fs, inode, search)) {
+    if (reclaim_room(fs, search) || exceed_or_wait(fs, inode, search)) {
         search->awaited_deletions = false;
         return cancel_check && cancel_check->interrupted(cancel_check->context) ? -EINTR : 0;
     }

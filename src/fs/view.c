@@ -15,7 +15,7 @@ struct walk {
     const struct view_request *request;
     struct buf entries; /* of struct view_entry */
     struct buf name;
-    struct outline outline;
+    struct tree_builder builder;
     uint32_t parent; /* in a tree, the entry of the directory at hand */
     uint64_t bytes, deadline;
     bool descended;
@@ -28,7 +28,7 @@ static int add_entry(struct walk *walk, struct inode *inode, int error, bool ope
 {
     walk->bytes += sizeof(struct view_entry) + walk->name.length + 16;
     if (!walk->request->unlimited &&
-        walk->bytes + walk->outline.nodes.length + walk->outline.xattrs.length > VIEW_MAX_BYTES)
+        walk->bytes + walk->builder.nodes.length + walk->builder.xattrs.length > VIEW_MAX_BYTES)
         return -E2BIG;
     char *name = walk->name.failed ? NULL : strdup(buf_string(&walk->name));
     struct view_entry *entry = name ? buf_extend(&walk->entries, sizeof *entry) : NULL;
@@ -45,7 +45,7 @@ static int add_entry(struct walk *walk, struct inode *inode, int error, bool ope
     }
     if (!walk->request->tree)
         return 0;
-    return outline_add(&walk->outline, entry->inode, walk->parent, walk->request->caller);
+    return tree_builder_add(&walk->builder, entry->inode, walk->parent, walk->request->caller);
 }
 
 /* A directory that the walk is inside. These are kept on the heap, as trees can be very deep. */
@@ -204,7 +204,7 @@ int view_take(struct fs *fs, const struct view_request *request, struct view **o
     pthread_rwlock_unlock(&fs->volume);
 
     buf_free(&walk.name);
-    outline_finish(&walk.outline, view);
+    tree_builder_finish(&walk.builder, view);
     if (status)
         view_release(view);
     else

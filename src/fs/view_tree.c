@@ -20,11 +20,11 @@ struct linked {
 };
 
 /* Neighbours often have the same ones, such as an inherited ACL, and then share them. */
-static int add_xattrs(struct outline *outline, struct inode *inode, const struct caller *caller,
-                      uint32_t *place)
+static int add_xattrs(struct tree_builder *builder, struct inode *inode,
+                      const struct caller *caller, uint32_t *place)
 {
-    struct buf *out = &outline->xattrs;
-    size_t start = out->length, last = (outline->last_xattrs - (size_t)1) * XATTRS_UNIT;
+    struct buf *out = &builder->xattrs;
+    size_t start = out->length, last = (builder->last_xattrs - (size_t)1) * XATTRS_UNIT;
     if (start / XATTRS_UNIT >= UINT32_MAX)
         return -E2BIG;
     for (struct xattr *xattr = inode->xattrs; xattr; xattr = xattr->next) {
@@ -41,8 +41,8 @@ static int add_xattrs(struct outline *outline, struct inode *inode, const struct
         !memcmp(out->data + last, out->data + start, start - last))
         buf_truncate(out, start);
     else
-        outline->last_xattrs = (uint32_t)(start / XATTRS_UNIT + 1);
-    *place = outline->last_xattrs;
+        builder->last_xattrs = (uint32_t)(start / XATTRS_UNIT + 1);
+    *place = builder->last_xattrs;
     return 0;
 }
 
@@ -52,30 +52,30 @@ struct linked_xattrs {
 };
 
 /* Once for all its names, each of which would otherwise cost as much as the xattrs do. */
-static int add_linked_xattrs(struct outline *outline, struct inode *inode,
+static int add_linked_xattrs(struct tree_builder *builder, struct inode *inode,
                              const struct caller *caller, uint32_t *place)
 {
-    struct linked_xattrs **found = tfind(&inode->ino, &outline->linked_xattrs, compare_u64);
+    struct linked_xattrs **found = tfind(&inode->ino, &builder->linked_xattrs, compare_u64);
     if (found) {
         *place = (*found)->place;
         return 0;
     }
     struct linked_xattrs *known = malloc(sizeof *known);
-    int status = known ? add_xattrs(outline, inode, caller, place) : -ENOMEM;
+    int status = known ? add_xattrs(builder, inode, caller, place) : -ENOMEM;
     if (!status) {
         *known = (struct linked_xattrs){inode->ino, *place};
-        if (tsearch(known, &outline->linked_xattrs, compare_u64))
+        if (tsearch(known, &builder->linked_xattrs, compare_u64))
             return 0;
     }
     free(known);
     return status ? status : -ENOMEM;
 }
 
-int outline_add(struct outline *outline, struct inode *inode, uint32_t parent,
-                const struct caller *caller)
+int tree_builder_add(struct tree_builder *builder, struct inode *inode, uint32_t parent,
+                     const struct caller *caller)
 {
-    size_t index = BUF_COUNT(&outline->nodes, struct view_node);
-    struct view_node *node = buf_extend(&outline->nodes, sizeof *node);
+    size_t index = BUF_COUNT(&builder->nodes, struct view_node);
+    struct view_node *node = buf_extend(&builder->nodes, sizeof *node);
     if (!node || index >= UINT32_MAX)
         return node ? -E2BIG : -ENOMEM;
     *node = (struct view_node){.parent = parent, .first_link = (uint32_t)index};
@@ -90,11 +90,11 @@ int outline_add(struct outline *outline, struct inode *inode, uint32_t parent,
     node->gid = inode->gid;
     struct linked linked = {inode->ino, (uint32_t)index};
     bool several_names = inode->nlink > 1 && !S_ISDIR(inode->type);
-    if (several_names && !BUF_PUSH(&outline->linked, linked))
+    if (several_names && !BUF_PUSH(&builder->linked, linked))
         return -ENOMEM;
     if (!inode->xattrs)
         return 0;
-    return (several_names ? add_linked_xattrs : add_xattrs)(outline, inode, caller, &node->xattrs);
+    return (several_names ? add_linked_xattrs : add_xattrs)(builder, inode, caller, &node->xattrs);
 }
 
 static int compare_linked(const void *a, const void *b)
@@ -104,20 +104,20 @@ static int compare_linked(const void *a, const void *b)
                             : (x->entry > y->entry) - (x->entry < y->entry);
 }
 
-void outline_finish(struct outline *outline, struct view *view)
+void tree_builder_finish(struct tree_builder *builder, struct view *view)
 {
-    view->nodes = BUF_ITEMS(&outline->nodes, struct view_node);
-    view->xattrs = outline->xattrs;
-    view->node_bytes = outline->nodes.length + outline->xattrs.length;
-    struct linked *list = BUF_ITEMS(&outline->linked, struct linked);
-    size_t count = BUF_COUNT(&outline->linked, struct linked);
+    view->nodes = BUF_ITEMS(&builder->nodes, struct view_node);
+    view->xattrs = builder->xattrs;
+    view->node_bytes = builder->nodes.length + builder->xattrs.length;
+    struct linked *list = BUF_ITEMS(&builder->linked, struct linked);
+    size_t count = BUF_COUNT(&builder->linked, struct linked);
     if (count)
         qsort(list, count, sizeof *list, compare_linked);
     for (size_t i = 1; i < count; i++)
         if (list[i].ino == list[i - 1].ino)
             view->nodes[list[i].entry].first_link = view->nodes[list[i - 1].entry].first_link;
-    buf_free(&outline->linked);
-    tdestroy(outline->linked_xattrs, free);
+    buf_free(&builder->linked);
+    tdestroy(builder->linked_xattrs, free);
 }
 
 void view_add_path(const struct view *view, size_t index, struct buf *out)

@@ -84,7 +84,7 @@ void alloc_close_arena(struct alloc *alloc, struct device_range arena);
 uint64_t alloc_arena_load(const struct alloc *alloc, struct device_range arena);
 
 /* A free chunk for the contents of another, whatever the limit. There must be one. */
-uint64_t alloc_take_new_home(struct alloc *alloc, uint64_t after);
+uint64_t alloc_take_destination(struct alloc *alloc, uint64_t after);
 
 /* Makes `to`, which is such a chunk, all that `from` was, and frees that. */
 void alloc_move_chunk(struct alloc *alloc, uint64_t from, uint64_t to);

@@ -42,7 +42,7 @@ uint64_t alloc_arena_load(const struct alloc *alloc, struct device_range arena)
     return load;
 }
 
-uint64_t alloc_take_new_home(struct alloc *alloc, uint64_t after)
+uint64_t alloc_take_destination(struct alloc *alloc, uint64_t after)
 {
     uint64_t most = alloc->limit->most;
     alloc->limit->most = UINT64_MAX;

@@ -129,7 +129,7 @@ struct evacuation {
     struct victim {
         struct device_range arena;
         uint64_t load;
-        uint64_t homes[ARENA_CHUNKS]; /* ALLOC_NONE for a chunk that is not in use */
+        uint64_t destinations[ARENA_CHUNKS]; /* ALLOC_NONE for a chunk that is not in use */
     } victims[STEP_ARENAS];
 };
 
@@ -168,7 +168,7 @@ static void choose_victims(struct store *store, struct evacuation *evacuation)
     }
 }
 
-static void find_homes(struct evacuation *evacuation)
+static void find_destinations(struct evacuation *evacuation)
 {
     struct alloc *alloc = evacuation->alloc;
     struct victim *end = evacuation->victims + evacuation->count;
@@ -178,8 +178,8 @@ static void find_homes(struct evacuation *evacuation)
     for (struct victim *victim = evacuation->victims; victim < end; victim++) {
         for (uint64_t i = 0; i < victim->arena.bytes / CHUNK_BYTES; i++) {
             bool used = alloc_chunk_used(alloc, alloc_chunk_of(victim->arena.address) + i);
-            victim->homes[i] = used ? alloc_take_new_home(alloc, after) : ALLOC_NONE;
-            after = used ? alloc_address_of(alloc, victim->homes[i]) : after;
+            victim->destinations[i] = used ? alloc_take_destination(alloc, after) : ALLOC_NONE;
+            after = used ? alloc_address_of(alloc, victim->destinations[i]) : after;
         }
     }
 }
@@ -190,8 +190,9 @@ static bool copy_chunks(struct store *store, const struct evacuation *evacuation
     for (size_t v = 0; v < evacuation->count; v++) {
         const struct victim *victim = &evacuation->victims[v];
         for (uint64_t i = 0; i < victim->arena.bytes / CHUNK_BYTES; i++)
-            if (victim->homes[i] != ALLOC_NONE)
-                device_move(store->device, alloc_address_of(evacuation->alloc, victim->homes[i]),
+            if (victim->destinations[i] != ALLOC_NONE)
+                device_move(store->device,
+                            alloc_address_of(evacuation->alloc, victim->destinations[i]),
                             victim->arena.address + i * CHUNK_BYTES, CHUNK_BYTES, &wait);
         trace_count(TRACE_COMPACT, victim->load * CHUNK_BYTES);
     }
@@ -204,7 +205,7 @@ static uint64_t new_address(const struct evacuation *evacuation, uint64_t addres
         const struct victim *victim = &evacuation->victims[v];
         uint64_t offset = address - victim->arena.address;
         if (offset < victim->arena.bytes)
-            return alloc_address_of(evacuation->alloc, victim->homes[offset / CHUNK_BYTES]) +
+            return alloc_address_of(evacuation->alloc, victim->destinations[offset / CHUNK_BYTES]) +
                    offset % CHUNK_BYTES;
     }
     return address;
@@ -232,11 +233,11 @@ static void conclude(struct evacuation *evacuation, bool copied)
     for (size_t v = 0; v < evacuation->count; v++) {
         const struct victim *victim = &evacuation->victims[v];
         for (uint64_t i = 0; i < victim->arena.bytes / CHUNK_BYTES; i++) {
-            if (victim->homes[i] != ALLOC_NONE && copied)
+            if (victim->destinations[i] != ALLOC_NONE && copied)
                 alloc_move_chunk(alloc, alloc_chunk_of(victim->arena.address) + i,
-                                 victim->homes[i]);
-            else if (victim->homes[i] != ALLOC_NONE)
-                alloc_give_chunk(alloc, victim->homes[i]);
+                                 victim->destinations[i]);
+            else if (victim->destinations[i] != ALLOC_NONE)
+                alloc_give_chunk(alloc, victim->destinations[i]);
         }
         (copied ? alloc_close_arena : alloc_open_arena)(alloc, victim->arena);
     }
@@ -248,7 +249,7 @@ static void evacuate(struct store *store, struct evacuation *evacuation)
     store_lock_moves(store);
     pthread_mutex_lock(&store->lock);
     choose_victims(store, evacuation);
-    find_homes(evacuation);
+    find_destinations(evacuation);
     pthread_mutex_unlock(&store->lock);
     bool copied = copy_chunks(store, evacuation);
     pthread_mutex_lock(&store->lock);

@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "store/reduction.h"
 
-#define HOT_HEAT 2
+#define HOT_REWRITES 2
 
 void list_append(struct store *store, struct list *list, uint32_t handle)
 {
@@ -118,19 +118,19 @@ uint32_t backlog_next(const struct store *store, struct selection selection, uin
     return handle && is_due(detail_of(store, handle), selection.until) ? handle : 0;
 }
 
-unsigned backlog_heat(struct store *store, uint32_t handle)
+unsigned backlog_rewrites(struct store *store, uint32_t handle)
 {
     if (!store->reduction || !handle)
         return 0;
     pthread_mutex_lock(&store->lock);
     const struct detail *detail = detail_of(store, handle);
-    unsigned heat = detail->heat + (detail->stage < STAGE_FRESH ? 1U : 0U);
+    unsigned rewrites = detail->rewrites + (detail->stage < STAGE_FRESH ? 1U : 0U);
     pthread_mutex_unlock(&store->lock);
-    return heat;
+    return rewrites;
 }
 
 void backlog_add(struct store *store, const struct store_file *file, struct slot slot,
-                 unsigned heat)
+                 unsigned rewrites)
 {
     if (!store->reduction)
         return;
@@ -142,9 +142,9 @@ void backlog_add(struct store *store, const struct store_file *file, struct slot
     detail->writer = backlog_writer(file);
     detail->owner = file->owner;
     detail->other_writers = file->other_writers;
-    detail->heat = (uint8_t)min_u64(heat, HOT_HEAT);
+    detail->rewrites = (uint8_t)min_u64(rewrites, HOT_REWRITES);
     if (!slot.reserved)
-        backlog_set_stage(store, slot.placement, heat < HOT_HEAT ? STAGE_FRESH : STAGE_HOT);
+        backlog_set_stage(store, slot.placement, rewrites < HOT_REWRITES ? STAGE_FRESH : STAGE_HOT);
     pthread_mutex_unlock(&store->lock);
 }
 

@@ -47,7 +47,7 @@ struct batch {
     uint64_t bytes; /* of the candidates, each rounded to ALLOC_BLOB_GRAIN; fits the work area */
     struct candidate candidates[BATCH_CHUNKS];
     struct candidate *chosen[BATCH_CHUNKS]; /* for the step at hand */
-    struct parcel parcels[BATCH_CHUNKS];
+    struct pending_blob pending_blobs[BATCH_CHUNKS];
 };
 
 /*

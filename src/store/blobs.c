@@ -4,7 +4,7 @@
 #include "base/trace.h"
 #include "store/reduction.h"
 
-#define DELIVERY_TRIES 3
+#define COPY_TRIES 3
 #define CHEAP_SHARE 16 /* a stretch is worth copying for this part of its size */
 
 static uint64_t end_of(const struct store *store, uint32_t handle)
@@ -53,14 +53,16 @@ void blobs_release(struct store *store, uint32_t handle)
 }
 
 /* Scratch has the only copy, so a failure is worth another try. After the last, reads give EIO. */
-void blobs_deliver(struct store *store, const struct parcel *parcels, size_t count)
+void blobs_copy_from_scratch(struct store *store, const struct pending_blob *pending_blobs,
+                             size_t count)
 {
-    for (int tries = 0; tries < DELIVERY_TRIES; tries++) {
+    for (int tries = 0; tries < COPY_TRIES; tries++) {
         struct device_wait wait = {0};
-        for (const struct parcel *parcel = parcels; parcel < parcels + count; parcel++) {
-            struct device_blob blob = blob_of(store, parcel->handle);
-            device_move(store->device, blob.head, parcel->address, blob.head_bytes, &wait);
-            device_move(store->device, blob.tail, parcel->address + blob.head_bytes,
+        for (const struct pending_blob *pending_blob = pending_blobs;
+             pending_blob < pending_blobs + count; pending_blob++) {
+            struct device_blob blob = blob_of(store, pending_blob->handle);
+            device_move(store->device, blob.head, pending_blob->address, blob.head_bytes, &wait);
+            device_move(store->device, blob.tail, pending_blob->address + blob.head_bytes,
                         blob.tail_bytes, &wait);
         }
         if (!device_wait(store->device, &wait))
@@ -72,7 +74,7 @@ void blobs_deliver(struct store *store, const struct parcel *parcels, size_t cou
 
 struct stretch {
     struct alloc *alloc;
-    struct parcel parcels[BATCH_CHUNKS];
+    struct pending_blob pending_blobs[BATCH_CHUNKS];
     size_t count;
     uint64_t bytes, gaps;
 };
@@ -101,7 +103,7 @@ static void plan_stretch(struct store *store, struct stretch *stretch)
         stretch->gaps += gap_before(store, handle);
         if (!stretch->gaps)
             continue;
-        stretch->parcels[stretch->count++] = (struct parcel){
+        stretch->pending_blobs[stretch->count++] = (struct pending_blob){
             handle, device_address_on(reduction->work + stretch->bytes, stretch->alloc->card)};
         stretch->bytes += capacity;
     }
@@ -109,26 +111,28 @@ static void plan_stretch(struct store *store, struct stretch *stretch)
 
 static void slide_stretch(struct store *store, const struct stretch *stretch)
 {
-    const struct parcel *end = stretch->parcels + stretch->count;
+    const struct pending_blob *end = stretch->pending_blobs + stretch->count;
     struct device_wait wait = {0};
-    for (const struct parcel *parcel = stretch->parcels; parcel < end; parcel++) {
-        struct device_blob blob = blob_of(store, parcel->handle);
-        device_move(store->device, parcel->address, blob.head, blob.head_bytes, &wait);
-        device_move(store->device, parcel->address + blob.head_bytes, blob.tail, blob.tail_bytes,
-                    &wait);
+    for (const struct pending_blob *pending_blob = stretch->pending_blobs; pending_blob < end;
+         pending_blob++) {
+        struct device_blob blob = blob_of(store, pending_blob->handle);
+        device_move(store->device, pending_blob->address, blob.head, blob.head_bytes, &wait);
+        device_move(store->device, pending_blob->address + blob.head_bytes, blob.tail,
+                    blob.tail_bytes, &wait);
     }
     if (device_wait(store->device, &wait))
         return;
     pthread_mutex_lock(&store->lock);
     uint64_t pages = stretch->alloc->blob_pages;
-    for (const struct parcel *parcel = stretch->parcels; parcel < end; parcel++) {
-        uint64_t after = end_of(store, detail_of(store, parcel->handle)->previous);
-        set_blob(store, parcel->handle,
-                 alloc_slide_blob(stretch->alloc, after, blob_of(store, parcel->handle)));
+    for (const struct pending_blob *pending_blob = stretch->pending_blobs; pending_blob < end;
+         pending_blob++) {
+        uint64_t after = end_of(store, detail_of(store, pending_blob->handle)->previous);
+        set_blob(store, pending_blob->handle,
+                 alloc_slide_blob(stretch->alloc, after, blob_of(store, pending_blob->handle)));
     }
-    store->wins += stretch->alloc->blob_pages < pages;
+    store->reclaims += stretch->alloc->blob_pages < pages;
     pthread_mutex_unlock(&store->lock);
-    blobs_deliver(store, stretch->parcels, stretch->count);
+    blobs_copy_from_scratch(store, stretch->pending_blobs, stretch->count);
     trace_count(TRACE_COMPACT, stretch->bytes);
 }
 
@@ -161,11 +165,11 @@ void blobs_compact(struct store *store, unsigned card, enum effort effort)
     if (!stretch)
         return;
     stretch->alloc = &store->allocs[card];
-    uint64_t wins = store->wins;
+    uint64_t reclaims = store->reclaims;
     if (effort != EFFORT_ALL && rewind_log(store, stretch->alloc))
         while (slide_step(store, stretch, true))
             continue;
-    if (effort != EFFORT_CHEAP && store->wins == wins && rewind_log(store, stretch->alloc))
+    if (effort != EFFORT_CHEAP && store->reclaims == reclaims && rewind_log(store, stretch->alloc))
         while (slide_step(store, stretch, false))
             continue;
     free(stretch);

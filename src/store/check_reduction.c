@@ -36,7 +36,7 @@ static void count_placement(struct store_check *check, struct tally *tally, uint
         tally->savings.compress += detail_raw_bytes(detail) - placement->capacity;
         tally->blobs++;
     }
-    if (detail->orphan)
+    if (detail->unreferenced)
         tally->savings.dedup -= detail_raw_bytes(detail);
     if (detail->stage != STAGE_SETTLED) {
         tally->unsettled_bytes += coarse_size(detail->length);

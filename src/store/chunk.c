@@ -57,7 +57,7 @@ static bool relocate(struct store *store, struct slot *slot, unsigned card, uint
         placement_copy(store, to, slot->placement, 0, min_u64(skip.start, slot->stored));
         placement_copy(store, to + skip.end, slot->placement, skip.end,
                        sub_or_zero(slot->stored, skip.end));
-        placement_drop(store, slot->placement);
+        placement_put(store, slot->placement);
     }
     slot->placement = handle;
     return true;
@@ -96,8 +96,8 @@ static int no_room(struct store *store, struct store_file *file, uint64_t index)
     return -ENOSPC;
 }
 
-int chunk_claim(struct store *store, struct store_file *file, struct piece piece, uint64_t coming,
-                uint64_t *address)
+int chunk_prepare_write(struct store *store, struct store_file *file, struct piece piece,
+                        uint64_t coming, uint64_t *address)
 {
     struct slot *slot = map_edit(store, &file->map, piece.index);
     if (!slot)
@@ -108,7 +108,7 @@ int chunk_claim(struct store *store, struct store_file *file, struct piece piece
     uint64_t blocks = slot_blocks(store, *slot);
     /* A log that is synced after each record has done with a chunk that it fills. */
     bool completes = piece.end == CHUNK_BYTES && slot->stored < CHUNK_BYTES;
-    unsigned heat = completes ? 0 : backlog_heat(store, slot->placement);
+    unsigned rewrites = completes ? 0 : backlog_rewrites(store, slot->placement);
     if (!make_room(store, file, slot, piece, piece.end, wished, coming))
         return no_room(store, file, piece.index);
 
@@ -116,14 +116,14 @@ int chunk_claim(struct store *store, struct store_file *file, struct piece piece
     device_zero(store->device, *address + slot->stored, sub_or_zero(piece.start, slot->stored));
     if (piece.end > slot->stored)
         slot->stored = piece.end & INT32_MAX;
-    backlog_add(store, file, *slot, heat);
+    backlog_add(store, file, *slot, rewrites);
     file->blocks += slot_blocks(store, *slot) - blocks;
     file->version++;
     return 0;
 }
 
-uint64_t chunk_claim_following(struct store *store, struct store_file *file, uint64_t index,
-                               uint64_t coming)
+uint64_t chunk_prepare_following(struct store *store, struct store_file *file, uint64_t index,
+                                 uint64_t coming)
 {
     if (store->reduction || store->cards > 1 || !file->map.height || coming < CHUNK_BYTES)
         return 0;
@@ -171,7 +171,7 @@ int64_t chunk_reserve_cost(const struct store *store, const struct store_file *f
 {
     struct slot slot = map_get(&file->map, piece.index);
     int64_t cost = alloc_capacity_for(max_u64(piece.end, slot.stored));
-    return slot.placement ? cost - placement_share(store, slot.placement) : cost;
+    return slot.placement ? cost - placement_bytes_per_user(store, slot.placement) : cost;
 }
 
 int chunk_set(struct store *store, struct store_file *file, uint64_t index, struct slot slot)
@@ -186,13 +186,13 @@ int chunk_set(struct store *store, struct store_file *file, uint64_t index, stru
     file->blocks += slot_blocks(store, slot) - slot_blocks(store, *place);
     file->version++;
     placement_hold(store, slot.placement);
-    placement_drop(store, place->placement);
+    placement_put(store, place->placement);
     bool shortened = slot.placement == place->placement && slot.stored < place->stored;
     *place = slot;
     if (!slot.placement)
         map_prune(store, &file->map, index);
     else if (shortened && writable(store, slot.placement))
-        backlog_add(store, file, slot, backlog_heat(store, slot.placement));
+        backlog_add(store, file, slot, backlog_rewrites(store, slot.placement));
     else
         backlog_share(store, slot.placement);
     return 0;
@@ -213,7 +213,7 @@ static bool narrow(struct store *store, struct slot *slot, uint32_t capacity,
     if (trust == STORE_CONFIRMED)
         device_drain(store->device);
     bool moved = trust == STORE_UNCONFIRMED || !placement_poisoned(store, handle, slot->stored);
-    placement_drop(store, moved ? slot->placement : handle);
+    placement_put(store, moved ? slot->placement : handle);
     if (moved)
         slot->placement = handle;
     return moved;
@@ -258,7 +258,7 @@ static void trim(struct store *store, struct store_file *file, enum store_trust 
 
 void store_trim(struct store *store, struct store_file *file, enum store_trust trust)
 {
-    store_enter(store);
+    store_lock_layout_shared(store);
     trim(store, file, trust);
-    store_leave(store);
+    store_unlock_layout(store);
 }

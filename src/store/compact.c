@@ -4,19 +4,19 @@
 
 #define STEP_CELLS 1024 /* each is a command, and I/O waits for the step */
 
-struct removal {
+struct cell_move {
     uint32_t handle;
     struct alloc_block to;
 };
 
-static size_t plan_removals(struct alloc *alloc, struct removal *removals, size_t most)
+static size_t plan_cell_moves(struct alloc *alloc, struct cell_move *moves, size_t most)
 {
     size_t count = 0;
     for (const struct class_page *page = alloc->draining_pages; page; page = page->next) {
         for (uint64_t cells = page->taken; cells && count < most; cells &= cells - 1) {
-            removals[count].handle = page->owners[__builtin_ctzll(cells)];
+            moves[count].handle = page->owners[__builtin_ctzll(cells)];
             count += alloc_take(alloc, page->cell_bytes, (struct alloc_hint){ALLOC_NONE, 1},
-                                &removals[count].to);
+                                &moves[count].to);
         }
     }
     return count;
@@ -25,28 +25,27 @@ static size_t plan_removals(struct alloc *alloc, struct removal *removals, size_
 /* If a copy fails, all stay where they were. */
 bool compact_cells(struct store *store, struct alloc *alloc)
 {
-    struct removal removals[STEP_CELLS + CHUNK_BYTES / ALLOC_SMALLEST];
+    struct cell_move moves[STEP_CELLS + CHUNK_BYTES / ALLOC_SMALLEST];
     pthread_mutex_lock(&store->lock);
-    size_t count = alloc_begin_drain(alloc, STEP_CELLS)
-                       ? plan_removals(alloc, removals, ARRAY_LEN(removals))
-                       : 0;
+    size_t count =
+        alloc_begin_drain(alloc, STEP_CELLS) ? plan_cell_moves(alloc, moves, ARRAY_LEN(moves)) : 0;
     pthread_mutex_unlock(&store->lock);
 
     struct device_wait wait = {0};
     for (size_t i = 0; i < count; i++) {
-        struct alloc_block from = placement_block(placement_of(store, removals[i].handle));
-        device_move(store->device, removals[i].to.address, from.address, from.capacity, &wait);
+        struct alloc_block from = placement_block(placement_of(store, moves[i].handle));
+        device_move(store->device, moves[i].to.address, from.address, from.capacity, &wait);
         trace_count(TRACE_COMPACT, from.capacity);
     }
     bool copied = !device_wait(store->device, &wait);
 
     pthread_mutex_lock(&store->lock);
     for (size_t i = 0; i < count; i++) {
-        struct placement *placement = placement_of(store, removals[i].handle);
-        alloc_give(alloc, copied ? placement_block(placement) : removals[i].to);
+        struct placement *placement = placement_of(store, moves[i].handle);
+        alloc_give(alloc, copied ? placement_block(placement) : moves[i].to);
         if (copied) {
-            placement_set(placement, STORE_RAW, removals[i].to);
-            alloc_set_owner(alloc, removals[i].to.address, removals[i].handle);
+            placement_set(placement, STORE_RAW, moves[i].to);
+            alloc_set_owner(alloc, moves[i].to.address, moves[i].handle);
         }
     }
     alloc_end_drain(alloc);
@@ -56,14 +55,15 @@ bool compact_cells(struct store *store, struct alloc *alloc)
 
 static void compact_card(struct store *store, unsigned card, enum effort effort)
 {
-    uint64_t wins = store->wins;
-    for (bool won = true; won && (effort != EFFORT_ENOUGH || store->wins == wins);) {
+    uint64_t reclaims = store->reclaims;
+    for (bool reclaimed = true;
+         reclaimed && (effort != EFFORT_ENOUGH || store->reclaims == reclaims);) {
         store_lock_moves(store);
-        won = compact_cells(store, &store->allocs[card]);
+        reclaimed = compact_cells(store, &store->allocs[card]);
         store_unlock_moves(store);
-        store->wins += won;
+        store->reclaims += reclaimed;
     }
-    if (store->reduction && (effort != EFFORT_ENOUGH || store->wins == wins))
+    if (store->reduction && (effort != EFFORT_ENOUGH || store->reclaims == reclaims))
         blobs_compact(store, card, effort);
 }
 

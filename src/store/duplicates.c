@@ -93,10 +93,10 @@ bool duplicates_release(struct store *store, uint32_t handle)
     if (original == handle && !detail->duplicates)
         return true;
     if (original == handle)
-        detail->orphan = true;
+        detail->unreferenced = true;
     else
         detail->duplicates--;
-    if (detail->orphan && !detail->duplicates)
+    if (detail->unreferenced && !detail->duplicates)
         placement_free(store, original);
     else
         store->reduction->savings.dedup -= detail_raw_bytes(detail);
@@ -111,8 +111,8 @@ void duplicates_collapse(struct store *store, struct slot *slot)
         return;
     struct detail *detail = detail_of(store, original);
     pthread_mutex_lock(&store->lock);
-    if (detail->orphan && detail->duplicates == 1) {
-        detail->orphan = false;
+    if (detail->unreferenced && detail->duplicates == 1) {
+        detail->unreferenced = false;
         detail->duplicates = 0;
         placement_of(store, original)->references = 1;
         placement_of(store, duplicate)->references = 0;

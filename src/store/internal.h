@@ -61,7 +61,7 @@ struct store {
 
     pthread_mutex_t turn;     /* of whoever settles or compacts */
     _Atomic unsigned waiting; /* for a turn; the reducer's thread lets them go first */
-    uint64_t wins;            /* turn: times that room was won */
+    uint64_t reclaims;        /* turn: times that room was won */
 
     /* Chunks move only with both held exclusively. */
     pthread_rwlock_t moves; /* see store_forbid_moves() */
@@ -81,12 +81,12 @@ struct store {
 
 /* store.c */
 
-static inline void store_enter(struct store *store)
+static inline void store_lock_layout_shared(struct store *store)
 {
     pthread_rwlock_rdlock(&store->layout);
 }
 
-static inline void store_leave(struct store *store)
+static inline void store_unlock_layout(struct store *store)
 {
     pthread_rwlock_unlock(&store->layout);
 }
@@ -150,13 +150,13 @@ uint32_t placement_create_extent(struct store *store, struct alloc_hint hint, ui
 
 /* The null handle is allowed in these three. */
 void placement_hold(struct store *store, uint32_t handle);
-void placement_drop(struct store *store, uint32_t handle);
+void placement_put(struct store *store, uint32_t handle);
 
 /* Whether one slot alone reaches it. */
 bool placement_exclusive(const struct store *store, uint32_t handle);
 
 /* Its memory, divided among all that keep it and rounded up. */
-uint32_t placement_share(const struct store *store, uint32_t handle);
+uint32_t placement_bytes_per_user(const struct store *store, uint32_t handle);
 
 /* Under the lock: frees a raw one's memory. */
 void placement_give_block(struct store *store, uint32_t handle);
@@ -177,11 +177,11 @@ bool placement_poisoned(struct store *store, uint32_t handle, uint32_t length);
 /* backlog.c and duplicates.c. These do nothing on a volume that does not compress. */
 
 /* The heat that a write would give it. The null handle is allowed. */
-unsigned backlog_heat(struct store *store, uint32_t handle);
+unsigned backlog_rewrites(struct store *store, uint32_t handle);
 
 /* Before new contents are queued for the slot's placement, which is raw and exclusive. */
 void backlog_add(struct store *store, const struct store_file *file, struct slot slot,
-                 unsigned heat);
+                 unsigned rewrites);
 
 #define NO_OWNER ((uid_t)-1) /* of a chunk whose file is changing hands */
 
@@ -272,16 +272,16 @@ uint64_t slot_blocks(const struct store *store, struct slot slot);
  * Makes a piece writable and gives its chunk's address. The caller must then queue new contents for
  * all of the piece. `coming` is how many bytes it will write from the piece on.
  */
-int chunk_claim(struct store *store, struct store_file *file, struct piece piece, uint64_t coming,
-                uint64_t *address);
+int chunk_prepare_write(struct store *store, struct store_file *file, struct piece piece,
+                        uint64_t coming, uint64_t *address);
 
 /*
  * After claiming a whole chunk: claims some of the holes among the `coming` bytes that follow it,
  * if they can lie end to end with it. Returns their bytes. This is many times quicker than one by
  * one.
  */
-uint64_t chunk_claim_following(struct store *store, struct store_file *file, uint64_t index,
-                               uint64_t coming);
+uint64_t chunk_prepare_following(struct store *store, struct store_file *file, uint64_t index,
+                                 uint64_t coming);
 
 /* Makes the chunk the file's own, with room up to the piece's end, and marks it reserved. */
 int chunk_reserve(struct store *store, struct store_file *file, struct piece piece,

@@ -7,7 +7,7 @@
 
 /* Milliseconds since the last write. */
 #define COLD_AGE 250U
-#define PRESSED_AGE 8U /* with under an eighth of the volume free */
+#define LOW_SPACE_AGE 8U /* with under an eighth of the volume free */
 #define HOT_AGE 10000U
 
 #define NEVER UINT64_MAX
@@ -20,7 +20,7 @@ static uint32_t age_for(const struct store *store, enum stage stage)
 {
     if (stage == STAGE_HOT)
         return HOT_AGE;
-    return store->limit.taken > store->limit.most / 8 * 7 ? PRESSED_AGE : COLD_AGE;
+    return store->limit.taken > store->limit.most / 8 * 7 ? LOW_SPACE_AGE : COLD_AGE;
 }
 
 /* A plain volume gains nothing by it until a writer needs the room. */
@@ -72,13 +72,13 @@ void maintenance_poke(struct store *store)
     }
 }
 
-struct chores {
+struct due_work {
     struct selection selections[STAGE_COUNT];
     bool compact, shrink;
 };
 
 /* Returns false when the store closes. With nothing to do it runs no timer. */
-static bool await_chores(struct store *store, struct chores *chores)
+static bool await_work(struct store *store, struct due_work *work)
 {
     struct maintenance *maintenance = &store->maintenance;
     pthread_mutex_lock(&store->lock);
@@ -90,23 +90,23 @@ static bool await_chores(struct store *store, struct chores *chores)
     }
     maintenance->wake_at = 0;
     for (enum stage stage = STAGE_FRESH; stage < STAGE_COUNT; stage++)
-        chores->selections[stage] =
+        work->selections[stage] =
             (struct selection){stage, .until = backlog_now() - age_for(store, stage)};
-    chores->compact = wants_compaction(store);
-    chores->shrink = shrinking_due(store) <= clock_now();
-    maintenance->freed_bytes = chores->compact ? 0 : maintenance->freed_bytes;
+    work->compact = wants_compaction(store);
+    work->shrink = shrinking_due(store) <= clock_now();
+    maintenance->freed_bytes = work->compact ? 0 : maintenance->freed_bytes;
     bool stop = maintenance->stop;
     pthread_mutex_unlock(&store->lock);
     return !stop;
 }
 
-static void do_chores(struct store *store, const struct chores *chores)
+static void do_work(struct store *store, const struct due_work *work)
 {
     for (enum stage stage = STAGE_FRESH; stage < STAGE_COUNT && reduction_ready(store); stage++)
-        reduction_settle(store, chores->selections[stage]);
-    if (chores->compact)
+        reduction_settle(store, work->selections[stage]);
+    if (work->compact)
         compact(store, EFFORT_CHEAP);
-    if (chores->shrink && !arenas_shrink(store)) {
+    if (work->shrink && !arenas_shrink(store)) {
         pthread_mutex_lock(&store->lock);
         store->maintenance.surplus_since = 0;
         pthread_mutex_unlock(&store->lock);
@@ -119,11 +119,11 @@ static void *run_maintenance(void *argument)
     pthread_mutex_lock(&store->turn);
     reduction_ready(store);
     pthread_mutex_unlock(&store->turn);
-    for (struct chores chores; await_chores(store, &chores);) {
+    for (struct due_work work; await_work(store, &work);) {
         if (store->waiting)
             clock_sleep(MILLISECOND);
         pthread_mutex_lock(&store->turn);
-        do_chores(store, &chores);
+        do_work(store, &work);
         pthread_mutex_unlock(&store->turn);
     }
     return NULL;

@@ -28,13 +28,13 @@ static void hold_entry(struct store *store, union map_entry entry, unsigned heig
         entry.child->references++;
 }
 
-static void drop_entry(struct store *store, union map_entry entry, unsigned height)
+static void put_entry(struct store *store, union map_entry entry, unsigned height)
 {
     if (!height) {
-        placement_drop(store, entry.slot.placement);
+        placement_put(store, entry.slot.placement);
     } else if (entry.child && --entry.child->references == 0) {
         for (unsigned i = 0; i < MAP_FANOUT; i++)
-            drop_entry(store, entry.child->entries[i], height - 1);
+            put_entry(store, entry.child->entries[i], height - 1);
         budget_free(store->budget, entry.child, sizeof *entry.child);
     }
 }
@@ -47,7 +47,7 @@ struct map map_share(struct store *store, const struct map *map)
 
 void map_release(struct store *store, struct map *map)
 {
-    drop_entry(store, map->root, map->height);
+    put_entry(store, map->root, map->height);
     memset(map, 0, sizeof *map);
 }
 
@@ -122,7 +122,7 @@ static bool own_node(struct store *store, union map_entry *entry, unsigned heigh
         hold_entry(store, node->entries[i], height - 1);
     }
     entry->child = node;
-    drop_entry(store, old, height);
+    put_entry(store, old, height);
     return true;
 }
 

@@ -149,7 +149,7 @@ void placement_free(struct store *store, uint32_t handle)
     store->unused_handle = handle;
 }
 
-void placement_drop(struct store *store, uint32_t handle)
+void placement_put(struct store *store, uint32_t handle)
 {
     if (!handle || --placement_of(store, handle)->references)
         return;
@@ -165,7 +165,7 @@ bool placement_exclusive(const struct store *store, uint32_t handle)
            !(store->reduction && detail_of(store, handle)->duplicates);
 }
 
-uint32_t placement_share(const struct store *store, uint32_t handle)
+uint32_t placement_bytes_per_user(const struct store *store, uint32_t handle)
 {
     handle = placement_resolve(store, handle);
     const struct placement *placement = placement_of(store, handle);

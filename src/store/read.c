@@ -191,7 +191,7 @@ void store_read_to(struct store *store, const struct store_file *file, uint64_t 
     struct map_cursor cursor = {.map = &file->map};
     struct slot slot;
     uint64_t end = div_up(reading.end, CHUNK_BYTES);
-    store_enter(store);
+    store_lock_layout_shared(store);
     for (uint64_t index = offset / CHUNK_BYTES;
          index < end && (index = map_next(&cursor, index, &slot)) < end; index++)
         read_chunk(&reading, index, slot);
@@ -200,7 +200,7 @@ void store_read_to(struct store *store, const struct store_file *file, uint64_t 
         decompress_ahead(&reading);
         decompress_cache_end(store);
     }
-    store_leave(store);
+    store_unlock_layout(store);
     add_zeros(&reading, length);
 }
 
@@ -211,7 +211,7 @@ uint32_t store_read_blob(struct store *store, const struct store_file *file, uin
     if (offset % CHUNK_BYTES + length > slot.stored)
         return 0;
     struct device_blob blob = {0};
-    store_enter(store);
+    store_lock_layout_shared(store);
     uint32_t handle = blob_in(store, slot);
     if (handle) {
         decompress_cache_begin(store);
@@ -221,7 +221,7 @@ uint32_t store_read_blob(struct store *store, const struct store_file *file, uin
     }
     device_read(store->device, blob.head, compressed, blob.head_bytes, wait);
     device_read(store->device, blob.tail, compressed + blob.head_bytes, blob.tail_bytes, wait);
-    store_leave(store);
+    store_unlock_layout(store);
     return blob_bytes(blob);
 }
 
@@ -252,9 +252,9 @@ bool store_damaged(struct store *store, const struct store_file *file, uint64_t 
     struct map_cursor cursor = {.map = &file->map};
     struct slot slot;
     bool damaged = false;
-    store_enter(store);
+    store_lock_layout_shared(store);
     for (; !damaged && (first = map_next(&cursor, first, &slot)) < end; first++)
         damaged = placement_poisoned(store, placement_resolve(store, slot.placement), slot.stored);
-    store_leave(store);
+    store_unlock_layout(store);
     return damaged;
 }

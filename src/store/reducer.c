@@ -74,20 +74,20 @@ void store_settle(struct store *store, const struct store_file *file)
     settle_all(store, (struct selection){STAGE_FRESH, now, .writer = SEVERAL_WRITERS});
 }
 
-bool store_make_room(struct store *store, uint64_t *wins_seen, bool thorough)
+bool store_make_room(struct store *store, uint64_t *reclaims_seen, bool thorough)
 {
     store_take_turn(store);
     uint32_t now = backlog_now();
     for (enum stage stage = STAGE_FRESH; stage < STAGE_COUNT && reduction_ready(store); stage++)
-        while ((thorough || store->wins == *wins_seen) &&
+        while ((thorough || store->reclaims == *reclaims_seen) &&
                reduction_settle(store, (struct selection){stage, .until = now}))
             continue;
-    if (thorough || store->wins == *wins_seen)
+    if (thorough || store->reclaims == *reclaims_seen)
         compact(store, thorough ? EFFORT_ALL : EFFORT_ENOUGH);
-    bool won = store->wins != *wins_seen;
-    *wins_seen = store->wins;
+    bool reclaimed = store->reclaims != *reclaims_seen;
+    *reclaims_seen = store->reclaims;
     store_end_turn(store);
-    return won;
+    return reclaimed;
 }
 
 int reduction_create(struct store *store, struct store_features features, uint64_t volume_bytes,

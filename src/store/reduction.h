@@ -44,9 +44,9 @@ struct detail {
     uint32_t other_writers; /* of its file, when it was written */
     uint16_t compressed_bytes;
     uint8_t stage;
-    uint8_t heat; /* times that it was written again after being settled */
+    uint8_t rewrites; /* times that it was written again after being settled */
     bool indexed;
-    bool orphan; /* only its duplicates keep it */
+    bool unreferenced; /* only its duplicates keep it */
 };
 
 struct list {
@@ -175,13 +175,14 @@ bool blobs_append(struct store *store, uint32_t handle, uint32_t bytes);
 void blobs_release(struct store *store, uint32_t handle);
 
 /* A blob's bytes, while they are in scratch. */
-struct parcel {
+struct pending_blob {
     uint32_t handle;
     uint64_t address;
 };
 
 /* Copies them to their blobs' places. Under store_lock_moves() alone. */
-void blobs_deliver(struct store *store, const struct parcel *parcels, size_t count);
+void blobs_copy_from_scratch(struct store *store, const struct pending_blob *pending_blobs,
+                             size_t count);
 
 /* Under store->turn alone. Closes gaps in the log. */
 void blobs_compact(struct store *store, unsigned card, enum effort effort);

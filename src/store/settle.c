@@ -57,7 +57,7 @@ static bool any_selected(struct store *store, struct selection selection)
 bool settle_pending(struct store *store, struct selection selection)
 {
     const struct batch *batch = store->reduction->batch;
-    store_enter(store);
+    store_lock_layout_shared(store);
     pthread_mutex_lock(&store->lock);
     bool pending = false;
     for (selection.card = 0; !pending && selection.card < store->cards; selection.card++)
@@ -67,7 +67,7 @@ bool settle_pending(struct store *store, struct selection selection)
         pending = detail->stage == STAGE_BATCHED && written_by(detail, selection.writer);
     }
     pthread_mutex_unlock(&store->lock);
-    store_leave(store);
+    store_unlock_layout(store);
     return pending;
 }
 
@@ -124,7 +124,7 @@ static size_t apply_verdicts(struct store *store, struct batch *batch, bool cool
         if (detail->stage != STAGE_BATCHED)
             continue;
         backlog_set_stage(store, candidate->handle, STAGE_SETTLED);
-        detail->heat = cooled ? 0 : detail->heat;
+        detail->rewrites = cooled ? 0 : detail->rewrites;
         if (placement_poisoned(store, candidate->handle, candidate->length))
             continue;
         if (candidate->verdict == VERDICT_ZERO)
@@ -163,13 +163,13 @@ static void place_whole_chunks(struct store *store, struct candidate **chosen, s
 }
 
 /* The cells that were compressed have left gaps among those that stay. */
-static bool win_chunk(struct store *store, struct alloc *alloc)
+static bool reclaim_chunk(struct store *store, struct alloc *alloc)
 {
     pthread_mutex_unlock(&store->lock);
-    bool won = compact_cells(store, alloc);
+    bool reclaimed = compact_cells(store, alloc);
     pthread_mutex_lock(&store->lock);
-    store->wins += won;
-    return won;
+    store->reclaims += reclaimed;
+    return reclaimed;
 }
 
 static bool place_cell(struct store *store, const struct candidate *candidate)
@@ -186,21 +186,21 @@ static size_t place_blobs(struct store *store, struct batch *batch, size_t count
 {
     struct alloc *alloc = &store->allocs[batch->slabs.card];
     place_whole_chunks(store, batch->chosen, count);
-    size_t parcels = 0;
+    size_t pending_blobs = 0;
     for (size_t i = 0; i < count; i++) {
         const struct candidate *candidate = batch->chosen[i];
         const struct placement *placement = placement_of(store, candidate->handle);
         if (placement->kind == STORE_RAW && !place_cell(store, candidate) &&
-            win_chunk(store, alloc))
+            reclaim_chunk(store, alloc))
             place_cell(store, candidate);
         if (placement->kind == STORE_LZ4)
-            batch->parcels[parcels++] =
-                (struct parcel){candidate->handle, candidate->compressed_at};
+            batch->pending_blobs[pending_blobs++] =
+                (struct pending_blob){candidate->handle, candidate->compressed_at};
     }
     /* For the next batch: writers would fill the gaps before it. */
-    if (parcels && !alloc_room(alloc))
-        win_chunk(store, alloc);
-    return parcels;
+    if (pending_blobs && !alloc_room(alloc))
+        reclaim_chunk(store, alloc);
+    return pending_blobs;
 }
 
 bool settle_batch(struct store *store, struct selection selection)
@@ -218,10 +218,10 @@ bool settle_batch(struct store *store, struct selection selection)
     pthread_mutex_lock(&store->lock);
     uint64_t used = store_used_bytes(store);
     size_t chosen = apply_verdicts(store, batch, selection.stage == STAGE_HOT);
-    size_t parcels = place_blobs(store, batch, chosen);
-    store->wins += store_used_bytes(store) < used;
+    size_t pending_blobs = place_blobs(store, batch, chosen);
+    store->reclaims += store_used_bytes(store) < used;
     pthread_mutex_unlock(&store->lock);
-    blobs_deliver(store, batch->parcels, parcels);
+    blobs_copy_from_scratch(store, batch->pending_blobs, pending_blobs);
     store_unlock_moves(store);
     trace_timed(TRACE_COMPRESS, batch->bytes, started);
     return true;

@@ -98,7 +98,7 @@ void store_settle(struct store *store, const struct store_file *file);
  * Compresses, shares and compacts until some room is won or, if `thorough`, until no more can be.
  * Returns whether anybody has won any since the last call with `*wins_seen`, which starts as 0.
  */
-bool store_make_room(struct store *store, uint64_t *wins_seen, bool thorough);
+bool store_make_room(struct store *store, uint64_t *reclaims_seen, bool thorough);
 
 /* Changing a file */
 

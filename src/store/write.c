@@ -30,11 +30,11 @@ static ssize_t fill(struct store *store, struct store_file *file, uint64_t offse
 {
     uint64_t done = 0, sent = 0, extent = 0;
     int status = 0;
-    store_enter(store);
+    store_lock_layout_shared(store);
     while (done < length) {
         struct piece piece = piece_at(offset + done, length - done);
         uint64_t address;
-        status = chunk_claim(store, file, piece, length - done, &address);
+        status = chunk_prepare_write(store, file, piece, length - done, &address);
         if (status)
             break;
         if (address + piece.start != extent + (done - sent)) {
@@ -43,10 +43,10 @@ static ssize_t fill(struct store *store, struct store_file *file, uint64_t offse
             extent = address + piece.start;
         }
         done += piece.end - piece.start;
-        done += chunk_claim_following(store, file, piece.index, length - done);
+        done += chunk_prepare_following(store, file, piece.index, length - done);
     }
     send(store, extent, source, sent, done);
-    store_leave(store);
+    store_unlock_layout(store);
     return finish(file, offset, done, status);
 }
 
@@ -69,7 +69,7 @@ uint64_t store_reserved_bytes(struct store *store, const struct store_file *file
                               uint64_t length)
 {
     uint64_t done = 0;
-    store_enter(store);
+    store_lock_layout_shared(store);
     while (done < length) {
         struct piece piece = piece_at(offset + done, length - done);
         struct slot slot = map_get(&file->map, piece.index);
@@ -79,7 +79,7 @@ uint64_t store_reserved_bytes(struct store *store, const struct store_file *file
         if (end < piece.end)
             break;
     }
-    store_leave(store);
+    store_unlock_layout(store);
     return done;
 }
 
@@ -102,10 +102,10 @@ static int adopt_chunks(struct store *store, struct store_file *file, uid_t spar
         index = map_next(&(struct map_cursor){.map = &file->map}, index, &slot);
         if (index == MAP_END)
             break;
-        store_enter(store);
+        store_lock_layout_shared(store);
         if (needs_adopting(store, file, slot.placement, spared, dedup))
             status = chunk_adopt(store, file, index);
-        store_leave(store);
+        store_unlock_layout(store);
     }
     return status;
 }
@@ -129,7 +129,7 @@ static int clear_piece(struct store *store, struct store_file *file, struct piec
 {
     if (piece.end < slot.stored) {
         uint64_t address;
-        int status = chunk_claim(store, file, piece, 0, &address);
+        int status = chunk_prepare_write(store, file, piece, 0, &address);
         if (!status)
             device_zero(store->device, address + piece.start, piece.end - piece.start);
         return status;
@@ -151,9 +151,9 @@ static bool own_slots(struct store *store, struct store_file *file, uint64_t off
         index = map_next(&(struct map_cursor){.map = &file->map}, index, &slot);
         if (index == MAP_END || index * CHUNK_BYTES >= end)
             break;
-        store_enter(store);
+        store_lock_layout_shared(store);
         owned = map_edit(store, &file->map, index);
-        store_leave(store);
+        store_unlock_layout(store);
     }
     return owned;
 }
@@ -168,9 +168,9 @@ static int clear_range(struct store *store, struct store_file *file, uint64_t of
         if (index == MAP_END || index * CHUNK_BYTES >= end)
             break;
         offset = max_u64(offset, index * CHUNK_BYTES);
-        store_enter(store);
+        store_lock_layout_shared(store);
         int status = clear_piece(store, file, piece_at(offset, end - offset), slot, release);
-        store_leave(store);
+        store_unlock_layout(store);
         if (status)
             return status;
         offset = (index + 1) * CHUNK_BYTES;
@@ -190,9 +190,9 @@ int store_clear(struct store *store, struct store_file *file, uint64_t offset, u
 
 void store_drop(struct store *store, struct store_file *file)
 {
-    store_enter(store);
+    store_lock_layout_shared(store);
     map_release(store, &file->map);
-    store_leave(store);
+    store_unlock_layout(store);
     file->size = file->blocks = 0;
     file->version++;
 }
@@ -223,14 +223,14 @@ static bool may_fit(struct store *store, const struct store_file *file, uint64_t
                     uint64_t length)
 {
     int64_t cost = 0;
-    store_enter(store);
+    store_lock_layout_shared(store);
     for (uint64_t done = 0; done < length;) {
         struct piece piece = piece_at(offset + done, length - done);
         cost += chunk_reserve_cost(store, file, piece);
         done += piece.end - piece.start;
     }
     struct store_usage usage = store_usage(store);
-    store_leave(store);
+    store_unlock_layout(store);
     return cost <= (int64_t)sub_or_zero(usage.total_bytes, usage.used_bytes);
 }
 
@@ -256,16 +256,16 @@ int store_reserve(struct store *store, struct store_file *file, uint64_t offset,
     int status = 0;
     for (uint64_t done = 0; !status && done < length;) {
         struct piece piece = piece_at(offset + done, length - done);
-        store_enter(store);
+        store_lock_layout_shared(store);
         status = reserve_piece(store, file, piece, length - done, &rooms);
-        store_leave(store);
+        store_unlock_layout(store);
         done += piece.end - piece.start;
     }
     /* Backwards, so that what was added at the end makes room for cells again. */
-    store_enter(store);
+    store_lock_layout_shared(store);
     for (size_t i = status ? BUF_COUNT(&rooms, uint32_t) : 0; i--;)
         chunk_unreserve(store, file, offset / CHUNK_BYTES + i, BUF_ITEMS(&rooms, uint32_t)[i]);
-    store_leave(store);
+    store_unlock_layout(store);
     buf_free(&rooms);
     return status;
 }
@@ -289,7 +289,7 @@ static int copy_piece(struct store *store, struct store_file *to, struct piece t
     struct piece copied = {target.index, target.start, target.start + stored};
     if (stored) {
         uint64_t address;
-        int status = chunk_claim(store, to, copied, coming, &address);
+        int status = chunk_prepare_write(store, to, copied, coming, &address);
         if (status)
             return status;
         /* Within one chunk, the claim may have moved the source. */
@@ -324,9 +324,9 @@ ssize_t store_copy(struct store *store, struct store_file *to, uint64_t to_offse
         struct piece source = piece_at(from_offset + done, length - done);
         struct piece target = piece_at(to_offset + done, source.end - source.start);
         source.end = source.start + (target.end - target.start);
-        store_enter(store);
+        store_lock_layout_shared(store);
         status = copy_piece(store, to, target, from, source, length - done);
-        store_leave(store);
+        store_unlock_layout(store);
         if (status)
             break;
         done += target.end - target.start;
