@@ -7,8 +7,8 @@
 #endif
 
 /*
- * gather.cl takes job_params. A work-group copies a tile, whose `offset` need not be aligned and
- * which may be longer than a chunk, to the place in `output` that its note gives.
+ * gather.cl takes job_params. A work-group copies one tile to the offset in `output` that the
+ * tile's note gives. Here a tile's `offset` need not be aligned, and it may be longer than a chunk.
  */
 
 #define GATHER_GROUP_SIZE 256U
@@ -18,19 +18,22 @@
 #define TAR_SCAN_GROUP_SIZE 64U
 #define TAR_SCAN_BLOCK 512U
 #define TAR_SCAN_SLOTS 8192U
-#define TAR_SCAN_EXTENSION 8U /* blocks after a header that are taken with it, at most */
+#define TAR_SCAN_EXTENSION 8U /* the most blocks after a header that are copied with it */
 
-/* It is followed by the slots, which hold copies of blocks, in no order. */
+/*
+ * The result of the scan. The slots follow it in scratch, and hold copies of blocks in no
+ * particular order.
+ */
 struct tar_scan {
-    uint32_t count; /* 0 at first. It goes on past the slots */
+    uint32_t count; /* blocks found; 0 at first, and may end above TAR_SCAN_SLOTS */
     uint32_t unused[3];
-    uint32_t blocks[TAR_SCAN_SLOTS]; /* which one each slot holds */
+    uint32_t blocks[TAR_SCAN_SLOTS]; /* the number of the block that each slot holds */
 };
 
 struct tar_scan_params {
     uint32_t blocks; /* in scratch, at a multiple of 16 */
     uint32_t block_count;
-    uint32_t scan; /* likewise */
+    uint32_t scan; /* the struct tar_scan; in scratch, at a multiple of 16 */
 };
 
 #endif

@@ -1,7 +1,7 @@
-/* Lays spans of bytes end to end: a work-group copies one, 16 aligned bytes to a store. */
+/* Lays spans of bytes end to end. A work-group copies one span, with aligned stores of 16 bytes. */
 #include "archive/archive_abi.h"
 
-/* 16 bytes from any place, out of the five aligned words that start there or just before. */
+/* Loads 16 bytes at any alignment, from the five aligned words that cover them. */
 INLINE uint4 load_skewed(global const uchar *from)
 {
     uint skew = (uintptr_t)from % 4, shift = 8 * skew;
@@ -25,7 +25,10 @@ kernel void gather_spans(KERNEL_ARGS, const struct job_params params)
     uint length = min(span.length, params.output_bytes - place), stored = min(span.stored, length);
     global uchar *to = scratch + params.output + place;
 
-    /* Bytes up to `copied`, vectors up to `edge`, bytes up to `zeros`, vectors up to `tail`. */
+    /*
+     * Copy single bytes up to `copied`, vectors up to `edge`, and single bytes up to `zeros`. Then
+     * store vectors of zeros up to `tail`, and single bytes for the rest.
+     */
     uint copied = min(-(params.output + place) % 16, length);
     uint tail = length - (length - copied) % 16;
     uint edge = copied + (stored - min(stored, copied + 4)) / 16 * 16;

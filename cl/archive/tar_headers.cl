@@ -10,7 +10,7 @@
 #define KIND_FIELD 156
 #define MAGIC_FIELD 257
 
-/* The blocks of records or of a long name that follow a header. */
+/* Returns how many blocks of pax records or of a GNU long name follow a header. */
 INLINE uint extension_blocks(global const uchar *header)
 {
     uchar kind = header[KIND_FIELD];

@@ -2,7 +2,7 @@
 
 #define ROW_BYTES (CODEC_GROUP_SIZE * 16) /* a group loads or stores this much at once */
 
-/* A mask of that many bytes; they may be fewer than 0, or more than 16. */
+/* A mask of the first `count` bytes. `count` may be below 0 or above 16. */
 INLINE uint4 first_bytes(int count)
 {
     return (uint4)(keep_bytes(~0U, count), keep_bytes(~0U, count - 4), keep_bytes(~0U, count - 8),

@@ -1,7 +1,8 @@
 /*
- * Decodes base64 and hex. Every digit but the first of its group completes one byte, with the
- * symbol before it. So a place in the text needs only that symbol, and how many symbols and pads
- * precede it.
+ * Decodes base64 and hex. Every digit but the first of its group completes one byte, together with
+ * the symbol before it. So decoding can start anywhere, given that symbol and how many symbols and
+ * pads precede it. decode_count counts those for each tile, and decode_text then decodes all tiles
+ * in parallel.
  */
 #include "codec/codec_abi.h"
 
@@ -10,7 +11,9 @@
 #include "common/scan.cl"
 
 #define LINE_END 0x80U
-#define FOREIGN (LINE_END | DECODE_PAD) /* no symbol, but counted with the pads */
+
+/* Outside the alphabet: no symbol, but counted with the pads. */
+#define FOREIGN (LINE_END | DECODE_PAD)
 
 INLINE uint byte_of(uint4 bytes, uint at)
 {
@@ -43,7 +46,7 @@ INLINE uint4 load_letters(struct text text, uint flags, uint at)
     return letters;
 }
 
-/* Of 16 letters. */
+/* The values and counts of 16 characters. */
 struct reading {
     uint4 values;
     uint symbols, pads, last;
@@ -94,7 +97,7 @@ kernel void decode_count(KERNEL_ARGS, const struct decode_params params)
         report->fault = DECODE_NO_FAULT;
 }
 
-/* All items call this together. */
+/* Adds up the tallies of the tiles before this group's. All items call this together. */
 INLINE struct decode_tally tally_before(local struct scan_space *space,
                                         global const struct decode_report *report,
                                         struct decode_tally start)
@@ -112,7 +115,10 @@ INLINE struct decode_tally tally_before(local struct scan_space *space,
     return tally;
 }
 
-/* By a digit that follows that many symbols, and is not the first of its group. */
+/*
+ * Returns the byte that the digit `value` completes. The digit follows `symbols` symbols, of which
+ * the last is `last`, and is not the first of its group.
+ */
 INLINE uchar completed_byte(uint bits, uint symbols, uint last, uint value)
 {
     return (uchar)((last << bits | value) >> ((symbols + 1) * bits % 8));
@@ -139,7 +145,7 @@ INLINE uint decode_letters(uint4 values, uint bits, uint symbols, uint last, loc
     return fault;
 }
 
-/* Stores the bytes from `start` to `end` of a vector. Its other bytes belong to other rows. */
+/* Stores only the bytes [start, end) of a vector, since its other bytes belong to other rows. */
 INLINE void store_part(global uchar *to, local const uint4 *bytes, int start, int end)
 {
     if (start <= 0 && end >= 16)
@@ -180,7 +186,7 @@ INLINE uint decode_vector(local const uchar *values, uint bits, uint4 letters, u
     return seen;
 }
 
-/* A tile of nothing but digits, which starts with a group of them. */
+/* The fast path for a whole tile of nothing but digits, which starts at the start of a group. */
 INLINE void decode_plain(local const uchar *values, uint bits, global const uint4 *text,
                          global uint *to)
 {
@@ -189,7 +195,10 @@ INLINE void decode_plain(local const uchar *values, uint bits, global const uint
         decode_vector(values, bits, text[at], at, to);
 }
 
-/* Lines of one width. With them a digit's place is known, and no item need wait for another. */
+/*
+ * The layout of text whose lines all have one width. It gives every digit's position by arithmetic,
+ * so no item need wait for another.
+ */
 struct line_layout {
     uint lead;   /* bytes of a line end before the first digit */
     uint column; /* of that digit */
@@ -197,21 +206,24 @@ struct line_layout {
     uint gap; /* bytes of each line end */
 };
 
-#define WRAPPED_READ_BYTES 24 /* at most, for 16 digits */
+#define WRAPPED_READ_BYTES 24 /* the most bytes that are read to get 16 digits */
 
 INLINE uint place_of(struct line_layout layout, uint digit)
 {
     return layout.lead + digit + (layout.column + digit) / layout.width * layout.gap;
 }
 
-/* All items call this together. Returns the first for which it is true, or else their number. */
+/*
+ * Returns the first item for which `condition` is true, or the group's size if there is none. All
+ * items call this together.
+ */
 INLINE uint first_item(local struct scan_space *space, bool condition)
 {
     uint rank = condition ? CODEC_GROUP_SIZE - get_local_id(0) : 0;
     return CODEC_GROUP_SIZE - scan_group(space, SCAN_MAX, rank).all;
 }
 
-/* From the first two line ends of a whole tile. All items call this together. */
+/* Guesses the layout of a whole tile from its first two line ends. All items call this together. */
 INLINE struct line_layout guess_layout(local struct scan_space *space, local const uchar *values,
                                        global const uchar *text)
 {
@@ -228,7 +240,7 @@ INLINE struct line_layout guess_layout(local struct scan_space *space, local con
     return layout;
 }
 
-/* The 16 bytes from the `skip`th, which is below 4, of 20. */
+/* Returns 16 of the 20 bytes in `words` and `next`, starting at byte `skip`, which is below 4. */
 INLINE uint4 bytes_from(uint4 words, uint next, uint skip)
 {
     return convert_uint4(upsample((uint4)(words.yzw, next), words) >> skip * 8);
@@ -246,9 +258,10 @@ INLINE uint4 load_wrapped(struct line_layout layout, global const uchar *text, u
 }
 
 /*
- * A whole tile that has only line ends and that many digits. The bytes of the text before it end at
- * `output + first`. Returns false if the ruling was wrong; if every place that it names holds a
- * digit, then those are all. All items call this together.
+ * The fast path for a whole tile that holds only line ends and `digits` digits. Its output starts
+ * at `output + first`. It guesses the layout, and returns false if the guess was wrong. The guess
+ * is right if every position that it names holds a digit, since the tile has no more digits than
+ * that. All items call this together.
  */
 INLINE bool decode_wrapped(local struct scan_space *space, local const uchar *values, uint bits,
                            global const uchar *text, uint digits, struct decode_tally done,
@@ -276,16 +289,21 @@ INLINE bool decode_wrapped(local struct scan_space *space, local const uchar *va
             output[origin + DECODED_BYTES(bits, phase + digit, 0)] =
                 completed_byte(bits, phase + digit, last, value);
     }
-    barrier(CLK_GLOBAL_MEM_FENCE); /* wrong bytes must land before the right ones */
+    /* After a wrong guess, these stores must precede the correct ones. */
+    barrier(CLK_GLOBAL_MEM_FENCE);
     return scan_group(space, SCAN_MAX, seen).all < LINE_END;
 }
 
-/* After a bad letter, items race to put bytes anywhere within bounds; the host drops them. */
+/*
+ * After a bad character, items may race to store bytes anywhere within bounds. The host discards
+ * those.
+ */
 kernel void decode_text(KERNEL_ARGS, const struct decode_params params)
 {
     local struct scan_space space;
     local uint4 row[CODEC_GROUP_SIZE];
-    local uchar values[256], lasts[ROW_BYTES + 1]; /* by the number of the row's symbols so far */
+    /* `lasts` holds each item's last symbol, indexed by the count of the row's symbols up to it. */
+    local uchar values[256], lasts[ROW_BYTES + 1];
     uint item = get_local_id(0), group = get_group_id(0), bits = params.bits;
     global struct decode_report *report = (global struct decode_report *)(scratch + params.report);
     struct tile tile = JOB_TILES(params.job)[group];

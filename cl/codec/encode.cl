@@ -20,13 +20,13 @@ INLINE uint breaks_before(uint at, uint first_break, uint line_bytes)
     return at > first_break ? (at - first_break - 1) / line_bytes + 1 : 0;
 }
 
-/* The bits of `high` and `low` as one, from `shift` on. */
+/* Returns 32 bits of `high` followed by `low`, starting `shift` bits from the top. */
 INLINE uint bits_from(uint high, uint low, uint shift)
 {
     return (uint)(upsample(high, low) << shift >> 32);
 }
 
-/* Four digits, from the top of a word. */
+/* Encodes the top bits of a word as four digits. */
 INLINE uint spell_word(local const uchar *digits, uint bits, uint word)
 {
     uint letters = 0;
@@ -36,7 +36,7 @@ INLINE uint spell_word(local const uchar *digits, uint bits, uint word)
     return letters;
 }
 
-/* Sixteen, from that bit of the source on. */
+/* Encodes sixteen digits, starting at bit `bit` of the source. */
 INLINE uint4 spell(local const uchar *digits, uint bits, local const uint *source, uint bit)
 {
     source += bit / 32;

@@ -1,6 +1,9 @@
 /*
  * What the host and the kernels agree on. Both C and OpenCL C include this file, so it holds only
  * constants and structures of 32-bit fields.
+ *
+ * A *chunk* is 64 KiB of a file. A *slab* is one of the buffers that hold file data, and *scratch*
+ * is the buffer for temporary data. A kernel names a slab by its index among those of its launch.
  */
 #ifndef VRAMFS_ABI_H
 #define VRAMFS_ABI_H
@@ -14,10 +17,13 @@ typedef uint uint32_t;
 #define CHUNK_SHIFT 16
 #define CHUNK_BYTES 65536U
 
-/* Every kernel receives this many slabs; a launch says which. */
+/* Every kernel receives this many slabs as arguments. Each launch chooses which. */
 #define LAUNCH_SLABS 16
 
-/* loop.cl: one work-item takes that many steps from 1, and leaves the result at scratch's start. */
+/*
+ * loop.cl: one work-item applies LOOP_STEP to 1, `turns` times, and stores the result at the start
+ * of scratch.
+ */
 
 #define LOOP_STEP(value) (((value) ^ (value) >> 15) * 0x2c1b3c6dU + 1)
 
@@ -25,10 +31,10 @@ struct loop_params {
     uint32_t turns;
 };
 
-/* move.cl: many small ranges between the slabs and scratch. */
+/* move.cl: copies many small ranges between the slabs and scratch. */
 
 #define MOVE_PIECES 64       /* keeps the arguments within the 1 KiB that every device allows */
-#define MOVE_GROUP_SIZE 256U /* a piece of 4 KiB in one turn; any smaller one will do */
+#define MOVE_GROUP_SIZE 256U /* copies 4 KiB in one pass; a smaller group also works */
 #define MOVE_ZEROS 0xffffffffU
 
 struct move_piece {
@@ -42,7 +48,10 @@ struct move_params {
     struct move_piece pieces[MOVE_PIECES];
 };
 
-/* Jobs see files as a table of tiles: one chunk each, in file order. */
+/*
+ * A *tile* tells a kernel where the bytes of one chunk are. Jobs see files as a table of tiles, in
+ * file order.
+ */
 
 #define TILE_FIRST 0x100U /* the first chunk of its file */
 #define TILE_LAST 0x200U
@@ -51,11 +60,13 @@ struct tile {
     uint32_t offset; /* in the slab; a multiple of 64 */
     uint32_t stored; /* bytes that are in the slab; the rest of the tile reads as zeros */
     uint32_t length;
-    uint32_t flags; /* the slab, TILE_FIRST and TILE_LAST */
-    uint32_t note;  /* for the kernel at hand */
+    uint32_t flags; /* the slab's index in the low bits, TILE_FIRST and TILE_LAST */
+    uint32_t note;  /* an extra argument, whose meaning each kernel defines */
 };
 
-/* The start of every job kernel's parameters. Places are offsets in scratch. */
+/*
+ * The start of every job kernel's parameters. `tiles`, `input` and `output` are offsets in scratch.
+ */
 struct job_params {
     uint32_t tiles;
     uint32_t tile_count;
@@ -67,21 +78,28 @@ struct job_params {
 /* The kernels that compress and decompress, in lz4/ and deflate/. */
 
 /*
- * A tile's note is where in `output` its block goes. A block may take at most its tile's length
- * less that length >> `saving_shift`, and nothing is written past that.
+ * A tile's note is the offset in `output` for its compressed block. A block may take at most length
+ * - (length >> saving_shift) bytes, and nothing is written past that.
  */
 struct compress_params {
     struct job_params job;
-    uint32_t sizes; /* in scratch, a word for each tile: its block's bytes, or 0 if too many */
+    /*
+     * The offset in scratch of a word for each tile: its block's size, or 0 if the block did not
+     * fit.
+     */
+    uint32_t sizes;
     uint32_t saving_shift;
 };
 
-/* A block lies in two pieces, of which the second may be empty. Nothing here need be aligned. */
+/*
+ * One block to decompress. It lies in two pieces, the head and the tail, of which the tail may be
+ * empty. No offset need be aligned.
+ */
 struct decompress_task {
     uint32_t head, head_bytes;
     uint32_t tail, tail_bytes;
     uint32_t to, length; /* the first `length` bytes of the contents are wanted, and no more */
-    uint32_t slabs;      /* of the head | of the tail << 8 | of `to` << 16 */
+    uint32_t slabs;      /* the head's slab | the tail's << 8 | that of `to` << 16 */
     uint32_t failed;     /* 1 at first. The kernel clears it if the block gave those bytes */
 };
 
@@ -94,7 +112,7 @@ struct decompress_params {
 struct split_range {
     uint32_t head, head_bytes;
     uint32_t tail, tail_bytes;
-    uint32_t slabs; /* of the head | of the tail << 8 */
+    uint32_t slabs; /* the head's slab | the tail's << 8 */
 };
 
 #endif

@@ -29,8 +29,9 @@ INLINE uint swap_bytes(uint word)
 #define PADDING_BYTES 9 /* the least that pad_block() adds to a file */
 
 /*
- * The words of a block as MD5 and the SHAs take them, with the mark and the size that end a file.
- * `left` counts the file's bytes from the block's start on; it is negative in a block of padding.
+ * Turns a block into the words that MD5 and the SHAs take, adding the 0x80 byte and the bit count
+ * that end a message. `left` counts the file's bytes from the block's start on; it is negative in a
+ * block of only padding.
  */
 INLINE void pad_block(uint words[16], uint16 block, int left, ulong size, bool big_endian)
 {

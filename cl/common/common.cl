@@ -1,4 +1,8 @@
-/* Precedes every kernel source, after abi.h. OpenCL C 1.2; nothing here assumes lockstep. */
+/*
+ * Precedes every kernel source, after abi.h. The kernels are OpenCL C 1.2, and never assume that
+ * work-items run in lockstep. In their comments an *item* is a work-item, a *group* is a
+ * work-group, and a *bank* is a bank of local memory.
+ */
 
 #ifndef __ENDIAN_LITTLE__
 #error "the kernels need a little-endian device"
@@ -11,6 +15,7 @@
         global uchar *s10, global uchar *s11, global uchar *s12, global uchar *s13,                \
         global uchar *s14, global uchar *s15, global uchar *scratch, local uint4 *shared
 
+/* SLAB(i) selects the slab argument that the low four bits of `i` name. */
 #define PICK2(i, a, b) ((i)&1 ? (b) : (a))
 #define PICK4(i, a, b, c, d) ((i)&2 ? PICK2(i, c, d) : PICK2(i, a, b))
 #define PICK8(i, a, b, c, d, e, f, g, h) ((i)&4 ? PICK4(i, e, f, g, h) : PICK4(i, a, b, c, d))
@@ -21,7 +26,7 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
 
-/* A tile, with its slab found. */
+/* The bytes of a tile, with its slab and offset resolved to a pointer. */
 struct text {
     global const uchar *data;
     uint stored;
@@ -49,8 +54,8 @@ INLINE uint keep_bytes(uint word, int keep)
 }
 
 /*
- * 16 bytes at a multiple of 16. Placements are whole multiples of 64 bytes, so the load stays
- * inside this one even where the stored bytes end within it.
+ * Loads 16 bytes from `at`, a multiple of 16, with zeros past the stored bytes. A tile's memory is
+ * a whole multiple of 64 bytes, so the load stays inside it even where the stored bytes end sooner.
  */
 INLINE uint4 text_load(struct text text, uint at)
 {

@@ -1,4 +1,7 @@
-/* Some drivers leave a loop early and say nothing, which spoils any kernel for some input. */
+/*
+ * A test of the driver. Some drivers silently leave a long loop early, which would make any kernel
+ * wrong for some input.
+ */
 
 kernel void long_loop(KERNEL_ARGS, const struct loop_params params)
 {

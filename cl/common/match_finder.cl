@@ -7,7 +7,10 @@
  */
 
 #define MATCH_ITEMS 256U
-#define MATCH_SEGMENT 26U /* as ushorts an odd number of words, so items use different banks */
+
+/* An odd number of words when stored as ushorts, so items use different banks. */
+#define MATCH_SEGMENT 26U
+
 #define MATCH_WINDOW (MATCH_ITEMS * MATCH_SEGMENT)
 #define MATCH_SHORTEST 4U
 #define MATCH_HASH_BITS 12
@@ -26,10 +29,14 @@ struct match {
 };
 
 struct match_space {
-    uint table[1 << MATCH_HASH_BITS]; /* of match_entry() */
+    uint table[1 << MATCH_HASH_BITS]; /* the hash table; holds values of match_entry() */
     /* The distance to a candidate for each position, or 0. Parsing leaves its matches here. */
     ushort slots[MATCH_WINDOW];
-    /* Within the window: where a segment's parse ends, and where it takes over. */
+    /*
+     * For each segment, relative to the window: where its parse ends, and where the parse of the
+     * earlier segments hands over to it. A start is MATCH_COVERED if an earlier match covers the
+     * whole segment.
+     */
     ushort ends[MATCH_ITEMS], starts[MATCH_ITEMS];
     uint reached; /* where the parse of the windows so far ends */
 };
@@ -37,9 +44,13 @@ struct match_space {
 /* An item's matches, in order. They overlap no other item's. */
 struct match_list {
     local ushort *slots;
-    uint origin; /* of the segment */
+    uint origin; /* the start of the item's segment */
     uint count;
-    uint start, end; /* the item's part of the tile, around its matches. The parts leave no gap */
+    /*
+     * The item's part of the tile: its matches and the literals around them. The parts leave no
+     * gap.
+     */
+    uint start, end;
 };
 
 INLINE struct match match_get(struct match_list list, uint index)
@@ -50,7 +61,10 @@ INLINE struct match match_get(struct match_list list, uint index)
     return match;
 }
 
-/* A match takes two slots and covers at least four, so it overwrites no candidate still needed. */
+/*
+ * A match is stored in two slots and covers at least four, so it overwrites no candidate that is
+ * still needed.
+ */
 INLINE void match_append(struct match_list *list, struct match match)
 {
     list->slots[2 * list->count] = (match.start - list->origin) << MATCH_LENGTH_BITS | match.length;
@@ -58,7 +72,7 @@ INLINE void match_append(struct match_list *list, struct match match)
     list->count++;
 }
 
-/* Eight bytes from anywhere. */
+/* Loads eight bytes at any alignment, with zeros past the stored bytes. */
 INLINE ulong match_load(struct text text, uint at)
 {
     if (at + 12 <= text.stored) {
@@ -73,7 +87,7 @@ INLINE ulong match_load(struct text text, uint at)
     return bytes;
 }
 
-/* Of five bytes. */
+/* Hashes the five bytes at `at`. */
 INLINE uint match_hash(struct text text, uint at)
 {
     ulong bytes = match_load(text, at);
@@ -81,9 +95,10 @@ INLINE uint match_hash(struct text text, uint at)
 }
 
 /*
- * Positions enter the table MATCH_ITEMS at a time, and the greatest entry stays: that of the first
- * position of the latest step, which the others of that step can then use. The low half is more of
- * the hash, and spares the parser most false candidates.
+ * Makes an entry of the hash table. Positions are inserted MATCH_ITEMS at a time with atomic_max(),
+ * and the encoding makes the first position of the latest step win, so the other positions of that
+ * step can match against it. The low half holds more bits of the hash, which spares the parser most
+ * false candidates.
  */
 INLINE uint match_entry(uint at, uint hash)
 {
@@ -135,7 +150,7 @@ INLINE struct match match_measure(struct text text, uint at, uint distance,
     return match;
 }
 
-/* Takes in the equal bytes before a match, back to `earliest`. */
+/* Extends a match backwards over equal bytes, but not before `earliest`. */
 INLINE struct match match_widen(struct text text, struct match match, uint earliest,
                                 struct match_rules rules)
 {
@@ -147,7 +162,10 @@ INLINE struct match match_widen(struct text text, struct match match, uint earli
     return match;
 }
 
-/* Greedily, as if a match had ended at the segment's start. Returns where the parse ends. */
+/*
+ * Parses the item's segment greedily, as if a match had ended at its start. Returns where the parse
+ * ends.
+ */
 INLINE uint match_parse(struct match_list *list, struct text text, struct match_rules rules)
 {
     uint end = min(list->origin + MATCH_SEGMENT, rules.start_limit);
@@ -170,7 +188,10 @@ INLINE uint match_parse(struct match_list *list, struct text text, struct match_
     return max(covered, list->origin + MATCH_SEGMENT);
 }
 
-/* One item goes from the end of each parse to the segment in which that lies. */
+/*
+ * Run by one item. Chains the parses together: each continues in the segment in which the previous
+ * one ended.
+ */
 INLINE void match_join(local struct match_space *space, uint base, uint length)
 {
     uint at = space->reached - base;

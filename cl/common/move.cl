@@ -1,4 +1,7 @@
-/* Scatters small writes from scratch, or gathers small reads into it: a work-group a piece. */
+/*
+ * Scatters small writes from scratch, or gathers small reads into it. Each work-group copies one
+ * piece.
+ */
 
 kernel void move_pieces(KERNEL_ARGS, const struct move_params params)
 {

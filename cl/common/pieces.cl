@@ -5,7 +5,7 @@ struct pieces {
     uint head_bytes, bytes;
 };
 
-/* Of an decompress_task or an split_range. */
+/* Makes a struct pieces from a decompress_task or a split_range. */
 #define PIECES(from)                                                                               \
     ((struct pieces){SLAB((from).slabs) + (from).head, SLAB((from).slabs >> 8) + (from).tail,      \
                      (from).head_bytes, (from).head_bytes + (from).tail_bytes})
@@ -16,7 +16,7 @@ INLINE global const uchar *pieces_place(struct pieces pieces, uint at)
     return at < pieces.head_bytes ? in_head : in_tail;
 }
 
-/* Zeros follow the bytes. No branch lies between the loads, so they overlap. */
+/* Loads four bytes, with zeros past the end. No branch lies between the loads, so they overlap. */
 INLINE uint pieces_word(struct pieces pieces, uint at)
 {
     if (at >= pieces.bytes)

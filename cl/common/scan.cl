@@ -1,4 +1,4 @@
-/* Running totals across a work-group of SCAN_ITEMS. */
+/* Prefix sums and prefix maxima across a work-group of SCAN_ITEMS. */
 
 #define SCAN_ROW 16U
 #define SCAN_ITEMS (SCAN_ROW * SCAN_ROW)
@@ -8,7 +8,7 @@ struct scan_space {
 };
 
 struct scanned {
-    uint before; /* of the items before this one */
+    uint before; /* the sum or maximum over the items before this one */
     uint all;
 };
 
@@ -33,7 +33,7 @@ INLINE struct scanned scan_group(local struct scan_space *space, enum scan_kind 
     barrier(CLK_LOCAL_MEM_FENCE);
     if (item < SCAN_ROW) {
         uint total = 0;
-#pragma unroll 4 /* in full, the loops here take some 30 more registers */
+#pragma unroll 4 /* unrolled in full, the loops here take some 30 more registers */
         for (uint i = 0; i < SCAN_ROW; i++) {
             uint next = space->values[item][i];
             space->values[item][i] = total;

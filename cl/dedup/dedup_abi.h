@@ -6,15 +6,17 @@
 #include "common/abi.h"
 #endif
 
-/* fingerprint.cl: a work-group takes a tile, or a pair of tiles, and `output` has a result for
- * each. */
+/*
+ * fingerprint.cl: a work-group takes one tile, or one pair of tiles, and writes one result to
+ * `output`.
+ */
 
 #define FINGERPRINT_GROUP_SIZE 256U
 
-/* Of the tile, padded with zeros to whole XXH3 blocks. `input` is the secret. */
+/* The hash of a tile that is padded with zeros to whole XXH3 blocks. `input` is XXH3's secret. */
 struct fingerprint {
     uint32_t low, high; /* XXH3, 64 bits */
-    uint32_t nonzero;   /* 0 only if all bytes are */
+    uint32_t nonzero;   /* 0 only if every byte is zero */
 };
 
 #endif

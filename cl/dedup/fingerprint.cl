@@ -20,13 +20,16 @@ constant ulong first_lanes[LANES] = {
     0xc2b2ae3dUL,         PRIME64_1,    0xc2b2ae3d27d4eb4fUL, 0x165667b19e3779f9UL,
     0x85ebca77c2b2ae63UL, 0x85ebca77UL, 0x27d4eb2f165667c5UL, PRIME32_1};
 
-/* `at` is no multiple of 8. */
+/* Loads eight bytes of the secret from `at`, which must not be a multiple of 8. */
 INLINE ulong odd_key(global const ulong *secret, uint at)
 {
     return secret[at / 8] >> at % 8 * 8 | secret[at / 8 + 1] << (64 - at % 8 * 8);
 }
 
-/* The last stripe of all has a key of its own. */
+/*
+ * Sums one pair of accumulators over a block. The last stripe of the `last` block has a key of its
+ * own.
+ */
 INLINE ulong2 sum_block(struct text text, global const ulong *secret, uint block, bool last,
                         uint pair, ulong2 *seen)
 {

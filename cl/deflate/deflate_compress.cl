@@ -12,7 +12,10 @@
 
 #include "deflate/deflate_plan.cl"
 
-/* With an item's last bits, that fill no byte: it filled one before them. */
+/*
+ * An item's *tail* is its last bits, which do not fill a byte. This flag on a tail says that the
+ * item completed a byte before it, so the tail starts a new byte.
+ */
 #define TAIL_FRESH 0x80U
 
 struct compress_space {
@@ -30,7 +33,7 @@ struct compress_space {
     };
 };
 
-/* A literal or a match. Symbols are places in the arrays of both alphabets. */
+/* A literal or a match. Symbols are indexes into the arrays that hold both alphabets. */
 struct token {
     uint symbol, extra;
     uint far_symbol, far_extra; /* of the distance; 0 for a literal */
@@ -94,7 +97,10 @@ INLINE void put_list(struct bit_writer *writer, local const ushort *codes, struc
     }
 }
 
-/* What the items before this one put in the byte where it starts. `carried` precedes them all. */
+/*
+ * Returns the bits that earlier items put in the byte where this item starts. `carried` is the bits
+ * left over from the previous window.
+ */
 INLINE uint gather_tails(local const uchar *tails, uint item, uint carried)
 {
     uint bits = 0;
@@ -104,8 +110,8 @@ INLINE uint gather_tails(local const uchar *tails, uint item, uint carried)
 }
 
 /*
- * A byte belongs to the item that fills it, which then adds the bits of those before it.
- * All items have the same `writer`.
+ * Writes a window's tokens in parallel. A byte that several items share is written by the item that
+ * completes it, which then adds the bits of the earlier ones. All items pass the same `writer`.
  */
 INLINE void put_window(struct bit_writer *writer, local struct compress_space *space,
                        struct match_list list, struct text text)

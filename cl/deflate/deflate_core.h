@@ -48,7 +48,10 @@ INLINE uint fixed_width(uint symbol)
     return symbol < 144 ? 8 : symbol < DEFLATE_END ? 9 : symbol < 280 ? 7 : 8;
 }
 
-/* These count symbols from the first length, or from the first distance. */
+/*
+ * The functions below number symbols from the first length symbol, or from the first distance
+ * symbol.
+ */
 
 INLINE uint length_extra_bits(uint symbol)
 {
@@ -91,8 +94,10 @@ INLINE uint low_bits(uint bits, uint count)
     return bits & ((1U << count) - 1);
 }
 
-/* Of the lowest DEFLATE_CODE_BITS. Codes are stored from their highest bit, all else from its
- * lowest. */
+/*
+ * Reverses the lowest DEFLATE_CODE_BITS bits. Deflate stores Huffman codes from their highest bit,
+ * and everything else from its lowest.
+ */
 INLINE uint mirror_code(uint bits)
 {
     bits = (bits & 0x5555) << 1 | (bits >> 1 & 0x5555);
@@ -101,7 +106,7 @@ INLINE uint mirror_code(uint bits)
     return ((bits & 0xff) << 8 | bits >> 8) >> 1;
 }
 
-/* Work that `count` items share, of which this one is `index`. */
+/* Divides a loop among `count` items, of which this one is number `index`. */
 struct work_split {
     uint index, count;
 };
@@ -109,13 +114,13 @@ struct work_split {
 #define WHOLE_GROUP ((struct work_split){get_local_id(0), DEFLATE_GROUP_SIZE})
 #define ALONE ((struct work_split){0, 1})
 
-/* Codes are in order of width, then of symbol. */
+/* A code's place in the canonical Huffman order, which is by width and then by symbol. */
 struct code_place {
     uint rank;
     uint code; /* padded with zeros to DEFLATE_CODE_BITS */
 };
 
-/* What comes of all the codes before that of `symbol`, were it of this width. */
+/* Returns the rank and the code that `symbol` would have if its code had this width. */
 INLINE struct code_place place_code(local const uchar *widths, uint count, uint width, uint symbol)
 {
     struct code_place place = {0, 0};

@@ -1,12 +1,14 @@
 /*
- * Decompresses pieces of Deflate, each by a whole work-group and with no index.
+ * Decompresses pieces of Deflate. A whole work-group works on each piece, and needs no index.
  *
- * A block is read in windows, of which each item has a segment. An item guesses that a token starts
- * its segment, and reads it again whenever the item before it ends elsewhere. Huffman codes soon
- * fall into step, so a few tries usually settle them all; at worst each try settles one item.
+ * A block is read in *windows*, of which each item has one *segment*. An item guesses that a token
+ * starts at the start of its segment, and reads the segment again whenever the item before it ends
+ * elsewhere. Huffman codes soon synchronize, so a few tries usually put all items right; at worst
+ * each try fixes one item.
  *
- * The contents are made in rounds. Items mark where their tokens start, each byte gets a link to
- * its source, and follows links until it is at a literal or at a byte of an earlier round.
+ * The output, called the contents, is made in *rounds*. Items mark where their tokens start. Each
+ * byte then gets a link to its source, and follows links until it reaches a literal or a byte of an
+ * earlier round.
  */
 #include "deflate/deflate_abi.h"
 
@@ -19,11 +21,11 @@
 #define SEGMENT (SEGMENT_WORDS * 32)
 #define WINDOW_WORDS (HEADER_MOST_BITS / 32 + DEFLATE_GROUP_SIZE * SEGMENT_WORDS + 5)
 
-#define ITEM_BYTES 7U /* of a round; odd for the same reason */
+#define ITEM_BYTES 7U /* that each item makes in a round; odd, so items use different banks */
 #define ROUND (DEFLATE_GROUP_SIZE * ITEM_BYTES)
 
-/* With the bit at which an item leaves its segment. */
-#define EXIT_END 0x40000000U /* of the block */
+/* Flags that are added to the bit position at which an item leaves its segment. */
+#define EXIT_END 0x40000000U /* the block ends there */
 #define EXIT_DAMAGED 0x80000000U
 #define EXIT_FLAGS (EXIT_END | EXIT_DAMAGED)
 
@@ -34,10 +36,10 @@ struct decompress_space {
     struct block_codes codes;
     struct block_header header;
     uint exits[DEFLATE_GROUP_SIZE];
-    uint verdict;        /* see settle_segments() */
+    uint verdict;        /* see synchronize_segments() */
     ushort marks[ROUND]; /* the value of the token that starts there, or 0 */
-    int links[ROUND];    /* a place in the contents, or ~ a literal */
-    uint too_far;        /* a match starts before the contents */
+    int links[ROUND];    /* an offset in the contents, or ~ a literal's value */
+    uint too_far;        /* set if a match refers to bytes before the contents */
     struct scan_space scan;
 };
 
@@ -68,7 +70,10 @@ INLINE bool has_codes(struct block_header header)
     return header.type == DEFLATE_FIXED || header.type == DEFLATE_DYNAMIC;
 }
 
-/* Reads a header if one is due. Within a block, the result's `end` is just the next token. */
+/*
+ * Reads a block's header and builds its tables, if a block starts here. Inside a block, the
+ * result's `end` is just the position of the next token.
+ */
 INLINE struct block_header enter_window(local struct decompress_space *space, struct decompressor d)
 {
     local struct block_codes *codes = &space->codes;
@@ -97,7 +102,10 @@ INLINE struct block_header enter_window(local struct decompress_space *space, st
     return header;
 }
 
-/* No token starts at `limit` or later. */
+/*
+ * Reads tokens from bit `entry` until one ends at or after `end`. No token may start at `limit` or
+ * later.
+ */
 INLINE struct segment read_segment(local const struct decompress_space *space, uint entry, uint end,
                                    uint limit)
 {
@@ -115,9 +123,9 @@ INLINE struct segment read_segment(local const struct decompress_space *space, u
 }
 
 /*
- * Finds the true tokens from `start` on, and returns the last item that has any. After each try the
- * verdict is that of the first item that must either try again or is the last. Later tries outrank
- * earlier ones, so it needs no clearing.
+ * Finds the true tokens from `start` on, and returns the last item that has any. After each try,
+ * space->verdict names the first item that either must try again or is the last, and says which.
+ * Values from later tries are greater, so atomic_max() needs no reset between tries.
  */
 INLINE uint synchronize_segments(local struct decompress_space *space, struct decompressor *d,
                                  uint start, uint limit, struct segment *segment)
@@ -185,7 +193,10 @@ INLINE void make_links(local struct decompress_space *space, uint first)
     }
 }
 
-/* Links lead backwards, so this ends. An item's bytes go together, to overlap their waits. */
+/*
+ * Links always lead backwards, so the loop ends. An item follows all its links together, so that
+ * the latencies overlap.
+ */
 INLINE void follow_links(local const int *all, global uchar *contents, int first, uint end)
 {
     int links[ITEM_BYTES];

@@ -8,10 +8,10 @@ struct bit_writer {
     global uchar *piece;
     uint limit;
     uint at;
-    uint bits, count; /* that do not fill a byte yet */
+    uint bits, count; /* pending bits that do not fill a byte yet */
 };
 
-/* At most 24 bits. */
+/* Writes at most 24 bits. */
 INLINE void put_bits(struct bit_writer *writer, uint bits, uint count)
 {
     writer->bits |= bits << writer->count;
@@ -90,7 +90,7 @@ INLINE uint list_runs(local struct header_plan *header, struct alphabet alphabet
     return count;
 }
 
-/* For one item. Returns the bits that the header takes after the block's type. */
+/* Run by one item. Returns the bits that the header takes after the block's type. */
 INLINE uint plan_header(local struct plan_space *space, local const uint *counts)
 {
     local struct header_plan *header = &space->header;
@@ -176,7 +176,7 @@ INLINE struct plan plan_block(local struct plan_space *space, local const uint *
     if (item == 0)
         space->fixed_bits = space->dynamic_bits = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
-    /* Two items that are far apart, so that neither waits for the other. */
+    /* Use two items that are far apart, so that they run in different warps and in parallel. */
     if (item % (DEFLATE_GROUP_SIZE / 2) == 0)
         huffman_choose_widths(plan_alphabet(space, counts, item != 0));
     barrier(CLK_LOCAL_MEM_FENCE);

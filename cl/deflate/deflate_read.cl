@@ -3,16 +3,19 @@
 #define LITERAL_TABLE_BITS 11U
 #define DISTANCE_TABLE_BITS 9U
 
-/* No header is longer: a run's symbol and extra bits take less than its widths would. */
+/*
+ * The longest possible header. A run's symbol and extra bits take less than the widths that it
+ * stands for.
+ */
 #define HEADER_MOST_BITS (17 + 3 * HEADER_SYMBOLS + HEADER_CODE_BITS * (DEFLATE_SYMBOLS + 2))
 
-#define BLOCK_DAMAGED 3U /* as a type */
+#define BLOCK_DAMAGED 3U /* the block type that stands for invalid input */
 
 /* A decoded symbol is its number << 4 | the width of its code. */
 #define NO_SYMBOL (DEFLATE_SYMBOLS << 4)
 
 struct codebook {
-    /* Of the codes of each width or less: how many they are, and the first code after them. */
+    /* For each width: how many codes have that width or less, and the first code after them. */
     uint ranks[DEFLATE_CODE_BITS + 1], limits[DEFLATE_CODE_BITS + 1];
     ushort sorted[DEFLATE_FIRST_DISTANCE];
 };
@@ -20,14 +23,14 @@ struct codebook {
 struct block_codes {
     uchar widths[DEFLATE_SYMBOLS];
     struct codebook literals, distances;
-    /* What any bits start with; NO_SYMBOL if that takes more of them. */
+    /* The decoded symbol for each value of the next bits, or NO_SYMBOL if its code is longer. */
     ushort literal_table[1 << LITERAL_TABLE_BITS], distance_table[1 << DISTANCE_TABLE_BITS];
 };
 
 struct block_header {
     uint type;
-    uint end;    /* the bit after it */
-    uint stored; /* bytes */
+    uint end;    /* the position of the bit after the header */
+    uint stored; /* the length of a stored block, in bytes */
 };
 
 /* A token's value is a distance, or TOKEN_LITERAL | a byte. */
@@ -70,14 +73,17 @@ INLINE bool codebook_is_complete(local const struct codebook *codebook)
     return codebook->limits[DEFLATE_CODE_BITS] == 1U << DEFLATE_CODE_BITS;
 }
 
-/* The format also allows no code at all, and a single one of one bit. */
+/* Besides a complete code, the format allows no code at all, and a single code of one bit. */
 INLINE bool codebook_is_valid(local const struct codebook *codebook)
 {
     uint codes = codebook->ranks[DEFLATE_CODE_BITS];
     return codebook_is_complete(codebook) || (codes <= 1 && codes == codebook->ranks[1]);
 }
 
-/* Tries the widths from `width` to `widest`. No narrower code may fit. */
+/*
+ * Decodes a symbol by trying the widths from `width` to `widest`. The caller knows that no narrower
+ * code matches.
+ */
 INLINE uint codebook_decode(local const struct codebook *codebook, uint bits, uint width,
                             uint widest)
 {
@@ -107,7 +113,10 @@ INLINE uint table_decode(local const ushort *table, uint table_bits,
                               : codebook_decode(codebook, bits, table_bits + 1, DEFLATE_CODE_BITS);
 }
 
-/* Reads the code in which the widths are written, and leaves them all 0. */
+/*
+ * Reads the code in which the header's widths are written into codes->literals, and clears
+ * codes->widths. Returns whether that code is complete.
+ */
 INLINE bool read_header_code(local struct block_codes *codes, local const uint *words, uint *at)
 {
     uint listed = take_bits(words, at, 4) + HEADER_FEWEST;
@@ -145,7 +154,10 @@ INLINE bool read_widths(local struct block_codes *codes, local const uint *words
     return true;
 }
 
-/* For one item. Sets the widths, if the block has codes. A final block counts as damaged. */
+/*
+ * Run by one item. Sets the widths, if the block has codes. A final block counts as damaged, since
+ * a piece has none.
+ */
 INLINE struct block_header read_header(local struct block_codes *codes, local const uint *words,
                                        uint at)
 {

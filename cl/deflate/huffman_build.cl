@@ -27,8 +27,8 @@ INLINE void huffman_sort(struct alphabet alphabet, struct work_split split)
 }
 
 /*
- * Turns sorted weights into the depths of the tree's inner nodes, in place, as Moffat and
- * Katajainen do. Inner nodes arise in order of weight, so two queues do for a heap.
+ * Turns sorted weights into the depths of the tree's inner nodes, in place, by the method of Moffat
+ * and Katajainen. Inner nodes arise in order of weight, so two queues serve instead of a heap.
  */
 INLINE void huffman_join(local uint *nodes, uint leaves)
 {
@@ -51,8 +51,9 @@ INLINE void huffman_join(local uint *nodes, uint leaves)
 }
 
 /*
- * Each inner node splits a leaf in two. One that lies too deep splits the deepest leaf that may
- * still be split instead, so the code stays complete.
+ * Counts the codes of each width, with none wider than `widest`. Each inner node splits a leaf in
+ * two. A node that lies too deep splits the deepest leaf that may still be split instead, so the
+ * code stays complete.
  */
 INLINE void huffman_count_widths(local uint *of_width, local const uint *depths, uint leaves,
                                  uint widest)
@@ -68,7 +69,9 @@ INLINE void huffman_count_widths(local uint *of_width, local const uint *depths,
     }
 }
 
-/* For one item, after huffman_sort(). At least two symbols get codes, as some decoders demand. */
+/*
+ * Run by one item, after huffman_sort(). At least two symbols get codes, as some decoders demand.
+ */
 INLINE void huffman_choose_widths(struct alphabet alphabet)
 {
     local struct huffman_work *work = alphabet.work;
@@ -83,7 +86,10 @@ INLINE void huffman_choose_widths(struct alphabet alphabet)
             alphabet.widths[work->sorted[first++]] = width;
 }
 
-/* A code is kept as it is written, under a bit that marks its width. */
+/*
+ * Assigns the codes. Each is stored bit-reversed, ready to be written, with a 1 above it that marks
+ * its width.
+ */
 INLINE void huffman_assign(struct alphabet alphabet, local ushort *codes, struct work_split split)
 {
     for (uint symbol = split.index; symbol < alphabet.size; symbol += split.count) {

@@ -7,8 +7,9 @@
 #endif
 
 /*
- * grep_core.h: `input` is an automaton that reads whole lines. The byte that ends a line, and no
- * other, leads to GREP_PASSED or GREP_SELECTED, and both of those start the next line.
+ * For the kernels of grep_core.h, `input` is the table of an automaton that reads whole lines. The
+ * byte that ends a line, and no other, leads to the state GREP_PASSED (the line is not selected) or
+ * GREP_SELECTED. Both are also start states for the next line.
  */
 
 #define GREP_PASSED 0U
@@ -18,15 +19,20 @@
 
 /* Up to this many states the table is uchar[state][256], and is kept in local memory. */
 #define GREP_SMALL_STATES 96U
-/* There rows are this far apart, or one byte would be in the same bank for every state. */
+/*
+ * In local memory, rows are this far apart. With 256, a byte's entry would be in the same bank for
+ * every state.
+ */
 #define GREP_LOCAL_ROW_BYTES 272U
 
 /*
- * The large table is this header, then rows, edges and decoder nodes.
+ * The large table, for automata with more states: this header, and then rows, edges and decoder
+ * nodes.
  *
- * A byte gives a symbol: the class of a character, or a decoder node times GREP_NODE_UNIT. A node
- * is added to the state until its UTF-8 character is complete. Class 0 ends a line. The first
- * states each have a row: the next state for every class. The others each have an edge.
+ * Each input byte is mapped to a *symbol*. That is either the class of a character or, inside a
+ * UTF-8 sequence, a decoder node's number times GREP_NODE_UNIT. The node is added to the state
+ * until its character is complete. Class 0 ends a line. Each of the first `row_count` states has a
+ * row, which gives the next state for every class. Each of the other states has one edge.
  */
 struct grep_table {
     uint32_t symbols[256];
@@ -36,14 +42,15 @@ struct grep_table {
 #define GREP_SYMBOLS_BYTES 1024U
 
 struct grep_edge {
-    uint32_t classes; /* the first << 16 | the one after the last */
+    uint32_t classes; /* the range that leads to `target`: first << 16 | one past the last */
     uint32_t target;
-    uint32_t otherwise; /* the state to ask about other classes */
+    uint32_t otherwise; /* the state whose transitions apply to all other classes */
 };
 
 /*
- * Nodes count from 1. Each has a symbol for every continuation byte, or 0 if that is invalid; then
- * the classes that its bytes so far have if no character comes of them, and zeros.
+ * Decoder nodes are numbered from 1. A node has a symbol for each of the 64 continuation bytes, or
+ * 0 where that byte is invalid. Then come up to GREP_DECODER_STRAYS classes, padded with zeros:
+ * those of the bytes read so far, which apply if they turn out not to form a character.
  */
 #define GREP_NODE_SHIFT 21
 #define GREP_NODE_UNIT (1U << GREP_NODE_SHIFT)
@@ -57,10 +64,12 @@ struct grep_edge {
 #define GREP_GROUP_TILES 4U
 #define GREP_HEADS_GROUP_SIZE 64U
 
-/* A tile's note, for grep_heads: a state, or one of these. */
+/* For grep_heads, a tile's note is the state in which to enter the tile, or one of these. */
 #define GREP_NOTE_NONE 0xffffffffU /* leave this tile out; grep_list takes this too */
-#define GREP_NOTE_AUTO 0xfffffffeU /* the state in which grep_bodies left the tile before */
-/* With a state: first run that over the end of the tile before. */
+#define GREP_NOTE_AUTO 0xfffffffeU /* the state in which grep_bodies left the previous tile */
+/*
+ * A flag on a state: first run from that state over the last GREP_GUESS_BYTES of the previous tile.
+ */
 #define GREP_NOTE_GUESS 0x80000000U
 #define GREP_GUESS_BYTES 2048U
 
@@ -72,8 +81,8 @@ struct grep_params {
 };
 
 /*
- * A tile is a head, up to and with its first line end; a body of whole lines; and a tail.
- * A tile with no line end is all head.
+ * What the kernels report of one tile. A tile consists of a *head*, up to and including its first
+ * line end; a *body* of whole lines; and a *tail*. A tile with no line end is all head.
  */
 struct grep_summary {
     uint32_t counts;  /* of the body: selected lines << 16 | all lines */
@@ -87,7 +96,10 @@ struct grep_summary {
 #define GREP_HAS_NUL 2U
 #define GREP_HEAD_SELECTED 4U
 
-/* A selected line of a body. A tile's note, for grep_list, is the index of its first. */
+/*
+ * A selected line of a body. For grep_list, a tile's note is the index in `output` of its first
+ * such line.
+ */
 struct grep_line {
     uint32_t span;   /* start << 16 | position of its line end */
     uint32_t before; /* lines of the body before it */

@@ -1,5 +1,6 @@
 /*
- * Runs a line automaton (see abi.h) over tiles. It follows grep_table.h and SMALL_TABLE.
+ * Runs a line automaton (see grep_abi.h) over tiles. Define SMALL_TABLE and include grep_table.h
+ * before this file.
  *
  * grep_bodies  gives each work-item an equal range of a tile. It takes the lines that follow a line
  *              end in its range, and reads on past the range to finish the last.
@@ -9,7 +10,7 @@
  */
 
 struct automaton {
-    local const uchar *small; /* the whole table, or else the symbols */
+    local const uchar *small; /* the whole of a small table, or the symbols of a large one */
     global const struct grep_table *large;
     uint class_count, row_count;
 };
@@ -95,7 +96,7 @@ INLINE void run_range(struct automaton a, bool count_ends, struct tally *t, stru
     }
 }
 
-/* Like advance(), but stays put once a line has ended. */
+/* Advances over the four bytes of a word, but stays in the state in which a line ends. */
 INLINE uint finish_word(struct automaton a, uint state, uint word)
 {
 #pragma unroll
@@ -199,7 +200,9 @@ kernel void grep_bodies(KERNEL_ARGS, const struct grep_params params)
             (global struct grep_summary *)(scratch + params.job.output) + index;
         summary->counts = totals[0] << 16 | (totals[1] ? totals[1] - 1 : 0);
         summary->flags = totals[2] | (totals[3] != GREP_SKIPPING ? GREP_HAS_END : 0);
-        /* grep_heads rewrites `left` while its neighbour looks, so that one gets a copy. */
+        /*
+         * grep_heads overwrites `left` while the next tile's item needs it, so that reads a copy.
+         */
         summary->left = totals[3];
         ((global uint *)(scratch + params.job.output + params.job.output_bytes))[index] = totals[3];
     }

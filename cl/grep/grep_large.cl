@@ -1,4 +1,7 @@
-/* The grep kernels for any other automaton. A program of their own lets the rest compile sooner. */
+/*
+ * The grep kernels for an automaton that needs the large table. They are a separate program, so
+ * that the small ones compile sooner.
+ */
 #include "grep/grep_abi.h"
 
 #define SMALL_TABLE 0

@@ -1,5 +1,5 @@
 /*
- * Steps through a large table (see abi.h), for the kernels and the host alike. For the host,
+ * Steps through a large table (see grep_abi.h), for the kernels and the host alike. For the host,
  * whoever includes this defines uint, global, min() and INLINE.
  */
 
@@ -19,7 +19,7 @@ INLINE uint follow(global const struct grep_table *table, uint class_count, uint
     return rows[state * class_count + class_id];
 }
 
-/* For edges and UTF-8. One copy of it keeps the unrolled loops short. */
+/* The slow path, for edges and UTF-8. It is not inlined, which keeps the unrolled loops short. */
 static __attribute__((noinline)) uint advance_slowly(global const struct grep_table *table,
                                                      uint class_count, uint state, uint byte,
                                                      uint symbol)

@@ -27,7 +27,10 @@ INLINE void blake3_mix(blake3_word v[16], int a, int b, int c, int d, blake3_wor
     v[b] = BLAKE3_RIGHT(v[b] ^ v[c], 7);
 }
 
-/* `tweak` is the counter's low and high words, the block's length and the flags. Spoils `m`. */
+/*
+ * `block_params` is the counter's low and high words, the block's length and the flags. This
+ * overwrites `m`.
+ */
 INLINE void blake3_compress(blake3_word chain[8], blake3_word m[16],
                             const blake3_word block_params[4])
 {

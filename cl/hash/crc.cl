@@ -1,13 +1,14 @@
 /*
- * Any reflected CRC of 32 bits: a work-group reduces a tile, filled up with zeros to whole rows, to
- * its remainder. Each work-item takes 16 bytes of every row, so that neighbours read neighbours,
- * and the CRC being linear, their remainders add up. A table for 4 bits has a bank for each entry.
+ * Any reflected CRC of 32 bits. A work-group reduces a tile, padded with zeros to whole rows, to
+ * its remainder. Each work-item takes 16 bytes of every row, so that neighbouring items read
+ * neighbouring memory. A CRC is linear, so the items' remainders add up. The tables are indexed by
+ * 4 bits, so that each entry of a table has its own bank of local memory.
  */
 #include "hash/hash_abi.h"
 
 #include "hash/crc_core.h"
 
-/* The same 16 bytes as a remainder one row further on. */
+/* Returns the remainder that 16 bytes contribute at the same column of the next row. */
 INLINE uint cross_row(local const uint *nibbles, uint4 bytes)
 {
     uint words[4] = {bytes.x, bytes.y, bytes.z, bytes.w}, remainder = 0;

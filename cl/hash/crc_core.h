@@ -1,4 +1,7 @@
-/* Arithmetic on CRC remainders, for the kernel and the host alike. The top bit stands for 1. */
+/*
+ * Arithmetic on CRC remainders, for the kernel and the host alike. The polynomials are reflected,
+ * so the top bit is the constant term.
+ */
 
 #define CRC_ONE 0x80000000U
 

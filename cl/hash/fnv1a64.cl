@@ -1,4 +1,4 @@
-/* FNV-1a with 64 bits, in the frame of serial.cl. The state has the high word first. */
+/* FNV-1a with 64 bits, built on serial.cl. The state has the high word first. */
 #include "hash/hash_abi.h"
 
 #include "common/block.cl"

@@ -7,13 +7,14 @@
 #endif
 
 /*
- * The hashes that are parallel inside a file: a work-group takes a tile, and writes sums. If a tile
- * has several blocks, its note is where their sums start, in blocks. If it is one block, its note
- * is its place among the launch's tiles of its file.
+ * Parameters of the hashes that are parallel inside a file. A work-group takes one tile and writes
+ * its sums. For XXH3, which has a sum for each 1 KiB block, a tile's note is the index in `output`
+ * of its first block. For the hashes with one sum for each tile, the note is the tile's index among
+ * its file's tiles in this launch.
  */
 struct hash_params {
     struct job_params job;
-    uint32_t first_chunk_low, first_chunk_high; /* the place of tile 0 in its file */
+    uint32_t first_chunk_low, first_chunk_high; /* the index of tile 0 in its file */
 };
 
 /* xxh3.cl: `input` is the secret. */
@@ -26,17 +27,18 @@ struct hash_params {
 /* blake3.cl */
 
 #define BLAKE3_LEAF_BYTES 1024U
-#define BLAKE3_LEAVES (CHUNK_BYTES / BLAKE3_LEAF_BYTES) /* and work-items of a group */
+#define BLAKE3_LEAVES (CHUNK_BYTES / BLAKE3_LEAF_BYTES) /* also the size of a work-group */
 
 /* crc.cl: `input` is the tables. */
 
 #define CRC_COLUMNS 128U /* work-items of a group */
 #define CRC_ROW_BYTES (CRC_COLUMNS * 16)
-#define CRC_NIBBLES 32 /* of a column */
+#define CRC_NIBBLES 32 /* in one column's 16 bytes */
 
 struct crc_tables {
     uint32_t polynomial;
-    uint32_t nibbles[CRC_NIBBLES * 16]; /* what each value in each place adds, one row on */
+    /* What each value of each nibble adds to the remainder, one row further on. */
+    uint32_t nibbles[CRC_NIBBLES * 16];
     uint32_t to_row_start[CRC_COLUMNS]; /* factors that move a remainder back from a column */
 };
 
@@ -53,7 +55,10 @@ struct xxh32_params {
     uint32_t sums; /* in scratch, a word for each range */
 };
 
-/* serial.cl: `output` holds a slice for each work-item, and the kernel updates their states. */
+/*
+ * serial.cl: `output` holds one serial_slice for each work-item, and the kernel updates their
+ * states. A *slice* is a run of tiles of one file.
+ */
 
 #define SERIAL_GROUP_SIZE 32U /* small, to spread few files over many compute units */
 #define SERIAL_SLICE_TILES 4U /* at most; a work-item needs about 2 ms for each */

@@ -1,4 +1,4 @@
-/* MD5, in the frame of serial.cl. */
+/* MD5, built on serial.cl. */
 #include "hash/hash_abi.h"
 
 #include "common/block.cl"

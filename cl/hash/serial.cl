@@ -1,7 +1,7 @@
 /*
- * The frame of the hashes that are serial inside a file: a work-item takes one file over a slice of
- * tiles. The file that includes this defines SERIAL_KERNEL, the TRAILER_BYTES that it adds to a
- * file, and absorb(), whose `left` is as for pad_block().
+ * The common kernel of the hashes that are serial inside a file: a work-item hashes one slice of
+ * one file's tiles. The including file defines SERIAL_KERNEL, the kernel's name; TRAILER_BYTES, the
+ * least padding that the hash adds to a file; and absorb(), whose `left` is as for pad_block().
  */
 
 INLINE void absorb_tile(uint state[8], struct text text, bool last, ulong size)

@@ -1,4 +1,4 @@
-/* SHA-1, in the frame of serial.cl. */
+/* SHA-1, built on serial.cl. */
 #include "hash/hash_abi.h"
 
 #include "common/block.cl"

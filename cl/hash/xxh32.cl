@@ -1,6 +1,6 @@
 /*
- * XXH32 of many ranges. Only four items can sum a range, so more of them bring it to local memory,
- * a stage at a time.
+ * XXH32 of many ranges. XXH32 has four accumulators, so only four items can sum a range. More items
+ * than that load it into local memory for them, one *stage* of 1 KiB at a time.
  */
 #include "hash/hash_abi.h"
 
@@ -15,7 +15,7 @@
 #define LANES 4U
 #define STRIPE (LANES * 4)
 #define LOADERS (XXH32_GROUP_SIZE / XXH32_GROUP_RANGES)
-#define LOADS 16U /* words that an item waits for together */
+#define LOADS 16U /* loads that an item has in flight at once */
 #define STAGE_WORDS (LOADERS * LOADS)
 #define STAGE (STAGE_WORDS * 4)
 

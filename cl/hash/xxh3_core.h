@@ -20,7 +20,10 @@ INLINE ulong2 load_pair(struct text text, uint start, uint stripe, uint pair)
     return as_ulong2(text_load(text, start + stripe * XXH3_STRIPE_BYTES + pair * 16));
 }
 
-/* Of the first stripes of the block at `start`. Every bit set in the data is set in `*seen`. */
+/*
+ * Sums one pair of accumulators over the first `stripes` stripes of the block at `start`. The data
+ * is also ORed into `*seen`.
+ */
 INLINE ulong2 sum_stripes(struct text text, global const ulong *secret, uint start, uint stripes,
                           uint pair, ulong2 *seen)
 {

@@ -1,12 +1,14 @@
-/* Compresses each tile as one LZ4 block. Every item writes the sequences of the matches it found.
- */
+/* Compresses each tile as one LZ4 block. Each item writes the sequences of its own matches. */
 #include "lz4/lz4_abi.h"
 
 #include "common/match_finder.cl"
 #include "common/scan.cl"
 #include "lz4/lz4_core.h"
 
-/* In a long repeat every item measures this much, and a match of it costs only 7 bytes. */
+/*
+ * The longest match. In a long repeat every item compares this many bytes, so it is kept short; a
+ * match of this length still costs only 7 bytes.
+ */
 #define COMPRESS_LONGEST 1024U
 
 /* This many literals in a row are copied by the whole group. */
@@ -33,7 +35,7 @@ INLINE uint rest_bytes(uint count)
     return (count + LZ4_BYTE_MORE - LZ4_TOKEN_MORE) / LZ4_BYTE_MORE;
 }
 
-/* The put functions return the place after what they wrote. */
+/* The put functions write at `to`, and return the offset after what they wrote. */
 INLINE uint put_rest(global uchar *block, uint to, uint count)
 {
     if (count < LZ4_TOKEN_MORE)
@@ -76,7 +78,7 @@ INLINE void copy_together(struct compressor compressor, uint to, uint from, uint
         compressor.block[to + i] = text_byte(compressor.text, from + i);
 }
 
-/* 0 for an empty list. */
+/* Returns where the list's last match ends, or 0 for an empty list. */
 INLINE uint list_end(struct match_list list)
 {
     if (!list.count)
@@ -133,7 +135,10 @@ INLINE uint put_ending(struct compressor compressor)
     return to + literals;
 }
 
-/* The bytes between the last match and `base` can only become literals. */
+/*
+ * Whether the block can still fit its limit, given that the bytes between the last match and `base`
+ * can only become literals.
+ */
 INLINE bool may_fit(struct compressor compressor, uint base)
 {
     return compressor.size + max(base, compressor.anchor) - compressor.anchor <= compressor.limit;

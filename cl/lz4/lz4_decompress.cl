@@ -1,11 +1,13 @@
 /*
- * Decompresses LZ4 blocks, each by a whole work-group and with no index.
+ * Decompresses LZ4 blocks. A whole work-group works on each block, and needs no index.
  *
- * The block is read in windows, of which each item has a segment. Taking every byte for a token
- * tells where a parse that entered a segment there would leave it, so the true parse is followed
- * in hops. The items then list the sequences of their segments. The contents are made in rounds:
- * each byte gets a link to its source, and follows links until it is at a literal or at a byte of
- * an earlier round.
+ * The block is read in *windows*, of which each item has one *segment*. An item does not know where
+ * the first token in its segment is. So it treats every byte as a token, and records where a parse
+ * that entered the segment there would leave it. The true parse can then be followed in hops, after
+ * which the items list the sequences of their segments.
+ *
+ * The output, called the contents, is made in *rounds*. Each byte gets a link to its source, and
+ * follows links until it reaches a literal or a byte of an earlier round.
  */
 #include "lz4/lz4_abi.h"
 
@@ -13,43 +15,57 @@
 #include "common/scan.cl"
 #include "lz4/lz4_core.h"
 
-#define SEGMENT 18U /* as ushorts an odd number of words, so items use different banks */
-#define WINDOW (LZ4_GROUP_SIZE * SEGMENT)
-#define SEQUENCES (WINDOW / 3) /* a token and a distance at the least */
-#define FIRST_STEP 1024U       /* of a search through them */
-#define LOADS 6U               /* from the block that an item waits for together; divides SEGMENT */
+/* An odd number of words when stored as ushorts, so items use different banks. */
+#define SEGMENT 18U
 
-/* The parse crosses a stretch in one hop, if it enters by one of the first few bytes. */
+#define WINDOW (LZ4_GROUP_SIZE * SEGMENT)
+#define SEQUENCES (WINDOW / 3) /* in a window at most: each has a token and a distance */
+#define FIRST_STEP 1024U       /* of a binary search through the sequences */
+#define LOADS 6U               /* loads that an item has in flight at once; divides SEGMENT */
+
+/*
+ * A *stretch* is a run of segments. The parse crosses it in one hop if it enters at one of the
+ * first STRETCH_ENTRY_POINTS bytes, whose exits are worked out in parallel.
+ */
 #define STRETCHES 16U
 #define STRETCH (WINDOW / STRETCHES)
 #define STRETCH_ENTRY_POINTS (LZ4_GROUP_SIZE / STRETCHES)
 
-#define ITEM_BYTES 4U /* of a round */
+#define ITEM_BYTES 4U /* that each item makes in a round */
 #define ROUND (LZ4_GROUP_SIZE * ITEM_BYTES)
 
-/* The contents are indexed a reach at a time, of which each item takes a cell. */
+/*
+ * To find the sequence that a byte belongs to, the contents are indexed one *span* at a time. Each
+ * item indexes one *bucket* of the span.
+ */
 #define BUCKET 32U
 #define SPAN (LZ4_GROUP_SIZE * BUCKET)
 
-#define SOURCE_BITS 13 /* hold WINDOW and the longest count of literals after it */
+#define SOURCE_BITS 13 /* enough for WINDOW plus the longest count of literals after it */
 
-/* Places in it count from the window's start; WINDOW stands for none, or for any beyond. */
+/*
+ * The work-group's local memory. Positions in the block count from the window's start, and the
+ * value WINDOW means none, or any beyond the window.
+ */
 struct decompress_space {
     uchar bytes[WINDOW];
     union {
-        ushort exits[WINDOW]; /* from the segment */
+        ushort exits[WINDOW]; /* where a parse that starts at this byte leaves its segment */
         struct {
-            /* The sequence at a cell's first byte, and a bit for each that starts after that. */
+            /*
+             * The sequence at a bucket's first byte, and a bit for each byte where a later one
+             * starts.
+             */
             uint2 buckets[LZ4_GROUP_SIZE];
-            int links[ROUND]; /* a place in the contents, or ~ a place in the window */
+            int links[ROUND]; /* an offset in the contents, or ~offset of a literal in the window */
         };
     };
     ushort stretch_exits[STRETCHES * STRETCH_ENTRY_POINTS];
     ushort stretch_entries[STRETCHES];
     ushort entries[LZ4_GROUP_SIZE];
     /*
-     * Its start in the contents << SOURCE_BITS | the place of its literals; and their count << 16 |
-     * the distance, which is 0 if only literals are wanted.
+     * x is the sequence's start in the contents << SOURCE_BITS | the position of its literals. y is
+     * the count of literals << 16 | the distance, which is 0 if only literals are wanted.
      */
     uint2 sequences[SEQUENCES];
     uint advance; /* to the first token after the window */
@@ -71,7 +87,7 @@ struct sequence {
     uint next;
 };
 
-/* Zeros follow the block. */
+/* Returns the byte at `at` from the window's start, even past the window, and 0 past the block. */
 INLINE uint window_byte(local struct decompress_space *space, struct decompressor d, uint at)
 {
     if (at < d.size)
@@ -79,7 +95,7 @@ INLINE uint window_byte(local struct decompress_space *space, struct decompresso
     return at < d.block.bytes - d.base ? *pieces_place(d.block, d.base + at) : 0;
 }
 
-/* Gives up on a count once it is more than a chunk. */
+/* Adds a count's extension bytes to it. Gives up once the count is more than a chunk. */
 INLINE uint read_count(local struct decompress_space *space, struct decompressor d, uint count,
                        uint *at)
 {
@@ -180,7 +196,10 @@ INLINE void find_entries(local struct decompress_space *space, uint size)
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-/* Lists a sequence that starts at `start` in the contents. Only what is wanted of it is checked. */
+/*
+ * Records a sequence that starts at `start` in the contents, and returns false if it is invalid.
+ * Only the part that lies within the wanted length is checked.
+ */
 INLINE bool list_sequence(local struct decompress_space *space, struct decompressor d, uint index,
                           uint start, struct sequence sequence)
 {
@@ -229,7 +248,7 @@ INLINE uint start_of(local struct decompress_space *space, uint index)
     return space->sequences[index].x >> SOURCE_BITS;
 }
 
-/* `at` is where the item's cell starts. */
+/* Indexes the item's bucket, which starts at `at` in the contents. */
 INLINE void index_bucket(local struct decompress_space *space, uint count, uint at, uint end)
 {
     uint index = 0, starts = 0;
@@ -244,7 +263,10 @@ INLINE void index_bucket(local struct decompress_space *space, uint count, uint 
     space->buckets[get_local_id(0)] = (uint2)(index, starts);
 }
 
-/* `place` is `at` within the reach. */
+/*
+ * Returns the link for the byte at `at` in the contents. `place` is the same byte's offset within
+ * the span.
+ */
 INLINE int find_link(local struct decompress_space *space, uint place, uint at)
 {
     uint2 bucket = space->buckets[place / BUCKET];
@@ -258,7 +280,10 @@ INLINE int find_link(local struct decompress_space *space, uint place, uint at)
     return matched < 0 ? ~(int)(within + (sequence.x & ((1U << SOURCE_BITS) - 1))) : at - distance;
 }
 
-/* Links lead backwards, so this ends. An item loads all its bytes at once, to overlap the waits. */
+/*
+ * Links always lead backwards, so the loop ends. An item loads all its bytes at once, so that the
+ * latencies overlap.
+ */
 INLINE void follow_links(local struct decompress_space *space, struct decompressor d,
                          int links[ITEM_BYTES], int first, uint end)
 {
@@ -279,7 +304,7 @@ INLINE void follow_links(local struct decompress_space *space, struct decompress
     }
 }
 
-/* Makes the contents from `origin` up to `end`, which is within a reach. */
+/* Makes the contents from `origin` up to `end`, which is at most a span further. */
 INLINE void make_span(local struct decompress_space *space, struct decompressor d, uint origin,
                       uint end)
 {

@@ -50,7 +50,7 @@ static inline uint64_t round_down(uint64_t value, uint64_t unit)
     return value - value % unit;
 }
 
-/* Empty unless `start` is below `end`. */
+/* The bytes [start, end). The range is empty unless `start` is below `end`. */
 struct byte_range {
     uint64_t start, end;
 };

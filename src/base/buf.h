@@ -1,6 +1,6 @@
 /*
- * A growing run of bytes. A failed allocation is remembered in `failed` and later additions are
- * dropped, so a caller may add many times and check once. All zeros is an empty buffer.
+ * A growable byte buffer. A failed allocation is remembered in `failed` and later additions are
+ * ignored, so a caller may add many times and check once. A zeroed struct is an empty buffer.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ struct buf {
 
 void buf_free(struct buf *buf);
 
-/* Lengthens the buffer and returns the new, unset part, or NULL. */
+/* Lengthens the buffer and returns the new, uninitialised part, or NULL on failure. */
 void *buf_extend(struct buf *buf, size_t length);
 
 bool buf_add(struct buf *buf, const void *data, size_t length);

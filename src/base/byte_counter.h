@@ -1,4 +1,7 @@
-/* A sum of sizes, kept exactly and also in a form that hides each single size. */
+/*
+ * A sum of sizes, kept in two forms: exact, and coarse. The coarse form may be shown to users who
+ * must not learn the exact sizes of other users' files and requests.
+ */
 #pragma once
 
 #include <stdatomic.h>
@@ -6,8 +9,9 @@
 #include "base/base.h"
 
 /*
- * Rounding only a sum hides nothing: a user who may write can add to it until it moves, and so
- * measure it to the byte. So each size is rounded up before it is added.
+ * Rounds one size up before it is added to a coarse sum. Rounding only the sum would hide nothing:
+ * a user who may write could add to it until the rounded value moves, and so measure it to the
+ * byte.
  */
 static inline uint64_t coarse_size(uint64_t bytes)
 {

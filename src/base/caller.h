@@ -11,10 +11,17 @@ struct caller {
     mode_t umask;
     const gid_t *groups; /* supplementary */
     size_t group_count;
-    uint64_t folder; /* the directory that their paths start at and cannot leave; 0 for the root */
+    /*
+     * The inode number of the directory that the caller's paths start at and cannot leave, or 0 for
+     * the root.
+     */
+    uint64_t folder;
 };
 
-/* A copy with groups of its own. Fails with -ENOMEM; caller_free() is allowed either way. */
+/*
+ * Copies a caller together with its list of groups. Returns 0 or -ENOMEM; caller_free() may be
+ * called on the copy in either case.
+ */
 int caller_copy(struct caller *copy, const struct caller *caller);
 void caller_free(struct caller *copy);
 

@@ -22,7 +22,10 @@
 #define STACK_BYTES (64 * MIB)
 #define REAP_SECONDS 1
 
-/* Only what it may need to load, since the daemon's environment is not the caller's to see. */
+/*
+ * The one variable that a child inherits, because it may need it to load. The rest of the daemon's
+ * environment is not the caller's to see.
+ */
 static char *library_path(void)
 {
     for (char **entry = environ; entry && *entry; entry++)
@@ -96,7 +99,10 @@ static void abandon(pid_t pid)
         free(copy);
 }
 
-/* One that has files open on our mount cannot end once the workers have, so the wait is bounded. */
+/*
+ * A child that has files open on our own mount cannot exit once the FUSE workers have stopped. So
+ * the wait is bounded, and after it a detached thread reaps the child.
+ */
 int child_stop(struct child *child)
 {
     int how = SIGKILL;
@@ -121,7 +127,7 @@ static bool limit(unsigned resource, rlim_t most)
     return setrlimit(resource, &now) == 0;
 }
 
-/* Counted from what is mapped already, which under a sanitizer is terabytes. */
+/* The limit is added to what is mapped already, which under a sanitizer is terabytes. */
 static bool limit_memory(void)
 {
     char text[32] = "";
@@ -139,7 +145,7 @@ static bool become_caller(const struct child_rights *rights)
 {
     if (!rights || geteuid() != 0)
         return true;
-    /* A user namespace may forbid setgroups(), and then root is the only caller it can have. */
+    /* A user namespace may forbid setgroups(), and then root is the only possible caller. */
     return (setgroups(rights->group_count, rights->groups) == 0 || rights->uid == 0) &&
            setresgid(rights->gid, rights->gid, rights->gid) == 0 &&
            setresuid(rights->uid, rights->uid, rights->uid) == 0;

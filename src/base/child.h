@@ -1,4 +1,7 @@
-/* Processes that do what could crash or take without bound, with a caller's rights. */
+/*
+ * Helper processes. Work that could crash, or use unbounded memory or time, runs in a child with
+ * the caller's rights, so that it cannot take the daemon down.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -7,19 +10,20 @@
 
 #define CHILD_PASSED_FD 3
 
-/* All zeros is none. */
+/* A zeroed struct means that no child is running. */
 struct child {
     pid_t pid;
-    int socket; /* to its standard input */
+    int socket; /* connected to the child's standard input */
 };
 
 /*
- * It gets no environment, terminal or other descriptor, but for `passed` unless that is -1, which
- * must otherwise be above CHILD_PASSED_FD. Returns a negative errno.
+ * Starts the program at `path`. The child gets no terminal, no environment but LD_LIBRARY_PATH, and
+ * none of our descriptors but `passed`, which it finds as CHILD_PASSED_FD. `passed` must be -1, for
+ * none, or above CHILD_PASSED_FD. Returns 0 or a negative errno.
  */
 int child_start(struct child *child, const char *path, char *const arguments[], int passed);
 
-/* Kills it, and returns how it ended, as waitpid() tells. */
+/* Kills the child and returns its wait status, as waitpid() gives it. */
 int child_stop(struct child *child);
 
 struct child_rights {
@@ -30,7 +34,8 @@ struct child_rights {
 };
 
 /*
- * In the child: limits its resources, takes on the rights if there are any and it is root, and asks
- * for `death_signal` when the thread that started it ends. False with errno set.
+ * Call this in the child. It limits the child's resources, switches to `rights` if they are not
+ * NULL and the child runs as root, and asks for `death_signal` when the thread that started the
+ * child ends. Returns false, with errno set, on failure.
  */
 bool child_confine(pid_t parent, const struct child_rights *rights, int death_signal);

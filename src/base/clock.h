@@ -15,7 +15,10 @@ static inline uint64_t clock_now(void)
     return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
 }
 
-/* Grows by the time that the machine is suspended. It reads too low if the caller is preempted. */
+/*
+ * Returns a value that grows by the time that the machine spends suspended; only differences
+ * between values mean anything. It reads too low if the caller is preempted between the two clocks.
+ */
 static inline uint64_t clock_slept(void)
 {
     struct timespec boot;

@@ -29,7 +29,10 @@ struct cuda_uuid {
     uint8_t bytes[16];
 };
 
-/* Member, symbol and parameters. Each returns 0 or CUDA's error. */
+/*
+ * Each row gives the field of struct cuda, the symbol in libcuda, and the parameters. Every call
+ * returns 0 or a CUDA error code.
+ */
 #define CUDA_CALLS(X)                                                                              \
     X(init, cuInit, (unsigned flags))                                                              \
     X(error_text, cuGetErrorString, (int code, const char **text))                                 \
@@ -69,8 +72,11 @@ struct cuda {
 };
 #undef CUDA_FIELD
 
-/* Initialised; or NULL, with the reason. */
+/* Loads and initialises CUDA on the first call. Returns NULL, with the reason, if that failed. */
 const struct cuda *cuda_load(struct error *error);
 
-/* For a call's result: 0, or else -ENOMEM or -EIO and "cannot DOING: CUDA's words". */
+/*
+ * Turns a call's result into 0, -ENOMEM or -EIO. On failure `error` becomes "cannot DOING: " and
+ * CUDA's description of the code.
+ */
 int cuda_check(int code, const char *doing, struct error *error);

@@ -1,6 +1,7 @@
 /*
- * Writes JSON as it goes, and remembers what is open, so that a job that fails halfway still leaves
- * a whole document. `key` is NULL inside an array and for the outermost value.
+ * A streaming JSON writer. It remembers which objects, arrays and strings are open, so that a job
+ * that fails halfway can still leave a well-formed document. Pass NULL as `key` inside an array and
+ * for the outermost value.
  */
 #pragma once
 
@@ -19,11 +20,13 @@ struct document {
 void document_open_object(struct document *document, const char *key);
 void document_open_array(struct document *document, const char *key);
 
-/* Its contents are added to `out` with json_add_escaped(). */
+/* Opens a string value. Add its contents to `out` with json_add_escaped(), and then close it. */
 void document_open_string(struct document *document, const char *key);
 
-/* Closing the outermost value also ends the line. */
+/* Closes the innermost open value. Closing the outermost one also ends the line. */
 void document_close(struct document *document);
+
+/* Closes values until only `depth` of them are open. */
 void document_close_to(struct document *document, unsigned depth);
 
 void document_string(struct document *document, const char *key, const char *value);

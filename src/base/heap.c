@@ -6,16 +6,20 @@
 #include "base/base.h"
 #include "base/clock.h"
 
-/* Every allocation waits for a trim, so trims get at most this part of the time. */
+/* Every allocation blocks during a trim, so trims get at most 1/TRIM_SHARE of the time. */
 #define TRIM_SHARE 200
 
 static _Atomic uint64_t next_trim;
 
-/* By default there are 8 heaps for each core, and only the first can be trimmed in full. */
+/* By default glibc makes up to 8 heaps for each core, and can trim only the first in full. */
 void heap_init(void)
 {
     mallopt(M_ARENA_MAX, 1);
-    heap_trim(); /* under a sanitizer this starts glibc's allocator, which is not safe in threads */
+    /*
+     * Under a sanitizer this is the first use of glibc's allocator, whose start-up is not
+     * thread-safe.
+     */
+    heap_trim();
 }
 
 void heap_trim(void)

@@ -7,8 +7,8 @@
 
 #include "base/buf.h"
 
-/* The inside of a string, with no quotes. */
+/* Adds `text`, escaped for use inside a JSON string, with no quotes around it. */
 void json_add_escaped(struct buf *out, const char *text, size_t length);
 
-/* A whole string, in quotes. */
+/* Adds `text` as a whole JSON string, in quotes. */
 void json_add_string(struct buf *out, const char *text);

@@ -77,7 +77,9 @@ static int await(int socket, int milliseconds)
 ssize_t local_socket_receive(int socket, void *data, size_t room, int *fd, int seconds)
 {
     union rights rights = {.room = {0}};
-    /* With no padding there is room for just one, and the kernel drops any others. */
+    /*
+     * Without padding the control buffer holds one descriptor, and the kernel discards any others.
+     */
     struct msghdr message = {.msg_iov = &(struct iovec){data, room},
                              .msg_iovlen = 1,
                              .msg_control = &rights,
@@ -89,7 +91,7 @@ ssize_t local_socket_receive(int socket, void *data, size_t room, int *fd, int s
         return status;
     const int flags = MSG_DONTWAIT | MSG_TRUNC | MSG_CMSG_CLOEXEC;
     ssize_t length = recvmsg(socket, &message, flags);
-    /* A peer that closed without reading gives this once, ahead of what it had sent. */
+    /* If the peer closed with messages unread, ECONNRESET comes once, ahead of what it sent. */
     if (length < 0 && errno == ECONNRESET)
         length = recvmsg(socket, &message, flags);
     if (fd && length >= 0 && rights.header.cmsg_type == SCM_RIGHTS &&

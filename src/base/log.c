@@ -69,7 +69,7 @@ void error_format(struct error *error, const char *format, ...)
     vsnprintf(error->text, sizeof error->text, format, arguments);
     va_end(arguments);
 
-    /* A script with CRLF line ends puts one after a line's last word, where nobody can see it. */
+    /* A script with CRLF line ends leaves an invisible carriage return on each line's last word. */
     static const char hint[] = " (it has a carriage return: are the line ends CRLF?)";
     size_t length = strlen(error->text);
     if (strchr(error->text, '\r') && !strstr(error->text, hint))

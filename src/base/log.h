@@ -6,13 +6,15 @@
 /* Lines go to standard error until this is called, and to syslog afterwards. */
 void log_to_syslog(void);
 
-/* For a standard error that is systemd's journal: lines start with their priority. */
+/* Call this if standard error is systemd's journal: each line then starts with its priority. */
 void log_to_journal(void);
 
 void log_error(const char *format, ...) PRINTF_LIKE(1, 2);
 void log_warning(const char *format, ...) PRINTF_LIKE(1, 2);
 
-/* For what a caller can repeat at will: at most once a minute for each `next`, which starts as 0.
+/*
+ * For warnings that a user can trigger at will: logs at most once a minute for each `next`, a
+ * variable that starts as 0 and holds the earliest time of the next warning.
  */
 void log_warning_rarely(_Atomic uint64_t *next, const char *format, ...) PRINTF_LIKE(2, 3);
 

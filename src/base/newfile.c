@@ -14,7 +14,7 @@
 
 #define MAX_LINKS 40
 
-/* NULL with errno set, which asprintf() does not promise. */
+/* Like asprintf(), but always sets errno when it returns NULL. */
 PRINTF_LIKE(1, 2) static char *format_path(const char *format, ...)
 {
     struct buf path = {0};
@@ -27,7 +27,7 @@ PRINTF_LIKE(1, 2) static char *format_path(const char *format, ...)
     return path.data;
 }
 
-/* Resolves all but the last part. */
+/* Resolves the directory part of `path`, and leaves its last component as it is. */
 static char *in_real_directory(const char *path)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
@@ -42,7 +42,8 @@ static char *in_real_directory(const char *path)
 
 char *newfile_real_path(const char *path)
 {
-    struct stat st; /* the kernel refuses some symlinks that realpath() would follow */
+    /* stat() goes first: the kernel refuses some symlinks that realpath() follows. */
+    struct stat st;
     if (stat(path, &st) == 0)
         return realpath(path, NULL);
     char *real_path = errno == ENOENT ? in_real_directory(path) : NULL;
@@ -67,7 +68,7 @@ static int explain(const struct newfile *file, struct error *error)
     return error_set(error, -cause, "cannot write %.400s: %s", file->path, strerror(cause));
 }
 
-/* NULL without memory. */
+/* Returns NULL if memory runs out. */
 static char *temporary_name(const struct newfile *file)
 {
     if (!file->sole)
@@ -79,7 +80,10 @@ static char *temporary_name(const struct newfile *file)
     return name;
 }
 
-/* Keeps the name if `made` is a success, since it is then ours to remove. */
+/*
+ * Takes over `name`. `made` is the result of the call that tried to create it, and is passed on. If
+ * that succeeded, the name is recorded so that newfile_close() removes it.
+ */
 static int keep_name(struct newfile *file, char *name, int made)
 {
     if (made < 0)

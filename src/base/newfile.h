@@ -6,8 +6,9 @@
 #include "base/log.h"
 
 /*
- * Where a shell's redirection to `path` would write: absolute, with symlinks followed, also one to
- * a file that does not exist yet. The caller frees it. NULL with errno set on failure.
+ * Returns the file that a shell's redirection to `path` would write: an absolute path with symlinks
+ * followed, even a symlink to a file that does not exist yet. The caller frees the result. Returns
+ * NULL, with errno set, on failure.
  */
 char *newfile_real_path(const char *path);
 
@@ -17,26 +18,30 @@ struct newfile {
     /* Private. */
     const char *path;
     char *directory;
-    bool sole;
-    char *temporary; /* the name that it has meanwhile, if any */
+    bool sole;       /* opened with newfile_open_sole() */
+    char *temporary; /* the file's name until it is committed, if it has one */
 };
 
 /*
- * `mode` is before the umask, and `path` must last until newfile_close(), which is owed either way.
- * Where the filesystem allows, the file has no name until it is committed, so that not even a kill
- * leaves anything behind.
+ * Starts a file that newfile_commit() will put at `path`. The umask is applied to `mode`. Call
+ * newfile_close() whether or not this succeeds, and keep `path` valid until then. Where the
+ * filesystem allows, the file has no name until it is committed, so that not even SIGKILL leaves
+ * anything behind.
  */
 int newfile_open(struct newfile *file, const char *path, mode_t mode, struct error *error);
 
 /*
- * The same for a caller that holds a lock on `path`. Any name that it needs meanwhile is always
- * that with this ending, so that what a kill leaves behind is replaced the next time.
+ * Like newfile_open(), for a caller that holds a lock on `path` and so is its sole writer. If a
+ * temporary name is needed, it is always `path` with this ending, so that a file left behind by a
+ * killed process is replaced the next time.
  */
 #define NEWFILE_SOLE_ENDING ".vramfs-new"
 int newfile_open_sole(struct newfile *file, const char *path, mode_t mode, struct error *error);
 
 int newfile_write(struct newfile *file, const void *data, size_t length, struct error *error);
 
-/* Syncs it, renames it over `path`, and syncs the directory. */
+/* Syncs the file, renames it over `path`, and syncs the directory. */
 int newfile_commit(struct newfile *file, struct error *error);
+
+/* Frees everything. A file that was not committed is removed. */
 void newfile_close(struct newfile *file);

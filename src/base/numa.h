@@ -1,4 +1,4 @@
-/* Running next to a PCI device. */
+/* Keeps the daemon on the NUMA node that its GPU is attached to. */
 #pragma once
 
 #include <sched.h>

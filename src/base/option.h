@@ -1,6 +1,7 @@
 /*
- * Options as getopt_long reads them: clusters, any order, "--", long forms and their unique
- * abbreviations. Unlike getopt it has no global state, so the daemon's threads can use it.
+ * A command-line parser that follows getopt_long: clustered letters, options and operands in any
+ * order, "--", long forms and their unique abbreviations. Unlike getopt it has no global state, so
+ * the daemon's threads can use it.
  */
 #pragma once
 
@@ -13,12 +14,16 @@ enum {
     OPTION_LONG_ONLY = 256, /* keys from here on have no letter */
 };
 
-/* A table of these ends with all zeros. */
+/* One option. A table of these ends with a zeroed entry. */
 struct option_spec {
-    int key;           /* the letter */
-    const char *name;  /* NULL if it has no long form, and then no help */
-    const char *value; /* what help calls it; NULL for none; in brackets if it may be left out */
-    const char *help;  /* NULL to leave the option out of the help */
+    int key;          /* its letter, or a number from OPTION_LONG_ONLY on */
+    const char *name; /* NULL if it has no long form; then `help` must be NULL too */
+    /*
+     * The value's name in the help, in brackets if the value is optional. NULL if the option takes
+     * none.
+     */
+    const char *value;
+    const char *help; /* NULL to leave the option out of the help */
 };
 
 enum option_fault {
@@ -36,7 +41,10 @@ struct option_parser {
     enum option_fault fault;
 };
 
-/* `words` is a list as in words.h, and must outlive the parser and the values that it gives. */
+/*
+ * `words` is a list as in words.h. It must outlive the parser and the values that the parser
+ * returns.
+ */
 struct option_parser option_begin(const struct option_spec *specs, const struct buf *words);
 
 /* Returns a key, 0 at the end, or -EINVAL. `*value` is the option's value or the operand, or "". */

@@ -33,7 +33,7 @@ static void add_escape(struct buf *out, char byte)
         buf_printf(out, "\\%03o", (unsigned char)byte);
 }
 
-/* What would not print goes into $'...' between the quoted parts. */
+/* Unprintable bytes go into $'...' between the quoted parts. */
 static void add_single_quoted(struct buf *out, const char *name)
 {
     bool escaping = false;

@@ -4,8 +4,8 @@
 #include "base/buf.h"
 
 /*
- * Returns a form of `name` that a shell reads back, and that holds no control character and no bare
- * colon. That is `name` itself, or lies in `room`, which must be empty and which the caller frees.
- * Without memory it is "?".
+ * Returns `name` quoted so that a shell would read it back, with no control character and no
+ * unquoted colon. The result is either `name` itself or stored in `room`, which must be empty and
+ * which the caller frees. Returns "?" if memory runs out.
  */
 const char *quote_name(const char *name, struct buf *room);

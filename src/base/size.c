@@ -20,7 +20,7 @@ struct decimal {
     uint64_t fraction;
 };
 
-/* Returns what follows the number, or NULL if there is none. A huge number saturates. */
+/* Returns the text after the number, or NULL if there is no number. A huge number saturates. */
 static const char *scan_decimal(const char *text, struct decimal *number)
 {
     const char *at = text;
@@ -35,7 +35,7 @@ static const char *scan_decimal(const char *text, struct decimal *number)
     return at == text ? NULL : at + strspn(at, " ");
 }
 
-/* Bytes in one of the unit, or 0 for an unknown one. */
+/* Returns the bytes that a suffix such as "KiB" stands for, or 0 for an unknown suffix. */
 static uint64_t unit_bytes(const char *unit)
 {
     if (!*unit || !strcasecmp(unit, "B"))

@@ -13,18 +13,23 @@ struct size_spec {
 int size_spec_parse(const char *text, struct size_spec *size, struct error *error);
 uint64_t size_spec_resolve(struct size_spec size, uint64_t whole);
 
-/* The same without percentages; zero is allowed. */
+/* Like size_spec_parse(), but refuses percentages and allows zero. */
 int size_parse(const char *text, uint64_t *bytes, struct error *error);
 
-/* Takes "30s", "1.5m", "2h", "1d", "500ms" and "10min"; a bare number is seconds. Not zero. */
+/*
+ * Takes "30s", "1.5m", "2h", "1d", "500ms" and "10min"; a bare number is seconds. Zero is refused.
+ */
 int duration_parse(const char *text, uint64_t *nanoseconds, struct error *error);
 
-/* Digits alone, in the given base, up to `max`. */
+/*
+ * Parses a string of nothing but digits in `base`. Returns false if it is not one, or is above
+ * `max`.
+ */
 bool number_parse(const char *text, unsigned base, uint64_t max, uint64_t *value);
 
 struct size_text {
     char text[24];
 };
 
-/* "1.5G": rounded down, and in a form that size_parse() accepts. */
+/* Formats a size as in "1.5G": rounded down, and in a form that size_parse() accepts. */
 struct size_text size_format(uint64_t bytes);

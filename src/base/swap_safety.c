@@ -29,8 +29,9 @@ static int set_oom_score(int score)
 }
 
 /*
- * Under a limit mlockall() may succeed, and some later allocation of the driver's fail instead. So
- * this asks for more than the limit, of addresses with no memory behind them.
+ * Under a finite RLIMIT_MEMLOCK, mlockall() may succeed and some later allocation by the GPU driver
+ * fail instead. So this tries to lock more than the limit, using addresses with no memory behind
+ * them.
  */
 static bool may_lock_any_amount(void)
 {
@@ -93,7 +94,7 @@ bool swap_safety_disinherit(void)
 {
     char text[16] = "";
     FILE *file = fopen(OOM_PATH, "re");
-    if (!file) /* then no swap safety was raised through it either */
+    if (!file) /* without that file, no exemption can have been set either */
         return errno == ENOENT;
     bool known = fgets(text, sizeof text, file) != NULL;
     fclose(file);

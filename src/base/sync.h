@@ -1,4 +1,4 @@
-/* Waiting: the few things that pthreads lacks or makes long-winded. */
+/* Synchronisation primitives that pthreads lacks or makes long-winded. */
 #pragma once
 
 #include <pthread.h>
@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* One turn of a busy-wait loop. */
+/* Call this on each iteration of a busy-wait loop. */
 static inline void sync_relax(void)
 {
 #if defined(__x86_64__) || defined(__i386__)
@@ -19,7 +19,10 @@ static inline void sync_relax(void)
 /* A mutex that spins briefly first: for locks held far shorter than a wake-up takes. */
 void sync_mutex_init_brief(pthread_mutex_t *mutex);
 
-/* A lock whose writers are not starved by readers. A thread must not take it twice. */
+/*
+ * A read-write lock whose writers are not starved by readers. A thread must not take it twice, even
+ * for reading.
+ */
 void sync_rwlock_init(pthread_rwlock_t *lock);
 
 /* A condition variable for sync_cond_wait_until(). */
@@ -29,8 +32,10 @@ void sync_cond_init(pthread_cond_t *cond);
 bool sync_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t deadline);
 
 /*
- * Lets threads sleep until "something changed" at no cost to the changer while none sleeps.
- * A waiter reads the pulse, tests its condition, and then waits with the value that it read.
+ * An eventcount lets threads sleep until something has changed, and costs the signalling thread no
+ * system call while none sleeps. A waiter calls eventcount_read(), tests its condition, and then
+ * passes the value that it read to eventcount_wait(), which returns at once if there was a signal
+ * in between.
  */
 struct eventcount {
     _Atomic uint32_t signals;

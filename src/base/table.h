@@ -25,15 +25,21 @@ static inline struct table_link *table_chain(const struct table *table, uint64_t
     return table->bucket_count ? table->buckets[hash & (table->bucket_count - 1)] : NULL;
 }
 
-/* Fails, with -ENOSPC, only for the first item: a table that cannot grow gets longer chains. */
+/*
+ * Returns 0 or -ENOSPC. Only inserting into an empty table can fail: a table that cannot grow just
+ * gets longer chains.
+ */
 int table_insert(struct table *table, struct budget *budget, struct table_link *link,
                  table_hash_fn *hash);
 void table_remove(struct table *table, struct budget *budget, struct table_link *link,
                   table_hash_fn *hash);
 
-/* Calls `visit` for each item, which it may free if the table is then only cleared. */
+/*
+ * Calls `visit` for each item. It may free the item, provided that the next call on the table is
+ * table_clear().
+ */
 void table_each(const struct table *table, void (*visit)(struct table_link *, void *),
                 void *context);
 
-/* Forgets all items. */
+/* Empties the table and frees its buckets. The items themselves are not freed. */
 void table_clear(struct table *table, struct budget *budget);

@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#define SLOTS 32 /* threads past this many share, which is slower and still exact */
+#define SLOTS 32 /* further threads share slots, which is slower but still exact */
 
 static struct slot {
     _Alignas(64) _Atomic uint64_t counts[TALLY_KINDS];

@@ -1,4 +1,4 @@
-/* Process-wide counts of the requests for files. Each thread counts in a cache line of its own. */
+/* Process-wide counts of filesystem requests. Each thread counts in a cache line of its own. */
 #pragma once
 
 #include "base/base.h"

@@ -11,7 +11,8 @@ bool text_is_utf16(const char *text, size_t length)
 
 size_t text_first_carriage_return(const char *text, size_t length)
 {
-    if (length && !memchr(text, '\n', length)) /* its lines may end in nothing else */
+    /* With no newline, carriage returns may be the line ends. */
+    if (length && !memchr(text, '\n', length))
         return memchr(text, '\r', length) != NULL;
     for (size_t at = 0, line = 1; at < length; line += text[at++] == '\n')
         if (text[at] == '\r' && (at + 1 == length || text[at + 1] == '\n'))

@@ -1,12 +1,17 @@
-/* What editors and shells leave in a text file that an option names. */
+/*
+ * Detects encodings and line ends that editors and shells leave in a text file named by an option,
+ * so that an error can say what is wrong with it.
+ */
 #pragma once
 
 #include "base/base.h"
 
 #define TEXT_UTF16_CURE "convert it with iconv -f UTF-16 -t UTF-8"
 
-/* With a byte order mark, or with two ASCII characters first. */
+/* Whether the text starts with a UTF-16 byte order mark, or with two ASCII characters in UTF-16. */
 bool text_is_utf16(const char *text, size_t length);
 
-/* The number of the first line that ends in a carriage return, from 1; or 0. */
+/*
+ * Returns the number, from 1, of the first line that ends in a carriage return, or 0 if none does.
+ */
 size_t text_first_carriage_return(const char *text, size_t length);

@@ -3,7 +3,9 @@
 
 #include "base/base.h"
 
-/* Identifier, name, and whether it is counted with trace_timed(). */
+/*
+ * Each row gives the identifier, the documented name, and whether it is counted with trace_timed().
+ */
 #define TRACE_PATHS(X)                                                                             \
     X(READ_CACHED, "read_cached", true)                                                            \
     X(READ_DIRECT, "read_direct", true)                                                            \
@@ -50,7 +52,7 @@ static inline uint64_t trace_size_limit(unsigned size_class)
 
 void trace_count(enum trace_path path, uint64_t bytes);
 
-/* The same, and records the time since `started`, a value of clock_now(). */
+/* Like trace_count(), and also records the time since `started`, a value of clock_now(). */
 void trace_timed(enum trace_path path, uint64_t bytes, uint64_t started);
 
 struct trace_summary {

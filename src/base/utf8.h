@@ -9,7 +9,7 @@
 /* Returns the length of the character at `text`, or 0 if its bytes are invalid or cut short. */
 size_t utf8_decode(const char *text, size_t length, uint32_t *code);
 
-/* The length of the longest valid start of `text`. */
+/* Returns the length of the longest prefix of `text` that is valid UTF-8. */
 size_t utf8_valid_prefix(const char *text, size_t length);
 
 /* The length of a byte order mark at the start of `text`: 3 or 0. */

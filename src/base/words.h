@@ -1,5 +1,6 @@
 /*
- * Command lines. A list of words is a buffer in which each word is followed by a NUL.
+ * Splits command lines into words. A list of words is a buffer in which each word is followed by a
+ * NUL.
  */
 #pragma once
 
@@ -10,12 +11,13 @@
 enum words_end {
     WORDS_AFTER_WORD,
     WORDS_IN_WORD,  /* more text would lengthen the last word */
-    WORDS_IN_QUOTE, /* the same, and a quote or a backslash is still open */
+    WORDS_IN_QUOTE, /* as WORDS_IN_WORD, and a quote or a backslash is still open */
 };
 
 /*
  * Splits one line, given without its newline, as a shell would, but expands nothing. A byte order
- * mark is dropped and a carriage return is a blank. Returns an enum words_end, or a negative errno.
+ * mark is skipped and a carriage return counts as a space. Returns an enum words_end, or a negative
+ * errno.
  */
 int words_split(const char *line, size_t length, struct buf *words, struct error *error);
 

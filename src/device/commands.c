@@ -27,14 +27,17 @@ cl_int commands_await(struct card *card, cl_event event)
     return status;
 }
 
-/* The old queue's statuses say nothing new, and it stays if there is no other. */
+/*
+ * Replaces a command queue. Returns false, and keeps the old queue, if no new one can be made. A
+ * failure to finish or release the old queue is logged, and does not stop the replacement.
+ */
 static bool renew(struct card *card, cl_command_queue *commands)
 {
     cl_int status;
     cl_command_queue fresh = clCreateCommandQueue(card->context, card->id, 0, &status);
     if (status != CL_SUCCESS)
         return false;
-    (void)clFinish(*commands); /* so that the order holds */
+    (void)clFinish(*commands); /* so that no command of the new queue overtakes one of the old */
     (void)clReleaseCommandQueue(*commands);
     *commands = fresh;
     return true;

@@ -1,4 +1,4 @@
-/* Opening and closing a device, and what it says of itself. */
+/* Opening and closing a device, and its description and statistics. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -154,7 +154,7 @@ bool device_blob_poisoned(struct device *device, struct device_blob blob)
 
 static void add_stats(struct device_stats *stats, struct card *card)
 {
-    /* So that writes which have returned are counted. */
+    /* Drain the queue, so that every write that has returned to its caller is counted. */
     queue_wait(card, card->queue.appended);
     stats->reserved_bytes += card->capacity + card->scratch_bytes;
     stats->bytes_to_device += card->bytes_to_device.exact;

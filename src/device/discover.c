@@ -68,7 +68,7 @@ static bool describe(cl_device_id id, struct device_info *info)
     };
     snprintf(info->name, sizeof info->name, "%.127s", name + strspn(name, " "));
     find_address(id, info);
-    /* Mesa says of an APU that its memory is its own. */
+    /* Mesa reports an APU's memory as dedicated, so amdgpu is asked too. */
     info->discrete = info->gpu && !(QUERY(id, CL_DEVICE_HOST_UNIFIED_MEMORY, unified) && unified) &&
                      !amdgpu_integrated(info->pci_address);
     return true;

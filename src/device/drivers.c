@@ -18,7 +18,9 @@ struct survey {
     bool nvidia_named;
 };
 
-/* Drivers do not expect to be unloaded. */
+/*
+ * Whether the library can be loaded. It then stays loaded, as drivers do not expect to be unloaded.
+ */
 static bool loads(const char *library)
 {
     void *handle = dlopen(library, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
@@ -67,7 +69,7 @@ static void examine_file(struct survey *survey, const char *path)
     survey->nvidia_named |= names_nvidia(library);
 }
 
-/* Returns false if it is none. */
+/* Returns false if `folder` cannot be opened as a directory. */
 static bool examine_folder(struct survey *survey, const char *folder)
 {
     DIR *listing = opendir(folder);

@@ -14,8 +14,9 @@
 #define OPAQUE_FD 0x2060
 #define EXTENSION "cl_khr_external_memory_opaque_fd"
 
-/* Host memory. A mapping for reading has nothing to send to the device when it ends. */
+/* Host memory */
 
+/* The buffer is mapped only for reading, so that unmapping it has nothing to send to the device. */
 struct device_foreign device_foreign_host(struct device *device, void *memory, uint64_t bytes)
 {
     struct card *card = device->cards[0];
@@ -56,7 +57,7 @@ void foreign_init(struct card *card)
         clGetDeviceInfo(card->id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL) ||
         clGetDeviceInfo(card->id, DEVICE_UUID, sizeof importer->uuid, importer->uuid, NULL))
         return;
-    /* The first is of OpenCL 3.0, which older loaders lack. */
+    /* clCreateBufferWithProperties() is from OpenCL 3.0, which older loaders lack. */
     void *calls[] = {
         dlsym(RTLD_DEFAULT, "clCreateBufferWithProperties"),
         clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueAcquireExternalMemObjectsKHR"),
@@ -69,7 +70,9 @@ void foreign_init(struct card *card)
     memcpy((void *)&importer->release, (void *)&calls[2], sizeof *calls);
 }
 
-/* A mapping cannot be longer than its allocation. This one is never given access, so costs little.
+/*
+ * Checks that the allocation has `bytes`, by mapping that many: CUDA refuses a mapping that is
+ * longer than its allocation. The mapping is never made accessible, so it costs little.
  */
 static int prove_size(const struct cuda *cuda, uint64_t handle, uint64_t bytes, struct error *error)
 {
@@ -130,7 +133,9 @@ static int find_card(struct device *device, int fd, uint64_t bytes, struct card 
     return status ? status : error_set(error, -EXDEV, "the volume is on another device");
 }
 
-/* Its address, or 0. */
+/*
+ * Puts `buffer` in a free slot of card->foreign. Returns the slot's address, or 0 if all are taken.
+ */
 static uint64_t take_slot(struct card *card, cl_mem buffer)
 {
     for (uint64_t slot = 1; slot <= DEVICE_FOREIGN_SLOTS; slot++) {
@@ -151,7 +156,10 @@ int device_foreign_import(struct device *device, int fd, uint64_t bytes,
     if (bytes > card->info.largest_allocation)
         return error_set(error, -E2BIG, "the allocation is larger than OpenCL can take on %s",
                          card->info.name);
-    /* Scratch holds the slot meanwhile, since an import cannot be undone without its descriptor. */
+    /*
+     * Reserve the slot first, with scratch as a placeholder: an import consumes the descriptor, so
+     * nothing may fail after it.
+     */
     uint64_t address = take_slot(card, card->scratch);
     if (!address)
         return error_set(error, -EBUSY, "too many allocations are imported");

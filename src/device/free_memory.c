@@ -1,6 +1,6 @@
 /*
- * How much of a device is free, which core OpenCL cannot tell. Finding out by trial is slow: see
- * device_close().
+ * Asks how much of a device's memory is free, which core OpenCL cannot tell. Finding out by trial
+ * allocations is slow.
  */
 #include <dlfcn.h>
 #include <string.h>
@@ -25,7 +25,7 @@ static bool bind_function(void *library, const char *name, void *function)
     return address;
 }
 
-/* Starting the library takes long, so it can be left running for the next time. */
+/* Starting NVML takes long, so with `again` it is left running for the next call. */
 static bool ask_nvidia(const char *pci_address, bool again, uint64_t *bytes)
 {
     void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE), *card;

@@ -5,7 +5,10 @@
 
 #include "base/clock.h"
 
-/* Giving up cannot be undone, so a device that fails to answer is asked for about a second. */
+/*
+ * Declaring a card lost cannot be undone, so a failed read of a guard is retried for about a
+ * second.
+ */
 #define FIRST_PAUSE MILLISECOND
 #define LAST_PAUSE (512 * MILLISECOND)
 
@@ -37,7 +40,7 @@ static size_t index_of(uint32_t place)
 cl_int guard_set(struct card *card, uint32_t place, cl_mem buffer, size_t bytes)
 {
     struct guards *guards = &card->guards;
-    /* No two are alike, so memory that comes back in another order does not pass. */
+    /* Every guard has its own pattern, so slabs that come back swapped fail the check. */
     struct guard guard = {buffer, bytes, guards->next_pattern++ * 0x9e3779b97f4a7c15U};
     cl_int status = clEnqueueWriteBuffer(side_queue_lock(card), buffer, CL_TRUE, guard.offset,
                                          sizeof guard.pattern, &guard.pattern, 0, NULL, NULL);
@@ -70,7 +73,10 @@ static cl_int read_with_retries(struct card *card, const struct guard *guard, ui
     }
 }
 
-/* Under the lock. */
+/*
+ * Reads every guard, and declares the card lost if one is wrong or unreadable. The caller holds
+ * guards->lock.
+ */
 static void inspect(struct card *card, const char *occasion)
 {
     struct guards *guards = &card->guards;
@@ -97,10 +103,12 @@ bool guards_intact(struct card *card)
 {
     struct guards *guards = &card->guards;
     uint64_t slept = clock_slept(), alarms = guards->alarms;
-    /* The two clocks are not read at one instant, so their difference wavers. */
+    /* The two clocks are not read at one instant, so allow their difference some jitter. */
     bool woken = slept > guards->slept + MILLISECOND;
     if (woken || alarms > guards->alarms_seen) {
-        /* Whoever else has the same doubt waits here, and so cannot run ahead of the verdict. */
+        /*
+         * Other threads that see the same cause wait here, and so use no result before the check.
+         */
         pthread_mutex_lock(&guards->lock);
         if (slept > guards->slept + MILLISECOND || alarms > guards->alarms_seen)
             inspect(card, woken ? "since the machine slept" : "since a command failed");

@@ -1,7 +1,7 @@
 /*
- * Notices that a device has lost its memory, which it may do silently in a suspend. Each slab, and
- * scratch, is followed by a pattern that nothing else writes. They are read back after a device
- * error, and when the clocks show that the machine has slept.
+ * Notices that a card has lost its memory, which can happen silently during a suspend. A *guard* is
+ * a pattern that follows each slab, and scratch, and that nothing else writes. All guards are read
+ * back after a device error, and when the clocks show that the machine has slept.
  */
 #pragma once
 
@@ -9,19 +9,22 @@
 
 #define GUARD_BYTES (4 * KIB) /* so that the next slab starts where any driver allows */
 
-/* Once the card's `slab_limit` is known. Returns false without memory. */
+/* Call this once the card's `slab_limit` is set. Returns false if memory runs out. */
 bool guards_init(struct card *card);
 void guards_free(struct card *card);
 
-/* `place` is a slab's number, or SCRATCH_SLAB. The buffer has GUARD_BYTES more than `bytes`. */
+/*
+ * Writes a guard after the first `bytes` of `buffer`, which must have GUARD_BYTES more. `place` is
+ * the slab's number, or SCRATCH_SLAB.
+ */
 cl_int guard_set(struct card *card, uint32_t place, cl_mem buffer, size_t bytes);
 
-/* Before its buffer is released. */
+/* Forgets a guard. Call this before its buffer is released. */
 void guard_unset(struct card *card, uint32_t place);
 
 /*
- * Whether the card still has its memory; if not, it is lost for good. It costs two looks at a
- * clock unless there is cause for doubt. So ask after a command is complete, and before its result
- * is used.
+ * Whether the card still has its memory; if not, the card is lost for good. This only reads two
+ * clocks, unless there has been an error or a suspend since the last check. Call it after each
+ * command completes and before the command's result is used.
  */
 bool guards_intact(struct card *card);

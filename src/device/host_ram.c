@@ -3,7 +3,7 @@
 #include "device/amdgpu.h"
 #include "device/internal.h"
 
-/* Less than this may come from memory that the driver has kept. */
+/* A smaller arena may come from memory that the driver has cached, and so not show as new use. */
 #define LEAST_WATCHED_BYTES (32 * MIB)
 
 static bool find_host_ram_reason(const struct card *card, struct error *reason)

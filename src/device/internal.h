@@ -1,4 +1,4 @@
-/* What the files of this layer share. */
+/* What the files of the device layer share. device.h defines card, arena, slab and scratch. */
 #pragma once
 
 #define CL_TARGET_OPENCL_VERSION 120
@@ -16,13 +16,23 @@
 #define VENDOR_NVIDIA 0x10de
 
 #define QUEUE_OPS 4096
-#define SMALL_WRITE_BYTES (32 * KIB) /* up to this, copying beats a transfer of its own */
-#define SMALL_READ_BYTES (16 * KIB)
+
+/*
+ * A write up to this size is copied to the merge ring, which is quicker than a transfer of its own.
+ */
+#define SMALL_WRITE_BYTES (32 * KIB)
+
+#define SMALL_READ_BYTES (16 * KIB) /* a read up to this size may be part of a gather */
 #define MERGE_RING_BYTES (4 * MIB)
-#define MOVE_BYTES (512 * KIB)  /* of one scatter or gather; the start of scratch is kept for it */
-#define ZEROS_BYTES (512 * KIB) /* of scratch after that, which are never written */
+
+/*
+ * Scratch starts with MOVE_BYTES for one scatter or gather (see submit.c). Then come ZEROS_BYTES
+ * that always hold zeros.
+ */
+#define MOVE_BYTES (512 * KIB)
+#define ZEROS_BYTES (512 * KIB)
 #define GATHER_SLOTS 4
-#define DECOMPRESS_TASKS 1024 /* of one launch */
+#define DECOMPRESS_TASKS 1024 /* the most blobs in one launch */
 
 enum op_kind {
     OP_WRITE,
@@ -31,8 +41,8 @@ enum op_kind {
     OP_COPY,
     OP_DECOMPRESS,
     OP_LAUNCH,
-    OP_ACQUIRE, /* of foreign memory */
-    OP_RELEASE,
+    OP_ACQUIRE, /* takes imported memory for OpenCL's use */
+    OP_RELEASE, /* hands it back */
 };
 
 /* One queued operation. Its ranges lie within one slab each. */
@@ -40,16 +50,21 @@ struct op {
     enum op_kind kind;
     uint32_t length;
     uint64_t address;
-    uint64_t source;    /* OP_COPY */
-    char *host;         /* OP_WRITE, OP_READ */
-    uint64_t merge_end; /* not 0 if `host` is in the merge ring: its position after this write */
+    uint64_t source; /* for OP_COPY */
+    char *host;      /* for OP_WRITE and OP_READ */
+    /* If `host` is in the merge ring, the ring's position after this write; otherwise 0. */
+    uint64_t merge_end;
     struct staging *holder;
     const struct device_launch *launch;
-    struct device_blob blob; /* OP_DECOMPRESS */
+    struct device_blob blob; /* for OP_DECOMPRESS */
     struct device_wait *wait;
-    bool poisons; /* OP_ZERO: stands for a copy that failed, and so poisons */
+    /* An OP_ZERO with this set stands in for a copy that failed, and poisons its range. */
+    bool poisons;
 
-    /* Set on submission. Neighbours that share commands are a batch, which the first describes. */
+    /*
+     * The rest is set on submission. Consecutive operations that share OpenCL commands form a
+     * *batch*. Only the batch's first operation has `batch_ops`, `refused` and `events`.
+     */
     const char *gathered; /* where a read's bytes arrive, if not at `host` */
     const struct decompress_task *task;
     uint32_t batch_ops;
@@ -58,48 +73,58 @@ struct op {
 };
 
 /*
- * A ring of operations: complete before `completed`, with the driver before `submitted`, and
- * waiting before `appended`. Any thread appends. One thread at a time, "the driver", makes all
- * OpenCL calls, for everybody: that is what combines concurrent requests.
+ * A ring of operations. Positions only grow: operations before `completed` are done, those before
+ * `submitted` have been passed to the driver, and those before `appended` are waiting for that.
+ *
+ * Any thread may append. A thread that needs a result becomes the *submitter*, unless there is one
+ * already, and makes the OpenCL calls for everybody. That is what combines concurrent requests into
+ * few commands.
+ *
+ * Small writes are copied to the *merge ring*, a pinned buffer, so that several can go to the
+ * device in one transfer.
  */
 struct queue {
     pthread_mutex_t append_lock;
-    uint64_t merge_head; /* append_lock */
+    uint64_t merge_head; /* where the merge ring's free part starts; under append_lock */
     _Atomic uint64_t appended;
-    _Atomic uint64_t urgent; /* operations before this should not wait for company */
+    _Atomic uint64_t urgent; /* operations before this must not be held back for merging */
 
     _Alignas(64) atomic_bool has_submitter;
     _Atomic uint64_t submitted;
     _Atomic uint64_t completed;
-    _Atomic uint64_t merge_tail;
-    struct eventcount progress; /* `completed` grew, or the driver left */
+    _Atomic uint64_t merge_tail; /* where the merge ring's used part starts */
+    struct eventcount progress;  /* signalled when `completed` grows or the submitter leaves */
 
     _Alignas(64) char *merge_ring;
-    char *gather_slots;                       /* also for the tasks of an decompression */
-    uint64_t gather_busy_until[GATHER_SLOTS]; /* the driver */
+    /*
+     * Pinned buffers of MOVE_BYTES each, for gathered reads and for tables of decompression tasks.
+     */
+    char *gather_slots;
+    uint64_t gather_busy_until[GATHER_SLOTS]; /* queue positions; for the submitter only */
     struct op ops[QUEUE_OPS];
 };
 
 enum kernel_state {
-    KERNEL_PENDING,
-    KERNEL_READY,
-    KERNEL_UNTESTED, /* it runs on the host for now */
-    KERNEL_UNFIT,    /* it does so for good */
+    KERNEL_PENDING,  /* not compiled and tested yet */
+    KERNEL_READY,    /* runs on the device */
+    KERNEL_UNTESTED, /* runs on the host until its test can be tried again */
+    KERNEL_UNFIT,    /* runs on the host for good */
 };
 
 /* One kernel's state on one card. */
 struct kernel_slot {
     const struct kernel *kernel;
-    _Atomic enum kernel_state state; /* changes under the lock; publishes the last two fields */
-    bool wanted;                     /* under the lock, as are the next two */
-    uint64_t pause, retry_at;
+    /* Changes under kernels.lock. Storing KERNEL_READY publishes `handle` and `group_limit`. */
+    _Atomic enum kernel_state state;
+    bool wanted;              /* to be compiled next; under kernels.lock */
+    uint64_t pause, retry_at; /* the back-off between tests; under kernels.lock */
     cl_kernel handle;
     size_t group_limit;
 };
 
 struct kernels {
     pthread_mutex_t lock;
-    pthread_cond_t changed; /* a state, a wish or `stop` */
+    pthread_cond_t changed; /* signalled when a slot's `state` or `wanted`, or `stop`, changes */
     pthread_t thread;
     bool started;
     atomic_bool stop; /* changes under the lock */
@@ -116,24 +141,25 @@ struct pinned {
 };
 
 struct arena {
-    cl_mem buffer;          /* also its slab, if it has only one */
-    uint64_t offset, bytes; /* without its guards */
+    cl_mem buffer;          /* also serves as the slab, if the arena has only one */
+    uint64_t offset, bytes; /* in the card's address space, which leaves out the guards */
 };
 
 /* See guard.h. */
 struct guards {
-    pthread_mutex_t lock;    /* held while they are read, so that no buffer goes meanwhile */
-    struct guard *list;      /* lock */
-    size_t count;            /* lock */
+    pthread_mutex_t lock; /* held while guards are read, so that no buffer is released meanwhile */
+    struct guard *list;   /* under the lock */
+    size_t count;         /* under the lock */
     _Atomic uint64_t alarms; /* counts the failures that call for an inspection */
-    _Atomic uint64_t alarms_seen, slept; /* that, and clock_slept(), before the last inspection */
+    /* The values of `alarms` and of clock_slept() just before the last inspection. */
+    _Atomic uint64_t alarms_seen, slept;
     uint64_t next_pattern;
 };
 
 typedef cl_int external_call(cl_command_queue commands, cl_uint count, const cl_mem *buffers,
                              cl_uint wait_count, const cl_event *waits, cl_event *event);
 
-/* `create` is NULL if the driver cannot import memory. */
+/* The OpenCL calls for importing GPU memory. `create` is NULL if the driver lacks them. */
 struct importer {
     cl_mem (*create)(cl_context context, const cl_ulong *properties, cl_mem_flags flags,
                      size_t bytes, void *host, cl_int *status);
@@ -148,26 +174,30 @@ struct card {
     struct device_info info;
     cl_device_id id;
     cl_context context;
-    cl_command_queue commands;  /* the driver's */
-    uint64_t errors_at_renewal; /* likewise */
+    cl_command_queue commands;  /* for queued operations; only the submitter uses it */
+    uint64_t errors_at_renewal; /* `errors` when `commands` was last replaced; submitter only */
     pthread_mutex_t side_lock;
-    cl_command_queue side;
+    cl_command_queue side; /* see side_queue_lock() */
 
-    /* Fixed once committed. */
+    /* These are fixed by device_commit(). */
     unsigned slab_shift;
     size_t slab_limit;
     cl_mem scratch;
     uint64_t scratch_bytes;
     bool elastic;
 
-    cl_mem *slabs; /* by offset; NULL where there is none. One changes only while it is unused */
+    /*
+     * Indexed by offset >> slab_shift, and NULL where there is no slab. An entry changes only while
+     * no operation uses it.
+     */
+    cl_mem *slabs;
     struct buf arenas; /* of struct arena */
     _Atomic uint64_t capacity;
     _Atomic uint32_t arena_count, slab_count;
 
     struct buf pinned; /* of struct pinned; grows only during start-up */
     struct importer importer;
-    _Atomic(cl_mem) foreign[DEVICE_FOREIGN_SLOTS + 1]; /* from 1 on */
+    _Atomic(cl_mem) foreign[DEVICE_FOREIGN_SLOTS + 1]; /* imported buffers; slot 0 is unused */
     struct kernels kernels;
     struct poison poison;
     struct guards guards;
@@ -185,16 +215,21 @@ struct device {
     struct staging_pool staging; /* pinned for the first card */
 
     pthread_mutex_t between_cards_lock;
-    char *between_cards; /* STAGING_BYTES, for copies between cards */
+    char *between_cards; /* STAGING_BYTES of pinned memory, for copies between cards */
 };
 
-/* Scratch lies far above any volume. Foreign memory is like it, but its address has a slot too. */
+/*
+ * The layout of an address: the offset is below bit DEVICE_CARD_SHIFT, and the card's number
+ * follows. Addresses in scratch also have the bit SCRATCH_ADDRESS, which puts them above all
+ * arenas. Addresses in imported GPU memory have that bit too, and their slot in card->foreign from
+ * bit FOREIGN_SHIFT on.
+ */
 #define SCRATCH_ADDRESS ((uint64_t)1 << 62)
-#define SCRATCH_SLAB UINT32_MAX /* in a slab_set */
+#define SCRATCH_SLAB UINT32_MAX /* stands for scratch in a slab_set */
 
 #define FOREIGN_SHIFT 51
 
-/* 0 for memory of our own. */
+/* Returns 0 for an address that is not in imported memory. */
 static inline unsigned foreign_slot(uint64_t address)
 {
     return (unsigned)((address & ~SCRATCH_ADDRESS) >> FOREIGN_SHIFT);
@@ -205,7 +240,7 @@ static inline struct card *card_at(const struct device *device, uint64_t address
     return device->cards[device_card_of(address)];
 }
 
-/* Within its card's arenas, or its scratch. */
+/* The offset of an address within its card's arenas, its scratch, or an imported buffer. */
 static inline uint64_t address_offset(uint64_t address)
 {
     return address & (((uint64_t)1 << DEVICE_CARD_SHIFT) - 1);
@@ -227,14 +262,16 @@ void commands_close(struct card *card);
 cl_int commands_await(struct card *card, cl_event event);
 
 /*
- * For the driver, before each batch. Returns false if earlier ones must complete first: they may
- * fail too, and a launch that builds on them must know.
+ * The submitter calls this before each batch, to replace the command queue if any call has failed.
+ * Returns false if the batches already submitted must complete first: they may fail too, and a
+ * launch that depends on them must know that.
  */
 bool commands_renew_after_failure(struct card *card);
 
 /*
- * Around commands that any thread waits for at once, and that keep no order with the operations.
- * The second takes their status, and returns it.
+ * The *side queue* is a second command queue, for commands that any thread enqueues and waits for
+ * at once. They are not ordered with the queued operations. side_queue_unlock() takes the commands'
+ * status, replaces the queue if that is a failure, and returns the status.
  */
 cl_command_queue side_queue_lock(struct card *card);
 cl_int side_queue_unlock(struct card *card, cl_int status);
@@ -250,10 +287,13 @@ bool foreign_enqueue(struct card *card, const struct op *op, cl_event *event);
 
 /* free_memory.c */
 
-/* Returns false if the driver does not say. `again` if it will be asked often. */
+/*
+ * Asks how many bytes are free on a device, and returns false if its driver does not say. Set
+ * `again` if the question will be repeated often.
+ */
 bool free_memory(cl_device_id id, const struct device_info *info, bool again, uint64_t *bytes);
 
-/* Whether a card that is full may take an allocation all the same, and keep it in host RAM. */
+/* Whether a card that is full may accept an allocation all the same, and keep it in host RAM. */
 static inline bool may_overcommit(const struct device_info *info)
 {
     return info->discrete && info->vendor != VENDOR_NVIDIA;
@@ -261,7 +301,7 @@ static inline bool may_overcommit(const struct device_info *info)
 
 /* host_ram.c */
 
-/* memory_add_arena(), with a warning if the card itself has not given that much. */
+/* Calls memory_add_arena(), and warns if the card's memory in use did not grow to match. */
 cl_int host_ram_watch_arena(struct card *card, uint64_t bytes);
 
 /* memory.c */
@@ -269,31 +309,37 @@ cl_int host_ram_watch_arena(struct card *card, uint64_t bytes);
 /* Sets up the table of slabs, and scratch. */
 cl_int memory_init(struct card *card, struct device_sizing sizing);
 
-/* On failure it may leave an arena that is not counted. */
+/*
+ * On failure this may leave a partly built arena at the end of the list, which `arena_count` does
+ * not count. memory_release_arenas() removes it.
+ */
 cl_int memory_add_arena(struct card *card, uint64_t bytes);
 
-/* The most that one arena may have. */
+/* The largest size that one arena may have. */
 uint64_t memory_arena_limit(const struct card *card);
 void memory_release_arena(struct card *card, size_t index);
 
-/* All from that place in the list on. */
+/* Releases all arenas from index `first` on. */
 void memory_release_arenas(struct card *card, size_t first);
 
+/* Returns the OpenCL buffer that holds `address`, and the offset within it. */
 cl_mem memory_buffer(const struct card *card, uint64_t address, size_t *offset);
 
 /* Bytes from `address` to the end of its buffer. */
 uint64_t memory_span(const struct card *card, uint64_t address);
+
+/* Like device_locate(), but does not check the set's card. */
 int memory_locate(const struct card *card, struct slab_set *set, uint64_t address,
                   uint32_t *offset);
 void memory_release(struct card *card);
 
 /* pinned.c */
 
-/* Page-aligned; NULL on failure. It lasts until pinned_release(). */
+/* Returns page-aligned pinned memory, or NULL on failure. It lasts until pinned_release(). */
 void *pinned_create(struct card *card, size_t bytes);
 void pinned_release(struct card *card);
 
-/* Releases any buffer, after ending its mapping if that is not NULL. */
+/* Releases an OpenCL buffer, after unmapping `mapped` unless that is NULL. */
 void pinned_unmap(struct card *card, cl_mem buffer, void *mapped);
 
 /* queue.c */
@@ -305,11 +351,16 @@ static inline struct op *queue_op(struct card *card, uint64_t position)
     return &card->queue.ops[position % QUEUE_OPS];
 }
 
-/* With `small`, those bytes are copied to the merge ring. */
+/*
+ * Appends an operation, and waits if the queue is full. If `small` is not NULL, it is the data of a
+ * write, and is copied to the merge ring.
+ */
 void queue_append(struct card *card, struct op op, const void *small);
 
-/* Until the operations before `ticket` are complete. */
+/* Waits until the operations before position `ticket` are complete. */
 void queue_wait(struct card *card, uint64_t ticket);
+
+/* See device_kick() and device_flush(). */
 void queue_kick(struct card *card);
 void queue_flush(struct card *card);
 
@@ -319,11 +370,11 @@ static inline bool blob_poisoned(struct card *card, struct device_blob blob)
            (blob.tail_bytes && poison_touches(&card->poison, blob.tail, blob.tail_bytes));
 }
 
-/* submit.c, for the driver alone */
+/* submit.c; only the submitter may call this */
 
 /*
- * Submits one batch, from `first` and before `end`, and returns its length; or 0 if an earlier
- * batch must complete first.
+ * Submits one batch of the operations in [first, end), starting at `first`. Returns how many
+ * operations it holds, or 0 if an earlier batch must complete first.
  */
 uint32_t submit_batch(struct card *card, uint64_t first, uint64_t end);
 
@@ -332,7 +383,10 @@ uint32_t submit_batch(struct card *card, uint64_t first, uint64_t end);
 void kernels_init(struct kernels *kernels);
 void kernels_release(struct card *card);
 
-/* Has the kernel tested again, if that could not be done and has not been tried for a while. */
+/*
+ * If the kernel is KERNEL_UNTESTED and its back-off has passed, asks the compiler thread to test it
+ * again.
+ */
 void kernels_retry(struct kernels *kernels, struct kernel_slot *kernel);
 
 /* The kernel must have been added to the device. */
@@ -340,7 +394,9 @@ struct kernel_slot *kernel_slot_of(struct card *card, const struct kernel *kerne
 
 /* launch.c */
 
-/* For the driver. A launch that runs on the host is over on return, and gives no event. */
+/*
+ * For the submitter only. A launch that runs on the host is complete on return, and gives no event.
+ */
 bool launch_enqueue(struct card *card, const struct device_launch *launch, cl_event *event);
 
 /* `buffers` are the slabs and then scratch. */
@@ -352,10 +408,13 @@ cl_int launch_on_device(cl_command_queue commands, cl_kernel kernel,
 
 enum kernel_verdict {
     VERDICT_SOUND,
-    VERDICT_UNTESTED, /* for a cause that may pass */
+    VERDICT_UNTESTED, /* the test could not be run, for a reason that may be temporary */
     VERDICT_UNFIT,
 };
 
-/* `cause` gets a clause that follows the kernel's name. */
+/*
+ * Runs the kernel's known-answer test. Unless it passes, `cause` gets a clause to follow the
+ * kernel's name, such as "gave a wrong result in its test".
+ */
 enum kernel_verdict verify_kernel(struct card *card, const struct kernel *description,
                                   cl_kernel kernel, size_t group_limit, struct error *cause);

@@ -8,7 +8,10 @@
 #include "base/heap.h"
 #include "device/internal.h"
 
-/* Between tries at a kernel that could not be tested. It doubles. */
+/*
+ * The first wait before retrying a kernel that could not be tested. Each further wait is twice as
+ * long.
+ */
 #define FIRST_PAUSE SECOND
 
 /* Indexes into a card's list of kernels. The first two follow from the order of builtin_kernels. */
@@ -66,7 +69,7 @@ size_t device_kernel_index(const struct device *device, const struct kernel *ker
 
 /* Building and testing */
 
-/* Gives the compiler's first line about an error. */
+/* Explains a failed build in `cause`, with the compiler's first line about an error. */
 static enum kernel_verdict explain_build(struct card *card, cl_program program, cl_int status,
                                          struct error *cause)
 {
@@ -84,7 +87,7 @@ static enum kernel_verdict explain_build(struct card *card, cl_program program, 
                                                                             : VERDICT_UNFIT;
 }
 
-/* `*program` is to be released, if it is not NULL, whatever the verdict. */
+/* Whatever the verdict, the caller releases `*program` if it is not NULL. */
 static enum kernel_verdict build(struct card *card, const char *source, cl_program *program,
                                  struct error *cause)
 {
@@ -159,7 +162,7 @@ static bool is_undecided(const struct kernels *kernels, size_t id)
     return kernels->list[id].state == KERNEL_PENDING || kernels->list[id].state == KERNEL_UNTESTED;
 }
 
-/* With all other kernels of its source file. */
+/* Compiles and tests a kernel, together with all other kernels of its source file. */
 static void compile_file(struct card *card, size_t wanted)
 {
     struct kernels *kernels = &card->kernels;
@@ -181,7 +184,10 @@ static void compile_file(struct card *card, size_t wanted)
     heap_trim(); /* the compiler has freed tens of megabytes, which would stay resident */
 }
 
-/* No sample has the longest loops that some input may cause, so those are tried first. */
+/*
+ * Some drivers cut long loops short, and no kernel's samples loop for as long as real input may. So
+ * the loop kernel is tested first, and no other kernel is used unless it passes.
+ */
 static void compile(struct card *card, size_t wanted)
 {
     struct kernels *kernels = &card->kernels;
@@ -214,7 +220,10 @@ void device_test_kernels(struct device *device, device_fault *report_fault, void
 
 /* The compiler's thread */
 
-/* Under the lock. NO_SLOT if there is nothing to do. */
+/*
+ * Returns the slot to compile next, or NO_SLOT if there is nothing to do. The caller holds
+ * kernels->lock.
+ */
 static size_t choose_next(const struct kernels *kernels)
 {
     if (kernels->list[MOVE_SLOT].state == KERNEL_PENDING) /* it is small, and nobody awaits it */
@@ -228,7 +237,7 @@ static size_t choose_next(const struct kernels *kernels)
     return NO_SLOT;
 }
 
-/* NO_SLOT when the device closes. */
+/* Waits for a slot to compile. Returns NO_SLOT when the device closes. */
 static size_t await_work(struct kernels *kernels)
 {
     size_t next = NO_SLOT;

@@ -2,7 +2,7 @@
 #include "device/internal.h"
 #include "kernels/host.h"
 
-/* In the order of KERNEL_ARGS in common.cl. */
+/* The arguments are set in the order of KERNEL_ARGS in cl/common/common.cl. */
 cl_int launch_on_device(cl_command_queue commands, cl_kernel kernel,
                         const cl_mem buffers[LAUNCH_SLABS + 1], const struct device_launch *launch,
                         cl_event *event)
@@ -25,7 +25,10 @@ struct launch_target {
     cl_mem buffers[LAUNCH_SLABS + 1];
 };
 
-/* Blocking, and so after all that was submitted before the launch. */
+/*
+ * The host_transfer of a launch that runs on the host. Its commands go to the in-order queue and
+ * block, so they see everything that was submitted before the launch.
+ */
 static bool transfer(void *context, bool writes, uint32_t buffer, uint32_t offset, void *data,
                      size_t length)
 {
@@ -52,7 +55,10 @@ bool launch_enqueue(struct card *card, const struct device_launch *launch, cl_ev
         target.buffers[i] = slab == SCRATCH_SLAB ? card->scratch : card->slabs[slab];
     }
     struct kernel_slot *kernel = kernel_slot_of(card, launch->kernel);
-    /* The launch may have been planned before a later test let the kernel in. */
+    /*
+     * A launch that was sized while the kernel ran on the host may have too large a work-group, if
+     * the kernel has passed a retry of its test since.
+     */
     if (kernel->state != KERNEL_READY || launch->group_size > kernel->group_limit) {
         kernels_retry(&card->kernels, kernel);
         return host_launch((struct host_launch){launch->kernel, launch->params, launch->groups,

@@ -5,9 +5,14 @@
 #include "device/guard.h"
 
 #define MAX_SLAB_SHIFT 30
-#define SPARE_SLABS 64 /* an arena of odd size leaves the rest of its last slab unused */
 
-/* Not zeros, so that a read of bytes never written cannot look right by chance. */
+/* An arena of odd size leaves the rest of its last slab's addresses unused. */
+#define SPARE_SLABS 64
+
+/*
+ * New memory is not filled with zeros, so that a read of unwritten bytes cannot look right by
+ * chance.
+ */
 #define FILL_PATTERN 0xa5c3a5c3U
 
 static void release_buffer(struct card *card, cl_mem buffer)
@@ -16,7 +21,10 @@ static void release_buffer(struct card *card, cl_mem buffer)
         cl_check(card, clReleaseMemObject(buffer), "clReleaseMemObject");
 }
 
-/* Allocation is lazy: only a completed fill shows that the memory exists. It also wipes it. */
+/*
+ * Drivers allocate lazily, so only a completed fill shows that the memory exists. The fill also
+ * wipes whatever an earlier user left there.
+ */
 static cl_int fill(struct card *card, cl_mem buffer, size_t bytes, cl_uint pattern)
 {
     cl_uint last = ~pattern;
@@ -74,7 +82,7 @@ uint64_t memory_arena_limit(const struct card *card)
     return (card->elastic ? 1 : slabs) * slab_bytes(card);
 }
 
-/* The first of that many unused slabs in a row; past the table if there are none. */
+/* Returns the first of `count` consecutive unused slab numbers, or slab_limit if there are none. */
 static size_t find_slabs(const struct card *card, size_t count)
 {
     size_t first = 0;
@@ -83,7 +91,7 @@ static size_t find_slabs(const struct card *card, size_t count)
     return first + count <= card->slab_limit ? first : card->slab_limit;
 }
 
-/* What the first `bytes` of an arena take in its buffer. */
+/* The room that the first `bytes` of an arena take in its OpenCL buffer, including their guards. */
 static uint64_t with_guards(const struct card *card, uint64_t bytes)
 {
     return bytes + div_up(bytes, slab_bytes(card)) * GUARD_BYTES;
@@ -177,7 +185,7 @@ uint32_t device_scratch_offset(const struct device *device, uint64_t address)
     return (uint32_t)address_offset(address);
 }
 
-/* Within its buffer. */
+/* The offset of an address within its slab, scratch or imported buffer. */
 static uint64_t buffer_offset(const struct card *card, uint64_t address)
 {
     return address >= SCRATCH_ADDRESS ? address_offset(address) : address & (slab_bytes(card) - 1);
@@ -199,7 +207,11 @@ cl_mem memory_buffer(const struct card *card, uint64_t address, size_t *offset)
 
 uint64_t memory_span(const struct card *card, uint64_t address)
 {
-    if (foreign_slot(address)) /* its callers know its end, and an operation's length has 32 bits */
+    /*
+     * Callers know where imported memory ends. This bound only keeps an operation's length within
+     * 32 bits.
+     */
+    if (foreign_slot(address))
         return GIB;
     return (address >= SCRATCH_ADDRESS ? card->scratch_bytes : slab_bytes(card)) -
            buffer_offset(card, address);

@@ -46,8 +46,9 @@ static struct pinned map_buffer(struct card *card, size_t bytes)
 }
 
 /*
- * FUSE pins the pages that it copies to, as vmsplice does. Linux cannot do that for a mapping of a
- * DRM object, which is what Intel's integrated GPUs and older Mesa give.
+ * FUSE pins the pages that it copies to. Linux cannot do that for a mapping of a DRM object, which
+ * is what Intel's integrated GPUs and older Mesa give. vmsplice() pins pages in the same way, so it
+ * serves as a test. Returns 0 if the memory is usable.
  */
 static int try_pinning(void *memory)
 {

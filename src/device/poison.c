@@ -9,7 +9,7 @@ void poison_init(struct poison *poison)
 
 void poison_everything(struct poison *poison, const char *cause)
 {
-    poison->epoch++; /* first, since whoever finds it 0 looks no further */
+    poison->epoch++; /* first, because a reader that finds the epoch 0 checks nothing else */
     if (!atomic_exchange(&poison->everything, true))
         log_error("the volume is lost: %s; reads and writes now give EIO, and no image is saved",
                   cause);
@@ -29,7 +29,7 @@ void poison_add(struct poison *poison, uint64_t address, uint64_t length)
 {
     uint64_t start = address, end = address + length;
     pthread_mutex_lock(&poison->lock);
-    /* The count never drops on the way, so that poison_touches() cannot miss a range unlocked. */
+    /* poison_touches() tests `count` without the lock, so it must never be 0 in between. */
     uint32_t kept = 0;
     for (uint32_t i = 0; i < poison->count; i++) {
         struct poison_range range = poison->ranges[i];

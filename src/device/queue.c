@@ -1,11 +1,17 @@
-/* The queue of operations: appending, taking turns as the driver, and completing. */
+/*
+ * The queue of operations: appending, taking turns as the submitter, and completing. See struct
+ * queue.
+ */
 #include <errno.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "device/guard.h"
 
-/* How long a waiter, or the driver, spins. Sleeping and waking cost about as much. */
+/*
+ * How long a waiter or the submitter spins before it sleeps. Sleeping and waking cost about as
+ * much.
+ */
 #define SPIN_TIME (100 * MICROSECOND)
 
 int queue_init(struct card *card)
@@ -19,7 +25,7 @@ int queue_init(struct card *card)
     return 0;
 }
 
-/* Completing, as the driver */
+/* Completing; for the submitter only */
 
 static void mark(struct card *card, const struct op *op, bool poisoned)
 {
@@ -70,7 +76,7 @@ static bool batch_is_done(const struct op *first)
            state <= CL_COMPLETE;
 }
 
-/* Waits for the oldest batch that is with the driver. */
+/* Waits for the oldest submitted batch, and completes its operations. */
 static void complete_batch(struct card *card)
 {
     struct queue *queue = &card->queue;
@@ -95,7 +101,7 @@ static void complete_batch(struct card *card)
     eventcount_signal(&queue->progress);
 }
 
-/* Driving */
+/* Acting as the submitter */
 
 static bool try_become_submitter(struct queue *queue)
 {
@@ -115,11 +121,14 @@ static void submit_all(struct card *card)
         else
             complete_batch(card);
     }
-    /* If this fails, waiting flushes again and reports each command's own fate. */
+    /* If this fails, the later wait flushes again and reports each command's own status. */
     cl_check(card, clFlush(card->commands), "clFlush");
 }
 
-/* Whoever found the role taken counts on its holder to submit what is urgent. */
+/*
+ * Gives up the role of submitter. A thread that found the role taken relies on its holder to submit
+ * whatever is urgent, so that is checked again after each release.
+ */
 static void stop_submitting(struct card *card)
 {
     struct queue *queue = &card->queue;
@@ -132,13 +141,16 @@ static void stop_submitting(struct card *card)
     eventcount_signal(&queue->progress);
 }
 
-/* A CPU device needs the processor itself. */
+/* There is no spinning on a CPU device, which needs the processor for the work itself. */
 static uint64_t spin_deadline(const struct card *card)
 {
     return clock_now() + (card->info.gpu ? SPIN_TIME : 0);
 }
 
-/* Keeps submitting for others meanwhile, so that the device is not left idle between batches. */
+/*
+ * Completes the operations before `ticket`. Meanwhile it keeps submitting those of other threads,
+ * so that the device is not left idle between batches.
+ */
 static void submit_until(struct card *card, uint64_t ticket)
 {
     struct queue *queue = &card->queue;
@@ -197,7 +209,11 @@ void queue_flush(struct card *card)
 
 /* Appending */
 
-/* Where the next small write goes: unbroken, and aligned as its address is, for the kernel. */
+/*
+ * Where in the merge ring the next small write goes. It must not wrap around the ring's end, and
+ * must have the same alignment modulo 16 as its destination, so that the scatter kernel can copy
+ * vectors.
+ */
 static uint64_t merge_position(const struct queue *queue, const struct op *op)
 {
     uint64_t position = queue->merge_head + (op->address - queue->merge_head) % 16;
@@ -206,7 +222,10 @@ static uint64_t merge_position(const struct queue *queue, const struct op *op)
     return position;
 }
 
-/* With `small`, those bytes are copied to the merge ring. Returns false if a ring is full. */
+/*
+ * See queue_append(). Returns false if the queue or the merge ring is full. The caller holds
+ * append_lock.
+ */
 static bool try_append(struct card *card, struct op *op, const void *small)
 {
     struct queue *queue = &card->queue;
@@ -224,7 +243,11 @@ static bool try_append(struct card *card, struct op *op, const void *small)
     queue->appended = ++position;
     if (op->wait)
         op->wait->tickets[card->index] = position;
-    /* What is decompressed is used by a later operation, and the more in one launch the better. */
+    /*
+     * Small writes and zeroing are held back for merging until there are MOVE_PIECES operations. A
+     * decompression is never urgent: a later operation will use its result, and the more blobs in
+     * one launch the better.
+     */
     bool can_wait = small || op->kind == OP_ZERO;
     if (op->kind != OP_DECOMPRESS && (!can_wait || position - queue->submitted >= MOVE_PIECES))
         queue->urgent = position;

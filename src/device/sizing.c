@@ -6,8 +6,12 @@
 
 #define DRIVER_HEADROOM (256 * MIB) /* left free, for the driver to load kernels into */
 #define FIT_STEP (16 * MIB)
-#define OTHERS_SHARE                                                                               \
-    4 /* --fit leaves this fraction of a card where no trial would find its limit */
+
+/*
+ * On a card that may overcommit and does not report its free memory, no trial allocation finds the
+ * limit. There --fit leaves 1/OTHERS_SHARE of the memory to other programs.
+ */
+#define OTHERS_SHARE 4
 
 uint64_t device_room(const struct device *device, unsigned card)
 {
@@ -21,7 +25,10 @@ uint64_t device_room(const struct device *device, unsigned card)
     return round_down(room, CHUNK_BYTES);
 }
 
-/* Adds arenas up to a capacity. With `fit`, a refused one is halved, down to FIT_STEP. */
+/*
+ * Adds arenas until the card has `capacity`. With `fit`, a refused arena is retried at half the
+ * size, down to FIT_STEP.
+ */
 static cl_int add_arenas(struct card *card, uint64_t capacity, bool fit)
 {
     uint64_t slab_bytes = (uint64_t)1 << card->slab_shift, step = memory_arena_limit(card);
@@ -47,14 +54,17 @@ static cl_int add_arenas_that_fit(struct card *card, uint64_t bytes)
     uint64_t found = card->capacity;
     if (!found || found == bytes)
         return status;
-    /* That was all there is: take it again, less the headroom. */
+    /* That took all the free memory. Start again, and leave the driver its headroom. */
     memory_release_arenas(card, 0);
     status =
         add_arenas(card, round_up(found - min_u64(DRIVER_HEADROOM, found / 2), CHUNK_BYTES), true);
     return card->capacity ? CL_SUCCESS : status;
 }
 
-/* Shares out `bytes`, or all the room if that is less, by each card's room. Returns the room. */
+/*
+ * Divides `bytes` among the cards in proportion to their room, or all the room if that is less.
+ * Returns the total room.
+ */
 static uint64_t share_out(const struct device *device, uint64_t bytes, uint64_t *shares)
 {
     uint64_t room = 0;
@@ -161,7 +171,7 @@ int device_grow(struct device *device, unsigned card, uint64_t bytes)
     if (status == CL_SUCCESS)
         return 0;
     memory_release_arenas(grown, before);
-    if (status != CL_MEM_OBJECT_ALLOCATION_FAILURE) /* or the card is just full */
+    if (status != CL_MEM_OBJECT_ALLOCATION_FAILURE) /* which only means that the card is full */
         grown->guards.alarms++;
     return -ENOSPC;
 }

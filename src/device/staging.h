@@ -1,4 +1,7 @@
-/* Pinned host buffers that requests are received into and replies are sent from. */
+/*
+ * Staging buffers: reference-counted, pinned host buffers that requests are received into and
+ * replies are sent from.
+ */
 #pragma once
 
 #include <pthread.h>
@@ -9,7 +12,10 @@
 #define STAGING_BYTES MIB
 #define STAGING_MARGIN (4 * KIB) /* usable on either side of the data, for headers */
 
-/* Callers may hold this many at once; the rest of the pool carries writes behind them. */
+/*
+ * Callers may hold this many buffers at once. The rest of the pool is for queued writes, which keep
+ * a buffer after its caller has moved on.
+ */
 #define STAGING_HOLDERS 16
 #define STAGING_COUNT (STAGING_HOLDERS + 16)
 
@@ -17,7 +23,7 @@ struct staging {
     char *data; /* page-aligned */
     _Atomic uint32_t references;
     struct staging_pool *pool;
-    struct staging *next_free; /* pool->lock */
+    struct staging *next_free; /* under pool->lock */
 };
 
 struct staging_pool {
@@ -30,7 +36,7 @@ struct staging_pool {
 
 void staging_pool_init(struct staging_pool *pool, char *memory);
 
-/* NULL if none is free. */
+/* Returns a buffer with one reference, or NULL if none is free. */
 struct staging *staging_try_get(struct staging_pool *pool);
 
 void staging_hold(struct staging *staging);

@@ -1,7 +1,8 @@
 /*
- * Turns queued operations into as few OpenCL commands as it can. A command costs microseconds
- * whatever its size, so neighbours become one transfer, and scattered small ones become one
- * transfer and one kernel.
+ * Turns queued operations into as few OpenCL commands as it can, since a command costs microseconds
+ * whatever its size. Operations on adjacent ranges become one transfer. Scattered small writes
+ * become a *scatter*: one transfer to scratch, and one launch of kernel_move that puts each piece
+ * in its place. Scattered small reads become a *gather*, which is the reverse.
  */
 #include <errno.h>
 
@@ -74,7 +75,9 @@ static bool continues(const struct card *card, const struct op *first, uint64_t 
            (next->host == first->host + length && !next->merge_end == !first->merge_end);
 }
 
-/* One command for the first operation and all that continue it. */
+/*
+ * Submits one command for the first operation and all that continue it. Returns how many those are.
+ */
 static uint32_t submit_run(struct card *card, uint64_t first, uint64_t end)
 {
     struct op *op = queue_op(card, first);
@@ -115,12 +118,12 @@ static uint32_t submit_run(struct card *card, uint64_t first, uint64_t end)
     return op->batch_ops = count;
 }
 
-/* A scatter or a gather in the making. */
+/* A launch of kernel_move that is being planned: a scatter, a gather or a set of copies. */
 struct move {
     struct move_params params;
     struct slab_set slabs;
     uint32_t count;
-    uint32_t runs;      /* commands that the same operations would take without it */
+    uint32_t runs;      /* commands that the same operations would take without the kernel */
     const char *source; /* a scatter's bytes in the merge ring */
     uint32_t bytes;     /* of scratch */
 };
@@ -134,7 +137,7 @@ static bool can_move(const struct op *op, bool to_slabs)
     return op->kind == OP_READ && op->length <= SMALL_READ_BYTES;
 }
 
-/* The pieces of a scatter are written in no order. */
+/* The pieces of one launch are written in no particular order, so they must not overlap. */
 static bool overlaps_earlier(struct card *card, uint64_t first, uint64_t position)
 {
     const struct op *op = queue_op(card, position);
@@ -207,7 +210,10 @@ static uint32_t submit_scatter(struct card *card, const struct move *move, uint6
     return op->batch_ops = move->count;
 }
 
-/* MOVE_BYTES of pinned memory until the operations before `*until` are complete; or NULL. */
+/*
+ * Returns a free gather slot, which is MOVE_BYTES of pinned memory, or NULL. The caller reserves it
+ * by setting `**until` to the queue position after its last user.
+ */
 static void *free_slot(struct queue *queue, uint64_t **until)
 {
     for (size_t slot = 0; slot < GATHER_SLOTS; slot++) {
@@ -218,7 +224,10 @@ static void *free_slot(struct queue *queue, uint64_t **until)
     return NULL;
 }
 
-/* Whether the reads' destinations lie as their bytes will in scratch, with no gap. */
+/*
+ * Whether the reads' host buffers are laid out exactly as their bytes will be in scratch, with no
+ * gap. Then the gather can transfer straight into them.
+ */
 static bool can_gather_in_place(struct card *card, const struct move *move, uint64_t first)
 {
     const char *start = queue_op(card, first)->host;
@@ -228,7 +237,10 @@ static bool can_gather_in_place(struct card *card, const struct move *move, uint
     return true;
 }
 
-/* The reads' bytes are copied from there when they complete. NULL if no slot is free. */
+/*
+ * Directs the gather to a slot, from which each read's bytes are copied when it completes. Returns
+ * NULL if no slot is free.
+ */
 static char *gather_into_slot(struct card *card, const struct move *move, uint64_t first)
 {
     uint64_t *until;
@@ -303,8 +315,10 @@ static bool add_task(struct card *card, struct slab_set *slabs, const struct op 
 }
 
 /*
- * The tasks go to the device, and come back saying which failed. So that they cannot overlap, their
- * destinations ascend, but for one turn of a ring.
+ * Submits a batch of decompressions as one launch. The table of tasks goes to the device, and is
+ * read back to learn which failed. Destinations within a launch must not overlap, so the batch
+ * takes only ascending ones. They may wrap around once, as in a ring buffer, while they stay below
+ * the first.
  */
 static uint32_t submit_decompress(struct card *card, uint64_t first, uint64_t end)
 {
@@ -366,8 +380,9 @@ static bool has_failed(const struct device_wait *wait)
 }
 
 /*
- * A kernel must not follow a table that did not arrive, or it would write anywhere. So a refusal
- * shows in its waits at once, and stops their later launches. A lost device gets no command at all.
+ * A kernel whose input table did not reach the device could write anywhere. So when the driver
+ * refuses a command, the failure is recorded in its operations' waits at once, and later launches
+ * that use those waits are skipped. A lost card gets no command at all.
  */
 uint32_t submit_batch(struct card *card, uint64_t first, uint64_t end)
 {

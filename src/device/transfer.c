@@ -42,7 +42,8 @@ void device_zero(struct device *device, uint64_t address, uint64_t length)
 
 /*
  * Filling bytes past the first 2 GiB of a buffer ruins NVIDIA's context, and so every file. No slab
- * is that long, but foreign memory may be. So it gets copies, each of all the zeros so far.
+ * is that long, but foreign memory may be. So it is zeroed by copies: first from the zeros in
+ * scratch, and then from its own zeroed part, which doubles each time.
  */
 void device_clear(struct device *device, uint64_t address, uint64_t length,
                   struct device_wait *wait)
@@ -66,7 +67,7 @@ static void copy_between_cards(struct device *device, uint64_t address, uint64_t
     device_read(device, source, device->between_cards, length, &own);
     if (!device_wait(device, &own))
         device_upload(device, address, device->between_cards, length, &own);
-    else if (!foreign_slot(address)) /* which is never poisoned, and must not be filled */
+    else if (!foreign_slot(address)) /* foreign memory is never poisoned, and must not be filled */
         append_range(device,
                      (struct op){OP_ZERO, .address = address, .wait = &own, .poisons = true},
                      length, NULL);
@@ -122,7 +123,7 @@ void device_launch(struct device *device, const struct device_launch *launch,
 
 int device_wait(struct device *device, struct device_wait *wait)
 {
-    if (device->count > 1) /* so that the others work while the first is waited for */
+    if (device->count > 1) /* so that all cards work while the first is waited for */
         device_flush(device);
     for (unsigned i = 0; i < device->count; i++)
         queue_wait(device->cards[i], wait->tickets[i]);

@@ -1,6 +1,6 @@
 /*
- * The known-answer test of a kernel. It has buffers and a queue of its own, so a kernel that runs
- * wild, or a queue that one failure ruins, harms no file.
+ * The known-answer test of a kernel. The test has its own buffers and command queue, so no file is
+ * harmed by a kernel that writes out of bounds, or by a driver on which one failure ruins a queue.
  */
 #include <stdlib.h>
 

@@ -30,7 +30,7 @@ static struct acl_entry acl_entry(const char *acl, size_t index)
     return (struct acl_entry){le16toh(raw.e_tag), le16toh(raw.e_perm), le32toh(raw.e_id)};
 }
 
-/* Where in the mode an entry's permissions stand, or -1. */
+/* Returns the shift of the mode bits that mirror an ACL entry's permissions, or -1 if none do. */
 static int mode_shift(unsigned tag, size_t length)
 {
     if (tag == (length > MODE_ENTRIES ? ACL_MASK : ACL_GROUP_OBJ))

@@ -38,7 +38,7 @@ static uid_t owner_of(struct inode *inode)
     return st.st_uid;
 }
 
-/* Under the directory's lock. */
+/* The caller holds the directory's lock. */
 static int may_name(struct fs *fs, const struct caller *caller, struct inode *dir, const char *name)
 {
     int status = names_check(fs, dir, name ? name : "");
@@ -63,7 +63,10 @@ int fs_may_name(struct fs *fs, const struct caller *caller, struct inode *dir, c
     return status;
 }
 
-/* Under the directory's lock. `*replaced` gets a reference. */
+/*
+ * The caller holds the directory's lock. `*replaced` gets a reference to the file that had the
+ * name, if any.
+ */
 static int place(struct fs *fs, struct inode *inode, struct inode *dir, const char *name,
                  struct inode **replaced)
 {

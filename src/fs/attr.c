@@ -105,9 +105,12 @@ int fs_setattr(struct fs *fs, struct inode *inode, const struct caller *caller, 
         status = changes_admit(fs);
         if (!status)
             status = set_fields(fs, inode, caller, fields, &wanted);
+        /*
+         * A chown that made progress resets the limit on reductions: a large file is copied for its
+         * new owner only as fast as the copies can be compressed again.
+         */
         if (status && fields & FS_SET_UID && S_ISREG(inode->type) && inode->file.version != version)
-            search.reductions =
-                0; /* a large file is handed over as fast as it can be compressed again */
+            search.reductions = 0;
         fill_stat(inode, st);
         inode_end_change(fs, inode);
     } while (status == -ENOSPC && !(status = room_await(fs, inode, NULL, &search)));

@@ -50,7 +50,9 @@ int changes_seal(struct fs *fs)
     pthread_rwlock_wrlock(&fs->volume);
     int status = changes_sealed(fs) ? -EALREADY : 0;
     if (!status) {
-        /* In this order, an open that is not counted here sees the seal. */
+        /*
+         * Seal first and count afterwards, so that an open that is not counted here sees the seal.
+         */
         fs->sealed_until = SEALED_FOR_GOOD;
         status = fs->opens ? -EBUSY : 0;
         if (status)
@@ -79,7 +81,7 @@ bool changes_refused(struct fs *fs)
 {
     if (!changes_sealed(fs))
         return false;
-    pthread_rwlock_rdlock(&fs->volume); /* the seal may be one that is being taken back */
+    pthread_rwlock_rdlock(&fs->volume); /* changes_seal() may be about to undo the seal */
     bool sealed = changes_sealed(fs);
     pthread_rwlock_unlock(&fs->volume);
     return sealed;

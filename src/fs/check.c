@@ -1,4 +1,7 @@
-/* Holds the names against the link counts, and gives every file to the store's own check. */
+/*
+ * The filesystem's consistency check: compares names with link counts, and gives every file to the
+ * store's own check.
+ */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>

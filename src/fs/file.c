@@ -99,7 +99,9 @@ int file_truncate(struct fs *fs, struct inode *inode, uint64_t size)
     return status;
 }
 
-/* A change to `inode` that can run out of room. `apply` runs under the locks, maybe several times.
+/*
+ * A change to `inode` that can run out of room. `apply` runs under the locks, and runs again each
+ * time that room has been found.
  */
 struct change {
     struct inode *inode;
@@ -111,8 +113,8 @@ struct change {
         uint64_t source_offset;
         int mode;
     };
-    bool writes;                   /* the range's bytes, and may stop short */
-    enum over_limit_reason reason; /* that holds for all of them */
+    bool writes;                   /* it writes the range's bytes, and may stop short */
+    enum over_limit_reason reason; /* applies to the whole range */
     struct byte_range cleared;     /* by fallocate */
 };
 
@@ -130,12 +132,15 @@ static int report_damage(struct fs *fs, struct store_file *file)
     file->poison_epoch = epoch;
     if (!store_damaged(fs->store, file, 0, MAP_END))
         return 0;
-    /* Memory that another file left poisoned is so until this one's write to it is complete. */
+    /* Memory that another file left poisoned stays so until this file's write to it completes. */
     device_drain(store_device(fs->store));
     return store_damaged(fs->store, file, 0, MAP_END) ? -EIO : 0;
 }
 
-/* Under the lock. Returns the claim that the change's first `*length` bytes have. */
+/*
+ * Returns the reason for which the change may go over the volume's size, and sets `*length` to how
+ * many of its first bytes that reason covers. The caller holds the inode's lock.
+ */
 static enum over_limit_reason reason_of(struct fs *fs, const struct change *change,
                                         uint64_t *length)
 {
@@ -148,7 +153,7 @@ static enum over_limit_reason reason_of(struct fs *fs, const struct change *chan
     return reserved ? OVER_LIMIT_PROMISED : change->reason;
 }
 
-/* Over the size, only the bytes that have the claim are written. */
+/* Applies the change. When going over the size, it writes only the bytes that the reason covers. */
 static ssize_t apply_covered_part(struct fs *fs, struct change *change, struct room_search *search)
 {
     uint64_t whole = change->length, covered = whole;
@@ -213,7 +218,9 @@ static ssize_t apply_write(struct fs *fs, struct change *change)
     ssize_t written =
         store_write(fs->store, &inode->file, change->offset,
                     store_source_after(source, change->offset - write->offset), length);
-    /* The stores to a mapping may have come before that mtime was chosen. */
+    /*
+     * A write-back keeps an explicitly set mtime, since the stores to the mapping may predate it.
+     */
     inode->mtime_chosen = inode->mtime_chosen && write->from_mapping;
     if (written > 0 && !inode->mtime_chosen)
         inode_modified(inode);
@@ -223,7 +230,9 @@ static ssize_t apply_write(struct fs *fs, struct change *change)
 ssize_t fs_write(struct fs *fs, struct inode *inode, const struct fs_write *write,
                  const struct fs_cancel_check *cancel_check)
 {
-    /* Goes on after a short write: many programs take one for a full volume, so it must be one. */
+    /*
+     * Many programs take a short write to mean a full volume, so carry on until it really is full.
+     */
     size_t done = 0;
     enum over_limit_reason reason = write->from_mapping ? OVER_LIMIT_PROMISED
                                     : write->shown      ? OVER_LIMIT_VISIBLE

@@ -18,7 +18,10 @@
 #define FS_NAME_MAX 255
 #define FS_DEFAULT_METADATA_BYTES GIB
 
-/* What a fixed volume should hold beyond its size, for writes that cannot be refused. */
+/*
+ * The memory that a volume which is not elastic should hold beyond its size, for writes that cannot
+ * be refused.
+ */
 #define FS_SPARE_BYTES (32 * MIB)
 
 /* In the root, this name belongs to the control directory and cannot be made, removed or moved. */
@@ -41,19 +44,27 @@ struct fs_config {
     uint64_t metadata_bytes;
     enum fs_atime atime;
     struct store_features features;
-    bool read_only; /* this and FS_NOATIME hold until fs_follow_mount() */
+    bool read_only; /* this and FS_NOATIME apply only until fs_follow_mount() */
 };
 
-/* NULL without memory. The device must be committed, and outlive the filesystem. */
+/*
+ * Returns NULL if memory runs out. The device must be committed, and must outlive the filesystem.
+ */
 struct fs *fs_create(struct device *device, const struct fs_config *config);
 void fs_destroy(struct fs *fs);
 
 struct store *fs_store(const struct fs *fs);
 
-/* From now on, ro and noatime are as that filesystem is mounted at each moment. */
+/*
+ * From now on, takes the ro and noatime flags from the current mount of the filesystem whose device
+ * number is `volume`, so that a remount has effect.
+ */
 void fs_follow_mount(struct fs *fs, dev_t volume);
 
-/* For changes that the daemon makes on its own; the kernel refuses all others. */
+/*
+ * Check this before a change that the daemon makes on its own. The kernel refuses all other changes
+ * to a read-only mount.
+ */
 bool fs_read_only(struct fs *fs);
 
 struct fs_usage {
@@ -65,27 +76,29 @@ struct fs_usage {
     uint64_t metadata_bytes, max_metadata_bytes;
 };
 
-/* May wait some milliseconds, for the memory of files deleted just before. */
+/* May wait some milliseconds, so that files deleted just before are no longer counted. */
 struct fs_usage fs_usage(struct fs *fs);
 
 /* See store_resize(). */
 int fs_resize(struct fs *fs, uint64_t bytes, struct error *error);
 
-/* Compares maps, counts, the allocator and link counts. Adds a line to `problems` for each fault.
+/*
+ * Checks that maps, reference counts, the allocator and link counts agree. Adds a line to
+ * `problems` for each inconsistency.
  */
 int fs_check(struct fs *fs, struct buf *problems);
 
 /* Inodes. Numbers are never reused, and stay below 2^62. */
 
-/* Takes no reference. NULL if there is none. */
+/* Finds an inode by number, or returns NULL. It takes no reference, so the caller must hold one. */
 struct inode *fs_inode(struct fs *fs, uint64_t ino);
 uint64_t fs_ino(const struct inode *inode);
 mode_t fs_type(const struct inode *inode); /* S_IFREG, S_IFDIR and so on */
 
-/* The same for a caller that holds no reference: takes one. */
+/* Like fs_inode(), for a caller that holds no reference: it takes one. */
 struct inode *fs_acquire(struct fs *fs, uint64_t ino);
 
-/* Drops references. The caller must hold no lock of this layer. */
+/* Releases `count` references. The caller must hold no lock of this layer. */
 void fs_forget(struct fs *fs, struct inode *inode, uint64_t count);
 
 void fs_stat(struct inode *inode, struct stat *st);
@@ -104,7 +117,7 @@ enum {
     FS_DROP_CAPABILITY = 1 << 7,
 };
 
-/* Sets the chosen fields from `*st`, and then fills it in whole. */
+/* Sets the chosen `fields` from `*st`, and then fills `*st` with all of the inode's attributes. */
 int fs_setattr(struct fs *fs, struct inode *inode, const struct caller *caller, unsigned fields,
                struct stat *st);
 
@@ -114,7 +127,7 @@ bool fs_privileged(struct inode *inode);
 /* A symlink's target, valid as long as the inode. */
 const char *fs_readlink(struct fs *fs, struct inode *inode);
 
-/* Names. Each function with an `out` gives the caller one reference to it. */
+/* Names. Each function with an `out` parameter gives the caller one reference to that inode. */
 
 int fs_lookup(struct fs *fs, struct inode *dir, const char *name, struct inode **out);
 
@@ -142,20 +155,24 @@ struct fs_entry {
     struct inode *inode; /* NULL for "." and ".." */
     uint64_t ino;
     mode_t type;
-    uint64_t cookie; /* to go on after this entry */
+    uint64_t cookie; /* pass it to fs_list() to continue after this entry */
 };
 
 /*
- * Visits entries after `cookie` (0 at first) until `visit` returns false. The directory is locked
- * meanwhile: `visit` may call only fs_stat(), fs_may() and fs_hold(), and those on the entry.
+ * Visits the entries after `cookie` (0 at first) until `visit` returns false. The directory is
+ * locked meanwhile, so `visit` may call only fs_stat(), fs_may() and fs_hold(), and only on the
+ * entry's inode.
  */
 int fs_list(struct fs *fs, struct inode *dir, uint64_t cookie,
             bool (*visit)(const struct fs_entry *entry, void *context), void *context);
 
-/* One more reference. */
+/* Takes one more reference. */
 void fs_hold(struct inode *inode);
 
-/* Extended attributes and ACLs. With `size` 0, the first two return the size needed. */
+/*
+ * Extended attributes and ACLs. With `size` 0, fs_getxattr() and fs_listxattr() return the size
+ * needed.
+ */
 
 ssize_t fs_getxattr(struct inode *inode, const char *name, void *value, size_t size);
 ssize_t fs_listxattr(struct inode *inode, const struct caller *caller, char *names, size_t size);
@@ -165,14 +182,23 @@ int fs_removexattr(struct fs *fs, struct inode *inode, const char *name);
 
 /* Contents */
 
-/* Counts open descriptors, and tidies a file that has been written when one closes. */
+/*
+ * Call these for every open and close of a regular file. Closing a descriptor that has `written`
+ * trims the file's last chunk; see store_trim().
+ */
 void fs_open(struct fs *fs, struct inode *inode);
 void fs_close(struct fs *fs, struct inode *inode, bool written);
 
-/* That tidying, with no wait for the device, for a file that will yet be confirmed. */
+/*
+ * Trims the file as fs_close() does, but without waiting for the device. The caller must call
+ * fs_confirm() afterwards.
+ */
 void fs_trim_unconfirmed(struct fs *fs, struct inode *inode);
 
-/* Lets a change that has to wait for room be given up. NULL is allowed for the whole. */
+/*
+ * Lets a change that is waiting for room be cancelled, with -EINTR. Functions accept NULL for a
+ * change that cannot be.
+ */
 struct fs_cancel_check {
     bool (*interrupted)(void *context);
     void *context;
@@ -181,7 +207,9 @@ struct fs_cancel_check {
 /* Queues a read, to be finished with stream_wait() and stream_end(); see stream.h. */
 void fs_read(struct fs *fs, struct inode *inode, struct stream_read *read, bool touch_atime);
 
-/* Queues a read with store_read_to(), and returns how many of the bytes the file has. */
+/*
+ * Queues a read with store_read_to(), and returns its length, which is cut at the end of the file.
+ */
 uint64_t fs_read_to(struct fs *fs, struct inode *inode, uint64_t offset, struct store_target target,
                     uint64_t length, bool touch_atime, struct device_wait *wait);
 
@@ -189,16 +217,21 @@ struct fs_write {
     uint64_t offset;
     const void *data;
     size_t length;
-    struct staging *holder;
-    bool from_mapping; /* pages written back late: they may end past the file, and never grow it */
-    uint64_t source;   /* with no `data`, the bytes are at this address; see store_source */
-    struct device_wait *wait; /* likewise */
-    bool shown;               /* readers may have seen the bytes already */
+    struct staging *holder; /* see device_write() */
+    /*
+     * A write-back of pages from a shared mapping. They may end past the end of the file, and never
+     * grow it.
+     */
+    bool from_mapping;
+    uint64_t source;          /* if `data` is NULL, the bytes' device address; see store_source */
+    struct device_wait *wait; /* see store_source */
+    bool shown; /* the bytes are in the page cache, where readers may have seen them */
 };
 
 /*
- * A full volume goes over its size for pages from a mapping and for reserved room; less far for
- * bytes that are shown. See room.c.
+ * Returns the bytes written. Some writes cannot be refused, and take a full volume over its size:
+ * write-backs from a mapping, writes to reserved room and, by a smaller amount, writes that are
+ * `shown`. See room.c.
  */
 ssize_t fs_write(struct fs *fs, struct inode *inode, const struct fs_write *write,
                  const struct fs_cancel_check *cancel_check);
@@ -206,19 +239,22 @@ ssize_t fs_write(struct fs *fs, struct inode *inode, const struct fs_write *writ
 /* Logs and counts bytes from a mapping that fs_write() refused with `status`. */
 void fs_count_lost(struct fs *fs, struct inode *inode, uint64_t bytes, int status);
 
-/* For a file that has no name yet: store_preallocate() to that size, or cuts it back to it. */
+/*
+ * For a file that has no name yet: grows it towards `size` with store_preallocate(), or truncates
+ * it to `size` if it is longer.
+ */
 int fs_preallocate(struct fs *fs, struct inode *inode, uint64_t size);
 
 /*
- * Where the file's bytes from `offset` on lie, and how many of `most` follow there in one slab. The
- * store must be pinned, and nothing else may change the file.
+ * Returns where the file's bytes from `offset` on lie, as store_extent() does. The caller must have
+ * called store_forbid_moves(), and nothing else may change the file.
  */
 struct device_range fs_extent(struct fs *fs, const struct inode *inode, uint64_t offset,
                               uint64_t most);
 
 /*
- * `mode` is that of fallocate. One that fails may have cleared the whole chunks of its range.
- * `cleared`, unless it is NULL, gets the range that was made to read as zeros.
+ * `mode` is that of fallocate(). A call that fails may still have cleared the whole chunks of its
+ * range. `cleared`, unless it is NULL, gets the range that was made to read as zeros.
  */
 int fs_fallocate(struct fs *fs, struct inode *inode, int mode, uint64_t offset, uint64_t length,
                  const struct fs_cancel_check *cancel_check, struct byte_range *cleared);
@@ -228,10 +264,13 @@ ssize_t fs_copy(struct fs *fs, struct inode *to, uint64_t to_offset, struct inod
 
 int64_t fs_seek(struct inode *inode, uint64_t offset, bool data);
 
-/* Waits until the contents are on the device and settled. -EIO if any part did not arrive. */
+/*
+ * Waits until the contents are on the device and settled (see store.h). Returns -EIO if any part
+ * did not arrive.
+ */
 int fs_sync(struct fs *fs, struct inode *inode);
 
-/* The same without settling. */
+/* Like fs_sync(), but does not wait for the contents to be settled. */
 int fs_confirm(struct fs *fs, struct inode *inode);
 
 /*

@@ -23,7 +23,7 @@ static uint64_t hash_inode(const struct table_link *link)
     return ((const struct inode *)link)->ino / INODE_SHARDS;
 }
 
-/* Under the shard's lock. */
+/* The caller holds the shard's lock. */
 static struct inode *find_in(struct shard *shard, uint64_t ino)
 {
     struct table_link *link = table_chain(&shard->inodes, ino / INODE_SHARDS);
@@ -46,7 +46,9 @@ struct inode *fs_acquire(struct fs *fs, uint64_t ino)
     struct shard *shard = shard_of(fs, ino);
     pthread_mutex_lock(&shard->lock);
     struct inode *inode = find_in(shard, ino);
-    /* One whose last reference has gone is about to leave the table. */
+    /*
+     * An inode whose last reference has gone is about to leave the table, and must not be revived.
+     */
     uint64_t count = inode ? inode->references : 0;
     while (count && !atomic_compare_exchange_weak(&inode->references, &count, count + 1))
         continue;
@@ -131,7 +133,7 @@ static void free_inode(struct table_link *link, void *context)
     fs->inode_count--;
 }
 
-/* Under fs->volume. */
+/* The caller holds fs->volume. */
 static void destroy_inode(struct fs *fs, struct inode *inode)
 {
     struct shard *shard = shard_of(fs, inode->ino);
@@ -197,7 +199,10 @@ bool inode_atime_due(struct fs *fs, const struct inode *inode)
     bool stale = fs->config.atime == FS_STRICTATIME || not_before(inode->mtime, inode->atime) ||
                  not_before(inode->ctime, inode->atime) ||
                  inode->atime.tv_sec <= time(NULL) - RELATIME_SECONDS;
-    /* Under those flags it stays stale, and every read would make a system call. */
+    /*
+     * While the mount forbids updates, atime stays stale. So check the cached flags first, or every
+     * read would make a system call.
+     */
     return stale && !(mount_watch_recent_flags(&fs->mount) & forbidding) &&
            !(mount_watch_flags(&fs->mount) & forbidding);
 }
@@ -261,7 +266,7 @@ struct store *fs_store(const struct fs *fs)
 void fs_follow_mount(struct fs *fs, dev_t volume)
 {
     mount_watch_start(&fs->mount, volume);
-    fs->budget.warns = true; /* a load explains its own failure */
+    fs->budget.warns = true; /* not earlier, since loading an image explains its own failure */
 }
 
 bool fs_read_only(struct fs *fs)

@@ -1,11 +1,11 @@
 /*
- * What the files of this layer share.
+ * What the files of the filesystem layer share.
  *
  * Lock order, outermost first:
  *   1. fs->volume    shared by every change; exclusive for taking a view, for the check and for
  *                    going over the size
  *   2. fs->renaming
- *   3. directories   an ancestor before its descendant; two unrelated ones only under 2
+ *   3. directories   an ancestor before its descendant; two unrelated ones only under fs->renaming
  *   4. other inodes  two only in fs_copy(), the lower number first
  *   5. a shard's lock, fs->views_lock, or the locks of the store and the device
  */
@@ -32,7 +32,10 @@ struct xattr {
     char bytes[];       /* the name, then the value */
 };
 
-/* A file with no name keeps its memory until the kernel forgets it; see room.c. */
+/*
+ * An *orphan* is a regular file with no name. It keeps its memory until the kernel forgets the
+ * inode; see room.c.
+ */
 enum orphan_state {
     ORPHAN_NOT,
     ORPHAN_OPEN,
@@ -41,12 +44,15 @@ enum orphan_state {
 };
 
 struct inode {
-    struct table_link link; /* its shard's lock */
+    struct table_link link; /* under its shard's lock */
     uint64_t ino;
-    _Atomic uint64_t references; /* of callers, and one for having any name */
+    _Atomic uint64_t references; /* one for each that callers hold, and one if it has any name */
     uint16_t type;               /* S_IFMT bits; never changes */
 
-    /* From here on, `lock`; holding fs->volume exclusively also allows reading. */
+    /*
+     * The remaining fields are under `lock`. Holding fs->volume exclusively also allows reading
+     * them.
+     */
     uint16_t permissions;
     uint32_t nlink;
     uid_t uid;
@@ -60,7 +66,7 @@ struct inode {
             uint64_t private; /* see fs_inode_private() */
             uint32_t opens;
             uint8_t orphan;    /* an enum orphan_state */
-            bool mtime_chosen; /* set to a given time since the last write */
+            bool mtime_chosen; /* mtime was set explicitly since the last write */
         };
         struct dir dir;
         char *target;
@@ -84,20 +90,21 @@ struct fs {
     } shards[INODE_SHARDS];
     _Atomic uint64_t last_ino;
     _Atomic uint64_t inode_count;
-    struct byte_counter logical_bytes; /* wraps, since sparse files can be of any size */
-    _Atomic uint64_t logical_high;     /* the sum of the sizes' upper 32 bits, which shows that */
+    struct byte_counter logical_bytes; /* may wrap, since sparse files can be of any size */
+    _Atomic uint64_t logical_high;     /* the sum of the sizes' upper 32 bits, to detect wrapping */
     _Atomic uint64_t next_inodes_warning, next_xattrs_warning, next_loss_warning;
     _Atomic uint64_t lost_bytes;
-    _Atomic uint64_t loaded_excess;   /* how far over its size the image left the volume */
-    _Atomic uint64_t promised_excess; /* and the last write with CLAIM_ACCEPTED */
-    _Atomic unsigned export_waiters;
-    _Atomic uint64_t held_orphans; /* closed ones that outlasted the last long wait */
+    _Atomic uint64_t loaded_excess;   /* how far over its size loading the image left the volume */
+    _Atomic uint64_t promised_excess; /* how far over the last OVER_LIMIT_PROMISED write left it */
+    _Atomic unsigned export_waiters; /* writers waiting for a save that is read through the mount */
+    _Atomic uint64_t held_orphans;   /* closed orphans that outlasted the last long wait for them */
 
-    _Atomic uint64_t orphans[ORPHAN_STATES];
-    _Atomic uint64_t last_orphan_closed;
+    _Atomic uint64_t orphans[ORPHAN_STATES]; /* how many there are in each state */
+    _Atomic uint64_t last_orphan_closed;     /* a value of clock_now() */
 
-    _Atomic uint64_t opens;        /* of all regular files */
-    _Atomic uint64_t sealed_until; /* a clock_now(); see changes.h for this and the next two */
+    _Atomic uint64_t opens; /* of all regular files */
+    /* A value of clock_now(). See changes.h for this, `changed` and `change_fd`. */
+    _Atomic uint64_t sealed_until;
     atomic_bool changed;
     _Atomic int change_fd;
 
@@ -112,7 +119,7 @@ struct fs {
 
 struct timespec inode_now(void);
 
-/* An inode with one reference, no name and no owner; NULL if a limit is reached. */
+/* Returns a new inode with one reference, no name and no owner, or NULL if a limit is reached. */
 struct inode *inode_create(struct fs *fs, mode_t type);
 
 /* As fs_forget(), for a caller that holds fs->volume and no inode lock. */
@@ -122,26 +129,31 @@ void inode_put(struct fs *fs, struct inode *inode);
 void inode_begin_change(struct fs *fs, struct inode *inode);
 void inode_end_change(struct fs *fs, struct inode *inode);
 
-/* After a regular file's size has changed. */
+/* Updates the volume's totals after a regular file's size has changed. */
 void inode_count_size(struct fs *fs, uint64_t before, uint64_t after);
 
 /* Sets mtime and ctime. */
 void inode_modified(struct inode *inode);
 
-/* Whether reading should move atime; under the lock. If so, call inode_accessed() with none held.
+/*
+ * Whether a read should update atime. The caller holds the inode's lock. If so, it calls
+ * inode_accessed() after releasing all locks.
  */
 bool inode_atime_due(struct fs *fs, const struct inode *inode);
 void inode_accessed(struct fs *fs, struct inode *inode);
 
-/* With fs->volume held exclusively, or no other thread left. */
+/* Visits every inode. The caller holds fs->volume exclusively, or is the only thread left. */
 void inode_each(struct fs *fs, void (*visit)(struct table_link *, void *), void *context);
 
 /* changes.c */
 
-/* Every change starts with this, under fs->volume, and is given up if it fails. */
+/*
+ * Every change starts with this call, under fs->volume. It returns -EROFS if the volume is sealed,
+ * and otherwise marks the volume as changed.
+ */
 int changes_admit(struct fs *fs);
 
-/* xattr.c; all under the inode's lock */
+/* xattr.c. The caller holds the inode's lock. */
 
 struct xattr *xattr_find(const struct inode *inode, const char *name);
 
@@ -156,7 +168,7 @@ int xattr_store(struct fs *fs, struct inode *inode, const char *name, const void
 bool xattr_remove(struct fs *fs, struct inode *inode, const char *name);
 void xattr_remove_all(struct fs *fs, struct inode *inode);
 
-/* access.c; all under the inode's lock */
+/* access.c. The caller holds the inode's lock. */
 
 bool access_allowed(const struct inode *inode, const struct caller *caller, int wanted);
 
@@ -177,70 +189,94 @@ int access_set_acl(struct fs *fs, struct inode *inode, const struct caller *call
 
 /* path.c */
 
-/* See view_operand. Takes no reference. */
+/*
+ * Resolves a path as described at view_operand.path. Takes no reference. The caller holds
+ * fs->volume exclusively.
+ */
 int path_resolve(struct fs *fs, const struct caller *caller, const char *path, struct inode **out);
 
-/* The same, but a symlink at the very end is not followed. */
+/* Like path_resolve(), but a symlink at the very end is not followed. */
 int path_resolve_link(struct fs *fs, const struct caller *caller, const char *path,
                       struct inode **out);
 
 /* view_tree.c */
 
-/* What a walk collects for a tree. All zeros is empty. */
+/*
+ * Collects the attributes of a view of a tree while the tree is walked. A zeroed struct is empty.
+ */
 struct tree_builder {
     struct buf nodes, xattrs;
     struct buf linked;    /* entries whose inodes have several names */
-    void *linked_xattrs;  /* for tsearch(): where those of such inodes are */
-    uint32_t last_xattrs; /* of the last node that had any */
+    void *linked_xattrs;  /* a tsearch() tree: where the xattrs of those inodes are */
+    uint32_t last_xattrs; /* where the xattrs of the last node that had any are */
 };
 
-/* `inode` is NULL for an entry with an error. Fails with -ENOMEM or -E2BIG. */
+/*
+ * Adds the node of the view's next entry. `inode` is NULL for an entry with an error. Fails with
+ * -ENOMEM or -E2BIG.
+ */
 int tree_builder_add(struct tree_builder *builder, struct inode *inode, uint32_t parent,
                      const struct caller *caller);
 
-/* Finds the hard links, and hands all to the view. Needs no lock. */
+/* Finds the hard links, and moves the nodes and xattrs into the view. Needs no lock. */
 void tree_builder_finish(struct tree_builder *builder, struct view *view);
 
 /* file.c */
 
-/* Under the lock. */
+/* The caller holds the inode's lock. */
 int file_truncate(struct fs *fs, struct inode *inode, uint64_t size);
 
 /* room.c */
 
-/* Under the lock, after a regular file's `nlink` or `opens` changed. */
+/*
+ * Updates the counts of orphans. Call it, under the inode's lock, after a regular file's `nlink` or
+ * `opens` has changed.
+ */
 void room_track(struct fs *fs, struct inode *inode);
 
-/* Once a file that was in that state has been freed. */
+/* Updates the counts of orphans after a file that was in `state` has been freed. */
 void room_untrack(struct fs *fs, enum orphan_state state);
 
-/* Lets the memory of files that were just deleted come back. Call these two with no lock. */
+/*
+ * Waits briefly for the memory of files that were just deleted to be freed. The caller holds no
+ * lock.
+ */
 void room_await_deletions(struct fs *fs);
 
 /* Why a change may take the volume over its size. */
 enum over_limit_reason {
     OVER_LIMIT_NEVER,
-    OVER_LIMIT_VISIBLE,
-    OVER_LIMIT_PROMISED, /* its writer has been told that it would succeed */
+    OVER_LIMIT_VISIBLE,  /* readers may have seen its bytes in the page cache */
+    OVER_LIMIT_PROMISED, /* it writes back a mapping or fills reserved room, so it must not fail */
 };
 
-/* What one request has tried; all zeros at first. */
+/* The state of one request's search for room. It starts zeroed. */
 struct room_search {
-    enum over_limit_reason reason; /* for the caller to set before each wait */
+    enum over_limit_reason reason; /* the caller sets this before each room_await() */
     uint64_t excess;               /* how far over the size the next try may go */
 
     bool awaited_deletions, awaits_export;
     uint64_t started;
-    uint64_t save_progress, save_progressed; /* its count, and when that last moved */
+    /* The progress count of the saves that it waits for, and when that count last changed. */
+    uint64_t save_progress, save_progressed;
     uint64_t reclaims_seen;
     unsigned reductions;
 };
 
-/* Around such a try. They take and release fs->volume: exclusively, if it may go over the size. */
+/*
+ * Bracket each attempt at a change. They take and release fs->volume, exclusively if the attempt
+ * may go over the size.
+ */
 void room_begin_try(struct fs *fs, const struct room_search *search);
 void room_end_try(struct fs *fs, const struct room_search *search);
 
-/* After -ENOSPC for `inode` (or NULL): 0 to try again, or the error to give. */
+/*
+ * Call this, with no lock held, after a change to `inode` (which may be NULL) gave -ENOSPC. It
+ * reclaims room or waits for some. Returns 0 if the change should be tried again, and otherwise the
+ * error to give.
+ */
 int room_await(struct fs *fs, struct inode *inode, const struct fs_cancel_check *cancel_check,
                struct room_search *search);
+
+/* Call this once the request is over, whatever its result. */
 void room_end_search(struct fs *fs, const struct room_search *search);

@@ -186,8 +186,8 @@ int fs_remove(struct fs *fs, struct inode *dir, const char *name, bool directory
 }
 
 /*
- * Turns an entry's cookie into a listing's, and back. The newest entry comes first, and some
- * programs expect positions to rise, or to fit 31 bits.
+ * Converts an entry's cookie to the offset that a listing reports, and back. Listings start at the
+ * newest entry, so cookies fall; but some programs expect offsets to rise, or to fit in 31 bits.
  */
 static uint64_t mirror(uint64_t cookie)
 {

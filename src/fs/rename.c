@@ -1,4 +1,7 @@
-/* Renaming. Every step that can fail comes before the first one that shows. */
+/*
+ * Renaming. Every step that can fail comes before the first visible change, so nothing needs
+ * undoing.
+ */
 #include <errno.h>
 #include <stdio.h>
 
@@ -10,7 +13,7 @@ struct side {
     struct dir_entry *entry;
 };
 
-/* Under fs->renaming. */
+/* Whether `dir` is `ancestor` or lies below it. The caller holds fs->renaming. */
 static bool contains(const struct inode *ancestor, const struct inode *dir)
 {
     while (dir && dir != ancestor && dir != dir->dir.parent)
@@ -37,7 +40,9 @@ static int check_rename(struct side from, struct side to, unsigned flags)
     return 0;
 }
 
-/* The inode's name is now in `to` and no longer in `from`. */
+/*
+ * Updates times, link counts and the parent after the inode's name has moved from `from` to `to`.
+ */
 static void count_move(struct inode *inode, struct inode *from, struct inode *to)
 {
     inode_modified(from);
@@ -61,7 +66,7 @@ static void exchange(struct side from, struct side to)
     count_move(from.entry->inode, to.dir, from.dir);
 }
 
-/* Inodes that the rename must put once its locks are gone. */
+/* Inodes on which the rename must call inode_put() once it has released its locks. */
 struct leftovers {
     struct inode *replaced;
     struct inode *whiteout;

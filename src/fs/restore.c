@@ -9,20 +9,24 @@
 #include "base/clock.h"
 #include "fs/internal.h"
 
-/* 96 MiB, for 7 million different chunks. Any beyond those can share, but not be shared from. */
+/*
+ * The largest table: 96 MiB, for 7 million different chunks. Further chunks can still share those
+ * in the table, but are not added to it.
+ */
 #define MAX_SLOTS ((size_t)1 << 23)
 #define FIRST_SLOTS ((size_t)1 << 14)
 
 /*
- * Metadata depends on the order in which files were made: a growing table needs its old memory and
- * its new at once, and ends with more or less to spare.
+ * How much metadata a volume needs depends on the order in which its files were made: a growing
+ * table needs its old and its new memory at once, and ends with more or less to spare. So a load
+ * may exceed what the saved volume could have had by 1/METADATA_LEEWAY.
  */
-#define METADATA_LEEWAY 8 /* it may pass what the saved volume could have by this fraction */
+#define METADATA_LEEWAY 8
 
-/* Over the size, so much may wait for the compressor. */
+/* While the volume is over its size, the load stops to compress whenever this much is unsettled. */
 #define UNSETTLED_BYTES (4 * MIB)
 
-/* A chunk of a file. Those whose numbers do not fit are never shared from. */
+/* Names a chunk of a file. A chunk whose numbers do not fit in 32 bits is not remembered. */
 struct chunk_name {
     uint32_t ino; /* 0 for none */
     uint32_t index;
@@ -38,10 +42,11 @@ struct restore {
     bool may_exceed, across_owners;
     bool several_owners;
     uint64_t last_rights;
-    uint64_t metadata_limit; /* to go back to */
-    uint64_t seed;           /* so that no contents can be made to collide */
+    uint64_t metadata_limit; /* the budget's limit before the load, to restore afterwards */
+    uint64_t seed; /* for fingerprints, so that no image can be crafted to make them collide */
 
-    struct known_chunk *known; /* one of each content and owner; open addressing */
+    /* A hash table with open addressing: one chunk for each content and owner. */
+    struct known_chunk *known;
     size_t slots, known_count;
     char bytes[CHUNK_BYTES];
 };
@@ -90,11 +95,14 @@ static int cut(struct fs *fs, struct inode *inode, uint64_t index, uint32_t leng
                        true);
 }
 
-/* Has a chunk share the first `length` bytes of another. Sizes and times stay. */
+/* Makes a chunk share the first `length` bytes of another. Sizes and times do not change. */
 static int share_chunk(struct fs *fs, struct inode *to, uint64_t to_index,
                        const struct store_file *from, uint64_t from_index, uint32_t length)
 {
-    /* Only a whole chunk is shared, and only over one that is no longer. Cutting copies nothing. */
+    /*
+     * store_copy() shares only a whole chunk, and only over one that is no longer. So share all of
+     * it and then cut it to length, which copies nothing.
+     */
     uint64_t size = to->file.size, offset = to_index * CHUNK_BYTES;
     ssize_t result = cut(fs, to, to_index, length);
     if (!result)
@@ -146,7 +154,10 @@ struct incoming_chunk {
     uint32_t length, fingerprint;
 };
 
-/* 1 if the chunk now shares a known one, else 0 or a negative errno. */
+/*
+ * Shares an equal chunk that was loaded earlier. Returns 1 if it did, 0 if there is none, or a
+ * negative errno.
+ */
 static int share_known(struct restore *restore, const struct incoming_chunk *chunk)
 {
     struct fs *fs = restore->fs;
@@ -163,7 +174,7 @@ static int share_known(struct restore *restore, const struct incoming_chunk *chu
             return status;
         if (memcmp(restore->bytes, chunk->data, chunk->length) != 0)
             continue;
-        source->file.shared_at_load = true; /* the copy passes it on */
+        source->file.shared_at_load = true; /* store_copy() passes this on */
         status =
             share_chunk(fs, chunk->inode, chunk->index, &source->file, name.index, chunk->length);
         return status ? status : 1;
@@ -178,7 +189,7 @@ static int write_new(struct fs *fs, const struct incoming_chunk *chunk)
     if (written != (ssize_t)write.length)
         return written < 0 ? (int)written : -ENOSPC;
     if (chunk->length < CHUNK_BYTES) {
-        /* Trimming works on a file's last chunk. */
+        /* store_trim() works on a file's last chunk, so shorten the file for the moment. */
         struct store_file *file = &chunk->inode->file;
         uint64_t size = file->size;
         file->size = write.offset + write.length;
@@ -188,7 +199,9 @@ static int write_new(struct fs *fs, const struct incoming_chunk *chunk)
     return 0;
 }
 
-/* Returns how far the volume is still over its size after compression, if that much is unsettled.
+/*
+ * If the volume is over its size and at least `unsettled_bytes` are unsettled, reclaims all the
+ * room that it can. Returns how far the volume is still over its size.
  */
 static uint64_t reduce_excess(struct store *store, uint64_t unsettled_bytes)
 {
@@ -201,7 +214,9 @@ static uint64_t reduce_excess(struct store *store, uint64_t unsettled_bytes)
     return sub_or_zero(usage.used_bytes + usage.stranded_bytes, usage.total_bytes);
 }
 
-/* Holes are known only to a block, so a chunk's last block may end in zeros that it never stored.
+/*
+ * An image records holes only in whole blocks, so a chunk's last block may end in zeros that the
+ * saved volume never stored. Returns the length without them.
  */
 static uint32_t unpadded(const char *data, uint32_t length)
 {
@@ -213,7 +228,8 @@ static uint32_t unpadded(const char *data, uint32_t length)
 int restore_chunk(struct restore *restore, struct inode *inode, uint64_t index, const char *data,
                   uint32_t length)
 {
-    if (length < CHUNK_BYTES) /* a whole one would only stop moving with its neighbours */
+    /* A shortened whole chunk would just no longer move in one transfer with its neighbours. */
+    if (length < CHUNK_BYTES)
         length = unpadded(data, length);
     uint64_t rights = write_rights(restore, inode);
     restore->several_owners |= restore->known_count && rights != restore->last_rights;

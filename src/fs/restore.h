@@ -1,6 +1,7 @@
 /*
  * Fills a volume's files from an image. Equal chunks of one owner are shared, with or without
- * --dedup, since the image does not say which were. For one thread, before the mount exists.
+ * --dedup, since the image does not record which chunks were shared. Use it from one thread only,
+ * before the volume is mounted.
  */
 #pragma once
 
@@ -9,14 +10,15 @@
 struct restore;
 
 /*
- * With `may_exceed`, the files may take more than the volume's size. With `across_owners`, any
- * equal chunks are shared. NULL without memory.
+ * With `may_exceed`, the files may take more than the volume's size. With `across_owners`, equal
+ * chunks are shared even between owners. Returns NULL if memory runs out.
  */
 struct restore *restore_begin(struct fs *fs, bool may_exceed, bool across_owners);
 
 /*
- * Gives a file the first `length` bytes of a chunk that is a hole so far, within its size. The rest
- * of that chunk stays zeros. The file must have its owner, mode and ACL already.
+ * Stores `data` as the first `length` bytes of the file's chunk `index`, which must still be a hole
+ * and lie within the file's size. The rest of that chunk stays zeros. The file must have its owner,
+ * mode and ACL already.
  */
 int restore_chunk(struct restore *restore, struct inode *inode, uint64_t index, const char *data,
                   uint32_t length);
@@ -24,8 +26,11 @@ int restore_chunk(struct restore *restore, struct inode *inode, uint64_t index, 
 /* Whether `across_owners` could have saved any room so far. */
 bool restore_kept_owners_apart(const struct restore *restore);
 
-/* -ENOSPC if the files take more than they may. */
+/*
+ * Waits for the device. Returns -ENOSPC if the files or their metadata take more than they may, and
+ * -EIO if a transfer failed.
+ */
 int restore_finish(struct restore *restore);
 
-/* Puts the limits back. NULL is allowed. */
+/* Restores the limits that restore_begin() raised, and frees `restore`, which may be NULL. */
 void restore_free(struct restore *restore);

@@ -1,8 +1,13 @@
 /*
- * Memory that is about to be free. Closing and forgetting reach the daemon after the caller's
- * system call has returned, so the next call of the same program could find a deleted file still
- * counted. Jobs hold chunks that their files have let go, which writers may claim. And compression
- * and compaction win room. Failing all that, some changes may take the volume over its size.
+ * What a change does when the volume is full. It gives ENOSPC only after all of these:
+ *
+ * - Data reduction and compaction may reclaim room.
+ * - Some writes may take the volume over its size; see enum over_limit_reason.
+ * - Views keep chunks alive that their files no longer use. A writer waits for the jobs that hold
+ *   them, and then revokes their views.
+ * - Deleted files may be about to be freed. FUSE's release and forget requests reach the daemon
+ *   after the caller's system call has returned, so the same program's next call could find a
+ *   deleted file still counted.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -13,19 +18,29 @@
 #include "fs/internal.h"
 
 #define POLL_TIME (200 * MICROSECOND)
-#define CLOSE_TIME (2 * MILLISECOND)    /* for a close that is on its way */
-#define FORGET_TIME (100 * MILLISECOND) /* after this, something else may hold the file */
+#define CLOSE_TIME (2 * MILLISECOND)    /* for a release request that is on its way */
+#define FORGET_TIME (100 * MILLISECOND) /* after this, something else may be holding the file */
 #define LAST_FORGET_TIME (2 * SECOND)   /* the kernel first frees the cached pages */
-#define JOB_GRACE SECOND                /* before jobs are told to let go */
+#define JOB_GRACE SECOND                /* before jobs have their views revoked */
 #define JOB_EXIT_TIME (10 * SECOND)
 
-/* A save's reader may be waiting for the very writer that waits for the save. */
+/*
+ * How long to wait for a save that makes no progress. Its reader may be waiting for the very writer
+ * that waits for the save.
+ */
 #define SAVE_STALL_TIME (30 * SECOND)
 
-/* Each holds a worker, and a save that is read through the mount needs one too. */
+/*
+ * Each waiting writer occupies a FUSE worker, and a save that is read through the mount needs one
+ * too.
+ */
 #define MOST_EXPORT_WAITERS (STAGING_HOLDERS - 2)
 
-/* Others may take the room that is won, or keep winning some while a request needs far more. */
+/*
+ * A request's first BRIEF_REDUCTIONS tries reclaim only a little room each, and later ones all they
+ * can. The total is limited, since other writers may take the room, or keep freeing a little while
+ * this request needs far more.
+ */
 #define BRIEF_REDUCTIONS 4
 #define MOST_REDUCTIONS 100
 
@@ -50,7 +65,10 @@ void room_track(struct fs *fs, struct inode *inode)
     inode->orphan = (uint8_t)state;
 }
 
-/* Until at most `held` are left. Returns how many are. */
+/*
+ * Waits until at most `held` closed orphans are left, or until `timeout` after the last one was
+ * closed. Returns how many are left.
+ */
 static uint64_t await_forgets(struct fs *fs, uint64_t held, uint64_t timeout)
 {
     if (fs->orphans[ORPHAN_OPEN])
@@ -118,7 +136,10 @@ static uint64_t present_excess(struct fs *fs)
     return sub_or_zero(usage.used_bytes + usage.stranded_bytes, usage.total_bytes);
 }
 
-/* Others stop short, so that they leave room for the writes that cannot be refused at all. */
+/*
+ * Returns how far over its size a change may take the volume. Other reasons get less than
+ * OVER_LIMIT_PROMISED, so that they leave room for the writes that cannot be refused at all.
+ */
 static uint64_t excess_for(struct fs *fs, enum over_limit_reason reason, bool cannot_wait)
 {
     uint64_t present = present_excess(fs);
@@ -133,7 +154,7 @@ static uint64_t excess_for(struct fs *fs, enum over_limit_reason reason, bool ca
     return max_u64(reason == OVER_LIMIT_VISIBLE ? shown : 0, cannot_wait ? loaded + most / 2 : 0);
 }
 
-/* The metadata of a write that is kept must be kept too. */
+/* A write that may go over the size may also exceed the metadata budget, or it could still fail. */
 void room_begin_try(struct fs *fs, const struct room_search *search)
 {
     if (!search->excess) {
@@ -181,7 +202,9 @@ void room_end_search(struct fs *fs, const struct room_search *search)
         fs->export_waiters--;
 }
 
-/* Returns whether to try again: after a pause, or further over the size. */
+/*
+ * Raises search->excess, or else pauses for the views that hold room. Returns whether to try again.
+ */
 static bool exceed_or_wait(struct fs *fs, struct inode *inode, struct room_search *search)
 {
     uint64_t now = clock_now();
@@ -219,7 +242,7 @@ int room_await(struct fs *fs, struct inode *inode, const struct fs_cancel_check 
         search->awaited_deletions = false;
         return cancel_check && cancel_check->interrupted(cancel_check->context) ? -EINTR : 0;
     }
-    /* One more try in any case: a view or a file may have gone since the last. */
+    /* Always try once more, since a view or a file may have gone since the last try. */
     if (search->awaited_deletions)
         return -ENOSPC;
     if (fs->orphans[ORPHAN_OPEN])

@@ -16,7 +16,7 @@ struct walk {
     struct buf entries; /* of struct view_entry */
     struct buf name;
     struct tree_builder builder;
-    uint32_t parent; /* in a tree, the entry of the directory at hand */
+    uint32_t parent; /* in a tree, the entry of the current directory */
     uint64_t bytes, deadline;
     bool descended;
 };
@@ -53,7 +53,7 @@ struct level {
     const struct inode *dir;
     uint32_t position;
     size_t name_length;
-    uint32_t entry; /* its own, in a tree */
+    uint32_t entry; /* in a tree, the directory's own entry */
 };
 
 static bool is_wanted(const struct walk *walk, const char *name, bool directory, bool operand)
@@ -69,7 +69,7 @@ static int unless_late(const struct walk *walk, int status)
     return !status && clock_now() > walk->deadline ? -ETIME : status;
 }
 
-/* Leaves one at the end, as fts(3) does for GNU grep; "//" alone stays. */
+/* Reduces trailing slashes to one, as fts(3) does for GNU grep. The name "//" stays as it is. */
 static void trim_slashes(struct buf *name)
 {
     if (name->length <= 2)
@@ -78,7 +78,7 @@ static void trim_slashes(struct buf *name)
         buf_truncate(name, name->length - 1);
 }
 
-/* Only contents need the right to read. */
+/* Only regular files and directories need read permission, since only they have contents. */
 static int visit_in_tree(struct walk *walk, struct buf *levels, struct inode *inode, bool operand)
 {
     bool directory = S_ISDIR(inode->type);
@@ -116,7 +116,7 @@ static int visit(struct walk *walk, struct buf *levels, struct inode *inode, boo
     return BUF_PUSH(levels, level) ? 0 : -ENOMEM;
 }
 
-/* Over many small files, waiting for memory is most of what a job does. */
+/* In a job over many small files, cache misses on their inodes take most of the time. */
 static void prefetch_ahead(const struct level *level)
 {
     const struct dir_place *places = level->dir->dir.places;

@@ -1,21 +1,22 @@
 /*
- * Frozen views: the files that some paths name, as they were at one moment, as far as a caller may
- * read them. Writers carry on meanwhile.
+ * A *view* is a snapshot of the files that some paths name, as they were at one moment and as far
+ * as a caller may read them. Jobs work on views, so writers can carry on while a job runs.
  */
 #pragma once
 
 #include "fs/fs.h"
 
-/* One thing to look at. */
+/* One path or file that the view should hold. */
 struct view_operand {
     /*
-     * From the root, whether or not it starts with a slash. Symlinks and ".." are followed while
-     * they stay inside the mount (else -EXDEV), and the control directory is refused (-EPERM).
+     * Starts at the root, or at caller->folder if that is set, whether or not it begins with a
+     * slash. Symlinks and ".." are followed while they stay inside that directory (else -EXDEV),
+     * and the control directory is refused (-EPERM).
      */
     const char *path;
-    const char *name;    /* what to call it */
+    const char *name;    /* the name that its entry gets */
     struct inode *inode; /* if set, stands in for `path`; only read permission is checked */
-    int error;           /* if set, the entry just carries it */
+    int error;           /* if set, the entry only reports this error */
 };
 
 struct view_request {
@@ -24,36 +25,41 @@ struct view_request {
     size_t operand_count;
 
     /*
-     * Descend into directories, in the order of a listing; else they give -EISDIR. Below an operand
-     * only regular files and directories count, and an entry's name is the operand's, a slash
-     * unless that is empty or ends in one, and the rest.
+     * Descend into directories, in the order of a listing; without this they give -EISDIR. Below an
+     * operand only regular files and directories are included. Their names are the operand's name,
+     * a slash unless that name is empty or ends in one, and the relative path.
      */
     bool recursive;
 
     /*
-     * Take in files of every kind, with `nodes`, each directory before what it holds. A symlink
-     * that an operand names is not followed. Below an operand, an entry has only its base name.
+     * Take a view of a *tree*: files of every type, with their attributes in view->nodes, and each
+     * directory before its contents. A symlink that an operand names is not followed. Below an
+     * operand, an entry has only its base name.
      */
     bool tree;
 
-    bool unlimited; /* by VIEW_MAX_BYTES and VIEW_MAX_SECONDS */
+    bool unlimited; /* VIEW_MAX_BYTES and VIEW_MAX_SECONDS do not apply */
 
     /*
-     * Optional: whether to take in a readable operand, by its name, or what was found below one, by
-     * its base name. Runs with writers held up. Past `deadline`, a clock_now(), any answer will do.
+     * An optional filter. It gets the name of each readable operand, and the base name of each file
+     * found below one, and returns whether to include it. It runs while all writers are blocked.
+     * After `deadline`, a value of clock_now(), the view fails anyway, so any answer will do.
      */
     bool (*wanted)(const char *name, bool directory, bool operand, uint64_t deadline,
                    void *context);
 
     /*
-     * A writer needs the room that this view holds: it must be released soon. Called at most once,
-     * from another thread, never after view_release() has returned; must not wait or call this
-     * layer.
+     * Called when a writer needs the room that this view holds, which must then be released soon.
+     * It is called at most once, from another thread, and never after view_release() has returned.
+     * It must not block or call into this layer.
      */
     void (*revoke)(void *context);
     void *context;
 
-    /* For a save, in place of `revoke`: writers wait for it as long as this count keeps moving. */
+    /*
+     * A save sets this instead of `revoke`. Writers wait for it as long as this count keeps
+     * changing.
+     */
     const _Atomic uint64_t *progress;
     bool exported; /* the save is read through the mount */
 };
@@ -66,22 +72,25 @@ struct view_entry {
     struct inode *inode;
 };
 
-/* What a tree knows of an entry besides. With an error, only `parent` is set. */
+/*
+ * The attributes of an entry in a view of a tree. For an entry with an error, only `parent` is set.
+ */
 struct view_node {
     int64_t mtime, atime;
     uint32_t mtime_ns, atime_ns;
     mode_t mode; /* with the type */
     uid_t uid;
     gid_t gid;
-    uint32_t parent;     /* an entry's index; not for an operand */
-    uint32_t first_link; /* the first entry with this inode, if that has several names; or itself */
-    uint32_t xattrs;     /* private */
+    uint32_t parent; /* the index of its directory's entry; not valid for an operand */
+    /* The index of the first entry with the same inode, which may be its own. */
+    uint32_t first_link;
+    uint32_t xattrs; /* private */
 };
 
 struct view {
     struct view_entry *entries; /* in the order of the operands */
     struct view_node *nodes;    /* of a tree: one for each entry */
-    uint64_t node_bytes;        /* the host memory that those and their xattrs take */
+    uint64_t node_bytes;        /* the host memory that the nodes and their xattrs take */
     size_t count;
     bool descended; /* some operand was a directory that was entered */
 
@@ -106,7 +115,10 @@ void view_release(struct view *view);
 
 /* Trees */
 
-/* Adds the operand's name and the base names below it, with slashes between. */
+/*
+ * Appends the entry's full path to `out`: its operand's name and the base names below that, with
+ * slashes between.
+ */
 void view_add_path(const struct view *view, size_t index, struct buf *out);
 
 const char *view_target(const struct view_entry *symlink);
@@ -118,5 +130,8 @@ struct view_xattr {
     size_t size;
 };
 
-/* Steps through those that the caller may list. `xattr` must be all zeros at first. */
+/*
+ * Steps through the entry's extended attributes that the caller may list, and returns false after
+ * the last. `xattr` must be zeroed before the first call.
+ */
 bool view_next_xattr(const struct view *view, size_t index, struct view_xattr *xattr);

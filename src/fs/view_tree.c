@@ -1,6 +1,6 @@
 /*
- * What a view of a tree holds besides its entries. It has base names and parents in place of paths,
- * so that its size does not depend on the tree's depth.
+ * The attributes that a view of a tree holds besides its entries. It stores base names and parent
+ * indexes instead of paths, so that its size does not depend on the tree's depth.
  */
 #include <errno.h>
 #include <search.h>
@@ -10,16 +10,18 @@
 #include "base/le.h"
 #include "fs/internal.h"
 
-/* A node's xattrs are each a name, a size and a value, and then an empty name. */
+/* A node's xattrs are serialised as a name, a size and a value for each, and then an empty name. */
 #define SIZE_BYTES 4
-#define XATTRS_UNIT 8U /* a node has their place in these, plus one; or 0 */
+#define XATTRS_UNIT 8U /* view_node.xattrs is an offset in these units plus one, or 0 */
 
 struct linked {
     uint64_t ino;
     uint32_t entry;
 };
 
-/* Neighbours often have the same ones, such as an inherited ACL, and then share them. */
+/*
+ * Consecutive files often have the same xattrs, such as an inherited ACL, and then share one copy.
+ */
 static int add_xattrs(struct tree_builder *builder, struct inode *inode,
                       const struct caller *caller, uint32_t *place)
 {
@@ -51,7 +53,7 @@ struct linked_xattrs {
     uint32_t place;
 };
 
-/* Once for all its names, each of which would otherwise cost as much as the xattrs do. */
+/* Stores the xattrs of a file with hard links only once, instead of once for each name. */
 static int add_linked_xattrs(struct tree_builder *builder, struct inode *inode,
                              const struct caller *caller, uint32_t *place)
 {

@@ -9,5 +9,5 @@
 extern const struct kernel kernel_loop, kernel_move, kernel_lz4_compress, kernel_lz4_decompress,
     kernel_deflate_compress, kernel_deflate_decompress, kernel_fingerprint, kernel_compare;
 
-/* All of those, ended by NULL. */
+/* All of the kernels above. The list ends with NULL. */
 extern const struct kernel *const builtin_kernels[];

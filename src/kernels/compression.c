@@ -1,4 +1,7 @@
-/* LZ4 and Deflate, by their libraries. The compressors' bytes differ from those of the kernels. */
+/*
+ * The host versions and tests of the LZ4 and Deflate kernels, built on liblz4 and zlib. The
+ * libraries do not compress to the same bytes as the kernels do.
+ */
 #include <lz4.h>
 #include <zlib.h>
 
@@ -8,12 +11,12 @@
 #define RAW_DEFLATE (-MAX_WBITS)
 #define MEMORY_LEVEL 8
 
-/* What inflate() adds up in data_type. */
+/* The bit fields that inflate() reports in z_stream.data_type. */
 #define SPARE_BITS 63
 #define IN_FINAL_BLOCK 64
 #define BETWEEN_BLOCKS 128
 
-/* Each compresses `in` to `out`, and returns the size; or 0 if `room` is too little. */
+/* Compresses host->in to host->out. Returns the size, or 0 if the result does not fit in `room`. */
 typedef uint32_t compressor(struct host *host, uint32_t length, uint32_t room);
 
 static void compress_tiles(struct host *host, compressor *compress)
@@ -67,7 +70,7 @@ static void host_deflate_compress(struct host *host)
     compress_tiles(host, compress_deflate);
 }
 
-/* Each decompresses `in` to `out`, and returns whether that gave `length` bytes. */
+/* Decompresses host->in to host->out. Returns whether that gave `length` bytes. */
 typedef bool decompressor(struct host *host, uint32_t size, uint32_t length);
 
 static void decompress_tasks(struct host *host, decompressor *decompress)
@@ -120,7 +123,7 @@ static void host_deflate_decompress(struct host *host)
 
 /* The known-answer tests */
 
-#define PLACE_BYTES (CHUNK_BYTES + 101) /* for a compressed tile, or a decompressed one */
+#define PLACE_BYTES (CHUNK_BYTES + 101) /* room for one tile, compressed or not */
 
 /* NOLINTNEXTLINE(misc-redundant-expression) */
 _Static_assert(LZ4_GROUP_SIZE == DEFLATE_GROUP_SIZE, "their launches have one shape");
@@ -138,7 +141,9 @@ static void plan_compression(struct sample *sample)
     SAMPLE_PARAMS(sample, compress_params).saving_shift = 3;
 }
 
-/* Moves the compressed tiles to a slab, and makes a task for each, to decompress it into the other.
+/*
+ * Moves the compressed tiles to one slab buffer, and makes a task for each that decompresses it
+ * into the other.
  */
 static struct decompress_params plan_decompression(struct sample_memory *memory)
 {
@@ -160,7 +165,7 @@ static struct decompress_params plan_decompression(struct sample_memory *memory)
     return (struct decompress_params){SAMPLE_INPUT, SAMPLE_TILES};
 }
 
-/* Compressed bytes are right if a library gives the tile back. */
+/* Compressed output counts as correct if the library decompresses it to the original tile. */
 static void decompress_again(struct sample *sample, struct sample_memory *memory)
 {
     struct decompress_params params = plan_decompression(memory);
@@ -179,7 +184,7 @@ static bool make_compression(struct sample *sample)
     return sample_shape(sample, 1, sizeof(struct compress_params), SAMPLE_TILES, LZ4_GROUP_SIZE);
 }
 
-/* A task that fails may have written anything to its place. */
+/* A task that fails may have written anything to its destination, so that is not compared. */
 static void clear_failures(struct sample *sample, struct sample_memory *memory)
 {
     const struct decompress_task *tasks =
@@ -189,7 +194,7 @@ static void clear_failures(struct sample *sample, struct sample_memory *memory)
             memset(sample_at(memory, 11, SAMPLE_SLAB_OUTPUT + i * PLACE_BYTES), 0, CHUNK_BYTES);
 }
 
-/* In the second, each is cut off. */
+/* Sample 0 has valid blocks. In sample 1 every block is truncated. */
 static bool make_decompression(struct sample *sample)
 {
     plan_compression(sample);

@@ -41,7 +41,7 @@ static bool sample_fingerprint_tiles(struct sample *sample)
     return sample_shape(sample, 1, sizeof(struct job_params), SAMPLE_TILES, FINGERPRINT_GROUP_SIZE);
 }
 
-/* A tile and a copy of it, which for the odd ones has one bit changed. */
+/* Each pair is a tile and a copy of it. In the odd pairs, one bit of the copy is flipped. */
 static bool sample_compare_tiles(struct sample *sample)
 {
     struct tile *pairs = sample_scratch(sample, SAMPLE_INPUT);

@@ -7,7 +7,7 @@ struct host;
 struct sample;
 
 struct kernel {
-    const char *file;     /* the name of its source file in cl/, with no folder and no ending */
+    const char *file;     /* the name of its source file in cl/, without folder or extension */
     const char *source;   /* the text of that file, which the build embeds */
     const char *function; /* its name in that file */
 
@@ -20,6 +20,9 @@ struct kernel {
     bool eager; /* compiled in the background from the start, and not only when first needed */
 };
 
-/* The first three fields. The caller declares `extern const char cl_source_FILE[]`. */
+/*
+ * Initialises the first three fields of a struct kernel. The caller declares `extern const char
+ * cl_source_FILE[]`.
+ */
 #define KERNEL_IN(file_name, function_name)                                                        \
     .file = #file_name, .source = cl_source_##file_name, .function = #function_name

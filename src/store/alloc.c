@@ -1,14 +1,15 @@
 /*
  * A new extent starts at a roving cursor, which then skips the span that the file is expected to
- * grow into. Files that grow at once so stay out of each other's way, and yet nothing is held back:
- * the gaps are free, and are found when the cursor comes round.
+ * grow into. That keeps files that grow at the same time from interleaving. Yet nothing is
+ * reserved: the gaps stay free, and are used when the cursor wraps around.
  */
 #include "store/alloc.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-#define DRAIN_CANDIDATES 2048 /* pages of a class, so that a step costs the same on any volume */
+/* The most pages of a class to examine, so that a step costs the same on any volume. */
+#define DRAIN_CANDIDATES 2048
 
 int alloc_init(struct alloc *alloc, unsigned card, uint64_t span, struct alloc_limit *limit,
                struct budget *budget)
@@ -44,7 +45,10 @@ uint32_t alloc_capacity_for(uint64_t bytes)
 
 /* Whole chunks */
 
-/* The first chunk in [from, end) that is taken, or else free; `end` if there is none. */
+/*
+ * Returns the first chunk in [from, end) that is taken, if `taken`, or else the first that is free.
+ * Returns `end` if there is none.
+ */
 static uint64_t find_chunk(const struct alloc *alloc, uint64_t from, uint64_t end, bool taken)
 {
     for (; from < end; from = round_down(from, 64) + 64) {
@@ -185,7 +189,7 @@ static struct class_page *add_page(struct alloc *alloc, uint32_t cell_bytes)
     return page;
 }
 
-/* The page must not be open. Its chunk stays taken. */
+/* The page must not be in any list. Its chunk stays taken. */
 static void remove_page(struct alloc *alloc, struct class_page *page)
 {
     alloc->pages[page->chunk] = NULL;
@@ -272,7 +276,10 @@ static void set_draining(struct alloc *alloc, struct class_page *page, bool drai
     open_page(alloc, page);
 }
 
-/* The emptiest first, among those that would be filled next. Returns how many cells are in them. */
+/*
+ * Marks pages of one class as draining: the emptiest among those that would be filled next. Returns
+ * how many cells are in use in them.
+ */
 static uint64_t drain_class(struct alloc *alloc, uint32_t cell_bytes, uint64_t most)
 {
     unsigned per_page = CHUNK_BYTES / cell_bytes;

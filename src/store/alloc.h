@@ -1,11 +1,20 @@
-/* One card's memory in whole chunks, in size classes and in pages of blobs. The caller locks. */
+/*
+ * The allocator of one card's memory. It divides the arenas into chunks of 64 KiB, and uses each
+ * chunk in one of three ways: whole; as a *class page*, cut into equal *cells* of 1 to 32 KiB for
+ * short data; or as a page of the log of blobs. A *block* is a whole chunk or a cell. An *extent*
+ * is a run of adjacent chunks, which can move in one transfer.
+ *
+ * Nothing here is thread-safe: the caller holds store->lock.
+ */
 #pragma once
 
 #include "base/budget.h"
 #include "device/device.h"
 
 #define ALLOC_NONE UINT64_MAX
-/* The pieces of a large O_DIRECT call come in any order, and up to this far ahead of their turn. */
+/*
+ * The requests of one large O_DIRECT write arrive in any order, and up to this many chunks early.
+ */
 #define ALLOC_REORDER_CHUNKS 256
 
 #define ALLOC_SMALLEST 1024U
@@ -13,16 +22,16 @@
 
 /* A chunk cut into equal cells. */
 struct class_page {
-    struct class_page *previous, *next; /* among the pages of its class that have a free cell */
+    struct class_page *previous, *next; /* in the list of its class's pages that have a free cell */
     uint64_t chunk;
     uint64_t taken; /* a bit for each cell */
     uint32_t cell_bytes;
     uint8_t owner_count;
-    bool draining; /* not among those pages, though it has a free cell: its cells are moving out */
-    uint32_t owners[]; /* of the cells that are taken; see alloc_set_owner() */
+    bool draining;     /* its cells are being moved out, so it is in `draining_pages` instead */
+    uint32_t owners[]; /* the placement in each cell that is taken; see alloc_set_owner() */
 };
 
-/* On the chunks that the allocators of all cards take together. */
+/* The limit, in chunks, on what the allocators of all cards may take together. */
 struct alloc_limit {
     uint64_t most, taken;
 };
@@ -31,24 +40,24 @@ struct alloc {
     struct budget *budget;
     struct alloc_limit *limit;
     unsigned card;
-    uint64_t chunk_count; /* up to the end of the last arena that there ever was */
+    uint64_t chunk_count; /* up to the end of the highest arena that ever existed */
     uint64_t present_chunks, free_chunks;
     uint64_t *absent; /* a bit for each chunk that is in no arena; it is also marked as taken */
     uint64_t used_bytes;
-    uint64_t *taken;           /* a bit for each chunk */
-    uint64_t cursor;           /* where the search for a new extent starts */
-    uint64_t longest_run;      /* no run of free chunks is longer */
-    struct class_page **pages; /* by chunk; NULL unless it is cut up */
-    struct class_page *open_pages[ALLOC_CLASSES];
-    uint64_t open_cells[ALLOC_CLASSES]; /* free ones, in those pages */
+    uint64_t *taken;                              /* a bit for each chunk */
+    uint64_t cursor;                              /* where the search for a new extent starts */
+    uint64_t longest_run;                         /* no run of free chunks is longer */
+    struct class_page **pages;                    /* by chunk; NULL unless it is cut into cells */
+    struct class_page *open_pages[ALLOC_CLASSES]; /* by class: the pages that have a free cell */
+    uint64_t open_cells[ALLOC_CLASSES];           /* by class: the free cells in those pages */
     struct class_page *draining_pages;
-    uint32_t *blob_bytes; /* by chunk: what blobs take of it */
+    uint32_t *blob_bytes; /* by chunk: the bytes that blobs take in it */
     uint64_t blob_pages, all_blob_bytes;
 };
 
 /* Where a chunk should go, so that files lie in long extents. */
 struct alloc_hint {
-    uint64_t after; /* where the file's chunk before it is or will be, or ALLOC_NONE */
+    uint64_t after; /* the address that the file's previous chunk has or will have, or ALLOC_NONE */
     uint64_t span;  /* chunks that the file is expected to take from here on */
 };
 
@@ -57,7 +66,7 @@ struct alloc_block {
     uint32_t capacity;
 };
 
-/* With no memory yet. `span` is a device_span(). */
+/* Sets up an allocator that has no arena yet. `span` is the card's device_span(). */
 int alloc_init(struct alloc *alloc, unsigned card, uint64_t span, struct alloc_limit *limit,
                struct budget *budget);
 void alloc_destroy(struct alloc *alloc);
@@ -74,39 +83,55 @@ static inline uint64_t alloc_address_of(const struct alloc *alloc, uint64_t chun
 
 /* alloc_arenas.c */
 
-/* Makes the absent chunks of an arena free. */
+/* Makes the absent chunks of an arena free, so that they can be allocated. */
 void alloc_open_arena(struct alloc *alloc, struct device_range arena);
 
-/* Makes its free chunks absent. */
+/* Makes the free chunks of an arena absent. Chunks that are in use stay so. */
 void alloc_close_arena(struct alloc *alloc, struct device_range arena);
 
-/* How many of its chunks are in use. */
+/* Returns how many of the arena's chunks are in use. */
 uint64_t alloc_arena_load(const struct alloc *alloc, struct device_range arena);
 
-/* A free chunk for the contents of another, whatever the limit. There must be one. */
+/*
+ * Takes a chunk to move another chunk's contents to, if possible just after the address `after`. It
+ * ignores the limit. The caller must know that a chunk is free.
+ */
 uint64_t alloc_take_destination(struct alloc *alloc, uint64_t after);
 
-/* Makes `to`, which is such a chunk, all that `from` was, and frees that. */
+/*
+ * Transfers the cells or blobs of chunk `from` to chunk `to`, which came from
+ * alloc_take_destination(), and frees `from`. The caller copies the data.
+ */
 void alloc_move_chunk(struct alloc *alloc, uint64_t from, uint64_t to);
 
 /* alloc.c */
 
-/* The smallest capacity that holds `bytes`, which is at most a chunk. */
+/* Returns the smallest size of block that holds `bytes`. It is never more than a chunk. */
 uint32_t alloc_capacity_for(uint64_t bytes);
 
-/* A block of at least `capacity`, a value of alloc_capacity_for(). Returns false if there is none.
+/*
+ * Allocates a block of at least `capacity`, which is a value of alloc_capacity_for(). Returns false
+ * if there is no room.
  */
 bool alloc_take(struct alloc *alloc, uint32_t capacity, struct alloc_hint hint,
                 struct alloc_block *block);
+
+/* Frees a block. */
 void alloc_give(struct alloc *alloc, struct alloc_block block);
 
-/* Widens a block where it lies, which is possible if it is alone at the start of its chunk. */
+/*
+ * Enlarges a cell in place. Returns false unless it is the first cell of its page and the only one
+ * in use.
+ */
 bool alloc_widen(struct alloc *alloc, struct alloc_block *block, uint32_t capacity);
 
-/* The file whose last whole chunk is at `address` has stopped growing: let others follow it. */
+/*
+ * Notes that the file whose last whole chunk is at `address` has stopped growing, so that the room
+ * left after it is offered to the next file.
+ */
 void alloc_end_extent(struct alloc *alloc, uint64_t address);
 
-/* How many blocks there are in the chunk of this one. */
+/* Returns how many blocks are in use in the chunk that holds `address`. */
 unsigned alloc_neighbours(const struct alloc *alloc, uint64_t address);
 
 /* Chunks that can still be taken. */
@@ -116,13 +141,17 @@ static inline uint64_t alloc_room(const struct alloc *alloc)
 }
 
 /*
- * Marks pages as draining whose cells, about `most` in all, would fit in the other pages of their
- * classes. Returns whether there are any. No cell is taken from them until alloc_end_drain().
+ * Starts emptying some class pages: marks pages as draining whose cells, about `most` in all, would
+ * fit in the other pages of their classes. Returns whether it marked any. No cell is allocated from
+ * a draining page until alloc_end_drain().
  */
 bool alloc_begin_drain(struct alloc *alloc, uint64_t most);
 void alloc_end_drain(struct alloc *alloc);
 
-/* Notes whose block it is, if it is a cell, so that the cells of a draining page can be moved. */
+/*
+ * Records the placement that owns a cell, so that the cell can be moved when its page is drained.
+ * Does nothing for a whole chunk.
+ */
 static inline void alloc_set_owner(struct alloc *alloc, uint64_t address, uint32_t owner)
 {
     struct class_page *page = alloc->pages[alloc_chunk_of(address)];
@@ -130,14 +159,18 @@ static inline void alloc_set_owner(struct alloc *alloc, uint64_t address, uint32
         page->owners[address % CHUNK_BYTES / page->cell_bytes] = owner;
 }
 
-/* For alloc_blobs.c. ALLOC_NONE if there is no chunk. */
+/*
+ * Takes one whole chunk and returns its number, or ALLOC_NONE. Unlike alloc_take() and
+ * alloc_give(), these two do not update `used_bytes`.
+ */
 uint64_t alloc_take_chunk(struct alloc *alloc, struct alloc_hint hint);
 void alloc_give_chunk(struct alloc *alloc, uint64_t chunk);
 
 /*
- * Blobs are laid end to end, as a log whose pages are any chunks; one that reaches the end of its
- * page goes on at the start of the next. Size classes would waste a quarter of the space. The
- * caller keeps the blobs' order, and gives as `after` the end of the blob before, or 0.
+ * Blobs (compressed chunks; see struct device_blob) are laid end to end, in a *log* whose pages are
+ * arbitrary chunks. A blob that reaches the end of its page continues at the start of the next.
+ * Size classes would waste a quarter of the space. The caller keeps track of the blobs' order, and
+ * passes as `after` the end address of the preceding blob, or 0 for the first.
  */
 
 #define ALLOC_BLOB_GRAIN 64U
@@ -158,7 +191,10 @@ static inline uint64_t blob_end(struct device_blob blob)
                            : blob.head + blob_capacity(blob.head_bytes);
 }
 
-/* The blob of `bytes` that starts at `head` and, if it must, goes on in the chunk `tail_chunk`. */
+/*
+ * Describes a blob of `bytes` that starts at `head` and, if it does not fit in that page, continues
+ * in chunk number `tail_chunk`.
+ */
 struct device_blob blob_at(uint64_t head, uint64_t tail_chunk, uint32_t bytes);
 
 /* Adds a blob at the end of the log. Returns false if there is no room. */
@@ -166,7 +202,10 @@ bool alloc_append_blob(struct alloc *alloc, uint64_t after, uint32_t bytes,
                        struct device_blob *blob);
 void alloc_give_blob(struct alloc *alloc, struct device_blob blob);
 
-/* Closes the gap before a blob. That needs no free chunk, and may free one. */
+/*
+ * Moves a blob back to close the gap before it, and returns its new place. That needs no free
+ * chunk, and may free one. The caller copies the data.
+ */
 struct device_blob alloc_slide_blob(struct alloc *alloc, uint64_t after, struct device_blob blob);
 
 static inline bool alloc_chunk_taken(const struct alloc *alloc, uint64_t chunk)

@@ -57,7 +57,10 @@ bool alloc_append_blob(struct alloc *alloc, uint64_t after, uint32_t bytes,
     return true;
 }
 
-/* All between `after` and the blob is free, so it moves back within the pages that it knows. */
+/*
+ * Everything between `after` and the blob is free. So the blob moves back within its own pages and
+ * that of `after`, and needs no other.
+ */
 struct device_blob alloc_slide_blob(struct alloc *alloc, uint64_t after, struct device_blob blob)
 {
     uint64_t page = alloc_chunk_of(blob.head);

@@ -1,11 +1,13 @@
-/* What the kernels say of a batch: which chunks are zeros, which are duplicates, and which
- * compress. */
+/*
+ * Has the kernels examine a batch: which chunks are zeros, which are duplicates, and which
+ * compress.
+ */
 #include <stddef.h>
 
 #include "kernels/builtin.h"
 #include "store/batch.h"
 
-#define SAVING_SHIFT 3 /* less than an eighth is not worth decompression for */
+#define SAVING_SHIFT 3 /* a saving of less than an eighth is not worth decompressing */
 
 static uint32_t table_offset(const struct store *store, size_t offset)
 {
@@ -76,7 +78,7 @@ static void fingerprint(struct store *store, struct batch *batch)
     pthread_mutex_unlock(&store->lock);
 }
 
-/* One launch's worth of pairs. */
+/* The pairs of a candidate and its original that one launch compares. */
 struct pairs {
     struct slab_set slabs;
     struct device_wait wait;

@@ -1,6 +1,6 @@
 /*
- * Taking memory from the device as an elastic volume needs it, or a fixed one that goes over its
- * size, and giving it back.
+ * Allocates arenas when an elastic volume needs them or a fixed volume goes over its size, and
+ * gives them back afterwards.
  */
 #include <stdlib.h>
 
@@ -8,9 +8,15 @@
 #include "base/trace.h"
 #include "store/reduction.h"
 
-#define MOST_ARENA_BYTES GIB /* of those that are taken here */
+#define MOST_ARENA_BYTES GIB /* the largest arena that this file allocates */
 #define ARENA_CHUNKS (MOST_ARENA_BYTES / CHUNK_BYTES)
-#define STEP_ARENAS 8 /* I/O waits for a step, and each looks at every placement */
+
+/*
+ * The most arenas to empty in one step. I/O waits during a step, and every step has to scan all
+ * placements.
+ */
+#define STEP_ARENAS 8
+
 #define REFUSAL_TIME (100 * MILLISECOND)
 
 void arenas_open(struct store *store, unsigned card, size_t first)
@@ -40,7 +46,9 @@ void arenas_init(struct store *store)
         arenas_open(store, card, 0);
 }
 
-/* Under store->growing. Borrowed arenas double, since each takes one of a limited number of slabs.
+/*
+ * The size of the next arena to add, or 0. Each borrowed arena doubles the borrowed total, since it
+ * uses up one of a limited number of slabs. The caller holds store->growing.
  */
 static uint64_t next_arena_bytes(const struct store *store, unsigned card)
 {
@@ -52,7 +60,10 @@ static uint64_t next_arena_bytes(const struct store *store, unsigned card)
     return min_u64(min_u64(bytes, room), device_arena_bytes(store->device));
 }
 
-/* Under store->growing, after the card's last arena has come or gone. */
+/*
+ * Updates store->borrowed after the card's last arena was added or released. The caller holds
+ * store->growing.
+ */
 static void count_borrowed(struct store *store, unsigned card, uint64_t taken, uint64_t given)
 {
     struct device_range last = {0};
@@ -75,7 +86,10 @@ void arenas_recount_borrowed(struct store *store, uint64_t capacity)
     }
 }
 
-/* One free chunk may be kept for the reducer, so it takes two to be sure of any. */
+/*
+ * The last free chunk may be held back for the reducer, so a card counts as having room only if two
+ * are free.
+ */
 bool arenas_grow(struct store *store, unsigned card)
 {
     pthread_mutex_lock(&store->growing);
@@ -122,14 +136,18 @@ bool arenas_surplus(const struct store *store)
     return false;
 }
 
-/* Arenas whose chunks move to the others of their card, whole, whatever they hold. */
+/*
+ * The arenas that are being emptied. Their chunks move whole to the card's other arenas, whether
+ * they hold raw data, cells or blobs.
+ */
 struct evacuation {
     struct alloc *alloc;
     size_t count;
     struct victim {
         struct device_range arena;
         uint64_t load;
-        uint64_t destinations[ARENA_CHUNKS]; /* ALLOC_NONE for a chunk that is not in use */
+        /* Chunk numbers; ALLOC_NONE for a chunk that is not in use. */
+        uint64_t destinations[ARENA_CHUNKS];
     } victims[STEP_ARENAS];
 };
 
@@ -145,8 +163,9 @@ static bool holds_damage(struct store *store, struct device_range arena)
 }
 
 /*
- * The emptiest, or of a fixed volume the last. Damage stays where it is: scattered, it could be
- * more than can be kept track of.
+ * Chooses the emptiest arenas or, on a fixed volume, the last one. An arena with poisoned data is
+ * left alone: moving that could split it into more than POISON_RANGES ranges, which would lose the
+ * card.
  */
 static void choose_victims(struct store *store, struct evacuation *evacuation)
 {
@@ -226,7 +245,10 @@ static void readdress(struct store *store, const struct evacuation *evacuation)
     }
 }
 
-/* Leaves the victims wholly absent if their chunks were copied, and else as they were. */
+/*
+ * If the chunks were copied, makes the victim arenas wholly absent. Otherwise restores them as they
+ * were.
+ */
 static void conclude(struct evacuation *evacuation, bool copied)
 {
     struct alloc *alloc = evacuation->alloc;
@@ -260,7 +282,7 @@ static void evacuate(struct store *store, struct evacuation *evacuation)
     store_unlock_moves(store);
 }
 
-/* Under store->growing. */
+/* The caller holds store->growing. */
 static void release(struct store *store, struct device_range wanted)
 {
     unsigned card = device_card_of(wanted.address);

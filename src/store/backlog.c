@@ -25,13 +25,19 @@ uint32_t backlog_now(void)
     return (uint32_t)(clock_now() / MILLISECOND);
 }
 
-/* Two files with one value only have their chunks settled together. */
+/*
+ * The value comes from the file's address. A collision only makes two files' chunks settle
+ * together.
+ */
 uint32_t backlog_writer(const struct store_file *file)
 {
     return (uint32_t)((uintptr_t)file >> 3) | 1;
 }
 
-/* So that fsync need not look at what other files have written. */
+/*
+ * Fresh chunks are also listed by writer, so that fsync need not scan what other files have
+ * written.
+ */
 static struct list *writer_list(const struct store *store, unsigned card, uint32_t writer)
 {
     return &store->reduction->lists[card].writers[writer * 0x9e3779b1U >> (32 - WRITER_LIST_BITS)];
@@ -43,7 +49,7 @@ static struct list *writer_list_of(const struct store *store, uint32_t handle)
                        detail_of(store, handle)->writer);
 }
 
-/* These two do nothing unless it is fresh. */
+/* Adds the placement to its writer's list. Does nothing unless it is fresh. */
 static void join_writer(struct store *store, uint32_t handle)
 {
     struct detail *detail = detail_of(store, handle);
@@ -56,6 +62,7 @@ static void join_writer(struct store *store, uint32_t handle)
     list->last = handle;
 }
 
+/* Removes the placement from its writer's list. Does nothing unless it is fresh. */
 static void leave_writer(struct store *store, uint32_t handle)
 {
     const struct detail *detail = detail_of(store, handle);
@@ -95,7 +102,10 @@ static bool is_due(const struct detail *detail, uint32_t until)
     return (int32_t)(detail->written - until) <= 0;
 }
 
-/* Sharing joins a list at any time, so this one is not in the order of the writes. */
+/*
+ * backlog_share() appends old chunks to a writer's list, so the list is not sorted by time and must
+ * be searched to its end.
+ */
 static uint32_t next_of_writer(const struct store *store, struct selection selection,
                                uint32_t handle)
 {

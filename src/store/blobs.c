@@ -1,11 +1,16 @@
-/* The log of blobs: their order, which is also their order in each page, and closing its gaps. */
+/*
+ * The log of blobs: keeps their order, which is also their order within each page, and closes the
+ * gaps between them.
+ */
 #include <stdlib.h>
 
 #include "base/trace.h"
 #include "store/reduction.h"
 
 #define COPY_TRIES 3
-#define CHEAP_SHARE 16 /* a stretch is worth copying for this part of its size */
+
+/* Cheap compaction moves a stretch only if its gaps are at least 1/CHEAP_SHARE of its size. */
+#define CHEAP_SHARE 16
 
 static uint64_t end_of(const struct store *store, uint32_t handle)
 {
@@ -52,7 +57,10 @@ void blobs_release(struct store *store, uint32_t handle)
     reduction->savings.compress -= saved_by(store, handle);
 }
 
-/* Scratch has the only copy, so a failure is worth another try. After the last, reads give EIO. */
+/*
+ * Scratch has the only copy, so a failure is retried. If the last try fails, reading the blobs
+ * gives EIO.
+ */
 void blobs_copy_from_scratch(struct store *store, const struct pending_blob *pending_blobs,
                              size_t count)
 {
@@ -70,7 +78,10 @@ void blobs_copy_from_scratch(struct store *store, const struct pending_blob *pen
     }
 }
 
-/* Compaction. Blobs slide towards the start of the log, a stretch at a time, through scratch. */
+/*
+ * Compaction. Blobs slide towards the start of the log, through scratch. A *stretch* is a run of
+ * consecutive blobs that moves in one step.
+ */
 
 struct stretch {
     struct alloc *alloc;
@@ -88,7 +99,10 @@ static uint64_t gap_before(const struct store *store, uint32_t handle)
     return -after % CHUNK_BYTES + head % CHUNK_BYTES;
 }
 
-/* Leaves out the blobs before the first gap. One that is poisoned must stay, and ends it. */
+/*
+ * Collects the next stretch, without the blobs before its first gap. A poisoned blob must not move,
+ * so it ends the stretch.
+ */
 static void plan_stretch(struct store *store, struct stretch *stretch)
 {
     struct reduction *reduction = store->reduction;
@@ -136,7 +150,10 @@ static void slide_stretch(struct store *store, const struct stretch *stretch)
     trace_count(TRACE_COMPACT, stretch->bytes);
 }
 
-/* Slides the next stretch if it is `cheap` or need not be. Returns false at the end of the log. */
+/*
+ * Slides the next stretch; with `cheap`, only if that gains enough. Returns false at the end of the
+ * log.
+ */
 static bool slide_step(struct store *store, struct stretch *stretch, bool cheap)
 {
     store_lock_moves(store);
@@ -149,7 +166,10 @@ static bool slide_step(struct store *store, struct stretch *stretch, bool cheap)
     return more;
 }
 
-/* Returns false if even closing every gap would free no page. */
+/*
+ * Restarts compaction at the start of the log. Returns false if even closing every gap would free
+ * no page.
+ */
 static bool rewind_log(struct store *store, const struct alloc *alloc)
 {
     pthread_mutex_lock(&store->lock);

@@ -1,4 +1,7 @@
-/* Recounts what the maps refer to, and holds that against the counts and the allocator. */
+/*
+ * The store's consistency check: recounts what the maps refer to, and compares that with the
+ * reference counts and the allocator.
+ */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -15,7 +18,9 @@ struct seen_node {
 
 void check_problem(struct store_check *check, const char *format, ...)
 {
-    /* Once a part has been left out, the counts differ through no fault of the volume's. */
+    /*
+     * If memory ran out, the recount is incomplete, and differences are no fault of the volume's.
+     */
     if (check->out_of_memory || check->problems->length > MAX_PROBLEM_BYTES)
         return;
     va_list arguments;

@@ -1,4 +1,4 @@
-/* What the two halves of the check share. */
+/* What the two halves of the store's consistency check, check.c and check_reduction.c, share. */
 #pragma once
 
 #include "base/table.h"
@@ -8,7 +8,8 @@ struct store_check {
     struct store *store;
     struct buf *problems;
     bool out_of_memory;
-    struct budget budget; /* unlimited: the check must work on a volume whose own is spent */
+    /* Unlimited, since the check must work when the volume's budget is spent. */
+    struct budget budget;
     struct table nodes;
     uint32_t *references;              /* by handle */
     uint64_t *cells[DEVICE_MAX_CARDS]; /* by chunk: a bit for each KiB that a placement covers */

@@ -48,7 +48,10 @@ static void count_placement(struct store_check *check, struct tally *tally, uint
     }
 }
 
-/* The next of a list that should have `*left` more; 0 at its end, and if it is longer. */
+/*
+ * Validates the next handle of a list that should have at most `*left` more entries. Returns 0 at
+ * the list's end, and also, after reporting it, if the list is too long or corrupt.
+ */
 static uint32_t follow(struct store_check *check, uint32_t next, uint64_t *left)
 {
     if (next && (next >= check->store->handle_count || !(*left)--)) {
@@ -61,7 +64,7 @@ static uint32_t follow(struct store_check *check, uint32_t next, uint64_t *left)
 /* The log, as far as it has been walked. */
 struct log_walk {
     const struct alloc *alloc;
-    uint64_t page, end, bytes; /* of the page at hand */
+    uint64_t page, end, bytes; /* of the current page */
     uint64_t pages, all_bytes;
 };
 

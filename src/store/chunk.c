@@ -3,7 +3,10 @@
 
 #include "store/internal.h"
 
-/* A file that grows in order is expected to double, within these bounds. */
+/*
+ * A file that grows sequentially is expected to double in size, but by no fewer and no more chunks
+ * than these.
+ */
 #define MIN_SPAN (MIB / CHUNK_BYTES)
 #define MAX_SPAN (64 * MIB / CHUNK_BYTES)
 
@@ -13,7 +16,11 @@ uint64_t slot_blocks(const struct store *store, struct slot slot)
                   STORE_BLOCK_BYTES);
 }
 
-/* The nearest whole chunk of the file before `index`, within `*distance`, and how far; or 0. */
+/*
+ * Finds the file's nearest chunk before `index`, at most `*distance` chunks back, and sets
+ * `*distance` to how far back it is. Returns its handle if it takes a whole chunk of memory, and
+ * otherwise 0.
+ */
 static uint32_t whole_chunk_before(const struct store *store, const struct store_file *file,
                                    uint64_t index, uint64_t *distance)
 {
@@ -35,7 +42,7 @@ static struct alloc_hint hint_for(const struct store *store, const struct store_
                                   uint64_t index, uint64_t coming)
 {
     struct alloc_hint hint = {ALLOC_NONE, div_up(coming, CHUNK_BYTES)};
-    /* A small write that leaves a gap is more likely random than early. */
+    /* A small write after a gap is more likely random than part of a reordered large write. */
     uint64_t distance = coming >= STAGING_BYTES ? ALLOC_REORDER_CHUNKS : 1;
     uint32_t before = whole_chunk_before(store, file, index, &distance);
     if (before)
@@ -45,7 +52,7 @@ static struct alloc_hint hint_for(const struct store *store, const struct store_
     return hint;
 }
 
-/* Gives the slot a new placement, and brings along the stored bytes outside `skip`. */
+/* Gives the slot a new placement, and copies its stored bytes there, except for those in `skip`. */
 static bool relocate(struct store *store, struct slot *slot, unsigned card, uint32_t capacity,
                      struct alloc_hint hint, struct piece skip)
 {
@@ -69,8 +76,9 @@ static bool writable(const struct store *store, uint32_t handle)
 }
 
 /*
- * Leaves the slot with a raw placement of its own that holds `needed` bytes, and `wished` if it has
- * to be placed anew and there is room. The bytes of `skip` may be lost.
+ * Leaves the slot with a raw, unshared placement of at least `needed` bytes. If a new placement is
+ * required, it gets `wished` bytes if there is room. The bytes in `skip` may be lost. Returns false
+ * if there is no room.
  */
 static bool make_room(struct store *store, const struct store_file *file, struct slot *slot,
                       struct piece skip, uint32_t needed, uint32_t wished, uint64_t coming)
@@ -102,11 +110,17 @@ int chunk_prepare_write(struct store *store, struct store_file *file, struct pie
     struct slot *slot = map_edit(store, &file->map, piece.index);
     if (!slot)
         return -ENOSPC;
-    /* Each move is a copy, so a chunk that is growing gets room ahead; store_trim takes it back. */
+    /*
+     * Enlarging a chunk copies it, so a growing chunk gets extra room. store_trim() takes that
+     * back.
+     */
     bool after_data = piece.index && map_get(&file->map, piece.index - 1).stored == CHUNK_BYTES;
     uint32_t wished = after_data ? CHUNK_BYTES : slot->placement ? piece.end * 4 : piece.end;
     uint64_t blocks = slot_blocks(store, *slot);
-    /* A log that is synced after each record has done with a chunk that it fills. */
+    /*
+     * A log file that is synced after each record rewrites its last chunk often, but not once that
+     * is full. So the write that fills a chunk resets its count of rewrites.
+     */
     bool completes = piece.end == CHUNK_BYTES && slot->stored < CHUNK_BYTES;
     unsigned rewrites = completes ? 0 : backlog_rewrites(store, slot->placement);
     if (!make_room(store, file, slot, piece, piece.end, wished, coming))
@@ -127,7 +141,9 @@ uint64_t chunk_prepare_following(struct store *store, struct store_file *file, u
 {
     if (store->reduction || store->cards > 1 || !file->map.height || coming < CHUNK_BYTES)
         return 0;
-    /* The claim has made this leaf the file's own, so it is only found. */
+    /*
+     * chunk_prepare_write() has unshared this leaf, so map_edit() only looks it up and cannot fail.
+     */
     union map_entry *next = (union map_entry *)map_edit(store, &file->map, index) + 1;
     uint32_t most = (uint32_t)min_u64(coming / CHUNK_BYTES, MAP_FANOUT - 1 - index % MAP_FANOUT);
     uint32_t count = 0, handles[MAP_FANOUT];
@@ -198,7 +214,7 @@ int chunk_set(struct store *store, struct store_file *file, uint64_t index, stru
     return 0;
 }
 
-/* Moves a chunk that the slot alone has into a smaller cell. Returns whether it did. */
+/* Moves an unshared chunk into a smaller cell. Returns whether it did. */
 static bool narrow(struct store *store, struct slot *slot, uint32_t capacity,
                    enum store_trust trust)
 {
@@ -229,7 +245,10 @@ void chunk_unreserve(struct store *store, struct store_file *file, uint64_t inde
     if (!slot)
         return;
     uint64_t blocks = slot_blocks(store, *slot);
-    /* Still reserved, to stay out of the backlog: reduction it would look like room for a retry. */
+    /*
+     * The slot is still marked as reserved here, which keeps it out of the backlog. Otherwise
+     * settling it would look like reclaimed room, and the failed reservation would be retried.
+     */
     if (narrow(store, slot, alloc_capacity_for(max_u64(room, slot->stored)), STORE_CONFIRMED))
         backlog_add(store, file, *slot, 0);
     slot->reserved = room > 0;

@@ -1,8 +1,12 @@
-/* Wins whole chunks back from part-used ones: empties pages of cells, and has the log closed up. */
+/*
+ * Compaction frees whole chunks that are only partly used: it empties class pages, and closes the
+ * gaps in the log of blobs.
+ */
 #include "base/trace.h"
 #include "store/reduction.h"
 
-#define STEP_CELLS 1024 /* each is a command, and I/O waits for the step */
+/* The most cells to move in one step, since each is a command and I/O waits meanwhile. */
+#define STEP_CELLS 1024
 
 struct cell_move {
     uint32_t handle;
@@ -22,7 +26,7 @@ static size_t plan_cell_moves(struct alloc *alloc, struct cell_move *moves, size
     return count;
 }
 
-/* If a copy fails, all stay where they were. */
+/* If any copy fails, all cells stay where they were. */
 bool compact_cells(struct store *store, struct alloc *alloc)
 {
     struct cell_move moves[STEP_CELLS + CHUNK_BYTES / ALLOC_SMALLEST];

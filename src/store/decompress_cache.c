@@ -1,8 +1,8 @@
 /*
- * A ring in scratch through which blobs pass, decompressed, to be read or copied. The queue is in
- * order, so a place can be reused as soon as its readers are queued. A blob remembers its number in
- * the count of all that have passed, and never changes, so it is decompressed once while the ring
- * holds it.
+ * The decompress cache: a ring in scratch that blobs are decompressed into, to be read or copied.
+ * The device's queue is in order, so a place in the ring can be reused as soon as its readers are
+ * queued. Each blob records the sequence number with which it last entered the ring, which tells
+ * whether it is still there. A blob never changes, so no entry needs to be invalidated.
  */
 #include "store/reduction.h"
 

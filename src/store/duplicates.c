@@ -1,9 +1,11 @@
 /*
- * A chunk that is found equal to another becomes its duplicate: a placement with no memory, which
- * leads to the original. So no map has to change. Only a chunk that was just written becomes a
- * duplicate, and only a settled one has any, so there are no chains. Duplicates have one owner: a
- * user can see which of their chunks are shared, and could otherwise test guesses at what others
- * store.
+ * Deduplication. A chunk that is found equal to another becomes its *duplicate*: a placement with
+ * no memory, which points to the original. So no map has to change. Only a newly written chunk
+ * becomes a duplicate, and only a settled chunk can be an original, so duplicates never form
+ * chains.
+ *
+ * A duplicate and its original have the same owner. Users can see which of their chunks are shared,
+ * and could otherwise test guesses at what others store.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -20,7 +22,9 @@ int duplicates_init(struct reduction *reduction, uint64_t chunk_count)
     unsigned bits = LEAST_BUCKET_BITS;
     while (bits < MOST_BUCKET_BITS && (uint64_t)1 << bits < 2 * chunk_count)
         bits++;
-    /* Anybody can make up contents for a fingerprint, and so could fill one bucket. */
+    /*
+     * Anybody can craft contents with a given fingerprint, so a random factor chooses the bucket.
+     */
     uint64_t factor;
     if (getrandom(&factor, sizeof factor, GRND_NONBLOCK) != sizeof factor)
         factor = clock_now() * 0x9e3779b97f4a7c15U;
@@ -38,7 +42,7 @@ static uint32_t *bucket_of(const struct reduction *reduction, uint64_t fingerpri
 uint32_t duplicates_find_or_add(struct store *store, uint32_t handle, uint64_t fingerprint)
 {
     struct detail *detail = detail_of(store, handle);
-    /* Or many owners' copies would make one long chain. */
+    /* Mix in the owner, or many owners' copies of one chunk would make one long chain. */
     fingerprint += (uint64_t)detail->other_writers << 32 | detail->owner;
     uint32_t *bucket = bucket_of(store->reduction, fingerprint);
     for (uint32_t other = *bucket; other; other = detail_of(store, other)->chain)

@@ -1,8 +1,8 @@
 /*
- * What the files of this layer share.
+ * What the files of the store share.
  *
- * Lock order, after the locks of files and of streams: turn, pins, layout, growing, decompress
- * cache, lock.
+ * Lock order, after the locks of files and of streams: store->turn, store->moves, store->layout,
+ * store->growing, reduction->decompress_cache_lock, store->lock.
  */
 #pragma once
 
@@ -11,32 +11,47 @@
 #include "store/alloc.h"
 #include "store/store.h"
 
-/* Where a chunk lies. Maps name it by handle, so moving a shared chunk changes only this. */
+/*
+ * A *placement* records where one chunk's contents are, and how many references there are to it.
+ * Maps name a placement by its *handle*, an index into store->pages, so moving a shared chunk
+ * changes only this record. Handle 0 is null.
+ */
 struct placement {
-    uint64_t address; /* for a duplicate, its original; while unused, the next unused handle */
-    uint32_t capacity : 24;      /* of device memory */
+    /*
+     * The device address. For a duplicate it is the handle of the original, and for an unused
+     * placement the next unused handle.
+     */
+    uint64_t address;
+    uint32_t capacity : 24;      /* bytes of device memory */
     uint32_t kind : 8;           /* an enum store_kind, or one of those below */
-    _Atomic uint32_t references; /* slots that name it, in nodes and in roots */
+    _Atomic uint32_t references; /* map slots that name it, in nodes and in roots */
 };
 
 enum {
-    PLACEMENT_DUPLICATE = STORE_KIND_COUNT, /* stands for another, which is raw or a blob */
+    /* Has the contents of another, which is raw or a blob. */
+    PLACEMENT_DUPLICATE = STORE_KIND_COUNT,
     PLACEMENT_UNUSED,
 };
 
 #define PLACEMENT_PAGE 1024U
 
-/* The thread that settles, compacts and gives memory back. Under store->lock. */
+/*
+ * The maintenance thread, which settles, compacts and gives memory back. Its state is under
+ * store->lock.
+ */
 struct maintenance {
     pthread_t thread;
     pthread_cond_t wake;
     uint64_t wake_at;
     bool started, stop;
-    uint64_t freed_bytes;   /* in cells and blobs, since it last compacted */
-    uint64_t surplus_since; /* when an arena's worth was first seen to be free; or 0 */
+    uint64_t freed_bytes;   /* in cells and blobs, since the thread last compacted */
+    uint64_t surplus_since; /* when an arena's worth was first seen to be free, or 0 */
 };
 
-/* The arenas at the end of a card's list that a fixed volume has taken to go over its size. */
+/*
+ * *Borrowed* arenas are those at the end of a card's list that a fixed (not elastic) volume has
+ * allocated in order to go over its size.
+ */
 struct borrowing {
     uint64_t bytes, last_arena_bytes;
 };
@@ -49,34 +64,41 @@ struct store {
     struct maintenance maintenance;
 
     unsigned cards;
-    uint64_t arena_bytes; /* of an elastic volume's; 0 if it is fixed */
+    uint64_t arena_bytes; /* the size of each arena of an elastic volume; 0 for a fixed volume */
     uint64_t bounce_buffers, bounce_bytes;
 
+    /* For dividing files among cards; see stripes.c. */
     uint64_t stripe_chunks;
-    uint64_t weights[DEVICE_MAX_CARDS]; /* of the cards up to each, in 65,536ths */
-    _Atomic uint64_t first_bytes;       /* ever placed in first stripes */
+    uint64_t weights[DEVICE_MAX_CARDS]; /* cumulative share of cards 0 to i, in 65,536ths */
+    _Atomic uint64_t first_bytes;       /* bytes ever placed in the first stripes of files */
 
-    pthread_mutex_t growing; /* for the device's arenas */
-    _Atomic uint64_t refused_until[DEVICE_MAX_CARDS];
+    pthread_mutex_t growing; /* held to add, release or list the device's arenas */
+    _Atomic uint64_t refused_until[DEVICE_MAX_CARDS]; /* see arenas_refused() */
 
-    pthread_mutex_t turn;     /* of whoever settles or compacts */
-    _Atomic unsigned waiting; /* for a turn; the reducer's thread lets them go first */
-    uint64_t reclaims;        /* turn: times that room was won */
+    pthread_mutex_t turn; /* held by whoever settles, compacts, resizes or checks */
+    /* Threads waiting for `turn`; the maintenance thread lets them go first. */
+    _Atomic unsigned waiting;
+    uint64_t reclaims; /* how many times room has been reclaimed; under `turn` */
 
-    /* Chunks move only with both held exclusively. */
-    pthread_rwlock_t moves; /* see store_forbid_moves() */
-    pthread_rwlock_t
-        layout; /* shared from looking at a placement until its operations are queued */
+    /*
+     * Chunks move only while both of these locks are held exclusively. `moves` is held shared by
+     * store_forbid_moves(). `layout` is held shared from looking at a placement until the
+     * operations on it are queued.
+     */
+    pthread_rwlock_t moves;
+    pthread_rwlock_t layout;
 
     pthread_mutex_t lock;                  /* never held while waiting for the device */
-    struct alloc allocs[DEVICE_MAX_CARDS]; /* lock */
-    struct alloc_limit limit;              /* lock */
-    uint64_t total_bytes, excess_bytes;    /* lock: the size, and what may be used beyond it now */
-    struct borrowing borrowed[DEVICE_MAX_CARDS]; /* changed under both `growing` and the lock */
-    uint32_t handle_count;  /* lock: all handles ever made, the null one included */
-    uint32_t unused_handle; /* lock */
+    struct alloc allocs[DEVICE_MAX_CARDS]; /* under `lock` */
+    struct alloc_limit limit;              /* under `lock` */
+    /* The volume's size, and how much may be used beyond it at the moment. Under `lock`. */
+    uint64_t total_bytes, excess_bytes;
+    struct borrowing borrowed[DEVICE_MAX_CARDS]; /* changed under both `growing` and `lock` */
+    uint32_t handle_count;  /* all handles ever made, the null one included; under `lock` */
+    uint32_t unused_handle; /* the head of the list of unused handles; under `lock` */
     size_t page_limit;
-    struct placement **pages; /* of PLACEMENT_PAGE; they never move, so lookups take no lock */
+    /* Pages of PLACEMENT_PAGE placements. They never move, so looking one up takes no lock. */
+    struct placement **pages;
 };
 
 /* store.c */
@@ -96,20 +118,27 @@ static inline struct alloc *alloc_at(struct store *store, uint64_t address)
     return &store->allocs[device_card_of(address)];
 }
 
-/* These three are under the lock. */
-
-/* Brings `limit` up to date. Over the size it is what is taken, so that the reducer can still work.
+/*
+ * Brings store->limit up to date. On a volume that is over its size, the limit becomes what is
+ * already taken, so that the reducer can still reuse the chunks that it frees. The caller holds
+ * store->lock.
  */
 void store_update_limit(struct store *store);
 
+/* The bytes in allocated blocks and blobs. The caller holds store->lock. */
 uint64_t store_used_bytes(const struct store *store);
+
+/* The bytes that are free but lie in partly used chunks. The caller holds store->lock. */
 uint64_t store_stranded_bytes(const struct store *store);
 
-/* Ahead of the maintenance's thread. */
+/* Lock and unlock store->turn, taking priority over the maintenance thread. */
 void store_take_turn(struct store *store);
 void store_end_turn(struct store *store);
 
-/* Keeps out all that could look at a placement or change one. */
+/*
+ * Lock and unlock both store->moves and store->layout exclusively, which keeps out everything that
+ * could look at a placement or change one.
+ */
 void store_lock_moves(struct store *store);
 void store_unlock_moves(struct store *store);
 
@@ -120,7 +149,9 @@ static inline struct placement *placement_of(const struct store *store, uint32_t
     return &store->pages[handle / PLACEMENT_PAGE][handle % PLACEMENT_PAGE];
 }
 
-/* The placement that has the contents. */
+/*
+ * Returns the placement that holds the contents: a duplicate's original, or else `handle` itself.
+ */
 static inline uint32_t placement_resolve(const struct store *store, uint32_t handle)
 {
     const struct placement *placement = placement_of(store, handle);
@@ -140,79 +171,115 @@ static inline void placement_set(struct placement *placement, unsigned kind,
     placement->kind = kind & 0xff;
 }
 
-/* A raw one with one reference, on that card if it has room; or 0 if none has. */
+/*
+ * Creates a raw placement with one reference, on `card` if that has room and otherwise on another.
+ * Returns its handle, or 0 if no card has room.
+ */
 uint32_t placement_create(struct store *store, unsigned card, uint32_t capacity,
                           struct alloc_hint hint);
 
-/* Whole chunks that lie end to end after `hint.after`. Returns how many; they may be none. */
+/*
+ * Creates up to `most` placements of whole chunks that lie end to end after `hint.after`. Returns
+ * how many, which may be 0.
+ */
 uint32_t placement_create_extent(struct store *store, struct alloc_hint hint, uint32_t *handles,
                                  uint32_t most);
 
-/* The null handle is allowed in these three. */
+/*
+ * Take and release a reference. The last release frees the placement. Both accept the null handle.
+ */
 void placement_hold(struct store *store, uint32_t handle);
 void placement_put(struct store *store, uint32_t handle);
 
-/* Whether one slot alone reaches it. */
+/*
+ * Whether exactly one slot refers to the placement, and it has no duplicates. False for the null
+ * handle.
+ */
 bool placement_exclusive(const struct store *store, uint32_t handle);
 
-/* Its memory, divided among all that keep it and rounded up. */
+/*
+ * The placement's device memory divided by the number of its references and duplicates, rounded up.
+ */
 uint32_t placement_bytes_per_user(const struct store *store, uint32_t handle);
 
-/* Under the lock: frees a raw one's memory. */
+/* Frees a raw placement's device memory. The caller holds store->lock. */
 void placement_give_block(struct store *store, uint32_t handle);
 
-/* Under the lock: frees its memory and its handle. */
+/* Frees a placement's device memory and its handle. The caller holds store->lock. */
 void placement_free(struct store *store, uint32_t handle);
 
-/* See alloc_widen(). The placement is raw and exclusive. */
+/* See alloc_widen(). The placement must be raw and exclusive. */
 bool placement_widen(struct store *store, uint32_t handle, uint32_t capacity);
 
-/* Queues a copy of some of its contents, whatever its kind. */
+/*
+ * Queues a copy of part of the placement's contents to the address `to`, decompressing if need be.
+ */
 void placement_copy(struct store *store, uint64_t to, uint32_t handle, uint32_t offset,
                     uint64_t length);
 
-/* Of its first `length` bytes. The placement is no duplicate. */
+/*
+ * Whether the placement's first `length` bytes are poisoned; for a blob, whether any of it is. The
+ * placement must not be a duplicate.
+ */
 bool placement_poisoned(struct store *store, uint32_t handle, uint32_t length);
 
-/* backlog.c and duplicates.c. These do nothing on a volume that does not compress. */
+/*
+ * backlog.c and duplicates.c. These do nothing on a volume with neither compression nor
+ * deduplication.
+ */
 
-/* The heat that a write would give it. The null handle is allowed. */
+/*
+ * The count of rewrites (see struct detail) that the placement would have after another write. It
+ * is 0 for the null handle.
+ */
 unsigned backlog_rewrites(struct store *store, uint32_t handle);
 
-/* Before new contents are queued for the slot's placement, which is raw and exclusive. */
+/*
+ * Puts the slot's placement, which must be raw and exclusive, in the backlog, unless the slot is
+ * reserved. Call this before its new contents are queued.
+ */
 void backlog_add(struct store *store, const struct store_file *file, struct slot slot,
                  unsigned rewrites);
 
-#define NO_OWNER ((uid_t)-1) /* of a chunk whose file is changing hands */
+#define NO_OWNER ((uid_t)-1) /* the owner of a file's chunks while chown is under way */
 
-/* Whether files of that owner may share it: always, without deduplication. */
+/* Whether files of `owner` may share the placement. Without deduplication they always may. */
 bool duplicates_owned_by(struct store *store, uint32_t handle, uid_t owner);
 
-/* Another file now has it too. */
+/* Notes that a second file now refers to the placement, so that an fsync of either settles it. */
 void backlog_share(struct store *store, uint32_t handle);
 
-/* If the slot alone keeps a duplicate, and that alone its original, gives it the original. */
+/*
+ * If the slot has the only reference to a duplicate, and only that duplicate keeps its original
+ * alive, points the slot at the original and frees the duplicate.
+ */
 void duplicates_collapse(struct store *store, struct slot *slot);
 
 /* compact.c */
 
 enum effort {
-    EFFORT_CHEAP,  /* all that is won with little copying */
-    EFFORT_ENOUGH, /* until a chunk is free */
+    EFFORT_CHEAP,  /* reclaim what takes little copying */
+    EFFORT_ENOUGH, /* stop once a chunk is free */
     EFFORT_ALL,
 };
 
-/* Under store->turn. */
+/* Frees whole chunks by moving cells and blobs together. The caller holds store->turn. */
 void compact(struct store *store, enum effort effort);
 
-/* One step, under store_lock_moves() alone. Returns whether it freed a chunk. */
+/*
+ * Does one step of emptying class pages, and returns whether it freed a chunk. The caller holds
+ * store_lock_moves(), but not store->lock.
+ */
 bool compact_cells(struct store *store, struct alloc *alloc);
 
 /* stripes.c */
 
 void stripes_init(struct store *store);
 
-/* The card for a file's chunk. Fits the hint's span to its stripe. */
+/*
+ * Chooses the card for chunk `index` of a file, and shortens the hint's span to the end of the
+ * stripe.
+ */
 unsigned stripes_choose(struct store *store, uint64_t index, uint32_t capacity,
                         struct alloc_hint *hint);
 
@@ -220,26 +287,36 @@ unsigned stripes_choose(struct store *store, uint64_t index, uint32_t capacity,
 
 void arenas_init(struct store *store);
 
-/* Under store->growing. The second gives the allocator the card's arenas from `first` on. */
+/* Returns how many arenas the card has. The caller holds store->growing. */
 size_t arenas_count(const struct store *store, unsigned card);
+
+/*
+ * Gives the card's arenas from index `first` on to its allocator. The caller holds store->growing.
+ */
 void arenas_open(struct store *store, unsigned card, size_t first);
 
-/* Likewise, after a resize: only what the device holds beyond `capacity` is still borrowed. */
+/*
+ * Call this after a resize: only what the device holds beyond `capacity` still counts as borrowed.
+ * The caller holds store->growing.
+ */
 void arenas_recount_borrowed(struct store *store, uint64_t capacity);
 
 /*
- * Gives that card a free chunk if it has none, on a volume that is elastic or may go over its
- * size. Returns whether it has.
+ * On a volume that is elastic or may go over its size, adds an arena to the card if it is out of
+ * free chunks. Returns true if the volume may take another chunk and the card now has one.
  */
 bool arenas_grow(struct store *store, unsigned card);
 
-/* Whether that has just failed for want of memory. */
+/* Whether arenas_grow() has failed for lack of memory on this card a moment ago. */
 bool arenas_refused(const struct store *store, unsigned card);
 
-/* Under the lock: whether the volume could give an arena back. */
+/* Whether enough is free for the volume to give an arena back. The caller holds store->lock. */
 bool arenas_surplus(const struct store *store);
 
-/* Under the turn: gives some back. Returns whether it did. */
+/*
+ * Empties some arenas and gives them back to the driver. Returns whether there were any. The caller
+ * holds store->turn.
+ */
 bool arenas_shrink(struct store *store);
 
 /* maintenance.c */
@@ -248,17 +325,18 @@ int maintenance_start(struct store *store);
 void maintenance_stop(struct store *store);
 bool maintenance_stopping(struct store *store);
 
-/* Under the lock, after anything that may give the thread work sooner. */
+/* Call this, with store->lock held, after anything that may give the thread work sooner. */
 void maintenance_poke(struct store *store);
 
-/* chunk.c; under store->layout */
+/* chunk.c. For all that take a store, the caller holds store->layout. */
 
-/* The part of a byte range that lies in its first chunk. */
+/* The bytes [start, end) of chunk `index` of a file. */
 struct piece {
     uint64_t index;
     uint32_t start, end;
 };
 
+/* Returns the part of a byte range that lies in the range's first chunk. */
 static inline struct piece piece_at(uint64_t offset, uint64_t length)
 {
     uint32_t start = (uint32_t)(offset % CHUNK_BYTES);
@@ -266,35 +344,41 @@ static inline struct piece piece_at(uint64_t offset, uint64_t length)
                           start + (uint32_t)min_u64(length, CHUNK_BYTES - start)};
 }
 
+/* What a slot adds to its file's `blocks`. */
 uint64_t slot_blocks(const struct store *store, struct slot slot);
 
 /*
- * Makes a piece writable and gives its chunk's address. The caller must then queue new contents for
- * all of the piece. `coming` is how many bytes it will write from the piece on.
+ * Makes a piece writable, by allocating, enlarging or unsharing its chunk, and gives the chunk's
+ * address. The caller must then queue new contents for all of the piece. `coming` is how many bytes
+ * it will write from the start of the piece on.
  */
 int chunk_prepare_write(struct store *store, struct store_file *file, struct piece piece,
                         uint64_t coming, uint64_t *address);
 
 /*
- * After claiming a whole chunk: claims some of the holes among the `coming` bytes that follow it,
- * if they can lie end to end with it. Returns their bytes. This is many times quicker than one by
- * one.
+ * Call this after chunk_prepare_write() on the whole of chunk `index`. It also prepares some of the
+ * holes in the `coming` bytes that follow, as far as they can lie end to end with that chunk, and
+ * returns their size in bytes. This is many times quicker than preparing them one by one.
  */
 uint64_t chunk_prepare_following(struct store *store, struct store_file *file, uint64_t index,
                                  uint64_t coming);
 
-/* Makes the chunk the file's own, with room up to the piece's end, and marks it reserved. */
+/* Unshares the chunk, gives it room up to the piece's end, and marks it as reserved. */
 int chunk_reserve(struct store *store, struct store_file *file, struct piece piece,
                   uint64_t coming);
 
-/* Makes a chunk that was another owner's the file's own, and has it settled anew. */
+/*
+ * After a change of owner: unshares the chunk, and has it settled again for the file's new owner.
+ */
 int chunk_adopt(struct store *store, struct store_file *file, uint64_t index);
 
-/* Undoes chunk_reserve(). `room` is what the chunk had reserved before, if anything. It is left
- * raw. */
+/*
+ * Undoes chunk_reserve(). `room` is the capacity that the chunk had reserved before, or 0. The
+ * chunk stays raw.
+ */
 void chunk_unreserve(struct store *store, struct store_file *file, uint64_t index, uint32_t room);
 
-/* What chunk_reserve() would add to the bytes in use, or less. */
+/* A lower bound on what chunk_reserve() would add to the bytes in use. */
 int64_t chunk_reserve_cost(const struct store *store, const struct store_file *file,
                            struct piece piece);
 
@@ -309,8 +393,8 @@ void streams_destroy(struct streams *streams);
 /* read.c */
 
 /*
- * Queues the fetch of a blob into `compressed`, if the range lies in that one and is not
- * decompressed on the device already. Returns the blob's bytes, or else 0.
+ * If the range lies within one blob that is not in the decompress cache, queues a read of that blob
+ * into `compressed` and returns its size. Otherwise returns 0.
  */
 uint32_t store_read_blob(struct store *store, const struct store_file *file, uint64_t offset,
                          uint64_t length, char *compressed, struct device_wait *wait);

@@ -1,20 +1,27 @@
-/* The thread that settles behind the writers, compacts, and gives memory back. */
+/*
+ * The maintenance thread, which settles chunks in the background, compacts, and gives memory back.
+ */
 #include <errno.h>
 
 #include "base/clock.h"
 #include "base/sync.h"
 #include "store/reduction.h"
 
-/* Milliseconds since the last write. */
+/* How long after its last write a chunk is settled, in milliseconds. */
 #define COLD_AGE 250U
 #define LOW_SPACE_AGE 8U /* with under an eighth of the volume free */
 #define HOT_AGE 10000U
 
 #define NEVER UINT64_MAX
-#define STRANDED_PARTS 32   /* it compacts once one such part of the volume is stranded */
-#define SURPLUS_TIME SECOND /* so that a file which is replaced keeps its memory */
+#define STRANDED_PARTS 32 /* compaction starts once 1/STRANDED_PARTS of the volume is stranded */
 
-/* These are under store->lock. */
+/*
+ * How long arenas must be surplus before they are given back, so that replacing a file does not
+ * free and reallocate its memory.
+ */
+#define SURPLUS_TIME SECOND
+
+/* Scheduling. From here to maintenance_poke(), the caller holds store->lock. */
 
 static uint32_t age_for(const struct store *store, enum stage stage)
 {
@@ -23,7 +30,9 @@ static uint32_t age_for(const struct store *store, enum stage stage)
     return store->limit.taken > store->limit.most / 8 * 7 ? LOW_SPACE_AGE : COLD_AGE;
 }
 
-/* A plain volume gains nothing by it until a writer needs the room. */
+/*
+ * A fixed volume without data reduction gains nothing by compaction until a writer needs the room.
+ */
 static bool wants_compaction(const struct store *store)
 {
     if (!store->reduction && !store->arena_bytes)
@@ -33,7 +42,10 @@ static bool wants_compaction(const struct store *store)
     return store->maintenance.freed_bytes >= part && store_stranded_bytes(store) >= part;
 }
 
-/* A quarter later than the oldest chunk could be taken, so that it has company. */
+/*
+ * When to settle a stage: after 5/4 of the age at which its oldest chunk qualifies, so that later
+ * chunks can join the batch.
+ */
 static uint64_t settling_due(const struct store *store, unsigned card, enum stage stage)
 {
     uint32_t oldest = store->reduction->lists[card].stages[stage].first;
@@ -77,7 +89,10 @@ struct due_work {
     bool compact, shrink;
 };
 
-/* Returns false when the store closes. With nothing to do it runs no timer. */
+/*
+ * Waits until some work is due, with no timer if none is pending. Returns false when the store
+ * closes.
+ */
 static bool await_work(struct store *store, struct due_work *work)
 {
     struct maintenance *maintenance = &store->maintenance;

@@ -3,7 +3,7 @@
 
 #include "store/internal.h"
 
-/* Chunks below one entry of that height. */
+/* The number of chunks that one entry of that height covers. */
 static uint64_t reach(unsigned height)
 {
     return (uint64_t)1 << (height * MAP_SHIFT);
@@ -64,7 +64,9 @@ struct slot map_get(const struct map *map, uint64_t index)
     return entry.slot;
 }
 
-/* Points the cursor at the first leaf that ends after `index`, below a node that begins at `start`.
+/*
+ * Points the cursor at the first leaf that ends after `index`, in the subtree of `node`, whose
+ * first chunk is `start`.
  */
 static bool seek_leaf(struct map_cursor *cursor, const struct map_node *node, unsigned height,
                       uint64_t start, uint64_t index)
@@ -104,14 +106,19 @@ uint64_t map_next(struct map_cursor *cursor, uint64_t index, struct slot *slot)
     return MAP_END;
 }
 
-/* Makes `entry` lead to a node that nothing else leads to. */
+/*
+ * Makes `entry` point to an unshared node, by copying or creating one. Returns false if memory runs
+ * out.
+ */
 static bool own_node(struct store *store, union map_entry *entry, unsigned height)
 {
     union map_entry old = *entry;
     if (old.child && old.child->references == 1)
         return true;
-    /* Copying must work on a spent budget, or a file that a job holds could not be truncated. Each
-     * job can keep a copy of every node, so that has an end too. */
+    /*
+     * A copy may exceed the budget, or a file that a job has frozen could not be truncated once the
+     * budget is spent. Each job could keep a copy of every node, so the excess is limited too.
+     */
     struct map_node *node = old.child ? budget_alloc_over_limit(store->budget, sizeof *node)
                                       : budget_alloc(store->budget, sizeof *node);
     if (!node)

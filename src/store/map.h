@@ -1,7 +1,8 @@
 /*
- * A file's sparse map from chunk number to slot: a radix tree whose nodes are shared and counted
- * like the chunks themselves. Freezing a file takes one reference to the root; a change then copies
- * the nodes on its path. A map of height 0 is a single slot, so a small file has no node at all.
+ * A file's *map*: a sparse radix tree from chunk number to slot. Its nodes are reference-counted
+ * and shared, like the chunks themselves. Freezing a file takes one reference to the root; a later
+ * change then copies the nodes on its path. A map of height 0 is a single slot, so a small file has
+ * no node at all.
  */
 #pragma once
 
@@ -11,16 +12,19 @@
 #define MAP_FANOUT (1U << MAP_SHIFT)
 #define MAP_END UINT64_MAX
 
-/* Lengths live here and not in the placement, so that truncating a shared chunk copies nothing. */
+/*
+ * A *slot* is the map's entry for one chunk. The length is kept here and not in the placement, so
+ * that truncating a shared chunk copies nothing.
+ */
 struct slot {
-    uint32_t placement; /* a handle; 0 for a hole */
-    uint32_t stored : 31;
-    uint32_t reserved : 1;
+    uint32_t placement;    /* the handle of the record of where the contents are; 0 for a hole */
+    uint32_t stored : 31;  /* bytes that hold data; the rest of the chunk reads as zeros */
+    uint32_t reserved : 1; /* by fallocate: writing the chunk must need no more room */
 };
 
 union map_entry {
     struct slot slot;       /* at height 0 */
-    struct map_node *child; /* above */
+    struct map_node *child; /* at any greater height */
 };
 
 struct map_node {
@@ -44,7 +48,10 @@ struct store;
 
 struct slot map_get(const struct map *map, uint64_t index);
 
-/* The first index from `index` on that is not a hole, with its slot; or MAP_END. */
+/*
+ * Returns the first index from `index` on that is not a hole, and gives its slot. Returns MAP_END
+ * if there is none.
+ */
 uint64_t map_next(struct map_cursor *cursor, uint64_t index, struct slot *slot);
 
 /* The slot at `index` if that is in the cursor's leaf, and otherwise a hole. */
@@ -56,11 +63,15 @@ static inline struct slot map_peek(const struct map_cursor *cursor, uint64_t ind
 }
 
 /*
- * The slot, in nodes that belong to this map alone; NULL without memory. Only after this does its
- * placement's count tell whether the chunk is shared. Call map_prune() if the slot is left a hole.
+ * Returns the slot for changing, after copying any shared nodes on the path to it; NULL if memory
+ * runs out. Only after this call does the placement's reference count tell whether the chunk is
+ * shared. Call map_prune() if the slot is left a hole.
  */
 struct slot *map_edit(struct store *store, struct map *map, uint64_t index);
+
+/* Frees the nodes on the path to `index` that hold nothing. */
 void map_prune(struct store *store, struct map *map, uint64_t index);
 
+/* Returns a copy of the map that shares all its nodes. End it with map_release(). */
 struct map map_share(struct store *store, const struct map *map);
 void map_release(struct store *store, struct map *map);

@@ -3,7 +3,7 @@
 
 #include "store/internal.h"
 
-#define STRETCH_CHUNKS 1024 /* for one hold of the lock */
+#define STRETCH_CHUNKS 1024 /* chunks to count for each hold of the lock */
 
 static enum memory_use use_of(const struct alloc *alloc, uint64_t chunk)
 {
@@ -16,11 +16,18 @@ static enum memory_use use_of(const struct alloc *alloc, uint64_t chunk)
 
 struct walk {
     uint64_t chunk;
-    uint64_t cell, filled; /* a chunk fills a cell by `cell_count`, and it holds `present` */
+    /*
+     * Each chunk adds `cell_count` to `filled`, and a cell is full at `present`. That divides the
+     * chunks evenly with no rounding error.
+     */
+    uint64_t cell, filled;
     uint64_t present;
 };
 
-/* Returns whether there is more. Arenas that have come since the start are cut off. */
+/*
+ * Counts the next chunks, and returns whether there are more. If arenas were added since the walk
+ * began, the chunks that no longer fit are left out.
+ */
 static bool map_stretch(const struct alloc *alloc, struct walk *walk, struct memory_map *map)
 {
     uint64_t end = min_u64(walk->chunk + STRETCH_CHUNKS, alloc->chunk_count);

@@ -20,8 +20,9 @@ static uint32_t take_handle(struct store *store)
 }
 
 /*
- * Cells that lie among others can be compressed only into a free chunk, and a chunk is looked at
- * once. So the last is not given out until the backlog, if it is worth that, has been settled.
+ * Compressing cells that share their chunk with others frees no chunk, so their blobs need a free
+ * one. A chunk is examined only once, and would otherwise stay raw. So the last free chunk is held
+ * back while the backlog has at least a chunk's worth of cells.
  */
 static bool last_chunk_is_needed(const struct store *store)
 {
@@ -30,13 +31,19 @@ static bool last_chunk_is_needed(const struct store *store)
            reduction->unsettled_cell_bytes >= CHUNK_BYTES;
 }
 
-/* Over the size, this keeps free cells from being used too. */
+/*
+ * The allocator limits only whole chunks. This also keeps a volume that is over its size from using
+ * free cells.
+ */
 static bool within_total(const struct store *store, uint64_t more_bytes)
 {
     return store_used_bytes(store) + more_bytes <= store->total_bytes + store->excess_bytes;
 }
 
-/* Under the lock. If there is no handle for the block, it is given back. */
+/*
+ * Creates a placement for the block, or frees the block and returns 0 if there is no handle. The
+ * caller holds store->lock.
+ */
 static uint32_t place(struct store *store, struct alloc *alloc, struct alloc_block block)
 {
     uint32_t handle = take_handle(store);
@@ -72,7 +79,10 @@ static uint32_t try_create(struct store *store, struct alloc *alloc, uint32_t ca
     return handle;
 }
 
-/* Asking a driver for memory is slow, so one that has just refused is asked again only last. */
+/*
+ * Goes round the cards twice. Asking a driver for memory is slow, so a card that has just refused
+ * is asked again only in the second round.
+ */
 uint32_t placement_create(struct store *store, unsigned card, uint32_t capacity,
                           struct alloc_hint hint)
 {

@@ -4,7 +4,9 @@
 
 #include "store/reduction.h"
 
-/* A launch takes as long for one blob as for many, so a file read in order is decompressed ahead.
+/*
+ * A launch takes as long for one blob as for many. So a sequential read decompresses AHEAD_FACTOR
+ * times its own length ahead, but at most AHEAD_CHUNKS.
  */
 #define AHEAD_FACTOR 7
 #define AHEAD_CHUNKS (DECOMPRESS_CACHE_CHUNKS / 4)
@@ -13,7 +15,7 @@ void store_iter_init(struct store_iter *iter, struct store *store, const struct 
                      uint64_t first_index)
 {
     *iter = (struct store_iter){.store = store, .cursor.map = &file->map, .next = first_index};
-    /* Freezing a map that has no node counts on its one placement. */
+    /* Freezing a map that has no node adds a reference to its one placement. */
     iter->own_references = file->frozen && !file->map.height ? 2 : 1;
 }
 
@@ -76,21 +78,22 @@ struct device_range store_extent(struct store *store, const struct store_file *f
     return (struct device_range){start + skipped, min_u64(sub_or_zero(bytes, skipped), most)};
 }
 
-/* The chunk's blob, or 0 if it has none. */
+/* Returns the handle of the slot's blob, or 0 if its contents are not a blob. */
 static uint32_t blob_in(const struct store *store, struct slot slot)
 {
     uint32_t handle = slot.placement ? placement_resolve(store, slot.placement) : 0;
     return handle && placement_of(store, handle)->kind == STORE_LZ4 ? handle : 0;
 }
 
-/* A read in the making. */
+/* The state of a read while its transfers are being queued. */
 struct reading {
     struct store *store;
     const struct store_file *file;
     uint64_t offset, end;
     struct store_target target;
     struct device_wait *wait;
-    uint64_t sent, done, extent; /* [sent, done) of the range lies at `extent`, and is not queued */
+    /* The bytes [sent, done) of the range lie at the address `extent`, and are not queued yet. */
+    uint64_t sent, done, extent;
     bool in_decompress_cache;
 };
 
@@ -107,7 +110,7 @@ static void send_extent(struct reading *reading)
     reading->sent = reading->done;
 }
 
-/* From what is done, up to that place in the range. */
+/* Zeroes the target from `done` up to `end`, both of which count from the start of the range. */
 static void add_zeros(struct reading *reading, uint64_t end)
 {
     struct store_target target = reading->target;
@@ -133,7 +136,10 @@ static void decompress_run(struct reading *reading, uint64_t index, uint64_t cou
     }
 }
 
-/* Behind a read that carries on from another, so that neither it nor the next has to wait. */
+/*
+ * If this read continues an earlier one, decompresses the chunks that follow it. That is queued
+ * after the read's own transfers, so that neither this read nor the next has to wait.
+ */
 static void decompress_ahead(struct reading *reading)
 {
     uint64_t first = reading->offset / CHUNK_BYTES, next = div_up(reading->end, CHUNK_BYTES);

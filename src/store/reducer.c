@@ -1,4 +1,4 @@
-/* Reduction as a whole, and settling for callers: for fsync, and for want of room. */
+/* Sets up data reduction, and settles on behalf of callers: for fsync, and when they need room. */
 #include <errno.h>
 #include <stdlib.h>
 

@@ -4,7 +4,9 @@
 #include "base/size.h"
 #include "store/internal.h"
 
-/* A volume that is over its size may keep that size, or be given a larger one that is still short.
+/*
+ * Sets the size if the chunks in use fit. Keeping or raising the size always succeeds, even if the
+ * volume is still over it.
  */
 static bool try_limit(struct store *store, uint64_t bytes)
 {
@@ -18,8 +20,7 @@ static bool try_limit(struct store *store, uint64_t bytes)
     return fits;
 }
 
-/* These two are under the turn and store->growing. */
-
+/* Adds arenas until the device has `capacity`. The caller holds store->turn and store->growing. */
 static int grow(struct store *store, uint64_t capacity, struct error *error)
 {
     size_t counts[DEVICE_MAX_CARDS];
@@ -33,6 +34,10 @@ static int grow(struct store *store, uint64_t capacity, struct error *error)
     return status;
 }
 
+/*
+ * Gives back the card's empty arenas, as long as the device keeps `capacity`. The caller holds
+ * store->turn and store->growing.
+ */
 static void release_empty(struct store *store, unsigned card, uint64_t capacity)
 {
     struct alloc *alloc = &store->allocs[card];

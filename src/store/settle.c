@@ -7,7 +7,7 @@
 #include "base/trace.h"
 #include "store/batch.h"
 
-#define CPU_BATCH_BYTES (2 * MIB) /* a launch on a processor is slow, and I/O waits behind it */
+#define CPU_BATCH_BYTES (2 * MIB) /* a launch on a CPU device is slow, and I/O waits behind it */
 
 struct batch *batch_create(struct device *device)
 {
@@ -53,7 +53,7 @@ static bool any_selected(struct store *store, struct selection selection)
     return any;
 }
 
-/* The layout is taken so as to wait for a batch whose verdicts are being carried out. */
+/* Taking store->layout waits for a batch whose verdicts are being carried out. */
 bool settle_pending(struct store *store, struct selection selection)
 {
     const struct batch *batch = store->reduction->batch;
@@ -71,7 +71,10 @@ bool settle_pending(struct store *store, struct selection selection)
     return pending;
 }
 
-/* With writers kept out, so that all that they have claimed is queued ahead of the kernels. */
+/*
+ * Holds store->layout exclusively, so that every write to a prepared chunk is queued ahead of the
+ * batch's kernels.
+ */
 static void take_batch(struct store *store, struct batch *batch, struct selection selection)
 {
     pthread_rwlock_wrlock(&store->layout);
@@ -90,7 +93,7 @@ static void take_batch(struct store *store, struct batch *batch, struct selectio
     pthread_rwlock_unlock(&store->layout);
 }
 
-/* Carrying out, under all locks */
+/* Carrying out the verdicts. The caller holds store->turn, store_lock_moves() and store->lock. */
 
 static void make_zero(struct store *store, uint32_t handle)
 {
@@ -113,7 +116,9 @@ static void make_duplicate(struct store *store, const struct candidate *candidat
         backlog_set_stage(store, candidate->handle, STAGE_FRESH);
 }
 
-/* Settles all that are still in the batch. Those to be compressed go to `chosen`, which it counts.
+/*
+ * Settles every candidate that is still in the batch. Those to be compressed are only put in
+ * batch->chosen, and their number is returned. `cooled` resets their counts of rewrites.
  */
 static size_t apply_verdicts(struct store *store, struct batch *batch, bool cooled)
 {
@@ -143,8 +148,10 @@ static int by_address(const void *a, const void *b)
                        &(*(struct candidate *const *)b)->address);
 }
 
-/* Where all blocks of a chunk leave it, that chunk alone is room enough: so a full volume
- * compresses. */
+/*
+ * Places the blobs of chunks all of whose blocks are being compressed. Freeing such a chunk first
+ * makes room enough for its blobs, so even a full volume can compress.
+ */
 static void place_whole_chunks(struct store *store, struct candidate **chosen, size_t count)
 {
     qsort(chosen, count, sizeof(struct candidate *), by_address);
@@ -162,7 +169,10 @@ static void place_whole_chunks(struct store *store, struct candidate **chosen, s
     }
 }
 
-/* The cells that were compressed have left gaps among those that stay. */
+/*
+ * Compacts the gaps that compressed cells have left among the others, and returns whether that
+ * freed a chunk. It releases store->lock meanwhile.
+ */
 static bool reclaim_chunk(struct store *store, struct alloc *alloc)
 {
     pthread_mutex_unlock(&store->lock);
@@ -181,7 +191,10 @@ static bool place_cell(struct store *store, const struct candidate *candidate)
     return true;
 }
 
-/* Returns the number of parcels. A cell for whose blob there is no room stays raw. */
+/*
+ * Allocates the blobs of the chosen candidates, and returns how many it put in
+ * batch->pending_blobs. A cell stays raw if there is no room for its blob.
+ */
 static size_t place_blobs(struct store *store, struct batch *batch, size_t count)
 {
     struct alloc *alloc = &store->allocs[batch->slabs.card];
@@ -197,7 +210,7 @@ static size_t place_blobs(struct store *store, struct batch *batch, size_t count
             batch->pending_blobs[pending_blobs++] =
                 (struct pending_blob){candidate->handle, candidate->compressed_at};
     }
-    /* For the next batch: writers would fill the gaps before it. */
+    /* Free a chunk for the next batch now, before writers fill the gaps. */
     if (pending_blobs && !alloc_room(alloc))
         reclaim_chunk(store, alloc);
     return pending_blobs;

@@ -6,7 +6,10 @@
 
 #define PAGE_BYTES (PLACEMENT_PAGE * sizeof(struct placement))
 
-/* What scratch is sized for. An empty elastic volume holds little else, so it gets less. */
+/*
+ * The volume size that scratch is sized for. It is capped for an elastic volume, which should hold
+ * little memory while it is empty.
+ */
 static uint64_t nominal_bytes(struct device_sizing sizing)
 {
     return sizing.elastic ? min_u64(sizing.bytes, 4 * GIB) : sizing.bytes;

@@ -12,21 +12,21 @@
 #define BLOCK_BYTES STAGING_BYTES /* so a read touches at most two */
 #define STREAM_BLOCKS 3
 
-/* Up to this, fetching a blob and decompression it here is quicker than a launch. */
+/* Up to this size, fetching a blob and decompressing it on the host is quicker than a launch. */
 #define LONE_READ_BYTES (16 * KIB)
 
 #define STREAK_NEEDED 2
-#define STREAK_PENALTY 64            /* reads, for a descriptor whose stream did not pay */
+#define STREAK_PENALTY 64            /* reads without read-ahead, after failing to get a stream */
 #define IDLE_TIME (50 * MILLISECOND) /* after which another descriptor may take a stream over */
 
 struct block {
     char *data;
-    uint64_t number; /* in the file, plus one; 0 if the block holds nothing */
+    uint64_t number; /* its index in the file plus one; 0 if the block holds nothing */
     struct device_wait wait;
 };
 
 struct stream {
-    pthread_mutex_t lock; /* held from stream_begin() to stream_end(); guards all below */
+    pthread_mutex_t lock; /* held from stream_begin() to stream_end(); guards all other fields */
     const struct stream_reader *reader;
     uint64_t version;
     _Atomic uint64_t last_used;
@@ -88,7 +88,10 @@ static void disown(struct stream *stream, struct stream_reader *reader)
     reader->stream = NULL;
 }
 
-/* The reader's stream, locked; or NULL. A file that keeps changing would only waste the link. */
+/*
+ * Returns the reader's stream, locked, or NULL. The reader loses its stream if the file has
+ * changed, since reading ahead in a file that keeps changing would waste bandwidth.
+ */
 static struct stream *take_stream(struct streams *streams, struct stream_reader *reader,
                                   const struct store_file *file)
 {
@@ -105,7 +108,7 @@ static struct stream *take_stream(struct streams *streams, struct stream_reader 
     return NULL;
 }
 
-/* Records the read, and says whether it is part of a stream. */
+/* Records the read, and returns whether it continues a long enough sequential run. */
 static bool in_order(struct stream_reader *reader, uint64_t offset, uint64_t length)
 {
     bool follows = atomic_exchange(&reader->expected, offset + length) == offset;
@@ -123,7 +126,9 @@ static struct block *fetch_block(struct store *store, const struct store_file *f
     struct block *block = &stream->blocks[number % STREAM_BLOCKS];
     if (block->number == number + 1)
         return block;
-    /* An unused fetch may still be on its way in, and holes are zeroed by the processor. */
+    /*
+     * An unused fetch may still be writing to the block, and the CPU is about to zero holes in it.
+     */
     device_wait(store->device, &block->wait);
     uint64_t length = min_u64(BLOCK_BYTES, file->size - number * BLOCK_BYTES);
     block->wait = (struct device_wait){0};
@@ -156,7 +161,9 @@ void stream_begin(struct store *store, const struct store_file *file, struct str
     uint64_t length = min_u64(read->length, sub_or_zero(file->size, read->offset));
     if (!length)
         return;
-    /* A block fails as a whole, so once anything is damaged each read answers for itself. */
+    /*
+     * A block fails as a whole, so once anything is poisoned, each read fetches only its own bytes.
+     */
     if (read->reader && !device_poison_epoch(store->device) &&
         in_order(read->reader, read->offset, length)) {
         read->stream = take_stream(store->streams, read->reader, file);

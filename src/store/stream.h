@@ -1,7 +1,8 @@
 /*
- * Reads on behalf of an open descriptor. One that reads a file in order is lent a few pinned
- * blocks, which are fetched ahead of it and replied from directly. A block is used only while the
- * file's version is the one that it was fetched at, so it cannot outlive a write.
+ * Reads on behalf of an open descriptor, with read-ahead. A descriptor that reads sequentially
+ * borrows a *stream*: a few pinned host buffers, called blocks, which are fetched ahead of it and
+ * replied from directly. A block is used only while the file's version is the one that it was
+ * fetched at, so no read sees bytes from before a write.
  */
 #pragma once
 
@@ -9,10 +10,17 @@
 
 #include "store/store.h"
 
-/* One for each descriptor, all zeros at first. Reads that use its blocks take turns. */
+/*
+ * The read-ahead state of one descriptor, zeroed at first. Reads that use its stream run one at a
+ * time.
+ */
 struct stream_reader {
     _Atomic uint64_t expected; /* where the last read ended */
-    _Atomic int streak;        /* reads in order; below zero, it is being left alone for a while */
+    /*
+     * Sequential reads in a row. A negative value counts the reads that must pass before read-ahead
+     * is tried again.
+     */
+    _Atomic int streak;
     struct stream *_Atomic stream;
 };
 
@@ -24,7 +32,9 @@ struct stream_read {
     void *buffer;
     bool spacious; /* the buffer has STAGING_BYTES, whatever the length */
 
-    /* The bytes, up to the end of the file: in `buffer`, or in lent blocks. */
+    /*
+     * The result, cut at the end of the file. It points into `buffer` or into the stream's blocks.
+     */
     struct iovec parts[2];
     int part_count;
 
@@ -32,16 +42,22 @@ struct stream_read {
     struct stream *stream;
     struct device_wait *waits[2];
     struct device_wait own_wait;
-    uint32_t blob_bytes; /* if not 0, that is what is being fetched */
+    uint32_t blob_bytes; /* if not 0, a blob of this size is fetched and decompressed on the host */
 };
 
-/* The only step that needs the file to stand still. Take no lock from here to stream_end(). */
+/*
+ * Queues the read. This is the only step during which the file must not change. It may leave a
+ * stream locked, so take no other lock from here until stream_end().
+ */
 void stream_begin(struct store *store, const struct store_file *file, struct stream_read *read);
 
 /* Returns how many bytes `parts` now holds, or -EIO. */
 ssize_t stream_wait(struct store *store, struct stream_read *read);
 
-/* Gives up `parts`. The reader and its file may already be gone. */
+/*
+ * Ends the read, after which `parts` is invalid. The reader and its file may already have been
+ * freed.
+ */
 void stream_end(struct stream_read *read);
 
 void stream_reader_close(struct stream_reader *reader);

@@ -1,12 +1,18 @@
 /*
- * Which card of a pool a chunk goes to. That depends only on its place in its file, so equal
- * files meet on the same cards and can be shared there. First stripes take turns instead, a
- * stripe's worth at a time: small files then fill all cards, and neighbours still share a launch.
+ * Chooses the card of a pool that a chunk goes to. A *stripe* is a run of a file's chunks that goes
+ * to one card. The card depends only on the stripe's index in its file, so equal files meet on the
+ * same cards and can be deduplicated there.
+ *
+ * The first stripes of files rotate among the cards instead, a stripe's worth of bytes at a time.
+ * Small files then fill all cards, and files written one after another still share a launch.
  */
 #include "store/internal.h"
 
 #define WHOLE 65536U
-#define GOLDEN_STEP 40503U /* spreads any run of stripes evenly */
+
+/* WHOLE divided by the golden ratio, which spreads any run of stripes evenly. */
+#define GOLDEN_STEP 40503U
+
 #define LEAST_STRIPE_BYTES (256 * KIB)
 #define MOST_STRIPE_BYTES (32 * MIB)
 #define STRIPES_PER_CARD 32

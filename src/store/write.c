@@ -92,7 +92,10 @@ static bool needs_adopting(struct store *store, const struct store_file *file, u
            !duplicates_owned_by(store, handle, spared);
 }
 
-/* Gives file->owner all chunks, but for those that `spared` has. */
+/*
+ * Adopts all of the file's chunks for file->owner, except for those that already belong to
+ * `spared`.
+ */
 static int adopt_chunks(struct store *store, struct store_file *file, uid_t spared)
 {
     bool dedup = store_usage(store).features.dedup;
@@ -110,7 +113,10 @@ static int adopt_chunks(struct store *store, struct store_file *file, uid_t spar
     return status;
 }
 
-/* While it can still fail, the old owner is watching, so the chunks must meet none of the new's. */
+/*
+ * The chunks are first copied for NO_OWNER. While the change can still fail, the old owner can
+ * watch the file, and must not see whether its chunks get shared with those of the new owner.
+ */
 int store_set_owner(struct store *store, struct store_file *file, uid_t owner)
 {
     uid_t before = file->owner;
@@ -119,7 +125,7 @@ int store_set_owner(struct store *store, struct store_file *file, uid_t owner)
     int status = dedup || file->shared_at_load ? adopt_chunks(store, file, owner) : 0;
     file->shared_at_load &= status != 0;
     file->owner = status ? before : owner;
-    if (dedup && !status) /* those that find no room stay apart, which only saves less */
+    if (dedup && !status) /* a chunk that finds no room here stays unshared, which is harmless */
         adopt_chunks(store, file, owner);
     return status;
 }
@@ -142,7 +148,10 @@ static int clear_piece(struct store *store, struct store_file *file, struct piec
     return chunk_set(store, file, piece.index, slot);
 }
 
-/* Copies the range's nodes that a view shares, so that changing its slots needs no host memory. */
+/*
+ * Copies the range's map nodes that a snapshot shares, so that changing their slots afterwards
+ * needs no host memory and cannot fail.
+ */
 static bool own_slots(struct store *store, struct store_file *file, uint64_t offset, uint64_t end)
 {
     bool owned = true;
@@ -218,7 +227,10 @@ struct store_file store_freeze(struct store *store, const struct store_file *fil
     return frozen;
 }
 
-/* Chunks that were decompressed or copied for a reservation stay so if it fails. */
+/*
+ * Estimates whether a reservation can succeed. That is worth knowing first, because chunks that
+ * were decompressed or copied for a reservation stay so if it fails.
+ */
 static bool may_fit(struct store *store, const struct store_file *file, uint64_t offset,
                     uint64_t length)
 {
@@ -234,7 +246,7 @@ static bool may_fit(struct store *store, const struct store_file *file, uint64_t
     return cost <= (int64_t)sub_or_zero(usage.total_bytes, usage.used_bytes);
 }
 
-/* If it succeeds, it has added to `rooms` what the chunk had reserved before. */
+/* On success, appends to `rooms` the capacity that the chunk had reserved before, for undoing. */
 static int reserve_piece(struct store *store, struct store_file *file, struct piece piece,
                          uint64_t coming, struct buf *rooms)
 {
@@ -261,7 +273,9 @@ int store_reserve(struct store *store, struct store_file *file, uint64_t offset,
         store_unlock_layout(store);
         done += piece.end - piece.start;
     }
-    /* Backwards, so that what was added at the end makes room for cells again. */
+    /*
+     * Undo backwards: freeing the chunks added at the end makes room to shrink earlier ones again.
+     */
     store_lock_layout_shared(store);
     for (size_t i = status ? BUF_COUNT(&rooms, uint32_t) : 0; i--;)
         chunk_unreserve(store, file, offset / CHUNK_BYTES + i, BUF_ITEMS(&rooms, uint32_t)[i]);
@@ -292,7 +306,7 @@ static int copy_piece(struct store *store, struct store_file *to, struct piece t
         int status = chunk_prepare_write(store, to, copied, coming, &address);
         if (status)
             return status;
-        /* Within one chunk, the claim may have moved the source. */
+        /* If source and target are one chunk, preparing the write may have moved the source. */
         slot = map_get(&from->map, source.index);
         placement_copy(store, address + target.start, slot.placement, source.start, stored);
     }
@@ -301,7 +315,10 @@ static int copy_piece(struct store *store, struct store_file *to, struct piece t
     return old.placement && rest.start < rest.end ? clear_piece(store, to, rest, old, false) : 0;
 }
 
-/* The bytes from `offset` on that lie in no chunk. */
+/*
+ * Returns the length of the hole at `offset`: 0 if there is a chunk, and UINT64_MAX if none
+ * follows.
+ */
 static uint64_t hole_at(const struct store_file *file, uint64_t offset)
 {
     struct slot slot;
