@@ -37,8 +37,9 @@ static bool renew(struct card *card, cl_command_queue *commands)
     cl_command_queue fresh = clCreateCommandQueue(card->context, card->id, 0, &status);
     if (status != CL_SUCCESS)
         return false;
-    (void)clFinish(*commands); /* so that no command of the new queue overtakes one of the old */
-    (void)clReleaseCommandQueue(*commands);
+    /* Finish first, so that no command of the new queue overtakes one of the old. */
+    cl_check(card, clFinish(*commands), "clFinish");
+    cl_check(card, clReleaseCommandQueue(*commands), "clReleaseCommandQueue");
     *commands = fresh;
     return true;
 }
