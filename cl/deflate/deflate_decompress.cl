@@ -1,12 +1,14 @@
 /*
- * Decompresses pieces of Deflate, each by a whole work-group and with no index.
+ * Decompresses pieces of Deflate. A whole work-group works on each piece, and needs no index.
  *
- * A block is read in windows, of which each item has a segment. An item guesses that a token starts
- * its segment, and reads it again whenever the item before it ends elsewhere. Huffman codes soon
- * fall into step, so a few tries usually settle them all; at worst each try settles one item.
+ * A block is read in *windows*, of which each item has one *segment*. An item guesses that a token
+ * starts at the start of its segment, and reads the segment again whenever the item before it ends
+ * elsewhere. Huffman codes soon synchronize, so a few tries usually put all items right; at worst
+ * each try fixes one item.
  *
- * The contents are made in rounds. Items mark where their tokens start, each byte gets a link to
- * its source, and follows links until it is at a literal or at a byte of an earlier round.
+ * The output, called the contents, is made in *rounds*. Items mark where their tokens start. Each
+ * byte then gets a link to its source, and follows links until it reaches a literal or a byte of an
+ * earlier round.
  */
 #include "deflate/deflate_abi.h"
 
@@ -19,11 +21,11 @@
 #define SEGMENT (SEGMENT_WORDS * 32)
 #define WINDOW_WORDS (HEADER_MOST_BITS / 32 + DEFLATE_GROUP_SIZE * SEGMENT_WORDS + 5)
 
-#define ITEM_BYTES 7U /* of a round; odd for the same reason */
+#define ITEM_BYTES 7U /* that each item makes in a round; odd, so items use different banks */
 #define ROUND (DEFLATE_GROUP_SIZE * ITEM_BYTES)
 
-/* With the bit at which an item leaves its segment. */
-#define EXIT_END 0x40000000U /* of the block */
+/* Flags that are added to the bit position at which an item leaves its segment. */
+#define EXIT_END 0x40000000U /* the block ends there */
 #define EXIT_DAMAGED 0x80000000U
 #define EXIT_FLAGS (EXIT_END | EXIT_DAMAGED)
 
@@ -34,10 +36,10 @@ struct decompress_space {
     struct block_codes codes;
     struct block_header header;
     uint exits[DEFLATE_GROUP_SIZE];
-    uint verdict;        /* see settle_segments() */
+    uint verdict;        /* see synchronize_segments() */
     ushort marks[ROUND]; /* the value of the token that starts there, or 0 */
-    int links[ROUND];    /* a place in the contents, or ~ a literal */
-    uint too_far;        /* a match starts before the contents */
+    int links[ROUND];    /* an offset in the contents, or ~ a literal's value */
+    uint too_far;        /* set if a match refers to bytes before the contents */
     struct scan_space scan;
 };
 
@@ -68,26 +70,29 @@ INLINE bool has_codes(struct block_header header)
     return header.type == DEFLATE_FIXED || header.type == DEFLATE_DYNAMIC;
 }
 
-/* Reads a header if one is due. Within a block, the result's `end` is just the next token. */
-INLINE struct block_header enter_window(local struct decompress_space *space, struct decompressor u)
+/*
+ * Reads a block's header and builds its tables, if a block starts here. Inside a block, the
+ * result's `end` is just the position of the next token.
+ */
+INLINE struct block_header enter_window(local struct decompress_space *space, struct decompressor d)
 {
     local struct block_codes *codes = &space->codes;
     if (get_local_id(0) == 0) {
-        if (u.in_block)
-            space->header.end = u.at % 8;
+        if (d.in_block)
+            space->header.end = d.at % 8;
         else
-            space->header = read_header(codes, space->words, u.at % 8);
+            space->header = read_header(codes, space->words, d.at % 8);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     struct block_header header = space->header;
-    bool fresh = !u.in_block && has_codes(header);
+    bool fresh = !d.in_block && has_codes(header);
     if (fresh) {
-        book_fill(&codes->literals, codes->widths, DEFLATE_FIRST_DISTANCE, WHOLE_GROUP);
-        book_fill(&codes->distances, codes->widths + DEFLATE_FIRST_DISTANCE,
-                  DEFLATE_DISTANCE_SYMBOLS, WHOLE_GROUP);
+        codebook_fill(&codes->literals, codes->widths, DEFLATE_FIRST_DISTANCE, WHOLE_GROUP);
+        codebook_fill(&codes->distances, codes->widths + DEFLATE_FIRST_DISTANCE,
+                      DEFLATE_DISTANCE_SYMBOLS, WHOLE_GROUP);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (fresh && !(book_is_valid(&codes->literals) && book_is_valid(&codes->distances))) {
+    if (fresh && !(codebook_is_valid(&codes->literals) && codebook_is_valid(&codes->distances))) {
         header.type = BLOCK_DAMAGED;
     } else if (fresh) {
         table_fill(codes->literal_table, LITERAL_TABLE_BITS, &codes->literals);
@@ -97,7 +102,10 @@ INLINE struct block_header enter_window(local struct decompress_space *space, st
     return header;
 }
 
-/* No token starts at `limit` or later. */
+/*
+ * Reads tokens from bit `entry` until one ends at or after `end`. No token may start at `limit` or
+ * later.
+ */
 INLINE struct segment read_segment(local const struct decompress_space *space, uint entry, uint end,
                                    uint limit)
 {
@@ -115,12 +123,12 @@ INLINE struct segment read_segment(local const struct decompress_space *space, u
 }
 
 /*
- * Finds the true tokens from `start` on, and returns the last item that has any. After each try the
- * verdict is that of the first item that must either try again or is the last. Later tries outrank
- * earlier ones, so it needs no clearing.
+ * Finds the true tokens from `start` on, and returns the last item that has any. After each try,
+ * space->verdict names the first item that either must try again or is the last, and says which.
+ * Values from later tries are greater, so atomic_max() needs no reset between tries.
  */
-INLINE uint settle_segments(local struct decompress_space *space, struct decompressor *u,
-                            uint start, uint limit, struct segment *segment)
+INLINE uint synchronize_segments(local struct decompress_space *space, struct decompressor *d,
+                                 uint start, uint limit, struct segment *segment)
 {
     uint item = get_local_id(0), entry = start + item * SEGMENT, end = entry + SEGMENT, first;
     bool again = true;
@@ -132,11 +140,11 @@ INLINE uint settle_segments(local struct decompress_space *space, struct decompr
         barrier(CLK_LOCAL_MEM_FENCE);
         entry = item ? space->exits[item - 1] : start;
         again = entry != segment->entry && !(entry & EXIT_FLAGS);
-        u->tries++;
+        d->tries++;
         if (again || segment->exit & EXIT_FLAGS || item == DEFLATE_GROUP_SIZE - 1)
-            atomic_max(&space->verdict, u->tries * VERDICTS - 2 * item - !again);
+            atomic_max(&space->verdict, d->tries * VERDICTS - 2 * item - !again);
         barrier(CLK_LOCAL_MEM_FENCE);
-        first = u->tries * VERDICTS - space->verdict;
+        first = d->tries * VERDICTS - space->verdict;
     } while (first % 2 == 0);
     return first / 2;
 }
@@ -185,7 +193,10 @@ INLINE void make_links(local struct decompress_space *space, uint first)
     }
 }
 
-/* Links lead backwards, so this ends. An item's bytes go together, to overlap their waits. */
+/*
+ * Links always lead backwards, so the loop ends. An item follows all its links together, so that
+ * the latencies overlap.
+ */
 INLINE void follow_links(local const int *all, global uchar *contents, int first, uint end)
 {
     int links[ITEM_BYTES];
@@ -215,58 +226,58 @@ INLINE void follow_links(local const int *all, global uchar *contents, int first
 }
 
 /* Loops with barriers run at least once, or PoCL would copy all the code after them. */
-INLINE void make_contents(local struct decompress_space *space, struct decompressor u,
+INLINE void make_contents(local struct decompress_space *space, struct decompressor d,
                           struct cursor cursor, uint end)
 {
-    uint first = u.done;
+    uint first = d.done;
     do {
         mark_tokens(space, &cursor, first, min(first + ROUND, end));
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
         make_links(space, first);
         barrier(CLK_LOCAL_MEM_FENCE);
-        follow_links(space->links, u.contents, first, end);
+        follow_links(space->links, d.contents, first, end);
         first += ROUND;
     } while (first < end);
 }
 
-INLINE void copy_stored(struct decompressor *u, uint length)
+INLINE void copy_stored(struct decompressor *d, uint length)
 {
-    uint from = u->at / 8;
-    u->at += 8 * length;
-    u->damaged |= from + length > u->piece.bytes || length > u->length - u->done;
-    if (u->damaged)
+    uint from = d->at / 8;
+    d->at += 8 * length;
+    d->damaged |= from + length > d->piece.bytes || length > d->length - d->done;
+    if (d->damaged)
         return;
 #pragma unroll 4
     for (uint i = get_local_id(0); i < length; i += DEFLATE_GROUP_SIZE)
-        u->contents[u->done + i] = *pieces_place(u->piece, from + i);
-    u->done += length;
+        d->contents[d->done + i] = *pieces_place(d->piece, from + i);
+    d->done += length;
 }
 
 /* Goes to the end of a block or of a window, whichever is nearer. */
-INLINE void decompress_window(local struct decompress_space *space, struct decompressor *u)
+INLINE void decompress_window(local struct decompress_space *space, struct decompressor *d)
 {
-    uint base = u->at / 8;
-    load_window(space->words, u->piece, base);
+    uint base = d->at / 8;
+    load_window(space->words, d->piece, base);
     barrier(CLK_LOCAL_MEM_FENCE);
-    struct block_header header = enter_window(space, *u);
-    u->blocks += !u->in_block;
+    struct block_header header = enter_window(space, *d);
+    d->blocks += !d->in_block;
 
     struct segment segment;
-    uint limit = has_codes(header) ? 8 * (u->piece.bytes - base) : 0;
-    uint last = settle_segments(space, u, header.end, limit, &segment);
+    uint limit = has_codes(header) ? 8 * (d->piece.bytes - base) : 0;
+    uint last = synchronize_segments(space, d, header.end, limit, &segment);
     uint exit = header.type == DEFLATE_STORED ? header.end | EXIT_END : space->exits[last];
     uint bytes = get_local_id(0) <= last ? segment.bytes : 0;
     struct scanned sizes = scan_group(&space->scan, SCAN_SUM, bytes);
-    u->damaged = exit & EXIT_DAMAGED || sizes.all > u->length - u->done;
+    d->damaged = exit & EXIT_DAMAGED || sizes.all > d->length - d->done;
 
-    uint start = u->done + sizes.before, end = u->done + (u->damaged ? 0 : sizes.all);
-    make_contents(space, *u, (struct cursor){segment.entry, start, start + bytes}, end);
-    u->done = end;
-    u->at = 8 * base + (exit & ~EXIT_FLAGS);
-    u->in_block = !(exit & EXIT_END);
-    u->damaged |= space->too_far || u->blocks > DEFLATE_MOST_BLOCKS;
+    uint start = d->done + sizes.before, end = d->done + (d->damaged ? 0 : sizes.all);
+    make_contents(space, *d, (struct cursor){segment.entry, start, start + bytes}, end);
+    d->done = end;
+    d->at = 8 * base + (exit & ~EXIT_FLAGS);
+    d->in_block = !(exit & EXIT_END);
+    d->damaged |= space->too_far || d->blocks > DEFLATE_MOST_BLOCKS;
     if (header.type == DEFLATE_STORED)
-        copy_stored(u, header.stored);
+        copy_stored(d, header.stored);
 }
 
 kernel void deflate_decompress(KERNEL_ARGS, const struct decompress_params params)
@@ -275,20 +286,20 @@ kernel void deflate_decompress(KERNEL_ARGS, const struct decompress_params param
 
     global struct decompress_task *task =
         (global struct decompress_task *)(scratch + params.tasks) + get_group_id(0);
-    struct decompressor u = {.piece = PIECES(*task),
+    struct decompressor d = {.piece = PIECES(*task),
                              .contents = SLAB(task->slabs >> 16) + task->to,
                              .length = min(task->length, CHUNK_BYTES)};
-    if (u.piece.bytes > DEFLATE_MOST_BYTES)
-        u.piece.bytes = 0;
+    if (d.piece.bytes > DEFLATE_MOST_BYTES)
+        d.piece.bytes = 0;
     for (uint i = get_local_id(0); i < ROUND; i += DEFLATE_GROUP_SIZE)
         space.marks[i] = 0;
     if (get_local_id(0) == 0)
         space.verdict = space.too_far = 0;
 
     do
-        decompress_window(&space, &u);
-    while (!u.damaged && u.at < 8 * u.piece.bytes);
-    if (get_local_id(0) == 0 && !u.damaged && !u.in_block && u.at == 8 * u.piece.bytes &&
-        u.done == task->length)
+        decompress_window(&space, &d);
+    while (!d.damaged && d.at < 8 * d.piece.bytes);
+    if (get_local_id(0) == 0 && !d.damaged && !d.in_block && d.at == 8 * d.piece.bytes &&
+        d.done == task->length)
         task->failed = 0;
 }

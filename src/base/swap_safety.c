@@ -12,7 +12,7 @@
 
 #define OOM_PATH "/proc/self/oom_score_adj"
 
-static bool raised;
+static bool enabled;
 
 static int set_flusher(bool flusher)
 {
@@ -29,8 +29,9 @@ static int set_oom_score(int score)
 }
 
 /*
- * Under a limit mlockall() may succeed, and some later allocation of the driver's fail instead. So
- * this asks for more than the limit, of addresses with no memory behind them.
+ * Under a finite RLIMIT_MEMLOCK, mlockall() may succeed and some later allocation by the GPU driver
+ * fail instead. So this tries to lock more than the limit, using addresses with no memory behind
+ * them.
  */
 static bool may_lock_any_amount(void)
 {
@@ -78,13 +79,13 @@ int swap_safety_enable(struct error *error)
     if ((status = lock_pages()))
         return error_set(error, status, "--pin cannot lock its pages: %s; free some host memory",
                          strerror(-status));
-    raised = true;
+    enabled = true;
     return 0;
 }
 
 void swap_safety_mark_thread(bool flusher)
 {
-    int status = raised ? set_flusher(flusher) : 0;
+    int status = enabled ? set_flusher(flusher) : 0;
     if (status)
         log_error("cannot change the mark of an I/O flusher: %s", strerror(-status));
 }
@@ -93,7 +94,7 @@ bool swap_safety_disinherit(void)
 {
     char text[16] = "";
     FILE *file = fopen(OOM_PATH, "re");
-    if (!file) /* then no swap safety was raised through it either */
+    if (!file) /* without that file, no exemption can have been set either */
         return errno == ENOENT;
     bool known = fgets(text, sizeof text, file) != NULL;
     fclose(file);

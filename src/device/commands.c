@@ -27,15 +27,19 @@ cl_int commands_await(struct card *card, cl_event event)
     return status;
 }
 
-/* The old queue's statuses say nothing new, and it stays if there is no other. */
+/*
+ * Replaces a command queue. Returns false, and keeps the old queue, if no new one can be made. A
+ * failure to finish or release the old queue is logged, and does not stop the replacement.
+ */
 static bool renew(struct card *card, cl_command_queue *commands)
 {
     cl_int status;
     cl_command_queue fresh = clCreateCommandQueue(card->context, card->id, 0, &status);
     if (status != CL_SUCCESS)
         return false;
-    (void)clFinish(*commands); /* so that the order holds */
-    (void)clReleaseCommandQueue(*commands);
+    /* Finish first, so that no command of the new queue overtakes one of the old. */
+    cl_check(card, clFinish(*commands), "clFinish");
+    cl_check(card, clReleaseCommandQueue(*commands), "clReleaseCommandQueue");
     *commands = fresh;
     return true;
 }
@@ -52,13 +56,13 @@ bool commands_renew_after_failure(struct card *card)
     return true;
 }
 
-cl_command_queue side_take(struct card *card)
+cl_command_queue side_queue_lock(struct card *card)
 {
     pthread_mutex_lock(&card->side_lock);
     return card->side;
 }
 
-cl_int side_give(struct card *card, cl_int status)
+cl_int side_queue_unlock(struct card *card, cl_int status)
 {
     if (status != CL_SUCCESS)
         renew(card, &card->side);

@@ -42,7 +42,8 @@ void device_zero(struct device *device, uint64_t address, uint64_t length)
 
 /*
  * Filling bytes past the first 2 GiB of a buffer ruins NVIDIA's context, and so every file. No slab
- * is that long, but foreign memory may be. So it gets copies, each of all the zeros so far.
+ * is that long, but foreign memory may be. So it is zeroed by copies: first from the zeros in
+ * scratch, and then from its own zeroed part, which doubles each time.
  */
 void device_clear(struct device *device, uint64_t address, uint64_t length,
                   struct device_wait *wait)
@@ -58,20 +59,21 @@ void device_copy(struct device *device, uint64_t address, uint64_t source, uint6
     device_move(device, address, source, length, NULL);
 }
 
-static void cross(struct device *device, uint64_t address, uint64_t source, size_t length,
-                  struct device_wait *wait)
+static void copy_between_cards(struct device *device, uint64_t address, uint64_t source,
+                               size_t length, struct device_wait *wait)
 {
     struct device_wait own = {0};
-    pthread_mutex_lock(&device->crossing_lock);
-    device_read(device, source, device->crossing, length, &own);
+    pthread_mutex_lock(&device->between_cards_lock);
+    device_read(device, source, device->between_cards, length, &own);
     if (!device_wait(device, &own))
-        device_upload(device, address, device->crossing, length, &own);
-    else if (!foreign_slot(address)) /* which is never poisoned, and must not be filled */
-        append_range(device, (struct op){OP_ZERO, .address = address, .wait = &own, .spoils = true},
+        device_upload(device, address, device->between_cards, length, &own);
+    else if (!foreign_slot(address)) /* foreign memory is never poisoned, and must not be filled */
+        append_range(device,
+                     (struct op){OP_ZERO, .address = address, .wait = &own, .poisons = true},
                      length, NULL);
     if (device_wait(device, &own) && wait)
         wait->status = -EIO;
-    pthread_mutex_unlock(&device->crossing_lock);
+    pthread_mutex_unlock(&device->between_cards_lock);
     trace_count(TRACE_DEVICE_CROSSING, length);
 }
 
@@ -83,7 +85,8 @@ void device_move(struct device *device, uint64_t address, uint64_t source, uint6
         append_range(device, op, length, NULL);
     else
         for (uint64_t at = 0; at < length; at += STAGING_BYTES)
-            cross(device, address + at, source + at, min_u64(length - at, STAGING_BYTES), wait);
+            copy_between_cards(device, address + at, source + at,
+                               min_u64(length - at, STAGING_BYTES), wait);
 }
 
 void device_decompress(struct device *device, uint64_t address, struct device_blob blob,
@@ -120,7 +123,7 @@ void device_launch(struct device *device, const struct device_launch *launch,
 
 int device_wait(struct device *device, struct device_wait *wait)
 {
-    if (device->count > 1) /* so that the others work while the first is waited for */
+    if (device->count > 1) /* so that all cards work while the first is waited for */
         device_flush(device);
     for (unsigned i = 0; i < device->count; i++)
         queue_wait(device->cards[i], wait->tickets[i]);

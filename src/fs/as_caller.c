@@ -6,19 +6,19 @@
 
 #include "fs/names.h"
 
-void fs_set_notifier(struct fs *fs, struct fs_notifier observer)
+void fs_set_notifier(struct fs *fs, struct fs_notifier notifier)
 {
-    pthread_rwlock_wrlock(&fs->observing);
-    fs->observer = observer;
-    pthread_rwlock_unlock(&fs->observing);
+    pthread_rwlock_wrlock(&fs->notifier_lock);
+    fs->notifier = notifier;
+    pthread_rwlock_unlock(&fs->notifier_lock);
 }
 
 void fs_notify(struct fs *fs, struct inode *inode, const char *name)
 {
-    pthread_rwlock_rdlock(&fs->observing);
-    if (fs->observer.changed)
-        fs->observer.changed(fs->observer.context, inode->ino, name);
-    pthread_rwlock_unlock(&fs->observing);
+    pthread_rwlock_rdlock(&fs->notifier_lock);
+    if (fs->notifier.changed)
+        fs->notifier.changed(fs->notifier.context, inode->ino, name);
+    pthread_rwlock_unlock(&fs->notifier_lock);
 }
 
 int fs_resolve_as(struct fs *fs, const struct caller *caller, const char *path, struct inode **out)
@@ -38,7 +38,7 @@ static uid_t owner_of(struct inode *inode)
     return st.st_uid;
 }
 
-/* Under the directory's lock. */
+/* The caller holds the directory's lock. */
 static int may_name(struct fs *fs, const struct caller *caller, struct inode *dir, const char *name)
 {
     int status = names_check(fs, dir, name ? name : "");
@@ -63,7 +63,10 @@ int fs_may_name(struct fs *fs, const struct caller *caller, struct inode *dir, c
     return status;
 }
 
-/* Under the directory's lock. `*replaced` gets a reference. */
+/*
+ * The caller holds the directory's lock. `*replaced` gets a reference to the file that had the
+ * name, if any.
+ */
 static int place(struct fs *fs, struct inode *inode, struct inode *dir, const char *name,
                  struct inode **replaced)
 {

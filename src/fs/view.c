@@ -15,8 +15,8 @@ struct walk {
     const struct view_request *request;
     struct buf entries; /* of struct view_entry */
     struct buf name;
-    struct outline outline;
-    uint32_t parent; /* in a tree, the entry of the directory at hand */
+    struct tree_builder builder;
+    uint32_t parent; /* in a tree, the entry of the current directory */
     uint64_t bytes, deadline;
     bool descended;
 };
@@ -28,7 +28,7 @@ static int add_entry(struct walk *walk, struct inode *inode, int error, bool ope
 {
     walk->bytes += sizeof(struct view_entry) + walk->name.length + 16;
     if (!walk->request->unlimited &&
-        walk->bytes + walk->outline.nodes.length + walk->outline.xattrs.length > VIEW_MAX_BYTES)
+        walk->bytes + walk->builder.nodes.length + walk->builder.xattrs.length > VIEW_MAX_BYTES)
         return -E2BIG;
     char *name = walk->name.failed ? NULL : strdup(buf_string(&walk->name));
     struct view_entry *entry = name ? buf_extend(&walk->entries, sizeof *entry) : NULL;
@@ -45,7 +45,7 @@ static int add_entry(struct walk *walk, struct inode *inode, int error, bool ope
     }
     if (!walk->request->tree)
         return 0;
-    return outline_add(&walk->outline, entry->inode, walk->parent, walk->request->caller);
+    return tree_builder_add(&walk->builder, entry->inode, walk->parent, walk->request->caller);
 }
 
 /* A directory that the walk is inside. These are kept on the heap, as trees can be very deep. */
@@ -53,7 +53,7 @@ struct level {
     const struct inode *dir;
     uint32_t position;
     size_t name_length;
-    uint32_t entry; /* its own, in a tree */
+    uint32_t entry; /* in a tree, the directory's own entry */
 };
 
 static bool is_wanted(const struct walk *walk, const char *name, bool directory, bool operand)
@@ -69,7 +69,7 @@ static int unless_late(const struct walk *walk, int status)
     return !status && clock_now() > walk->deadline ? -ETIME : status;
 }
 
-/* Leaves one at the end, as fts(3) does for GNU grep; "//" alone stays. */
+/* Reduces trailing slashes to one, as fts(3) does for GNU grep. The name "//" stays as it is. */
 static void trim_slashes(struct buf *name)
 {
     if (name->length <= 2)
@@ -78,7 +78,7 @@ static void trim_slashes(struct buf *name)
         buf_truncate(name, name->length - 1);
 }
 
-/* Only contents need the right to read. */
+/* Only regular files and directories need read permission, since only they have contents. */
 static int visit_in_tree(struct walk *walk, struct buf *levels, struct inode *inode, bool operand)
 {
     bool directory = S_ISDIR(inode->type);
@@ -116,7 +116,7 @@ static int visit(struct walk *walk, struct buf *levels, struct inode *inode, boo
     return BUF_PUSH(levels, level) ? 0 : -ENOMEM;
 }
 
-/* Over many small files, waiting for memory is most of what a job does. */
+/* In a job over many small files, cache misses on their inodes take most of the time. */
 static void prefetch_ahead(const struct level *level)
 {
     const struct dir_place *places = level->dir->dir.places;
@@ -204,7 +204,7 @@ int view_take(struct fs *fs, const struct view_request *request, struct view **o
     pthread_rwlock_unlock(&fs->volume);
 
     buf_free(&walk.name);
-    outline_finish(&walk.outline, view);
+    tree_builder_finish(&walk.builder, view);
     if (status)
         view_release(view);
     else

@@ -7,7 +7,7 @@
 #include "base/trace.h"
 #include "store/batch.h"
 
-#define CPU_BATCH_BYTES (2 * MIB) /* a launch on a processor is slow, and I/O waits behind it */
+#define CPU_BATCH_BYTES (2 * MIB) /* a launch on a CPU device is slow, and I/O waits behind it */
 
 struct batch *batch_create(struct device *device)
 {
@@ -53,11 +53,11 @@ static bool any_selected(struct store *store, struct selection selection)
     return any;
 }
 
-/* The layout is taken so as to wait for a batch whose verdicts are being carried out. */
+/* Taking store->layout waits for a batch whose verdicts are being carried out. */
 bool settle_pending(struct store *store, struct selection selection)
 {
     const struct batch *batch = store->reduction->batch;
-    store_enter(store);
+    store_lock_layout_shared(store);
     pthread_mutex_lock(&store->lock);
     bool pending = false;
     for (selection.card = 0; !pending && selection.card < store->cards; selection.card++)
@@ -67,11 +67,14 @@ bool settle_pending(struct store *store, struct selection selection)
         pending = detail->stage == STAGE_BATCHED && written_by(detail, selection.writer);
     }
     pthread_mutex_unlock(&store->lock);
-    store_leave(store);
+    store_unlock_layout(store);
     return pending;
 }
 
-/* With writers kept out, so that all that they have claimed is queued ahead of the kernels. */
+/*
+ * Holds store->layout exclusively, so that every write to a prepared chunk is queued ahead of the
+ * batch's kernels.
+ */
 static void take_batch(struct store *store, struct batch *batch, struct selection selection)
 {
     pthread_rwlock_wrlock(&store->layout);
@@ -90,7 +93,7 @@ static void take_batch(struct store *store, struct batch *batch, struct selectio
     pthread_rwlock_unlock(&store->layout);
 }
 
-/* Carrying out, under all locks */
+/* Carrying out the verdicts. The caller holds store->turn, store_lock_moves() and store->lock. */
 
 static void make_zero(struct store *store, uint32_t handle)
 {
@@ -113,7 +116,9 @@ static void make_duplicate(struct store *store, const struct candidate *candidat
         backlog_set_stage(store, candidate->handle, STAGE_FRESH);
 }
 
-/* Settles all that are still in the batch. Those to be compressed go to `chosen`, which it counts.
+/*
+ * Settles every candidate that is still in the batch. Those to be compressed are only put in
+ * batch->chosen, and their number is returned. `cooled` resets their counts of rewrites.
  */
 static size_t apply_verdicts(struct store *store, struct batch *batch, bool cooled)
 {
@@ -124,7 +129,7 @@ static size_t apply_verdicts(struct store *store, struct batch *batch, bool cool
         if (detail->stage != STAGE_BATCHED)
             continue;
         backlog_set_stage(store, candidate->handle, STAGE_SETTLED);
-        detail->heat = cooled ? 0 : detail->heat;
+        detail->rewrites = cooled ? 0 : detail->rewrites;
         if (placement_poisoned(store, candidate->handle, candidate->length))
             continue;
         if (candidate->verdict == VERDICT_ZERO)
@@ -143,8 +148,10 @@ static int by_address(const void *a, const void *b)
                        &(*(struct candidate *const *)b)->address);
 }
 
-/* Where all blocks of a chunk leave it, that chunk alone is room enough: so a full volume
- * compresses. */
+/*
+ * Places the blobs of chunks all of whose blocks are being compressed. Freeing such a chunk first
+ * makes room enough for its blobs, so even a full volume can compress.
+ */
 static void place_whole_chunks(struct store *store, struct candidate **chosen, size_t count)
 {
     qsort(chosen, count, sizeof(struct candidate *), by_address);
@@ -162,14 +169,17 @@ static void place_whole_chunks(struct store *store, struct candidate **chosen, s
     }
 }
 
-/* The cells that were compressed have left gaps among those that stay. */
-static bool win_chunk(struct store *store, struct alloc *alloc)
+/*
+ * Compacts the gaps that compressed cells have left among the others, and returns whether that
+ * freed a chunk. It releases store->lock meanwhile.
+ */
+static bool reclaim_chunk(struct store *store, struct alloc *alloc)
 {
     pthread_mutex_unlock(&store->lock);
-    bool won = compact_cells(store, alloc);
+    bool reclaimed = compact_cells(store, alloc);
     pthread_mutex_lock(&store->lock);
-    store->wins += won;
-    return won;
+    store->reclaims += reclaimed;
+    return reclaimed;
 }
 
 static bool place_cell(struct store *store, const struct candidate *candidate)
@@ -181,26 +191,29 @@ static bool place_cell(struct store *store, const struct candidate *candidate)
     return true;
 }
 
-/* Returns the number of parcels. A cell for whose blob there is no room stays raw. */
+/*
+ * Allocates the blobs of the chosen candidates, and returns how many it put in
+ * batch->pending_blobs. A cell stays raw if there is no room for its blob.
+ */
 static size_t place_blobs(struct store *store, struct batch *batch, size_t count)
 {
     struct alloc *alloc = &store->allocs[batch->slabs.card];
     place_whole_chunks(store, batch->chosen, count);
-    size_t parcels = 0;
+    size_t pending_blobs = 0;
     for (size_t i = 0; i < count; i++) {
         const struct candidate *candidate = batch->chosen[i];
         const struct placement *placement = placement_of(store, candidate->handle);
         if (placement->kind == STORE_RAW && !place_cell(store, candidate) &&
-            win_chunk(store, alloc))
+            reclaim_chunk(store, alloc))
             place_cell(store, candidate);
         if (placement->kind == STORE_LZ4)
-            batch->parcels[parcels++] =
-                (struct parcel){candidate->handle, candidate->compressed_at};
+            batch->pending_blobs[pending_blobs++] =
+                (struct pending_blob){candidate->handle, candidate->compressed_at};
     }
-    /* For the next batch: writers would fill the gaps before it. */
-    if (parcels && !alloc_room(alloc))
-        win_chunk(store, alloc);
-    return parcels;
+    /* Free a chunk for the next batch now, before writers fill the gaps. */
+    if (pending_blobs && !alloc_room(alloc))
+        reclaim_chunk(store, alloc);
+    return pending_blobs;
 }
 
 bool settle_batch(struct store *store, struct selection selection)
@@ -218,10 +231,10 @@ bool settle_batch(struct store *store, struct selection selection)
     pthread_mutex_lock(&store->lock);
     uint64_t used = store_used_bytes(store);
     size_t chosen = apply_verdicts(store, batch, selection.stage == STAGE_HOT);
-    size_t parcels = place_blobs(store, batch, chosen);
-    store->wins += store_used_bytes(store) < used;
+    size_t pending_blobs = place_blobs(store, batch, chosen);
+    store->reclaims += store_used_bytes(store) < used;
     pthread_mutex_unlock(&store->lock);
-    blobs_deliver(store, batch->parcels, parcels);
+    blobs_copy_from_scratch(store, batch->pending_blobs, pending_blobs);
     store_unlock_moves(store);
     trace_timed(TRACE_COMPRESS, batch->bytes, started);
     return true;

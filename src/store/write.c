@@ -30,11 +30,11 @@ static ssize_t fill(struct store *store, struct store_file *file, uint64_t offse
 {
     uint64_t done = 0, sent = 0, extent = 0;
     int status = 0;
-    store_enter(store);
+    store_lock_layout_shared(store);
     while (done < length) {
         struct piece piece = piece_at(offset + done, length - done);
         uint64_t address;
-        status = chunk_claim(store, file, piece, length - done, &address);
+        status = chunk_prepare_write(store, file, piece, length - done, &address);
         if (status)
             break;
         if (address + piece.start != extent + (done - sent)) {
@@ -43,10 +43,10 @@ static ssize_t fill(struct store *store, struct store_file *file, uint64_t offse
             extent = address + piece.start;
         }
         done += piece.end - piece.start;
-        done += chunk_claim_following(store, file, piece.index, length - done);
+        done += chunk_prepare_following(store, file, piece.index, length - done);
     }
     send(store, extent, source, sent, done);
-    store_leave(store);
+    store_unlock_layout(store);
     return finish(file, offset, done, status);
 }
 
@@ -69,7 +69,7 @@ uint64_t store_reserved_bytes(struct store *store, const struct store_file *file
                               uint64_t length)
 {
     uint64_t done = 0;
-    store_enter(store);
+    store_lock_layout_shared(store);
     while (done < length) {
         struct piece piece = piece_at(offset + done, length - done);
         struct slot slot = map_get(&file->map, piece.index);
@@ -79,7 +79,7 @@ uint64_t store_reserved_bytes(struct store *store, const struct store_file *file
         if (end < piece.end)
             break;
     }
-    store_leave(store);
+    store_unlock_layout(store);
     return done;
 }
 
@@ -92,7 +92,10 @@ static bool needs_adopting(struct store *store, const struct store_file *file, u
            !duplicates_owned_by(store, handle, spared);
 }
 
-/* Gives file->owner all chunks, but for those that `spared` has. */
+/*
+ * Adopts all of the file's chunks for file->owner, except for those that already belong to
+ * `spared`.
+ */
 static int adopt_chunks(struct store *store, struct store_file *file, uid_t spared)
 {
     bool dedup = store_usage(store).features.dedup;
@@ -102,15 +105,18 @@ static int adopt_chunks(struct store *store, struct store_file *file, uid_t spar
         index = map_next(&(struct map_cursor){.map = &file->map}, index, &slot);
         if (index == MAP_END)
             break;
-        store_enter(store);
+        store_lock_layout_shared(store);
         if (needs_adopting(store, file, slot.placement, spared, dedup))
             status = chunk_adopt(store, file, index);
-        store_leave(store);
+        store_unlock_layout(store);
     }
     return status;
 }
 
-/* While it can still fail, the old owner is watching, so the chunks must meet none of the new's. */
+/*
+ * The chunks are first copied for NO_OWNER. While the change can still fail, the old owner can
+ * watch the file, and must not see whether its chunks get shared with those of the new owner.
+ */
 int store_set_owner(struct store *store, struct store_file *file, uid_t owner)
 {
     uid_t before = file->owner;
@@ -119,7 +125,7 @@ int store_set_owner(struct store *store, struct store_file *file, uid_t owner)
     int status = dedup || file->shared_at_load ? adopt_chunks(store, file, owner) : 0;
     file->shared_at_load &= status != 0;
     file->owner = status ? before : owner;
-    if (dedup && !status) /* those that find no room stay apart, which only saves less */
+    if (dedup && !status) /* a chunk that finds no room here stays unshared, which is harmless */
         adopt_chunks(store, file, owner);
     return status;
 }
@@ -129,7 +135,7 @@ static int clear_piece(struct store *store, struct store_file *file, struct piec
 {
     if (piece.end < slot.stored) {
         uint64_t address;
-        int status = chunk_claim(store, file, piece, 0, &address);
+        int status = chunk_prepare_write(store, file, piece, 0, &address);
         if (!status)
             device_zero(store->device, address + piece.start, piece.end - piece.start);
         return status;
@@ -142,7 +148,10 @@ static int clear_piece(struct store *store, struct store_file *file, struct piec
     return chunk_set(store, file, piece.index, slot);
 }
 
-/* Copies the range's nodes that a view shares, so that changing its slots needs no host memory. */
+/*
+ * Copies the range's map nodes that a snapshot shares, so that changing their slots afterwards
+ * needs no host memory and cannot fail.
+ */
 static bool own_slots(struct store *store, struct store_file *file, uint64_t offset, uint64_t end)
 {
     bool owned = true;
@@ -151,9 +160,9 @@ static bool own_slots(struct store *store, struct store_file *file, uint64_t off
         index = map_next(&(struct map_cursor){.map = &file->map}, index, &slot);
         if (index == MAP_END || index * CHUNK_BYTES >= end)
             break;
-        store_enter(store);
+        store_lock_layout_shared(store);
         owned = map_edit(store, &file->map, index);
-        store_leave(store);
+        store_unlock_layout(store);
     }
     return owned;
 }
@@ -168,9 +177,9 @@ static int clear_range(struct store *store, struct store_file *file, uint64_t of
         if (index == MAP_END || index * CHUNK_BYTES >= end)
             break;
         offset = max_u64(offset, index * CHUNK_BYTES);
-        store_enter(store);
+        store_lock_layout_shared(store);
         int status = clear_piece(store, file, piece_at(offset, end - offset), slot, release);
-        store_leave(store);
+        store_unlock_layout(store);
         if (status)
             return status;
         offset = (index + 1) * CHUNK_BYTES;
@@ -190,9 +199,9 @@ int store_clear(struct store *store, struct store_file *file, uint64_t offset, u
 
 void store_drop(struct store *store, struct store_file *file)
 {
-    store_enter(store);
+    store_lock_layout_shared(store);
     map_release(store, &file->map);
-    store_leave(store);
+    store_unlock_layout(store);
     file->size = file->blocks = 0;
     file->version++;
 }
@@ -218,23 +227,26 @@ struct store_file store_freeze(struct store *store, const struct store_file *fil
     return frozen;
 }
 
-/* Chunks that were decompressed or copied for a reservation stay so if it fails. */
+/*
+ * Estimates whether a reservation can succeed. That is worth knowing first, because chunks that
+ * were decompressed or copied for a reservation stay so if it fails.
+ */
 static bool may_fit(struct store *store, const struct store_file *file, uint64_t offset,
                     uint64_t length)
 {
     int64_t cost = 0;
-    store_enter(store);
+    store_lock_layout_shared(store);
     for (uint64_t done = 0; done < length;) {
         struct piece piece = piece_at(offset + done, length - done);
         cost += chunk_reserve_cost(store, file, piece);
         done += piece.end - piece.start;
     }
     struct store_usage usage = store_usage(store);
-    store_leave(store);
+    store_unlock_layout(store);
     return cost <= (int64_t)sub_or_zero(usage.total_bytes, usage.used_bytes);
 }
 
-/* If it succeeds, it has added to `rooms` what the chunk had reserved before. */
+/* On success, appends to `rooms` the capacity that the chunk had reserved before, for undoing. */
 static int reserve_piece(struct store *store, struct store_file *file, struct piece piece,
                          uint64_t coming, struct buf *rooms)
 {
@@ -256,16 +268,18 @@ int store_reserve(struct store *store, struct store_file *file, uint64_t offset,
     int status = 0;
     for (uint64_t done = 0; !status && done < length;) {
         struct piece piece = piece_at(offset + done, length - done);
-        store_enter(store);
+        store_lock_layout_shared(store);
         status = reserve_piece(store, file, piece, length - done, &rooms);
-        store_leave(store);
+        store_unlock_layout(store);
         done += piece.end - piece.start;
     }
-    /* Backwards, so that what was added at the end makes room for cells again. */
-    store_enter(store);
+    /*
+     * Undo backwards: freeing the chunks added at the end makes room to shrink earlier ones again.
+     */
+    store_lock_layout_shared(store);
     for (size_t i = status ? BUF_COUNT(&rooms, uint32_t) : 0; i--;)
         chunk_unreserve(store, file, offset / CHUNK_BYTES + i, BUF_ITEMS(&rooms, uint32_t)[i]);
-    store_leave(store);
+    store_unlock_layout(store);
     buf_free(&rooms);
     return status;
 }
@@ -289,10 +303,10 @@ static int copy_piece(struct store *store, struct store_file *to, struct piece t
     struct piece copied = {target.index, target.start, target.start + stored};
     if (stored) {
         uint64_t address;
-        int status = chunk_claim(store, to, copied, coming, &address);
+        int status = chunk_prepare_write(store, to, copied, coming, &address);
         if (status)
             return status;
-        /* Within one chunk, the claim may have moved the source. */
+        /* If source and target are one chunk, preparing the write may have moved the source. */
         slot = map_get(&from->map, source.index);
         placement_copy(store, address + target.start, slot.placement, source.start, stored);
     }
@@ -301,7 +315,10 @@ static int copy_piece(struct store *store, struct store_file *to, struct piece t
     return old.placement && rest.start < rest.end ? clear_piece(store, to, rest, old, false) : 0;
 }
 
-/* The bytes from `offset` on that lie in no chunk. */
+/*
+ * Returns the length of the hole at `offset`: 0 if there is a chunk, and UINT64_MAX if none
+ * follows.
+ */
 static uint64_t hole_at(const struct store_file *file, uint64_t offset)
 {
     struct slot slot;
@@ -324,9 +341,9 @@ ssize_t store_copy(struct store *store, struct store_file *to, uint64_t to_offse
         struct piece source = piece_at(from_offset + done, length - done);
         struct piece target = piece_at(to_offset + done, source.end - source.start);
         source.end = source.start + (target.end - target.start);
-        store_enter(store);
+        store_lock_layout_shared(store);
         status = copy_piece(store, to, target, from, source, length - done);
-        store_leave(store);
+        store_unlock_layout(store);
         if (status)
             break;
         done += target.end - target.start;
