@@ -7,8 +7,7 @@
 #include "fs/changes.h"
 #include "image/image.h"
 #include "image/options.h"
-#include "tools/archive/options.h"
-#include "tools/archive/write.h"
+#include "tools/archive/archive.h"
 
 #define TURN_POLL_TIME (50 * MILLISECOND)
 

@@ -14,8 +14,6 @@
 #include "image/claim.h"
 #include "image/image.h"
 #include "image/options.h"
-#include "job/runner.h"
-#include "proto/request.h"
 
 #define NEVER UINT64_MAX
 #define LEAST_RETRY_TIME SECOND

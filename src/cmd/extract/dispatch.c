@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "cmd/extract/extractor.h"
+#include "cmd/extract/internal.h"
 #include "format/tar_reader.h"
 
 static bool starts_as_tar(struct input *input)

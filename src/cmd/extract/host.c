@@ -15,7 +15,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "cmd/extract/extractor.h"
+#include "cmd/extract/internal.h"
 #include "proto/protocol.h"
 
 #define CONTROL_INO_SHIFT 62

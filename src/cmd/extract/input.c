@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/le.h"
-#include "cmd/extract/extractor.h"
+#include "cmd/extract/internal.h"
 
 /* The libraries have no code that tells these from damage, for which a user might delete an
  * archive. */

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cmd/extract/entry.h"
-#include "cmd/extract/extractor.h"
+#include "cmd/extract/internal.h"
 #include "format/tar_block.h"
 
 struct reading {

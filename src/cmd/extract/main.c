@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cmd/extract/extractor.h"
+#include "cmd/extract/internal.h"
 #include "proto/request.h"
 
 #define REPORT_INTERVAL (50 * MILLISECOND)

@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "cmd/extract/extractor.h"
+#include "cmd/extract/internal.h"
 #include "format/tar_reader.h"
 
 struct stream {

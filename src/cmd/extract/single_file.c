@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "cmd/extract/extractor.h"
+#include "cmd/extract/internal.h"
 
 static size_t without(const char *name, size_t length, const char *ending)
 {

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "cmd/extract/extractor.h"
+#include "cmd/extract/internal.h"
 #include "format/zip_directory.h"
 
 /* zip_prefix.c */

@@ -1,4 +1,4 @@
-#include "tools/archive/write.h"
+#include "tools/archive/archive.h"
 
 #include <errno.h>
 

@@ -1,6 +1,6 @@
 /* The archive operation: what it says, around archive_write(). */
+#include "tools/archive/archive.h"
 #include "tools/archive/kernels.h"
-#include "tools/archive/write.h"
 
 static int report_left_out(struct job *job, const char *name, int error, const char *reason)
 {

@@ -1,7 +1,7 @@
 /* Which entries of a tree become an archive's members, and under what names. */
 #pragma once
 
-#include "tools/archive/write.h"
+#include "tools/archive/archive.h"
 
 struct members {
     const struct view *view;

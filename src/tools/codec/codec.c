@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "base/trace.h"
-#include "codec/codec_abi.h"
 
 /* What streams passes through host memory, a round at a time. */
 #define STREAMED_ROUND_BYTES (4 * MIB)

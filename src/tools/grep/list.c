@@ -2,8 +2,6 @@
 
 #include <errno.h>
 
-#include "grep/grep_abi.h"
-
 /* More than a tile can hold, so that a batch always takes one. */
 #define BATCH_LINES (2 * CHUNK_BYTES)
 

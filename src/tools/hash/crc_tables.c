@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include "hash/crc_core.h"
-#include "hash/hash_abi.h"
 
 static struct crc ieee = {.tables.polynomial = 0xedb88320};
 static struct crc castagnoli = {.tables.polynomial = 0x82f63b78};

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "grep/grep_abi.h"
 #include "tools/grep/match/decoder.h"
 #include "tools/grep/match/shrink.h"
 

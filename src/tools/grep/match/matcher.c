@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/size.h"
-#include "grep/grep_abi.h"
 #include "tools/grep/match/finder.h"
 #include "tools/grep/match/helper.h"
 

@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "grep/grep_abi.h"
-
 int program_parse(struct program *program, const struct matcher_spec *spec, struct buf *warnings,
                   struct error *error)
 {

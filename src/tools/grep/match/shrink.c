@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "grep/grep_abi.h"
 #include "tools/grep/match/intern.h"
 
 #define MAX_PAIRS 4096U

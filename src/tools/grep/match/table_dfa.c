@@ -1,7 +1,6 @@
 /* The line automaton of a tree: all transitions of its DFA. */
 #include <errno.h>
 
-#include "grep/grep_abi.h"
 #include "tools/grep/match/dfa.h"
 #include "tools/grep/match/program.h"
 

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "grep/grep_abi.h"
 #include "tools/grep/match/program.h"
 
 #ifndef ROW_BYTES           /* the fuzz target lowers it */
