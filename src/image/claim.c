@@ -58,8 +58,8 @@ static int await_lock(const char *path, bool read_only, int signal_fd, struct im
                      path, strerror(-status));
 }
 
-int image_claim(const struct options *options, const char *mountpoint, int signal_fd, char **path,
-                struct image_lock *lock, struct error *error)
+int image_acquire(const struct options *options, const char *mountpoint, int signal_fd, char **path,
+                  struct image_lock *lock, struct error *error)
 {
     *path = newfile_real_path(options->image);
     if (!*path) {
@@ -90,7 +90,7 @@ int image_await_save(const char *path, const struct image_watch *watch, struct e
         }
         clock_sleep(POLL_MILLISECONDS * MILLISECOND);
     }
-    if (!image_watch_cut_off(watch))
+    if (!image_watch_holder_died(watch))
         return 0;
     return error_set(error, -EIO,
                      "the daemon, with pid %ld, was killed or crashed: image %.400s is whole, but "

@@ -5,8 +5,8 @@
 #include "image/lock.h"
 
 /* Sets `*path`, which the caller frees either way, to the image's real path, and takes its lock. */
-int image_claim(const struct options *options, const char *mountpoint, int signal_fd, char **path,
-                struct image_lock *lock, struct error *error);
+int image_acquire(const struct options *options, const char *mountpoint, int signal_fd, char **path,
+                  struct image_lock *lock, struct error *error);
 
 /*
  * After an unmount, from another process: waits for its save to end, and tells if that failed. The

@@ -9,10 +9,10 @@
 #include "base/sync.h"
 #include "fs/changes.h"
 
-void image_init(struct image *image, const char *path, const struct image_lock *claim,
+void image_init(struct image *image, const char *path, const struct image_lock *file_lock,
                 bool read_only)
 {
-    *image = (struct image){.path = path, .claim = claim, .held_back = read_only};
+    *image = (struct image){.path = path, .file_lock = file_lock, .read_only_so_far = read_only};
     pthread_mutex_init(&image->lock, NULL);
     sync_cond_init(&image->idle);
 }
@@ -26,9 +26,9 @@ void image_destroy(struct image *image)
 bool image_writable(struct image *image, struct fs *fs)
 {
     /* A change is the only trace of a remount that was undone again. */
-    if (image->held_back && (!fs_read_only(fs) || changes_pending(fs)))
-        image->held_back = false;
-    return image->claim->path && !image->held_back;
+    if (image->read_only_so_far && (!fs_read_only(fs) || changes_pending(fs)))
+        image->read_only_so_far = false;
+    return image->file_lock->path && !image->read_only_so_far;
 }
 
 struct image_report image_report(struct image *image)
@@ -54,10 +54,10 @@ bool image_in_place(struct image *image)
     return same;
 }
 
-int image_spare_stranger(struct image *image, struct error *error)
+int image_move_foreign_file(struct image *image, struct error *error)
 {
     struct stat st;
-    if (image_lock_in_place(image->claim) || image_in_place(image) || lstat(image->path, &st))
+    if (image_lock_in_place(image->file_lock) || image_in_place(image) || lstat(image->path, &st))
         return 0;
     char *kept;
     if (asprintf(&kept, "%s.keptXXXXXX", image->path) < 0)

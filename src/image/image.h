@@ -14,9 +14,9 @@ struct image_report {
 };
 
 struct image {
-    const char *path;               /* absolute, with no symlinks */
-    const struct image_lock *claim; /* against other mounts; if not held, it is never written */
-    atomic_bool held_back;          /* the volume has only ever been read-only */
+    const char *path;                   /* absolute, with no symlinks */
+    const struct image_lock *file_lock; /* against other mounts; if not held, it is never written */
+    atomic_bool read_only_so_far;       /* the volume has only ever been read-only */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t idle;
@@ -25,7 +25,7 @@ struct image {
     struct stat file; /* as it was loaded or saved; all zeros if neither */
 };
 
-void image_init(struct image *image, const char *path, const struct image_lock *claim,
+void image_init(struct image *image, const char *path, const struct image_lock *file_lock,
                 bool read_only);
 void image_destroy(struct image *image);
 
@@ -41,7 +41,7 @@ bool image_in_place(struct image *image);
  * Before a save. If the path has come to lead past the lock to some other file, as when a disk is
  * mounted over its directory, gives that file another name.
  */
-int image_spare_stranger(struct image *image, struct error *error);
+int image_move_foreign_file(struct image *image, struct error *error);
 
 /* Saves take turns, or an older view could replace a newer. False if it is not free by `deadline`.
  */

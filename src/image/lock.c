@@ -123,7 +123,7 @@ enum image_state image_watch_state(const struct image_watch *watch)
     return holder.pid == watch->pid ? holder.state : IMAGE_FREE;
 }
 
-bool image_watch_cut_off(const struct image_watch *watch)
+bool image_watch_holder_died(const struct image_watch *watch)
 {
     return is_removable(&watch->file);
 }

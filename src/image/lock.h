@@ -57,4 +57,4 @@ void image_watch_end(struct image_watch *watch);
 enum image_state image_watch_state(const struct image_watch *watch);
 
 /* Once it has ended: whether it was cut off, and so never came to image_lock_release(). */
-bool image_watch_cut_off(const struct image_watch *watch);
+bool image_watch_holder_died(const struct image_watch *watch);

@@ -82,7 +82,7 @@ static int write_image(struct job *job, struct image *image, struct stat *writte
 {
     int status = refuse_if_lost(job);
     if (!status)
-        status = image_spare_stranger(image, &job->failure);
+        status = image_move_foreign_file(image, &job->failure);
     if (status)
         return status;
     struct newfile file;

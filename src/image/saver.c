@@ -49,7 +49,7 @@ int saver_claim(struct options *options, const char *mountpoint, int signal_fd, 
     int status =
         saver->wake_fd < 0
             ? error_set(error, -EMFILE, "cannot make an eventfd: %s", strerror(errno))
-            : image_claim(options, mountpoint, signal_fd, &saver->path, &saver->lock, error);
+            : image_acquire(options, mountpoint, signal_fd, &saver->path, &saver->lock, error);
     image_init(&saver->image, saver->path, &saver->lock, options->fs.read_only);
     return status;
 }
@@ -178,7 +178,7 @@ static bool await(int wake_fd, uint64_t deadline, int signal_fd, int end_fd)
 }
 
 /* Does what is due, and returns when to look again if nothing wakes it. */
-static uint64_t tend(struct saver *saver, uint64_t interval)
+static uint64_t save_if_due(struct saver *saver, uint64_t interval)
 {
     if (saver->job_ended) {
         uint64_t pause = finish_save(saver) ? interval : min_u64(interval, retry_time(saver));
@@ -202,7 +202,7 @@ void saver_serve(struct saver *saver, int signal_fd, int end_fd)
     }
     if (interval)
         changes_watch(saver->fs, saver->wake_fd);
-    while (!await(interval ? saver->wake_fd : -1, interval ? tend(saver, interval) : NEVER,
+    while (!await(interval ? saver->wake_fd : -1, interval ? save_if_due(saver, interval) : NEVER,
                   signal_fd, end_fd))
         continue;
     if (saver) {

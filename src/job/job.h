@@ -50,11 +50,12 @@ struct job {
     _Atomic unsigned references;
     bool framed;
     char *name; /* of a background job */
-    struct claim place, kept_place, lists, result;
+    struct claim job_slot, kept_slot, lists, result;
     _Atomic enum job_state state;
     _Atomic uint64_t total_bytes, ended;
     uint64_t started;
-    struct error verdict; /* why it failed; others may read this and `exit_status` once it has */
+    struct error
+        final_error; /* why it failed; others may read this and `exit_status` once it has */
     uint64_t sent_bytes;
     struct buf staged; /* ready for the pipe */
     struct pipe pipe;
@@ -111,5 +112,6 @@ void job_file_error(struct job *job, const char *name, int error);
 void job_begin_output(struct job *job);
 void job_end_output(struct job *job, const char *failure);
 
-/* Finds room for all of a background job's output, or else drops that: -EFBIG, with `verdict`. */
+/* Finds room for all of a background job's output, or else drops that: -EFBIG, with `final_error`.
+ */
 int job_reserve_result(struct job *job);

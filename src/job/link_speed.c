@@ -36,12 +36,12 @@ static struct link_limit measure(struct job *job, struct workspace *workspace,
 
 int link_measure_once(struct link_meter *meter, struct job *job)
 {
-    if (atomic_exchange(&meter->claimed, true))
+    if (atomic_exchange(&meter->started, true))
         return 0;
     struct workspace *workspace;
     int status = workspace_acquire(job, &workspace);
     if (status) {
-        meter->claimed = false;
+        meter->started = false;
         return status;
     }
     workspace_allow_moves(job, workspace);

@@ -6,7 +6,7 @@
 
 /* All zeros at first. */
 struct link_meter {
-    atomic_bool claimed, measured;
+    atomic_bool started, measured;
     struct link_limit limits[DEVICE_MAX_CARDS][LINK_DIRECTIONS]; /* to be read once `measured` */
 };
 

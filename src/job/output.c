@@ -24,22 +24,22 @@ static void stage_text(struct job *job, enum ctl_channel channel, struct buf *te
 }
 
 /* Charges what a background job has said so far to its user. */
-static int claim_result(struct job *job)
+static int charge_result(struct job *job)
 {
     uint64_t bytes = job->sent_bytes + job->staged.length + job->out.length;
-    if (!job->pipe.keeps)
+    if (!job->pipe.keeps_bytes)
         return 0;
     if (bytes > JOB_RESULT_MIB * MIB)
-        return error_set(&job->verdict, -EFBIG,
+        return error_set(&job->final_error, -EFBIG,
                          "the result is over the limit of %d MiB; ask for less, or use vramctl, "
                          "which streams it",
                          JOB_RESULT_MIB);
-    return claim_set(&job->result, bytes, &job->verdict) ? -EFBIG : 0;
+    return claim_set(&job->result, bytes, &job->final_error) ? -EFBIG : 0;
 }
 
 int job_reserve_result(struct job *job)
 {
-    int status = claim_result(job);
+    int status = charge_result(job);
     if (!status)
         return 0;
     pipe_discard(&job->pipe);
@@ -56,7 +56,7 @@ int job_flush(struct job *job)
     stage_text(job, CTL_STDOUT, &job->out);
     if (!job->staged.length && !job->staged.failed)
         return job_stopped(job);
-    int status = claim_result(job);
+    int status = charge_result(job);
     if (status)
         pipe_stop(&job->pipe, status);
     else
@@ -102,8 +102,8 @@ void job_file_error(struct job *job, const char *name, int error)
     job->exit_status = job->request.operation->failure_status;
     if (!job->cause)
         job->cause = error;
-    if (!*job->verdict.text)
-        error_format(&job->verdict, "%.400s: %s", name, request_path_error(error));
+    if (!*job->final_error.text)
+        error_format(&job->final_error, "%.400s: %s", name, request_path_error(error));
     if (job->request.json)
         document_string(&job->document, "error", request_path_error(error));
     if (!job->request.silent || error == -EMEDIUMTYPE)

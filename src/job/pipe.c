@@ -27,20 +27,20 @@ static size_t unread(const struct pipe *pipe)
 
 static bool readable(const struct pipe *pipe)
 {
-    return pipe->finished || (unread(pipe) && !pipe->keeps);
+    return pipe->finished || (unread(pipe) && !pipe->keeps_bytes);
 }
 
 static void answer(struct pipe *pipe, struct pipe_read read)
 {
-    size_t start = pipe->keeps ? min_u64(read.offset, pipe->data.length) : pipe->start;
+    size_t start = pipe->keeps_bytes ? min_u64(read.offset, pipe->data.length) : pipe->start;
     size_t length = min_u64(read.size, pipe->data.length - start);
     read.reply(read.request, buf_string(&pipe->data) + start,
                length ? (ssize_t)length : pipe->end_status);
-    if (pipe->keeps || !length)
+    if (pipe->keeps_bytes || !length)
         return;
     pipe->start += length;
-    pipe->given_at = read.offset;
-    pipe->given = length;
+    pipe->last_offset = read.offset;
+    pipe->last_length = length;
     if (unread(pipe) < PIPE_BYTES)
         pthread_cond_signal(&pipe->room);
 }
@@ -48,11 +48,11 @@ static void answer(struct pipe *pipe, struct pipe_read read)
 /* A shell's `read` takes a block, and seeks back to the end of its first line. */
 static void take_back(struct pipe *pipe, uint64_t offset)
 {
-    if (offset <= pipe->given_at || offset - pipe->given_at >= pipe->given)
+    if (offset <= pipe->last_offset || offset - pipe->last_offset >= pipe->last_length)
         return;
-    size_t used = offset - pipe->given_at;
-    pipe->start -= pipe->given - used;
-    pipe->given = used;
+    size_t used = offset - pipe->last_offset;
+    pipe->start -= pipe->last_length - used;
+    pipe->last_length = used;
 }
 
 static struct pipe_read unpark(struct pipe *pipe, size_t index)
@@ -72,11 +72,11 @@ static void answer_parked(struct pipe *pipe)
 
 static int append(struct pipe *pipe, const struct buf *bytes)
 {
-    size_t kept = pipe->given + unread(pipe), spent = pipe->start - pipe->given;
+    size_t kept = pipe->last_length + unread(pipe), spent = pipe->start - pipe->last_length;
     if (spent && spent >= kept) {
         memmove(pipe->data.data, pipe->data.data + spent, kept);
         buf_truncate(&pipe->data, kept);
-        pipe->start = pipe->given;
+        pipe->start = pipe->last_length;
     }
     return !bytes->failed && buf_add(&pipe->data, bytes->data, bytes->length) ? 0 : -ENOMEM;
 }
@@ -90,7 +90,7 @@ static void set_stop(struct pipe *pipe, int reason)
 
 static int await_room(struct pipe *pipe)
 {
-    while (!pipe->stop && !pipe->keeps && unread(pipe) >= PIPE_BYTES) {
+    while (!pipe->stop && !pipe->keeps_bytes && unread(pipe) >= PIPE_BYTES) {
         if (!pipe->deadline)
             pthread_cond_wait(&pipe->room, &pipe->lock);
         else if (!sync_cond_wait_until(&pipe->room, &pipe->lock, pipe->deadline) && pipe->deadline)

@@ -31,15 +31,15 @@ struct pipe_read {
 
 struct pipe {
     _Atomic int stop; /* why the writer should give up: a negative errno, or 0 */
-    bool keeps;       /* set before the first use */
+    bool keeps_bytes; /* set before the first use */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t room;
     struct buf data;
-    size_t start;      /* of the unread part */
-    uint64_t given_at; /* the offset of the last read that got bytes */
-    size_t given;      /* how many it got; they stay before `start` */
-    struct buf parked; /* of struct pipe_read, oldest first */
+    size_t start;         /* of the unread part */
+    uint64_t last_offset; /* the offset of the last read that got bytes */
+    size_t last_length;   /* how many it got; they stay before `start` */
+    struct buf parked;    /* of struct pipe_read, oldest first */
     uint64_t deadline;
     bool finished;
     int end_status; /* what reads give after the last byte */

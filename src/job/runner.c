@@ -42,16 +42,16 @@ static struct job *create(struct jobs *jobs, const struct operation *operation)
 static int admit(struct job *job, struct error *error)
 {
     struct jobs *jobs = job->jobs;
-    job->place = claim_begin(&jobs->quota, job->caller.uid,
-                             type_of(job)->reads_files ? QUOTA_JOBS : QUOTA_REPORTS);
-    job->kept_place = claim_begin(&jobs->quota, job->caller.uid, QUOTA_KEPT_JOBS);
+    job->job_slot = claim_begin(&jobs->quota, job->caller.uid,
+                                type_of(job)->reads_files ? QUOTA_JOBS : QUOTA_REPORTS);
+    job->kept_slot = claim_begin(&jobs->quota, job->caller.uid, QUOTA_KEPT_JOBS);
     job->lists = claim_begin(&jobs->quota, job->caller.uid, QUOTA_LIST_BYTES);
     job->directories = claim_begin(&jobs->quota, job->caller.uid, QUOTA_LIST_BYTES);
     job->result = claim_begin(&jobs->quota, job->caller.uid, QUOTA_RESULT_BYTES);
     job->lines = claim_begin(&jobs->quota, job->caller.uid, QUOTA_LINE_BYTES);
-    int status = claim_set(&job->kept_place, job->name != NULL, error);
+    int status = claim_set(&job->kept_slot, job->name != NULL, error);
     if (!status)
-        status = claim_set(&job->place, 1, error);
+        status = claim_set(&job->job_slot, 1, error);
     if (status)
         return status;
     job->admitted = true;
@@ -63,8 +63,8 @@ static void put(struct job *job)
 {
     if (--job->references)
         return;
-    claim_drop(&job->place);
-    claim_drop(&job->kept_place);
+    claim_drop(&job->job_slot);
+    claim_drop(&job->kept_slot);
     claim_drop(&job->result);
     if (job->admitted)
         registry_remove(job);
@@ -102,8 +102,8 @@ static enum job_state outcome(struct job *job, int status)
         return status == -ECANCELED ? JOB_CANCELLED : JOB_FAILED;
     if (job->exit_status < job->request.operation->failure_status)
         return JOB_DONE;
-    if (!*job->verdict.text)
-        error_format(&job->verdict, "it ended with status %d; the result says why",
+    if (!*job->final_error.text)
+        error_format(&job->final_error, "it ended with status %d; the result says why",
                      job->exit_status);
     return JOB_FAILED;
 }
@@ -122,12 +122,12 @@ static void end(struct job *job, int status)
     claim_drop(&job->lines);
     claim_drop(&job->directories);
     if (job->name)
-        claim_drop(&job->place);
+        claim_drop(&job->job_slot);
     job->ended = clock_now();
     job->state = outcome(job, status);
     if (!job->cause)
         job->cause = status;
-    job_end_output(job, status ? job->verdict.text : NULL);
+    job_end_output(job, status ? job->final_error.text : NULL);
     request_free(&job->request);
 }
 
@@ -163,7 +163,7 @@ static void *run(void *argument)
     job_begin_output(job);
     int status = type_of(job)->run(job);
     if (status && job_stopped(job) != -EFBIG) /* a result past its limit has said why */
-        error_format(&job->verdict, "%s", explain(job, status));
+        error_format(&job->final_error, "%s", explain(job, status));
     if (job_reserve_result(job))
         status = -EFBIG;
     if (status)
@@ -263,7 +263,7 @@ static int nothing_readable(const struct view *view)
 }
 
 /* Adds up the work, and charges the memory that describes it to the user. */
-static int weigh(struct job *job, struct error *error)
+static int account_work(struct job *job, struct error *error)
 {
     uint64_t total = 0, bytes = job->request.words.length + job->request.loaded_bytes;
     for (size_t i = 0; job->view && i < job->view->count; i++) {
@@ -305,14 +305,14 @@ static int prepare(struct job *job, const struct job_order *order, struct error 
         status = type->prepare(job, error);
     if (!status && type->reads_files)
         status = take_view(job, order, error);
-    return status ? status : weigh(job, error);
+    return status ? status : account_work(job, error);
 }
 
 static int refuse(struct job *job, int status, int exit_status, const char *message)
 {
     job->exit_status = exit_status;
     job_begin_output(job);
-    error_format(&job->verdict, "%s", message);
+    error_format(&job->final_error, "%s", message);
     end(job, status);
     return status;
 }
@@ -321,7 +321,7 @@ static int read_order(struct job *job, const struct job_order *order, struct err
 {
     job->privileged = jobs_privileged(job->jobs, order->caller->uid);
     job->framed = order->framed;
-    job->pipe.keeps = order->name != NULL;
+    job->pipe.keeps_bytes = order->name != NULL;
     if (caller_copy(&job->caller, order->caller) ||
         (order->name && !(job->name = strdup(order->name))))
         return error_no_memory(error);

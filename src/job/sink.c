@@ -106,19 +106,19 @@ int sink_copy(struct sink *sink, uint64_t address, uint64_t length)
     return device_wait(sink->job->device, &wait);
 }
 
-int sink_stretch(struct sink *sink, uint64_t bytes)
+int sink_preallocate(struct sink *sink, uint64_t bytes)
 {
     uint64_t size = round_up(sink->size + bytes, CHUNK_BYTES);
-    if (!sink->inode || size <= sink->stretched)
+    if (!sink->inode || size <= sink->preallocated)
         return 0;
-    sink->stretched = size;
+    sink->preallocated = size;
     return explain(sink, fs_preallocate(sink->job->fs, sink->inode, size));
 }
 
-struct device_range sink_room(const struct sink *sink, uint64_t most)
+struct device_range sink_extent(const struct sink *sink, uint64_t most)
 {
-    return sink->stretched ? fs_extent(sink->job->fs, sink->inode, sink->size, most)
-                           : (struct device_range){0};
+    return sink->preallocated ? fs_extent(sink->job->fs, sink->inode, sink->size, most)
+                              : (struct device_range){0};
 }
 
 int sink_flush(struct sink *sink)
@@ -142,7 +142,7 @@ int sink_commit(struct sink *sink)
         return newfile_commit(sink->file, &job->failure);
     if (status || !sink->inode)
         return status ? status : job_send_file(job, "", 0);
-    if (sink->stretched)
+    if (sink->preallocated)
         status = fs_preallocate(job->fs, sink->inode, sink->size);
     if (!status)
         status = fs_confirm(job->fs, sink->inode);

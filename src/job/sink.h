@@ -19,8 +19,8 @@ struct sink {
     struct inode *dir, *inode; /* NULL if it streams */
     char name[FS_NAME_MAX + 1];
     struct buf pending;
-    uint64_t stretched;   /* the file may be this long */
-    struct newfile *file; /* takes the stream in place of vramctl */
+    uint64_t preallocated; /* the file may be this long */
+    struct newfile *file;  /* takes the stream in place of vramctl */
 };
 
 /* The umask and the mode of a file that it will replace both narrow `mode`. Call sink_close()
@@ -42,12 +42,12 @@ int sink_write(struct sink *sink, const void *data, size_t length);
 int sink_copy(struct sink *sink, uint64_t address, uint64_t length);
 
 /*
- * For a kernel that writes straight into the file. sink_stretch(), like the two above, tries to
- * give the file room for that many more bytes. With a workspace, sink_room() then says where up to
- * that many would go; they may be none. Add to `size` what the kernel makes.
+ * For a kernel that writes straight into the file. sink_preallocate(), like the two above, tries to
+ * give the file room for that many more bytes. With a workspace, sink_extent() then says where up
+ * to that many would go; they may be none. Add to `size` what the kernel makes.
  */
-int sink_stretch(struct sink *sink, uint64_t bytes);
-struct device_range sink_room(const struct sink *sink, uint64_t most);
+int sink_preallocate(struct sink *sink, uint64_t bytes);
+struct device_range sink_extent(const struct sink *sink, uint64_t most);
 
 /*
  * Call it after each round, with no workspace held: what streams piles up in host memory until

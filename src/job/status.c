@@ -26,7 +26,7 @@ bool job_succeeded(const struct job *job)
 
 const char *job_failure(const struct job *job)
 {
-    return job->state > JOB_DONE ? job->verdict.text : NULL;
+    return job->state > JOB_DONE ? job->final_error.text : NULL;
 }
 
 struct ctl_progress job_progress(const struct job *job)
@@ -56,7 +56,7 @@ void job_print_status(const struct job *job, struct document *document)
         document_string(document, "id", job->name);
     document_string(document, "state", state_names[state]);
     if (state == JOB_FAILED)
-        document_string(document, "error", job->verdict.text);
+        document_string(document, "error", job->final_error.text);
     document_string(document, "operation", job->request.operation->name);
     document_string(document, "source", source_of(job));
     document_number(document, "uid", job->caller.uid);

@@ -48,7 +48,7 @@ static inline int locate(struct tiler *tiler, struct slab_set *slabs, uint32_t s
 {
     struct workspace *workspace = tiler->workspace;
     unsigned card = device_card_of(tiler->ahead.address);
-    if (card != workspace->card && workspace->follows) {
+    if (card != workspace->card && workspace->follows_chunks) {
         if (slabs->count)
             return -1;
         workspace_use_card(workspace, card);
@@ -56,8 +56,8 @@ static inline int locate(struct tiler *tiler, struct slab_set *slabs, uint32_t s
     }
     if (tiler->ahead.kind == STORE_RAW && card == workspace->card)
         return device_locate(workspace->device, slabs, tiler->ahead.address, offset);
-    uint64_t landing = workspace_next_bounce_address(workspace, stored);
-    int slab = landing ? device_locate(workspace->device, slabs, landing, offset) : -1;
+    uint64_t bounce = workspace_next_bounce_address(workspace, stored);
+    int slab = bounce ? device_locate(workspace->device, slabs, bounce, offset) : -1;
     if (slab >= 0)
         workspace_bounce_chunk(workspace, &tiler->ahead, stored);
     return slab;
@@ -94,16 +94,16 @@ bool window_tile(struct job *job, struct workspace *workspace, struct slab_set *
 }
 
 /* Starts another share for the chunk ahead, if that is on a card which has none yet. */
-static bool next_share(struct window *window, const struct tiler *tiler)
+static bool next_segment(struct window *window, const struct tiler *tiler)
 {
     unsigned card = device_card_of(tiler->ahead.address);
     bool has = card == window->slabs.card;
-    for (unsigned i = 0; i < window->share_count; i++)
-        has = has || card == window->shares[i].slabs.card;
-    if (has || !window->spreads)
+    for (unsigned i = 0; i < window->segment_count; i++)
+        has = has || card == window->segments[i].slabs.card;
+    if (has || !window->spans_cards)
         return false;
-    window->shares[window->share_count++] =
-        (struct window_share){window->slabs, window->tile_count};
+    window->segments[window->segment_count++] =
+        (struct window_segment){window->slabs, window->tile_count};
     window->slabs = (struct slab_set){.card = card};
     workspace_use_card(window->workspace, card);
     return true;
@@ -161,7 +161,7 @@ static bool add_tiles(struct window *window, struct window_part *part, uint64_t 
             add_extent(window, &tiler, min_u64(room, end - 1 - window->chunk), note))
             continue;
         while (!make_tile(&tiler, &window->slabs, window->chunk, note, tile))
-            if (!next_share(window, &tiler))
+            if (!next_segment(window, &tiler))
                 return false;
         window->chunk++;
         window->tile_count++;
@@ -195,8 +195,8 @@ static int add_parts(struct window *window, const struct window_part *begun, uin
             break;
         next_file(window);
     }
-    window->shares[window->share_count++] =
-        (struct window_share){window->slabs, window->tile_count};
+    window->segments[window->segment_count++] =
+        (struct window_segment){window->slabs, window->tile_count};
     return 0;
 }
 
@@ -206,9 +206,9 @@ int window_fill(struct window *window, struct workspace *workspace, uint64_t max
     window->workspace = workspace;
     window->tile_count = 0;
     window->bytes = 0;
-    window->slabs = window->given;
+    window->slabs = window->initial_slabs;
     window->slabs.card = workspace->card;
-    window->share_count = 0;
+    window->segment_count = 0;
     buf_truncate(&window->parts, 0);
     return add_parts(window, NULL, max_bytes, note);
 }
@@ -221,7 +221,7 @@ int window_grow(struct window *window, uint64_t max_bytes, uint32_t note)
         return 0;
     if (!last.last)
         buf_truncate(&window->parts, (count - 1) * sizeof last);
-    window->share_count--;
+    window->segment_count--;
     return add_parts(window, last.last ? NULL : &last, max_bytes, note);
 }
 

@@ -24,16 +24,17 @@ struct window_part {
 };
 
 /* The tiles up to `end_tile`, after those of the share before: all on one card. */
-struct window_share {
+struct window_segment {
     struct slab_set slabs;
     uint32_t end_tile;
 };
 
 struct window {
     struct job *job;
-    bool skip_holes; /* a long hole ends the window, and has no tiles but for a file's last */
-    bool spreads; /* over the cards of a pool, in a workspace that follows; else it has one share */
-    struct slab_set given; /* the slabs of a window that does not spread start with these */
+    bool skip_holes;  /* a long hole ends the window, and has no tiles but for a file's last */
+    bool spans_cards; /* over the cards of a pool, in a workspace that follows; else it has one
+                         share */
+    struct slab_set initial_slabs; /* the slabs of a window that does not spread start with these */
 
     /* What later windows will hold: from this chunk of `entry`, up to the entry `end`. */
     size_t entry, end;
@@ -44,8 +45,8 @@ struct window {
     uint32_t tile_count;
     uint64_t bytes;
     struct slab_set slabs; /* of the last share */
-    struct window_share shares[DEVICE_MAX_CARDS];
-    unsigned share_count;
+    struct window_segment segments[DEVICE_MAX_CARDS];
+    unsigned segment_count;
     struct buf parts; /* of struct window_part */
 };
 

@@ -20,40 +20,42 @@ _Static_assert(WORKSPACE_HALF_TILES * sizeof(struct tile) <= TILES_BYTES / 2, "a
 _Static_assert(DEVICE_SCRATCH_BYTES / WORKSPACE_COUNT >= SCRATCH_BYTES, "the workspaces must fit");
 
 #define STOP_CHECK_TIME (20 * MILLISECOND)
-#define PACE_STEP 4   /* one odd measurement changes the pace by at most this factor */
-#define HOST_PACE MIB /* all other operations wait while the host stands in for a kernel */
-#define LARGEST_PACE ((uint64_t)WORKSPACE_TILES * CHUNK_BYTES)
+#define MAX_LAUNCH_CHANGE 4   /* one odd measurement changes the pace by at most this factor */
+#define HOST_LAUNCH_BYTES MIB /* all other operations wait while the host stands in for a kernel   \
+                               */
+#define MAX_LAUNCH_BYTES ((uint64_t)WORKSPACE_TILES * CHUNK_BYTES)
 
 struct waiter {
     struct waiter *next;
 };
 
 /* Workspaces of one kind, and who waits for them. */
-struct rank {
+struct workspace_group {
     struct workspace *first, *end;
     struct waiter *waiters; /* under the workspaces' lock; oldest first */
 };
 
 struct workspaces {
-    uint64_t smallest_pace;
-    _Atomic uint64_t pace[DEVICE_MAX_KERNELS];
+    uint64_t min_launch_bytes;
+    _Atomic uint64_t launch_bytes[DEVICE_MAX_KERNELS];
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    struct rank for_kernels, streams;
+    struct workspace_group for_kernels, streams;
     struct workspace list[WORKSPACE_COUNT + WORKSPACE_STREAMS];
 };
 
-static void share_memory(struct workspaces *workspaces, struct store *store, char *forbids_moves)
+static void share_memory(struct workspaces *workspaces, struct store *store, char *pinned)
 {
     struct device *device = store_device(store);
     struct workspace *workspace = workspaces->list;
-    workspaces->for_kernels = (struct rank){workspace, .end = workspace + WORKSPACE_COUNT};
+    workspaces->for_kernels =
+        (struct workspace_group){workspace, .end = workspace + WORKSPACE_COUNT};
     for (uint64_t scratch = device_scratch(device); workspace < workspaces->for_kernels.end;
          workspace++) {
         *workspace = (struct workspace){
-            .tiles = (struct tile *)(void *)forbids_moves,
-            .output = forbids_moves + TILES_BYTES,
+            .tiles = (struct tile *)(void *)pinned,
+            .output = pinned + TILES_BYTES,
             .device = device,
             .tiles_at = scratch,
             .output_at = scratch + TILES_BYTES,
@@ -61,30 +63,29 @@ static void share_memory(struct workspaces *workspaces, struct store *store, cha
         };
         workspace->bounce_at = store_bounce_buffer(store, (unsigned)(workspace - workspaces->list),
                                                    &workspace->bounce_bytes);
-        forbids_moves += PINNED_BYTES;
+        pinned += PINNED_BYTES;
         scratch += SCRATCH_BYTES;
     }
-    workspaces->streams = (struct rank){workspace, .end = workspace + WORKSPACE_STREAMS};
-    for (; workspace < workspaces->streams.end;
-         workspace++, forbids_moves += WORKSPACE_STREAM_BYTES)
-        workspace->output = forbids_moves;
+    workspaces->streams = (struct workspace_group){workspace, .end = workspace + WORKSPACE_STREAMS};
+    for (; workspace < workspaces->streams.end; workspace++, pinned += WORKSPACE_STREAM_BYTES)
+        workspace->output = pinned;
 }
 
 struct workspaces *workspaces_create(struct store *store)
 {
     struct device *device = store_device(store);
-    char *forbids_moves = device_pin(device, WORKSPACE_COUNT * PINNED_BYTES +
-                                                 WORKSPACE_STREAMS * WORKSPACE_STREAM_BYTES);
-    struct workspaces *workspaces = forbids_moves ? calloc(1, sizeof *workspaces) : NULL;
+    char *pinned = device_pin(device, WORKSPACE_COUNT * PINNED_BYTES +
+                                          WORKSPACE_STREAMS * WORKSPACE_STREAM_BYTES);
+    struct workspaces *workspaces = pinned ? calloc(1, sizeof *workspaces) : NULL;
     if (!workspaces)
         return NULL;
     bool gpu = device_info(device)->gpu;
-    workspaces->smallest_pace = gpu ? 16 * MIB : MIB;
+    workspaces->min_launch_bytes = gpu ? 16 * MIB : MIB;
     for (size_t i = 0; i < DEVICE_MAX_KERNELS; i++)
-        workspaces->pace[i] = gpu ? GIB : 16 * MIB;
+        workspaces->launch_bytes[i] = gpu ? GIB : 16 * MIB;
     pthread_mutex_init(&workspaces->lock, NULL);
     sync_cond_init(&workspaces->changed);
-    share_memory(workspaces, store, forbids_moves);
+    share_memory(workspaces, store, pinned);
     return workspaces;
 }
 
@@ -108,19 +109,19 @@ int workspace_await_kernel(struct job *job, const struct kernel *kernel)
 /* Taking turns */
 
 /* The link that points to `waiter`; for NULL, the last. */
-static struct waiter **link_to(struct rank *rank, const struct waiter *waiter)
+static struct waiter **link_to(struct workspace_group *group, const struct waiter *waiter)
 {
-    struct waiter **link = &rank->waiters;
+    struct waiter **link = &group->waiters;
     while (*link != waiter)
         link = &(*link)->next;
     return link;
 }
 
 /* Prefers the workspace that still holds the job's input. */
-static struct workspace *claim(struct rank *rank, const struct job *job)
+static struct workspace *take_free(struct workspace_group *group, const struct job *job)
 {
     struct workspace *best = NULL;
-    for (struct workspace *workspace = rank->first; workspace < rank->end; workspace++)
+    for (struct workspace *workspace = group->first; workspace < group->end; workspace++)
         if (!workspace->taken && (!best || workspace->input_job == job->id))
             best = workspace;
     if (best)
@@ -128,21 +129,21 @@ static struct workspace *claim(struct rank *rank, const struct job *job)
     return best;
 }
 
-static int take(struct job *job, struct rank *rank, struct workspace **out)
+static int take(struct job *job, struct workspace_group *group, struct workspace **out)
 {
     struct workspaces *workspaces = job->workspaces;
     struct waiter self = {0};
     int status;
     pthread_mutex_lock(&workspaces->lock);
-    *link_to(rank, NULL) = &self;
+    *link_to(group, NULL) = &self;
     while (!(status = job_stopped(job))) {
-        *out = rank->waiters == &self ? claim(rank, job) : NULL;
+        *out = group->waiters == &self ? take_free(group, job) : NULL;
         if (*out)
             break;
         sync_cond_wait_until(&workspaces->changed, &workspaces->lock,
                              clock_now() + STOP_CHECK_TIME);
     }
-    *link_to(rank, &self) = self.next;
+    *link_to(group, &self) = self.next;
     pthread_cond_broadcast(&workspaces->changed);
     pthread_mutex_unlock(&workspaces->lock);
     return status;
@@ -176,7 +177,7 @@ void workspace_release(struct job *job, struct workspace *workspace)
         workspace_wait(workspace);
     workspace_allow_moves(job, workspace);
     workspace_use_card(workspace, 0);
-    workspace->follows = false;
+    workspace->follows_chunks = false;
     pthread_mutex_lock(&job->workspaces->lock);
     workspace->taken = false;
     pthread_cond_broadcast(&job->workspaces->changed);
@@ -255,13 +256,13 @@ uint64_t workspace_next_bounce_address(const struct workspace *workspace, uint32
 void workspace_bounce_chunk(struct workspace *workspace, const struct store_chunk *chunk,
                             uint32_t length)
 {
-    uint64_t landing = workspace_next_bounce_address(workspace, length), source = chunk->address;
+    uint64_t bounce = workspace_next_bounce_address(workspace, length), source = chunk->address;
     if (chunk->kind == STORE_LZ4) {
-        source = device_address_on(landing, device_card_of(source));
+        source = device_address_on(bounce, device_card_of(source));
         device_decompress(workspace->device, source, chunk->blob, length, &workspace->wait);
     }
-    if (source != landing)
-        device_move(workspace->device, landing, source, length, &workspace->wait);
+    if (source != bounce)
+        device_move(workspace->device, bounce, source, length, &workspace->wait);
     workspace->bounce_used += round_up(length, TILE_ALIGNMENT);
 }
 
@@ -299,25 +300,29 @@ int workspace_collect(struct workspace *workspace, size_t bytes)
 
 /* The pace */
 
-static _Atomic uint64_t *pace_of(struct workspaces *workspaces, const struct kernel *kernel)
+static _Atomic uint64_t *launch_bytes_of(struct workspaces *workspaces, const struct kernel *kernel)
 {
-    return &workspaces->pace[device_kernel_index(workspaces->list->device, kernel)];
+    return &workspaces->launch_bytes[device_kernel_index(workspaces->list->device, kernel)];
 }
 
-uint64_t workspaces_pace(struct workspaces *workspaces, const struct kernel *kernel)
+uint64_t workspaces_launch_bytes(struct workspaces *workspaces, const struct kernel *kernel)
 {
-    return device_runs_kernel(workspaces->list->device, kernel) ? *pace_of(workspaces, kernel)
-                                                                : HOST_PACE;
+    return device_runs_kernel(workspaces->list->device, kernel)
+               ? *launch_bytes_of(workspaces, kernel)
+               : HOST_LAUNCH_BYTES;
 }
 
-void workspaces_measure(struct workspaces *workspaces, const struct kernel *kernel, uint64_t bytes,
-                        uint64_t elapsed)
+void workspaces_record_round(struct workspaces *workspaces, const struct kernel *kernel,
+                             uint64_t bytes, uint64_t elapsed)
 {
-    uint64_t pace = *pace_of(workspaces, kernel);
+    uint64_t launch_bytes = *launch_bytes_of(workspaces, kernel);
     /* A small round is mostly fixed costs and waiting for others, and says little of the rate. */
-    if (bytes < workspaces->smallest_pace || (bytes < pace / 2 && elapsed < WORKSPACE_TURN_TIME))
+    if (bytes < workspaces->min_launch_bytes ||
+        (bytes < launch_bytes / 2 && elapsed < WORKSPACE_TURN_TIME))
         return;
     uint64_t fitting = bytes * WORKSPACE_TURN_TIME / max_u64(elapsed, 1);
-    pace = clamp_u64(fitting, pace / PACE_STEP, pace * PACE_STEP);
-    *pace_of(workspaces, kernel) = clamp_u64(pace, workspaces->smallest_pace, LARGEST_PACE);
+    launch_bytes =
+        clamp_u64(fitting, launch_bytes / MAX_LAUNCH_CHANGE, launch_bytes * MAX_LAUNCH_CHANGE);
+    *launch_bytes_of(workspaces, kernel) =
+        clamp_u64(launch_bytes, workspaces->min_launch_bytes, MAX_LAUNCH_BYTES);
 }

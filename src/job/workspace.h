@@ -31,8 +31,9 @@ struct workspace {
     struct tile *tiles; /* pinned: WORKSPACE_TILES of them */
     void *output;       /* pinned: WORKSPACE_OUTPUT_BYTES */
     uint64_t bounce_bytes,
-        bounce_used; /* scratch for blobs once decompressed, and how much is in use */
-    bool follows; /* a job may set this: an empty slab set then moves to its first chunk's card */
+        bounce_used;     /* scratch for blobs once decompressed, and how much is in use */
+    bool follows_chunks; /* a job may set this: an empty slab set then moves to its first chunk's
+                            card */
     unsigned card;
 
     /* Private. */
@@ -111,8 +112,8 @@ int workspace_wait(struct workspace *workspace);
 void workspace_fetch_to(struct workspace *workspace, size_t offset, size_t bytes);
 
 /* How many bytes to give a kernel, so that its launch holds up other work only briefly. */
-uint64_t workspaces_pace(struct workspaces *workspaces, const struct kernel *kernel);
+uint64_t workspaces_launch_bytes(struct workspaces *workspaces, const struct kernel *kernel);
 
 /* Tells the pace that a round over `bytes` took `elapsed` nanoseconds. */
-void workspaces_measure(struct workspaces *workspaces, const struct kernel *kernel, uint64_t bytes,
-                        uint64_t elapsed);
+void workspaces_record_round(struct workspaces *workspaces, const struct kernel *kernel,
+                             uint64_t bytes, uint64_t elapsed);

@@ -16,7 +16,7 @@
 #define LZ4_MAGIC 0x184d2204
 #define LZ4_LEGACY_MAGIC 0x184c2102
 #define LZ4_LEGACY_BLOCK_BYTES (8 << 20)
-#define LZ4_LEGACY_PACKED_BYTES LZ4_COMPRESSBOUND(LZ4_LEGACY_BLOCK_BYTES)
+#define LZ4_LEGACY_COMPRESSED_BYTES LZ4_COMPRESSBOUND(LZ4_LEGACY_BLOCK_BYTES)
 
 static void advance(struct decoder_buffers *buffers, size_t taken, size_t made)
 {
@@ -113,7 +113,7 @@ struct lz4 {
     size_t compressed_bytes,
         gathered;              /* of the legacy block that is being read; 0 between blocks */
     size_t plain_bytes, given; /* of the last one */
-    char packed[LZ4_LEGACY_PACKED_BYTES], plain[LZ4_LEGACY_BLOCK_BYTES];
+    char compressed[LZ4_LEGACY_COMPRESSED_BYTES], plain[LZ4_LEGACY_BLOCK_BYTES];
 };
 
 static bool lz4_is_frame(const char *bytes, size_t length)
@@ -145,11 +145,12 @@ static void lz4_close(void *state)
 static int lz4_gather_block(struct lz4 *lz4, struct decoder_buffers *buffers, const char **reason)
 {
     size_t part = min_u64(lz4->compressed_bytes - lz4->gathered, buffers->in_bytes);
-    memcpy(lz4->packed + lz4->gathered, buffers->in, part);
+    memcpy(lz4->compressed + lz4->gathered, buffers->in, part);
     advance(buffers, part, 0);
     if ((lz4->gathered += part) < lz4->compressed_bytes)
         return part ? DECODER_MORE : -EBADMSG;
-    int made = LZ4_decompress_safe(lz4->packed, lz4->plain, (int)lz4->gathered, sizeof lz4->plain);
+    int made =
+        LZ4_decompress_safe(lz4->compressed, lz4->plain, (int)lz4->gathered, sizeof lz4->plain);
     if (made < 0) {
         *reason = "a bad LZ4 block";
         return -EBADMSG;
@@ -174,7 +175,7 @@ static int lz4_step_legacy(struct lz4 *lz4, struct decoder_buffers *buffers, con
     if (buffers->in_bytes && buffers->in_bytes < DECODER_MAGIC_BYTES)
         return -EBADMSG;
     uint64_t size = magic_of(buffers->in, buffers->in_bytes);
-    lz4->in_legacy = size && size <= sizeof lz4->packed;
+    lz4->in_legacy = size && size <= sizeof lz4->compressed;
     if (!lz4->in_legacy)
         return DECODER_FRAME_END;
     lz4->compressed_bytes = size;

@@ -25,14 +25,14 @@ static int read_empty_tar(struct input *input)
 }
 
 /* Another archive may end in a zip that it stores, so unless it is certain a zip is tried last. */
-static int unpack_others(struct input *input, struct tree *tree)
+static int extract_others(struct input *input, struct tree *tree)
 {
     bool direct = input->size && !input->compressed, zip = direct && zip_is_certain(input);
     int status = zip ? -ENODATA : library_extract(input, tree);
     return status == -ENODATA && direct ? zip_extract(input, tree) : status;
 }
 
-static int unpack_pipe(struct input *input, struct tree *tree)
+static int extract_pipe(struct input *input, struct tree *tree)
 {
     const void *data;
     ssize_t got = input_peek(input, &data);
@@ -43,7 +43,7 @@ static int unpack_pipe(struct input *input, struct tree *tree)
 }
 
 /* A stream's checksum comes at its end, so a file is read once just for that. A pipe cannot be. */
-static int unpack_file(struct input *input, struct tree *tree)
+static int extract_file(struct input *input, struct tree *tree)
 {
     int status = 0;
     if (input->compressed && single_file_is_named_so(input) && !starts_as_tar(input))
@@ -57,17 +57,17 @@ static int unpack_file(struct input *input, struct tree *tree)
     if (status || (status = own_tar_extract(input, tree)) != -ENOTSUP)
         return status;
     tree_start_over(tree);
-    if ((status = input_open(input)) || (status = unpack_others(input, tree)) != -ENODATA)
+    if ((status = input_open(input)) || (status = extract_others(input, tree)) != -ENODATA)
         return status;
     status = input_open(input);
     return status ? status : read_empty_tar(input);
 }
 
-int unpack(struct input *input, struct tree *tree)
+int extract_input(struct input *input, struct tree *tree)
 {
     int status = input_open(input);
     if (!status)
-        status = (input->size ? unpack_file : unpack_pipe)(input, tree);
+        status = (input->size ? extract_file : extract_pipe)(input, tree);
     if (status != -ENODATA)
         return status;
     const char *hint = input->compressed

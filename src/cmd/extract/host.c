@@ -221,7 +221,7 @@ int host_write(struct host_node *file, uint64_t offset, const void *data, size_t
 }
 
 /* Some filesystems report a failed write only when a descriptor closes, and ours when asked. */
-static int settle_file(const struct host_node *file, uint64_t size)
+static int confirm_file(const struct host_node *file, uint64_t size)
 {
     struct statfs volume;
     if (file->size && !fstatfs(file->fd, &volume) && volume.f_type == FUSE_SUPER_MAGIC &&
@@ -235,7 +235,7 @@ int host_finish(struct tree *tree, const struct member *member, void *file, int 
 {
     if (!file)
         return status;
-    if (!status && (status = settle_file(file, member->size)))
+    if (!status && (status = confirm_file(file, member->size)))
         tree_fail(tree, member, status);
     if (!status)
         return tree_commit(tree, member, file);

@@ -63,7 +63,7 @@ int input_damaged(struct input *input, const char *reason);
 int input_encrypted(struct input *input);
 
 /* unpack.c: opens the input, and extracts whatever it is. */
-int unpack(struct input *input, struct tree *tree);
+int extract_input(struct input *input, struct tree *tree);
 
 /* own_tar.c: -ENOTSUP if it is no tar that our reader knows; some members may then have been made.
  */

@@ -57,21 +57,21 @@ int report_progress(struct input *input, uint64_t position)
     return cancelled ? error_set(input->error, -ECANCELED, "the job was cancelled") : 0;
 }
 
-static bool hear(void *data, size_t length)
+static bool receive(void *data, size_t length)
 {
     return !length || recv(STDIN_FILENO, data, length, MSG_WAITALL) == (ssize_t)length;
 }
 
-static int confine(const struct extractor_greeting *greeting, bool for_daemon)
+static int confine(const struct extractor_setup *setup, bool for_daemon)
 {
-    gid_t *groups = calloc((size_t)greeting->group_count + 1, sizeof *groups);
-    struct child_rights rights = {greeting->uid, greeting->gid, groups, greeting->group_count};
+    gid_t *groups = calloc((size_t)setup->group_count + 1, sizeof *groups);
+    struct child_rights rights = {setup->uid, setup->gid, groups, setup->group_count};
     sigaction(SIGTERM, &(struct sigaction){.sa_handler = cancel}, NULL);
     signal(SIGXFSZ, SIG_IGN);
     if (for_daemon)
-        umask(greeting->umask);
-    bool confined = groups && hear(groups, rights.group_count * sizeof *groups) &&
-                    child_confine(greeting->parent, for_daemon ? &rights : NULL, SIGTERM);
+        umask(setup->umask);
+    bool confined = groups && receive(groups, rights.group_count * sizeof *groups) &&
+                    child_confine(setup->parent, for_daemon ? &rights : NULL, SIGTERM);
     free(groups);
     return confined ? 0
                     : error_set(&report.error, -EPERM, "cannot confine " EXTRACTOR_NAME ": %s",
@@ -101,38 +101,37 @@ static int cannot(const char *what, const char *path)
 }
 
 /* The way to the mount point may be closed to the caller, so that is opened first. */
-static int open_files(char **arguments, const struct extractor_greeting *greeting, int *archive,
+static int open_files(char **arguments, const struct extractor_setup *setup, int *archive,
                       int *directory)
 {
     bool for_daemon = arguments[MOUNTPOINT];
     int root = for_daemon ? open(arguments[MOUNTPOINT], O_PATH | O_DIRECTORY) : AT_FDCWD;
-    int status =
-        root == -1 ? cannot("reach", arguments[MOUNTPOINT]) : confine(greeting, for_daemon);
+    int status = root == -1 ? cannot("reach", arguments[MOUNTPOINT]) : confine(setup, for_daemon);
     if (status)
         return status;
     *archive = for_daemon ? open_on_mount(root, arguments[ARCHIVE], O_RDONLY | O_NONBLOCK,
-                                          greeting->archive_ino)
+                                          setup->archive_ino)
                           : CHILD_PASSED_FD;
     if (*archive < 0)
         return cannot("read", arguments[NAME]);
     *directory = for_daemon ? open_on_mount(root, arguments[DIRECTORY], O_PATH | O_DIRECTORY,
-                                            greeting->directory_ino)
+                                            setup->directory_ino)
                             : open(arguments[DIRECTORY], O_PATH | O_DIRECTORY);
     return *directory < 0 ? cannot("extract to", arguments[DIRECTORY]) : 0;
 }
 
-static int run(char **arguments, const struct extractor_greeting *greeting)
+static int run(char **arguments, const struct extractor_setup *setup)
 {
     struct host_node root = {.dir = -1};
     struct input input = {.name = arguments[NAME], .error = &report.error, .passes = 1};
-    int status = open_files(arguments, greeting, &input.fd, &root.fd);
+    int status = open_files(arguments, setup, &input.fd, &root.fd);
     if (status)
         return status;
     struct tree tree = {.target = &host_target,
                         .root = &root,
                         .error = &report.error,
-                        .keeps_root = !greeting->made_directory};
-    status = tree_finish(&tree, unpack(&input, &tree));
+                        .keeps_root = !setup->made_directory};
+    status = tree_finish(&tree, extract_input(&input, &tree));
     input.warnings |= tree.lost_acl ? WARNING_LOST_ACL : 0;
     report.result = (struct extracted){tree.members, tree.bytes, input.warnings};
     input_close(&input);
@@ -141,14 +140,14 @@ static int run(char **arguments, const struct extractor_greeting *greeting)
 
 int main(int argc, char **argv)
 {
-    struct extractor_greeting greeting;
-    if ((argc != DIRECTORY + 1 && argc != ARCHIVE + 1) || !hear(&greeting, sizeof greeting)) {
+    struct extractor_setup setup;
+    if ((argc != DIRECTORY + 1 && argc != ARCHIVE + 1) || !receive(&setup, sizeof setup)) {
         fputs(EXTRACTOR_NAME ": this is a part of 'vramctl extract'; run that instead\n", stderr);
         return EXIT_USAGE;
     }
     report.status =
-        greeting.version == EXTRACTOR_VERSION
-            ? run(argv, &greeting)
+        setup.version == EXTRACTOR_VERSION
+            ? run(argv, &setup)
             : error_set(&report.error, -EPROTO, EXTRACTOR_NAME " is of another version of vramfs");
     report.ended = true;
     return send_report() ? EXIT_SUCCESS : EXIT_FAILURE;

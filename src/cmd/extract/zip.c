@@ -168,13 +168,13 @@ static int make_member(struct unzip *unzip)
     if ((status = note_name(unzip)))
         return tree_refuse(unzip->tree, member, status);
     if (!member_has_body(member)) {
-        status = S_ISLNK(member->mode) ? zip_body_unpack(&body) : 0;
+        status = S_ISLNK(member->mode) ? zip_body_decompress(&body) : 0;
         return status ? status : tree_add(unzip->tree, member);
     }
     status = tree_create(unzip->tree, member, &unzip->file);
     return status || !unzip->file
                ? status
-               : host_finish(unzip->tree, member, unzip->file, zip_body_unpack(&body));
+               : host_finish(unzip->tree, member, unzip->file, zip_body_decompress(&body));
 }
 
 static int explain_no_directory(struct input *input)

@@ -44,4 +44,4 @@ struct zip_body {
 };
 
 /* Succeeds only if the size and the checksum were right. */
-int zip_body_unpack(const struct zip_body *body);
+int zip_body_decompress(const struct zip_body *body);

@@ -97,7 +97,7 @@ static int read_with_libarchive(struct archive *archive, struct feed *feed)
     return done == body->size ? 0 : damaged(body, "it is shorter than the directory says");
 }
 
-static int unpack_with_libarchive(const struct zip_body *body)
+static int decompress_with_libarchive(const struct zip_body *body)
 {
     struct feed feed = {.body = body};
     struct archive *archive = archive_read_new();
@@ -130,7 +130,7 @@ static int read_with_libunarr(const struct zip_body *body, ar_stream *file, ar_a
 }
 
 /* Closes `file`, which is NULL if it could not be opened. */
-static int unpack_stream(const struct zip_body *body, ar_stream *file)
+static int decompress_stream(const struct zip_body *body, ar_stream *file)
 {
     if (!file)
         return input_failed(body->input, errno);
@@ -145,13 +145,13 @@ static int unpack_stream(const struct zip_body *body, ar_stream *file)
  * It reads only memory, or a file that it has opened itself, and the zip must start there. A
  * mapping counts against this program's limit on memory, so one is made only to hide a prefix.
  */
-static int unpack_with_libunarr(const struct zip_body *body)
+static int decompress_with_libunarr(const struct zip_body *body)
 {
     struct input *input = body->input;
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", input->fd);
     if (!body->prefix)
-        return unpack_stream(body, ar_open_file(path));
+        return decompress_stream(body, ar_open_file(path));
     char *mapped = mmap(NULL, input->size, PROT_READ, MAP_PRIVATE, input->fd, 0);
     if (mapped == MAP_FAILED)
         return error_set(input->error, -EBADMSG,
@@ -159,17 +159,17 @@ static int unpack_with_libunarr(const struct zip_body *body)
                          "memory (%s); use unzip",
                          input->name, body->name, strerror(errno));
     int status =
-        unpack_stream(body, ar_open_memory(mapped + body->prefix, input->size - body->prefix));
+        decompress_stream(body, ar_open_memory(mapped + body->prefix, input->size - body->prefix));
     munmap(mapped, input->size);
     return status;
 }
 
-int zip_body_unpack(const struct zip_body *body)
+int zip_body_decompress(const struct zip_body *body)
 {
     const struct zip_entry *entry = body->entry;
     /* Programs differ in what they store for an empty file, so that is not looked at. */
     if (!body->size && !entry->crc)
         return 0;
-    return body->size && entry->method == ZIP_DEFLATED64 ? unpack_with_libunarr(body)
-                                                         : unpack_with_libarchive(body);
+    return body->size && entry->method == ZIP_DEFLATED64 ? decompress_with_libunarr(body)
+                                                         : decompress_with_libarchive(body);
 }

@@ -30,31 +30,34 @@ static void clean_name(struct buf *name, bool zip)
 }
 
 /* Moves the trail one level down, or any number up. Returns whether that reached the directory. */
-static bool follow_trail(const struct view *view, struct members_trail *trail, uint32_t directory)
+static bool move_prefix_cache(const struct view *view, struct members_prefix_cache *prefix_cache,
+                              uint32_t directory)
 {
-    if (!trail->known || trail->prefix.failed)
+    if (!prefix_cache->known || prefix_cache->prefix.failed)
         return false;
-    if (!view->entries[directory].operand && view->nodes[directory].parent == trail->directory) {
-        buf_add_string(&trail->prefix, view->entries[directory].name);
-        buf_add_char(&trail->prefix, '/');
-        trail->directory = directory;
+    if (!view->entries[directory].operand &&
+        view->nodes[directory].parent == prefix_cache->directory) {
+        buf_add_string(&prefix_cache->prefix, view->entries[directory].name);
+        buf_add_char(&prefix_cache->prefix, '/');
+        prefix_cache->directory = directory;
     }
-    for (; trail->directory > directory && !view->entries[trail->directory].operand &&
-           !trail->prefix.failed;
-         trail->directory = view->nodes[trail->directory].parent)
-        buf_truncate(&trail->prefix,
-                     trail->prefix.length - strlen(view->entries[trail->directory].name) - 1);
-    return trail->directory == directory && !trail->prefix.failed;
+    for (; prefix_cache->directory > directory && !view->entries[prefix_cache->directory].operand &&
+           !prefix_cache->prefix.failed;
+         prefix_cache->directory = view->nodes[prefix_cache->directory].parent)
+        buf_truncate(&prefix_cache->prefix,
+                     prefix_cache->prefix.length -
+                         strlen(view->entries[prefix_cache->directory].name) - 1);
+    return prefix_cache->directory == directory && !prefix_cache->prefix.failed;
 }
 
-static void add_clean_path(const struct members *members, size_t entry, struct members_trail *trail,
-                           struct buf *name)
+static void add_clean_path(const struct members *members, size_t entry,
+                           struct members_prefix_cache *prefix_cache, struct buf *name)
 {
     const struct view *view = members->view;
     const char *base = view->entries[entry].name;
-    bool below = trail && !view->entries[entry].operand;
-    if (below && follow_trail(view, trail, view->nodes[entry].parent)) {
-        buf_add(name, trail->prefix.data, trail->prefix.length);
+    bool below = prefix_cache && !view->entries[entry].operand;
+    if (below && move_prefix_cache(view, prefix_cache, view->nodes[entry].parent)) {
+        buf_add(name, prefix_cache->prefix.data, prefix_cache->prefix.length);
         buf_add_string(name, base);
         return;
     }
@@ -62,18 +65,18 @@ static void add_clean_path(const struct members *members, size_t entry, struct m
     if (name->length)
         clean_name(name, members->zip);
     if (below && !name->failed) {
-        trail->known = true;
-        trail->directory = view->nodes[entry].parent;
-        buf_truncate(&trail->prefix, 0);
-        buf_add(&trail->prefix, name->data, name->length - strlen(base));
+        prefix_cache->known = true;
+        prefix_cache->directory = view->nodes[entry].parent;
+        buf_truncate(&prefix_cache->prefix, 0);
+        buf_add(&prefix_cache->prefix, name->data, name->length - strlen(base));
     }
 }
 
-void members_name(const struct members *members, size_t entry, struct members_trail *trail,
-                  struct buf *name)
+void members_name(const struct members *members, size_t entry,
+                  struct members_prefix_cache *prefix_cache, struct buf *name)
 {
     buf_truncate(name, 0);
-    add_clean_path(members, entry, trail, name);
+    add_clean_path(members, entry, prefix_cache, name);
     if (!name->length && !members->zip)
         buf_add_char(name, '.');
     if (name->length && S_ISDIR(members->view->nodes[entry].mode))
@@ -95,7 +98,7 @@ struct choice {
     const struct archive_order *order;
     void *roots; /* for tsearch() */
     struct buf name, key;
-    struct members_trail trail;
+    struct members_prefix_cache prefix_cache;
 };
 
 static int compare_roots(const void *a, const void *b)
@@ -108,7 +111,7 @@ static int compare_roots(const void *a, const void *b)
 /* Also sets the choice's `name`. NULL without memory. */
 static struct root *make_key(struct choice *choice, size_t entry)
 {
-    members_name(choice->members, entry, &choice->trail, &choice->name);
+    members_name(choice->members, entry, &choice->prefix_cache, &choice->name);
     buf_truncate(&choice->key, 0);
     struct root *key = buf_extend(&choice->key, sizeof *key + choice->name.length + 1);
     if (!key || choice->name.failed)
@@ -202,7 +205,7 @@ int members_choose(struct members *members, struct job *job, const struct archiv
     tdestroy(choice.roots, free);
     buf_free(&choice.name);
     buf_free(&choice.key);
-    buf_free(&choice.trail.prefix);
+    buf_free(&choice.prefix_cache.prefix);
     return status;
 }
 

@@ -33,7 +33,7 @@ static inline const struct store_file *members_file(const struct members *member
 size_t members_first_link(const struct members *members, size_t member);
 
 /* The directory of the last name, so that the next need not climb the tree. All zeros at first. */
-struct members_trail {
+struct members_prefix_cache {
     bool known;
     uint32_t directory;
     struct buf prefix; /* its holder frees it */
@@ -41,10 +41,10 @@ struct members_trail {
 
 /*
  * Sets `name` to an entry's path, without what would lead out of the directory that it is extracted
- * in. A directory's ends in a slash. `trail` may be NULL.
+ * in. A directory's ends in a slash. `prefix_cache` may be NULL.
  */
-void members_name(const struct members *members, size_t entry, struct members_trail *trail,
-                  struct buf *name);
+void members_name(const struct members *members, size_t entry,
+                  struct members_prefix_cache *prefix_cache, struct buf *name);
 
 /* -EIO, explained in `job->failure`, if the device has lost part of any. */
 int members_check(const struct members *members, struct job *job);

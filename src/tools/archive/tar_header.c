@@ -269,7 +269,7 @@ int tar_header_add(struct tar_header *header, const struct members *members, siz
     header->in_map = false;
     header->mapped = header->map_bytes = 0;
     buf_truncate(&header->link, 0);
-    members_name(members, index, &header->trail, &header->name);
+    members_name(members, index, &header->prefix_cache, &header->name);
     if (block.kind == LNKTYPE)
         members_name(members, first, NULL, &header->link);
     if (block.kind == SYMTYPE)
@@ -311,5 +311,5 @@ void tar_header_free(struct tar_header *header)
     buf_free(&header->link);
     buf_free(&header->records);
     buf_free(&header->text);
-    buf_free(&header->trail.prefix);
+    buf_free(&header->prefix_cache.prefix);
 }

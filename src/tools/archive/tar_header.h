@@ -20,7 +20,7 @@ struct tar_header {
     /* Private. */
     struct buf name, link, records, text;
     uint64_t mapped, map_bytes; /* how far into the file the map has come, and its length so far */
-    struct members_trail trail;
+    struct members_prefix_cache prefix_cache;
 };
 
 /* Adds all that precedes the member's data to `out`, but for the rest of a map. Fails with -ENOMEM.

@@ -35,7 +35,7 @@ static struct tables *tables_of(const struct archive_writer *writer)
 }
 
 /* The scratch that mirrors a place in the workspace's pinned output. */
-static uint64_t mirror(const struct archive_writer *writer, const void *pinned)
+static uint64_t scratch_address(const struct archive_writer *writer, const void *pinned)
 {
     return writer->workspace->output_at +
            (uint64_t)((const char *)pinned - (const char *)writer->workspace->output);
@@ -106,7 +106,8 @@ bool writer_begin_round(struct archive_writer *writer)
     if (writer->status || (writer->status = workspace_acquire(writer->job, &writer->workspace)))
         return false;
     uint64_t most = writer->kernel == &kernel_gather ? 2 * WRITER_ROUND_BYTES : WRITER_ROUND_BYTES;
-    uint64_t bytes = min_u64(workspaces_pace(writer->job->workspaces, writer->kernel), most);
+    uint64_t bytes =
+        min_u64(workspaces_launch_bytes(writer->job->workspaces, writer->kernel), most);
     writer->workspace->input_job = 0;
     writer->piece_count = writer->slabs.count = 0;
     writer->slot_bytes = 0;
@@ -182,13 +183,13 @@ void writer_cut_pieces(struct archive_writer *writer)
 
 static void upload(struct archive_writer *writer, const void *pinned, size_t length)
 {
-    device_upload(writer->job->device, mirror(writer, pinned), pinned, length,
+    device_upload(writer->job->device, scratch_address(writer, pinned), pinned, length,
                   &writer->workspace->wait);
 }
 
 static void fetch_words(struct archive_writer *writer, uint32_t *pinned)
 {
-    device_read(writer->job->device, mirror(writer, pinned), pinned,
+    device_read(writer->job->device, scratch_address(writer, pinned), pinned,
                 writer->piece_count * sizeof *pinned, &writer->workspace->wait);
 }
 
@@ -199,8 +200,8 @@ static void queue_crc(struct archive_writer *writer)
     upload(writer, &tables->crc, sizeof tables->crc);
     struct job_params *params = &writer->crc_params.job;
     *params = writer->compress_params.job;
-    params->input = for_kernel(writer, mirror(writer, &tables->crc));
-    params->output = for_kernel(writer, mirror(writer, tables->sums));
+    params->input = for_kernel(writer, scratch_address(writer, &tables->crc));
+    params->output = for_kernel(writer, scratch_address(writer, tables->sums));
     params->output_bytes = sizeof tables->sums;
     writer->sum_launch = (struct device_launch){
         .kernel = &kernel_crc,
@@ -224,7 +225,7 @@ static void queue_compression(struct archive_writer *writer)
                 .tile_count = writer->piece_count,
                 .output = for_kernel(writer, compressed_at(writer)),
                 .output_bytes = AREA_BYTES},
-        .sizes = for_kernel(writer, mirror(writer, tables_of(writer)->sizes)),
+        .sizes = for_kernel(writer, scratch_address(writer, tables_of(writer)->sizes)),
         .saving_shift = CHUNK_SHIFT,
     };
     writer->compress_launch = (struct device_launch){
@@ -255,8 +256,8 @@ void writer_compress(struct archive_writer *writer)
             writer->status = -EIO;
     }
     trace_timed(TRACE_JOB_LAUNCH, writer->slot_bytes, writer->started);
-    workspaces_measure(writer->job->workspaces, writer->kernel, writer->slot_bytes,
-                       clock_now() - writer->started);
+    workspaces_record_round(writer->job->workspaces, writer->kernel, writer->slot_bytes,
+                            clock_now() - writer->started);
     gather_begin(&writer->gather, writer->job, writer->workspace, gathered_at(writer), AREA_BYTES);
 }
 
@@ -294,7 +295,7 @@ void writer_emit_piece(struct archive_writer *writer, uint32_t piece)
 }
 
 /* A piece that LZ4 could not shrink moves to its slot as it is, since joining overwrites it. */
-static void store_decompressed(struct archive_writer *writer)
+static void store_uncompressed(struct archive_writer *writer)
 {
     uint32_t *sizes = tables_of(writer)->sizes;
     gather_begin(&writer->gather, writer->job, writer->workspace, compressed_at(writer),
@@ -324,9 +325,9 @@ static void queue_checksums(struct archive_writer *writer)
                                                &range->head);
     }
     upload(writer, tables->ranges, writer->piece_count * sizeof *tables->ranges);
-    writer->xxh32_params = (struct xxh32_params){for_kernel(writer, mirror(writer, tables->ranges)),
-                                                 writer->piece_count,
-                                                 for_kernel(writer, mirror(writer, tables->sums))};
+    writer->xxh32_params = (struct xxh32_params){
+        for_kernel(writer, scratch_address(writer, tables->ranges)), writer->piece_count,
+        for_kernel(writer, scratch_address(writer, tables->sums))};
     writer->sum_launch = (struct device_launch){
         .kernel = &kernel_xxh32,
         .slabs = &writer->slabs,
@@ -346,7 +347,7 @@ void writer_emit_blocks(struct archive_writer *writer, bool store_last)
         return;
     if (store_last)
         tables->sizes[writer->piece_count - 1] = 0;
-    store_decompressed(writer);
+    store_uncompressed(writer);
     queue_checksums(writer);
     for (uint32_t i = 0; i < writer->piece_count; i++) {
         uint8_t word[4];
@@ -354,6 +355,7 @@ void writer_emit_blocks(struct archive_writer *writer, bool store_last)
         writer_emit(writer, word, sizeof word);
         writer_emit_piece(writer, i);
         if (make_room(writer, sizeof *tables->sums))
-            gather_scratch(&writer->gather, mirror(writer, &tables->sums[i]), sizeof *tables->sums);
+            gather_scratch(&writer->gather, scratch_address(writer, &tables->sums[i]),
+                           sizeof *tables->sums);
     }
 }

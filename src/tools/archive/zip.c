@@ -24,7 +24,7 @@ struct zip {
     union hash_state crc; /* of the member that is being emitted */
     uint64_t data_start;  /* likewise */
     struct buf name, text;
-    struct members_trail trail;
+    struct members_prefix_cache prefix_cache;
 };
 
 /* Good until the next call. */
@@ -32,7 +32,7 @@ static struct zip_member describe(struct zip *zip, size_t member)
 {
     const struct members *members = zip->writer->members;
     size_t entry = members_entry(members, member);
-    members_name(members, entry, &zip->trail, &zip->name);
+    members_name(members, entry, &zip->prefix_cache, &zip->name);
     writer_note(zip->writer, zip->name.failed ? -ENOMEM : 0);
     return (struct zip_member){&members->view->entries[entry], &members->view->nodes[entry],
                                &zip->name, &zip->facts[member]};
@@ -142,7 +142,7 @@ void archive_write_zip(struct archive_writer *writer)
     write_directory(zip);
     buf_free(&zip->name);
     buf_free(&zip->text);
-    buf_free(&zip->trail.prefix);
+    buf_free(&zip->prefix_cache.prefix);
     free(zip->facts);
     free(zip);
 }

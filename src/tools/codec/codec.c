@@ -35,14 +35,14 @@ struct job_params coding_params(const struct coding *coding, uint64_t bytes)
 /* For the next round. */
 static uint64_t wanted_bytes(const struct coding *coding)
 {
-    uint64_t pace = workspaces_pace(coding->job->workspaces, coding->coder->kernel);
+    uint64_t launch_bytes = workspaces_launch_bytes(coding->job->workspaces, coding->coder->kernel);
     uint64_t rest = sub_or_zero(coding->most_bytes, coding->sink.size);
-    return round_up(min_u64(min_u64(pace, CODEC_ROUND_BYTES), rest), CHUNK_BYTES);
+    return round_up(min_u64(min_u64(launch_bytes, CODEC_ROUND_BYTES), rest), CHUNK_BYTES);
 }
 
-static int stretch(struct coding *coding, uint64_t wanted)
+static int preallocate(struct coding *coding, uint64_t wanted)
 {
-    return wanted > SMALL_ROUND_BYTES ? sink_stretch(&coding->sink, wanted) : 0;
+    return wanted > SMALL_ROUND_BYTES ? sink_preallocate(&coding->sink, wanted) : 0;
 }
 
 int coding_deliver(struct coding *coding, uint64_t bytes)
@@ -58,7 +58,7 @@ int coding_deliver(struct coding *coding, uint64_t bytes)
     else if (bytes)
         status = sink_copy(&coding->sink, workspace->input_at, bytes);
     if (!status)
-        status = stretch(coding, wanted_bytes(coding));
+        status = preallocate(coding, wanted_bytes(coding));
     int outcome = workspace_wait(workspace);
     if (outcome)
         return outcome;
@@ -73,9 +73,10 @@ int coding_deliver(struct coding *coding, uint64_t bytes)
  * Chooses where the round writes, and returns its room. The scratch for a job's input is the
  * largest part of a workspace, and these jobs have none.
  */
-static uint64_t aim(struct coding *coding, const struct workspace *workspace, uint64_t wanted)
+static uint64_t choose_output(struct coding *coding, const struct workspace *workspace,
+                              uint64_t wanted)
 {
-    struct device_range range = sink_room(&coding->sink, wanted);
+    struct device_range range = sink_extent(&coding->sink, wanted);
     coding->direct = range.bytes >= min_u64(wanted, LONG_EXTENT_BYTES) &&
                      !device_card_of(range.address) &&
                      range.address % coding->coder->alignment == 0;
@@ -83,8 +84,8 @@ static uint64_t aim(struct coding *coding, const struct workspace *workspace, ui
         range = (struct device_range){workspace->input_at, coding->job->output_path
                                                                ? WORKSPACE_INPUT_BYTES
                                                                : STREAMED_ROUND_BYTES};
-    coding->window.given.count = 0;
-    device_locate(workspace->device, &coding->window.given, range.address, &coding->output);
+    coding->window.initial_slabs.count = 0;
+    device_locate(workspace->device, &coding->window.initial_slabs, range.address, &coding->output);
     return round_down(min_u64(range.bytes, wanted), CHUNK_BYTES);
 }
 
@@ -93,18 +94,18 @@ static int take_turn(struct coding *coding)
     struct job *job = coding->job;
     uint64_t wanted = wanted_bytes(coding);
     struct workspace *workspace;
-    int status = stretch(coding, wanted);
+    int status = preallocate(coding, wanted);
     if (status || (status = workspace_acquire(job, &workspace)))
         return status;
-    uint64_t room = aim(coding, workspace, wanted), started = clock_now();
+    uint64_t room = choose_output(coding, workspace, wanted), started = clock_now();
     status = coding->coder->round(coding, workspace, room);
     workspace_release(job, workspace);
     if (status)
         return status;
     trace_timed(TRACE_JOB_LAUNCH, coding->window.bytes, started);
     /* A full round that was held up must not leave all later ones short. */
-    workspaces_measure(job->workspaces, coding->coder->kernel,
-                       coding->finished ? coding->window.bytes : room, clock_now() - started);
+    workspaces_record_round(job->workspaces, coding->coder->kernel,
+                            coding->finished ? coding->window.bytes : room, clock_now() - started);
     job->done_bytes = min_u64(coding->window.chunk * CHUNK_BYTES, coding->input->file.size);
     return sink_flush(&coding->sink);
 }

@@ -30,19 +30,19 @@ static int start(struct child *child, const struct extractor_order *order, struc
 }
 
 /* A failure shows as the end of its reports. */
-static void greet(int socket, const struct extractor_order *order)
+static void send_setup(int socket, const struct extractor_order *order)
 {
     const struct child_rights *rights = &order->rights;
-    struct extractor_greeting greeting = {EXTRACTOR_VERSION,
-                                          (uint32_t)rights->group_count,
-                                          getpid(),
-                                          rights->uid,
-                                          rights->gid,
-                                          order->umask,
-                                          order->archive_ino,
-                                          order->directory_ino,
-                                          order->made_directory};
-    TEMP_FAILURE_RETRY(send(socket, &greeting, sizeof greeting, MSG_NOSIGNAL));
+    struct extractor_setup setup = {EXTRACTOR_VERSION,
+                                    (uint32_t)rights->group_count,
+                                    getpid(),
+                                    rights->uid,
+                                    rights->gid,
+                                    order->umask,
+                                    order->archive_ino,
+                                    order->directory_ino,
+                                    order->made_directory};
+    TEMP_FAILURE_RETRY(send(socket, &setup, sizeof setup, MSG_NOSIGNAL));
     if (rights->group_count)
         TEMP_FAILURE_RETRY(
             send(socket, rights->groups, rights->group_count * sizeof(gid_t), MSG_NOSIGNAL));
@@ -101,7 +101,7 @@ int extractor_run(const struct extractor_order *order, struct extracted *result,
     int status = start(&child, order, error);
     if (status)
         return status;
-    greet(child.socket, order);
+    send_setup(child.socket, order);
     status = follow(child.socket, order, &report);
     if (status && status != -EPIPE && !kill(child.pid, SIGTERM))
         poll(&(struct pollfd){child.socket, POLLRDHUP, 0}, 1, TIDY_MILLISECONDS);

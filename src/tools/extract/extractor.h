@@ -57,7 +57,7 @@ int extractor_run(const struct extractor_order *order, struct extracted *result,
 #define EXTRACTOR_VERSION 2
 
 /* Followed by the groups. */
-struct extractor_greeting {
+struct extractor_setup {
     uint32_t version, group_count;
     pid_t parent;
     uid_t uid;

@@ -5,8 +5,8 @@
 #include "job/sink.h"
 #include "tools/extract/job.h"
 
-#define CROWD 8192
-#define CROWD_BYTES (16 * MIB)
+#define MAX_QUEUED_MEMBERS 8192
+#define MAX_QUEUED_BYTES (16 * MIB)
 
 struct queued {
     struct member member;
@@ -65,7 +65,7 @@ int extract_write(struct extraction *extraction, uint64_t offset, uint64_t addre
                : tree_fail(&extraction->tree, &last->member, written < 0 ? (int)written : -ENOSPC);
 }
 
-void extract_whole(struct extraction *extraction)
+void extract_end_body(struct extraction *extraction)
 {
     void *file =
         extraction->writing ? queue_of(extraction)[queue_length(extraction) - 1].file : NULL;
@@ -74,13 +74,14 @@ void extract_whole(struct extraction *extraction)
     extraction->writing = false;
 }
 
-bool extract_crowded(const struct extraction *extraction)
+bool extract_queue_full(const struct extraction *extraction)
 {
-    return queue_length(extraction) >= CROWD || extraction->queued_bytes >= CROWD_BYTES ||
-           extraction->target.unannounced.length >= CROWD_BYTES;
+    return queue_length(extraction) >= MAX_QUEUED_MEMBERS ||
+           extraction->queued_bytes >= MAX_QUEUED_BYTES ||
+           extraction->target.notifications.length >= MAX_QUEUED_BYTES;
 }
 
-static void drop(struct extraction *extraction, struct queued *queued)
+static void discard(struct extraction *extraction, struct queued *queued)
 {
     if (queued->file)
         tree_discard(&extraction->tree, queued->file);
@@ -109,7 +110,7 @@ int extract_commit(struct extraction *extraction, int status)
     for (size_t i = 0; i < whole; i++) {
         if (!result && !(result = job_stopped(extraction->job)))
             result = commit(extraction, &queue[i]);
-        drop(extraction, &queue[i]);
+        discard(extraction, &queue[i]);
     }
     if (extraction->writing)
         queue[0] = queue[whole];
@@ -120,10 +121,10 @@ int extract_commit(struct extraction *extraction, int status)
     return status ? status : result;
 }
 
-void extract_drop_queue(struct extraction *extraction)
+void extract_discard_queue(struct extraction *extraction)
 {
     for (size_t i = 0; i < queue_length(extraction); i++)
-        drop(extraction, &queue_of(extraction)[i]);
+        discard(extraction, &queue_of(extraction)[i]);
     buf_free(&extraction->queue);
     extraction->writing = false;
 }

@@ -116,7 +116,7 @@ static int extract_any(struct extraction *extraction)
     return memcmp(start, "PK", 2) ? -ENODATA : extract_zip(extraction);
 }
 
-static int weigh_directories(void *claim, uint64_t bytes, struct error *error)
+static int charge_directories(void *claim, uint64_t bytes, struct error *error)
 {
     return claim_set(claim, round_up(bytes, MIB), error);
 }
@@ -127,10 +127,10 @@ static int extract_here(struct job *job, struct inode *dir, struct extracted *re
                                     .target = {job->fs, &job->caller, .defers = true}};
     extraction.tree = extract_target_tree(&extraction.target, dir, &job->failure);
     extraction.tree.keeps_root = !extract_options(&job->request)->made_directory;
-    extraction.tree.weigh = weigh_directories;
-    extraction.tree.payer = &job->directories;
+    extraction.tree.charge = charge_directories;
+    extraction.tree.charge_context = &job->directories;
     int status = extract_any(&extraction);
-    extract_drop_queue(&extraction);
+    extract_discard_queue(&extraction);
     extract_target_notify(&extraction.target);
     extraction.target.defers = false;
     status = tree_finish(&extraction.tree, status);

@@ -43,15 +43,15 @@ int extract_zip(struct extraction *extraction);
 
 /* files.c. A workspace may be held, but not pinned, for all but the last two. */
 
-/* After a member with a body come extract_write() for its runs, and extract_whole(). */
+/* After a member with a body come extract_write() for its runs, and extract_end_body(). */
 int extract_member(struct extraction *extraction, const struct member *member);
 int extract_write(struct extraction *extraction, uint64_t offset, uint64_t address,
                   uint64_t length);
-void extract_whole(struct extraction *extraction);
+void extract_end_body(struct extraction *extraction);
 
 /* Whether the round should end before another member is taken. */
-bool extract_crowded(const struct extraction *extraction);
+bool extract_queue_full(const struct extraction *extraction);
 
 /* Names what is whole, even after the failure `status`. Returns that, or its own. */
 int extract_commit(struct extraction *extraction, int status);
-void extract_drop_queue(struct extraction *extraction);
+void extract_discard_queue(struct extraction *extraction);

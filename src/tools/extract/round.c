@@ -96,7 +96,7 @@ int round_begin(struct round *round)
     round->workspace = workspace;
     round->address = workspace->output_at + DATA_AT;
     round->count = round->bytes = 0;
-    round->pace = workspaces_pace(job->workspaces, kernel_of(round));
+    round->launch_bytes = workspaces_launch_bytes(job->workspaces, kernel_of(round));
     return 0;
 }
 
@@ -119,7 +119,7 @@ bool round_add(struct round *round, uint64_t offset, uint32_t size, uint32_t len
         round->count && round->codec != ROUND_PLAIN
             ? offset + compressed_bytes(size) - round->pieces[0].offset + 2 * WORD + ALIGNMENT
             : 0;
-    if (round->count == ROUND_PIECES || at + length > round->pace ||
+    if (round->count == ROUND_PIECES || at + length > round->launch_bytes ||
         at + length + span > DATA_BYTES)
         return false;
     round->pieces[round->count++] = (struct round_piece){offset, size, length, at};
@@ -244,7 +244,7 @@ static uint32_t sum_of_word(uint32_t word)
     return XXH32(&word, sizeof word, 0);
 }
 
-static int judge(const struct work *work)
+static int check_results(const struct work *work)
 {
     const struct round *round = work->round;
     const uint32_t *sums = (const void *)(work->host + work->tables.sums);
@@ -293,8 +293,8 @@ static int run(struct round *round)
     if (device_poison_epoch(job->device) &&
         store_damaged(job->store, archive, work.first / CHUNK_BYTES, div_up(work.end, CHUNK_BYTES)))
         return -EIO;
-    workspaces_measure(job->workspaces, kernel_of(round), round->bytes, clock_now() - started);
-    return judge(&work);
+    workspaces_record_round(job->workspaces, kernel_of(round), round->bytes, clock_now() - started);
+    return check_results(&work);
 }
 
 int round_run(struct round *round)

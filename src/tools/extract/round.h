@@ -28,7 +28,7 @@ struct round {
     struct round_piece pieces[ROUND_PIECES];
 
     /* Private. */
-    uint64_t pace;
+    uint64_t launch_bytes;
 };
 
 /* Waits for the kernels. */

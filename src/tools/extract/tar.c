@@ -111,7 +111,7 @@ static void end_body_if_whole(struct untar *untar)
     untar->in_body = untar->run < BUF_COUNT(&untar->reader.member.runs, struct member_run);
     if (untar->in_body)
         return;
-    extract_whole(untar->extraction);
+    extract_end_body(untar->extraction);
     untar->position = untar->reader.position;
 }
 
@@ -190,7 +190,7 @@ static int run_round(struct untar *untar)
     uint64_t start = untar->piece * PIECE_BYTES;
     untar->headers = (struct headers){.round = &untar->round};
     while (!status && !untar->ended && untar->position < start + untar->round.bytes &&
-           has_enough(untar) && (untar->in_body || !extract_crowded(extraction)) &&
+           has_enough(untar) && (untar->in_body || !extract_queue_full(extraction)) &&
            !(status = job_stopped(extraction->job))) {
         uint32_t at = (uint32_t)(untar->position - start);
         status = untar->in_body ? copy_body(untar, at) : read_headers(untar, at);

@@ -9,8 +9,8 @@
 
 static const struct caller *caller_of(const struct extract_target *target)
 {
-    static const struct caller almighty = {.umask = S_IWGRP | S_IWOTH};
-    return target->caller ? target->caller : &almighty;
+    static const struct caller superuser = {.umask = S_IWGRP | S_IWOTH};
+    return target->caller ? target->caller : &superuser;
 }
 
 static int may_name(struct extract_target *target, struct inode *dir, const char *name)
@@ -27,18 +27,17 @@ static int may_change(struct extract_target *target, struct inode *inode, struct
 }
 
 /* What waits is an inode's address and then a name, which is empty for its attributes. */
-static int announce(struct extract_target *target, struct inode *inode, const char *name,
-                    int status)
+static int notify(struct extract_target *target, struct inode *inode, const char *name, int status)
 {
     if (status || !target->caller)
         return status;
     size_t name_size = name ? strlen(name) + 1 : 1;
-    char *news =
-        target->defers ? buf_extend(&target->unannounced, sizeof(void *) + name_size) : NULL;
-    if (news) {
+    char *record =
+        target->defers ? buf_extend(&target->notifications, sizeof(void *) + name_size) : NULL;
+    if (record) {
         fs_hold(inode);
-        memcpy(news, &inode, sizeof(void *));
-        memcpy(news + sizeof(void *), name ? name : "", name_size);
+        memcpy(record, &inode, sizeof(void *));
+        memcpy(record + sizeof(void *), name ? name : "", name_size);
     } else {
         fs_notify(target->fs, inode, name);
     }
@@ -47,22 +46,22 @@ static int announce(struct extract_target *target, struct inode *inode, const ch
 
 void extract_target_notify(struct extract_target *target)
 {
-    for (size_t at = 0; at < target->unannounced.length;) {
-        const char *news = target->unannounced.data + at, *name = news + sizeof(void *);
+    for (size_t at = 0; at < target->notifications.length;) {
+        const char *record = target->notifications.data + at, *name = record + sizeof(void *);
         struct inode *inode;
-        memcpy(&inode, news, sizeof(void *));
+        memcpy(&inode, record, sizeof(void *));
         fs_notify(target->fs, inode, *name ? name : NULL);
         fs_forget(target->fs, inode, 1);
         at += sizeof(void *) + strlen(name) + 1;
     }
-    buf_free(&target->unannounced);
+    buf_free(&target->notifications);
 }
 
 /* The kernel cannot know an inode that has had no name. */
-static int announce_change(struct extract_target *target, struct inode *inode,
-                           const struct stat *st, int status)
+static int notify_change(struct extract_target *target, struct inode *inode, const struct stat *st,
+                         int status)
 {
-    return st->st_nlink ? announce(target, inode, NULL, status) : status;
+    return st->st_nlink ? notify(target, inode, NULL, status) : status;
 }
 
 static int lookup(void *context, void *dir, const char *name, void **node)
@@ -107,7 +106,7 @@ static int make(void *context, void *dir, const char *name, mode_t mode,
     status = fs_make(target->fs, dir, S_ISDIR(mode) ? name : NULL, caller, wanted,
                      (struct inode **)node);
     if (S_ISDIR(mode))
-        return announce(target, dir, name, status);
+        return notify(target, dir, name, status);
     struct stat st = {.st_size = (off_t)member->size};
     if (!hold_open(target, node, status) && S_ISREG(mode) && member->size &&
         (status = fs_setattr(target->fs, *node, caller, FS_SET_SIZE, &st)))
@@ -138,7 +137,7 @@ static int place(void *context, void *node, void *dir, const char *name)
     if (!status)
         status = target->caller ? fs_place_as(target->fs, target->caller, node, dir, name)
                                 : link_unchecked(target->fs, node, dir, name);
-    return announce_change(target, node, &st, status);
+    return notify_change(target, node, &st, status);
 }
 
 static int remove_name(void *context, void *dir, const char *name, bool directory)
@@ -148,8 +147,8 @@ static int remove_name(void *context, void *dir, const char *name, bool director
     int status = may_name(target, dir, name);
     if (status || (status = fs_lookup(target->fs, dir, name, &old)))
         return status;
-    status = announce(target, dir, name, fs_remove(target->fs, dir, name, directory));
-    announce(target, old, NULL, status);
+    status = notify(target, dir, name, fs_remove(target->fs, dir, name, directory));
+    notify(target, old, NULL, status);
     fs_forget(target->fs, old, 1);
     return status;
 }
@@ -164,8 +163,8 @@ static int stat_node(void *context, void *node, struct stat *st)
 static int set_fields(struct extract_target *target, struct inode *inode, unsigned fields,
                       struct stat *st)
 {
-    return announce_change(target, inode, st,
-                           fs_setattr(target->fs, inode, caller_of(target), fields, st));
+    return notify_change(target, inode, st,
+                         fs_setattr(target->fs, inode, caller_of(target), fields, st));
 }
 
 static bool may_give_group(const struct caller *caller, gid_t gid)
@@ -209,7 +208,7 @@ static int set_xattr(void *context, void *node, struct member_xattr xattr)
     if (status || !allowed || strlen(xattr.name) > FS_NAME_MAX)
         return status ? status : allowed ? -ERANGE : -EPERM;
     status = fs_setxattr(target->fs, node, caller, xattr.name, xattr.value, xattr.size, 0);
-    return announce_change(target, node, &st, status);
+    return notify_change(target, node, &st, status);
 }
 
 static int set_times(void *context, void *node, const struct timespec times[2])

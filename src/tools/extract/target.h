@@ -23,7 +23,7 @@ struct extract_target {
      * so may be made with a workspace held.
      */
     bool defers;
-    struct buf unannounced;
+    struct buf notifications;
 
     bool drained; /* the device has been, since the files being committed were written */
 };

@@ -13,7 +13,7 @@
 #define LONGEST_PATH (64 * KIB) /* nothing interrupts the making of its directories */
 
 #define QUOTED_NAME_BYTES 300
-#define OVERWEIGHT (-ENOBUFS) /* has been explained already */
+#define OVER_MEMORY_LIMIT (-ENOBUFS) /* has been explained already */
 
 /*
  * A directory whose attributes are still to be set. Its name is clean. An exact tree has no limit,
@@ -44,11 +44,11 @@ int tree_fail(struct tree *tree, const struct member *member, int status)
 }
 
 /* Tells what concerns this member alone from what ends the work. */
-static int settle(struct tree *tree, const struct member *member, int status)
+static int handle_error(struct tree *tree, const struct member *member, int status)
 {
     static const int refusals[] = {EXDEV,  ELOOP,  EPERM,     EACCES, ENOENT, ENOTDIR,      EISDIR,
                                    EEXIST, EINVAL, ENOTEMPTY, EMLINK, EILSEQ, ENAMETOOLONG, E2BIG};
-    if (!status || status == OVERWEIGHT)
+    if (!status || status == OVER_MEMORY_LIMIT)
         return status;
     tree_fail(tree, member, status);
     for (size_t i = 0; !tree->exact && i < ARRAY_LEN(refusals); i++) {
@@ -66,7 +66,7 @@ static int settle(struct tree *tree, const struct member *member, int status)
 
 int tree_refuse(struct tree *tree, const struct member *member, int status)
 {
-    return settle(tree, member, status);
+    return handle_error(tree, member, status);
 }
 
 /* Leaves the name in `path`, with a slash before each part and no empty or "." parts. */
@@ -188,17 +188,18 @@ static int walk(struct tree *tree, const char *name, bool create, const char **b
     return 0;
 }
 
-static int weigh_deferred(struct tree *tree, const struct deferred *deferred)
+static int charge_deferred(struct tree *tree, const struct deferred *deferred)
 {
     tree->deferred_bytes +=
         sizeof *deferred + deferred->member.name.capacity + deferred->member.xattrs.capacity;
     if (!tree->exact && tree->deferred_bytes > MAX_DEFERRED_BYTES)
         return error_set(
-            tree->error, OVERWEIGHT,
+            tree->error, OVER_MEMORY_LIMIT,
             "the archive has too many directories (their paths and attributes may take %s)",
             size_format(MAX_DEFERRED_BYTES).text);
-    return tree->weigh && tree->weigh(tree->payer, tree->deferred_bytes, tree->error) ? OVERWEIGHT
-                                                                                      : 0;
+    return tree->charge && tree->charge(tree->charge_context, tree->deferred_bytes, tree->error)
+               ? OVER_MEMORY_LIMIT
+               : 0;
 }
 
 /* If it succeeds, it has taken over any `node`. */
@@ -213,7 +214,7 @@ static int defer(struct tree *tree, const struct member *member, void *node)
     cleaned.link = (struct buf){0};
     int status = member_copy(&deferred.member, &cleaned);
     if (!status)
-        status = weigh_deferred(tree, &deferred);
+        status = charge_deferred(tree, &deferred);
     if (!status && BUF_PUSH(&tree->directories, deferred))
         return 0;
     member_free(&deferred.member);
@@ -297,7 +298,7 @@ int tree_create(struct tree *tree, const struct member *member, void **file)
     int status = make_nameless(tree, member, file);
     if (status)
         *file = NULL;
-    return settle(tree, member, status);
+    return handle_error(tree, member, status);
 }
 
 int tree_commit(struct tree *tree, const struct member *member, void *file)
@@ -308,7 +309,7 @@ int tree_commit(struct tree *tree, const struct member *member, void *file)
         tree->bytes += member_has_body(member) ? member->size : 0;
     }
     release(tree, file);
-    return settle(tree, member, status);
+    return handle_error(tree, member, status);
 }
 
 void tree_discard(struct tree *tree, void *file)
@@ -319,11 +320,11 @@ void tree_discard(struct tree *tree, void *file)
 int tree_add(struct tree *tree, const struct member *member)
 {
     if (S_ISDIR(member->mode) && !member->hard_link)
-        return settle(tree, member, add_directory(tree, member));
+        return handle_error(tree, member, add_directory(tree, member));
     void *node;
     int status =
         member->hard_link ? find_linked(tree, member, &node) : make_nameless(tree, member, &node);
-    return status ? settle(tree, member, status) : tree_commit(tree, member, node);
+    return status ? handle_error(tree, member, status) : tree_commit(tree, member, node);
 }
 
 /* Children before their parents, whose modes may shut us out; of two with one name, the later last.
@@ -365,7 +366,7 @@ int tree_finish(struct tree *tree, int status)
     for (size_t i = 0; i < count; i++) {
         int result = finish_directory(tree, &directories[i]);
         if (!status)
-            status = settle(tree, &directories[i].member, result);
+            status = handle_error(tree, &directories[i].member, result);
         member_free(&directories[i].member);
     }
     climb_to(tree, "");

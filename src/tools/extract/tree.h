@@ -52,8 +52,8 @@ struct tree {
     bool keeps_root; /* it was there before, so a member "./" does not change it */
 
     /* Optional: asked whether the directories that wait may take that much memory in all. */
-    int (*weigh)(void *payer, uint64_t bytes, struct error *error);
-    void *payer;
+    int (*charge)(void *charge_context, uint64_t bytes, struct error *error);
+    void *charge_context;
 
     uint64_t members, bytes; /* made so far */
     bool lost_acl;           /* one of them lacks an ACL that the archive has */

@@ -180,7 +180,7 @@ static int take_item(struct unzip *unzip, uint32_t *used)
         status = extract_write(unzip->extraction, done * PIECE_BYTES,
                                round->address + round->pieces[first].at, length);
     if (!status && whole)
-        extract_whole(unzip->extraction);
+        extract_end_body(unzip->extraction);
     return status;
 }
 

@@ -123,7 +123,7 @@ static uint64_t line_limit(const struct grep_options *options, bool binary)
     return all ? options->max_count : min_u64(options->max_count, 1);
 }
 
-static bool search_is_settled(const struct search *search)
+static bool search_is_over(const struct search *search)
 {
     return search->found && search->options->report == GREP_REPORT_NOTHING;
 }
@@ -194,7 +194,7 @@ static int search_window(struct search *search)
     int status = scan_next(&search->scan);
     fetcher_restart(&search->fetcher);
     size_t count = window_part_count(&search->scan.window);
-    for (uint32_t i = 0; !status && i < count && !search_is_settled(search); i++)
+    for (uint32_t i = 0; !status && i < count && !search_is_over(search); i++)
         status = report_part(search, i);
     return status;
 }
@@ -234,7 +234,7 @@ static int search_all(struct search *search, struct matcher *matcher)
         search->context.matcher = matcher;
 
     status = scan_begin(&search->scan, job, plan_scan(search, automaton));
-    while (!status && window_more(&search->scan.window) && !search_is_settled(search)) {
+    while (!status && window_more(&search->scan.window) && !search_is_over(search)) {
         status = job_flush(job);
         if (!status)
             status = search_window(search);
@@ -257,7 +257,7 @@ static int run(struct job *job)
         document_open_array(&job->document, "files");
     }
     int status = job->prepared ? search_all(&search, job->prepared) : 0;
-    if (search_is_settled(&search))
+    if (search_is_over(&search))
         job->exit_status = 0;
     else if (!search.found && !job->exit_status)
         job->exit_status = GREP_EXIT_NOTHING_FOUND;

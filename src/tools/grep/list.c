@@ -49,7 +49,7 @@ static void plan_batch(struct lister *lister, struct workspace *workspace, struc
 static int list_in_workspace(struct lister *lister, struct workspace *workspace)
 {
     struct batch batch = {0};
-    workspace->follows = true;
+    workspace->follows_chunks = true;
     plan_batch(lister, workspace, &batch);
     size_t bytes = batch.line_count * sizeof(struct grep_line);
     struct grep_params params = scan_send(lister->scan, workspace, 0, batch.tile_count, bytes);

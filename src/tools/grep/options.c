@@ -411,7 +411,7 @@ static int apply(struct request *request, int key, const char *value, struct err
 
 /* After the last option */
 
-static int settle_locale(struct grep_options *grep, struct error *error)
+static int resolve_locale(struct grep_options *grep, struct error *error)
 {
     const char *name = grep->given.locale;
     if (!name || !strcmp(name, "C") || !strcmp(name, "POSIX"))
@@ -424,7 +424,7 @@ static int settle_locale(struct grep_options *grep, struct error *error)
                      name);
 }
 
-static void settle_output(struct grep_options *grep)
+static void resolve_output(struct grep_options *grep)
 {
     struct grep_number before = grep->given.before.given ? grep->given.before : grep->given.context;
     struct grep_number after = grep->given.after.given ? grep->given.after : grep->given.context;
@@ -451,7 +451,7 @@ static void match_nothing(struct grep_options *grep)
     grep->words = grep->whole_lines = false;
 }
 
-static int settle_operands(struct request *request, struct error *error)
+static int resolve_operands(struct request *request, struct error *error)
 {
     static const char *here[] = {"."};
     if (!grep_options(request)->given.patterns) {
@@ -479,10 +479,10 @@ static int settle_operands(struct request *request, struct error *error)
 static int finish(struct request *request, struct error *error)
 {
     struct grep_options *grep = grep_options(request);
-    int status = settle_locale(grep, error);
+    int status = resolve_locale(grep, error);
     if (!status)
-        status = settle_operands(request, error);
-    settle_output(grep);
+        status = resolve_operands(request, error);
+    resolve_output(grep);
     request->ends_at_success = grep->report == GREP_REPORT_NOTHING;
     return grep->patterns.failed || grep->warnings.failed || grep->globs.failed
                ? error_no_memory(error)

@@ -22,7 +22,7 @@ enum grep_names {
 
 /* What becomes of a file that is not text. */
 enum grep_binary {
-    GREP_BINARY_ANNOUNCE,
+    GREP_BINARY_NOTIFY,
     GREP_BINARY_AS_TEXT,
     GREP_BINARY_NO_MATCH,
 };

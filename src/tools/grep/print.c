@@ -300,7 +300,7 @@ static void print_text_outcome(struct printer *printer, struct grep_outcome outc
     } else if (options->report == (outcome.selected ? GREP_REPORT_MATCHING : GREP_REPORT_OTHERS)) {
         print_colored(printer, options->colors.name, printer->entry->name);
         buf_add_char(&job->out, options->null_after_names ? '\0' : '\n');
-    } else if (options->report == GREP_REPORT_LINES && options->binary == GREP_BINARY_ANNOUNCE &&
+    } else if (options->report == GREP_REPORT_LINES && options->binary == GREP_BINARY_NOTIFY &&
                (printer->held_back || (outcome.binary && outcome.selected))) {
         job_complain(job, "%s: binary file matches", printer->entry->name);
     }

@@ -12,8 +12,8 @@
 #define SUMMARIES_BYTES (WORKSPACE_TILES * sizeof(struct grep_summary))
 
 /* The device starts on a window while the host, which is several times quicker, makes the rest. */
-#define HEAD_STARTS 2
-#define HEAD_START_SHIFT 2
+#define EARLY_LAUNCHES 2
+#define EARLY_LAUNCH_SHIFT 2
 
 /* NOLINTNEXTLINE(misc-redundant-expression): they happen to be equal */
 _Static_assert(AUTOMATON_MAX_BYTES <= WORKSPACE_INPUT_BYTES,
@@ -104,20 +104,21 @@ static void queue_kernel(const struct scan *scan, const struct kernel *kernel,
  * To the kernels a share is a window of its own: its first head is entered by a guess. The tiles
  * before `sent` are on the device, and their bodies are queued.
  */
-static void queue_share(const struct scan *scan, const struct window_share *share, uint32_t first,
-                        uint32_t sent, bool with_bodies, struct launch launches[2])
+static void queue_segment(const struct scan *scan, const struct window_segment *segment,
+                          uint32_t first, uint32_t sent, bool with_bodies,
+                          struct launch launches[2])
 {
     struct workspace *workspace = scan->window.workspace;
     if (workspace->tiles[first].note == GREP_NOTE_AUTO)
         workspace->tiles[first].note = GREP_PASSED;
-    workspace_use_card(workspace, share->slabs.card);
+    workspace_use_card(workspace, segment->slabs.card);
     launches[0].params = launches[1].params =
-        scan_send(scan, workspace, sent, share->end_tile, SUMMARIES_BYTES);
+        scan_send(scan, workspace, sent, segment->end_tile, SUMMARIES_BYTES);
     if (with_bodies)
-        queue_kernel(scan, scan_kernels(scan).bodies, &share->slabs, sent, &launches[0]);
-    queue_kernel(scan, scan_kernels(scan).heads, &share->slabs, first, &launches[1]);
+        queue_kernel(scan, scan_kernels(scan).bodies, &segment->slabs, sent, &launches[0]);
+    queue_kernel(scan, scan_kernels(scan).heads, &segment->slabs, first, &launches[1]);
     workspace_fetch_to(workspace, first * sizeof(struct grep_summary),
-                       (share->end_tile - first) * sizeof(struct grep_summary));
+                       (segment->end_tile - first) * sizeof(struct grep_summary));
 }
 
 /* Leaves a summary of each tile in the workspace's output. The bodies need doing only once. */
@@ -126,10 +127,11 @@ static int summarize(const struct scan *scan, struct workspace *workspace, uint3
 {
     const struct window *window = &scan->window;
     struct launch launches[DEVICE_MAX_CARDS][2];
-    for (uint32_t i = 0, first = 0; i < window->share_count; first = window->shares[i++].end_tile)
-        if (first < window->shares[i].end_tile)
-            queue_share(scan, &window->shares[i], first, i ? first : sent, with_bodies,
-                        launches[i]);
+    for (uint32_t i = 0, first = 0; i < window->segment_count;
+         first = window->segments[i++].end_tile)
+        if (first < window->segments[i].end_tile)
+            queue_segment(scan, &window->segments[i], first, i ? first : sent, with_bodies,
+                          launches[i]);
     return workspace_wait(workspace);
 }
 
@@ -191,12 +193,13 @@ static void note_first_states(const struct scan *scan, uint32_t from)
 
 /* Fills the window. Gives how many of its tiles have been sent, with their bodies queued. */
 static int fill_window(struct scan *scan, struct workspace *workspace,
-                       struct launch launches[HEAD_STARTS], uint32_t *sent)
+                       struct launch launches[EARLY_LAUNCHES], uint32_t *sent)
 {
     struct window *window = &scan->window;
-    uint64_t pace = workspaces_pace(window->job->workspaces, scan_kernels(scan).bodies);
-    unsigned left = device_card_count(workspace->device) == 1 ? HEAD_STARTS : 0;
-    uint64_t bytes = pace >> left * HEAD_START_SHIFT;
+    uint64_t launch_bytes =
+        workspaces_launch_bytes(window->job->workspaces, scan_kernels(scan).bodies);
+    unsigned left = device_card_count(workspace->device) == 1 ? EARLY_LAUNCHES : 0;
+    uint64_t bytes = launch_bytes >> left * EARLY_LAUNCH_SHIFT;
     int status = window_fill(window, workspace, bytes, GREP_NOTE_AUTO);
     while (!status && left && window_more(window) && window->bytes + CHUNK_BYTES > bytes) {
         struct launch *launch = &launches[--left];
@@ -205,7 +208,7 @@ static int fill_window(struct scan *scan, struct workspace *workspace,
         queue_kernel(scan, scan_kernels(scan).bodies, &window->slabs, *sent, launch);
         device_flush(workspace->device);
         *sent = window->tile_count;
-        bytes = pace >> left * HEAD_START_SHIFT;
+        bytes = launch_bytes >> left * EARLY_LAUNCH_SHIFT;
         status = window_grow(window, bytes, GREP_NOTE_AUTO);
     }
     note_first_states(scan, *sent);
@@ -215,7 +218,7 @@ static int fill_window(struct scan *scan, struct workspace *workspace,
 static int run_kernels(struct scan *scan, struct workspace *workspace)
 {
     const struct window *window = &scan->window;
-    struct launch launches[HEAD_STARTS];
+    struct launch launches[EARLY_LAUNCHES];
     uint64_t started = clock_now();
     uint32_t sent = 0;
     int status = fill_window(scan, workspace, launches, &sent);
@@ -224,8 +227,8 @@ static int run_kernels(struct scan *scan, struct workspace *workspace)
         return status;
     }
     status = summarize(scan, workspace, sent, true);
-    workspaces_measure(window->job->workspaces, scan_kernels(scan).bodies, window->bytes,
-                       clock_now() - started);
+    workspaces_record_round(window->job->workspaces, scan_kernels(scan).bodies, window->bytes,
+                            clock_now() - started);
     trace_timed(TRACE_JOB_LAUNCH, window->bytes, started);
 
     /* Each pass puts right at least the first wrong head of every line. */
@@ -362,7 +365,7 @@ static int fold_part(struct scan *scan, const struct window_part *part,
 static int read_in_workspace(struct scan *scan, struct workspace *workspace)
 {
     struct window *window = &scan->window;
-    workspace->follows = window->spreads = true;
+    workspace->follows_chunks = window->spans_cards = true;
     int status = run_kernels(scan, workspace);
     if (status)
         return status;

@@ -19,7 +19,7 @@ void fetcher_free(struct fetcher *fetcher)
 {
     lister_free(&fetcher->lister);
     buf_free(&fetcher->lines);
-    buf_free(&fetcher->verdicts);
+    buf_free(&fetcher->results);
     buf_free(&fetcher->spans);
     free(fetcher->text);
 }
@@ -99,11 +99,11 @@ static int fetch_batch(struct fetcher *fetcher, uint32_t part)
 
 /* Examining */
 
-static void take_spans(struct line *line, const struct match_line *verdict, const struct buf *spans)
+static void take_spans(struct line *line, const struct match_line *result, const struct buf *spans)
 {
-    line->span_count = verdict->span_count;
+    line->span_count = result->span_count;
     if (line->span_count)
-        line->spans = BUF_ITEMS(spans, struct match_span) + verdict->first_span;
+        line->spans = BUF_ITEMS(spans, struct match_span) + result->first_span;
 }
 
 /*
@@ -111,16 +111,16 @@ static void take_spans(struct line *line, const struct match_line *verdict, cons
  * and until a line has been examined each of its bytes may be a match.
  */
 static int examine_charged(struct matcher *matcher, struct reader *reader, const struct line *line,
-                           struct match_line *verdict, struct buf *spans)
+                           struct match_line *result, struct buf *spans)
 {
     struct job *job = reader->job;
-    uint64_t held = job->lines.amount, text = verdict->length + verdict->length / 2;
-    uint64_t most = min_u64(verdict->length, MATCHER_MAX_SPANS) * sizeof(struct match_span);
+    uint64_t held = job->lines.amount, text = result->length + result->length / 2;
+    uint64_t most = min_u64(result->length, MATCHER_MAX_SPANS) * sizeof(struct match_span);
     int status = claim_set(&job->lines, max_u64(held, text + most), &job->failure);
     if (!status)
-        status = reader_get(reader, line->file, line->start, verdict->length, &verdict->text);
+        status = reader_get(reader, line->file, line->start, result->length, &result->text);
     if (!status)
-        status = matcher_examine(matcher, verdict, 1, spans, &job->failure);
+        status = matcher_examine(matcher, result, 1, spans, &job->failure);
     if (status)
         return status;
     return claim_set(&job->lines, max_u64(held, text + spans->length), &job->failure);
@@ -130,17 +130,17 @@ int line_examine(struct line *line, struct matcher *matcher, struct reader *read
                  struct buf *spans)
 {
     struct job *job = reader->job;
-    struct match_line verdict = {.length = line->end - line->start};
-    if (verdict.length > MATCHER_LINE_BYTES)
+    struct match_line result = {.length = line->end - line->start};
+    if (result.length > MATCHER_LINE_BYTES)
         return error_set(&job->failure, -E2BIG,
                          "a line of over %u MiB is too long for -o, --color, or a pattern that "
                          "needs the processor",
                          (unsigned)(MATCHER_LINE_BYTES / MIB));
-    int status = examine_charged(matcher, reader, line, &verdict, spans);
+    int status = examine_charged(matcher, reader, line, &result, spans);
     if (status)
         return status;
-    take_spans(line, &verdict, spans);
-    return verdict.selected;
+    take_spans(line, &result, spans);
+    return result.selected;
 }
 
 /* Leaves only the selected lines in the batch. */
@@ -153,18 +153,18 @@ static int examine_batch(struct fetcher *fetcher)
         fetcher->next = !selected;
         return selected < 0 ? selected : 0;
     }
-    buf_truncate(&fetcher->verdicts, 0);
-    struct match_line *verdicts = buf_extend(&fetcher->verdicts, count * sizeof *verdicts);
-    if (!verdicts)
+    buf_truncate(&fetcher->results, 0);
+    struct match_line *results = buf_extend(&fetcher->results, count * sizeof *results);
+    if (!results)
         return -ENOMEM;
     for (size_t i = 0; i < count; i++)
-        verdicts[i] =
+        results[i] =
             (struct match_line){.text = lines[i].text, .length = lines[i].end - lines[i].start};
-    int status = matcher_examine(fetcher->matcher, verdicts, count, &fetcher->spans,
+    int status = matcher_examine(fetcher->matcher, results, count, &fetcher->spans,
                                  &fetcher->reader->job->failure);
     for (size_t i = 0; !status && i < count; i++) {
-        take_spans(&lines[i], &verdicts[i], &fetcher->spans);
-        if (verdicts[i].selected)
+        take_spans(&lines[i], &results[i], &fetcher->spans);
+        if (results[i].selected)
             lines[kept++] = lines[i];
     }
     buf_truncate(&fetcher->lines, kept * sizeof *lines);

@@ -12,8 +12,8 @@ struct fetcher {
 
     /* The batch at hand. */
     char *text;
-    struct buf lines;    /* of struct line */
-    struct buf verdicts; /* of struct match_line */
+    struct buf lines;   /* of struct line */
+    struct buf results; /* of struct match_line */
     struct buf spans;
     size_t next;
 

@@ -26,13 +26,13 @@ static void compress(uint32_t *nodes, const uint32_t *blocks, size_t count, uint
     blake3_word chain[NODE_WORDS], m[16] = {0};
     for (size_t i = 0; i < NODE_WORDS; i++)
         chain[i] = zero + iv[i];
-    for (size_t workspace = 0; workspace < count; workspace++)
+    for (size_t lane = 0; lane < count; lane++)
         for (size_t i = 0; i < 16; i++)
-            m[i][workspace] = blocks[workspace * 16 + i];
+            m[i][lane] = blocks[lane * 16 + i];
     blake3_compress(chain, m, tweak);
-    for (size_t workspace = 0; workspace < count; workspace++)
+    for (size_t lane = 0; lane < count; lane++)
         for (size_t i = 0; i < NODE_WORDS; i++)
-            nodes[workspace * NODE_WORDS + i] = chain[i][workspace];
+            nodes[lane * NODE_WORDS + i] = chain[i][lane];
 }
 
 /* Leaves the top of the tree over `count` nodes, a power of two, in the first. */

@@ -72,9 +72,9 @@ static int fill_window(struct parallel *parallel, struct round *round)
     window->end = in_hole ? parallel->entry : parallel->end;
 
     uint64_t fitting = WORKSPACE_OUTPUT_BYTES / 2 / hasher->sum_bytes * hasher->block_bytes;
-    uint64_t pace = workspaces_pace(parallel->job->workspaces, hasher->kernel) / 2;
-    int status =
-        window_fill(window, round->workspace, min_u64(min_u64(pace, fitting), ROUND_BYTES), 0);
+    uint64_t launch_bytes = workspaces_launch_bytes(parallel->job->workspaces, hasher->kernel) / 2;
+    int status = window_fill(window, round->workspace,
+                             min_u64(min_u64(launch_bytes, fitting), ROUND_BYTES), 0);
     parallel->entry = window->entry;
     parallel->chunk = window->chunk;
     return status;
@@ -208,7 +208,7 @@ static int take_turn(struct parallel *parallel, struct workspace *workspace)
 {
     struct workspace halves[2];
     workspace_halve(workspace, halves);
-    halves[0].follows = halves[1].follows = true;
+    halves[0].follows_chunks = halves[1].follows_chunks = true;
     struct round *ahead = &parallel->rounds[0], *behind = &parallel->rounds[1];
     ahead->workspace = &halves[0];
     behind->workspace = &halves[1];
@@ -225,8 +225,8 @@ static int take_turn(struct parallel *parallel, struct workspace *workspace)
         ahead = behind;
         behind = ended;
     }
-    workspaces_measure(parallel->job->workspaces, parallel->hasher->kernel, bytes,
-                       clock_now() - started);
+    workspaces_record_round(parallel->job->workspaces, parallel->hasher->kernel, bytes,
+                            clock_now() - started);
     return status;
 }
 

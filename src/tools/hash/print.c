@@ -108,8 +108,9 @@ static void print_digest(struct job *job, const struct view_entry *entry,
 
 /* Checking lists */
 
-static void print_verdict(struct job *job, const struct view_entry *entry,
-                          const struct hash_result *result, const struct hash_claim *claim, bool ok)
+static void print_check_result(struct job *job, const struct view_entry *entry,
+                               const struct hash_result *result, const struct hash_claim *claim,
+                               bool ok)
 {
     bool shown = hash_options(&job->request)->verbosity <= (ok ? HASH_SAY_ALL : HASH_SAY_FAILURES);
     if (job->request.json && (shown || result->error))
@@ -188,7 +189,7 @@ static void check_file(struct hashing *hashing, size_t index)
         hashing->tally.weakened |= ok && result->untried & HASH_BIT(HASH_MD5);
         if (!ok && !result->error && claim->inferred)
             hashing->tally.tried |= claim->algorithms;
-        print_verdict(job, &job->view->entries[index], result, claim, ok);
+        print_check_result(job, &job->view->entries[index], result, claim, ok);
     }
 
     const struct hash_list *lists = BUF_ITEMS(&options->lists, struct hash_list);

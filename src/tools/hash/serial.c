@@ -15,9 +15,9 @@
 #include "tools/hash/job.h"
 #include "tools/hash/kernels.h"
 
-#define FILES_IN_FLIGHT 16384U
+#define MAX_ACTIVE_FILES 16384U
 
-_Static_assert(WORKSPACE_TILES / FILES_IN_FLIGHT >= SERIAL_SLICE_TILES, "the tiles must fit");
+_Static_assert(WORKSPACE_TILES / MAX_ACTIVE_FILES >= SERIAL_SLICE_TILES, "the tiles must fit");
 
 static const struct serial_algorithm {
     const struct kernel *kernel;
@@ -36,7 +36,7 @@ static const struct serial_algorithm {
 };
 
 /* A file in flight. */
-struct flight {
+struct active_file {
     size_t entry;
     uint64_t chunk; /* the next */
     uint32_t state[8];
@@ -48,9 +48,9 @@ struct serial {
     enum hash_algorithm id;
     const struct serial_algorithm *algorithm;
     size_t next; /* the first entry that was not looked at */
-    struct flight *flights;
-    size_t flight_count;
-    bool decompression; /* the last round had blobs, so the room for them may limit the next */
+    struct active_file *active_files;
+    size_t active_count;
+    bool used_bounce_buffer; /* the last round had blobs, so the room for them may limit the next */
 };
 
 /* The first flights have a slice each, which is empty if the file's chunk is out of reach. */
@@ -64,21 +64,22 @@ struct round {
 /* Returns whether any file is in flight. */
 static bool admit_files(struct serial *serial)
 {
-    for (; serial->next < serial->job->view->count && serial->flight_count < FILES_IN_FLIGHT;
+    for (; serial->next < serial->job->view->count && serial->active_count < MAX_ACTIVE_FILES;
          serial->next++) {
         const struct hash_result *result = &serial->hashing->results[serial->next];
         if (!result->due || result->algorithm != serial->id || result->on_host)
             continue;
-        struct flight *flight = &serial->flights[serial->flight_count++];
-        *flight = (struct flight){.entry = serial->next};
-        memcpy(flight->state, serial->algorithm->initial, sizeof flight->state);
+        struct active_file *active = &serial->active_files[serial->active_count++];
+        *active = (struct active_file){.entry = serial->next};
+        memcpy(active->state, serial->algorithm->initial, sizeof active->state);
     }
-    return serial->flight_count;
+    return serial->active_count;
 }
 
-static const struct store_file *file_of(const struct serial *serial, const struct flight *flight)
+static const struct store_file *file_of(const struct serial *serial,
+                                        const struct active_file *active)
 {
-    return &serial->job->view->entries[flight->entry].file;
+    return &serial->job->view->entries[active->entry].file;
 }
 
 /* An empty file has one tile too, for its padding. */
@@ -89,13 +90,13 @@ static uint64_t chunk_count(const struct store_file *file)
 
 static void add_slice(struct serial *serial, struct round *round, uint64_t chunks)
 {
-    const struct flight *flight = &serial->flights[round->slice_count];
-    const struct store_file *file = file_of(serial, flight);
+    const struct active_file *active = &serial->active_files[round->slice_count];
+    const struct store_file *file = file_of(serial, active);
     struct serial_slice slice = {.first_tile = round->tile_count,
                                  .size_low = (uint32_t)file->size,
                                  .size_high = (uint32_t)(file->size >> 32)};
-    uint64_t end = min_u64(flight->chunk + chunks, chunk_count(file));
-    for (uint64_t chunk = flight->chunk; chunk < end; chunk++) {
+    uint64_t end = min_u64(active->chunk + chunks, chunk_count(file));
+    for (uint64_t chunk = active->chunk; chunk < end; chunk++) {
         struct tile *tile = &round->workspace->tiles[round->tile_count];
         if (!window_tile(serial->job, round->workspace, &round->slabs, file, chunk, tile))
             break;
@@ -103,7 +104,7 @@ static void add_slice(struct serial *serial, struct round *round, uint64_t chunk
         round->tile_count++;
     }
     slice.end_tile = round->tile_count;
-    memcpy(slice.state, flight->state, sizeof slice.state);
+    memcpy(slice.state, active->state, sizeof slice.state);
     ((struct serial_slice *)round->workspace->output)[round->slice_count++] = slice;
 }
 
@@ -125,34 +126,34 @@ static int launch(struct serial *serial, struct round *round)
     return workspace_collect(round->workspace, bytes);
 }
 
-static void finish_file(struct serial *serial, const struct flight *flight)
+static void finish_file(struct serial *serial, const struct active_file *active)
 {
-    uint8_t *digest = serial->hashing->results[flight->entry].digest;
-    for (size_t i = 0; i < ARRAY_LEN(flight->state); i++) {
-        uint32_t word = flight->state[i];
+    uint8_t *digest = serial->hashing->results[active->entry].digest;
+    for (size_t i = 0; i < ARRAY_LEN(active->state); i++) {
+        uint32_t word = active->state[i];
         hash_put_number(digest + i * sizeof word,
                         serial->algorithm->little_endian ? __builtin_bswap32(word) : word,
                         sizeof word);
     }
-    hash_conclude(serial->hashing, flight->entry, 0);
+    hash_conclude(serial->hashing, active->entry, 0);
 }
 
 static void take_states(struct serial *serial, const struct round *round)
 {
     const struct serial_slice *slices = round->workspace->output;
     size_t kept = 0;
-    for (size_t i = 0; i < serial->flight_count; i++) {
-        struct flight flight = serial->flights[i];
+    for (size_t i = 0; i < serial->active_count; i++) {
+        struct active_file active = serial->active_files[i];
         if (i < round->slice_count) {
-            flight.chunk += slices[i].end_tile - slices[i].first_tile;
-            memcpy(flight.state, slices[i].state, sizeof flight.state);
+            active.chunk += slices[i].end_tile - slices[i].first_tile;
+            memcpy(active.state, slices[i].state, sizeof active.state);
         }
-        if (flight.chunk < chunk_count(file_of(serial, &flight)))
-            serial->flights[kept++] = flight;
+        if (active.chunk < chunk_count(file_of(serial, &active)))
+            serial->active_files[kept++] = active;
         else
-            finish_file(serial, &flight);
+            finish_file(serial, &active);
     }
-    serial->flight_count = kept;
+    serial->active_count = kept;
     serial->job->done_bytes += round->bytes;
 }
 
@@ -160,21 +161,22 @@ static void take_states(struct serial *serial, const struct round *round)
 static int run_round(struct serial *serial, struct workspace *workspace)
 {
     struct workspaces *workspaces = serial->job->workspaces;
-    uint64_t pace = workspaces_pace(workspaces, serial->algorithm->kernel);
-    uint64_t room = serial->decompression ? min_u64(pace, workspace->bounce_bytes) : pace;
-    uint64_t chunks = clamp_u64(room / CHUNK_BYTES / serial->flight_count, 1, SERIAL_SLICE_TILES);
+    uint64_t launch_bytes = workspaces_launch_bytes(workspaces, serial->algorithm->kernel);
+    uint64_t room =
+        serial->used_bounce_buffer ? min_u64(launch_bytes, workspace->bounce_bytes) : launch_bytes;
+    uint64_t chunks = clamp_u64(room / CHUNK_BYTES / serial->active_count, 1, SERIAL_SLICE_TILES);
     struct round round = {.workspace = workspace};
-    workspace->follows = true;
-    while (round.slice_count < serial->flight_count && round.bytes < pace)
+    workspace->follows_chunks = true;
+    while (round.slice_count < serial->active_count && round.bytes < launch_bytes)
         add_slice(serial, &round, chunks);
-    serial->decompression = workspace->bounce_used;
+    serial->used_bounce_buffer = workspace->bounce_used;
 
     uint64_t started = clock_now();
     int status = launch(serial, &round);
     /* With few files the time is that of one slice, which a slower pace would not shorten. */
-    if (round.bytes >= pace / 2)
-        workspaces_measure(workspaces, serial->algorithm->kernel, round.bytes,
-                           clock_now() - started);
+    if (round.bytes >= launch_bytes / 2)
+        workspaces_record_round(workspaces, serial->algorithm->kernel, round.bytes,
+                                clock_now() - started);
     trace_timed(TRACE_JOB_LAUNCH, round.bytes, started);
     if (!status)
         take_states(serial, &round);
@@ -189,9 +191,10 @@ int hash_serial(struct hashing *hashing, enum hash_algorithm algorithm)
         .job = job,
         .id = algorithm,
         .algorithm = &algorithms[algorithm],
-        .flights = calloc(min_u64(job->view->count, FILES_IN_FLIGHT), sizeof *serial.flights),
+        .active_files =
+            calloc(min_u64(job->view->count, MAX_ACTIVE_FILES), sizeof *serial.active_files),
     };
-    if (!serial.flights)
+    if (!serial.active_files)
         return -ENOMEM;
     int status = workspace_await_kernel(job, serial.algorithm->kernel);
     struct workspace *workspace;
@@ -201,6 +204,6 @@ int hash_serial(struct hashing *hashing, enum hash_algorithm algorithm)
         if (!status)
             status = hash_print(hashing);
     }
-    free(serial.flights);
+    free(serial.active_files);
     return status;
 }

@@ -46,7 +46,7 @@ int automaton_begin(struct automaton *automaton, const struct automaton_shape *s
         memcpy(automaton_edge(automaton, states), decoder->nodes.words.data,
                decoder->nodes.words.length);
     fill_waiting_row(automaton, GREP_SKIPPING, GREP_PASSED);
-    fill_waiting_row(automaton, AUTOMATON_MATCHED, automaton_verdict(true, shape->invert));
+    fill_waiting_row(automaton, AUTOMATON_MATCHED, automaton_line_end_state(true, shape->invert));
     return 0;
 }
 

@@ -40,7 +40,7 @@ int automaton_finish(struct automaton *automaton, struct watch *watch);
 void automaton_free(struct automaton *automaton);
 
 /* Where a line end leads. */
-static inline uint32_t automaton_verdict(bool matched, bool invert)
+static inline uint32_t automaton_line_end_state(bool matched, bool invert)
 {
     return matched != invert ? GREP_SELECTED : GREP_PASSED;
 }

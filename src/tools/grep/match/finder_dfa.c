@@ -15,7 +15,7 @@
 #define BLOCK_BYTES 32U
 
 struct block {
-    uint16_t vain_states[4];
+    uint16_t failed_states[4];
 };
 
 _Static_assert(DFA_MAX_STATES + KIND_COUNT < UINT16_MAX, "a block must hold any state");
@@ -101,8 +101,8 @@ static int begin(struct finder *base)
 /* Returns false if the block was entered in this state before. */
 static bool enter_block(struct block *block, int state)
 {
-    uint16_t *states = block->vain_states;
-    for (size_t i = 0; i < ARRAY_LEN(block->vain_states); i++)
+    uint16_t *states = block->failed_states;
+    for (size_t i = 0; i < ARRAY_LEN(block->failed_states); i++)
         if (states[i] == state)
             return false;
     memmove(states + 1, states, sizeof *block - sizeof *states);

@@ -19,31 +19,31 @@ void helper_stop(struct child *helper)
 }
 
 /* One exchange. After its first failure, each step does nothing. */
-struct talk {
+struct exchange {
     struct child *helper;
     struct watch *watch;
     struct error *error;
     int status;
 };
 
-static void fail(struct talk *talk, int status)
+static void fail(struct exchange *exchange, int status)
 {
-    if (!talk->status)
-        talk->status = program_explain(status, talk->error);
+    if (!exchange->status)
+        exchange->status = program_explain(status, exchange->error);
 }
 
-static void report_death(struct talk *talk)
+static void report_death(struct exchange *exchange)
 {
-    int how = child_stop(talk->helper);
-    talk->status = error_set(talk->error, -EIO,
-                             "the process that matches this pattern died (%s); try a simpler one",
-                             WIFSIGNALED(how) ? strsignal(WTERMSIG(how)) : "it gave up");
+    int how = child_stop(exchange->helper);
+    exchange->status = error_set(
+        exchange->error, -EIO, "the process that matches this pattern died (%s); try a simpler one",
+        WIFSIGNALED(how) ? strsignal(WTERMSIG(how)) : "it gave up");
 }
 
-static void transfer(struct talk *talk, short direction, void *data, size_t length)
+static void transfer(struct exchange *exchange, short direction, void *data, size_t length)
 {
-    for (char *at = data; !talk->status && length;) {
-        int socket = talk->helper->socket;
+    for (char *at = data; !exchange->status && length;) {
+        int socket = exchange->helper->socket;
         ssize_t moved = direction == POLLIN ? recv(socket, at, length, MSG_DONTWAIT)
                                             : send(socket, at, length, MSG_DONTWAIT | MSG_NOSIGNAL);
         if (moved > 0) {
@@ -52,32 +52,32 @@ static void transfer(struct talk *talk, short direction, void *data, size_t leng
         } else if (moved < 0 && (errno == EAGAIN || errno == EINTR)) {
             poll(&(struct pollfd){socket, direction, 0}, 1, STOP_CHECK_MILLISECONDS);
         } else {
-            report_death(talk);
+            report_death(exchange);
         }
-        fail(talk, watch_ask(talk->watch));
+        fail(exchange, watch_ask(exchange->watch));
     }
 }
 
-static void say(struct talk *talk, const void *data, size_t length)
+static void send_all(struct exchange *exchange, const void *data, size_t length)
 {
-    transfer(talk, POLLOUT, (void *)data, length);
+    transfer(exchange, POLLOUT, (void *)data, length);
 }
 
-static void hear_reply(struct talk *talk)
+static void receive_reply(struct exchange *exchange)
 {
     struct helper_reply reply = {0};
-    transfer(talk, POLLIN, &reply, sizeof reply);
-    if (talk->status || !reply.status)
+    transfer(exchange, POLLIN, &reply, sizeof reply);
+    if (exchange->status || !reply.status)
         return;
-    talk->status = reply.status < 0 && reply.status >= -LARGEST_ERRNO ? reply.status : -EPROTO;
-    error_format(talk->error, "%.*s", (int)sizeof reply.error.text - 1, reply.error.text);
+    exchange->status = reply.status < 0 && reply.status >= -LARGEST_ERRNO ? reply.status : -EPROTO;
+    error_format(exchange->error, "%.*s", (int)sizeof reply.error.text - 1, reply.error.text);
 }
 
-static int end_talk(struct talk *talk)
+static int end_exchange(struct exchange *exchange)
 {
-    if (talk->status)
-        helper_stop(talk->helper);
-    return talk->status;
+    if (exchange->status)
+        helper_stop(exchange->helper);
+    return exchange->status;
 }
 
 int helper_start(struct child *helper, struct program *program, const struct caller *caller,
@@ -89,7 +89,7 @@ int helper_start(struct child *helper, struct program *program, const struct cal
     if (status)
         return error_set(error, status, "cannot start a process to match this pattern: %s",
                          strerror(-status));
-    struct helper_greeting greeting = {
+    struct helper_setup setup = {
         .parent = getpid(),
         .uid = caller->uid,
         .gid = caller->gid,
@@ -106,15 +106,15 @@ int helper_start(struct child *helper, struct program *program, const struct cal
         .decided = decided,
         .line_end = spec->line_end,
     };
-    struct talk talk = {helper, &program->watch, error, 0};
-    say(&talk, &greeting, sizeof greeting);
-    say(&talk, caller->groups, caller->group_count * sizeof *caller->groups);
-    say(&talk, spec->patterns, spec->length);
-    hear_reply(&talk);
-    return end_talk(&talk);
+    struct exchange exchange = {helper, &program->watch, error, 0};
+    send_all(&exchange, &setup, sizeof setup);
+    send_all(&exchange, caller->groups, caller->group_count * sizeof *caller->groups);
+    send_all(&exchange, spec->patterns, spec->length);
+    receive_reply(&exchange);
+    return end_exchange(&exchange);
 }
 
-static void say_lines(struct talk *talk, const struct match_line *lines, size_t count)
+static void send_lines(struct exchange *exchange, const struct match_line *lines, size_t count)
 {
     struct helper_batch batch = {count, 0};
     struct buf pending = {0};
@@ -125,29 +125,29 @@ static void say_lines(struct talk *talk, const struct match_line *lines, size_t 
         struct helper_line line = {(uint32_t)lines[i].length, lines[i].selected};
         BUF_PUSH(&pending, line);
     }
-    for (size_t i = 0; !talk->status && i < count; i++) {
+    for (size_t i = 0; !exchange->status && i < count; i++) {
         bool alone = lines[i].length > PIECE_BYTES;
         if (!alone)
             buf_add(&pending, lines[i].text, lines[i].length);
         if (pending.failed)
-            fail(talk, -ENOMEM);
+            fail(exchange, -ENOMEM);
         if (alone || pending.length > PIECE_BYTES || i + 1 == count) {
-            say(talk, pending.data, pending.length);
+            send_all(exchange, pending.data, pending.length);
             buf_truncate(&pending, 0);
         }
         if (alone)
-            say(talk, lines[i].text, lines[i].length);
+            send_all(exchange, lines[i].text, lines[i].length);
     }
     buf_free(&pending);
 }
 
-static void hear_into(struct talk *talk, struct buf *buf, size_t bytes)
+static void receive_into(struct exchange *exchange, struct buf *buf, size_t bytes)
 {
-    void *room = talk->status ? NULL : buf_extend(buf, bytes);
+    void *room = exchange->status ? NULL : buf_extend(buf, bytes);
     if (room)
-        transfer(talk, POLLIN, room, bytes);
+        transfer(exchange, POLLIN, room, bytes);
     else
-        fail(talk, -ENOMEM);
+        fail(exchange, -ENOMEM);
 }
 
 static bool spans_are_sound(const struct match_line *line, const struct buf *spans)
@@ -162,12 +162,13 @@ static bool spans_are_sound(const struct match_line *line, const struct buf *spa
     return true;
 }
 
-static void hear_lines(struct talk *talk, struct match_line *lines, size_t count, struct buf *spans)
+static void receive_lines(struct exchange *exchange, struct match_line *lines, size_t count,
+                          struct buf *spans)
 {
     struct buf results = {0};
     size_t total = 0;
-    hear_into(talk, &results, count * sizeof(struct helper_line));
-    for (size_t i = 0; !talk->status && i < count; i++) {
+    receive_into(exchange, &results, count * sizeof(struct helper_line));
+    for (size_t i = 0; !exchange->status && i < count; i++) {
         struct helper_line result = BUF_ITEMS(&results, struct helper_line)[i];
         lines[i].selected = result.selected;
         lines[i].first_span = total;
@@ -176,19 +177,19 @@ static void hear_lines(struct talk *talk, struct match_line *lines, size_t count
     }
     buf_free(&results);
     if (total > MATCHER_MAX_SPANS)
-        fail(talk, -EPROTO);
-    hear_into(talk, spans, total * sizeof(struct match_span));
-    for (size_t i = 0; !talk->status && i < count; i++)
+        fail(exchange, -EPROTO);
+    receive_into(exchange, spans, total * sizeof(struct match_span));
+    for (size_t i = 0; !exchange->status && i < count; i++)
         if (!spans_are_sound(&lines[i], spans))
-            fail(talk, -EPROTO);
+            fail(exchange, -EPROTO);
 }
 
 int helper_examine(struct child *helper, struct program *program, struct match_line *lines,
                    size_t count, struct buf *spans, struct error *error)
 {
-    struct talk talk = {helper, &program->watch, error, 0};
-    say_lines(&talk, lines, count);
-    hear_reply(&talk);
-    hear_lines(&talk, lines, count, spans);
-    return end_talk(&talk);
+    struct exchange exchange = {helper, &program->watch, error, 0};
+    send_lines(&exchange, lines, count);
+    receive_reply(&exchange);
+    receive_lines(&exchange, lines, count, spans);
+    return end_exchange(&exchange);
 }

@@ -24,7 +24,7 @@ void helper_stop(struct child *helper);
 #define HELPER_ARGUMENT "--match-helper"
 
 /* Followed by the groups and then the patterns. Answered with a struct helper_reply. */
-struct helper_greeting {
+struct helper_setup {
     pid_t parent;
     uid_t uid;
     gid_t gid;

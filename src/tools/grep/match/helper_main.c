@@ -9,7 +9,7 @@
 #include "tools/grep/match/finder.h"
 #include "tools/grep/match/helper.h"
 
-static void hear(void *data, size_t length)
+static void receive(void *data, size_t length)
 {
     for (char *at = data; length;) {
         ssize_t got = TEMP_FAILURE_RETRY(recv(STDIN_FILENO, at, length, MSG_WAITALL));
@@ -20,15 +20,15 @@ static void hear(void *data, size_t length)
     }
 }
 
-static void hear_into(struct buf *buf, size_t length)
+static void receive_into(struct buf *buf, size_t length)
 {
     buf_truncate(buf, 0);
     if (!buf_extend(buf, length))
         _exit(EXIT_FAILURE);
-    hear(buf->data, length);
+    receive(buf->data, length);
 }
 
-static void say(const void *data, size_t length)
+static void send_all(const void *data, size_t length)
 {
     for (const char *at = data; length;) {
         ssize_t sent = TEMP_FAILURE_RETRY(send(STDIN_FILENO, at, length, MSG_NOSIGNAL));
@@ -41,18 +41,18 @@ static void say(const void *data, size_t length)
 
 static void answer(const struct helper_reply *reply)
 {
-    say(reply, sizeof *reply);
+    send_all(reply, sizeof *reply);
     if (reply->status)
         _exit(EXIT_FAILURE);
 }
 
-static int confine(const struct helper_greeting *greeting, struct error *error)
+static int confine(const struct helper_setup *setup, struct error *error)
 {
     struct buf groups = {0};
-    hear_into(&groups, greeting->group_count * sizeof(gid_t));
-    struct child_rights rights = {greeting->uid, greeting->gid, BUF_ITEMS(&groups, gid_t),
-                                  greeting->group_count};
-    bool confined = child_confine(greeting->parent, &rights, SIGKILL);
+    receive_into(&groups, setup->group_count * sizeof(gid_t));
+    struct child_rights rights = {setup->uid, setup->gid, BUF_ITEMS(&groups, gid_t),
+                                  setup->group_count};
+    bool confined = child_confine(setup->parent, &rights, SIGKILL);
     int status = confined ? 0
                           : error_set(error, -EPERM,
                                       "cannot confine the process that matches this pattern: %s",
@@ -61,26 +61,26 @@ static int confine(const struct helper_greeting *greeting, struct error *error)
     return status;
 }
 
-static int open_finder(const struct helper_greeting *greeting, const struct buf *patterns,
+static int open_finder(const struct helper_setup *setup, const struct buf *patterns,
                        struct program *program, struct finder **finder, struct error *error)
 {
     struct matcher_spec spec = {
         .patterns = patterns->data,
         .length = patterns->length,
-        .syntax = greeting->syntax,
-        .invert = greeting->invert,
-        .ignore_case = greeting->ignore_case,
-        .words = greeting->words,
-        .whole_lines = greeting->whole_lines,
-        .utf8 = greeting->utf8,
-        .line_end = greeting->line_end,
-        .nul_ends_lines = greeting->nul_ends_lines,
-        .want_spans = greeting->want_spans,
+        .syntax = setup->syntax,
+        .invert = setup->invert,
+        .ignore_case = setup->ignore_case,
+        .words = setup->words,
+        .whole_lines = setup->whole_lines,
+        .utf8 = setup->utf8,
+        .line_end = setup->line_end,
+        .nul_ends_lines = setup->nul_ends_lines,
+        .want_spans = setup->want_spans,
     };
     int status = program_parse(program, &spec, NULL, error);
     if (status)
         return status;
-    if (greeting->decided || program->pattern.library_selects)
+    if (setup->decided || program->pattern.library_selects)
         return finder_open_library(program, finder, error);
     status = program_prepare(program);
     return program_explain(status ? status : finder_open(program, finder), error);
@@ -92,9 +92,9 @@ static _Noreturn void serve(struct finder *finder, bool decided)
     for (;;) {
         struct helper_batch batch;
         struct helper_reply reply = {0};
-        hear(&batch, sizeof batch);
-        hear_into(&lines, batch.line_count * sizeof(struct helper_line));
-        hear_into(&text, batch.text_bytes);
+        receive(&batch, sizeof batch);
+        receive_into(&lines, batch.line_count * sizeof(struct helper_line));
+        receive_into(&text, batch.text_bytes);
         buf_truncate(&spans, 0);
         const char *at = text.data;
         for (size_t i = 0; !reply.status && i < batch.line_count; i++) {
@@ -106,8 +106,8 @@ static _Noreturn void serve(struct finder *finder, bool decided)
             at += line.length;
         }
         answer(&reply);
-        say(lines.data, lines.length);
-        say(spans.data, spans.length);
+        send_all(lines.data, lines.length);
+        send_all(spans.data, spans.length);
     }
 }
 
@@ -115,17 +115,17 @@ void matcher_helper_main(int argc, char *argv[])
 {
     if (argc != 2 || strcmp(argv[1], HELPER_ARGUMENT) != 0)
         return;
-    struct helper_greeting greeting;
+    struct helper_setup setup;
     struct helper_reply reply = {0};
     struct program program;
     struct buf patterns = {0};
     struct finder *finder = NULL;
-    hear(&greeting, sizeof greeting);
-    reply.status = confine(&greeting, &reply.error);
-    hear_into(&patterns, greeting.pattern_bytes);
+    receive(&setup, sizeof setup);
+    reply.status = confine(&setup, &reply.error);
+    receive_into(&patterns, setup.pattern_bytes);
     if (!reply.status)
-        reply.status = open_finder(&greeting, &patterns, &program, &finder, &reply.error);
+        reply.status = open_finder(&setup, &patterns, &program, &finder, &reply.error);
     buf_free(&patterns);
     answer(&reply);
-    serve(finder, greeting.decided);
+    serve(finder, setup.decided);
 }

@@ -113,10 +113,10 @@ int shrink_automaton(struct automaton *automaton, struct watch *watch)
     int status = find_columns(&flat, automaton);
     if (!status)
         status = flatten(&flat, automaton);
-    for (bool settled = false; !status && !settled;) {
+    for (bool stable = false; !status && !stable;) {
         uint32_t before = flat.block_count;
         status = refine(&flat);
-        settled = flat.block_count == before || flat.block_count > GREP_SMALL_STATES;
+        stable = flat.block_count == before || flat.block_count > GREP_SMALL_STATES;
         if (!status)
             status = watch_count(watch, pairs * flat.column_count);
     }

@@ -29,7 +29,7 @@ static void fill_rows(const struct dfa *dfa, bool invert, struct automaton *auto
         uint32_t *row = automaton_row(automaton, state ? AUTOMATON_MATCHED + state : GREP_PASSED);
         for (uint32_t i = 0; i < automaton->class_count; i++) {
             uint32_t transition = (uint32_t)dfa_known(dfa, (int)state, i);
-            row[i] = i == END_CLASS ? automaton_verdict(transition & DFA_ACCEPTS, invert)
+            row[i] = i == END_CLASS ? automaton_line_end_state(transition & DFA_ACCEPTS, invert)
                                     : AUTOMATON_MATCHED + transition / 2;
         }
     }

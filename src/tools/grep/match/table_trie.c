@@ -107,7 +107,7 @@ static void fill_state(struct builder *builder, uint32_t node)
     if (nodes[node].ends && suffix != AUTOMATON_MATCHED) {
         add_edge(builder, state, END_CLASS + 1, builder->bounds_end, AUTOMATON_MATCHED);
         add_edge(builder, state, END_CLASS, END_CLASS + 1,
-                 automaton_verdict(true, builder->shape.invert));
+                 automaton_line_end_state(true, builder->shape.invert));
     }
 }
 
@@ -115,7 +115,7 @@ static int fill_states(struct builder *builder, struct watch *watch)
 {
     const struct automaton *automaton = builder->automaton;
     add_edge(builder, IDLE, END_CLASS, END_CLASS + 1,
-             automaton_verdict(false, builder->shape.invert));
+             automaton_line_end_state(false, builder->shape.invert));
     add_edge(builder, IDLE, END_CLASS + 1, builder->bounds_end, ROOT);
     add_edge(builder, IDLE, builder->bounds_end, automaton->class_count, IDLE);
     builder->suffixes[0] = IDLE;
