@@ -1,4 +1,4 @@
-/* One entry of an archive, whatever its format. All zeros is an empty one. */
+/* A member is one entry of an archive, in a form that is the same for every archive format. */
 #pragma once
 
 #include <sys/stat.h>
@@ -8,36 +8,39 @@
 #define MEMBER_ACCESS_ACL "system.posix_acl_access"
 #define MEMBER_DEFAULT_ACL "system.posix_acl_default"
 
-/* Bytes of a file that the archive holds. What no run covers is a hole. */
+/* A range of a file whose bytes the archive stores. What no run covers is a hole. */
 struct member_run {
     uint64_t offset, length;
 };
 
+/* All zeros is an empty member. */
 struct member {
     struct buf name;
-    struct buf link; /* a symlink's target, or the name that a hard link shares */
+    struct buf link; /* a symlink's target or, for a hard link, the name of the earlier member */
     bool hard_link;
-    mode_t mode;    /* with the type */
-    bool has_mode;  /* else the permissions are only a default, to which the umask applies */
-    bool has_owner; /* else it is the caller's */
-    bool lost_acl;  /* it had one that names someone unknown here */
+    mode_t mode;    /* with the file type bits */
+    bool has_mode;  /* if false, the permissions are only a default, to which the umask applies */
+    bool has_owner; /* if false, the file belongs to whoever extracts it */
+    bool lost_acl;  /* an ACL was left out, because it names a user or group unknown on this host */
     uid_t uid;
     gid_t gid;
     struct timespec atime, mtime; /* UTIME_OMIT if unknown */
     dev_t rdev;
-    uint64_t size;     /* of a regular file, holes included */
-    struct buf runs;   /* of struct member_run: rising, apart, none empty, all within `size` */
-    struct buf xattrs; /* see member_next_xattr(); ACLs are among them, as the kernel has them */
+    uint64_t size; /* of a regular file, holes included */
+    /* Of struct member_run: in rising order, disjoint, none empty, all within `size`. */
+    struct buf runs;
+    /* See member_next_xattr(); ACLs are among them, in the kernel's binary form. */
+    struct buf xattrs;
 };
 
-/* Empties it for the next entry, and keeps its memory. */
+/* Empties the member for the next entry, and keeps its buffers. */
 void member_reset(struct member *member);
 void member_free(struct member *member);
 
 /* Whether an allocation has failed. */
 bool member_failed(const struct member *member);
 
-/* All but the runs. Fails with -ENOMEM; member_free() is owed either way. */
+/* Copies everything but `runs`. Fails with -ENOMEM. Call member_free() on the copy either way. */
 int member_copy(struct member *copy, const struct member *member);
 
 static inline bool member_has_body(const struct member *member)
@@ -53,14 +56,15 @@ struct member_xattr {
 
 void member_add_xattr(struct member *member, struct member_xattr xattr);
 
-/* Start with `*cursor` at 0. False after the last. */
+/* Iterates over the xattrs. Start with `*cursor` at 0. Returns false after the last. */
 bool member_next_xattr(const struct member *member, size_t *cursor, struct member_xattr *xattr);
 
 /*
- * Adds one of the two ACLs from its text, such as "user::rw-,user:bob:r--:1000,...". Fails with
- * -EINVAL, or with -ENOTSUP for a name that has no number and is unknown or not to be looked up.
+ * Parses an ACL such as "user::rw-,user:bob:r--:1000,...", and adds it as `xattr`, which is
+ * MEMBER_ACCESS_ACL or MEMBER_DEFAULT_ACL. Fails with -EINVAL for bad text, with -ENOMEM, or with
+ * -ENOTSUP if an entry has no numeric ID and its name is unknown or `look_up` is false.
  */
 int member_add_acl(struct member *member, const char *xattr, const char *text, bool look_up);
 
-/* What an ACL gives the file's own group, as the group's bits of a mode. */
+/* The permissions that an ACL gives the file's owning group, as the group bits of a mode. */
 mode_t member_acl_group_rights(struct member_xattr acl);

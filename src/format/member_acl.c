@@ -1,4 +1,7 @@
-/* POSIX ACLs from their text. The kernel never sees those that the daemon sets, so this checks. */
+/*
+ * Converts POSIX ACLs from text to the kernel's binary form. The kernel never sees the ACLs that
+ * the daemon sets, so they are validated here.
+ */
 #include <endian.h>
 #include <errno.h>
 #include <grp.h>

@@ -11,14 +11,17 @@
 #define FOOTER_BYTES 32U
 #define SKIPPABLE_MAGIC 0x184d2a56U
 
-/* An empty gzip member: its header up to the extra field's length, and what follows that field. */
+/*
+ * In gzip, each part of the index is the extra field of an empty gzip member. These are that
+ * member's bytes before the length of the extra field, and after the field.
+ */
 #define MEMBER_HEAD "\x1f\x8b\x08\x04\0\0\0\0\0\xff"
 #define MEMBER_HEAD_BYTES 16U /* with the lengths and the subfield's name */
 #define MEMBER_TAIL "\x03\0\0\0\0\0\0\0\0\0"
 #define MEMBER_TAIL_BYTES 10U
 #define MEMBER_LOAD 32768U
 
-/* What lies around the table's parts and the footer, and around the pieces. */
+/* For each container, the sizes of the framing around the index, its parts and the pieces. */
 static const struct layout {
     unsigned lead, part_head, part_tail;
     const char *header;
@@ -122,7 +125,10 @@ static int read_table(struct piece_index *index, const struct layout *layout, si
     return 0;
 }
 
-/* An archive that was joined to another, or cut at its front, ends in an index that is not its. */
+/*
+ * Checks that the index describes this file. An archive that was appended to another, or cut at its
+ * front, ends in an index that does not.
+ */
 static int check_pieces(const struct piece_index *index, enum piece_container container,
                         struct source source)
 {

@@ -1,4 +1,4 @@
-/* The header block of a tar, for those who write one and those who read one. */
+/* The layout of a tar header block, for the writer and the reader. */
 #pragma once
 
 #include <stddef.h>
@@ -6,7 +6,7 @@
 
 #define TAR_BLOCK_BYTES 512
 
-/* What we call an extended header. Other programs add the member's name to theirs. */
+/* The name that vramfs gives each pax extended header. Other programs add the member's name. */
 #define TAR_OUR_EXTENSION "PaxHeader"
 
 struct tar_block {
@@ -16,7 +16,7 @@ struct tar_block {
 
 _Static_assert(sizeof(struct tar_block) == TAR_BLOCK_BYTES, "a header is one block");
 
-/* The field of the checksum itself counts as spaces. */
+/* Sums the bytes of the block, counting the checksum field itself as spaces. */
 static inline uint32_t tar_checksum(const struct tar_block *block)
 {
     uint32_t sum = sizeof block->checksum * ' ';

@@ -11,7 +11,9 @@ struct record {
     size_t size;
 };
 
-/* Moves `*text` past the digits, of which there must be some. */
+/*
+ * Parses a number of at most `limit`, and moves `*text` past it. False if there is no such number.
+ */
 static bool take_decimal(const char **text, uint64_t limit, uint64_t *value)
 {
     const char *start = *text;
@@ -150,7 +152,7 @@ static int apply(const struct record *record, struct member *member, struct pax_
     const char *key = record->key, *value = record->value, *rest;
     if ((rest = after(key, "SCHILY.xattr.")))
         return add_xattr(member, rest, record);
-    /* An empty name counts too, or members would land on a global one that has been withdrawn. */
+    /* An empty path counts too. It withdraws a global path, which members must not inherit. */
     if (!strcmp(key, "path"))
         return layout->sparse ? 0 : set_text(record, &member->name);
     if (!strcmp(key, "linkpath"))

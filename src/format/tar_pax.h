@@ -1,20 +1,23 @@
-/* The records of pax headers: "LENGTH KEY=VALUE\n". For tar_reader.c. */
+/* Parses the records of pax extended headers, "LENGTH KEY=VALUE\n", for tar_reader.c. */
 #pragma once
 
 #include "format/member.h"
 
-/* Checks the records, and ends each key and value with a NUL in place. */
+/* Ends each key and value with a NUL, in place. Returns false if a record is malformed. */
 bool pax_split(char *text, size_t length);
 
-/* In split records: the last value of `key`, or NULL. */
+/* Returns the last value of `key` in records that pax_split() has prepared, or NULL. */
 const char *pax_find(const struct buf *records, const char *key);
 
-/* What records say beside the member's own fields. */
+/* How the member's data is stored, which records may also override. */
 struct pax_layout {
     uint64_t stored; /* bytes that follow the header */
-    bool sparse;     /* they start with a map, and member.size is set */
+    bool sparse;     /* those bytes start with a sparse map, and member.size has been set */
 };
 
-/* Overrides fields from split records. Fails as tar_feed() does, and then names the `*key`. */
+/*
+ * Applies records that pax_split() has prepared to the member and the layout. Fails as tar_feed()
+ * does, and `*key` then names the bad record.
+ */
 int pax_apply(const struct buf *records, struct member *member, struct pax_layout *layout,
               const char **key);

@@ -7,7 +7,8 @@
 
 #include "format/tar_pax.h"
 
-#define MAX_GLOBAL_BYTES (64 * KIB) /* they are applied to every member */
+/* Small, because global records are applied anew to every member. */
+#define MAX_GLOBAL_BYTES (64 * KIB)
 
 enum {
     IN_HEADER,
@@ -96,7 +97,7 @@ static void read_names(struct tar_reader *reader, const struct tar_block *header
     if (reader->long_name.length) {
         buf_add_string(&member->name, reader->long_name.data);
     } else {
-        /* GNU's own format has times there. */
+        /* GNU's own format, whose magic differs, keeps times in the prefix field. */
         if (!memcmp(header->magic, "ustar", sizeof header->magic) && *header->prefix) {
             ADD_TEXT(&member->name, header->prefix);
             buf_add_char(&member->name, '/');
@@ -145,7 +146,8 @@ static int read_member(struct tar_reader *reader, const struct tar_block *header
 
     if (member_has_body(member) && member->name.length &&
         member->name.data[member->name.length - 1] == '/')
-        member->mode = S_IFDIR | (member->mode & ALLPERMS); /* as the oldest tars mark one */
+        /* The oldest tars mark a directory by a trailing slash alone. */
+        member->mode = S_IFDIR | (member->mode & ALLPERMS);
     reader->body_length = member_has_body(member) ? layout.stored : 0;
     if (member_has_body(member) && layout.sparse) {
         memset(&reader->map, 0, sizeof reader->map);
@@ -182,7 +184,7 @@ static int read_header(struct tar_reader *reader, const char *block, struct erro
         return damaged(reader, "header", error);
     if (!header->kind || !strchr("xgLK", header->kind))
         return read_member(reader, header, (uint64_t)size, error);
-    if (header->kind == 'x') /* of several, GNU tar heeds the last */
+    if (header->kind == 'x') /* of several pax headers for one member, GNU tar uses the last */
         buf_truncate(&reader->local, 0);
     uint64_t room =
         header->kind == 'g' ? MAX_GLOBAL_BYTES - reader->global.length : TAR_MAX_HEADER_BYTES;
@@ -214,7 +216,9 @@ static int read_extension(struct tar_reader *reader, struct error *error)
     return reader->kind == 'g' ? TAR_GLOBAL : TAR_MORE;
 }
 
-/* A map is lines of decimal numbers: the count of runs, then each one's offset and length. */
+/*
+ * A sparse map is lines of decimal numbers: the count of runs, then each one's offset and length.
+ */
 static bool take_map_number(struct tar_reader *reader, uint64_t number)
 {
     if (!reader->map.counted) {
@@ -261,7 +265,10 @@ static int read_map(struct tar_reader *reader, const char *block, struct error *
     return map_is_whole(reader) ? deliver(reader, error) : TAR_MORE;
 }
 
-/* GNU tar stops at a lone block of zeros, which would lose all that follows a wiped header. */
+/*
+ * Reads the block after a block of zeros. GNU tar stops at a lone block of zeros, which would
+ * silently lose all that follows a wiped header.
+ */
 static int read_trailer(struct tar_reader *reader, const char *block, struct error *error)
 {
     if (reader->state == AFTER_BAD_TRAILER || tar_is_header(block))

@@ -10,28 +10,35 @@
 #include "format/member.h"
 #include "format/tar_block.h"
 
-/* What bounds its memory: one extended header, and the runs of one sparse file. */
+/*
+ * Limits that bound the reader's memory: on one extended header, and on the runs of a sparse file.
+ */
 #define TAR_MAX_HEADER_BYTES (64 * MIB)
 #define TAR_MAX_RUNS ((uint64_t)1 << 22)
 
 enum tar_event {
     TAR_MORE,   /* all the bytes were taken */
-    TAR_GLOBAL, /* see tar_global() */
-    TAR_MEMBER, /* see `member` and `body` */
+    TAR_GLOBAL, /* a global pax header was read; see tar_global() */
+    TAR_MEMBER, /* a member's headers were read; see `member` and `body` */
     TAR_END,    /* two blocks of zeros; for input that ends sooner, see tar_may_end() */
 };
 
 struct tar_reader {
-    bool unlimited;    /* by those two: an image must give back all that its volume held */
-    uint64_t position; /* of the next byte to feed; it jumps over bodies and padding */
+    /* Ignore the two limits above: an image must give back all that its volume held. */
+    bool unlimited;
+    /* The stream offset of the next byte to feed; it jumps over bodies and padding. */
+    uint64_t position;
 
-    /* After TAR_MEMBER, until the next tar_feed(). Its runs lie end to end from `body` on. */
+    /*
+     * Valid after TAR_MEMBER, until the next tar_feed(). The data of the member's runs lies end to
+     * end in the stream, from offset `body` on.
+     */
     struct member member;
     uint64_t body, body_length;
 
     /* Private. */
     int state;
-    char kind; /* of the extended header being collected */
+    char kind; /* the type flag of the extended header that is being collected */
     uint64_t wanted;
     struct buf part, local, global, long_name, long_link;
     struct {
@@ -41,9 +48,10 @@ struct tar_reader {
 };
 
 /*
- * Takes bytes from `position` on, up to the next event, and returns that. Fails with -EBADMSG for
- * damage, -ENOTSUP for what is valid but left to libarchive (GNU's older sparse formats, ACLs with
- * names alone), or -ENOMEM. After that, and after TAR_END, only tar_reader_free() is allowed.
+ * `data` holds the stream from `position` on. Consumes it up to the next enum tar_event, and
+ * returns that event. Fails with -EBADMSG for damage, -ENOTSUP for what is valid but left to
+ * libarchive (GNU's older sparse formats, ACLs that give names without IDs), or -ENOMEM. After a
+ * failure or TAR_END, only tar_reader_free() is allowed.
  */
 int tar_feed(struct tar_reader *reader, const void *data, size_t length, struct error *error);
 
@@ -58,7 +66,9 @@ const char *tar_global(const struct tar_reader *reader, const char *key);
 
 void tar_reader_free(struct tar_reader *reader);
 
-/* Whether a block has the checksum of a header. The oldest have no magic. */
+/*
+ * Whether a block has a valid header checksum. The magic is not checked: the oldest tars have none.
+ */
 bool tar_is_header(const void *block);
 
 bool tar_is_zeros(const void *data, size_t length);

@@ -13,7 +13,7 @@
 #define READ_AHEAD_BYTES (256 * KIB)
 #define TAIL_BYTES (END_BYTES + UINT16_MAX) /* with the longest comment */
 
-/* `*bytes` is valid until the next call. What is read ahead stops at `end`. */
+/* Reads through the buffer, never past `end`. `*bytes` is valid until the next call. */
 static int fetch(struct zip_directory *directory, uint64_t offset, size_t length,
                  const uint8_t **bytes)
 {
@@ -37,7 +37,7 @@ static int fetch(struct zip_directory *directory, uint64_t offset, size_t length
 
 /* What the end records say. Their offsets do not count any bytes that were put before the zip. */
 struct ending {
-    uint64_t position; /* of the first of them */
+    uint64_t position; /* of the first end record */
     uint64_t disk, count, bytes, offset;
 };
 
@@ -51,7 +51,9 @@ static int read_record(struct zip_directory *directory, uint64_t offset, uint64_
     return status || !memcmp(record, signature, 4) ? status : -ENODATA;
 }
 
-/* The record lies before its locator, whose offset is needed only if the record has been extended.
+/*
+ * Reads the ZIP64 end record, if there is one. It normally lies just before its locator; the offset
+ * in the locator is needed only if the record has been extended.
  */
 static int read_end64(struct zip_directory *directory, struct ending *ending)
 {
@@ -70,7 +72,9 @@ static int read_end64(struct zip_directory *directory, struct ending *ending)
     return status;
 }
 
-/* The directory ends where the end records start; failing that, it is where they say. */
+/*
+ * Finds the directory just before the end records or, failing that, at the offset that they give.
+ */
 static int locate(struct zip_directory *directory, const struct ending *ending)
 {
     uint8_t signature[4];
@@ -79,7 +83,8 @@ static int locate(struct zip_directory *directory, const struct ending *ending)
         return -ENODATA;
     directory->start = ending->position - ending->bytes;
     int status = 0;
-    if (!ending->bytes) /* so few bytes could be chance, in the midst of another file */
+    /* An empty zip is so short that it could appear by chance inside another file. */
+    if (!ending->bytes)
         status = directory->start && directory->trailing ? -ENODATA : 0;
     else if ((status = read_record(directory, directory->start, ending->position, "PK\1\2",
                                    signature, sizeof signature)) == -ENODATA)
@@ -105,7 +110,7 @@ static int try_end(struct zip_directory *directory, const uint8_t *record, uint6
     return 0;
 }
 
-/* The last end record that leads to a directory counts, since a comment may hold any bytes. */
+/* Uses the last end record that leads to a directory, since a comment may hold any bytes. */
 static int find_end(struct zip_directory *directory, size_t tail_bytes)
 {
     size_t length = min_u64(directory->file_bytes, tail_bytes);

@@ -14,10 +14,11 @@ struct zip_directory {
     void *context;
     uint64_t file_bytes;
 
-    uint64_t start;  /* in the file, as all offsets here are */
+    /* Of the central directory; all offsets here count from the start of the file. */
+    uint64_t start;
     uint64_t prefix; /* bytes before the zip, such as a launcher, that its own offsets leave out */
     uint64_t trailing; /* bytes after the end record and its comment */
-    uint64_t left;     /* bytes of entries */
+    uint64_t left;     /* bytes of entries that have not been read yet */
     bool split;        /* the file is the last of several parts, and no entry can be read */
 
     /* Private. */
@@ -26,32 +27,35 @@ struct zip_directory {
 };
 
 struct zip_entry {
-    unsigned system;     /* that made it */
-    uint32_t attributes; /* the external ones */
-    bool from_unix;      /* or from a system like it, where a name is bytes */
+    unsigned system;     /* the code of the operating system that made the entry */
+    uint32_t attributes; /* the external file attributes */
+    bool from_unix;      /* made on Unix or a similar system, where a name is plain bytes */
     bool encrypted;
     unsigned flags, method;
     uint32_t crc;
     uint64_t compressed_bytes;
     uint64_t offset;   /* of its local header */
-    uint64_t position; /* of the entry itself */
+    uint64_t position; /* of this entry in the central directory */
 };
 
-/* These two give -ENODATA for whatever they do not understand. */
+/* This and zip_directory_next() fail with -ENODATA for whatever they do not understand. */
 int zip_directory_open(struct zip_directory *directory);
 
 /*
- * While some are `left`. The member has its name as it is stored, or from a Unicode Path field, and
- * no times, and for a symlink no target.
+ * Reads the next entry; call it while `left` is not 0. The member gets its name as stored, or from
+ * a Unicode Path field. It gets no times and no symlink target, which are not in the directory.
  */
 int zip_directory_next(struct zip_directory *directory, struct zip_entry *entry,
                        struct member *member);
 
-/* The same, but that entry stays the next. */
+/* Like zip_directory_next(), without advancing. */
 int zip_directory_peek(struct zip_directory *directory, struct member *member);
 
 void zip_directory_rewind(struct zip_directory *directory);
 void zip_directory_free(struct zip_directory *directory);
 
-/* From the start of a local header to its member's data; 0 if it is none, or not the entry's. */
+/*
+ * Returns the distance from the start of a local header to its member's data, or 0 if the header
+ * has no signature or another method than `entry`.
+ */
 uint64_t zip_local_bytes(const uint8_t header[ZIP_LOCAL_BYTES], const struct zip_entry *entry);

@@ -20,7 +20,7 @@
 #define DOS_LABEL 0x08
 #define DOS_DIRECTORY 0x10
 
-/* Info-ZIP's numbers, and PKWARE's for macOS. */
+/* The codes for the system that made an entry: Info-ZIP's numbers, and PKWARE's for macOS. */
 enum {
     FAT = 0,
     AMIGA = 1,
@@ -50,7 +50,10 @@ static bool has_unix_modes(unsigned system)
            system == THEOS;
 }
 
-/* Empty if it is missing. Some programs pad the fields, so what does not parse just ends them. */
+/*
+ * Returns the extra field with that ID, or an empty one. Some programs pad the fields, so bytes
+ * that do not parse just end the search.
+ */
 static struct zip_extra find(struct zip_extra extras, unsigned id)
 {
     while (extras.size >= 4) {
@@ -77,7 +80,8 @@ static time_t from_dos_time(uint64_t stamp)
     return mktime(&local);
 }
 
-/* zip stores a time before 1970 as a negative number, which must not be taken for one after 2038.
+/*
+ * zip stores a time before 1970 as a negative number, which must not be taken for one after 2038.
  */
 static void read_time(const uint8_t *place, unsigned dos_year, struct timespec *time)
 {
@@ -119,7 +123,10 @@ static bool read_zip64(struct zip_extra field, struct zip_entry *entry, struct m
     return true;
 }
 
-/* Its checksum tells whether a program that does not know the field has since changed the name. */
+/*
+ * The field holds a checksum of the plain name. If that is wrong, a program that does not know the
+ * field has changed the name since, and the field is ignored.
+ */
 static void read_unicode_path(struct zip_extra field, struct buf *name)
 {
     if (field.size <= 5 || *field.data != 1 ||
@@ -146,8 +153,8 @@ int zip_fields_read(struct zip_extra extras, struct zip_entry *entry, struct mem
 }
 
 /*
- * The stored type counts only for a symlink: zip stores that of its standard input, be it a socket
- * or a terminal, with the data that it has read from there.
+ * The stored file type is used only for a symlink. When zip reads its standard input, it stores the
+ * type of that, be it a socket or a terminal, along with the data.
  */
 void zip_fields_set_mode(const struct zip_entry *entry, struct member *member)
 {

@@ -15,14 +15,17 @@ struct zip_extra {
  */
 int zip_fields_read(struct zip_extra extras, struct zip_entry *entry, struct member *member);
 
-/* From a whole local header, with its name and fields. Those in the directory do not count. */
+/*
+ * Sets the member's times from a whole local header, including its name and extra fields. The times
+ * in the central directory are not used.
+ */
 void zip_fields_read_times(const uint8_t *header, struct member *member);
 
 /* Gives the member its type and mode. They depend on its name, so call it again if that changes. */
 void zip_fields_set_mode(const struct zip_entry *entry, struct member *member);
 
-/* Whether its attributes are those of a directory, which unzip tells by the name alone. */
+/* Whether the attributes say "directory". unzip ignores them, and goes by the name alone. */
 bool zip_fields_says_directory(const struct zip_entry *entry);
 
-/* Whether it is the name of a DOS volume, and no file. */
+/* Whether the entry is the label of a DOS volume rather than a file. */
 bool zip_fields_is_label(const struct zip_entry *entry);

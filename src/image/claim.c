@@ -9,7 +9,7 @@
 
 #define POLL_MILLISECONDS 20
 
-/* umount returns before the daemon has learnt of it. */
+/* How long a holder may still look mounted: umount returns before the daemon has learnt of it. */
 #define UNMOUNT_GRACE (2 * SECOND)
 
 static bool lies_in(const char *path, const char *directory)
@@ -49,7 +49,10 @@ static int await_lock(const char *path, bool read_only, int signal_fd, struct im
         if (poll(&(struct pollfd){signal_fd, POLLIN, 0}, 1, POLL_MILLISECONDS) == 1)
             return error_set(error, -EINTR, "stopped while waiting for image %.400s", path);
     }
-    /* Whoever cannot write there cannot harm the image either. */
+    /*
+     * A read-only mount that cannot make the lock file cannot harm the image either, so needs no
+     * lock.
+     */
     if (!status || (read_only && (status == -EROFS || status == -EACCES)))
         return 0;
     return error_set(error, status,

@@ -6,7 +6,7 @@
 
 #define IMAGE_VERSION 1
 
-/* What image_header_read() gives for a version above that. */
+/* The error of image_header_read() for a version above IMAGE_VERSION. */
 #define IMAGE_TOO_NEW (-EPROTONOSUPPORT)
 
 struct image_settings {
@@ -22,6 +22,9 @@ struct image_header {
 struct image_settings image_settings_of(struct fs *fs);
 void image_header_init(struct image_header *header, struct fs *fs);
 
-/* From the global records that `tar` has read. `cause` gets a clause. */
+/*
+ * Reads the settings from the global records that `tar` has seen. On failure, `cause` gets a clause
+ * for use inside a longer message.
+ */
 int image_header_read(const struct tar_reader *tar, struct image_settings *settings,
                       struct error *cause);

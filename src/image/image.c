@@ -25,7 +25,7 @@ void image_destroy(struct image *image)
 
 bool image_writable(struct image *image, struct fs *fs)
 {
-    /* A change is the only trace of a remount that was undone again. */
+    /* If the volume was remounted read-write and back again, a pending change is the only trace. */
     if (image->read_only_so_far && (!fs_read_only(fs) || changes_pending(fs)))
         image->read_only_so_far = false;
     return image->file_lock->path && !image->read_only_so_far;

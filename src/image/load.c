@@ -19,12 +19,12 @@
 
 struct load {
     int fd, stop_fd;
-    struct error cause; /* a clause */
+    struct error cause; /* why the load failed, as a clause for explain() */
 
     struct lz4_reader *reader;
     const char *data;  /* decompressed, and not yet used */
-    size_t length;     /* of that */
-    uint64_t position; /* of that, in the tar stream */
+    size_t length;     /* of `data` */
+    uint64_t position; /* of `data` in the tar stream */
 
     struct tar_reader tar;
     struct image_settings settings;
@@ -43,7 +43,7 @@ struct load {
     char gathered[CHUNK_BYTES];
 };
 
-/* Makes sure that some bytes are there. */
+/* Makes sure that `data` holds at least one byte. */
 static int fill(struct load *load)
 {
     if (load->length)
@@ -64,7 +64,7 @@ static void consume(struct load *load, size_t length)
     load->position += length;
 }
 
-/* With no `to`, passes over them. */
+/* Copies the next bytes of the stream to `to`, or skips them if that is NULL. */
 static int take(struct load *load, char *to, uint64_t length)
 {
     for (uint64_t done = 0; done < length;) {
@@ -94,7 +94,7 @@ static int put_gathered(struct load *load, struct inode *file)
     return length ? put_chunk(load, file, load->gathered_index, load->gathered, length) : 0;
 }
 
-/* Bytes that lie within one chunk of the file. */
+/* Loads the next `length` bytes of the stream, which must lie within one chunk of the file. */
 static int load_part(struct load *load, struct inode *file, uint64_t offset, uint32_t length)
 {
     uint64_t index = offset / CHUNK_BYTES;
@@ -137,7 +137,7 @@ static int load_member(struct load *load)
     int status = tree_create(&load->tree, member, &file);
     if (status || !file)
         return status;
-    /* Which chunks may be shared depends on who may write to the file. */
+    /* Set the attributes first: which chunks may be shared depends on who may write to the file. */
     status = tree_set_attributes(&load->tree, file, member);
     status = status ? tree_fail(&load->tree, member, status) : load_body(load, file);
     if (!status)
@@ -170,7 +170,10 @@ static int next_event(struct load *load)
     return event;
 }
 
-/* Only padding may follow the tar stream's end. The reader's last checks come behind that. */
+/*
+ * Reads to the end of the file, where the LZ4 reader makes its last checks. Only zeros may follow
+ * the tar stream's end.
+ */
 static int check_rest(struct load *load)
 {
     int status = take(load, NULL, load->tar.position - load->position);
@@ -197,7 +200,10 @@ static int load_members(struct load *load)
     return status ? status : check_rest(load);
 }
 
-/* Reads on after a refusal, only to count. False if the rest cannot be read. */
+/*
+ * After the volume has run full, reads on only to count what the image needs. Returns false if the
+ * rest cannot be read.
+ */
 static bool count_rest(struct load *load)
 {
     int event = load->ended ? TAR_END : TAR_GLOBAL;
@@ -221,7 +227,7 @@ static int explain_too_many(const char *path, struct load *load, struct fs_usage
                      path, bound, load->inodes, size_format(usage.max_metadata_bytes).text);
 }
 
-/* size_format() rounds down, and that would not be enough when it is typed in. */
+/* Formats a size for the user to type in. size_format() rounds down, which would be too small. */
 static struct size_text size_to_give(uint64_t bytes)
 {
     uint64_t typed = 0;
@@ -256,7 +262,9 @@ static int explain_no_memory(const char *path, struct load *load, struct error *
         size_to_give(load->bytes).text);
 }
 
-/* Names the option to raise, while the files that have run into it are still there. */
+/*
+ * Explains -ENOSPC by naming the option to raise. Call it while the volume still holds the files.
+ */
 static int explain_full(const char *path, struct load *load, struct error *error)
 {
     struct fs_usage usage = fs_usage(load->fs);
@@ -303,7 +311,10 @@ static int begin_reading(struct load *load, struct stat *st)
     return event < 0 ? event : image_header_read(&load->tar, &load->settings, &load->cause);
 }
 
-/* NULL with `*status`, and with a reason unless that is -ENOENT. Call close_load() on the rest. */
+/*
+ * Returns a load for close_load() to free. On failure returns NULL and sets `*status`, and also
+ * `error` unless the status is -ENOENT.
+ */
 static struct load *open_load(const char *path, int stop_fd, int *status, struct error *error)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);

@@ -31,7 +31,7 @@ static struct image_holder holder_of(int fd)
                                  range.l_pid};
 }
 
-/* The last holder removes the file, maybe after we have opened it. */
+/* Whether `path` still names the open file. The last holder removes it, maybe after our open(). */
 static bool still_named(int fd, const char *path)
 {
     struct stat held, named;
@@ -66,7 +66,9 @@ void image_lock_advance(struct image_lock *lock, enum image_state state)
         log_error("cannot update the lock on %s: %s", lock->path, strerror(-status));
 }
 
-/* One with contents is somebody's file that merely has this name. */
+/*
+ * A lock file is always empty. One with contents is somebody's own file that merely has this name.
+ */
 static bool is_removable(const struct image_lock *lock)
 {
     struct stat st;

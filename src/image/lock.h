@@ -1,6 +1,7 @@
 /*
  * The lock that keeps two mounts off one image: a POSIX record lock on the empty file IMAGE.lock.
- * The state is the length of the locked range, so it can change on a full disk and is never stale.
+ * The holder publishes its state as the length of the locked range, so the state can change on a
+ * full disk and is never stale.
  */
 #pragma once
 
@@ -9,7 +10,7 @@
 
 #include "base/log.h"
 
-/* A holder only goes down this list. Other releases read these numbers. */
+/* A holder's state only ever rises. Other releases read these numbers, so they must not change. */
 enum image_state {
     IMAGE_FREE = 0,
     IMAGE_LOADING = 1,
@@ -23,7 +24,7 @@ struct image_holder {
     pid_t pid;
 };
 
-/* All zeros is not held. */
+/* All zeros is a lock that is not held. */
 struct image_lock {
     char *path;
     int fd;
@@ -32,18 +33,24 @@ struct image_lock {
 /* Does not wait: -EAGAIN, with `*holder` set, if another process has it. */
 int image_lock_try(struct image_lock *lock, const char *image, struct image_holder *holder);
 
-/* These two do nothing unless it is held. */
+/* Both do nothing if the lock is not held. */
 void image_lock_advance(struct image_lock *lock, enum image_state state);
 void image_lock_release(struct image_lock *lock);
 
-/* Whether its path still leads to it. If not, it may guard another directory than the image's. */
+/*
+ * Whether the lock file's path still leads to the locked file. If not, the lock may be in another
+ * directory than the one that the image's path now names.
+ */
 bool image_lock_in_place(const struct image_lock *lock);
 
-/* The rest is never for the holder's own process, which would lose the lock. */
+/*
+ * The holder's own process must not call the functions below: they open and close the lock file,
+ * and closing any descriptor of it releases a POSIX lock.
+ */
 
 struct image_holder image_lock_holder(const char *image);
 
-/* A lock as another process follows it. */
+/* Lets another process follow the holder of a lock. */
 struct image_watch {
     struct image_lock file;
     pid_t pid;
@@ -53,8 +60,8 @@ struct image_watch {
 bool image_watch_begin(struct image_watch *watch, const char *image);
 void image_watch_end(struct image_watch *watch);
 
-/* That first holder's; IMAGE_FREE once it has ended. */
+/* The state of the holder that image_watch_begin() found, or IMAGE_FREE once that has ended. */
 enum image_state image_watch_state(const struct image_watch *watch);
 
-/* Once it has ended: whether it was cut off, and so never came to image_lock_release(). */
+/* Once the holder has ended: whether it died without calling image_lock_release(). */
 bool image_watch_holder_died(const struct image_watch *watch);

@@ -100,7 +100,10 @@ static uint64_t framed_bytes(const struct lz4_frame *frame, uint32_t word)
     return (uint64_t)WORD_BYTES + (word & ~PIECE_STORED) + (frame->block_sums ? WORD_BYTES : 0);
 }
 
-/* The order sum shows that some block is missing or out of place; the index may tell which. */
+/*
+ * Checks a block's size word. The order sum shows only that some block is missing or out of place;
+ * comparing with the index may tell which.
+ */
 static int check_word(const struct lz4_frame *frame, uint32_t word, struct error *error)
 {
     uint64_t block = frame->blocks;
@@ -112,7 +115,7 @@ static int check_word(const struct lz4_frame *frame, uint32_t word, struct error
     return 0;
 }
 
-/* Whatever lay behind the frame would be lost at the next save, so there must be nothing. */
+/* Reads the trailer. Nothing but the index may follow, since the next save would lose it. */
 static int read_end(struct lz4_frame *frame, struct error *error)
 {
     uint8_t trailer[PIECE_LZ4_TRAILER_BYTES];

@@ -13,7 +13,7 @@
 #define BATCHES (MAX_THREADS + 2)
 
 struct batch {
-    bool ready; /* under the lock; the rest is the filling thread's until then */
+    bool ready; /* under the lock; until it is set, the other fields belong to the filling thread */
     bool last;
     int result; /* the bytes in `plain`, or a negative errno */
     struct error error;
@@ -24,17 +24,18 @@ struct lz4_reader {
     XXH32_state_t *sum;
     pthread_t threads[MAX_THREADS];
     size_t thread_count;
-    struct batch *lent; /* the one whose bytes the caller has */
+    struct batch *lent; /* the batch whose bytes the caller is using */
 
     pthread_mutex_t lock;
     pthread_cond_t moved;
     struct lz4_frame frame;
-    uint64_t begun, used; /* counts of batches */
-    bool ended;           /* no more are to be begun */
+    /* How many batches the threads have begun, and the caller has finished with. */
+    uint64_t begun, used;
+    bool ended; /* no more are to be begun */
     struct batch batches[BATCHES];
 };
 
-/* With the lock, which it lets go of meanwhile. */
+/* The caller holds the lock, which is released during the decompression. */
 static void fill_batch(struct lz4_reader *reader)
 {
     struct batch *batch = &reader->batches[reader->begun++ % BATCHES];

@@ -39,7 +39,7 @@ static int note_left_out(struct job *job, const char *name, int error, const cha
     return job_flush_if_full(job);
 }
 
-/* What is left of a lost volume, if only names, must not take the place of a good image. */
+/* Once the device is lost, what is left of the volume must not replace a good image. */
 static int refuse_if_lost(struct job *job)
 {
     return device_lost(job->device)
@@ -48,7 +48,7 @@ static int refuse_if_lost(struct job *job)
                : 0;
 }
 
-/* With no `file`, to the request's output. */
+/* Writes the whole volume to `file` or, if that is NULL, to the request's output. */
 static int write_volume(struct job *job, enum archive_format format, struct newfile *file)
 {
     struct image_header header;
@@ -69,7 +69,7 @@ static int write_volume(struct job *job, enum archive_format format, struct newf
     };
     struct archive_totals totals;
     status = archive_write(job, &order, &totals);
-    view_release(view); /* before the wait for the disk */
+    view_release(view); /* release the space that it holds before waiting for the disk */
     if (refuse_if_lost(job))
         status = -EIO;
     if (!status)
@@ -91,7 +91,7 @@ static int write_image(struct job *job, struct image *image, struct stat *writte
         status = write_volume(job, ARCHIVE_TAR_LZ4, &file);
     if (!status && fstat(file.fd, written))
         *written = (struct stat){0};
-    if (!status) /* the volume is there to keep these bytes out of host RAM */
+    if (!status) /* the point of the volume is to keep these bytes out of host RAM */
         posix_fadvise(file.fd, 0, 0, POSIX_FADV_DONTNEED);
     newfile_close(&file);
     return status;

@@ -17,7 +17,7 @@
 
 #define NEVER UINT64_MAX
 #define LEAST_RETRY_TIME SECOND
-#define RETRY_REST 4 /* times as long as the failed save took */
+#define RETRY_REST 4 /* a retry waits this many times as long as the failed save took */
 
 struct saver {
     struct options *options;
@@ -27,12 +27,12 @@ struct saver {
     struct image image;
     struct image_lock lock;
     int signal_fd;
-    int wake_fd; /* the volume has changed, or `job` has ended */
+    int wake_fd; /* an eventfd, signalled when the volume changes or `job` ends */
 
     struct job *job; /* the save under way */
     atomic_bool job_ended;
-    uint64_t started, due; /* of the last save, and the earliest for the next */
-    struct error failure;  /* the last that was logged; empty after a success */
+    uint64_t started, due; /* when the last save started, and the earliest time for the next */
+    struct error failure;  /* the last failure that was logged; empty after a success */
 };
 
 int saver_claim(struct options *options, const char *mountpoint, int signal_fd, struct saver **out,
@@ -73,7 +73,7 @@ int saver_adopt_settings(struct saver *saver, struct error *error)
     return 0;
 }
 
-/* What the command line says of the root outranks what the image does. */
+/* Applies the command line's mode and owner for the root directory, which override the image's. */
 static int impose_root(struct fs *fs, const struct options *options, struct error *error)
 {
     struct inode *root = fs_inode(fs, FS_ROOT_INO);
@@ -101,7 +101,7 @@ int saver_load(struct saver *saver, struct fs *fs, struct jobs *jobs, bool acros
     int status = image_load(&saver->image, saver->fs, across_owners, saver->signal_fd, error);
     if (!status)
         status = impose_root(saver->fs, saver->options, error);
-    if (saver->options->fs.read_only) /* that is no reason to write the image */
+    if (saver->options->fs.read_only) /* the change to the root is no reason to write the image */
         changes_take(saver->fs);
     return status;
 }
@@ -126,13 +126,16 @@ static void start_save(struct saver *saver)
     job_start(saver->jobs, &order, &saver->job);
     buf_free(&words);
     saver->job_ended = false;
-    if (saver->job) /* it says nothing before its end */
+    if (saver->job) /* the job prints nothing before its end, so this read completes only then */
         pipe_read(job_pipe(saver->job), (struct pipe_read){saver, 1, .reply = note_end});
     else
         note_end(saver, NULL, 0);
 }
 
-/* NULL if it has saved. Without the memory to wait for it, note_end() comes while it still runs. */
+/*
+ * Returns why the job did not save, or NULL if it did. The job may still be running, if there was
+ * no memory to park the read that waits for it.
+ */
 static const char *why_unsaved(const struct job *job)
 {
     if (job && job_succeeded(job))
@@ -141,7 +144,7 @@ static const char *why_unsaved(const struct job *job)
     return failure ? failure : "out of host memory";
 }
 
-/* Returns whether it succeeded. A failure is logged when it is news. */
+/* Returns whether the save succeeded. A failure is logged only if it differs from the last. */
 static bool finish_save(struct saver *saver)
 {
     const char *failure = why_unsaved(saver->job);
@@ -164,7 +167,10 @@ static uint64_t retry_time(const struct saver *saver)
     return max_u64(LEAST_RETRY_TIME, RETRY_REST * (clock_now() - saver->started));
 }
 
-/* Returns whether either of the last two is readable. Any may be -1. */
+/*
+ * Waits for any of the descriptors, each of which may be -1, or for the deadline. Returns whether
+ * `signal_fd` or `end_fd` is readable.
+ */
 static bool await(int wake_fd, uint64_t deadline, int signal_fd, int end_fd)
 {
     struct pollfd fds[] = {{wake_fd, POLLIN, 0}, {signal_fd, POLLIN, 0}, {end_fd, POLLIN, 0}};
@@ -177,7 +183,7 @@ static bool await(int wake_fd, uint64_t deadline, int signal_fd, int end_fd)
     return fds[1].revents || fds[2].revents;
 }
 
-/* Does what is due, and returns when to look again if nothing wakes it. */
+/* Finishes or starts a periodic save. Returns when to call it again if `wake_fd` stays quiet. */
 static uint64_t save_if_due(struct saver *saver, uint64_t interval)
 {
     if (saver->job_ended) {
@@ -217,7 +223,10 @@ static bool needs_save(struct saver *saver)
 {
     if (!image_writable(&saver->image, saver->fs))
         return false;
-    /* Under a seal, vramctl has just saved it, and its user may be moving the file already. */
+    /*
+     * If the volume is sealed (fs/changes.h), vramctl has just saved it. The user may be moving the
+     * image already, so its absence is then no reason to save.
+     */
     return changes_pending(saver->fs) ||
            !(changes_sealed(saver->fs) || image_in_place(&saver->image));
 }

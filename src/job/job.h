@@ -1,8 +1,21 @@
 /*
- * A job as its operation sees it. Only the job's own thread uses these fields and functions.
+ * A job is one request being carried out on a thread of its own. This header is what a tool sees of
+ * it. Only the job's own thread may use these fields and functions, except where noted.
  *
- * Lock order: jobs->lock or the locks of fs/, then a pipe's lock. The workspaces' lock stands
- * alone.
+ *   runner.c      admits a job, takes its view, starts its thread and ends it
+ *   registry.c    the state that all jobs of a volume share, and the list of jobs
+ *   quota.c       limits on what each user may hold in the daemon
+ *   load.c        reads the files that options name, such as grep's -f
+ *   workspace.c   lends a job the memory in which its kernels run
+ *   window.c      cuts the job's files into batches, one for each kernel launch
+ *   sink.c        the output file of a tool that writes one
+ *   output.c      standard output, messages and JSON, on their way to the pipe
+ *   pipe.c        the queue of bytes between a job and its client
+ *   status.c      progress reports, and the `jobs` command
+ *   link_speed.c  measures the link between the host and each card
+ *
+ * Lock order: jobs->lock or the locks of fs/, then a pipe's lock. The workspaces' lock is never
+ * held together with another.
  */
 #pragma once
 
@@ -13,7 +26,7 @@
 enum job_state {
     JOB_QUEUED,
     JOB_RUNNING,
-    JOB_DONE, /* from here on it has ended */
+    JOB_DONE, /* this state and the later ones mean that the job has ended */
     JOB_FAILED,
     JOB_CANCELLED,
 };
@@ -28,41 +41,51 @@ struct job {
     bool privileged;      /* root, or the mount's owner */
 
     struct request request;
+    /* The job's input files, frozen at its start (fs/view.h); NULL unless it `reads_files`. */
     struct view *view;
-    size_t first_path; /* of the request, the first that is in the view; the rest follow it */
-    char *output_path; /* of the request's output, from the root; NULL if it streams */
-    void *prepared;    /* the operation's own */
+    size_t first_path; /* the index in `request.paths` of the first path that the view covers */
+    /* `request.output` from the volume's root; NULL if there is no output file on this volume. */
+    char *output_path;
+    void *prepared; /* private to the tool: set by job_type.prepare, freed by job_type.release */
 
     struct buf out;           /* standard output that has not been sent yet */
     struct document document; /* writes to `out`; with --json, its outer object is open */
     int exit_status;
-    int cause;                   /* the first negative errno that was reported, or 0 */
-    const char *ran_on;          /* "gpu", "cpu" or "host"; the operation may change it */
-    struct error failure;        /* why `run` gave up, where its errno does not say enough */
-    struct claim lines;          /* QUOTA_LINE_BYTES; dropped when the job ends */
-    struct claim directories;    /* QUOTA_LIST_BYTES, for those that extract has made; likewise */
-    _Atomic uint64_t done_bytes; /* of the view; the operation adds to it, and any thread reads */
+    int cause;          /* the first negative errno that was reported to the client, or 0 */
+    const char *ran_on; /* "gpu", "cpu" or "host"; the tool may change it */
+    /* The tool explains here why `run` failed, if the errno does not say enough. */
+    struct error failure;
+    struct claim lines; /* QUOTA_LINE_BYTES, for grep; released when the job ends */
+    /* QUOTA_LIST_BYTES, for extract's list of directories; released when the job ends. */
+    struct claim directories;
+    /* Progress through the view; the tool adds to it, and any thread may read it. */
+    _Atomic uint64_t done_bytes;
 
-    /* Private to jobs.c, registry.c, output.c, status.c and save.c. */
+    /* Private to this folder, but for `jobs` and `total_bytes`, which some tools use too. */
     struct jobs *jobs;
     struct job *next; /* under jobs->lock */
     bool admitted;
     _Atomic unsigned references;
-    bool framed;
-    char *name; /* of a background job */
+    bool framed; /* see struct job_order */
+    char *name;  /* the ID of a background job; NULL for any other */
+    /* Charges for QUOTA_JOBS or QUOTA_REPORTS, _KEPT_JOBS, _LIST_BYTES and _RESULT_BYTES. */
     struct claim job_slot, kept_slot, lists, result;
     _Atomic enum job_state state;
     _Atomic uint64_t total_bytes, ended;
     uint64_t started;
-    struct error
-        final_error; /* why it failed; others may read this and `exit_status` once it has */
+    /*
+     * Why the job failed, as its client is told. Other threads may read this and `exit_status`
+     * once `state` shows that the job has ended.
+     */
+    struct error final_error;
     uint64_t sent_bytes;
-    struct buf staged; /* ready for the pipe */
+    struct buf staged; /* output, in frames if `framed`, that is ready to be written to the pipe */
     struct pipe pipe;
 };
 
+/* What a tool provides to be run as a job. tools/table.h lists the tools. */
 struct job_type {
-    bool reads_files; /* gets a view */
+    bool reads_files; /* the job gets a view of the request's paths */
     bool uses_kernels;
 
     /* Optional. The kernels that this tool defines, ended by NULL. Other tools may use them too. */
@@ -71,7 +94,7 @@ struct job_type {
     /* Optional. Runs before the submitting call returns, so that a bad request can fail it. */
     int (*prepare)(struct job *job, struct error *error);
 
-    /* Optional. As in a view_request, with the job for its context. */
+    /* Optional. Chooses the files of the view: see `wanted` in fs/view.h. `context` is the job. */
     bool (*wanted)(const char *name, bool directory, bool operand, uint64_t deadline,
                    void *context);
 
@@ -82,7 +105,7 @@ struct job_type {
     void (*release)(struct job *job);
 };
 
-/* 0, or the negative errno with which the job must give up. */
+/* Returns 0, or the negative errno with which the job must give up. Any thread may call it. */
 static inline int job_stopped(const struct job *job)
 {
     return job->pipe.stop;
@@ -94,24 +117,28 @@ static inline const char *job_device_type(const struct job *job)
     return device_info(job->device)->gpu ? "gpu" : "cpu";
 }
 
-/* These two may wait for the reader, so no workspace may be held. They fail if the job is stopped.
+/*
+ * Send the pending output to the pipe: always, or only once much has piled up. Both may wait for
+ * the client to read, so the caller must hold no workspace. Both fail if the job has been stopped.
  */
 int job_flush(struct job *job);
 int job_flush_if_full(struct job *job);
 
-/* One CTL_FILE frame; for sink.c. It waits as they do. */
+/* For sink.c: sends part of the output file as one CTL_FILE frame. Waits as job_flush() does. */
 int job_send_file(struct job *job, const void *data, size_t length);
 
-/* A line on standard error, after the operation's name. */
+/* Prints a line on standard error, prefixed with the operation's name. */
 void job_complain(struct job *job, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Reports a file that cannot be read, also in the open JSON object, and sets the exit status. */
 void job_file_error(struct job *job, const char *name, int error);
 
-/* For jobs.c. `failure` is NULL unless the job gave up. */
+/* For runner.c: start and end the job's answer. `failure` is NULL unless the job gave up. */
 void job_begin_output(struct job *job);
 void job_end_output(struct job *job, const char *failure);
 
-/* Finds room for all of a background job's output, or else drops that: -EFBIG, with `final_error`.
+/*
+ * Charges all of a background job's output to its user. If that is over a limit, discards the
+ * output, explains in `final_error` and returns -EFBIG.
  */
 int job_reserve_result(struct job *job);

@@ -3,19 +3,22 @@
 #include "job/workspace.h"
 
 #define TRANSFER_BYTES (8 * MIB)
-#define TRIES 4 /* at least; and more, for a while, until this many had the link to themselves */
+/*
+ * The minimum; more are made, for up to MEASURING_TIME, until this many ran with no other traffic.
+ */
+#define TRIES 4
 #define MEASURING_TIME (50 * MILLISECOND)
 
 _Static_assert(TRANSFER_BYTES <= WORKSPACE_OUTPUT_BYTES, "a transfer must fit in a workspace");
 
-/* Grows with all that a card does. */
+/* A counter that grows with every transfer and launch on the card, to detect other traffic. */
 static uint64_t work_done(const struct job *job, unsigned card)
 {
     struct device_stats stats = device_card_stats(job->device, card);
     return stats.bytes_to_device + stats.bytes_from_device + stats.kernel_launches;
 }
 
-/* The best of a few transfers; nothing if one fails. */
+/* Returns the speed of the fastest of a few transfers, or all zeros if one fails. */
 static struct link_limit measure(struct job *job, struct workspace *workspace,
                                  enum link_direction direction)
 {

@@ -1,14 +1,19 @@
-/* How fast each card's link is. It is measured when first asked for, so mounting pays nothing. */
+/*
+ * Measures the speed of each card's link to the host: on first use, so that mounting is not slowed.
+ */
 #pragma once
 
 #include "job/job.h"
 #include "proto/link.h"
 
-/* All zeros at first. */
+/* A meter starts as all zeros. */
 struct link_meter {
     atomic_bool started, measured;
-    struct link_limit limits[DEVICE_MAX_CARDS][LINK_DIRECTIONS]; /* to be read once `measured` */
+    struct link_limit limits[DEVICE_MAX_CARDS][LINK_DIRECTIONS]; /* valid once `measured` is set */
 };
 
-/* Measures in a workspace, unless another job has or is at it. Fails only if the job is stopped. */
+/*
+ * Takes the measurement in a workspace, unless another job has already started to. Fails only if
+ * the job is stopped.
+ */
 int link_measure_once(struct link_meter *meter, struct job *job);

@@ -1,4 +1,7 @@
-/* The daemon's ways to fetch the files that options name. Neither ever opens a host path. */
+/*
+ * The daemon's request_loader, which fetches the files that options name, such as grep's -f. It
+ * never opens a path on the host.
+ */
 #pragma once
 
 #include "job/runner.h"
@@ -7,8 +10,11 @@ struct job_loader {
     struct request_loader loader;
     struct fs *fs;
     const struct job_order *order;
-    size_t taken; /* of the order's attachments */
+    size_t taken; /* how many of the order's attachments have been used */
 };
 
-/* Takes the order's attachments in turn if it has a list of them, and else reads the volume. */
+/*
+ * If the order has a list of attachments (files that the client read and sent along), the loader
+ * hands those out in order. Otherwise it reads the files from the volume.
+ */
 void job_loader_init(struct job_loader *loader, struct fs *fs, const struct job_order *order);

@@ -1,4 +1,7 @@
-/* What a job says, on its way to the pipe. */
+/*
+ * Collects a job's output and messages, frames them if the client asked, and writes them to the
+ * pipe.
+ */
 #include <errno.h>
 
 #include "job/job.h"
@@ -13,7 +16,7 @@ static void stage(struct job *job, enum ctl_channel channel, const void *data, s
     buf_add(&job->staged, data, length);
 }
 
-/* Moves `text` on. One that lacked memory spoils the answer, which then ends in an error. */
+/* Moves `text` to `staged`. If `text` ran out of memory, the answer ends in an error. */
 static void stage_text(struct job *job, enum ctl_channel channel, struct buf *text)
 {
     if (text->failed)
@@ -23,7 +26,7 @@ static void stage_text(struct job *job, enum ctl_channel channel, struct buf *te
     buf_truncate(text, 0);
 }
 
-/* Charges what a background job has said so far to its user. */
+/* Charges a background job's output so far to its user. Fails with -EFBIG past a limit. */
 static int charge_result(struct job *job)
 {
     uint64_t bytes = job->sent_bytes + job->staged.length + job->out.length;
@@ -83,7 +86,8 @@ int job_send_file(struct job *job, const void *data, size_t length)
 
 void job_complain(struct job *job, const char *format, ...)
 {
-    if (job->request.json && !job->framed) /* it would land inside the document */
+    /* Without frames, the message would land inside the JSON document. */
+    if (job->request.json && !job->framed)
         return;
     struct buf line = {0};
     va_list arguments;

@@ -18,7 +18,7 @@ void pipe_destroy(struct pipe *pipe)
     pthread_mutex_destroy(&pipe->lock);
 }
 
-/* With the lock held */
+/* Helpers: the caller holds the lock */
 
 static size_t unread(const struct pipe *pipe)
 {
@@ -45,7 +45,10 @@ static void answer(struct pipe *pipe, struct pipe_read read)
         pthread_cond_signal(&pipe->room);
 }
 
-/* A shell's `read` takes a block, and seeks back to the end of its first line. */
+/*
+ * Lets a reader seek back into the last reply. A shell's `read` does that: it reads a block, and
+ * then seeks to the end of the first line.
+ */
 static void take_back(struct pipe *pipe, uint64_t offset)
 {
     if (offset <= pipe->last_offset || offset - pipe->last_offset >= pipe->last_length)
@@ -128,7 +131,7 @@ void pipe_discard(struct pipe *pipe)
     pthread_mutex_unlock(&pipe->lock);
 }
 
-/* The other side */
+/* The reader's side */
 
 size_t pipe_kept_bytes(struct pipe *pipe)
 {

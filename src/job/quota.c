@@ -25,7 +25,7 @@ static const struct limit {
     [QUOTA_GPU_BYTES] = {1048576, 4194304, true, "too much GPU memory is registered", "free some"},
 };
 
-/* It exists only while the user holds something of that kind. */
+/* One user's total of one kind. An account exists only while that total is not 0. */
 struct account {
     uid_t uid;
     enum quota_kind kind;

@@ -1,4 +1,4 @@
-/* What one user, and all together, may hold in the daemon. Safe from many threads. */
+/* Limits on what one user, and all users together, may hold in the daemon. Thread-safe. */
 #pragma once
 
 #include <pthread.h>
@@ -9,19 +9,23 @@
 
 #define JOBS_PER_USER 64
 
-/* quota.c has the other limits. */
+/* The limit for each kind is in the table in quota.c. */
 enum quota_kind {
-    QUOTA_JOBS,      /* running, or with an answer that is still open */
-    QUOTA_REPORTS,   /* the same for jobs that read no files, which must work past that limit */
-    QUOTA_KEPT_JOBS, /* in the job directory */
-    QUOTA_HANDLES,
-    QUOTA_REQUEST_BYTES, /* of requests on their way in */
-    QUOTA_LIST_BYTES,    /* of the arguments and file lists of running jobs */
-    QUOTA_RESULT_BYTES,
-    QUOTA_LINE_BYTES,   /* of the lines that grep examines, and their matches */
-    QUOTA_MEMORIES,     /* that libvramfs has registered */
-    QUOTA_SHARED_BYTES, /* of those, in host memory */
-    QUOTA_GPU_BYTES,
+    QUOTA_JOBS, /* jobs that are running, or whose answer is still open */
+    /*
+     * Jobs that read no files, such as stats; counted apart so that they work when QUOTA_JOBS is
+     * used up.
+     */
+    QUOTA_REPORTS,
+    QUOTA_KEPT_JOBS,     /* jobs kept in the job directory */
+    QUOTA_HANDLES,       /* open control files */
+    QUOTA_REQUEST_BYTES, /* requests that are still being received */
+    QUOTA_LIST_BYTES,    /* the arguments and file lists of running jobs */
+    QUOTA_RESULT_BYTES,  /* the kept results of background jobs */
+    QUOTA_LINE_BYTES,    /* the lines that grep examines on the host, and their matches */
+    QUOTA_MEMORIES,      /* pieces of memory that libvramfs has registered */
+    QUOTA_SHARED_BYTES,  /* registered host memory */
+    QUOTA_GPU_BYTES,     /* registered GPU memory */
     QUOTA_KINDS,
 };
 
@@ -34,7 +38,10 @@ struct quota {
 void quota_init(struct quota *quota);
 void quota_destroy(struct quota *quota);
 
-/* One holder's share, which starts at 0. All zeros is allowed for claim_drop(). */
+/*
+ * The amount of one kind that one holder has charged to a user. It starts at 0. claim_drop() also
+ * accepts a struct of all zeros.
+ */
 struct claim {
     struct quota *quota;
     uid_t uid;
@@ -47,6 +54,9 @@ static inline struct claim claim_begin(struct quota *quota, uid_t uid, enum quot
     return (struct claim){quota, uid, kind, 0};
 }
 
-/* Sets the share. Past a limit it stays as it was: -EBUSY, and `error` names the limit. */
+/*
+ * Changes the amount. Past a limit, leaves it unchanged and fails with -EBUSY, and `error` names
+ * the limit. May also fail with -ENOMEM.
+ */
 int claim_set(struct claim *claim, uint64_t amount, struct error *error);
 void claim_drop(struct claim *claim);

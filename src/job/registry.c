@@ -74,7 +74,10 @@ void jobs_interrupt(struct jobs *jobs, void *request)
     pthread_mutex_unlock(&jobs->lock);
 }
 
-/* The link that points to `job`; for NULL, the last. With the lock held. */
+/*
+ * Returns the link that points to `job`, or for NULL the end of the list. The caller holds the
+ * lock.
+ */
 static struct job **link_to(struct jobs *jobs, const struct job *job)
 {
     struct job **link = &jobs->admitted;

@@ -1,4 +1,4 @@
-/* What a volume's jobs share, and the list of them. For jobs.c, status.c and top.c. */
+/* The state that all jobs of a volume share, and the list of admitted jobs. Thread-safe. */
 #pragma once
 
 #include "job/job.h"
@@ -27,7 +27,7 @@ static inline bool jobs_privileged(const struct jobs *jobs, uid_t uid)
 
 void registry_add(struct job *job);
 
-/* `job->jobs` may be gone as soon as this has returned. */
+/* `job->jobs` may be freed as soon as this has returned. */
 void registry_remove(struct job *job);
 
 /* Whether the caller of `job` may know of `other`. */

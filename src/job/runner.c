@@ -16,7 +16,7 @@ static const struct job_type *type_of(const struct job *job)
     return job->jobs->type_of(job->request.operation);
 }
 
-/* Coming and going */
+/* Creating and releasing */
 
 static struct job *create(struct jobs *jobs, const struct operation *operation)
 {
@@ -95,7 +95,7 @@ void job_close(struct job *job)
 
 /* Running */
 
-/* grep's "nothing found" is below its failure status. */
+/* An exit status below the failure status, such as grep's "nothing found", counts as success. */
 static enum job_state outcome(struct job *job, int status)
 {
     if (status)
@@ -109,8 +109,8 @@ static enum job_state outcome(struct job *job, int status)
 }
 
 /*
- * With a `status`, `job->verdict` says why. Lets go of the files first: whoever sees the end of the
- * answer may count on their room.
+ * Ends the job. If `status` is an error, `job->final_error` must say why. The view is released
+ * first, because a client that sees the end of the answer may count on the space that it held.
  */
 static void end(struct job *job, int status)
 {
@@ -162,7 +162,8 @@ static void *run(void *argument)
     job->ran_on = type_of(job)->uses_kernels ? job_device_type(job) : "host";
     job_begin_output(job);
     int status = type_of(job)->run(job);
-    if (status && job_stopped(job) != -EFBIG) /* a result past its limit has said why */
+    /* A result past its limit has been explained already. */
+    if (status && job_stopped(job) != -EFBIG)
         error_format(&job->final_error, "%s", explain(job, status));
     if (job_reserve_result(job))
         status = -EFBIG;
@@ -251,7 +252,7 @@ static int take_view(struct job *job, const struct job_order *order, struct erro
     return status ? error_no_memory(error) : 0;
 }
 
-/* The first path's error, if every path has one. */
+/* Returns the first path's error if every path has an error, and otherwise 0. */
 static int nothing_readable(const struct view *view)
 {
     if (!view || view->descended || !view->count)
@@ -262,7 +263,7 @@ static int nothing_readable(const struct view *view)
     return view->entries[0].error;
 }
 
-/* Adds up the work, and charges the memory that describes it to the user. */
+/* Sets `total_bytes`, and charges the user for the memory of the arguments and the file list. */
 static int account_work(struct job *job, struct error *error)
 {
     uint64_t total = 0, bytes = job->request.words.length + job->request.loaded_bytes;

@@ -1,8 +1,9 @@
 /*
- * Runs requests, each on a thread of its own, with its caller's rights and on a frozen view.
+ * Runs each request as a job: on a thread of its own, with its caller's rights, and on a view,
+ * which is a frozen snapshot of the files that it names. This header is for those who start jobs;
+ * job.h is for the tools that run as jobs.
  *
- * Functions are safe from many threads and never wait for a job, but for jobs_await() and
- * jobs_destroy().
+ * All functions are thread-safe, and only jobs_await() and jobs_destroy() wait for a job.
  */
 #pragma once
 
@@ -12,24 +13,27 @@
 #include "job/quota.h"
 #include "proto/protocol.h"
 
-#define JOB_RESULT_MIB 64 /* of a job that keeps its result; see also quota.h */
+#define JOB_RESULT_MIB 64 /* the most output that a background job may keep; see also quota.h */
 
 struct jobs;
 struct job;
 struct job_type;
 struct image;
 
-/* Gives the job that carries out an operation. */
+/* Returns the job type that carries out an operation. */
 typedef const struct job_type *job_type_finder(const struct operation *operation);
 
-/* Sets aside pinned memory and the device's scratch. NULL without memory. */
+/* Also sets aside pinned memory and device scratch for the workspaces. NULL without memory. */
 struct jobs *jobs_create(struct fs *fs, uid_t owner, job_type_finder *type_of);
 
-/* For these two, every job must have been closed. They wait for their threads. */
+/* Both wait for the threads of all jobs to end. Every job must have been closed first. */
 void jobs_await(struct jobs *jobs);
 void jobs_destroy(struct jobs *jobs);
 
-/* Where a process that a job starts finds the volume. Set it before any job; it is not copied. */
+/*
+ * Tells child processes of jobs where the volume is mounted. Call it before any job starts. `path`
+ * is not copied.
+ */
 void jobs_set_mountpoint(struct jobs *jobs, const char *path);
 
 struct quota *jobs_quota(struct jobs *jobs);
@@ -38,23 +42,29 @@ struct quota *jobs_quota(struct jobs *jobs);
 struct image *jobs_image(const struct jobs *jobs);
 void jobs_set_image(struct jobs *jobs, struct image *image);
 
-/* Nothing that it points to is needed once job_start() has returned. */
+/* What job_start() is to run. Nothing that it points to is needed once that call has returned. */
 struct job_order {
     const struct operation *operation;
     const struct buf *words; /* the arguments; see words.h */
     const struct caller *caller;
 
-    /* Of struct attachment: the files that options name. With NULL, the volume is read. */
+    /*
+     * Of struct attachment: the contents of the files that options name, as the client sent them.
+     * If NULL, those files are read from the volume.
+     */
     const struct buf *attachments;
 
-    /* What the paths mean. With neither of these, they start at the root. */
-    const struct buf *bindings; /* of struct binding */
-    struct inode *inode;        /* stands in for the only path */
+    /* Both optional: how the request's paths map to files. By default they start at the root. */
+    /* Of struct binding: one for each path, and then one for any output file. */
+    const struct buf *bindings;
+    struct inode *inode; /* stands in for the only path */
 
-    /* Answer in the frames of protocol.h. Otherwise output and messages are one text. */
+    /*
+     * Answer in the frames of proto/protocol.h. Otherwise output and messages form one plain text.
+     */
     bool framed;
 
-    /* The ID of a background job. It runs with nobody reading, and its pipe keeps the result. */
+    /* If set, the ID of a background job, which runs with no reader and keeps its result. */
     const char *name;
 };
 
@@ -65,10 +75,10 @@ struct job_order {
  */
 int job_start(struct jobs *jobs, const struct job_order *order, struct job **out);
 
-/* A job that has failed with this message. NULL without memory. */
+/* Makes a job that has already failed with this message. Returns NULL without memory. */
 struct job *job_refuse(struct jobs *jobs, const struct operation *operation, const char *message);
 
-/* Its answer. The caller may read it and set its deadline. */
+/* The pipe that carries the job's answer. The caller may read it and set its deadline. */
 struct pipe *job_pipe(struct job *job);
 
 struct ctl_progress job_progress(const struct job *job);
@@ -76,7 +86,7 @@ struct ctl_progress job_progress(const struct job *job);
 /* Adds one object: what status.json holds. */
 void job_print_status(const struct job *job, struct document *document);
 
-/* The clock_now() of its end, or 0. */
+/* The clock_now() at which the job ended, or 0 if it has not. */
 uint64_t job_ended_at(const struct job *job);
 
 bool job_succeeded(const struct job *job);
@@ -84,11 +94,11 @@ bool job_succeeded(const struct job *job);
 /* Why it failed, or was refused or cancelled. NULL if it has succeeded, or has not ended. */
 const char *job_failure(const struct job *job);
 
-/* Tells the job to stop. Its answer stays readable, and ends when it has. */
+/* Tells the job to stop. Its answer stays readable, and ends once the job has stopped. */
 void job_cancel(struct job *job);
 
-/* Cancels the job if it is still running, and gives it up. NULL is allowed. */
+/* Cancels the job if it is still running, and releases the caller's reference. NULL is allowed. */
 void job_close(struct job *job);
 
-/* pipe_interrupt() for all jobs. */
+/* Calls pipe_interrupt() on the pipe of every job. */
 void jobs_interrupt(struct jobs *jobs, void *request);

@@ -41,7 +41,10 @@ static int find_directory(struct sink *sink, const char *path)
     return status;
 }
 
-/* So that no work is done for a name that cannot be had, and a private file stays private. */
+/*
+ * Fails early if the name cannot be given, so that no work is wasted. Narrows `*mode` to that of
+ * the file to be replaced, so that a private file stays private.
+ */
 static int check_name(struct sink *sink, mode_t *mode)
 {
     struct job *job = sink->job;

@@ -1,4 +1,4 @@
-/* How jobs are getting on: the status of one, and the job that lists the others. */
+/* Reports on jobs: the status of one, and the `jobs` command, which lists them. */
 #include <stdio.h>
 #include <string.h>
 
@@ -49,7 +49,8 @@ static const char *source_of(const struct job *job)
 
 void job_print_status(const struct job *job, struct document *document)
 {
-    enum job_state state = job->state; /* first, so that the rest is at least as new */
+    /* Read first, so that the other fields are at least as new. */
+    enum job_state state = job->state;
     struct ctl_progress progress = job_progress(job);
     document_open_object(document, NULL);
     if (job->name)
@@ -79,7 +80,8 @@ static void print_row(const struct job *job, struct buf *out)
     buf_printf(out, ROW, state_names[state], job->request.operation->name, source_of(job), uid,
                share, size_format(progress.total_bytes).text, seconds);
     const char *name = job->name ? job->name : "-";
-    json_add_escaped(out, name, strlen(name)); /* another user's ID must not steer a terminal */
+    /* Another user chose this ID, and it must not send escape codes to a terminal. */
+    json_add_escaped(out, name, strlen(name));
     buf_add_char(out, '\n');
 }
 

@@ -2,7 +2,8 @@
 
 #include <errno.h>
 
-#define LONG_HOLE_CHUNKS 64U /* cost about as much as a round of their own */
+/* Tiles for this many chunks cost about as much as starting a new round. */
+#define LONG_HOLE_CHUNKS 64U
 
 struct window window_begin(struct job *job)
 {
@@ -14,12 +15,13 @@ void window_free(struct window *window)
     buf_free(&window->parts);
 }
 
-/* Goes through all chunks of a file, holes too. */
+/* Iterates over all chunks of a file, including holes. */
 struct tiler {
     struct workspace *workspace;
     uint64_t size;
     struct store_iter iter;
-    struct store_chunk ahead; /* the next one that is no hole; its index is UINT64_MAX if none */
+    /* The next chunk that is not a hole; its index is UINT64_MAX if none is left. */
+    struct store_chunk ahead;
 };
 
 static void look_ahead(struct tiler *tiler)
@@ -42,7 +44,10 @@ static uint32_t tile_length(const struct tiler *tiler, uint64_t index)
     return (uint32_t)min_u64(tiler->size - index * CHUNK_BYTES, CHUNK_BYTES);
 }
 
-/* As device_locate(), for the chunk ahead. */
+/*
+ * Like device_locate(), for the chunk `ahead`. A chunk that is compressed, or on another card, is
+ * first brought into the bounce buffer.
+ */
 static inline int locate(struct tiler *tiler, struct slab_set *slabs, uint32_t stored,
                          uint32_t *offset)
 {
@@ -63,7 +68,7 @@ static inline int locate(struct tiler *tiler, struct slab_set *slabs, uint32_t s
     return slab;
 }
 
-/* Fills in the fields where they lie: copying a tile just built would stall the processor. */
+/* Writes the fields straight into `*tile`: copying a tile just built would stall the processor. */
 static inline bool make_tile(struct tiler *tiler, struct slab_set *slabs, uint64_t index,
                              uint32_t note, struct tile *tile)
 {
@@ -93,7 +98,7 @@ bool window_tile(struct job *job, struct workspace *workspace, struct slab_set *
     return make_tile(&tiler, slabs, index, 0, tile);
 }
 
-/* Starts another share for the chunk ahead, if that is on a card which has none yet. */
+/* Starts a new segment for the chunk `ahead`, if its card has none in this window yet. */
 static bool next_segment(struct window *window, const struct tiler *tiler)
 {
     unsigned card = device_card_of(tiler->ahead.address);
@@ -110,8 +115,9 @@ static bool next_segment(struct window *window, const struct tiler *tiler)
 }
 
 /*
- * Adds up to `most` whole chunks that lie end to end, from the one at hand on, and returns whether
- * there were any. Making each tile on its own takes the host longer than a GPU takes to read it.
+ * Adds up to `most` whole chunks that are contiguous on the device, from the current one on, and
+ * returns whether there were any. Making each tile on its own takes the host longer than a GPU
+ * takes to read it.
  */
 static bool add_extent(struct window *window, struct tiler *tiler, uint64_t most, uint32_t note)
 {
@@ -154,7 +160,7 @@ static bool add_tiles(struct window *window, struct window_part *part, uint64_t 
         struct tile *tile = &window->workspace->tiles[window->tile_count];
         if (window->tile_count == WORKSPACE_TILES || bytes > max_bytes)
             return false;
-        /* A file's first and last tiles have flags. */
+        /* A file's first and last tiles need flags, so add_extent() must not make them. */
         uint64_t room = min_u64(WORKSPACE_TILES - window->tile_count,
                                 (max_bytes - window->bytes) / CHUNK_BYTES);
         if (window->chunk &&

@@ -8,8 +8,9 @@
 #define WORKSPACE_COUNT STORE_BOUNCE_BUFFERS
 #define TILE_ALIGNMENT 64
 
-/* A workspace's scratch is tiles, output and input, in that order. Its pinned memory is the first
- * two.
+/*
+ * A workspace's scratch holds tiles, output and input, in that order. Its pinned memory mirrors the
+ * tiles and the output.
  */
 #define TILES_BYTES (2 * MIB)
 #define PINNED_BYTES (TILES_BYTES + WORKSPACE_OUTPUT_BYTES)
@@ -20,16 +21,16 @@ _Static_assert(WORKSPACE_HALF_TILES * sizeof(struct tile) <= TILES_BYTES / 2, "a
 _Static_assert(DEVICE_SCRATCH_BYTES / WORKSPACE_COUNT >= SCRATCH_BYTES, "the workspaces must fit");
 
 #define STOP_CHECK_TIME (20 * MILLISECOND)
-#define MAX_LAUNCH_CHANGE 4   /* one odd measurement changes the pace by at most this factor */
-#define HOST_LAUNCH_BYTES MIB /* all other operations wait while the host stands in for a kernel   \
-                               */
+#define MAX_LAUNCH_CHANGE 4 /* one odd measurement changes a launch size by at most this factor */
+/* Small, since all other operations wait while the host runs in place of a kernel. */
+#define HOST_LAUNCH_BYTES MIB
 #define MAX_LAUNCH_BYTES ((uint64_t)WORKSPACE_TILES * CHUNK_BYTES)
 
 struct waiter {
     struct waiter *next;
 };
 
-/* Workspaces of one kind, and who waits for them. */
+/* The workspaces of one kind, for kernels or for streams, and the threads that wait for one. */
 struct workspace_group {
     struct workspace *first, *end;
     struct waiter *waiters; /* under the workspaces' lock; oldest first */
@@ -45,7 +46,7 @@ struct workspaces {
     struct workspace list[WORKSPACE_COUNT + WORKSPACE_STREAMS];
 };
 
-static void share_memory(struct workspaces *workspaces, struct store *store, char *pinned)
+static void divide_memory(struct workspaces *workspaces, struct store *store, char *pinned)
 {
     struct device *device = store_device(store);
     struct workspace *workspace = workspaces->list;
@@ -85,7 +86,7 @@ struct workspaces *workspaces_create(struct store *store)
         workspaces->launch_bytes[i] = gpu ? GIB : 16 * MIB;
     pthread_mutex_init(&workspaces->lock, NULL);
     sync_cond_init(&workspaces->changed);
-    share_memory(workspaces, store, pinned);
+    divide_memory(workspaces, store, pinned);
     return workspaces;
 }
 
@@ -108,7 +109,7 @@ int workspace_await_kernel(struct job *job, const struct kernel *kernel)
 
 /* Taking turns */
 
-/* The link that points to `waiter`; for NULL, the last. */
+/* Returns the link that points to `waiter`, or for NULL the end of the queue. */
 static struct waiter **link_to(struct workspace_group *group, const struct waiter *waiter)
 {
     struct waiter **link = &group->waiters;
@@ -117,7 +118,9 @@ static struct waiter **link_to(struct workspace_group *group, const struct waite
     return link;
 }
 
-/* Prefers the workspace that still holds the job's input. */
+/*
+ * Takes a free workspace, by preference one that still holds the job's input. NULL if none is free.
+ */
 static struct workspace *take_free(struct workspace_group *group, const struct job *job)
 {
     struct workspace *best = NULL;
@@ -173,7 +176,7 @@ void workspace_allow_moves(struct job *job, struct workspace *workspace)
 
 void workspace_release(struct job *job, struct workspace *workspace)
 {
-    if (workspace->bounce_used) /* for a round that was given up */
+    if (workspace->bounce_used) /* a round that was given up may have left transfers queued */
         workspace_wait(workspace);
     workspace_allow_moves(job, workspace);
     workspace_use_card(workspace, 0);
@@ -298,7 +301,7 @@ int workspace_collect(struct workspace *workspace, size_t bytes)
     return workspace_wait(workspace);
 }
 
-/* The pace */
+/* Launch sizes */
 
 static _Atomic uint64_t *launch_bytes_of(struct workspaces *workspaces, const struct kernel *kernel)
 {

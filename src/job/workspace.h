@@ -1,12 +1,16 @@
 /*
- * Workspaces: the shares of scratch and pinned memory in which kernels run, set aside once for all
- * jobs. A job holds one for a round (upload, launch, read back), and never while it waits for its
- * reader. The store is pinned meanwhile.
+ * A workspace is the memory in which a job runs kernels: a fixed part of the device's scratch, with
+ * pinned host buffers for the transfers to and from it. All jobs share a few workspaces.
  *
- * Each card of a pool has the workspace's scratch. A workspace starts on the first, and chunks of
- * the others are brought to it, unless the job lets it follow them.
+ * A round is one cycle of upload, launch and read back. A job holds a workspace for a round or a
+ * few, and never while it waits for its client. The store may not move chunks meanwhile (see
+ * store_forbid_moves()), so the addresses in tiles stay valid.
  *
- * A stream is a workspace with nothing but `output`, for bringing file contents to the host.
+ * On a volume with several cards, each card has a copy of the workspace's scratch. A workspace
+ * starts on the first card, and chunks of the others are copied to it, unless the job sets
+ * `follows_chunks`.
+ *
+ * A stream is a smaller kind of workspace that has only `output`, for reading files to the host.
  */
 #pragma once
 
@@ -28,20 +32,27 @@ struct job;
 struct workspaces;
 
 struct workspace {
-    struct tile *tiles; /* pinned: WORKSPACE_TILES of them */
+    struct tile *tiles; /* pinned: WORKSPACE_TILES of them; see window.h */
     void *output;       /* pinned: WORKSPACE_OUTPUT_BYTES */
-    uint64_t bounce_bytes,
-        bounce_used;     /* scratch for blobs once decompressed, and how much is in use */
-    bool follows_chunks; /* a job may set this: an empty slab set then moves to its first chunk's
-                            card */
-    unsigned card;
+    /*
+     * The size of the bounce buffer, and how much of it is in use. That buffer is device memory
+     * which receives decompressed chunks, and chunks from other cards.
+     */
+    uint64_t bounce_bytes, bounce_used;
+    /*
+     * A job may set this. While a slab set is empty, the workspace then moves to the card of the
+     * next chunk, which saves copying that chunk.
+     */
+    bool follows_chunks;
+    unsigned card; /* where the work is queued */
 
     /* Private. */
     struct device *device;
-    uint64_t tiles_at, output_at, input_at; /* in scratch */
+    uint64_t tiles_at, output_at, input_at; /* addresses in scratch */
     uint64_t bounce_at;
-    uint64_t input_job;   /* whose input is in scratch */
-    unsigned input_cards; /* a bit for each that has it */
+    /* The ID of the job whose input is in scratch; set it to 0 after overwriting that. */
+    uint64_t input_job;
+    unsigned input_cards; /* a bit for each card that holds that input */
     struct device_wait wait;
     bool forbids_moves;
     bool taken; /* under the workspaces' lock */
@@ -51,51 +62,63 @@ struct workspace {
 struct workspaces *workspaces_create(struct store *store);
 void workspaces_destroy(struct workspaces *workspaces);
 
-/* Waits until the kernel can be launched. If the host stands in for it, the job says so. */
+/*
+ * Waits until the kernel can be launched. If its host version will run instead, sets `job->ran_on`
+ * to "host". Fails if the job is stopped.
+ */
 int workspace_await_kernel(struct job *job, const struct kernel *kernel);
 
-/* Waits for a workspace, in turn with other jobs. Fails if the job is stopped. */
+/* Waits for a free workspace, first come first served. Fails if the job is stopped. */
 int workspace_acquire(struct job *job, struct workspace **out);
 
-/* The same for a stream. Any thread of the job may take one. */
+/* Like workspace_acquire(), for a stream. Any thread of the job may take one. */
 int workspace_acquire_stream(struct job *job, struct workspace **out);
 
-/* Lets chunks move again, once all work on them is queued. A job must, before it writes a file. */
+/*
+ * Lets the store move chunks again, while the workspace stays held. Call it once all work on the
+ * chunks is queued. A job must call it before it writes to a file.
+ */
 void workspace_allow_moves(struct job *job, struct workspace *workspace);
 
 /* All that was queued must have been waited for. */
 void workspace_release(struct job *job, struct workspace *workspace);
 
 /*
- * Makes two workspaces, each with WORKSPACE_HALF_TILES and half the output, for rounds that
- * overlap. They share the room for input, which starts empty, and are not given back.
+ * Splits a workspace in two, for rounds that overlap. Each half has WORKSPACE_HALF_TILES tiles, and
+ * half of the output and of the bounce buffer. Both use the same input area, which starts empty.
+ * Release the original workspace, not the halves.
  */
 void workspace_halve(struct workspace *workspace, struct workspace halves[2]);
 
-/* What is queued from now on goes to that card. */
+/* Sends whatever is queued from now on to that card. */
 void workspace_use_card(struct workspace *workspace, unsigned card);
 
-/* Where the workspace's parts lie, for a kernel. */
+/* The offsets of the workspace's tiles, input and output, as a kernel's parameters give them. */
 struct job_params workspace_params(const struct workspace *workspace, uint32_t tile_count,
                                    size_t output_bytes);
 
-/* These queue work. What they are given must stay in place until workspace_collect() has returned.
+/*
+ * The functions below queue work on the device. The memory that they are given must stay in place
+ * until workspace_collect() or workspace_wait() has returned.
  */
 
-/* A job has one input, such as an automaton. It is sent only if the workspace does not hold it
- * still. */
+/*
+ * Uploads the job's one constant input, such as grep's automaton, unless the workspace still holds
+ * it from an earlier round.
+ */
 void workspace_send_input(struct workspace *workspace, const struct job *job, const void *data,
                           size_t length);
 void workspace_send_tiles(struct workspace *workspace, uint32_t first, uint32_t end);
-void workspace_send_output(struct workspace *workspace,
-                           size_t bytes); /* for a kernel that updates it */
+/* Uploads the start of `output`, for a kernel that updates it. */
+void workspace_send_output(struct workspace *workspace, size_t bytes);
 
-/* Where the next blob, or chunk of another card, will land, if there is room for `length` bytes;
- * or 0. */
+/* Returns the next free address in the bounce buffer, or 0 if `length` bytes do not fit. */
 uint64_t workspace_next_bounce_address(const struct workspace *workspace, uint32_t length);
 
-/* Brings the start of a chunk there, raw. That place is free once the workspace has been waited
- * for. */
+/*
+ * Puts the first `length` bytes of a chunk, decompressed, at that next address. The bounce buffer
+ * is empty again once the workspace has been waited for.
+ */
 void workspace_bounce_chunk(struct workspace *workspace, const struct store_chunk *chunk,
                             uint32_t length);
 
@@ -108,12 +131,15 @@ int workspace_collect(struct workspace *workspace, size_t bytes);
 void workspace_fetch(struct workspace *workspace, size_t bytes);
 int workspace_wait(struct workspace *workspace);
 
-/* As workspace_fetch(), but for the bytes from `offset` on. */
+/* Like workspace_fetch(), for `bytes` bytes from `offset` on. */
 void workspace_fetch_to(struct workspace *workspace, size_t offset, size_t bytes);
 
-/* How many bytes to give a kernel, so that its launch holds up other work only briefly. */
+/*
+ * How many bytes to give one launch of a kernel, so that it lasts about WORKSPACE_TURN_TIME and
+ * holds up other work only briefly.
+ */
 uint64_t workspaces_launch_bytes(struct workspaces *workspaces, const struct kernel *kernel);
 
-/* Tells the pace that a round over `bytes` took `elapsed` nanoseconds. */
+/* Adjusts that launch size, given that a round over `bytes` took `elapsed` nanoseconds. */
 void workspaces_record_round(struct workspaces *workspaces, const struct kernel *kernel,
                              uint64_t bytes, uint64_t elapsed);

@@ -106,13 +106,17 @@ static int zstd_step(void *context, struct decoder_buffers *buffers, const char 
     return !hint ? DECODER_FRAME_END : in.pos || out.pos ? DECODER_MORE : -EBADMSG;
 }
 
-/* liblz4 does not read the legacy frames of `lz4 -l`: a magic, then blocks behind their sizes. */
+/*
+ * The state for LZ4. liblz4 does not read the legacy frames of `lz4 -l`, so they are parsed here: a
+ * magic, and then blocks that each follow their size.
+ */
 struct lz4 {
     LZ4F_dctx *context;
     bool in_modern, in_legacy;
-    size_t compressed_bytes,
-        gathered;              /* of the legacy block that is being read; 0 between blocks */
-    size_t plain_bytes, given; /* of the last one */
+    /* The size of the legacy block being read, and how much of it has come; 0 between blocks. */
+    size_t compressed_bytes, gathered;
+    /* The size of the last legacy block, and how much of it was output. */
+    size_t plain_bytes, given;
     char compressed[LZ4_LEGACY_COMPRESSED_BYTES], plain[LZ4_LEGACY_BLOCK_BYTES];
 };
 
@@ -160,7 +164,9 @@ static int lz4_gather_block(struct lz4 *lz4, struct decoder_buffers *buffers, co
     return DECODER_MORE;
 }
 
-/* The frame has no end mark: it ends with the input, or at what cannot be the size of a block. */
+/*
+ * A legacy frame has no end mark: it ends with the input, or at a word that cannot be a block size.
+ */
 static int lz4_step_legacy(struct lz4 *lz4, struct decoder_buffers *buffers, const char **reason)
 {
     if (lz4->given < lz4->plain_bytes) {

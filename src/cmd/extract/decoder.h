@@ -1,13 +1,13 @@
 /*
- * The compressors whose own libraries take them off. libarchive does not check gzip's CRC, cannot
- * give zstd a large window, and knows no LZ4 stream that starts with a skippable frame or a tiny
- * legacy one.
+ * Decoders for gzip, zstd and LZ4 streams, each through the format's own library. libarchive is not
+ * used for these: it does not check gzip's CRC, cannot give zstd a large window, and rejects an LZ4
+ * stream that starts with a skippable frame or a tiny legacy one.
  */
 #pragma once
 
 #include "base/base.h"
 
-/* Each moves on past the bytes that it has taken or made. */
+/* A decoder's step advances `in` and `out` past the bytes that it has consumed and produced. */
 struct decoder_buffers {
     const char *in;
     size_t in_bytes;
@@ -17,12 +17,12 @@ struct decoder_buffers {
 
 enum decoder_step {
     DECODER_MORE,
-    DECODER_FRAME_END, /* of a frame or a gzip member, whose checksum was right; another may follow
-                        */
+    /* A frame or gzip member has ended with the right checksum; another may follow. */
+    DECODER_FRAME_END,
 };
 
 struct decoder {
-    bool allows_trailing; /* its own program passes over other bytes after the last frame */
+    bool allows_trailing; /* the format's own program ignores other bytes after the last frame */
 
     /* Whether a frame starts there. */
     bool (*starts)(const char *bytes, size_t length);
@@ -31,17 +31,20 @@ struct decoder {
     void (*close)(void *state);
 
     /*
-     * Is given at least DECODER_MAGIC_BYTES, unless the input ends first. Fails with -ENOMEM, or
-     * with -EBADMSG and a `reason`, which is NULL if the input ran out.
+     * Decodes some bytes, and returns an enum decoder_step. It must be given at least
+     * DECODER_MAGIC_BYTES, unless the input ends first. Fails with -ENOMEM, or with -EBADMSG and a
+     * `reason`, which is NULL if the input ran out.
      */
     int (*step)(void *state, struct decoder_buffers *buffers, const char **reason);
 };
 
 #define DECODER_MAGIC_BYTES 4
-#define DECODER_SKIPPABLE_BYTES 8 /* the header of such a frame: its magic and its length */
+#define DECODER_SKIPPABLE_BYTES 8 /* the header of a skippable frame: its magic and its length */
 
-/* NULL if those are the first bytes of none. */
+/* Returns the decoder for a stream that starts with these bytes, or NULL. */
 const struct decoder *decoder_find(const char *bytes, size_t length);
 
-/* zstd and LZ4 share these frames, so they do not tell which of the two follows. */
+/*
+ * Whether a skippable frame starts here. zstd and LZ4 share those, so one does not tell the format.
+ */
 bool decoder_is_skippable(const char *bytes, size_t length);

@@ -11,7 +11,9 @@ static bool starts_as_tar(struct input *input)
     return input_peek(input, &data) >= TAR_BLOCK_BYTES && tar_is_header(data);
 }
 
-/* Many files start with zeros, such as the image of a disk. In an empty tar nothing else follows.
+/*
+ * Succeeds if the input is an empty tar, which means zeros and nothing else. Many other files
+ * merely start with zeros, such as disk images.
  */
 static int read_empty_tar(struct input *input)
 {
@@ -24,7 +26,10 @@ static int read_empty_tar(struct input *input)
     return got ? (int)got : total < TAR_BLOCK_BYTES ? -ENODATA : 0;
 }
 
-/* Another archive may end in a zip that it stores, so unless it is certain a zip is tried last. */
+/*
+ * Another kind of archive may end in a zip that it stores, so zip is tried last unless it is
+ * certain.
+ */
 static int extract_others(struct input *input, struct tree *tree)
 {
     bool direct = input->size && !input->compressed, zip = direct && zip_is_certain(input);
@@ -42,7 +47,10 @@ static int extract_pipe(struct input *input, struct tree *tree)
     return status ? status : input_verify(input);
 }
 
-/* A stream's checksum comes at its end, so a file is read once just for that. A pipe cannot be. */
+/*
+ * A compressed stream's checksum comes at its end, so a file is first read once just to verify it.
+ * That cannot be done with a pipe.
+ */
 static int extract_file(struct input *input, struct tree *tree)
 {
     int status = 0;

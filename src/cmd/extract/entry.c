@@ -27,7 +27,9 @@ static int add_acl(struct archive_entry *entry, int type, const char *xattr, str
     if (status != -ENOTSUP)
         return status == -EINVAL ? -EBADMSG : status;
     member->lost_acl = true;
-    /* It names somebody unknown here. Without it, the group must not gain the rights of its mask.
+    /*
+     * The ACL names somebody unknown here, and is left out. The mode's group bits hold its mask, so
+     * narrow them, or the group would gain rights.
      */
     if (type == ARCHIVE_ENTRY_ACL_TYPE_ACCESS)
         member->mode &= ~(mode_t)S_IRWXG | group_rights(entry);
@@ -68,7 +70,7 @@ int entry_to_member(struct archive_entry *entry, int format, struct member *memb
 {
     const char *name = archive_entry_pathname(entry), *shared = archive_entry_hardlink(entry);
     if (format == ARCHIVE_FORMAT_CPIO && archive_entry_filetype(entry) == AE_IFDIR)
-        shared = NULL; /* libarchive takes one that is listed twice for a hard link */
+        shared = NULL; /* libarchive takes a directory that is listed twice for a hard link */
     const char *link = shared ? shared : archive_entry_symlink(entry);
     member_reset(member);
     set_attributes(entry, format, member);

@@ -1,4 +1,4 @@
-/* libarchive's entries as members. */
+/* Converts libarchive's entries to struct member. */
 #pragma once
 
 #include <archive.h>

@@ -1,6 +1,7 @@
 /*
- * Nodes are descriptors, most of them O_PATH, and are changed through /proc/self/fd. So no name is
- * resolved twice, and nobody can swap a symlink in between.
+ * The tree_target for any mounted filesystem. Nodes are descriptors, most of them O_PATH, and are
+ * changed through /proc/self/fd. So no name is resolved twice, and nobody can swap a symlink in
+ * between.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -97,7 +98,9 @@ static int lookup(void *context, void *dir, const char *name, void **out)
     struct stat st;
     struct host_node *node = new_node();
     int status = node ? open_path(node, fd_of(dir), name) : -ENOMEM;
-    /* An archive must not give orders to a volume. */
+    /*
+     * Refuse the control directory of a vramfs mount, where writing a member would run a command.
+     */
     if (!status && !strcmp(name, ".vramfs") && !(status = stat_node(context, node, &st)) &&
         st.st_ino >> CONTROL_INO_SHIFT)
         status = -EPERM;
@@ -152,7 +155,9 @@ static int link_temporary(struct host_node *node, void *dir)
     return status;
 }
 
-/* The temporary name is left to release(), since renaming one name of a file to another keeps it.
+/*
+ * release() removes the temporary name if it is left over: rename() keeps both names when they
+ * already belong to the same file.
  */
 static int place(void *context, void *opaque, void *dir, const char *name)
 {
@@ -220,7 +225,10 @@ int host_write(struct host_node *file, uint64_t offset, const void *data, size_t
     return 0;
 }
 
-/* Some filesystems report a failed write only when a descriptor closes, and ours when asked. */
+/*
+ * Sets the file's size, and collects delayed write errors. Some filesystems report those only when
+ * a descriptor is closed, and vramfs reports them to FILE_CONFIRM.
+ */
 static int confirm_file(const struct host_node *file, uint64_t size)
 {
     struct statfs volume;

@@ -1,4 +1,7 @@
-/* A decoder takes gzip, zstd and LZ4 off, and libarchive takes the others. */
+/*
+ * Reads the archive as a stream. decoder.c decompresses gzip, zstd and LZ4, and libarchive the
+ * rest.
+ */
 #include <archive.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -9,8 +12,10 @@
 #include "base/le.h"
 #include "cmd/extract/internal.h"
 
-/* The libraries have no code that tells these from damage, for which a user might delete an
- * archive. */
+/*
+ * Whether the message is about an unsupported feature. The libraries have no error code that tells
+ * those from damage, and a user might delete an archive that is called damaged.
+ */
 static bool is_beyond_library(const char *reason)
 {
     return strstr(reason, "Unsupported ZIP compression") || strstr(reason, "too much memory") ||
@@ -19,7 +24,7 @@ static bool is_beyond_library(const char *reason)
 
 int input_damaged(struct input *input, const char *reason)
 {
-    if (input->failure) /* that is the cause, and has been explained */
+    if (input->failure) /* that earlier failure is the cause, and has been explained */
         return input->failure;
     if (reason && is_beyond_library(reason))
         return error_set(input->error, -EBADMSG,
@@ -42,7 +47,7 @@ int input_encrypted(struct input *input)
                      input->name);
 }
 
-/* Afterwards that many bytes are unread, unless the file ends first. */
+/* Reads until at least `bytes` are unread in `raw`, or the file ends. */
 static int want(struct input *input, size_t bytes)
 {
     if (input->unread_bytes >= bytes)
@@ -86,7 +91,10 @@ static la_ssize_t feed_filter(struct archive *archive, void *context, const void
     return (la_ssize_t)length;
 }
 
-/* Not all of libarchive's filters, since some start other programs. LZ4's is for an inner layer. */
+/*
+ * Enables only some of libarchive's filters, since others start external programs. The LZ4 filter
+ * is for an inner layer.
+ */
 static int open_filter(struct input *input)
 {
     static int (*const supports[])(struct archive *) = {
@@ -174,7 +182,7 @@ void input_close(struct input *input)
     input->in_frame = input->ended = false;
 }
 
-/* They may follow a stream, as on a tape. */
+/* Zeros may follow a stream as padding, as on a tape. */
 static int skip_zeros(struct input *input)
 {
     int status;

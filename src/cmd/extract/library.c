@@ -16,10 +16,15 @@ struct reading {
     bool direct; /* libarchive reads the file itself, and may seek */
     bool opened;
     bool has_members;
-    uint64_t fed,
-        zeros_from; /* unless direct: the bytes so far, and where their last zeros start */
+    /*
+     * Unless `direct`: the bytes given to libarchive so far, and where their trailing zeros start.
+     */
+    uint64_t fed, zeros_from;
     struct member member;
-    /* Of struct member, made last: cpio's hard links, and first names whose data has not come. */
+    /*
+     * Of struct member, made at the end: cpio's hard links, and the first names of linked files
+     * whose data has not come yet.
+     */
     struct buf links, awaiting;
 };
 
@@ -62,7 +67,7 @@ static bool looks_like_tar(struct input *input)
     return input->compressed || input_has_magic(input, 257, "ustar");
 }
 
-/* Not all formats: mtree names files to copy from the host, and raw takes anything. */
+/* Enables only some formats: mtree would copy files from the host, and raw accepts anything. */
 static int open_archive(struct reading *reading)
 {
     static int (*const supports[])(struct archive *) = {
@@ -74,7 +79,7 @@ static int open_archive(struct reading *reading)
     struct archive *archive = reading->archive = archive_read_new();
     if (!archive)
         return error_no_memory(input->error);
-    /* Where it can convert a tar's names it alters them, and where it cannot a 7z's are lost. */
+    /* In a UTF-8 locale libarchive alters a tar's names, and in the C locale it loses a 7z's. */
     setlocale(LC_CTYPE, looks_like_tar(input) ? "C" : "C.UTF-8");
     for (size_t i = 0; i < ARRAY_LEN(supports); i++)
         supports[i](archive);
@@ -93,7 +98,7 @@ static int report(struct reading *reading)
     return report_progress(reading->input, position);
 }
 
-/* A wrong CRC is only a warning to libarchive. */
+/* Treats warnings as errors, since a wrong CRC is only a warning to libarchive. */
 static int write_body(struct reading *reading, void *file)
 {
     struct member *member = &reading->member;
@@ -130,7 +135,7 @@ static int defer(struct reading *reading, struct buf *list)
     return error_no_memory(reading->input->error);
 }
 
-/* Whether that name awaited its data. */
+/* Removes the member with that name from `awaiting`, and returns whether there was one. */
 static bool stop_awaiting(struct buf *awaiting, const struct buf *name)
 {
     struct member *members = BUF_ITEMS(awaiting, struct member);
@@ -145,7 +150,10 @@ static bool stop_awaiting(struct buf *awaiting, const struct buf *name)
     return false;
 }
 
-/* cpio stores a file's data with all of its names, or with the last. The first name gets it. */
+/*
+ * cpio stores a linked file's data with each of its names, or only with the last. The data is
+ * written under the first name, and the others become links to that.
+ */
 static int add_cpio_link(struct reading *reading)
 {
     struct member *member = &reading->member;
@@ -159,7 +167,9 @@ static int add_cpio_link(struct reading *reading)
     return make_file(reading);
 }
 
-/* Frees the list whatever the `status`. None of these has any data. */
+/*
+ * Makes the listed members, none of which has data, if `status` is 0. Frees the list in any case.
+ */
 static int make_deferred(struct reading *reading, struct buf *list, int status)
 {
     for (size_t i = 0; i < BUF_COUNT(list, struct member); i++) {
@@ -197,7 +207,9 @@ static bool is_tar(struct reading *reading)
     return (archive_format(reading->archive) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR;
 }
 
-/* Whether it has failed only because a tar stops within the first block of its end marker. */
+/*
+ * Whether libarchive has failed only because a tar stops within the first block of its end marker.
+ */
 static bool ends_in_marker(struct reading *reading, uint64_t header)
 {
     return !reading->direct && reading->has_members && is_tar(reading) &&
@@ -205,7 +217,10 @@ static bool ends_in_marker(struct reading *reading, uint64_t header)
            reading->fed - header < TAR_BLOCK_BYTES;
 }
 
-/* libarchive takes the end of the file for that of a tar, and any zeros for an empty one. */
+/*
+ * libarchive accepts a tar with no end marker, which deserves a warning, and takes any file that
+ * starts with zeros for an empty tar.
+ */
 static int check_end(struct reading *reading)
 {
     struct archive *archive = reading->archive;

@@ -1,4 +1,16 @@
-/* vramfs-extract: unpacks an archive on the host, as the user. See tools/extract/extractor.h. */
+/*
+ * vramfs-extract extracts an archive on the host, with the user's rights, so that the archive
+ * libraries never run in the daemon. vramctl or the daemon starts it; tools/extract/extractor.h has
+ * the protocol.
+ *
+ *   dispatch.c     tells the format, and picks one of the next four readers
+ *   own_tar.c      a tar, with the daemon's own parser
+ *   zip.c          a zip, with zip_body.c, zip_name.c and zip_prefix.c
+ *   library.c      any other archive, with libarchive and entry.c
+ *   single_file.c  one compressed file that is no archive
+ *   input.c        reads the file, and decompresses it with decoder.c or libarchive
+ *   host.c         makes the files, for tools/extract/tree.c
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -29,7 +41,7 @@ enum {
 static struct extractor_report report;
 static volatile sig_atomic_t cancelled;
 
-/* Time to remove a temporary name and finish the directories, but not to hang. */
+/* The alarm leaves time to remove a temporary name and finish the directories, but ends a hang. */
 static void cancel(int number)
 {
     (void)number;
@@ -78,7 +90,10 @@ static int confine(const struct extractor_setup *setup, bool for_daemon)
                                 strerror(errno));
 }
 
-/* The very inode that the daemon meant, whatever has been renamed or mounted since. */
+/*
+ * Opens a path below `root`, and fails with ESTALE unless it is the very inode that the daemon
+ * meant, whatever has been renamed or mounted since.
+ */
 static int open_on_mount(int root, const char *path, uint64_t flags, uint64_t ino)
 {
     struct open_how how = {.flags = flags, .resolve = RESOLVE_BENEATH | RESOLVE_NO_XDEV};
@@ -100,7 +115,7 @@ static int cannot(const char *what, const char *path)
     return error_set(&report.error, -cause, "cannot %s %.400s: %s", what, path, strerror(cause));
 }
 
-/* The way to the mount point may be closed to the caller, so that is opened first. */
+/* The caller may be unable to reach the mount point, so it is opened before rights are dropped. */
 static int open_files(char **arguments, const struct extractor_setup *setup, int *archive,
                       int *directory)
 {

@@ -1,6 +1,7 @@
 /*
- * Reads a tar with the daemon's parser, so that it extracts alike wherever that happens. libarchive
- * would change names that are not in normal form, escaped names of xattrs, and times before 1970.
+ * Reads a tar with the daemon's parser, so that it extracts alike on the host and on the device.
+ * libarchive would change names that are not in normal form, escaped names of xattrs, and times
+ * before 1970.
  */
 #include <errno.h>
 #include <string.h>
@@ -14,7 +15,7 @@ struct stream {
     uint64_t start, end; /* of `data` in the tar */
 };
 
-/* Brings `position` within the bytes at hand. -ENODATA, unexplained, if the stream ends first. */
+/* Reads on until `data` holds `position`. -ENODATA, with no message, if the stream ends first. */
 static int reach(struct stream *stream, uint64_t position)
 {
     while (position >= stream->end) {

@@ -12,7 +12,10 @@ static size_t without(const char *name, size_t length, const char *ending)
                                                                                 : length;
 }
 
-/* Returns the length of the name to make, or 0 if the input's has no ending to take off. */
+/*
+ * Points `*name` at the input's base name, and returns its length without the compressor's ending,
+ * or 0 if it has no such ending.
+ */
 static size_t find_name(const struct input *input, const char **name)
 {
     static const char *const endings[] = {".gz",  ".zst",  ".zstd", ".xz", ".lz4",

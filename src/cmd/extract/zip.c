@@ -43,7 +43,10 @@ static int explain_name(struct unzip *unzip, int status)
     return status ? error_no_memory(input->error) : 0;
 }
 
-/* Members that share their bytes could make far more than any method packs into the file. */
+/*
+ * A first pass over the directory, for zip_names_survey() and to refuse a zip bomb: members that
+ * overlap could expand to far more than any compression method allows.
+ */
 static int survey(struct unzip *unzip)
 {
     const struct zip_entry *entry = &unzip->entry;
@@ -87,7 +90,9 @@ static int write_file(void *context, uint64_t offset, const void *data, size_t l
     return status ? tree_fail(unzip->tree, &unzip->member, status) : 0;
 }
 
-/* Of an overlong one, enough is kept for the tree to refuse it. */
+/*
+ * Collects a symlink's target. Of an overlong one, just enough is kept for the tree to refuse it.
+ */
 static int add_to_target(void *context, uint64_t offset, const void *data, size_t length)
 {
     struct unzip *unzip = context;
@@ -99,7 +104,7 @@ static int add_to_target(void *context, uint64_t offset, const void *data, size_
 
 /*
  * Some programs mark a directory by its attributes alone. unzip makes an empty file of it, and then
- * fails on all that is in it. So here it gets its slash if the next member lies in it.
+ * fails on all that is in it. So the name gets its slash here if the next member lies below it.
  */
 static int add_missing_slash(struct unzip *unzip)
 {
@@ -124,9 +129,9 @@ static int compare_names(const void *a, const void *b)
 }
 
 /*
- * -EEXIST if the zip has had that name for a file and now has it for a directory, or the reverse.
- * Unlike a tar it is no history, in which the later would count. A key is a type's letter and a
- * name.
+ * Records the name. Fails with -EEXIST if the zip used it before for a file and now for a
+ * directory, or the reverse: unlike in a tar, a later member is not meant to replace an earlier
+ * one. A key of `seen` is a letter for the type and then the name.
  */
 static int note_name(struct unzip *unzip)
 {

@@ -1,7 +1,8 @@
 /*
- * Unpacks one member of a zip. libarchive knows the most methods, but has its own ideas of where a
- * zip is and what its members are called. So it is shown one member at a time, behind a local
- * header that is made from the directory's entry. libunarr has the one method that it lacks.
+ * Decompresses one member of a zip. libarchive knows the most methods, but has its own ideas of
+ * where a zip is and what its members are called. So it is shown one member at a time, behind a
+ * local header that is made from the directory's entry. libunarr provides Deflate64, which
+ * libarchive lacks.
  */
 #include <archive.h>
 #include <errno.h>
@@ -20,7 +21,7 @@ struct feed {
     const struct zip_body *body;
     uint8_t header[HEADER_BYTES];
     bool started;
-    uint64_t done; /* of the packed bytes */
+    uint64_t done; /* compressed bytes fed so far */
 };
 
 static int damaged(const struct zip_body *body, const char *reason)
@@ -39,7 +40,7 @@ static void make_header(const struct zip_body *body, uint8_t *header)
     le_put(header + 6, body->entry->flags & METHOD_FLAGS, 2);
     le_put(header + 8, body->entry->method, 2);
     le_put(header + 14, body->entry->crc, 4);
-    le_put(header + 18, UINT64_MAX, 8); /* both sizes are in the field */
+    le_put(header + 18, UINT64_MAX, 8); /* both sizes are in the ZIP64 field */
     le_put(header + 26, 1, 2);
     le_put(header + 28, 20, 2);
     header[30] = 'f';
@@ -69,7 +70,10 @@ static la_ssize_t feed_library(struct archive *archive, void *context, const voi
     return input->failure ? ARCHIVE_FATAL : (la_ssize_t)length;
 }
 
-/* A wrong CRC is only a warning to libarchive, and it compares only 32 bits of the size. */
+/*
+ * Makes its own checks: libarchive only warns of a wrong CRC, and compares only 32 bits of the
+ * size.
+ */
 static int read_with_libarchive(struct archive *archive, struct feed *feed)
 {
     const struct zip_body *body = feed->body;
@@ -142,8 +146,8 @@ static int decompress_stream(const struct zip_body *body, ar_stream *file)
 }
 
 /*
- * It reads only memory, or a file that it has opened itself, and the zip must start there. A
- * mapping counts against this program's limit on memory, so one is made only to hide a prefix.
+ * libunarr reads only memory, or a file that it has opened itself, and the zip must start at offset
+ * 0. A mapping counts against this program's limit on memory, so one is made only to hide a prefix.
  */
 static int decompress_with_libunarr(const struct zip_body *body)
 {
@@ -167,7 +171,7 @@ static int decompress_with_libunarr(const struct zip_body *body)
 int zip_body_decompress(const struct zip_body *body)
 {
     const struct zip_entry *entry = body->entry;
-    /* Programs differ in what they store for an empty file, so that is not looked at. */
+    /* Programs differ in what they store for an empty file, so its data is not read. */
     if (!body->size && !entry->crc)
         return 0;
     return body->size && entry->method == ZIP_DEFLATED64 ? decompress_with_libunarr(body)

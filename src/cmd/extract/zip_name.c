@@ -66,8 +66,11 @@ static bool starts_pair(const struct zip_names *names, uint8_t byte)
 }
 
 /*
- * GBK takes nearly any pair, so a lone accent after a Latin letter is taken to end a word, unless
- * the writer is known to separate with slashes. For such a writer no encoding need be guessed.
+ * Turns backslashes that are separators into slashes. `legacy` means that the name is not UTF-8.
+ *
+ * GBK accepts nearly any pair of bytes, so one high byte between a Latin letter and a backslash is
+ * taken for an accented letter, not for half of a pair. If the writer is known to separate with
+ * slashes, no encoding need be guessed: a backslash after a high byte always stays.
  */
 static void turn_backslashes(const struct zip_names *names, struct buf *name, bool legacy)
 {

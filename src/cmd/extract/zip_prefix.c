@@ -1,7 +1,8 @@
 /*
- * A zip that is cut off may end in a jar that it stores, and that looks just like a zip behind a
- * launcher. Only the bytes before it tell them apart: there, the outer member has its local header.
- * The same goes for a tar whose first header is damaged, or that lies behind a script.
+ * Scans the bytes before a zip. A zip that is cut off may end in a jar that it stores, and that
+ * looks just like a zip behind a launcher. Only the prefix tells them apart, since it holds the
+ * outer member's local header. The same goes for a zip inside a tar whose first header is damaged,
+ * or that lies behind a script.
  */
 #include <errno.h>
 #include <limits.h>
@@ -14,16 +15,16 @@
 
 #define HAS_DESCRIPTOR 0x08
 #define LATEST_VERSION 63
-#define LOOK_BYTES (ZIP_LOCAL_BYTES + PATH_MAX) /* at one place */
+#define LOOK_BYTES (ZIP_LOCAL_BYTES + PATH_MAX) /* the most that is examined at one position */
 
 struct scan {
-    uint64_t next;    /* of the bytes to look at; it jumps over members */
+    uint64_t next;    /* the next offset to look at; it jumps over members */
     uint64_t unsized; /* the start of a member's data whose size comes after it; or 0 */
     bool has_members;
     bool in_tar; /* the last jump was over a tar's member */
 };
 
-/* A launcher that unpacks zips has the signature among its code. */
+/* Checks more than the signature, which a self-extracting launcher also has among its code. */
 static bool is_local_header(const uint8_t *at, size_t length)
 {
     if (length < ZIP_LOCAL_BYTES || memcmp(at, "PK\3\4", 4) != 0)
@@ -39,8 +40,9 @@ static bool is_octal(char digit)
 }
 
 /*
- * 0 if it is no tar header. Where one belongs its magic is enough, since it may be the damaged one.
- * Elsewhere it needs its checksum, which is summed only if that field looks like one.
+ * Returns the size of the tar header at `at` plus its body, or 0 if there is no header. At an
+ * `aligned` offset the magic is enough, since this may be the damaged header. Elsewhere the
+ * checksum must be right, and is computed only if that field looks like one.
  */
 static uint64_t tar_member_bytes(const uint8_t *at, size_t length, bool aligned)
 {

@@ -33,7 +33,9 @@ static const struct kernel *compressor_of(enum archive_format format)
     return format == ARCHIVE_TAR_LZ4 ? &kernel_lz4_compress : &kernel_gather;
 }
 
-/* An empty directory's zip has no member, and is not a mistake. */
+/*
+ * Whether there is nothing to archive. The zip of an empty directory has no member, but is valid.
+ */
 static bool has_nothing(const struct members *members)
 {
     const struct view *view = members->view;

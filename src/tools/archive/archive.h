@@ -1,13 +1,16 @@
-/* Writes a view of a tree as an archive, to anywhere. docs/formats.md has the layouts. */
+/* Writes a view of a tree as an archive, to any output. docs/formats.md has the layouts. */
 #pragma once
 
 #include "job/sink.h"
 #include "tools/archive/options.h"
 
-/* Each is called as its namesake in sink.h is, and may explain a failure in `job->failure`. */
+/*
+ * Where the archive's bytes go. The callbacks are called as sink_write(), sink_copy() and
+ * sink_flush() in job/sink.h are, and may explain a failure in `job->failure`.
+ */
 struct archive_output {
     int (*write)(void *context, const void *data, size_t length);
-    int (*copy)(void *context, uint64_t address, uint64_t length); /* of at most 41 MiB */
+    int (*copy)(void *context, uint64_t address, uint64_t length); /* at most 41 MiB at once */
     int (*flush)(void *context);
     void *context;
 };
@@ -16,17 +19,20 @@ struct archive_output archive_to_sink(struct sink *sink);
 
 struct archive_order {
     enum archive_format format;
-    const struct view *view; /* a `tree`. An operand called "." gives "./", "./a" and so on */
+    /* Taken with `tree` set. An operand named "." gives the members "./", "./a" and so on. */
+    const struct view *view;
     struct archive_output output;
-    const char *const *global_records; /* for tar: key, value, key, value, NULL. Optional */
+    /* Optional, for a global pax header in a tar: key, value, key, value, NULL. */
+    const char *const *global_records;
 
     /* Optional: the file that the archive will replace, and its base name. It is left out. */
     const struct inode *replaced;
     const char *replaced_name;
 
     /*
-     * Optional: told of each entry that is left out, before anything is written, with a negative
-     * errno or, if that is no fault, with 0 and a `reason`. Without it, a fault fails the archive.
+     * Optional: called for each entry that is left out, before anything is written. It gets a
+     * negative errno or, if the cause is no error, 0 and a `reason`. Without this callback, an
+     * entry with an error fails the whole archive.
      */
     int (*left_out)(struct job *job, const char *name, int error, const char *reason);
 };
@@ -36,8 +42,9 @@ struct archive_totals {
 };
 
 /*
- * Adds to `job->done_bytes`, and leaves nothing to flush. A range that cannot be read always fails
- * it, with the file's name in `job->failure`; so does having no member at all.
+ * Writes and flushes the whole archive, adding to `job->done_bytes` on the way. It always fails if
+ * part of a file cannot be read, with the file's name in `job->failure`, and if there is no member
+ * at all.
  */
 int archive_write(struct job *job, const struct archive_order *order,
                   struct archive_totals *totals);

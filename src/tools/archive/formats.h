@@ -1,4 +1,4 @@
-/* The writers behind archive_write(). They leave their outcome in the writer. */
+/* The code for each format behind archive_write(). Both leave their outcome in `writer->status`. */
 #pragma once
 
 #include "tools/archive/writer.h"

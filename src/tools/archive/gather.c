@@ -50,7 +50,7 @@ static void add_span(struct gather *gather, struct tile span)
     gather->ends_in_host = false;
 }
 
-/* Leaves room for one span from scratch, whose slab it returns. */
+/* Makes room in the tables for one more span, and returns the slab number of `address`. */
 static uint32_t locate_scratch(struct gather *gather, uint64_t address, uint32_t *offset)
 {
     if (gather->span_count == WORKSPACE_HALF_TILES)

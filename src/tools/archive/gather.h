@@ -1,9 +1,10 @@
 /*
- * Lays bytes from the host, from files and from scratch end to end in a workspace's scratch. Many
- * spans share a launch; when a table or the set of slabs is full, it launches, waits and goes on.
+ * Gathering concatenates bytes from the host, from files and from scratch at one address in a
+ * workspace's scratch. Each source range is a span, and one kernel launch copies many spans. When a
+ * table or the slab set is full, the functions here launch, wait and carry on.
  *
- * It uses the workspace's first WORKSPACE_HALF_TILES tiles and the first GATHER_HOST_BYTES of its
- * output.
+ * Gathering uses the workspace's first WORKSPACE_HALF_TILES tiles for the spans, and the first
+ * GATHER_HOST_BYTES of its output for bytes from the host.
  */
 #pragma once
 
@@ -13,7 +14,7 @@
 #define GATHER_HOST_BYTES (4 * MIB)
 
 struct gather {
-    uint64_t size; /* so far. The caller keeps it within the capacity */
+    uint64_t size; /* bytes gathered so far; the caller keeps this within `capacity` */
     uint64_t capacity;
     int status; /* the first failure; nothing is launched after it */
 
@@ -40,7 +41,7 @@ static inline uint64_t gather_room(const struct gather *gather)
 void gather_host(struct gather *gather, const void *data, size_t length);
 void gather_scratch(struct gather *gather, uint64_t address, uint32_t length);
 
-/* A range within the file's size. The store must be pinned. */
+/* Adds a range within the file's size. Call it before workspace_allow_moves(). */
 void gather_file(struct gather *gather, const struct store_file *file, uint64_t offset,
                  uint64_t length);
 

@@ -1,4 +1,17 @@
-/* The archive operation: what it says, around archive_write(). */
+/*
+ * The archive tool writes files and trees as a zip or a tar. This file is its job: it opens the
+ * output, calls archive_write() and prints the result.
+ *
+ *   options.c      the command line, and the names of the formats
+ *   archive.c      archive_write(), which saving an image uses too
+ *   members.c      which files become members, and under what names
+ *   tar.c, zip.c   the order of the bytes in each format
+ *   tar_header.c   tar's headers and sparse maps, made on the host
+ *   zip_records.c  zip's headers and central directory, made on the host
+ *   writer.c       the rounds on the device: compression, checksums and output
+ *   gather.c       joins headers and file data on the device
+ *   kernels.c      the kernel behind gather.c
+ */
 #include "tools/archive/archive.h"
 #include "tools/archive/kernels.h"
 

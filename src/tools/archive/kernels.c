@@ -1,4 +1,4 @@
-/* The kernel that joins ranges of bytes: its host version and its test. */
+/* Defines the gather kernel (cl/archive/gather.cl), with its host version and known-answer test. */
 #include <string.h>
 
 #include "kernels/builtin.h"

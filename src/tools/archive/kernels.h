@@ -6,5 +6,5 @@
 
 extern const struct kernel kernel_gather;
 
-/* All of those, ended by NULL. */
+/* The kernels above, ended by NULL, for job_type.kernels. */
 extern const struct kernel *const archive_kernels[];

@@ -9,7 +9,9 @@
 
 /* Names */
 
-/* As tar does, this drops all up to the last "..". Only tar keeps a "./" at the start. */
+/*
+ * Removes everything up to the last "..", as tar does. A leading "./" stays in a tar, not in a zip.
+ */
 static void clean_name(struct buf *name, bool zip)
 {
     size_t kept = 0;
@@ -29,7 +31,7 @@ static void clean_name(struct buf *name, bool zip)
     buf_truncate(name, kept);
 }
 
-/* Moves the trail one level down, or any number up. Returns whether that reached the directory. */
+/* Moves the cache one level down, or any number up. Returns whether that reached `directory`. */
 static bool move_prefix_cache(const struct view *view, struct members_prefix_cache *prefix_cache,
                               uint32_t directory)
 {
@@ -85,7 +87,10 @@ void members_name(const struct members *members, size_t entry,
 
 /* Choosing */
 
-/* Where operands overlap, what comes twice starts at the name and inode of one of them. */
+/*
+ * The inode and member name of one operand. Where operands overlap, the subtree that would come
+ * twice starts at such a root, so only roots need be remembered to leave out the repeat.
+ */
 struct root {
     const struct inode *inode;
     bool taken;
@@ -108,7 +113,7 @@ static int compare_roots(const void *a, const void *b)
     return x_ino != y_ino ? compare_u64(&x_ino, &y_ino) : strcmp(x->name, y->name);
 }
 
-/* Also sets the choice's `name`. NULL without memory. */
+/* Returns a search key for `roots`, or NULL without memory. Also sets `choice->name`. */
 static struct root *make_key(struct choice *choice, size_t entry)
 {
     members_name(choice->members, entry, &choice->prefix_cache, &choice->name);
@@ -161,7 +166,10 @@ static const char *reason_against(const struct choice *choice, size_t index)
     return NULL;
 }
 
-/* Returns 1 if the entry, and so all below it, was met before. */
+/*
+ * Adds the entry as a member, or leaves it out. Returns 0, a negative errno, or 1 if the entry was
+ * met before, and so everything below it too.
+ */
 static int consider(struct choice *choice, uint32_t index)
 {
     struct members *members = choice->members;
@@ -179,7 +187,7 @@ static int consider(struct choice *choice, uint32_t index)
     const char *reason = reason_against(choice, index);
     if (reason || (members->zip && choice->name.length > ZIP_NAME_MAX))
         return leave_out(choice, index, reason ? 0 : -ENAMETOOLONG, reason);
-    if (!choice->name.length) /* a zip has no member for its top */
+    if (!choice->name.length) /* a zip has no member for its top directory */
         return 0;
     members->content_bytes = min_u64(members->content_bytes + entry->file.size, INT64_MAX);
     return BUF_PUSH(&members->list, index) ? 0 : -ENOMEM;

@@ -6,7 +6,8 @@
 struct members {
     const struct view *view;
     bool zip;
-    struct buf list; /* of uint32_t: indexes of entries, rising */
+    /* Of uint32_t: for each member the index of its entry in the view, in rising order. */
+    struct buf list;
     uint64_t content_bytes;
 };
 
@@ -29,22 +30,27 @@ static inline const struct store_file *members_file(const struct members *member
     return &members->view->entries[members_entry(members, member)].file;
 }
 
-/* The member's entry, or an earlier member's that it is a hard link to. */
+/* If the member is a hard link to an earlier member, returns that one's entry, and else its own. */
 size_t members_first_link(const struct members *members, size_t member);
 
-/* The directory of the last name, so that the next need not climb the tree. All zeros at first. */
+/*
+ * Caches the directory of the last name, so that the next name need not be built from the top of
+ * the tree. It starts as all zeros.
+ */
 struct members_prefix_cache {
     bool known;
     uint32_t directory;
-    struct buf prefix; /* its holder frees it */
+    struct buf prefix; /* that directory's path; the owner of the cache frees it */
 };
 
 /*
- * Sets `name` to an entry's path, without what would lead out of the directory that it is extracted
- * in. A directory's ends in a slash. `prefix_cache` may be NULL.
+ * Sets `name` to an entry's path, less any part that would lead out of the directory that it is
+ * extracted in. A directory's name ends in a slash. `prefix_cache` may be NULL.
  */
 void members_name(const struct members *members, size_t entry,
                   struct members_prefix_cache *prefix_cache, struct buf *name);
 
-/* -EIO, explained in `job->failure`, if the device has lost part of any. */
+/*
+ * Fails with -EIO, explained in `job->failure`, if the device has lost part of any member's data.
+ */
 int members_check(const struct members *members, struct job *job);

@@ -13,10 +13,10 @@ enum archive_format {
     ARCHIVE_TAR_ZST,
 };
 
-/* By the file's ending, in any letter case. */
+/* Tells the format from the end of the file's name, in any letter case. */
 enum archive_format archive_format_of(const char *path);
 
-/* Its usual ending, with no dot. */
+/* The format's usual file name ending, with no leading dot. */
 const char *archive_format_name(enum archive_format format);
 
 struct archive_options {

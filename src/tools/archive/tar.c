@@ -1,4 +1,4 @@
-/* A tar stream, gathered on the device a round at a time, and its four wrappings. */
+/* Writes a tar stream, gathered on the device a round at a time: plain, or as LZ4, gzip or zstd. */
 #include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -11,17 +11,19 @@
 #define ZSTD_ROUND_BYTES (8 * MIB)
 #define ZSTD_MOST_THREADS 64 /* each holds about 5 MiB */
 
-/* What comes next is the rest of `text`, then that of the header's map, then the file's extents,
- * then the next member. */
+/*
+ * The position in the stream. What comes next is the rest of `text`, then the rest of the header's
+ * sparse map, then the file's extents, and then the next member.
+ */
 struct tar {
     struct archive_writer *writer;
-    size_t member; /* the next to be started; one past the count once the end is in `text` */
+    size_t member; /* the next to be started; the count plus one once the end marker is in `text` */
     struct tar_header header;
-    struct buf text;
+    struct buf text; /* bytes made on the host: padding, headers and maps */
     size_t text_done;
-    struct tar_extent extent; /* what is left of the one at hand; empty after the last */
-    uint64_t reached;         /* in the file, for the progress */
-    uint64_t size;            /* of the stream so far */
+    struct tar_extent extent; /* what is left of the current extent; empty after the file's last */
+    uint64_t reached; /* the offset in the current file that progress has been reported up to */
+    uint64_t size;    /* of the stream so far */
 };
 
 /* The stream */
@@ -76,7 +78,10 @@ static void take_extent(struct tar *tar, uint64_t room)
         *extent = tar_extent_from(file_at_hand(tar), extent->offset);
 }
 
-/* Begins a round, and gathers whole pieces unless the stream ends. False if there is no round. */
+/*
+ * Begins a round and gathers up to `most` bytes: whole pieces, unless the stream ends. Returns
+ * false, with no round begun, at the end of the stream or after a failure.
+ */
 static bool gather_round(struct tar *tar, uint64_t most)
 {
     struct archive_writer *writer = tar->writer;
@@ -100,7 +105,7 @@ static bool gather_round(struct tar *tar, uint64_t most)
     return true;
 }
 
-/* The wrappings */
+/* The formats */
 
 static void write_plain(struct tar *tar)
 {
@@ -159,7 +164,7 @@ static void write_gzip(struct tar *tar)
     write_ending(writer, &trailer, PIECES_IN_GZIP);
 }
 
-/* A libzstd that was built with no threads refuses them, and then works on this one. */
+/* A libzstd that was built without threads refuses the workers, and compresses on this thread. */
 static ZSTD_CCtx *create_zstd(void)
 {
     cpu_set_t cpus;
@@ -174,7 +179,7 @@ static ZSTD_CCtx *create_zstd(void)
     return zstd;
 }
 
-/* With no `data`, it ends the frame. `room` has a MiB. */
+/* Compresses `data`, or ends the frame if that is NULL. `room` is a buffer of 1 MiB. */
 static void feed_zstd(struct archive_writer *writer, ZSTD_CCtx *zstd, const void *data,
                       size_t length, void *room)
 {
@@ -192,7 +197,7 @@ static void feed_zstd(struct archive_writer *writer, ZSTD_CCtx *zstd, const void
     }
 }
 
-/* libzstd copies a round for its threads, which work on while the next is gathered. */
+/* libzstd copies each round's bytes, so its threads compress while the next round is gathered. */
 static void write_zstd(struct tar *tar)
 {
     struct archive_writer *writer = tar->writer;

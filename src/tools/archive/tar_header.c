@@ -19,7 +19,7 @@
 
 /* Blocks */
 
-/* In octal or, if that is too short, in GNU's base 256. */
+/* Writes the value in octal or, if the field is too short for that, in GNU's base 256. */
 static void put_number(char *field, unsigned width, uint64_t value)
 {
     if (value >> 3 * (width - 1)) {
@@ -82,7 +82,7 @@ static void add_record(struct tar_header *header, const char *key, const char *v
     buf_add_char(&header->records, '\n');
 }
 
-/* Its value is `text`, which it empties. */
+/* Adds a record whose value is `header->text`, and empties that buffer. */
 static void add_text_record(struct tar_header *header, const char *key)
 {
     add_record(header, key, buf_string(&header->text), header->text.length);
@@ -95,7 +95,7 @@ static void add_number_record(struct tar_header *header, const char *key, uint64
     add_text_record(header, key);
 }
 
-/* Before 1970 the fraction counts backward too. */
+/* A time before 1970 is written as a negative decimal, so its fraction counts backward too. */
 static void add_time_record(struct tar_header *header, const char *key, int64_t seconds,
                             uint32_t nanoseconds)
 {
@@ -104,7 +104,8 @@ static void add_time_record(struct tar_header *header, const char *key, int64_t 
         buf_add_char(&header->text, '-');
     buf_add_number(&header->text, seconds < 0 ? -(uint64_t)seconds - borrows : (uint64_t)seconds);
     size_t point = header->text.length;
-    if (nanoseconds) /* the leading 1 keeps the zeros, and becomes the point */
+    /* The leading 1 preserves leading zeros, and is then overwritten by the point. */
+    if (nanoseconds)
         buf_add_number(&header->text,
                        borrows ? 2000000000 - nanoseconds : 1000000000 + nanoseconds);
     if (header->text.length > point)
@@ -194,8 +195,9 @@ static void add_map_line(struct tar_header *header, uint64_t number, struct buf 
 }
 
 /*
- * Returns the size of the member's body: the data and, unless that is all of the file, a map of
- * `*count` extents. GNU tar takes the file's size from the last, so that one may be empty.
+ * Returns the size of the member's body: its data and, for a sparse file, a map of `*count`
+ * extents. GNU tar takes the file's size from the last extent, so a file that ends in a hole has an
+ * empty one there.
  */
 static uint64_t measure_body(struct tar_header *header, const struct store_file *file,
                              uint64_t *count)
@@ -230,7 +232,10 @@ static bool is_binary(const struct buf *name)
     return utf8_valid_prefix(buf_string(name), name->length) < name->length;
 }
 
-/* A short name stays in the block as the bytes that it is, which no reader's locale changes. */
+/*
+ * A short name goes into the block as raw bytes, which no reader's locale changes. A long one needs
+ * a pax record.
+ */
 static void put_names(struct tar_header *header, struct tar_block *block)
 {
     const struct buf *name = &header->name, *link = &header->link;
@@ -242,7 +247,7 @@ static void put_names(struct tar_header *header, struct tar_block *block)
     if (link->length > NAME_BYTES)
         add_record(header, "linkpath", link->data, link->length);
     memcpy(block->link, buf_string(link), min_u64(link->length, NAME_BYTES));
-    if (sparse) /* what a reader that knows no maps calls it */
+    if (sparse) /* the name that a reader without support for sparse maps will see */
         snprintf(block->name, NAME_BYTES, "GNUSparseFile.0/%.83s", basename(buf_string(name)));
     else
         memcpy(block->name, buf_string(name), min_u64(name->length, NAME_BYTES));
@@ -289,7 +294,10 @@ int tar_header_add(struct tar_header *header, const struct members *members, siz
     }
     put_names(header, &block);
     add_attributes(header, node);
-    if (block.kind != LNKTYPE) /* a file can have megabytes of them, and any number of names */
+    /*
+     * Not repeated for a hard link: a file can have megabytes of xattrs, and any number of names.
+     */
+    if (block.kind != LNKTYPE)
         add_xattrs(header, members->view, index);
     int status = add_extension(header, 'x', out);
     add_block(out, &block, node, size);

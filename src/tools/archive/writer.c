@@ -9,7 +9,10 @@
 #include "tools/archive/kernels.h"
 #include "tools/hash/kernels.h"
 
-/* In the workspace's output, pinned and in scratch alike, behind what gather.c uses. */
+/*
+ * These lie in the workspace's output, after the part that gather.c uses, at the same offset in
+ * pinned memory and in scratch.
+ */
 struct tables {
     uint32_t sizes[WRITER_PIECES];
     uint32_t sums[WRITER_PIECES];
@@ -17,8 +20,10 @@ struct tables {
     struct crc_tables crc;
 };
 
-/* The rest of the workspace's scratch is two areas: for what is gathered, and for the compressed
- * pieces. */
+/*
+ * The rest of the workspace's scratch is two areas: one for gathered bytes, and one for the
+ * compressed pieces.
+ */
 #define AREAS_START (GATHER_HOST_BYTES + MIB)
 #define AREA_BYTES ((WORKSPACE_OUTPUT_BYTES + WORKSPACE_INPUT_BYTES - AREAS_START) / 2)
 
@@ -117,7 +122,10 @@ bool writer_begin_round(struct archive_writer *writer)
     return true;
 }
 
-/* A range that a failed transfer left behind holds others' old bytes, which must not get out. */
+/*
+ * Waits for the device, and checks the members for damage. A range whose write failed still holds
+ * another file's old bytes, which must not get into the archive.
+ */
 static void await_device(struct archive_writer *writer)
 {
     int status = workspace_wait(writer->workspace);
@@ -267,9 +275,9 @@ void writer_absorb(const struct archive_writer *writer, uint32_t piece, union ha
                         false);
 }
 
-/* Joining */
+/* Joining the pieces and their framing */
 
-/* For at most a piece and its framing. */
+/* Makes room in `gather` for `length` bytes, which is at most one piece and its framing. */
 static bool make_room(struct archive_writer *writer, size_t length)
 {
     if (gather_room(&writer->gather) < length)
@@ -294,7 +302,10 @@ void writer_emit_piece(struct archive_writer *writer, uint32_t piece)
     piece_index_add(&writer->index, word, tile->length);
 }
 
-/* A piece that LZ4 could not shrink moves to its slot as it is, since joining overwrites it. */
+/*
+ * Copies each piece that LZ4 could not shrink to its slot, uncompressed, because the next gathering
+ * overwrites the original.
+ */
 static void store_uncompressed(struct archive_writer *writer)
 {
     uint32_t *sizes = tables_of(writer)->sizes;

@@ -1,8 +1,9 @@
 /*
- * The device's part in writing an archive, a round at a time: compress pieces, learn their sizes,
- * and join them with their framing for the output. A round waits for the device twice.
+ * The archive writer does the device's part of writing an archive, a round at a time. A round
+ * compresses pieces (see format/piece_index.h), reads back their sizes, and gathers them with their
+ * framing for the output. So it waits for the device twice.
  *
- * The first failure stays in `status`, and later steps do nothing.
+ * The first failure stays in `status`, and later steps then do nothing.
  */
 #pragma once
 
@@ -12,26 +13,27 @@
 #include "tools/archive/members.h"
 #include "tools/hash/hasher.h"
 
-#define WRITER_PIECES 16384U
+#define WRITER_PIECES 16384U /* the most pieces in one round */
 #define WRITER_ROUND_BYTES (20 * MIB)
-#define WRITER_GRAIN 64U /* a piece counts as its length rounded up to this, and this again */
+/* A piece's slot for compressed output is its length rounded up to this, plus this. */
+#define WRITER_GRAIN 64U
 
 struct archive_writer {
     struct job *job;
     const struct members *members;
     struct archive_output output;
-    const struct kernel *kernel; /* that compresses; kernel_gather for none */
+    const struct kernel *kernel; /* the compressor, or kernel_gather for none */
     int status;
     uint64_t position; /* in the archive, of the next byte to be emitted */
     struct piece_index index;
-    uint32_t order_sum; /* of the LZ4 blocks of the rounds that have ended */
+    uint32_t order_sum; /* piece_order_sum() of the LZ4 blocks of all finished rounds */
 
-    /* Of the round. */
+    /* The current round. */
     struct workspace *workspace;
     struct gather gather;
-    struct slab_set slabs; /* of the pieces */
+    struct slab_set slabs; /* the slabs in which the pieces lie */
     uint32_t piece_count;
-    uint64_t slot_bytes; /* what the pieces count as */
+    uint64_t slot_bytes; /* the total size of the pieces' slots */
 
     /* Private. */
     uint32_t checked_epoch;
@@ -42,13 +44,14 @@ struct archive_writer {
     struct device_launch compress_launch, sum_launch;
 };
 
-/* Waits for the kernels. */
+/* Also waits until the kernels are ready. A failure is left in `status`. */
 void writer_init(struct archive_writer *writer, struct job *job, const struct members *members,
                  struct archive_output output, const struct kernel *kernel);
 
-/* Returns the status. */
+/* Returns the writer's final `status`. */
 int writer_free(struct archive_writer *writer);
 
+/* Records `status`, unless an earlier failure is recorded already. */
 static inline void writer_note(struct archive_writer *writer, int status)
 {
     if (!writer->status)
@@ -58,35 +61,45 @@ static inline void writer_note(struct archive_writer *writer, int status)
 /* Between rounds: writes these bytes, and flushes the output. */
 void writer_write(struct archive_writer *writer, const void *data, size_t length);
 
-/* The same for a buffer, which it empties. */
+/* Like writer_write(), for a buffer, which it then empties. */
 void writer_write_buf(struct archive_writer *writer, struct buf *bytes);
 
 /*
- * Takes a workspace and begins `gather`, whose capacity is whole pieces and is what the round
- * should take. If this returns true, writer_end_round() is owed.
+ * Takes a workspace and begins `gather`. Its capacity is a whole number of pieces, and is as much
+ * as the round should take. If this returns true, the caller must call writer_end_round().
  */
 bool writer_begin_round(struct archive_writer *writer);
 
-/* Outputs what `gather` holds, gives the workspace back, and flushes. */
+/* Outputs what `gather` holds, releases the workspace, and flushes the output. */
 void writer_end_round(struct archive_writer *writer);
 
-/* In place of that output: brings it to the host, if it is at most WORKSPACE_OUTPUT_BYTES. Or NULL.
+/*
+ * Reads what `gather` holds to the host, so that writer_end_round() will not output it. It must be
+ * at most WORKSPACE_OUTPUT_BYTES. Returns NULL after a failure.
  */
 const void *writer_fetch(struct archive_writer *writer);
 
-/* Pieces are numbered from 0 in each round. Add one, or cut all that was gathered into them. */
+/*
+ * Give the round its pieces, which are numbered from 0: add one tile as a piece and get its number,
+ * or cut all that was gathered into pieces.
+ */
 uint32_t writer_add_piece(struct archive_writer *writer, struct tile tile);
 void writer_cut_pieces(struct archive_writer *writer);
 
 /* Compresses the pieces, and begins `gather` anew for what follows. */
 void writer_compress(struct archive_writer *writer);
 
-/* For a Deflate piece: takes it into a running hasher_crc32. */
+/* After Deflate compression: adds the piece's CRC to `crc`, a running state of hasher_crc32. */
 void writer_absorb(const struct archive_writer *writer, uint32_t piece, union hash_state *crc);
 
-/* After compression, these add to the archive. A piece is added to the index too. */
+/*
+ * After compression, append host bytes or a compressed piece. A piece is also added to the index.
+ */
 void writer_emit(struct archive_writer *writer, const void *data, size_t length);
 void writer_emit_piece(struct archive_writer *writer, uint32_t piece);
 
-/* All pieces that were cut, as the blocks of an LZ4 frame; the last maybe as it is. */
+/*
+ * Appends the pieces of writer_cut_pieces() as LZ4 blocks. `store_last` leaves the last one
+ * uncompressed.
+ */
 void writer_emit_blocks(struct archive_writer *writer, bool store_last);

@@ -1,4 +1,4 @@
-/* A zip. Its pieces are the files' own chunks, so they are compressed where they lie. */
+/* Writes a zip. Its pieces are the files' own chunks, so they are compressed where they lie. */
 #include <errno.h>
 #include <stdlib.h>
 
@@ -9,7 +9,10 @@
 #define NO_PIECE UINT32_MAX
 #define ROUND_NAME_BYTES (2 * MIB)
 
-/* A step for each chunk of a member, or one with NO_PIECE for a member that has none. */
+/*
+ * A round is a list of steps: one for each chunk of a member, or one with NO_PIECE for a member
+ * with no data.
+ */
 struct step {
     uint32_t member, piece;
     uint64_t chunk;
@@ -18,16 +21,16 @@ struct step {
 struct zip {
     struct archive_writer *writer;
     struct zip_facts *facts; /* of each member */
-    struct step next;        /* to be planned */
+    struct step next;        /* the next step to be planned */
     struct step steps[WRITER_PIECES];
     uint32_t step_count;
     union hash_state crc; /* of the member that is being emitted */
-    uint64_t data_start;  /* likewise */
+    uint64_t data_start;  /* the archive offset of that member's data */
     struct buf name, text;
     struct members_prefix_cache prefix_cache;
 };
 
-/* Good until the next call. */
+/* The result is valid until the next call. */
 static struct zip_member describe(struct zip *zip, size_t member)
 {
     const struct members *members = zip->writer->members;

@@ -16,8 +16,10 @@
 #define DOS_DIRECTORY 0x10U
 #define UNIX_EXTRA_BYTES 24U
 
-/* The local header must choose before the compressed size is known. Deflate adds far less than
- * this. */
+/*
+ * Files from this size on are "wide": they get ZIP64 sizes. The local header must choose before the
+ * compressed size is known, and Deflate adds far less than this margin.
+ */
 #define WIDE_FROM (UINT32_MAX - 16 * MIB)
 
 static bool is_deflated(struct zip_member member)
@@ -30,7 +32,7 @@ static bool is_wide(struct zip_member member)
     return member.entry->file.size >= WIDE_FROM;
 }
 
-/* In local time, and held to the years 1980 to 2107. */
+/* Converts to a DOS timestamp in local time, clamped to the years 1980 to 2107. */
 static uint32_t dos_time(int64_t seconds)
 {
     time_t time = (time_t)clamp_u64(seconds < 0 ? 0 : (uint64_t)seconds, 0, (uint64_t)1 << 33);
@@ -52,7 +54,9 @@ static bool needs_utf8_flag(const struct buf *name)
     return ascii < name->length && utf8_valid_prefix(name->data, name->length) == name->length;
 }
 
-/* What both headers have, from the version needed to the length of the name. */
+/*
+ * Adds the fields that local and central headers share, from the version needed to the name length.
+ */
 static void add_shared(struct buf *out, struct zip_member member, bool wide_sizes)
 {
     const struct zip_facts *facts = member.facts;

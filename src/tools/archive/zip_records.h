@@ -1,4 +1,4 @@
-/* The host's share of a zip. Each function adds one record to `out`. */
+/* The parts of a zip that the host makes. Each function adds one record to `out`. */
 #pragma once
 
 #include "fs/view.h"
@@ -17,7 +17,10 @@ struct zip_member {
     struct zip_facts *facts;
 };
 
-/* Deflated data and a descriptor follow it if the file has any bytes. Else it completes `facts`. */
+/*
+ * Adds a local header. For a file with data, the caller then adds the Deflate stream and a
+ * descriptor. For any other member this adds all there is, and sets the size and CRC in `facts`.
+ */
 void zip_add_local(struct buf *out, struct zip_member member);
 void zip_add_descriptor(struct buf *out, struct zip_member member);
 void zip_add_central(struct buf *out, struct zip_member member);

@@ -4,14 +4,17 @@
 
 #include "base/trace.h"
 
-/* What streams passes through host memory, a round at a time. */
+/* Rounds are smaller for a sink that streams, since each passes through host memory. */
 #define STREAMED_ROUND_BYTES (4 * MIB)
 
-/* A shorter extent is not worth a round, unless the round is no longer; a tiny round never is. */
+/*
+ * A round writes straight into the file only if the extent there is LONG_EXTENT_BYTES long, or
+ * holds the whole round. For a round of at most SMALL_ROUND_BYTES no space is preallocated.
+ */
 #define LONG_EXTENT_BYTES (4 * MIB)
 #define SMALL_ROUND_BYTES (256 * KIB)
 
-/* Places are counted in bits. */
+/* Positions in the input are counted in bits, which must not overflow. */
 #define LARGEST_INPUT (UINT64_MAX / 16)
 
 int coding_fill(struct coding *coding, struct workspace *workspace, uint64_t chunk, uint64_t bytes)
@@ -32,7 +35,7 @@ struct job_params coding_params(const struct coding *coding, uint64_t bytes)
     return params;
 }
 
-/* For the next round. */
+/* How many bytes the next round should produce. */
 static uint64_t wanted_bytes(const struct coding *coding)
 {
     uint64_t launch_bytes = workspaces_launch_bytes(coding->job->workspaces, coding->coder->kernel);
@@ -70,8 +73,9 @@ int coding_deliver(struct coding *coding, uint64_t bytes)
 }
 
 /*
- * Chooses where the round writes, and returns its room. The scratch for a job's input is the
- * largest part of a workspace, and these jobs have none.
+ * Chooses where the round writes, and returns how much it may write. If not into the file, then
+ * into the workspace's input area, which is its largest part and which these jobs do not otherwise
+ * use.
  */
 static uint64_t choose_output(struct coding *coding, const struct workspace *workspace,
                               uint64_t wanted)
@@ -103,7 +107,7 @@ static int take_turn(struct coding *coding)
     if (status)
         return status;
     trace_timed(TRACE_JOB_LAUNCH, coding->window.bytes, started);
-    /* A full round that was held up must not leave all later ones short. */
+    /* Report `room` for a full round, or one that was held up would leave all later ones short. */
     workspaces_record_round(job->workspaces, coding->coder->kernel,
                             coding->finished ? coding->window.bytes : room, clock_now() - started);
     job->done_bytes = min_u64(coding->window.chunk * CHUNK_BYTES, coding->input->file.size);

@@ -1,6 +1,12 @@
 /*
- * What encode and decode share: one file goes through a kernel, round by round. The kernel writes
- * straight into the output where that can lie in a long extent, and otherwise into scratch.
+ * The encode and decode tools convert one file to or from base64 or hex, round by round. The kernel
+ * writes straight into the output file where that has a long extent on the device, and otherwise
+ * into scratch.
+ *
+ *   options.c           the command lines
+ *   codec.c             the loop of rounds that both tools share, declared here
+ *   encode.c, decode.c  the two jobs, and one round of each
+ *   kernels.c           the kernels of cl/codec, with their host versions and tests
  */
 #pragma once
 
@@ -12,43 +18,46 @@
 struct coding {
     struct job *job;
     const struct view_entry *input;
-    uint32_t bits; /* of a digit */
+    uint32_t bits; /* that one digit encodes: BASE64_BITS or HEX_BITS */
     struct sink sink;
     struct window window;
-    struct decode_tally tally; /* of decode: where the next round starts */
+    /* For decode: the unfinished group of symbols that the next round continues. */
+    struct decode_tally tally;
     bool finished;
 
     /* Private. */
     const struct coder *coder;
-    uint64_t most_bytes; /* that the output can need */
-    bool direct;         /* the round's kernel writes into the output */
-    uint32_t output;     /* where it writes, in the window's first slab */
+    uint64_t most_bytes; /* an upper bound on the space that the output needs */
+    bool direct;         /* this round's kernel writes straight into the output file */
+    uint32_t output;     /* the offset at which it writes, in the window's first slab */
 };
 
 /*
- * Adds at most `room` bytes to the sink, and sets `finished` after the last. It leaves nothing
- * queued but the sink's copy.
+ * Runs one round, which adds at most `room` bytes to the sink, and sets `finished` after the last.
+ * It leaves nothing queued but the sink's copy.
  */
 typedef int coding_round(struct coding *coding, struct workspace *workspace, uint64_t room);
 
+/* What differs between encode and decode. */
 struct coder {
-    const struct kernel *kernel; /* stands for all of the rounds' kernels */
+    const struct kernel *kernel; /* the main kernel, whose launch size applies to the whole round */
     coding_round *round;
-    uint64_t (*most_bytes)(const struct coding *coding); /* the room that all rounds ask for */
-    uint32_t alignment;                                  /* that the kernel's output needs */
+    /* The space that all rounds together will ask for. */
+    uint64_t (*most_bytes)(const struct coding *coding);
+    uint32_t alignment; /* that the kernel's output needs */
 };
 
-/* The whole job. */
+/* Runs the whole job. */
 int coding_run(struct job *job, const struct coder *coder);
 
-/* Fills the window with as much as it can of that many bytes from a chunk on, and sends it. */
+/* Fills the window with up to `bytes` of the input from `chunk` on, and uploads its tiles. */
 int coding_fill(struct coding *coding, struct workspace *workspace, uint64_t chunk, uint64_t bytes);
 
-/* For a kernel that reads the window and makes at most that many bytes. */
+/* The parameters for a kernel that reads the window and writes at most `bytes`. */
 struct job_params coding_params(const struct coding *coding, uint64_t bytes);
 
 /*
- * Gives the sink what the queued kernels will make, so that the host finds room for it while they
- * run, and then waits for the workspace.
+ * Adds to the sink the `bytes` that the queued kernels will produce, so that the host allocates
+ * space while they run. Then waits for the workspace.
  */
 int coding_deliver(struct coding *coding, uint64_t bytes);

@@ -1,4 +1,7 @@
-/* decode. One kernel counts the symbols of each tile, and a second then knows where bytes go. */
+/*
+ * The decode job. One kernel counts the symbols of each tile, which tells a second kernel where
+ * each tile's bytes go.
+ */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -35,7 +38,7 @@ static int refuse_character(struct coding *coding, uint64_t offset)
     return refuse(coding, offset, what, wide ? "; if it is UTF-16, convert it with iconv" : "");
 }
 
-/* Moves the tally past the window, and returns the bytes that this gives. */
+/* Advances the tally past the window, and returns how many bytes the window decodes to. */
 static uint64_t add_up(struct coding *coding, const struct decode_report *report)
 {
     struct decode_tally sum = coding->tally;
@@ -84,7 +87,7 @@ static int run_kernels(struct coding *coding, struct workspace *workspace, uint6
 
 static int decode_round(struct coding *coding, struct workspace *workspace, uint64_t room)
 {
-    /* A chunk less, for the byte that the last round may have left unfinished. */
+    /* Leave one chunk spare, for the byte that the previous round may have left unfinished. */
     uint64_t tiles = min_u64(room * 8 / coding->bits / CHUNK_BYTES - 1, DECODE_TILES);
     uint64_t first = coding->window.chunk;
     int status = workspace_await_kernel(coding->job, &kernel_decode_count);
@@ -93,7 +96,8 @@ static int decode_round(struct coding *coding, struct workspace *workspace, uint
     if (status)
         return status;
     status = run_kernels(coding, workspace, room);
-    if (status && status != -ENOSPC) /* making room would not help bad input */
+    /* Bad input is reported before a full volume, since freeing space would not help. */
+    if (status && status != -ENOSPC)
         return status;
     const struct decode_report *report = workspace->output;
     if (report->fault != DECODE_NO_FAULT)
@@ -106,7 +110,7 @@ static int decode_round(struct coding *coding, struct workspace *workspace, uint
     return status;
 }
 
-/* For whole tiles, and that chunk. */
+/* Allows for whole tiles, and for the spare chunk of decode_round(). */
 static uint64_t most_bytes(const struct coding *coding)
 {
     return (div_up(coding->input->file.size, CHUNK_BYTES) + 2) * CHUNK_BYTES * coding->bits / 8;

@@ -1,11 +1,14 @@
-/* encode. A round is a stretch of the text, so that its copy into the file is aligned. */
+/*
+ * The encode job. Rounds are cut by position in the output, so that each copy into the file is
+ * aligned.
+ */
 #include "tools/codec/codec.h"
 #include "tools/codec/kernels.h"
 
-/* A place past any round's end, which leaves room to add two of them. */
+/* A position past the end of any round, yet small enough that two can be added. */
 #define FAR (1U << 30)
 
-/* Characters are digits and pads: all but line ends. */
+/* Here a place is an offset in the output, and a character is a digit or a pad, not a line end. */
 static uint64_t characters_before(uint64_t place, uint64_t columns)
 {
     return place - (columns ? place / (columns + 1) : 0);
@@ -33,7 +36,7 @@ static uint32_t near(uint64_t distance)
     return (uint32_t)min_u64(distance, FAR);
 }
 
-/* Where the round ends, given the window that could be had. */
+/* The output offset at which the round ends: `wanted`, or less if the window came out short. */
 static uint64_t round_end(const struct coding *coding, uint64_t wanted)
 {
     if (!window_more(&coding->window))

@@ -1,11 +1,12 @@
-/* Base64 and hex. */
+/* Defines the kernels of cl/codec, with their host versions and known-answer tests. */
 #include <string.h>
 
 #include "kernels/sample.h"
 #include "tools/codec/kernels.h"
 
 #define LINE_END 0x80U
-#define FOREIGN (LINE_END | DECODE_PAD) /* no symbol, but counted with the pads */
+/* An invalid byte: it is not counted as a symbol, but it is as a pad. */
+#define FOREIGN (LINE_END | DECODE_PAD)
 #define VECTOR_BYTES 16
 
 static const char *digits_for(uint32_t bits)
@@ -14,7 +15,7 @@ static const char *digits_for(uint32_t bits)
                             : "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 }
 
-/* The tiles as one row of bits, which zeros follow. */
+/* Reads the tiles as one string of bits, followed by zeros. */
 struct bit_reader {
     struct host *host;
     const struct job_params *job;
@@ -22,7 +23,7 @@ struct bit_reader {
     uint32_t held, count;
 };
 
-/* At most 8. */
+/* `bits` is at most 8. */
 static uint32_t take_bits(struct bit_reader *reader, uint32_t bits)
 {
     if (reader->count < bits) {
@@ -75,7 +76,7 @@ static void make_values(uint32_t bits, uint8_t values[256])
     }
 }
 
-/* A byte order mark reads as line ends. */
+/* Reads a tile into `host->in`, with a byte order mark turned into line ends. */
 static const uint8_t *letters_of(struct host *host, struct tile tile)
 {
     uint8_t *text = host_text(host, tile, host->in);
@@ -163,7 +164,7 @@ static struct layout layout_of(const struct sample *sample)
     return layouts[sample->number % ARRAY_LEN(layouts)];
 }
 
-/* TEXT_BYTES of text, from the start of a group of digits. */
+/* The parameters to encode TEXT_BYTES of text, from the start of a group of digits. */
 static struct encode_params encoding(const struct sample *sample, uint32_t first_byte)
 {
     struct layout layout = layout_of(sample);
@@ -193,7 +194,7 @@ static bool sample_encode_text(struct sample *sample)
                         div_up(TEXT_BYTES, ENCODE_SPAN), CODEC_GROUP_SIZE);
 }
 
-/* The text of each layout. One more sample has a byte order mark and a bad letter. */
+/* One sample for each layout, and one more that has a byte order mark and a bad letter. */
 static bool sample_decode_count(struct sample *sample)
 {
     struct encode_params text = encoding(sample, 30000);
@@ -214,7 +215,8 @@ static bool sample_decode_count(struct sample *sample)
     if (sample->number == ARRAY_LEN(layouts)) {
         memcpy(letters, "\xef\xbb\xbf\r\n", 5); /* NOLINT(bugprone-not-null-terminated-result) */
         letters[CHUNK_BYTES + 5000] = '!';
-        params->job.output = params->job.output_bytes = 0; /* which would be of no account */
+        /* The output for bad input is unspecified. */
+        params->job.output = params->job.output_bytes = 0;
     }
     return sample_shape(sample, ARRAY_LEN(layouts) + 1, sizeof *params, count, CODEC_GROUP_SIZE);
 }

@@ -1,4 +1,4 @@
-/* What encode and decode are asked. */
+/* The options of encode and decode. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,7 @@
-/* The program runs as the caller, so nothing that it says is trusted. */
+/*
+ * The parent's side of vramfs-extract. The program runs as the caller, so its reports are not
+ * trusted.
+ */
 #include "tools/extract/extractor.h"
 
 #include <errno.h>
@@ -11,7 +14,7 @@
 #include <unistd.h>
 
 #define WATCH_MILLISECONDS 10
-#define TIDY_MILLISECONDS 80 /* for removing a temporary name */
+#define TIDY_MILLISECONDS 80 /* how long a cancelled program gets to remove a temporary file */
 #define LARGEST_ERRNO 4095
 
 static int start(struct child *child, const struct extractor_order *order, struct error *error)
@@ -29,7 +32,7 @@ static int start(struct child *child, const struct extractor_order *order, struc
                   : 0;
 }
 
-/* A failure shows as the end of its reports. */
+/* Errors are ignored here: if sending fails, follow() finds that the reports end. */
 static void send_setup(int socket, const struct extractor_order *order)
 {
     const struct child_rights *rights = &order->rights;
@@ -48,7 +51,9 @@ static void send_setup(int socket, const struct extractor_order *order)
             send(socket, rights->groups, rights->group_count * sizeof(gid_t), MSG_NOSIGNAL));
 }
 
-/* Until the last report; -EPIPE if that never comes. */
+/*
+ * Reads reports until the last. Fails with -EPIPE if that never comes, or as `order->watch` does.
+ */
 static int follow(int socket, const struct extractor_order *order, struct extractor_report *report)
 {
     struct ctl_progress progress = {0};

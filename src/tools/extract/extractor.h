@@ -1,6 +1,6 @@
 /*
- * Runs vramfs-extract, the program that unpacks on the host what kernels cannot. vramctl and the
- * daemon both start it, and find it beside themselves.
+ * Runs vramfs-extract (src/cmd/extract), the program that extracts on the host the archives that
+ * kernels cannot. vramctl and the daemon both start it, and look for it in their own directory.
  */
 #pragma once
 
@@ -10,17 +10,22 @@
 
 #define EXTRACTOR_NAME "vramfs-extract"
 
-/* With this exit status, and no output, the daemon leaves an archive to vramctl. */
+/* With this exit status and no output, the daemon tells vramctl to run vramfs-extract itself. */
 #define EXIT_NOT_OURS 125
 
 struct extractor_order {
     const char *name; /* of the archive, for messages */
     const char *directory;
-    bool made_directory; /* for this archive, which may then give it its attributes */
+    /* The directory was made for this archive, which may therefore set its attributes. */
+    bool made_directory;
 
-    /* From vramctl: the open archive, as for child_start(). From the daemon: -1, and the rest. */
+    /*
+     * vramctl sets `fd` to the open archive, which child_start() passes on. The daemon sets it to
+     * -1, and sets the other fields of this group instead.
+     */
     int fd;
-    const char *mountpoint, *archive; /* both paths are from the root of the mount */
+    /* `archive` and `directory` are then paths from the root of the mount. */
+    const char *mountpoint, *archive;
     uint64_t archive_ino, directory_ino;
     struct child_rights rights;
     mode_t umask;
@@ -40,23 +45,24 @@ enum extract_warning {
 
 struct extracted {
     uint64_t members, bytes;
-    uint64_t warnings; /* of enum extract_warning */
+    uint64_t warnings; /* a mask of enum extract_warning */
 };
 
-/* Puts them in words, as one line about the archive `name`. False if there are none. */
+/* Words the result's warnings as one line about the archive `name`. False if there are none. */
 bool extracted_warning(const struct extracted *result, const char *name, struct error *warning);
 
+/* Starts the program and waits for it. Returns 0, or a negative errno with `error` set. */
 int extractor_run(const struct extractor_order *order, struct extracted *result,
                   struct error *error);
 
 /*
- * What the two say to each other, on the program's standard input. Its arguments are the name and
- * the directory, and from the daemon also the mount point and the archive.
+ * The protocol with the program, on a socket that is its standard input. Its arguments are the name
+ * and the directory, and from the daemon also the mount point and the archive.
  */
 
 #define EXTRACTOR_VERSION 2
 
-/* Followed by the groups. */
+/* Sent to the program first, followed by `group_count` values of gid_t. */
 struct extractor_setup {
     uint32_t version, group_count;
     pid_t parent;
@@ -66,7 +72,7 @@ struct extractor_setup {
     uint64_t archive_ino, directory_ino, made_directory;
 };
 
-/* Sent now and then, until one has `ended`. */
+/* The program sends these now and then. The last one has `ended` set. */
 struct extractor_report {
     int32_t ended, status;
     struct ctl_progress progress;

@@ -1,4 +1,7 @@
-/* Members on their way from a round to the tree. */
+/*
+ * Queues the members of a round. Their data is written to nameless files while the workspace is
+ * held, and the files get their names afterwards.
+ */
 #include <errno.h>
 #include <string.h>
 
@@ -10,7 +13,7 @@
 
 struct queued {
     struct member member;
-    void *file; /* NULL if it has no body, or was refused */
+    void *file; /* NULL if the member has no body, or was refused */
 };
 
 static struct queued *queue_of(const struct extraction *extraction)
@@ -36,7 +39,7 @@ static bool replaces_queued(const struct extraction *extraction, const struct bu
 
 int extract_member(struct extraction *extraction, const struct member *member)
 {
-    /* A directory cannot wait, since the files that follow are made in it. */
+    /* A directory is made at once, not queued, since the files that follow are made in it. */
     if (S_ISDIR(member->mode) && !replaces_queued(extraction, &member->name))
         return tree_add(&extraction->tree, member);
     struct queued queued = {0};
@@ -104,7 +107,7 @@ int extract_commit(struct extraction *extraction, int status)
     size_t whole = queue_length(extraction) - extraction->writing;
     int result = 0;
     extract_target_notify(&extraction->target);
-    if (whole) /* once, or each file would wait for the launches of other jobs */
+    if (whole) /* wait once for all files, or each would wait for the launches of other jobs */
         device_drain(extraction->job->device);
     extraction->target.drained = whole > 0;
     for (size_t i = 0; i < whole; i++) {

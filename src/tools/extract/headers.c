@@ -5,9 +5,8 @@
 #include "tools/extract/kernels.h"
 
 #define BLOCK TAR_SCAN_BLOCK
-#define FIRST_SLOTS                                                                                \
-    32U /* come back with the count, which spares a few large files a second wait                  \
-         */
+/* This many slots are read back with the count, so a round with few files needs only one wait. */
+#define FIRST_SLOTS 32U
 #define MOST_READ_BLOCKS 128U
 #define READ_AT (sizeof(struct tar_scan) + TAR_SCAN_SLOTS * BLOCK)
 
@@ -47,7 +46,10 @@ static int launch(struct headers *headers)
     return fetch(headers, 0, sizeof(struct tar_scan) + FIRST_SLOTS * BLOCK);
 }
 
-/* To the round's end; but once that has overflowed, only as many blocks as there are slots. */
+/*
+ * Runs the kernel that copies header blocks into slots, from `block` to the round's end. Once the
+ * slots have overflowed, each scan covers only as many blocks as there are slots.
+ */
 static int scan_from(struct headers *headers, uint32_t block)
 {
     const struct tar_scan *scan = (const void *)spare(headers);
@@ -70,7 +72,10 @@ static int scan_from(struct headers *headers, uint32_t block)
     return status;
 }
 
-/* For sparse maps, long records and the end. A run of these is read in growing steps. */
+/*
+ * Reads blocks that the scan does not collect: sparse maps, long pax records and the end marker.
+ * Consecutive reads double in size.
+ */
 static int read_from(struct headers *headers, uint32_t block)
 {
     struct workspace *workspace = headers->round->workspace;

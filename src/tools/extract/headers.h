@@ -4,20 +4,20 @@
 #include "archive/archive_abi.h"
 #include "tools/extract/round.h"
 
-/* For one round. Set `round`, and the rest to zeros. */
+/* The state for one round. Set `round`, and the rest to zeros. */
 struct headers {
     struct round *round;
 
-    /* Private. Places are in blocks from the round's start. */
+    /* Private. Positions are in tar blocks from the round's start. */
     uint32_t scan_first, scan_end;
-    bool dense;
+    bool dense;                     /* a scan has found more headers than it has slots */
     uint64_t found[TAR_SCAN_SLOTS]; /* block << 32 | slot, rising */
     uint32_t found_count, next;
     uint32_t read_first, read_end;
 };
 
 /*
- * Gives at least the block at `offset`, which must lie whole within the round. Offsets must rise.
- * The bytes are valid until the next call.
+ * Gives the stream from `offset` in the round: at least one block, which must lie wholly within the
+ * round. Offsets must rise from call to call. The bytes are valid until the next call.
  */
 int headers_fetch(struct headers *headers, uint32_t offset, const void **data, size_t *length);

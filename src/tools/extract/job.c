@@ -1,4 +1,18 @@
-/* extract: tells what an archive is, and has kernels or vramfs-extract unpack it. */
+/*
+ * The extract tool. This file is its job, which tells what kind of archive it has. Plain tars, and
+ * the zip, tar.gz and tar.lz4 files that vramfs wrote, are extracted on the device. Anything else
+ * goes to the program vramfs-extract.
+ *
+ *   options.c          the command line
+ *   tar.c, zip.c       walk through an archive of each format
+ *   round.c            decompresses and checks pieces on the device
+ *   headers.c          brings tar headers to the host, with the kernel in kernels.c
+ *   files.c            writes the members' data, and queues them until they can be named
+ *   tree.c             makes members safely under a directory, on any filesystem
+ *   tree_attributes.c  sets their owners, modes, xattrs and times
+ *   target.c           lets tree.c work on the volume
+ *   extractor.c        starts vramfs-extract and follows its progress
+ */
 #include "tools/extract/job.h"
 
 #include <errno.h>
@@ -36,13 +50,13 @@ int extract_damaged(struct extraction *extraction, const char *format, ...)
                      extraction->job->request.paths[0], reason);
 }
 
-/* Makes the last part of `path` in `*dir`, and moves there. */
+/* `*dir` is the parent of `path`. Makes `path` if it is missing, and replaces `*dir` with it. */
 static int step_down(struct job *job, const char *path, struct inode **dir)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     struct inode *next;
     int status = fs_resolve_as(job->fs, &job->caller, path, &next);
-    if (*name) /* else it is the same directory again */
+    if (*name) /* an empty last part names the same directory again */
         extract_options(&job->request)->made_directory = false;
     if (status == -ENOENT && !(status = fs_may_name(job->fs, &job->caller, *dir, name))) {
         status = fs_make(job->fs, *dir, name, &job->caller,
@@ -173,7 +187,10 @@ static int extract_outside(struct job *job, struct inode *dir, struct extracted 
     return extractor_run(&order, result, &job->failure);
 }
 
-/* vramctl has the caller's very rights and namespaces, and prints the result itself. */
+/*
+ * Has vramctl run vramfs-extract, since it has the caller's exact rights and namespaces. vramctl
+ * also prints the result.
+ */
 static int leave_to_client(struct job *job)
 {
     buf_truncate(&job->out, 0);

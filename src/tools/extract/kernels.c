@@ -1,4 +1,4 @@
-/* The kernel that finds tar headers: its host version and its test. */
+/* Defines the kernel that finds tar headers, with its host version and known-answer test. */
 #include <string.h>
 
 #include "format/tar_block.h"
@@ -7,7 +7,10 @@
 
 #define TAR_BLOCKS 300U
 
-/* With the records or the long name that follow it. 0 if it does not look like a header. */
+/*
+ * The number of blocks to collect: the header, and any pax records or long name that follow it.
+ * Returns 0 if the block does not look like a header.
+ */
 static uint32_t header_blocks(const struct tar_block *header)
 {
     if (memcmp(header->magic, "ustar", 5) != 0)
@@ -49,7 +52,10 @@ static void host_tar_headers(struct host *host)
     HOST_PUT(host, params->scan, 0, count);
 }
 
-/* The slots come in no order. So each takes the place of its block, with a bit changed. */
+/*
+ * The kernel fills its slots in any order. To make results comparable, this moves each slot back
+ * over the block that it came from, with one bit flipped to show that it was found.
+ */
 static void put_slots_back(struct sample *sample, struct sample_memory *memory)
 {
     struct tar_scan *scan =

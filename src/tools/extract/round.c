@@ -1,7 +1,7 @@
 /*
- * A workspace's scratch holds the tables, the spare room, the decompressed pieces, and above them
- * the compressed ones. Those are gathered first, so that no kernel meets a hole, a blob or the edge
- * of a chunk.
+ * A workspace's scratch holds, in this order: the tables, the spare room, the decompressed pieces
+ * and the compressed ones. The compressed pieces are gathered there first, so that no kernel has to
+ * deal with a hole, a chunk that the store has compressed, or a chunk boundary.
  */
 #include "tools/extract/round.h"
 
@@ -23,11 +23,12 @@
 #define DATA_BYTES (WORKSPACE_OUTPUT_BYTES + WORKSPACE_INPUT_BYTES - DATA_AT)
 #define DECOMPRESS_GROUP_SIZE LZ4_GROUP_SIZE
 #define ALIGNMENT 64
-#define WORD 4 /* before and after a block of LZ4 */
+#define WORD 4 /* the size word before an LZ4 block, and the checksum after it */
 
 /*
- * XXH32 of four bytes is one to one. So the words around a block are checked by their own sums,
- * where fetching them would take a transfer for every few.
+ * Three XXH32 sums are taken for each LZ4 block. XXH32 of four bytes is one to one, so the size
+ * word and the stored checksum can be checked through their own sums. Fetching the words themselves
+ * would take a transfer for every few blocks.
  */
 enum {
     SUM_OF_SIZE,
@@ -36,7 +37,7 @@ enum {
     SUMS
 };
 
-/* Where each table lies in the workspace's output. The first two come back. */
+/* The offset of each table in the workspace's output. `sums` and `tasks` are read back. */
 struct tables {
     uint32_t sums, tasks, inputs, constants, end;
 };
@@ -49,13 +50,14 @@ _Static_assert(ROUND_PIECES *(SUMS *(WORD + sizeof(struct split_range)) +
 
 _Static_assert(DEFLATE_GROUP_SIZE == DECOMPRESS_GROUP_SIZE, "both decoders are launched alike");
 
-/* All that the queue points to until the workspace has been waited for. */
+/* All that queued work points to. It must stay in place until the workspace has been waited for. */
 struct work {
     struct round *round;
     struct tables tables;
     char *host;
-    uint32_t base;                      /* of the workspace's output, as kernels know it */
-    uint64_t first, end, compressed_at; /* what is gathered, and where to */
+    uint32_t base; /* the scratch offset of the workspace's output */
+    /* The range of the archive that is gathered, and its address in scratch. */
+    uint64_t first, end, compressed_at;
     struct gather gather;
     struct slab_set slabs;
     struct decompress_params decompress;
@@ -182,7 +184,7 @@ static void plan_decompression(struct work *work)
                                                  .group_size = DECOMPRESS_GROUP_SIZE};
 }
 
-/* Ranges of one kind lie together, since the longest of a group decides how long that takes. */
+/* Ranges of one kind are kept together, since a work-group takes as long as its longest range. */
 static void plan_xxh32(struct work *work)
 {
     struct round *round = work->round;

@@ -1,4 +1,4 @@
-/* A plain tar, and our own tar.lz4 and tar.gz. */
+/* Extracts a plain tar, or a tar.lz4 or tar.gz that vramfs wrote, on the device. */
 #include <endian.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -20,9 +20,10 @@ struct untar {
 
     struct tar_reader reader;
     bool in_body, ended;
-    size_t run;        /* of the member, the one being written */
-    uint64_t run_done; /* of that */
-    uint64_t position; /* of the next byte wanted, of a body or a header */
+    size_t run;        /* the index of the member's run that is being written */
+    uint64_t run_done; /* bytes of that run written so far */
+    /* The stream offset of the next byte that is needed, of a body or a header. */
+    uint64_t position;
 };
 
 static uint32_t piece_length(const struct untar *untar, uint64_t piece)
@@ -56,7 +57,7 @@ static void move_to(struct untar *untar, uint64_t piece)
         untar->offset += stride(untar, untar->piece);
 }
 
-/* round_end() is owed. */
+/* Runs a round from `piece` on. Call round_end() whether or not this succeeds. */
 static int decompress_from(struct untar *untar, uint64_t piece)
 {
     int status = round_begin(&untar->round);
@@ -132,7 +133,10 @@ static int copy_body(struct untar *untar, uint32_t at)
     return 0;
 }
 
-/* Less than a block is left. Ours always have their end marker. */
+/*
+ * Handles a stream with less than a block left. Only a plain tar may lack its end marker: those
+ * that vramfs compresses always have one.
+ */
 static int end_early(struct untar *untar)
 {
     char rest[TAR_BLOCK_BYTES];

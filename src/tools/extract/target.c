@@ -1,4 +1,6 @@
-/* Each operation checks what the kernel would have checked for the system call. */
+/*
+ * These changes do not pass through the kernel, so each makes the checks of its system call itself.
+ */
 #include "tools/extract/target.h"
 
 #include <errno.h>
@@ -26,7 +28,11 @@ static int may_change(struct extract_target *target, struct inode *inode, struct
     return caller_of(target)->uid && caller_of(target)->uid != st->st_uid ? -EPERM : 0;
 }
 
-/* What waits is an inode's address and then a name, which is empty for its attributes. */
+/*
+ * If `status` is 0, tells the kernel that an entry has changed or, with no `name`, an inode's
+ * attributes. A deferred notification is stored as the inode's address and then the name, which is
+ * empty for attributes.
+ */
 static int notify(struct extract_target *target, struct inode *inode, const char *name, int status)
 {
     if (status || !target->caller)
@@ -57,7 +63,7 @@ void extract_target_notify(struct extract_target *target)
     buf_free(&target->notifications);
 }
 
-/* The kernel cannot know an inode that has had no name. */
+/* Notifies of new attributes, unless the inode has no name yet and so is unknown to the kernel. */
 static int notify_change(struct extract_target *target, struct inode *inode, const struct stat *st,
                          int status)
 {
@@ -81,7 +87,10 @@ static void release(void *context, void *node)
     fs_forget(target->fs, inode, 1);
 }
 
-/* A nameless file that is not open would be taken for one whose room is about to come back. */
+/*
+ * Opens a regular file. The filesystem would take a nameless file that is not open for a deleted
+ * one, whose space is about to be freed.
+ */
 static int hold_open(struct extract_target *target, void **node, int status)
 {
     if (!status && S_ISREG(fs_type(*node)))

@@ -1,8 +1,9 @@
 /*
- * The volume as the target of a tree (tools/extract/tree.h), whose nodes are then `struct inode *`:
- * write a file's runs with fs_write(). Naming a file waits for the device as fs_confirm() does, so
- * write several before committing them. As for fs_notify(), hold no lock and no workspace when
- * calling the tree.
+ * An extract target lets a tree (tools/extract/tree.h) make files on the volume. The tree's nodes
+ * are then `struct inode *`, so write a file's runs with fs_write().
+ *
+ * Naming a file waits for the device as fs_confirm() does, so write several before committing them.
+ * The tree's functions may call fs_notify(), so hold no lock and no workspace when calling them.
  */
 #pragma once
 
@@ -13,24 +14,24 @@ struct extract_target {
     struct fs *fs;
 
     /*
-     * NULL before the mount exists: then it has all rights, even under `ro`, the tree is exact, and
-     * the kernel is told nothing.
+     * Whose rights apply. NULL while an image is loaded before mounting: the target then has all
+     * rights, even under `ro`, the tree is `exact`, and the kernel is not notified.
      */
     const struct caller *caller;
 
     /*
-     * All calls but those that name a file then leave their news for extract_target_notify(), and
-     * so may be made with a workspace held.
+     * If set, notifications to the kernel are saved for extract_target_notify(). Calls that do not
+     * name a file may then be made with a workspace held.
      */
     bool defers;
     struct buf notifications;
 
-    bool drained; /* the device has been, since the files being committed were written */
+    bool drained; /* the caller has called device_drain() since writing the files that it commits */
 };
 
 /* `target` and the reference to `dir` must last until tree_finish(). */
 struct tree extract_target_tree(struct extract_target *target, struct inode *dir,
                                 struct error *error);
 
-/* Tells the kernel what was deferred. It is owed after the last call that defers. */
+/* Sends the deferred notifications. Call it after the last call made with `defers` set. */
 void extract_target_notify(struct extract_target *target);

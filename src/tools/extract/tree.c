@@ -10,14 +10,16 @@
 #include "tools/extract/tree_attributes.h"
 
 #define MAX_DEFERRED_BYTES (512 * MIB)
-#define LONGEST_PATH (64 * KIB) /* nothing interrupts the making of its directories */
+/* Bounded, because making a path's directories cannot be cancelled. */
+#define LONGEST_PATH (64 * KIB)
 
 #define QUOTED_NAME_BYTES 300
-#define OVER_MEMORY_LIMIT (-ENOBUFS) /* has been explained already */
+#define OVER_MEMORY_LIMIT (-ENOBUFS) /* `error` has been set already */
 
 /*
- * A directory whose attributes are still to be set. Its name is clean. An exact tree has no limit,
- * and the names of a deep one add up to far more than it holds, so there the node stands for it.
+ * A directory whose attributes are still to be set. Its name has been through clean(). An exact
+ * tree has no limit on memory, and the paths of a deep tree add up to far more than the tree holds,
+ * so there `node` is kept open and the name is cut short.
  */
 struct deferred {
     struct member member;
@@ -43,7 +45,10 @@ int tree_fail(struct tree *tree, const struct member *member, int status)
                      buf_string(&member->name), cause_of(status));
 }
 
-/* Tells what concerns this member alone from what ends the work. */
+/*
+ * Explains an error. One that concerns this member alone is counted as a refusal and becomes 0,
+ * unless the tree is exact. Any other is returned, and ends the extraction.
+ */
 static int handle_error(struct tree *tree, const struct member *member, int status)
 {
     static const int refusals[] = {EXDEV,  ELOOP,  EPERM,     EACCES, ENOENT, ENOTDIR,      EISDIR,
@@ -98,7 +103,7 @@ static void release(struct tree *tree, void *node)
         tree->target->release(tree->context, node);
 }
 
-/* Holds `*node` only on success. */
+/* Looks up and stats a name. The caller must release `*node` only on success. */
 static int find(struct tree *tree, void *dir, const char *name, void **node, struct stat *st)
 {
     int status = tree->target->lookup(tree->context, dir, name, node);
@@ -107,7 +112,7 @@ static int find(struct tree *tree, void *dir, const char *name, void **node, str
     return status;
 }
 
-/* With a `mode`, a missing directory is made. */
+/* Opens the directory `name`. If `mode` is not 0, a missing one is made. */
 static int enter(struct tree *tree, void *dir, const char *name, mode_t mode, void **node)
 {
     struct stat st;
@@ -124,7 +129,7 @@ static int enter(struct tree *tree, void *dir, const char *name, mode_t mode, vo
     return S_ISLNK(st.st_mode) ? -ELOOP : -ENOTDIR;
 }
 
-/* Goes back to the last directory that is held and has `path` below it. */
+/* Releases steps until the last one is an ancestor of `path`, and makes that the `parent`. */
 static void climb_to(struct tree *tree, const char *path)
 {
     size_t length = 0;
@@ -139,9 +144,10 @@ static void climb_to(struct tree *tree, const char *path)
 }
 
 /*
- * Starting anew from the root for each directory of a deep tree would take the square of its depth,
- * and holding them all a descriptor each. So one for each power of two is held, sparser towards the
- * root, and going all the way up takes a few lookups a level.
+ * Makes `node` the new `parent`. Starting from the root for each directory of a deep tree would
+ * take quadratic time, and holding every ancestor would take a descriptor each. So one ancestor is
+ * held for each power of two, sparser towards the root, and going all the way up takes a few
+ * lookups a level.
  */
 static void step_down(struct tree *tree, void *node)
 {
@@ -202,7 +208,7 @@ static int charge_deferred(struct tree *tree, const struct deferred *deferred)
                : 0;
 }
 
-/* If it succeeds, it has taken over any `node`. */
+/* Saves a directory's attributes for tree_finish(). On success it takes over `node`, if any. */
 static int defer(struct tree *tree, const struct member *member, void *node)
 {
     struct deferred deferred = {.order = BUF_COUNT(&tree->directories, struct deferred),
@@ -221,7 +227,10 @@ static int defer(struct tree *tree, const struct member *member, void *node)
     return status ? status : -ENOMEM;
 }
 
-/* Until it is finished, one that was there must take members, and hide them as it will then. */
+/*
+ * Sets a directory's mode for the time of the extraction. One that existed before must let its
+ * owner add members, and must not show them to others more than its `final` mode will.
+ */
 static int adjust_mode(struct tree *tree, void *dir, mode_t final)
 {
     struct stat st;
@@ -327,7 +336,9 @@ int tree_add(struct tree *tree, const struct member *member)
     return status ? handle_error(tree, member, status) : tree_commit(tree, member, node);
 }
 
-/* Children before their parents, whose modes may shut us out; of two with one name, the later last.
+/*
+ * Sorts children before their parents, whose modes may shut us out. Of two members with one name,
+ * the later comes last and so wins.
  */
 static int compare_deferred(const void *a, const void *b)
 {

@@ -4,10 +4,12 @@
 #include <linux/limits.h>
 #include <string.h>
 
-/* No file has more than one listing holds, though bsdtar stores each twice. */
+/* A file's xattr names all fit in one listxattr() result, but bsdtar stores each xattr twice. */
 #define MOST_XATTR_NAME_BYTES (2 * XATTR_LIST_MAX)
 
-/* What the caller or the filesystem cannot do is left out. */
+/*
+ * Turns an error into 0 if it only says that the caller or the filesystem cannot set an attribute.
+ */
 static int optional(const struct tree *tree, int status)
 {
     bool denied = status == -EPERM || status == -EACCES || status == -ENOTSUP ||
@@ -23,7 +25,10 @@ static int set_owner(struct tree *tree, void *node, const struct member *member)
     return optional(tree, status);
 }
 
-/* A program must not come to run as someone whom the archive did not name. */
+/*
+ * Keeps setuid and setgid only if the file got the archive's owner or group. A program must not
+ * come to run as someone whom the archive did not name.
+ */
 static int set_mode(struct tree *tree, void *node, const struct member *member)
 {
     struct stat st;
@@ -45,7 +50,10 @@ static bool is_acl(struct member_xattr xattr)
     return !strcmp(xattr.name, MEMBER_ACCESS_ACL) || !strcmp(xattr.name, MEMBER_DEFAULT_ACL);
 }
 
-/* The mode has the ACL's mask in the group's place, which the group must not gain without it. */
+/*
+ * With an ACL, the mode's group bits hold the ACL's mask. If the ACL cannot be set, those bits are
+ * narrowed to the group's own entry, so that the group does not gain the mask's rights.
+ */
 static int set_acl(struct tree *tree, void *node, const struct member *member,
                    struct member_xattr acl)
 {
@@ -74,7 +82,10 @@ static int set_xattrs(struct tree *tree, void *node, const struct member *member
     return status;
 }
 
-/* A new owner clears setuid and capabilities, a mode may forbid xattrs, and it alters an ACL. */
+/*
+ * The order matters: a change of owner clears setuid and capabilities, a mode may forbid setting
+ * xattrs, and setting a mode alters an ACL.
+ */
 int tree_set_attributes(struct tree *tree, void *node, const struct member *member)
 {
     struct timespec times[2] = {member->atime, member->mtime};

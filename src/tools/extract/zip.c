@@ -1,4 +1,7 @@
-/* Our own zip. Members are taken a batch at a time, so that small ones share reads and launches. */
+/*
+ * Extracts a zip that vramfs wrote, on the device. Members are taken a batch at a time, so that
+ * small ones share reads and launches.
+ */
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -9,27 +12,30 @@
 
 #define BATCH ROUND_PIECES
 #define BATCH_NAME_BYTES (4 * MIB)
-#define LOCAL_EXTRA_BYTES 44 /* the most that we write */
+#define LOCAL_EXTRA_BYTES 44 /* the longest extra fields that vramfs writes in a local header */
 
 struct item {
     struct member member;
     struct zip_entry entry;
-    struct buf header; /* the local one, if it is no longer than ours, and some bytes after it */
-    uint64_t data;     /* where its compressed bytes start */
+    /* The local header, if it is no longer than ours, and perhaps some bytes after it. */
+    struct buf header;
+    uint64_t data; /* where its compressed bytes start */
     uint64_t first_piece, piece_count;
 };
 
 /* A place among the batch's pieces. */
 struct cursor {
     size_t item;
-    uint64_t piece, compressed; /* of that item, how many and how many bytes lie before it */
+    /* How many pieces of that item lie before the cursor, and their compressed bytes. */
+    uint64_t piece, compressed;
 };
 
 struct unzip {
     struct extraction *extraction;
     struct zip_directory directory;
     struct piece_index index;
-    uint64_t pieces_taken, end; /* by the members so far; where the data of the last one ends */
+    /* The pieces of all members so far, and where the data of the last one ends. */
+    uint64_t pieces_taken, end;
     struct item items[BATCH];
     size_t count;
     struct cursor next;
@@ -85,7 +91,10 @@ static bool matches_pieces(struct unzip *unzip, struct item *item)
     return item->entry.method == ZIP_DEFLATED && item->entry.compressed_bytes == compressed;
 }
 
-/* Whether it is just as we write one, and lies after the last. */
+/*
+ * Whether the member is exactly as vramfs writes one, and lies after the previous member. Also
+ * fills in the item's position, pieces and times.
+ */
 static bool is_ours(struct unzip *unzip, struct item *item)
 {
     const struct zip_entry *entry = &item->entry;
@@ -157,7 +166,7 @@ static int check_crc(struct unzip *unzip, const struct item *item)
                                  buf_string(&item->member.name));
 }
 
-/* Takes the item at `next`, as far as the round holds it from the piece `*used` on. */
+/* Extracts as much of the item at `next` as the round holds, from the round's piece `*used` on. */
 static int take_item(struct unzip *unzip, uint32_t *used)
 {
     struct round *round = &unzip->round;
@@ -207,7 +216,8 @@ static int run_round(struct unzip *unzip)
 static int run(struct unzip *unzip)
 {
     int status = zip_directory_open(&unzip->directory);
-    if (!status && unzip->directory.prefix) /* it may be a member of a zip that is cut off */
+    /* A zip with a prefix may be a member of another zip that is cut off. */
+    if (!status && unzip->directory.prefix)
         status = -ENODATA;
     if (!status)
         status = piece_index_read(&unzip->index, PIECES_IN_ZIP, unzip->directory.start,

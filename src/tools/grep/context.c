@@ -1,6 +1,7 @@
 /*
- * A line that the printer holds back for its encoding does not count as printed. Trailing context
- * then starts after the last line that was, and stops at such a line. That is what GNU grep does.
+ * A line that the printer holds back for bad UTF-8 does not count as printed. Trailing context then
+ * starts after the last line that was printed, and stops at a line that is held back. That is what
+ * GNU grep does.
  */
 #include "tools/grep/context.h"
 
@@ -62,7 +63,7 @@ void context_select(struct context *context, const struct line *line)
     const struct grep_options *options = context->printer->options;
     struct context_place *place = &context->place;
 
-    /* With -v, neighbouring lines go out as one group. A last line with no end stands apart. */
+    /* With -v, adjacent selected lines form one group, except for a last line with no line end. */
     bool unended = line->end == line->file->size;
     if (!options->invert || !line->start || line->start != place->selected_end || unended) {
         print_trailing(context, line->start);

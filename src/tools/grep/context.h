@@ -11,9 +11,10 @@ struct context {
     bool used; /* some file has had a selected line */
 
     struct context_place {
-        bool printed;          /* in this file */
-        uint64_t next, lines;  /* where the line after the last printed starts; lines before it */
-        uint64_t selected_end; /* the same place, for the last selected line */
+        bool printed; /* in this file */
+        /* Where the line after the last printed one starts, and how many lines precede it. */
+        uint64_t next, lines;
+        uint64_t selected_end; /* where the line after the last selected one starts */
         uint64_t pending;      /* lines of trailing context still owed */
     } place;
 };
@@ -23,5 +24,5 @@ void context_free(struct context *context);
 /* Prints a selected line of the printer's file, and all that is due before it. */
 void context_select(struct context *context, const struct line *line);
 
-/* Prints the trailing context of that file. */
+/* Prints the trailing context that is still due at the end of the printer's file. */
 void context_end_file(struct context *context);

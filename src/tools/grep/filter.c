@@ -27,7 +27,7 @@ static bool ends_differ(const char *glob, size_t glob_length, const char *name, 
     return false;
 }
 
-/* A glob may also match any end of an operand that follows a slash. */
+/* A glob may match the whole name, or any tail of it that follows a slash. */
 static bool glob_matches(const char *glob, const char *name, uint64_t deadline)
 {
     if (!fnmatch(glob, name, 0))
@@ -38,7 +38,10 @@ static bool glob_matches(const char *glob, const char *name, uint64_t deadline)
     return false;
 }
 
-/* The last glob that matches decides. If none does, the first one tells what was meant. */
+/*
+ * The last glob that matches decides. If none does, the name is admitted unless the first glob is
+ * an --include.
+ */
 static bool globs_admit(const struct buf *globs, const char *name, bool directory,
                         uint64_t deadline)
 {

@@ -1,4 +1,17 @@
-/* The grep job: scans a window, prints what it held, and goes on. */
+/*
+ * The grep tool. This file is its job, which scans a window of the files, prints the lines selected
+ * in it, and goes on. In the order of the data:
+ *
+ *   options*.c  the command line
+ *   filter.c    --include and --exclude
+ *   match/      compiles the patterns to an automaton, and matches on the host where needed
+ *   scan.c      runs the automaton on the device, and finds the tiles with selected lines
+ *   list.c      finds where those lines start and end
+ *   text.c      reads them to the host, and has the matcher examine them if need be
+ *   context.c   adds the lines for -A, -B and -C, which it reads through reader.c
+ *   print.c     the output
+ *   kernels.c   the kernels of cl/grep, with their host versions and tests
+ */
 #include <errno.h>
 #include <string.h>
 
@@ -16,7 +29,7 @@ struct search {
     struct fetcher fetcher;
     struct printer printer;
     struct context context;
-    uint64_t selected; /* in the file at hand */
+    uint64_t selected; /* lines selected so far in the current file */
     bool found;
 };
 
@@ -27,7 +40,10 @@ static bool nul_means_binary(const struct grep_options *options)
     return options->line_end && options->binary != GREP_BINARY_AS_TEXT;
 }
 
-/* With -v, matches are found only in lines of context, and without it only in selected lines. */
+/*
+ * Whether the output needs the positions of matches. With -v only lines of context have matches,
+ * and without it only selected lines do.
+ */
 static bool needs_spans(const struct grep_options *options)
 {
     return options->report == GREP_REPORT_LINES && (options->only_matching || options->colored) &&
@@ -84,7 +100,7 @@ static int prepare(struct job *job, struct error *error)
     return !status && warnings->failed ? error_no_memory(error) : status;
 }
 
-/* A background job has no standard error. */
+/* Puts the warnings into the JSON too, since a background job has no standard error. */
 static void describe_warnings(struct job *job)
 {
     const struct buf *warnings = &grep_options(&job->request)->warnings;

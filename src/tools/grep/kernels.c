@@ -1,4 +1,7 @@
-/* The grep kernels, for either kind of table. cl/grep/grep_core.h says what each does. */
+/*
+ * Defines the grep kernels, for the small and the large table, with their host versions and
+ * known-answer tests. cl/grep/grep_core.h says what each does.
+ */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/types.h>

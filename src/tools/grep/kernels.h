@@ -7,5 +7,5 @@
 extern const struct kernel kernel_grep_bodies, kernel_grep_heads, kernel_grep_list,
     kernel_grep_large_bodies, kernel_grep_large_heads, kernel_grep_large_list;
 
-/* All of those, ended by NULL. */
+/* The kernels above, ended by NULL, for job_type.kernels. */
 extern const struct kernel *const grep_kernels[];

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-/* More than a tile can hold, so that a batch always takes one. */
+/* More lines than one tile can hold, so that a batch always takes at least one tile. */
 #define BATCH_LINES (2 * CHUNK_BYTES)
 
 void lister_restart(struct lister *lister)
@@ -71,7 +71,7 @@ static int list_in_workspace(struct lister *lister, struct workspace *workspace)
     return buf_add(&lister->bodies, workspace->output, bytes) ? 0 : -ENOMEM;
 }
 
-/* Lists the bodies from that of the hit at hand on. */
+/* Lists the selected body lines of a batch of hits, from the current hit on. */
 static int list_batch(struct lister *lister)
 {
     struct job *job = lister->scan->window.job;

@@ -1,4 +1,7 @@
-/* Turning the hits of a window into the places of its selected lines, a batch at a time. */
+/*
+ * The lister turns the hits of a window (see scan.h) into the positions of its selected lines. It
+ * runs a kernel over a batch of hits at a time.
+ */
 #pragma once
 
 #include "tools/grep/match/matcher.h"
@@ -6,10 +9,11 @@
 
 struct line {
     const struct store_file *file;
-    uint64_t start, end; /* without the line end */
-    uint64_t number;     /* from 1; only if the scan counts lines */
-    uint64_t repeats;    /* more lines that follow, if this one and they are empty */
-    uint32_t part;       /* of the window */
+    /* Offsets in the file; `end` is that of the line end, which is not included. */
+    uint64_t start, end;
+    uint64_t number;  /* from 1; only if the scan counts lines */
+    uint64_t repeats; /* how many more empty lines follow, if this one is empty and in a hole */
+    uint32_t part;    /* the index of the window's part */
 
     /* The lister leaves these zero. */
     const char *text;
@@ -20,11 +24,11 @@ struct line {
 /* Set `scan` and leave the rest zero. */
 struct lister {
     const struct scan *scan;
-    size_t hit;        /* the one at hand */
-    uint32_t taken;    /* of its selected lines */
+    size_t hit;        /* the index of the current hit */
+    uint32_t taken;    /* how many of its selected lines have been returned */
     size_t batch_end;  /* the first hit that `bodies` does not cover */
     struct buf bodies; /* of struct grep_line */
-    size_t first_body; /* of the hit at hand */
+    size_t first_body; /* the index in `bodies` of the current hit's first line */
 };
 
 /* Starts on the scan's new window. */
@@ -32,7 +36,7 @@ void lister_restart(struct lister *lister);
 void lister_free(struct lister *lister);
 
 /*
- * Returns 1 and the next line of `first_part` or a later one, 0 after the window's last, or a
- * negative errno.
+ * Sets `*line` to the next selected line in part `first_part` or a later one. Returns 1, or 0 after
+ * the window's last line, or a negative errno.
  */
 int lister_next(struct lister *lister, uint32_t first_part, struct line *line);

@@ -113,7 +113,10 @@ static void warn_of_file(struct grep_options *grep, const char *path, const char
     buf_free(&room);
 }
 
-/* GNU grep takes these bytes as they are, and then silently matches nothing. */
+/*
+ * Warns of UTF-16 or a byte order mark. GNU grep takes those literally, and silently matches
+ * nothing.
+ */
 static void check_encoding(struct grep_options *grep, const char *path, const char *text,
                            size_t length)
 {
@@ -187,7 +190,7 @@ static int load_globs(struct request *request, const char *path, struct error *e
 
 /* Values */
 
-/* A number too large stands for the largest. Returns false if `text` is no number. */
+/* A number that is too large becomes the largest. Returns false if `text` is no number. */
 static bool read_number(const char *text, long long *number)
 {
     char *end;
@@ -280,7 +283,7 @@ static void choose_report(struct grep_options *grep, enum grep_report report)
 
 /* Options */
 
-/* What the option switches on, if that is all it does. */
+/* Returns the flag that the option sets, if that is all it does, or else NULL. */
 static bool *flag_of(struct request *request, int key)
 {
     struct grep_options *grep = grep_options(request);
@@ -442,7 +445,9 @@ static void resolve_output(struct grep_options *grep)
         grep->colors = grep_colors_parse(grep->given.palette, grep->given.match_color);
 }
 
-/* An empty list is the opposite of the empty pattern. That shows in GNU grep's context and colours.
+/*
+ * Treats an empty list of patterns as the empty pattern, inverted. GNU grep does, and that shows in
+ * its context and colours.
  */
 static void match_nothing(struct grep_options *grep)
 {

@@ -5,7 +5,10 @@
 #include "proto/request.h"
 #include "tools/grep/options_colors.h"
 
-/* In rising order of precedence, but for the two lists, of which the later wins. */
+/*
+ * What to print: lines, -c, -l, -L or -q. Of several options the higher value wins, except that
+ * between -l and -L the later option does.
+ */
 enum grep_report {
     GREP_REPORT_LINES,
     GREP_REPORT_COUNT,
@@ -45,7 +48,9 @@ enum grep_glob {
     GREP_GLOB_EXCLUDE_DIR = 'd',
 };
 
-/* Writers wait while names are held against the globs. */
+/*
+ * The limit on all globs together. Writers to the volume wait while names are matched against them.
+ */
 #define GREP_GLOBS_KIB 64
 
 #define GREP_EXIT_NOTHING_FOUND 1
@@ -56,7 +61,7 @@ struct grep_options {
     struct buf warnings; /* lines for standard error */
     int syntax;          /* 'G', 'E' or 'F'; 0 means 'G' */
     bool invert, ignore_case, words, whole_lines;
-    bool utf8;     /* else the C locale */
+    bool utf8;     /* if false, the C locale */
     char line_end; /* of input and output */
     enum grep_binary binary;
     uint64_t max_count;

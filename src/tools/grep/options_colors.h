@@ -13,7 +13,7 @@ struct grep_colors {
     struct grep_color selected_match, context_match, selected_line, context_line;
     struct grep_color name, line_number, byte_offset, separator;
     bool reverse;           /* with -v, the two kinds of line swap colours */
-    bool no_erase;          /* of the rest of the screen's line, after each sequence */
+    bool no_erase;          /* do not erase the rest of the terminal's line after each sequence */
     const char *deprecated; /* GREP_COLOR, if it has an effect */
 };
 

@@ -8,7 +8,7 @@
 #define PIECE_BYTES (256 * KIB)
 #define LONGEST_CHARACTER 6 /* see character_length() */
 
-/* The text of a line. Places count from its start. */
+/* The text of a line. `from` and `to` count from the line's start. */
 
 /*
  * Gives the first bytes from `from` up to `to`, without cutting a character in two, and returns
@@ -31,7 +31,10 @@ static size_t next_piece(struct printer *printer, const struct line *line, uint6
     return length;
 }
 
-/* Of one outside ASCII, or 0. GNU grep asks glibc, whose UTF-8 goes on past Unicode to 31 bits. */
+/*
+ * Returns the length of a valid non-ASCII character, or 0. GNU grep asks glibc, whose UTF-8 goes on
+ * past Unicode to 31 bits.
+ */
 static size_t character_length(const uint8_t *bytes, size_t length)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000, 0x200000, 0x4000000};
@@ -330,7 +333,8 @@ void grep_print_end(struct printer *printer, struct grep_outcome outcome)
         if (!outcome.error)
             print_json_outcome(job, outcome);
         document_close(&job->document);
-    } else if (!outcome.error || outcome.error == -EISDIR) { /* an empty file, to GNU grep */
+        /* GNU grep treats a directory as an empty file. */
+    } else if (!outcome.error || outcome.error == -EISDIR) {
         print_text_outcome(printer, outcome);
     }
     flush_if_full(printer);

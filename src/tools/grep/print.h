@@ -4,7 +4,7 @@
 #include "tools/grep/options.h"
 #include "tools/grep/text.h"
 
-/* Set the first three and leave the rest zero. */
+/* Set the first three fields, and leave the rest zero. */
 struct printer {
     struct job *job;
     const struct grep_options *options;
@@ -12,17 +12,20 @@ struct printer {
     int status; /* the first failure, after which no more text is printed */
 
     const struct view_entry *entry; /* the file at hand */
-    bool held_back;                 /* some of its text, for not being UTF-8 */
+    bool held_back; /* some of that file's text was not printed, because it is not valid UTF-8 */
 };
 
-/* What a whole file came to. */
+/* The result for one whole file. */
 struct grep_outcome {
     uint64_t selected;
     bool binary;
     int error; /* a negative errno */
 };
 
-/* For each file: begin, its lines and separators, and end. */
+/*
+ * For each file: call grep_print_begin(), print its lines and separators, and call
+ * grep_print_end().
+ */
 void grep_print_begin(struct printer *printer, const struct view_entry *entry);
 void grep_print_separator(struct printer *printer);
 void grep_print_end(struct printer *printer, struct grep_outcome outcome);

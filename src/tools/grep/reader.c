@@ -6,9 +6,9 @@
 #include "tools/grep/options.h"
 
 #define MARGIN_BYTES (8 * KIB) /* fetched on both sides of what is asked for */
-#define ROUND_BYTES (8 * MIB)  /* between two looks at whether the job was stopped */
+#define ROUND_BYTES (8 * MIB)  /* read between two checks of whether the job was stopped */
 
-/* A search takes steps that double, since most lines are short and some are huge. */
+/* The search for a line end doubles its steps, since most lines are short and some are huge. */
 #define FIRST_STEP 256
 #define LARGEST_STEP MIB
 

@@ -1,4 +1,4 @@
-/* Reading a file around a place, through a small cache: for context and for very long lines. */
+/* Reads a file to the host through a small cache, for lines of context and for very long lines. */
 #pragma once
 
 #include "job/job.h"
@@ -13,12 +13,12 @@ struct reader {
 
 void reader_free(struct reader *reader);
 
-/* Any range inside the file, in one piece. `*data` lasts until the reader's next use. */
+/* Gives any range inside the file, in one piece. `*data` is valid until the reader's next use. */
 int reader_get(struct reader *reader, const struct store_file *file, uint64_t start, size_t length,
                const char **data);
 
 /* Moves `*at` forward to a line end, or to the end of the file. */
 int reader_find_end(struct reader *reader, const struct store_file *file, uint64_t *at);
 
-/* Moves `*at` back from the start of a line, which is not the first, to that of the one before. */
+/* `*at` is the start of a line other than the first. Moves it to the start of the line before. */
 int reader_step_back(struct reader *reader, const struct store_file *file, uint64_t *at);

@@ -1,5 +1,6 @@
-/* The kernels sum up each tile on its own (see cl/grep/grep_core.h). This joins the summaries in
- * order.
+/*
+ * The kernels summarize each tile on its own (see cl/grep/grep_core.h), and the host then joins the
+ * summaries in order.
  */
 #include "tools/grep/scan.h"
 
@@ -11,7 +12,10 @@
 
 #define SUMMARIES_BYTES (WORKSPACE_TILES * sizeof(struct grep_summary))
 
-/* The device starts on a window while the host, which is several times quicker, makes the rest. */
+/*
+ * Early launches let the device start on a window while the host, which is several times quicker,
+ * makes the rest of its tiles. Each extends the window by a factor of 1 << EARLY_LAUNCH_SHIFT.
+ */
 #define EARLY_LAUNCHES 2
 #define EARLY_LAUNCH_SHIFT 2
 
@@ -65,14 +69,16 @@ struct grep_params scan_send(const struct scan *scan, struct workspace *workspac
     };
 }
 
-/* It stays in place until the workspace has been waited for. */
+/* What a queued launch points to. It must stay in place until the workspace has been waited for. */
 struct launch {
     struct device_launch launch;
     struct grep_params params;
     struct slab_set slabs;
 };
 
-/* Over the tiles from `first` on. Their summaries, and the states after those, keep their places.
+/*
+ * Queues a kernel over the tiles from `first` on. The parameters are shifted so that each tile's
+ * summary, and its state in the array after the summaries, lands at the index of the tile.
  */
 static void queue_kernel(const struct scan *scan, const struct kernel *kernel,
                          const struct slab_set *slabs, uint32_t first, struct launch *launch)
@@ -101,8 +107,9 @@ static void queue_kernel(const struct scan *scan, const struct kernel *kernel,
 }
 
 /*
- * To the kernels a share is a window of its own: its first head is entered by a guess. The tiles
- * before `sent` are on the device, and their bodies are queued.
+ * Queues the kernels for one segment, which starts at tile `first`. The kernels see a segment as a
+ * window of its own, so the state that enters its first head is a guess. The tiles before `sent`
+ * are on the device already, with their bodies queued.
  */
 static void queue_segment(const struct scan *scan, const struct window_segment *segment,
                           uint32_t first, uint32_t sent, bool with_bodies,
@@ -156,8 +163,8 @@ static bool heads_are_right(const struct scan *scan, const struct grep_summary *
 }
 
 /*
- * Sets the notes so that the heads which were entered in a wrong state are run again. The rest of
- * such a line starts from a better guess, as its true state is not known yet.
+ * Sets the tiles' notes so that the heads which were entered in a wrong state are run again. Later
+ * tiles of the same line start from a better guess, as their true state is not known yet.
  */
 static void note_wrong_heads(struct tile *tiles, const struct grep_summary *summaries,
                              uint32_t count, uint32_t state)
@@ -191,7 +198,10 @@ static void note_first_states(const struct scan *scan, uint32_t from)
             scan->window.workspace->tiles[parts[i].first_tile].note = first_state(scan, &parts[i]);
 }
 
-/* Fills the window. Gives how many of its tiles have been sent, with their bodies queued. */
+/*
+ * Fills the window. Sets `*sent` to the number of tiles that early launches have uploaded, with
+ * their bodies queued.
+ */
 static int fill_window(struct scan *scan, struct workspace *workspace,
                        struct launch launches[EARLY_LAUNCHES], uint32_t *sent)
 {
@@ -251,7 +261,10 @@ static void push_hit(struct scan *scan, struct scan_progress before, struct scan
     BUF_PUSH(&scan->hits, hit);
 }
 
-/* A count spends most of its time here, so the progress is kept in registers between hits. */
+/*
+ * Joins summaries into `progress`, and records hits. grep -c spends most of its time here, so a
+ * local copy of the progress stays in registers.
+ */
 static void fold_tiles(struct scan *scan, uint64_t chunk, const struct grep_summary *summary,
                        uint32_t count)
 {
@@ -280,7 +293,9 @@ static void fold_tiles(struct scan *scan, uint64_t chunk, const struct grep_summ
     scan->progress = progress;
 }
 
-/* Ends the line at hand with `byte`, at `end`, and the same for `repeats` more if it is empty. */
+/*
+ * Ends the current line with `byte` at offset `end`. `repeats` more lines follow, if it is empty.
+ */
 static void fold_line_end(struct scan *scan, char byte, uint64_t end, uint64_t repeats)
 {
     struct scan_progress *progress = &scan->progress;
@@ -295,7 +310,10 @@ static void fold_line_end(struct scan *scan, char byte, uint64_t end, uint64_t r
     progress->line_start = end + 1 + repeats;
 }
 
-/* The states soon run in a cycle, whose whole turns are left out. */
+/*
+ * Returns the state after `count` zero bytes. The states soon form a cycle, whose whole turns are
+ * skipped.
+ */
 static uint32_t step_over_zeros(const struct automaton *automaton, uint32_t state, uint64_t count)
 {
     uint32_t mark = state;

@@ -1,4 +1,9 @@
-/* Running a line automaton over a job's files, a window at a time. */
+/*
+ * Runs the automaton over a job's files on the device, a window at a time.
+ *
+ * The kernels see a tile as a head (up to and including its first line end), a body of whole lines,
+ * and a tail. The head ends a line that began in an earlier tile. See cl/grep/grep_abi.h.
+ */
 #pragma once
 
 #include "grep/grep_abi.h"
@@ -8,14 +13,14 @@
 
 /* What one part of the window holds. */
 struct scan_result {
-    uint64_t selected; /* lines of the file that end in this part or before it */
+    uint64_t selected; /* the file's selected lines that end in this part or before it */
     bool binary;       /* a NUL was seen in the file */
     bool has_hits;
 };
 
 /*
- * A tile in which selected lines end. A last line that has no line end gets a hit of its own, and
- * so do the empty lines in a long hole.
+ * A hit is a tile in which selected lines end. A last line that has no line end gets a hit of its
+ * own, and so do the empty lines in a long hole.
  */
 struct scan_hit {
     uint32_t part;
@@ -23,15 +28,15 @@ struct scan_hit {
     uint64_t head_start, head_end; /* of the first line that ends here, without its line end */
     uint64_t head_number;          /* from 1; only if lines are counted */
     uint64_t head_repeats;         /* empty lines that follow an empty head, if it is in a hole */
-    uint32_t body_selected;
+    uint32_t body_selected;        /* the number of selected lines in the body */
     bool head_selected;
 };
 
 struct scan_settings {
     const struct automaton *automaton;
     char line_end;
-    uint64_t hit_limit; /* hits are wanted for this many lines of each file */
-    bool binary_hits;   /* also of binary files */
+    uint64_t hit_limit; /* record hits for up to this many selected lines of each file */
+    bool binary_hits;   /* record hits in binary files too */
     bool count_lines;
     bool nul_means_binary;
     bool probe; /* read ahead, so that `binary` is certain once a file has a selected line */
@@ -54,20 +59,22 @@ struct scan {
     struct scan_progress progress;
 };
 
-/* Those for the form of its automaton. */
+/* The kernels for the form of the scan's automaton, small or large. */
 struct scan_kernels {
     const struct kernel *bodies, *heads, *list;
 };
 struct scan_kernels scan_kernels(const struct scan *scan);
 
-/* Waits for the kernels. Call scan_free() whether or not it succeeds. */
+/* Waits until the kernels are ready. Call scan_free() whether or not this succeeds. */
 int scan_begin(struct scan *scan, struct job *job, struct scan_settings settings);
 void scan_free(struct scan *scan);
 
-/* Reads the next window; there must be one. */
+/* Scans the next window, and fills `results` and `hits`. Call it only while window_more(). */
 int scan_next(struct scan *scan);
 
-/* Queues the automaton and those of the workspace's tiles. Returns where all up to `end` will be.
+/*
+ * Queues the upload of the automaton, and of the workspace's tiles from `first` up to `end`.
+ * Returns the parameters for a launch over the tiles from 0 up to `end`.
  */
 struct grep_params scan_send(const struct scan *scan, struct workspace *workspace, uint32_t first,
                              uint32_t end, size_t output_bytes);

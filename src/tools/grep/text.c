@@ -5,7 +5,8 @@
 
 #define TEXT_BYTES (512 * KIB)
 #define BATCH_LINES 8192
-#define MERGE_GAP 512 /* bytes between two lines that cost less than a second read */
+/* Reading a gap of this many bytes between two lines is cheaper than a second read. */
+#define MERGE_GAP 512
 
 void fetcher_restart(struct fetcher *fetcher)
 {
@@ -30,9 +31,12 @@ struct batch {
     struct store *store;
     struct device_wait wait;
     char *text;
-    size_t used; /* of the text, with the range */
+    size_t used; /* bytes of `text` that are taken, including the range below */
 
-    /* The range that ends the text. It may still grow, so it has not been queued. */
+    /*
+     * The range of a file that goes at the end of `text`. It may still grow, so its read is not
+     * queued.
+     */
     const struct store_file *file;
     uint64_t start, end;
 };
@@ -107,8 +111,9 @@ static void take_spans(struct line *line, const struct match_line *result, const
 }
 
 /*
- * The buffers keep their largest size until the job ends. A finder adds half as much as the text,
- * and until a line has been examined each of its bytes may be a match.
+ * Examines one line, and charges its memory to the user. The charge never shrinks, since the
+ * buffers keep their largest size until the job ends. It covers the text, half as much again for a
+ * finder, and the spans, of which there may be one for each byte until the line has been examined.
  */
 static int examine_charged(struct matcher *matcher, struct reader *reader, const struct line *line,
                            struct match_line *result, struct buf *spans)

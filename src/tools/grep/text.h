@@ -1,4 +1,7 @@
-/* Fetching the lines that a scan found, and little else, in bounded memory, and examining them. */
+/*
+ * The fetcher reads the lines that a scan found to the host, a batch at a time and in bounded
+ * memory. Where needed, the matcher then examines them, to confirm them or to find their matches.
+ */
 #pragma once
 
 #include "tools/grep/list.h"
@@ -17,7 +20,7 @@ struct fetcher {
     struct buf spans;
     size_t next;
 
-    /* A line that did not fit in it. */
+    /* If `pending`, `line` did not fit in this batch, and starts the next. */
     bool pending;
     struct line line;
 };

@@ -1,10 +1,14 @@
-/* The top of BLAKE3's tree, above the tiles of cl/hash/blake3.cl. */
+/*
+ * The hasher for BLAKE3. cl/hash/blake3.cl hashes each tile, and this builds the tree above them.
+ */
 #include <string.h>
 
 #include "tools/hash/hasher.h"
 #include "tools/hash/kernels.h"
 
-/* Parents of one level are hashed side by side: one at a time, the host would be the limit. */
+/*
+ * This many parents are hashed at once in SIMD lanes. One at a time, the host would be the limit.
+ */
 #define WIDTH 4
 typedef uint32_t blake3_word __attribute__((vector_size(WIDTH * sizeof(uint32_t))));
 
@@ -17,7 +21,10 @@ typedef uint32_t blake3_word __attribute__((vector_size(WIDTH * sizeof(uint32_t)
 #define NODE_BYTES (NODE_WORDS * sizeof(uint32_t))
 #define BATCH_TILES 256
 
-/* Hashes up to WIDTH first blocks of 16 words into as many nodes, which may take their place. */
+/*
+ * Compresses up to WIDTH blocks of 16 words, each from the IV, into as many nodes. `nodes` may
+ * overlap `blocks`.
+ */
 static void compress(uint32_t *nodes, const uint32_t *blocks, size_t count, uint32_t length,
                      uint32_t flags)
 {
@@ -35,7 +42,9 @@ static void compress(uint32_t *nodes, const uint32_t *blocks, size_t count, uint
             nodes[lane * NODE_WORDS + i] = chain[i][lane];
 }
 
-/* Leaves the top of the tree over `count` nodes, a power of two, in the first. */
+/*
+ * Reduces `count` nodes, a power of two, to the top of their subtree, which is left in the first.
+ */
 static void reduce(uint32_t *nodes, size_t count)
 {
     while (count /= 2)

@@ -1,10 +1,11 @@
-/* The serial algorithms on a processor core. */
+/* The serial algorithms (see job.h) on a processor core, for host.c. */
 #pragma once
 
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/md5.h>
 #include <openssl/sha.h>
-#define XXH_INLINE_ALL /* so that the layout of its states does not depend on the library */
+/* So that the layout of xxHash's states does not depend on the installed library. */
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "tools/hash/options.h"
@@ -22,7 +23,10 @@ struct hash_cpu {
     } state;
 };
 
-/* False if the algorithm needs libcrypto, and that cannot be loaded. The rest count on true. */
+/*
+ * False if the algorithm needs libcrypto, and that cannot be loaded. The functions below may be
+ * used only after this has returned true.
+ */
 bool hash_cpu_offers(enum hash_algorithm algorithm);
 
 void hash_cpu_begin(struct hash_cpu *hash, enum hash_algorithm algorithm);

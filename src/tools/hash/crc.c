@@ -1,4 +1,7 @@
-/* CRC-32 and CRC-32C: joining the remainders that cl/hash/crc.cl gives for tiles. */
+/*
+ * The hashers for CRC-32 and CRC-32C, which join the remainders that cl/hash/crc.cl gives for
+ * tiles.
+ */
 #include "tools/hash/crc_tables.h"
 #include "tools/hash/hasher.h"
 #include "tools/hash/kernels.h"

@@ -1,23 +1,25 @@
 /*
- * Hash algorithms that work in parallel inside one file: a kernel reduces each block to a few sums,
- * and the host chains those. The kernel takes a tile a work-group; see struct hash_params.
+ * A hasher is the host's half of a parallel algorithm: one that can work on all blocks of a file at
+ * once. A kernel reduces each block to a few bytes, called its sum, and the hasher chains the sums
+ * in order. The kernel gets one work-group for each tile; see struct hash_params in
+ * cl/hash/hash_abi.h.
  */
 #pragma once
 
 #include "device/device.h"
-#include "proto/request.h"
 
 #define HASHER_ENDING_BYTES 240
 #define BLAKE3_LEVELS 48 /* of the tree above the tiles, in the largest file */
 
-/* Of one file. */
+/* The running state of one file's hash. */
 union hash_state {
     uint64_t xxh3[8];
     uint32_t crc;
     struct {
         uint64_t tiles;
         unsigned depth;
-        uint32_t subtrees[BLAKE3_LEVELS][8]; /* those that await a sibling, the largest first */
+        /* The subtrees that await a sibling, the largest first. */
+        uint32_t subtrees[BLAKE3_LEVELS][8];
     } blake3;
 };
 
@@ -33,14 +35,21 @@ struct hasher {
 
     void (*init)(union hash_state *state);
 
-    /* Takes the sums of the next `bytes`: whole chunks, unless they are the `last` of the file. */
+    /*
+     * Chains the sums for the next `bytes` of the file: whole chunks, unless they are the `last`.
+     */
     void (*absorb)(union hash_state *state, const void *sums, uint64_t bytes, bool last);
 
-    /* Optional: takes whole chunks of zeros with no kernel, up to `zeros_at_once` bytes. */
+    /*
+     * Optional: hashes whole chunks of zeros without a kernel, up to `zeros_at_once` bytes a call.
+     */
     void (*absorb_zeros)(union hash_state *state, uint64_t bytes);
     uint64_t zeros_at_once;
 
-    /* Optional: how many of a file's last bytes `finish` wants, up to HASHER_ENDING_BYTES. */
+    /*
+     * Optional: how many of a file's last bytes `finish` needs as `ending`; at most
+     * HASHER_ENDING_BYTES.
+     */
     size_t (*ending_length)(uint64_t size);
 
     void (*finish)(union hash_state *state, uint64_t size, const uint8_t *ending, uint8_t *digest);
@@ -48,7 +57,7 @@ struct hasher {
 
 extern const struct hasher hasher_xxh3, hasher_xxh128, hasher_blake3, hasher_crc32, hasher_crc32c;
 
-/* Writes the low `bytes` of a number, the highest first. */
+/* Writes the low `bytes` bytes of a number, big-endian. */
 static inline void hash_put_number(uint8_t *digest, uint64_t number, size_t bytes)
 {
     for (; bytes; number >>= 8)

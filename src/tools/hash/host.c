@@ -1,6 +1,6 @@
 /*
- * The serial algorithms on the host: a thread a file. It hashes one half of a stream's memory while
- * the device fills the other.
+ * Runs the serial algorithms on the host, with one thread for each file. A thread hashes one half
+ * of a stream's buffer (see job/workspace.h) while the device fills the other.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -11,7 +11,8 @@
 #include "tools/hash/job.h"
 
 #define PIECE_BYTES (WORKSPACE_STREAM_BYTES / 2)
-#define TURN_BYTES (16 * PIECE_BYTES) /* then other threads may have the stream */
+/* After this many, other threads get a turn with the stream. */
+#define TURN_BYTES (16 * PIECE_BYTES)
 #define PRINT_TIME (20 * MILLISECOND)
 
 struct hash_host {

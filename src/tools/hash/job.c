@@ -1,4 +1,6 @@
-/* The hash job: which file is hashed how, and where. */
+/*
+ * The hash job: decides which algorithm hashes each file, and where. job.h has a map of the folder.
+ */
 #include "tools/hash/job.h"
 
 #include <errno.h>
@@ -15,9 +17,9 @@
  */
 #define DEVICE_BREAK_EVEN_FILES 256
 
-#define SIZE_CLASSES 64 /* by the number of bits */
+#define SIZE_CLASSES 64 /* files are grouped by the number of bits in their size */
 
-/* NULL for the serial ones. */
+/* The parallel algorithms. A serial one has NULL. */
 static const struct hasher *const hashers[HASH_ALGORITHM_COUNT] = {
     [HASH_XXH3] = &hasher_xxh3,   [HASH_XXH128] = &hasher_xxh128, [HASH_BLAKE3] = &hasher_blake3,
     [HASH_CRC32] = &hasher_crc32, [HASH_CRC32C] = &hasher_crc32c,
@@ -53,9 +55,9 @@ static bool is_due(const struct hash_result *result, enum hash_algorithm algorit
 }
 
 /*
- * The device is busy for as long as its longest file takes. So it gets the largest set of short
- * files that is DEVICE_BREAK_EVEN_FILES times as long as that one; this returns the least size
- * left.
+ * For a serial algorithm, returns the size from which files go to the host. The device is busy for
+ * as long as its longest file takes. So it gets the largest set of short files whose total size is
+ * at least DEVICE_BREAK_EVEN_FILES times that of the longest among them.
  */
 static uint64_t break_even_size(const struct hashing *hashing, enum hash_algorithm algorithm)
 {
@@ -78,7 +80,7 @@ static uint64_t break_even_size(const struct hashing *hashing, enum hash_algorit
     return least;
 }
 
-/* Returns how many files of a serial algorithm it gave to the host. */
+/* Sets `on_host` for the files of a serial algorithm, and returns how many go to the host. */
 static size_t place_files(struct hashing *hashing, enum hash_algorithm algorithm)
 {
     const struct job *job = hashing->job;
@@ -98,7 +100,7 @@ static size_t place_files(struct hashing *hashing, enum hash_algorithm algorithm
     return count;
 }
 
-/* Gives each file that is not done its next algorithm, and returns the set of those. */
+/* Gives each file that is not done its next algorithm, and returns the set of algorithms chosen. */
 static unsigned choose_algorithms(struct hashing *hashing)
 {
     unsigned used = 0;

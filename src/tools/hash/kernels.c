@@ -1,4 +1,7 @@
-/* The hashes that are parallel inside a file. */
+/*
+ * Defines the kernels of the parallel algorithms, and XXH32 for archives, with their host versions
+ * and known-answer tests.
+ */
 #include <string.h>
 #include <xxhash.h>
 
@@ -85,7 +88,7 @@ static void host_crc_tiles(struct host *host)
     }
 }
 
-/* `first` is the number of the text's first leaf in its file, and `root` the flag or 0. */
+/* `first` is the number of the text's first leaf in its file, and `root` is BLAKE3_ROOT or 0. */
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as a tile's tree */
 static void blake3_subtree(const uint8_t *text, uint32_t length, uint64_t first, uint32_t root,
                            uint32_t chain[8])
@@ -136,7 +139,7 @@ static bool sample_blake3_tiles(struct sample *sample)
 {
     for (uint32_t i = 0; i + 1 < SAMPLE_TILES; i++)
         sample_tiles(sample)[i].note = i;
-    if (sample->number) /* a root that is a parent */
+    if (sample->number) /* a file of one tile, whose root is a parent node */
         sample_tiles(sample)[4].flags |= TILE_FIRST;
     SAMPLE_PARAMS(sample, hash_params).first_chunk_low = sample->number ? 0 : UINT32_MAX - 1;
     SAMPLE_PARAMS(sample, hash_params).first_chunk_high = sample->number ? 0 : 5;

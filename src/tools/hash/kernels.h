@@ -7,5 +7,5 @@
 extern const struct kernel kernel_xxh3_blocks, kernel_blake3, kernel_crc, kernel_xxh32,
     kernel_sha256, kernel_sha1, kernel_md5, kernel_fnv1a64;
 
-/* All of those, ended by NULL. */
+/* The kernels above, ended by NULL, for job_type.kernels. */
 extern const struct kernel *const hash_kernels[];

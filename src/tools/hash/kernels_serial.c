@@ -1,4 +1,4 @@
-/* The hashes that are serial inside a file. */
+/* Defines the kernels of the serial algorithms, with their host versions and known-answer tests. */
 #include <string.h>
 #include <sys/types.h>
 
@@ -15,7 +15,9 @@
 
 #define BLOCK_BYTES 64
 
-/* Adds the mark and the size that end a file. Returns the new length. */
+/*
+ * Adds the padding that ends a file: a 1 bit, zeros, and its size in bits. Returns the new length.
+ */
 static size_t pad(uint8_t *text, size_t length, uint64_t size, bool big_endian)
 {
     uint64_t bits = big_endian ? __builtin_bswap64(size * 8) : size * 8;

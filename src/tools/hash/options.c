@@ -141,7 +141,7 @@ static int load_list(struct request *request, const char *path, struct error *er
     return status;
 }
 
-/* The names in the lists take the lists' place as the request's paths. */
+/* Reads the lists of -c, and replaces the request's paths with the file names in those lists. */
 static int load_lists(struct request *request, struct error *error)
 {
     for (size_t i = 0; i < request->path_count; i++) {
@@ -161,7 +161,10 @@ static int load_lists(struct request *request, struct error *error)
     return 0;
 }
 
-/* A digest that may be from several algorithms asks for none of them. */
+/*
+ * Refuses --run-on device for an algorithm that has no kernel. A digest that may be from several
+ * algorithms does not count as asking for any of them.
+ */
 static int check_place(const struct hash_options *hash, struct error *error)
 {
     unsigned asked = hash->check ? 0 : HASH_BIT(hash->algorithm);

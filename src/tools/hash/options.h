@@ -1,12 +1,15 @@
-/* What a hash request asks for. */
+/* The options of hash, and the table of its algorithms. */
 #pragma once
 
 #include "base/buf.h"
 #include "base/log.h"
 #include "proto/request.h"
 
-/* Identifier, name and bytes of a digest. The first is the default. Those of one length are
- * tried in this order. */
+/*
+ * Each row gives an algorithm's identifier, its name and the bytes of its digest. The first row is
+ * the default. With -c, algorithms with digests of one length are tried in this order.
+ * tools/hash/job.h says what else a new algorithm needs.
+ */
 #define HASH_ALGORITHMS(X)                                                                         \
     X(XXH3, xxh3, 8)                                                                               \
     X(XXH128, xxh128, 16)                                                                          \
@@ -32,9 +35,10 @@ enum hash_algorithm {
 /* A set of algorithms has a bit for each. */
 #define HASH_BIT(algorithm) (1U << (algorithm))
 #define HASH_ALL (HASH_BIT(HASH_ALGORITHM_COUNT) - 1)
+/* Those that have no kernel. */
 #define HASH_HOST_ONLY (HASH_BIT(HASH_XXH64) | HASH_BIT(HASH_XXH32) | HASH_BIT(HASH_SHA512))
 
-/* Of a set that is not empty. */
+/* The first algorithm of a set, which must not be empty. */
 static inline enum hash_algorithm hash_set_first(unsigned set)
 {
     return (enum hash_algorithm)__builtin_ctz(set);
@@ -54,7 +58,7 @@ size_t hash_digest_bytes(enum hash_algorithm algorithm);
 /* In any letter case. HASH_ALGORITHM_COUNT if there is none of that name. */
 enum hash_algorithm hash_algorithm_find(const char *name, size_t length);
 
-/* For the algorithms that are serial inside a file. */
+/* The value of --run-on, which applies to the serial algorithms only. */
 enum hash_place {
     HASH_ANYWHERE,
     HASH_ON_DEVICE,
@@ -73,17 +77,17 @@ enum hash_verbosity {
     HASH_SAY_NOTHING,
 };
 
-/* What a line of a list says of its file. */
+/* What one line of a -c list expects of its file. */
 struct hash_claim {
-    unsigned algorithms; /* the set of those that the digest may be from */
-    bool inferred;       /* from its length alone */
+    unsigned algorithms; /* the set of algorithms that the digest may be from */
+    bool inferred;       /* that set was inferred from the digest's length alone */
     uint8_t digest[HASH_DIGEST_BYTES];
 };
 
 struct hash_list {
     const char *name;
     size_t end;       /* the index after its last claim */
-    size_t malformed; /* lines */
+    size_t malformed; /* the number of malformed lines */
 };
 
 struct hash_options {
@@ -94,16 +98,16 @@ struct hash_options {
 
     bool check, strict, ignore_missing;
     enum hash_verbosity verbosity;
-    struct buf lists;  /* of struct hash_list; each has a claim */
+    struct buf lists;  /* of struct hash_list; each has at least one claim */
     struct buf claims; /* of struct hash_claim: one for each path of the request */
-    struct buf names;  /* of the claims, each followed by a NUL */
+    struct buf names;  /* the file name of each claim, followed by a NUL */
 };
 
 void hash_options_free(void *contents);
 
 /*
- * Adds a list as sha256sum and its kin print it. `name` must outlive the options, and `text` is
- * spoiled. Fails with -ENODATA if no line is usable, or -ENOMEM.
+ * Parses and adds a list as sha256sum and its kin print it. `name` must outlive the options, and
+ * `text` is overwritten. Fails with -ENODATA if no line is usable, or -ENOMEM.
  */
 int hash_list_add(struct hash_options *options, const char *name, struct buf *text,
                   struct error *error);

@@ -12,5 +12,5 @@ struct hash_line {
     char *name;
 };
 
-/* `text` has no newline, and is spoiled. Returns false if it is in none of the forms. */
+/* `text` has no newline, and is modified. Returns false if the line is in none of the forms. */
 bool hash_line_split(char *text, struct hash_line *line);

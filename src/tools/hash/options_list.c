@@ -8,16 +8,21 @@
 #include "base/utf8.h"
 #include "tools/hash/options_line.h"
 
-#define FEWEST_DIGITS 8 /* any fewer are no digest, but a word or a number */
+#define FEWEST_DIGITS 8 /* anything shorter is not a digest, but a word or a number */
 
 struct reading {
     struct hash_options *options;
     unsigned untagged; /* the set of algorithms for lines that name none */
-    bool provisional;  /* that comes from the list's name, and no such line has borne it out yet */
-    size_t misfit_digits; /* of the last such line whose only fault is their number */
+    /* That set comes from the list's name, and no untagged line has confirmed it yet. */
+    bool provisional;
+    /* The digit count of the last untagged line that was wrong only in that count. */
+    size_t misfit_digits;
 };
 
-/* As in SHA256SUMS, md5sum.txt, image.iso.sha512 and B3SUMS. */
+/*
+ * The set of algorithms that a list's name mentions, as in SHA256SUMS, md5sum.txt, image.iso.sha512
+ * and B3SUMS.
+ */
 static unsigned named_in(const char *path)
 {
     const char *name = basename(path);
@@ -38,7 +43,10 @@ static unsigned with_digits(size_t count)
     return set;
 }
 
-/* A list's name may be about something else, as that of "md5-tool.sums" is. */
+/*
+ * The set of algorithms that a line may be from. A list's name, such as "md5-tool.sums", may
+ * mislead, so it is ignored unless it fits the first untagged digest.
+ */
 static unsigned allowed_for(struct reading *reading, const struct hash_line *line)
 {
     if (line->algorithm != HASH_ALGORITHM_COUNT)
@@ -67,7 +75,7 @@ static void add_claim(struct hash_options *options, const struct hash_line *line
     buf_add(&options->names, line->name, strlen(line->name) + 1);
 }
 
-/* Returns whether the line is in order. */
+/* Returns false if the line is malformed. */
 static bool add_line(struct reading *reading, char *text, size_t length)
 {
     if (length && text[length - 1] == '\r')

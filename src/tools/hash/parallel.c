@@ -1,7 +1,7 @@
 /*
  * Runs a hasher over windows of files. Two rounds take turns in the halves of a workspace, so that
- * the host chains the sums of one while the device makes and sends those of the next. In a pool,
- * each runs on the card that has its chunks.
+ * the host chains the sums of one while the device computes and sends those of the next. With
+ * several cards, each round runs on the card that has its chunks.
  */
 #include <errno.h>
 
@@ -13,10 +13,16 @@
 #include "tools/hash/hasher.h"
 #include "tools/hash/job.h"
 
-/* Every part may end in a short tile, on top of the full ones that these bytes make. */
+/*
+ * The most bytes in a round. It leaves a spare tile for each part, since any may end in a short
+ * one.
+ */
 #define ROUND_BYTES ((uint64_t)(WORKSPACE_HALF_TILES - WINDOW_PARTS) * CHUNK_BYTES)
 
-/* For a part that ends its file. Each has its own wait, so that a damaged file fails alone. */
+/*
+ * The last bytes of a file, for `hasher->finish`. Each read has its own wait, so that a damaged
+ * file fails alone.
+ */
 struct ending {
     struct device_wait wait;
     uint8_t bytes[HASHER_ENDING_BYTES];
@@ -24,7 +30,7 @@ struct ending {
 
 struct round {
     struct workspace *workspace;
-    uint64_t zeros; /* of a hole before the window */
+    uint64_t zeros; /* bytes of a hole that was skipped just before the window */
     struct window window;
     struct buf endings; /* of struct ending: one for each part, if the hasher wants them */
     struct hash_params params;
@@ -36,7 +42,8 @@ struct parallel {
     struct hashing *hashing;
     struct job *job;
     const struct hasher *hasher;
-    size_t entry, end; /* what no round has taken yet: from `chunk` of `entry` on */
+    /* What no round has taken yet: from `chunk` of `entry`, up to the entry `end`. */
+    size_t entry, end;
     uint64_t chunk;
     union hash_state state; /* of the file at hand */
     struct round rounds[2];
@@ -44,7 +51,7 @@ struct parallel {
 
 /* Starting a round */
 
-/* Passes over a hole, but never a file's last chunk, and returns its bytes. */
+/* Skips a hole, but never a file's last chunk, and returns how many bytes it skipped. */
 static uint64_t skip_hole(struct parallel *parallel)
 {
     const struct store_file *file = &parallel->job->view->entries[parallel->entry].file;
@@ -190,7 +197,9 @@ static void absorb_round(struct parallel *parallel, struct round *round)
     parallel->job->done_bytes += done;
 }
 
-/* After a failure, given in `status`, it only waits. */
+/*
+ * Waits for the round and chains its sums. If `status` tells of an earlier failure, it only waits.
+ */
 static int end_round(struct parallel *parallel, struct round *round, int status)
 {
     int outcome = workspace_wait(round->workspace);

@@ -25,7 +25,10 @@ static struct digest_text spell(enum hash_algorithm algorithm, const uint8_t *di
     return out;
 }
 
-/* If the name holds one of `triggers`, it has escapes, and a leading backslash says so. */
+/*
+ * Returns whether the name holds one of `triggers` and so needs escapes. If so, starts the line
+ * with the backslash that says so.
+ */
 static bool begin_line(struct buf *out, const char *name, const char *triggers)
 {
     bool escaped = strpbrk(name, triggers);
@@ -48,8 +51,9 @@ static void add_name(struct buf *out, const char *name, bool escaped)
 }
 
 /*
- * xxhsum takes 16 digits with no tag for XXH64. Before 0.8.2 it knows no escapes, and every release
- * reads a backslash that has none.
+ * Two rules are for xxhsum. It takes 16 digits with no tag for XXH64, so XXH3 is tagged by default.
+ * Before 0.8.2 it knows no escapes, while every release reads a plain backslash, so a backslash
+ * alone does not cause escapes for its algorithms.
  */
 static void print_line(struct buf *out, enum hash_format format, const char *name,
                        const struct hash_result *result)
@@ -135,7 +139,7 @@ static void warn(struct job *job, size_t count, const char *one, const char *man
         job_complain(job, "WARNING: %zu %s %s", count, count == 1 ? one : many, rest);
 }
 
-/* Where a verdict may rest on the wrong algorithm. */
+/* Warns where a result may be due to having inferred the wrong algorithm. */
 static void warn_of_inference(struct job *job, const char *list, struct hash_tally tally)
 {
     if (tally.weakened)
@@ -152,7 +156,10 @@ static void warn_of_inference(struct job *job, const char *list, struct hash_tal
     buf_free(&tried);
 }
 
-/* A list that names several mounts goes to each in turn, and each daemon sums up its share. */
+/*
+ * Prints the summary of a list. A list that names files on several mounts goes to each in turn, and
+ * each daemon sums up its own part. `at_end`: this part ends the list. `whole`: it is all of it.
+ */
 static void sum_up(struct job *job, const struct hash_list *list, struct hash_tally tally,
                    bool at_end, bool whole)
 {

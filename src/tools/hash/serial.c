@@ -1,7 +1,7 @@
 /*
- * The serial algorithms on the device: a work-item a file. A round takes every file in flight a few
- * chunks further, and the host keeps their states in between, so that it holds no workspace for
- * long.
+ * Runs the serial algorithms on the device, with one work-item for each file. A round advances
+ * every active file by a slice of a few chunks. The host keeps the files' states between rounds, so
+ * that no workspace is held for long.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -21,7 +21,7 @@ _Static_assert(WORKSPACE_TILES / MAX_ACTIVE_FILES >= SERIAL_SLICE_TILES, "the ti
 
 static const struct serial_algorithm {
     const struct kernel *kernel;
-    bool little_endian; /* the words of the digest */
+    bool little_endian; /* the byte order of the digest's words */
     uint32_t initial[8];
 } algorithms[HASH_ALGORITHM_COUNT] = {
     [HASH_SHA256] = {&kernel_sha256,
@@ -35,10 +35,10 @@ static const struct serial_algorithm {
     [HASH_FNV1A64] = {&kernel_fnv1a64, false, {FNV_BASIS >> 32, (uint32_t)FNV_BASIS}},
 };
 
-/* A file in flight. */
+/* A file that has been started and is not finished. */
 struct active_file {
     size_t entry;
-    uint64_t chunk; /* the next */
+    uint64_t chunk; /* the next to be hashed */
     uint32_t state[8];
 };
 
@@ -50,10 +50,14 @@ struct serial {
     size_t next; /* the first entry that was not looked at */
     struct active_file *active_files;
     size_t active_count;
-    bool used_bounce_buffer; /* the last round had blobs, so the room for them may limit the next */
+    /* The last round used the bounce buffer, whose size may limit the next. */
+    bool used_bounce_buffer;
 };
 
-/* The first flights have a slice each, which is empty if the file's chunk is out of reach. */
+/*
+ * The first `slice_count` active files get a slice each. A slice is empty if the slab set or the
+ * bounce buffer has no room for the file's next chunk.
+ */
 struct round {
     struct workspace *workspace;
     struct slab_set slabs;
@@ -61,7 +65,7 @@ struct round {
     uint64_t bytes;
 };
 
-/* Returns whether any file is in flight. */
+/* Starts more files while there is room. Returns whether any file is active. */
 static bool admit_files(struct serial *serial)
 {
     for (; serial->next < serial->job->view->count && serial->active_count < MAX_ACTIVE_FILES;
@@ -157,7 +161,7 @@ static void take_states(struct serial *serial, const struct round *round)
     serial->job->done_bytes += round->bytes;
 }
 
-/* Rather every file a little than a few files a lot: the work-items run side by side. */
+/* Advances many files a little rather than a few a lot, since the work-items run side by side. */
 static int run_round(struct serial *serial, struct workspace *workspace)
 {
     struct workspaces *workspaces = serial->job->workspaces;
@@ -173,7 +177,9 @@ static int run_round(struct serial *serial, struct workspace *workspace)
 
     uint64_t started = clock_now();
     int status = launch(serial, &round);
-    /* With few files the time is that of one slice, which a slower pace would not shorten. */
+    /*
+     * With few files a round takes as long as one slice, and a smaller launch size would not help.
+     */
     if (round.bytes >= launch_bytes / 2)
         workspaces_record_round(workspaces, serial->algorithm->kernel, round.bytes,
                                 clock_now() - started);

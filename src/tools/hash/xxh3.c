@@ -1,4 +1,4 @@
-/* The serial part of XXH3 (64 and 128 bits, seed 0), after the block sums of cl/hash/xxh3.cl. */
+/* The hashers for XXH3 (64 and 128 bits, seed 0), which chain the block sums of cl/hash/xxh3.cl. */
 #define XXH_STATIC_LINKING_ONLY
 #include <pthread.h>
 #include <string.h>
@@ -153,7 +153,7 @@ static uint64_t merge(const uint64_t *words, const uint8_t *key, uint64_t hash)
     return hash ^ hash >> 32;
 }
 
-/* The low half is also the hash of 64 bits. */
+/* Finishes an input longer than SHORT_INPUT_BYTES. The low half is also the 64-bit hash. */
 static XXH128_hash_t finish_long(union hash_state *state, uint64_t size, const uint8_t *ending)
 {
     add_stripe(state->xxh3, ending, secret + LAST_STRIPE_KEY);

@@ -11,7 +11,7 @@ struct extent {
 
 struct layout {
     struct job *job;
-    struct extent open; /* may still grow, so it has not been printed */
+    struct extent open; /* the last extent, which may still grow and so has not been printed */
 };
 
 static void print_extent(struct document *document, const struct extent *extent)

@@ -1,4 +1,4 @@
-/* The fsck job. */
+/* The fsck job: runs fs_check(), and prints the problems that it finds. */
 #include <errno.h>
 #include <string.h>
 

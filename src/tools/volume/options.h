@@ -1,4 +1,7 @@
-/* The commands that inspect or change how a volume is laid out. */
+/*
+ * The commands that inspect or change how a volume is laid out: chunks, resize and fsck. options.c
+ * has their command lines, and each has its job in the file of its name.
+ */
 #pragma once
 
 #include "base/size.h"

@@ -1,4 +1,4 @@
-/* The resize job. */
+/* The resize job: changes the size of the mounted volume. */
 #include <errno.h>
 
 #include "job/job.h"
@@ -11,7 +11,10 @@ static int prepare(struct job *job, struct error *error)
     return error_set(error, -EPERM, "only root and the user who mounted the volume may resize it");
 }
 
-/* An elastic volume holds only what its files need, whatever its size. */
+/*
+ * Warns if a volume that has shrunk still holds more device memory than its size. That does not
+ * apply to an elastic volume, which holds only what its files need.
+ */
 static void warn_if_held(struct job *job, uint64_t size, uint64_t freed)
 {
     struct device_sizing sizing = device_sizing(job->device);

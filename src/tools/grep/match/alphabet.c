@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #define MAX_CLASSES UINT16_MAX
-#define MAX_VISITS (1U << 22) /* of runs, over all sets */
+#define MAX_VISITS (1U << 22) /* a limit on the runs visited, over all sets */
 
 uint32_t alphabet_run(const struct alphabet *alphabet, uint32_t code)
 {
@@ -31,7 +31,7 @@ size_t alphabet_each_run(const struct alphabet *alphabet, const struct pattern *
     return visits;
 }
 
-/* Gives the number of the set of each kind; that of KIND_OTHER is empty. */
+/* Adds a set for each enum char_kind, and stores its number. The set of KIND_OTHER is empty. */
 static int add_kind_sets(struct pattern *pattern, const struct matcher_spec *spec, int *numbers)
 {
     struct buf sets[KIND_COUNT] = {0};
@@ -51,7 +51,7 @@ static int add_kind_sets(struct pattern *pattern, const struct matcher_spec *spe
     return status;
 }
 
-/* Cuts at both ends of every range. */
+/* Cuts the characters into runs, at both ends of every range of every set. */
 static int cut_runs(struct alphabet *alphabet, const struct intern *sets)
 {
     uint32_t end = alphabet->utf8 ? CHARS_END : BYTE_VALUES, top = 0;
@@ -79,9 +79,9 @@ static int cut_runs(struct alphabet *alphabet, const struct intern *sets)
 
 /* A class while it is being split. */
 struct part {
-    uint32_t split_by; /* a set's number plus one */
+    uint32_t split_by; /* the number of the last set that split this part, plus one */
     uint32_t inside;   /* the part that took the members of that set */
-    uint32_t class_id; /* plus one, in the end */
+    uint32_t class_id; /* the final class plus one, or 0 until it is numbered */
     enum char_kind kind;
 };
 

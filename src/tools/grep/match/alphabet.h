@@ -1,30 +1,38 @@
-/* Characters that no set of a pattern tells apart share a class. Automata read classes. */
+/*
+ * An alphabet groups the characters into classes: those that no character set of the pattern tells
+ * apart share a class. Automata read classes rather than characters, which keeps their tables
+ * small.
+ */
 #pragma once
 
 #include "tools/grep/match/pattern.h"
 #include "tools/grep/match/watch.h"
 
-#define END_CLASS 0U /* of the bytes that end a line */
+#define END_CLASS 0U /* the class of the bytes that end a line */
 
 /* All zeros may be freed. */
 struct alphabet {
     bool utf8;
     uint32_t count;
-    uint32_t kind_end[KIND_COUNT]; /* the classes are in the order of their kinds */
-    uint32_t low[BYTE_VALUES];     /* the classes of the first characters */
+    /* Classes are numbered in the order of their kinds; each kind ends before this class. */
+    uint32_t kind_end[KIND_COUNT];
+    uint32_t low[BYTE_VALUES]; /* the classes of the first 256 characters */
 
     /* All characters, as runs of one class. Each ends where the next starts. */
     uint32_t run_count;
     uint32_t *run_starts, *run_classes;
 };
 
-/* Adds its own sets to the pattern's. Fails with -E2BIG, -ENOMEM or as the watch says. */
+/*
+ * Also adds the sets of line ends and word characters to the pattern. Fails with -E2BIG, -ENOMEM or
+ * the watch's error.
+ */
 int alphabet_build(struct alphabet *alphabet, struct pattern *pattern,
                    const struct matcher_spec *spec, struct watch *watch);
 
 void alphabet_free(struct alphabet *alphabet);
 
-/* The run that holds a character; `run_count` for the end of the last. */
+/* Returns the run that holds a character, or `run_count` for a code past the last run. */
 uint32_t alphabet_run(const struct alphabet *alphabet, uint32_t code);
 
 static inline uint32_t alphabet_class(const struct alphabet *alphabet, uint32_t code)

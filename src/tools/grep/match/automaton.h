@@ -1,8 +1,10 @@
 /*
- * A line automaton, laid out as the kernels read it. abi.h gives the rules that it must keep.
+ * A line automaton is a DFA that reads bytes and, at each line end, says whether the line is
+ * selected. It is laid out as the kernels read it: as a small table indexed by state and byte, or
+ * as a large one over character classes. cl/grep/grep_abi.h gives both layouts and their rules.
  *
- * To build one: automaton_begin(), fill in the states from AUTOMATON_MATCHED + 1 on and the row of
- * GREP_PASSED, and automaton_finish().
+ * To build one: call automaton_begin(), fill in the states from AUTOMATON_MATCHED + 1 on and the
+ * row of GREP_PASSED, and call automaton_finish().
  */
 #pragma once
 
@@ -12,7 +14,7 @@
 #include "tools/grep/match/watch.h"
 
 #define AUTOMATON_MAX_BYTES (36 * MIB)
-#define AUTOMATON_MATCHED GREP_FIRST_FREE_STATE /* lasts until the line ends */
+#define AUTOMATON_MATCHED GREP_FIRST_FREE_STATE /* the state after a match, until the line ends */
 
 /* All zeros may be freed. */
 struct automaton {
@@ -34,12 +36,15 @@ size_t automaton_bytes(const struct automaton_shape *shape);
 /* Fills in only the rows of GREP_SKIPPING and AUTOMATON_MATCHED. Fails with -E2BIG or -ENOMEM. */
 int automaton_begin(struct automaton *automaton, const struct automaton_shape *shape);
 
-/* Takes the small form if the fewest states fit it. Fails with -ENOMEM or as the watch says. */
+/*
+ * Converts to the small table if the minimised automaton fits. Fails with -ENOMEM or the watch's
+ * error.
+ */
 int automaton_finish(struct automaton *automaton, struct watch *watch);
 
 void automaton_free(struct automaton *automaton);
 
-/* Where a line end leads. */
+/* The state to which a line end leads. */
 static inline uint32_t automaton_line_end_state(bool matched, bool invert)
 {
     return matched != invert ? GREP_SELECTED : GREP_PASSED;

@@ -15,7 +15,10 @@ struct case_pair {
     uint32_t lower, upper;
 };
 
-/* What was asked of a locale so far. Each part is made under the lock, and then never changes. */
+/*
+ * Cached tables for the C locale and for UTF-8. Each is made under the lock when first needed, and
+ * then never changes.
+ */
 static struct tables {
     struct buf classes[ARRAY_LEN(class_names)];
     struct buf cases;
@@ -90,7 +93,10 @@ static void list_cases(struct buf *cases, bool utf8)
     }
 }
 
-/* Fills in a class, or with no name the cases. Lack of memory is passed on to `set`. */
+/*
+ * Fills `table`, if it is empty, with the class `name` or, for NULL, the case pairs. Lack of memory
+ * is recorded in `set->failed`.
+ */
 static bool need(struct buf *table, const char *name, bool utf8, struct buf *set)
 {
     pthread_mutex_lock(&lock);

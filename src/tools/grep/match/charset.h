@@ -1,6 +1,7 @@
 /*
- * Characters and sets of them. A character is a byte in the C locale. In UTF-8 it is a code point,
- * or STRAY_BYTES plus a byte that is part of none.
+ * Characters and sets of them. In the C locale a character is a byte. In UTF-8 it is a code point
+ * or a stray byte, which is one that belongs to no valid sequence and has the code STRAY_BYTES +
+ * byte.
  *
  * A set is a buffer of struct char_range. Lack of memory shows in its `failed`.
  */
@@ -50,11 +51,11 @@ static inline uint32_t char_before(const char *text, size_t *at, bool utf8)
 /* A letter, a digit or an underscore. */
 bool char_is_word(uint32_t code, bool utf8);
 
-/* These two load the locale if they need it. Without it, only ASCII counts. */
+/* Both load the UTF-8 locale if they need it. If that is missing, only ASCII counts. */
 bool char_is_printable(uint32_t code, bool utf8);
 bool char_is_space(uint32_t code, bool utf8);
 
-/* In UTF-8: whether it has another case, and either of the two takes several bytes. */
+/* In UTF-8: whether the character has another case, and either of the two takes several bytes. */
 bool char_folds_beyond_ascii(uint32_t code);
 
 void charset_add(struct buf *set, uint32_t first, uint32_t last);
@@ -66,8 +67,8 @@ void charset_add_words(struct buf *set, bool utf8);
 /* Sorts and joins the ranges. */
 void charset_sort(struct buf *set);
 
-/* Adds every character that has the upper case of a member. */
+/* For -i: adds every character that has the same upper case as a member of the set. */
 void charset_fold(struct buf *set, bool utf8);
 
-/* No stray byte is in the result. */
+/* Replaces the set with its complement, which never includes stray bytes. */
 void charset_negate(struct buf *set, bool utf8);

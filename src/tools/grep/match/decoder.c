@@ -11,10 +11,11 @@
 
 /* The first bytes of a character. */
 struct prefix {
-    uint32_t code;     /* the lowest that starts so */
-    uint32_t smallest; /* that needs this many bytes */
+    uint32_t code;     /* the lowest code point that starts with these bytes */
+    uint32_t smallest; /* the lowest code point that needs a sequence of this length */
     uint32_t read, missing;
-    uint32_t strays[GREP_DECODER_STRAYS]; /* their classes, should no character come of them */
+    /* The classes of these bytes, in case they turn out to be stray. */
+    uint32_t strays[GREP_DECODER_STRAYS];
 };
 
 static uint32_t prefix_end(const struct prefix *prefix)
@@ -28,7 +29,10 @@ static bool is_hopeless(const struct prefix *prefix)
            (prefix->code >= SURROGATES && prefix_end(prefix) <= SURROGATES_END);
 }
 
-/* Returns a symbol, or a negative errno. `*run` is at or before the prefix's, and is moved on. */
+/*
+ * Adds the node for a prefix, and returns its symbol or a negative errno. `*run` is a cursor in the
+ * alphabet's runs: it must be at or before the prefix's run, and is advanced.
+ */
 static int add_node(struct decoder *decoder, const struct alphabet *alphabet,
                     const struct prefix *prefix, uint32_t *run)
 {
@@ -70,7 +74,11 @@ int decoder_build(struct decoder *decoder, const struct alphabet *alphabet)
     *decoder = (struct decoder){.class_count = alphabet->count};
     memcpy(decoder->symbols, alphabet->low, sizeof decoder->symbols);
     uint32_t run = alphabet_run(alphabet, ASCII_END);
-    /* No set holds a stray byte, so a class that does changes nothing by coming again. */
+    /*
+     * No nodes are needed if all non-ASCII characters share the class of the stray bytes. No set of
+     * the pattern holds that class, so reading it once for each byte of a character changes
+     * nothing.
+     */
     if (!alphabet->utf8 || run == alphabet->run_count - 1)
         return 0;
     for (uint32_t byte = ASCII_END; byte < BYTE_VALUES; byte++) {

@@ -1,4 +1,7 @@
-/* How an automaton gets from bytes to the classes of an alphabet. abi.h has the layout. */
+/*
+ * The decoder is the part of an automaton that turns UTF-8 bytes into the classes of an alphabet.
+ * cl/grep/grep_abi.h has the layout of its symbols and nodes.
+ */
 #pragma once
 
 #include "tools/grep/match/alphabet.h"
@@ -6,7 +9,8 @@
 struct decoder {
     uint32_t class_count;
     uint32_t symbols[BYTE_VALUES];
-    struct intern nodes; /* node 1 is the first; none if single bytes tell all that matters */
+    /* Numbered from 1 in symbols; there are none if single bytes tell all that matters. */
+    struct intern nodes;
 };
 
 /* Fails with -E2BIG or -ENOMEM. Call decoder_free() either way. */

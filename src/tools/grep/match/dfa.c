@@ -87,7 +87,7 @@ static size_t add_once(struct dfa *dfa, size_t count, uint32_t step)
     return count + 1;
 }
 
-/* Returns the number of steps visited. */
+/* Computes the epsilon closure of a state into `open`. Returns the number of steps visited. */
 static size_t open_state(struct dfa *dfa, int state, enum char_kind after)
 {
     size_t length, count = 0;

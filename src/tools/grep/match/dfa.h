@@ -1,19 +1,19 @@
 /*
- * The subset construction, a transition at a time. A state is the kind of the last character and
- * the steps that followed it. Assertions are settled once the next character is known, so a
- * transition says whether a match ended just before its character.
+ * The subset construction, one transition at a time. A state is the kind of the last character and
+ * the set of NFA steps that follow it. Assertions are evaluated once the next character is known,
+ * so a transition says whether a match ended just before its character.
  */
 #pragma once
 
 #include "tools/grep/match/nfa.h"
 
 enum dfa_mode {
-    DFA_ANCHORED, /* matches start where the run does; state 0 is dead */
-    DFA_ANYWHERE, /* state 0 starts a line */
-    DFA_FIRST,    /* likewise, but a transition that finds a match has no state */
+    DFA_ANCHORED, /* a match must start where the run does; state 0 is dead */
+    DFA_ANYWHERE, /* a match may start anywhere; state 0 starts a line */
+    DFA_FIRST,    /* like DFA_ANYWHERE, but a transition that finds a match has no next state */
 };
 
-/* A transition is twice the next state, plus this. */
+/* A transition is twice the next state, plus this bit if a match has ended. */
 #define DFA_ACCEPTS 1
 
 #ifndef DFA_MAX_STATES /* the fuzz target lowers it */
@@ -30,7 +30,10 @@ struct dfa {
     struct buf rows; /* a transition for each state and class, or -1 */
     int starts[KIND_COUNT];
 
-    /* Where the last state that was worked on leads without reading. */
+    /*
+     * A cache of the last epsilon closure: the steps that `open_state` reaches without reading,
+     * before a character of `open_kind`.
+     */
     int open_state;
     enum char_kind open_kind;
     bool open_accepts;
@@ -39,7 +42,7 @@ struct dfa {
     uint32_t *marks, mark, *work;
 };
 
-/* Whatever returns an int below fails with -ENOMEM or as the watch says. */
+/* The functions below that can fail give -ENOMEM or the watch's error. */
 
 int dfa_begin(struct dfa *dfa, enum dfa_mode mode, struct watch *watch);
 void dfa_free(struct dfa *dfa);
@@ -47,6 +50,7 @@ void dfa_free(struct dfa *dfa);
 /* For DFA_ANCHORED: the state that starts a match after a character of this kind. */
 int dfa_start(struct dfa *dfa, enum char_kind before);
 
+/* Computes, stores and returns the transition. */
 int dfa_work_out(struct dfa *dfa, int state, uint32_t class_id);
 
 /* The transition, or -1 if it has yet to be worked out. */

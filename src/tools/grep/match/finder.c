@@ -38,8 +38,9 @@ static bool word_after(const struct finder *finder, size_t at)
 }
 
 /*
- * Tries ever shorter matches until one is followed by no word. For a regular expression GNU grep
- * cuts `from` more bytes than it means to, and takes no empty match unless its own matcher selects.
+ * For -w: tries ever shorter matches until one is not followed by a word character. This copies two
+ * quirks of GNU grep for regular expressions: it cuts `from` more bytes than it means to, and it
+ * takes an empty match only when its own matcher selects the line.
  */
 static int end_at_word(struct finder *finder, size_t from, bool selecting, struct match_span *span)
 {

@@ -1,4 +1,7 @@
-/* Finding where patterns match in a line, on the processor. */
+/*
+ * A finder locates the matches within one line, on the host. It has one of three engines: a DFA, a
+ * trie, or the C library's regular expressions.
+ */
 #pragma once
 
 #include "tools/grep/match/program.h"
@@ -10,21 +13,27 @@ struct finder {
     const char *text;
     size_t length;
 
-    /* The library may hold the patterns in several parts, which are searched one by one. */
+    /*
+     * The C library's engine may compile the patterns as several parts, which are searched one by
+     * one. These are the current part, and the number of parts less one.
+     */
     size_t part, more_parts;
 };
 
 struct finder_ops {
-    /* For a new line. May be NULL. */
+    /* Prepares for a new line. May be NULL. */
     int (*begin)(struct finder *finder);
 
     /*
-     * The leftmost and then longest match that starts at `from` or later: 1, or 0 with none. It may
-     * pass over starts that -w or -x rule out.
+     * Finds the leftmost, and then longest, match that starts at `from` or later. Returns 1, or 0
+     * if there is none. It may skip starts that -w or -x rule out.
      */
     int (*find)(struct finder *finder, size_t from, struct match_span *span);
 
-    /* With -w: cuts the match just found to the longest that ends by `limit`. 1, or 0 with none. */
+    /*
+     * For -w: shortens the match just found to the longest that ends by `limit`. Returns 1, or 0 if
+     * there is none.
+     */
     int (*shorten)(struct finder *finder, size_t limit, struct match_span *span);
 
     void (*release)(struct finder *finder);
@@ -35,17 +44,17 @@ struct finder_ops {
 int finder_open_dfa(struct program *program, struct finder **out);
 int finder_open_trie(struct program *program, struct finder **out);
 
-/* The C library's, which may crash or never end. Only for the helper process. */
+/* The C library's engine, which may crash or never end. Only the helper process may use it. */
 int finder_open_library(struct program *program, struct finder **out, struct error *error);
 
-/* Whichever of our own suits the program. */
+/* Opens whichever of our own engines suits the program. */
 int finder_open(struct program *program, struct finder **out);
 
 /* NULL is allowed. */
 void finder_free(struct finder *finder);
 
 /*
- * Fills in a line's results, and adds its spans if the program wants them. `decided`: `selected` is
- * right already. Gives -EOVERFLOW past MATCHER_MAX_SPANS.
+ * Fills in a line's results, and adds its spans if the program wants them. `decided` means that
+ * `line->selected` is already right. Fails with -EOVERFLOW past MATCHER_MAX_SPANS.
  */
 int finder_examine(struct finder *finder, struct match_line *line, bool decided, struct buf *spans);

@@ -1,9 +1,11 @@
 /*
- * One pass backward over the line marks every place where a match starts. A pass forward from such
- * a place finds the longest. Both automata are worked out as they go, in bounded memory.
+ * The finder for regular expressions. One pass backward over the line marks every place where a
+ * match starts. A pass forward from such a place finds the longest. Both DFAs are built lazily, in
+ * bounded memory.
  *
- * A forward pass may read far beyond the match that it finds, as for a|a.*z. So it leaves its state
- * in each block that it enters in vain, and a later pass that comes in the same state stops there.
+ * A forward pass may read far beyond the match that it finds, as for a|a.*z. So it records its
+ * state in each block that it enters without finding a longer match, and a later pass that enters
+ * the block in the same state stops there.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -23,8 +25,9 @@ _Static_assert(DFA_MAX_STATES + KIND_COUNT < UINT16_MAX, "a block must hold any 
 struct dfa_finder {
     struct finder base;
     struct dfa backward, forward;
-    struct buf starts; /* a bit for each place */
-    struct buf ends;   /* likewise, as far as the last forward pass went */
+    struct buf starts; /* a bit for each offset: a match starts here */
+    /* For -w, a bit for each offset that the last forward pass reached: a match ends here. */
+    struct buf ends;
     struct buf blocks;
 };
 
@@ -110,7 +113,7 @@ static bool enter_block(struct block *block, int state)
     return true;
 }
 
-/* A match is known to start there. */
+/* Sets `span->end`. A match must be known to start at `span->start`. */
 static int find_longest(struct dfa_finder *finder, struct match_span *span)
 {
     const struct finder *base = &finder->base;
@@ -133,7 +136,7 @@ static int find_longest(struct dfa_finder *finder, struct match_span *span)
             !enter_block(&blocks[at / BLOCK_BYTES], state))
             break;
     }
-    /* Up to the end of the match, it was not in vain. */
+    /* The blocks up to the end of the match did lead to a match, so forget their states. */
     size_t first = span->start / BLOCK_BYTES;
     memset(blocks + first + 1, 0, (span->end / BLOCK_BYTES - first) * sizeof *blocks);
     return state < 0 ? state : 1;

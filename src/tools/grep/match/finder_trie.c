@@ -1,4 +1,4 @@
-/* Walks the trie from each place in turn. */
+/* The finder for many plain strings. It walks the trie from each offset in turn. */
 #include <errno.h>
 #include <stdlib.h>
 

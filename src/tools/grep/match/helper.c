@@ -1,4 +1,6 @@
-/* The daemon's side. The helper runs as the caller, so nothing that it says is trusted. */
+/*
+ * The daemon's side of the helper process. The helper runs as the caller, so no reply is trusted.
+ */
 #include "tools/grep/match/helper.h"
 
 #include <errno.h>
@@ -18,7 +20,7 @@ void helper_stop(struct child *helper)
         child_stop(helper);
 }
 
-/* One exchange. After its first failure, each step does nothing. */
+/* One request and its reply. After the first failure, each further step does nothing. */
 struct exchange {
     struct child *helper;
     struct watch *watch;

@@ -1,14 +1,16 @@
 /*
- * The helper process: this program again, with a caller's rights and limits on its resources. It
- * does the matching that could crash or take without bound, and dies with the thread that started
- * it.
+ * The helper process does the matching that could crash, or take unbounded time or memory. It is
+ * this same program, run with a caller's rights and with limits on its resources, and it dies with
+ * the thread that started it.
  */
 #pragma once
 
 #include "base/child.h"
 #include "tools/grep/match/program.h"
 
-/* `decided`: the helper will only be asked for spans. After any failure below there is no helper.
+/*
+ * Starts the helper. `decided` means that lines will come with `selected` already right, so that it
+ * only finds spans. If this or helper_examine() fails, no helper is left running.
  */
 int helper_start(struct child *helper, struct program *program, const struct caller *caller,
                  bool decided, struct error *error);
@@ -19,11 +21,11 @@ int helper_examine(struct child *helper, struct program *program, struct match_l
 
 void helper_stop(struct child *helper);
 
-/* What the two say to each other, on the helper's standard input. */
+/* The protocol with the helper, on a socket that is its standard input. */
 
 #define HELPER_ARGUMENT "--match-helper"
 
-/* Followed by the groups and then the patterns. Answered with a struct helper_reply. */
+/* Sent first, followed by the groups and then the patterns. Answered with a struct helper_reply. */
 struct helper_setup {
     pid_t parent;
     uid_t uid;
@@ -43,7 +45,9 @@ struct helper_line {
     uint32_t selected;
 };
 
-/* Unless it tells of a failure: followed by a struct helper_line for each, and then the spans. */
+/*
+ * A successful reply to a batch is followed by a struct helper_line for each line, and the spans.
+ */
 struct helper_reply {
     int status;
     struct error error;

@@ -1,4 +1,4 @@
-/* The helper's side. When the daemon stops listening, it just exits. */
+/* The helper process itself (see helper.h). It exits when the daemon closes the socket. */
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>

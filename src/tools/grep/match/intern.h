@@ -13,8 +13,8 @@ struct intern {
 /* Returns the array's number, or -ENOMEM. */
 int intern_add(struct intern *intern, const uint32_t *key, size_t length);
 
-/* Valid until the next addition. */
+/* Returns the array with that number, which is valid until the next intern_add(). */
 const uint32_t *intern_get(const struct intern *intern, uint32_t number, size_t *length);
 
-/* Leaves it empty. */
+/* Leaves the table empty and ready for use. */
 void intern_free(struct intern *intern);

@@ -1,6 +1,17 @@
 /*
- * grep's patterns, with GNU grep's meaning, compiled for the device where that is possible and for
- * a helper process where it is not. One thread at a time may use a matcher.
+ * A matcher holds grep's patterns, with GNU grep's meaning. It compiles them to an automaton for
+ * the device, and matches on the host what an automaton cannot decide. Not thread-safe.
+ *
+ *   pattern.c, parse*.c    parse the patterns into a tree, or keep them as plain strings
+ *   charset.c, alphabet.c  sets of characters, and their division into classes
+ *   nfa.c, dfa.c, table_dfa.c
+ *                          from a tree to an automaton
+ *   trie.c, table_trie.c   from many plain strings to an automaton
+ *   automaton.c, decoder.c, shrink.c
+ *                          the automaton's tables
+ *   program.c              drives those steps, and picks a looser automaton if one is too large
+ *   finder*.c              find the matches within a line, on the host
+ *   helper*.c              run a finder in a process of its own, where it cannot harm the daemon
  */
 #pragma once
 
@@ -21,15 +32,18 @@ struct matcher_spec {
     enum match_syntax syntax;
     bool invert; /* select the lines that match none */
     bool ignore_case, words, whole_lines;
-    bool utf8;           /* else the C locale */
+    bool utf8;           /* if false, the C locale */
     char line_end;       /* a newline, or NUL for -z */
-    bool nul_ends_lines; /* as well */
+    bool nul_ends_lines; /* a NUL ends a line as well as `line_end` */
     bool want_spans;
 
     /* Whose rights a helper process gets. */
     const struct caller *caller;
 
-    /* Asked every few milliseconds during long work, which gives up with its negative result. */
+    /*
+     * Called every few milliseconds during long work, which gives up if it returns a negative
+     * errno.
+     */
     int (*stopped)(void *context);
     void *context;
 };
@@ -37,8 +51,8 @@ struct matcher_spec {
 struct matcher;
 
 /*
- * The first call of main() in any program that examines lines. It returns, unless this process was
- * started as a matcher's helper.
+ * Any program that examines lines must call this first in main(). It returns, unless this process
+ * was started as a matcher's helper.
  */
 void matcher_helper_main(int argc, char *argv[]);
 
@@ -50,24 +64,25 @@ void matcher_helper_main(int argc, char *argv[]);
 int matcher_create(const struct matcher_spec *spec, struct matcher **out, struct buf *warnings,
                    struct error *error);
 
-/* Does the slow part; needed once before the functions below. */
+/* Compiles the patterns, which may be slow. Call it once, before the functions below. */
 int matcher_build(struct matcher *matcher, struct error *error);
 
 /* Also kills its helper. NULL is allowed. */
 void matcher_free(struct matcher *matcher);
 
 /*
- * What to run on the device; never NULL. Unless `*exact`, the lines that it selects are only
- * candidates (at worst all lines), and matcher_examine() decides.
+ * Returns the automaton to run on the device; never NULL. If `*exact` is false, the lines that it
+ * selects are only candidates (at worst all lines), and matcher_examine() decides.
  */
 const struct automaton *matcher_automaton(const struct matcher *matcher, bool *exact);
 
 /* The longest line that matcher_examine() takes; past it, -E2BIG. */
 #define MATCHER_LINE_BYTES (256 * MIB)
 
-/* The most spans of one batch; likewise. */
+/* The most spans that one call of matcher_examine() gives; past it, -E2BIG. */
 #define MATCHER_MAX_SPANS (1U << 26)
 
+/* One match, as byte offsets in its line. */
 struct match_span {
     uint32_t start, end;
 };

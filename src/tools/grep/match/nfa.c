@@ -1,4 +1,7 @@
-/* Built from the end: each part is given the step that follows it, and returns its first. */
+/*
+ * The NFA is built from its end: each function is given the step that follows, and returns its
+ * first.
+ */
 #include "tools/grep/match/nfa.h"
 
 #include <errno.h>
@@ -145,7 +148,7 @@ int nfa_build(struct nfa *nfa, const struct pattern *pattern, const struct alpha
     struct builder builder = {nfa, pattern, options, watch, .status = list_members(nfa, pattern)};
     bool bounded = options.words || options.whole_lines;
     uint32_t next = add_step(&builder, STEP_ACCEPT, 0, 0);
-    /* These two mirror each other, so they serve either direction. */
+    /* These two assertions mirror each other, so they serve either direction. */
     if (bounded)
         next = add_step(&builder, STEP_ASSERT,
                         options.words ? ~AFTER_IS(KIND_WORD) : AFTER_IS(KIND_EDGE), next);

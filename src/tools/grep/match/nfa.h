@@ -5,10 +5,10 @@
 
 enum step_type {
     STEP_ACCEPT,
-    STEP_SET,    /* `value` numbers it */
-    STEP_ANY,    /* a stray byte too */
-    STEP_ASSERT, /* `value` is the mask */
-    STEP_FORK,   /* `value` is the other way */
+    STEP_SET,    /* reads a character of the set with the number `value` */
+    STEP_ANY,    /* reads any character, even a stray byte */
+    STEP_ASSERT, /* `value` is the assertion's mask; see KIND_PAIR() */
+    STEP_FORK,   /* goes on to both `value` and `next` */
 };
 
 struct nfa_step {
@@ -29,7 +29,7 @@ struct nfa {
     uint8_t *members; /* a bit for each set and class */
 };
 
-/* Fails with -E2BIG, -ENOMEM or as the watch says. Call nfa_free() either way. */
+/* Fails with -E2BIG, -ENOMEM or the watch's error. Call nfa_free() either way. */
 int nfa_build(struct nfa *nfa, const struct pattern *pattern, const struct alphabet *alphabet,
               struct nfa_options options, struct watch *watch);
 

@@ -1,4 +1,7 @@
-/* Choices, groups and atoms. The tree is the reading of GNU grep's own matcher. */
+/*
+ * Parses alternatives, groups and atoms. Where GNU grep's two matchers differ (see pattern.h), the
+ * tree follows its own matcher, not the C library.
+ */
 #include <errno.h>
 #include <string.h>
 
@@ -40,7 +43,7 @@ static uint32_t parse_literal(struct parser *parser)
 {
     struct pattern *pattern = parser->pattern;
     uint32_t code = char_next(parser->text, parser->length, &parser->at, pattern->utf8);
-    if (code >= STRAY_BYTES) /* it may match inside a character */
+    if (code >= STRAY_BYTES) /* a stray byte may match inside a character */
         return parser_library_node(parser);
     int seen = intern_add(&parser->chars, &code, 1), set = -ENOMEM;
     if (seen >= 0 && (size_t)seen < BUF_COUNT(&parser->their_sets, int)) {
@@ -52,7 +55,7 @@ static uint32_t parse_literal(struct parser *parser)
     return parser_node(parser, NODE_SET, (uint32_t)set);
 }
 
-/* For one of "wWsS". */
+/* Makes the node for \w, \W, \s or \S. */
 static uint32_t class_node(struct parser *parser, char letter)
 {
     bool utf8 = parser->pattern->utf8;
@@ -86,7 +89,7 @@ static uint32_t parse_escape(struct parser *parser)
     return class_node(parser, letter);
 }
 
-/* In basic syntax, for the '$' just taken. */
+/* In basic syntax: whether the '$' just taken is an anchor rather than a literal. */
 static bool dollar_is_anchor(struct parser *parser)
 {
     if (parser->at == parser->length || operator_follows(parser, "\\)") ||

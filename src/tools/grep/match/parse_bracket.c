@@ -83,7 +83,10 @@ static uint32_t ascii_upper(uint32_t code)
     return code < ASCII_END ? (uint32_t)toupper((int)code) : code;
 }
 
-/* To ignore case, the library puts the ends of a range in upper case, and the text too. */
+/*
+ * Whether the C library agrees with us on this range under -i. It puts the ends of the range in
+ * upper case, and the text too.
+ */
 static bool folds_alike(uint32_t first, uint32_t last)
 {
     return first > 'z' || (first < 'a' && last < 'a') ||
@@ -140,7 +143,9 @@ static void read_list(struct parser *parser, struct bracket *bracket)
     }
 }
 
-/* As in [:space:], which was surely meant to have two pairs of brackets. */
+/*
+ * Whether the list is like that of [:space:], which was surely meant to have two pairs of brackets.
+ */
 static bool looks_like_class(const char *list, size_t length)
 {
     return list[0] == ':' && list[length - 1] == ':' && strspn(list, ":") < length;

@@ -1,4 +1,4 @@
-/* The operators that repeat, and what they mean where there is nothing to repeat. */
+/* Parses the repetition operators, including what they mean where there is nothing to repeat. */
 #include <ctype.h>
 
 #include "tools/grep/match/parser.h"
@@ -7,7 +7,7 @@
 #define BAD_NUMBER (-2)
 
 struct repeat {
-    int min, max; /* NO_NUMBER for no end */
+    int min, max; /* `max` is NO_NUMBER if there is no upper bound */
     const char *name;
 };
 
@@ -18,7 +18,9 @@ enum interval {
     INTERVAL_WRONG, /* numbers, but too few, too many or out of order */
 };
 
-/* Reads up to and with a comma or the closing brace, and gives which in `*stop`, or else 0. */
+/*
+ * Reads a number and the comma or closing brace after it. Sets `*stop` to that, or to 0 at the end.
+ */
 static int read_number(struct parser *parser, char *stop)
 {
     int number = NO_NUMBER;
@@ -53,7 +55,10 @@ static enum interval read_interval(struct parser *parser, struct repeat *repeat)
     return empty || stop != '}' || (max >= 0 && min > max) ? INTERVAL_WRONG : INTERVAL_GOOD;
 }
 
-/* `checked`: the library reads it as an interval too. Returns false if it is none. */
+/*
+ * Takes an interval such as {1,3}, or returns false if there is none. `checked` means that the C
+ * library reads it as an interval too, and so reports its errors.
+ */
 static bool take_interval(struct parser *parser, bool checked, struct repeat *repeat)
 {
     bool basic = parser->spec->syntax == MATCH_BASIC;
@@ -104,8 +109,8 @@ static uint32_t repeat_node(struct parser *parser, uint32_t atom, struct repeat 
 }
 
 /*
- * In extended syntax the library skips an operator that has no operand, of an interval only the
- * brace. It then takes a ')' for a literal.
+ * In extended syntax the C library skips an operator that has no operand (of an interval, only the
+ * brace). It then takes a ')' at `end` for a literal.
  */
 static void note_skipped(struct parser *parser, size_t end)
 {

@@ -1,4 +1,7 @@
-/* What the files that parse patterns share. */
+/*
+ * What the files that parse patterns share. "The library" is the C library's matcher; see
+ * pattern.h.
+ */
 #pragma once
 
 #include "tools/grep/match/pattern.h"
@@ -11,20 +14,20 @@ struct parser {
     int status;             /* the first failure, after which all steps do nothing */
     const char *late_error; /* GNU grep reports it only if it finds no other in any pattern */
 
-    const char *text; /* of one pattern */
+    const char *text; /* the current pattern */
     size_t length, at;
-    bool last; /* of the patterns */
+    bool last; /* it is the last of the patterns */
 
     unsigned depth, groups;
-    unsigned closed_groups; /* a bit for each that a back-reference may name here */
+    unsigned closed_groups; /* a bit for each group that a back-reference may name here */
     unsigned unclosed;      /* groups whose end the library takes for a literal */
-    bool nothing_before;    /* but assertions, in this branch */
+    bool nothing_before;    /* this branch has had nothing but assertions so far */
 
     bool brace_skipped; /* the library passes over the next literal */
 
     bool beyond_own;       /* GNU grep's own matcher would leave selection to the library */
     struct intern chars;   /* the literal characters seen so far */
-    struct buf their_sets; /* an int for each */
+    struct buf their_sets; /* for each of `chars`, the number of its set, as an int */
 };
 
 /* Records a bad pattern, unless there was a failure before. Returns NO_NODE. */
@@ -42,6 +45,7 @@ bool parser_take(struct parser *parser, const char *text);
 /* These return NO_NODE on failure. */
 uint32_t parser_node(struct parser *parser, enum node_type type, uint32_t value);
 uint32_t parser_set_node(struct parser *parser, struct buf *set); /* frees the set */
+/* A NODE_ANYTHING, for what only the library can match. */
 uint32_t parser_library_node(struct parser *parser);
 void parser_too_deep(struct parser *parser);
 void parser_append(struct parser *parser, uint32_t parent, uint32_t child);

@@ -1,4 +1,7 @@
-/* The list of patterns, and the parts of their tree. */
+/*
+ * Splits the list of patterns, chooses between plain strings and a tree, and makes the tree's
+ * nodes.
+ */
 #include <errno.h>
 #include <string.h>
 
@@ -153,7 +156,7 @@ static void parse_all(struct parser *parser)
 {
     const struct matcher_spec *spec = parser->spec;
     struct pattern *pattern = parser->pattern;
-    parser_node(parser, NODE_CHOICE, NO_NODE); /* takes the index NO_NODE */
+    parser_node(parser, NODE_CHOICE, NO_NODE); /* uses up the index NO_NODE */
     pattern->root = parser_node(parser, NODE_CHOICE, NO_NODE);
     for (size_t at = 0; !parser->status && at < spec->length; at += parser->length + 1) {
         parser->text = spec->patterns + at;
@@ -166,7 +169,9 @@ static void parse_all(struct parser *parser)
     if (parser->status)
         return;
     parser->beyond_own |= pattern->utf8 && pattern->asks_for_words;
-    /* The library takes an empty word only where there is no longer, but even inside a character.
+    /*
+     * With -w, the library accepts an empty match only where there is no longer one, but does so
+     * even inside a character.
      */
     if (parser->beyond_own && spec->words && !pattern->as_strings &&
         is_nullable(pattern, pattern->root))
@@ -194,7 +199,7 @@ static bool take_strings(const struct matcher_spec *spec, struct buf *strings)
     return true;
 }
 
-/* Whether any differs from the first. */
+/* Whether there are several distinct patterns. */
 static bool are_several(const struct matcher_spec *spec)
 {
     if (!spec->length)
@@ -220,7 +225,7 @@ static bool taken_as_strings(const struct matcher_spec *spec)
            suit_string_search(spec);
 }
 
-/* For plain strings that are not parsed. */
+/* Gives the warnings about stray backslashes for plain strings, which skip the parser. */
 static void check_backslashes(struct parser *parser)
 {
     parser->text = parser->spec->patterns;
@@ -246,7 +251,7 @@ int pattern_parse(struct pattern *pattern, const struct matcher_spec *spec, stru
     if (pattern->utf8 && !charset_load_utf8())
         return error_set(error, -ENOTSUP,
                          "the host lacks the locale %s; install it or set LC_ALL=C", UTF8_LOCALE);
-    /* GNU grep drops the backslashes of such strings, and says nothing. */
+    /* Where GNU grep takes the patterns as strings, it drops their backslashes with no warning. */
     bool strings =
         pattern->plain && (spec->words || spec->syntax != MATCH_FIXED) && taken_as_strings(spec);
     pattern->as_strings = spec->words && strings;

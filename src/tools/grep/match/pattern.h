@@ -11,7 +11,7 @@
 #define REPEAT_MAX 32767
 #define REPEAT_ENDLESS UINT16_MAX
 
-/* What assertions can tell of the character on either side. */
+/* The kinds of character that assertions such as ^ and \b tell apart. */
 enum char_kind {
     KIND_EDGE, /* none: the line starts or ends here */
     KIND_OTHER,
@@ -26,7 +26,7 @@ enum char_kind {
 #define AFTER_IS(kind) (0x1111U << (kind))
 
 enum node_type {
-    NODE_SET,      /* `value` numbers it in `sets` */
+    NODE_SET,      /* `value` is the set's number in `sets` */
     NODE_ASSERT,   /* `value` is the mask */
     NODE_ANYTHING, /* stands for what no automaton can match, such as a back-reference */
     NODE_SEQUENCE,
@@ -37,24 +37,28 @@ enum node_type {
 #define NO_NODE 0U
 
 struct node {
-    uint32_t value;          /* for the last three types, the first child */
+    uint32_t value;          /* for a sequence, choice or repeat, the first child */
     uint32_t previous, next; /* siblings; the first one's `previous` is the last */
     uint16_t min, max;
     uint8_t type, depth;
 };
 
 struct pattern {
-    bool utf8;       /* false also where reading bytes gives the same answers */
-    bool plain;      /* all are plain strings */
-    bool as_strings; /* and GNU grep looks for them as such, which shows with -w */
+    bool utf8;  /* false also where reading bytes gives the same answers */
+    bool plain; /* all patterns are plain strings */
+    /* With -w: GNU grep would use its string matcher, whose rules for words differ. */
+    bool as_strings;
     bool asks_for_words;
 
     /*
      * GNU grep has two matchers, its own and the C library's, which read some corners of the syntax
-     * differently. The library finds all spans, and also selects where the other cannot.
+     * differently. It uses the library to find all spans, and to select lines where its own cannot.
+     * These say for which of the two our tree would not give the same result, so that the library
+     * must be run here too.
      */
     bool library_selects, library_finds;
-    bool library_finds_more; /* than the tree matches, which is then no filter */
+    /* The library may match lines that the tree does not, so the tree cannot serve as a filter. */
+    bool library_finds_more;
 
     /* Many plain strings, each followed by a newline and with no escapes; then there is no tree. */
     struct buf strings;
@@ -78,7 +82,7 @@ static inline struct node *pattern_node(const struct pattern *pattern, uint32_t 
 /* Sorts a set, and returns its number in `sets` or -ENOMEM. Frees the set. */
 int pattern_add_set(struct pattern *pattern, struct buf *set);
 
-/* Likewise, for the set that a character of a pattern matches. */
+/* Like pattern_add_set(), for the set that one literal character of a pattern matches. */
 int pattern_add_char(struct pattern *pattern, uint32_t code, bool ignore_case);
 
 /* Names the limits on an expression's size, and returns -E2BIG. */

@@ -44,7 +44,7 @@ static int select_all_lines(struct program *program, struct automaton *automaton
     return automaton_finish(automaton, &program->watch);
 }
 
-/* Gives -E2BIG if nothing is better than taking every line. */
+/* Fails with -E2BIG if no automaton can do better than to select every line. */
 static int compile_with(struct program *program, const struct decoder *decoder,
                         struct automaton *automaton, bool *exact)
 {

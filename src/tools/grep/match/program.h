@@ -1,4 +1,7 @@
-/* Patterns with all that is derived from them, and the line automaton that they make. */
+/*
+ * A program is the parsed patterns and all that is derived from them. The matcher and the helper
+ * process each have one.
+ */
 #pragma once
 
 #include "tools/grep/match/decoder.h"
@@ -6,7 +9,7 @@
 
 /* All zeros may be freed. */
 struct program {
-    struct matcher_spec spec; /* with its own patterns, and no caller */
+    struct matcher_spec spec; /* with its own copy of the patterns, and no caller */
     struct watch watch;
     struct pattern pattern;
     struct alphabet alphabet;
@@ -17,20 +20,20 @@ struct program {
 int program_parse(struct program *program, const struct matcher_spec *spec, struct buf *warnings,
                   struct error *error);
 
-/* From here on, failures are -E2BIG, -ENOMEM or what the watch says. */
+/* The functions below fail with -E2BIG, -ENOMEM or the watch's error. */
 
 /* Builds the alphabet and the trie. */
 int program_prepare(struct program *program);
 
-/* Unless `*exact`, the automaton selects more lines than the patterns do. */
+/* Builds the automaton. If `*exact` is false, it selects more lines than the patterns do. */
 int program_compile(struct program *program, struct automaton *automaton, bool *exact);
 
 void program_free(struct program *program);
 
-/* Puts such a failure into words, and returns it. */
+/* Puts such a failure into words in `error`, and returns the errno to report. */
 int program_explain(int status, struct error *error);
 
-/* The ways to an automaton, in table_dfa.c and table_trie.c. */
+/* The two ways to build an automaton, in table_dfa.c and table_trie.c. */
 int table_from_tree(struct program *program, const struct decoder *decoder, bool loose,
                     struct automaton *automaton);
 int table_from_trie(struct program *program, const struct decoder *decoder,

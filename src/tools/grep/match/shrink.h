@@ -1,4 +1,4 @@
-/* From the large table to the small one, which runs several times faster. */
+/* Converts an automaton from the large table to the small one, which runs several times faster. */
 #pragma once
 
 #include "tools/grep/match/automaton.h"

@@ -1,4 +1,4 @@
-/* The line automaton of a tree: all transitions of its DFA. */
+/* Builds the line automaton of a tree, by working out all transitions of its DFA. */
 #include <errno.h>
 
 #include "tools/grep/match/dfa.h"

@@ -23,9 +23,10 @@ struct builder {
     struct automaton *automaton;
     struct automaton_shape shape;
     uint32_t bounds_end; /* the classes before this may stand on either side of a string */
-    uint32_t kept;       /* a line that gets past these nodes counts as matched */
-    uint32_t *suffixes;  /* for each node, a state */
-    uint32_t next_edge;  /* for the second and later edges of a node */
+    /* The number of nodes that get states; a line that gets past them counts as matched. */
+    uint32_t kept;
+    uint32_t *suffixes; /* for each node, the state of its longest suffix */
+    uint32_t next_edge; /* the next free edge, for the second and later edges of a node */
 };
 
 static uint32_t child_count(const struct trie *trie, uint32_t node)

@@ -1,4 +1,6 @@
-/* Built a level at a time: the strings under a node are together, and are sorted by one more label.
+/*
+ * The trie is built a level at a time. The strings under one node stay together, and each level
+ * sorts them by one more character.
  */
 #include "tools/grep/match/trie.h"
 

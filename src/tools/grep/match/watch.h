@@ -1,4 +1,7 @@
-/* Lets long work notice that its job was stopped. */
+/*
+ * A watch is the matcher's cancel check: long work counts its steps, and now and then asks whether
+ * its job was stopped.
+ */
 #pragma once
 
 #include "base/base.h"
@@ -17,7 +20,7 @@ static inline int watch_ask(struct watch *watch)
     return watch->stopped ? watch->stopped(watch->context) : 0;
 }
 
-/* Counts steps of some nanoseconds each. Returns non-zero if the work should end with that. */
+/* Counts steps of some nanoseconds each. Returns 0, or the error with which the work should end. */
 static inline int watch_count(struct watch *watch, uint64_t steps)
 {
     watch->steps += steps;
