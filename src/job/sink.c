@@ -41,7 +41,10 @@ static int find_directory(struct sink *sink, const char *path)
     return status;
 }
 
-/* So that no work is done for a name that cannot be had, and a private file stays private. */
+/*
+ * Fails early if the name cannot be given, so that no work is wasted. Narrows `*mode` to that of
+ * the file to be replaced, so that a private file stays private.
+ */
 static int check_name(struct sink *sink, mode_t *mode)
 {
     struct job *job = sink->job;
@@ -106,19 +109,19 @@ int sink_copy(struct sink *sink, uint64_t address, uint64_t length)
     return device_wait(sink->job->device, &wait);
 }
 
-int sink_stretch(struct sink *sink, uint64_t bytes)
+int sink_preallocate(struct sink *sink, uint64_t bytes)
 {
     uint64_t size = round_up(sink->size + bytes, CHUNK_BYTES);
-    if (!sink->inode || size <= sink->stretched)
+    if (!sink->inode || size <= sink->preallocated)
         return 0;
-    sink->stretched = size;
+    sink->preallocated = size;
     return explain(sink, fs_preallocate(sink->job->fs, sink->inode, size));
 }
 
-struct device_range sink_room(const struct sink *sink, uint64_t most)
+struct device_range sink_extent(const struct sink *sink, uint64_t most)
 {
-    return sink->stretched ? fs_extent(sink->job->fs, sink->inode, sink->size, most)
-                           : (struct device_range){0};
+    return sink->preallocated ? fs_extent(sink->job->fs, sink->inode, sink->size, most)
+                              : (struct device_range){0};
 }
 
 int sink_flush(struct sink *sink)
@@ -142,7 +145,7 @@ int sink_commit(struct sink *sink)
         return newfile_commit(sink->file, &job->failure);
     if (status || !sink->inode)
         return status ? status : job_send_file(job, "", 0);
-    if (sink->stretched)
+    if (sink->preallocated)
         status = fs_preallocate(job->fs, sink->inode, sink->size);
     if (!status)
         status = fs_confirm(job->fs, sink->inode);

@@ -2,7 +2,8 @@
 
 #include <errno.h>
 
-#define LONG_HOLE_CHUNKS 64U /* cost about as much as a round of their own */
+/* Tiles for this many chunks cost about as much as starting a new round. */
+#define LONG_HOLE_CHUNKS 64U
 
 struct window window_begin(struct job *job)
 {
@@ -14,12 +15,13 @@ void window_free(struct window *window)
     buf_free(&window->parts);
 }
 
-/* Goes through all chunks of a file, holes too. */
+/* Iterates over all chunks of a file, including holes. */
 struct tiler {
     struct workspace *workspace;
     uint64_t size;
     struct store_iter iter;
-    struct store_chunk ahead; /* the next one that is no hole; its index is UINT64_MAX if none */
+    /* The next chunk that is not a hole; its index is UINT64_MAX if none is left. */
+    struct store_chunk ahead;
 };
 
 static void look_ahead(struct tiler *tiler)
@@ -42,13 +44,16 @@ static uint32_t tile_length(const struct tiler *tiler, uint64_t index)
     return (uint32_t)min_u64(tiler->size - index * CHUNK_BYTES, CHUNK_BYTES);
 }
 
-/* As device_locate(), for the chunk ahead. */
+/*
+ * Like device_locate(), for the chunk `ahead`. A chunk that is compressed, or on another card, is
+ * first brought into the bounce buffer.
+ */
 static inline int locate(struct tiler *tiler, struct slab_set *slabs, uint32_t stored,
                          uint32_t *offset)
 {
     struct workspace *workspace = tiler->workspace;
     unsigned card = device_card_of(tiler->ahead.address);
-    if (card != workspace->card && workspace->follows) {
+    if (card != workspace->card && workspace->follows_chunks) {
         if (slabs->count)
             return -1;
         workspace_use_card(workspace, card);
@@ -56,14 +61,14 @@ static inline int locate(struct tiler *tiler, struct slab_set *slabs, uint32_t s
     }
     if (tiler->ahead.kind == STORE_RAW && card == workspace->card)
         return device_locate(workspace->device, slabs, tiler->ahead.address, offset);
-    uint64_t landing = workspace_next_bounce_address(workspace, stored);
-    int slab = landing ? device_locate(workspace->device, slabs, landing, offset) : -1;
+    uint64_t bounce = workspace_next_bounce_address(workspace, stored);
+    int slab = bounce ? device_locate(workspace->device, slabs, bounce, offset) : -1;
     if (slab >= 0)
         workspace_bounce_chunk(workspace, &tiler->ahead, stored);
     return slab;
 }
 
-/* Fills in the fields where they lie: copying a tile just built would stall the processor. */
+/* Writes the fields straight into `*tile`: copying a tile just built would stall the processor. */
 static inline bool make_tile(struct tiler *tiler, struct slab_set *slabs, uint64_t index,
                              uint32_t note, struct tile *tile)
 {
@@ -93,25 +98,26 @@ bool window_tile(struct job *job, struct workspace *workspace, struct slab_set *
     return make_tile(&tiler, slabs, index, 0, tile);
 }
 
-/* Starts another share for the chunk ahead, if that is on a card which has none yet. */
-static bool next_share(struct window *window, const struct tiler *tiler)
+/* Starts a new segment for the chunk `ahead`, if its card has none in this window yet. */
+static bool next_segment(struct window *window, const struct tiler *tiler)
 {
     unsigned card = device_card_of(tiler->ahead.address);
     bool has = card == window->slabs.card;
-    for (unsigned i = 0; i < window->share_count; i++)
-        has = has || card == window->shares[i].slabs.card;
-    if (has || !window->spreads)
+    for (unsigned i = 0; i < window->segment_count; i++)
+        has = has || card == window->segments[i].slabs.card;
+    if (has || !window->spans_cards)
         return false;
-    window->shares[window->share_count++] =
-        (struct window_share){window->slabs, window->tile_count};
+    window->segments[window->segment_count++] =
+        (struct window_segment){window->slabs, window->tile_count};
     window->slabs = (struct slab_set){.card = card};
     workspace_use_card(window->workspace, card);
     return true;
 }
 
 /*
- * Adds up to `most` whole chunks that lie end to end, from the one at hand on, and returns whether
- * there were any. Making each tile on its own takes the host longer than a GPU takes to read it.
+ * Adds up to `most` whole chunks that are contiguous on the device, from the current one on, and
+ * returns whether there were any. Making each tile on its own takes the host longer than a GPU
+ * takes to read it.
  */
 static bool add_extent(struct window *window, struct tiler *tiler, uint64_t most, uint32_t note)
 {
@@ -154,14 +160,14 @@ static bool add_tiles(struct window *window, struct window_part *part, uint64_t 
         struct tile *tile = &window->workspace->tiles[window->tile_count];
         if (window->tile_count == WORKSPACE_TILES || bytes > max_bytes)
             return false;
-        /* A file's first and last tiles have flags. */
+        /* A file's first and last tiles need flags, so add_extent() must not make them. */
         uint64_t room = min_u64(WORKSPACE_TILES - window->tile_count,
                                 (max_bytes - window->bytes) / CHUNK_BYTES);
         if (window->chunk &&
             add_extent(window, &tiler, min_u64(room, end - 1 - window->chunk), note))
             continue;
         while (!make_tile(&tiler, &window->slabs, window->chunk, note, tile))
-            if (!next_share(window, &tiler))
+            if (!next_segment(window, &tiler))
                 return false;
         window->chunk++;
         window->tile_count++;
@@ -195,8 +201,8 @@ static int add_parts(struct window *window, const struct window_part *begun, uin
             break;
         next_file(window);
     }
-    window->shares[window->share_count++] =
-        (struct window_share){window->slabs, window->tile_count};
+    window->segments[window->segment_count++] =
+        (struct window_segment){window->slabs, window->tile_count};
     return 0;
 }
 
@@ -206,9 +212,9 @@ int window_fill(struct window *window, struct workspace *workspace, uint64_t max
     window->workspace = workspace;
     window->tile_count = 0;
     window->bytes = 0;
-    window->slabs = window->given;
+    window->slabs = window->initial_slabs;
     window->slabs.card = workspace->card;
-    window->share_count = 0;
+    window->segment_count = 0;
     buf_truncate(&window->parts, 0);
     return add_parts(window, NULL, max_bytes, note);
 }
@@ -221,7 +227,7 @@ int window_grow(struct window *window, uint64_t max_bytes, uint32_t note)
         return 0;
     if (!last.last)
         buf_truncate(&window->parts, (count - 1) * sizeof last);
-    window->share_count--;
+    window->segment_count--;
     return add_parts(window, last.last ? NULL : &last, max_bytes, note);
 }
 

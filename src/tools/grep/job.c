@@ -1,4 +1,17 @@
-/* The grep job: scans a window, prints what it held, and goes on. */
+/*
+ * The grep tool. This file is its job, which scans a window of the files, prints the lines selected
+ * in it, and goes on. In the order of the data:
+ *
+ *   options*.c  the command line
+ *   filter.c    --include and --exclude
+ *   match/      compiles the patterns to an automaton, and matches on the host where needed
+ *   scan.c      runs the automaton on the device, and finds the tiles with selected lines
+ *   list.c      finds where those lines start and end
+ *   text.c      reads them to the host, and has the matcher examine them if need be
+ *   context.c   adds the lines for -A, -B and -C, which it reads through reader.c
+ *   print.c     the output
+ *   kernels.c   the kernels of cl/grep, with their host versions and tests
+ */
 #include <errno.h>
 #include <string.h>
 
@@ -16,7 +29,7 @@ struct search {
     struct fetcher fetcher;
     struct printer printer;
     struct context context;
-    uint64_t selected; /* in the file at hand */
+    uint64_t selected; /* lines selected so far in the current file */
     bool found;
 };
 
@@ -27,7 +40,10 @@ static bool nul_means_binary(const struct grep_options *options)
     return options->line_end && options->binary != GREP_BINARY_AS_TEXT;
 }
 
-/* With -v, matches are found only in lines of context, and without it only in selected lines. */
+/*
+ * Whether the output needs the positions of matches. With -v only lines of context have matches,
+ * and without it only selected lines do.
+ */
 static bool needs_spans(const struct grep_options *options)
 {
     return options->report == GREP_REPORT_LINES && (options->only_matching || options->colored) &&
@@ -84,7 +100,7 @@ static int prepare(struct job *job, struct error *error)
     return !status && warnings->failed ? error_no_memory(error) : status;
 }
 
-/* A background job has no standard error. */
+/* Puts the warnings into the JSON too, since a background job has no standard error. */
 static void describe_warnings(struct job *job)
 {
     const struct buf *warnings = &grep_options(&job->request)->warnings;
@@ -123,7 +139,7 @@ static uint64_t line_limit(const struct grep_options *options, bool binary)
     return all ? options->max_count : min_u64(options->max_count, 1);
 }
 
-static bool search_is_settled(const struct search *search)
+static bool search_is_over(const struct search *search)
 {
     return search->found && search->options->report == GREP_REPORT_NOTHING;
 }
@@ -194,7 +210,7 @@ static int search_window(struct search *search)
     int status = scan_next(&search->scan);
     fetcher_restart(&search->fetcher);
     size_t count = window_part_count(&search->scan.window);
-    for (uint32_t i = 0; !status && i < count && !search_is_settled(search); i++)
+    for (uint32_t i = 0; !status && i < count && !search_is_over(search); i++)
         status = report_part(search, i);
     return status;
 }
@@ -234,7 +250,7 @@ static int search_all(struct search *search, struct matcher *matcher)
         search->context.matcher = matcher;
 
     status = scan_begin(&search->scan, job, plan_scan(search, automaton));
-    while (!status && window_more(&search->scan.window) && !search_is_settled(search)) {
+    while (!status && window_more(&search->scan.window) && !search_is_over(search)) {
         status = job_flush(job);
         if (!status)
             status = search_window(search);
@@ -257,7 +273,7 @@ static int run(struct job *job)
         document_open_array(&job->document, "files");
     }
     int status = job->prepared ? search_all(&search, job->prepared) : 0;
-    if (search_is_settled(&search))
+    if (search_is_over(&search))
         job->exit_status = 0;
     else if (!search.found && !job->exit_status)
         job->exit_status = GREP_EXIT_NOTHING_FOUND;

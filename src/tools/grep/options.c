@@ -113,7 +113,10 @@ static void warn_of_file(struct grep_options *grep, const char *path, const char
     buf_free(&room);
 }
 
-/* GNU grep takes these bytes as they are, and then silently matches nothing. */
+/*
+ * Warns of UTF-16 or a byte order mark. GNU grep takes those literally, and silently matches
+ * nothing.
+ */
 static void check_encoding(struct grep_options *grep, const char *path, const char *text,
                            size_t length)
 {
@@ -187,7 +190,7 @@ static int load_globs(struct request *request, const char *path, struct error *e
 
 /* Values */
 
-/* A number too large stands for the largest. Returns false if `text` is no number. */
+/* A number that is too large becomes the largest. Returns false if `text` is no number. */
 static bool read_number(const char *text, long long *number)
 {
     char *end;
@@ -280,7 +283,7 @@ static void choose_report(struct grep_options *grep, enum grep_report report)
 
 /* Options */
 
-/* What the option switches on, if that is all it does. */
+/* Returns the flag that the option sets, if that is all it does, or else NULL. */
 static bool *flag_of(struct request *request, int key)
 {
     struct grep_options *grep = grep_options(request);
@@ -411,7 +414,7 @@ static int apply(struct request *request, int key, const char *value, struct err
 
 /* After the last option */
 
-static int settle_locale(struct grep_options *grep, struct error *error)
+static int resolve_locale(struct grep_options *grep, struct error *error)
 {
     const char *name = grep->given.locale;
     if (!name || !strcmp(name, "C") || !strcmp(name, "POSIX"))
@@ -424,7 +427,7 @@ static int settle_locale(struct grep_options *grep, struct error *error)
                      name);
 }
 
-static void settle_output(struct grep_options *grep)
+static void resolve_output(struct grep_options *grep)
 {
     struct grep_number before = grep->given.before.given ? grep->given.before : grep->given.context;
     struct grep_number after = grep->given.after.given ? grep->given.after : grep->given.context;
@@ -442,7 +445,9 @@ static void settle_output(struct grep_options *grep)
         grep->colors = grep_colors_parse(grep->given.palette, grep->given.match_color);
 }
 
-/* An empty list is the opposite of the empty pattern. That shows in GNU grep's context and colours.
+/*
+ * Treats an empty list of patterns as the empty pattern, inverted. GNU grep does, and that shows in
+ * its context and colours.
  */
 static void match_nothing(struct grep_options *grep)
 {
@@ -451,7 +456,7 @@ static void match_nothing(struct grep_options *grep)
     grep->words = grep->whole_lines = false;
 }
 
-static int settle_operands(struct request *request, struct error *error)
+static int resolve_operands(struct request *request, struct error *error)
 {
     static const char *here[] = {"."};
     if (!grep_options(request)->given.patterns) {
@@ -479,10 +484,10 @@ static int settle_operands(struct request *request, struct error *error)
 static int finish(struct request *request, struct error *error)
 {
     struct grep_options *grep = grep_options(request);
-    int status = settle_locale(grep, error);
+    int status = resolve_locale(grep, error);
     if (!status)
-        status = settle_operands(request, error);
-    settle_output(grep);
+        status = resolve_operands(request, error);
+    resolve_output(grep);
     request->ends_at_success = grep->report == GREP_REPORT_NOTHING;
     return grep->patterns.failed || grep->warnings.failed || grep->globs.failed
                ? error_no_memory(error)

@@ -25,7 +25,10 @@ static struct digest_text spell(enum hash_algorithm algorithm, const uint8_t *di
     return out;
 }
 
-/* If the name holds one of `triggers`, it has escapes, and a leading backslash says so. */
+/*
+ * Returns whether the name holds one of `triggers` and so needs escapes. If so, starts the line
+ * with the backslash that says so.
+ */
 static bool begin_line(struct buf *out, const char *name, const char *triggers)
 {
     bool escaped = strpbrk(name, triggers);
@@ -48,8 +51,9 @@ static void add_name(struct buf *out, const char *name, bool escaped)
 }
 
 /*
- * xxhsum takes 16 digits with no tag for XXH64. Before 0.8.2 it knows no escapes, and every release
- * reads a backslash that has none.
+ * Two rules are for xxhsum. It takes 16 digits with no tag for XXH64, so XXH3 is tagged by default.
+ * Before 0.8.2 it knows no escapes, while every release reads a plain backslash, so a backslash
+ * alone does not cause escapes for its algorithms.
  */
 static void print_line(struct buf *out, enum hash_format format, const char *name,
                        const struct hash_result *result)
@@ -108,8 +112,9 @@ static void print_digest(struct job *job, const struct view_entry *entry,
 
 /* Checking lists */
 
-static void print_verdict(struct job *job, const struct view_entry *entry,
-                          const struct hash_result *result, const struct hash_claim *claim, bool ok)
+static void print_check_result(struct job *job, const struct view_entry *entry,
+                               const struct hash_result *result, const struct hash_claim *claim,
+                               bool ok)
 {
     bool shown = hash_options(&job->request)->verbosity <= (ok ? HASH_SAY_ALL : HASH_SAY_FAILURES);
     if (job->request.json && (shown || result->error))
@@ -134,7 +139,7 @@ static void warn(struct job *job, size_t count, const char *one, const char *man
         job_complain(job, "WARNING: %zu %s %s", count, count == 1 ? one : many, rest);
 }
 
-/* Where a verdict may rest on the wrong algorithm. */
+/* Warns where a result may be due to having inferred the wrong algorithm. */
 static void warn_of_inference(struct job *job, const char *list, struct hash_tally tally)
 {
     if (tally.weakened)
@@ -151,7 +156,10 @@ static void warn_of_inference(struct job *job, const char *list, struct hash_tal
     buf_free(&tried);
 }
 
-/* A list that names several mounts goes to each in turn, and each daemon sums up its share. */
+/*
+ * Prints the summary of a list. A list that names files on several mounts goes to each in turn, and
+ * each daemon sums up its own part. `at_end`: this part ends the list. `whole`: it is all of it.
+ */
 static void sum_up(struct job *job, const struct hash_list *list, struct hash_tally tally,
                    bool at_end, bool whole)
 {
@@ -188,7 +196,7 @@ static void check_file(struct hashing *hashing, size_t index)
         hashing->tally.weakened |= ok && result->untried & HASH_BIT(HASH_MD5);
         if (!ok && !result->error && claim->inferred)
             hashing->tally.tried |= claim->algorithms;
-        print_verdict(job, &job->view->entries[index], result, claim, ok);
+        print_check_result(job, &job->view->entries[index], result, claim, ok);
     }
 
     const struct hash_list *lists = BUF_ITEMS(&options->lists, struct hash_list);

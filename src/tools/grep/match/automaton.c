@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "grep/grep_abi.h"
 #include "tools/grep/match/decoder.h"
 #include "tools/grep/match/shrink.h"
 
@@ -47,7 +46,7 @@ int automaton_begin(struct automaton *automaton, const struct automaton_shape *s
         memcpy(automaton_edge(automaton, states), decoder->nodes.words.data,
                decoder->nodes.words.length);
     fill_waiting_row(automaton, GREP_SKIPPING, GREP_PASSED);
-    fill_waiting_row(automaton, AUTOMATON_MATCHED, automaton_verdict(true, shape->invert));
+    fill_waiting_row(automaton, AUTOMATON_MATCHED, automaton_line_end_state(true, shape->invert));
     return 0;
 }
 

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "grep/grep_abi.h"
 #include "tools/grep/match/program.h"
 
 #ifndef ROW_BYTES           /* the fuzz target lowers it */
@@ -24,9 +23,10 @@ struct builder {
     struct automaton *automaton;
     struct automaton_shape shape;
     uint32_t bounds_end; /* the classes before this may stand on either side of a string */
-    uint32_t kept;       /* a line that gets past these nodes counts as matched */
-    uint32_t *suffixes;  /* for each node, a state */
-    uint32_t next_edge;  /* for the second and later edges of a node */
+    /* The number of nodes that get states; a line that gets past them counts as matched. */
+    uint32_t kept;
+    uint32_t *suffixes; /* for each node, the state of its longest suffix */
+    uint32_t next_edge; /* the next free edge, for the second and later edges of a node */
 };
 
 static uint32_t child_count(const struct trie *trie, uint32_t node)
@@ -108,7 +108,7 @@ static void fill_state(struct builder *builder, uint32_t node)
     if (nodes[node].ends && suffix != AUTOMATON_MATCHED) {
         add_edge(builder, state, END_CLASS + 1, builder->bounds_end, AUTOMATON_MATCHED);
         add_edge(builder, state, END_CLASS, END_CLASS + 1,
-                 automaton_verdict(true, builder->shape.invert));
+                 automaton_line_end_state(true, builder->shape.invert));
     }
 }
 
@@ -116,7 +116,7 @@ static int fill_states(struct builder *builder, struct watch *watch)
 {
     const struct automaton *automaton = builder->automaton;
     add_edge(builder, IDLE, END_CLASS, END_CLASS + 1,
-             automaton_verdict(false, builder->shape.invert));
+             automaton_line_end_state(false, builder->shape.invert));
     add_edge(builder, IDLE, END_CLASS + 1, builder->bounds_end, ROOT);
     add_edge(builder, IDLE, builder->bounds_end, automaton->class_count, IDLE);
     builder->suffixes[0] = IDLE;

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "cmd/extract/extractor.h"
+#include "cmd/extract/internal.h"
 #include "format/tar_reader.h"
 
 static bool starts_as_tar(struct input *input)
@@ -11,7 +11,9 @@ static bool starts_as_tar(struct input *input)
     return input_peek(input, &data) >= TAR_BLOCK_BYTES && tar_is_header(data);
 }
 
-/* Many files start with zeros, such as the image of a disk. In an empty tar nothing else follows.
+/*
+ * Succeeds if the input is an empty tar, which means zeros and nothing else. Many other files
+ * merely start with zeros, such as disk images.
  */
 static int read_empty_tar(struct input *input)
 {
@@ -24,15 +26,18 @@ static int read_empty_tar(struct input *input)
     return got ? (int)got : total < TAR_BLOCK_BYTES ? -ENODATA : 0;
 }
 
-/* Another archive may end in a zip that it stores, so unless it is certain a zip is tried last. */
-static int unpack_others(struct input *input, struct tree *tree)
+/*
+ * Another kind of archive may end in a zip that it stores, so zip is tried last unless it is
+ * certain.
+ */
+static int extract_others(struct input *input, struct tree *tree)
 {
     bool direct = input->size && !input->compressed, zip = direct && zip_is_certain(input);
     int status = zip ? -ENODATA : library_extract(input, tree);
     return status == -ENODATA && direct ? zip_extract(input, tree) : status;
 }
 
-static int unpack_pipe(struct input *input, struct tree *tree)
+static int extract_pipe(struct input *input, struct tree *tree)
 {
     const void *data;
     ssize_t got = input_peek(input, &data);
@@ -42,8 +47,11 @@ static int unpack_pipe(struct input *input, struct tree *tree)
     return status ? status : input_verify(input);
 }
 
-/* A stream's checksum comes at its end, so a file is read once just for that. A pipe cannot be. */
-static int unpack_file(struct input *input, struct tree *tree)
+/*
+ * A compressed stream's checksum comes at its end, so a file is first read once just to verify it.
+ * That cannot be done with a pipe.
+ */
+static int extract_file(struct input *input, struct tree *tree)
 {
     int status = 0;
     if (input->compressed && single_file_is_named_so(input) && !starts_as_tar(input))
@@ -57,17 +65,17 @@ static int unpack_file(struct input *input, struct tree *tree)
     if (status || (status = own_tar_extract(input, tree)) != -ENOTSUP)
         return status;
     tree_start_over(tree);
-    if ((status = input_open(input)) || (status = unpack_others(input, tree)) != -ENODATA)
+    if ((status = input_open(input)) || (status = extract_others(input, tree)) != -ENODATA)
         return status;
     status = input_open(input);
     return status ? status : read_empty_tar(input);
 }
 
-int unpack(struct input *input, struct tree *tree)
+int extract_input(struct input *input, struct tree *tree)
 {
     int status = input_open(input);
     if (!status)
-        status = (input->size ? unpack_file : unpack_pipe)(input, tree);
+        status = (input->size ? extract_file : extract_pipe)(input, tree);
     if (status != -ENODATA)
         return status;
     const char *hint = input->compressed
