@@ -18,40 +18,42 @@ Functions return a count or 0, or a negative errno. All are safe from many
 threads. CUDA is loaded at run time, and only by the calls that name it.
 
 const char \**vramfs_error*(void)
-	Why this thread's last failed call failed.
+	Returns the message for this thread's last failed call.
 
 const char \**vramfs_version*(void)
-	The library's version.
+	Returns the library's version.
 
 # MEMORY
 
 int *vramfs_alloc_host*(size_t _bytes_, struct vramfs_memory \*\*_memory_)
-	Shared host memory, all zeros, which the device reads and fills directly.
+	Allocates zeroed host memory that is shared with the daemon, so that the device
+	can read and fill it directly.
 
 int *vramfs_alloc_cuda*(int _device_, size_t _bytes_, struct vramfs_memory \*\*_memory_)
-	Memory of that CUDA device, usable in its primary context, which then stays
-	until the program ends. Other GPUs' kernels cannot reach it. Fails with ENODEV
-	without CUDA or that device.
+	Allocates memory on that CUDA device, for use in its primary context. The context
+	is then kept until the program ends. Kernels on other GPUs cannot reach the
+	memory. Fails with ENODEV if CUDA or that device is missing.
 
 int *vramfs_wrap_cuda*(int _device_, void \*_address_, size_t _bytes_, int _exported_, struct vramfs_memory \*\*_memory_)
-	CUDA memory of your own, which must outlive the result. _exported_ is from
-	cuMemExportToShareableHandle, for an allocation of exactly _bytes_ that is
-	mapped at _address_; it stays yours to close. With -1, transfers are copies.
+	Wraps CUDA memory of your own, which must outlive the result. _exported_ is a
+	descriptor from cuMemExportToShareableHandle, for an allocation of exactly _bytes_
+	that is mapped at _address_. You remain responsible for closing it. If it is -1,
+	transfers are copies.
 
 void \**vramfs_memory_address*(const struct vramfs_memory \*_memory_)++
 size_t *vramfs_memory_size*(const struct vramfs_memory \*_memory_)
-	Its host or device pointer, and its size.
+	Return the memory's host or device pointer, and its size.
 
 void *vramfs_memory_unregister*(struct vramfs_memory \*_memory_)
-	The first transfer registers memory with that volume. This undoes that, and
-	keeps the contents.
+	The first transfer registers the memory with the file's volume. This call ends the
+	registration, and keeps the memory's contents.
 
 void *vramfs_memory_detach*(struct vramfs_memory \*_memory_)
-	The same for good: later transfers are copies. It also closes the one
-	descriptor that host memory, or a wrapped export, holds.
+	Ends the registration for good, so that later transfers are copies. It also closes
+	the descriptor that host memory or a wrapped export holds.
 
 void *vramfs_memory_free*(struct vramfs_memory \*_memory_)
-	No transfer may be using it.
+	Frees the memory. No transfer may be using it.
 
 # TRANSFERS
 
@@ -60,8 +62,9 @@ struct vramfs_range { uint64_t file_offset, memory_offset, length; };
 ```
 
 int64_t *vramfs_read*(int _fd_, struct vramfs_memory \*_memory_, const struct vramfs_range \*_ranges_, size_t _count_)
-	Returns the bytes read. Memory for what lies past the end of the file is left
-	as it was. Where ranges overlap in the memory, it gets the bytes of any.
+	Reads the ranges, and returns the number of bytes read. Where a range goes past the
+	end of the file, the memory is left as it was. Where ranges overlap in the memory,
+	it is unspecified which of them supplies the bytes.
 
 int64_t *vramfs_write*(int _fd_, struct vramfs_memory \*_memory_, const struct vramfs_range \*_ranges_, size_t _count_)
 	Writes the ranges in order, and returns the sum of their lengths. If it fails,
@@ -72,14 +75,31 @@ Both take any open regular file, leave its offset alone, and return once the
 bytes have arrived. Your own GPU work on the ranges must be finished first. A
 range outside the memory gives ERANGE, and nothing is moved.
 
+The descriptor's access mode decides whether you may read or write. A write updates
+the file's size and times, and ordinary readers see it at once. A read sees stores to
+a shared mapping once *msync*(2) or the kernel has written them back.
+
 enum vramfs_path *vramfs_last_path*(void)
-	How this thread's last transfer went: *VRAMFS_PATH_DEVICE*, inside the GPU;
+	Returns how this thread's last transfer went: *VRAMFS_PATH_DEVICE*, inside the GPU;
 	*VRAMFS_PATH_SHARED*, between the device and shared host memory;
 	*VRAMFS_PATH_COPY*, all or some by pread or pwrite; or *VRAMFS_PATH_NONE*,
 	with no byte asked for.
 
 const char \**vramfs_last_path_reason*(void)
-	Why it was a copy; otherwise empty.
+	Returns why that transfer was a copy, or an empty string if it was not.
+
+A transfer is a copy in these cases:
+
+- The file is not on vramfs, or the daemon speaks another version of the protocol.
+- It writes to a file that is also open elsewhere, and that may have cached pages at
+  or after the first range.
+- The driver lacks cl_khr_external_memory_opaque_fd.
+- The allocation is on another GPU than the volume, or is larger than OpenCL's largest
+  allocation there.
+- CUDA memory was wrapped without an exported descriptor, as memory from cudaMalloc
+  must be.
+- The program is in another network namespace than the daemon, as in most containers.
+- The user has reached a limit on registered memory.
 
 # SEARCHING AND HASHING
 
@@ -100,15 +120,16 @@ struct vramfs_match {
 ```
 
 int64_t *vramfs_grep*(const char \*_pattern_, unsigned _flags_, const char \*const \*_paths_, size_t _count_, int (\*_found_)(const struct vramfs_match \*, void \*), void \*_context_)
-	Gives each selected line, without its newline, and returns how many. Binary
-	files are searched as text. The flags are those of *grep*(1):
+	Calls _found_ for each selected line, without its newline, and returns the number
+	of lines. Binary files are searched as text. The flags are those of *grep*(1):
 	*VRAMFS_RECURSIVE*, *VRAMFS_EXTENDED*, *VRAMFS_FIXED*, *VRAMFS_IGNORE_CASE*,
 	*VRAMFS_INVERT*, *VRAMFS_WORDS* and *VRAMFS_WHOLE_LINES*. The locale is C
 	unless there is *VRAMFS_UTF8*. With *VRAMFS_COUNT* there is one result for each
 	file, whose _number_ is its count.
 
 int64_t *vramfs_hash*(const char \*_algorithm_, unsigned _flags_, const char \*const \*_paths_, size_t _count_, int (\*_hashed_)(const char \*_path_, const char \*_digest_, void \*), void \*_context_)
-	Gives each file's digest in hex, and returns how many. _algorithm_ is one of
+	Calls _hashed_ with each file's digest in hex, and returns the number of files.
+	_algorithm_ is one of
 	those of *vramctl*(1), or NULL for xxh3. The only flag is *VRAMFS_RECURSIVE*.
 
 # SEE ALSO

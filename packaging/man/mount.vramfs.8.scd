@@ -11,22 +11,23 @@ mount.vramfs - mount a vramfs volume for mount and fstab
 
 # DESCRIPTION
 
-*mount*(8) runs this for the type *vramfs*. It starts the daemon of *vramfs*(1),
+*mount*(8) runs this program for the type *vramfs*. It starts the daemon of *vramfs*(1),
 and returns once the mount works. _NAME_ is what *df*(1) and *findmnt*(8) call
-the volume.
+the volume. They show its type as *fuse.vramfs*.
 
 # OPTIONS
 
 *-o* _OPTION_[,_OPTION_...]
-	The mount options of *vramfs*(1), of which *size* is required unless
-	*image* names an image that records one. Those meant for mount and systemd, such as *user*, *noauto*, *nofail* and *x-systemd.\**,
-	are accepted.
+	The mount options of *vramfs*(1). *size* is required, unless *image* names an image
+	that records a size.
 
-	With *remount*, it resizes the volume if there is a size, and sets the
-	mount's flags.
+	Options for mount and systemd are accepted and left to them: auto, noauto, nofail,
+	\_netdev, user, users, owner, group, comment=, and any that starts with x- or X-.
+	The options iversion, mand, lazytime, nodiratime and silent, and their opposites,
+	have no effect. Any other option is refused, including nosymfollow and context=.
 
 *-s*
-	Warn of an unknown mount option, and go on.
+	Ignore an unknown mount option with a warning, instead of refusing it.
 
 *-f*
 	Check the options, and mount nothing.
@@ -37,20 +38,49 @@ the volume.
 *--help*
 	Print a summary of the options.
 
-# SYSTEMD
+# MOUNTS BY USERS
 
-The helper *umount.fuse.vramfs* has *umount*(8) wait for the save of an image,
-and gives status 32 if that fails. It does not wait with *-l* or *-f*, nor for
-another user's volume. For a volume with an image give fstab
-*x-systemd.requires-mounts-for* with the image's directory, and a long
-*x-systemd.mount-timeout*. Or use
-*vramfs@*_DIRECTORY_*.service*, with the path escaped as in *systemd.unit*(5).
-It takes *SIZE* and *OPTIONS*, the arguments of *vramfs*(1), from the file of
-that name in _/etc/vramfs_: _mnt-vram.conf_ for _/mnt/vram_.
+With *user* in fstab, the daemon runs as the user who mounts the volume, who must be
+able to write to the mount point. *mount*(8) then implies *noexec*, unless *exec*
+follows.
 
-Before a suspend, *vramfs-sleep.service* saves each volume that has an image. It
-needs no enabling. If it is masked a hook does so, but from systemd 256 on that
-cannot save a volume which was mounted from a login.
+With the type *vramfs*, a volume is always nosuid,nodev, because mount does not pass
+*suid* and *dev* on. If you need them, use the type *fuse.vramfs*, where they are the
+default.
+
+# REMOUNTING
+
+With *mount -o remount*, root can change *size*, *ro*, *noexec*, *nosuid*, *nodev*,
+*sync* and *noatime*. Adding *compress*, *dedup*, *elastic* or an image is refused.
+All other options keep the values that they were mounted with.
+
+As with tmpfs, each remount applies the size in fstab again. A remount does not resize
+a user's volume; that user can run *vramctl resize*.
+
+For a volume that is not in fstab, mount looks for *vramfs* in the system's usual
+directories. If it is installed elsewhere, *mount -i -o remount* can still change the
+flags.
+
+# UNMOUNTING
+
+When a volume has an image, the helper *umount.fuse.vramfs* makes *umount*(8) wait for
+the save. The exit status is 32 if the save fails or the daemon dies first.
+
+In the following cases the unmount returns before the save has finished. Use
+*vramctl unmount* instead, which always waits.
+
+- You use *umount -l*, *umount -f* or *fusermount3 -u*.
+- The helper is not in /sbin, or the daemon could not record it in /run/mount. The
+  mount warns of this.
+- The caller may not look into the volume, as root may not into a user's. A shutdown
+  can therefore cut off the save of a user's volume, and such a mount warns of it.
+- The mount is a bind mount of one of the volume's directories.
+- The volume is mounted elsewhere too, or its image's lock is not found. The helper
+  warns of this.
+
+In fstab, give a volume that has an image *x-systemd.requires-mounts-for* with the
+image's directory, and a long *x-systemd.mount-timeout*. *vramfs*(1) describes the
+systemd units.
 
 # EXIT STATUS
 

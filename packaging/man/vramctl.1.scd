@@ -2,7 +2,7 @@ vramctl(1)
 
 # NAME
 
-vramctl - work on the files of a vramfs mount where they lie
+vramctl - search, hash, archive and manage the files of a vramfs volume
 
 # SYNOPSIS
 
@@ -11,22 +11,24 @@ vramctl - work on the files of a vramfs mount where they lie
 
 # DESCRIPTION
 
-*vramctl* has the daemon of a *vramfs*(1) mount work on files in device memory,
-so that only the results cross the link. Paths are ordinary ones, and it finds
-the mount from them. That may be a bind mount of one of the volume's folders.
+*vramctl* asks the daemon of a *vramfs*(1) volume to work on files in GPU memory, so
+that only the results are transferred to the host. Give it ordinary paths, and it
+finds the volume from them. The paths may lie on several mounts, except with *--json*.
 
-A job has its caller's rights, and sees its files as they were when it began.
-Long work shows a progress bar on a terminal, and Ctrl-C cancels it. An output
-file gets its name only once it is whole; it may lie outside the mount, or be -
-for standard output.
+Each command runs as a job, which has your rights and sees the files as they were when
+it began. Ctrl-C cancels the job. If standard error is a terminal, work that lasts over
+half a second shows a progress bar there.
+
+A file that an option names, such as a list of patterns or digests, may lie anywhere,
+or be - for standard input.
 
 # OPTIONS
 
-Options follow GNU's rules: clusters, any order, and long forms that may be
-abbreviated. Every command takes these:
+As in GNU programs, options may come in any order, short ones may be combined, and long
+ones may be abbreviated. Every command takes these two:
 
 *--json*
-	Print one JSON document.
+	Print one JSON document; see *JSON OUTPUT*.
 
 *--help*
 	Print the command's options.
@@ -36,7 +38,8 @@ abbreviated. Every command takes these:
 ## grep [OPTION]... PATTERN PATH...
 
 Print the lines that match a pattern, as GNU *grep*(1) does. Standard input
-cannot be searched, and GNU grep's -P, -R and -T are refused.
+cannot be searched, and GNU grep's -P, -R and -T are refused. As in GNU grep,
+the option -y means -i, -I skips binary files, and -NUM means -C NUM.
 
 *-G*, *--basic-regexp*
 	Patterns are basic regular expressions. This is the default.
@@ -70,7 +73,8 @@ cannot be searched, and GNU grep's -P, -R and -T are refused.
 	Lines end in a NUL, not a newline.
 
 *--locale*=_NAME_
-	C, POSIX or a UTF-8 locale, in place of the environment's.
+	Use this locale instead of the environment's: C, POSIX, or any name that contains
+	UTF-8 or utf8. A locale from the environment that is not installed means C.
 
 *-c*, *--count*
 	Print the number of selected lines of each file.
@@ -82,13 +86,13 @@ cannot be searched, and GNU grep's -P, -R and -T are refused.
 	Print nothing, and stop at the first selected line.
 
 *-m*, *--max-count*=_NUM_
-	Leave a file after _NUM_ selected lines.
+	Stop reading a file after _NUM_ selected lines. A negative _NUM_ means no limit.
 
 *-o*, *--only-matching*
 	Print each match on a line of its own.
 
 *-s*, *--no-messages*
-	Say nothing of files that cannot be read.
+	Do not report files that cannot be read.
 
 *-n*, *--line-number*, *-b*, *--byte-offset*
 	Start each line with its number, or its offset.
@@ -109,19 +113,20 @@ cannot be searched, and GNU grep's -P, -R and -T are refused.
 	Mark matches: *always*, *never* or *auto*.
 
 *--tty*
-	Take the output for a terminal, for *--color*=auto.
+	Treat the output as a terminal for *--color*=auto. *vramctl* sets this itself on a
+	terminal whose TERM is not dumb, so the option is mainly for command files.
 
 *--palette*=_LIST_
-	The colours, in place of GREP_COLORS.
+	Use these colours instead of those in GREP_COLORS, which has the same syntax.
 
 *-r*, *--recursive*
 	Search all files under each directory.
 
 *-d*, *--directories*=_ACTION_
-	*read*, *recurse* or *skip*.
+	What to do with a directory: *read*, *recurse* or *skip*.
 
 *-D*, *--devices*=_ACTION_
-	*read* or *skip*.
+	What to do with a device, FIFO or socket: *read* or *skip*.
 
 *--include*=_GLOB_, *--exclude*=_GLOB_
 	Search only files with such a name, or skip them.
@@ -133,7 +138,8 @@ cannot be searched, and GNU grep's -P, -R and -T are refused.
 	Skip directories with such a name.
 
 *--binary-files*=_TYPE_
-	*binary*, *text* or *without-match*. A NUL anywhere makes a file binary.
+	Treat binary files as *binary*, *text* or *without-match*. A NUL or a hole anywhere
+	makes a file binary, unless *-z* is given.
 
 *-a*, *--text*
 	Treat binary files as text.
@@ -141,16 +147,18 @@ cannot be searched, and GNU grep's -P, -R and -T are refused.
 ## hash [-a ALGO] [-r | -c] PATH...
 
 Print the digest of each file, or check lists of digests, as *sha256sum*(1)
-does.
+does. Its options -b, -t, -w and -z are not offered.
+
+A backslash, newline or carriage return in a name is escaped, and the line then starts
+with a backslash. With the xxHash algorithms a backslash alone causes no escapes,
+because *xxhsum*(1) 0.8.1 reads none.
 
 *-a*, *--algorithm*=_ALGO_
-	*xxh3*, the default, *xxh128*, *blake3*, *crc32*, *crc32c*, *xxh64*, *xxh32*,
-	*sha256*, *sha512*, *sha1*, *md5* or *fnv1a64*. The last seven are serial.
-	Of those, *xxh64*, *xxh32* and *sha512* run only on the host, and the device
-	takes the others only for hundreds of files at once.
+	Use *xxh3*, which is the default, *xxh128*, *blake3*, *crc32*, *crc32c*, *sha256*,
+	*sha1*, *md5*, *fnv1a64*, *sha512*, *xxh64* or *xxh32*.
 
 *-r*, *--recursive*
-	Hash all files under each directory.
+	Hash all regular files under each directory. This is ignored with *-c*.
 
 *--tag*
 	Print lines of the form ALGO (PATH) = DIGEST. This is the default for *xxh3*,
@@ -158,111 +166,335 @@ does.
 
 *--untagged*
 	Print the digest, two spaces and the path. This is the default for the other
-	algorithms.
+	algorithms. *xxhsum*(1) mistakes such an *xxh3* line for XXH64, and fails it.
 
 *-c*, *--check*
-	Each _PATH_ is a list of digests: check the files that it names. A line's
-	algorithm is that of its tag, or else of *-a*, or else of the list's name, such
-	as SHA256SUMS. Failing those, each with digests of that length is tried.
+	Read each _PATH_ as a list of digests, and check the files that it names. See
+	*LISTS OF DIGESTS*.
 
 *--quiet*
 	With *-c*, leave out the files that are OK.
 
 *--status*
-	With *-c*, let the exit status alone tell.
+	With *-c*, print no verdicts, but only why a file cannot be read.
 
 *--strict*
 	With *-c*, fail if a line is improperly formatted.
 
 *--ignore-missing*
-	With *-c*, pass over files that do not exist.
+	With *-c*, skip files that do not exist, but fail if no file was verified.
 
 *--run-on*=_PLACE_
-	Where the serial algorithms run: *auto*, *device* or *host*.
+	Choose where *sha256*, *sha1*, *md5* and *fnv1a64* run: *auto*, *device* or *host*.
+	With *auto*, the device takes them only for 256 or more files of similar size.
+	*sha512*, *xxh64* and *xxh32* run only on the host, and refuse *device*. The other
+	algorithms always run on the device.
 
 ## encode [-w COLS] base64|hex IN OUT
 
-Write a file as text, as *base64*(1) and *basenc*(1) do.
+Write the file _IN_ as text to _OUT_, as *base64*(1) and *basenc*(1) do. Hex is written
+in capitals. _IN_ must be on a volume, and _OUT_ may be the same file.
 
 *-w*, *--wrap*=_COLS_
-	End a line after _COLS_ characters. The default, 0, makes no lines.
+	End a line after every _COLS_ characters, and after the last character. With the
+	default, 0, the text has no newline at all.
 
 ## decode base64|hex IN OUT
 
-Turn such text, wrapped or not, back into bytes. Bad text leaves no output file,
-and the message gives the offset of the first bad byte.
+Turn Base64 or hex text back into bytes. CR, LF and a leading UTF-8 byte order mark are
+skipped. Hex may be in either letter case. Base64 must be padded with = to groups of
+four, and more groups may follow a padded one.
+
+Any other byte is an error, including a space and the characters of URL-safe Base64.
+There is then no output file, and the message gives the offset of the first bad byte,
+counted from 0. For truncated text, that offset is the file's size.
 
 ## archive [--format FORMAT] OUT PATH...
 
-Pack files and trees into _OUT_, in the format that its ending names.
+Write files and directory trees to the archive _OUT_. Its ending, in any letter case,
+chooses the format: .zip, .tar, .tar.gz, .tgz, .tar.lz4, .tar.zst or .tzst.
+
+Members are named as *tar*(1) names them: as typed, without a leading / or anything up
+to a "..". A name that several paths lead to is stored once. Symlinks are not followed,
+and owners are stored as numbers.
+
+A file that you cannot read is reported and left out, and the exit status is 1. If
+nothing is left, or the device has lost a part of a file, no archive is written.
+Sockets, special files in a zip, and the file that _OUT_ replaces are left out with a
+message, and the exit status stays 0.
 
 *--format*=_FORMAT_
-	*zip*, *tar*, *tar.gz*, *tar.lz4* or *tar.zst*, whatever the ending.
+	Write a *zip*, *tar*, *tar.gz*, *tar.lz4* or *tar.zst*, whatever the ending.
 
 ## extract ARCHIVE [-C DIR]
 
-Unpack a zip, a tar or a compressed tar. A compressed file that holds no tar
-is decompressed. Nothing is written outside the
-directory. Kernels unpack a plain tar, or a zip, tar.gz or tar.lz4 that
-*archive* made, if it is on the same mount. The rest is left to
-*vramfs-extract*, which is installed beside *vramctl* and is not run by hand.
+Extract a zip, tar or cpio archive, which may be compressed, or decompress a single
+file. _ARCHIVE_ may be - for standard input. See *EXTRACTING*.
+
+The GPU extracts a plain tar, or a zip, tar.gz or tar.lz4 that *archive* made, if it is
+on the same mount as the target. Everything else is left to *vramfs-extract*, a program
+that is installed beside *vramctl* and runs with your rights. Do not run it by hand.
 
 *-C*, *--directory*=_DIR_
-	Extract under _DIR_, which is made if it is missing. A directory that
-	exists keeps its mode and owner.
+	Extract under _DIR_ instead of the current directory. If _DIR_ exists, it keeps its
+	mode, owner and extended attributes. Otherwise it is made, and gets those of the
+	member ./ if the archive has one.
 
 ## save MOUNT [FILE]
 
-Save the volume to its image, or to _FILE_: an archive if it ends like a zip,
-tar, tar.gz or tar.zst, else an image.
+Save the volume to its image, or to _FILE_. _FILE_ becomes an archive of the kind that
+its ending names, if that is .zip, .tar, .tar.gz, .tgz, .tar.zst or .tzst.
+Any other _FILE_ becomes an image,
+as does - for standard output. _FILE_ gets mode 600. It may not lie on the volume, nor
+be the image of any mounted volume.
 
 *--if-changed*
-	Leave an image alone that is up to date.
+	Do nothing if the volume's image is up to date.
 
 ## unmount MOUNT [--save FILE]
 
-Save the volume to any image that it has, and unmount it only if that worked.
-A warning names any other mount of the volume, since that keeps the daemon and its
-memory. A mount whose daemon has ended is removed with *fusermount3 -u* instead.
+Save the volume to its image, if it has one, and unmount it only if the save worked.
+A volume that has open files, or is a process's working directory, is refused. During
+the save, changes fail with EROFS, so that no successful write is left out. If the save
+fails, the volume is writable again at once.
+
+Any other mount of the volume keeps the daemon and its memory. A warning names each
+one, and the exit status is still 0. A mount that is only in another mount namespace
+stays read-only for 10 seconds. To remove a mount whose daemon has ended, use
+*fusermount3 -u* instead.
 
 *--save*=_FILE_
-	First save to _FILE_ too, as *save* would.
+	Also save the volume to _FILE_, as *save* would.
 
 ## resize MOUNT SIZE
 
-Change how much a mounted volume can hold. A size below what is in use is
-refused. A volume that is not elastic gives back only arenas that are empty,
-which is often nothing, and a warning then says how much it keeps.
+Change how much a mounted volume can hold. _SIZE_ is written as for *vramfs*(1). A size
+below what is in use, or above what the device has free, is refused.
+
+A volume that is not elastic takes its memory in a few large allocations, and can give
+back only those that are empty. Shrinking it therefore often frees nothing. A warning
+then says how much it keeps, and the exit status is still 0.
 
 ## blockdev FILE [SIZE]
 
-Reserve _SIZE_ for a file on the volume, put a direct-I/O loop device on it and
-print the device's name. _SIZE_ may be left out if the file exists.
-It needs root. Discard frees memory, and gives up the reservation.
-*losetup -d* removes the device.
+Reserve all space for a file on the volume, put a loop device on it and print the
+device's name. The device has 512-byte sectors and uses direct I/O. This needs root and
+Linux 5.8. *losetup -d* removes the device.
+
+A new _FILE_ gets mode 600 and needs a _SIZE_, which is rounded up to 512 bytes. An
+existing one keeps its contents and mode, and grows to _SIZE_ if that is given. A file
+that is larger than _SIZE_, already has a device or does not fit is refused and left
+unchanged. Discarding blocks frees their memory, and gives up their reservation.
 
 ## top MOUNT
 
-Show space and savings, a map of device memory, link traffic, operations and
-running jobs, anew each second, until *q* is pressed. When not on a terminal it
-prints one frame. The map is for root and the user who mounted the volume.
+Show the volume's space, requests, transfers, memory map and up to 64 running jobs, and
+refresh them each second. Press *q* or Ctrl-C to quit, and Ctrl-L to redraw. If the
+output is not a terminal, *top* watches for a second and prints one frame. It does not
+keep the volume mounted, and exits with status 1 after an unmount.
+
+In the map, each cell shows the most common kind of chunk there: blue or R for raw,
+yellow or S for small files and the ends of files, green or P for compressed, and a dot
+for free. A letter is a capital if the cell is at least half full. Only root and the
+user who mounted the volume see the map.
+
+The link lines compare the traffic to and from each device with its highest rate, which
+the first *top* on a volume measures with a few 8 MiB transfers. A + after that rate
+means that other work disturbed the measurement, so the true rate may be higher.
 
 ## stats MOUNT
 
-Print the figures of a volume, as lines of a key and a value.
+Print the volume's figures, with a key and a value on each line. *vramfs*(5) explains
+the keys.
 
 ## chunks FILE
 
-Print where a file lies on the device, as JSON.
+Print how and where each part of a file is stored on the device, as JSON.
 
 ## jobs MOUNT
 
-List your running and kept jobs, with their progress.
+List your running jobs and your kept background jobs, oldest first, with their progress.
+Root sees the jobs of all users.
 
 ## fsck MOUNT
 
-Check maps, reference counts and the allocator against each other. It holds up
-writers meanwhile, and changes nothing.
+Check the volume's chunk maps, reference counts, link counts and allocator against each
+other. Print each problem and exit with status 1, or print "the volume is clean".
+Writers wait during the check, and nothing is changed.
+
+# OUTPUT FILES
+
+An output file gets its name only once it is whole, so an error or a cancel leaves the
+old file. It is a new file of yours, made under your umask or the directory's default
+ACL. Its mode gives the group and others no more than the old file did. Other hard
+links keep the old contents.
+
+*vramctl* follows a symlink to an existing file, while a command file or a background
+job replaces the symlink.
+
+With *vramctl*, the output may lie outside the volume. A pipe, a device, /dev/fd/N and -
+for standard output are written as the job goes, so they may receive a part of the
+output before an error.
+
+# LISTS OF DIGESTS
+
+*hash -c* prints the verdicts, warnings and exit status of *sha256sum -c*. Relative
+names start at the current directory. One list may mix these forms of line:
+
+```
+DIGEST  NAME              also with " *" or one space between the two
+SHA256 (NAME) = DIGEST    with any algorithm as the tag
+XXH64_LE (NAME) = DIGEST  from xxhsum, with the bytes reversed
+XXH3_DIGEST  NAME         from xxhsum
+SHA2-256(NAME)= DIGEST    from openssl dgst; also SHA2-512
+```
+
+Digits may be in upper case, lines may end in CRLF, and the list may start with a UTF-8
+byte order mark. Empty lines and those that start with # are skipped. A list is refused
+if it is in UTF-16, ends its lines with CR alone, or has no usable line.
+
+A line with no tag uses the algorithm of *-a*. Without *-a*, it uses one that the list's
+file name contains, as SHA256SUMS and md5sum.txt do, if the first digest has the right
+length. B3SUMS and the ending .b3 mean blake3. Otherwise the algorithms with that number
+of digits are tried in this order, until one matches:
+
+```
+8   crc32, crc32c, xxh32      40   sha1
+16  xxh3, xxh64, fnv1a64      64   blake3, sha256
+32  xxh128, md5               128  sha512
+```
+
+A match as xxh128 where md5 may have been meant gets a warning, because xxHash does not
+resist forgery. If no file matches, a warning names the algorithms that were tried.
+
+Unlike *sha256sum*, *hash* checks none of several lists if one of them is unusable. A
+list that spans several mounts gets its warnings for each run of files on one mount.
+
+# EXTRACTING
+
+Nothing is written outside the target directory. A leading / is removed from names. A
+member is refused if its name or its hard link contains ".." or leads through a symlink,
+even one that was there before. Symlinks themselves may point anywhere.
+
+A member is also refused if its name is empty or too long, if you lack permission, or if
+it is a device and you are not root. The other members are extracted, and the exit
+status is 1. Damage, truncation, encryption, a wrong checksum or a full volume stops the
+extraction with status 1, and the files that were complete stay.
+
+Modes are restored whatever the umask, and directories get their modes and times last.
+Owners are restored from the numbers in a tar or cpio archive, but never from names or
+from a zip. An owner, group or extended attribute that you may not set is silently left
+out. The setuid and setgid bits are kept only with the archive's owner and group.
+
+These cases give a warning, but every member is made and the exit status is 0:
+
+- A tar's end marker is short or missing. Some programs write none, but a tar that was
+  cut off between two members looks the same.
+- Other bytes, such as a signature, follow a gzip, bzip2 or LZ4 stream. After a zstd or
+  xz stream they are an error.
+- An ACL cannot be set, or names someone who is unknown here. It is left out, and the
+  group gets its own rights rather than those of the ACL's mask.
+- Several zips were joined together. Only the last is extracted.
+
+A compressed file that holds no archive is decompressed into the target directory, and
+is not removed. The result has the same permissions and time, and the same name without
+the ending. That ending must be .gz, .zst, .zstd, .xz, .lz4, .bz2, .lzma, .lz or .Z.
+A pipe, or a file with a name like NAME.tar.gz, must hold an archive.
+
+For a command file or a background job, the daemon starts *vramfs-extract*. Unless root
+mounted the volume, it can do so only for the user who did.
+
+# BIND MOUNTS
+
+Every command works in a bind mount of one of the volume's directories. Only the rights
+from that directory down count, and no path leads out of it. Each bind mount counts as a
+mount of its own. A file that is bind-mounted by itself is refused.
+
+Commands that take a _MOUNT_ act on the whole volume. A save to a _FILE_ is therefore
+refused unless the whole volume is also mounted within your reach. *unmount* removes only
+the mount that you name.
+
+# JSON OUTPUT
+
+With *--json* the output is one document, which is complete even if the job fails. There
+is none if the command line is bad or no path is on a volume. A byte that is not valid
+UTF-8 is written as the code point U+DC00 plus the byte, as by Python's surrogateescape.
+
+Every document has *operation*, *exit_status* and *ran_on*, and *error* if the job failed.
+*ran_on* is *gpu* or *cpu* if kernels did the work on that kind of device, and *host*
+otherwise. Each command adds its own keys:
+
+*grep*
+	*files* has an object for each file, with its *name* and either *error* or
+	*matched*. *count* is the number of selected lines; it is absent with *-l*, *-L* and
+	*-q*. If lines were asked for and the file is binary, *binary* is true instead.
+
+	*lines* is absent with *-c*, *-l*, *-L* and *-q*. Each line has its number as
+	*line*, its *offset* and its *text*. *context* is true for a line of context. With
+	*-o* or *--color*=always, *matches* gives the *start* and *end* of each match, in
+	bytes from the start of the line.
+
+	*warnings* lists any warnings about the patterns.
+
+*hash*
+	*algorithm*, except with *-c*, and *files*. Each file has its *name*, and either
+	*error* or *size*, *digest* and its own *ran_on*. The document's *ran_on* is *host*
+	only if that of every file is.
+
+	With *-c*, each file also has *algorithm*, *expected* and *ok*. If several algorithms
+	were tried, these describe the last. *--quiet* and *--status* omit the same files as
+	in text, except those with an *error*.
+
+*encode*, *decode*
+	*codec*, *input* and *output*. Then *input_bytes* and *output_bytes*, or
+	*error_offset* for invalid text.
+
+*archive*
+	*output*, *format*, *members*, *input_bytes*, *output_bytes* and *left_out*. That is a
+	list of objects with a *path*, and an *error* or a *reason*.
+
+*extract*
+	The number of *members* that were made, the *bytes* of their files, and any *warning*.
+
+*save*, *unmount*
+	*image* if the volume's image was kept up to date, and *output* and *format* for a
+	_FILE_.
+
+*resize*
+	*total_bytes*, and *freed_bytes* for the device memory that was given back at once.
+
+*blockdev*
+	*device* and *bytes*.
+
+*top*
+	*mount*, *interval_ms*, *reads_per_second*, *writes_per_second*, *others_per_second*,
+	*running_jobs*, *devices* and *jobs*. From *stats* it has *state*, *total_bytes*,
+	*used_bytes*, *logical_bytes*, *inodes* and the three counts of saved bytes, and for
+	an image *image_saved_at* and *image_error*.
+
+	Each device has *name*, *type*, *used_bytes*, *to_device* and *from_device*. Both
+	directions have *bytes_per_second*, and once they are measured *limit* and
+	*limit_disturbed*. Root and the volume's owner also get *map_bytes* and *map*. The
+	map has up to 256 parts, and each part lists its free, raw, small and compressed
+	chunks as four counts.
+
+	Each job has *operation*, *uid*, *done_bytes*, *total_bytes* and *elapsed_ms*, and a
+	background job has an *id*.
+
+*stats*
+	The statistics that *vramfs*(5) lists.
+
+*chunks*
+	*size*, *chunk_bytes* and *extents*. Each extent has *offset*, *length* and *kind*,
+	which is *raw*, *lz4*, *zero* or *hole*. The first two kinds also have *device*,
+	*address* and *shared*. A raw extent has *reserved*, and an lz4 one has
+	*packed_bytes*.
+
+*jobs*
+	*jobs*, a list of the statuses that *vramfs*(5) describes.
+
+*fsck*
+	*clean* and *problems*.
 
 # PERMISSIONS
 
@@ -292,7 +524,7 @@ vramctl archive ~/logs.tar.zst /mnt/vram/logs
 
 # SEE ALSO
 
-*vramfs*(1), *mount.vramfs*(8)
+*vramfs*(1), *vramfs*(5), *mount.vramfs*(8)
 
 The full manual is in:
 
