@@ -46,7 +46,8 @@ each_file() {
   done
   "$visit" "$UNITDIR/sleep.target.wants/vramfs-sleep.service" link ../vramfs-sleep.service
   "$visit" "$SLEEPDIR/vramfs" write 755 configured packaging/systemd/vramfs-sleep.in
-  for file in README.md CHANGELOG.md LICENSE docs/* examples/*; do
+  for file in README.md CHANGELOG.md CONTRIBUTING.md LICENSE docs/*.* docs/internals/* \
+    examples/*; do
     "$visit" "$DOCDIR/$file" write 644 cat "$file"
   done
 }
@@ -150,7 +151,7 @@ case ${1:-} in
   uninstall)
     each_system_link remove_system_link
     each_file remove
-    for folder in "$DESTDIR$DOCDIR"{/docs,/examples,} "$DESTDIR$INCLUDEDIR/vramfs"; do
+    for folder in "$DESTDIR$DOCDIR"{/docs/internals,/docs,/examples,} "$DESTDIR$INCLUDEDIR/vramfs"; do
       [[ ! -d $folder ]] || rmdir --ignore-fail-on-non-empty "$folder"
     done
     ;;
