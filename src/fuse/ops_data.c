@@ -152,8 +152,8 @@ static ssize_t write_direct(fuse_req_t req, struct handle *handle, const struct 
     remove_file_privileges(req, handle->inode, wire_request()->clears_setid);
     ssize_t result = fs_write(daemon->fs, handle->inode, write, UNTIL_INTERRUPT(req));
     /* The kernel turns a short count for one of several parallel pieces into EIO. */
-    if (daemon->options->async_dio && !handle->direct && result > 0 &&
-        (size_t)result < write->length)
+    bool parallel = handle->direct ? handle->flags & O_DIRECT : daemon->options->async_dio;
+    if (parallel && result > 0 && (size_t)result < write->length)
         result = -ENOSPC;
     cache_end_direct_write(daemon->cache, handle, write->offset, write->length,
                            (struct cache_reply){req, result, reply_written});

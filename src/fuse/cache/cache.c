@@ -97,16 +97,16 @@ int cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info
     return file ? 0 : -ENOMEM;
 }
 
-/*
- * Counts the close of a writer. If a process is killed during a write, its bytes may stay in the
- * pages although the kernel withdraws the request. The daemon cannot tell which file a withdrawn
- * request was for, so any withdrawal while this file had writers makes it stale. Its pages are
- * invalidated when the last writer closes; before that, only an fsync makes it safe to do so.
- */
-static void end_writing(struct cache *cache, struct cached_file *file)
+void cache_check_withdrawn(struct cached_file *file)
 {
     file->stale |= file->withdrawn != wire_withdrawn_at_most();
     file->withdrawn = wire_withdrawn_at_least();
+}
+
+/* Counts the close of a writer. Once the last has closed, stale pages can safely be invalidated. */
+static void end_writing(struct cache *cache, struct cached_file *file)
+{
+    cache_check_withdrawn(file);
     if (--file->writers)
         return;
     if (!file->stale || !cache_try_invalidate_all(cache, file, (struct cache_reply){0}))

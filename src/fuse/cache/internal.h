@@ -147,6 +147,14 @@ void cache_put_file(struct cache *cache, struct cached_file *file);
 void cache_await_closes(struct cache *cache);
 
 /*
+ * If a process is killed during a write, its bytes may stay in the pages although the kernel
+ * withdraws the request. The daemon cannot tell which file a withdrawn request was for, so this
+ * marks a file that has writers as stale if any request may have been withdrawn since the last
+ * call.
+ */
+void cache_check_withdrawn(struct cached_file *file);
+
+/*
  * No read can be served from the page cache at this offset or beyond. The value is kept in the
  * inode, because cached pages outlive the file's handles.
  */

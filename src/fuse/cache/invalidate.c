@@ -180,6 +180,9 @@ bool cache_try_invalidate_all(struct cache *cache, struct cached_file *file,
 void cache_end_sync(struct cache *cache, struct handle *handle, struct cache_reply reply)
 {
     pthread_mutex_lock(&cache->lock);
+    cache_await_closes(cache); /* which also lets the count of withdrawn requests catch up */
+    if (handle->file->writers)
+        cache_check_withdrawn(handle->file);
     bool later = handle->file->stale && cache_try_invalidate_all(cache, handle->file, reply);
     pthread_mutex_unlock(&cache->lock);
     if (!later)
