@@ -14,9 +14,9 @@
 #include <pthread.h>
 
 #include "base/byte_counter.h"
-#include "base/mount_watch.h"
 #include "fs/as_caller.h"
 #include "fs/dir.h"
+#include "fs/mount_watch.h"
 #include "fs/view.h"
 
 #define INODE_SHARDS 64

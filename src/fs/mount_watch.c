@@ -1,4 +1,4 @@
-#include "base/mount_watch.h"
+#include "fs/mount_watch.h"
 
 #include <mntent.h>
 #include <poll.h>

@@ -1,4 +1,4 @@
-#include "cmd/mount/outside.h"
+#include "cmd/mount/helper_common.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -11,14 +11,14 @@
 
 #define MAX_KEY_BYTES 64
 
-FILE *outside_open_stats(const char *mountpoint)
+FILE *helper_open_stats(const char *mountpoint)
 {
     char path[PATH_MAX + sizeof "/" FS_CONTROL_NAME "/stats"];
     snprintf(path, sizeof path, "%s/" FS_CONTROL_NAME "/stats", mountpoint);
     return fopen(path, "re");
 }
 
-bool outside_find_line(FILE *stats, const char *start, char *rest, size_t room)
+bool helper_find_line(FILE *stats, const char *start, char *rest, size_t room)
 {
     char line[MAX_KEY_BYTES + PATH_MAX];
     size_t length = strlen(start);
@@ -33,7 +33,7 @@ bool outside_find_line(FILE *stats, const char *start, char *rest, size_t room)
     return false;
 }
 
-int outside_run(const char *program, char *const arguments[], int *ending)
+int helper_run_program(const char *program, char *const arguments[], int *ending)
 {
     pid_t child;
     int code = posix_spawnp(&child, program, NULL, NULL, arguments, environ);

@@ -5,10 +5,10 @@
 #include <stdio.h>
 
 /* The volume's `stats`, or NULL with errno set. */
-FILE *outside_open_stats(const char *mountpoint);
+FILE *helper_open_stats(const char *mountpoint);
 
 /* Whether a line has that start. If so, and there is `room`, `rest` gets what follows it. */
-bool outside_find_line(FILE *stats, const char *start, char *rest, size_t room);
+bool helper_find_line(FILE *stats, const char *start, char *rest, size_t room);
 
 /* Runs a program to its end, which `*ending` tells as waitpid() does. Returns a negative errno. */
-int outside_run(const char *program, char *const arguments[], int *ending);
+int helper_run_program(const char *program, char *const arguments[], int *ending);

@@ -8,7 +8,7 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
-#include "cmd/mount/outside.h"
+#include "cmd/mount/helper_common.h"
 
 /* By the table, since root may not look into a user's volume. The last mount on a path is on top.
  */
@@ -40,7 +40,7 @@ static int refuse_news(const struct options *options, FILE *stats, struct error 
     };
     int status = 0;
     for (size_t i = 0; !status && i < ARRAY_LEN(features); i++)
-        if (features[i].wanted && !outside_find_line(stats, features[i].line, NULL, 0))
+        if (features[i].wanted && !helper_find_line(stats, features[i].line, NULL, 0))
             status = error_set(error, -EINVAL,
                                "a remount cannot add '%.*s': it changes size, ro, noexec, nosuid, "
                                "nodev, sync and noatime",
@@ -59,7 +59,7 @@ static int resize(const struct options *options, struct error *error)
     else
         snprintf(size, sizeof size, "%llu", (unsigned long long)options->size.bytes);
     char *arguments[] = {"vramctl", "resize", "--", (char *)options->mountpoint, size, NULL};
-    int ending, status = outside_run(program, arguments, &ending);
+    int ending, status = helper_run_program(program, arguments, &ending);
     if (status)
         return error_set(error, status, "cannot run %.400s: %s", program, strerror(-status));
     /* With `fit`, the volume may never have had that size. */
@@ -72,7 +72,7 @@ static int resize(const struct options *options, struct error *error)
 /* The flags can be set on a volume that we cannot look into: a user's, or a dead one. */
 static int change_volume(const struct options *options, struct error *error)
 {
-    FILE *stats = outside_open_stats(options->mountpoint);
+    FILE *stats = helper_open_stats(options->mountpoint);
     if (!stats) {
         log_warning("cannot read %s/" FS_CONTROL_NAME "/stats (%s): only the mount's flags change",
                     options->mountpoint, strerror(errno));

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "cmd/mount/helper_common.h"
 #include "cmd/mount/mount_helper.h"
-#include "cmd/mount/outside.h"
 #include "image/claim.h"
 
 bool umount_helper_called(int argc, char *const argv[])
@@ -32,12 +32,12 @@ static bool find_image(const char *directory, char *image, size_t room)
     struct stat st; /* in a bind mount of a folder, that name is anybody's file */
     if (stat(directory, &st) || st.st_ino != FS_ROOT_INO)
         return false;
-    FILE *stats = outside_open_stats(directory);
+    FILE *stats = helper_open_stats(directory);
     if (!stats)
         return false;
     char state[16] = "";
-    bool lost = outside_find_line(stats, "state ", state, sizeof state) && !strcmp(state, "lost");
-    bool found = outside_find_line(stats, "image ", image, room);
+    bool lost = helper_find_line(stats, "state ", state, sizeof state) && !strcmp(state, "lost");
+    bool found = helper_find_line(stats, "image ", image, room);
     fclose(stats);
     if (found && lost)
         log_warning("the volume is lost: %s stays as it was last saved", image);
@@ -54,9 +54,9 @@ static int run_umount(int argc, char *const argv[])
         arguments[1] = "-i";
         for (int i = 1; i < argc; i++)
             arguments[i + 1] = argv[i];
-        status = outside_run("/bin/umount", arguments, &ending);
+        status = helper_run_program("/bin/umount", arguments, &ending);
         if (status == -ENOENT)
-            status = outside_run("umount", arguments, &ending);
+            status = helper_run_program("umount", arguments, &ending);
     }
     free((void *)arguments);
     if (status)

@@ -1,4 +1,4 @@
-#include "cmd/vramctl/attach.h"
+#include "cmd/vramctl/attachments.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -52,12 +52,12 @@ static int load(void *context, const char *path, size_t limit, struct buf *conte
     return status;
 }
 
-struct request_loader attach_loader(struct ctl_message *message)
+struct request_loader attachments_loader(struct ctl_message *message)
 {
     return (struct request_loader){load, message};
 }
 
-void attach_free(struct ctl_message *message)
+void attachments_free(struct ctl_message *message)
 {
     for (size_t i = 0; i < BUF_COUNT(&message->attachments, struct attachment); i++)
         free((void *)BUF_ITEMS(&message->attachments, struct attachment)[i].data);

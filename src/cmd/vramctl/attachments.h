@@ -4,7 +4,7 @@
 #include "proto/protocol.h"
 
 /* Reads any host file, or standard input for "-", and also adds it to `message`. */
-struct request_loader attach_loader(struct ctl_message *message);
+struct request_loader attachments_loader(struct ctl_message *message);
 
 /* Frees what that loader has added. */
-void attach_free(struct ctl_message *message);
+void attachments_free(struct ctl_message *message);

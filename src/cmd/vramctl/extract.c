@@ -11,8 +11,8 @@
 
 #include "base/json.h"
 #include "base/words.h"
+#include "cmd/vramctl/listeners.h"
 #include "cmd/vramctl/progress.h"
-#include "cmd/vramctl/relay.h"
 #include "tools/extract/extractor.h"
 
 static int open_archive(const char *path, struct error *error)
@@ -70,7 +70,7 @@ static int ask_daemon(struct ctl_message *message, const struct request *request
         !mount_is_read_only(to.real_path)) {
         int ctl = BUF_ITEMS(&locator->mounts, struct mount)[from.mount].ctl;
         struct output none = {0};
-        struct listener listener = relay_to(&none);
+        struct listener listener = printing_listener(&none);
         BUF_PUSH(&message->bindings, from.binding);
         status = BUF_PUSH(&message->bindings, to.binding) &&
                          (!made_directory || say_made_directory(message))

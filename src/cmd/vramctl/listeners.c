@@ -1,4 +1,4 @@
-#include "cmd/vramctl/relay.h"
+#include "cmd/vramctl/listeners.h"
 
 #include <errno.h>
 #include <string.h>
@@ -23,7 +23,7 @@ static int print(void *output, enum ctl_channel channel, const char *data, size_
     return 0;
 }
 
-struct listener relay_to(struct output *output)
+struct listener printing_listener(struct output *output)
 {
     return (struct listener){print, output, progress_begin, progress_update, .end = progress_end};
 }
@@ -31,13 +31,13 @@ struct listener relay_to(struct output *output)
 static int keep(void *context, enum ctl_channel channel, const char *data, size_t length,
                 struct error *error)
 {
-    struct kept_answer *kept = context;
+    struct collected_answer *kept = context;
     return buf_add(channel == CTL_STDOUT ? &kept->output : &kept->messages, data, length)
                ? 0
                : error_no_memory(error);
 }
 
-struct listener relay_keep(struct kept_answer *kept)
+struct listener collecting_listener(struct collected_answer *kept)
 {
     return (struct listener){keep, .context = kept};
 }

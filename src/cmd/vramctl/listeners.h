@@ -5,11 +5,11 @@
 #include "lib/call.h"
 
 /* To standard output, standard error and `output`, with a progress bar. */
-struct listener relay_to(struct output *output);
+struct listener printing_listener(struct output *output);
 
-struct kept_answer {
+struct collected_answer {
     struct buf output, messages;
 };
 
 /* Adds it to `kept`, and prints nothing. */
-struct listener relay_keep(struct kept_answer *kept);
+struct listener collecting_listener(struct collected_answer *kept);

@@ -5,11 +5,11 @@
 #include <string.h>
 
 #include "base/words.h"
-#include "cmd/vramctl/attach.h"
+#include "cmd/vramctl/attachments.h"
 #include "cmd/vramctl/blockdev.h"
 #include "cmd/vramctl/environment.h"
 #include "cmd/vramctl/extract.h"
-#include "cmd/vramctl/relay.h"
+#include "cmd/vramctl/listeners.h"
 #include "cmd/vramctl/top.h"
 #include "cmd/vramctl/unmount.h"
 #include "image/options.h"
@@ -84,7 +84,7 @@ static int report_paths(const struct command *command)
 
 static int run_jobs(struct command *command, struct output *output, struct error *error)
 {
-    struct listener listener = relay_to(output);
+    struct listener listener = printing_listener(output);
     return command_run(command, output->binding, &listener, error);
 }
 
@@ -149,7 +149,7 @@ static int run_operation(const struct operation *operation, char **arguments)
     for (; *arguments; arguments++)
         words_add(&command.message.words, *arguments);
     struct error error;
-    struct request_loader loader = attach_loader(&command.message);
+    struct request_loader loader = attachments_loader(&command.message);
     int status =
         request_parse(&command.request, operation, &command.message.words, &loader, &error);
     if (status) {
@@ -162,7 +162,7 @@ static int run_operation(const struct operation *operation, char **arguments)
         status = operation->failure_status;
     }
     output_close(&output);
-    attach_free(&command.message);
+    attachments_free(&command.message);
     command_free(&command);
     return status;
 }

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/words.h"
-#include "cmd/vramctl/relay.h"
+#include "cmd/vramctl/listeners.h"
 #include "stats/options.h"
 
 int watch_begin(struct watch *watch, const char *path, struct error *error)
@@ -57,8 +57,8 @@ static int explain_refusal(const struct buf *messages, struct error *error)
 static int ask(int ctl, struct sample *sample, struct error *error)
 {
     struct ctl_message message = {.operation = &operation_top};
-    struct kept_answer answer = {0};
-    struct listener listener = relay_keep(&answer);
+    struct collected_answer answer = {0};
+    struct listener listener = collecting_listener(&answer);
     struct binding binding = {.path = "/"};
     words_add(&message.words, binding.path);
     int status = BUF_PUSH(&message.bindings, binding) && !message.words.failed
