@@ -12,8 +12,16 @@ struct option_parser option_begin(const struct option_spec *specs, const struct 
         .specs = specs, .next = start, .end = start + words->length, .cluster = ""};
 }
 
+struct option_parser option_begin_argv(const struct option_spec *specs, int argc,
+                                       char *const argv[])
+{
+    return (struct option_parser){.specs = specs, .arguments = argv + (argc > 0), .cluster = ""};
+}
+
 static const char *next_word(struct option_parser *parser)
 {
+    if (parser->arguments)
+        return *parser->arguments ? *parser->arguments++ : NULL;
     if (parser->next == parser->end)
         return NULL;
     const char *word = parser->next;
@@ -95,7 +103,7 @@ int option_next(struct option_parser *parser, const char **value, struct error *
 {
     *value = "";
     while (!*parser->cluster) {
-        const char *word = next_word(parser);
+        const char *word = parser->word = next_word(parser);
         if (!word)
             return 0;
         if (parser->only_operands || word[0] != '-' || !word[1]) {

@@ -34,10 +34,16 @@ struct option_parser {
     const char *cluster;    /* letters left in the present word */
     bool only_operands;
     enum option_fault fault;
+    char *const *arguments; /* replaces `next` and `end` after option_begin_argv() */
+    const char *word;       /* the whole word that held the last option, for messages */
 };
 
 /* `words` is a list as in words.h, and must outlive the parser and the values that it gives. */
 struct option_parser option_begin(const struct option_spec *specs, const struct buf *words);
+
+/* Reads the arguments of main() instead. The values that the parser gives point into `argv`. */
+struct option_parser option_begin_argv(const struct option_spec *specs, int argc,
+                                       char *const argv[]);
 
 /* Returns a key, 0 at the end, or -EINVAL. `*value` is the option's value or the operand, or "". */
 int option_next(struct option_parser *parser, const char **value, struct error *error);

@@ -1,15 +1,19 @@
 #include "config/options.h"
 
 #include <errno.h>
-#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/option.h"
+
 #define MIN_METADATA_BYTES (64 * KIB)
 
-typedef int value_parser(struct options *options, const char *value, struct error *error);
+#define HELP_COLUMN 26 /* where an option's description starts */
+#define HELP_WIDTH 88  /* where the list of standard options wraps */
+
+/* Parsers of values */
 
 static int copy_text(char *to, size_t room, const char *what, const char *value,
                      struct error *error)
@@ -120,109 +124,249 @@ static int parse_save_every(struct options *options, const char *value, struct e
     return duration_parse(value, &options->save_every, error);
 }
 
-static const struct valued_option {
-    const char *name;
-    value_parser *parse;
-    const char *form;
-    const char *help;
-} valued_options[] = {
-    {"size", parse_size, "SIZE", "in place of the SIZE argument"},
-    {"device", parse_device, "DEVICE", "as --device, with colons between several"},
-    {"cache", parse_cache, "MODE", "as --cache"},
-    {"image", parse_image, "FILE", "as --image"},
-    {"save_every", parse_save_every, "TIME", "as --save-every"},
-    {"mode", parse_mode, "OCTAL", "of the root directory; 1777 if root mounts, else 755"},
-    {"uid", parse_uid, "NUMBER", "owner of the root directory"},
-    {"gid", parse_gid, "NUMBER", "group of the root directory"},
-    {"nr_inodes", parse_inodes, "COUNT", "most files and directories; no limit by default"},
-    {"metadata_size", parse_metadata, "SIZE", "most host memory for names and maps; 1G by default"},
-    {"slab_size", parse_slab, "SIZE", "largest piece of device memory addressed at once; up to 1G"},
-    {"fsname", parse_source, "NAME", "what df and mount call the volume"},
-};
-
-/* Returns false for an unknown name. Lists in `known` the flags that it has passed over. */
-static bool set_flag(struct options *options, const char *name, struct buf *known)
+static int parse_sample(struct options *options, const char *value, struct error *error)
 {
-    bool ignored;
-    const struct {
-        const char *on, *off;
-        bool *flag;
-    } flags[] = {
-        {"ro", "rw", &options->fs.read_only},
-        {"noexec", "exec", &options->no_exec},
-        {"suid", "nosuid", &options->suid},
-        {"dev", "nodev", &options->dev},
-        {"sync", "async", &options->sync},
-        {"dirsync", "", &options->dirsync},
-        {"fit", "", &options->fit},
-        {"compress", "", &options->fs.features.compress},
-        {"dedup", "", &options->fs.features.dedup},
-        {"elastic", "", &options->elastic},
-        {"pin", "", &options->pin},
-        {"async_dio", "", &options->async_dio},
-        {"basic_fuse", "", &options->basic_fuse},
-        {"auto_unmount", "", &options->auto_unmount},
-        {"defaults", "default_permissions", &ignored},
-        {"diratime", "nodiratime", &ignored},
-        {"lazytime", "nolazytime", &ignored},
-    };
-    for (size_t i = 0; i < ARRAY_LEN(flags); i++) {
-        if (!strcmp(name, flags[i].on) || !strcmp(name, flags[i].off)) {
-            *flags[i].flag = !strcmp(name, flags[i].on);
-            return true;
-        }
-        if (flags[i].flag != &ignored)
-            buf_printf(known, "%s, ", flags[i].on);
-    }
-    if (!strcmp(name, "noatime"))
-        options->fs.atime = FS_NOATIME;
-    else if (!strcmp(name, "strictatime"))
-        options->fs.atime = FS_STRICTATIME;
-    else if (!strcmp(name, "relatime") || !strcmp(name, "atime"))
-        options->fs.atime = FS_RELATIME;
-    else if (!strcmp(name, "allow_other"))
-        options->audience = AUDIENCE_ALL;
-    else if (!strcmp(name, "allow_root"))
-        options->audience = AUDIENCE_OWNER_AND_ROOT;
-    else
-        return false;
-    return true;
+    (void)error;
+    options->sample = value;
+    return 0;
 }
 
-static int parse_flag(struct options *options, const char *name, struct error *error)
+/* The argument of -o. */
+static int parse_mount_options(struct options *options, const char *list, struct error *error)
 {
-    struct buf known = {0};
-    for (size_t i = 0; i < ARRAY_LEN(valued_options); i++)
-        buf_printf(&known, "%s=, ", valued_options[i].name);
-    int status = *name && set_flag(options, name, &known)
-                     ? 0
-                     : error_set(error, UNKNOWN_MOUNT_OPTION,
-                                 "unknown mount option '%.100s': give %snoatime, strictatime, "
-                                 "allow_other or allow_root; see 'vramfs --help'",
-                                 name, buf_string(&known));
-    buf_free(&known);
+    char *copy = strdup(list), *rest;
+    if (!copy)
+        return error_no_memory(error);
+    int status = 0;
+    for (char *option = strtok_r(copy, ",", &rest); option && !status;
+         option = strtok_r(NULL, ",", &rest))
+        status = options_apply(options, option, error);
+    free(copy);
     return status;
 }
 
+/* Options with no value that do more than set one bool */
+
+static void set_foreground_and_fit(struct options *options)
+{
+    options->foreground = options->fit = true;
+}
+
+static void set_allow_other(struct options *options)
+{
+    options->audience = AUDIENCE_ALL;
+}
+
+static void set_allow_root(struct options *options)
+{
+    options->audience = AUDIENCE_OWNER_AND_ROOT;
+}
+
+static void set_noatime(struct options *options)
+{
+    options->fs.atime = FS_NOATIME;
+}
+
+static void set_strictatime(struct options *options)
+{
+    options->fs.atime = FS_STRICTATIME;
+}
+
+static void set_relatime(struct options *options)
+{
+    options->fs.atime = FS_RELATIME;
+}
+
+/* The table */
+
+struct option_row {
+    /* How the option is written. It has at least one of the first three. */
+    const char *name;      /* -o NAME, also in fstab */
+    const char *long_name; /* --LONG_NAME */
+    char letter;
+    const char *opposite; /* -o OPPOSITE, which clears `flag` */
+    const char *value;    /* what the help calls its value; NULL if it takes none */
+
+    /* What it does. With none of these it is accepted and ignored. */
+    int (*parse)(struct options *options, const char *value, struct error *error);
+    size_t flag; /* FLAG(field): the bool in struct options that it sets */
+    void (*set)(struct options *options);
+    enum action action; /* what to do in place of mounting */
+
+    /* How --help lists it. With none of these it is left out of the lists. */
+    const char *help;
+    const char *mount_help; /* for the -o form, if "as --LONG_NAME" does not say enough */
+    bool standard;          /* it is only named, since mount(8) or fuse(8) describes it */
+};
+
+#define FLAG(field) offsetof(struct options, field)
+_Static_assert(FLAG(action) == 0, "no bool may be first, since a flag of 0 means none");
+
+/*
+ * Every option of vramfs and of `mount -t vramfs`, in the order of the help. To add one, add a row
+ * here and a field to struct options, and describe it in packaging/man/vramfs.1.scd. The shell
+ * completions read the help.
+ */
+static const struct option_row rows[] = {
+    {.name = "size", .value = "SIZE", .parse = parse_size, .help = "in place of the SIZE argument"},
+    {.name = "device",
+     .long_name = "device",
+     .letter = 'd',
+     .value = "DEVICE",
+     .parse = parse_device,
+     .help = "an index, part of a name, 'gpu' or 'cpu'; by default the\n"
+             "discrete GPU with the most memory. Several (0,1) are pooled",
+     .mount_help = "as --device, with colons between several"},
+    {.long_name = "foreground", .flag = FLAG(foreground), .help = "stay attached"},
+    {.name = "fit",
+     .long_name = "fit",
+     .flag = FLAG(fit),
+     .help = "mount a smaller size if SIZE cannot be had"},
+    {.letter = 'f', .set = set_foreground_and_fit, .help = "both of those"},
+    {.name = "cache",
+     .long_name = "cache",
+     .value = "MODE",
+     .parse = parse_cache,
+     .help = "use of the host's page cache: auto (default), none or full"},
+    {.name = "compress",
+     .long_name = "compress",
+     .flag = FLAG(fs.features.compress),
+     .help = "keep files compressed with LZ4"},
+    {.name = "dedup",
+     .long_name = "dedup",
+     .flag = FLAG(fs.features.dedup),
+     .help = "keep equal chunks once"},
+    {.name = "elastic",
+     .long_name = "elastic",
+     .flag = FLAG(elastic),
+     .help = "take device memory as files need it, and give it back"},
+    {.name = "image",
+     .long_name = "image",
+     .value = "FILE",
+     .parse = parse_image,
+     .help = "load FILE if it exists, and save to it at unmount"},
+    {.name = "save_every",
+     .long_name = "save-every",
+     .value = "TIME",
+     .parse = parse_save_every,
+     .help = "also save this often, such as 30s or 10m, if anything changed"},
+    {.name = "pin",
+     .long_name = "pin",
+     .flag = FLAG(pin),
+     .help = "never page the daemon out or kill it; for use under swap"},
+    {.name = "mode",
+     .value = "OCTAL",
+     .parse = parse_mode,
+     .help = "of the root directory; 1777 if root mounts, else 755"},
+    {.name = "uid", .value = "NUMBER", .parse = parse_uid, .help = "owner of the root directory"},
+    {.name = "gid", .value = "NUMBER", .parse = parse_gid, .help = "group of the root directory"},
+    {.name = "nr_inodes",
+     .value = "COUNT",
+     .parse = parse_inodes,
+     .help = "most files and directories; no limit by default"},
+    {.name = "metadata_size",
+     .value = "SIZE",
+     .parse = parse_metadata,
+     .help = "most host memory for names and maps; 1G by default"},
+    {.name = "slab_size",
+     .value = "SIZE",
+     .parse = parse_slab,
+     .help = "largest piece of device memory addressed at once; up to 1G"},
+    {.name = "fsname",
+     .value = "NAME",
+     .parse = parse_source,
+     .help = "what df and mount call the volume"},
+    {.name = "async_dio",
+     .flag = FLAG(async_dio),
+     .help = "serve O_DIRECT calls in parallel; they must then not race with\n"
+             "plain writes to the same page"},
+    {.name = "basic_fuse",
+     .flag = FLAG(basic_fuse),
+     .help = "use none of the FUSE features of newer kernels"},
+
+    {.name = "allow_other", .set = set_allow_other, .standard = true},
+    {.name = "allow_root", .set = set_allow_root, .standard = true},
+    {.name = "auto_unmount", .flag = FLAG(auto_unmount), .standard = true},
+    {.name = "ro", .opposite = "rw", .flag = FLAG(fs.read_only), .standard = true},
+    {.name = "noexec", .opposite = "exec", .flag = FLAG(no_exec), .standard = true},
+    {.name = "suid", .opposite = "nosuid", .flag = FLAG(suid), .standard = true},
+    {.name = "dev", .opposite = "nodev", .flag = FLAG(dev), .standard = true},
+    {.name = "sync", .opposite = "async", .flag = FLAG(sync), .standard = true},
+    {.name = "dirsync", .flag = FLAG(dirsync), .standard = true},
+    {.name = "noatime", .set = set_noatime, .standard = true},
+    {.name = "strictatime", .set = set_strictatime, .standard = true},
+    {.name = "relatime", .set = set_relatime, .standard = true},
+    {.name = "atime", .set = set_relatime},
+
+    /* These are accepted, and change nothing. */
+    {.name = "defaults"},
+    {.name = "default_permissions"},
+    {.name = "diratime", .opposite = "nodiratime"},
+    {.name = "lazytime", .opposite = "nolazytime"},
+
+    /* options_print_help() describes the rest in its own text. */
+    {.letter = 'o', .value = "OPTION", .parse = parse_mount_options},
+    {.long_name = "bench-packing",
+     .value = "FILE",
+     .parse = parse_sample,
+     .action = ACTION_BENCH_COMPRESSION},
+    {.long_name = "list-devices", .action = ACTION_LIST_DEVICES},
+    {.long_name = "check", .action = ACTION_CHECK},
+    {.long_name = "bench", .action = ACTION_BENCH},
+    {.long_name = "help", .letter = 'h', .action = ACTION_HELP},
+    {.long_name = "version", .letter = 'V', .action = ACTION_VERSION},
+};
+
+static const struct option_row *const rows_end = rows + ARRAY_LEN(rows);
+
+/* `on` is false if the option was written as its opposite. */
+static int apply_row(struct options *options, const struct option_row *row, bool on,
+                     const char *value, struct error *error)
+{
+    if (row->flag)
+        *(bool *)((char *)options + row->flag) = on;
+    if (row->set)
+        row->set(options);
+    if (row->action != ACTION_MOUNT)
+        options->action = row->action;
+    return row->parse ? row->parse(options, value, error) : 0;
+}
+
+/* The -o form */
+
+static int refuse_mount_option(const char *name, struct error *error)
+{
+    struct buf known = {0};
+    for (const struct option_row *row = rows; row < rows_end; row++)
+        if (row->name && (row->help || row->standard))
+            buf_printf(&known, "%s%s%s", known.length ? ", " : "", row->name,
+                       row->value ? "=" : "");
+    error_format(error, "unknown mount option '%.100s': give %s; see 'vramfs --help'", name,
+                 buf_string(&known));
+    buf_free(&known);
+    return UNKNOWN_MOUNT_OPTION;
+}
+
+/* `name` is NAME or NAME=VALUE, and is cut in two in place. */
 static int parse_mount_option(struct options *options, char *name, struct error *error)
 {
     char *value = strchr(name, '=');
     if (value)
         *value++ = '\0';
-    for (size_t i = 0; i < ARRAY_LEN(valued_options); i++) {
-        const struct valued_option *option = &valued_options[i];
-        if (strcmp(name, option->name) != 0)
+    for (const struct option_row *row = rows; row < rows_end; row++) {
+        bool on = row->name && !strcmp(name, row->name);
+        bool off = row->opposite && !strcmp(name, row->opposite);
+        if (!on && !off)
             continue;
-        if (!value)
+        if (row->value && !value)
             return error_set(error, -EINVAL, "option '%s' needs a value: write %s=%s", name, name,
-                             option->form);
-        return option->parse(options, value, error);
+                             row->value);
+        if (!row->value && value)
+            return error_set(error, -EINVAL, "option '%s' takes no value: leave out '=%s'", name,
+                             value);
+        return apply_row(options, row, on, value, error);
     }
-    int status = parse_flag(options, name, error);
-    if (!status && value)
-        return error_set(error, -EINVAL, "option '%s' takes no value: leave out '=%s'", name,
-                         value);
-    return status;
+    return refuse_mount_option(name, error);
 }
 
 int options_apply(struct options *options, const char *option, struct error *error)
@@ -233,61 +377,34 @@ int options_apply(struct options *options, const char *option, struct error *err
     return status;
 }
 
-static int parse_mount_options(struct options *options, const char *list, struct error *error)
+/* The command line */
+
+/* The key by which the parser of base/option.h reports this row. */
+static int key_of(const struct option_row *row)
 {
-    char *copy = strdup(list), *rest;
-    if (!copy)
-        return error_no_memory(error);
-    int status = 0;
-    for (char *name = strtok_r(copy, ",", &rest); name && !status;
-         name = strtok_r(NULL, ",", &rest))
-        status = parse_mount_option(options, name, error);
-    free(copy);
-    return status;
+    return row->letter ? row->letter : OPTION_LONG_ONLY + (int)(row - rows);
 }
 
-enum {
-    OPERAND = 1,
-    LONG_FOREGROUND = 256,
-    LONG_FIT,
-    LONG_CACHE,
-    LONG_COMPRESS,
-    LONG_DEDUP,
-    LONG_ELASTIC,
-    LONG_IMAGE,
-    LONG_SAVE_EVERY,
-    LONG_PIN,
-    LONG_LIST_DEVICES,
-    LONG_CHECK,
-    LONG_BENCH,
-    LONG_BENCH_PACKING,
-};
-
-static const struct option long_options[] = {
-    {"device", required_argument, NULL, 'd'},
-    {"foreground", no_argument, NULL, LONG_FOREGROUND},
-    {"fit", no_argument, NULL, LONG_FIT},
-    {"cache", required_argument, NULL, LONG_CACHE},
-    {"compress", no_argument, NULL, LONG_COMPRESS},
-    {"dedup", no_argument, NULL, LONG_DEDUP},
-    {"elastic", no_argument, NULL, LONG_ELASTIC},
-    {"image", required_argument, NULL, LONG_IMAGE},
-    {"save-every", required_argument, NULL, LONG_SAVE_EVERY},
-    {"pin", no_argument, NULL, LONG_PIN},
-    {"bench-packing", required_argument, NULL, LONG_BENCH_PACKING},
-    {"list-devices", no_argument, NULL, LONG_LIST_DEVICES},
-    {"check", no_argument, NULL, LONG_CHECK},
-    {"bench", no_argument, NULL, LONG_BENCH},
-    {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'V'},
-    {0},
-};
-
-static int refuse_option(const char *word, struct error *error)
+static const struct option_row *row_of(int key)
 {
+    const struct option_row *row = rows;
+    while (key_of(row) != key)
+        row++;
+    return row;
+}
+
+static int refuse_option(struct options *options, const struct option_parser *parser,
+                         struct error *error)
+{
+    const char *word = parser->word;
+    if (parser->fault == OPTION_LACKS_VALUE)
+        return error_set(error, -EINVAL, "option '%s' needs a value; see 'vramfs --help'", word);
+    if (word[1] >= '0' && word[1] <= '9') /* a negative size, which gets the message for sizes */
+        return parse_size(options, word, error);
     struct buf known = {0};
-    for (const struct option *option = long_options; option->name; option++)
-        buf_printf(&known, "--%s, ", option->name);
+    for (const struct option_row *row = rows; row < rows_end; row++)
+        if (row->long_name)
+            buf_printf(&known, "--%s, ", row->long_name);
     error_format(error, "unknown option '%.100s': give %s-f or -o; see 'vramfs --help'", word,
                  buf_string(&known));
     buf_free(&known);
@@ -306,65 +423,25 @@ static int parse_operand(struct options *options, const char *word, struct error
     return parse_size(options, word, error);
 }
 
-static int apply_option(struct options *options, int option, const char *word, struct error *error)
+static int read_arguments(int argc, char *const argv[], struct options *options,
+                          struct error *error)
 {
-    switch (option) {
-    case OPERAND:
-        return parse_operand(options, optarg, error);
-    case 'd':
-        return parse_device(options, optarg, error);
-    case 'o':
-        return parse_mount_options(options, optarg, error);
-    case LONG_CACHE:
-        return parse_cache(options, optarg, error);
-    case LONG_IMAGE:
-        return parse_image(options, optarg, error);
-    case LONG_SAVE_EVERY:
-        return parse_save_every(options, optarg, error);
-    case 'f':
-    case LONG_FOREGROUND:
-    case LONG_FIT:
-        options->foreground |= option != LONG_FIT;
-        options->fit |= option != LONG_FOREGROUND;
-        return 0;
-    case LONG_COMPRESS:
-        options->fs.features.compress = true;
-        return 0;
-    case LONG_DEDUP:
-        options->fs.features.dedup = true;
-        return 0;
-    case LONG_ELASTIC:
-        options->elastic = true;
-        return 0;
-    case LONG_PIN:
-        options->pin = true;
-        return 0;
-    case LONG_BENCH_PACKING:
-        options->action = ACTION_BENCH_COMPRESSION;
-        options->sample = optarg;
-        return 0;
-    case LONG_LIST_DEVICES:
-        options->action = ACTION_LIST_DEVICES;
-        return 0;
-    case LONG_CHECK:
-        options->action = ACTION_CHECK;
-        return 0;
-    case LONG_BENCH:
-        options->action = ACTION_BENCH;
-        return 0;
-    case 'h':
-        options->action = ACTION_HELP;
-        return 0;
-    case 'V':
-        options->action = ACTION_VERSION;
-        return 0;
-    case ':':
-        return error_set(error, -EINVAL, "option '%s' needs a value; see 'vramfs --help'", word);
-    default:
-        if (word[1] >= '0' && word[1] <= '9') /* a negative size */
-            return parse_size(options, word, error);
-        return refuse_option(word, error);
+    struct option_spec specs[ARRAY_LEN(rows) + 1] = {0};
+    for (size_t i = 0; i < ARRAY_LEN(rows); i++)
+        specs[i] =
+            (struct option_spec){key_of(&rows[i]), rows[i].long_name, .value = rows[i].value};
+    struct option_parser parser = option_begin_argv(specs, argc, argv);
+    const char *value;
+    int status = 0;
+    for (int key; !status && (key = option_next(&parser, &value, error));) {
+        if (key < 0)
+            status = refuse_option(options, &parser, error);
+        else if (key == OPTION_OPERAND)
+            status = parse_operand(options, value, error);
+        else
+            status = apply_row(options, row_of(key), true, value, error);
     }
+    return status;
 }
 
 void options_init(struct options *options)
@@ -385,23 +462,65 @@ int options_check(const struct options *options, struct error *error)
 int options_parse(int argc, char *const argv[], struct options *options, struct error *error)
 {
     options_init(options);
-    int status = 0;
-    optind = 0;
-    while (!status) {
-        const char *word = optind < argc ? argv[optind ? optind : 1] : NULL;
-        int option = getopt_long(argc, argv, "-:d:fo:hV", long_options, NULL);
-        if (option == -1 || !word)
-            break;
-        status = apply_option(options, option, word, error);
-    }
-    for (; !status && optind < argc; optind++)
-        status = parse_operand(options, argv[optind], error);
+    int status = read_arguments(argc, argv, options, error);
     if (!status && options->action == ACTION_MOUNT &&
         !(options->mountpoint && (options_have_size(options) || *options->image)))
         return error_set(error, -EINVAL,
                          "give a mount point and a size, as in 'vramfs /mnt/vram 4G'; see 'vramfs "
                          "--help'");
     return status ? status : options_check(options, error);
+}
+
+/* The help. The shell completions and the tests of the manuals depend on its layout. */
+
+/* Ends a line that has `column` characters so far. Each line of `help` starts at HELP_COLUMN. */
+static void print_description(int column, const char *help, FILE *out)
+{
+    for (; *help; column = 0) {
+        int length = (int)strcspn(help, "\n");
+        fprintf(out, "%*s  %.*s\n", (int)sub_or_zero(HELP_COLUMN - 2, (uint64_t)column), "", length,
+                help);
+        help += length + (help[length] == '\n');
+    }
+}
+
+static void print_long_form(const struct option_row *row, FILE *out)
+{
+    int column = row->letter ? fprintf(out, "  -%c", row->letter) : fprintf(out, "    ");
+    if (row->long_name)
+        column += fprintf(out, "%c --%s", row->letter ? ',' : ' ', row->long_name);
+    if (row->value)
+        column += fprintf(out, " %s", row->value);
+    print_description(column, row->help, out);
+}
+
+static void print_mount_form(const struct option_row *row, FILE *out)
+{
+    int column = fprintf(out, "      %s", row->name);
+    if (row->value)
+        column += fprintf(out, "=%s", row->value);
+    char reference[64];
+    const char *help = row->help;
+    if (row->long_name) {
+        snprintf(reference, sizeof reference, "as --%s", row->long_name);
+        help = row->mount_help ? row->mount_help : reference;
+    }
+    print_description(column, help, out);
+}
+
+static void print_standard_names(FILE *out)
+{
+    int column = 0;
+    for (const struct option_row *row = rows; row < rows_end; row++) {
+        if (!row->standard)
+            continue;
+        if (column && column + (int)(strlen(", ,") + strlen(row->name)) > HELP_WIDTH) {
+            fputs(",\n", out);
+            column = 0;
+        }
+        column += fprintf(out, "%s%s", column ? ", " : "      ", row->name);
+    }
+    fputs(" and their opposites, as in mount(8) and fuse(8)\n", out);
 }
 
 void options_print_help(FILE *out)
@@ -419,33 +538,14 @@ void options_print_help(FILE *out)
         "\n"
         "SIZE is bytes; a number with K, M, G, T or KiB ... (powers of 1024) or KB ... (powers of\n"
         "1000), such as 1.5G; or a share of the device, such as 50%.\n"
-        "\n"
-        "  -d, --device DEVICE     an index, part of a name, 'gpu' or 'cpu'; by default the\n"
-        "                          discrete GPU with the most memory. Several (0,1) are pooled\n"
-        "      --foreground        stay attached\n"
-        "      --fit               mount a smaller size if SIZE cannot be had\n"
-        "  -f                      both of those\n"
-        "      --cache MODE        use of the host's page cache: auto (default), none or full\n"
-        "      --compress          keep files packed with LZ4\n"
-        "      --dedup             keep equal chunks once\n"
-        "      --elastic           take device memory as files need it, and give it back\n"
-        "      --image FILE        load FILE if it exists, and save to it at unmount\n"
-        "      --save-every TIME   also save this often, such as 30s or 10m, if anything changed\n"
-        "      --pin               never page the daemon out or kill it; for use under swap\n"
-        "  -o OPTION[,OPTION...]\n",
+        "\n",
         out);
-    for (size_t i = 0; i < ARRAY_LEN(valued_options); i++) {
-        const struct valued_option *option = &valued_options[i];
-        fprintf(out, "      %s=%-*s%s\n", option->name, 19 - (int)strlen(option->name),
-                option->form, option->help);
-    }
-    fputs(
-        "      fit, compress, dedup, elastic, pin\n"
-        "                          as the options of those names\n"
-        "      async_dio           serve O_DIRECT calls in parallel; they must then not race with\n"
-        "                          plain writes to the same page\n"
-        "      basic_fuse          use none of the FUSE features of newer kernels\n"
-        "      allow_other, allow_root, auto_unmount, ro, noexec, suid, dev, sync, dirsync,\n"
-        "      noatime, strictatime, relatime and their opposites, as in mount(8) and fuse(8)\n",
-        out);
+    for (const struct option_row *row = rows; row < rows_end; row++)
+        if (row->help && (row->long_name || row->letter))
+            print_long_form(row, out);
+    fputs("  -o OPTION[,OPTION...]\n", out);
+    for (const struct option_row *row = rows; row < rows_end; row++)
+        if (row->help && row->name)
+            print_mount_form(row, out);
+    print_standard_names(out);
 }

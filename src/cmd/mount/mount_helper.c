@@ -4,12 +4,13 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+
+#include "base/option.h"
 
 #define FORM "mount -t vramfs -o size=4G vramfs /mnt/vram"
 
 struct call {
-    char *source, *directory;
+    const char *source, *directory;
     struct buf list; /* of all -o */
     bool sloppy, fake, remount;
 };
@@ -54,25 +55,36 @@ static char *next_option(char **list)
 
 static int read_arguments(int argc, char *const argv[], struct call *call, struct error *error)
 {
-    optind = 0;
-    for (int option; (option = getopt(argc, argv, "-:sfnvo:t:N:")) != -1;) {
-        call->sloppy |= option == 's';
-        call->fake |= option == 'f';
-        if (option == 'o')
-            buf_printf(&call->list, "%s,", optarg);
-        else if (option == 1 && !call->directory)
-            *(call->source ? &call->directory : &call->source) = optarg;
-        else if (option == 1)
+    static const struct option_spec specs[] = {
+        {.key = 's'},
+        {.key = 'f'},
+        {.key = 'n'},
+        {.key = 'v'},
+        {'o', .value = "OPTIONS"},
+        {'t', .value = "TYPE"},
+        {'N', .value = "NAMESPACE"},
+        {0},
+    };
+    struct option_parser parser = option_begin_argv(specs, argc, argv);
+    const char *value;
+    for (int key; (key = option_next(&parser, &value, error));) {
+        call->sloppy |= key == 's';
+        call->fake |= key == 'f';
+        if (key == 'o')
+            buf_printf(&call->list, "%s,", value);
+        else if (key == OPTION_OPERAND && !call->directory)
+            *(call->source ? &call->directory : &call->source) = value;
+        else if (key == OPTION_OPERAND)
             return error_set(error, -EINVAL, "unexpected argument '%s': the form is '" FORM "'",
-                             optarg);
-        else if (option == 'N')
+                             value);
+        else if (key == 'N')
             return error_set(error, -EINVAL,
                              "-N is not supported: run mount in that namespace, with nsenter");
-        else if (option == '?' || option == ':')
+        else if (key < 0)
             return error_set(error, -EINVAL,
-                             "bad option '-%c': mount.vramfs takes SOURCE DIRECTORY [-sfnv] -o "
+                             "bad option '%.100s': mount.vramfs takes SOURCE DIRECTORY [-sfnv] -o "
                              "OPTIONS, and is run by '" FORM "'",
-                             optopt);
+                             parser.word);
     }
     if (!call->directory)
         return error_set(error, -EINVAL, "give a name and a mount point, as in '" FORM "'");
