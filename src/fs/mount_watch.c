@@ -16,7 +16,10 @@ static bool has_option(char *list, const char *name)
     return hasmntopt(&(struct mntent){.mnt_opts = list}, name);
 }
 
-/* From the fourth field of a line of mountinfo on; see proc(5). */
+/*
+ * Reads a line of mountinfo from its fourth field on; see proc(5). `own` gets the options of the
+ * mount, and `shared` the "ro" or "rw" that starts those of the superblock.
+ */
 static bool read_flags(FILE *table, unsigned *flags)
 {
     char own[256], word[64], shared[4];
@@ -31,7 +34,11 @@ static bool read_flags(FILE *table, unsigned *flags)
     return true;
 }
 
-/* Word by word, so that no line is too long and nothing is allocated on the way of a read. */
+/*
+ * Reads of files come here to decide on the access time, and they must allocate nothing, since the
+ * volume may hold swap. That rules out libmount, which allocates for every entry. The table is read
+ * word by word, so no line can be too long for a buffer.
+ */
 static void read_table(struct mount_watch *watch)
 {
     char ours[24], volume[24];

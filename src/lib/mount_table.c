@@ -12,7 +12,7 @@
 
 #define TYPE "fuse.vramfs"
 
-/* FUSE tells anybody the device, if nothing else is asked for. */
+/* FUSE gives the device number even to users who may not enter, if statx() asks for no field. */
 static bool is_on(const char *path, dev_t volume)
 {
     struct statx st;

@@ -1,4 +1,7 @@
-/* The places where one volume is mounted. */
+/*
+ * Lists the places where one volume is mounted. It uses getmntent_r(), not libmount: libvramfs
+ * needs nothing but libc, and loading libmount would slow every start of vramctl.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -6,8 +9,8 @@
 #include "base/buf.h"
 
 /*
- * Adds the mount points that this process sees to `paths`, as in words.h, with no request to the
- * daemon. With another `process` than 0 they are those of its mount namespace, as far as we may
- * look into that, and lead there through /proc.
+ * Adds the volume's mount points to `paths`, a list as in base/words.h, with no request to the
+ * daemon. If `process` is 0 they are those of our own mount namespace. Otherwise they are those of
+ * that process's namespace, as far as we may look into it, and each starts with /proc/PID/root.
  */
 void mount_table_list(pid_t process, dev_t volume, struct buf *paths);

@@ -1,8 +1,8 @@
 #include "cmd/mount/remount.h"
 
 #include <errno.h>
+#include <libmount/libmount.h>
 #include <limits.h>
-#include <mntent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -10,18 +10,19 @@
 
 #include "cmd/mount/helper_common.h"
 
-/* By the table, since root may not look into a user's volume. The last mount on a path is on top.
+/*
+ * Asks the mount table, since root may not look into a user's volume. The search runs backward,
+ * because the last mount on a path hides the earlier ones.
  */
 static bool is_volume(const char *path)
 {
     char *real_path = realpath(path, NULL);
-    FILE *table = setmntent("/proc/self/mounts", "re");
-    bool found = false;
-    for (const struct mntent *entry; table && (entry = getmntent(table));)
-        if (!strcmp(entry->mnt_dir, real_path ? real_path : path))
-            found = !strcmp(entry->mnt_type, "fuse.vramfs");
-    if (table)
-        endmntent(table);
+    struct libmnt_table *table = mnt_new_table_from_file("/proc/self/mountinfo");
+    struct libmnt_fs *entry =
+        table ? mnt_table_find_target(table, real_path ? real_path : path, MNT_ITER_BACKWARD)
+              : NULL;
+    bool found = entry && mnt_fs_match_fstype(entry, "fuse.vramfs");
+    mnt_unref_table(table);
     free(real_path);
     return found;
 }
