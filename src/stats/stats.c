@@ -26,7 +26,8 @@ uint64_t stats_bytes_for(const struct jobs *jobs, uid_t reader, uint64_t exact, 
     return jobs_privileged(jobs, reader) ? exact : round_down(coarse, MIB);
 }
 
-struct fs_usage stats_usage_for(const struct jobs *jobs, uid_t reader)
+/* fs_usage(), with its counts of bytes as `reader` may see them. */
+static struct fs_usage usage_for(const struct jobs *jobs, uid_t reader)
 {
     struct fs_usage usage = fs_usage(jobs->fs);
     struct store_usage *store = &usage.store;
@@ -52,11 +53,6 @@ static struct device_stats traffic_for(const struct jobs *jobs, uid_t reader,
     stats.bytes_from_device =
         stats_bytes_for(jobs, reader, stats.bytes_from_device, stats.coarse_bytes_from_device);
     return stats;
-}
-
-struct device_stats stats_card_for(const struct jobs *jobs, uid_t reader, unsigned card)
-{
-    return traffic_for(jobs, reader, device_card_stats(store_device(fs_store(jobs->fs)), card));
 }
 
 static void take_card(const struct device_info *info, struct device_stats stats,
@@ -95,7 +91,7 @@ void stats_take(struct jobs *jobs, uid_t reader, struct stats *out)
 {
     struct device *device = store_device(fs_store(jobs->fs));
     const struct device_info *info = device_info(device);
-    struct fs_usage usage = stats_usage_for(jobs, reader);
+    struct fs_usage usage = usage_for(jobs, reader);
     struct device_stats stats = traffic_for(jobs, reader, device_stats(device));
     const struct figure figures[] = {
         {"version", .text = VRAMFS_VERSION},
@@ -138,7 +134,8 @@ void stats_take(struct jobs *jobs, uid_t reader, struct stats *out)
     *out = (struct stats){.card_count = device_card_count(device)};
     memcpy(out->volume, figures, sizeof figures);
     for (unsigned i = 0; i < out->card_count; i++)
-        take_card(device_card_info(device, i), stats_card_for(jobs, reader, i),
+        take_card(device_card_info(device, i),
+                  traffic_for(jobs, reader, device_card_stats(device, i)),
                   usage.store.card_used_bytes[i], out->cards[i]);
     if (jobs->image)
         take_image(jobs->image, out->volume + ARRAY_LEN(figures));
@@ -153,7 +150,7 @@ static void print_text_line(const struct figure *figure, struct buf *out)
     buf_add_char(out, '\n');
 }
 
-static void print_figure(const struct figure *figure, bool json, struct document *document)
+void stats_print_figure(const struct figure *figure, bool json, struct document *document)
 {
     if (json && figure->text)
         document_string(document, figure->key, figure->text);
@@ -165,20 +162,24 @@ static void print_figure(const struct figure *figure, bool json, struct document
         buf_printf(document->out, "%s %" PRIu64 "\n", figure->key, figure->number);
 }
 
-static void print_figures(struct jobs *jobs, uid_t reader, bool json, struct document *document)
+void stats_print_indexed(const char *group, unsigned index, struct figure figure, bool json,
+                         struct document *document)
+{
+    char key[64];
+    snprintf(key, sizeof key, "%s_%u_%s", group, index, figure.key);
+    figure.key = key;
+    stats_print_figure(&figure, json, document);
+}
+
+void stats_print_figures(struct jobs *jobs, uid_t reader, bool json, struct document *document)
 {
     struct stats stats;
     stats_take(jobs, reader, &stats);
     for (const struct figure *figure = stats.volume; figure->key; figure++)
-        print_figure(figure, json, document);
-    for (unsigned i = 0; i < stats.card_count; i++) {
-        for (struct figure *figure = stats.cards[i]; figure->key; figure++) {
-            char key[48];
-            snprintf(key, sizeof key, "device_%u_%s", i, figure->key);
-            print_figure(&(struct figure){key, figure->text, .number = figure->number}, json,
-                         document);
-        }
-    }
+        stats_print_figure(figure, json, document);
+    for (unsigned i = 0; i < stats.card_count; i++)
+        for (const struct figure *figure = stats.cards[i]; figure->key; figure++)
+            stats_print_indexed("device", i, *figure, json, document);
 }
 
 void stats_print(struct jobs *jobs, uid_t reader, bool json, struct buf *out)
@@ -186,13 +187,13 @@ void stats_print(struct jobs *jobs, uid_t reader, bool json, struct buf *out)
     struct document document = {.out = out};
     if (json)
         document_open_object(&document, NULL);
-    print_figures(jobs, reader, json, &document);
+    stats_print_figures(jobs, reader, json, &document);
     document_close_to(&document, 0);
 }
 
 static int run(struct job *job)
 {
-    print_figures(job->jobs, job->caller.uid, job->request.json, &job->document);
+    stats_print_figures(job->jobs, job->caller.uid, job->request.json, &job->document);
     return 0;
 }
 

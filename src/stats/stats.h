@@ -28,11 +28,17 @@ struct stats {
  */
 uint64_t stats_bytes_for(const struct jobs *jobs, uid_t reader, uint64_t exact, uint64_t coarse);
 
-/* fs_usage() and device_card_stats(), with their counts of bytes rounded likewise. */
-struct fs_usage stats_usage_for(const struct jobs *jobs, uid_t reader);
-struct device_stats stats_card_for(const struct jobs *jobs, uid_t reader, unsigned card);
-
+/* Fills in the table, with the counts of bytes as `reader` may see them. */
 void stats_take(struct jobs *jobs, uid_t reader, struct stats *out);
 
 /* Adds "key value" lines, or one JSON object with the same keys. */
 void stats_print(struct jobs *jobs, uid_t reader, bool json, struct buf *out);
+
+/* Each of these adds "key value" lines to `document->out`, or with `json` keys to its open object.
+ */
+void stats_print_figures(struct jobs *jobs, uid_t reader, bool json, struct document *document);
+void stats_print_figure(const struct figure *figure, bool json, struct document *document);
+
+/* As stats_print_figure(), under the key GROUP_INDEX_KEY, such as "device_0_name". */
+void stats_print_indexed(const char *group, unsigned index, struct figure figure, bool json,
+                         struct document *document);

@@ -1,82 +1,110 @@
-/* The top job: one sample of the volume, from which vramctl draws. */
+/*
+ * The top job, from whose answers vramctl draws. An answer has the figures of `stats`, and then
+ * these in the same form:
+ *
+ *   sampled_at_ns                    the daemon's clock_now(), for working out rates
+ *   device_N_limit_WAY               the link's speed in bytes a second, once it is measured;
+ *                                    WAY is to_device or from_device
+ *   device_N_limit_disturbed_WAY     1 if other work shared the link during the measurement
+ *   job_N_operation, _uid, _done_bytes, _total_bytes, _elapsed_ms
+ *                                    the oldest running jobs that the caller may see
+ *   job_N_id_hex                     a background job's ID, in hexadecimal as it may hold any byte
+ *   running_jobs                     how many the caller may see, listed or not
+ *   device_N_map_bytes               the memory that the map covers
+ *   device_N_map_USE                 for each cell of the map, how many of its chunks have that
+ *                                    use; USE is free, raw, small or packed
+ */
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/clock.h"
-#include "image/image.h"
 #include "job/registry.h"
 #include "stats/options.h"
-#include "stats/sample.h"
 #include "stats/stats.h"
 
-_Static_assert(DEVICE_MAX_CARDS <= SAMPLE_DEVICES, "every card must fit");
+static void print_number(struct job *job, const char *key, uint64_t number)
+{
+    stats_print_figure(&(struct figure){key, .number = number}, job->request.json, &job->document);
+}
+
+static void print_indexed(struct job *job, const char *group, unsigned index, struct figure figure)
+{
+    stats_print_indexed(group, index, figure, job->request.json, &job->document);
+}
+
+static void print_limits(struct job *job, unsigned card)
+{
+    const struct link_limit *in = &job->jobs->link.limits[card][LINK_TO_DEVICE];
+    const struct link_limit *out = &job->jobs->link.limits[card][LINK_FROM_DEVICE];
+    const struct figure figures[] = {
+        {"limit_to_device", .number = in->bytes_per_second},
+        {"limit_disturbed_to_device", .number = in->disturbed},
+        {"limit_from_device", .number = out->bytes_per_second},
+        {"limit_disturbed_from_device", .number = out->disturbed},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(figures); i++)
+        print_indexed(job, "device", card, figures[i]);
+}
 
 struct listing {
-    const struct job *job;
-    struct sample *sample;
+    struct job *job;
+    unsigned running;
 };
 
-static void list_job(const struct job *other, void *context)
+static void print_job(const struct job *other, void *context)
 {
-    const struct listing *listing = context;
-    struct sample *sample = listing->sample;
+    struct listing *listing = context;
     if (other->state >= JOB_DONE || other->request.operation == &operation_top ||
-        !registry_may_see(listing->job, other) || sample->running++ >= SAMPLE_JOBS)
+        !registry_may_see(listing->job, other))
         return;
-    struct sample_job *row = &sample->jobs[sample->job_count++];
-    snprintf(row->operation, sizeof row->operation, "%s", other->request.operation->name);
-    snprintf(row->id, sizeof row->id, "%s", other->name ? other->name : "");
-    row->uid = other->caller.uid;
-    row->progress = job_progress(other);
-    row->elapsed = clock_now() - other->started;
+    unsigned index = listing->running++;
+    if (index >= TOP_MAX_JOBS)
+        return;
+    char id[2 * NAME_MAX + 1] = "";
+    for (size_t i = 0; other->name && other->name[i] && i < NAME_MAX; i++)
+        snprintf(id + 2 * i, sizeof id - 2 * i, "%02x", (unsigned char)other->name[i]);
+    struct ctl_progress progress = job_progress(other);
+    const struct figure figures[] = {
+        {"operation", .text = other->request.operation->name},
+        {"id_hex", .text = id},
+        {"uid", .number = other->caller.uid},
+        {"done_bytes", .number = progress.done_bytes},
+        {"total_bytes", .number = progress.total_bytes},
+        {"elapsed_ms", .number = (clock_now() - other->started) / MILLISECOND},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(figures); i++)
+        print_indexed(listing->job, "job", index, figures[i]);
 }
 
-/* Field by field, so that no padding of the daemon's reaches the caller. */
-static void sample_device(struct job *job, unsigned card, struct sample_device *out)
+static int print_map(struct job *job, unsigned card)
 {
-    const struct device_info *info = device_card_info(job->device, card);
-    const struct link_meter *meter = &job->jobs->link;
-    struct device_stats stats = stats_card_for(job->jobs, job->caller.uid, card);
-    snprintf(out->name, sizeof out->name, "%s", info->name);
-    out->gpu = info->gpu;
-    out->traffic[LINK_TO_DEVICE] = stats.bytes_to_device;
-    out->traffic[LINK_FROM_DEVICE] = stats.bytes_from_device;
-    for (size_t way = 0; meter->measured && way < LINK_DIRECTIONS; way++) {
-        out->limits[way].bytes_per_second = meter->limits[card][way].bytes_per_second;
-        out->limits[way].disturbed = meter->limits[card][way].disturbed;
+    static const char *const keys[MEMORY_USES] = {
+        [MEMORY_FREE] = "map_free",
+        [MEMORY_RAW] = "map_raw",
+        [MEMORY_SMALL] = "map_small",
+        [MEMORY_COMPRESSED] = "map_packed",
+    };
+    struct memory_map *map = malloc(sizeof *map);
+    if (!map)
+        return -ENOMEM;
+    store_map_memory(job->store, card, map);
+    print_indexed(job, "device", card, (struct figure){"map_bytes", .number = map->bytes});
+    struct buf counts = {0};
+    for (size_t use = 0; use < MEMORY_USES; use++) {
+        buf_truncate(&counts, 0);
+        for (size_t cell = 0; cell < map->cell_count; cell++) {
+            if (cell)
+                buf_add_char(&counts, ' ');
+            buf_add_number(&counts, map->cells[cell].chunks[use]);
+        }
+        print_indexed(job, "device", card, (struct figure){keys[use], .text = buf_string(&counts)});
     }
-}
-
-static void sample_image(struct image *image, struct sample_image *out)
-{
-    struct image_report report = image_report(image);
-    out->present = true;
-    out->error = -report.status;
-    out->saved_at = report.saved_at;
-}
-
-static void sample_volume(struct job *job, struct sample *sample)
-{
-    struct fs_usage usage = stats_usage_for(job->jobs, job->caller.uid);
-    sample->time = clock_now();
-    sample->pid = (uint32_t)getpid();
-    sample->lost = device_stats(job->device).lost;
-    sample->total_bytes = usage.store.total_bytes;
-    sample->used_bytes = usage.store.used_bytes;
-    sample->logical_bytes = usage.logical_bytes;
-    sample->inodes = usage.inodes;
-    sample->compress_saved_bytes = usage.store.savings.compress;
-    sample->dedup_saved_bytes = usage.store.savings.dedup;
-    sample->zero_saved_bytes = usage.store.savings.zeros;
-    for (enum tally_kind kind = 0; kind < TALLY_KINDS; kind++)
-        sample->requests[kind] = tally_sum(kind);
-    sample->device_count = device_card_count(job->device);
-    for (unsigned i = 0; i < sample->device_count; i++) {
-        sample->devices[i].used_bytes = usage.store.card_used_bytes[i];
-        sample_device(job, i, &sample->devices[i]);
-    }
+    int status = counts.failed ? -ENOMEM : 0;
+    buf_free(&counts);
+    free(map);
+    return status;
 }
 
 static int run(struct job *job)
@@ -84,19 +112,17 @@ static int run(struct job *job)
     int status = link_measure_once(&job->jobs->link, job);
     if (status)
         return status;
-    struct sample *sample = calloc(1, sizeof *sample);
-    if (!sample)
-        return -ENOMEM;
-    sample_volume(job, sample);
-    if (jobs_image(job->jobs))
-        sample_image(jobs_image(job->jobs), &sample->image);
-    registry_visit(job->jobs, list_job, &(struct listing){job, sample});
-    /* The map shows how large others' files are, and how well they compress. */
-    sample->mapped = job->privileged;
-    for (unsigned i = 0; sample->mapped && i < sample->device_count; i++)
-        store_map_memory(job->store, i, &sample->devices[i].map);
-    status = buf_add(&job->out, sample, sample_bytes(sample->device_count)) ? 0 : -ENOMEM;
-    free(sample);
+    stats_print_figures(job->jobs, job->caller.uid, job->request.json, &job->document);
+    print_number(job, "sampled_at_ns", clock_now());
+    unsigned cards = device_card_count(job->device);
+    for (unsigned i = 0; job->jobs->link.measured && i < cards; i++)
+        print_limits(job, i);
+    struct listing listing = {.job = job};
+    registry_visit(job->jobs, print_job, &listing);
+    print_number(job, "running_jobs", listing.running);
+    /* A map shows how large other users' files are, and how well they compress. */
+    for (unsigned i = 0; !status && job->privileged && i < cards; i++)
+        status = print_map(job, i);
     return status;
 }
 

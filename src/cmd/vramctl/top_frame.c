@@ -1,11 +1,11 @@
 #include "cmd/vramctl/top_frame.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
 #include <wchar.h>
 
-#include "base/clock.h"
 #include "base/size.h"
 #include "proto/protocol.h"
 
@@ -65,9 +65,9 @@ static void add_gauge(struct frame *frame, const char *label, uint64_t part, uin
 static void draw_title(struct frame *frame)
 {
     add_styled(frame, STYLE_HEADING, "vramfs ");
-    if (frame->now->lost)
+    if (!strcmp(sample_text(frame->now, "state"), "lost"))
         add_styled(frame, STYLE_ALARM, "DEVICE LOST ");
-    if (frame->now->image.error)
+    if (sample_image_error(frame->now))
         add_styled(frame, STYLE_ALARM, "SAVE FAILED ");
     if (frame->shape.silence)
         buf_printf(frame->out, "%cNO ANSWER FOR %" PRIu64 " s %c", STYLE_ALARM,
@@ -76,20 +76,25 @@ static void draw_title(struct frame *frame)
     buf_add_char(frame->out, '\n');
 }
 
+static struct size_text size_of(const struct frame *frame, const char *key)
+{
+    return size_format(sample_number(frame->now, "%s", key));
+}
+
 static void draw_volume(struct frame *frame)
 {
-    const struct sample *now = frame->now;
-    add_gauge(frame, "Space", now->used_bytes, now->total_bytes);
-    buf_printf(frame->out, "%s of %s\n", size_format(now->used_bytes).text,
-               size_format(now->total_bytes).text);
+    uint64_t used = sample_number(frame->now, "used_bytes");
+    uint64_t total = sample_number(frame->now, "total_bytes");
+    add_gauge(frame, "Space", used, total);
+    buf_printf(frame->out, "%s of %s\n", size_format(used).text, size_format(total).text);
     buf_printf(frame->out, "Files     %s in %" PRIu64 " inodes\n",
-               size_format(now->logical_bytes).text, now->inodes);
+               size_of(frame, "logical_bytes").text, sample_number(frame->now, "inodes"));
     buf_printf(frame->out, "Saved     %s by compression, %s by dedup, %s of zeros\n",
-               size_format(now->compress_saved_bytes).text,
-               size_format(now->dedup_saved_bytes).text, size_format(now->zero_saved_bytes).text);
-    uint64_t reads = watch_requests(frame->watch, TALLY_READ);
-    uint64_t writes = watch_requests(frame->watch, TALLY_WRITE);
-    uint64_t others = watch_requests(frame->watch, TALLY_OTHER);
+               size_of(frame, "compress_saved_bytes").text,
+               size_of(frame, "dedup_saved_bytes").text, size_of(frame, "zero_saved_bytes").text);
+    uint64_t reads = watch_rate(frame->watch, "read_requests");
+    uint64_t writes = watch_rate(frame->watch, "write_requests");
+    uint64_t others = watch_rate(frame->watch, "other_requests");
     buf_printf(frame->out,
                "Ops/s     %" PRIu64 ": %" PRIu64 " read, %" PRIu64 " write, %" PRIu64 " other\n",
                reads + writes + others, reads, writes, others);
@@ -97,121 +102,127 @@ static void draw_volume(struct frame *frame)
 
 static void draw_image(struct frame *frame)
 {
-    const struct sample_image *image = &frame->now->image;
+    time_t saved_at = (time_t)sample_number(frame->now, "image_saved_at");
     char saved[64] = "not saved yet";
     struct tm when;
-    if (image->saved_at && localtime_r(&(time_t){(time_t)image->saved_at}, &when))
+    if (saved_at && localtime_r(&saved_at, &when))
         strftime(saved, sizeof saved, "saved %F %T", &when);
     buf_printf(frame->out, "Image     %s", saved);
-    if (image->error) {
-        buf_add_string(frame->out, "; failed: ");
-        add_styled(frame, STYLE_ALARM, strerror(image->error));
+    const char *error = sample_image_error(frame->now);
+    if (error) {
+        buf_printf(frame->out, "; failed: %c", STYLE_ALARM);
+        add_name(frame, error);
+        buf_add_char(frame->out, STYLE_PLAIN);
     }
     buf_add_char(frame->out, '\n');
 }
 
-static void draw_link(struct frame *frame, unsigned device, enum link_direction direction)
+static void draw_link(struct frame *frame, const char *label, struct link_load link)
 {
-    struct link_limit limit = frame->now->devices[device].limits[direction];
-    uint64_t traffic = watch_traffic(frame->watch, device, direction);
-    add_gauge(frame, direction == LINK_TO_DEVICE ? "Link in" : "Link out", traffic,
-              limit.bytes_per_second);
-    buf_printf(frame->out, "%s/s", size_format(traffic).text);
-    if (limit.bytes_per_second)
-        buf_printf(frame->out, " of %s/s%s", size_format(limit.bytes_per_second).text,
-                   limit.disturbed ? "+" : "");
+    add_gauge(frame, label, link.traffic, link.limit);
+    buf_printf(frame->out, "%s/s", size_format(link.traffic).text);
+    if (link.limit)
+        buf_printf(frame->out, " of %s/s%s", size_format(link.limit).text,
+                   link.disturbed ? "+" : "");
     buf_add_char(frame->out, '\n');
 }
 
 static const struct {
     enum style style;
-    const char *name;
-    const char *letters[2]; /* for under half full, and for the rest */
-} uses[MEMORY_USES] = {
-    [MEMORY_FREE] = {STYLE_FAINT, "free", {".", "."}},
-    [MEMORY_RAW] = {STYLE_RAW, "raw", {"r", "R"}},
-    [MEMORY_SMALL] = {STYLE_SMALL, "small", {"s", "S"}},
-    [MEMORY_COMPRESSED] = {STYLE_COMPRESSED, "packed", {"p", "P"}},
+    const char *letters[2]; /* for a cell that is under half full, and for any other */
+} uses[USE_COUNT] = {
+    [USE_FREE] = {STYLE_FAINT, {".", "."}},
+    [USE_RAW] = {STYLE_RAW, {"r", "R"}},
+    [USE_SMALL] = {STYLE_SMALL, {"s", "S"}},
+    [USE_COMPRESSED] = {STYLE_COMPRESSED, {"p", "P"}},
 };
 
 /* The colour is that of most of its used chunks, and the shade says how many those are. */
-static void add_cell(struct frame *frame, struct memory_cell cell)
+static void add_cell(struct frame *frame, struct map_cell cell)
 {
     static const char *const shades[] = {"·", "░", "▒", "▓", "█"};
-    enum memory_use most = MEMORY_FREE;
+    enum chunk_use most = USE_FREE;
     uint64_t used = 0;
-    for (enum memory_use use = MEMORY_RAW; use < MEMORY_USES; use++) {
-        if (cell.chunks[use] > (most == MEMORY_FREE ? 0 : cell.chunks[most]))
+    for (enum chunk_use use = USE_RAW; use < USE_COUNT; use++) {
+        if (cell.chunks[use] > (most == USE_FREE ? 0 : cell.chunks[most]))
             most = use;
         used += cell.chunks[use];
     }
-    uint64_t all = max_u64(used + cell.chunks[MEMORY_FREE], 1);
+    uint64_t all = max_u64(used + cell.chunks[USE_FREE], 1);
     add_styled(frame, uses[most].style,
                frame->shape.blocks ? shades[div_up(4 * used, all)]
                                    : uses[most].letters[2 * used >= all]);
 }
 
-static void draw_map(struct frame *frame, const struct memory_map *map, size_t rows)
+static void draw_map(struct frame *frame, unsigned device, size_t rows)
 {
+    struct buf map = sample_map(frame->now, device);
     size_t columns = frame->shape.columns;
-    rows = min_u64(rows, div_up(map->cell_count, columns));
+    rows = min_u64(rows, div_up(BUF_COUNT(&map, struct map_cell), columns));
     for (size_t row = 0; row < rows; row++) {
         for (size_t column = 0; column < columns; column++)
-            add_cell(frame, watch_map_part(map, row * columns + column, rows * columns));
+            add_cell(frame, sample_map_part(&map, row * columns + column, rows * columns));
         buf_add_char(frame->out, '\n');
     }
+    frame->out->failed |= map.failed;
+    buf_free(&map);
 }
 
 static void draw_device(struct frame *frame, unsigned index, size_t map_rows)
 {
-    const struct sample_device *device = &frame->now->devices[index];
-    buf_printf(frame->out, "\n%cDevice %u  %c%s used on %s ", STYLE_HEADING, index, STYLE_PLAIN,
-               size_format(device->used_bytes).text, device->gpu ? "gpu" : "cpu");
-    add_name(frame, device->name);
+    const struct sample *now = frame->now;
+    buf_printf(frame->out, "\n%cDevice %u  %c%s used on ", STYLE_HEADING, index, STYLE_PLAIN,
+               size_format(sample_number(now, "device_%u_used_bytes", index)).text);
+    add_name(frame, sample_text(now, "device_%u_type", index));
+    buf_add_char(frame->out, ' ');
+    add_name(frame, sample_text(now, "device_%u_name", index));
     buf_add_char(frame->out, '\n');
-    draw_link(frame, index, LINK_TO_DEVICE);
-    draw_link(frame, index, LINK_FROM_DEVICE);
-    draw_map(frame, &device->map, map_rows);
+    draw_link(frame, "Link in", watch_link(frame->watch, index, "to_device"));
+    draw_link(frame, "Link out", watch_link(frame->watch, index, "from_device"));
+    draw_map(frame, index, map_rows);
 }
 
 static void draw_legend(struct frame *frame, size_t map_rows)
 {
-    if (!frame->now->mapped || !map_rows) {
+    bool mapped = sample_has_maps(frame->now);
+    if (!mapped || !map_rows) {
         add_styled(frame, STYLE_FAINT,
-                   frame->now->mapped ? "The map needs more rows."
-                                      : "The map is for root and the user who mounted the volume.");
+                   mapped ? "The map needs more rows."
+                          : "The map is for root and the user who mounted the volume.");
     } else {
-        for (enum memory_use use = 0; use < MEMORY_USES; use++) {
-            struct memory_cell cell = {0};
+        for (enum chunk_use use = 0; use < USE_COUNT; use++) {
+            struct map_cell cell = {0};
             cell.chunks[use] = 1;
             add_cell(frame, cell);
-            buf_printf(frame->out, " %s  ", uses[use].name);
+            buf_printf(frame->out, " %s  ", chunk_use_names[use]);
         }
     }
     buf_add_char(frame->out, '\n');
 }
 
-static void draw_job(struct frame *frame, const struct sample_job *job)
+static void draw_job(struct frame *frame, struct sample_job job)
 {
-    char label[sizeof job->operation] = {0};
-    memcpy(label, job->operation, strspn(job->operation, "abcdefghijklmnopqrstuvwxyz-"));
-    add_gauge(frame, label, job->progress.done_bytes, job->progress.total_bytes);
-    buf_printf(frame->out, "%s %" PRIu64 "s uid %u ", size_format(job->progress.total_bytes).text,
-               job->elapsed / SECOND, job->uid);
-    add_name(frame, job->id);
+    char label[16];
+    snprintf(label, sizeof label, "%.*s", (int)strspn(job.operation, "abcdefghijklmnopqrstuvwxyz-"),
+             job.operation);
+    add_gauge(frame, label, job.progress.done_bytes, job.progress.total_bytes);
+    buf_printf(frame->out, "%s %" PRIu64 "s uid %" PRIu64 " ",
+               size_format(job.progress.total_bytes).text, job.elapsed_ms / 1000, job.uid);
+    add_name(frame, job.id);
     buf_add_char(frame->out, '\n');
 }
 
 static void draw_jobs(struct frame *frame, size_t rows)
 {
-    const struct sample *now = frame->now;
-    size_t shown = min_u64(now->job_count, rows);
-    buf_printf(frame->out, "\n%cJobs      %c%u running", STYLE_HEADING, STYLE_PLAIN, now->running);
-    if (shown < now->running)
+    uint64_t running = sample_number(frame->now, "running_jobs");
+    size_t shown = min_u64(sample_job_count(frame->now), rows);
+    buf_printf(frame->out, "\n%cJobs      %c%" PRIu64 " running", STYLE_HEADING, STYLE_PLAIN,
+               running);
+    if (shown < running)
         buf_printf(frame->out, ", %zu shown", shown);
     buf_add_char(frame->out, '\n');
-    for (size_t i = 0; i < shown; i++)
-        draw_job(frame, &now->jobs[i]);
+    for (unsigned i = 0; i < shown; i++)
+        draw_job(frame, sample_job(frame->now, i));
 }
 
 static size_t count_lines(const struct buf *text)
@@ -227,15 +238,16 @@ void frame_draw(const struct watch *watch, struct frame_shape shape, struct buf 
     const struct sample *now = &watch->now;
     shape.columns = max_u64(shape.columns, 1);
     struct frame frame = {watch, now, shape, out};
-    size_t below_maps = 3 + min_u64(now->job_count, JOB_ROWS_BEFORE_MAP);
-    size_t spare = sub_or_zero(shape.rows, VOLUME_ROWS + (size_t)now->image.present +
-                                               DEVICE_ROWS * now->device_count + below_maps);
-    size_t map_rows = min_u64(spare / max_u64(now->device_count, 1), MAX_MAP_ROWS);
+    size_t devices = sample_device_count(now);
+    size_t below_maps = 3 + min_u64(sample_job_count(now), JOB_ROWS_BEFORE_MAP);
+    size_t spare = sub_or_zero(shape.rows, VOLUME_ROWS + (size_t)sample_has_image(now) +
+                                               DEVICE_ROWS * devices + below_maps);
+    size_t map_rows = min_u64(spare / max_u64(devices, 1), MAX_MAP_ROWS);
     draw_title(&frame);
     draw_volume(&frame);
-    if (now->image.present)
+    if (sample_has_image(now))
         draw_image(&frame);
-    for (unsigned i = 0; i < now->device_count; i++)
+    for (unsigned i = 0; i < devices; i++)
         draw_device(&frame, i, map_rows);
     draw_legend(&frame, map_rows);
     draw_jobs(&frame, sub_or_zero(shape.rows, count_lines(out) + 2));

@@ -24,29 +24,6 @@ int watch_begin(struct watch *watch, const char *path, struct error *error)
     return status ? error_set(error, status, "%.400s: %s", path, request_path_error(status)) : 0;
 }
 
-#define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
-
-/* Another user's daemon may have sent it, so no count and no string is taken on trust. */
-static bool decompress(const struct buf *bytes, struct sample *sample)
-{
-    if (bytes->length < sample_bytes(1) || bytes->length > sizeof *sample)
-        return false;
-    memcpy(sample, bytes->data, bytes->length);
-    if (bytes->length != sample_bytes(sample->device_count) ||
-        sample->device_count > SAMPLE_DEVICES || sample->job_count > SAMPLE_JOBS)
-        return false;
-    for (size_t i = 0; i < sample->job_count; i++) {
-        TERMINATE(sample->jobs[i].operation);
-        TERMINATE(sample->jobs[i].id);
-    }
-    for (size_t i = 0; i < sample->device_count; i++) {
-        TERMINATE(sample->devices[i].name);
-        if (sample->devices[i].map.cell_count > MEMORY_MAP_CELLS)
-            return false;
-    }
-    return true;
-}
-
 static int explain_refusal(const struct buf *messages, struct error *error)
 {
     const char *text = buf_string(messages), *after_name = strstr(text, ": ");
@@ -66,7 +43,7 @@ static int ask(int ctl, struct sample *sample, struct error *error)
                      : error_no_memory(error);
     if (status > 0)
         status = explain_refusal(&answer.messages, error);
-    if (!status && !decompress(&answer.output, sample))
+    if (!status && !sample_parse(sample, &answer.output))
         status = error_set(error, -EPROTO,
                            "the answer is not from this version of vramfs; use the vramctl that "
                            "came with the mount's daemon");
@@ -96,37 +73,37 @@ int watch_fetch(const char *root, struct sample *sample, struct error *error)
 
 void watch_add(struct watch *watch, const struct sample *sample)
 {
-    bool first = !watch->now.device_count || watch->now.pid != sample->pid;
-    watch->before = first ? *sample : watch->now;
-    watch->now = *sample;
+    bool first = sample_number(&watch->now, "pid") != sample_number(sample, "pid");
+    sample_copy(&watch->before, first ? sample : &watch->now);
+    sample_copy(&watch->now, sample);
 }
 
-static uint64_t rate(const struct watch *watch, uint64_t now, uint64_t before)
+static uint64_t growth(const struct watch *watch, const char *key)
 {
-    uint64_t elapsed = sub_or_zero(watch->now.time, watch->before.time);
+    return sub_or_zero(sample_number(&watch->now, "%s", key),
+                       sample_number(&watch->before, "%s", key));
+}
+
+uint64_t watch_interval(const struct watch *watch)
+{
+    return growth(watch, "sampled_at_ns");
+}
+
+uint64_t watch_rate(const struct watch *watch, const char *key)
+{
+    uint64_t elapsed = watch_interval(watch);
     if (!elapsed)
         return 0;
-    return (uint64_t)((double)sub_or_zero(now, before) * 2 * SECOND / (double)elapsed + 1) / 2;
+    return (uint64_t)((double)growth(watch, key) * 2 * SECOND / (double)elapsed + 1) / 2;
 }
 
-uint64_t watch_requests(const struct watch *watch, enum tally_kind kind)
+struct link_load watch_link(const struct watch *watch, unsigned device, const char *way)
 {
-    return rate(watch, watch->now.requests[kind], watch->before.requests[kind]);
-}
-
-uint64_t watch_traffic(const struct watch *watch, unsigned device, enum link_direction direction)
-{
-    return rate(watch, watch->now.devices[device].traffic[direction],
-                watch->before.devices[device].traffic[direction]);
-}
-
-struct memory_cell watch_map_part(const struct memory_map *map, size_t index, size_t count)
-{
-    struct memory_cell part = {0};
-    size_t first = index * map->cell_count / count;
-    size_t end = max_u64((index + 1) * map->cell_count / count, first + 1);
-    for (size_t cell = first; cell < end; cell++)
-        for (size_t use = 0; use < MEMORY_USES; use++)
-            part.chunks[use] += map->cells[cell].chunks[use];
-    return part;
+    char traffic[64];
+    snprintf(traffic, sizeof traffic, "device_%u_bytes_%s", device, way);
+    return (struct link_load){
+        .traffic = watch_rate(watch, traffic),
+        .limit = sample_number(&watch->now, "device_%u_limit_%s", device, way),
+        .disturbed = sample_number(&watch->now, "device_%u_limit_disturbed_%s", device, way) != 0,
+    };
 }

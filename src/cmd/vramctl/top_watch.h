@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/log.h"
-#include "stats/sample.h"
+#include "cmd/vramctl/top_sample.h"
 
 struct watch {
     char root[PATH_MAX];
@@ -18,9 +18,17 @@ int watch_fetch(const char *root, struct sample *sample, struct error *error);
 /* Makes `sample` the newer of the two. A daemon's first one is both. */
 void watch_add(struct watch *watch, const struct sample *sample);
 
-/* Both are for a second, and 0 while there is only one sample. */
-uint64_t watch_requests(const struct watch *watch, enum tally_kind kind);
-uint64_t watch_traffic(const struct watch *watch, unsigned device, enum link_direction direction);
+/* The nanoseconds between the two samples. */
+uint64_t watch_interval(const struct watch *watch);
 
-/* The chunks in part `index` of a map that has cells and is cut into `count` parts. */
-struct memory_cell watch_map_part(const struct memory_map *map, size_t index, size_t count);
+/* How much the counter `key` grows in a second; 0 while there is only one sample. */
+uint64_t watch_rate(const struct watch *watch, const char *key);
+
+/* One direction of the link to a device. */
+struct link_load {
+    uint64_t traffic, limit; /* in bytes a second; the limit is 0 if it is not known */
+    bool disturbed;          /* the limit was measured among other work, and may be too low */
+};
+
+/* `way` is "to_device" or "from_device". */
+struct link_load watch_link(const struct watch *watch, unsigned device, const char *way);
