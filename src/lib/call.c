@@ -112,7 +112,7 @@ static int receive_answer(struct answer *answer, struct error *error)
         status = take(answer, &exit_status, sizeof exit_status, error);
     int *cause = answer->listener->cause;
     uint8_t code = 0;
-    if (!status && cause && !*cause && frame.length > sizeof exit_status) {
+    if (!status && cause && !*cause) {
         status = take(answer, &code, sizeof code, error);
         *cause = -code;
     }

@@ -31,7 +31,7 @@ static bool find_address(int fd, struct share_address *address, struct error *re
         return error_set(reason, false, "the file is not on vramfs");
     if (ioctl(fd, SHARE_ADDRESS, address) < 0)
         return errno == ENOTTY || errno == ENOSYS
-                   ? error_set(reason, false, "the file is not on vramfs, or on an older one")
+                   ? error_set(reason, false, "the file is not on vramfs")
                    : error_set(reason, false, "the mount offers no socket: %s", strerror(errno));
     address->name[sizeof address->name - 1] = '\0';
     return true;
