@@ -10,7 +10,7 @@ from pathlib import Path
 from setuptools import Distribution, setup
 from setuptools.command.build_py import build_py
 
-ROOT = Path(__file__).resolve().parent
+ROOT = Path(__file__).resolve().parent.parent
 SONAME = "libvramfs.so.0"
 
 
@@ -36,10 +36,13 @@ class PlatformDistribution(Distribution):  # type: ignore[misc]
         return True
 
 
-# By default setuptools works in the checkout, and packs whatever an earlier build left there.
+# By default setuptools works in the checkout, and packages whatever an earlier build left there.
 with tempfile.TemporaryDirectory() as scratch:
     setup(
         version=version(),
+        # pyproject.toml may not name a file outside this folder.
+        long_description=(ROOT / "docs/python.md").read_text(encoding="utf-8"),
+        long_description_content_type="text/markdown",
         distclass=PlatformDistribution,
         cmdclass={"build_py": BuildWithLibrary},
         options={"build": {"build_base": scratch}, "egg_info": {"egg_base": scratch}},
