@@ -19,8 +19,8 @@ int command_locate(struct command *command, struct error *error)
  * Runs the paths from `*next` on, up to the first that is on a second mount, so that output keeps
  * their order. If none is on a mount, the first mount answers for them.
  */
-static int run_stretch(struct command *command, size_t *next, struct binding output,
-                       const struct listener *listener, struct error *error)
+static int run_on_next_mount(struct command *command, size_t *next, struct binding output,
+                             const struct listener *listener, struct error *error)
 {
     size_t first = *next, end = first, count = command->request.path_count;
     const struct place *places = command->places;
@@ -54,7 +54,7 @@ int command_run(struct command *command, struct binding output, const struct lis
     int failure = request->operation->failure_status, overall = 0;
     for (size_t next = 0; next < request->path_count;) {
         bool first = !next;
-        int status = run_stretch(command, &next, output, listener, error);
+        int status = run_on_next_mount(command, &next, output, listener, error);
         if (status < 0 || (!status && request->ends_at_success))
             return status;
         if (first || status >= failure || (!status && overall < failure))

@@ -42,8 +42,8 @@ struct bounce {
     uint64_t block; /* that reads are widened to */
 };
 
-static int exchange(const struct vramfs_memory *memory, uint64_t offset, char *host, size_t length,
-                    bool to_memory, struct error *error)
+static int copy_memory(const struct vramfs_memory *memory, uint64_t offset, char *host,
+                       size_t length, bool to_memory, struct error *error)
 {
     if (memory->kind == SHARE_CUDA)
         return cuda_memory_copy(memory, offset, host, length, to_memory, error);
@@ -64,7 +64,7 @@ static int64_t read_piece(int fd, const struct vramfs_memory *memory, struct sha
     if (got <= (int64_t)skew)
         return got < 0 ? got : 0;
     length = min_u64(length, (uint64_t)got - skew);
-    int status = exchange(memory, range.memory_offset, bounce.bytes + skew, length, true, error);
+    int status = copy_memory(memory, range.memory_offset, bounce.bytes + skew, length, true, error);
     return status ? status : (int64_t)length;
 }
 
@@ -72,7 +72,7 @@ static int64_t write_piece(int fd, const struct vramfs_memory *memory, struct sh
                            struct bounce bounce, struct error *error)
 {
     uint64_t length = min_u64(range.length, BOUNCE_BYTES);
-    int status = exchange(memory, range.memory_offset, bounce.bytes, length, false, error);
+    int status = copy_memory(memory, range.memory_offset, bounce.bytes, length, false, error);
     int64_t moved =
         status ? status : copy_host(fd, bounce.bytes, range.file_offset, length, true, error);
     if (moved == -EINVAL && (range.file_offset | length) % bounce.block)

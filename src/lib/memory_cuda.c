@@ -17,7 +17,7 @@ int cuda_memory_open(struct vramfs_memory *memory, int device, struct error *err
     return status;
 }
 
-static int leave(const struct cuda *cuda, int code)
+static int pop_context(const struct cuda *cuda, int code)
 {
     void *context;
     int last = cuda->pop_context(&context);
@@ -82,8 +82,8 @@ int cuda_memory_allocate(struct vramfs_memory *memory, struct error *error)
     int code = keep_context(memory);
     if (!code)
         code = memory->cuda->push_context(memory->context);
-    return cuda_check(code ? code : leave(memory->cuda, allocate(memory)), "allocate GPU memory",
-                      error);
+    return cuda_check(code ? code : pop_context(memory->cuda, allocate(memory)),
+                      "allocate GPU memory", error);
 }
 
 /* Failures are left alone: nothing more can be done, and at exit the driver may be gone already. */
@@ -97,7 +97,7 @@ void cuda_memory_close(struct vramfs_memory *memory)
             cuda->unmap(address + part * memory->part_bytes, memory_part_bytes(memory, part));
             cuda->release(memory->handles[part]);
         }
-        leave(cuda, cuda->unreserve(address, memory->held_bytes));
+        pop_context(cuda, cuda->unreserve(address, memory->held_bytes));
     }
     if (memory->context)
         cuda->release_context(memory->device);
@@ -113,7 +113,7 @@ int cuda_memory_copy(const struct vramfs_memory *memory, uint64_t offset, void *
         code = to_device ? cuda->to_device(address, host, length)
                          : cuda->to_host(host, address, length);
         /* From pageable memory, the call returns once the bytes are staged. */
-        code = leave(cuda, code || !to_device ? code : cuda->synchronize());
+        code = pop_context(cuda, code || !to_device ? code : cuda->synchronize());
     }
     return cuda_check(code, "copy between the host and the GPU", error);
 }

@@ -11,8 +11,8 @@
 #include "base/clock.h"
 #include "base/local_socket.h"
 
-#define REFUSAL_TIME SECOND /* for which it is remembered */
-#define GOODBYE_SECONDS 10
+#define RETRY_DELAY SECOND /* for which it is remembered */
+#define UNREGISTER_SECONDS 10
 
 struct registration {
     dev_t volume;
@@ -52,8 +52,8 @@ static int connect_to(const struct share_address *address, struct error *reason)
 }
 
 /* A refusal may come before the offer has been sent, so the answer is read whatever happened. */
-static bool offer(const struct vramfs_memory *memory, const struct share_address *address, int fd,
-                  struct registration *made)
+static bool send_offer(const struct vramfs_memory *memory, const struct share_address *address,
+                       int fd, struct registration *made)
 {
     struct share_answer *answer = &made->answer;
     struct share_offer offer = {SHARE_VERSION, memory->kind, memory_part_bytes(memory, made->part),
@@ -65,30 +65,30 @@ static bool offer(const struct vramfs_memory *memory, const struct share_address
     return !answer->status;
 }
 
-static struct registration make(const struct vramfs_memory *memory, struct route route,
-                                const struct share_address *address)
+static struct registration register_part(const struct vramfs_memory *memory, struct route route,
+                                         const struct share_address *address)
 {
     struct registration made = {route.volume, route.part, -1, .pid = getpid()};
     int fd = memory_export(memory, route.part, &made.answer.error);
     if (fd >= 0) {
         made.socket = connect_to(address, &made.answer.error);
-        if (made.socket >= 0 && !offer(memory, address, fd, &made)) {
+        if (made.socket >= 0 && !send_offer(memory, address, fd, &made)) {
             close(made.socket);
             made.socket = -1;
         }
         close(fd);
     }
-    made.refused_until = clock_now() + REFUSAL_TIME;
+    made.refused_until = clock_now() + RETRY_DELAY;
     return made;
 }
 
 /* Waits for the daemon to let go. A forked child shares the socket, and must leave it working. */
-static void undo(const struct registration *registration)
+static void unregister(const struct registration *registration)
 {
     if (registration->socket < 0)
         return;
     if (registration->pid == getpid() && !shutdown(registration->socket, SHUT_WR))
-        local_socket_receive(registration->socket, NULL, 0, NULL, GOODBYE_SECONDS);
+        local_socket_receive(registration->socket, NULL, 0, NULL, UNREGISTER_SECONDS);
     close(registration->socket);
 }
 
@@ -118,7 +118,7 @@ static bool renew(struct vramfs_memory *memory, struct route route, struct error
             registration = buf_extend(&memory->registrations, sizeof *registration);
         memory->registrations.failed = false;
         if (registration)
-            *registration = make(memory, route, &address);
+            *registration = register_part(memory, route, &address);
     }
     pthread_rwlock_unlock(&memory->lock);
     return registration || error_set(reason, false, "out of host memory");
@@ -155,7 +155,7 @@ void registration_forget(struct vramfs_memory *memory, struct route route,
     pthread_rwlock_wrlock(&memory->lock);
     struct registration *registration = find(memory, route);
     if (registration && !memcmp(&registration->answer.token, token, sizeof *token)) {
-        undo(registration);
+        unregister(registration);
         *registration = (struct registration){route.volume, route.part, .socket = -1};
     }
     pthread_rwlock_unlock(&memory->lock);
@@ -165,7 +165,7 @@ void vramfs_memory_unregister(struct vramfs_memory *memory)
 {
     pthread_rwlock_wrlock(&memory->lock);
     for (size_t i = 0; i < BUF_COUNT(&memory->registrations, struct registration); i++)
-        undo(&BUF_ITEMS(&memory->registrations, struct registration)[i]);
+        unregister(&BUF_ITEMS(&memory->registrations, struct registration)[i]);
     buf_free(&memory->registrations);
     pthread_rwlock_unlock(&memory->lock);
 }

@@ -11,7 +11,7 @@
 #include "tools/hash/options_line.h"
 
 #define WARNING "warning: "
-#define COMPLAINTS_BYTES (128 * KIB) /* more than all warnings, which come first */
+#define MESSAGES_BYTES (128 * KIB) /* more than all warnings, which come first */
 
 struct search {
     /* Takes a record from the start of `text`. Returns its length, 0 if it is not whole yet, or a
@@ -24,7 +24,7 @@ struct search {
 
     int64_t total;
     int cause;
-    struct buf text, complaints;
+    struct buf text, messages;
 };
 
 /* "PATH\0NUMBER:OFFSET:LINE\n", or "PATH\0COUNT\n". */
@@ -69,8 +69,8 @@ static int listen_to(void *context, enum ctl_channel channel, const char *data, 
     struct search *search = context;
     struct buf *text = &search->text;
     if (channel != CTL_STDOUT) {
-        if (search->complaints.length < COMPLAINTS_BYTES)
-            buf_add(&search->complaints, data, length);
+        if (search->messages.length < MESSAGES_BYTES)
+            buf_add(&search->messages, data, length);
         return 0;
     }
     if (!buf_add(text, data, length))
@@ -93,7 +93,7 @@ static int listen_to(void *context, enum ctl_channel channel, const char *data, 
 static int explain_failure(const struct search *search, struct error *error)
 {
     int status = search->cause ? search->cause : -EIO;
-    const char *line = buf_string(&search->complaints);
+    const char *line = buf_string(&search->messages);
     for (; (line = strstr(line, ": ")); line += strcspn(line, "\n")) {
         line += strlen(": ");
         if (strncmp(line, WARNING, strlen(WARNING)) != 0)
@@ -153,7 +153,7 @@ static int64_t run(struct command *command, struct search search, unsigned flags
                          : 0;
     command_free(command);
     buf_free(&search.text);
-    buf_free(&search.complaints);
+    buf_free(&search.messages);
     return report_result(status ? status : search.total, &error);
 }
 

@@ -13,7 +13,7 @@
 #include "lib/registration.h"
 #include "lib/report.h"
 
-#define NO_DIRECT_WAY (-EMEDIUMTYPE)
+#define NO_DIRECT_PATH (-EMEDIUMTYPE)
 
 struct transfer {
     struct vramfs_memory *memory;
@@ -60,7 +60,7 @@ static int ask_daemon(struct transfer *transfer)
     if (result == -EAGAIN)
         result = TEMP_FAILURE_RETRY(fdatasync(transfer->route.fd)) ? -errno : call(transfer);
     if (result == -EAGAIN || result == -EBUSY)
-        return error_set(&transfer->reason, NO_DIRECT_WAY,
+        return error_set(&transfer->reason, NO_DIRECT_PATH,
                          "the file is in use, and the page cache may hold that part of it");
     return result < 0 ? copy_explain(result, transfer->writing, &transfer->error) : result;
 }
@@ -72,7 +72,7 @@ static int send_batch(struct transfer *transfer)
     for (int tries = 0; tries < 2; tries++) {
         if (!registration_begin(transfer->memory, transfer->route, &batch->token,
                                 &transfer->reason))
-            return NO_DIRECT_WAY;
+            return NO_DIRECT_PATH;
         int result = ask_daemon(transfer);
         registration_end(transfer->memory);
         /* The device's number may have gone to another mount since. */
@@ -80,7 +80,7 @@ static int send_batch(struct transfer *transfer)
             return result;
         registration_forget(transfer->memory, transfer->route, &batch->token);
     }
-    return error_set(&transfer->reason, NO_DIRECT_WAY, "the daemon keeps forgetting the memory");
+    return error_set(&transfer->reason, NO_DIRECT_PATH, "the daemon keeps forgetting the memory");
 }
 
 static int flush_batch(struct transfer *transfer)
@@ -88,7 +88,7 @@ static int flush_batch(struct transfer *transfer)
     if (!transfer->count)
         return 0;
     int64_t moved = send_batch(transfer);
-    if (moved == NO_DIRECT_WAY) {
+    if (moved == NO_DIRECT_PATH) {
         for (size_t i = 0; i < transfer->count; i++)
             transfer->batch.ranges[i].memory_offset +=
                 transfer->route.part * transfer->memory->part_bytes;

@@ -33,12 +33,12 @@ bool helper_find_line(FILE *stats, const char *start, char *rest, size_t room)
     return false;
 }
 
-int helper_run_program(const char *program, char *const arguments[], int *ending)
+int helper_run_program(const char *program, char *const arguments[], int *wait_status)
 {
     pid_t child;
     int code = posix_spawnp(&child, program, NULL, NULL, arguments, environ);
-    *ending = -1;
+    *wait_status = -1;
     if (!code)
-        TEMP_FAILURE_RETRY(waitpid(child, ending, 0));
+        TEMP_FAILURE_RETRY(waitpid(child, wait_status, 0));
     return -code;
 }

@@ -10,5 +10,6 @@ FILE *helper_open_stats(const char *mountpoint);
 /* Whether a line has that start. If so, and there is `room`, `rest` gets what follows it. */
 bool helper_find_line(FILE *stats, const char *start, char *rest, size_t room);
 
-/* Runs a program to its end, which `*ending` tells as waitpid() does. Returns a negative errno. */
-int helper_run_program(const char *program, char *const arguments[], int *ending);
+/* Runs a program to its end, which `*wait_status` tells as waitpid() does. Returns a negative
+ * errno. */
+int helper_run_program(const char *program, char *const arguments[], int *wait_status);

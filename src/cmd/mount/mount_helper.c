@@ -16,7 +16,7 @@ struct call {
 };
 
 /* These are for mount(8) and systemd, or mean nothing to a filesystem with no disk. */
-static const char *const foreign_options[] = {
+static const char *const ignored_options[] = {
     "auto",      "noauto",    "nofail",   "_netdev",   "user",       "user=*",        "nouser",
     "users",     "nousers",   "owner",    "noowner",   "group",      "nogroup",       "[xX]-*",
     "comment=*", "uhelper=*", "helper=*", "iversion",  "noiversion", "mand",          "nomand",
@@ -24,7 +24,7 @@ static const char *const foreign_options[] = {
 };
 
 /* The kernel lists these for a FUSE mount, and a remount hands them back. */
-static const char *const listed_options[] = {"user_id=*", "group_id=*", "max_read=*"};
+static const char *const kernel_options[] = {"user_id=*", "group_id=*", "max_read=*"};
 
 static bool is_among(const char *option, const char *const patterns[], size_t count)
 {
@@ -97,8 +97,8 @@ static int apply_list(struct call *call, struct options *options, struct error *
     for (char *option; rest && (option = next_option(&rest));) {
         if (!strcmp(option, "remount")) {
             call->remount = true;
-        } else if (!is_among(option, foreign_options, ARRAY_LEN(foreign_options)) &&
-                   !is_among(option, listed_options, ARRAY_LEN(listed_options))) {
+        } else if (!is_among(option, ignored_options, ARRAY_LEN(ignored_options)) &&
+                   !is_among(option, kernel_options, ARRAY_LEN(kernel_options))) {
             int status = options_apply(options, option, error);
             if (status == UNKNOWN_MOUNT_OPTION && call->sloppy)
                 log_warning("ignoring unknown mount option '%s'", option);

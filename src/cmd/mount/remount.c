@@ -28,7 +28,7 @@ static bool is_volume(const char *path)
 }
 
 /* A line of fstab repeats all its options at each remount, so only news is refused. */
-static int refuse_news(const struct options *options, FILE *stats, struct error *error)
+static int refuse_new_features(const struct options *options, FILE *stats, struct error *error)
 {
     const struct {
         bool wanted;
@@ -60,11 +60,11 @@ static int resize(const struct options *options, struct error *error)
     else
         snprintf(size, sizeof size, "%llu", (unsigned long long)options->size.bytes);
     char *arguments[] = {"vramctl", "resize", "--", (char *)options->mountpoint, size, NULL};
-    int ending, status = helper_run_program(program, arguments, &ending);
+    int wait_status, status = helper_run_program(program, arguments, &wait_status);
     if (status)
         return error_set(error, status, "cannot run %.400s: %s", program, strerror(-status));
     /* With `fit`, the volume may never have had that size. */
-    if (ending && !options->fit)
+    if (wait_status && !options->fit)
         return error_set(error, -EINVAL, "%.400s is left as it was: give another size",
                          options->mountpoint);
     return 0;
@@ -79,7 +79,7 @@ static int change_volume(const struct options *options, struct error *error)
                     options->mountpoint, strerror(errno));
         return 0;
     }
-    int status = refuse_news(options, stats, error);
+    int status = refuse_new_features(options, stats, error);
     fclose(stats);
     return status || !options_have_size(options) ? status : resize(options, error);
 }

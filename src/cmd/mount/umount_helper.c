@@ -48,20 +48,20 @@ static bool find_image(const char *directory, char *image, size_t room)
 static int run_umount(int argc, char *const argv[])
 {
     char **arguments = calloc((size_t)argc + 2, sizeof *arguments);
-    int ending = -1, status = -ENOMEM;
+    int wait_status = -1, status = -ENOMEM;
     if (arguments) {
         arguments[0] = "umount";
         arguments[1] = "-i";
         for (int i = 1; i < argc; i++)
             arguments[i + 1] = argv[i];
-        status = helper_run_program("/bin/umount", arguments, &ending);
+        status = helper_run_program("/bin/umount", arguments, &wait_status);
         if (status == -ENOENT)
-            status = helper_run_program("umount", arguments, &ending);
+            status = helper_run_program("umount", arguments, &wait_status);
     }
     free((void *)arguments);
     if (status)
         log_error("cannot run umount: %s", strerror(-status));
-    return WIFEXITED(ending) ? WEXITSTATUS(ending) : MOUNT_EXIT_FAILURE;
+    return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : MOUNT_EXIT_FAILURE;
 }
 
 static int umount_and_wait(int argc, char *const argv[], const char *image)

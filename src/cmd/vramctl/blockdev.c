@@ -111,7 +111,7 @@ static int open_disk(struct disk *disk, struct error *error)
  * Two devices on one file would each cache it, and ruin what it holds. The device keeps our
  * descriptor and so its lock, which also covers the file's other names.
  */
-static int claim(struct disk *disk, struct error *error)
+static int lock_disk(struct disk *disk, struct error *error)
 {
     struct loop_name name;
     bool locked = flock(disk->fd, LOCK_EX | LOCK_NB) == 0;
@@ -152,11 +152,12 @@ static int reserve(const struct disk *disk, struct error *error)
                      size_format((uint64_t)volume.f_bavail * volume.f_frsize).text);
 }
 
-static int attach(struct disk *disk, int control, struct loop_name *name, struct error *error)
+static int set_up_device(struct disk *disk, int control, struct loop_name *name,
+                         struct error *error)
 {
     int status = open_disk(disk, error);
     if (!status)
-        status = claim(disk, error);
+        status = lock_disk(disk, error);
     if (!status)
         status = choose_size(disk, error);
     if (!status)
@@ -188,7 +189,7 @@ int blockdev_command(const struct request *request, struct error *error)
         return control;
     struct disk disk = {.path = request->paths[0], .fd = -1, .bytes = wanted_size(request)->bytes};
     struct loop_name name;
-    int status = attach(&disk, control, &name, error);
+    int status = set_up_device(&disk, control, &name, error);
     if (status && disk.created)
         unlink(disk.path);
     if (disk.fd >= 0)

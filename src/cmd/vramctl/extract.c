@@ -48,7 +48,7 @@ static int make_directories(const char *path, bool *made, struct error *error)
 }
 
 /* As the first word, since a "--" may be among the others. */
-static bool say_made_directory(struct ctl_message *message)
+static bool add_made_directory_option(struct ctl_message *message)
 {
     struct buf words = {0};
     words_add(&words, "--made-directory");
@@ -73,7 +73,7 @@ static int ask_daemon(struct ctl_message *message, const struct request *request
         struct listener listener = printing_listener(&none);
         BUF_PUSH(&message->bindings, from.binding);
         status = BUF_PUSH(&message->bindings, to.binding) &&
-                         (!made_directory || say_made_directory(message))
+                         (!made_directory || add_made_directory_option(message))
                      ? call_daemon(ctl, message, &listener, error)
                      : error_no_memory(error);
     }

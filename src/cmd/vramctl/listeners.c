@@ -28,16 +28,16 @@ struct listener printing_listener(struct output *output)
     return (struct listener){print, output, progress_begin, progress_update, .end = progress_end};
 }
 
-static int keep(void *context, enum ctl_channel channel, const char *data, size_t length,
-                struct error *error)
+static int collect(void *context, enum ctl_channel channel, const char *data, size_t length,
+                   struct error *error)
 {
-    struct collected_answer *kept = context;
-    return buf_add(channel == CTL_STDOUT ? &kept->output : &kept->messages, data, length)
+    struct collected_answer *answer = context;
+    return buf_add(channel == CTL_STDOUT ? &answer->output : &answer->messages, data, length)
                ? 0
                : error_no_memory(error);
 }
 
-struct listener collecting_listener(struct collected_answer *kept)
+struct listener collecting_listener(struct collected_answer *answer)
 {
-    return (struct listener){keep, .context = kept};
+    return (struct listener){collect, .context = answer};
 }

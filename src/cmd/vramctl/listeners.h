@@ -11,5 +11,5 @@ struct collected_answer {
     struct buf output, messages;
 };
 
-/* Adds it to `kept`, and prints nothing. */
-struct listener collecting_listener(struct collected_answer *kept);
+/* Adds it to `answer`, and prints nothing. */
+struct listener collecting_listener(struct collected_answer *answer);

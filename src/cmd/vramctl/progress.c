@@ -122,7 +122,7 @@ static bool in_background(void)
     return foreground > 0 && foreground != getpgrp();
 }
 
-static bool take_turn(void)
+static bool redraw_due(void)
 {
     if (!bar.active || !bar.due || bar.mid_line)
         return false;
@@ -133,13 +133,13 @@ static bool take_turn(void)
 void progress_update(void)
 {
     struct ctl_progress progress;
-    if (take_turn() && ioctl(bar.ctl, CTL_PROGRESS, &progress) == 0 && progress.total_bytes)
+    if (redraw_due() && ioctl(bar.ctl, CTL_PROGRESS, &progress) == 0 && progress.total_bytes)
         draw(progress);
 }
 
 void progress_show(struct ctl_progress progress)
 {
-    if (take_turn() && progress.total_bytes)
+    if (redraw_due() && progress.total_bytes)
         draw(progress);
 }
 

@@ -76,7 +76,7 @@ int save_prepare(struct mount *mount, const struct output *output, struct error 
 }
 
 /* Some process whose working directory is on the mount, as far as we may see; or 0. */
-static long find_resident(const struct mount *mount)
+static long find_process_inside(const struct mount *mount)
 {
     DIR *processes = opendir("/proc");
     size_t length = strlen(mount->root);
@@ -121,16 +121,16 @@ int unmount_prepare(const struct mount *mount, const struct place *place, struct
         return error_set(error, -EINVAL, "%.250s is not a mount point: its volume is at %.250s",
                          place->real_path, mount->root);
     /* The seal would only give such a process errors, and the unmount then fail. */
-    long resident = chdir("/") ? 0 : find_resident(mount);
-    if (resident)
+    long process = chdir("/") ? 0 : find_process_inside(mount);
+    if (process)
         return error_set(error, -EBUSY,
                          "%.400s is busy: process %ld has its working directory there", mount->root,
-                         resident);
+                         process);
     return mount->borrows_ctl ? 0 : seal(mount, error);
 }
 
-/* It does not tell its reasons apart, so `said` gets its words. */
-static int run_fusermount(const char *root, char *said, size_t room)
+/* It does not tell its reasons apart, so `message` gets its words. */
+static int run_fusermount(const char *root, char *message, size_t room)
 {
     int ends[2], exit_status = -1;
     posix_spawn_file_actions_t actions;
@@ -148,28 +148,29 @@ static int run_fusermount(const char *root, char *said, size_t room)
     close(ends[1]);
     if (!code)
         TEMP_FAILURE_RETRY(waitpid(child, &exit_status, 0));
-    ssize_t length = code ? snprintf(said, room, "cannot run fusermount3: %s", strerror(code))
-                          : read(ends[0], said, room - 1);
-    said[length > 0 ? length : 0] = '\0';
-    said[strcspn(said, "\n")] = '\0';
+    ssize_t length = code ? snprintf(message, room, "cannot run fusermount3: %s", strerror(code))
+                          : read(ends[0], message, room - 1);
+    message[length > 0 ? length : 0] = '\0';
+    message[strcspn(message, "\n")] = '\0';
     close(ends[0]);
     return code ? -code : exit_status ? -EBUSY : 0;
 }
 
 static int detach(const char *root, struct error *error)
 {
-    char said[256] = "";
+    char message[256] = "";
     uint64_t deadline = clock_now() + BUSY_TIME;
     int status;
     do {
         status = umount2(root, UMOUNT_NOFOLLOW) ? -errno : 0;
         if (status == -EPERM)
-            status = run_fusermount(root, said, sizeof said);
+            status = run_fusermount(root, message, sizeof message);
         if (status == -EBUSY)
             clock_sleep(BUSY_PAUSE);
     } while (status == -EBUSY && clock_now() < deadline);
     if (status)
-        error_format(error, "cannot unmount %.300s: %s", root, *said ? said : strerror(-status));
+        error_format(error, "cannot unmount %.300s: %s", root,
+                     *message ? message : strerror(-status));
     return status;
 }
 
@@ -178,39 +179,39 @@ static int detach(const char *root, struct error *error)
  * file, which for millions outlasts the seal. So a thread looks meanwhile whether the mount has
  * gone.
  */
-struct witness {
+struct detach_monitor {
     const struct mount *mount;
     uint64_t seal_end;
     sem_t returned;
     bool gone_in_time;
 };
 
-static void *watch_detach(void *argument)
+static void *monitor_detach(void *argument)
 {
-    struct witness *witness = argument;
-    struct timespec halfway = clock_timespec(witness->seal_end - SEAL_TIME / 2);
+    struct detach_monitor *monitor = argument;
+    struct timespec halfway = clock_timespec(monitor->seal_end - SEAL_TIME / 2);
     struct stat st;
-    if (TEMP_FAILURE_RETRY(sem_clockwait(&witness->returned, CLOCK_MONOTONIC, &halfway)))
-        witness->gone_in_time = !stat(witness->mount->root, &st) &&
-                                st.st_dev != witness->mount->device &&
-                                clock_now() <= witness->seal_end;
+    if (TEMP_FAILURE_RETRY(sem_clockwait(&monitor->returned, CLOCK_MONOTONIC, &halfway)))
+        monitor->gone_in_time = !stat(monitor->mount->root, &st) &&
+                                st.st_dev != monitor->mount->device &&
+                                clock_now() <= monitor->seal_end;
     return NULL;
 }
 
 /* Returns 1 if the mount has gone, but perhaps only after `seal_end`. */
 static int detach_by(const struct mount *mount, uint64_t seal_end, struct error *error)
 {
-    struct witness witness = {.mount = mount, .seal_end = seal_end};
+    struct detach_monitor monitor = {.mount = mount, .seal_end = seal_end};
     pthread_t thread;
-    sem_init(&witness.returned, 0, 0);
-    bool watched = !pthread_create(&thread, NULL, watch_detach, &witness);
+    sem_init(&monitor.returned, 0, 0);
+    bool watched = !pthread_create(&thread, NULL, monitor_detach, &monitor);
     int status = detach(mount->root, error);
     bool late = clock_now() > seal_end;
-    sem_post(&witness.returned);
+    sem_post(&monitor.returned);
     if (watched)
         pthread_join(thread, NULL);
-    sem_destroy(&witness.returned);
-    return status ? status : late && !witness.gone_in_time;
+    sem_destroy(&monitor.returned);
+    return status ? status : late && !monitor.gone_in_time;
 }
 
 /* The descriptor would keep the mount busy, so the seal has to outlast it. */

@@ -14,20 +14,21 @@
 #include "tools/table.h"
 
 enum verdict {
-    GOOD,
-    DOUBTFUL,
-    BAD,
+    VERDICT_OK,
+    VERDICT_WARNING,
+    VERDICT_FAILED,
 };
 
 struct check {
     FILE *out;
-    unsigned counts[BAD + 1];
+    unsigned counts[VERDICT_FAILED + 1];
 };
 
-static PRINTF_LIKE(4, 5) void say(struct check *check, enum verdict verdict, const char *subject,
-                                  const char *format, ...)
+static PRINTF_LIKE(4, 5) void print_finding(struct check *check, enum verdict verdict,
+                                            const char *subject, const char *format, ...)
 {
-    static const char *const words[] = {[GOOD] = "ok", [DOUBTFUL] = "warning", [BAD] = "FAILED"};
+    static const char *const words[] = {
+        [VERDICT_OK] = "ok", [VERDICT_WARNING] = "warning", [VERDICT_FAILED] = "FAILED"};
     check->counts[verdict]++;
     fprintf(check->out, "%-8s %s: ", words[verdict], subject);
     va_list arguments;
@@ -60,18 +61,20 @@ static bool check_fuse(struct check *check)
     char path[PATH_MAX];
     struct stat st;
     bool opens = !session_probe(&error);
-    say(check, opens ? GOOD : BAD, "FUSE", "%s", opens ? "/dev/fuse opens" : error.text);
+    print_finding(check, opens ? VERDICT_OK : VERDICT_FAILED, "FUSE", "%s",
+                  opens ? "/dev/fuse opens" : error.text);
     if (!find_fusermount(path, &st))
-        say(check, DOUBTFUL, "FUSE", "no fusermount3, so only root can mount: install fuse3");
+        print_finding(check, VERDICT_WARNING, "FUSE",
+                      "no fusermount3, so only root can mount: install fuse3");
     else if (!(st.st_mode & S_ISUID))
-        say(check, DOUBTFUL, "FUSE", "%s is not setuid, so only root can mount: reinstall fuse3",
-            path);
+        print_finding(check, VERDICT_WARNING, "FUSE",
+                      "%s is not setuid, so only root can mount: reinstall fuse3", path);
     return opens;
 }
 
 static void note_driver_fault(void *check, bool certain, const struct error *fault)
 {
-    say(check, certain ? BAD : DOUBTFUL, "driver", "%s", fault->text);
+    print_finding(check, certain ? VERDICT_FAILED : VERDICT_WARNING, "driver", "%s", fault->text);
 }
 
 static void describe_device(struct check *check, int index, const struct device_info *info,
@@ -81,8 +84,8 @@ static void describe_device(struct check *check, int index, const struct device_
     snprintf(subject, sizeof subject, "device %d", index);
     if (free_bytes != DEVICE_FREE_UNKNOWN)
         snprintf(unused, sizeof unused, ", %s free", size_format(free_bytes).text);
-    say(check, GOOD, subject, "%s (%s, %s%s)", info->name, info->gpu ? "gpu" : "cpu",
-        size_format(info->memory).text, unused);
+    print_finding(check, VERDICT_OK, subject, "%s (%s, %s%s)", info->name,
+                  info->gpu ? "gpu" : "cpu", size_format(info->memory).text, unused);
 }
 
 /* Returns whether the options name devices that exist. */
@@ -92,7 +95,8 @@ static bool check_devices(struct check *check, const struct options *options, bo
     uint64_t free_bytes[DEVICE_LIST_MAX];
     struct error error;
     int chosen[DEVICE_MAX_CARDS], count = device_list(list, free_bytes, &error);
-    say(check, count < 0 ? BAD : GOOD, "driver", "%s", count < 0 ? error.text : "OpenCL answers");
+    print_finding(check, count < 0 ? VERDICT_FAILED : VERDICT_OK, "driver", "%s",
+                  count < 0 ? error.text : "OpenCL answers");
     drivers_examine(note_driver_fault, check);
     if (count < 0)
         return false;
@@ -100,9 +104,10 @@ static bool check_devices(struct check *check, const struct options *options, bo
         describe_device(check, i, &list[i], free_bytes[i]);
     count = device_select_all(list, count, options_device(options), chosen, &error);
     if (count < 0)
-        say(check, BAD, "devices", "%s", error.text);
+        print_finding(check, VERDICT_FAILED, "devices", "%s", error.text);
     else if (!list->gpu)
-        say(check, DOUBTFUL, "devices",
+        print_finding(
+            check, VERDICT_WARNING, "devices",
             "there is no GPU, so files would be in host RAM: install your GPU's OpenCL driver "
             "(nvidia-opencl-icd, mesa-opencl-icd or intel-opencl-icd); Mesa's also needs "
             "RUSTICL_ENABLE=radeonsi or iris");
@@ -110,15 +115,15 @@ static bool check_devices(struct check *check, const struct options *options, bo
     return count > 0;
 }
 
-struct topic {
+struct warning_context {
     struct check *check;
     const char *subject;
 };
 
-static void note_doubt(void *context, const struct error *fault)
+static void note_warning(void *context, const struct error *fault)
 {
-    struct topic *topic = context;
-    say(topic->check, DOUBTFUL, topic->subject, "%s", fault->text);
+    struct warning_context *to = context;
+    print_finding(to->check, VERDICT_WARNING, to->subject, "%s", fault->text);
 }
 
 static void check_chosen(struct check *check, const struct options *options, bool any_gpu)
@@ -126,16 +131,17 @@ static void check_chosen(struct check *check, const struct options *options, boo
     struct device *device;
     struct error error;
     if (device_open(options_device(options), &device, &error)) {
-        say(check, BAD, "devices", "%s", error.text);
+        print_finding(check, VERDICT_FAILED, "devices", "%s", error.text);
         return;
     }
     if (any_gpu) /* else that has been said */
-        device_warn_of_host_ram(device, note_doubt, &(struct topic){check, "memory"});
-    unsigned doubts = check->counts[DOUBTFUL];
+        device_warn_of_host_ram(device, note_warning, &(struct warning_context){check, "memory"});
+    unsigned warnings = check->counts[VERDICT_WARNING];
     tools_add_kernels(device);
-    device_test_kernels(device, note_doubt, &(struct topic){check, "kernels"});
-    if (doubts == check->counts[DOUBTFUL])
-        say(check, GOOD, "kernels", "all %zu give the known answers", device_kernel_count(device));
+    device_test_kernels(device, note_warning, &(struct warning_context){check, "kernels"});
+    if (warnings == check->counts[VERDICT_WARNING])
+        print_finding(check, VERDICT_OK, "kernels", "all %zu give the known answers",
+                      device_kernel_count(device));
     device_close(device);
 }
 
@@ -150,9 +156,11 @@ bool check_setup(const struct options *options, FILE *out)
     if (chosen && status != -ETIME)
         check_chosen(&check, options, any_gpu);
     if (chosen && fuse)
-        say(&check, status ? BAD : GOOD, "round trip", "%s", outcome.text);
-    fprintf(out, "%u failed, %u warned\n", check.counts[BAD], check.counts[DOUBTFUL]);
-    return !check.counts[BAD];
+        print_finding(&check, status ? VERDICT_FAILED : VERDICT_OK, "round trip", "%s",
+                      outcome.text);
+    fprintf(out, "%u failed, %u warned\n", check.counts[VERDICT_FAILED],
+            check.counts[VERDICT_WARNING]);
+    return !check.counts[VERDICT_FAILED];
 }
 
 int check_list_devices(FILE *out, struct error *error)

@@ -77,7 +77,7 @@ static double measure(struct bench *bench, uint64_t (*step)(struct bench *))
     return (double)bytes / (double)times[middle];
 }
 
-static bool came_back(struct bench *bench)
+static bool matches_sample(struct bench *bench)
 {
     for (uint64_t i = 0; i < bench->count; i++) {
         device_read(bench->device, bench->decompressed_at + i * CHUNK_BYTES, bench->chunk,
@@ -137,7 +137,7 @@ static int report(struct bench *bench, FILE *out, struct error *error)
 {
     const struct device_info *info = device_info(bench->device);
     double compress_rate = measure(bench, compress), decompress_rate = measure(bench, decompress);
-    if (!came_back(bench))
+    if (!matches_sample(bench))
         return error_set(error, -EIO,
                          "the kernels failed or gave wrong bytes: do not use --compress on %s",
                          info->name);

@@ -55,8 +55,8 @@ static _Noreturn void serve(const struct options *given, const char *folder)
 /* In the parent */
 
 /* Writes `data` to a file, and reads from it until `room` is full or it ends. */
-static ssize_t exchange(const char *folder, const char *name, const void *data, size_t length,
-                        char *answer, size_t room)
+static ssize_t write_then_read(const char *folder, const char *name, const void *data,
+                               size_t length, char *answer, size_t room)
 {
     char path[PATH_MAX + NAME_MAX];
     snprintf(path, sizeof path, "%s/%s", folder, name);
@@ -72,7 +72,7 @@ static ssize_t exchange(const char *folder, const char *name, const void *data, 
     return got;
 }
 
-static int blame(struct error *error, const char *step, ssize_t status)
+static int explain_failure(struct error *error, const char *step, ssize_t status)
 {
     return error_set(error, -EIO, "%s %s%s: do not trust this device with files; %s", step,
                      status < 0 ? "failed: " : "gave a wrong result",
@@ -84,20 +84,21 @@ static int try_volume(const char *folder, uint64_t *sample, char *back, struct e
 {
     for (size_t i = 0; i < SAMPLE_BYTES / sizeof *sample; i++)
         sample[i] = (i + (uint64_t)getpid()) * 0x9e3779b97f4a7c15U;
-    ssize_t got = exchange(folder, "sample", sample, SAMPLE_BYTES, back, SAMPLE_BYTES);
+    ssize_t got = write_then_read(folder, "sample", sample, SAMPLE_BYTES, back, SAMPLE_BYTES);
     if (got != SAMPLE_BYTES || memcmp(sample, back, SAMPLE_BYTES) != 0)
-        return blame(outcome, "writing a file and reading it back", got);
+        return explain_failure(outcome, "writing a file and reading it back", got);
 
     static const char command[] = "-a xxh3 --untagged sample\n";
     char wanted[32];
     int length = snprintf(wanted, sizeof wanted, "%016llx  sample\n",
                           (unsigned long long)XXH3_64bits(sample, SAMPLE_BYTES));
-    got = exchange(folder, FS_CONTROL_NAME "/hash", command, strlen(command), back, SAMPLE_BYTES);
+    got = write_then_read(folder, FS_CONTROL_NAME "/hash", command, strlen(command), back,
+                          SAMPLE_BYTES);
     if (got > 0 && !strncmp(back, "hash: ", (size_t)min_u64((uint64_t)got, strlen("hash: "))))
         return error_set(outcome, -EIO, "hashing a file was refused: %.*s",
                          (int)min_u64((uint64_t)got - 1, 400), back);
     if (got != length || memcmp(wanted, back, (size_t)length) != 0)
-        return blame(outcome, "hashing a file", got);
+        return explain_failure(outcome, "hashing a file", got);
     return error_set(outcome, 0, "mounted a volume, wrote %s, read it back and hashed it there",
                      size_format(SAMPLE_BYTES).text);
 }

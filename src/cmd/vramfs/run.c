@@ -53,7 +53,7 @@ static int take_memory(struct daemon *daemon, struct error *error)
     return 0;
 }
 
-static void drop_cached(void *context, uint64_t ino, const char *name)
+static void invalidate_cached(void *context, uint64_t ino, const char *name)
 {
     struct daemon *daemon = context;
     if (name)
@@ -122,7 +122,7 @@ static int start(struct daemon *daemon, int signal_fd, struct error *error)
         return status;
 
     control_set_mountpoint(daemon->control, daemon->mountpoint);
-    fs_set_notifier(daemon->fs, (struct fs_notifier){drop_cached, daemon});
+    fs_set_notifier(daemon->fs, (struct fs_notifier){invalidate_cached, daemon});
     status = session_mount(daemon, error);
     if (!status)
         status = cache_start(daemon, error);
