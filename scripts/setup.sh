@@ -58,7 +58,7 @@ for package in "${wanted[@]}"; do
   fi
 done
 
-# An older one would fail the build with no word of the cause.
+# Ends with a check of libfuse, since an older one would fail the build with no word of the cause.
 finish() {
   if ! pkg-config --atleast-version=3.14 fuse3; then
     echo "setup: libfuse is $(pkg-config --modversion fuse3), and vramfs needs 3.14: use Debian 12," \

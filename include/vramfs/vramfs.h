@@ -55,8 +55,9 @@ size_t vramfs_memory_size(const struct vramfs_memory *memory);
 void vramfs_memory_unregister(struct vramfs_memory *memory);
 
 /*
- * The same for good: the contents stay, and later transfers are ordinary copies. Host memory holds
- * a descriptor until then, so this lets a program keep more pieces than 'ulimit -n' allows.
+ * Unregisters the memory permanently: the contents stay, and later transfers are ordinary copies.
+ * Host memory holds a descriptor until then, so this lets a program keep more allocations than
+ * 'ulimit -n' allows.
  */
 void vramfs_memory_detach(struct vramfs_memory *memory);
 
@@ -91,7 +92,10 @@ enum vramfs_path {
     VRAMFS_PATH_COPY = 3,   /* all or some went by pread() or pwrite() */
 };
 
-/* Of this thread's last transfer. The reason is empty but for VRAMFS_PATH_COPY. */
+/*
+ * The path that this thread's last transfer took. The reason is empty unless the path is
+ * VRAMFS_PATH_COPY.
+ */
 enum vramfs_path vramfs_last_path(void);
 const char *vramfs_last_path_reason(void);
 
@@ -109,7 +113,7 @@ enum {
     VRAMFS_INVERT = 1 << 4,
     VRAMFS_WORDS = 1 << 5,
     VRAMFS_WHOLE_LINES = 1 << 6,
-    VRAMFS_UTF8 = 1 << 7,  /* or else the C locale */
+    VRAMFS_UTF8 = 1 << 7,  /* match as UTF-8; without it, as in the C locale */
     VRAMFS_COUNT = 1 << 8, /* one result for each file, with no line */
 };
 

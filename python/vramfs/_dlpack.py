@@ -37,7 +37,7 @@ def export(memory: Memory, length: int, max_version: tuple[int, int] | None, cop
     except ImportError as error:
         raise BufferError("DLPack needs NumPy, which is not installed") from error
     version = tuple(int(part) for part in numpy.__version__.split(".")[:2])
-    # Before that, its deleter does not take the GIL.
+    # Before 1.24, NumPy's deleter does not take the GIL.
     if version < (1, 24):
         raise BufferError(f"DLPack needs NumPy 1.24 or later, not {numpy.__version__}")
 

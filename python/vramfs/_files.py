@@ -52,7 +52,7 @@ def _permissions(name: str) -> int | None:
 
 
 def _open_unnamed(folder: str, mode: int) -> int | None:
-    """None if the filesystem has no such files, or there is no /proc to name one through."""
+    """Opens an O_TMPFILE file. None if the filesystem has none, or no /proc can link it."""
     if os.path.isdir(_DESCRIPTORS):
         with contextlib.suppress(OSError):
             return os.open(folder, os.O_RDWR | os.O_TMPFILE, mode)
@@ -61,13 +61,13 @@ def _open_unnamed(folder: str, mode: int) -> int | None:
 
 @contextlib.contextmanager
 def _creating(name: str, mode: int) -> Iterator[int]:
-    """If it can, it names the file only after the block, so that a killed program leaves none."""
+    """Where possible, the file is named only after the block, so a killed program leaves none."""
     unnamed = _open_unnamed(os.path.dirname(name), mode)
     fd = os.open(name, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode) if unnamed is None else unnamed
     try:
         yield fd
         if unnamed is not None:
-            # Only with a directory's descriptor, here unused, does Python follow the link.
+            # Python follows the link only if given a directory descriptor, which is unused here.
             os.link(f"{_DESCRIPTORS}/{fd}", name, src_dir_fd=fd, follow_symlinks=True)
     finally:
         os.close(fd)

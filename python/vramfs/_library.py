@@ -1,4 +1,4 @@
-"""Finds libvramfs, and declares what its header does."""
+"""Finds libvramfs, and declares the functions of its header to ctypes."""
 
 from __future__ import annotations
 

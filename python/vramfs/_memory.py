@@ -62,7 +62,7 @@ class Memory:
         return "cpu" if self.cuda is None else f"cuda:{self.cuda}"
 
     def detach(self) -> None:
-        """After the last transfer. It then holds no descriptor, and no volume holds it."""
+        """Call after the last transfer, to close the descriptor and unregister from volumes."""
         library().vramfs_memory_detach(self.handle)
 
 

@@ -13,7 +13,7 @@ from ._memory import Memory
 from ._tensors import Slicer
 from ._transfers import Range, Ranges
 
-# The host's is smaller because registering it pins every page.
+# Sizes of the staging buffer. The host's is smaller because registering it pins every page.
 CUDA_BYTES = 256 << 20
 HOST_BYTES = 32 << 20
 

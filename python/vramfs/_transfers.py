@@ -32,7 +32,7 @@ _thread = _Thread()
 
 
 def last_transfer() -> Transfer:
-    """Of this thread's last read, load or save. If that took several paths, the slowest."""
+    """The path of this thread's last read, load or save. If it took several, the slowest."""
     return _thread.transfer
 
 

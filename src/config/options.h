@@ -1,4 +1,4 @@
-/* The command line of vramfs. */
+/* The settings of a mount, and the command line that gives them. options.c lists every option. */
 #pragma once
 
 #include <errno.h>
@@ -11,7 +11,7 @@
 enum action {
     ACTION_MOUNT,
     ACTION_REMOUNT,
-    ACTION_NOTHING, /* mount -f */
+    ACTION_NOTHING, /* mount -f, which only checks the options */
     ACTION_HELP,
     ACTION_VERSION,
     ACTION_LIST_DEVICES,
@@ -26,6 +26,7 @@ enum cache_mode {
     CACHE_FULL,
 };
 
+/* Which users may enter the mount. */
 enum audience {
     AUDIENCE_DEFAULT, /* everybody if root mounts, else the owner */
     AUDIENCE_ALL,
@@ -35,13 +36,13 @@ enum audience {
 struct options {
     enum action action;
     const char *mountpoint;
-    const char *sample; /* for ACTION_BENCH_COMPRESSION */
+    const char *sample; /* the file for ACTION_BENCH_COMPRESSION */
     struct size_spec size;
     char device[128];     /* empty for the default */
     char source[128];     /* the mount's name in df */
     char image[PATH_MAX]; /* empty for none */
     uint64_t save_every;  /* in nanoseconds; 0 for never */
-    unsigned root_fields; /* FS_SET_MODE, FS_SET_UID and FS_SET_GID, for the options given */
+    unsigned root_fields; /* FS_SET_MODE, FS_SET_UID and FS_SET_GID, if those options were given */
     uint64_t slab_bytes;
     enum cache_mode cache;
     enum audience audience;
@@ -50,10 +51,14 @@ struct options {
     struct fs_config fs;
 };
 
-/* A negative errno, with the reason, for a bad command line. Keeps pointers into `argv`. */
+/* For a bad command line, returns a negative errno and sets `error`. Keeps pointers into `argv`. */
 int options_parse(int argc, char *const argv[], struct options *options, struct error *error);
 
-/* Its steps, for other forms of command line: the defaults, one option of -o, and their sum. */
+/*
+ * The steps of options_parse(), for the mount helper. options_init() sets the defaults,
+ * options_apply() takes one NAME or NAME=VALUE of -o, and options_check() tests that the options
+ * make sense together.
+ */
 void options_init(struct options *options);
 int options_apply(struct options *options, const char *option, struct error *error);
 int options_check(const struct options *options, struct error *error);
@@ -66,7 +71,7 @@ static inline bool options_have_size(const struct options *options)
     return options->size.bytes || options->size.millionths;
 }
 
-/* As device_open() takes it. */
+/* The choice of devices in the form that device_open() takes: NULL for the default. */
 static inline const char *options_device(const struct options *options)
 {
     return *options->device ? options->device : NULL;

@@ -50,7 +50,7 @@ struct answer {
     size_t read_bytes;
 };
 
-/* Makes sure that some bytes are there. */
+/* Reads more of the answer, unless the buffer still has unused bytes. */
 static int fill(struct answer *answer, struct error *error)
 {
     if (answer->start < answer->end)

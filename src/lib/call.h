@@ -1,11 +1,14 @@
-/* One exchange with a daemon. */
+/* Sends one request to a daemon, and reads the frames of its answer. */
 #pragma once
 
 #include "proto/protocol.h"
 
-/* Whoever gets the answer. Only `take` is needed. */
+/* The callbacks that receive an answer. All but `take` are optional. */
 struct listener {
-    /* Some bytes of a frame; none for an empty one. A negative errno ends the call. */
+    /*
+     * Gets all or part of a frame; `length` is 0 only for an empty frame. A negative errno ends the
+     * call.
+     */
     int (*take)(void *context, enum ctl_channel channel, const char *data, size_t length,
                 struct error *error);
     void *context;

@@ -1,4 +1,4 @@
-/* A request whose paths may lie on several mounts. */
+/* Runs a request whose paths may lie on several mounts, by asking each daemon in turn. */
 #pragma once
 
 #include "lib/call.h"
@@ -16,8 +16,8 @@ struct command {
 int command_locate(struct command *command, struct error *error);
 
 /*
- * Needs at least one mount. `output` is the binding of the request's output, if it has one. Returns
- * an exit status, or a negative errno.
+ * Runs the request, for which command_locate() must have found at least one mount. `output` is the
+ * binding of the request's output, if it has one. Returns an exit status, or a negative errno.
  */
 int command_run(struct command *command, struct binding output, const struct listener *listener,
                 struct error *error);

@@ -18,7 +18,7 @@ int copy_explain(int status, bool writing, struct error *error)
                      strerror(-status));
 }
 
-/* Short only at the end of the file. */
+/* Returns the bytes moved, which are fewer than `length` only at the end of the file. */
 static int64_t copy_host(int fd, char *host, uint64_t offset, size_t length, bool writing,
                          struct error *error)
 {
@@ -36,10 +36,13 @@ static int64_t copy_host(int fd, char *host, uint64_t offset, size_t length, boo
     return (int64_t)done;
 }
 
-/* For GPU memory, and for O_DIRECT, which may want aligned memory and whole blocks. */
+/*
+ * A bounce buffer: for GPU memory, and for O_DIRECT, which may want aligned memory and whole
+ * blocks.
+ */
 struct bounce {
     char *bytes;
-    uint64_t block; /* that reads are widened to */
+    uint64_t block; /* reads are widened to multiples of this */
 };
 
 static int copy_memory(const struct vramfs_memory *memory, uint64_t offset, char *host,
@@ -52,7 +55,9 @@ static int copy_memory(const struct vramfs_memory *memory, uint64_t offset, char
     return 0;
 }
 
-/* These two move the start of the range, and return how much. */
+/*
+ * read_piece() and write_piece() move as much of a range as the buffer holds, and return how much.
+ */
 
 static int64_t read_piece(int fd, const struct vramfs_memory *memory, struct share_range range,
                           struct bounce bounce, struct error *error)

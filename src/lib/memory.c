@@ -38,13 +38,16 @@ static int finish(struct vramfs_memory **memory, int status, const struct error 
     return (int)report_result(status, error);
 }
 
-/* Returns an errno. A memfd has no limit of its own: asking for too much calls the OOM killer. */
+/*
+ * Returns a positive errno. A memfd has no size limit of its own, and too large a one would wake
+ * the OOM killer.
+ */
 static int map_memfd(struct vramfs_memory *memory)
 {
     struct sysinfo machine;
     if (!sysinfo(&machine) && memory->held_bytes / machine.mem_unit >= machine.totalram)
         return ENOMEM;
-    struct rlimit limit; /* it counts as a file, and the signal for that would kill the caller */
+    struct rlimit limit; /* a memfd counts as a file, and SIGXFSZ would kill the caller */
     if (!getrlimit(RLIMIT_FSIZE, &limit) && memory->held_bytes > limit.rlim_cur)
         return EFBIG;
     memory->fd = memfd_create("vramfs", MFD_CLOEXEC | MFD_ALLOW_SEALING);

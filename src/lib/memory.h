@@ -1,4 +1,4 @@
-/* What a vramfs_memory is. */
+/* The inside of struct vramfs_memory, which the public header keeps opaque. */
 #pragma once
 
 #include <pthread.h>
@@ -15,18 +15,18 @@ struct vramfs_memory {
     enum share_kind kind;
     char *address;
     uint64_t bytes;
-    uint64_t held_bytes; /* rounded up */
-    uint64_t part_bytes; /* of all but the last */
+    uint64_t held_bytes; /* `bytes`, rounded up to what was allocated */
+    uint64_t part_bytes; /* the size of each part but the last */
     int fd;              /* the memfd, or the caller's export; or -1 */
 
     const struct cuda *cuda;
     int device;
     void *context;
-    bool reserved; /* the addresses are ours */
+    bool reserved; /* we reserved the address range, and must free it */
     unsigned mapped_parts;
     uint64_t handles[MEMORY_PARTS];
 
-    pthread_rwlock_t lock; /* shared for a transfer; guards `fd` and the next */
+    pthread_rwlock_t lock; /* held shared during a transfer; guards `fd` and the fields below */
     bool detached;
     struct buf registrations; /* see registration.c */
 };
@@ -36,15 +36,18 @@ static inline uint64_t memory_part_bytes(const struct vramfs_memory *memory, uin
     return min_u64(memory->part_bytes, memory->held_bytes - part * memory->part_bytes);
 }
 
-/* A descriptor for the caller to close, or a negative errno. */
+/* Returns a descriptor of that part of the memory, which the caller closes, or a negative errno. */
 int memory_export(const struct vramfs_memory *memory, unsigned part, struct error *error);
 
-/* memory_cuda.c. After a failure, cuda_memory_close() is still owed. */
+/* These are in memory_cuda.c. Call cuda_memory_close() even after a failure. */
 
 int cuda_memory_open(struct vramfs_memory *memory, int device, struct error *error);
 int cuda_memory_allocate(struct vramfs_memory *memory, struct error *error);
 void cuda_memory_close(struct vramfs_memory *memory);
 
-/* To the memory at `offset` from `host`, or else the other way. It has finished on return. */
+/*
+ * Copies from `host` to the memory at `offset` if `to_device`, and otherwise the other way. The
+ * copy has finished on return.
+ */
 int cuda_memory_copy(const struct vramfs_memory *memory, uint64_t offset, void *host, size_t length,
                      bool to_device, struct error *error);

@@ -66,7 +66,10 @@ static int allocate(struct vramfs_memory *memory)
     return code ? code : cuda->set_access(address, memory->held_bytes, &access, 1);
 }
 
-/* As CUDA's runtime does: a context that lost its last user is slow to start again. */
+/*
+ * Keeps one reference to the device's context until the program ends, as CUDA's runtime does: a
+ * context that lost its last user is slow to start again.
+ */
 static int keep_context(const struct vramfs_memory *memory)
 {
     static _Atomic uint64_t kept;
@@ -86,7 +89,7 @@ int cuda_memory_allocate(struct vramfs_memory *memory, struct error *error)
                       "allocate GPU memory", error);
 }
 
-/* Failures are left alone: nothing more can be done, and at exit the driver may be gone already. */
+/* Failures are ignored: nothing more can be done, and at exit the driver may be gone already. */
 void cuda_memory_close(struct vramfs_memory *memory)
 {
     const struct cuda *cuda = memory->cuda;

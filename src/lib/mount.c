@@ -33,7 +33,10 @@ static bool lies_on(const struct statx *st, const struct mount *mount)
     return device_of(st) == mount->device && st->stx_mnt_id == mount->id;
 }
 
-/* Cuts the mount's `root`, at first any path on it, down to its mount point; `st` follows it. */
+/*
+ * Shortens `mount->root`, which starts as any path on the mount, to the mount point. `st` describes
+ * that path, before and after.
+ */
 static void cut_to_root(struct mount *mount, struct statx *st)
 {
     for (char *slash; st->stx_ino != ROOT_INO && (slash = strrchr(mount->root, '/'));) {
@@ -82,7 +85,10 @@ int mount_open_volume_ctl(dev_t device)
     return ctl;
 }
 
-/* It has no directory in which to look up a control file. */
+/*
+ * Gives the error for a file that is a mount by itself. It has no directory in which to look up a
+ * control file, so only the mount table can say whether it is on vramfs.
+ */
 static int refuse_lone_file(dev_t device)
 {
     struct buf paths = {0};
@@ -155,7 +161,9 @@ static const struct place *enter(struct locator *locator, const char *path, size
     return &locator->directory_place;
 }
 
-/* One system call, where realpath() makes one for each part of the path. False if it cannot tell.
+/*
+ * The fast path for a file in the same directory as the last one: one system call, where realpath()
+ * makes one for each component. Returns false if the caller must use resolve().
  */
 static bool locate_plain_file(struct locator *locator, const char *path, struct place *place)
 {

@@ -11,17 +11,17 @@ struct mount {
     uint64_t id;      /* the kernel's, which tells the mounts of one volume apart */
     bool folder;      /* it shows only a folder of its volume */
     int ctl;          /* an open descriptor of its CTL_PATH or CTL_FOLDER_NAME */
-    bool borrows_ctl; /* that is of another mount, which shows the whole volume */
+    bool borrows_ctl; /* `ctl` belongs to another mount, which shows the whole volume */
 };
 
 /* One path of a request. */
 struct place {
     struct binding binding;
-    size_t mount; /* an index, unless the binding holds an error */
+    size_t mount; /* an index into the locator's mounts, unless the binding holds an error */
     char *real_path;
 };
 
-/* All zeros at first. */
+/* Holds the mounts that have been found so far. All zeros at first. */
 struct locator {
     bool keeps_links;  /* a symlink at the end of a path is not followed */
     struct buf mounts; /* of struct mount */
@@ -38,10 +38,16 @@ struct locator {
  */
 struct place mount_locate(struct locator *locator, const char *path);
 
-/* The daemon hears nothing of a remount or of a read-only bind mount. */
+/*
+ * Clients must check this themselves, since FUSE tells the daemon nothing of a remount or of a
+ * read-only bind mount.
+ */
 bool mount_is_read_only(const char *path);
 
-/* Both give a descriptor, or a negative errno. The second needs a mount of the whole volume. */
+/*
+ * Both open a control file, and return its descriptor or a negative errno. mount_open_ctl() uses
+ * the mount at `root`, and mount_open_volume_ctl() looks for a mount of the whole volume.
+ */
 int mount_open_ctl(const char *root, dev_t device);
 int mount_open_volume_ctl(dev_t device);
 

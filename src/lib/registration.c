@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "base/local_socket.h"
 
-#define RETRY_DELAY SECOND /* for which it is remembered */
+#define RETRY_DELAY SECOND /* for how long a refusal is remembered */
 #define UNREGISTER_SECONDS 10
 
 struct registration {
@@ -82,7 +82,10 @@ static struct registration register_part(const struct vramfs_memory *memory, str
     return made;
 }
 
-/* Waits for the daemon to let go. A forked child shares the socket, and must leave it working. */
+/*
+ * Waits for the daemon to release the memory. A forked child shares the socket with its parent, so
+ * it only closes its descriptor.
+ */
 static void unregister(const struct registration *registration)
 {
     if (registration->socket < 0)

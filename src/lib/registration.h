@@ -1,4 +1,4 @@
-/* Making memory known to the daemon of a file. */
+/* Registers memory with the daemon that serves a file, over the socket of proto/share.h. */
 #pragma once
 
 #include <sys/types.h>
@@ -14,12 +14,15 @@ struct route {
 
 /*
  * Registers the part if need be. On success the memory's lock is held until registration_end().
- * Otherwise `reason` says why there is no direct way.
+ * Otherwise `reason` says why the transfer must be an ordinary copy.
  */
 bool registration_begin(struct vramfs_memory *memory, struct route route, struct share_token *token,
                         struct error *reason);
 void registration_end(struct vramfs_memory *memory);
 
-/* For a token that the daemon did not know, as after a remount. The lock must not be held. */
+/*
+ * Discards a registration whose token the daemon did not know, as when the volume has been mounted
+ * again. The caller must not hold the memory's lock.
+ */
 void registration_forget(struct vramfs_memory *memory, struct route route,
                          const struct share_token *token);

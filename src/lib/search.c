@@ -89,7 +89,9 @@ static int listen_to(void *context, enum ctl_channel channel, const char *data, 
     return 0;
 }
 
-/* The first complaint that is no warning, less the operation's name. */
+/*
+ * Makes an error of the daemon's first message that is not a warning, without the operation's name.
+ */
 static int explain_failure(const struct search *search, struct error *error)
 {
     int status = search->cause ? search->cause : -EIO;

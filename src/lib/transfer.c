@@ -21,7 +21,7 @@ struct transfer {
     struct route route;
     int flags; /* of the file */
     int64_t moved;
-    bool direct, copied; /* some batch was */
+    bool direct, copied; /* whether any batch went directly, and whether any was copied */
     struct error error, reason;
 
     size_t count;
@@ -30,8 +30,9 @@ struct transfer {
 };
 
 /*
- * Stores to a mapping reach the daemon only when they are written back. A failure is told to each
- * descriptor once, so that of a writer must be passed on: its fsync() would now succeed.
+ * Stores to a mapping reach the daemon only when they are written back. The kernel reports a failed
+ * write-back only once to each descriptor, so one that a writer's descriptor gets here must be
+ * passed on: its fsync() would now succeed.
  */
 static int write_back(struct transfer *transfer)
 {
@@ -75,7 +76,7 @@ static int send_batch(struct transfer *transfer)
             return NO_DIRECT_PATH;
         int result = ask_daemon(transfer);
         registration_end(transfer->memory);
-        /* The device's number may have gone to another mount since. */
+        /* The device number may have been reused by another mount since we registered. */
         if (result != -ESTALE && result != -ENOTTY && result != -ENOSYS)
             return result;
         registration_forget(transfer->memory, transfer->route, &batch->token);
@@ -176,7 +177,9 @@ static int move_all(struct transfer *transfer, const struct vramfs_range *ranges
         status = add_range(transfer, ranges[i]);
     if (!status)
         status = flush_batch(transfer);
-    /* The kernel has been told that the size is stale, but appends and mappings do not ask again.
+    /*
+     * The daemon has marked the kernel's copy of the file size as stale, but appends and mappings
+     * use it regardless. fstat() makes the kernel fetch the new size.
      */
     struct stat st;
     if (transfer->writing && transfer->direct && fstat(transfer->route.fd, &st) && !status)

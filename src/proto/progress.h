@@ -1,4 +1,4 @@
-/* How far some work has come. */
+/* The progress of a job, as the daemon reports it and clients show it. */
 #pragma once
 
 #include <stdint.h>

@@ -17,37 +17,43 @@
 #define CTL_PATH "/.vramfs/ctl"
 
 /*
- * A bind mount of a folder does not show that path. So every directory but the root answers to this
- * name with a file that works in the same way, except that paths start at that directory and cannot
- * leave it. The name is one byte longer than any file's can be, so it takes none away.
+ * A bind mount of a folder does not show CTL_PATH. So every directory but the root has a hidden
+ * file of this name that works in the same way, except that paths start at that directory and
+ * cannot leave it. The name is one byte longer than NAME_MAX, so it cannot clash with a real file.
  */
 #define CTL_FOLDER_NAME CTL_TIMES_4(CTL_TIMES_4(".vramfs-control."))
 #define CTL_TIMES_4(text) text text text text
 
-#define CTL_PIECE_BYTES 16383 /* all that an ioctl's number can say */
+#define CTL_PIECE_BYTES 16383 /* the largest size that an ioctl's number can encode */
 #define CTL_MESSAGE_MIB 64
 
 #define CTL_APPEND(bytes) _IOC(_IOC_WRITE, 'V', 0xc0, bytes)
 #define CTL_START(bytes) _IOC(_IOC_WRITE, 'V', 0xc1, bytes)
 
-/* Of the job behind the descriptor. */
+/* Gets the progress of the job that was started through this descriptor. */
 #define CTL_PROGRESS _IOR('V', 0xc2, struct ctl_progress)
 
 /* Returns the daemon's process ID. */
 #define CTL_PID _IO('V', 0xc3)
 
 /*
- * For root and the mount's owner (else EPERM). Until this descriptor is closed or unseals, changes
- * to the volume fail with EROFS. EBUSY if a file is open, and EALREADY under somebody else's seal.
+ * Seals the volume for an unmount: until this descriptor is closed or sends CTL_UNSEAL, changes to
+ * the volume fail with EROFS. It is for root and the mount's owner, and gives others EPERM. It
+ * fails with EBUSY if a file is open, and with EALREADY under somebody else's seal.
  */
 #define CTL_SEAL _IO('V', 0xc4)
 #define CTL_UNSEAL _IO('V', 0xc5)
 
-/* Lets the seal last this long instead, so that the descriptor can be closed for an unmount. */
+/*
+ * Makes the seal last CTL_LINGER_SECONDS, whether or not the descriptor stays open, so that it can
+ * be closed for the unmount.
+ */
 #define CTL_LINGER _IO('V', 0xc6)
 #define CTL_LINGER_SECONDS 10
 
-/* On any open file: waits for its writes, and gives EIO if one failed. fsync would pack them too.
+/*
+ * On any open file: waits for the file's writes, and gives EIO if one failed. Unlike fsync, it does
+ * not also compress or deduplicate them.
  */
 #define FILE_CONFIRM _IO('V', 0xca)
 
@@ -92,7 +98,7 @@ enum ctl_channel {
     CTL_STDOUT = 1,
     CTL_STDERR,
     CTL_EXIT, /* two bytes: the exit status, and the errno of the first failure or 0 */
-    CTL_FILE, /* of an output whose binding is -EMEDIUMTYPE; with no bytes, it is complete */
+    CTL_FILE, /* part of an output file whose binding is -EMEDIUMTYPE; an empty frame ends it */
 };
 
 /* Followed by `length` bytes. */

@@ -102,7 +102,10 @@ int request_failure_status(const struct operation *operation, int status)
     return status == -EINVAL ? EXIT_USAGE : operation->failure_status;
 }
 
-/* A request that is not whole yet reads no files, and is checked only up to the first. */
+/*
+ * The loader for an incomplete request. It reads nothing, so checking stops at the first option
+ * that names a file.
+ */
 static int load_later(void *context, const char *path, size_t limit, struct buf *contents)
 {
     (void)context, (void)path, (void)limit, (void)contents;

@@ -18,11 +18,11 @@ struct request {
     bool json;
     bool recursive;
     bool trees;        /* the paths are taken as tar takes them: whole, and symlinks as they are */
-    bool silent;       /* about files that cannot be read */
+    bool silent;       /* print no messages about files that cannot be read */
     bool implied_path; /* no path was given, so the only one is ".", which output leaves out */
     bool ends_at_success; /* the first mount that succeeds decides the outcome, as for grep -q */
 
-    const char *output;  /* the file that it makes, which is none of the paths; or NULL */
+    const char *output; /* the file that the operation makes, which is none of the paths; or NULL */
     bool private_output; /* that file is for its owner alone */
 
     void *options; /* the operation's own; its options.h has a function that gives their type */
@@ -32,7 +32,7 @@ struct request {
 
     /* Private. */
     struct buf words, operands;
-    const struct request_loader *loader; /* while it is being parsed */
+    const struct request_loader *loader; /* valid only during parsing */
     size_t loaded_bytes;
 };
 
@@ -40,32 +40,36 @@ struct request {
 
 /*
  * A key of a JSON request that is not the name of a long option. A table of these ends with all
- * zeros. Operands are in the order of the command line, and all but a list must be given.
+ * zeros. Keys for operands are in the order of the command line, and each is required unless it is
+ * a list.
  */
 struct json_key {
     const char *key;
     const char *option; /* the long option that it stands for; NULL for an operand */
-    bool list;          /* of operands */
+    bool list;          /* it takes a list of operands */
 };
 
 struct operation {
     const char *name;
     const char *json_name; /* its "op" in the job directory; NULL if it has none */
-    bool json_direction;   /* it shares that with another, and "direction" may give its `name` */
+    bool json_direction;   /* another operation has the same "op"; "direction" may give `name` */
     const struct json_key *json_keys; /* NULL if its operands are "paths" */
     const char *synopsis;
     const char *summary;
     const struct option_spec *options;
-    bool command_file; /* has one under /.vramfs */
+    bool command_file; /* it has a command file under /.vramfs */
     bool single_path;
     bool quotes_names;  /* in messages, as coreutils does */
     int failure_status; /* the exit status after an error */
 
-    /* The size of `request->options`, which start as all zeros, and what frees their contents. */
+    /*
+     * The size of `request->options`, which starts as all zeros, and a function to free its
+     * contents.
+     */
     size_t options_bytes;
     void (*free_options)(void *options); /* optional */
 
-    /* Both are optional. The first takes one option, and the second runs after the last. */
+    /* Both are optional. `apply` takes one option, and `finish` runs after the last option. */
     int (*apply)(struct request *request, int key, const char *value, struct error *error);
     int (*finish)(struct request *request, struct error *error);
 };
@@ -103,8 +107,8 @@ int request_check_start(const struct operation *operation, const struct buf *wor
                         struct error *error);
 
 /*
- * For an operation's `apply` or `finish`: adds that file's bytes to `contents`. They must pass on
- * its failure unchanged.
+ * For an operation's `apply` or `finish`: adds that file's bytes to `contents`. The caller must
+ * return a failure unchanged.
  */
 int request_load(struct request *request, const char *path, struct buf *contents,
                  struct error *error);
@@ -115,5 +119,5 @@ int request_failure_status(const struct operation *operation, int status);
 /* A file's name as the operation's messages have it. `room` is as for quote_name(). */
 const char *request_shown_name(const struct request *request, const char *name, struct buf *room);
 
-/* Words for the negative errno of a path that cannot be read. */
+/* The message for the negative errno of a path that cannot be read. */
 const char *request_path_error(int error);

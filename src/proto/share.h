@@ -23,7 +23,7 @@ struct share_secret {
 
 struct share_address {
     uint32_t version;
-    uint32_t uid;               /* of the daemon, to be held against the socket's peer */
+    uint32_t uid;               /* of the daemon; the client checks the socket's peer against it */
     char name[48];              /* without the NUL that starts it */
     struct share_secret secret; /* shows that the client can reach the mount */
 };
@@ -42,7 +42,7 @@ struct share_offer {
     struct share_secret secret;
 };
 
-/* Whoever knows it may use the memory. */
+/* Names registered memory. Whoever knows the token may use the memory. */
 struct share_token {
     uint64_t slot;
     struct share_secret secret;
@@ -74,7 +74,7 @@ struct share_transfer {
  * the file is not open for that, ERANGE for a range outside the memory, and E2BIG past the limit.
  *
  * A write is not made while the page cache may hold any of the file from its first page on. It
- * fails with EAGAIN if an fdatasync() would drop those pages, and otherwise with EBUSY.
+ * fails with EAGAIN if an fdatasync() would invalidate those pages, and otherwise with EBUSY.
  */
 #define SHARE_READ(bytes) _IOC(_IOC_WRITE, 'V', 0xc8, bytes)
 #define SHARE_WRITE(bytes) _IOC(_IOC_WRITE, 'V', 0xc9, bytes)
@@ -84,7 +84,10 @@ static inline size_t share_transfer_bytes(size_t count)
     return offsetof(struct share_transfer, ranges) + count * sizeof(struct share_range);
 }
 
-/* 0; -ERANGE if it leaves the memory, or -EFBIG if it leaves the largest file. */
+/*
+ * Returns 0, -ERANGE if the range ends past the memory, or -EFBIG if it ends past the largest
+ * possible file.
+ */
 int share_check_range(struct share_range range, uint64_t memory_bytes);
 
 /* Copies an ioctl's bytes, and returns the number of ranges; or -EBADMSG. */

@@ -38,7 +38,7 @@ static void declare(const char *name, const char *type, const char *help, struct
     buf_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
 
-/* Ends a sample whose labels are the figures that are text. */
+/* Ends the line of an info metric, with a label for each figure that is text. */
 static void end_info(const struct figure *figure, const char *separator, struct buf *out)
 {
     for (; figure->key; figure++) {

@@ -141,7 +141,7 @@ void stats_take(struct jobs *jobs, uid_t reader, struct stats *out)
         take_image(jobs->image, out->volume + ARRAY_LEN(figures));
 }
 
-/* A path may hold any byte, and must not pass for further lines. */
+/* A path may hold any byte, so control characters become "?": a newline would forge a line. */
 static void print_text_line(const struct figure *figure, struct buf *out)
 {
     buf_printf(out, "%s ", figure->key);

@@ -1,4 +1,6 @@
-/* The figures of a volume. */
+/*
+ * The one table of a volume's figures. `stats`, `top` and the Prometheus metrics all print from it.
+ */
 #pragma once
 
 #include "job/runner.h"
@@ -7,7 +9,7 @@ struct figure {
     const char *key;
     const char *text; /* NULL for a number */
     uint64_t number;
-    const char *help; /* of a number */
+    const char *help; /* for numbers only */
     bool counter;     /* it only grows */
 };
 

@@ -11,7 +11,7 @@
 
 struct call {
     const char *source, *directory;
-    struct buf list; /* of all -o */
+    struct buf list; /* the arguments of every -o, joined by commas */
     bool sloppy, fake, remount;
 };
 
@@ -23,7 +23,7 @@ static const char *const ignored_options[] = {
     "silent",    "loud",      "seclabel", "symfollow", "norelatime", "nostrictatime",
 };
 
-/* The kernel lists these for a FUSE mount, and a remount hands them back. */
+/* The kernel lists these for a FUSE mount, so mount(8) passes them back to us on a remount. */
 static const char *const kernel_options[] = {"user_id=*", "group_id=*", "max_read=*"};
 
 static bool is_among(const char *option, const char *const patterns[], size_t count)
@@ -113,7 +113,9 @@ static int interpret(struct call *call, struct options *options, struct error *e
 {
     options_init(options);
     options->mountpoint = call->directory;
-    /* `mount -a` knows what is mounted already by this name. */
+    /*
+     * `mount -a` recognises what is already mounted by its source, so the volume takes that name.
+     */
     if (!*call->source || strlen(call->source) >= sizeof options->source)
         return error_set(error, -EINVAL, "bad name '%.200s': give 1 to %zu characters",
                          call->source, sizeof options->source - 1);

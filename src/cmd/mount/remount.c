@@ -27,7 +27,10 @@ static bool is_volume(const char *path)
     return found;
 }
 
-/* A line of fstab repeats all its options at each remount, so only news is refused. */
+/*
+ * A remount cannot turn a feature on. But a line of fstab repeats all its options at each remount,
+ * so a feature is refused only if the volume does not have it already.
+ */
 static int refuse_new_features(const struct options *options, FILE *stats, struct error *error)
 {
     const struct {
@@ -49,7 +52,7 @@ static int refuse_new_features(const struct options *options, FILE *stats, struc
     return status;
 }
 
-/* vramctl lies beside this program, and gives its own reasons. */
+/* Runs the vramctl in this program's directory, which prints its own error messages. */
 static int resize(const struct options *options, struct error *error)
 {
     char program[PATH_MAX + sizeof "vramctl"] = "", size[32];
@@ -63,14 +66,17 @@ static int resize(const struct options *options, struct error *error)
     int wait_status, status = helper_run_program(program, arguments, &wait_status);
     if (status)
         return error_set(error, status, "cannot run %.400s: %s", program, strerror(-status));
-    /* With `fit`, the volume may never have had that size. */
+    /* With `fit`, the volume may never have had that size, so a failure is no error. */
     if (wait_status && !options->fit)
         return error_set(error, -EINVAL, "%.400s is left as it was: give another size",
                          options->mountpoint);
     return 0;
 }
 
-/* The flags can be set on a volume that we cannot look into: a user's, or a dead one. */
+/*
+ * A volume whose `stats` we cannot read, such as a user's or a dead one, is no error: its mount
+ * flags can still be set.
+ */
 static int change_volume(const struct options *options, struct error *error)
 {
     FILE *stats = helper_open_stats(options->mountpoint);

@@ -17,7 +17,10 @@ bool umount_helper_called(int argc, char *const argv[])
     return argc > 1 && !fnmatch("umount.*", basename(argv[0]), 0);
 }
 
-/* -f and -l are for a daemon that may not answer, and with -N the path is not ours. */
+/*
+ * -f and -l are for a daemon that may not answer, and with -N the path is in another mount
+ * namespace.
+ */
 static bool may_ask_daemon(int argc, char *const argv[])
 {
     for (int i = 2; i < argc; i++)
@@ -26,10 +29,14 @@ static bool may_ask_daemon(int argc, char *const argv[])
     return true;
 }
 
-/* False if it has none, or cannot be looked into: a dead volume, or another user's. */
+/*
+ * Gets the path of the volume's image. Returns false if the volume has none, or if its `stats`
+ * cannot be read because it is dead or another user's.
+ */
 static bool find_image(const char *directory, char *image, size_t room)
 {
-    struct stat st; /* in a bind mount of a folder, that name is anybody's file */
+    /* In a bind mount of a folder, anybody could have made a file called .vramfs/stats. */
+    struct stat st;
     if (stat(directory, &st) || st.st_ino != FS_ROOT_INO)
         return false;
     FILE *stats = helper_open_stats(directory);

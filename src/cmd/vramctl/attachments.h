@@ -1,10 +1,13 @@
-/* The files that options name: vramctl reads them as the user, and sends them along. */
+/*
+ * Files that options name, such as grep's -f. vramctl reads them with the user's rights and
+ * attaches them to the request, since the daemon opens no host path that a request names.
+ */
 #pragma once
 
 #include "proto/protocol.h"
 
-/* Reads any host file, or standard input for "-", and also adds it to `message`. */
+/* The loader reads any host file, or standard input for "-", and also adds it to `message`. */
 struct request_loader attachments_loader(struct ctl_message *message);
 
-/* Frees what that loader has added. */
+/* Frees the attachments that the loader has added. */
 void attachments_free(struct ctl_message *message);

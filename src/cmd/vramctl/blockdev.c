@@ -115,7 +115,7 @@ static int lock_disk(struct disk *disk, struct error *error)
 {
     struct loop_name name;
     bool locked = flock(disk->fd, LOCK_EX | LOCK_NB) == 0;
-    disk->created &= locked; /* it is somebody else's by now */
+    disk->created &= locked; /* another program has taken it, so we must not remove it */
     if (loop_find(disk->real_path, &name))
         return error_set(error, -EBUSY, "%.400s is already %s; 'losetup -d %s' detaches it",
                          disk->path, name.path, name.path);

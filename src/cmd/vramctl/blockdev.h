@@ -3,9 +3,11 @@
 
 #include "proto/request.h"
 
-/* No daemon knows this one: it is all done by system calls. */
+/* The daemon has no job for this operation: vramctl does it all with system calls. */
 extern const struct operation operation_blockdev;
 
-/* Prints the device's name. After a failure a file has its old size and bytes, or is gone if new.
+/*
+ * Sets up the device and prints its name. After a failure, a file that existed keeps its size and
+ * contents, and a new one is removed.
  */
 int blockdev_command(const struct request *request, struct error *error);

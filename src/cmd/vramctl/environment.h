@@ -1,4 +1,4 @@
-/* What the daemon cannot know of its caller. */
+/* Passes on to the daemon what it cannot see for itself: the caller's environment. */
 #pragma once
 
 #include "proto/request.h"

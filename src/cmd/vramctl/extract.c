@@ -47,7 +47,7 @@ static int make_directories(const char *path, bool *made, struct error *error)
                  : 0;
 }
 
-/* As the first word, since a "--" may be among the others. */
+/* The option goes first, since after a "--" among the other words it would be an operand. */
 static bool add_made_directory_option(struct ctl_message *message)
 {
     struct buf words = {0};
@@ -98,7 +98,7 @@ static void add_text(struct buf *out, const char *key, const char *text)
     buf_add_string(out, "\", ");
 }
 
-/* The same document as the daemon's. */
+/* Prints the same JSON document as the daemon's extract job. */
 static int print_result(struct extracted result, const char *warning, const char *failure)
 {
     struct buf out = {0};

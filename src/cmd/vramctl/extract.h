@@ -1,4 +1,6 @@
-/* vramctl's side of extract: the daemon gets what kernels can unpack, and vramfs-extract the rest.
+/*
+ * vramctl's side of extract. The daemon takes the archives that its kernels can extract, and the
+ * helper program vramfs-extract takes the rest.
  */
 #pragma once
 

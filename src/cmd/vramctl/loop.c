@@ -39,7 +39,7 @@ static bool names_file(const char *attribute, const char *real_path)
     return length == (ssize_t)strlen(real_path) + 1 && !memcmp(text, real_path, (size_t)length - 1);
 }
 
-/* By sysfs, since asking a device itself would wait for whatever filesystem is behind it. */
+/* Reads sysfs, since asking a device itself would wait for whatever filesystem is behind it. */
 bool loop_find(const char *real_path, struct loop_name *name)
 {
     glob_t attributes = {0};
@@ -55,7 +55,7 @@ bool loop_find(const char *real_path, struct loop_name *name)
     return found;
 }
 
-/* The kernel falls back to the page cache without a word. */
+/* If it cannot do direct I/O, the kernel silently falls back to the page cache. */
 static int confirm_direct(int device, const struct loop_name *name, struct error *error)
 {
     struct loop_info64 info = {0};

@@ -1,4 +1,4 @@
-/* Loop devices. */
+/* Finds and sets up loop devices, for `vramctl blockdev`. */
 #pragma once
 
 #include "base/log.h"
@@ -12,10 +12,12 @@ struct loop_name {
 /* Returns a descriptor for loop_attach(), or a negative errno. */
 int loop_open_control(struct error *error);
 
-/* Whether some device has the file of that real path behind it, and which. */
+/* Returns whether that file is behind some loop device, and if so sets `name` to the device. */
 bool loop_find(const char *real_path, struct loop_name *name);
 
-/* Puts `file`, open with O_DIRECT, behind a free device. That keeps it open until it is detached.
+/*
+ * Puts `file`, which must be open with O_DIRECT, behind a free loop device. The device keeps the
+ * file open until it is detached.
  */
 int loop_attach(int control, int file, const char *real_path, struct loop_name *name,
                 struct error *error);

@@ -20,7 +20,10 @@
 #include "tools/hash/options.h"
 #include "tools/table.h"
 
-/* Commands that are no job of a daemon's. `run` returns an exit status, or a negative errno. */
+/*
+ * Commands that vramctl runs by itself, with no job in a daemon. `run` returns an exit status, or a
+ * negative errno.
+ */
 static const struct local_command {
     const struct operation *syntax;
     int (*run)(const struct request *request, struct error *error);
@@ -88,7 +91,7 @@ static int run_jobs(struct command *command, struct output *output, struct error
     return command_run(command, output->binding, &listener, error);
 }
 
-/* For save and unmount. */
+/* Runs `save` or `unmount`, which need steps of our own around the job. */
 static int run_saving(struct command *command, struct output *output, struct error *error)
 {
     struct mount *mount = BUF_ITEMS(&command->locator.mounts, struct mount);
@@ -99,7 +102,10 @@ static int run_saving(struct command *command, struct output *output, struct err
     return status ? status : unmount_finish(mount, run_jobs(command, output, error), error);
 }
 
-/* A check needs a daemon for its verdicts even if all its files are gone. */
+/*
+ * `hash --check` needs a daemon to print its results even if all the listed files are gone. This
+ * tries the mount of the working directory, and then that of the first list.
+ */
 static void locate_near_list(struct command *command)
 {
     const char *near[] = {

@@ -12,7 +12,10 @@
 #include "lib/mount.h"
 #include "lib/mount_table.h"
 
-/* The device's number may have gone to another volume since. A lone file cannot be asked. */
+/*
+ * The device number may have been reused by another volume, so this asks for the daemon's pid. A
+ * file that is bind-mounted by itself has no control file to ask, and is taken to belong.
+ */
 static bool may_belong(const char *path, dev_t volume, pid_t daemon)
 {
     int ctl = mount_open_ctl(path, volume);

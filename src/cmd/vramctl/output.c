@@ -16,7 +16,10 @@ static int explain(const char *path, int status, struct error *error)
     return error_set(error, status, "cannot write %.400s: %s", path, strerror(-status));
 }
 
-/* Or -1. The file behind a descriptor must not be replaced: the shell may be appending to it. */
+/*
+ * Returns the descriptor that a path such as /dev/stdout stands for, or -1. The file behind a
+ * descriptor must not be replaced: the shell may be appending to it.
+ */
 static int named_descriptor(const char *path)
 {
     static const char *const directories[] = {"/dev/fd/", "/proc/self/fd/"};
@@ -41,7 +44,10 @@ static int open_in_place(struct output *output, const char *path, struct error *
     return fd < 0 ? explain(path, -errno, error) : 0;
 }
 
-/* The path from the root of the first mount, if its directory is on that and writable. */
+/*
+ * Returns the file's path from the root of the locator's first mount. Returns NULL if its directory
+ * is not on that mount, or is mounted read-only.
+ */
 static const char *path_on_mount(struct locator *locator, char *real_path)
 {
     char *slash = strrchr(real_path, '/');

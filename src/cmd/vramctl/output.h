@@ -4,9 +4,9 @@
 #include "base/newfile.h"
 #include "lib/mount.h"
 
-/* All zeros is none. */
+/* All zeros means that the request has no output file. */
 struct output {
-    struct binding binding; /* -EMEDIUMTYPE if it streams */
+    struct binding binding; /* -EMEDIUMTYPE if the daemon streams the file to us */
 
     /* Private. */
     char *real_path;
@@ -15,11 +15,13 @@ struct output {
     bool in_place; /* standard output, a pipe or a device */
 };
 
-/* For a job on the locator's first mount. "-" is standard output. Call output_close() either way.
+/*
+ * Prepares the output of a job on the locator's first mount. "-" is standard output. Call
+ * output_close() whether or not this succeeds.
  */
 int output_open(struct output *output, struct locator *locator, const struct request *request,
                 struct error *error);
 
-/* Takes the contents of a CTL_FILE frame, or some; with no bytes, commits. */
+/* Writes all or part of a CTL_FILE frame to the file. A `length` of 0 commits the file. */
 int output_take(struct output *output, const void *data, size_t length, struct error *error);
 void output_close(struct output *output);

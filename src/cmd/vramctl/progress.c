@@ -20,11 +20,11 @@ static struct {
     bool active;
     int ctl;
     const char *label;
-    bool mid_line;    /* the terminal's cursor is behind some output */
+    bool mid_line;    /* the terminal's cursor is after an unfinished line of output */
     bool output_here; /* standard output is a terminal too */
     bool output_piped;
     volatile sig_atomic_t due;
-    volatile sig_atomic_t columns; /* that the bar covers now */
+    volatile sig_atomic_t columns; /* how many the bar covers now */
 } bar;
 
 /* A bar that cannot be written is no reason to fail. Safe in a signal handler. */
@@ -33,7 +33,7 @@ static void show(const char *text, size_t length)
     (void)!TEMP_FAILURE_RETRY(write(STDERR_FILENO, text, length));
 }
 
-/* With blanks, which every terminal understands. Safe in a signal handler. */
+/* Overwrites the bar with spaces, which works on every terminal. Safe in a signal handler. */
 static void erase(void)
 {
     size_t columns = (size_t)bar.columns;
@@ -94,7 +94,7 @@ void progress_end(void)
     erase();
 }
 
-/* One less than the terminal has, since some wrap after the last. */
+/* One column less than the terminal has, since some terminals wrap after the last. */
 static size_t usable_columns(void)
 {
     struct winsize size;

@@ -13,8 +13,8 @@ void progress_end(void);
 /* Redraws the bar if it is time to. Call it before each read, and again after EINTR. */
 void progress_update(void);
 
-/* The same for work that no daemon does, whose `ctl` is -1. */
+/* As progress_update(), for work that no daemon does. progress_begin() then takes a `ctl` of -1. */
 void progress_show(struct ctl_progress progress);
 
-/* Call it before writing these bytes, of which there must be some, to `fd`. */
+/* Takes the bar out of the way. Call it before writing these bytes, at least one, to `fd`. */
 void progress_make_way(int fd, const char *data, size_t length);

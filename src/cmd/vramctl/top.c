@@ -16,7 +16,8 @@
 
 #define INTERVAL SECOND
 #define PRINTED_COLUMNS 80
-#define QUICK_ANSWER (100 * MILLISECOND) /* keys are not looked at for this long */
+#define QUICK_ANSWER (100 * MILLISECOND) /* how long a wait for an answer may ignore the keyboard  \
+                                          */
 
 struct answer {
     struct sample sample;
@@ -32,7 +33,7 @@ static struct {
     struct watch watch;
     struct answer *answer; /* shared with the child */
     pid_t pending;         /* the child, or 0 */
-    int ended;             /* a pipe that closes with it */
+    int ended;             /* a pipe that closes when the child ends */
 } top;
 
 static void fetch(void)
@@ -40,7 +41,7 @@ static void fetch(void)
     top.answer->status = watch_fetch(top.watch.root, &top.answer->sample, &top.answer->error);
 }
 
-/* Takes in what fetch() has got. */
+/* Adds the sample that fetch() got to the watch, or returns its error. */
 static int accept_sample(struct error *error)
 {
     if (top.answer->status)
@@ -71,7 +72,7 @@ static int start_fetch(struct error *error)
     if (pipe(ends))
         return error_set(error, -errno, "cannot make a pipe: %s", strerror(errno));
     top.answer->status = error_set(&top.answer->error, -EIO, "a helper process was killed");
-    sigset_t all, before; /* the handlers would draw on the terminal */
+    sigset_t all, before; /* in the child, our handlers would draw on the terminal */
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
     pid_t child = fork();

@@ -1,4 +1,4 @@
-/* vramctl top. */
+/* vramctl top: a live view of a volume on a terminal, and otherwise one printed frame. */
 #pragma once
 
 #include "proto/request.h"

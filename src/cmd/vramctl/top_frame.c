@@ -14,7 +14,7 @@
 #define MAX_MAP_ROWS 6
 #define VOLUME_ROWS 5
 #define DEVICE_ROWS 4
-#define JOB_ROWS_BEFORE_MAP 4 /* this many are given room before maps are */
+#define JOB_ROWS_BEFORE_MAP 4 /* how many jobs get rows before the maps do */
 
 struct frame {
     const struct watch *watch;
@@ -28,7 +28,10 @@ static void add_styled(struct frame *frame, enum style style, const char *text)
     buf_printf(frame->out, "%c%s%c", style, text, STYLE_PLAIN);
 }
 
-/* Whatever takes no room of its own could steer the terminal or reorder the line. */
+/*
+ * Adds text that is not trusted. A character with no width is escaped, since it could control the
+ * terminal or reorder the line.
+ */
 static void add_name(struct frame *frame, const char *text)
 {
     for (size_t left = strlen(text), length; left; text += length, left -= length) {
@@ -137,7 +140,10 @@ static const struct {
     [USE_COMPRESSED] = {STYLE_COMPRESSED, {"p", "P"}},
 };
 
-/* The colour is that of most of its used chunks, and the shade says how many those are. */
+/*
+ * A cell has the colour of the commonest use among its used chunks, and its shade says how full it
+ * is.
+ */
 static void add_cell(struct frame *frame, struct map_cell cell)
 {
     static const char *const shades[] = {"·", "░", "▒", "▓", "█"};

@@ -1,10 +1,13 @@
-/* One picture of a volume, as text. */
+/* A frame is one screenful of `vramctl top`, as text. */
 #pragma once
 
 #include "base/buf.h"
 #include "cmd/vramctl/top_watch.h"
 
-/* In a frame, a byte of one of these values sets the style up to the next, or to the line's end. */
+/*
+ * In a frame, a byte with one of these values sets the style until the next such byte or the end of
+ * the line.
+ */
 enum style {
     STYLE_PLAIN = 1,
     STYLE_HEADING,
@@ -20,7 +23,7 @@ enum style {
 struct frame_shape {
     size_t columns, rows;
     bool blocks;      /* has colours and Unicode's block characters; otherwise maps use letters */
-    uint64_t silence; /* for how many seconds the daemon has owed an answer */
+    uint64_t silence; /* how many seconds we have waited for an answer */
 };
 
 /*

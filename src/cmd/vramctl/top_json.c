@@ -1,4 +1,4 @@
-/* A frame for programs. */
+/* The output of `vramctl top --json`. */
 #include <inttypes.h>
 
 #include "base/clock.h"

@@ -1,4 +1,4 @@
-/* The terminal while top has it. ncurses sees to resizing and to Ctrl-Z. */
+/* Draws the frames of `vramctl top` on the terminal. ncurses handles resizing and Ctrl-Z. */
 #pragma once
 
 #include "cmd/vramctl/top_frame.h"

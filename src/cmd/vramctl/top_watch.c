@@ -94,6 +94,7 @@ uint64_t watch_rate(const struct watch *watch, const char *key)
     uint64_t elapsed = watch_interval(watch);
     if (!elapsed)
         return 0;
+    /* Doubling, adding one and halving rounds to the nearest whole number. */
     return (uint64_t)((double)growth(watch, key) * 2 * SECOND / (double)elapsed + 1) / 2;
 }
 

@@ -1,4 +1,4 @@
-/* The last two samples of a volume, and what follows from them. */
+/* The last two samples of a volume, and the rates that follow from them. */
 #pragma once
 
 #include "base/log.h"
@@ -12,10 +12,13 @@ struct watch {
 /* Finds the mount that `path` is on. */
 int watch_begin(struct watch *watch, const char *path, struct error *error);
 
-/* The mount is open only during this call, so that it can be unmounted while it is watched. */
+/*
+ * Asks the daemon for a sample. The mount is held open only during this call, so that the volume
+ * can be unmounted while it is watched.
+ */
 int watch_fetch(const char *root, struct sample *sample, struct error *error);
 
-/* Makes `sample` the newer of the two. A daemon's first one is both. */
+/* Makes `sample` the newer of the two. The first sample from a daemon becomes both. */
 void watch_add(struct watch *watch, const struct sample *sample);
 
 /* The nanoseconds between the two samples. */

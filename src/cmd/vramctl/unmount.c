@@ -24,7 +24,10 @@
 #include "cmd/vramctl/other_mounts.h"
 #include "image/lock.h"
 
-/* Closes reach the daemon late, and passers-by hold a mount for a moment. */
+/*
+ * How long to retry a busy mount. Closes reach the daemon late, and other programs may hold a mount
+ * for a moment.
+ */
 #define BUSY_TIME SECOND
 #define BUSY_PAUSE (5 * MILLISECOND)
 #define SEAL_TIME (CTL_LINGER_SECONDS * SECOND)
@@ -35,7 +38,7 @@ static pid_t daemon_pid(const struct mount *mount)
     return ioctl(mount->ctl, CTL_PID);
 }
 
-/* By this mount of it, or by another. */
+/* Whether the output file is on the volume, through this mount or through another. */
 static bool is_on_volume(const struct output *output, const struct mount *mount)
 {
     struct stat st;
@@ -75,7 +78,7 @@ int save_prepare(struct mount *mount, const struct output *output, struct error 
     return 0;
 }
 
-/* Some process whose working directory is on the mount, as far as we may see; or 0. */
+/* Returns a process whose working directory is on the mount, as far as we may see, or 0. */
 static long find_process_inside(const struct mount *mount)
 {
     DIR *processes = opendir("/proc");
@@ -120,7 +123,10 @@ int unmount_prepare(const struct mount *mount, const struct place *place, struct
     if (strcmp(place->binding.path, "/") != 0)
         return error_set(error, -EINVAL, "%.250s is not a mount point: its volume is at %.250s",
                          place->real_path, mount->root);
-    /* The seal would only give such a process errors, and the unmount then fail. */
+    /*
+     * Refuse before sealing: the seal would give such a process errors, and the unmount would then
+     * fail anyway.
+     */
     long process = chdir("/") ? 0 : find_process_inside(mount);
     if (process)
         return error_set(error, -EBUSY,
@@ -129,7 +135,10 @@ int unmount_prepare(const struct mount *mount, const struct place *place, struct
     return mount->borrows_ctl ? 0 : seal(mount, error);
 }
 
-/* It does not tell its reasons apart, so `message` gets its words. */
+/*
+ * fusermount3 has one exit status for all failures, so `message` gets the first line that it
+ * prints.
+ */
 static int run_fusermount(const char *root, char *message, size_t room)
 {
     int ends[2], exit_status = -1;
@@ -232,7 +241,10 @@ static int detach_sealed(struct mount *mount, struct error *error)
     return status;
 }
 
-/* So that the device's memory is free on return, or the user knows why it is not. */
+/*
+ * Waits for the daemon to end, so that the device's memory is free on return. If the daemon stays,
+ * this tells the user why.
+ */
 static void await_exit(dev_t volume, pid_t daemon, int process)
 {
     if (other_mounts_report(volume, daemon) || process < 0 ||
@@ -250,13 +262,13 @@ int unmount_finish(struct mount *mount, int outcome, struct error *error)
     pid_t daemon = daemon_pid(mount);
     int process = (int)syscall(SYS_pidfd_open, daemon, 0);
     sigset_t all, before;
-    sigfillset(&all); /* Ctrl-Z above all */
+    sigfillset(&all); /* a stop by Ctrl-Z could outlast the seal */
     sigprocmask(SIG_BLOCK, &all, &before);
     if (!outcome)
         outcome = mount->borrows_ctl ? detach(mount->root, error) : detach_sealed(mount, error);
     if (outcome > 0)
         fprintf(stderr, "unmount: the save failed, so %s stays mounted\n", mount->root);
-    /* Closing would do it too, but only after we have exited. */
+    /* Closing the descriptor lifts the seal too, but that reaches the daemon only after we exit. */
     if (outcome && mount->ctl >= 0 && !mount->borrows_ctl)
         ioctl(mount->ctl, CTL_UNSEAL);
     if (!outcome && !mount->borrows_ctl)

@@ -4,17 +4,20 @@
 #include "cmd/vramctl/output.h"
 
 /*
- * Checks where a save is going, and has mapped pages written back. The mount of a folder takes the
- * control file of the whole volume, if that is mounted within reach.
+ * Checks the destination of a save, and has the kernel write back mapped pages. If `mount` shows
+ * only a folder, it takes the control file of a mount of the whole volume, where we can reach one.
  */
 int save_prepare(struct mount *mount, const struct output *output, struct error *error);
 
 /*
- * Seals the volume, so that the save which follows misses nothing; but not for a folder of a
- * volume that stays mounted. Unless this fails, call
- * unmount_finish() with the outcome of that save, an exit status or a negative errno.
+ * Seals the volume (see CTL_SEAL), so that the save which follows misses nothing. It does not when
+ * `mount` is only a folder of a volume that stays mounted. Unless this fails, call unmount_finish()
+ * with the outcome of the save: an exit status or a negative errno.
  */
 int unmount_prepare(const struct mount *mount, const struct place *place, struct error *error);
 
-/* Unmounts, or if that or the save failed, lifts the seal. Returns an outcome likewise. */
+/*
+ * Unmounts if the save succeeded. If the save or the unmount failed, it lifts the seal. Returns an
+ * exit status or a negative errno.
+ */
 int unmount_finish(struct mount *mount, int outcome, struct error *error);

@@ -134,7 +134,7 @@ static void check_chosen(struct check *check, const struct options *options, boo
         print_finding(check, VERDICT_FAILED, "devices", "%s", error.text);
         return;
     }
-    if (any_gpu) /* else that has been said */
+    if (any_gpu) /* otherwise check_devices() has warned already */
         device_warn_of_host_ram(device, note_warning, &(struct warning_context){check, "memory"});
     unsigned warnings = check->counts[VERDICT_WARNING];
     tools_add_kernels(device);
@@ -150,7 +150,7 @@ bool check_setup(const struct options *options, FILE *out)
     struct check check = {.out = out};
     struct error outcome;
     bool fuse = check_fuse(&check);
-    /* It forks, so it must come before this process meets a driver. */
+    /* round_trip() forks, so it must run before this process loads an OpenCL driver. */
     int status = fuse ? round_trip(options, &outcome) : 0;
     bool any_gpu = false, chosen = check_devices(&check, options, &any_gpu);
     if (chosen && status != -ETIME)

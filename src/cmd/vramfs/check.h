@@ -3,7 +3,10 @@
 
 #include "config/options.h"
 
-/* Prints a line for each finding. Returns false if any is a failure. Call it before OpenCL. */
+/*
+ * Prints a line for each finding, and returns false if any is a failure. It forks, so call it
+ * before any OpenCL call.
+ */
 bool check_setup(const struct options *options, FILE *out);
 
 int check_list_devices(FILE *out, struct error *error);

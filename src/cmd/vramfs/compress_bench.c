@@ -13,7 +13,10 @@
 #define RUNS 5
 #define COMPILE_TIME (300 * SECOND)
 
-/* The sample is in the volume. Scratch has the tiles, the sizes, the blocks and their contents. */
+/*
+ * The sample lies at the start of the device's memory. Scratch holds the tiles, the compressed
+ * sizes, the compressed blocks and their decompressed copies, at the addresses named *_at.
+ */
 struct bench {
     struct device *device;
     struct device_wait wait;
@@ -63,7 +66,7 @@ static uint64_t decompress(struct bench *bench)
     return bytes;
 }
 
-/* The median, in GB/s of contents. */
+/* The median rate, in GB/s of uncompressed data. */
 static double measure(struct bench *bench, uint64_t (*step)(struct bench *))
 {
     uint64_t times[RUNS], bytes = 0;

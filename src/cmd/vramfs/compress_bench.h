@@ -1,4 +1,4 @@
-/* vramfs --bench-compression: the rates of the LZ4 kernels alone. */
+/* vramfs --bench-packing: the rates of the LZ4 kernels alone. */
 #pragma once
 
 #include <stdio.h>

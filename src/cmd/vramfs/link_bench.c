@@ -40,7 +40,7 @@ static uint64_t time_once(struct bench *bench, enum direction direction, char *h
     return clock_now() - started;
 }
 
-/* The median time of one waited operation, in nanoseconds. */
+/* The median time of one operation and the wait for it, in nanoseconds. */
 static double measure(struct bench *bench, enum direction direction, char *host, size_t bytes)
 {
     uint64_t times[MAX_SAMPLES], deadline = clock_now() + SAMPLING_TIME;

@@ -1,4 +1,7 @@
-/* vramfs: choosing what to do, and going to the background. */
+/*
+ * The vramfs program. It chooses between mounting, its other actions and acting as a mount helper,
+ * and puts the daemon in the background.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <paths.h>
@@ -91,7 +94,10 @@ static int run_mount(struct options *options)
     return EXIT_SUCCESS;
 }
 
-/* Otherwise a descriptor of ours could take one of their numbers, and be lost on detaching. */
+/*
+ * Opens /dev/null on each standard descriptor that is closed. Otherwise a descriptor of ours could
+ * take that number, and be lost when detach() replaces it.
+ */
 static void fill_standard_descriptors(void)
 {
     int fd;
@@ -101,7 +107,7 @@ static void fill_standard_descriptors(void)
         close(fd);
 }
 
-/* mount(8) passes on none, and PoCL aborts if it finds no linker for a kernel. */
+/* mount(8) passes on no PATH, and PoCL aborts if it finds no linker for a kernel. */
 static int supply_search_path(struct error *error)
 {
     const char *path = getenv("PATH");

@@ -118,7 +118,7 @@ static int use_daemon(int from_daemon, const char *folder, struct error *outcome
     return status;
 }
 
-/* Nothing else ends a request that is stuck in a driver. */
+/* Kills the daemon, since nothing else ends a request that is stuck in a driver. */
 static void give_up(int number)
 {
     (void)number;

@@ -3,5 +3,8 @@
 
 #include "config/options.h"
 
-/* Takes the device from `options`. `outcome` is set either way. Call it before OpenCL. */
+/*
+ * Uses the device that `options` name. `outcome` gets a sentence on success as well as on failure.
+ * It forks, so call it before any OpenCL call.
+ */
 int round_trip(const struct options *options, struct error *outcome);

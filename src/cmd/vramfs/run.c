@@ -18,7 +18,10 @@
 #include "image/saver.h"
 #include "tools/table.h"
 
-/* A slab is a power of two. */
+/*
+ * Raises the slab size that was asked for, if the volume would otherwise have too many slabs. A
+ * slab is a power of two, and 0 leaves the choice to the device layer.
+ */
 static uint64_t choose_slab(uint64_t wanted, uint64_t volume_bytes)
 {
     uint64_t least = CHUNK_BYTES;
@@ -90,7 +93,10 @@ static void destroy_volume(struct daemon *daemon)
     daemon->device = NULL;
 }
 
-/* An image must open, and no user may learn another's content. This is the only way to do both. */
+/*
+ * Starts again after an image has fitted only with equal chunks shared between owners. That lets
+ * users test guesses at each other's files, so the volume is then closed to other users.
+ */
 static int create_private_volume(struct daemon *daemon, struct error *error)
 {
     destroy_volume(daemon);
@@ -141,7 +147,7 @@ static int start(struct daemon *daemon, int signal_fd, struct error *error)
 
 static void stop(struct daemon *daemon)
 {
-    if (daemon->fs) /* while there are workers, which the kernel may need for it */
+    if (daemon->fs) /* before the workers stop: a notification may wait for one */
         fs_set_notifier(daemon->fs, (struct fs_notifier){0});
     if (daemon->saver)
         ops_write_back_mappings(daemon);
@@ -159,19 +165,22 @@ static void stop(struct daemon *daemon)
     free(daemon->mountpoint);
 }
 
-/* Before any thread starts, so that all inherit the mask. */
+/*
+ * Returns a signalfd for the signals that end the mount. Call it before any thread starts, so that
+ * all inherit the mask.
+ */
 static int catch_signals(void)
 {
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
-    /* Blocking would undo nohup. */
+    /* A blocked signal is queued even if it is ignored, which would undo nohup. */
     struct sigaction hangup;
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
         sigaddset(&signals, SIGHUP);
     signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN); /* an image past the limit is a failed save */
+    signal(SIGXFSZ, SIG_IGN); /* an image over 'ulimit -f' is then only a failed save */
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     return signalfd(-1, &signals, SFD_CLOEXEC);
 }

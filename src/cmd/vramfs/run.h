@@ -3,5 +3,8 @@
 
 #include "config/options.h"
 
-/* Mounts, calls `ready`, serves until unmounted or told to stop, and cleans up. */
+/*
+ * Mounts, calls `ready`, serves until unmounted or told to stop, and cleans up. If `ready` returns
+ * false, it stops at once.
+ */
 int daemon_run(struct options *options, bool (*ready)(void), struct error *error);

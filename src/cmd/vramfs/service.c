@@ -15,7 +15,7 @@
 
 void service_adopt_journal(void)
 {
-    /* The variable is inherited by programs whose output goes elsewhere. */
+    /* Programs whose output goes elsewhere inherit the variable too, so it must match stderr. */
     const char *journal = getenv("JOURNAL_STREAM");
     struct stat st;
     if (!journal || fstat(STDERR_FILENO, &st))

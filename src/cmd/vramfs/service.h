@@ -1,4 +1,4 @@
-/* Running under systemd, in the foreground. Both do nothing anywhere else. */
+/* Support for running in the foreground under systemd. Elsewhere these functions do nothing. */
 #pragma once
 
 /* If standard error is the journal, log lines tell it their priority from now on. */

@@ -17,7 +17,9 @@
 /* With the mount's own source, mount(8) would take the entry for its own and not record that. */
 #define SOURCE "vramfs-image"
 
-/* An entry stays if the volume ends without umount. libmount has no public reader for this table.
+/*
+ * An entry stays behind if its volume ends without umount, so there may be one already. libmount
+ * has no public reader for the utab.
  */
 static bool is_listed(const char *utab, const char *mountpoint)
 {
