@@ -18,7 +18,7 @@ int copy_explain(int status, bool writing, struct error *error)
                      strerror(-status));
 }
 
-/* Short only at the end of the file. */
+/* Returns the bytes moved, which are fewer than `length` only at the end of the file. */
 static int64_t copy_host(int fd, char *host, uint64_t offset, size_t length, bool writing,
                          struct error *error)
 {
@@ -36,14 +36,17 @@ static int64_t copy_host(int fd, char *host, uint64_t offset, size_t length, boo
     return (int64_t)done;
 }
 
-/* For GPU memory, and for O_DIRECT, which may want aligned memory and whole blocks. */
+/*
+ * A bounce buffer: for GPU memory, and for O_DIRECT, which may want aligned memory and whole
+ * blocks.
+ */
 struct bounce {
     char *bytes;
-    uint64_t block; /* that reads are widened to */
+    uint64_t block; /* reads are widened to multiples of this */
 };
 
-static int exchange(const struct vramfs_memory *memory, uint64_t offset, char *host, size_t length,
-                    bool to_memory, struct error *error)
+static int copy_memory(const struct vramfs_memory *memory, uint64_t offset, char *host,
+                       size_t length, bool to_memory, struct error *error)
 {
     if (memory->kind == SHARE_CUDA)
         return cuda_memory_copy(memory, offset, host, length, to_memory, error);
@@ -52,7 +55,9 @@ static int exchange(const struct vramfs_memory *memory, uint64_t offset, char *h
     return 0;
 }
 
-/* These two move the start of the range, and return how much. */
+/*
+ * read_piece() and write_piece() move as much of a range as the buffer holds, and return how much.
+ */
 
 static int64_t read_piece(int fd, const struct vramfs_memory *memory, struct share_range range,
                           struct bounce bounce, struct error *error)
@@ -64,7 +69,7 @@ static int64_t read_piece(int fd, const struct vramfs_memory *memory, struct sha
     if (got <= (int64_t)skew)
         return got < 0 ? got : 0;
     length = min_u64(length, (uint64_t)got - skew);
-    int status = exchange(memory, range.memory_offset, bounce.bytes + skew, length, true, error);
+    int status = copy_memory(memory, range.memory_offset, bounce.bytes + skew, length, true, error);
     return status ? status : (int64_t)length;
 }
 
@@ -72,7 +77,7 @@ static int64_t write_piece(int fd, const struct vramfs_memory *memory, struct sh
                            struct bounce bounce, struct error *error)
 {
     uint64_t length = min_u64(range.length, BOUNCE_BYTES);
-    int status = exchange(memory, range.memory_offset, bounce.bytes, length, false, error);
+    int status = copy_memory(memory, range.memory_offset, bounce.bytes, length, false, error);
     int64_t moved =
         status ? status : copy_host(fd, bounce.bytes, range.file_offset, length, true, error);
     if (moved == -EINVAL && (range.file_offset | length) % bounce.block)

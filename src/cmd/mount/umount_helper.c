@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "cmd/mount/helper_common.h"
 #include "cmd/mount/mount_helper.h"
-#include "cmd/mount/outside.h"
 #include "image/claim.h"
 
 bool umount_helper_called(int argc, char *const argv[])
@@ -17,7 +17,10 @@ bool umount_helper_called(int argc, char *const argv[])
     return argc > 1 && !fnmatch("umount.*", basename(argv[0]), 0);
 }
 
-/* -f and -l are for a daemon that may not answer, and with -N the path is not ours. */
+/*
+ * -f and -l are for a daemon that may not answer, and with -N the path is in another mount
+ * namespace.
+ */
 static bool may_ask_daemon(int argc, char *const argv[])
 {
     for (int i = 2; i < argc; i++)
@@ -26,18 +29,22 @@ static bool may_ask_daemon(int argc, char *const argv[])
     return true;
 }
 
-/* False if it has none, or cannot be looked into: a dead volume, or another user's. */
+/*
+ * Gets the path of the volume's image. Returns false if the volume has none, or if its `stats`
+ * cannot be read because it is dead or another user's.
+ */
 static bool find_image(const char *directory, char *image, size_t room)
 {
-    struct stat st; /* in a bind mount of a folder, that name is anybody's file */
+    /* In a bind mount of a folder, anybody could have made a file called .vramfs/stats. */
+    struct stat st;
     if (stat(directory, &st) || st.st_ino != FS_ROOT_INO)
         return false;
-    FILE *stats = outside_open_stats(directory);
+    FILE *stats = helper_open_stats(directory);
     if (!stats)
         return false;
     char state[16] = "";
-    bool lost = outside_find_line(stats, "state ", state, sizeof state) && !strcmp(state, "lost");
-    bool found = outside_find_line(stats, "image ", image, room);
+    bool lost = helper_find_line(stats, "state ", state, sizeof state) && !strcmp(state, "lost");
+    bool found = helper_find_line(stats, "image ", image, room);
     fclose(stats);
     if (found && lost)
         log_warning("the volume is lost: %s stays as it was last saved", image);
@@ -48,20 +55,20 @@ static bool find_image(const char *directory, char *image, size_t room)
 static int run_umount(int argc, char *const argv[])
 {
     char **arguments = calloc((size_t)argc + 2, sizeof *arguments);
-    int ending = -1, status = -ENOMEM;
+    int wait_status = -1, status = -ENOMEM;
     if (arguments) {
         arguments[0] = "umount";
         arguments[1] = "-i";
         for (int i = 1; i < argc; i++)
             arguments[i + 1] = argv[i];
-        status = outside_run("/bin/umount", arguments, &ending);
+        status = helper_run_program("/bin/umount", arguments, &wait_status);
         if (status == -ENOENT)
-            status = outside_run("umount", arguments, &ending);
+            status = helper_run_program("umount", arguments, &wait_status);
     }
     free((void *)arguments);
     if (status)
         log_error("cannot run umount: %s", strerror(-status));
-    return WIFEXITED(ending) ? WEXITSTATUS(ending) : MOUNT_EXIT_FAILURE;
+    return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : MOUNT_EXIT_FAILURE;
 }
 
 static int umount_and_wait(int argc, char *const argv[], const char *image)

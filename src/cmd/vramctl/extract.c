@@ -11,8 +11,8 @@
 
 #include "base/json.h"
 #include "base/words.h"
+#include "cmd/vramctl/listeners.h"
 #include "cmd/vramctl/progress.h"
-#include "cmd/vramctl/relay.h"
 #include "tools/extract/extractor.h"
 
 static int open_archive(const char *path, struct error *error)
@@ -47,8 +47,8 @@ static int make_directories(const char *path, bool *made, struct error *error)
                  : 0;
 }
 
-/* As the first word, since a "--" may be among the others. */
-static bool say_made_directory(struct ctl_message *message)
+/* The option goes first, since after a "--" among the other words it would be an operand. */
+static bool add_made_directory_option(struct ctl_message *message)
 {
     struct buf words = {0};
     words_add(&words, "--made-directory");
@@ -70,10 +70,10 @@ static int ask_daemon(struct ctl_message *message, const struct request *request
         !mount_is_read_only(to.real_path)) {
         int ctl = BUF_ITEMS(&locator->mounts, struct mount)[from.mount].ctl;
         struct output none = {0};
-        struct listener listener = relay_to(&none);
+        struct listener listener = printing_listener(&none);
         BUF_PUSH(&message->bindings, from.binding);
         status = BUF_PUSH(&message->bindings, to.binding) &&
-                         (!made_directory || say_made_directory(message))
+                         (!made_directory || add_made_directory_option(message))
                      ? call_daemon(ctl, message, &listener, error)
                      : error_no_memory(error);
     }
@@ -98,7 +98,7 @@ static void add_text(struct buf *out, const char *key, const char *text)
     buf_add_string(out, "\", ");
 }
 
-/* The same document as the daemon's. */
+/* Prints the same JSON document as the daemon's extract job. */
 static int print_result(struct extracted result, const char *warning, const char *failure)
 {
     struct buf out = {0};

@@ -13,7 +13,10 @@
 #define RUNS 5
 #define COMPILE_TIME (300 * SECOND)
 
-/* The sample is in the volume. Scratch has the tiles, the sizes, the blocks and their contents. */
+/*
+ * The sample lies at the start of the device's memory. Scratch holds the tiles, the compressed
+ * sizes, the compressed blocks and their decompressed copies, at the addresses named *_at.
+ */
 struct bench {
     struct device *device;
     struct device_wait wait;
@@ -63,7 +66,7 @@ static uint64_t decompress(struct bench *bench)
     return bytes;
 }
 
-/* The median, in GB/s of contents. */
+/* The median rate, in GB/s of uncompressed data. */
 static double measure(struct bench *bench, uint64_t (*step)(struct bench *))
 {
     uint64_t times[RUNS], bytes = 0;
@@ -77,7 +80,7 @@ static double measure(struct bench *bench, uint64_t (*step)(struct bench *))
     return (double)bytes / (double)times[middle];
 }
 
-static bool came_back(struct bench *bench)
+static bool matches_sample(struct bench *bench)
 {
     for (uint64_t i = 0; i < bench->count; i++) {
         device_read(bench->device, bench->decompressed_at + i * CHUNK_BYTES, bench->chunk,
@@ -137,7 +140,7 @@ static int report(struct bench *bench, FILE *out, struct error *error)
 {
     const struct device_info *info = device_info(bench->device);
     double compress_rate = measure(bench, compress), decompress_rate = measure(bench, decompress);
-    if (!came_back(bench))
+    if (!matches_sample(bench))
         return error_set(error, -EIO,
                          "the kernels failed or gave wrong bytes: do not use --compress on %s",
                          info->name);
