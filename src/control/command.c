@@ -1,6 +1,8 @@
 /*
- * Command files. A line starts its job in the write that brings its newline, or else in the next
- * read: the close comes too late to count on, and its error is lost.
+ * Command files, such as /.vramfs/grep, which take a command line and give its output.
+ *
+ * The job starts in the write that brings the line's newline, or else in the next read. It cannot
+ * start at the close: the kernel reports that to the daemon later, and discards any error.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -11,11 +13,11 @@
 
 #define LINE_KIB 256
 
-/* Drops the line, and leaves the message as the answer. */
+/* Discards the line, makes the error's message the answer, and returns `status`. */
 static int refuse(struct control *control, struct control_handle *handle, int status,
                   const struct error *error)
 {
-    intake_clear(&handle->exchange.intake);
+    request_buffer_clear(&handle->exchange.request);
     exchange_set_answer(&handle->exchange,
                         job_refuse(control->jobs, handle->operation, error->text));
     return status;
@@ -23,7 +25,7 @@ static int refuse(struct control *control, struct control_handle *handle, int st
 
 static int split_line(const struct exchange *exchange, struct buf *words, struct error *error)
 {
-    return words_split(buf_string(&exchange->intake.text), exchange->intake.text.length, words,
+    return words_split(buf_string(&exchange->request.text), exchange->request.text.length, words,
                        error);
 }
 
@@ -39,7 +41,7 @@ static int start_line(struct control *control, struct control_handle *handle)
         refuse(control, handle, status, &error);
     } else {
         struct job_order order = {handle->operation, &words, .caller = &exchange->caller};
-        intake_clear(&exchange->intake);
+        request_buffer_clear(&exchange->request);
         exchange_set_answer(exchange, NULL);
         status = job_start(control->jobs, &order, &exchange->answer);
     }
@@ -47,7 +49,7 @@ static int start_line(struct control *control, struct control_handle *handle)
     return status;
 }
 
-/* Refuses a line that has not ended yet only if no more text could mend it. */
+/* Checks a line that has not ended yet, and refuses it only if no more text could make it valid. */
 static int check_line(struct control *control, struct control_handle *handle)
 {
     struct buf words = {0};
@@ -62,7 +64,7 @@ static int check_line(struct control *control, struct control_handle *handle)
 static int take_text(struct control *control, struct control_handle *handle, const char *data,
                      size_t length)
 {
-    struct intake *line = &handle->exchange.intake;
+    struct request_buffer *line = &handle->exchange.request;
     const char *newline = memchr(data, '\n', length);
     size_t kept = newline ? (size_t)(newline - data) : length;
     struct error error;
@@ -72,13 +74,16 @@ static int take_text(struct control *control, struct control_handle *handle, con
     else if (line->text.length + kept > LINE_KIB * KIB)
         status = error_set(&error, -E2BIG, "the line is over %d KiB; use vramctl", LINE_KIB);
     else
-        status = intake_add(line, data, kept, &error);
+        status = request_buffer_add(line, data, kept, &error);
     if (status)
         return refuse(control, handle, status, &error);
     return newline ? start_line(control, handle) : check_line(control, handle);
 }
 
-/* The handle keeps an unfinished line as well, so that writers at the same time do not mix. */
+/*
+ * Moves the answer, and a copy of any unfinished line, to the user's mailbox. The handle keeps its
+ * own copy of the line to append to, so that the lines of concurrent writers do not mix.
+ */
 static int post(struct control *control, struct control_handle *handle)
 {
     struct exchange *own = &handle->exchange, posted;
@@ -87,7 +92,8 @@ static int post(struct control *control, struct control_handle *handle)
     posted.answer = own->answer;
     own->answer = NULL;
     if (!status)
-        status = intake_add(&posted.intake, own->intake.text.data, own->intake.text.length, &error);
+        status = request_buffer_add(&posted.request, own->request.text.data,
+                                    own->request.text.length, &error);
     if (!status)
         return mailbox_post(control, handle->operation, &posted);
     exchange_free(&posted);
@@ -118,7 +124,7 @@ static int open_command(struct control *control, struct control_handle *handle)
 static void read_command(struct control *control, struct control_handle *handle,
                          struct control_read read)
 {
-    int status = handle->exchange.intake.text.length ? start_line(control, handle) : 0;
+    int status = handle->exchange.request.text.length ? start_line(control, handle) : 0;
     if (status && !handle->exchange.answer)
         read.reply(read.request, NULL, status);
     else

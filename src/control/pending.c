@@ -5,7 +5,11 @@
 #include "base/clock.h"
 #include "control/record.h"
 
-/* Returns 1 if the write is for the draft, which is then the caller's until end_write(). */
+/*
+ * Call under control->lock. Returns 1 if the data belongs to the draft, which the caller may then
+ * use without the lock until end_write(). Returns 0 for blanks after a complete request, and
+ * otherwise a negative errno.
+ */
 static int begin_write(struct record *record, const char *data, size_t length)
 {
     if (record->state == RECORD_STARTED)
@@ -34,20 +38,20 @@ static int start(struct control *control, const struct job_order *order, struct 
     return status == -EAGAIN ? -EBUSY : status;
 }
 
-/* -EAGAIN if the request is not whole yet. */
+/* Adds the data to the draft and starts the job. Returns -EAGAIN if the request is incomplete. */
 static int take_text(struct control *control, struct control_handle *handle, const char *data,
                      size_t length, struct job **job, struct error *error)
 {
     struct draft *draft = &handle->record->draft;
-    if (draft->intake.text.length + length > JSON_REQUEST_MIB * MIB)
+    if (draft->request.text.length + length > JSON_REQUEST_MIB * MIB)
         return error_set(error, -E2BIG, "the request is over the limit of %d MiB; split it",
                          JSON_REQUEST_MIB);
     struct buf words = {0};
     struct job_order order = {
         .words = &words, .caller = &handle->exchange.caller, .name = handle->record->id};
-    int status = intake_add(&draft->intake, data, length, error);
+    int status = request_buffer_add(&draft->request, data, length, error);
     if (!status)
-        status = json_request_parse(&draft->scanner, &draft->intake.text, &order.operation, &words,
+        status = json_request_parse(&draft->scanner, &draft->request.text, &order.operation, &words,
                                     error);
     if (!status)
         status = start(control, &order, job, error);
@@ -60,7 +64,7 @@ static void end_write(struct record *record, int status, struct job *job, const 
     record->state = status == -EAGAIN ? RECORD_DRAFT : status ? RECORD_REFUSED : RECORD_STARTED;
     if (record->state == RECORD_DRAFT)
         return;
-    intake_clear(&record->draft.intake);
+    request_buffer_clear(&record->draft.request);
     record->draft.scanner = (struct json_scanner){0};
     record->touched = clock_now();
     record->status = status;
@@ -91,7 +95,7 @@ static void close_request(struct control *control, struct control_handle *handle
     struct record *record = handle->record;
     if (record->state != RECORD_DRAFT || record->forgotten)
         return;
-    if (!record->draft.intake.text.length) {
+    if (!record->draft.request.text.length) {
         record_forget(control, record);
         return;
     }

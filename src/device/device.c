@@ -1,4 +1,4 @@
-/* Opening and closing a device, and what it says of itself. */
+/* Opening and closing a device, and its description and statistics. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -67,8 +67,8 @@ static int create_staging(struct device *device, struct error *error)
     if (!memory)
         return no_pinned_memory(device->cards[0], error);
     staging_pool_init(&device->staging, memory);
-    pthread_mutex_init(&device->crossing_lock, NULL);
-    device->crossing = memory + STAGING_POOL_BYTES;
+    pthread_mutex_init(&device->between_cards_lock, NULL);
+    device->between_cards = memory + STAGING_POOL_BYTES;
     return 0;
 }
 
@@ -154,7 +154,7 @@ bool device_blob_poisoned(struct device *device, struct device_blob blob)
 
 static void add_stats(struct device_stats *stats, struct card *card)
 {
-    /* So that writes which have returned are counted. */
+    /* Drain the queue, so that every write that has returned to its caller is counted. */
     queue_wait(card, card->queue.appended);
     stats->reserved_bytes += card->capacity + card->scratch_bytes;
     stats->bytes_to_device += card->bytes_to_device.exact;
@@ -165,7 +165,7 @@ static void add_stats(struct device_stats *stats, struct card *card)
     stats->errors += card->errors;
     stats->arenas += card->arena_count;
     stats->slabs += card->slab_count;
-    stats->lost = !guards_hold(card) || stats->lost;
+    stats->lost = !guards_intact(card) || stats->lost;
 }
 
 struct device_stats device_stats(struct device *device)

@@ -1,11 +1,17 @@
-/* The queue of operations: appending, taking turns as the driver, and completing. */
+/*
+ * The queue of operations: appending, taking turns as the submitter, and completing. See struct
+ * queue.
+ */
 #include <errno.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "device/guard.h"
 
-/* How long a waiter, or the driver, spins. Sleeping and waking cost about as much. */
+/*
+ * How long a waiter or the submitter spins before it sleeps. Sleeping and waking cost about as
+ * much.
+ */
 #define SPIN_TIME (100 * MICROSECOND)
 
 int queue_init(struct card *card)
@@ -19,7 +25,7 @@ int queue_init(struct card *card)
     return 0;
 }
 
-/* Completing, as the driver */
+/* Completing; for the submitter only */
 
 static void mark(struct card *card, const struct op *op, bool poisoned)
 {
@@ -32,7 +38,7 @@ static void mark(struct card *card, const struct op *op, bool poisoned)
 static void complete_op(struct card *card, const struct op *op, bool failed)
 {
     struct poison *poison = &card->poison;
-    failed = failed || op->spoils;
+    failed = failed || op->poisons;
     if (op->kind == OP_READ) {
         failed = failed || poison_touches(poison, op->address, op->length);
         if (op->gathered)
@@ -70,7 +76,7 @@ static bool batch_is_done(const struct op *first)
            state <= CL_COMPLETE;
 }
 
-/* Waits for the oldest batch that is with the driver. */
+/* Waits for the oldest submitted batch, and completes its operations. */
 static void complete_batch(struct card *card)
 {
     struct queue *queue = &card->queue;
@@ -87,19 +93,19 @@ static void complete_batch(struct card *card)
         }
         cl_check(card, clReleaseEvent(first->events[i]), "clReleaseEvent");
     }
-    failed = !guards_hold(card) || failed;
+    failed = !guards_intact(card) || failed;
     uint64_t end = position + first->batch_ops;
     for (; position < end; position++)
         complete_op(card, queue_op(card, position), failed);
     queue->completed = end;
-    pulse_send(&queue->progress);
+    eventcount_signal(&queue->progress);
 }
 
-/* Driving */
+/* Acting as the submitter */
 
-static bool try_drive(struct queue *queue)
+static bool try_become_submitter(struct queue *queue)
 {
-    return !atomic_load(&queue->driving) && !atomic_exchange(&queue->driving, true);
+    return !atomic_load(&queue->has_submitter) && !atomic_exchange(&queue->has_submitter, true);
 }
 
 static void submit_all(struct card *card)
@@ -115,31 +121,37 @@ static void submit_all(struct card *card)
         else
             complete_batch(card);
     }
-    /* If this fails, waiting flushes again and reports each command's own fate. */
+    /* If this fails, the later wait flushes again and reports each command's own status. */
     cl_check(card, clFlush(card->commands), "clFlush");
 }
 
-/* Whoever found the role taken counts on its holder to submit what is urgent. */
-static void stop_driving(struct card *card)
+/*
+ * Gives up the role of submitter. A thread that found the role taken relies on its holder to submit
+ * whatever is urgent, so that is checked again after each release.
+ */
+static void stop_submitting(struct card *card)
 {
     struct queue *queue = &card->queue;
     for (;;) {
-        queue->driving = false;
-        if (queue->urgent <= queue->submitted || !try_drive(queue))
+        queue->has_submitter = false;
+        if (queue->urgent <= queue->submitted || !try_become_submitter(queue))
             break;
         submit_all(card);
     }
-    pulse_send(&queue->progress);
+    eventcount_signal(&queue->progress);
 }
 
-/* A CPU device needs the processor itself. */
+/* There is no spinning on a CPU device, which needs the processor for the work itself. */
 static uint64_t spin_deadline(const struct card *card)
 {
     return clock_now() + (card->info.gpu ? SPIN_TIME : 0);
 }
 
-/* Keeps submitting for others meanwhile, so that the device is not left idle between batches. */
-static void drive_until(struct card *card, uint64_t ticket)
+/*
+ * Completes the operations before `ticket`. Meanwhile it keeps submitting those of other threads,
+ * so that the device is not left idle between batches.
+ */
+static void submit_until(struct card *card, uint64_t ticket)
 {
     struct queue *queue = &card->queue;
     uint64_t spin_until = spin_deadline(card);
@@ -157,12 +169,12 @@ void queue_wait(struct card *card, uint64_t ticket)
     struct queue *queue = &card->queue;
     uint64_t spin_until = 0;
     for (;;) {
-        uint32_t seen = pulse_read(&queue->progress);
+        uint32_t seen = eventcount_read(&queue->progress);
         if (queue->completed >= ticket)
             return;
-        if (try_drive(queue)) {
-            drive_until(card, ticket);
-            stop_driving(card);
+        if (try_become_submitter(queue)) {
+            submit_until(card, ticket);
+            stop_submitting(card);
             return;
         }
         if (!spin_until)
@@ -170,20 +182,20 @@ void queue_wait(struct card *card, uint64_t ticket)
         if (clock_now() < spin_until)
             sync_relax();
         else
-            pulse_wait(&queue->progress, seen);
+            eventcount_wait(&queue->progress, seen);
     }
 }
 
 void queue_kick(struct card *card)
 {
     struct queue *queue = &card->queue;
-    if (queue->urgent <= queue->submitted || !try_drive(queue))
+    if (queue->urgent <= queue->submitted || !try_become_submitter(queue))
         return;
     submit_all(card);
     /* Takes back staging buffers while they are still in the processor's cache. */
     while (queue->completed < queue->submitted && batch_is_done(queue_op(card, queue->completed)))
         complete_batch(card);
-    stop_driving(card);
+    stop_submitting(card);
 }
 
 void queue_flush(struct card *card)
@@ -197,7 +209,11 @@ void queue_flush(struct card *card)
 
 /* Appending */
 
-/* Where the next small write goes: unbroken, and aligned as its address is, for the kernel. */
+/*
+ * Where in the merge ring the next small write goes. It must not wrap around the ring's end, and
+ * must have the same alignment modulo 16 as its destination, so that the scatter kernel can copy
+ * vectors.
+ */
 static uint64_t merge_position(const struct queue *queue, const struct op *op)
 {
     uint64_t position = queue->merge_head + (op->address - queue->merge_head) % 16;
@@ -206,7 +222,10 @@ static uint64_t merge_position(const struct queue *queue, const struct op *op)
     return position;
 }
 
-/* With `small`, those bytes are copied to the merge ring. Returns false if a ring is full. */
+/*
+ * See queue_append(). Returns false if the queue or the merge ring is full. The caller holds
+ * append_lock.
+ */
 static bool try_append(struct card *card, struct op *op, const void *small)
 {
     struct queue *queue = &card->queue;
@@ -224,9 +243,13 @@ static bool try_append(struct card *card, struct op *op, const void *small)
     queue->appended = ++position;
     if (op->wait)
         op->wait->tickets[card->index] = position;
-    /* What is decompressed is used by a later operation, and the more in one launch the better. */
-    bool patient = small || op->kind == OP_ZERO;
-    if (op->kind != OP_DECOMPRESS && (!patient || position - queue->submitted >= MOVE_PIECES))
+    /*
+     * Small writes and zeroing are held back for merging until there are MOVE_PIECES operations. A
+     * decompression is never urgent: a later operation will use its result, and the more blobs in
+     * one launch the better.
+     */
+    bool can_wait = small || op->kind == OP_ZERO;
+    if (op->kind != OP_DECOMPRESS && (!can_wait || position - queue->submitted >= MOVE_PIECES))
         queue->urgent = position;
     return true;
 }

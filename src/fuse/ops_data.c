@@ -9,15 +9,18 @@
 #include "fuse/ops.h"
 #include "fuse/wire.h"
 
-/* The reply to copy_file_range has 32 bits for its count. Whole chunks keep the next one lined up.
+/*
+ * The reply to copy_file_range has 32 bits for its count. The limit is a whole number of chunks, so
+ * that the caller's next copy is aligned as this one was.
  */
 #define MAX_COPY_BYTES (2 * GIB)
 
-/* The kernel's own, which only root can raise. */
+/* The kernel's default read-ahead, which only root can raise. */
 #define SHORT_READ_AHEAD_BYTES (128 * KIB)
 
+/* How long a change may wait for room: until its request is interrupted, or the workers end. */
 #define UNTIL_INTERRUPT(req) (&(struct fs_cancel_check){request_interrupted, req})
-#define UNTIL_STOP(daemon) (&(struct fs_cancel_check){is_stopping, daemon})
+#define UNTIL_STOP(daemon) (&(struct fs_cancel_check){have_workers_ended, daemon})
 
 static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
                     struct fuse_file_info *info)
@@ -34,7 +37,11 @@ static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
         reply_status(req, -EINVAL);
         return;
     }
-    if (!direct && !handle_reads(handle)) { /* posix_fadvise; only readers may fill pages */
+    /*
+     * posix_fadvise() can start a read-ahead through a write-only descriptor. Eviction relies on
+     * only readers filling pages; see cache_worker_may_invalidate().
+     */
+    if (!direct && !handle_reads(handle)) {
         reply_status(req, -EBADF);
         return;
     }
@@ -45,7 +52,10 @@ static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
     if (!direct)
         cache_note_read(daemon->cache, handle, (uint64_t)offset, size);
 
-    /* A long read-ahead and the pieces of a large O_DIRECT call keep the link busy themselves. */
+    /*
+     * The store need not fetch ahead for a long read-ahead or for the pieces of a large O_DIRECT
+     * call, which keep the link to the device busy themselves.
+     */
     bool one_of_many =
         direct ? !handle->direct && size == STAGING_BYTES : size != SHORT_READ_AHEAD_BYTES;
     struct stream_read read = {
@@ -73,14 +83,14 @@ static void reply_written(fuse_req_t req, ssize_t result)
     reply_count(req, result);
 }
 
-static bool is_stopping(void *daemon)
+static bool have_workers_ended(void *daemon)
 {
     return workers_ended(((struct daemon *)daemon)->workers);
 }
 
 /*
- * The kernel ignores a short count and never sends the pages again. So a chunk that is refused does
- * not keep those after it out. Returns the first error.
+ * Stores `part` of a write-back. The kernel ignores a short count and never sends the pages again,
+ * so after a chunk is refused, the chunks that follow it are still tried. Returns the first error.
  */
 static int store_pages(struct daemon *daemon, struct handle *handle, const struct fs_write *pages,
                        struct byte_range part)
@@ -105,7 +115,10 @@ static int store_pages(struct daemon *daemon, struct handle *handle, const struc
     return status;
 }
 
-/* These three reply, now or later, and return what with. */
+/*
+ * The three kinds of WRITE. Each function sends the reply, now or later, and returns the count or
+ * the negative errno that the reply carries.
+ */
 
 static ssize_t write_back(fuse_req_t req, struct handle *handle, const struct fs_write *pages)
 {
@@ -117,7 +130,7 @@ static ssize_t write_back(fuse_req_t req, struct handle *handle, const struct fs
     int after =
         store_pages(daemon, handle, pages, (struct byte_range){max_u64(hole.end, start), end});
     ssize_t result = before ? before : after ? after : (ssize_t)pages->length;
-    cache_end_write_back(daemon->cache, handle, (struct cache_answer){req, result, reply_written});
+    cache_end_write_back(daemon->cache, handle, (struct cache_reply){req, result, reply_written});
     return result;
 }
 
@@ -125,25 +138,25 @@ static ssize_t write_through(fuse_req_t req, struct handle *handle, struct fs_wr
 {
     struct daemon *daemon = daemon_of(req);
     write->shown = cache_begin_write(daemon->cache, handle, write->offset, write->length);
-    drop_privileges(req, handle->inode, wire_request()->drops_setid);
+    remove_file_privileges(req, handle->inode, wire_request()->clears_setid);
     ssize_t result = fs_write(daemon->fs, handle->inode, write,
                               write->shown ? UNTIL_STOP(daemon) : UNTIL_INTERRUPT(req));
-    cache_end_write(daemon->cache, handle, (struct cache_answer){req, result, reply_written});
+    cache_end_write(daemon->cache, handle, (struct cache_reply){req, result, reply_written});
     return result;
 }
 
 static ssize_t write_direct(fuse_req_t req, struct handle *handle, const struct fs_write *write)
 {
     struct daemon *daemon = daemon_of(req);
-    workers_note_arrival();
-    drop_privileges(req, handle->inode, wire_request()->drops_setid);
+    workers_mark_recorded();
+    remove_file_privileges(req, handle->inode, wire_request()->clears_setid);
     ssize_t result = fs_write(daemon->fs, handle->inode, write, UNTIL_INTERRUPT(req));
     /* The kernel turns a short count for one of several parallel pieces into EIO. */
-    if (daemon->options->async_dio && !handle->direct && result > 0 &&
-        (size_t)result < write->length)
+    bool parallel = handle->direct ? handle->flags & O_DIRECT : daemon->options->async_dio;
+    if (parallel && result > 0 && (size_t)result < write->length)
         result = -ENOSPC;
     cache_end_direct_write(daemon->cache, handle, write->offset, write->length,
-                           (struct cache_answer){req, result, reply_written});
+                           (struct cache_reply){req, result, reply_written});
     return result;
 }
 
@@ -174,7 +187,7 @@ static void op_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t si
     trace_timed(path, result > 0 ? (uint64_t)result : 0, started);
 }
 
-/* The open file. For one of the control directory, it replies with that status and gives NULL. */
+/* Returns the file's handle. For a control file, replies with `control_status` and returns NULL. */
 static struct handle *file_or_reply(fuse_req_t req, fuse_ino_t ino,
                                     const struct fuse_file_info *info, int control_status)
 {
@@ -192,7 +205,7 @@ static void op_fsync(fuse_req_t req, fuse_ino_t ino, int data_only, struct fuse_
         return;
     struct daemon *daemon = daemon_of(req);
     int status = fs_sync(daemon->fs, handle->inode);
-    cache_end_sync(daemon->cache, handle, (struct cache_answer){req, status, reply_status});
+    cache_end_sync(daemon->cache, handle, (struct cache_reply){req, status, reply_status});
 }
 
 static void op_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t offset, off_t length,
@@ -202,7 +215,7 @@ static void op_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t offset,
     if (!handle)
         return;
     struct daemon *daemon = daemon_of(req);
-    drop_privileges(req, handle->inode, fuse_req_ctx(req)->uid != 0);
+    remove_file_privileges(req, handle->inode, fuse_req_ctx(req)->uid != 0);
     bool clears = mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE);
     int status = clears ? cache_begin_punch(daemon->cache, handle, (uint64_t)offset) : 0;
     if (status) {
@@ -214,7 +227,7 @@ static void op_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t offset,
                           UNTIL_INTERRUPT(req), &cleared);
     if (clears)
         cache_end_punch(daemon->cache, handle, cleared,
-                        (struct cache_answer){req, status, reply_status});
+                        (struct cache_reply){req, status, reply_status});
     else
         reply_status(req, status);
 }
@@ -224,7 +237,10 @@ static void op_copy_file_range(fuse_req_t req, fuse_ino_t from_ino, off_t from_o
                                struct fuse_file_info *to_info, size_t length, int flags)
 {
     (void)flags;
-    /* Not EOPNOTSUPP: the kernel's own fall-back would copy nothing from a file whose size is 0. */
+    /*
+     * A control file gets EINVAL. With EOPNOTSUPP the kernel would make the copy itself, and would
+     * copy nothing, because the file reports a size of 0.
+     */
     struct handle *from = file_or_reply(req, from_ino, from_info, -EINVAL);
     struct handle *to = from ? file_or_reply(req, to_ino, to_info, -EINVAL) : NULL;
     if (!to)
@@ -234,7 +250,7 @@ static void op_copy_file_range(fuse_req_t req, fuse_ino_t from_ino, off_t from_o
     ssize_t result = cache_begin_copy(daemon->cache, to, (uint64_t)to_offset, length);
     if (!result) {
         to->written = true;
-        drop_privileges(req, to->inode, fuse_req_ctx(req)->uid != 0);
+        remove_file_privileges(req, to->inode, fuse_req_ctx(req)->uid != 0);
         result = fs_copy(daemon->fs, to->inode, (uint64_t)to_offset, from->inode,
                          (uint64_t)from_offset, length, UNTIL_INTERRUPT(req));
         cache_end_bypass(daemon->cache, to);

@@ -1,11 +1,14 @@
 /*
  * The threads that take requests from the kernel.
  *
- * Waking a thread costs more than most requests do, so a worker that has finished one polls for the
- * next for a moment, and while any does the kernel is not asked to wake the sleepers. A sleeper is
- * called when a request is bulky or others are already waiting. A handler may also block when
- * nobody expected it to: a timer, which runs only while some worker is awake, covers that.
+ * Waking a thread costs more than most requests do. So a worker that has finished a request polls
+ * briefly for the next, and while any worker polls, /dev/fuse is disarmed in the epoll set on which
+ * the others sleep. It is armed again when a request is bulky or when requests are queueing up. A
+ * handler may also block unexpectedly while it is disarmed, so a timer, which runs only while some
+ * worker is awake, arms it too.
  */
+#include "fuse/workers.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -33,20 +36,23 @@ struct workers {
     int fuse_fd, epoll_fd, timer_fd, end_fd;
     unsigned max_polling;
     atomic_bool ended;
-    atomic_bool armed;        /* a hint: a request may wake a sleeper */
-    _Atomic unsigned polling; /* a bit for each worker */
-    _Atomic unsigned numbered;
-    _Atomic uint64_t last_asked;
+    atomic_bool armed;        /* a hint that the next request will wake a sleeper */
+    _Atomic unsigned polling; /* a bit for each worker that is polling */
+    _Atomic unsigned next_number;
+    _Atomic uint64_t last_poll;
     _Atomic unsigned awake;
 
     pthread_mutex_t timer_lock;
     bool timer_runs;
 
-    /* Odd from before a worker's read until its request, if it got one, is noted. */
-    struct arrivals {
+    /*
+     * A counter for each worker. It is odd from just before the worker reads /dev/fuse until the
+     * request, if there was one, is marked by workers_mark_recorded().
+     */
+    struct sequence {
         _Atomic uint64_t count;
-        char apart[120]; /* from the others' cache lines */
-    } arrivals[WORKER_COUNT];
+        char padding[120]; /* keeps each counter in a cache line of its own */
+    } sequences[WORKER_COUNT];
 
     size_t thread_count;
     pthread_t threads[WORKER_COUNT];
@@ -62,25 +68,25 @@ struct worker {
 };
 
 static _Thread_local struct staging *current_staging;
-static _Thread_local struct arrivals *own_arrivals;
+static _Thread_local struct sequence *own_sequence;
 
 struct staging *workers_staging(void)
 {
     return current_staging;
 }
 
-void workers_note_arrival(void)
+void workers_mark_recorded(void)
 {
-    if (own_arrivals && own_arrivals->count % 2)
-        own_arrivals->count++;
+    if (own_sequence && own_sequence->count % 2)
+        own_sequence->count++;
 }
 
-void workers_await_arrivals(struct workers *workers)
+void workers_await_recorded(struct workers *workers)
 {
     for (size_t i = 0; i < WORKER_COUNT; i++) {
-        uint64_t count = workers->arrivals[i].count;
+        uint64_t count = workers->sequences[i].count;
         uint64_t spin_until = count % 2 ? clock_now() + MAX_POLL_TIME : 0;
-        while (count % 2 && workers->arrivals[i].count == count) {
+        while (count % 2 && workers->sequences[i].count == count) {
             if (clock_now() < spin_until)
                 sched_yield();
             else
@@ -93,7 +99,7 @@ void workers_await_backlog(struct workers *workers)
 {
     while (!workers->ended && poll(&(struct pollfd){workers->fuse_fd, POLLIN, 0}, 1, 0))
         clock_sleep(MIN_POLL_TIME);
-    workers_await_arrivals(workers);
+    workers_await_recorded(workers);
 }
 
 static void end_all(struct workers *pool)
@@ -111,7 +117,7 @@ static char *message_of(const struct worker *worker)
 static bool try_receive(struct worker *worker)
 {
     worker->started = clock_now();
-    own_arrivals->count++;
+    own_sequence->count++;
     ssize_t length =
         read(worker->pool->fuse_fd, message_of(worker), STAGING_BYTES + STAGING_MARGIN);
     if (length < 0 && errno != EAGAIN && errno != EINTR && errno != ENOENT) {
@@ -120,12 +126,12 @@ static bool try_receive(struct worker *worker)
         end_all(worker->pool);
     }
     if (length <= 0)
-        workers_note_arrival();
+        workers_mark_recorded();
     worker->length = length > 0 ? (size_t)length : 0;
     return length > 0;
 }
 
-/* Armed, the next request wakes one sleeper, and that disarms it. */
+/* While /dev/fuse is armed, the next request wakes one sleeping worker, which disarms it. */
 static void set_armed(struct workers *pool, bool armed)
 {
     struct epoll_event event = {.events = EPOLLONESHOT | (armed ? EPOLLIN : 0),
@@ -137,7 +143,7 @@ static void set_armed(struct workers *pool, bool armed)
     }
 }
 
-static void call_for_help(struct workers *pool)
+static void arm_unless_polled(struct workers *pool)
 {
     if (!pool->polling)
         set_armed(pool, true);
@@ -156,22 +162,22 @@ static void update_timer(struct workers *pool)
     pthread_mutex_unlock(&pool->timer_lock);
 }
 
-static bool senior_polls(const struct worker *worker)
+static bool lower_worker_polls(const struct worker *worker)
 {
     return worker->pool->polling & (worker->bit - 1);
 }
 
 /*
- * The poller with the lowest number does the asking, so that at low load one worker with warm
- * caches takes every request and the others time out. They step in when it is held up, as by a long
- * copy.
+ * Whether this polling worker should read /dev/fuse now. Normally only the poller with the lowest
+ * number does, so that at low load one worker with warm caches takes every request and the others
+ * time out. Another steps in when that worker is held up, for example by a long copy.
  */
 static bool takes_turn(struct worker *worker, uint64_t now)
 {
     struct workers *pool = worker->pool;
-    if (senior_polls(worker) && now < pool->last_asked + STAND_BY_TIME)
+    if (lower_worker_polls(worker) && now < pool->last_poll + STAND_BY_TIME)
         return false;
-    atomic_store_explicit(&pool->last_asked, now, memory_order_relaxed);
+    atomic_store_explicit(&pool->last_poll, now, memory_order_relaxed);
     return true;
 }
 
@@ -204,7 +210,7 @@ static bool sleep_once(struct workers *pool)
         return true;
     uint64_t ticks;
     if (read(pool->timer_fd, &ticks, sizeof ticks) > 0 && pool->awake)
-        call_for_help(pool);
+        arm_unless_polled(pool);
     else
         update_timer(pool);
     return false;
@@ -217,7 +223,7 @@ static void sleep_for_request(struct worker *worker)
         device_flush(pool->daemon->device);
     if (--pool->awake == 0)
         wire_count_withdrawn(&pool->awake);
-    call_for_help(pool);
+    arm_unless_polled(pool);
     while (!sleep_once(pool))
         continue;
     pool->armed = false;
@@ -230,24 +236,24 @@ static void handle_request(struct worker *worker, bool was_waiting)
     struct daemon *daemon = worker->pool->daemon;
     wire_receive(message_of(worker));
     if (!wire_request()->ordered)
-        workers_note_arrival();
+        workers_mark_recorded();
     if (was_waiting || wire_request()->bulky)
-        call_for_help(worker->pool);
+        arm_unless_polled(worker->pool);
 
     current_staging = worker->staging;
     fuse_session_process_buf(daemon->session,
                              &(struct fuse_buf){.mem = message_of(worker), .size = worker->length});
-    workers_note_arrival();
+    workers_mark_recorded();
     if (fuse_session_exited(daemon->session))
         end_all(worker->pool);
 
-    /* After the reply, so that the driver's time passes while the caller is waking up. */
+    /* Submit queued work after the reply, so that the driver runs while the caller wakes up. */
     device_kick(daemon->device);
     if (staging_in_flight(worker->staging)) {
         staging_put(worker->staging);
         worker->staging = device_staging(daemon->device);
     }
-    /* A caller that moves much data also takes longer to come back. */
+    /* A caller that moves much data takes longer to send its next request, so poll longer. */
     worker->poll_time =
         clamp_u64(2 * (clock_now() - worker->started), MIN_POLL_TIME, MAX_POLL_TIME);
 }
@@ -255,21 +261,21 @@ static void handle_request(struct worker *worker, bool was_waiting)
 static void *work(void *argument)
 {
     struct workers *pool = argument;
-    unsigned number = pool->numbered++;
+    unsigned number = pool->next_number++;
     struct worker worker = {
         .pool = pool, .bit = 1U << number, .staging = device_staging(pool->daemon->device)};
-    own_arrivals = &pool->arrivals[number];
-    bool rested = true;
+    own_sequence = &pool->sequences[number];
+    bool just_woke = true;
     pool->awake++;
     update_timer(pool);
     while (!pool->ended) {
-        bool at_once = (rested || !senior_polls(&worker)) && try_receive(&worker);
-        bool found = at_once || (!rested && poll_for_request(&worker));
+        bool at_once = (just_woke || !lower_worker_polls(&worker)) && try_receive(&worker);
+        bool found = at_once || (!just_woke && poll_for_request(&worker));
         if (found)
-            handle_request(&worker, at_once && !rested);
+            handle_request(&worker, at_once && !just_woke);
         else
             sleep_for_request(&worker);
-        rested = !found;
+        just_woke = !found;
     }
     staging_put(worker.staging);
     return NULL;

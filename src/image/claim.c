@@ -9,7 +9,7 @@
 
 #define POLL_MILLISECONDS 20
 
-/* umount returns before the daemon has learnt of it. */
+/* How long a holder may still look mounted: umount returns before the daemon has learnt of it. */
 #define UNMOUNT_GRACE (2 * SECOND)
 
 static bool lies_in(const char *path, const char *directory)
@@ -49,7 +49,10 @@ static int await_lock(const char *path, bool read_only, int signal_fd, struct im
         if (poll(&(struct pollfd){signal_fd, POLLIN, 0}, 1, POLL_MILLISECONDS) == 1)
             return error_set(error, -EINTR, "stopped while waiting for image %.400s", path);
     }
-    /* Whoever cannot write there cannot harm the image either. */
+    /*
+     * A read-only mount that cannot make the lock file cannot harm the image either, so needs no
+     * lock.
+     */
     if (!status || (read_only && (status == -EROFS || status == -EACCES)))
         return 0;
     return error_set(error, status,
@@ -58,8 +61,8 @@ static int await_lock(const char *path, bool read_only, int signal_fd, struct im
                      path, strerror(-status));
 }
 
-int image_claim(const struct options *options, const char *mountpoint, int signal_fd, char **path,
-                struct image_lock *lock, struct error *error)
+int image_acquire(const struct options *options, const char *mountpoint, int signal_fd, char **path,
+                  struct image_lock *lock, struct error *error)
 {
     *path = newfile_real_path(options->image);
     if (!*path) {
@@ -90,7 +93,7 @@ int image_await_save(const char *path, const struct image_watch *watch, struct e
         }
         clock_sleep(POLL_MILLISECONDS * MILLISECOND);
     }
-    if (!image_watch_cut_off(watch))
+    if (!image_watch_holder_died(watch))
         return 0;
     return error_set(error, -EIO,
                      "the daemon, with pid %ld, was killed or crashed: image %.400s is whole, but "

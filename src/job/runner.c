@@ -16,7 +16,7 @@ static const struct job_type *type_of(const struct job *job)
     return job->jobs->type_of(job->request.operation);
 }
 
-/* Coming and going */
+/* Creating and releasing */
 
 static struct job *create(struct jobs *jobs, const struct operation *operation)
 {
@@ -42,16 +42,16 @@ static struct job *create(struct jobs *jobs, const struct operation *operation)
 static int admit(struct job *job, struct error *error)
 {
     struct jobs *jobs = job->jobs;
-    job->place = claim_begin(&jobs->quota, job->caller.uid,
-                             type_of(job)->reads_files ? QUOTA_JOBS : QUOTA_REPORTS);
-    job->kept_place = claim_begin(&jobs->quota, job->caller.uid, QUOTA_KEPT_JOBS);
+    job->job_slot = claim_begin(&jobs->quota, job->caller.uid,
+                                type_of(job)->reads_files ? QUOTA_JOBS : QUOTA_REPORTS);
+    job->kept_slot = claim_begin(&jobs->quota, job->caller.uid, QUOTA_KEPT_JOBS);
     job->lists = claim_begin(&jobs->quota, job->caller.uid, QUOTA_LIST_BYTES);
     job->directories = claim_begin(&jobs->quota, job->caller.uid, QUOTA_LIST_BYTES);
     job->result = claim_begin(&jobs->quota, job->caller.uid, QUOTA_RESULT_BYTES);
     job->lines = claim_begin(&jobs->quota, job->caller.uid, QUOTA_LINE_BYTES);
-    int status = claim_set(&job->kept_place, job->name != NULL, error);
+    int status = claim_set(&job->kept_slot, job->name != NULL, error);
     if (!status)
-        status = claim_set(&job->place, 1, error);
+        status = claim_set(&job->job_slot, 1, error);
     if (status)
         return status;
     job->admitted = true;
@@ -63,8 +63,8 @@ static void put(struct job *job)
 {
     if (--job->references)
         return;
-    claim_drop(&job->place);
-    claim_drop(&job->kept_place);
+    claim_drop(&job->job_slot);
+    claim_drop(&job->kept_slot);
     claim_drop(&job->result);
     if (job->admitted)
         registry_remove(job);
@@ -95,22 +95,22 @@ void job_close(struct job *job)
 
 /* Running */
 
-/* grep's "nothing found" is below its failure status. */
+/* An exit status below the failure status, such as grep's "nothing found", counts as success. */
 static enum job_state outcome(struct job *job, int status)
 {
     if (status)
         return status == -ECANCELED ? JOB_CANCELLED : JOB_FAILED;
     if (job->exit_status < job->request.operation->failure_status)
         return JOB_DONE;
-    if (!*job->verdict.text)
-        error_format(&job->verdict, "it ended with status %d; the result says why",
+    if (!*job->final_error.text)
+        error_format(&job->final_error, "it ended with status %d; the result says why",
                      job->exit_status);
     return JOB_FAILED;
 }
 
 /*
- * With a `status`, `job->verdict` says why. Lets go of the files first: whoever sees the end of the
- * answer may count on their room.
+ * Ends the job. If `status` is an error, `job->final_error` must say why. The view is released
+ * first, because a client that sees the end of the answer may count on the space that it held.
  */
 static void end(struct job *job, int status)
 {
@@ -122,12 +122,12 @@ static void end(struct job *job, int status)
     claim_drop(&job->lines);
     claim_drop(&job->directories);
     if (job->name)
-        claim_drop(&job->place);
+        claim_drop(&job->job_slot);
     job->ended = clock_now();
     job->state = outcome(job, status);
     if (!job->cause)
         job->cause = status;
-    job_end_output(job, status ? job->verdict.text : NULL);
+    job_end_output(job, status ? job->final_error.text : NULL);
     request_free(&job->request);
 }
 
@@ -162,8 +162,9 @@ static void *run(void *argument)
     job->ran_on = type_of(job)->uses_kernels ? job_device_type(job) : "host";
     job_begin_output(job);
     int status = type_of(job)->run(job);
-    if (status && job_stopped(job) != -EFBIG) /* a result past its limit has said why */
-        error_format(&job->verdict, "%s", explain(job, status));
+    /* A result past its limit has been explained already. */
+    if (status && job_stopped(job) != -EFBIG)
+        error_format(&job->final_error, "%s", explain(job, status));
     if (job_reserve_result(job))
         status = -EFBIG;
     if (status)
@@ -251,7 +252,7 @@ static int take_view(struct job *job, const struct job_order *order, struct erro
     return status ? error_no_memory(error) : 0;
 }
 
-/* The first path's error, if every path has one. */
+/* Returns the first path's error if every path has an error, and otherwise 0. */
 static int nothing_readable(const struct view *view)
 {
     if (!view || view->descended || !view->count)
@@ -262,8 +263,8 @@ static int nothing_readable(const struct view *view)
     return view->entries[0].error;
 }
 
-/* Adds up the work, and charges the memory that describes it to the user. */
-static int weigh(struct job *job, struct error *error)
+/* Sets `total_bytes`, and charges the user for the memory of the arguments and the file list. */
+static int account_work(struct job *job, struct error *error)
 {
     uint64_t total = 0, bytes = job->request.words.length + job->request.loaded_bytes;
     for (size_t i = 0; job->view && i < job->view->count; i++) {
@@ -305,14 +306,14 @@ static int prepare(struct job *job, const struct job_order *order, struct error 
         status = type->prepare(job, error);
     if (!status && type->reads_files)
         status = take_view(job, order, error);
-    return status ? status : weigh(job, error);
+    return status ? status : account_work(job, error);
 }
 
 static int refuse(struct job *job, int status, int exit_status, const char *message)
 {
     job->exit_status = exit_status;
     job_begin_output(job);
-    error_format(&job->verdict, "%s", message);
+    error_format(&job->final_error, "%s", message);
     end(job, status);
     return status;
 }
@@ -321,7 +322,7 @@ static int read_order(struct job *job, const struct job_order *order, struct err
 {
     job->privileged = jobs_privileged(job->jobs, order->caller->uid);
     job->framed = order->framed;
-    job->pipe.keeps = order->name != NULL;
+    job->pipe.keeps_bytes = order->name != NULL;
     if (caller_copy(&job->caller, order->caller) ||
         (order->name && !(job->name = strdup(order->name))))
         return error_no_memory(error);

@@ -1,4 +1,4 @@
-/* How jobs are getting on: the status of one, and the job that lists the others. */
+/* Reports on jobs: the status of one, and the `jobs` command, which lists them. */
 #include <stdio.h>
 #include <string.h>
 
@@ -26,7 +26,7 @@ bool job_succeeded(const struct job *job)
 
 const char *job_failure(const struct job *job)
 {
-    return job->state > JOB_DONE ? job->verdict.text : NULL;
+    return job->state > JOB_DONE ? job->final_error.text : NULL;
 }
 
 struct ctl_progress job_progress(const struct job *job)
@@ -49,14 +49,15 @@ static const char *source_of(const struct job *job)
 
 void job_print_status(const struct job *job, struct document *document)
 {
-    enum job_state state = job->state; /* first, so that the rest is at least as new */
+    /* Read first, so that the other fields are at least as new. */
+    enum job_state state = job->state;
     struct ctl_progress progress = job_progress(job);
     document_open_object(document, NULL);
     if (job->name)
         document_string(document, "id", job->name);
     document_string(document, "state", state_names[state]);
     if (state == JOB_FAILED)
-        document_string(document, "error", job->verdict.text);
+        document_string(document, "error", job->final_error.text);
     document_string(document, "operation", job->request.operation->name);
     document_string(document, "source", source_of(job));
     document_number(document, "uid", job->caller.uid);
@@ -79,7 +80,8 @@ static void print_row(const struct job *job, struct buf *out)
     buf_printf(out, ROW, state_names[state], job->request.operation->name, source_of(job), uid,
                share, size_format(progress.total_bytes).text, seconds);
     const char *name = job->name ? job->name : "-";
-    json_add_escaped(out, name, strlen(name)); /* another user's ID must not steer a terminal */
+    /* Another user chose this ID, and it must not send escape codes to a terminal. */
+    json_add_escaped(out, name, strlen(name));
     buf_add_char(out, '\n');
 }
 

@@ -50,7 +50,7 @@ struct answer {
     size_t read_bytes;
 };
 
-/* Makes sure that some bytes are there. */
+/* Reads more of the answer, unless the buffer still has unused bytes. */
 static int fill(struct answer *answer, struct error *error)
 {
     if (answer->start < answer->end)
@@ -112,7 +112,7 @@ static int receive_answer(struct answer *answer, struct error *error)
         status = take(answer, &exit_status, sizeof exit_status, error);
     int *cause = answer->listener->cause;
     uint8_t code = 0;
-    if (!status && cause && !*cause && frame.length > sizeof exit_status) {
+    if (!status && cause && !*cause) {
         status = take(answer, &code, sizeof code, error);
         *cause = -code;
     }

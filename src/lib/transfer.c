@@ -13,7 +13,7 @@
 #include "lib/registration.h"
 #include "lib/report.h"
 
-#define NO_DIRECT_WAY (-EMEDIUMTYPE)
+#define NO_DIRECT_PATH (-EMEDIUMTYPE)
 
 struct transfer {
     struct vramfs_memory *memory;
@@ -21,7 +21,7 @@ struct transfer {
     struct route route;
     int flags; /* of the file */
     int64_t moved;
-    bool direct, copied; /* some batch was */
+    bool direct, copied; /* whether any batch went directly, and whether any was copied */
     struct error error, reason;
 
     size_t count;
@@ -30,8 +30,9 @@ struct transfer {
 };
 
 /*
- * Stores to a mapping reach the daemon only when they are written back. A failure is told to each
- * descriptor once, so that of a writer must be passed on: its fsync() would now succeed.
+ * Stores to a mapping reach the daemon only when they are written back. The kernel reports a failed
+ * write-back only once to each descriptor, so one that a writer's descriptor gets here must be
+ * passed on: its fsync() would now succeed.
  */
 static int write_back(struct transfer *transfer)
 {
@@ -60,7 +61,7 @@ static int ask_daemon(struct transfer *transfer)
     if (result == -EAGAIN)
         result = TEMP_FAILURE_RETRY(fdatasync(transfer->route.fd)) ? -errno : call(transfer);
     if (result == -EAGAIN || result == -EBUSY)
-        return error_set(&transfer->reason, NO_DIRECT_WAY,
+        return error_set(&transfer->reason, NO_DIRECT_PATH,
                          "the file is in use, and the page cache may hold that part of it");
     return result < 0 ? copy_explain(result, transfer->writing, &transfer->error) : result;
 }
@@ -72,15 +73,15 @@ static int send_batch(struct transfer *transfer)
     for (int tries = 0; tries < 2; tries++) {
         if (!registration_begin(transfer->memory, transfer->route, &batch->token,
                                 &transfer->reason))
-            return NO_DIRECT_WAY;
+            return NO_DIRECT_PATH;
         int result = ask_daemon(transfer);
         registration_end(transfer->memory);
-        /* The device's number may have gone to another mount since. */
+        /* The device number may have been reused by another mount since we registered. */
         if (result != -ESTALE && result != -ENOTTY && result != -ENOSYS)
             return result;
         registration_forget(transfer->memory, transfer->route, &batch->token);
     }
-    return error_set(&transfer->reason, NO_DIRECT_WAY, "the daemon keeps forgetting the memory");
+    return error_set(&transfer->reason, NO_DIRECT_PATH, "the daemon keeps forgetting the memory");
 }
 
 static int flush_batch(struct transfer *transfer)
@@ -88,7 +89,7 @@ static int flush_batch(struct transfer *transfer)
     if (!transfer->count)
         return 0;
     int64_t moved = send_batch(transfer);
-    if (moved == NO_DIRECT_WAY) {
+    if (moved == NO_DIRECT_PATH) {
         for (size_t i = 0; i < transfer->count; i++)
             transfer->batch.ranges[i].memory_offset +=
                 transfer->route.part * transfer->memory->part_bytes;
@@ -176,7 +177,9 @@ static int move_all(struct transfer *transfer, const struct vramfs_range *ranges
         status = add_range(transfer, ranges[i]);
     if (!status)
         status = flush_batch(transfer);
-    /* The kernel has been told that the size is stale, but appends and mappings do not ask again.
+    /*
+     * The daemon has marked the kernel's copy of the file size as stale, but appends and mappings
+     * use it regardless. fstat() makes the kernel fetch the new size.
      */
     struct stat st;
     if (transfer->writing && transfer->direct && fstat(transfer->route.fd, &st) && !status)

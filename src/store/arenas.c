@@ -1,6 +1,6 @@
 /*
- * Taking memory from the device as an elastic volume needs it, or a fixed one that goes over its
- * size, and giving it back.
+ * Allocates arenas when an elastic volume needs them or a fixed volume goes over its size, and
+ * gives them back afterwards.
  */
 #include <stdlib.h>
 
@@ -8,9 +8,15 @@
 #include "base/trace.h"
 #include "store/reduction.h"
 
-#define MOST_ARENA_BYTES GIB /* of those that are taken here */
+#define MOST_ARENA_BYTES GIB /* the largest arena that this file allocates */
 #define ARENA_CHUNKS (MOST_ARENA_BYTES / CHUNK_BYTES)
-#define STEP_ARENAS 8 /* I/O waits for a step, and each looks at every placement */
+
+/*
+ * The most arenas to empty in one step. I/O waits during a step, and every step has to scan all
+ * placements.
+ */
+#define STEP_ARENAS 8
+
 #define REFUSAL_TIME (100 * MILLISECOND)
 
 void arenas_open(struct store *store, unsigned card, size_t first)
@@ -40,7 +46,9 @@ void arenas_init(struct store *store)
         arenas_open(store, card, 0);
 }
 
-/* Under store->growing. Borrowed arenas double, since each takes one of a limited number of slabs.
+/*
+ * The size of the next arena to add, or 0. Each borrowed arena doubles the borrowed total, since it
+ * uses up one of a limited number of slabs. The caller holds store->growing.
  */
 static uint64_t next_arena_bytes(const struct store *store, unsigned card)
 {
@@ -52,7 +60,10 @@ static uint64_t next_arena_bytes(const struct store *store, unsigned card)
     return min_u64(min_u64(bytes, room), device_arena_bytes(store->device));
 }
 
-/* Under store->growing, after the card's last arena has come or gone. */
+/*
+ * Updates store->borrowed after the card's last arena was added or released. The caller holds
+ * store->growing.
+ */
 static void count_borrowed(struct store *store, unsigned card, uint64_t taken, uint64_t given)
 {
     struct device_range last = {0};
@@ -75,7 +86,10 @@ void arenas_recount_borrowed(struct store *store, uint64_t capacity)
     }
 }
 
-/* One free chunk may be kept for the reducer, so it takes two to be sure of any. */
+/*
+ * The last free chunk may be held back for the reducer, so a card counts as having room only if two
+ * are free.
+ */
 bool arenas_grow(struct store *store, unsigned card)
 {
     pthread_mutex_lock(&store->growing);
@@ -122,14 +136,18 @@ bool arenas_surplus(const struct store *store)
     return false;
 }
 
-/* Arenas whose chunks move to the others of their card, whole, whatever they hold. */
+/*
+ * The arenas that are being emptied. Their chunks move whole to the card's other arenas, whether
+ * they hold raw data, cells or blobs.
+ */
 struct evacuation {
     struct alloc *alloc;
     size_t count;
     struct victim {
         struct device_range arena;
         uint64_t load;
-        uint64_t homes[ARENA_CHUNKS]; /* ALLOC_NONE for a chunk that is not in use */
+        /* Chunk numbers; ALLOC_NONE for a chunk that is not in use. */
+        uint64_t destinations[ARENA_CHUNKS];
     } victims[STEP_ARENAS];
 };
 
@@ -145,8 +163,9 @@ static bool holds_damage(struct store *store, struct device_range arena)
 }
 
 /*
- * The emptiest, or of a fixed volume the last. Damage stays where it is: scattered, it could be
- * more than can be kept track of.
+ * Chooses the emptiest arenas or, on a fixed volume, the last one. An arena with poisoned data is
+ * left alone: moving that could split it into more than POISON_RANGES ranges, which would lose the
+ * card.
  */
 static void choose_victims(struct store *store, struct evacuation *evacuation)
 {
@@ -168,7 +187,7 @@ static void choose_victims(struct store *store, struct evacuation *evacuation)
     }
 }
 
-static void find_homes(struct evacuation *evacuation)
+static void find_destinations(struct evacuation *evacuation)
 {
     struct alloc *alloc = evacuation->alloc;
     struct victim *end = evacuation->victims + evacuation->count;
@@ -178,8 +197,8 @@ static void find_homes(struct evacuation *evacuation)
     for (struct victim *victim = evacuation->victims; victim < end; victim++) {
         for (uint64_t i = 0; i < victim->arena.bytes / CHUNK_BYTES; i++) {
             bool used = alloc_chunk_used(alloc, alloc_chunk_of(victim->arena.address) + i);
-            victim->homes[i] = used ? alloc_take_new_home(alloc, after) : ALLOC_NONE;
-            after = used ? alloc_address_of(alloc, victim->homes[i]) : after;
+            victim->destinations[i] = used ? alloc_take_destination(alloc, after) : ALLOC_NONE;
+            after = used ? alloc_address_of(alloc, victim->destinations[i]) : after;
         }
     }
 }
@@ -190,8 +209,9 @@ static bool copy_chunks(struct store *store, const struct evacuation *evacuation
     for (size_t v = 0; v < evacuation->count; v++) {
         const struct victim *victim = &evacuation->victims[v];
         for (uint64_t i = 0; i < victim->arena.bytes / CHUNK_BYTES; i++)
-            if (victim->homes[i] != ALLOC_NONE)
-                device_move(store->device, alloc_address_of(evacuation->alloc, victim->homes[i]),
+            if (victim->destinations[i] != ALLOC_NONE)
+                device_move(store->device,
+                            alloc_address_of(evacuation->alloc, victim->destinations[i]),
                             victim->arena.address + i * CHUNK_BYTES, CHUNK_BYTES, &wait);
         trace_count(TRACE_COMPACT, victim->load * CHUNK_BYTES);
     }
@@ -204,7 +224,7 @@ static uint64_t new_address(const struct evacuation *evacuation, uint64_t addres
         const struct victim *victim = &evacuation->victims[v];
         uint64_t offset = address - victim->arena.address;
         if (offset < victim->arena.bytes)
-            return alloc_address_of(evacuation->alloc, victim->homes[offset / CHUNK_BYTES]) +
+            return alloc_address_of(evacuation->alloc, victim->destinations[offset / CHUNK_BYTES]) +
                    offset % CHUNK_BYTES;
     }
     return address;
@@ -225,18 +245,21 @@ static void readdress(struct store *store, const struct evacuation *evacuation)
     }
 }
 
-/* Leaves the victims wholly absent if their chunks were copied, and else as they were. */
+/*
+ * If the chunks were copied, makes the victim arenas wholly absent. Otherwise restores them as they
+ * were.
+ */
 static void conclude(struct evacuation *evacuation, bool copied)
 {
     struct alloc *alloc = evacuation->alloc;
     for (size_t v = 0; v < evacuation->count; v++) {
         const struct victim *victim = &evacuation->victims[v];
         for (uint64_t i = 0; i < victim->arena.bytes / CHUNK_BYTES; i++) {
-            if (victim->homes[i] != ALLOC_NONE && copied)
+            if (victim->destinations[i] != ALLOC_NONE && copied)
                 alloc_move_chunk(alloc, alloc_chunk_of(victim->arena.address) + i,
-                                 victim->homes[i]);
-            else if (victim->homes[i] != ALLOC_NONE)
-                alloc_give_chunk(alloc, victim->homes[i]);
+                                 victim->destinations[i]);
+            else if (victim->destinations[i] != ALLOC_NONE)
+                alloc_give_chunk(alloc, victim->destinations[i]);
         }
         (copied ? alloc_close_arena : alloc_open_arena)(alloc, victim->arena);
     }
@@ -248,7 +271,7 @@ static void evacuate(struct store *store, struct evacuation *evacuation)
     store_lock_moves(store);
     pthread_mutex_lock(&store->lock);
     choose_victims(store, evacuation);
-    find_homes(evacuation);
+    find_destinations(evacuation);
     pthread_mutex_unlock(&store->lock);
     bool copied = copy_chunks(store, evacuation);
     pthread_mutex_lock(&store->lock);
@@ -259,7 +282,7 @@ static void evacuate(struct store *store, struct evacuation *evacuation)
     store_unlock_moves(store);
 }
 
-/* Under store->growing. */
+/* The caller holds store->growing. */
 static void release(struct store *store, struct device_range wanted)
 {
     unsigned card = device_card_of(wanted.address);

@@ -16,7 +16,7 @@
 #define LZ4_MAGIC 0x184d2204
 #define LZ4_LEGACY_MAGIC 0x184c2102
 #define LZ4_LEGACY_BLOCK_BYTES (8 << 20)
-#define LZ4_LEGACY_PACKED_BYTES LZ4_COMPRESSBOUND(LZ4_LEGACY_BLOCK_BYTES)
+#define LZ4_LEGACY_COMPRESSED_BYTES LZ4_COMPRESSBOUND(LZ4_LEGACY_BLOCK_BYTES)
 
 static void advance(struct decoder_buffers *buffers, size_t taken, size_t made)
 {
@@ -106,14 +106,18 @@ static int zstd_step(void *context, struct decoder_buffers *buffers, const char 
     return !hint ? DECODER_FRAME_END : in.pos || out.pos ? DECODER_MORE : -EBADMSG;
 }
 
-/* liblz4 does not read the legacy frames of `lz4 -l`: a magic, then blocks behind their sizes. */
+/*
+ * The state for LZ4. liblz4 does not read the legacy frames of `lz4 -l`, so they are parsed here: a
+ * magic, and then blocks that each follow their size.
+ */
 struct lz4 {
     LZ4F_dctx *context;
     bool in_modern, in_legacy;
-    size_t compressed_bytes,
-        gathered;              /* of the legacy block that is being read; 0 between blocks */
-    size_t plain_bytes, given; /* of the last one */
-    char packed[LZ4_LEGACY_PACKED_BYTES], plain[LZ4_LEGACY_BLOCK_BYTES];
+    /* The size of the legacy block being read, and how much of it has come; 0 between blocks. */
+    size_t compressed_bytes, gathered;
+    /* The size of the last legacy block, and how much of it was output. */
+    size_t plain_bytes, given;
+    char compressed[LZ4_LEGACY_COMPRESSED_BYTES], plain[LZ4_LEGACY_BLOCK_BYTES];
 };
 
 static bool lz4_is_frame(const char *bytes, size_t length)
@@ -145,11 +149,12 @@ static void lz4_close(void *state)
 static int lz4_gather_block(struct lz4 *lz4, struct decoder_buffers *buffers, const char **reason)
 {
     size_t part = min_u64(lz4->compressed_bytes - lz4->gathered, buffers->in_bytes);
-    memcpy(lz4->packed + lz4->gathered, buffers->in, part);
+    memcpy(lz4->compressed + lz4->gathered, buffers->in, part);
     advance(buffers, part, 0);
     if ((lz4->gathered += part) < lz4->compressed_bytes)
         return part ? DECODER_MORE : -EBADMSG;
-    int made = LZ4_decompress_safe(lz4->packed, lz4->plain, (int)lz4->gathered, sizeof lz4->plain);
+    int made =
+        LZ4_decompress_safe(lz4->compressed, lz4->plain, (int)lz4->gathered, sizeof lz4->plain);
     if (made < 0) {
         *reason = "a bad LZ4 block";
         return -EBADMSG;
@@ -159,7 +164,9 @@ static int lz4_gather_block(struct lz4 *lz4, struct decoder_buffers *buffers, co
     return DECODER_MORE;
 }
 
-/* The frame has no end mark: it ends with the input, or at what cannot be the size of a block. */
+/*
+ * A legacy frame has no end mark: it ends with the input, or at a word that cannot be a block size.
+ */
 static int lz4_step_legacy(struct lz4 *lz4, struct decoder_buffers *buffers, const char **reason)
 {
     if (lz4->given < lz4->plain_bytes) {
@@ -174,7 +181,7 @@ static int lz4_step_legacy(struct lz4 *lz4, struct decoder_buffers *buffers, con
     if (buffers->in_bytes && buffers->in_bytes < DECODER_MAGIC_BYTES)
         return -EBADMSG;
     uint64_t size = magic_of(buffers->in, buffers->in_bytes);
-    lz4->in_legacy = size && size <= sizeof lz4->packed;
+    lz4->in_legacy = size && size <= sizeof lz4->compressed;
     if (!lz4->in_legacy)
         return DECODER_FRAME_END;
     lz4->compressed_bytes = size;

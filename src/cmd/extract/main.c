@@ -1,4 +1,16 @@
-/* vramfs-extract: unpacks an archive on the host, as the user. See tools/extract/extractor.h. */
+/*
+ * vramfs-extract extracts an archive on the host, with the user's rights, so that the archive
+ * libraries never run in the daemon. vramctl or the daemon starts it; tools/extract/extractor.h has
+ * the protocol.
+ *
+ *   dispatch.c     tells the format, and picks one of the next four readers
+ *   own_tar.c      a tar, with the daemon's own parser
+ *   zip.c          a zip, with zip_body.c, zip_name.c and zip_prefix.c
+ *   library.c      any other archive, with libarchive and entry.c
+ *   single_file.c  one compressed file that is no archive
+ *   input.c        reads the file, and decompresses it with decoder.c or libarchive
+ *   host.c         makes the files, for tools/extract/tree.c
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -13,7 +25,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cmd/extract/extractor.h"
+#include "cmd/extract/internal.h"
 #include "proto/request.h"
 
 #define REPORT_INTERVAL (50 * MILLISECOND)
@@ -29,7 +41,7 @@ enum {
 static struct extractor_report report;
 static volatile sig_atomic_t cancelled;
 
-/* Time to remove a temporary name and finish the directories, but not to hang. */
+/* The alarm leaves time to remove a temporary name and finish the directories, but ends a hang. */
 static void cancel(int number)
 {
     (void)number;
@@ -57,28 +69,31 @@ int report_progress(struct input *input, uint64_t position)
     return cancelled ? error_set(input->error, -ECANCELED, "the job was cancelled") : 0;
 }
 
-static bool hear(void *data, size_t length)
+static bool receive(void *data, size_t length)
 {
     return !length || recv(STDIN_FILENO, data, length, MSG_WAITALL) == (ssize_t)length;
 }
 
-static int confine(const struct extractor_greeting *greeting, bool for_daemon)
+static int confine(const struct extractor_setup *setup, bool for_daemon)
 {
-    gid_t *groups = calloc((size_t)greeting->group_count + 1, sizeof *groups);
-    struct child_rights rights = {greeting->uid, greeting->gid, groups, greeting->group_count};
+    gid_t *groups = calloc((size_t)setup->group_count + 1, sizeof *groups);
+    struct child_rights rights = {setup->uid, setup->gid, groups, setup->group_count};
     sigaction(SIGTERM, &(struct sigaction){.sa_handler = cancel}, NULL);
     signal(SIGXFSZ, SIG_IGN);
     if (for_daemon)
-        umask(greeting->umask);
-    bool confined = groups && hear(groups, rights.group_count * sizeof *groups) &&
-                    child_confine(greeting->parent, for_daemon ? &rights : NULL, SIGTERM);
+        umask(setup->umask);
+    bool confined = groups && receive(groups, rights.group_count * sizeof *groups) &&
+                    child_confine(setup->parent, for_daemon ? &rights : NULL, SIGTERM);
     free(groups);
     return confined ? 0
                     : error_set(&report.error, -EPERM, "cannot confine " EXTRACTOR_NAME ": %s",
                                 strerror(errno));
 }
 
-/* The very inode that the daemon meant, whatever has been renamed or mounted since. */
+/*
+ * Opens a path below `root`, and fails with ESTALE unless it is the very inode that the daemon
+ * meant, whatever has been renamed or mounted since.
+ */
 static int open_on_mount(int root, const char *path, uint64_t flags, uint64_t ino)
 {
     struct open_how how = {.flags = flags, .resolve = RESOLVE_BENEATH | RESOLVE_NO_XDEV};
@@ -100,39 +115,38 @@ static int cannot(const char *what, const char *path)
     return error_set(&report.error, -cause, "cannot %s %.400s: %s", what, path, strerror(cause));
 }
 
-/* The way to the mount point may be closed to the caller, so that is opened first. */
-static int open_files(char **arguments, const struct extractor_greeting *greeting, int *archive,
+/* The caller may be unable to reach the mount point, so it is opened before rights are dropped. */
+static int open_files(char **arguments, const struct extractor_setup *setup, int *archive,
                       int *directory)
 {
     bool for_daemon = arguments[MOUNTPOINT];
     int root = for_daemon ? open(arguments[MOUNTPOINT], O_PATH | O_DIRECTORY) : AT_FDCWD;
-    int status =
-        root == -1 ? cannot("reach", arguments[MOUNTPOINT]) : confine(greeting, for_daemon);
+    int status = root == -1 ? cannot("reach", arguments[MOUNTPOINT]) : confine(setup, for_daemon);
     if (status)
         return status;
     *archive = for_daemon ? open_on_mount(root, arguments[ARCHIVE], O_RDONLY | O_NONBLOCK,
-                                          greeting->archive_ino)
+                                          setup->archive_ino)
                           : CHILD_PASSED_FD;
     if (*archive < 0)
         return cannot("read", arguments[NAME]);
     *directory = for_daemon ? open_on_mount(root, arguments[DIRECTORY], O_PATH | O_DIRECTORY,
-                                            greeting->directory_ino)
+                                            setup->directory_ino)
                             : open(arguments[DIRECTORY], O_PATH | O_DIRECTORY);
     return *directory < 0 ? cannot("extract to", arguments[DIRECTORY]) : 0;
 }
 
-static int run(char **arguments, const struct extractor_greeting *greeting)
+static int run(char **arguments, const struct extractor_setup *setup)
 {
     struct host_node root = {.dir = -1};
     struct input input = {.name = arguments[NAME], .error = &report.error, .passes = 1};
-    int status = open_files(arguments, greeting, &input.fd, &root.fd);
+    int status = open_files(arguments, setup, &input.fd, &root.fd);
     if (status)
         return status;
     struct tree tree = {.target = &host_target,
                         .root = &root,
                         .error = &report.error,
-                        .keeps_root = !greeting->made_directory};
-    status = tree_finish(&tree, unpack(&input, &tree));
+                        .keeps_root = !setup->made_directory};
+    status = tree_finish(&tree, extract_input(&input, &tree));
     input.warnings |= tree.lost_acl ? WARNING_LOST_ACL : 0;
     report.result = (struct extracted){tree.members, tree.bytes, input.warnings};
     input_close(&input);
@@ -141,14 +155,14 @@ static int run(char **arguments, const struct extractor_greeting *greeting)
 
 int main(int argc, char **argv)
 {
-    struct extractor_greeting greeting;
-    if ((argc != DIRECTORY + 1 && argc != ARCHIVE + 1) || !hear(&greeting, sizeof greeting)) {
+    struct extractor_setup setup;
+    if ((argc != DIRECTORY + 1 && argc != ARCHIVE + 1) || !receive(&setup, sizeof setup)) {
         fputs(EXTRACTOR_NAME ": this is a part of 'vramctl extract'; run that instead\n", stderr);
         return EXIT_USAGE;
     }
     report.status =
-        greeting.version == EXTRACTOR_VERSION
-            ? run(argv, &greeting)
+        setup.version == EXTRACTOR_VERSION
+            ? run(argv, &setup)
             : error_set(&report.error, -EPROTO, EXTRACTOR_NAME " is of another version of vramfs");
     report.ended = true;
     return send_report() ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -4,26 +4,27 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+
+#include "base/option.h"
 
 #define FORM "mount -t vramfs -o size=4G vramfs /mnt/vram"
 
 struct call {
-    char *source, *directory;
-    struct buf list; /* of all -o */
+    const char *source, *directory;
+    struct buf list; /* the arguments of every -o, joined by commas */
     bool sloppy, fake, remount;
 };
 
 /* These are for mount(8) and systemd, or mean nothing to a filesystem with no disk. */
-static const char *const foreign_options[] = {
+static const char *const ignored_options[] = {
     "auto",      "noauto",    "nofail",   "_netdev",   "user",       "user=*",        "nouser",
     "users",     "nousers",   "owner",    "noowner",   "group",      "nogroup",       "[xX]-*",
     "comment=*", "uhelper=*", "helper=*", "iversion",  "noiversion", "mand",          "nomand",
     "silent",    "loud",      "seclabel", "symfollow", "norelatime", "nostrictatime",
 };
 
-/* The kernel lists these for a FUSE mount, and a remount hands them back. */
-static const char *const listed_options[] = {"user_id=*", "group_id=*", "max_read=*"};
+/* The kernel lists these for a FUSE mount, so mount(8) passes them back to us on a remount. */
+static const char *const kernel_options[] = {"user_id=*", "group_id=*", "max_read=*"};
 
 static bool is_among(const char *option, const char *const patterns[], size_t count)
 {
@@ -54,25 +55,36 @@ static char *next_option(char **list)
 
 static int read_arguments(int argc, char *const argv[], struct call *call, struct error *error)
 {
-    optind = 0;
-    for (int option; (option = getopt(argc, argv, "-:sfnvo:t:N:")) != -1;) {
-        call->sloppy |= option == 's';
-        call->fake |= option == 'f';
-        if (option == 'o')
-            buf_printf(&call->list, "%s,", optarg);
-        else if (option == 1 && !call->directory)
-            *(call->source ? &call->directory : &call->source) = optarg;
-        else if (option == 1)
+    static const struct option_spec specs[] = {
+        {.key = 's'},
+        {.key = 'f'},
+        {.key = 'n'},
+        {.key = 'v'},
+        {'o', .value = "OPTIONS"},
+        {'t', .value = "TYPE"},
+        {'N', .value = "NAMESPACE"},
+        {0},
+    };
+    struct option_parser parser = option_begin_argv(specs, argc, argv);
+    const char *value;
+    for (int key; (key = option_next(&parser, &value, error));) {
+        call->sloppy |= key == 's';
+        call->fake |= key == 'f';
+        if (key == 'o')
+            buf_printf(&call->list, "%s,", value);
+        else if (key == OPTION_OPERAND && !call->directory)
+            *(call->source ? &call->directory : &call->source) = value;
+        else if (key == OPTION_OPERAND)
             return error_set(error, -EINVAL, "unexpected argument '%s': the form is '" FORM "'",
-                             optarg);
-        else if (option == 'N')
+                             value);
+        else if (key == 'N')
             return error_set(error, -EINVAL,
                              "-N is not supported: run mount in that namespace, with nsenter");
-        else if (option == '?' || option == ':')
+        else if (key < 0)
             return error_set(error, -EINVAL,
-                             "bad option '-%c': mount.vramfs takes SOURCE DIRECTORY [-sfnv] -o "
+                             "bad option '%.100s': mount.vramfs takes SOURCE DIRECTORY [-sfnv] -o "
                              "OPTIONS, and is run by '" FORM "'",
-                             optopt);
+                             parser.word);
     }
     if (!call->directory)
         return error_set(error, -EINVAL, "give a name and a mount point, as in '" FORM "'");
@@ -85,8 +97,8 @@ static int apply_list(struct call *call, struct options *options, struct error *
     for (char *option; rest && (option = next_option(&rest));) {
         if (!strcmp(option, "remount")) {
             call->remount = true;
-        } else if (!is_among(option, foreign_options, ARRAY_LEN(foreign_options)) &&
-                   !is_among(option, listed_options, ARRAY_LEN(listed_options))) {
+        } else if (!is_among(option, ignored_options, ARRAY_LEN(ignored_options)) &&
+                   !is_among(option, kernel_options, ARRAY_LEN(kernel_options))) {
             int status = options_apply(options, option, error);
             if (status == UNKNOWN_MOUNT_OPTION && call->sloppy)
                 log_warning("ignoring unknown mount option '%s'", option);
@@ -101,7 +113,9 @@ static int interpret(struct call *call, struct options *options, struct error *e
 {
     options_init(options);
     options->mountpoint = call->directory;
-    /* `mount -a` knows what is mounted already by this name. */
+    /*
+     * `mount -a` recognises what is already mounted by its source, so the volume takes that name.
+     */
     if (!*call->source || strlen(call->source) >= sizeof options->source)
         return error_set(error, -EINVAL, "bad name '%.200s': give 1 to %zu characters",
                          call->source, sizeof options->source - 1);

@@ -1,33 +1,37 @@
 #include "cmd/mount/remount.h"
 
 #include <errno.h>
+#include <libmount/libmount.h>
 #include <limits.h>
-#include <mntent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <unistd.h>
 
-#include "cmd/mount/outside.h"
+#include "cmd/mount/helper_common.h"
 
-/* By the table, since root may not look into a user's volume. The last mount on a path is on top.
+/*
+ * Asks the mount table, since root may not look into a user's volume. The search runs backward,
+ * because the last mount on a path hides the earlier ones.
  */
 static bool is_volume(const char *path)
 {
     char *real_path = realpath(path, NULL);
-    FILE *table = setmntent("/proc/self/mounts", "re");
-    bool found = false;
-    for (const struct mntent *entry; table && (entry = getmntent(table));)
-        if (!strcmp(entry->mnt_dir, real_path ? real_path : path))
-            found = !strcmp(entry->mnt_type, "fuse.vramfs");
-    if (table)
-        endmntent(table);
+    struct libmnt_table *table = mnt_new_table_from_file("/proc/self/mountinfo");
+    struct libmnt_fs *entry =
+        table ? mnt_table_find_target(table, real_path ? real_path : path, MNT_ITER_BACKWARD)
+              : NULL;
+    bool found = entry && mnt_fs_match_fstype(entry, "fuse.vramfs");
+    mnt_unref_table(table);
     free(real_path);
     return found;
 }
 
-/* A line of fstab repeats all its options at each remount, so only news is refused. */
-static int refuse_news(const struct options *options, FILE *stats, struct error *error)
+/*
+ * A remount cannot turn a feature on. But a line of fstab repeats all its options at each remount,
+ * so a feature is refused only if the volume does not have it already.
+ */
+static int refuse_new_features(const struct options *options, FILE *stats, struct error *error)
 {
     const struct {
         bool wanted;
@@ -40,7 +44,7 @@ static int refuse_news(const struct options *options, FILE *stats, struct error 
     };
     int status = 0;
     for (size_t i = 0; !status && i < ARRAY_LEN(features); i++)
-        if (features[i].wanted && !outside_find_line(stats, features[i].line, NULL, 0))
+        if (features[i].wanted && !helper_find_line(stats, features[i].line, NULL, 0))
             status = error_set(error, -EINVAL,
                                "a remount cannot add '%.*s': it changes size, ro, noexec, nosuid, "
                                "nodev, sync and noatime",
@@ -48,7 +52,7 @@ static int refuse_news(const struct options *options, FILE *stats, struct error 
     return status;
 }
 
-/* vramctl lies beside this program, and gives its own reasons. */
+/* Runs the vramctl in this program's directory, which prints its own error messages. */
 static int resize(const struct options *options, struct error *error)
 {
     char program[PATH_MAX + sizeof "vramctl"] = "", size[32];
@@ -59,26 +63,29 @@ static int resize(const struct options *options, struct error *error)
     else
         snprintf(size, sizeof size, "%llu", (unsigned long long)options->size.bytes);
     char *arguments[] = {"vramctl", "resize", "--", (char *)options->mountpoint, size, NULL};
-    int ending, status = outside_run(program, arguments, &ending);
+    int wait_status, status = helper_run_program(program, arguments, &wait_status);
     if (status)
         return error_set(error, status, "cannot run %.400s: %s", program, strerror(-status));
-    /* With `fit`, the volume may never have had that size. */
-    if (ending && !options->fit)
+    /* With `fit`, the volume may never have had that size, so a failure is no error. */
+    if (wait_status && !options->fit)
         return error_set(error, -EINVAL, "%.400s is left as it was: give another size",
                          options->mountpoint);
     return 0;
 }
 
-/* The flags can be set on a volume that we cannot look into: a user's, or a dead one. */
+/*
+ * A volume whose `stats` we cannot read, such as a user's or a dead one, is no error: its mount
+ * flags can still be set.
+ */
 static int change_volume(const struct options *options, struct error *error)
 {
-    FILE *stats = outside_open_stats(options->mountpoint);
+    FILE *stats = helper_open_stats(options->mountpoint);
     if (!stats) {
         log_warning("cannot read %s/" FS_CONTROL_NAME "/stats (%s): only the mount's flags change",
                     options->mountpoint, strerror(errno));
         return 0;
     }
-    int status = refuse_news(options, stats, error);
+    int status = refuse_new_features(options, stats, error);
     fclose(stats);
     return status || !options_have_size(options) ? status : resize(options, error);
 }

@@ -5,11 +5,11 @@
 #include <string.h>
 
 #include "base/words.h"
-#include "cmd/vramctl/attach.h"
+#include "cmd/vramctl/attachments.h"
 #include "cmd/vramctl/blockdev.h"
 #include "cmd/vramctl/environment.h"
 #include "cmd/vramctl/extract.h"
-#include "cmd/vramctl/relay.h"
+#include "cmd/vramctl/listeners.h"
 #include "cmd/vramctl/top.h"
 #include "cmd/vramctl/unmount.h"
 #include "image/options.h"
@@ -20,7 +20,10 @@
 #include "tools/hash/options.h"
 #include "tools/table.h"
 
-/* Commands that are no job of a daemon's. `run` returns an exit status, or a negative errno. */
+/*
+ * Commands that vramctl runs by itself, with no job in a daemon. `run` returns an exit status, or a
+ * negative errno.
+ */
 static const struct local_command {
     const struct operation *syntax;
     int (*run)(const struct request *request, struct error *error);
@@ -84,11 +87,11 @@ static int report_paths(const struct command *command)
 
 static int run_jobs(struct command *command, struct output *output, struct error *error)
 {
-    struct listener listener = relay_to(output);
+    struct listener listener = printing_listener(output);
     return command_run(command, output->binding, &listener, error);
 }
 
-/* For save and unmount. */
+/* Runs `save` or `unmount`, which need steps of our own around the job. */
 static int run_saving(struct command *command, struct output *output, struct error *error)
 {
     struct mount *mount = BUF_ITEMS(&command->locator.mounts, struct mount);
@@ -99,7 +102,10 @@ static int run_saving(struct command *command, struct output *output, struct err
     return status ? status : unmount_finish(mount, run_jobs(command, output, error), error);
 }
 
-/* A check needs a daemon for its verdicts even if all its files are gone. */
+/*
+ * `hash --check` needs a daemon to print its results even if all the listed files are gone. This
+ * tries the mount of the working directory, and then that of the first list.
+ */
 static void locate_near_list(struct command *command)
 {
     const char *near[] = {
@@ -149,7 +155,7 @@ static int run_operation(const struct operation *operation, char **arguments)
     for (; *arguments; arguments++)
         words_add(&command.message.words, *arguments);
     struct error error;
-    struct request_loader loader = attach_loader(&command.message);
+    struct request_loader loader = attachments_loader(&command.message);
     int status =
         request_parse(&command.request, operation, &command.message.words, &loader, &error);
     if (status) {
@@ -162,7 +168,7 @@ static int run_operation(const struct operation *operation, char **arguments)
         status = operation->failure_status;
     }
     output_close(&output);
-    attach_free(&command.message);
+    attachments_free(&command.message);
     command_free(&command);
     return status;
 }

@@ -20,11 +20,11 @@ static struct {
     bool active;
     int ctl;
     const char *label;
-    bool mid_line;    /* the terminal's cursor is behind some output */
+    bool mid_line;    /* the terminal's cursor is after an unfinished line of output */
     bool output_here; /* standard output is a terminal too */
     bool output_piped;
     volatile sig_atomic_t due;
-    volatile sig_atomic_t columns; /* that the bar covers now */
+    volatile sig_atomic_t columns; /* how many the bar covers now */
 } bar;
 
 /* A bar that cannot be written is no reason to fail. Safe in a signal handler. */
@@ -33,7 +33,7 @@ static void show(const char *text, size_t length)
     (void)!TEMP_FAILURE_RETRY(write(STDERR_FILENO, text, length));
 }
 
-/* With blanks, which every terminal understands. Safe in a signal handler. */
+/* Overwrites the bar with spaces, which works on every terminal. Safe in a signal handler. */
 static void erase(void)
 {
     size_t columns = (size_t)bar.columns;
@@ -94,7 +94,7 @@ void progress_end(void)
     erase();
 }
 
-/* One less than the terminal has, since some wrap after the last. */
+/* One column less than the terminal has, since some terminals wrap after the last. */
 static size_t usable_columns(void)
 {
     struct winsize size;
@@ -122,7 +122,7 @@ static bool in_background(void)
     return foreground > 0 && foreground != getpgrp();
 }
 
-static bool take_turn(void)
+static bool redraw_due(void)
 {
     if (!bar.active || !bar.due || bar.mid_line)
         return false;
@@ -133,13 +133,13 @@ static bool take_turn(void)
 void progress_update(void)
 {
     struct ctl_progress progress;
-    if (take_turn() && ioctl(bar.ctl, CTL_PROGRESS, &progress) == 0 && progress.total_bytes)
+    if (redraw_due() && ioctl(bar.ctl, CTL_PROGRESS, &progress) == 0 && progress.total_bytes)
         draw(progress);
 }
 
 void progress_show(struct ctl_progress progress)
 {
-    if (take_turn() && progress.total_bytes)
+    if (redraw_due() && progress.total_bytes)
         draw(progress);
 }
 

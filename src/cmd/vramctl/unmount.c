@@ -24,7 +24,10 @@
 #include "cmd/vramctl/other_mounts.h"
 #include "image/lock.h"
 
-/* Closes reach the daemon late, and passers-by hold a mount for a moment. */
+/*
+ * How long to retry a busy mount. Closes reach the daemon late, and other programs may hold a mount
+ * for a moment.
+ */
 #define BUSY_TIME SECOND
 #define BUSY_PAUSE (5 * MILLISECOND)
 #define SEAL_TIME (CTL_LINGER_SECONDS * SECOND)
@@ -35,7 +38,7 @@ static pid_t daemon_pid(const struct mount *mount)
     return ioctl(mount->ctl, CTL_PID);
 }
 
-/* By this mount of it, or by another. */
+/* Whether the output file is on the volume, through this mount or through another. */
 static bool is_on_volume(const struct output *output, const struct mount *mount)
 {
     struct stat st;
@@ -75,8 +78,8 @@ int save_prepare(struct mount *mount, const struct output *output, struct error 
     return 0;
 }
 
-/* Some process whose working directory is on the mount, as far as we may see; or 0. */
-static long find_resident(const struct mount *mount)
+/* Returns a process whose working directory is on the mount, as far as we may see, or 0. */
+static long find_process_inside(const struct mount *mount)
 {
     DIR *processes = opendir("/proc");
     size_t length = strlen(mount->root);
@@ -120,17 +123,23 @@ int unmount_prepare(const struct mount *mount, const struct place *place, struct
     if (strcmp(place->binding.path, "/") != 0)
         return error_set(error, -EINVAL, "%.250s is not a mount point: its volume is at %.250s",
                          place->real_path, mount->root);
-    /* The seal would only give such a process errors, and the unmount then fail. */
-    long resident = chdir("/") ? 0 : find_resident(mount);
-    if (resident)
+    /*
+     * Refuse before sealing: the seal would give such a process errors, and the unmount would then
+     * fail anyway.
+     */
+    long process = chdir("/") ? 0 : find_process_inside(mount);
+    if (process)
         return error_set(error, -EBUSY,
                          "%.400s is busy: process %ld has its working directory there", mount->root,
-                         resident);
+                         process);
     return mount->borrows_ctl ? 0 : seal(mount, error);
 }
 
-/* It does not tell its reasons apart, so `said` gets its words. */
-static int run_fusermount(const char *root, char *said, size_t room)
+/*
+ * fusermount3 has one exit status for all failures, so `message` gets the first line that it
+ * prints.
+ */
+static int run_fusermount(const char *root, char *message, size_t room)
 {
     int ends[2], exit_status = -1;
     posix_spawn_file_actions_t actions;
@@ -148,28 +157,29 @@ static int run_fusermount(const char *root, char *said, size_t room)
     close(ends[1]);
     if (!code)
         TEMP_FAILURE_RETRY(waitpid(child, &exit_status, 0));
-    ssize_t length = code ? snprintf(said, room, "cannot run fusermount3: %s", strerror(code))
-                          : read(ends[0], said, room - 1);
-    said[length > 0 ? length : 0] = '\0';
-    said[strcspn(said, "\n")] = '\0';
+    ssize_t length = code ? snprintf(message, room, "cannot run fusermount3: %s", strerror(code))
+                          : read(ends[0], message, room - 1);
+    message[length > 0 ? length : 0] = '\0';
+    message[strcspn(message, "\n")] = '\0';
     close(ends[0]);
     return code ? -code : exit_status ? -EBUSY : 0;
 }
 
 static int detach(const char *root, struct error *error)
 {
-    char said[256] = "";
+    char message[256] = "";
     uint64_t deadline = clock_now() + BUSY_TIME;
     int status;
     do {
         status = umount2(root, UMOUNT_NOFOLLOW) ? -errno : 0;
         if (status == -EPERM)
-            status = run_fusermount(root, said, sizeof said);
+            status = run_fusermount(root, message, sizeof message);
         if (status == -EBUSY)
             clock_sleep(BUSY_PAUSE);
     } while (status == -EBUSY && clock_now() < deadline);
     if (status)
-        error_format(error, "cannot unmount %.300s: %s", root, *said ? said : strerror(-status));
+        error_format(error, "cannot unmount %.300s: %s", root,
+                     *message ? message : strerror(-status));
     return status;
 }
 
@@ -178,39 +188,39 @@ static int detach(const char *root, struct error *error)
  * file, which for millions outlasts the seal. So a thread looks meanwhile whether the mount has
  * gone.
  */
-struct witness {
+struct detach_monitor {
     const struct mount *mount;
     uint64_t seal_end;
     sem_t returned;
     bool gone_in_time;
 };
 
-static void *watch_detach(void *argument)
+static void *monitor_detach(void *argument)
 {
-    struct witness *witness = argument;
-    struct timespec halfway = clock_timespec(witness->seal_end - SEAL_TIME / 2);
+    struct detach_monitor *monitor = argument;
+    struct timespec halfway = clock_timespec(monitor->seal_end - SEAL_TIME / 2);
     struct stat st;
-    if (TEMP_FAILURE_RETRY(sem_clockwait(&witness->returned, CLOCK_MONOTONIC, &halfway)))
-        witness->gone_in_time = !stat(witness->mount->root, &st) &&
-                                st.st_dev != witness->mount->device &&
-                                clock_now() <= witness->seal_end;
+    if (TEMP_FAILURE_RETRY(sem_clockwait(&monitor->returned, CLOCK_MONOTONIC, &halfway)))
+        monitor->gone_in_time = !stat(monitor->mount->root, &st) &&
+                                st.st_dev != monitor->mount->device &&
+                                clock_now() <= monitor->seal_end;
     return NULL;
 }
 
 /* Returns 1 if the mount has gone, but perhaps only after `seal_end`. */
 static int detach_by(const struct mount *mount, uint64_t seal_end, struct error *error)
 {
-    struct witness witness = {.mount = mount, .seal_end = seal_end};
+    struct detach_monitor monitor = {.mount = mount, .seal_end = seal_end};
     pthread_t thread;
-    sem_init(&witness.returned, 0, 0);
-    bool watched = !pthread_create(&thread, NULL, watch_detach, &witness);
+    sem_init(&monitor.returned, 0, 0);
+    bool watched = !pthread_create(&thread, NULL, monitor_detach, &monitor);
     int status = detach(mount->root, error);
     bool late = clock_now() > seal_end;
-    sem_post(&witness.returned);
+    sem_post(&monitor.returned);
     if (watched)
         pthread_join(thread, NULL);
-    sem_destroy(&witness.returned);
-    return status ? status : late && !witness.gone_in_time;
+    sem_destroy(&monitor.returned);
+    return status ? status : late && !monitor.gone_in_time;
 }
 
 /* The descriptor would keep the mount busy, so the seal has to outlast it. */
@@ -231,7 +241,10 @@ static int detach_sealed(struct mount *mount, struct error *error)
     return status;
 }
 
-/* So that the device's memory is free on return, or the user knows why it is not. */
+/*
+ * Waits for the daemon to end, so that the device's memory is free on return. If the daemon stays,
+ * this tells the user why.
+ */
 static void await_exit(dev_t volume, pid_t daemon, int process)
 {
     if (other_mounts_report(volume, daemon) || process < 0 ||
@@ -249,13 +262,13 @@ int unmount_finish(struct mount *mount, int outcome, struct error *error)
     pid_t daemon = daemon_pid(mount);
     int process = (int)syscall(SYS_pidfd_open, daemon, 0);
     sigset_t all, before;
-    sigfillset(&all); /* Ctrl-Z above all */
+    sigfillset(&all); /* a stop by Ctrl-Z could outlast the seal */
     sigprocmask(SIG_BLOCK, &all, &before);
     if (!outcome)
         outcome = mount->borrows_ctl ? detach(mount->root, error) : detach_sealed(mount, error);
     if (outcome > 0)
         fprintf(stderr, "unmount: the save failed, so %s stays mounted\n", mount->root);
-    /* Closing would do it too, but only after we have exited. */
+    /* Closing the descriptor lifts the seal too, but that reaches the daemon only after we exit. */
     if (outcome && mount->ctl >= 0 && !mount->borrows_ctl)
         ioctl(mount->ctl, CTL_UNSEAL);
     if (!outcome && !mount->borrows_ctl)

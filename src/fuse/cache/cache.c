@@ -20,7 +20,7 @@ struct cached_file *cache_find_file(const struct cache *cache, uint64_t ino)
     return (struct cached_file *)link;
 }
 
-/* With a reference. NULL without memory. */
+/* Finds or creates the file's state, and takes a reference. Returns NULL without memory. */
 static struct cached_file *get_file(struct cache *cache, struct inode *inode)
 {
     struct cached_file *file = cache_find_file(cache, fs_ino(inode));
@@ -46,15 +46,16 @@ void cache_put_file(struct cache *cache, struct cached_file *file)
 void cache_await_closes(struct cache *cache)
 {
     pthread_mutex_unlock(&cache->lock);
-    workers_await_arrivals(cache->daemon->workers);
+    workers_await_recorded(cache->daemon->workers);
     pthread_mutex_lock(&cache->lock);
 }
 
 /*
- * A write into part of a cached page cannot be refused, and so takes a full volume over its size.
- * A program that only writes has no use for cached pages, and gets ENOSPC if there are none.
+ * Whether an open should start by invalidating the file's pages. A write into part of a cached page
+ * cannot be refused, and so takes a full volume over its size. A write-only handle has no use for
+ * cached pages, and without them its writes get ENOSPC as they should.
  */
-static bool should_empty_first(struct cache *cache, const struct handle *handle)
+static bool should_invalidate_first(struct cache *cache, const struct handle *handle)
 {
     if (handle_reads(handle) || !*cached_end(handle->file))
         return false;
@@ -69,17 +70,23 @@ int cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info
         wire_allow_parallel_writes();
     info->direct_io = handle->direct;
     info->keep_cache = true;
-    /* Without it, close() writes a mapping's pages back, and reports a loss. No FLUSH is needed. */
+    /*
+     * Unless `noflush` is set, close() writes a mapping's dirty pages back and reports any that
+     * were lost. The kernel does that itself, so the daemon needs no FLUSH handler.
+     */
     info->noflush = !handle_maps_for_writing(handle);
 
     pthread_mutex_lock(&cache->lock);
     struct cached_file *file = handle->file = get_file(cache, handle->inode);
-    bool empties = file && should_empty_first(cache, handle);
-    if (empties ||
-        (file && file->writers)) /* if the last has left, its pages must be put right first */
+    bool invalidates = file && should_invalidate_first(cache, handle);
+    /*
+     * The counts may include handles whose RELEASE another worker has yet to process. If the last
+     * writer has closed, end_writing() must deal with its pages before this handle is counted.
+     */
+    if (invalidates || (file && file->writers))
         cache_await_closes(cache);
-    if (empties && !file->handles)
-        cache_try_drop_all(cache, file, (struct cache_answer){0});
+    if (invalidates && !file->handles)
+        cache_try_invalidate_all(cache, file, (struct cache_reply){0});
     if (file) {
         file->handles++;
         file->readers += handle_reads(handle);
@@ -90,19 +97,21 @@ int cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info
     return file ? 0 : -ENOMEM;
 }
 
-/*
- * A writer that is killed may leave its bytes in the pages, and the kernel withdraws its request.
- * While other writers remain, those pages can be dropped only during an fsync.
- */
-static void end_writing(struct cache *cache, struct cached_file *file)
+void cache_check_withdrawn(struct cached_file *file)
 {
     file->stale |= file->withdrawn != wire_withdrawn_at_most();
     file->withdrawn = wire_withdrawn_at_least();
+}
+
+/* Counts the close of a writer. Once the last has closed, stale pages can safely be invalidated. */
+static void end_writing(struct cache *cache, struct cached_file *file)
+{
+    cache_check_withdrawn(file);
     if (--file->writers)
         return;
-    if (!file->stale || !cache_try_drop_all(cache, file, (struct cache_answer){0}))
-        cache_log_fill(cache, file->ino, file->spared);
-    file->spared = (struct fill){0};
+    if (!file->stale || !cache_try_invalidate_all(cache, file, (struct cache_reply){0}))
+        cache_log_fill(cache, file->ino, file->deferred);
+    file->deferred = (struct fill){0};
 }
 
 void cache_close(struct cache *cache, struct handle *handle)
@@ -137,14 +146,15 @@ void cache_note_read(struct cache *cache, struct handle *handle, uint64_t offset
     cache_note_fill(cache, handle->file, pages, pages.end);
     if (!handle->direct)
         cache_follow_reader(cache, handle, pages);
-    handle->file->fetched = true;
+    handle->file->filled_by_read = true;
     pthread_mutex_unlock(&cache->lock);
 }
 
 void cache_note_size(struct cache *cache, struct inode *inode, uint64_t size)
 {
     pthread_mutex_lock(&cache->lock);
-    cache_await_fills(cache, fs_ino(inode)); /* a file can be truncated with no open */
+    /* truncate() needs no open, so nothing has waited for the file's prefetches yet. */
+    cache_await_prefetches(cache, fs_ino(inode));
     *fs_inode_private(inode) = min_u64(*fs_inode_private(inode), round_up(size, PAGE_BYTES));
     pthread_mutex_unlock(&cache->lock);
 }
@@ -161,7 +171,7 @@ int cache_start(struct daemon *daemon, struct error *error)
     sync_mutex_init_brief(&cache->lock);
     pthread_cond_init(&cache->progress, NULL);
     pthread_cond_init(&cache->work, NULL);
-    if (table_insert(&cache->files, &cache->budget, &cache->anchor.link, hash_file))
+    if (table_insert(&cache->files, &cache->budget, &cache->sentinel.link, hash_file))
         return error_no_memory(error);
     return cache_start_threads(cache, error);
 }

@@ -1,4 +1,7 @@
-/* The program runs as the caller, so nothing that it says is trusted. */
+/*
+ * The parent's side of vramfs-extract. The program runs as the caller, so its reports are not
+ * trusted.
+ */
 #include "tools/extract/extractor.h"
 
 #include <errno.h>
@@ -11,7 +14,7 @@
 #include <unistd.h>
 
 #define WATCH_MILLISECONDS 10
-#define TIDY_MILLISECONDS 80 /* for removing a temporary name */
+#define TIDY_MILLISECONDS 80 /* how long a cancelled program gets to remove a temporary file */
 #define LARGEST_ERRNO 4095
 
 static int start(struct child *child, const struct extractor_order *order, struct error *error)
@@ -29,26 +32,28 @@ static int start(struct child *child, const struct extractor_order *order, struc
                   : 0;
 }
 
-/* A failure shows as the end of its reports. */
-static void greet(int socket, const struct extractor_order *order)
+/* Errors are ignored here: if sending fails, follow() finds that the reports end. */
+static void send_setup(int socket, const struct extractor_order *order)
 {
     const struct child_rights *rights = &order->rights;
-    struct extractor_greeting greeting = {EXTRACTOR_VERSION,
-                                          (uint32_t)rights->group_count,
-                                          getpid(),
-                                          rights->uid,
-                                          rights->gid,
-                                          order->umask,
-                                          order->archive_ino,
-                                          order->directory_ino,
-                                          order->made_directory};
-    TEMP_FAILURE_RETRY(send(socket, &greeting, sizeof greeting, MSG_NOSIGNAL));
+    struct extractor_setup setup = {EXTRACTOR_VERSION,
+                                    (uint32_t)rights->group_count,
+                                    getpid(),
+                                    rights->uid,
+                                    rights->gid,
+                                    order->umask,
+                                    order->archive_ino,
+                                    order->directory_ino,
+                                    order->made_directory};
+    TEMP_FAILURE_RETRY(send(socket, &setup, sizeof setup, MSG_NOSIGNAL));
     if (rights->group_count)
         TEMP_FAILURE_RETRY(
             send(socket, rights->groups, rights->group_count * sizeof(gid_t), MSG_NOSIGNAL));
 }
 
-/* Until the last report; -EPIPE if that never comes. */
+/*
+ * Reads reports until the last. Fails with -EPIPE if that never comes, or as `order->watch` does.
+ */
 static int follow(int socket, const struct extractor_order *order, struct extractor_report *report)
 {
     struct ctl_progress progress = {0};
@@ -101,7 +106,7 @@ int extractor_run(const struct extractor_order *order, struct extracted *result,
     int status = start(&child, order, error);
     if (status)
         return status;
-    greet(child.socket, order);
+    send_setup(child.socket, order);
     status = follow(child.socket, order, &report);
     if (status && status != -EPIPE && !kill(child.pid, SIGTERM))
         poll(&(struct pollfd){child.socket, POLLRDHUP, 0}, 1, TIDY_MILLISECONDS);

@@ -1,16 +1,19 @@
-/* Members on their way from a round to the tree. */
+/*
+ * Queues the members of a round. Their data is written to nameless files while the workspace is
+ * held, and the files get their names afterwards.
+ */
 #include <errno.h>
 #include <string.h>
 
 #include "job/sink.h"
 #include "tools/extract/job.h"
 
-#define CROWD 8192
-#define CROWD_BYTES (16 * MIB)
+#define MAX_QUEUED_MEMBERS 8192
+#define MAX_QUEUED_BYTES (16 * MIB)
 
 struct queued {
     struct member member;
-    void *file; /* NULL if it has no body, or was refused */
+    void *file; /* NULL if the member has no body, or was refused */
 };
 
 static struct queued *queue_of(const struct extraction *extraction)
@@ -36,7 +39,7 @@ static bool replaces_queued(const struct extraction *extraction, const struct bu
 
 int extract_member(struct extraction *extraction, const struct member *member)
 {
-    /* A directory cannot wait, since the files that follow are made in it. */
+    /* A directory is made at once, not queued, since the files that follow are made in it. */
     if (S_ISDIR(member->mode) && !replaces_queued(extraction, &member->name))
         return tree_add(&extraction->tree, member);
     struct queued queued = {0};
@@ -65,7 +68,7 @@ int extract_write(struct extraction *extraction, uint64_t offset, uint64_t addre
                : tree_fail(&extraction->tree, &last->member, written < 0 ? (int)written : -ENOSPC);
 }
 
-void extract_whole(struct extraction *extraction)
+void extract_end_body(struct extraction *extraction)
 {
     void *file =
         extraction->writing ? queue_of(extraction)[queue_length(extraction) - 1].file : NULL;
@@ -74,13 +77,14 @@ void extract_whole(struct extraction *extraction)
     extraction->writing = false;
 }
 
-bool extract_crowded(const struct extraction *extraction)
+bool extract_queue_full(const struct extraction *extraction)
 {
-    return queue_length(extraction) >= CROWD || extraction->queued_bytes >= CROWD_BYTES ||
-           extraction->target.unannounced.length >= CROWD_BYTES;
+    return queue_length(extraction) >= MAX_QUEUED_MEMBERS ||
+           extraction->queued_bytes >= MAX_QUEUED_BYTES ||
+           extraction->target.notifications.length >= MAX_QUEUED_BYTES;
 }
 
-static void drop(struct extraction *extraction, struct queued *queued)
+static void discard(struct extraction *extraction, struct queued *queued)
 {
     if (queued->file)
         tree_discard(&extraction->tree, queued->file);
@@ -103,13 +107,13 @@ int extract_commit(struct extraction *extraction, int status)
     size_t whole = queue_length(extraction) - extraction->writing;
     int result = 0;
     extract_target_notify(&extraction->target);
-    if (whole) /* once, or each file would wait for the launches of other jobs */
+    if (whole) /* wait once for all files, or each would wait for the launches of other jobs */
         device_drain(extraction->job->device);
     extraction->target.drained = whole > 0;
     for (size_t i = 0; i < whole; i++) {
         if (!result && !(result = job_stopped(extraction->job)))
             result = commit(extraction, &queue[i]);
-        drop(extraction, &queue[i]);
+        discard(extraction, &queue[i]);
     }
     if (extraction->writing)
         queue[0] = queue[whole];
@@ -120,10 +124,10 @@ int extract_commit(struct extraction *extraction, int status)
     return status ? status : result;
 }
 
-void extract_drop_queue(struct extraction *extraction)
+void extract_discard_queue(struct extraction *extraction)
 {
     for (size_t i = 0; i < queue_length(extraction); i++)
-        drop(extraction, &queue_of(extraction)[i]);
+        discard(extraction, &queue_of(extraction)[i]);
     buf_free(&extraction->queue);
     extraction->writing = false;
 }

@@ -1,4 +1,4 @@
-/* A plain tar, and our own tar.lz4 and tar.gz. */
+/* Extracts a plain tar, or a tar.lz4 or tar.gz that vramfs wrote, on the device. */
 #include <endian.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -20,9 +20,10 @@ struct untar {
 
     struct tar_reader reader;
     bool in_body, ended;
-    size_t run;        /* of the member, the one being written */
-    uint64_t run_done; /* of that */
-    uint64_t position; /* of the next byte wanted, of a body or a header */
+    size_t run;        /* the index of the member's run that is being written */
+    uint64_t run_done; /* bytes of that run written so far */
+    /* The stream offset of the next byte that is needed, of a body or a header. */
+    uint64_t position;
 };
 
 static uint32_t piece_length(const struct untar *untar, uint64_t piece)
@@ -56,7 +57,7 @@ static void move_to(struct untar *untar, uint64_t piece)
         untar->offset += stride(untar, untar->piece);
 }
 
-/* round_end() is owed. */
+/* Runs a round from `piece` on. Call round_end() whether or not this succeeds. */
 static int decompress_from(struct untar *untar, uint64_t piece)
 {
     int status = round_begin(&untar->round);
@@ -111,7 +112,7 @@ static void end_body_if_whole(struct untar *untar)
     untar->in_body = untar->run < BUF_COUNT(&untar->reader.member.runs, struct member_run);
     if (untar->in_body)
         return;
-    extract_whole(untar->extraction);
+    extract_end_body(untar->extraction);
     untar->position = untar->reader.position;
 }
 
@@ -132,7 +133,10 @@ static int copy_body(struct untar *untar, uint32_t at)
     return 0;
 }
 
-/* Less than a block is left. Ours always have their end marker. */
+/*
+ * Handles a stream with less than a block left. Only a plain tar may lack its end marker: those
+ * that vramfs compresses always have one.
+ */
 static int end_early(struct untar *untar)
 {
     char rest[TAR_BLOCK_BYTES];
@@ -190,7 +194,7 @@ static int run_round(struct untar *untar)
     uint64_t start = untar->piece * PIECE_BYTES;
     untar->headers = (struct headers){.round = &untar->round};
     while (!status && !untar->ended && untar->position < start + untar->round.bytes &&
-           has_enough(untar) && (untar->in_body || !extract_crowded(extraction)) &&
+           has_enough(untar) && (untar->in_body || !extract_queue_full(extraction)) &&
            !(status = job_stopped(extraction->job))) {
         uint32_t at = (uint32_t)(untar->position - start);
         status = untar->in_body ? copy_body(untar, at) : read_headers(untar, at);

@@ -2,9 +2,7 @@
 
 #include <errno.h>
 
-#include "grep/grep_abi.h"
-
-/* More than a tile can hold, so that a batch always takes one. */
+/* More lines than one tile can hold, so that a batch always takes at least one tile. */
 #define BATCH_LINES (2 * CHUNK_BYTES)
 
 void lister_restart(struct lister *lister)
@@ -51,7 +49,7 @@ static void plan_batch(struct lister *lister, struct workspace *workspace, struc
 static int list_in_workspace(struct lister *lister, struct workspace *workspace)
 {
     struct batch batch = {0};
-    workspace->follows = true;
+    workspace->follows_chunks = true;
     plan_batch(lister, workspace, &batch);
     size_t bytes = batch.line_count * sizeof(struct grep_line);
     struct grep_params params = scan_send(lister->scan, workspace, 0, batch.tile_count, bytes);
@@ -73,7 +71,7 @@ static int list_in_workspace(struct lister *lister, struct workspace *workspace)
     return buf_add(&lister->bodies, workspace->output, bytes) ? 0 : -ENOMEM;
 }
 
-/* Lists the bodies from that of the hit at hand on. */
+/* Lists the selected body lines of a batch of hits, from the current hit on. */
 static int list_batch(struct lister *lister)
 {
     struct job *job = lister->scan->window.job;

@@ -8,7 +8,7 @@
 #define PIECE_BYTES (256 * KIB)
 #define LONGEST_CHARACTER 6 /* see character_length() */
 
-/* The text of a line. Places count from its start. */
+/* The text of a line. `from` and `to` count from the line's start. */
 
 /*
  * Gives the first bytes from `from` up to `to`, without cutting a character in two, and returns
@@ -31,7 +31,10 @@ static size_t next_piece(struct printer *printer, const struct line *line, uint6
     return length;
 }
 
-/* Of one outside ASCII, or 0. GNU grep asks glibc, whose UTF-8 goes on past Unicode to 31 bits. */
+/*
+ * Returns the length of a valid non-ASCII character, or 0. GNU grep asks glibc, whose UTF-8 goes on
+ * past Unicode to 31 bits.
+ */
 static size_t character_length(const uint8_t *bytes, size_t length)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000, 0x200000, 0x4000000};
@@ -300,7 +303,7 @@ static void print_text_outcome(struct printer *printer, struct grep_outcome outc
     } else if (options->report == (outcome.selected ? GREP_REPORT_MATCHING : GREP_REPORT_OTHERS)) {
         print_colored(printer, options->colors.name, printer->entry->name);
         buf_add_char(&job->out, options->null_after_names ? '\0' : '\n');
-    } else if (options->report == GREP_REPORT_LINES && options->binary == GREP_BINARY_ANNOUNCE &&
+    } else if (options->report == GREP_REPORT_LINES && options->binary == GREP_BINARY_NOTIFY &&
                (printer->held_back || (outcome.binary && outcome.selected))) {
         job_complain(job, "%s: binary file matches", printer->entry->name);
     }
@@ -330,7 +333,8 @@ void grep_print_end(struct printer *printer, struct grep_outcome outcome)
         if (!outcome.error)
             print_json_outcome(job, outcome);
         document_close(&job->document);
-    } else if (!outcome.error || outcome.error == -EISDIR) { /* an empty file, to GNU grep */
+        /* GNU grep treats a directory as an empty file. */
+    } else if (!outcome.error || outcome.error == -EISDIR) {
         print_text_outcome(printer, outcome);
     }
     flush_if_full(printer);

@@ -1,5 +1,6 @@
-/* The kernels sum up each tile on its own (see cl/grep/grep_core.h). This joins the summaries in
- * order.
+/*
+ * The kernels summarize each tile on its own (see cl/grep/grep_core.h), and the host then joins the
+ * summaries in order.
  */
 #include "tools/grep/scan.h"
 
@@ -11,9 +12,12 @@
 
 #define SUMMARIES_BYTES (WORKSPACE_TILES * sizeof(struct grep_summary))
 
-/* The device starts on a window while the host, which is several times quicker, makes the rest. */
-#define HEAD_STARTS 2
-#define HEAD_START_SHIFT 2
+/*
+ * Early launches let the device start on a window while the host, which is several times quicker,
+ * makes the rest of its tiles. Each extends the window by a factor of 1 << EARLY_LAUNCH_SHIFT.
+ */
+#define EARLY_LAUNCHES 2
+#define EARLY_LAUNCH_SHIFT 2
 
 /* NOLINTNEXTLINE(misc-redundant-expression): they happen to be equal */
 _Static_assert(AUTOMATON_MAX_BYTES <= WORKSPACE_INPUT_BYTES,
@@ -65,14 +69,16 @@ struct grep_params scan_send(const struct scan *scan, struct workspace *workspac
     };
 }
 
-/* It stays in place until the workspace has been waited for. */
+/* What a queued launch points to. It must stay in place until the workspace has been waited for. */
 struct launch {
     struct device_launch launch;
     struct grep_params params;
     struct slab_set slabs;
 };
 
-/* Over the tiles from `first` on. Their summaries, and the states after those, keep their places.
+/*
+ * Queues a kernel over the tiles from `first` on. The parameters are shifted so that each tile's
+ * summary, and its state in the array after the summaries, lands at the index of the tile.
  */
 static void queue_kernel(const struct scan *scan, const struct kernel *kernel,
                          const struct slab_set *slabs, uint32_t first, struct launch *launch)
@@ -101,23 +107,25 @@ static void queue_kernel(const struct scan *scan, const struct kernel *kernel,
 }
 
 /*
- * To the kernels a share is a window of its own: its first head is entered by a guess. The tiles
- * before `sent` are on the device, and their bodies are queued.
+ * Queues the kernels for one segment, which starts at tile `first`. The kernels see a segment as a
+ * window of its own, so the state that enters its first head is a guess. The tiles before `sent`
+ * are on the device already, with their bodies queued.
  */
-static void queue_share(const struct scan *scan, const struct window_share *share, uint32_t first,
-                        uint32_t sent, bool with_bodies, struct launch launches[2])
+static void queue_segment(const struct scan *scan, const struct window_segment *segment,
+                          uint32_t first, uint32_t sent, bool with_bodies,
+                          struct launch launches[2])
 {
     struct workspace *workspace = scan->window.workspace;
     if (workspace->tiles[first].note == GREP_NOTE_AUTO)
         workspace->tiles[first].note = GREP_PASSED;
-    workspace_use_card(workspace, share->slabs.card);
+    workspace_use_card(workspace, segment->slabs.card);
     launches[0].params = launches[1].params =
-        scan_send(scan, workspace, sent, share->end_tile, SUMMARIES_BYTES);
+        scan_send(scan, workspace, sent, segment->end_tile, SUMMARIES_BYTES);
     if (with_bodies)
-        queue_kernel(scan, scan_kernels(scan).bodies, &share->slabs, sent, &launches[0]);
-    queue_kernel(scan, scan_kernels(scan).heads, &share->slabs, first, &launches[1]);
+        queue_kernel(scan, scan_kernels(scan).bodies, &segment->slabs, sent, &launches[0]);
+    queue_kernel(scan, scan_kernels(scan).heads, &segment->slabs, first, &launches[1]);
     workspace_fetch_to(workspace, first * sizeof(struct grep_summary),
-                       (share->end_tile - first) * sizeof(struct grep_summary));
+                       (segment->end_tile - first) * sizeof(struct grep_summary));
 }
 
 /* Leaves a summary of each tile in the workspace's output. The bodies need doing only once. */
@@ -126,10 +134,11 @@ static int summarize(const struct scan *scan, struct workspace *workspace, uint3
 {
     const struct window *window = &scan->window;
     struct launch launches[DEVICE_MAX_CARDS][2];
-    for (uint32_t i = 0, first = 0; i < window->share_count; first = window->shares[i++].end_tile)
-        if (first < window->shares[i].end_tile)
-            queue_share(scan, &window->shares[i], first, i ? first : sent, with_bodies,
-                        launches[i]);
+    for (uint32_t i = 0, first = 0; i < window->segment_count;
+         first = window->segments[i++].end_tile)
+        if (first < window->segments[i].end_tile)
+            queue_segment(scan, &window->segments[i], first, i ? first : sent, with_bodies,
+                          launches[i]);
     return workspace_wait(workspace);
 }
 
@@ -154,8 +163,8 @@ static bool heads_are_right(const struct scan *scan, const struct grep_summary *
 }
 
 /*
- * Sets the notes so that the heads which were entered in a wrong state are run again. The rest of
- * such a line starts from a better guess, as its true state is not known yet.
+ * Sets the tiles' notes so that the heads which were entered in a wrong state are run again. Later
+ * tiles of the same line start from a better guess, as their true state is not known yet.
  */
 static void note_wrong_heads(struct tile *tiles, const struct grep_summary *summaries,
                              uint32_t count, uint32_t state)
@@ -189,14 +198,18 @@ static void note_first_states(const struct scan *scan, uint32_t from)
             scan->window.workspace->tiles[parts[i].first_tile].note = first_state(scan, &parts[i]);
 }
 
-/* Fills the window. Gives how many of its tiles have been sent, with their bodies queued. */
+/*
+ * Fills the window. Sets `*sent` to the number of tiles that early launches have uploaded, with
+ * their bodies queued.
+ */
 static int fill_window(struct scan *scan, struct workspace *workspace,
-                       struct launch launches[HEAD_STARTS], uint32_t *sent)
+                       struct launch launches[EARLY_LAUNCHES], uint32_t *sent)
 {
     struct window *window = &scan->window;
-    uint64_t pace = workspaces_pace(window->job->workspaces, scan_kernels(scan).bodies);
-    unsigned left = device_card_count(workspace->device) == 1 ? HEAD_STARTS : 0;
-    uint64_t bytes = pace >> left * HEAD_START_SHIFT;
+    uint64_t launch_bytes =
+        workspaces_launch_bytes(window->job->workspaces, scan_kernels(scan).bodies);
+    unsigned left = device_card_count(workspace->device) == 1 ? EARLY_LAUNCHES : 0;
+    uint64_t bytes = launch_bytes >> left * EARLY_LAUNCH_SHIFT;
     int status = window_fill(window, workspace, bytes, GREP_NOTE_AUTO);
     while (!status && left && window_more(window) && window->bytes + CHUNK_BYTES > bytes) {
         struct launch *launch = &launches[--left];
@@ -205,7 +218,7 @@ static int fill_window(struct scan *scan, struct workspace *workspace,
         queue_kernel(scan, scan_kernels(scan).bodies, &window->slabs, *sent, launch);
         device_flush(workspace->device);
         *sent = window->tile_count;
-        bytes = pace >> left * HEAD_START_SHIFT;
+        bytes = launch_bytes >> left * EARLY_LAUNCH_SHIFT;
         status = window_grow(window, bytes, GREP_NOTE_AUTO);
     }
     note_first_states(scan, *sent);
@@ -215,7 +228,7 @@ static int fill_window(struct scan *scan, struct workspace *workspace,
 static int run_kernels(struct scan *scan, struct workspace *workspace)
 {
     const struct window *window = &scan->window;
-    struct launch launches[HEAD_STARTS];
+    struct launch launches[EARLY_LAUNCHES];
     uint64_t started = clock_now();
     uint32_t sent = 0;
     int status = fill_window(scan, workspace, launches, &sent);
@@ -224,8 +237,8 @@ static int run_kernels(struct scan *scan, struct workspace *workspace)
         return status;
     }
     status = summarize(scan, workspace, sent, true);
-    workspaces_measure(window->job->workspaces, scan_kernels(scan).bodies, window->bytes,
-                       clock_now() - started);
+    workspaces_record_round(window->job->workspaces, scan_kernels(scan).bodies, window->bytes,
+                            clock_now() - started);
     trace_timed(TRACE_JOB_LAUNCH, window->bytes, started);
 
     /* Each pass puts right at least the first wrong head of every line. */
@@ -248,7 +261,10 @@ static void push_hit(struct scan *scan, struct scan_progress before, struct scan
     BUF_PUSH(&scan->hits, hit);
 }
 
-/* A count spends most of its time here, so the progress is kept in registers between hits. */
+/*
+ * Joins summaries into `progress`, and records hits. grep -c spends most of its time here, so a
+ * local copy of the progress stays in registers.
+ */
 static void fold_tiles(struct scan *scan, uint64_t chunk, const struct grep_summary *summary,
                        uint32_t count)
 {
@@ -277,7 +293,9 @@ static void fold_tiles(struct scan *scan, uint64_t chunk, const struct grep_summ
     scan->progress = progress;
 }
 
-/* Ends the line at hand with `byte`, at `end`, and the same for `repeats` more if it is empty. */
+/*
+ * Ends the current line with `byte` at offset `end`. `repeats` more lines follow, if it is empty.
+ */
 static void fold_line_end(struct scan *scan, char byte, uint64_t end, uint64_t repeats)
 {
     struct scan_progress *progress = &scan->progress;
@@ -292,7 +310,10 @@ static void fold_line_end(struct scan *scan, char byte, uint64_t end, uint64_t r
     progress->line_start = end + 1 + repeats;
 }
 
-/* The states soon run in a cycle, whose whole turns are left out. */
+/*
+ * Returns the state after `count` zero bytes. The states soon form a cycle, whose whole turns are
+ * skipped.
+ */
 static uint32_t step_over_zeros(const struct automaton *automaton, uint32_t state, uint64_t count)
 {
     uint32_t mark = state;
@@ -362,7 +383,7 @@ static int fold_part(struct scan *scan, const struct window_part *part,
 static int read_in_workspace(struct scan *scan, struct workspace *workspace)
 {
     struct window *window = &scan->window;
-    workspace->follows = window->spreads = true;
+    workspace->follows_chunks = window->spans_cards = true;
     int status = run_kernels(scan, workspace);
     if (status)
         return status;
