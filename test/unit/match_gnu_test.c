@@ -136,7 +136,7 @@ static struct trial make_trial(void (*add_pattern)(struct trial *), size_t most)
     spec->words = !below(4);
     spec->whole_lines = !spec->words && !below(6);
     spec->utf8 = below(2);
-    /* This and the like leave out what docs/patterns.md lists as differences. */
+    /* Exceptions like this one avoid the differences that docs/internals/conformance.md lists. */
     if (add_pattern == add_nonsense && (spec->utf8 || spec->syntax == MATCH_EXTENDED))
         spec->words = spec->whole_lines = false;
     spec->line_end = below(8) ? '\n' : '\0';

@@ -97,8 +97,7 @@ passes() {
   [[ $DEVICE == gpu ]] || python=$(python_with pip setuptools wheel)
   unset MAKEFLAGS SANITIZE PYTHONPATH VRAMFS_LIBRARY
   mkdir sources
-  cp -r "$SOURCE_ROOT"/{Makefile,MANIFEST.in,LICENSE,pyproject.toml,setup.py,cl,docs,include,python,src} \
-    sources
+  cp -r "$SOURCE_ROOT"/{Makefile,LICENSE,pyproject.toml,cl,docs,include,python,src} sources
   before=$(find sources | sort)
   exits 0 "$python" -m pip install --no-index --no-build-isolation --no-cache-dir \
     --disable-pip-version-check --target "$WORK/site" ./sources

@@ -57,7 +57,7 @@ def pattern(rng, syntax):
 def pattern_words(rng, top, options):
     syntax = rng.choice(["-G", "-E", "-F"])
     patterns = [pattern(rng, syntax) for _ in range(rng.choice([1, 1, 1, 2, 4]))]
-    if "-w" in options and len(patterns) > 1:  # a fault of GNU grep's; see docs/patterns.md
+    if "-w" in options and len(patterns) > 1:  # a fault of GNU grep's; see conformance.md
         patterns = [text or "a" for text in patterns]
     if rng.random() < 0.85:
         return [syntax] + [word for text in patterns for word in ("-e", text)]
@@ -116,7 +116,7 @@ def make_query(rng, top, texts):
     locale = rng.choice(["C", "C.UTF-8"])
     paths, read = path_words(rng, top, texts)
     options = option_words(rng)
-    if "-x" in options and "-w" in options:  # a fault of GNU grep's; see docs/patterns.md
+    if "-x" in options and "-w" in options:  # a fault of GNU grep's; see conformance.md
         options = [word for word in options if not word.startswith(("-o", "--colo"))]
     large = [text for text in read if text.size > GNU_BUFFER]
     # Around a line that it holds back, GNU grep's context depends on where its buffers end.
