@@ -20,6 +20,7 @@
 #include "base/le.h"
 #include "format/tar_reader.h"
 #include "format/zip_directory.h"
+#include "format/zip_fields.h"
 #include "fuzz.h"
 #include "image/lz4_frame.h"
 
@@ -60,6 +61,10 @@ static void check_member(const struct member *member)
 {
     REQUIRE(strlen(buf_string(&member->name)) == member->name.length);
     REQUIRE(strlen(buf_string(&member->link)) == member->link.length);
+}
+
+static void check_times(const struct member *member)
+{
     REQUIRE(member->mtime.tv_nsec >= 0 && member->mtime.tv_nsec < 1000000000);
     REQUIRE(member->atime.tv_nsec == UTIME_OMIT ||
             (member->atime.tv_nsec >= 0 && member->atime.tv_nsec < 1000000000));
@@ -111,6 +116,7 @@ static void record_member(const struct tar_reader *reader, struct buf *record)
     const struct buf *parts[] = {&member->name, &member->link, &member->runs, &member->xattrs};
     const uint64_t numbers[] = {reader->body, member->size, member->mode, member->uid, member->gid};
     check_member(member);
+    check_times(member);
     check_xattrs(member);
     check_runs(reader);
     BUF_PUSH(record, numbers);
@@ -252,6 +258,10 @@ static void check_zip(struct file file)
         if (entry.offset < sub_or_zero(file.size, ZIP_LOCAL_BYTES)) {
             uint64_t bytes = zip_local_bytes((const uint8_t *)file.data + entry.offset, &entry);
             REQUIRE(!bytes || (bytes >= ZIP_LOCAL_BYTES && file.data[entry.offset] == 'P'));
+            if (bytes && bytes <= file.size - entry.offset) {
+                zip_fields_read_times((const uint8_t *)file.data + entry.offset, &member);
+                check_times(&member);
+            }
         }
     }
     REQUIRE(!status || status == -ENODATA);
