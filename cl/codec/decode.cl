@@ -13,7 +13,7 @@
 #define LINE_END 0x80U
 
 /* Outside the alphabet: no symbol, but counted with the pads. */
-#define FOREIGN (LINE_END | DECODE_PAD)
+#define INVALID_CHARACTER (LINE_END | DECODE_PAD)
 
 INLINE uint byte_of(uint4 bytes, uint at)
 {
@@ -28,10 +28,10 @@ INLINE uchar value_of(uint bits, uint letter)
     if (letter - '0' < 10)
         return letter - '0' + (bits == HEX_BITS ? 0 : 52);
     if (bits == HEX_BITS)
-        return small < 6 ? small + 10 : FOREIGN;
+        return small < 6 ? small + 10 : INVALID_CHARACTER;
     if (small < 26)
         return small + (letter & 0x20 ? 26 : 0);
-    return letter == '+' ? 62 : letter == '/' ? 63 : letter == '=' ? DECODE_PAD : FOREIGN;
+    return letter == '+' ? 62 : letter == '/' ? 63 : letter == '=' ? DECODE_PAD : INVALID_CHARACTER;
 }
 
 /* A byte order mark, and what lies past the end, read as line ends. */

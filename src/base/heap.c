@@ -29,7 +29,7 @@ void heap_trim(void)
     next_trim = started + max_u64(SECOND, (clock_now() - started) * TRIM_SHARE);
 }
 
-void heap_trim_now_and_then(void)
+void heap_trim_throttled(void)
 {
     uint64_t due = next_trim;
     if (clock_now() >= due && atomic_compare_exchange_strong(&next_trim, &due, UINT64_MAX))

@@ -8,4 +8,4 @@ void heap_init(void);
 void heap_trim(void);
 
 /* Calls heap_trim(), unless the last trim was so recent that another would cost too much. */
-void heap_trim_now_and_then(void);
+void heap_trim_throttled(void);

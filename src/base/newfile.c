@@ -74,7 +74,7 @@ static char *temporary_name(const struct newfile *file)
     if (!file->sole)
         return format_path("%s/.vramfs-%ld-%llx", file->directory, (long)getpid(),
                            (unsigned long long)clock_now());
-    char *name = format_path("%s" NEWFILE_SOLE_ENDING, file->path);
+    char *name = format_path("%s" NEWFILE_LOCKED_SUFFIX, file->path);
     if (name)
         unlink(name);
     return name;
@@ -113,7 +113,7 @@ int newfile_open(struct newfile *file, const char *path, mode_t mode, struct err
     return create(file, mode, error);
 }
 
-int newfile_open_sole(struct newfile *file, const char *path, mode_t mode, struct error *error)
+int newfile_open_locked(struct newfile *file, const char *path, mode_t mode, struct error *error)
 {
     *file = (struct newfile){.fd = -1, .path = path, .sole = true};
     return create(file, mode, error);

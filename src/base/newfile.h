@@ -18,7 +18,7 @@ struct newfile {
     /* Private. */
     const char *path;
     char *directory;
-    bool sole;       /* opened with newfile_open_sole() */
+    bool sole;       /* opened with newfile_open_locked() */
     char *temporary; /* the file's name until it is committed, if it has one */
 };
 
@@ -35,8 +35,8 @@ int newfile_open(struct newfile *file, const char *path, mode_t mode, struct err
  * temporary name is needed, it is always `path` with this ending, so that a file left behind by a
  * killed process is replaced the next time.
  */
-#define NEWFILE_SOLE_ENDING ".vramfs-new"
-int newfile_open_sole(struct newfile *file, const char *path, mode_t mode, struct error *error);
+#define NEWFILE_LOCKED_SUFFIX ".vramfs-new"
+int newfile_open_locked(struct newfile *file, const char *path, mode_t mode, struct error *error);
 
 int newfile_write(struct newfile *file, const void *data, size_t length, struct error *error);
 

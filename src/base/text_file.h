@@ -6,7 +6,7 @@
 
 #include "base/base.h"
 
-#define TEXT_UTF16_CURE "convert it with iconv -f UTF-16 -t UTF-8"
+#define TEXT_UTF16_ADVICE "convert it with iconv -f UTF-16 -t UTF-8"
 
 /* Whether the text starts with a UTF-16 byte order mark, or with two ASCII characters in UTF-16. */
 bool text_is_utf16(const char *text, size_t length);

@@ -17,7 +17,7 @@
     X(READ_TO_SHARED, "read_to_shared", true)                                                      \
     X(WRITE_FROM_GPU, "write_from_gpu", true)                                                      \
     X(WRITE_FROM_SHARED, "write_from_shared", true)                                                \
-    X(CACHE_DROP, "cache_drop", false)                                                             \
+    X(CACHE_EVICT, "cache_drop", false)                                                            \
     X(CACHE_PREFETCH, "cache_prefetch", false)                                                     \
     X(FETCH_AHEAD, "fetch_ahead", false)                                                           \
     X(COPY_SHARED, "copy_shared", false)                                                           \

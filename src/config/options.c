@@ -154,12 +154,12 @@ static void set_foreground_and_fit(struct options *options)
 
 static void set_allow_other(struct options *options)
 {
-    options->audience = AUDIENCE_ALL;
+    options->allowed_users = ALLOW_ALL;
 }
 
 static void set_allow_root(struct options *options)
 {
-    options->audience = AUDIENCE_OWNER_AND_ROOT;
+    options->allowed_users = ALLOW_OWNER_AND_ROOT;
 }
 
 static void set_noatime(struct options *options)

@@ -27,10 +27,10 @@ enum cache_mode {
 };
 
 /* Which users may enter the mount. */
-enum audience {
-    AUDIENCE_DEFAULT, /* everybody if root mounts, else the owner */
-    AUDIENCE_ALL,
-    AUDIENCE_OWNER_AND_ROOT,
+enum allowed_users {
+    ALLOW_DEFAULT, /* everybody if root mounts, else the owner */
+    ALLOW_ALL,
+    ALLOW_OWNER_AND_ROOT,
 };
 
 struct options {
@@ -45,7 +45,7 @@ struct options {
     unsigned root_fields; /* FS_SET_MODE, FS_SET_UID and FS_SET_GID, if those options were given */
     uint64_t slab_bytes;
     enum cache_mode cache;
-    enum audience audience;
+    enum allowed_users allowed_users;
     bool foreground, fit, elastic, pin, async_dio, basic_fuse, auto_unmount;
     bool no_exec, suid, dev, sync, dirsync;
     struct fs_config fs;

@@ -211,8 +211,8 @@ void device_zero(struct device *device, uint64_t address, uint64_t length);
 void device_copy(struct device *device, uint64_t address, uint64_t source, uint64_t length);
 
 /* Like device_copy(), but the copy can be waited for with `wait`, which may be NULL. */
-void device_move(struct device *device, uint64_t address, uint64_t source, uint64_t length,
-                 struct device_wait *wait);
+void device_copy_tracked(struct device *device, uint64_t address, uint64_t source, uint64_t length,
+                         struct device_wait *wait);
 
 /* Queues the zeroing of foreign memory (see foreign.h), for which device_zero() is not safe. */
 void device_clear(struct device *device, uint64_t address, uint64_t length,

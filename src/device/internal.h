@@ -407,7 +407,7 @@ cl_int launch_on_device(cl_command_queue commands, cl_kernel kernel,
 /* verify.c */
 
 enum kernel_verdict {
-    VERDICT_SOUND,
+    VERDICT_PASSED,
     VERDICT_UNTESTED, /* the test could not be run, for a reason that may be temporary */
     VERDICT_UNFIT,
 };

@@ -98,7 +98,7 @@ static enum kernel_verdict build(struct card *card, const char *source, cl_progr
     *program = clCreateProgramWithSource(card->context, ARRAY_LEN(parts), parts, NULL, &status);
     if (status == CL_SUCCESS)
         status = clBuildProgram(*program, 1, &card->id, "-cl-std=CL1.2 -w", NULL, NULL);
-    return status == CL_SUCCESS ? VERDICT_SOUND : explain_build(card, *program, status, cause);
+    return status == CL_SUCCESS ? VERDICT_PASSED : explain_build(card, *program, status, cause);
 }
 
 static enum kernel_verdict create_and_test(struct card *card, cl_program program, size_t id,
@@ -115,7 +115,7 @@ static enum kernel_verdict create_and_test(struct card *card, cl_program program
         status == CL_SUCCESS
             ? verify_kernel(card, card->kernels.list[id].kernel, handle, limit, cause)
             : explain_build(card, NULL, status, cause);
-    if (verdict == VERDICT_SOUND) {
+    if (verdict == VERDICT_PASSED) {
         card->kernels.list[id].handle = handle;
         card->kernels.list[id].group_limit = limit;
     } else {
@@ -147,7 +147,7 @@ static void publish(struct kernels *kernels, size_t id, enum kernel_verdict verd
 {
     struct kernel_slot *kernel = &kernels->list[id];
     pthread_mutex_lock(&kernels->lock);
-    kernel->state = verdict == VERDICT_SOUND   ? KERNEL_READY
+    kernel->state = verdict == VERDICT_PASSED  ? KERNEL_READY
                     : verdict == VERDICT_UNFIT ? KERNEL_UNFIT
                                                : KERNEL_UNTESTED;
     kernel->wanted = false;
@@ -174,8 +174,8 @@ static void compile_file(struct card *card, size_t wanted)
             !is_undecided(kernels, id))
             continue;
         enum kernel_verdict verdict =
-            built == VERDICT_SOUND ? create_and_test(card, program, id, &cause) : built;
-        if (verdict != VERDICT_SOUND)
+            built == VERDICT_PASSED ? create_and_test(card, program, id, &cause) : built;
+        if (verdict != VERDICT_PASSED)
             report(card, id, verdict, &cause);
         publish(kernels, id, verdict);
     }

@@ -49,14 +49,14 @@ void device_clear(struct device *device, uint64_t address, uint64_t length,
                   struct device_wait *wait)
 {
     uint64_t zeros = device_address_on(SCRATCH_ADDRESS + MOVE_BYTES, device_card_of(address));
-    device_move(device, address, zeros, min_u64(length, ZEROS_BYTES), wait);
+    device_copy_tracked(device, address, zeros, min_u64(length, ZEROS_BYTES), wait);
     for (uint64_t done = ZEROS_BYTES; done < length; done *= 2)
-        device_move(device, address + done, address, min_u64(done, length - done), wait);
+        device_copy_tracked(device, address + done, address, min_u64(done, length - done), wait);
 }
 
 void device_copy(struct device *device, uint64_t address, uint64_t source, uint64_t length)
 {
-    device_move(device, address, source, length, NULL);
+    device_copy_tracked(device, address, source, length, NULL);
 }
 
 static void copy_between_cards(struct device *device, uint64_t address, uint64_t source,
@@ -77,8 +77,8 @@ static void copy_between_cards(struct device *device, uint64_t address, uint64_t
     trace_count(TRACE_DEVICE_CROSSING, length);
 }
 
-void device_move(struct device *device, uint64_t address, uint64_t source, uint64_t length,
-                 struct device_wait *wait)
+void device_copy_tracked(struct device *device, uint64_t address, uint64_t source, uint64_t length,
+                         struct device_wait *wait)
 {
     struct op op = {.kind = OP_COPY, .address = address, .source = source, .wait = wait};
     if (device_card_of(address) == device_card_of(source))

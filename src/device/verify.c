@@ -81,7 +81,7 @@ static enum kernel_verdict run_samples(struct kernel_test *test, struct sample s
     if (status != CL_SUCCESS)
         return error_set(cause, VERDICT_UNTESTED, "cannot be run: %s (%d)", cl_status_name(status),
                          status);
-    return VERDICT_SOUND;
+    return VERDICT_PASSED;
 }
 
 enum kernel_verdict verify_kernel(struct card *card, const struct kernel *description,

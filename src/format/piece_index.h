@@ -1,7 +1,7 @@
 /*
  * The archives that vramfs writes are compressed in pieces: runs of 64 KiB that can each be
  * decompressed alone. An index near the end lists their compressed sizes, so that kernels can
- * decompress all pieces in parallel. docs/formats.md specifies the format.
+ * decompress all pieces in parallel. docs/internals/formats.md specifies the format.
  */
 #pragma once
 

@@ -73,9 +73,9 @@ static int set_fields(struct fs *fs, struct inode *inode, const struct caller *c
             return status;
         inode->mtime = now;
     }
-    if (fields & FS_DROP_SETID && !S_ISDIR(inode->type))
+    if (fields & FS_CLEAR_SETID && !S_ISDIR(inode->type))
         drop_setid(inode, caller);
-    if (fields & (FS_DROP_CAPABILITY | FS_SET_SIZE) && !S_ISDIR(inode->type))
+    if (fields & (FS_CLEAR_CAPABILITY | FS_SET_SIZE) && !S_ISDIR(inode->type))
         xattr_remove(fs, inode, XATTR_CAPABILITY);
     if (fields & FS_SET_UID)
         inode->uid = st->st_uid;

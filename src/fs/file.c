@@ -235,7 +235,7 @@ ssize_t fs_write(struct fs *fs, struct inode *inode, const struct fs_write *writ
      */
     size_t done = 0;
     enum over_limit_reason reason = write->from_mapping ? OVER_LIMIT_PROMISED
-                                    : write->shown      ? OVER_LIMIT_VISIBLE
+                                    : write->visible    ? OVER_LIMIT_VISIBLE
                                                         : OVER_LIMIT_NEVER;
     while (done < write->length) {
         struct change change = {

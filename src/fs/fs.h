@@ -113,8 +113,8 @@ enum {
     FS_SET_SIZE = 1 << 3,
     FS_SET_ATIME = 1 << 4, /* either time may be UTIME_NOW */
     FS_SET_MTIME = 1 << 5,
-    FS_DROP_SETID = 1 << 6, /* clear setuid and setgid as a write by `caller` would */
-    FS_DROP_CAPABILITY = 1 << 7,
+    FS_CLEAR_SETID = 1 << 6, /* clear setuid and setgid as a write by `caller` would */
+    FS_CLEAR_CAPABILITY = 1 << 7,
 };
 
 /* Sets the chosen `fields` from `*st`, and then fills `*st` with all of the inode's attributes. */
@@ -225,13 +225,13 @@ struct fs_write {
     bool from_mapping;
     uint64_t source;          /* if `data` is NULL, the bytes' device address; see store_source */
     struct device_wait *wait; /* see store_source */
-    bool shown; /* the bytes are in the page cache, where readers may have seen them */
+    bool visible; /* the bytes are in the page cache, where readers may have seen them */
 };
 
 /*
  * Returns the bytes written. Some writes cannot be refused, and take a full volume over its size:
  * write-backs from a mapping, writes to reserved room and, by a smaller amount, writes that are
- * `shown`. See room.c.
+ * `visible`. See room.c.
  */
 ssize_t fs_write(struct fs *fs, struct inode *inode, const struct fs_write *write,
                  const struct fs_cancel_check *cancel_check);

@@ -121,7 +121,7 @@ static void free_inode(struct table_link *link, void *context)
     struct inode *inode = (struct inode *)link;
     if (S_ISREG(inode->type)) {
         inode_count_size(fs, inode->file.size, 0);
-        store_drop(fs->store, &inode->file);
+        store_file_release(fs->store, &inode->file);
     } else if (S_ISDIR(inode->type)) {
         dir_clear(&inode->dir, &fs->budget);
     } else if (S_ISLNK(inode->type) && inode->target) {

@@ -224,7 +224,7 @@ void view_release(struct view *view)
             __builtin_prefetch(entry[PREFETCH_ENTRIES].inode, 1);
             __builtin_prefetch(entry[PREFETCH_ENTRIES].name);
         }
-        store_drop(fs->store, &entry->file);
+        store_file_release(fs->store, &entry->file);
         if (entry->inode)
             inode_put(fs, entry->inode);
         free(entry->name);

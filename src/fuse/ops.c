@@ -82,7 +82,7 @@ void remove_file_privileges(fuse_req_t req, struct inode *inode, bool setid)
     struct requester requester;
     struct stat st = {0};
     fs_setattr(daemon->fs, inode, requester_init(&requester, req, true),
-               FS_DROP_CAPABILITY | (setid ? FS_DROP_SETID : 0), &st);
+               FS_CLEAR_CAPABILITY | (setid ? FS_CLEAR_SETID : 0), &st);
     requester_free(&requester);
     /*
      * A negative offset invalidates only the attributes. That takes no lock in the kernel that a

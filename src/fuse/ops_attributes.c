@@ -26,13 +26,13 @@ static unsigned decode_fields(int to_set, struct stat *st)
         unsigned ours;
     } fields[] = {
         {FUSE_SET_ATTR_MODE, FS_SET_MODE},
-        {FUSE_SET_ATTR_UID, FS_SET_UID | FS_DROP_CAPABILITY},
-        {FUSE_SET_ATTR_GID, FS_SET_GID | FS_DROP_CAPABILITY},
+        {FUSE_SET_ATTR_UID, FS_SET_UID | FS_CLEAR_CAPABILITY},
+        {FUSE_SET_ATTR_GID, FS_SET_GID | FS_CLEAR_CAPABILITY},
         {FUSE_SET_ATTR_SIZE, FS_SET_SIZE},
         {FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_ATIME_NOW, FS_SET_ATIME},
         {FUSE_SET_ATTR_MTIME | FUSE_SET_ATTR_MTIME_NOW, FS_SET_MTIME},
     };
-    unsigned decoded = wire_request()->clears_setid ? FS_DROP_SETID : 0;
+    unsigned decoded = wire_request()->clears_setid ? FS_CLEAR_SETID : 0;
     for (size_t i = 0; i < ARRAY_LEN(fields); i++)
         decoded |= to_set & fields[i].theirs ? fields[i].ours : 0;
     if (to_set & FUSE_SET_ATTR_ATIME_NOW)
@@ -69,7 +69,7 @@ static void op_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *st, int to_s
     struct requester requester;
     const struct caller *caller = requester_init(&requester, req, fs_privileged(inode));
     if (!fields && implies_clearing_setid(inode, caller))
-        fields = FS_DROP_SETID;
+        fields = FS_CLEAR_SETID;
     int status = fs_setattr(daemon_of(req)->fs, inode, caller, fields, st);
     requester_free(&requester);
     if (!status && fields & FS_SET_SIZE)

@@ -63,7 +63,7 @@ static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
         .offset = (uint64_t)offset,
         .length = size,
         .buffer = workers_staging()->data,
-        .spacious = true,
+        .full_size_buffer = true,
     };
     fs_read(daemon->fs, handle->inode, &read, !(info->flags & O_NOATIME));
     ssize_t length = stream_wait(fs_store(daemon->fs), &read);
@@ -137,10 +137,10 @@ static ssize_t write_back(fuse_req_t req, struct handle *handle, const struct fs
 static ssize_t write_through(fuse_req_t req, struct handle *handle, struct fs_write *write)
 {
     struct daemon *daemon = daemon_of(req);
-    write->shown = cache_begin_write(daemon->cache, handle, write->offset, write->length);
+    write->visible = cache_begin_write(daemon->cache, handle, write->offset, write->length);
     remove_file_privileges(req, handle->inode, wire_request()->clears_setid);
     ssize_t result = fs_write(daemon->fs, handle->inode, write,
-                              write->shown ? UNTIL_STOP(daemon) : UNTIL_INTERRUPT(req));
+                              write->visible ? UNTIL_STOP(daemon) : UNTIL_INTERRUPT(req));
     cache_end_write(daemon->cache, handle, (struct cache_reply){req, result, reply_written});
     return result;
 }

@@ -110,15 +110,15 @@ int session_prepare(struct daemon *daemon, struct error *error)
 
 static void build_mount_options(const struct options *options, struct buf *text)
 {
-    enum audience audience = options->audience;
-    if (audience == AUDIENCE_DEFAULT && geteuid() == 0)
-        audience = AUDIENCE_ALL;
+    enum allowed_users allowed_users = options->allowed_users;
+    if (allowed_users == ALLOW_DEFAULT && geteuid() == 0)
+        allowed_users = ALLOW_ALL;
     const struct {
         bool on;
         const char *name;
     } flags[] = {
-        {audience == AUDIENCE_ALL, "allow_other"},
-        {audience == AUDIENCE_OWNER_AND_ROOT, "allow_root"},
+        {allowed_users == ALLOW_ALL, "allow_other"},
+        {allowed_users == ALLOW_OWNER_AND_ROOT, "allow_root"},
         {options->auto_unmount, "auto_unmount"},
         {options->fs.read_only, "ro"},
         {options->no_exec, "noexec"},

@@ -71,7 +71,7 @@ int image_acquire(const struct options *options, const char *mountpoint, int sig
                          "cannot use image %.400s: %s; name a file in a directory that exists",
                          options->image, strerror(cause));
     }
-    if (strlen(strrchr(*path, '/') + 1) > NAME_MAX - strlen(NEWFILE_SOLE_ENDING))
+    if (strlen(strrchr(*path, '/') + 1) > NAME_MAX - strlen(NEWFILE_LOCKED_SUFFIX))
         return error_set(error, -ENAMETOOLONG, "the name of image %.400s is too long: shorten it",
                          *path);
     if (lies_in(*path, mountpoint))

@@ -1,4 +1,5 @@
-/* The global pax header that marks an image, and records its volume. See docs/formats.md. */
+/* The global pax header that marks an image, and records its volume. See docs/internals/formats.md.
+ */
 #pragma once
 
 #include "format/tar_reader.h"

@@ -86,7 +86,7 @@ static int write_image(struct job *job, struct image *image, struct stat *writte
     if (status)
         return status;
     struct newfile file;
-    status = newfile_open_sole(&file, image->path, S_IRUSR | S_IWUSR, &job->failure);
+    status = newfile_open_locked(&file, image->path, S_IRUSR | S_IWUSR, &job->failure);
     if (!status)
         status = write_volume(job, ARCHIVE_TAR_LZ4, &file);
     if (!status && fstat(file.fd, written))

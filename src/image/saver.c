@@ -35,8 +35,8 @@ struct saver {
     struct error failure;  /* the last failure that was logged; empty after a success */
 };
 
-int saver_claim(struct options *options, const char *mountpoint, int signal_fd, struct saver **out,
-                struct error *error)
+int saver_open(struct options *options, const char *mountpoint, int signal_fd, struct saver **out,
+               struct error *error)
 {
     if (!*options->image)
         return 0;

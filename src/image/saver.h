@@ -14,12 +14,12 @@ struct saver;
  * `signal_fd` ends that wait, and later the load. Without --image, `*out` is left alone; the other
  * functions but saver_adopt_settings() accept a NULL saver.
  */
-int saver_claim(struct options *options, const char *mountpoint, int signal_fd, struct saver **out,
-                struct error *error);
+int saver_open(struct options *options, const char *mountpoint, int signal_fd, struct saver **out,
+               struct error *error);
 
 /*
  * For a mount that was given no size: takes the size, --compress, --dedup and --elastic from the
- * image, and adds them to the options that saver_claim() was given.
+ * image, and adds them to the options that saver_open() was given.
  */
 int saver_adopt_settings(struct saver *saver, struct error *error);
 

@@ -171,7 +171,7 @@ static void *run(void *argument)
         job->exit_status = job->request.operation->failure_status;
     end(job, status);
     put(job);
-    heap_trim_now_and_then();
+    heap_trim_throttled();
     return NULL;
 }
 

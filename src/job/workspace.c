@@ -265,7 +265,7 @@ void workspace_bounce_chunk(struct workspace *workspace, const struct store_chun
         device_decompress(workspace->device, source, chunk->blob, length, &workspace->wait);
     }
     if (source != bounce)
-        device_move(workspace->device, bounce, source, length, &workspace->wait);
+        device_copy_tracked(workspace->device, bounce, source, length, &workspace->wait);
     workspace->bounce_used += round_up(length, TILE_ALIGNMENT);
 }
 

@@ -210,9 +210,9 @@ static bool copy_chunks(struct store *store, const struct evacuation *evacuation
         const struct victim *victim = &evacuation->victims[v];
         for (uint64_t i = 0; i < victim->arena.bytes / CHUNK_BYTES; i++)
             if (victim->destinations[i] != ALLOC_NONE)
-                device_move(store->device,
-                            alloc_address_of(evacuation->alloc, victim->destinations[i]),
-                            victim->arena.address + i * CHUNK_BYTES, CHUNK_BYTES, &wait);
+                device_copy_tracked(store->device,
+                                    alloc_address_of(evacuation->alloc, victim->destinations[i]),
+                                    victim->arena.address + i * CHUNK_BYTES, CHUNK_BYTES, &wait);
         trace_count(TRACE_COMPACT, victim->load * CHUNK_BYTES);
     }
     return !device_wait(store->device, &wait);

@@ -69,9 +69,10 @@ void blobs_copy_from_scratch(struct store *store, const struct pending_blob *pen
         for (const struct pending_blob *pending_blob = pending_blobs;
              pending_blob < pending_blobs + count; pending_blob++) {
             struct device_blob blob = blob_of(store, pending_blob->handle);
-            device_move(store->device, blob.head, pending_blob->address, blob.head_bytes, &wait);
-            device_move(store->device, blob.tail, pending_blob->address + blob.head_bytes,
-                        blob.tail_bytes, &wait);
+            device_copy_tracked(store->device, blob.head, pending_blob->address, blob.head_bytes,
+                                &wait);
+            device_copy_tracked(store->device, blob.tail, pending_blob->address + blob.head_bytes,
+                                blob.tail_bytes, &wait);
         }
         if (!device_wait(store->device, &wait))
             return;
@@ -130,9 +131,10 @@ static void slide_stretch(struct store *store, const struct stretch *stretch)
     for (const struct pending_blob *pending_blob = stretch->pending_blobs; pending_blob < end;
          pending_blob++) {
         struct device_blob blob = blob_of(store, pending_blob->handle);
-        device_move(store->device, pending_blob->address, blob.head, blob.head_bytes, &wait);
-        device_move(store->device, pending_blob->address + blob.head_bytes, blob.tail,
-                    blob.tail_bytes, &wait);
+        device_copy_tracked(store->device, pending_blob->address, blob.head, blob.head_bytes,
+                            &wait);
+        device_copy_tracked(store->device, pending_blob->address + blob.head_bytes, blob.tail,
+                            blob.tail_bytes, &wait);
     }
     if (device_wait(store->device, &wait))
         return;

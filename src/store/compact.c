@@ -38,7 +38,7 @@ bool compact_cells(struct store *store, struct alloc *alloc)
     struct device_wait wait = {0};
     for (size_t i = 0; i < count; i++) {
         struct alloc_block from = placement_block(placement_of(store, moves[i].handle));
-        device_move(store->device, moves[i].to.address, from.address, from.capacity, &wait);
+        device_copy_tracked(store->device, moves[i].to.address, from.address, from.capacity, &wait);
         trace_count(TRACE_COMPACT, from.capacity);
     }
     bool copied = !device_wait(store->device, &wait);

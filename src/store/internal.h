@@ -132,8 +132,8 @@ uint64_t store_used_bytes(const struct store *store);
 uint64_t store_stranded_bytes(const struct store *store);
 
 /* Lock and unlock store->turn, taking priority over the maintenance thread. */
-void store_take_turn(struct store *store);
-void store_end_turn(struct store *store);
+void store_lock_reclaim(struct store *store);
+void store_unlock_reclaim(struct store *store);
 
 /*
  * Lock and unlock both store->moves and store->layout exclusively, which keeps out everything that

@@ -105,7 +105,8 @@ static void send_extent(struct reading *reading)
     if (target.data)
         device_read(device, reading->extent, target.data + reading->sent, length, reading->wait);
     else
-        device_move(device, target.address + reading->sent, reading->extent, length, reading->wait);
+        device_copy_tracked(device, target.address + reading->sent, reading->extent, length,
+                            reading->wait);
     reading->extent += length;
     reading->sent = reading->done;
 }

@@ -59,9 +59,9 @@ bool reduction_settle(struct store *store, struct selection selection)
 static void settle_all(struct store *store, struct selection selection)
 {
     for (bool more = true; more && settle_pending(store, selection);) {
-        store_take_turn(store);
+        store_lock_reclaim(store);
         more = reduction_ready(store) && reduction_settle(store, selection);
-        store_end_turn(store);
+        store_unlock_reclaim(store);
     }
 }
 
@@ -76,7 +76,7 @@ void store_settle(struct store *store, const struct store_file *file)
 
 bool store_make_room(struct store *store, uint64_t *reclaims_seen, bool thorough)
 {
-    store_take_turn(store);
+    store_lock_reclaim(store);
     uint32_t now = backlog_now();
     for (enum stage stage = STAGE_FRESH; stage < STAGE_COUNT && reduction_ready(store); stage++)
         while ((thorough || store->reclaims == *reclaims_seen) &&
@@ -86,7 +86,7 @@ bool store_make_room(struct store *store, uint64_t *reclaims_seen, bool thorough
         compact(store, thorough ? EFFORT_ALL : EFFORT_ENOUGH);
     bool reclaimed = store->reclaims != *reclaims_seen;
     *reclaims_seen = store->reclaims;
-    store_end_turn(store);
+    store_unlock_reclaim(store);
     return reclaimed;
 }
 

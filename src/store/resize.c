@@ -58,7 +58,7 @@ static void release_empty(struct store *store, unsigned card, uint64_t capacity)
 static int resize(struct store *store, uint64_t bytes, struct error *error)
 {
     uint64_t spare_bytes = device_sizing(store->device).spare_bytes;
-    store_take_turn(store);
+    store_lock_reclaim(store);
     pthread_mutex_lock(&store->growing);
     int status = grow(store, bytes + spare_bytes, error);
     if (!status && !try_limit(store, bytes))
@@ -68,7 +68,7 @@ static int resize(struct store *store, uint64_t bytes, struct error *error)
     if (!status)
         arenas_recount_borrowed(store, bytes + spare_bytes);
     pthread_mutex_unlock(&store->growing);
-    store_end_turn(store);
+    store_unlock_reclaim(store);
     return status;
 }
 

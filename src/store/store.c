@@ -142,14 +142,14 @@ struct store_usage store_usage(struct store *store)
     return usage;
 }
 
-void store_take_turn(struct store *store)
+void store_lock_reclaim(struct store *store)
 {
     store->waiting++;
     pthread_mutex_lock(&store->turn);
     store->waiting--;
 }
 
-void store_end_turn(struct store *store)
+void store_unlock_reclaim(struct store *store)
 {
     pthread_mutex_lock(&store->lock);
     maintenance_poke(store);

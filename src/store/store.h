@@ -200,11 +200,11 @@ enum store_trust {
 void store_trim(struct store *store, struct store_file *file, enum store_trust trust);
 
 /* Empties the file and releases its chunks. */
-void store_drop(struct store *store, struct store_file *file);
+void store_file_release(struct store *store, struct store_file *file);
 
 /*
  * Returns a snapshot of the file, in constant time. Later changes to the file do not affect it.
- * Release it with store_drop().
+ * Release it with store_file_release().
  */
 struct store_file store_freeze(struct store *store, const struct store_file *file);
 

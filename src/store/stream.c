@@ -174,7 +174,7 @@ void stream_begin(struct store *store, const struct store_file *file, struct str
         read->reader->streak = -STREAK_PENALTY;
     }
     char *bytes = read->buffer;
-    if (store->reduction && read->spacious && length <= LONE_READ_BYTES)
+    if (store->reduction && read->full_size_buffer && length <= LONE_READ_BYTES)
         read->blob_bytes = store_read_blob(store, file, read->offset, length, bytes + CHUNK_BYTES,
                                            &read->own_wait);
     if (read->blob_bytes)

@@ -30,7 +30,7 @@ struct stream_read {
     uint64_t offset;
     size_t length; /* at most STAGING_BYTES */
     void *buffer;
-    bool spacious; /* the buffer has STAGING_BYTES, whatever the length */
+    bool full_size_buffer; /* the buffer has STAGING_BYTES, whatever the length */
 
     /*
      * The result, cut at the end of the file. It points into `buffer` or into the stream's blocks.

@@ -18,7 +18,8 @@ static void send(struct store *store, uint64_t address, const struct store_sourc
     if (!source)
         return;
     if (!source->data)
-        device_move(store->device, address, source->address + from, to - from, source->wait);
+        device_copy_tracked(store->device, address, source->address + from, to - from,
+                            source->wait);
     else if (source->wait)
         device_upload(store->device, address, source->data + from, to - from, source->wait);
     else
@@ -197,7 +198,7 @@ int store_clear(struct store *store, struct store_file *file, uint64_t offset, u
     return status ? status : clear_range(store, file, offset, border, release);
 }
 
-void store_drop(struct store *store, struct store_file *file)
+void store_file_release(struct store *store, struct store_file *file)
 {
     store_lock_layout_shared(store);
     map_release(store, &file->map);
@@ -210,7 +211,7 @@ int store_truncate(struct store *store, struct store_file *file, uint64_t size)
 {
     int status = 0;
     if (!size)
-        store_drop(store, file);
+        store_file_release(store, file);
     else if (size <= file->size)
         status = store_clear(store, file, size, STORE_MAX_FILE_BYTES + 1 - size, true);
     if (!status)

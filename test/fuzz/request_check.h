@@ -48,9 +48,9 @@ static inline void check_claims(const struct request *request)
     struct hash_options again = {0};
     struct buf text = {0};
     struct error error;
-    REQUIRE(BUF_COUNT(&hash->claims, struct hash_claim) == request->path_count);
+    REQUIRE(BUF_COUNT(&hash->claims, struct hash_expected) == request->path_count);
     for (size_t i = 0; i < request->path_count; i++) {
-        const struct hash_claim *claim = &BUF_ITEMS(&hash->claims, struct hash_claim)[i];
+        const struct hash_expected *claim = &BUF_ITEMS(&hash->claims, struct hash_expected)[i];
         enum hash_algorithm algorithm = hash_set_first(claim->algorithms);
         buf_printf(&text, "\\%s (", hash_algorithm_name(algorithm));
         for (const char *at = request->paths[i]; *at; at++) {
@@ -65,8 +65,8 @@ static inline void check_claims(const struct request *request)
     REQUIRE(!hash_list_add(&again, "list", &text, &error));
     REQUIRE(again.claims.length == hash->claims.length && same_bytes(&again.names, &hash->names));
     for (size_t i = 0; i < request->path_count; i++) {
-        const struct hash_claim *read = &BUF_ITEMS(&again.claims, struct hash_claim)[i];
-        const struct hash_claim *claim = &BUF_ITEMS(&hash->claims, struct hash_claim)[i];
+        const struct hash_expected *read = &BUF_ITEMS(&again.claims, struct hash_expected)[i];
+        const struct hash_expected *claim = &BUF_ITEMS(&hash->claims, struct hash_expected)[i];
         REQUIRE(read->algorithms == HASH_BIT(hash_set_first(claim->algorithms)));
         REQUIRE(!memcmp(read->digest, claim->digest, sizeof claim->digest));
     }

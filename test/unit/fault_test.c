@@ -300,10 +300,10 @@ static int set_up_elastic_pool(void **state)
 static void shrink(void)
 {
     struct store *store = fs_store(fixture.fs);
-    store_take_turn(store);
+    store_lock_reclaim(store);
     while (arenas_shrink(store))
         continue;
-    store_end_turn(store);
+    store_unlock_reclaim(store);
 }
 
 /* Grows on both cards, crosses between them, and moves chunks to give an arena back. */
@@ -364,7 +364,7 @@ static void a_move_spreads_no_damage(void **state)
     assert_int_equal(device_wait(fixture.device, &wait), 0);
     panel->countdown = 1;
     device_write(fixture.device, PAGE, data, 1, NULL);
-    device_move(fixture.device, CHUNK_BYTES, 0, CHUNK_BYTES, &wait);
+    device_copy_tracked(fixture.device, CHUNK_BYTES, 0, CHUNK_BYTES, &wait);
     device_read(fixture.device, CHUNK_BYTES, back, PAGE, &wait);
     assert_int_equal(device_wait(fixture.device, &wait), 0);
     assert_memory_equal(back, data, PAGE);
@@ -415,7 +415,7 @@ static void a_full_card_costs_the_others_little(void **state)
     for (uint64_t end = UINT64_MAX; store_iter_next(&iter, &chunk);
          end = chunk.address + CHUNK_BYTES)
         extents += chunk.address != end;
-    store_drop(store, &file);
+    store_file_release(store, &file);
     assert_in_range(extents, 1, 8);
     assert_in_range(panel->fired, 1, 100);
 }

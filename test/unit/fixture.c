@@ -115,7 +115,7 @@ ssize_t fixture_request(struct fixture *fixture, struct inode *inode, struct str
                         uint64_t offset, void *data, size_t length)
 {
     struct staging *staging = device_staging(fixture->device);
-    struct stream_read read = {reader, offset, length, staging->data, .spacious = true};
+    struct stream_read read = {reader, offset, length, staging->data, .full_size_buffer = true};
     ssize_t got = read_once(fixture, inode, &read);
     if (got > 0)
         memcpy(data, staging->data, (size_t)got);

@@ -255,9 +255,9 @@ static void do_duplicates(struct model *model, struct plain *file)
 
 static void shrink(struct store *store)
 {
-    store_take_turn(store);
+    store_lock_reclaim(store);
     arenas_shrink(store);
-    store_end_turn(store);
+    store_unlock_reclaim(store);
 }
 
 static void step(struct model *model)

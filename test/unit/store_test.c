@@ -162,7 +162,7 @@ static void a_truncation_that_runs_out_of_host_memory_cuts_nothing(void **state)
     store->budget->limit = (store->budget->used + sizeof(struct map_node) * 5 / 2) / 2;
     assert_int_equal(store_truncate(store, &file->file, 100), -ENOSPC);
     store->budget->limit = limit;
-    store_drop(store, &frozen);
+    store_file_release(store, &frozen);
     for (uint64_t at = 0; at < size; at += sizeof data) {
         assert_int_equal(fixture_read(&fixture, file, NULL, at, back, sizeof back), sizeof back);
         assert_true(!memcmp(back, data, sizeof data));

@@ -103,8 +103,8 @@ static int create_private_volume(struct daemon *daemon, struct error *error)
     int status = create_volume(daemon, true, error);
     if (status)
         return status;
-    if (daemon->options->audience == AUDIENCE_ALL || geteuid() == 0)
-        daemon->options->audience = AUDIENCE_OWNER_AND_ROOT;
+    if (daemon->options->allowed_users == ALLOW_ALL || geteuid() == 0)
+        daemon->options->allowed_users = ALLOW_OWNER_AND_ROOT;
     log_warning("the files fit on %s only if those of different users share memory, so other users "
                 "are kept out: delete some of their copies, and mount again",
                 device_info(daemon->device)->name);
@@ -117,7 +117,7 @@ static int start(struct daemon *daemon, int signal_fd, struct error *error)
     if (!status && daemon->options->pin)
         status = swap_safety_enable(error);
     if (!status)
-        status = saver_claim(daemon->options, daemon->mountpoint, signal_fd, &daemon->saver, error);
+        status = saver_open(daemon->options, daemon->mountpoint, signal_fd, &daemon->saver, error);
     if (!status && !options_have_size(daemon->options))
         status = saver_adopt_settings(daemon->saver, error);
     if (!status)

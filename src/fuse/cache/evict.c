@@ -96,7 +96,7 @@ bool cache_evict_oldest(struct cache *cache)
         pthread_cond_signal(&cache->work);
     if (!defer_eviction(cache, step.ino, step.fill) &&
         cache_invalidate_now(cache, step.ino, step.fill.range))
-        trace_count(TRACE_CACHE_DROP, step.fill.bytes);
+        trace_count(TRACE_CACHE_EVICT, step.fill.bytes);
     return true;
 }
 
@@ -116,7 +116,7 @@ void cache_evict_written(struct cache *cache, struct cached_file *file, struct b
                               min_u64(fill.range.end, after.start)};
     file->deferred =
         kept.start < kept.end ? (struct fill){kept, kept.end - kept.start} : (struct fill){0};
-    trace_count(TRACE_CACHE_DROP, fill.bytes - file->deferred.bytes);
+    trace_count(TRACE_CACHE_EVICT, fill.bytes - file->deferred.bytes);
     cache_invalidate_on_worker(cache, file, before);
     if (cache_worker_may_invalidate(cache,
                                     /*

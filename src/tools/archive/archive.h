@@ -1,4 +1,5 @@
-/* Writes a view of a tree as an archive, to any output. docs/formats.md has the layouts. */
+/* Writes a view of a tree as an archive, to any output. docs/internals/formats.md has the layouts.
+ */
 #pragma once
 
 #include "job/sink.h"

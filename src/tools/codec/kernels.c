@@ -6,7 +6,7 @@
 
 #define LINE_END 0x80U
 /* An invalid byte: it is not counted as a symbol, but it is as a pad. */
-#define FOREIGN (LINE_END | DECODE_PAD)
+#define INVALID_CHARACTER (LINE_END | DECODE_PAD)
 #define VECTOR_BYTES 16
 
 static const char *digits_for(uint32_t bits)
@@ -66,9 +66,9 @@ static void host_encode_text(struct host *host)
 static void make_values(uint32_t bits, uint8_t values[256])
 {
     const char *digits = digits_for(bits);
-    memset(values, FOREIGN, 256);
+    memset(values, INVALID_CHARACTER, 256);
     values['\n'] = values['\r'] = LINE_END;
-    values['='] = bits == HEX_BITS ? FOREIGN : DECODE_PAD;
+    values['='] = bits == HEX_BITS ? INVALID_CHARACTER : DECODE_PAD;
     for (uint8_t value = 0; digits[value]; value++) {
         values[(uint8_t)digits[value]] = value;
         if (bits == HEX_BITS)

@@ -167,7 +167,8 @@ static void plan_decompression(struct work *work)
          piece++) {
         uint64_t from = compressed_address(work, piece), to = round->address + piece->at;
         if (is_stored(round, piece))
-            device_move(round->workspace->device, to, from, piece->length, &round->workspace->wait);
+            device_copy_tracked(round->workspace->device, to, from, piece->length,
+                                &round->workspace->wait);
         else
             tasks[work->decompress.task_count++] =
                 (struct decompress_task){.head = locate(work, from),

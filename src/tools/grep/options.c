@@ -121,7 +121,7 @@ static void check_encoding(struct grep_options *grep, const char *path, const ch
                            size_t length)
 {
     if (text_is_utf16(text, length))
-        warn_of_file(grep, path, "the file seems to be in UTF-16; " TEXT_UTF16_CURE);
+        warn_of_file(grep, path, "the file seems to be in UTF-16; " TEXT_UTF16_ADVICE);
     else if (utf8_bom_length(text, length))
         warn_of_file(grep, path,
                      "a byte order mark is part of the first pattern; dos2unix removes it");

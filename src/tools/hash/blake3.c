@@ -29,14 +29,14 @@ static void compress(uint32_t *nodes, const uint32_t *blocks, size_t count, uint
                      uint32_t flags)
 {
     static const uint32_t iv[NODE_WORDS] = BLAKE3_IV;
-    const blake3_word zero = {0}, tweak[4] = {zero, zero, zero + length, zero + flags};
+    const blake3_word zero = {0}, block_params[4] = {zero, zero, zero + length, zero + flags};
     blake3_word chain[NODE_WORDS], m[16] = {0};
     for (size_t i = 0; i < NODE_WORDS; i++)
         chain[i] = zero + iv[i];
     for (size_t lane = 0; lane < count; lane++)
         for (size_t i = 0; i < 16; i++)
             m[i][lane] = blocks[lane * 16 + i];
-    blake3_compress(chain, m, tweak);
+    blake3_compress(chain, m, block_params);
     for (size_t lane = 0; lane < count; lane++)
         for (size_t i = 0; i < NODE_WORDS; i++)
             nodes[lane * NODE_WORDS + i] = chain[i][lane];

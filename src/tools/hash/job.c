@@ -25,17 +25,17 @@ static const struct hasher *const hashers[HASH_ALGORITHM_COUNT] = {
     [HASH_CRC32] = &hasher_crc32, [HASH_CRC32C] = &hasher_crc32c,
 };
 
-const struct hash_claim *hash_claim_of(const struct hashing *hashing, size_t entry)
+const struct hash_expected *hash_expected_of(const struct hashing *hashing, size_t entry)
 {
     const struct job *job = hashing->job;
     return &BUF_ITEMS(&hash_options(&job->request)->claims,
-                      struct hash_claim)[job->first_path + entry];
+                      struct hash_expected)[job->first_path + entry];
 }
 
 bool hash_matches(const struct hashing *hashing, size_t entry)
 {
     const struct hash_result *result = &hashing->results[entry];
-    return !result->error && !memcmp(result->digest, hash_claim_of(hashing, entry)->digest,
+    return !result->error && !memcmp(result->digest, hash_expected_of(hashing, entry)->digest,
                                      hash_digest_bytes(result->algorithm));
 }
 
@@ -183,8 +183,8 @@ static int run(struct job *job)
         return -ENOMEM;
     const struct hash_options *options = hash_options(&job->request);
     for (size_t i = 0; i < job->view->count; i++)
-        hashing.results[i].untried =
-            options->check ? hash_claim_of(&hashing, i)->algorithms : HASH_BIT(options->algorithm);
+        hashing.results[i].untried = options->check ? hash_expected_of(&hashing, i)->algorithms
+                                                    : HASH_BIT(options->algorithm);
     if (job->request.json)
         begin_document(job);
     int status = 0;

@@ -65,7 +65,7 @@ struct hashing {
 };
 
 /* With -c, what the list says of an entry. */
-const struct hash_claim *hash_claim_of(const struct hashing *hashing, size_t entry);
+const struct hash_expected *hash_expected_of(const struct hashing *hashing, size_t entry);
 bool hash_matches(const struct hashing *hashing, size_t entry);
 
 /*

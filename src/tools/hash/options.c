@@ -168,8 +168,8 @@ static int load_lists(struct request *request, struct error *error)
 static int check_place(const struct hash_options *hash, struct error *error)
 {
     unsigned asked = hash->check ? 0 : HASH_BIT(hash->algorithm);
-    const struct hash_claim *claims = BUF_ITEMS(&hash->claims, struct hash_claim);
-    for (size_t i = 0; i < BUF_COUNT(&hash->claims, struct hash_claim); i++)
+    const struct hash_expected *claims = BUF_ITEMS(&hash->claims, struct hash_expected);
+    for (size_t i = 0; i < BUF_COUNT(&hash->claims, struct hash_expected); i++)
         asked |= hash_set_has_several(claims[i].algorithms) ? 0 : claims[i].algorithms;
     if (hash->place != HASH_ON_DEVICE || !(asked & HASH_HOST_ONLY))
         return 0;

@@ -78,7 +78,7 @@ enum hash_verbosity {
 };
 
 /* What one line of a -c list expects of its file. */
-struct hash_claim {
+struct hash_expected {
     unsigned algorithms; /* the set of algorithms that the digest may be from */
     bool inferred;       /* that set was inferred from the digest's length alone */
     uint8_t digest[HASH_DIGEST_BYTES];
@@ -99,7 +99,7 @@ struct hash_options {
     bool check, strict, ignore_missing;
     enum hash_verbosity verbosity;
     struct buf lists;  /* of struct hash_list; each has at least one claim */
-    struct buf claims; /* of struct hash_claim: one for each path of the request */
+    struct buf claims; /* of struct hash_expected: one for each path of the request */
     struct buf names;  /* the file name of each claim, followed by a NUL */
 };
 

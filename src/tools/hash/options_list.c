@@ -66,7 +66,7 @@ static unsigned digit_value(char digit)
 }
 
 static void add_claim(struct hash_options *options, const struct hash_line *line,
-                      struct hash_claim claim)
+                      struct hash_expected claim)
 {
     for (size_t i = 0, bytes = line->digit_count / 2; i < bytes; i++)
         claim.digest[line->reversed ? bytes - 1 - i : i] =
@@ -90,7 +90,7 @@ static bool add_line(struct reading *reading, char *text, size_t length)
     unsigned algorithms = allowed & with_digits(line.digit_count);
     if (algorithms)
         add_claim(reading->options, &line,
-                  (struct hash_claim){algorithms, .inferred = allowed == HASH_ALL});
+                  (struct hash_expected){algorithms, .inferred = allowed == HASH_ALL});
     else if (line.algorithm == HASH_ALGORITHM_COUNT)
         reading->misfit_digits = line.digit_count;
     return algorithms;
@@ -126,7 +126,7 @@ int hash_list_add(struct hash_options *options, const char *name, struct buf *te
                   struct error *error)
 {
     if (text_is_utf16(text->data, text->length))
-        return refuse(name, "the list is in UTF-16; " TEXT_UTF16_CURE, error);
+        return refuse(name, "the list is in UTF-16; " TEXT_UTF16_ADVICE, error);
     if (text->length && !memchr(text->data, '\n', text->length) &&
         memchr(text->data, '\r', text->length - 1))
         return refuse(name, "its lines end in a carriage return alone; convert it with mac2unix",
@@ -146,7 +146,7 @@ int hash_list_add(struct hash_options *options, const char *name, struct buf *te
         list.malformed += !add_line(&reading, next, length);
         next += length + 1;
     }
-    list.end = BUF_COUNT(&options->claims, struct hash_claim);
+    list.end = BUF_COUNT(&options->claims, struct hash_expected);
     if (options->claims.failed || options->names.failed || !BUF_PUSH(&options->lists, list))
         return error_no_memory(error);
     return options->claims.length > before ? 0 : refuse_unusable(name, &reading, error);

@@ -113,7 +113,7 @@ static void print_digest(struct job *job, const struct view_entry *entry,
 /* Checking lists */
 
 static void print_check_result(struct job *job, const struct view_entry *entry,
-                               const struct hash_result *result, const struct hash_claim *claim,
+                               const struct hash_result *result, const struct hash_expected *claim,
                                bool ok)
 {
     bool shown = hash_options(&job->request)->verbosity <= (ok ? HASH_SAY_ALL : HASH_SAY_FAILURES);
@@ -187,7 +187,7 @@ static void check_file(struct hashing *hashing, size_t index)
     const struct hash_options *options = hash_options(&job->request);
     const struct hash_result *result = &hashing->results[index];
     size_t path = job->first_path + index;
-    const struct hash_claim *claim = hash_claim_of(hashing, index);
+    const struct hash_expected *claim = hash_expected_of(hashing, index);
     if (result->error != -ENOENT || !options->ignore_missing) {
         bool ok = hash_matches(hashing, index);
         hashing->tally.matched += ok;

@@ -155,6 +155,7 @@ resident() {
   sync f
   cmp f <(genbytes 1280K)
   exec {other}>&-
+  run_python killed_writer.py f "$(statistic pid)" shared
 }
 
 @test "cache: closing a writable file, by exit or by exec, keeps its pages" {

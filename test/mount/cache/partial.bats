@@ -45,6 +45,8 @@ check() {
   check direct_write
   unmount_volume
   check parallel_direct_write -o async_dio
+  unmount_volume
+  check submitted_direct_write --cache none
 }
 
 @test "partial: an open that an unmount refuses has made or emptied nothing" {

@@ -97,6 +97,15 @@ def direct_write(parallel=False):
             assert os.pread(reader, 2, MIB - 1) == letter + b"a"
 
 
+def submitted_direct_write():
+    """The kernel would turn a short count for a write that came by io_submit() into EIO."""
+    share_on_full_volume(2 * MIB, own=(0, MIB))
+    job = ["--name=w", "--filename=f", "--rw=write", "--direct=1", "--ioengine=libaio"]
+    place = [f"--offset={MIB - CHUNK}", f"--bs={2 * CHUNK}", f"--size={2 * CHUNK}"]
+    done = subprocess.run(["fio", *job, *place], capture_output=True, text=True)
+    assert "No space left on device" in done.stderr, done.stderr
+
+
 def parallel_direct_write():
     direct_write(parallel=True)
 

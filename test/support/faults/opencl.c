@@ -177,7 +177,7 @@ enum kernel_verdict __wrap_verify_kernel(struct card *card, const struct kernel 
                                          cl_kernel kernel, size_t group_limit, struct error *cause)
 {
     return strstr(card->info.name, "Oclgrind")
-               ? VERDICT_SOUND
+               ? VERDICT_PASSED
                : __real_verify_kernel(card, description, kernel, group_limit, cause);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses) */
