@@ -30,6 +30,13 @@ struct vramfs_memory;
 int vramfs_alloc_host(size_t bytes, struct vramfs_memory **memory);
 
 /*
+ * Host memory of your own, which must outlive the result. The bytes pass through a shared staging
+ * buffer of up to 32 MiB, and several threads copy them. For memory that is filled only once, this
+ * is much faster than vramfs_alloc_host(), whose first transfer must register every page.
+ */
+int vramfs_wrap_host(void *address, size_t bytes, struct vramfs_memory **memory);
+
+/*
  * Memory of the CUDA device with that number, usable in its primary context, as the CUDA runtime
  * and PyTorch use it. That context then stays until the program ends. The contents are unset, and
  * other GPUs' kernels cannot reach them. Fails with -ENODEV without CUDA or that device.
@@ -39,7 +46,9 @@ int vramfs_alloc_cuda(int device, size_t bytes, struct vramfs_memory **memory);
 /*
  * CUDA memory of your own, which must outlive the result. `exported` is -1, or a descriptor from
  * cuMemExportToShareableHandle() for an allocation of exactly `bytes` that is mapped at `address`.
- * It stays yours to close. With -1 every transfer is an ordinary copy.
+ * It stays yours to close. With -1, as for memory from cudaMalloc(), or if the allocation is over a
+ * quarter of the GPU, the bytes pass through a staging buffer of up to 256 MiB on that GPU, which
+ * is held until the memory is unregistered.
  */
 int vramfs_wrap_cuda(int device, void *address, size_t bytes, int exported,
                      struct vramfs_memory **memory);

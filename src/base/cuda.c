@@ -18,7 +18,7 @@ static void find(void *library, const char *symbol, void *call)
 
 static void load(void)
 {
-    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+    void *library = dlopen(CUDA_LIBRARY, RTLD_NOW);
     if (!library) {
         error_format(&failure, "cannot load CUDA (%.300s); it comes with NVIDIA's driver",
                      dlerror());

@@ -3,11 +3,25 @@
 
 #include "base/log.h"
 
+#define CUDA_LIBRARY "libcuda.so.1"
+
 #define CUDA_OUT_OF_MEMORY 2
-#define CUDA_PINNED 1     /* a type of allocation */
-#define CUDA_POSIX_FD 1   /* a type of handle */
-#define CUDA_ON_DEVICE 1  /* a type of location */
-#define CUDA_READ_WRITE 3 /* access */
+#define CUDA_NOT_READY 600
+#define CUDA_PINNED 1          /* a type of allocation */
+#define CUDA_POSIX_FD 1        /* a type of handle */
+#define CUDA_ON_DEVICE 1       /* a type of location */
+#define CUDA_READ_WRITE 3      /* access */
+#define CUDA_DEVICE_MEMORY 2   /* a value of CUDA_POINTER_TYPE */
+#define CUDA_CAPTURE_RELAXED 2 /* a thread's mode, in which its calls disturb no graph capture */
+#define CUDA_EVENT_UNTIMED 2
+#define CUDA_STREAM_PER_THREAD ((void *)2) /* NOLINT(performance-no-int-to-ptr) */
+
+/* Attributes of a pointer. */
+#define CUDA_POINTER_TYPE 2
+#define CUDA_POINTER_MANAGED 8
+#define CUDA_POINTER_DEVICE 9
+#define CUDA_POINTER_RANGE_START 11
+#define CUDA_POINTER_RANGE_SIZE 12
 
 struct cuda_location {
     int type, id;
@@ -46,6 +60,18 @@ struct cuda_uuid {
     X(synchronize, cuCtxSynchronize, (void))                                                       \
     X(to_device, cuMemcpyHtoD_v2, (uint64_t to, const void *from, size_t bytes))                   \
     X(to_host, cuMemcpyDtoH_v2, (void *to, uint64_t from, size_t bytes))                           \
+    X(on_device, cuMemcpyDtoDAsync_v2, (uint64_t to, uint64_t from, size_t bytes, void *stream))   \
+    X(current_device, cuCtxGetDevice, (int *device))                                               \
+    X(pointer_attributes, cuPointerGetAttributes,                                                  \
+      (unsigned count, int *attributes, void **values, uint64_t address))                          \
+    X(is_capturing, cuStreamIsCapturing, (void *stream, int *status))                              \
+    X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, (int *mode))                       \
+    X(await_stream, cuStreamSynchronize, (void *stream))                                           \
+    X(create_event, cuEventCreate, (void **event, unsigned flags))                                 \
+    X(record_event, cuEventRecord, (void *event, void *stream))                                    \
+    X(query_event, cuEventQuery, (void *event))                                                    \
+    X(await_event, cuEventSynchronize, (void *event))                                              \
+    X(destroy_event, cuEventDestroy_v2, (void *event))                                             \
     X(granularity, cuMemGetAllocationGranularity,                                                  \
       (size_t * bytes, const struct cuda_properties *properties, int option))                      \
     X(create, cuMemCreate,                                                                         \

@@ -24,3 +24,16 @@ uint64_t tally_sum(enum tally_kind kind)
         sum += slots[i].counts[kind];
     return sum;
 }
+
+static struct run_copies run_copies;
+
+void tally_add_run_copy(uint64_t on_device, uint64_t from_host)
+{
+    byte_counter_add(&run_copies.on_device, on_device);
+    byte_counter_add(&run_copies.from_host, from_host);
+}
+
+const struct run_copies *tally_run_copies(void)
+{
+    return &run_copies;
+}

@@ -10,6 +10,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/pidfd.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -26,6 +27,7 @@
 struct registration {
     struct share_socket *share_socket;
     int socket;
+    pid_t maker; /* of a socket that was taken from a client: who must have made it; else 0 */
     struct claim slot_claim;
     struct registered_memory accepted;
     struct share_token token;
@@ -85,6 +87,15 @@ static void share_socket_put(struct share_socket *share_socket)
 
 /* A connection's thread */
 
+/* Otherwise the daemon could be made to write, with its own credentials, to any other service. */
+static bool is_own_pair(const struct registration *registration)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return !getsockopt(registration->socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) &&
+           peer.pid == registration->maker;
+}
+
 static int receive_offer(struct registration *registration, int *fd, struct error *error)
 {
     struct share_socket *share_socket = registration->share_socket;
@@ -136,12 +147,14 @@ static void *serve_connection(void *argument)
 {
     struct registration *registration = argument;
     struct share_answer answer = {0};
-    int fd = -1, status = receive_offer(registration, &fd, &answer.error);
+    bool trusted = !registration->maker || is_own_pair(registration);
+    int fd = -1, status = trusted ? receive_offer(registration, &fd, &answer.error) : -EACCES;
     if (!status) {
         answer.token = registration->token;
         set_registered(registration, true);
     }
-    answer_with(registration->socket, &answer, status);
+    if (trusted)
+        answer_with(registration->socket, &answer, status);
     if (!status) {
         local_socket_await(registration->socket);
         set_registered(registration, false);
@@ -179,25 +192,79 @@ static int start_connection_thread(struct share_socket *share_socket,
     return 0;
 }
 
+static void discard(struct registration *registration)
+{
+    claim_drop(&registration->slot_claim);
+    free(registration);
+}
+
+/* Makes a registration that has no socket yet, and charges it to the user. */
+static int create_registration(struct share_socket *share_socket, uid_t uid,
+                               struct registration **out, struct error *error)
+{
+    struct registration *registration = *out = calloc(1, sizeof *registration);
+    if (!registration)
+        return error_no_memory(error);
+    *registration = (struct registration){
+        share_socket, .slot_claim = claim_begin(&share_socket->quota, uid, QUOTA_MEMORIES)};
+    int status = claim_set(&registration->slot_claim, 1, error);
+    if (status)
+        discard(registration);
+    return status;
+}
+
+/* On failure the registration is freed, and its socket is left open. */
+static int start_registration(struct registration *registration, int socket, struct error *error)
+{
+    struct share_socket *share_socket = registration->share_socket;
+    registration->socket = socket;
+    pthread_mutex_lock(&share_socket->lock);
+    int status = start_connection_thread(share_socket, registration);
+    pthread_mutex_unlock(&share_socket->lock);
+    if (!status)
+        return 0;
+    discard(registration);
+    return error_set(error, status, "the daemon cannot start another thread");
+}
+
 static int add_connection(struct share_socket *share_socket, int socket, struct error *error)
 {
     uid_t uid;
     if (local_socket_peer(socket, &uid))
         return error_set(error, -EACCES, "the daemon cannot tell who is calling");
-    struct registration *registration = calloc(1, sizeof *registration);
-    if (!registration)
-        return error_no_memory(error);
-    *registration = (struct registration){
-        share_socket, socket, .slot_claim = claim_begin(&share_socket->quota, uid, QUOTA_MEMORIES)};
-    int status = claim_set(&registration->slot_claim, 1, error);
-    pthread_mutex_lock(&share_socket->lock);
-    if (!status && start_connection_thread(share_socket, registration))
-        status = error_set(error, -EBUSY, "the daemon cannot start another thread");
-    pthread_mutex_unlock(&share_socket->lock);
-    if (status) {
-        claim_drop(&registration->slot_claim);
-        free(registration);
+    struct registration *registration;
+    int status = create_registration(share_socket, uid, &registration, error);
+    return status ? status : start_registration(registration, socket, error);
+}
+
+static int take_descriptor(pid_t process, int fd)
+{
+    int pidfd = pidfd_open(process, 0);
+    int taken = pidfd < 0 ? -1 : pidfd_getfd(pidfd, fd, 0), cause = errno;
+    if (pidfd >= 0)
+        close(pidfd);
+    return taken < 0 ? -cause : taken;
+}
+
+int share_socket_take_connection(struct share_socket *share_socket, uid_t uid, pid_t process,
+                                 int fd)
+{
+    struct error error;
+    struct registration *registration;
+    int status = create_registration(share_socket, uid, &registration, &error);
+    if (status)
+        return status;
+    registration->maker = process;
+    int socket = take_descriptor(process, fd);
+    if (socket < 0) {
+        discard(registration);
+        return socket;
     }
+    status = start_registration(registration, socket, &error);
+    /* Closing any other kind of file could hang this thread for ever, which is worse than a leak.
+     */
+    if (status && !local_socket_peer(socket, &uid))
+        close(socket);
     return status;
 }
 

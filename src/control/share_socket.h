@@ -19,6 +19,13 @@ void share_socket_destroy(struct share_socket *share_socket);
 int share_socket_describe(struct share_socket *share_socket, struct share_address *description);
 
 /*
+ * For SHARE_CONNECT: takes descriptor `fd` of that process as a new connection. A thread of the
+ * process must be waiting for the reply, so that its ID cannot be reused meanwhile.
+ */
+int share_socket_take_connection(struct share_socket *share_socket, uid_t uid, pid_t process,
+                                 int fd);
+
+/*
  * Takes exclusive use of the token's memory until share_socket_return(), first waiting for any
  * other borrower. Returns NULL if the token is not registered.
  */

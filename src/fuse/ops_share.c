@@ -1,8 +1,11 @@
 /* The ioctls of proto/share.h: moving a file's bytes to and from a program's own memory. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
+#include "base/tally.h"
 #include "base/trace.h"
 #include "control/share_socket.h"
 #include "fuse/cache/cache.h"
@@ -13,6 +16,8 @@
  * queued, and the file is unlocked between steps.
  */
 #define STEP_BYTES (128 * MIB)
+
+_Static_assert(SHARE_FILE_BLKSIZE == STAGING_BYTES, "clients tell a volume's files by it");
 
 struct transfer {
     fuse_req_t req;
@@ -135,6 +140,36 @@ static int serve(fuse_req_t req, struct handle *handle, bool writing, const void
     return 0;
 }
 
+/* FUSE names the calling thread, and pidfd_open() wants its process. */
+static int connect_caller(fuse_req_t req, const void *in)
+{
+    static const char key[] = "\nTgid:";
+    char text[512];
+    requester_read(req, "status", text, sizeof text);
+    const char *line = strstr(text, key);
+    if (!line)
+        return -ESRCH;
+    int32_t fd;
+    memcpy(&fd, in, sizeof fd);
+    int status = share_socket_take_connection(daemon_of(req)->share_socket, fuse_req_ctx(req)->uid,
+                                              (pid_t)strtol(line + strlen(key), NULL, 10), fd);
+    if (!status)
+        fuse_reply_ioctl(req, 0, NULL, 0);
+    return status;
+}
+
+/* A client can claim any amount, but not so much at once that a counter wraps. */
+static int count_copy(fuse_req_t req, const void *in)
+{
+    struct share_copy_count count;
+    memcpy(&count, in, sizeof count);
+    if (max_u64(count.on_device, count.from_host) > KIB * GIB)
+        return -ERANGE;
+    tally_add_run_copy(count.on_device, count.from_host);
+    fuse_reply_ioctl(req, 0, NULL, 0);
+    return 0;
+}
+
 bool share_op_ioctl(fuse_req_t req, struct handle *handle, unsigned command, const void *in,
                     size_t in_size)
 {
@@ -142,8 +177,13 @@ bool share_op_ioctl(fuse_req_t req, struct handle *handle, unsigned command, con
     if (command == SHARE_ADDRESS) {
         struct share_address description;
         status = share_socket_describe(daemon_of(req)->share_socket, &description);
+        description.flags = daemon_of(req)->copies_write_backs ? SHARE_NEEDS_FSYNC : 0;
         if (!status)
             fuse_reply_ioctl(req, 0, &description, sizeof description);
+    } else if (command == SHARE_CONNECT && in_size == _IOC_SIZE(command)) {
+        status = connect_caller(req, in);
+    } else if (handle && command == SHARE_COUNT_COPY && in_size == _IOC_SIZE(command)) {
+        status = count_copy(req, in);
     } else if (handle && (command == SHARE_READ(in_size) || command == SHARE_WRITE(in_size))) {
         status = serve(req, handle, command == SHARE_WRITE(in_size), in, in_size);
     } else {

@@ -26,16 +26,22 @@ static int create(enum share_kind kind, size_t bytes, struct vramfs_memory **out
     *memory = (struct vramfs_memory){kind, .bytes = bytes, .fd = -1};
     memory->held_bytes = memory->part_bytes = bytes;
     sync_rwlock_init(&memory->lock);
+    pthread_mutex_init(&memory->staging_lock, NULL);
     return 0;
 }
 
-static int finish(struct vramfs_memory **memory, int status, const struct error *error)
+static int free_on_failure(struct vramfs_memory **memory, int status)
 {
     if (status) {
         vramfs_memory_free(*memory);
         *memory = NULL;
     }
-    return (int)report_result(status, error);
+    return status;
+}
+
+static int finish(struct vramfs_memory **memory, int status, const struct error *error)
+{
+    return (int)report_result(free_on_failure(memory, status), error);
 }
 
 /*
@@ -66,19 +72,55 @@ static int map_memfd(struct vramfs_memory *memory)
     return memory->address ? 0 : errno;
 }
 
-int vramfs_alloc_host(size_t bytes, struct vramfs_memory **memory)
+static int alloc_host(size_t bytes, struct vramfs_memory **memory, struct error *error)
 {
-    struct error error;
-    int status = create(SHARE_HOST, bytes, memory, &error);
+    int status = create(SHARE_HOST, bytes, memory, error);
     if (!status) {
         (*memory)->held_bytes = (*memory)->part_bytes =
             round_up(max_u64(bytes, 1), (uint64_t)sysconf(_SC_PAGESIZE));
         status = -map_memfd(*memory);
-        error_format(&error, "cannot allocate shared host memory of size %s: %s%s",
+        error_format(error, "cannot allocate shared host memory of size %s: %s%s",
                      size_format(bytes).text, strerror(-status),
                      status == -EFBIG ? "; raise 'ulimit -f'" : "");
     }
+    return free_on_failure(memory, status);
+}
+
+int vramfs_alloc_host(size_t bytes, struct vramfs_memory **memory)
+{
+    struct error error;
+    return (int)report_result(alloc_host(bytes, memory, &error), &error);
+}
+
+int vramfs_wrap_host(void *address, size_t bytes, struct vramfs_memory **memory)
+{
+    struct error error;
+    int status = create(SHARE_HOST, bytes, memory, &error);
+    if (!status) {
+        (*memory)->address = address;
+        (*memory)->staged = true;
+    }
     return finish(memory, status, &error);
+}
+
+int memory_alloc_without_context(int device, size_t bytes, struct vramfs_memory **memory,
+                                 struct error *error)
+{
+    int status = create(SHARE_CUDA, bytes, memory, error);
+    if (!status) {
+        (*memory)->device = device;
+        (*memory)->cuda = cuda_load(error);
+        status = (*memory)->cuda ? cuda_memory_allocate(*memory, error) : -ENODEV;
+    }
+    return free_on_failure(memory, status);
+}
+
+int memory_alloc_like(const struct vramfs_memory *memory, size_t bytes, struct vramfs_memory **out,
+                      struct error *error)
+{
+    return memory->kind == SHARE_HOST
+               ? alloc_host(bytes, out, error)
+               : memory_alloc_without_context(memory->device, bytes, out, error);
 }
 
 int vramfs_alloc_cuda(int device, size_t bytes, struct vramfs_memory **memory)
@@ -105,6 +147,8 @@ int vramfs_wrap_cuda(int device, void *address, size_t bytes, int exported,
         status = -errno;
         error_format(&error, "cannot use the exported descriptor: %s", strerror(-status));
     }
+    if (!status)
+        (*memory)->staged = exported == -1 || cuda_memory_too_large(*memory);
     return finish(memory, status, &error);
 }
 
@@ -117,8 +161,6 @@ int memory_export(const struct vramfs_memory *memory, unsigned part, struct erro
         int code = memory->cuda->export_handle(&fd, memory->handles[part], CUDA_POSIX_FD, 0);
         return code ? cuda_check(code, "export the memory", error) : fd;
     }
-    if (memory->fd < 0)
-        return error_set(error, -ENOTSUP, "the memory was not exported");
     fd = fcntl(memory->fd, F_DUPFD_CLOEXEC, 0);
     return fd < 0 ? error_set(error, -EMFILE, "too many files are open") : fd;
 }
@@ -131,6 +173,16 @@ void *vramfs_memory_address(const struct vramfs_memory *memory)
 size_t vramfs_memory_size(const struct vramfs_memory *memory)
 {
     return memory->bytes;
+}
+
+/* NOLINTBEGIN(misc-no-recursion): a staging buffer has none of its own */
+void vramfs_memory_unregister(struct vramfs_memory *memory)
+{
+    pthread_mutex_lock(&memory->staging_lock);
+    vramfs_memory_free(memory->staging);
+    memory->staging = NULL;
+    pthread_mutex_unlock(&memory->staging_lock);
+    registration_forget_all(memory);
 }
 
 void vramfs_memory_detach(struct vramfs_memory *memory)
@@ -151,8 +203,10 @@ void vramfs_memory_free(struct vramfs_memory *memory)
     vramfs_memory_detach(memory);
     if (memory->kind == SHARE_CUDA)
         cuda_memory_close(memory);
-    else if (memory->address)
+    else if (memory->address && !memory->staged)
         munmap(memory->address, memory->held_bytes);
     pthread_rwlock_destroy(&memory->lock);
+    pthread_mutex_destroy(&memory->staging_lock);
     free(memory);
 }
+/* NOLINTEND(misc-no-recursion) */

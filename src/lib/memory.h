@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <vramfs/vramfs.h>
 
 #include "base/buf.h"
@@ -27,8 +28,13 @@ struct vramfs_memory {
     uint64_t handles[MEMORY_PARTS];
 
     pthread_rwlock_t lock; /* held shared during a transfer; guards `fd` and the fields below */
-    bool detached;
+    atomic_bool detached;
     struct buf registrations; /* see registration.c */
+
+    /* Memory that the daemon cannot reach is filled through a buffer that it can; see staging.h. */
+    bool staged;
+    pthread_mutex_t staging_lock; /* held while `staging` is in use; taken before `lock` */
+    struct vramfs_memory *staging;
 };
 
 static inline uint64_t memory_part_bytes(const struct vramfs_memory *memory, uint64_t part)
@@ -38,6 +44,17 @@ static inline uint64_t memory_part_bytes(const struct vramfs_memory *memory, uin
 
 /* Returns a descriptor of that part of the memory, which the caller closes, or a negative errno. */
 int memory_export(const struct vramfs_memory *memory, unsigned part, struct error *error);
+
+/*
+ * As vramfs_alloc_cuda(), but for a CUDA device handle, and it starts no context and waits for
+ * none. The caller must let its GPU work on the memory finish before freeing it.
+ */
+int memory_alloc_without_context(int device, size_t bytes, struct vramfs_memory **memory,
+                                 struct error *error);
+
+/* Makes a buffer of the same kind as `memory`, and on its device, that the daemon can reach. */
+int memory_alloc_like(const struct vramfs_memory *memory, size_t bytes, struct vramfs_memory **out,
+                      struct error *error);
 
 /* These are in memory_cuda.c. Call cuda_memory_close() even after a failure. */
 
@@ -51,3 +68,17 @@ void cuda_memory_close(struct vramfs_memory *memory);
  */
 int cuda_memory_copy(const struct vramfs_memory *memory, uint64_t offset, void *host, size_t length,
                      bool to_device, struct error *error);
+
+/* Whether an allocation of the memory's size is more than OpenCL can import. */
+bool cuda_memory_too_large(const struct vramfs_memory *memory);
+
+/* A copy between two addresses, of which either may be in `memory`. */
+struct memory_move {
+    char *to;
+    const char *from;
+    uint64_t bytes;
+};
+
+/* Carries out copies on the memory's device. They have finished on return. */
+int cuda_memory_move(const struct vramfs_memory *memory, const struct memory_move *moves,
+                     size_t count, struct error *error);

@@ -82,6 +82,8 @@ static int keep_context(const struct vramfs_memory *memory)
 
 int cuda_memory_allocate(struct vramfs_memory *memory, struct error *error)
 {
+    if (!memory->context)
+        return cuda_check(allocate(memory), "allocate GPU memory", error);
     int code = keep_context(memory);
     if (!code)
         code = memory->cuda->push_context(memory->context);
@@ -89,21 +91,50 @@ int cuda_memory_allocate(struct vramfs_memory *memory, struct error *error)
                       "allocate GPU memory", error);
 }
 
+static int unmap(const struct vramfs_memory *memory)
+{
+    const struct cuda *cuda = memory->cuda;
+    uint64_t address = (uintptr_t)memory->address;
+    for (unsigned part = 0; part < memory->mapped_parts; part++) {
+        cuda->unmap(address + part * memory->part_bytes, memory_part_bytes(memory, part));
+        cuda->release(memory->handles[part]);
+    }
+    return cuda->unreserve(address, memory->held_bytes);
+}
+
 /* Failures are ignored: nothing more can be done, and at exit the driver may be gone already. */
 void cuda_memory_close(struct vramfs_memory *memory)
 {
     const struct cuda *cuda = memory->cuda;
-    uint64_t address = (uintptr_t)memory->address;
-    if (memory->reserved && !cuda->push_context(memory->context)) {
+    if (memory->reserved && !memory->context) {
+        unmap(memory);
+    } else if (memory->reserved && !cuda->push_context(memory->context)) {
         cuda->synchronize(); /* unlike cudaFree(), unmapping waits for no kernel */
-        for (unsigned part = 0; part < memory->mapped_parts; part++) {
-            cuda->unmap(address + part * memory->part_bytes, memory_part_bytes(memory, part));
-            cuda->release(memory->handles[part]);
-        }
-        pop_context(cuda, cuda->unreserve(address, memory->held_bytes));
+        pop_context(cuda, unmap(memory));
     }
     if (memory->context)
         cuda->release_context(memory->device);
+}
+
+bool cuda_memory_too_large(const struct vramfs_memory *memory)
+{
+    size_t total;
+    return memory->cuda->device_memory(&total, memory->device) || memory->bytes > total / 4;
+}
+
+int cuda_memory_move(const struct vramfs_memory *memory, const struct memory_move *moves,
+                     size_t count, struct error *error)
+{
+    const struct cuda *cuda = memory->cuda;
+    int code = cuda->push_context(memory->context);
+    if (!code) {
+        for (size_t i = 0; !code && i < count; i++)
+            code = cuda->on_device((uintptr_t)moves[i].to, (uintptr_t)moves[i].from, moves[i].bytes,
+                                   CUDA_STREAM_PER_THREAD);
+        int last = cuda->await_stream(CUDA_STREAM_PER_THREAD);
+        code = pop_context(cuda, code ? code : last);
+    }
+    return cuda_check(code, "copy on the GPU", error);
 }
 
 int cuda_memory_copy(const struct vramfs_memory *memory, uint64_t offset, void *host, size_t length,

@@ -1,10 +1,12 @@
 #include "lib/registration.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -19,12 +21,13 @@ struct registration {
     unsigned part;
     int socket; /* -1 after a refusal */
     pid_t pid;
+    ino_t socket_inode;
     uint64_t refused_until;
     struct share_answer answer;
 };
 
 /* Other filesystems might mean something else by the ioctl's number. */
-static bool find_address(int fd, struct share_address *address, struct error *reason)
+bool registration_find_address(int fd, struct share_address *address, struct error *reason)
 {
     struct statfs system;
     if (fstatfs(fd, &system) || system.f_type != FUSE_SUPER_MAGIC)
@@ -37,18 +40,42 @@ static bool find_address(int fd, struct share_address *address, struct error *re
     return true;
 }
 
-static int connect_to(const struct share_address *address, struct error *reason)
+/* Returns -1 if the name leads nowhere in this network namespace, or to somebody else. */
+static int connect_by_name(const struct share_address *address)
 {
     int socket = local_socket_connect(address->name);
-    if (socket < 0)
-        return error_set(reason, -1,
-                         "cannot reach the daemon, which must be in this network namespace: %s",
-                         strerror(-socket));
     uid_t uid;
-    if (!local_socket_peer(socket, &uid) && uid == address->uid)
-        return socket;
+    if (socket < 0 || (!local_socket_peer(socket, &uid) && uid == address->uid))
+        return socket < 0 ? -1 : socket;
     close(socket);
-    return error_set(reason, -1, "the socket is not the daemon's, or is in another user namespace");
+    return -1;
+}
+
+static int connect_through_file(int fd, struct error *reason)
+{
+    int32_t ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+        return error_set(reason, -1, "cannot make a socket: %s", strerror(errno));
+    int cause = TEMP_FAILURE_RETRY(ioctl(fd, SHARE_CONNECT, &ends[1])) < 0 ? errno : 0;
+    close(ends[1]);
+    if (!cause)
+        return ends[0];
+    close(ends[0]);
+    if (cause == EBUSY)
+        return error_set(reason, -1, "too many pieces of memory are registered with the volume");
+    return error_set(reason, -1,
+                     "the daemon is in another network or user namespace, and may not take a "
+                     "descriptor from this process (%s); mount the volume as root, on the host",
+                     strerror(cause));
+}
+
+static ino_t inode_of(int socket)
+{
+    struct statx st;
+    return statx(socket, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &st) ||
+                   !S_ISSOCK(st.stx_mode)
+               ? 0
+               : st.stx_ino;
 }
 
 /* A refusal may come before the offer has been sent, so the answer is read whatever happened. */
@@ -71,7 +98,10 @@ static struct registration register_part(const struct vramfs_memory *memory, str
     struct registration made = {route.volume, route.part, -1, .pid = getpid()};
     int fd = memory_export(memory, route.part, &made.answer.error);
     if (fd >= 0) {
-        made.socket = connect_to(address, &made.answer.error);
+        made.socket = connect_by_name(address);
+        if (made.socket < 0)
+            made.socket = connect_through_file(route.fd, &made.answer.error);
+        made.socket_inode = inode_of(made.socket);
         if (made.socket >= 0 && !send_offer(memory, address, fd, &made)) {
             close(made.socket);
             made.socket = -1;
@@ -84,11 +114,12 @@ static struct registration register_part(const struct vramfs_memory *memory, str
 
 /*
  * Waits for the daemon to release the memory. A forked child shares the socket with its parent, so
- * it only closes its descriptor.
+ * it only closes its descriptor. A program that closes all its descriptors may have reused the
+ * number.
  */
 static void unregister(const struct registration *registration)
 {
-    if (registration->socket < 0)
+    if (registration->socket < 0 || inode_of(registration->socket) != registration->socket_inode)
         return;
     if (registration->pid == getpid() && !shutdown(registration->socket, SHUT_WR))
         local_socket_receive(registration->socket, NULL, 0, NULL, UNREGISTER_SECONDS);
@@ -112,7 +143,7 @@ static bool is_current(const struct registration *registration)
 static bool renew(struct vramfs_memory *memory, struct route route, struct error *reason)
 {
     struct share_address address;
-    if (!find_address(route.fd, &address, reason))
+    if (!registration_find_address(route.fd, &address, reason))
         return false;
     pthread_rwlock_wrlock(&memory->lock);
     struct registration *registration = find(memory, route);
@@ -164,7 +195,7 @@ void registration_forget(struct vramfs_memory *memory, struct route route,
     pthread_rwlock_unlock(&memory->lock);
 }
 
-void vramfs_memory_unregister(struct vramfs_memory *memory)
+void registration_forget_all(struct vramfs_memory *memory)
 {
     pthread_rwlock_wrlock(&memory->lock);
     for (size_t i = 0; i < BUF_COUNT(&memory->registrations, struct registration); i++)

@@ -5,6 +5,9 @@
 
 #include "lib/memory.h"
 
+/* Fails unless the descriptor is of a file on a volume. */
+bool registration_find_address(int fd, struct share_address *address, struct error *reason);
+
 /* A file, and the part of the memory that it is to reach. */
 struct route {
     int fd;
@@ -26,3 +29,6 @@ void registration_end(struct vramfs_memory *memory);
  */
 void registration_forget(struct vramfs_memory *memory, struct route route,
                          const struct share_token *token);
+
+/* Undoes all registrations of the memory. The caller must not hold its lock. */
+void registration_forget_all(struct vramfs_memory *memory);

@@ -1,5 +1,5 @@
-/* Reading and writing ranges: cut into batches, each sent to the daemon or else copied. */
-#include <errno.h>
+#include "lib/transfer.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
@@ -12,12 +12,12 @@
 #include "lib/copy.h"
 #include "lib/registration.h"
 #include "lib/report.h"
-
-#define NO_DIRECT_PATH (-EMEDIUMTYPE)
+#include "lib/staging.h"
 
 struct transfer {
     struct vramfs_memory *memory;
     bool writing;
+    bool never_copies;
     struct route route;
     int flags; /* of the file */
     int64_t moved;
@@ -44,22 +44,23 @@ static int write_back(struct transfer *transfer)
                      "earlier stores to a mapping of the file were lost: %s", strerror(-status));
 }
 
-static int call(struct transfer *transfer)
+static int call(struct transfer *transfer, struct share_transfer *batch, size_t count)
 {
-    size_t size = share_transfer_bytes(transfer->count);
+    size_t size = share_transfer_bytes(count);
     unsigned long command = transfer->writing ? SHARE_WRITE(size) : SHARE_READ(size);
-    int moved = (int)TEMP_FAILURE_RETRY(ioctl(transfer->route.fd, command, &transfer->batch));
+    int moved = (int)TEMP_FAILURE_RETRY(ioctl(transfer->route.fd, command, batch));
     return moved < 0 ? -errno : moved;
 }
 
-static int ask_daemon(struct transfer *transfer)
+static int ask_daemon(struct transfer *transfer, struct share_transfer *batch, size_t count)
 {
     int result = transfer->direct ? 0 : write_back(transfer);
     if (result)
         return result;
-    result = call(transfer);
+    result = call(transfer, batch, count);
     if (result == -EAGAIN)
-        result = TEMP_FAILURE_RETRY(fdatasync(transfer->route.fd)) ? -errno : call(transfer);
+        result = TEMP_FAILURE_RETRY(fdatasync(transfer->route.fd)) ? -errno
+                                                                   : call(transfer, batch, count);
     if (result == -EAGAIN || result == -EBUSY)
         return error_set(&transfer->reason, NO_DIRECT_PATH,
                          "the file is in use, and the page cache may hold that part of it");
@@ -67,29 +68,70 @@ static int ask_daemon(struct transfer *transfer)
 }
 
 /* Returns the bytes moved, or a negative errno. */
-static int send_batch(struct transfer *transfer)
+static int send_batch(struct transfer *transfer, struct vramfs_memory *memory,
+                      struct share_transfer *batch, size_t count)
 {
-    struct share_transfer *batch = &transfer->batch;
     for (int tries = 0; tries < 2; tries++) {
-        if (!registration_begin(transfer->memory, transfer->route, &batch->token,
-                                &transfer->reason))
+        if (!registration_begin(memory, transfer->route, &batch->token, &transfer->reason))
             return NO_DIRECT_PATH;
-        int result = ask_daemon(transfer);
-        registration_end(transfer->memory);
+        int result = ask_daemon(transfer, batch, count);
+        registration_end(memory);
         /* The device number may have been reused by another mount since we registered. */
         if (result != -ESTALE && result != -ENOTTY && result != -ENOSYS)
             return result;
-        registration_forget(transfer->memory, transfer->route, &batch->token);
+        registration_forget(memory, transfer->route, &batch->token);
     }
     return error_set(&transfer->reason, NO_DIRECT_PATH, "the daemon keeps forgetting the memory");
+}
+
+/*
+ * Moves ranges of the batch through the staging buffer, and returns as send_batch() does. If the
+ * end of the file cuts a read of several ranges short, it cannot tell which, and copies none of
+ * them.
+ */
+static int stage_ranges(struct transfer *transfer, const struct share_range *ranges, size_t count)
+{
+    struct vramfs_memory *memory = transfer->memory;
+    struct share_transfer batch;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; bytes += ranges[i++].length)
+        batch.ranges[i] = (struct share_range){ranges[i].file_offset, bytes, ranges[i].length};
+    int status =
+        transfer->writing ? staging_copy(memory, ranges, count, true, &transfer->error) : 0;
+    int moved = status ? status : send_batch(transfer, memory->staging, &batch, count);
+    if (transfer->writing || moved <= 0 || ((uint64_t)moved < bytes && count > 1))
+        return moved;
+    struct share_range only = {0, ranges->memory_offset, (uint64_t)moved};
+    status = staging_copy(memory, count > 1 ? ranges : &only, count, false, &transfer->error);
+    return status ? status : moved;
+}
+
+static int send_staged_batch(struct transfer *transfer)
+{
+    const struct share_range *ranges = transfer->batch.ranges;
+    if (!staging_begin(transfer->memory, transfer->route.fd, &transfer->reason))
+        return NO_DIRECT_PATH;
+    int moved = stage_ranges(transfer, ranges, transfer->count);
+    if (!transfer->writing && moved > 0 && (uint64_t)moved < transfer->bytes &&
+        transfer->count > 1) {
+        moved = 0;
+        for (size_t i = 0; moved >= 0 && i < transfer->count; i++) {
+            int more = stage_ranges(transfer, &ranges[i], 1);
+            moved = more < 0 ? more : moved + more;
+        }
+    }
+    staging_end(transfer->memory);
+    return moved;
 }
 
 static int flush_batch(struct transfer *transfer)
 {
     if (!transfer->count)
         return 0;
-    int64_t moved = send_batch(transfer);
-    if (moved == NO_DIRECT_PATH) {
+    int64_t moved = transfer->memory->staged
+                        ? send_staged_batch(transfer)
+                        : send_batch(transfer, transfer->memory, &transfer->batch, transfer->count);
+    if (moved == NO_DIRECT_PATH && !transfer->never_copies) {
         for (size_t i = 0; i < transfer->count; i++)
             transfer->batch.ranges[i].memory_offset +=
                 transfer->route.part * transfer->memory->part_bytes;
@@ -108,7 +150,9 @@ static int flush_batch(struct transfer *transfer)
 static int add_range(struct transfer *transfer, struct vramfs_range range)
 {
     uint64_t part_bytes = transfer->memory->part_bytes;
-    uint64_t most = transfer->memory->kind == SHARE_HOST ? SHARE_HOST_BYTES : SHARE_CUDA_BYTES;
+    uint64_t most = transfer->memory->staged               ? staging_batch_bytes(transfer->memory)
+                    : transfer->memory->kind == SHARE_HOST ? SHARE_HOST_BYTES
+                                                           : SHARE_CUDA_BYTES;
     while (range.length) {
         unsigned part = (unsigned)(range.memory_offset / part_bytes);
         bool full = transfer->count == SHARE_RANGES || transfer->bytes == most;
@@ -198,6 +242,16 @@ static int64_t run(int fd, struct vramfs_memory *memory, const struct vramfs_ran
     else
         report_path(transfer.direct ? direct : VRAMFS_PATH_NONE, "");
     return report_result(status ? status : transfer.moved, &transfer.error);
+}
+
+int64_t transfer_read_directly(int fd, struct vramfs_memory *memory, struct vramfs_range range,
+                               struct error *error)
+{
+    struct transfer transfer = {memory, .never_copies = true, .route.fd = fd};
+    int status = move_all(&transfer, &range, 1);
+    if (status)
+        *error = status == NO_DIRECT_PATH ? transfer.reason : transfer.error;
+    return status ? status : transfer.moved;
 }
 
 int64_t vramfs_read(int fd, struct vramfs_memory *memory, const struct vramfs_range *ranges,

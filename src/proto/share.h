@@ -4,7 +4,8 @@
  * SHARE_ADDRESS, on /.vramfs/ctl or any open file, names an abstract SOCK_SEQPACKET socket. The
  * client sends one offer there, with the memory's descriptor, and gets one answer. The memory then
  * stays registered until anything more happens on that connection; the daemon closes its end once
- * it has let go.
+ * it has let go. A client in another network or user namespace cannot use that socket, and makes
+ * the connection with SHARE_CONNECT instead.
  *
  * A transfer is an ioctl on the open file itself. So the right to it is that descriptor's, and the
  * daemon never holds a file of its own mount. Numbers are in the machine's byte order.
@@ -17,18 +18,43 @@
 
 #define SHARE_VERSION 2
 
+/* The st_blksize of a volume's files, by which most other files can be ruled out at no cost. */
+#define SHARE_FILE_BLKSIZE MIB
+
 struct share_secret {
     uint64_t words[2];
 };
 
 struct share_address {
     uint32_t version;
-    uint32_t uid;               /* of the daemon; the client checks the socket's peer against it */
-    char name[48];              /* without the NUL that starts it */
+    uint32_t uid;  /* of the daemon; the client checks the socket's peer against it */
+    char name[44]; /* without the NUL that starts it */
+    uint32_t flags;
     struct share_secret secret; /* shows that the client can reach the mount */
 };
 
+/*
+ * On this kernel, sync_file_range() returns before the daemon has the pages that it wrote back, and
+ * only fdatasync() waits for that.
+ */
+#define SHARE_NEEDS_FSYNC 1U
+
 #define SHARE_ADDRESS _IOR('V', 0xc7, struct share_address)
+
+/*
+ * Has the daemon take that descriptor from the caller with pidfd_getfd(), and treat it as a new
+ * connection. It must be one end of a socket pair that the caller made. Fails with EPERM if the
+ * daemon may not trace the caller, with ESRCH if the caller is outside the daemon's PID namespace,
+ * and with EBUSY past the limit on connections.
+ */
+#define SHARE_CONNECT _IOW('V', 0xcb, int32_t)
+
+/* On an open file: adds one copy of a program under `vramctl run` to the figures of `stats`. */
+struct share_copy_count {
+    uint64_t on_device, from_host; /* bytes */
+};
+
+#define SHARE_COUNT_COPY _IOW('V', 0xcc, struct share_copy_count)
 
 enum share_kind {
     SHARE_HOST = 1, /* a memfd that is sealed against shrinking, with all its pages allocated */

@@ -87,6 +87,12 @@ static void take_image(struct image *image, struct figure *out)
     memcpy(out, figures, sizeof figures);
 }
 
+static uint64_t counted_for(const struct jobs *jobs, uid_t reader,
+                            const struct byte_counter *counter)
+{
+    return stats_bytes_for(jobs, reader, counter->exact, counter->coarse);
+}
+
 void stats_take(struct jobs *jobs, uid_t reader, struct stats *out)
 {
     struct device *device = store_device(fs_store(jobs->fs));
@@ -127,6 +133,10 @@ void stats_take(struct jobs *jobs, uid_t reader, struct stats *out)
         counter("read_requests", tally_sum(TALLY_READ), "Reads that reached the daemon"),
         counter("write_requests", tally_sum(TALLY_WRITE), "Writes that reached the daemon"),
         counter("other_requests", tally_sum(TALLY_OTHER), "Other requests for files"),
+        counter("run_bytes_on_device", counted_for(jobs, reader, &tally_run_copies()->on_device),
+                "Copied inside the GPU for programs under vramctl run"),
+        counter("run_bytes_from_host", counted_for(jobs, reader, &tally_run_copies()->from_host),
+                "Copied from mapped files the ordinary way by those programs"),
         {"elastic", .text = device_sizing(device).elastic ? "on" : "off"},
         gauge("devices", device_card_count(device), "Devices in the volume"),
     };
