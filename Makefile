@@ -59,7 +59,7 @@ DAEMON := $(call objects,src/cmd/vramfs src/cmd/mount) $(CORE)
 $(call sources,src): OWN_FLAGS += -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections
 $(call sources,src/fuse src/cmd/vramfs): OWN_FLAGS += $(FUSE_FLAGS)
 
-all: $(BIN)/vramfs $(BIN)/vramctl $(BIN)/vramfs-extract $(BIN)/mount.vramfs library
+all: $(BIN)/vramfs $(BIN)/vramctl $(BIN)/vramfs-extract $(BIN)/mount.vramfs library preload
 
 library: $(LIB)/libvramfs.so $(LIB)/libvramfs.a
 
@@ -77,7 +77,30 @@ $(LIB)/libvramfs.a: $(CLIENT)
 	$(OBJCOPY) --localize-hidden $(BUILD)/libvramfs.o
 	$(AR) rcs $@ $(BUILD)/libvramfs.o
 
-$(CORE): $(filter-out $(BUILD)/src/cmd/%,$(call sources,src)) $(BUILD)/cl_sources.o
+# What `vramctl run` loads into other programs. It is never sanitized, and always optimised: see
+# dlsym() in hook_cuda.c. The two stub libraries hold functions that older libc.so.6 lacks.
+PRELOAD := $(BIN)/preload
+PRELOAD_FLAGS := -O2 -foptimize-sibling-calls -fPIC -fvisibility=hidden -ffunction-sections \
+	-fdata-sections -fno-sanitize=all -include src/preload/old_libc.h
+PRELOAD_SOURCES := $(wildcard src/preload/*.c) src/proto/share.c \
+	$(patsubst %,src/lib/%.c,copy memory memory_cuda registration report staging transfer) \
+	$(patsubst %,src/base/%.c,buf cuda local_socket log size sync)
+
+preload: $(PRELOAD)/libvramfs-preload.so $(patsubst src/preload/%,$(PRELOAD)/%,$(wildcard src/preload/*.py))
+
+$(PRELOAD)/libvramfs-preload.so: $(PRELOAD_SOURCES:%.c=$(BUILD)/preload/%.o)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -fno-sanitize=all $(LDFLAGS) -shared -Wl,--gc-sections,-Bsymbolic,-z,defs,-z,nodelete \
+		-Wl,--version-script=src/preload/exports.map -o $@ $^ -Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0
+
+$(PRELOAD)/%.py: src/preload/%.py
+	install -Dm 644 $< $@
+
+$(BUILD)/preload/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(COMPILE) $(PRELOAD_FLAGS) -MMD -MP -c -o $@ $<
+
+$(CORE): $(filter-out $(BUILD)/src/cmd/% $(BUILD)/src/preload/%,$(call sources,src)) $(BUILD)/cl_sources.o
 	rm -f $@
 	$(AR) qcs $@ $^
 
@@ -174,7 +197,7 @@ print-flags:
 clean:
 	rm -rf bin build
 
-.PHONY: all library test-programs test test-all test-rusticl bench install uninstall deb lint print-warnings print-flags clean
+.PHONY: all library preload test-programs test test-all test-rusticl bench install uninstall deb lint print-warnings print-flags clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 -include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d $(BUILD)/*/*/*/*/*.d)

@@ -27,6 +27,10 @@ each_file() {
   for name in libvramfs.so.0 libvramfs.a; do
     "$visit" "$LIBDIR/$name" write 644 cat "$LIB/$name"
   done
+  # vramctl finds these from its own folder, whatever LIBDIR is.
+  for name in libvramfs-preload.so sitecustomize.py patch_safetensors.py; do
+    "$visit" "${BINDIR%/*}/lib/vramfs/$name" write 644 cat "$BIN/preload/$name"
+  done
   "$visit" "$LIBDIR/libvramfs.so" link libvramfs.so.0
   "$visit" "$LIBDIR/pkgconfig/vramfs.pc" write 644 configured packaging/vramfs.pc.in
   "$visit" "$INCLUDEDIR/vramfs/vramfs.h" write 644 cat include/vramfs/vramfs.h

@@ -40,7 +40,7 @@ check_shell() {
 
 # Tests need no type annotations, so mypy sees the source alone.
 check_python() {
-  local sources=(bench scripts/*.py python)
+  local sources=(bench scripts/*.py src/preload python)
   black --quiet --check --diff --line-length 100 "${sources[@]}" test &&
     flake8 --max-line-length 100 --extend-ignore E203 "${sources[@]}" test &&
     mypy --strict --no-error-summary --cache-dir /dev/null "${sources[@]}"

@@ -22,6 +22,7 @@ static int read_words(struct request *request, struct option_parser *parser, str
         int key = option_next(parser, &value, error), status = 0;
         if (key <= 0)
             return key;
+        parser->only_operands |= key == OPTION_OPERAND && request->operation->takes_command;
         if (key == OPTION_OPERAND)
             status = BUF_PUSH(&request->operands, value) ? 0 : error_no_memory(error);
         else if (key == OPTION_JSON)
@@ -38,7 +39,8 @@ static int read_words(struct request *request, struct option_parser *parser, str
 static int check_paths(const struct request *request, struct error *error)
 {
     const struct operation *operation = request->operation;
-    if (request->path_count == 1 || (request->path_count && !operation->single_path))
+    if (operation->takes_command || request->path_count == 1 ||
+        (request->path_count && !operation->single_path))
         return 0;
     return error_set(error, -EINVAL, "%s; the form is: %s %s",
                      request->path_count ? "it takes one path" : "no path was given",

@@ -57,7 +57,8 @@ struct operation {
     const char *synopsis;
     const char *summary;
     const struct option_spec *options;
-    bool command_file; /* it has a command file under /.vramfs */
+    bool command_file;  /* it has a command file under /.vramfs */
+    bool takes_command; /* its operands are a command line, so its options end at the first */
     bool single_path;
     bool quotes_names;  /* in messages, as coreutils does */
     int failure_status; /* the exit status after an error */

@@ -10,6 +10,7 @@
 #include "cmd/vramctl/environment.h"
 #include "cmd/vramctl/extract.h"
 #include "cmd/vramctl/listeners.h"
+#include "cmd/vramctl/run.h"
 #include "cmd/vramctl/top.h"
 #include "cmd/vramctl/unmount.h"
 #include "image/options.h"
@@ -28,6 +29,7 @@ static const struct local_command {
     const struct operation *syntax;
     int (*run)(const struct request *request, struct error *error);
 } local_commands[] = {
+    {&operation_run, run_command},
     {&operation_blockdev, blockdev_command},
 };
 

@@ -1,0 +1,211 @@
+#include "preload/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "lib/registration.h"
+#include "preload/export.h"
+
+/* Bits of an entry of /proc/self/pagemap; see proc_pid_pagemap(5). */
+#define PAGE_PRESENT (1ULL << 63)
+#define PAGE_SWAPPED (1ULL << 62)
+#define PAGE_OF_FILE (1ULL << 61)
+#define PAGEMAP_BATCH 8192U
+
+/* This asks no filesystem anything, so it is quick on NFS and on other FUSE mounts too. */
+static bool stat_cached(int fd, struct statx *file)
+{
+    return !statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, file);
+}
+
+bool source_is_on_volume(int fd, struct statx *file)
+{
+    return stat_cached(fd, file) && S_ISREG(file->stx_mode) && !file->stx_dev_major &&
+           file->stx_blksize == SHARE_FILE_BLKSIZE &&
+           registration_find_address(fd, &(struct share_address){0}, &(struct error){0});
+}
+
+/* For the Python start-up hook, which calls this through ctypes. */
+EXPORT int vramfs_run_is_on_volume(const char *path);
+EXPORT int vramfs_run_is_on_volume(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    bool on_volume = fd >= 0 && source_is_on_volume(fd, &(struct statx){0});
+    if (fd >= 0)
+        close(fd);
+    return on_volume;
+}
+
+/* Fails unless the kernel has a mapping of a file with exactly that start and end. */
+static bool read_path(struct mapping mapping, char path[PATH_MAX])
+{
+    char link[80];
+    snprintf(link, sizeof link, "/proc/self/map_files/%" PRIx64 "-%" PRIx64, mapping.start,
+             mapping.end);
+    ssize_t length = readlink(link, path, PATH_MAX - 1);
+    path[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
+/* From glibc 2.38 on, strtoull and sscanf would tie the library to that version. */
+static uint64_t take_number(const char **text, unsigned base)
+{
+    static const char digits[] = "0123456789abcdef";
+    uint64_t value = 0;
+    for (const char *digit; (digit = memchr(digits, **text, base)); ++*text)
+        value = value * base + (uint64_t)(digit - digits);
+    *text += **text != '\0';
+    return value;
+}
+
+/* A line of /proc/self/maps is "START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH". */
+static struct mapping parse_mapping(const char *line)
+{
+    struct mapping mapping;
+    mapping.start = take_number(&line, 16);
+    mapping.end = take_number(&line, 16);
+    line += strnlen(line, sizeof "rwxp");
+    mapping.bias = take_number(&line, 16) - mapping.start;
+    unsigned major = (unsigned)take_number(&line, 16);
+    mapping.device = makedev(major, (unsigned)take_number(&line, 16));
+    mapping.inode = take_number(&line, 10);
+    return mapping;
+}
+
+/* The slow way, for a mapping that has been split, merged or moved since mmap() made it. */
+static bool ask_kernel(struct byte_range addresses, struct mapping *mapping)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    char *line = NULL;
+    size_t room = 0;
+    *mapping = (struct mapping){0};
+    while (maps && mapping->end <= addresses.start && getline(&line, &room, maps) > 0)
+        *mapping = parse_mapping(line);
+    free(line);
+    if (maps)
+        fclose(maps);
+    return mapping->start <= addresses.start && addresses.end <= mapping->end && mapping->inode;
+}
+
+static bool is_file_of(int fd, struct mapping mapping)
+{
+    struct statx file;
+    return fd >= 0 && stat_cached(fd, &file) && file.stx_ino == mapping.inode &&
+           makedev(file.stx_dev_major, file.stx_dev_minor) == mapping.device &&
+           S_ISREG(file.stx_mode) && file.stx_blksize == SHARE_FILE_BLKSIZE;
+}
+
+/* O_PATH opens nothing, so whatever has taken the file's name is left alone. */
+static int reopen(const char *path, struct mapping mapping)
+{
+    int place = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC), fd = -1;
+    if (is_file_of(place, mapping)) {
+        char link[40];
+        snprintf(link, sizeof link, "/proc/self/fd/%d", place);
+        fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    }
+    if (place >= 0)
+        close(place);
+    return fd;
+}
+
+/*
+ * Closing any descriptor of a file releases all POSIX record locks that the process has on it. So
+ * the descriptor of a file that has any lock stays open for good, and serves later copies too.
+ */
+static _Atomic int kept_fds[64]; /* each plus 1 */
+static _Atomic size_t kept_count;
+
+static int find_kept(struct mapping mapping)
+{
+    for (size_t i = 0; i < min_u64(kept_count, ARRAY_LEN(kept_fds)); i++)
+        if (is_file_of(kept_fds[i] - 1, mapping))
+            return kept_fds[i] - 1;
+    return -1;
+}
+
+static void close_or_keep(int fd)
+{
+    struct flock lock = {.l_type = F_WRLCK};
+    if (!fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type == F_UNLCK) {
+        close(fd);
+        return;
+    }
+    size_t place = kept_count++;
+    if (place < ARRAY_LEN(kept_fds))
+        kept_fds[place] = fd + 1;
+}
+
+/* A page of a private mapping that has been written to is anonymous, whether present or swapped. */
+static enum outcome check_pages(struct byte_range addresses)
+{
+    uint64_t page_bytes = (uint64_t)getpagesize();
+    uint64_t page = addresses.start / page_bytes, end = div_up(addresses.end, page_bytes);
+    uint64_t *entries = malloc(PAGEMAP_BATCH * sizeof *entries);
+    int pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+    enum outcome outcome = entries && pagemap >= 0 ? ON_DEVICE : PAGES_UNKNOWN;
+    for (size_t count; outcome == ON_DEVICE && page < end; page += count) {
+        count = min_u64(end - page, PAGEMAP_BATCH);
+        size_t bytes = count * sizeof *entries;
+        if (pread(pagemap, entries, bytes, (off_t)(page * sizeof *entries)) != (ssize_t)bytes)
+            outcome = PAGES_UNKNOWN;
+        for (size_t i = 0; outcome == ON_DEVICE && i < count; i++)
+            if (entries[i] & (PAGE_PRESENT | PAGE_SWAPPED) && !(entries[i] & PAGE_OF_FILE))
+                outcome = PAGES_CHANGED;
+    }
+    if (pagemap >= 0)
+        close(pagemap);
+    free(entries);
+    return outcome;
+}
+
+enum outcome source_open(struct source *source, struct mapping hint, struct byte_range addresses)
+{
+    char path[PATH_MAX];
+    struct mapping mapping = hint;
+    *source = (struct source){.fd = -1};
+    if (!(mapping.inode && read_path(mapping, path)) &&
+        !(ask_kernel(addresses, &mapping) && read_path(mapping, path)))
+        return NOT_MAPPED;
+    *source = (struct source){find_kept(mapping), .volume = mapping.device,
+                              .offset = addresses.start + mapping.bias};
+    source->kept = source->fd >= 0;
+    if (!source->kept && kept_count < ARRAY_LEN(kept_fds))
+        source->fd = reopen(path, mapping);
+    return source->fd < 0 ? FILE_GONE : ON_DEVICE;
+}
+
+/* The transfer itself calls sync_file_range(), which is enough on most kernels. */
+enum outcome source_prepare(const struct source *source, struct byte_range addresses)
+{
+    struct share_address address;
+    struct error error;
+    if (!registration_find_address(source->fd, &address, &error))
+        return report_failure(&error);
+    if (address.flags & SHARE_NEEDS_FSYNC && TEMP_FAILURE_RETRY(fdatasync(source->fd))) {
+        error_format(&error, "cannot write the file's mappings back: %s", strerror(errno));
+        return report_failure(&error);
+    }
+    return check_pages(addresses);
+}
+
+void source_close(struct source *source, enum outcome outcome, uint64_t bytes)
+{
+    if (source->fd < 0)
+        return;
+    struct share_copy_count count = {0};
+    *(outcome == ON_DEVICE ? &count.on_device : &count.from_host) = bytes;
+    ioctl(source->fd, SHARE_COUNT_COPY, &count); /* a figure that is lost harms nothing */
+    if (!source->kept)
+        close_or_keep(source->fd);
+    source->fd = -1;
+}

@@ -1,0 +1,37 @@
+/*
+ * Finds the file behind the source of a copy, and whether the source holds that file's bytes.
+ *
+ * The library keeps no descriptor between copies: the program could close it and reuse its number.
+ * It opens the file again, by the path that the kernel gives for the mapping.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "preload/mappings.h"
+#include "preload/report.h"
+
+/* Whether the descriptor is of a regular file on a volume. If so, `*file` has its inode number. */
+bool source_is_on_volume(int fd, struct statx *file);
+
+struct source {
+    int fd;    /* -1 if the file is not open */
+    bool kept; /* the descriptor must stay open; see source.c */
+    dev_t volume;
+    uint64_t offset; /* in the file, of the first byte to copy */
+};
+
+/*
+ * Opens the file that is mapped at those addresses, which lie within `hint`. Returns ON_DEVICE if
+ * it could. Call source_close() in any case.
+ */
+enum outcome source_open(struct source *source, struct mapping hint, struct byte_range addresses);
+
+/*
+ * Returns ON_DEVICE if the daemon will give the same bytes as those addresses hold now. For that,
+ * any process's stores to shared mappings of the file may have to be written back first.
+ */
+enum outcome source_prepare(const struct source *source, struct byte_range addresses);
+
+/* Also tells the daemon how the copy ended, for `stats`. */
+void source_close(struct source *source, enum outcome outcome, uint64_t bytes);

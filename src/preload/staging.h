@@ -1,0 +1,31 @@
+/*
+ * The GPU memory through which copies pass. The daemon can write only into memory that was made for
+ * export, which a program's own is not. So it fills this buffer, and CUDA copies from there.
+ *
+ * A program must not run out of memory because of it. The buffer is therefore freed soon after its
+ * last use, and at once if an allocation of the program's fails.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/memory.h"
+#include "preload/report.h"
+
+/*
+ * Gives this thread the sole use of that CUDA device's buffer, for reading from that volume. If it
+ * returns ON_DEVICE, staging_release() is owed.
+ */
+enum outcome staging_acquire(int device, dev_t volume, struct vramfs_memory **buffer);
+
+/* With `refused`, the volume cannot reach the buffer, which is then not tried again for a while. */
+void staging_release(int device, dev_t volume, bool refused);
+
+/* Frees all buffers, and returns whether there were any. It waits for copies that use them. */
+bool staging_free_all(void);
+
+/* Whether there has ever been a buffer. If not, CUDA need not be asked for its device. */
+bool staging_was_used(void);
+
+/* The size of that device's buffer, or 0. */
+uint64_t staging_bytes(int device);
