@@ -11,8 +11,6 @@ mount_importing() {
 }
 
 mock_cuda() {
-  [[ -e $WORK/libcuda.so.1 ]] ||
-    build_library "$SUPPORT/mocks/mock-cuda.c" "$WORK/libcuda.so.1" \
-      -I"$SOURCE_ROOT/src" -Wl,-soname,libcuda.so.1 -lOpenCL
+  [[ -e $WORK/libcuda.so.1 ]] || install "$VRAMFS_TOOLS/mock/libcuda.so.1" "$WORK"
   export LD_LIBRARY_PATH=$WORK ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0
 }
