@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from . import archives, footprint, jobs, library, packing, results, scaling, system, transfers
+from . import archives, footprint, jobs, library, loaders, packing, results, scaling
+from . import system, transfers
 from .settings import Settings
 
 PARTS = {
@@ -17,6 +18,7 @@ PARTS = {
     "jobs": jobs.measure,
     "packing": packing.measure,
     "archives": archives.measure,
+    "loaders": loaders.measure,
     "scaling": scaling.measure,
     "library": library.measure,  # last, since CUDA stays in this process
 }
