@@ -22,7 +22,7 @@ import transformers
 Weights = dict[str, Any]
 
 SHARD_BYTES = 5 * 10**9
-FLAT_TENSORS = 128  # of 32 MiB each
+FLAT_TENSORS = 64  # of 64 MiB each, as in library.py
 
 
 def _weight(name: str, shape: Any) -> Any:
@@ -65,7 +65,7 @@ def make(folder: Path, shrink: int) -> None:
 
     _make_llama(folder, shrink)
     names = [f"blocks.{i}.weight" for i in range(FLAT_TENSORS // shrink)]
-    weights = {name: _weight(name, (4096, 4096)) for name in names}
+    weights = {name: _weight(name, (8192, 4096)) for name in names}
     vramfs.save_safetensors(weights, folder / "flat.safetensors")
     torch.save(weights, folder / "flat.pt")
 

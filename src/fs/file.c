@@ -64,6 +64,14 @@ uint64_t fs_read_to(struct fs *fs, struct inode *inode, uint64_t offset, struct 
     return length;
 }
 
+uint64_t fs_version(struct inode *inode)
+{
+    pthread_rwlock_rdlock(&inode->lock);
+    uint64_t version = inode->file.version;
+    pthread_rwlock_unlock(&inode->lock);
+    return version;
+}
+
 int64_t fs_seek(struct inode *inode, uint64_t offset, bool data)
 {
     pthread_rwlock_rdlock(&inode->lock);

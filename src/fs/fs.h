@@ -264,6 +264,9 @@ ssize_t fs_copy(struct fs *fs, struct inode *to, uint64_t to_offset, struct inod
 
 int64_t fs_seek(struct inode *inode, uint64_t offset, bool data);
 
+/* A number that changes whenever a regular file's contents or size do. */
+uint64_t fs_version(struct inode *inode);
+
 /*
  * Waits until the contents are on the device and settled (see store.h). Returns -EIO if any part
  * did not arrive.

@@ -18,6 +18,7 @@
 
 struct daemon {
     atomic_bool stopping; /* READs into the page cache are refused; see ops_write_back_mappings() */
+    uint64_t started;     /* clock_now() before it mounted */
     struct options *options;
     char *mountpoint; /* absolute */
     dev_t volume;     /* the mount's device number, once the mount has answered a stat */

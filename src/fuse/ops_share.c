@@ -177,9 +177,16 @@ bool share_op_ioctl(fuse_req_t req, struct handle *handle, unsigned command, con
     if (command == SHARE_ADDRESS) {
         struct share_address description;
         status = share_socket_describe(daemon_of(req)->share_socket, &description);
-        description.flags = daemon_of(req)->copies_write_backs ? SHARE_NEEDS_FSYNC : 0;
         if (!status)
             fuse_reply_ioctl(req, 0, &description, sizeof description);
+    } else if (handle && command == SHARE_FILE_STATE) {
+        struct daemon *daemon = daemon_of(req);
+        struct share_file_state state = {daemon->started,
+                                         .has_writers = cache_has_writers(daemon->cache, handle)};
+        state.version =
+            fs_version(handle->inode); /* after that, as a writer may close in between */
+        fuse_reply_ioctl(req, 0, &state, sizeof state);
+        status = 0;
     } else if (command == SHARE_CONNECT && in_size == _IOC_SIZE(command)) {
         status = connect_caller(req, in);
     } else if (handle && command == SHARE_COUNT_COPY && in_size == _IOC_SIZE(command)) {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "lib/transfer.h"
@@ -79,12 +80,12 @@ static enum outcome await_stream(struct attempt *attempt)
 }
 
 /* Returns once the staging buffer may be filled again. */
-static enum outcome copy_out(struct attempt *attempt, const struct vramfs_memory *buffer,
-                             uint64_t done, uint64_t length)
+static enum outcome copy_out(struct attempt *attempt, uint64_t to, const char *from,
+                             uint64_t length)
 {
     const struct cuda *cuda = attempt->cuda;
     void *stream = attempt->copy.stream;
-    int code = cuda->on_device(attempt->copy.to + done, (uintptr_t)buffer->address, length, stream);
+    int code = cuda->on_device(to, (uintptr_t)from, length, stream);
     if (code)
         return check(code, "copy on the GPU");
     if (cuda->record_event(attempt->event, stream) || cuda->await_event(attempt->event))
@@ -92,24 +93,49 @@ static enum outcome copy_out(struct attempt *attempt, const struct vramfs_memory
     return ON_DEVICE;
 }
 
+static bool holds(const struct staging_buffer *buffer, const struct source *source, uint64_t offset)
+{
+    return !memcmp(&buffer->contents, &source->contents, sizeof source->contents) &&
+           buffer->range.start <= offset && offset < buffer->range.end;
+}
+
+/*
+ * Switching the GPU to the daemon and back takes longer than filling the whole buffer. So it is
+ * filled to its end, and the copies of the next tensors mostly find their bytes there.
+ */
+static int64_t fill(struct staging_buffer *buffer, const struct source *source, uint64_t offset)
+{
+    struct error error;
+    struct vramfs_range range = {offset, 0, buffer->memory->bytes};
+    int64_t got = transfer_read_directly(source->fd, buffer->memory, range, &error);
+    if (got < 0)
+        report_failure(&error);
+    buffer->contents = source->contents;
+    buffer->range = (struct byte_range){offset, offset + (got < 0 ? 0 : (uint64_t)got)};
+    return got;
+}
+
 static enum outcome copy_pieces(struct attempt *attempt)
 {
-    struct vramfs_memory *buffer;
-    enum outcome outcome = staging_acquire(attempt->device, attempt->source.volume, &buffer);
+    const struct source *source = &attempt->source;
+    struct staging_buffer *buffer;
+    enum outcome outcome = staging_acquire(attempt->device, source->contents.volume, &buffer);
     if (outcome != ON_DEVICE)
         return outcome;
-    int64_t got = 0;
-    for (uint64_t done = 0; outcome == ON_DEVICE && done < attempt->copy.bytes;) {
-        struct error error;
-        struct vramfs_range piece = {attempt->source.offset + done, 0,
-                                     min_u64(attempt->copy.bytes - done, buffer->bytes)};
-        got = transfer_read_directly(attempt->source.fd, buffer, piece, &error);
-        outcome = got < 0                         ? report_failure(&error)
-                  : (uint64_t)got != piece.length ? PAST_END
-                                                  : copy_out(attempt, buffer, done, piece.length);
-        done += piece.length;
+    int64_t got = 1;
+    for (uint64_t done = 0, length; outcome == ON_DEVICE && done < attempt->copy.bytes;
+         done += length) {
+        uint64_t offset = source->offset + done;
+        if (!holds(buffer, source, offset))
+            got = fill(buffer, source, offset);
+        length = min_u64(attempt->copy.bytes - done, buffer->range.end - offset);
+        outcome = got < 0 ? FAILED
+                  : !got
+                      ? PAST_END
+                      : copy_out(attempt, attempt->copy.to + done,
+                                 buffer->memory->address + (offset - buffer->range.start), length);
     }
-    staging_release(attempt->device, attempt->source.volume, got == NO_DIRECT_PATH);
+    staging_release(attempt->device, source->contents.volume, got == NO_DIRECT_PATH);
     return outcome;
 }
 

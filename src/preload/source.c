@@ -14,12 +14,7 @@
 
 #include "lib/registration.h"
 #include "preload/export.h"
-
-/* Bits of an entry of /proc/self/pagemap; see proc_pid_pagemap(5). */
-#define PAGE_PRESENT (1ULL << 63)
-#define PAGE_SWAPPED (1ULL << 62)
-#define PAGE_OF_FILE (1ULL << 61)
-#define PAGEMAP_BATCH 8192U
+#include "preload/pages.h"
 
 /* This asks no filesystem anything, so it is quick on NFS and on other FUSE mounts too. */
 static bool stat_cached(int fd, struct statx *file)
@@ -27,10 +22,15 @@ static bool stat_cached(int fd, struct statx *file)
     return !statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, file);
 }
 
+static bool may_be_on_volume(const struct statx *file)
+{
+    return S_ISREG(file->stx_mode) && !file->stx_dev_major &&
+           file->stx_blksize == SHARE_FILE_BLKSIZE;
+}
+
 bool source_is_on_volume(int fd, struct statx *file)
 {
-    return stat_cached(fd, file) && S_ISREG(file->stx_mode) && !file->stx_dev_major &&
-           file->stx_blksize == SHARE_FILE_BLKSIZE &&
+    return stat_cached(fd, file) && may_be_on_volume(file) &&
            registration_find_address(fd, &(struct share_address){0}, &(struct error){0});
 }
 
@@ -38,6 +38,10 @@ bool source_is_on_volume(int fd, struct statx *file)
 EXPORT int vramfs_run_is_on_volume(const char *path);
 EXPORT int vramfs_run_is_on_volume(const char *path)
 {
+    /* Opening a FIFO, even briefly, would end the wait of its writer. */
+    struct statx file;
+    if (statx(AT_FDCWD, path, 0, STATX_TYPE, &file) || !may_be_on_volume(&file))
+        return false;
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     bool on_volume = fd >= 0 && source_is_on_volume(fd, &(struct statx){0});
     if (fd >= 0)
@@ -101,7 +105,7 @@ static bool is_file_of(int fd, struct mapping mapping)
     struct statx file;
     return fd >= 0 && stat_cached(fd, &file) && file.stx_ino == mapping.inode &&
            makedev(file.stx_dev_major, file.stx_dev_minor) == mapping.device &&
-           S_ISREG(file.stx_mode) && file.stx_blksize == SHARE_FILE_BLKSIZE;
+           may_be_on_volume(&file);
 }
 
 /* O_PATH opens nothing, so whatever has taken the file's name is left alone. */
@@ -145,29 +149,6 @@ static void close_or_keep(int fd)
         kept_fds[place] = fd + 1;
 }
 
-/* A page of a private mapping that has been written to is anonymous, whether present or swapped. */
-static enum outcome check_pages(struct byte_range addresses)
-{
-    uint64_t page_bytes = (uint64_t)getpagesize();
-    uint64_t page = addresses.start / page_bytes, end = div_up(addresses.end, page_bytes);
-    uint64_t *entries = malloc(PAGEMAP_BATCH * sizeof *entries);
-    int pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
-    enum outcome outcome = entries && pagemap >= 0 ? ON_DEVICE : PAGES_UNKNOWN;
-    for (size_t count; outcome == ON_DEVICE && page < end; page += count) {
-        count = min_u64(end - page, PAGEMAP_BATCH);
-        size_t bytes = count * sizeof *entries;
-        if (pread(pagemap, entries, bytes, (off_t)(page * sizeof *entries)) != (ssize_t)bytes)
-            outcome = PAGES_UNKNOWN;
-        for (size_t i = 0; outcome == ON_DEVICE && i < count; i++)
-            if (entries[i] & (PAGE_PRESENT | PAGE_SWAPPED) && !(entries[i] & PAGE_OF_FILE))
-                outcome = PAGES_CHANGED;
-    }
-    if (pagemap >= 0)
-        close(pagemap);
-    free(entries);
-    return outcome;
-}
-
 enum outcome source_open(struct source *source, struct mapping hint, struct byte_range addresses)
 {
     char path[PATH_MAX];
@@ -176,7 +157,7 @@ enum outcome source_open(struct source *source, struct mapping hint, struct byte
     if (!(mapping.inode && read_path(mapping, path)) &&
         !(ask_kernel(addresses, &mapping) && read_path(mapping, path)))
         return NOT_MAPPED;
-    *source = (struct source){find_kept(mapping), .volume = mapping.device,
+    *source = (struct source){find_kept(mapping), .contents = {mapping.device, mapping.inode, {0}},
                               .offset = addresses.start + mapping.bias};
     source->kept = source->fd >= 0;
     if (!source->kept && kept_count < ARRAY_LEN(kept_fds))
@@ -184,18 +165,19 @@ enum outcome source_open(struct source *source, struct mapping hint, struct byte
     return source->fd < 0 ? FILE_GONE : ON_DEVICE;
 }
 
-/* The transfer itself calls sync_file_range(), which is enough on most kernels. */
-enum outcome source_prepare(const struct source *source, struct byte_range addresses)
+/* Before Linux 6.16 only fdatasync(), and not sync_file_range(), waits until the daemon has them.
+ */
+enum outcome source_prepare(struct source *source, struct byte_range addresses)
 {
-    struct share_address address;
+    struct share_file_state *state = &source->contents.state;
+    int failed = ioctl(source->fd, SHARE_FILE_STATE, state);
+    if (!failed && state->has_writers)
+        failed = fdatasync(source->fd) || ioctl(source->fd, SHARE_FILE_STATE, state);
+    if (!failed)
+        return pages_check(addresses);
     struct error error;
-    if (!registration_find_address(source->fd, &address, &error))
-        return report_failure(&error);
-    if (address.flags & SHARE_NEEDS_FSYNC && TEMP_FAILURE_RETRY(fdatasync(source->fd))) {
-        error_format(&error, "cannot write the file's mappings back: %s", strerror(errno));
-        return report_failure(&error);
-    }
-    return check_pages(addresses);
+    error_format(&error, "cannot bring the file up to date: %s", strerror(errno));
+    return report_failure(&error);
 }
 
 void source_close(struct source *source, enum outcome outcome, uint64_t bytes)

@@ -10,15 +10,23 @@
 
 #include "preload/mappings.h"
 #include "preload/report.h"
+#include "proto/share.h"
 
 /* Whether the descriptor is of a regular file on a volume. If so, `*file` has its inode number. */
 bool source_is_on_volume(int fd, struct statx *file);
 
-struct source {
-    int fd;    /* -1 if the file is not open */
-    bool kept; /* the descriptor must stay open; see source.c */
+/* Two reads of one range give the same bytes if this was equal before each. */
+struct file_contents {
     dev_t volume;
-    uint64_t offset; /* in the file, of the first byte to copy */
+    uint64_t inode;
+    struct share_file_state state;
+};
+
+struct source {
+    int fd;                        /* -1 if the file is not open */
+    bool kept;                     /* the descriptor must stay open; see source.c */
+    struct file_contents contents; /* `state` is set by source_prepare() */
+    uint64_t offset;               /* in the file, of the first byte to copy */
 };
 
 /*
@@ -31,7 +39,7 @@ enum outcome source_open(struct source *source, struct mapping hint, struct byte
  * Returns ON_DEVICE if the daemon will give the same bytes as those addresses hold now. For that,
  * any process's stores to shared mappings of the file may have to be written back first.
  */
-enum outcome source_prepare(const struct source *source, struct byte_range addresses);
+enum outcome source_prepare(struct source *source, struct byte_range addresses);
 
 /* Also tells the daemon how the copy ended, for `stats`. */
 void source_close(struct source *source, enum outcome outcome, uint64_t bytes);

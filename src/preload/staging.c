@@ -18,7 +18,7 @@
 
 static struct slot {
     pthread_mutex_t lock; /* held for a whole copy; guards the rest */
-    struct vramfs_memory *buffer;
+    struct staging_buffer buffer;
     _Atomic uint64_t bytes; /* of the buffer; may be read with no lock */
     uint64_t last_used;
     bool watched; /* a thread is waiting to free the buffer */
@@ -33,15 +33,15 @@ static _Thread_local bool holding; /* this thread holds a slot's lock */
 /* The caller holds the slot's lock. Another thread may be capturing a graph meanwhile. */
 static void free_buffer(struct slot *slot)
 {
-    if (!slot->buffer || ended)
+    if (!slot->buffer.memory || ended)
         return;
-    const struct cuda *cuda = slot->buffer->cuda;
+    const struct cuda *cuda = slot->buffer.memory->cuda;
     int mode = CUDA_CAPTURE_RELAXED;
     bool exchanged = !cuda->exchange_capture_mode(&mode);
-    vramfs_memory_free(slot->buffer);
+    vramfs_memory_free(slot->buffer.memory);
     if (exchanged)
         cuda->exchange_capture_mode(&mode);
-    slot->buffer = NULL;
+    slot->buffer = (struct staging_buffer){0};
     slot->bytes = 0;
 }
 
@@ -103,10 +103,10 @@ static enum outcome make_buffer(struct slot *slot, int device)
     struct error error;
     int status = -ENOMEM;
     for (uint64_t bytes = LARGEST_BYTES; status == -ENOMEM && bytes >= SMALLEST_BYTES; bytes /= 4)
-        status = memory_alloc_without_context(device, bytes, &slot->buffer, &error);
+        status = memory_alloc_without_context(device, bytes, &slot->buffer.memory, &error);
     if (status)
         return status == -ENOMEM ? NO_ROOM : report_failure(&error);
-    slot->bytes = slot->buffer->bytes;
+    slot->bytes = slot->buffer.memory->bytes;
     was_used = true;
     return ON_DEVICE;
 }
@@ -117,7 +117,7 @@ static void unlock(struct slot *slot)
     pthread_mutex_unlock(&slot->lock);
 }
 
-enum outcome staging_acquire(int device, dev_t volume, struct vramfs_memory **buffer)
+enum outcome staging_acquire(int device, dev_t volume, struct staging_buffer **buffer)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, install_handlers);
@@ -127,10 +127,10 @@ enum outcome staging_acquire(int device, dev_t volume, struct vramfs_memory **bu
     pthread_mutex_lock(&slot->lock);
     holding = true;
     bool refused = volume == slot->refused_volume && clock_now() < slot->refused_until;
-    enum outcome outcome = refused || ended ? FAILED
-                           : slot->buffer   ? ON_DEVICE
-                                            : make_buffer(slot, device);
-    *buffer = slot->buffer;
+    enum outcome outcome = refused || ended      ? FAILED
+                           : slot->buffer.memory ? ON_DEVICE
+                                                 : make_buffer(slot, device);
+    *buffer = &slot->buffer;
     if (outcome != ON_DEVICE)
         unlock(slot);
     return outcome;
@@ -154,7 +154,7 @@ bool staging_free_all(void)
     bool freed = false;
     for (struct slot *slot = slots; !ended && !holding && slot < slots + MAX_DEVICES; slot++) {
         pthread_mutex_lock(&slot->lock);
-        freed |= slot->buffer != NULL;
+        freed |= slot->buffer.memory != NULL;
         free_buffer(slot);
         pthread_mutex_unlock(&slot->lock);
     }

@@ -10,13 +10,21 @@
 #include <sys/types.h>
 
 #include "lib/memory.h"
-#include "preload/report.h"
+#include "preload/source.h"
+
+struct staging_buffer {
+    struct vramfs_memory *memory;
+
+    /* What it holds from its start on, left by an earlier copy. `range` is empty at first. */
+    struct file_contents contents;
+    struct byte_range range;
+};
 
 /*
  * Gives this thread the sole use of that CUDA device's buffer, for reading from that volume. If it
  * returns ON_DEVICE, staging_release() is owed.
  */
-enum outcome staging_acquire(int device, dev_t volume, struct vramfs_memory **buffer);
+enum outcome staging_acquire(int device, dev_t volume, struct staging_buffer **buffer);
 
 /* With `refused`, the volume cannot reach the buffer, which is then not tried again for a while. */
 void staging_release(int device, dev_t volume, bool refused);

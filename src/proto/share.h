@@ -27,17 +27,10 @@ struct share_secret {
 
 struct share_address {
     uint32_t version;
-    uint32_t uid;  /* of the daemon; the client checks the socket's peer against it */
-    char name[44]; /* without the NUL that starts it */
-    uint32_t flags;
+    uint32_t uid;               /* of the daemon; the client checks the socket's peer against it */
+    char name[48];              /* without the NUL that starts it */
     struct share_secret secret; /* shows that the client can reach the mount */
 };
-
-/*
- * On this kernel, sync_file_range() returns before the daemon has the pages that it wrote back, and
- * only fdatasync() waits for that.
- */
-#define SHARE_NEEDS_FSYNC 1U
 
 #define SHARE_ADDRESS _IOR('V', 0xc7, struct share_address)
 
@@ -48,6 +41,15 @@ struct share_address {
  * and with EBUSY past the limit on connections.
  */
 #define SHARE_CONNECT _IOW('V', 0xcb, int32_t)
+
+/* On an open file: tells whether bytes that were read from it earlier are still its contents. */
+struct share_file_state {
+    uint64_t mount_id;    /* differs between mounts, which may reuse device and inode numbers */
+    uint64_t version;     /* changes with the file's contents and size */
+    uint64_t has_writers; /* if so, the page cache may hold stores that the daemon has not seen */
+};
+
+#define SHARE_FILE_STATE _IOR('V', 0xcd, struct share_file_state)
 
 /* On an open file: adds one copy of a program under `vramctl run` to the figures of `stats`. */
 struct share_copy_count {

@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/swap_safety.h"
 #include "base/sync.h"
 #include "cmd/vramfs/utab.h"
@@ -190,7 +191,7 @@ int daemon_run(struct options *options, bool (*ready)(void), struct error *error
     int signal_fd = catch_signals();
     if (signal_fd < 0)
         return error_set(error, -EMFILE, "cannot watch for signals: %s", strerror(errno));
-    struct daemon daemon = {.options = options};
+    struct daemon daemon = {.started = clock_now(), .options = options};
     sync_mutex_init_brief(&daemon.handles_lock);
 
     int status = start(&daemon, signal_fd, error);

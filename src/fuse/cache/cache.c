@@ -129,6 +129,14 @@ void cache_close(struct cache *cache, struct handle *handle)
     pthread_mutex_unlock(&cache->lock);
 }
 
+bool cache_has_writers(struct cache *cache, const struct handle *handle)
+{
+    pthread_mutex_lock(&cache->lock);
+    bool any = handle->file->writers;
+    pthread_mutex_unlock(&cache->lock);
+    return any;
+}
+
 void cache_note_fill(struct cache *cache, struct cached_file *file, struct byte_range pages,
                      uint64_t readable_end)
 {

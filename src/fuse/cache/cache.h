@@ -43,6 +43,9 @@ struct cache_reply {
 int cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info *info);
 void cache_close(struct cache *cache, struct handle *handle);
 
+/* Whether any descriptor of the handle's file is open for writing. */
+bool cache_has_writers(struct cache *cache, const struct handle *handle);
+
 /* Call before serving a READ that fills this range of the page cache. */
 void cache_note_read(struct cache *cache, struct handle *handle, uint64_t offset, uint64_t length);
 
