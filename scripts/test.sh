@@ -74,8 +74,9 @@ omit() {
 
 # Oclgrind checks the kernels, which are the same in every build. Python cannot load a sanitized library.
 ONLY_PLAIN='oclgrind|python|bind'
-# These spend their time in other programs, or in the kernels, where a sanitizer sees nothing.
-RATHER_PLAIN=$ONLY_PLAIN'|install|manuals|sanitizers'
+# These spend their time in other programs, the kernels or the preloaded library, where a sanitizer
+# sees nothing.
+RATHER_PLAIN=$ONLY_PLAIN'|install|manuals|sanitizers|copies|mock-cuda|hook'
 THREADED='concurrent|soak'
 
 if (($#)); then

@@ -43,6 +43,7 @@ prepare_suite() {
   install -d -m 755 "$SUITE/bin"
   install -m 644 "$SUPPORT"/sanitizers/*.supp "$SUITE"
   install "$VRAMFS_BIN"/{vramfs,vramctl,vramfs-extract} "$VRAMFS_TOOLS/vramfs-faulty" "$SUITE/bin"
+  install -D -m 644 -t "$SUITE/bin/preload" "$VRAMFS_BIN"/preload/*.{so,py}
   for source in "$SUPPORT"/tools/*.c; do
     install "$VRAMFS_TOOLS/$(basename "$source" .c)" "$SUITE/bin"
   done
@@ -160,6 +161,19 @@ build_library() {
 # and panel.py.
 run_python() {
   PYTHONPATH=$SUPPORT:$SUPPORT/faults python3 -B "$BATS_TEST_DIRNAME/$1" "${@:2}"
+}
+
+# python_with MODULE...: the system's packages are not seen by another Python that is first on PATH.
+python_with() {
+  local python
+  local probe='import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1:])))'
+  for python in ${VRAMFS_TEST_PYTHON:-python3 /usr/bin/python3}; do
+    if "$python" -c "$probe" "$@"; then
+      echo "$python"
+      return 0
+    fi
+  done
+  fail "no Python has all of: $*; name one in VRAMFS_TEST_PYTHON"
 }
 
 # Waits until the kernels that a mount compiles in the background have passed their known-answer

@@ -120,14 +120,6 @@ holdings() {
   cmp f lacking
 }
 
-@test "library: from another network namespace it copies (root)" {
-  needs_root
-  mount_volume
-  genbytes 100K >f
-  matches "$(unshare --net sharecheck copy host copy f <<<copy)" 'network namespace'
-  cmp f copy
-}
-
 @test "library: a full volume gives ENOSPC and keeps what it has" {
   mount_importing 8M
   genbytes 5M >f
@@ -195,13 +187,14 @@ holdings() {
   cmp f copy
 }
 
-@test "library: wrong offers and transfers are refused, and leak nothing" {
+@test "library: wrong offers, transfers and connections are refused, and leak nothing" {
   mount_importing 16M
   put bytes f
   copy_file cuda direct f copy
   before=$(holdings)
   protocol offers
   protocol transfers
+  protocol connections
   eventually prints "$before" holdings
 }
 

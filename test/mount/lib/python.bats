@@ -10,19 +10,6 @@ export PYTHONDONTWRITEBYTECODE=1 XLA_PYTHON_CLIENT_PREALLOCATE=false
 LIBRARY=$VRAMFS_TOOLS/../../lib/libvramfs.so.0
 PACKAGE=$SOURCE_ROOT/python
 
-# python_with MODULE...: the system's packages are not seen by another Python that is first on PATH.
-python_with() {
-  local python
-  local probe='import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1:])))'
-  for python in ${VRAMFS_TEST_PYTHON:-python3 /usr/bin/python3}; do
-    if "$python" -c "$probe" "$@"; then
-      echo "$python"
-      return 0
-    fi
-  done
-  fail "no Python has all of: $*; name one in VRAMFS_TEST_PYTHON"
-}
-
 # passes PYTHON MODULE...: at least one case ran, and none failed, was skipped or had to be ignored.
 passes() {
   exits 0 env WORK="$WORK" VRAMFS_LIBRARY="$LIBRARY" \

@@ -6,10 +6,11 @@ import os
 import random
 import socket
 import struct
+import subprocess
 import sys
 
 HOST, CUDA = 1, 2
-READ, WRITE = 0xC8, 0xC9
+READ, WRITE, CONNECT, COUNT_COPY = 0xC8, 0xC9, 0xCB, 0xCC
 SIZE = 8192
 
 
@@ -142,6 +143,58 @@ def transfers():
     assert transfer(reader, READ, token, (0, 0, 6)) == -errno.ESTALE
 
 
+def hand_over(file, fd):
+    return ioctl(file, 1, CONNECT, bytearray(struct.pack("i", fd)))
+
+
+def assert_ignored(file, given, other_end):
+    """The daemon closes the socket that it was given, having neither read from it nor written."""
+    other_end.settimeout(60)
+    other_end.send(offer())
+    assert hand_over(file, given.fileno()) == 0
+    given.close()
+    try:
+        raise AssertionError(other_end.recv(1000))
+    except ConnectionResetError:  # which says that the offer was left unread
+        pass
+
+
+def pair_made_by_another():
+    ours, theirs = socket.socketpair()
+    program = """import socket as s
+pair = s.socketpair(type=s.SOCK_SEQPACKET)
+s.send_fds(s.socket(fileno=0), [b"x"], [end.fileno() for end in pair])"""
+    subprocess.run([sys.executable, "-c", program], stdin=theirs, check=True)
+    return [socket.socket(fileno=fd) for fd in socket.recv_fds(ours, 1, 2)[1]]
+
+
+def connections():
+    file, memory = os.open("file", os.O_RDWR | os.O_CREAT | os.O_TRUNC), memfd()
+    os.write(file, b"secret")
+    for fd in -1, 9999:
+        assert hand_over(file, fd) == -errno.EBADF
+    assert_ignored(file, *pair_made_by_another())
+    # Only its own type is taken: one end of a datagram pair can be connected elsewhere later.
+    assert_ignored(file, *socket.socketpair(type=socket.SOCK_STREAM))
+
+    reading, writing = os.pipe()
+    for fd in writing, file, memory, os.open(".", os.O_RDONLY):
+        assert hand_over(file, fd) == 0
+    os.close(writing)
+    assert os.read(reading, 1) == b"" and os.pread(memory, SIZE, 0) == bytes(SIZE)
+
+    for secret, wanted in (bytes(16), -errno.EACCES), (SECRET, 0):
+        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        assert hand_over(file, theirs.fileno()) == 0
+        theirs.close()
+        socket.send_fds(ours, [offer(secret=secret)], [memory])
+        status, token, _ = answer(ours)
+        assert status == wanted
+    assert transfer(os.open("file", os.O_WRONLY), READ, token, (0, 0, 6)) == -errno.EBADF
+    assert transfer(file, READ, token, (0, 0, 9)) == 6 and os.pread(memory, 6, 0) == b"secret"
+    assert ioctl(file, 1, COUNT_COPY, bytearray(struct.pack("QQ", 0, 2**63))) == -errno.ERANGE
+
+
 def hoard():
     """Holds all that a user may, until standard input ends."""
     memory = memfd()
@@ -149,8 +202,9 @@ def hoard():
     assert all(status == 0 for _, status, _, _ in held)
     status, _, text = answer(connect())
     assert status == -errno.EBUSY and "128 for a user" in text
+    assert hand_over(os.open(".vramfs/ctl", os.O_RDONLY), memory) == -errno.EBUSY
     print("full", flush=True)
     sys.stdin.read()
 
 
-{"offers": offers, "transfers": transfers, "hoard": hoard}[sys.argv[1]]()
+{case.__name__: case for case in (offers, transfers, connections, hoard)}[sys.argv[1]]()

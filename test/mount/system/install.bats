@@ -19,11 +19,14 @@ works_alone() {
   printf 'one\ntwo two\n' >text
   tar cf text.tar text
   zstd -q text.tar
+  cp -r "$SOURCE_ROOT/test/mount/run/stand_ins/safetensors" .
   # shellcheck disable=SC2016 # the inner shell expands them
-  prints $'two two\ntwo two' timeout -s KILL "$DEADLINE" unshare --mount bash -ec '
+  prints $'True\ntwo two\ntwo two' timeout -s KILL "$DEADLINE" unshare --mount bash -ec '
     mount -t tmpfs none "$SOURCE_ROOT"
     mount -t tmpfs none "$SUITE/bin"
     PATH=$1/bin:$1/sbin:$PATH
+    vramctl run --report /bin/true 2>&1 | grep "stayed on the GPU" >/dev/null
+    vramctl run python3 -Bc "import safetensors as s; print(s.safe_open != s._native.safe_open)"
     mount.vramfs none "$2" -o "size=16M,device=$3" 2>/dev/null
     trap "umount $2" EXIT
     mount.vramfs none "$2" -o remount,size=32M
@@ -88,6 +91,7 @@ works_alone() {
   done
   for file in share/man/{man1/vram{fs,ctl}.1,man3/libvramfs.3,man8/mount.vramfs.8} share/doc/vramfs/README.md \
     share/{bash-completion/completions/vram{fs,ctl},zsh/site-functions/_vramfs} \
+    lib/vramfs/{libvramfs-preload.so,sitecustomize.py,hook.py} \
     lib/systemd/system/{vramfs{@,-swap@,-sleep},sleep.target.wants/vramfs-sleep}.service; do
     prints 644 stat -Lc %a "$stage/usr/$file"
   done
@@ -97,6 +101,7 @@ works_alone() {
   exits 1 grep -rIE -e '@[A-Z]+DIR@' -e "$WORK" "$stage"
 
   touch "$stage/usr/bin/other"
+  python3 -m compileall -q "$stage/usr/lib/vramfs" # as the first Python under `vramctl run` does
   prints '' make_goal uninstall DESTDIR="$stage" PREFIX=/usr
   prints usr/bin/other files_under "$stage"
   prints '' find "$stage" -name '*vram*' -path "$stage/*"

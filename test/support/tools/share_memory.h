@@ -1,14 +1,17 @@
 /* For sharecheck: memory of either kind, and transfers that must take the expected path. */
 #pragma once
 
+#include <dlfcn.h>
+#include <sys/mman.h>
 #include <vramfs/vramfs.h>
 
-#include "base/cuda.h"
+#include "../driver_api.h"
 #include "tool.h"
 
 /* Of the whole run. */
 static const struct cuda *cuda; /* NULL for host memory */
 static int cuda_device;
+static bool own_memory; /* the program allocates it, so transfers are staged */
 static enum vramfs_path wanted_path;
 
 #define LIBRARY(call) library((call), #call, __LINE__)
@@ -20,8 +23,28 @@ static inline int64_t library(int64_t result, const char *call, int line)
     return result;
 }
 
+/* The allocation is never freed. The memory starts at an odd address within it. */
+static inline struct vramfs_memory *wrap_own(size_t bytes)
+{
+    struct vramfs_memory *memory;
+    char *address;
+    if (cuda) {
+        __typeof__(cuMemAlloc_v2) *alloc = dlsym(dlopen(CUDA_LIBRARY, RTLD_NOW), "cuMemAlloc_v2");
+        EXPECT(!alloc((uint64_t *)&address, bytes + 1));
+        LIBRARY(vramfs_wrap_cuda(cuda_device, address + 1, bytes, -1, &memory));
+    } else {
+        address = mmap(NULL, bytes + 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        EXPECT(address != MAP_FAILED);
+        LIBRARY(vramfs_wrap_host(address + 1, bytes, &memory));
+    }
+    EXPECT(vramfs_memory_address(memory) == address + 1 && vramfs_memory_size(memory) == bytes);
+    return memory;
+}
+
 static inline struct vramfs_memory *memory_of(size_t bytes)
 {
+    if (own_memory)
+        return wrap_own(bytes);
     struct vramfs_memory *memory;
     LIBRARY(cuda ? vramfs_alloc_cuda(cuda_device, bytes, &memory)
                  : vramfs_alloc_host(bytes, &memory));

@@ -261,7 +261,7 @@ static void check_wrapped(int fd, const char *path)
            !cuda->set_access(address, sizeof bytes, &access, 1) &&
            !cuda->export_handle(&exported, handle, CUDA_POSIX_FD, 0));
     void *pointer = (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
-    const char *reasons[] = {"", "not exported", "stated size"};
+    const char *reasons[] = {"", "", "stated size"};
     for (uint64_t i = 0; i < ARRAY_LEN(reasons); i++) {
         struct vramfs_memory *memory, *view;
         LIBRARY(
@@ -269,7 +269,7 @@ static void check_wrapped(int fd, const char *path)
         LIBRARY(vramfs_wrap_cuda(0, pointer, sizeof bytes, -1, &view));
         random_fill(&(uint64_t){i}, bytes, sizeof bytes);
         write_at(fd, bytes, sizeof bytes, 0);
-        wanted_path = i ? VRAMFS_PATH_COPY : VRAMFS_PATH_DEVICE;
+        wanted_path = *reasons[i] ? VRAMFS_PATH_COPY : VRAMFS_PATH_DEVICE;
         struct vramfs_range all = whole(view);
         EXPECT(moved(vramfs_read(fd, memory, &all, 1)) == sizeof bytes);
         EXPECT(strstr(vramfs_last_path_reason(), reasons[i]));
@@ -297,6 +297,46 @@ static void check_fork(int fd, const char *path)
     EXPECT(waitpid(child, &status, 0) == child && !status);
     memory_expect(memory, "fork");
     EXPECT(moved(vramfs_write(fd, memory, &all, 1)) == 4);
+    vramfs_memory_free(memory);
+}
+
+/* After a fork, each process has its own copy of memory that is not shared. Both read at once. */
+static void check_private_fork(int fd, const char *path)
+{
+    (void)path;
+    static char bytes[2][MIB];
+    struct vramfs_memory *memory = memory_of(MIB);
+    struct vramfs_range range = whole(memory);
+    random_fill(&(uint64_t){4}, bytes, sizeof bytes);
+    write_at(fd, bytes, sizeof bytes, 0);
+    EXPECT(moved(vramfs_read(fd, memory, &range, 1)) == MIB);
+    pid_t child = (pid_t)MUST(fork());
+    range.file_offset = child ? 0 : MIB;
+    for (int turn = 0; turn < 100; turn++) {
+        EXPECT(moved(vramfs_read(fd, memory, &range, 1)) == MIB);
+        memory_expect(memory, bytes[!child]);
+    }
+    vramfs_memory_free(memory);
+    if (!child)
+        _exit(0);
+    int status;
+    EXPECT(waitpid(child, &status, 0) == child && !status);
+}
+
+/* What lies past the end of the file is left as it was, wherever it comes among the ranges. */
+static void check_past_end(int fd, const char *path)
+{
+    (void)path;
+    struct vramfs_memory *memory = memory_of(12);
+    const struct vramfs_range ranges[] = {{9, 0, 2}, {4, 2, 4}, {0, 7, 2}, {6, 9, 1}, {5, 10, 2}};
+    write_at(fd, "abcdef", 6, 0);
+    memory_set(memory, "............");
+    EXPECT(moved(vramfs_read(fd, memory, ranges, 1)) == 0);
+    EXPECT(moved(vramfs_read(fd, memory, ranges + 1, 1)) == 2);
+    memory_expect(memory, "..ef........");
+    memory_set(memory, "------------");
+    EXPECT(moved(vramfs_read(fd, memory, ranges, ARRAY_LEN(ranges))) == 5);
+    memory_expect(memory, "--ef---ab-f-");
     vramfs_memory_free(memory);
 }
 
@@ -397,7 +437,8 @@ static const struct {
     {"wrapped", check_wrapped},       {"fork", check_fork},
     {"copy", copy_by_lines},          {"read", check_read},
     {"detached", check_detached},     {"unbuffered", check_unbuffered},
-    {"lost-store", check_lost_store},
+    {"lost-store", check_lost_store}, {"private-fork", check_private_fork},
+    {"past-end", check_past_end},
 };
 
 int main(int argc, char **argv)
@@ -406,7 +447,8 @@ int main(int argc, char **argv)
         if (strcmp(argv[1], cases[i].name) != 0)
             continue;
         struct error error;
-        if (strcmp(argv[2], "host") != 0) {
+        own_memory = strstr(argv[2], "own-");
+        if (!strstr(argv[2], "host")) {
             if (!(cuda = cuda_load(&error)))
                 errx(1, "%s", error.text);
             cuda_device = !strcmp(argv[2], "cuda1");
@@ -415,11 +457,11 @@ int main(int argc, char **argv)
         wanted_path = !strcmp(argv[3], "copy") ? VRAMFS_PATH_COPY
                       : cuda                   ? VRAMFS_PATH_DEVICE
                                                : VRAMFS_PATH_SHARED;
-        int fd = open(argv[4], O_RDWR | O_CREAT, 0644);
+        int fd = strcmp(argv[4], "-") ? open(argv[4], O_RDWR | O_CREAT, 0644) : STDIN_FILENO;
         cases[i].run(fd < 0 ? MUST_FD(open(argv[4], O_RDONLY)) : fd, argv[4]);
         return 0;
     }
-    errx(2, "usage: sharecheck CASE host|cuda|cuda1 direct|copy FILE\n"
+    errx(2, "usage: sharecheck CASE host|cuda|cuda1|own-host|own-cuda direct|copy FILE|-\n"
             "cases: model coherence refusals threads wrapped fork copy read detached unbuffered "
-            "lost-store");
+            "lost-store private-fork past-end");
 }
