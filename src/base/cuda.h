@@ -7,12 +7,13 @@
 
 #define CUDA_OUT_OF_MEMORY 2
 #define CUDA_NOT_READY 600
-#define CUDA_PINNED 1          /* a type of allocation */
-#define CUDA_POSIX_FD 1        /* a type of handle */
-#define CUDA_ON_DEVICE 1       /* a type of location */
-#define CUDA_READ_WRITE 3      /* access */
-#define CUDA_DEVICE_MEMORY 2   /* a value of CUDA_POINTER_TYPE */
-#define CUDA_CAPTURE_RELAXED 2 /* a thread's mode, in which its calls disturb no graph capture */
+#define CUDA_CAPTURE_IMPLICIT 906 /* the legacy stream would join another stream's capture */
+#define CUDA_PINNED 1             /* a type of allocation */
+#define CUDA_POSIX_FD 1           /* a type of handle */
+#define CUDA_ON_DEVICE 1          /* a type of location */
+#define CUDA_READ_WRITE 3         /* access */
+#define CUDA_DEVICE_MEMORY 2      /* a value of CUDA_POINTER_TYPE */
+#define CUDA_CAPTURE_RELAXED 2    /* a thread's mode, in which its calls disturb no graph capture */
 #define CUDA_EVENT_UNTIMED 2
 #define CUDA_STREAM_PER_THREAD ((void *)2) /* NOLINT(performance-no-int-to-ptr) */
 

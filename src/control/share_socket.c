@@ -87,13 +87,18 @@ static void share_socket_put(struct share_socket *share_socket)
 
 /* A connection's thread */
 
-/* Otherwise the daemon could be made to write, with its own credentials, to any other service. */
+/*
+ * Otherwise the daemon could be made to write, with its own credentials, to any other service. The
+ * type matters because one end of a datagram pair can later be connected elsewhere.
+ */
 static bool is_own_pair(const struct registration *registration)
 {
     struct ucred peer;
-    socklen_t size = sizeof peer;
-    return !getsockopt(registration->socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) &&
-           peer.pid == registration->maker;
+    int type;
+    socklen_t peer_size = sizeof peer, type_size = sizeof type;
+    return !getsockopt(registration->socket, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) &&
+           !getsockopt(registration->socket, SOL_SOCKET, SO_TYPE, &type, &type_size) &&
+           peer.pid == registration->maker && type == SOCK_SEQPACKET;
 }
 
 static int receive_offer(struct registration *registration, int *fd, struct error *error)

@@ -17,6 +17,10 @@
 /* A signal undoes a whole fallocate, so under a frequent timer a long one would never end. */
 #define ALLOCATION_STEP MIB
 
+/* The host's staging buffer is the smaller, since registering it takes time for each page. */
+#define STAGING_CUDA_BYTES (256 * MIB)
+#define STAGING_HOST_BYTES (32 * MIB)
+
 static int create(enum share_kind kind, size_t bytes, struct vramfs_memory **out,
                   struct error *error)
 {
@@ -99,6 +103,7 @@ int vramfs_wrap_host(void *address, size_t bytes, struct vramfs_memory **memory)
     if (!status) {
         (*memory)->address = address;
         (*memory)->staged = true;
+        (*memory)->staging_bytes = min_u64(bytes, STAGING_HOST_BYTES);
     }
     return finish(memory, status, &error);
 }
@@ -147,8 +152,13 @@ int vramfs_wrap_cuda(int device, void *address, size_t bytes, int exported,
         status = -errno;
         error_format(&error, "cannot use the exported descriptor: %s", strerror(-status));
     }
-    if (!status)
-        (*memory)->staged = exported == -1 || cuda_memory_too_large(*memory);
+    if (!status) {
+        /* OpenCL imports no more than a quarter of a GPU. The buffer must be of one part. */
+        uint64_t total = cuda_memory_device_bytes(*memory);
+        (*memory)->staged = exported == -1 || bytes > total / 4;
+        (*memory)->staging_bytes =
+            min_u64(bytes, clamp_u64(total / MEMORY_PARTS, 1, STAGING_CUDA_BYTES));
+    }
     return finish(memory, status, &error);
 }
 

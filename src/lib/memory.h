@@ -33,8 +33,10 @@ struct vramfs_memory {
 
     /* Memory that the daemon cannot reach is filled through a buffer that it can; see staging.h. */
     bool staged;
+    uint64_t staging_bytes;       /* the size of the buffer, and so of a batch */
     pthread_mutex_t staging_lock; /* held while `staging` is in use; taken before `lock` */
     struct vramfs_memory *staging;
+    pid_t staging_pid; /* of the process that made `staging` */
 };
 
 static inline uint64_t memory_part_bytes(const struct vramfs_memory *memory, uint64_t part)
@@ -69,8 +71,8 @@ void cuda_memory_close(struct vramfs_memory *memory);
 int cuda_memory_copy(const struct vramfs_memory *memory, uint64_t offset, void *host, size_t length,
                      bool to_device, struct error *error);
 
-/* Whether an allocation of the memory's size is more than OpenCL can import. */
-bool cuda_memory_too_large(const struct vramfs_memory *memory);
+/* The size of the whole GPU that the memory is on, or 0 if CUDA does not tell. */
+uint64_t cuda_memory_device_bytes(const struct vramfs_memory *memory);
 
 /* A copy between two addresses, of which either may be in `memory`. */
 struct memory_move {

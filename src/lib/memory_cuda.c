@@ -116,10 +116,10 @@ void cuda_memory_close(struct vramfs_memory *memory)
         cuda->release_context(memory->device);
 }
 
-bool cuda_memory_too_large(const struct vramfs_memory *memory)
+uint64_t cuda_memory_device_bytes(const struct vramfs_memory *memory)
 {
     size_t total;
-    return memory->cuda->device_memory(&total, memory->device) || memory->bytes > total / 4;
+    return memory->cuda->device_memory(&total, memory->device) ? 0 : total;
 }
 
 int cuda_memory_move(const struct vramfs_memory *memory, const struct memory_move *moves,

@@ -2,31 +2,29 @@
 
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/sync.h"
 #include "lib/registration.h"
-
-/* The host's buffer is the smaller, since registering it takes time for each page. */
-#define CUDA_BYTES (256 * MIB)
-#define HOST_BYTES (32 * MIB)
 
 /* One core cannot fault in and fill new pages as fast as the link delivers them. */
 #define MAX_THREADS 16
 #define THREAD_BYTES (2 * MIB)
 
-uint64_t staging_batch_bytes(const struct vramfs_memory *memory)
-{
-    return min_u64(memory->bytes, memory->kind == SHARE_HOST ? HOST_BYTES : CUDA_BYTES);
-}
-
 struct vramfs_memory *staging_begin(struct vramfs_memory *memory, int fd, struct error *reason)
 {
     pthread_mutex_lock(&memory->staging_lock);
+    /* A child of fork() has its own copy of the memory, but would share the buffer. */
+    if (memory->staging_pid != getpid()) {
+        vramfs_memory_free(memory->staging);
+        memory->staging = NULL;
+        memory->staging_pid = getpid();
+    }
     if (memory->detached)
         error_format(reason, "the memory was detached");
     else if (memory->staging ||
              (registration_find_address(fd, &(struct share_address){0}, reason) &&
-              !memory_alloc_like(memory, staging_batch_bytes(memory), &memory->staging, reason)))
+              !memory_alloc_like(memory, memory->staging_bytes, &memory->staging, reason)))
         return memory->staging;
     pthread_mutex_unlock(&memory->staging_lock);
     return NULL;

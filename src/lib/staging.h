@@ -8,9 +8,6 @@
 
 #include "lib/memory.h"
 
-/* The most bytes that pass through the buffer at once. */
-uint64_t staging_batch_bytes(const struct vramfs_memory *memory);
-
 /*
  * Gives this thread the sole use of the buffer until staging_end(), and makes it if need be. `fd`
  * is the file of the transfer. Returns NULL, with the reason, if an ordinary copy must be made.

@@ -150,7 +150,7 @@ static int flush_batch(struct transfer *transfer)
 static int add_range(struct transfer *transfer, struct vramfs_range range)
 {
     uint64_t part_bytes = transfer->memory->part_bytes;
-    uint64_t most = transfer->memory->staged               ? staging_batch_bytes(transfer->memory)
+    uint64_t most = transfer->memory->staged               ? transfer->memory->staging_bytes
                     : transfer->memory->kind == SHARE_HOST ? SHARE_HOST_BYTES
                                                            : SHARE_CUDA_BYTES;
     while (range.length) {
@@ -223,10 +223,12 @@ static int move_all(struct transfer *transfer, const struct vramfs_range *ranges
         status = flush_batch(transfer);
     /*
      * The daemon has marked the kernel's copy of the file size as stale, but appends and mappings
-     * use it regardless. fstat() makes the kernel fetch the new size.
+     * use it regardless. statx() makes the kernel fetch the new size. So would fstat(), but that
+     * would tie the preloaded library to glibc 2.33.
      */
-    struct stat st;
-    if (transfer->writing && transfer->direct && fstat(transfer->route.fd, &st) && !status)
+    struct statx st;
+    if (transfer->writing && transfer->direct &&
+        statx(transfer->route.fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &st) && !status)
         return copy_explain(-errno, true, &transfer->error);
     return status;
 }

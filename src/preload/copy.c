@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "lib/transfer.h"
+#include "preload/mappings.h"
 #include "preload/source.h"
 #include "preload/staging.h"
 
@@ -51,9 +52,9 @@ static enum outcome check_call(struct attempt *attempt)
     const struct cuda *cuda = attempt->cuda;
     struct copy copy = attempt->copy;
     struct pointer from, to;
-    int capture = 0;
-    if (cuda->is_capturing(copy.stream, &capture) || capture)
-        return CAPTURING;
+    int capture = 0, code = cuda->is_capturing(copy.stream, &capture);
+    if (code || capture)
+        return code && code != CUDA_CAPTURE_IMPLICIT ? check(code, "use the stream") : CAPTURING;
     if (describe(cuda, copy.from, &from) || from.type)
         return SOURCE_PINNED;
     bool plain = !cuda->current_device(&attempt->device) && !describe(cuda, copy.to, &to) &&
@@ -139,10 +140,10 @@ static enum outcome copy_pieces(struct attempt *attempt)
     return outcome;
 }
 
-static enum outcome run(struct attempt *attempt, struct mapping hint)
+static enum outcome run(struct attempt *attempt)
 {
     struct byte_range addresses = {attempt->copy.from, attempt->copy.from + attempt->copy.bytes};
-    enum outcome outcome = source_open(&attempt->source, hint, addresses);
+    enum outcome outcome = source_open(&attempt->source, addresses);
     if (outcome == ON_DEVICE)
         outcome = check_call(attempt);
     if (outcome == ON_DEVICE)
@@ -161,7 +162,7 @@ static enum outcome run(struct attempt *attempt, struct mapping hint)
 }
 
 /* In the default mode, our calls would break a graph that another thread is capturing. */
-static enum outcome run_relaxed(struct copy copy, struct mapping hint)
+static enum outcome run_relaxed(struct copy copy)
 {
     struct error error;
     struct attempt attempt = {copy, .cuda = cuda_load(&error)};
@@ -170,7 +171,7 @@ static enum outcome run_relaxed(struct copy copy, struct mapping hint)
     int mode = CUDA_CAPTURE_RELAXED;
     enum outcome outcome = check(attempt.cuda->exchange_capture_mode(&mode), "use CUDA");
     if (outcome == ON_DEVICE) {
-        outcome = run(&attempt, hint);
+        outcome = run(&attempt);
         attempt.cuda->exchange_capture_mode(&mode);
     }
     return outcome;
@@ -188,17 +189,20 @@ static bool is_host_to_device(struct copy copy)
 
 bool copy_on_device(struct copy copy)
 {
-    struct mapping hint;
     bool mapped = copy.bytes && copy.bytes <= UINT64_MAX - copy.from &&
-                  mappings_find(copy.from, copy.from + copy.bytes, &hint);
+                  mappings_hold(copy.from, copy.from + 1);
     if (!mapped && !report_wanted())
         return false;
-    int saved_errno = errno;
+    /* A thread that was cancelled in one of our system calls would keep the staging buffer locked.
+     */
+    int saved_errno = errno, cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     enum outcome outcome = NOT_MAPPED;
     if (is_host_to_device(copy)) {
-        outcome = mapped ? run_relaxed(copy, hint) : NOT_MAPPED;
+        outcome = mapped ? run_relaxed(copy) : NOT_MAPPED;
         report_copy(outcome, copy.bytes);
     }
+    pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
     return outcome == ON_DEVICE;
 }

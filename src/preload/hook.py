@@ -10,15 +10,13 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
-import importlib.machinery
-import importlib.util
 import json
 import os
 import re
 import zipfile
 from typing import Any
 
-CUDA_DEVICE = "cuda(:[0-9]{1,4})?"
+CUDA_DEVICE = "cuda(:0|:[1-9][0-9]{0,3})?"
 
 
 def _is_on_volume(path: str | os.PathLike[str]) -> bool:
@@ -160,17 +158,7 @@ PATCHES = {
 }
 
 
-def find_spec(name: str) -> Any:
-    """Finds the package as Python would, and has it patched once it has been imported."""
-    spec = importlib.util.find_spec(name)
-    if spec and isinstance(spec.loader, importlib.machinery.SourceFileLoader):
-        versions, patch = PATCHES[name]
-        execute = spec.loader.exec_module
-
-        def execute_and_patch(module: Any) -> None:
-            execute(module)
-            if re.fullmatch(versions, str(getattr(module, "__version__", ""))):
-                patch(module)
-
-        setattr(spec.loader, "exec_module", execute_and_patch)
-    return spec
+def patch(package: Any) -> None:
+    versions, apply = PATCHES[package.__name__]
+    if re.fullmatch(versions, str(getattr(package, "__version__", ""))):
+        apply(package)

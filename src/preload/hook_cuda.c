@@ -80,7 +80,11 @@
 
 #define RETRY(kind, flag)                                                                          \
     int code = original(ARGUMENTS_##kind);                                                         \
-    return code == CUDA_OUT_OF_MEMORY && staging_free_all() ? original(ARGUMENTS_##kind) : code
+    if (code == CUDA_OUT_OF_MEMORY && staging_suspend()) {                                         \
+        code = original(ARGUMENTS_##kind);                                                         \
+        staging_resume();                                                                          \
+    }                                                                                              \
+    return code
 
 #define ADD_RECLAIMABLE(kind, flag)                                                                \
     int code = original(ARGUMENTS_##kind);                                                         \
@@ -105,7 +109,7 @@ enum way {
 typedef int lookup_function(PARAMETERS_LOOKUP_V2);
 
 static void *wrap_looked_up(lookup_function *lookup, const char *name, void *function);
-static void *linked_original(void *_Atomic *cache, const char *symbol);
+static void *linked_original(void *_Atomic *cache, const char *symbol, int load_flags);
 
 static void *or_default(void *stream, uintptr_t flag)
 {
@@ -124,7 +128,7 @@ static void *or_default(void *stream, uintptr_t flag)
     EXPORT int symbol(PARAMETERS_##kind);                                                          \
     EXPORT int symbol(PARAMETERS_##kind)                                                           \
     {                                                                                              \
-        return wrap_##symbol(linked_original(&originals_##symbol[LINKED], #symbol),                \
+        return wrap_##symbol(linked_original(&originals_##symbol[LINKED], #symbol, 0),             \
                              ARGUMENTS_##kind);                                                    \
     }                                                                                              \
     static int by_dlsym_##symbol(PARAMETERS_##kind)                                                \
@@ -200,15 +204,35 @@ void *next_definition(void *_Atomic *cache, const char *name)
     return *cache;
 }
 
-/* RTLD_NEXT does not see a libcuda that came with a plug-in or a Python module. */
-static void *linked_original(void *_Atomic *cache, const char *symbol)
+/*
+ * RTLD_NEXT does not see a libcuda that came with a plug-in or a Python module. The caller may also
+ * have meant a stub in its own library, which would have loaded the driver.
+ */
+static void *linked_original(void *_Atomic *cache, const char *symbol, int load_flags)
 {
     void *driver = *cache || next_definition(cache, symbol)
                        ? NULL
-                       : dlopen(CUDA_LIBRARY, RTLD_LAZY | RTLD_NOLOAD);
+                       : dlopen(CUDA_LIBRARY, RTLD_LAZY | load_flags);
     if (driver)
         *cache = real_dlsym()(driver, symbol);
     return *cache;
+}
+
+/* A sanitizer's runtime calls dlsym() before its own strcmp() works. */
+static const struct hook *find_hook(const char *symbol)
+{
+    if (symbol[0] == 'c' && symbol[1] == 'u')
+        for (const struct hook *hook = hooks; hook < hooks + ARRAY_LEN(hooks); hook++)
+            if (!strcmp(symbol, hook->symbol))
+                return hook;
+    return NULL;
+}
+
+/* Whether the search finds only our export, and would take that to mean that CUDA is loaded. */
+static bool finds_only_wrapper(const struct hook *hook, void *handle)
+{
+    return real_dlsym()(handle, hook->symbol) == hook->wrappers[LINKED] &&
+           !linked_original(&hook->originals[LINKED], hook->symbol, RTLD_NOLOAD);
 }
 
 /*
@@ -217,9 +241,10 @@ static void *linked_original(void *_Atomic *cache, const char *symbol)
  */
 EXPORT void *dlsym(void *restrict handle, const char *restrict name)
 {
-    if (handle != RTLD_NEXT && handle != RTLD_DEFAULT && !strncmp(name, "cu", 2))
-        for (const struct hook *hook = hooks; hook < hooks + ARRAY_LEN(hooks); hook++)
-            if (!strcmp(name, hook->symbol))
-                return wrap(hook, BY_DLSYM, real_dlsym()(handle, name));
+    const struct hook *hook = handle == RTLD_NEXT ? NULL : find_hook(name);
+    if (hook && finds_only_wrapper(hook, handle))
+        return next_definition(&hook->originals[LINKED], name); /* NULL, and it sets dlerror() */
+    if (hook && handle != RTLD_DEFAULT)
+        return wrap(hook, BY_DLSYM, real_dlsym()(handle, name));
     return real_dlsym()(handle, name);
 }

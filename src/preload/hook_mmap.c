@@ -8,7 +8,6 @@
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "preload/export.h"
@@ -45,17 +44,14 @@ static uint64_t end_of(const void *address, size_t length)
 EXPORT void *mmap(void *address, size_t length, int protection, int flags, int fd, off_t offset)
 {
     int saved_errno = errno;
-    struct statx file;
-    bool on_volume = !(flags & MAP_ANONYMOUS) && source_is_on_volume(fd, &file);
+    bool on_volume = !(flags & MAP_ANONYMOUS) && source_is_on_volume(fd);
     errno = saved_errno;
     if (flags & MAP_FIXED)
         mappings_remove((uintptr_t)address, end_of(address, length));
     void *mapped = CALL_NEXT(mmap, void *, address, length, protection,
                              on_volume ? flags & ~MAP_POPULATE : flags, fd, offset);
     if (on_volume && mapped != MAP_FAILED)
-        mappings_add((struct mapping){
-            (uintptr_t)mapped, end_of(mapped, length), (uint64_t)offset - (uintptr_t)mapped,
-            makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino});
+        mappings_add((uintptr_t)mapped, end_of(mapped, length));
     return mapped;
 }
 
@@ -73,21 +69,22 @@ EXPORT void *mremap(void *address, size_t length, size_t new_length, int flags, 
     va_start(rest, flags);
     void *wanted = flags & ~MREMAP_MAYMOVE ? va_arg(rest, void *) : NULL;
     va_end(rest);
-    struct mapping old;
-    bool on_volume = mappings_find((uintptr_t)address, (uintptr_t)address + 1, &old);
+    bool on_volume = mappings_hold((uintptr_t)address, (uintptr_t)address + 1);
     mappings_remove((uintptr_t)address, end_of(address, length));
     if (flags & MREMAP_FIXED)
         mappings_remove((uintptr_t)wanted, end_of(wanted, new_length));
     void *mapped = CALL_NEXT(mremap, void *, address, length, new_length, flags, wanted);
     if (on_volume && mapped != MAP_FAILED)
-        mappings_add((struct mapping){(uintptr_t)mapped, .end = end_of(mapped, new_length)});
+        mappings_add((uintptr_t)mapped, end_of(mapped, new_length));
+    else if (on_volume)
+        mappings_add((uintptr_t)address, end_of(address, length));
     return mapped;
 }
 
 static bool is_on_volume(const void *address, size_t length)
 {
     return (uintptr_t)address % (unsigned)getpagesize() == 0 && length &&
-           mappings_find((uintptr_t)address, end_of(address, length), &(struct mapping){0});
+           mappings_hold((uintptr_t)address, end_of(address, length));
 }
 
 EXPORT int madvise(void *address, size_t length, int advice)

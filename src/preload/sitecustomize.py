@@ -3,30 +3,45 @@
 import os
 import sys
 
+_SourceFileLoader = type(globals()["__loader__"])
+
+
+def _patch(package: object) -> None:
+    try:
+        hook = type(sys)("vramfs_run_hook")
+        _SourceFileLoader(hook.__name__, os.path.join(_folder, "hook.py")).exec_module(hook)
+        hook.patch(package)
+    except Exception:  # such as a Python that is too old, or has no ctypes: it only loads slower
+        pass
+
 
 class _Finder:
-    def __init__(self, hook: str) -> None:
-        self.hook, self.searching = hook, False
+    searching = False
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> object:
+        """Python holds its global import lock here, so any import could deadlock with a thread."""
         if name not in ("safetensors", "torch") or self.searching:
             return None
-        import importlib.util
-
         self.searching = True
         try:
-            spec = importlib.util.spec_from_file_location("vramfs_run_hook", self.hook)
-            assert spec and spec.loader
-            hook = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(hook)
-            return hook.find_spec(name)
+            finders = (getattr(finder, "find_spec", None) for finder in sys.meta_path)
+            spec = next(filter(None, (find(name, path, target) for find in finders if find)), None)
         finally:
             self.searching = False
+        if spec and isinstance(spec.loader, _SourceFileLoader):
+            execute = spec.loader.exec_module
+
+            def execute_and_patch(package: object) -> None:
+                execute(package)
+                _patch(package)
+
+            spec.loader.exec_module = execute_and_patch
+        return spec
 
 
 _folder = os.path.dirname(os.path.abspath(__file__))
 sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _folder]
-sys.meta_path.insert(0, _Finder(os.path.join(_folder, "hook.py")))  # type: ignore[arg-type]
+sys.meta_path.insert(0, _Finder())  # type: ignore[arg-type]
 
 # The user's own sitecustomize, which this one hid, takes over the name.
 _own = sys.modules.pop(__name__)

@@ -2,19 +2,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "lib/registration.h"
 #include "preload/export.h"
 #include "preload/pages.h"
+#include "preload/vma.h"
 
 /* This asks no filesystem anything, so it is quick on NFS and on other FUSE mounts too. */
 static bool stat_cached(int fd, struct statx *file)
@@ -28,9 +27,10 @@ static bool may_be_on_volume(const struct statx *file)
            file->stx_blksize == SHARE_FILE_BLKSIZE;
 }
 
-bool source_is_on_volume(int fd, struct statx *file)
+bool source_is_on_volume(int fd)
 {
-    return stat_cached(fd, file) && may_be_on_volume(file) &&
+    struct statx file;
+    return stat_cached(fd, &file) && may_be_on_volume(&file) &&
            registration_find_address(fd, &(struct share_address){0}, &(struct error){0});
 }
 
@@ -43,64 +43,13 @@ EXPORT int vramfs_run_is_on_volume(const char *path)
     if (statx(AT_FDCWD, path, 0, STATX_TYPE, &file) || !may_be_on_volume(&file))
         return false;
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    bool on_volume = fd >= 0 && source_is_on_volume(fd, &(struct statx){0});
+    bool on_volume = fd >= 0 && source_is_on_volume(fd);
     if (fd >= 0)
         close(fd);
     return on_volume;
 }
 
-/* Fails unless the kernel has a mapping of a file with exactly that start and end. */
-static bool read_path(struct mapping mapping, char path[PATH_MAX])
-{
-    char link[80];
-    snprintf(link, sizeof link, "/proc/self/map_files/%" PRIx64 "-%" PRIx64, mapping.start,
-             mapping.end);
-    ssize_t length = readlink(link, path, PATH_MAX - 1);
-    path[length > 0 ? length : 0] = '\0';
-    return length > 0;
-}
-
-/* From glibc 2.38 on, strtoull and sscanf would tie the library to that version. */
-static uint64_t take_number(const char **text, unsigned base)
-{
-    static const char digits[] = "0123456789abcdef";
-    uint64_t value = 0;
-    for (const char *digit; (digit = memchr(digits, **text, base)); ++*text)
-        value = value * base + (uint64_t)(digit - digits);
-    *text += **text != '\0';
-    return value;
-}
-
-/* A line of /proc/self/maps is "START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH". */
-static struct mapping parse_mapping(const char *line)
-{
-    struct mapping mapping;
-    mapping.start = take_number(&line, 16);
-    mapping.end = take_number(&line, 16);
-    line += strnlen(line, sizeof "rwxp");
-    mapping.bias = take_number(&line, 16) - mapping.start;
-    unsigned major = (unsigned)take_number(&line, 16);
-    mapping.device = makedev(major, (unsigned)take_number(&line, 16));
-    mapping.inode = take_number(&line, 10);
-    return mapping;
-}
-
-/* The slow way, for a mapping that has been split, merged or moved since mmap() made it. */
-static bool ask_kernel(struct byte_range addresses, struct mapping *mapping)
-{
-    FILE *maps = fopen("/proc/self/maps", "re");
-    char *line = NULL;
-    size_t room = 0;
-    *mapping = (struct mapping){0};
-    while (maps && mapping->end <= addresses.start && getline(&line, &room, maps) > 0)
-        *mapping = parse_mapping(line);
-    free(line);
-    if (maps)
-        fclose(maps);
-    return mapping->start <= addresses.start && addresses.end <= mapping->end && mapping->inode;
-}
-
-static bool is_file_of(int fd, struct mapping mapping)
+static bool is_file_of(int fd, struct vma mapping)
 {
     struct statx file;
     return fd >= 0 && stat_cached(fd, &file) && file.stx_ino == mapping.inode &&
@@ -109,7 +58,7 @@ static bool is_file_of(int fd, struct mapping mapping)
 }
 
 /* O_PATH opens nothing, so whatever has taken the file's name is left alone. */
-static int reopen(const char *path, struct mapping mapping)
+static int reopen(const char *path, struct vma mapping)
 {
     int place = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC), fd = -1;
     if (is_file_of(place, mapping)) {
@@ -129,7 +78,7 @@ static int reopen(const char *path, struct mapping mapping)
 static _Atomic int kept_fds[64]; /* each plus 1 */
 static _Atomic size_t kept_count;
 
-static int find_kept(struct mapping mapping)
+static int find_kept(struct vma mapping)
 {
     for (size_t i = 0; i < min_u64(kept_count, ARRAY_LEN(kept_fds)); i++)
         if (is_file_of(kept_fds[i] - 1, mapping))
@@ -149,16 +98,15 @@ static void close_or_keep(int fd)
         kept_fds[place] = fd + 1;
 }
 
-enum outcome source_open(struct source *source, struct mapping hint, struct byte_range addresses)
+enum outcome source_open(struct source *source, struct byte_range addresses)
 {
     char path[PATH_MAX];
-    struct mapping mapping = hint;
+    struct vma mapping;
     *source = (struct source){.fd = -1};
-    if (!(mapping.inode && read_path(mapping, path)) &&
-        !(ask_kernel(addresses, &mapping) && read_path(mapping, path)))
+    if (!vma_find(addresses, &mapping) || !vma_path(&mapping, path))
         return NOT_MAPPED;
     *source = (struct source){find_kept(mapping), .contents = {mapping.device, mapping.inode, {0}},
-                              .offset = addresses.start + mapping.bias};
+                              .offset = mapping.offset + (addresses.start - mapping.start)};
     source->kept = source->fd >= 0;
     if (!source->kept && kept_count < ARRAY_LEN(kept_fds))
         source->fd = reopen(path, mapping);

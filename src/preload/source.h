@@ -6,14 +6,13 @@
  */
 #pragma once
 
-#include <sys/stat.h>
+#include <sys/types.h>
 
-#include "preload/mappings.h"
 #include "preload/report.h"
 #include "proto/share.h"
 
-/* Whether the descriptor is of a regular file on a volume. If so, `*file` has its inode number. */
-bool source_is_on_volume(int fd, struct statx *file);
+/* Whether the descriptor is of a regular file on a volume. */
+bool source_is_on_volume(int fd);
 
 /* Two reads of one range give the same bytes if this was equal before each. */
 struct file_contents {
@@ -30,10 +29,10 @@ struct source {
 };
 
 /*
- * Opens the file that is mapped at those addresses, which lie within `hint`. Returns ON_DEVICE if
- * it could. Call source_close() in any case.
+ * Opens the file that is mapped at those addresses, and returns ON_DEVICE if it could. Call
+ * source_close() in any case.
  */
-enum outcome source_open(struct source *source, struct mapping hint, struct byte_range addresses);
+enum outcome source_open(struct source *source, struct byte_range addresses);
 
 /*
  * Returns ON_DEVICE if the daemon will give the same bytes as those addresses hold now. For that,

@@ -27,6 +27,7 @@ static struct slot {
 } slots[MAX_DEVICES]; /* glibc's unlocked mutex is all zeros */
 
 static atomic_bool was_used;
+static atomic_uint suspensions;
 static atomic_bool ended;          /* the process is exiting, or is a child of fork() */
 static _Thread_local bool holding; /* this thread holds a slot's lock */
 
@@ -100,6 +101,9 @@ static void install_handlers(void)
 
 static enum outcome make_buffer(struct slot *slot, int device)
 {
+    if (suspensions)
+        return NO_ROOM;
+    was_used = true;
     struct error error;
     int status = -ENOMEM;
     for (uint64_t bytes = LARGEST_BYTES; status == -ENOMEM && bytes >= SMALLEST_BYTES; bytes /= 4)
@@ -107,7 +111,6 @@ static enum outcome make_buffer(struct slot *slot, int device)
     if (status)
         return status == -ENOMEM ? NO_ROOM : report_failure(&error);
     slot->bytes = slot->buffer.memory->bytes;
-    was_used = true;
     return ON_DEVICE;
 }
 
@@ -149,16 +152,23 @@ void staging_release(int device, dev_t volume, bool refused)
     unlock(slot);
 }
 
-bool staging_free_all(void)
+/* Even with no buffer now, there may have been one when the program's allocation failed. */
+bool staging_suspend(void)
 {
-    bool freed = false;
-    for (struct slot *slot = slots; !ended && !holding && slot < slots + MAX_DEVICES; slot++) {
+    if (!was_used || ended || holding)
+        return false;
+    suspensions++;
+    for (struct slot *slot = slots; slot < slots + MAX_DEVICES; slot++) {
         pthread_mutex_lock(&slot->lock);
-        freed |= slot->buffer.memory != NULL;
         free_buffer(slot);
         pthread_mutex_unlock(&slot->lock);
     }
-    return freed;
+    return true;
+}
+
+void staging_resume(void)
+{
+    suspensions--;
 }
 
 bool staging_was_used(void)

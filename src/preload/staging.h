@@ -29,10 +29,14 @@ enum outcome staging_acquire(int device, dev_t volume, struct staging_buffer **b
 /* With `refused`, the volume cannot reach the buffer, which is then not tried again for a while. */
 void staging_release(int device, dev_t volume, bool refused);
 
-/* Frees all buffers, and returns whether there were any. It waits for copies that use them. */
-bool staging_free_all(void);
+/*
+ * Frees all buffers, after any copies that use them, and lets none be made until staging_resume().
+ * Returns false, and then no such call is owed, if no buffer can have been in the program's way.
+ */
+bool staging_suspend(void);
+void staging_resume(void);
 
-/* Whether there has ever been a buffer. If not, CUDA need not be asked for its device. */
+/* Whether a buffer has ever been asked for. If not, CUDA need not be asked for its device. */
 bool staging_was_used(void);
 
 /* The size of that device's buffer, or 0. */

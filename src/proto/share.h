@@ -36,9 +36,9 @@ struct share_address {
 
 /*
  * Has the daemon take that descriptor from the caller with pidfd_getfd(), and treat it as a new
- * connection. It must be one end of a socket pair that the caller made. Fails with EPERM if the
- * daemon may not trace the caller, with ESRCH if the caller is outside the daemon's PID namespace,
- * and with EBUSY past the limit on connections.
+ * connection. It must be one end of a SOCK_SEQPACKET pair that the caller made. Fails with EPERM if
+ * the daemon may not trace the caller, with ESRCH if the caller is outside the daemon's PID
+ * namespace, and with EBUSY past the limit on connections.
  */
 #define SHARE_CONNECT _IOW('V', 0xcb, int32_t)
 

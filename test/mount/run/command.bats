@@ -28,7 +28,7 @@ unset LD_PRELOAD PYTHONPATH VRAMFS_RUN_REPORT
   prints "$(env env)" env vramctl run env -u LD_PRELOAD -u PYTHONPATH
 }
 
-@test "run: its own failures have the statuses that env gives them" {
+@test "run: its own failures give 125 to 127 as in env, and bad usage gives 2" {
   touch plain
   exits 127 vramctl run ./absent
   equal "$said" 'run: ./absent: No such file or directory'
@@ -37,7 +37,7 @@ unset LD_PRELOAD PYTHONPATH VRAMFS_RUN_REPORT
   equal "$said" 'run: ./plain: Permission denied'
   for words in '' --report '--env true' '--json true' '--nonsense true'; do
     # shellcheck disable=SC2086 # several words
-    exits 125 vramctl run $words
+    exits 2 vramctl run $words
     matches "$said" "Try 'vramctl run --help'"
   done
   cp "$SUITE/bin/vramctl" .

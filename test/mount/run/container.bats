@@ -57,9 +57,10 @@ contained() {
   contained "$ALICE" sharecheck read cuda direct - <private
 
   # The preloaded library has only the mapping, and must open the file again.
-  exits 0 contained "$ALICE" vramctl run --report runcheck inherited <private
-  gave_causes gone
-  chmod 644 private
-  exits 0 contained "$ALICE" vramctl run --report runcheck inherited <private
+  install -m 644 -o "$ALICE" -g "$ALICE" private own
+  exits 0 contained "$ALICE" sh -c 'vramctl run --report runcheck inherited <own'
   matches "$said" '1M stayed on the GPU'
+  exits 0 contained "$ALICE" sh -c 'exec <own && chmod 0 own &&
+    setpriv --bounding-set=-all vramctl run --report runcheck inherited'
+  gave_causes gone
 }

@@ -25,7 +25,8 @@ load run
 @test "copies: a pinned source, other targets and bad calls are left to the driver" {
   mount_for_runs
   passes pinned pinned
-  passes other-targets target
+  same_result other-targets
+  matches "$said" "5M: ${CAUSES[target]}"$'\n[^\n]*1M: cannot use the stream[^\n]*$'
   cd "$WORK"
   passes unreachable unmapped
 }

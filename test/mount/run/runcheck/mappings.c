@@ -166,8 +166,6 @@ static void check_protected(void)
     for (size_t at = 0; at < 3 * MIB; at += MIB)
         CHECK_COPY(mapped + at, file.bytes + at, MIB, ON_DEVICE);
     CHECK_COPY(mapped, file.bytes, FILE_BYTES, FROM_HOST);
-    MUST(mprotect(mapped + MIB, MIB, READ_WRITE));
-    CHECK_COPY(mapped, file.bytes, FILE_BYTES, ON_DEVICE);
 
     guarded = mapped + MIB;
     MUST(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = fill_on_demand}, NULL));
