@@ -18,7 +18,7 @@ stage() {
   local page
   MAKEFLAGS='' make -s -o all install BIN="${BIN:?run this through make}" LIB="${LIB:?}" \
     DESTDIR="$root" PREFIX=/usr ZSHCOMPDIR=/usr/share/zsh/vendor-completions
-  strip --remove-section=.comment "$root"/usr/{bin/*,lib/libvramfs.so.0}
+  strip --remove-section=.comment "$root"/usr/{bin/*,lib/libvramfs.so.0,lib/vramfs/*.so}
   strip --strip-debug "$root/usr/lib/libvramfs.a"
   for page in "$root"/usr/share/man/*/*; do
     if [[ -L $page ]]; then
@@ -61,6 +61,7 @@ mkdir "$root/DEBIAN"
 depends=$(libraries)
 describe | sed "s/@LIBRARIES@/$depends/" >"$root/DEBIAN/control"
 install packaging/debian/reload.sh "$root/DEBIAN/postinst"
+install packaging/debian/prerm.sh "$root/DEBIAN/prerm"
 install packaging/debian/reload.sh "$root/DEBIAN/postrm"
 echo 'activate-noawait ldconfig' >"$root/DEBIAN/triggers"
 echo "libvramfs 0 vramfs (>= $version)" >"$root/DEBIAN/shlibs"

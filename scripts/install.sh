@@ -155,7 +155,8 @@ case ${1:-} in
   uninstall)
     each_system_link remove_system_link
     each_file remove
-    for folder in "$DESTDIR$DOCDIR"{/docs/internals,/docs,/examples,} "$DESTDIR$INCLUDEDIR/vramfs"; do
+    rm -rf "$DESTDIR${BINDIR%/*}/lib/vramfs/__pycache__" # which Python may have made
+    for folder in "$DESTDIR${BINDIR%/*}/lib/vramfs" "$DESTDIR$DOCDIR"{/docs/internals,/docs,/examples,} "$DESTDIR$INCLUDEDIR/vramfs"; do
       [[ ! -d $folder ]] || rmdir --ignore-fail-on-non-empty "$folder"
     done
     ;;

@@ -29,6 +29,11 @@ int *vramfs_alloc_host*(size_t _bytes_, struct vramfs_memory \*\*_memory_)
 	Allocates zeroed host memory that is shared with the daemon, so that the device
 	can read and fill it directly.
 
+int *vramfs_wrap_host*(void \*_address_, size_t _bytes_, struct vramfs_memory \*\*_memory_)
+	Wraps host memory of your own, which must outlive the result. The bytes pass through
+	a shared staging buffer of up to 32 MiB, and several threads copy them. For memory
+	that is filled only once, this is much faster than *vramfs_alloc_host*().
+
 int *vramfs_alloc_cuda*(int _device_, size_t _bytes_, struct vramfs_memory \*\*_memory_)
 	Allocates memory on that CUDA device, for use in its primary context. The context
 	is then kept until the program ends. Kernels on other GPUs cannot reach the
@@ -38,7 +43,8 @@ int *vramfs_wrap_cuda*(int _device_, void \*_address_, size_t _bytes_, int _expo
 	Wraps CUDA memory of your own, which must outlive the result. _exported_ is a
 	descriptor from cuMemExportToShareableHandle, for an allocation of exactly _bytes_
 	that is mapped at _address_. You remain responsible for closing it. If it is -1,
-	transfers are copies.
+	as for memory from cudaMalloc, or if the allocation is over a quarter of the GPU, the
+	bytes pass through a staging buffer of up to 256 MiB on that GPU.
 
 void \**vramfs_memory_address*(const struct vramfs_memory \*_memory_)++
 size_t *vramfs_memory_size*(const struct vramfs_memory \*_memory_)
@@ -46,7 +52,7 @@ size_t *vramfs_memory_size*(const struct vramfs_memory \*_memory_)
 
 void *vramfs_memory_unregister*(struct vramfs_memory \*_memory_)
 	The first transfer registers the memory with the file's volume. This call ends the
-	registration, and keeps the memory's contents.
+	registration, frees any staging buffer, and keeps the memory's contents.
 
 void *vramfs_memory_detach*(struct vramfs_memory \*_memory_)
 	Ends the registration for good, so that later transfers are copies. It also closes
@@ -94,11 +100,11 @@ A transfer is a copy in these cases:
 - It writes to a file that is also open elsewhere, and that may have cached pages at
   or after the first range.
 - The driver lacks cl_khr_external_memory_opaque_fd.
-- The allocation is on another GPU than the volume, or is larger than OpenCL's largest
-  allocation there.
-- CUDA memory was wrapped without an exported descriptor, as memory from cudaMalloc
-  must be.
-- The program is in another network namespace than the daemon, as in most containers.
+- The allocation is on another GPU than the volume.
+- There is no room for a staging buffer.
+- The program is in another network or user namespace, as in a container, and the daemon
+  cannot take a descriptor from it with *pidfd_getfd*(2). That needs Linux 5.6, the right
+  to trace the program, and a daemon in whose PID namespace the program is visible.
 - The user has reached a limit on registered memory.
 
 # SEARCHING AND HASHING

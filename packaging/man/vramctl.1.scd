@@ -275,6 +275,41 @@ A volume that is not elastic takes its memory in a few large allocations, and ca
 back only those that are empty. Shrinking it therefore often frees nothing. A warning
 then says how much it keeps, and the exit status is still 0.
 
+## run [--report] -- COMMAND [ARGUMENT]...
+
+Execute a CUDA program so that its copies from mapped files of a volume to the GPU are
+made inside the GPU. The command replaces *vramctl*, so its exit status, signals and
+terminal are its own, and its children are affected too. Options end at _COMMAND_. The
+status is 127 if _COMMAND_ is not found, 126 if it cannot be executed, and 125 if *run*
+itself fails.
+
+*run* adds a library to LD_PRELOAD, and the folder of a Python start-up hook to
+PYTHONPATH. Under that library, MAP_POPULATE and advice to read ahead have no effect on
+mappings of a volume's files.
+
+*--report*
+	When the command exits, print on standard error how many bytes stayed on the GPU,
+	and why the others did not. Each child that has copied to a GPU prints its own
+	report. A process that is killed, or that ends with *\_exit*(2), prints none. This
+	sets VRAMFS_RUN_REPORT.
+
+*--env*
+	Run nothing, and print the variables as NAME=VALUE lines, or with *--json* as an
+	object. Their present values are not included.
+
+The program's own call is made, with the same result, in these cases:
+
+- The source is not within one mapping of a file on a volume.
+- The file has been deleted or replaced, or the program may not open it by its path.
+- The program has written to those pages of a private mapping, or /proc is missing.
+- The copy goes past the end of the file.
+- The program has pinned the mapping with cudaHostRegister.
+- The target is managed memory, or is not on the current GPU, or that is not the volume's.
+- The stream is being captured into a graph, or stays busy for longer than an ordinary
+  copy would take.
+- The GPU has no room for a staging buffer of 4 MiB.
+- The daemon cannot be reached; see *libvramfs*(3).
+
 ## blockdev FILE [SIZE]
 
 Reserve all space for a file on the volume, put a loop device on it and print the

@@ -205,6 +205,11 @@ whole number of KiB.
 *lost_bytes*
 	Bytes of shared mappings that could not be stored, since mounting.
 
+*run_bytes_on_device*, *run_bytes_from_host*
+	What programs under *vramctl run* have copied to a GPU from mappings of the volume's
+	files, since mounting: inside the GPU, and the ordinary way. The programs report
+	these themselves.
+
 *read_requests*, *write_requests*, *other_requests*
 	Requests that reached the daemon, apart from those for the control files.
 

@@ -113,7 +113,7 @@ def _patch_safetensors(safetensors: Any) -> None:
 
 
 def _may_map(torch: Any, file: Any, map_location: Any) -> bool:
-    """Whether mmap=True gives the same result: no tensor stays on the host, and none is deflated."""
+    """Whether mmap=True gives the same result: no tensor stays on the host or is deflated."""
     if not isinstance(file, (str, os.PathLike)) or not isinstance(
         map_location, (str, torch.device)
     ):
@@ -132,7 +132,7 @@ def _may_map(torch: Any, file: Any, map_location: Any) -> bool:
 
 
 def _open_with_small_buffer(file: Any, mode: str = "r", *args: Any, **options: Any) -> Any:
-    """torch reads 30 bytes ahead of each tensor, and by default Python would read a MiB for them."""
+    """torch reads 30 bytes ahead of each tensor, for which Python would read a whole MiB."""
     is_path = isinstance(file, (str, os.PathLike))
     if mode == "rb" and not args and not options and is_path and _is_on_volume(file):
         options["buffering"] = 4096

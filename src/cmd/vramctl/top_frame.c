@@ -95,6 +95,11 @@ static void draw_volume(struct frame *frame)
     buf_printf(frame->out, "Saved     %s by compression, %s by dedup, %s of zeros\n",
                size_of(frame, "compress_saved_bytes").text,
                size_of(frame, "dedup_saved_bytes").text, size_of(frame, "zero_saved_bytes").text);
+    if (sample_number(frame->now, "run_bytes_on_device") ||
+        sample_number(frame->now, "run_bytes_from_host"))
+        buf_printf(frame->out, "Loaded    %s inside the GPU by vramctl run, %s through the host\n",
+                   size_of(frame, "run_bytes_on_device").text,
+                   size_of(frame, "run_bytes_from_host").text);
     uint64_t reads = watch_rate(frame->watch, "read_requests");
     uint64_t writes = watch_rate(frame->watch, "write_requests");
     uint64_t others = watch_rate(frame->watch, "other_requests");

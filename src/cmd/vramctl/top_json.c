@@ -101,6 +101,8 @@ void frame_json(const struct watch *watch, struct buf *out)
     add_figure(out, now, "compress_saved_bytes");
     add_figure(out, now, "dedup_saved_bytes");
     add_figure(out, now, "zero_saved_bytes");
+    add_figure(out, now, "run_bytes_on_device");
+    add_figure(out, now, "run_bytes_from_host");
     add_number(out, "reads_per_second", watch_rate(watch, "read_requests"));
     add_number(out, "writes_per_second", watch_rate(watch, "write_requests"));
     add_number(out, "others_per_second", watch_rate(watch, "other_requests"));
