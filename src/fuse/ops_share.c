@@ -17,6 +17,7 @@
  */
 #define STEP_BYTES (128 * MIB)
 
+/* NOLINTNEXTLINE(misc-redundant-expression) */
 _Static_assert(SHARE_FILE_BLKSIZE == STAGING_BYTES, "clients tell a volume's files by it");
 
 struct transfer {

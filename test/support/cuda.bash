@@ -12,5 +12,6 @@ mount_importing() {
 
 mock_cuda() {
   [[ -e $WORK/libcuda.so.1 ]] || install "$VRAMFS_TOOLS/mock/libcuda.so.1" "$WORK"
-  export LD_LIBRARY_PATH=$WORK ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0
+  export LD_LIBRARY_PATH=$WORK
+  allow_preloading
 }

@@ -152,6 +152,11 @@ start_daemon() {
   cd "$MNT" || return 1
 }
 
+# ASan's runtime refuses to start after a preloaded library, unless it is told not to mind.
+allow_preloading() {
+  export ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0
+}
+
 # build_library SOURCE LIBRARY [FLAG...]: compiles a C file into a library that can be preloaded.
 build_library() {
   cc -shared -fPIC -D_GNU_SOURCE -o "$2" "$1" -ldl "${@:3}"

@@ -27,7 +27,7 @@ KINDS=(own-host own-cuda)
 @test "staging: memory larger than the buffer bypasses FUSE, and that of a GPU the link too" {
   local size=$((34 * MIB + 1))
   [[ $DEVICE == cpu ]] || size=$((258 * MIB + 1))
-  mount_importing $((size / MIB * 4))M
+  mount_importing $((4 * size / MIB))M
   genbytes "$size" >f
   sync f
   before=$(($(statistic bytes_to_device) + $(statistic bytes_from_device)))

@@ -63,6 +63,7 @@ unset LD_PRELOAD PYTHONPATH VRAMFS_RUN_REPORT
 
 @test "run: children inherit the variables, which keep what they held and get nothing twice" {
   local show=(sh -c 'sh -c "echo \$LD_PRELOAD \$PYTHONPATH"')
+  allow_preloading
   prints "$LIBRARY $FOLDER" vramctl run "${show[@]}"
   prints "$LIBRARY $FOLDER" env LD_PRELOAD= PYTHONPATH= vramctl run "${show[@]}"
   prints "$LIBRARY $FOLDER" vramctl run vramctl run "${show[@]}"

@@ -89,10 +89,9 @@ load run
   same_result few-descriptors
 }
 
-@test "copies: many threads, and an exit while one is copying" {
+@test "copies: many threads map, copy and unmap at once" {
   mount_for_runs
   same_result threads
-  same_result exit-while-copying
 }
 
 @test "copies: the staging buffer never costs the program an allocation" {

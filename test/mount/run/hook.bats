@@ -47,6 +47,7 @@ agrees() {
   agrees python3 -c "$program"
   unset PYTHONPATH
   agrees python3 -c "$program"
+  allow_preloading
   agrees vramctl run python3 -c "$program"
   PYTHONPATH=relative::$WORK agrees python3 -c "$program"
 }

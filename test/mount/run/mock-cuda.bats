@@ -15,8 +15,9 @@ load run
   matches "$said" '2M: .*lacks cl_khr_external_memory'
 }
 
-@test "mock-cuda: a later version of a function is not wrapped, and a copy cancels no thread" {
+@test "mock-cuda: a later version of a function is not wrapped, and threads may be cut short" {
   mount_for_runs
   passes unknown-functions
   passes cancelled
+  same_result exit-while-copying
 }
