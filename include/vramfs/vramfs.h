@@ -115,15 +115,16 @@ const char *vramfs_last_path_reason(void);
  */
 
 enum {
-    VRAMFS_RECURSIVE = 1 << 0, /* the one flag that hashing takes too */
+    VRAMFS_RECURSIVE = 1 << 0, /* grep -r; hashing takes only this and VRAMFS_FOLLOW */
     VRAMFS_EXTENDED = 1 << 1,  /* grep -E; with neither, -G */
     VRAMFS_FIXED = 1 << 2,     /* grep -F */
     VRAMFS_IGNORE_CASE = 1 << 3,
     VRAMFS_INVERT = 1 << 4,
     VRAMFS_WORDS = 1 << 5,
     VRAMFS_WHOLE_LINES = 1 << 6,
-    VRAMFS_UTF8 = 1 << 7,  /* match as UTF-8; without it, as in the C locale */
-    VRAMFS_COUNT = 1 << 8, /* one result for each file, with no line */
+    VRAMFS_UTF8 = 1 << 7,   /* match as UTF-8; without it, as in the C locale */
+    VRAMFS_COUNT = 1 << 8,  /* one result for each file, with no line */
+    VRAMFS_FOLLOW = 1 << 9, /* grep -R: as VRAMFS_RECURSIVE, and follows every symlink */
 };
 
 struct vramfs_match {

@@ -133,6 +133,7 @@ static const struct {
     {VRAMFS_RECURSIVE, "-r"},   {VRAMFS_EXTENDED, "-E"}, {VRAMFS_FIXED, "-F"},
     {VRAMFS_IGNORE_CASE, "-i"}, {VRAMFS_INVERT, "-v"},   {VRAMFS_WORDS, "-w"},
     {VRAMFS_WHOLE_LINES, "-x"}, {VRAMFS_COUNT, "-c"},    {VRAMFS_UTF8, "--locale=C.UTF-8"},
+    {VRAMFS_FOLLOW, "-R"},
 };
 
 /* Adds the flags and the paths to the command's words, runs it and frees it. */
@@ -177,5 +178,5 @@ int64_t vramfs_hash(const char *algorithm, unsigned flags, const char *const *pa
     struct search search = {take_digest, .hashed = hashed, .context = context};
     words_add(&command.message.words, "-a");
     words_add(&command.message.words, algorithm ? algorithm : "xxh3");
-    return run(&command, search, flags, VRAMFS_RECURSIVE, paths, count);
+    return run(&command, search, flags, VRAMFS_RECURSIVE | VRAMFS_FOLLOW, paths, count);
 }
