@@ -195,9 +195,23 @@ int access_set_acl(struct fs *fs, struct inode *inode, const struct caller *call
  */
 int path_resolve(struct fs *fs, const struct caller *caller, const char *path, struct inode **out);
 
-/* Like path_resolve(), but a symlink at the very end is not followed. */
-int path_resolve_link(struct fs *fs, const struct caller *caller, const char *path,
+struct resolver {
+    struct fs *fs;
+    const struct caller *caller;
+    const char *mount_path; /* see view_request.mount_path */
+    int absolute_error;     /* what a symlink with an absolute target gives without `mount_path` */
+    unsigned links;         /* the symlinks followed so far; as in Linux, the 41st gives -ELOOP */
+};
+
+/* Like path_resolve(), but a symlink at the very end is followed only with `follow_last`. */
+int path_resolve_with(struct resolver *resolver, const char *path, bool follow_last,
                       struct inode **out);
+
+/*
+ * Replaces `*at`, a symlink in `dir`, with the file that it names. The caller has checked the
+ * search permission of `dir`. After a failure `*at` is not valid.
+ */
+int path_follow(struct resolver *resolver, struct inode *dir, struct inode **at);
 
 /* view_tree.c */
 
@@ -205,6 +219,7 @@ int path_resolve_link(struct fs *fs, const struct caller *caller, const char *pa
  * Collects the attributes of a view of a tree while the tree is walked. A zeroed struct is empty.
  */
 struct tree_builder {
+    bool follows; /* symlinks are followed, so any regular file may come under several names */
     struct buf nodes, xattrs;
     struct buf linked;    /* entries whose inodes have several names */
     void *linked_xattrs;  /* a tsearch() tree: where the xattrs of those inodes are */

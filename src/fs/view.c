@@ -16,8 +16,10 @@ struct walk {
     struct buf entries; /* of struct view_entry */
     struct buf name;
     struct tree_builder builder;
-    uint32_t parent; /* in a tree, the entry of the current directory */
+    struct resolver resolver; /* its `links` are those on the way to the present name */
+    uint32_t parent;          /* in a tree, the entry of the current directory */
     uint64_t bytes, deadline;
+    size_t loops, skipped_links;
     bool descended;
 };
 
@@ -50,11 +52,32 @@ static int add_entry(struct walk *walk, struct inode *inode, int error, bool ope
 
 /* A directory that the walk is inside. These are kept on the heap, as trees can be very deep. */
 struct level {
-    const struct inode *dir;
+    struct inode *dir;
     uint32_t position;
     size_t name_length;
     uint32_t entry; /* in a tree, the directory's own entry */
+    unsigned links; /* the symlinks that were followed on the way here */
 };
+
+static int enter(struct walk *walk, struct buf *levels, struct inode *dir, size_t name_length,
+                 uint32_t entry)
+{
+    struct level level = {dir, dir_position(&dir->dir, 0), name_length, entry,
+                          walk->resolver.links};
+    walk->descended = true;
+    return BUF_PUSH(levels, level) ? 0 : -ENOMEM;
+}
+
+/* Whether the walk is inside `dir` already, which it can be only after following a symlink. */
+static bool is_loop(const struct walk *walk, const struct buf *levels, const struct inode *dir)
+{
+    if (!walk->request->follow || !walk->resolver.links)
+        return false;
+    for (size_t i = 0; i < BUF_COUNT(levels, struct level); i++)
+        if (BUF_ITEMS(levels, struct level)[i].dir == dir)
+            return true;
+    return false;
+}
 
 static bool is_wanted(const struct walk *walk, const char *name, bool directory, bool operand)
 {
@@ -86,11 +109,7 @@ static int visit_in_tree(struct walk *walk, struct buf *levels, struct inode *in
         return add_entry(walk, NULL, -EACCES, operand);
     uint32_t entry = (uint32_t)BUF_COUNT(&walk->entries, struct view_entry);
     int status = add_entry(walk, inode, 0, operand);
-    if (status || !directory)
-        return status;
-    struct level level = {inode, dir_position(&inode->dir, 0), 0, entry};
-    walk->descended = true;
-    return BUF_PUSH(levels, level) ? 0 : -ENOMEM;
+    return status || !directory ? status : enter(walk, levels, inode, 0, entry);
 }
 
 /* Takes in one inode: as an entry or, for a directory, as a new level. */
@@ -111,9 +130,7 @@ static int visit(struct walk *walk, struct buf *levels, struct inode *inode, boo
         trim_slashes(&walk->name);
     if (walk->name.length && walk->name.data[walk->name.length - 1] != '/')
         buf_add_char(&walk->name, '/');
-    struct level level = {inode, dir_position(&inode->dir, 0), walk->name.length, 0};
-    walk->descended = true;
-    return BUF_PUSH(levels, level) ? 0 : -ENOMEM;
+    return enter(walk, levels, inode, walk->name.length, 0);
 }
 
 /* In a job over many small files, cache misses on their inodes take most of the time. */
@@ -131,6 +148,24 @@ static void prefetch_ahead(const struct level *level)
     }
 }
 
+/* Whether the view has a file of this type when it lies below an operand. */
+static bool takes_type(const struct view_request *request, mode_t type)
+{
+    return request->tree || S_ISDIR(type) || S_ISREG(type) ||
+           (S_ISLNK(type) ? request->follow : request->special_files);
+}
+
+/*
+ * The filter takes a symlink that cannot be followed for a file, as GNU grep does. But a target out
+ * of the daemon's reach may well be a directory of wanted files, so then both answers count.
+ */
+static bool is_failure_wanted(const struct walk *walk, const char *name, int error)
+{
+    bool out_of_reach = error == -EXDEV || error == -ENOLINK || error == -EPERM;
+    return is_wanted(walk, name, false, false) ||
+           (out_of_reach && is_wanted(walk, name, true, false));
+}
+
 static int visit_next(struct walk *walk, struct buf *levels)
 {
     const struct view_request *request = walk->request;
@@ -141,16 +176,34 @@ static int visit_next(struct walk *walk, struct buf *levels)
         buf_truncate(levels, levels->length - sizeof *level);
         return 0;
     }
-    bool directory = S_ISDIR(entry->inode->type);
-    if ((!request->tree && !directory && !S_ISREG(entry->inode->type)) ||
-        !is_wanted(walk, entry->name, directory, false))
+    struct inode *inode = entry->inode;
+    if (!takes_type(request, inode->type)) {
+        walk->skipped_links += S_ISLNK(inode->type);
         return 0;
+    }
     walk->parent = level->entry;
+    walk->resolver.links = level->links;
     buf_truncate(&walk->name, level->name_length);
     buf_add_string(&walk->name, entry->name);
-    if (!access_allowed(level->dir, request->caller, X_OK))
+
+    /* Without search permission, not even the type of a symlink's target may show. */
+    bool searchable = access_allowed(level->dir, request->caller, X_OK);
+    if (searchable && request->follow && S_ISLNK(inode->type)) {
+        int error = path_follow(&walk->resolver, level->dir, &inode);
+        if (error)
+            return is_failure_wanted(walk, entry->name, error) ? add_entry(walk, NULL, error, false)
+                                                               : 0;
+    }
+    bool directory = S_ISDIR(inode->type);
+    if (!takes_type(request, inode->type) || !is_wanted(walk, entry->name, directory, false))
+        return 0;
+    if (!searchable)
         return add_entry(walk, NULL, -EACCES, false);
-    return visit(walk, levels, entry->inode, false);
+    if (directory && is_loop(walk, levels, inode)) {
+        walk->loops++;
+        return add_entry(walk, NULL, VIEW_LOOP, false);
+    }
+    return visit(walk, levels, inode, false);
 }
 
 static int add_operand(struct walk *walk, const struct view_operand *operand)
@@ -159,9 +212,10 @@ static int add_operand(struct walk *walk, const struct view_operand *operand)
     int error = operand->error;
     if (!error && strlen(operand->name) >= PATH_MAX)
         error = -ENAMETOOLONG;
+    walk->resolver.links = 0;
     if (!error && !operand->inode)
-        error = (walk->request->tree ? path_resolve_link : path_resolve)(
-            walk->fs, walk->request->caller, operand->path, &inode);
+        error = path_resolve_with(&walk->resolver, operand->path,
+                                  !walk->request->tree || walk->request->follow, &inode);
     buf_truncate(&walk->name, 0);
     buf_add_string(&walk->name, operand->name);
     if (error)
@@ -180,7 +234,12 @@ int view_take(struct fs *fs, const struct view_request *request, struct view **o
     struct view *view = malloc(sizeof *view);
     if (!view)
         return -ENOMEM;
-    struct walk walk = {.fs = fs, .request = request};
+    struct walk walk = {
+        .fs = fs,
+        .request = request,
+        .builder.follows = request->follow,
+        .resolver = {fs, request->caller, request->mount_path, request->follow ? -ENOLINK : -EXDEV},
+    };
     int status = 0;
 
     pthread_rwlock_wrlock(&fs->volume);
@@ -192,6 +251,8 @@ int view_take(struct fs *fs, const struct view_request *request, struct view **o
         .entries = BUF_ITEMS(&walk.entries, struct view_entry),
         .count = BUF_COUNT(&walk.entries, struct view_entry),
         .descended = walk.descended,
+        .loops = walk.loops,
+        .skipped_links = walk.skipped_links,
         .fs = fs,
         .revoke = status ? NULL : request->revoke,
         .context = request->context,

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <errno.h>
+
 #include "fs/fs.h"
 
 /* One path or file that the view should hold. */
@@ -33,10 +35,27 @@ struct view_request {
 
     /*
      * Take a view of a *tree*: files of every type, with their attributes in view->nodes, and each
-     * directory before its contents. A symlink that an operand names is not followed. Below an
-     * operand, an entry has only its base name.
+     * directory before its contents. Without `follow`, even a symlink that an operand names is not
+     * followed. Below an operand, an entry has only its base name.
      */
     bool tree;
+
+    /*
+     * Every symlink stands for the file or directory that it names, under the symlink's own name.
+     * One that cannot be followed gives an entry with the error, and a directory that is reached
+     * from inside itself gives one with VIEW_LOOP.
+     */
+    bool follow;
+
+    /*
+     * With `follow`: the absolute path at which the caller sees the directory that paths start at.
+     * A symlink whose target starts with this path is followed from that directory, and any other
+     * absolute target gives -EXDEV. The path need not be true, since it leads to nothing that a
+     * relative path could not reach. If it is NULL, every absolute target gives -ENOLINK.
+     */
+    const char *mount_path;
+
+    bool special_files; /* with `recursive`, those below an operand get entries too */
 
     bool unlimited; /* VIEW_MAX_BYTES and VIEW_MAX_SECONDS do not apply */
 
@@ -63,6 +82,8 @@ struct view_request {
     const _Atomic uint64_t *progress;
     bool exported; /* the save is read through the mount */
 };
+
+#define VIEW_LOOP (-EDEADLK)
 
 struct view_entry {
     char *name;
@@ -92,7 +113,9 @@ struct view {
     struct view_node *nodes;    /* of a tree: one for each entry */
     uint64_t node_bytes;        /* the host memory that the nodes and their xattrs take */
     size_t count;
-    bool descended; /* some operand was a directory that was entered */
+    bool descended;       /* some operand was a directory that was entered */
+    size_t loops;         /* the entries whose error is VIEW_LOOP */
+    size_t skipped_links; /* the symlinks that `recursive` left out for want of `follow` */
 
     /* Private. */
     struct fs *fs;

@@ -91,7 +91,8 @@ int tree_builder_add(struct tree_builder *builder, struct inode *inode, uint32_t
     node->uid = inode->uid;
     node->gid = inode->gid;
     struct linked linked = {inode->ino, (uint32_t)index};
-    bool several_names = inode->nlink > 1 && !S_ISDIR(inode->type);
+    bool several_names =
+        (inode->nlink > 1 && !S_ISDIR(inode->type)) || (builder->follows && S_ISREG(inode->type));
     if (several_names && !BUF_PUSH(&builder->linked, linked))
         return -ENOMEM;
     if (!inode->xattrs)

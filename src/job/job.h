@@ -130,6 +130,18 @@ int job_send_file(struct job *job, const void *data, size_t length);
 /* Prints a line on standard error, prefixed with the operation's name. */
 void job_complain(struct job *job, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/*
+ * As job_complain(), for advice. It is dropped if the client has no standard error, as with a
+ * command file, where it would be mixed into the output of a job that succeeds.
+ */
+void job_advise(struct job *job, const char *text);
+
+/*
+ * Adds a string for each entry of the view with VIEW_LOOP to the open JSON array. Waits and fails
+ * as job_flush() does.
+ */
+int job_describe_loops(struct job *job);
+
 /* Reports a file that cannot be read, also in the open JSON object, and sets the exit status. */
 void job_file_error(struct job *job, const char *name, int error);
 

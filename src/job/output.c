@@ -3,7 +3,9 @@
  * pipe.
  */
 #include <errno.h>
+#include <string.h>
 
+#include "base/json.h"
 #include "job/job.h"
 
 #define FLUSH_BYTES (256 * KIB)
@@ -99,6 +101,28 @@ void job_complain(struct job *job, const char *format, ...)
     stage_text(job, CTL_STDOUT, &job->out);
     stage_text(job, CTL_STDERR, &line);
     buf_free(&line);
+}
+
+void job_advise(struct job *job, const char *text)
+{
+    if (job->framed)
+        job_complain(job, "warning: %s", text);
+}
+
+int job_describe_loops(struct job *job)
+{
+    int status = 0;
+    for (size_t i = 0; !status && i < job->view->count; i++) {
+        const struct view_entry *entry = &job->view->entries[i];
+        if (entry->error != VIEW_LOOP)
+            continue;
+        document_open_string(&job->document, NULL);
+        json_add_escaped(&job->out, entry->name, strlen(entry->name));
+        buf_add_string(&job->out, ": " REQUEST_LOOP_TEXT);
+        document_close(&job->document);
+        status = job_flush_if_full(job);
+    }
+    return status;
 }
 
 void job_file_error(struct job *job, const char *name, int error)

@@ -223,6 +223,16 @@ static size_t first_bound_path(const struct buf *bindings)
     return first;
 }
 
+/* Where the client sees the mount, or NULL if it has not said. */
+static const char *bound_mount_path(const struct request *request, const struct buf *bindings)
+{
+    if (!request->follow || !bindings)
+        return NULL;
+    const char *path =
+        BUF_ITEMS(bindings, struct binding)[BUF_COUNT(bindings, struct binding) - 1].path;
+    return strlen(path) < PATH_MAX ? path : NULL;
+}
+
 static int take_view(struct job *job, const struct job_order *order, struct error *error)
 {
     job->first_path = first_bound_path(order->bindings);
@@ -234,21 +244,25 @@ static int take_view(struct job *job, const struct job_order *order, struct erro
         .operand_count = BUF_COUNT(&operands, struct view_operand),
         .recursive = job->request.recursive,
         .tree = job->request.trees,
+        .follow = job->request.follow,
+        .mount_path = bound_mount_path(&job->request, order->bindings),
+        .special_files = job->request.special_files,
         .wanted = type_of(job)->wanted,
         .revoke = revoke_view,
         .context = job,
     };
     int status = operands.failed ? -ENOMEM : view_take(job->fs, &request, &job->view);
     buf_free(&operands);
+    const char *hint = job->request.follow ? ", or do not follow symlinks" : "";
     if (status == -E2BIG)
         return error_set(
             error, status,
-            "too many files for one job (their list may take %s); give fewer at a time",
-            size_format(VIEW_MAX_BYTES).text);
+            "too many files for one job (their list may take %s); give fewer at a time%s",
+            size_format(VIEW_MAX_BYTES).text, hint);
     if (status == -ETIME)
         return error_set(error, -E2BIG,
-                         "choosing the files took over %d seconds; give fewer paths or globs",
-                         VIEW_MAX_SECONDS);
+                         "choosing the files took over %d seconds; give fewer paths or globs%s",
+                         VIEW_MAX_SECONDS, hint);
     return status ? error_no_memory(error) : 0;
 }
 
@@ -279,8 +293,8 @@ static int account_work(struct job *job, struct error *error)
 static int bind_output(struct job *job, const struct job_order *order, struct error *error)
 {
     const struct request *request = &job->request;
-    if (order->bindings &&
-        BUF_COUNT(order->bindings, struct binding) != request->path_count + !!request->output)
+    size_t expected = request->path_count + !!request->output + request->follow;
+    if (order->bindings && BUF_COUNT(order->bindings, struct binding) != expected)
         return error_set(error, -EBADMSG, "the client and the daemon disagree about the paths");
     if (!order->bindings && request->output && !strcmp(request->output, "-"))
         return error_set(error, -EINVAL, "only vramctl can write to standard output; name a file");

@@ -55,7 +55,7 @@ struct job_order {
     const struct buf *attachments;
 
     /* Both optional: how the request's paths map to files. By default they start at the root. */
-    /* Of struct binding: one for each path, and then one for any output file. */
+    /* Of struct binding, as in struct ctl_message. */
     const struct buf *bindings;
     struct inode *inode; /* stands in for the only path */
 

@@ -9,7 +9,7 @@ int command_locate(struct command *command, struct error *error)
     command->places = calloc(request->path_count, sizeof *command->places);
     if (!command->places)
         return error_no_memory(error);
-    command->locator.keeps_links = request->trees;
+    command->locator.keeps_links = request->trees && !request->follow;
     for (size_t i = 0; i < request->path_count; i++)
         command->places[i] = mount_locate(&command->locator, request->paths[i]);
     return 0;
@@ -42,8 +42,11 @@ static int run_on_next_mount(struct command *command, size_t *next, struct bindi
     }
     if (command->request.output && !BUF_PUSH(bindings, output))
         return error_no_memory(error);
-    int ctl = BUF_ITEMS(&command->locator.mounts, struct mount)[mount].ctl;
-    return call_daemon(ctl, &command->message, listener, error);
+    const struct mount *chosen = &BUF_ITEMS(&command->locator.mounts, struct mount)[mount];
+    struct binding mount_point = {.path = chosen->root};
+    if (command->request.follow && !BUF_PUSH(bindings, mount_point))
+        return error_no_memory(error);
+    return call_daemon(chosen->ctl, &command->message, listener, error);
 }
 
 /* An error outranks success, which outranks grep's "nothing found". */

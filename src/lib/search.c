@@ -11,7 +11,7 @@
 #include "tools/hash/options_line.h"
 
 #define WARNING "warning: "
-#define MESSAGES_BYTES (128 * KIB) /* more than all warnings, which come first */
+#define MESSAGES_BYTES (128 * KIB) /* more than all warnings about patterns, which come first */
 
 struct search {
     /* Takes a record from the start of `text`. Returns its length, 0 if it is not whole yet, or a
@@ -89,6 +89,13 @@ static int listen_to(void *context, enum ctl_channel channel, const char *data, 
     return 0;
 }
 
+static bool is_warning(const char *text, size_t length)
+{
+    size_t tail = strlen(REQUEST_LOOP_WARNING);
+    return !strncmp(text, WARNING, strlen(WARNING)) ||
+           (length >= tail && !memcmp(text + length - tail, REQUEST_LOOP_WARNING, tail));
+}
+
 /*
  * Makes an error of the daemon's first message that is not a warning, without the operation's name.
  */
@@ -98,8 +105,9 @@ static int explain_failure(const struct search *search, struct error *error)
     const char *line = buf_string(&search->messages);
     for (; (line = strstr(line, ": ")); line += strcspn(line, "\n")) {
         line += strlen(": ");
-        if (strncmp(line, WARNING, strlen(WARNING)) != 0)
-            return error_set(error, status, "%.*s", (int)strcspn(line, "\n"), line);
+        size_t length = strcspn(line, "\n");
+        if (line[length] && !is_warning(line, length)) /* the last line may be cut short */
+            return error_set(error, status, "%.*s", (int)length, line);
     }
     return error_set(error, status, "the job failed: %s", strerror(-status));
 }

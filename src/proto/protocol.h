@@ -78,7 +78,11 @@ struct ctl_message {
     const struct operation *operation;
     struct buf words;       /* see words.h */
     struct buf attachments; /* of struct attachment, in the order in which they are loaded */
-    struct buf bindings;    /* of struct binding: one for each path, and then for any output */
+    /*
+     * Of struct binding: one for each path, and then for any output. A request that follows
+     * symlinks has one more, whose path is that of the mount point as the client sees it.
+     */
+    struct buf bindings;
 };
 
 void ctl_encode(const struct ctl_message *message, struct buf *out);

@@ -142,6 +142,10 @@ const char *request_path_error(int error)
                "mount with 'fusermount3 -u' or 'umount'";
     case EXDEV:
         return "the path leads out of the mount";
+    case ENOLINK:
+        return "only vramctl can follow a symlink with an absolute target";
+    case EDEADLK:
+        return REQUEST_LOOP_TEXT;
     case EPERM:
         return "control files cannot be used as input";
     case ENOSTR:

@@ -17,9 +17,11 @@ struct request {
     bool help; /* if set, the rest may be incomplete */
     bool json;
     bool recursive;
-    bool trees;        /* the paths are taken as tar takes them: whole, and symlinks as they are */
-    bool silent;       /* print no messages about files that cannot be read */
-    bool implied_path; /* no path was given, so the only one is ".", which output leaves out */
+    bool trees;         /* the paths are taken as tar takes them: whole, and symlinks as they are */
+    bool follow;        /* every symlink stands for what it names, also in `trees` */
+    bool special_files; /* recursion reports devices, FIFOs and sockets instead of skipping them */
+    bool silent;        /* print no messages about files that cannot be read */
+    bool implied_path;  /* no path was given, so the only one is ".", which output leaves out */
     bool ends_at_success; /* the first mount that succeeds decides the outcome, as for grep -q */
 
     const char *output; /* the file that the operation makes, which is none of the paths; or NULL */
@@ -37,6 +39,10 @@ struct request {
 };
 
 #define EXIT_USAGE 2
+
+/* What grep and hash print after the name of a directory that a symlink has led back into. */
+#define REQUEST_LOOP_TEXT "recursive directory loop"
+#define REQUEST_LOOP_WARNING ": warning: " REQUEST_LOOP_TEXT
 
 /*
  * A key of a JSON request that is not the name of a long option. A table of these ends with all

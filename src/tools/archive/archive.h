@@ -26,7 +26,10 @@ struct archive_order {
     /* Optional, for a global pax header in a tar: key, value, key, value, NULL. */
     const char *const *global_records;
 
-    /* Optional: the file that the archive will replace, and its base name. It is left out. */
+    /*
+     * Optional: the file that the archive will replace. It is left out where it has the base name
+     * `replaced_name` or, if that is NULL, under every name.
+     */
     const struct inode *replaced;
     const char *replaced_name;
 

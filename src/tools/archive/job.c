@@ -52,7 +52,7 @@ static int write_to(struct job *job, struct sink *sink, struct archive_totals *t
         .view = job->view,
         .output = archive_to_sink(sink),
         .replaced = replaced,
-        .replaced_name = sink->name,
+        .replaced_name = job->request.follow ? NULL : sink->name,
         .left_out = report_left_out,
     };
     int status = archive_write(job, &order, totals);

@@ -157,7 +157,7 @@ static const char *reason_against(const struct choice *choice, size_t index)
     const char *slash = strrchr(entry->name, '/');
     mode_t mode = order->view->nodes[index].mode;
     if (entry->inode == order->replaced &&
-        !strcmp(slash ? slash + 1 : entry->name, order->replaced_name))
+        (!order->replaced_name || !strcmp(slash ? slash + 1 : entry->name, order->replaced_name)))
         return "it is the archive itself";
     if (S_ISSOCK(mode))
         return "an archive cannot hold a socket";

@@ -23,6 +23,7 @@ enum {
 
 static const struct option_spec options[] = {
     {OPTION_FORMAT, "format", "FORMAT", "whatever OUT's ending, one of: " FORMAT_WORDS},
+    {'h', "dereference", NULL, "store what each symlink names, under the symlink's name"},
     COMMON_OPTIONS,
 };
 
@@ -45,7 +46,10 @@ const char *archive_format_name(enum archive_format format)
 
 static int apply(struct request *request, int key, const char *value, struct error *error)
 {
-    (void)key;
+    if (key == 'h') {
+        request->follow = true;
+        return 0;
+    }
     for (size_t i = 0; i < ARRAY_LEN(names); i++) {
         if (!strcasecmp(value + (*value == '.'), names[i].name)) {
             archive_options(request)->format = names[i].format;
@@ -78,7 +82,7 @@ const struct operation operation_archive = {
     .name = "archive",
     .json_name = "archive.compress",
     .json_keys = json_keys,
-    .synopsis = "[--format FORMAT] OUT PATH...",
+    .synopsis = "[-h] [--format FORMAT] OUT PATH...",
     .summary = "pack files and trees into OUT: a .zip, .tar, .tar.gz, .tar.lz4 or .tar.zst",
     .options = options,
     .command_file = true,

@@ -101,19 +101,21 @@ static int prepare(struct job *job, struct error *error)
 }
 
 /* Puts the warnings into the JSON too, since a background job has no standard error. */
-static void describe_warnings(struct job *job)
+static int describe_warnings(struct job *job)
 {
     const struct buf *warnings = &grep_options(&job->request)->warnings;
-    if (!warnings->length)
-        return;
+    if (!warnings->length && !job->view->loops)
+        return 0;
     document_open_array(&job->document, "warnings");
-    for (const char *line = warnings->data; *line; line = strchr(line, '\n') + 1) {
+    for (const char *line = buf_string(warnings); *line; line = strchr(line, '\n') + 1) {
         line += strlen("warning: ");
         document_open_string(&job->document, NULL);
         json_add_escaped(&job->out, line, strcspn(line, "\n"));
         document_close(&job->document);
     }
+    int status = job_describe_loops(job);
     document_close(&job->document);
+    return status;
 }
 
 static void release(struct job *job)
@@ -176,6 +178,13 @@ static void end_file(struct search *search, struct grep_outcome outcome)
     grep_print_end(&search->printer, outcome);
 }
 
+static int warn_of_loop(struct job *job, const char *name)
+{
+    if (!job->request.silent)
+        job_complain(job, "%s" REQUEST_LOOP_WARNING, name);
+    return job_flush_if_full(job);
+}
+
 static int report_part(struct search *search, uint32_t index)
 {
     struct window *window = &search->scan.window;
@@ -183,6 +192,8 @@ static int report_part(struct search *search, uint32_t index)
     const struct scan_result *result = &BUF_ITEMS(&search->scan.results, struct scan_result)[index];
     if (part->error == -EINVAL && search->options->skip_devices)
         return 0;
+    if (part->error == VIEW_LOOP)
+        return warn_of_loop(search->job, part->entry->name);
     if (!part->first_chunk) {
         search->selected = 0;
         grep_print_begin(&search->printer, part->entry);
@@ -268,11 +279,13 @@ static int run(struct job *job)
         .printer = {.job = job, .options = grep_options(&job->request), .reader = &search.reader},
         .context.printer = &search.printer,
     };
+    int status = 0;
     if (job->request.json) {
-        describe_warnings(job);
+        status = describe_warnings(job);
         document_open_array(&job->document, "files");
     }
-    int status = job->prepared ? search_all(&search, job->prepared) : 0;
+    if (!status && job->prepared)
+        status = search_all(&search, job->prepared);
     if (search_is_over(&search))
         job->exit_status = 0;
     else if (!search.found && !job->exit_status)

@@ -70,6 +70,7 @@ static const struct option_spec options[] = {
     {MATCH_COLOR, "palette-match", "SGR", NULL},
 
     {'r', "recursive", NULL, "search all files under each directory"},
+    {'R', "dereference-recursive", NULL, "the same, and follow all symlinks"},
     {'d', "directories", "ACTION", "read, recurse or skip"},
     {'D', "devices", "ACTION", "read or skip"},
     {INCLUDE, "include", "GLOB", "search only files with such a name"},
@@ -84,7 +85,6 @@ static const struct option_spec options[] = {
     {NO_EFFECT, "line-buffered", NULL, NULL},
     {NO_EFFECT, "label", "LABEL", NULL},
     {'P', "perl-regexp", NULL, NULL},
-    {'R', "dereference-recursive", NULL, NULL},
     {'T', "initial-tab", NULL, NULL},
     COMMON_OPTIONS,
 };
@@ -380,6 +380,10 @@ static int apply(struct request *request, int key, const char *value, struct err
         return set_context(&grep->given.context, value, error);
     case COLOR:
         return set_coloring(grep, value, error);
+    case 'R':
+        /* With -R, GNU grep also tries to read the special files that it finds. */
+        request->follow = request->special_files = true;
+        return set_directories(request, "recurse", error);
     case 'r':
     case 'd':
         return set_directories(request, key == 'r' ? "recurse" : value, error);
@@ -397,8 +401,6 @@ static int apply(struct request *request, int key, const char *value, struct err
         return set_binary(grep, value, error);
     case 'P':
         return error_set(error, -EINVAL, "Perl patterns (-P) are not supported; try -E");
-    case 'R':
-        return error_set(error, -EINVAL, "following all symlinks (-R) is not supported; try -r");
     case 'T':
         return error_set(error, -EINVAL, "lining up with tabs (-T) is not supported");
     default:

@@ -4,6 +4,7 @@
 #include "tools/hash/job.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -167,12 +168,22 @@ static int run_pass(struct hashing *hashing, unsigned used)
     return status ? status : hash_host_finish(host, hash_on_device(hashing));
 }
 
-static void begin_document(struct job *job)
+/* Any `advice` goes into the JSON too, since a background job has no standard error. */
+static int begin_document(struct job *job, const char *advice)
 {
     const struct hash_options *options = hash_options(&job->request);
+    int status = 0;
     if (!options->check)
         document_string(&job->document, "algorithm", hash_algorithm_name(options->algorithm));
+    if (*advice || job->view->loops) {
+        document_open_array(&job->document, "warnings");
+        if (*advice)
+            document_string(&job->document, NULL, advice);
+        status = job_describe_loops(job);
+        document_close(&job->document);
+    }
     document_open_array(&job->document, "files");
+    return status;
 }
 
 static int run(struct job *job)
@@ -185,11 +196,17 @@ static int run(struct job *job)
     for (size_t i = 0; i < job->view->count; i++)
         hashing.results[i].untried = options->check ? hash_expected_of(&hashing, i)->algorithms
                                                     : HASH_BIT(options->algorithm);
-    if (job->request.json)
-        begin_document(job);
-    int status = 0;
+    char advice[96] = "";
+    size_t skipped = job->view->skipped_links;
+    if (skipped)
+        snprintf(advice, sizeof advice,
+                 "skipped %zu symlink%s; -R (--dereference-recursive) follows %s", skipped,
+                 skipped == 1 ? "" : "s", skipped == 1 ? "it" : "them");
+    int status = job->request.json ? begin_document(job, advice) : 0;
     for (unsigned used; !status && (used = choose_algorithms(&hashing));)
         status = run_pass(&hashing, used);
+    if (!status && skipped)
+        job_advise(job, advice);
     free(hashing.results);
     return status;
 }

@@ -26,6 +26,7 @@ enum {
 static const struct option_spec options[] = {
     {'a', "algorithm", "ALGO", "one of:" HASH_ALGORITHMS(ALGORITHM_WORD)},
     {'r', "recursive", NULL, "hash all files under each directory"},
+    {'R', "dereference-recursive", NULL, "the same, and follow all symlinks"},
     {OPTION_TAG, "tag", NULL, "print ALGO (PATH) = DIGEST; the default for xxh3"},
     {OPTION_UNTAGGED, "untagged", NULL, "print DIGEST and PATH alone; the default for the others"},
     {'c', "check", NULL, "each PATH is a list of digests: check the files that it names"},
@@ -104,7 +105,9 @@ static int apply(struct request *request, int key, const char *value, struct err
     case OPTION_RUN_ON:
         return choose_place(hash, value, error);
     case 'r':
+    case 'R':
         request->recursive = true;
+        request->follow |= key == 'R';
         break;
     case OPTION_TAG:
     case OPTION_UNTAGGED:
@@ -187,6 +190,7 @@ static int finish(struct request *request, struct error *error)
         return error_set(error, -EINVAL, "--tag and --untagged are not for -c, which reads both");
     /* JSON jobs ask for recursion by default, but each claim is about one file. */
     request->recursive = request->recursive && !hash->check;
+    request->follow = request->follow && !hash->check;
     int status = hash->check ? load_lists(request, error) : 0;
     return status ? status : check_place(hash, error);
 }
@@ -194,7 +198,7 @@ static int finish(struct request *request, struct error *error)
 const struct operation operation_hash = {
     .name = "hash",
     .json_name = "hash",
-    .synopsis = "[-a ALGO] [-r | -c] PATH...",
+    .synopsis = "[-a ALGO] [-r | -R | -c] PATH...",
     .summary = "print the digest of each file, or check lists of digests, as sha256sum does",
     .options = options,
     .command_file = true,

@@ -83,6 +83,13 @@ static void report_unreadable(struct job *job, const char *name, int error)
     buf_free(&room);
 }
 
+static void warn_of_loop(struct job *job, const char *name)
+{
+    struct buf room = {0};
+    job_complain(job, "%s" REQUEST_LOOP_WARNING, quote_name(name, &room));
+    buf_free(&room);
+}
+
 /* Leaves the file's object open. */
 static void describe_file(struct job *job, const struct view_entry *entry,
                           const struct hash_result *result)
@@ -221,6 +228,8 @@ int hash_print(struct hashing *hashing)
             return job_flush(job);
         if (hash_options(&job->request)->check)
             check_file(hashing, index);
+        else if (hashing->results[index].error == VIEW_LOOP)
+            warn_of_loop(job, job->view->entries[index].name);
         else
             print_digest(job, &job->view->entries[index], &hashing->results[index]);
         hashing->printed++;
