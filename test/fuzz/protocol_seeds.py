@@ -26,6 +26,7 @@ SEEDS = {
     "grep": message(b"grep", b"-f p a b c", [b"x\ny\n"], [(0, b"/a"), (-2, b""), (1, b"")]),
     "hash": message(b"hash", b"-c list", [b"0123456789abcdef  a\n", b""], [(0, b"/a")]),
     "archive": message(b"archive", b"o.zip a", bindings=[(0, b"/a"), (-124, b"")]),
+    "follow": message(b"hash", b"-R a", bindings=[(0, b"/a"), (0, b"/mnt")]),
     "lines": answer((1, b"out\n"), (2, b"message\n"), (3, b"\2")),
     "file": answer((4, b"x" * 9000), (4, b""), (3, b"\0")),
     "ranges": transfer(4096, (0, 0, 4096), (2**63 - 2, 4095, 1)),

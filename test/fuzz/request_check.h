@@ -80,6 +80,9 @@ static inline void check_parsed(const struct request *request)
     REQUIRE(request->path_count == 1 || (request->path_count && !request->operation->single_path));
     for (size_t i = 0; i < request->path_count; i++)
         REQUIRE(strlen(request->paths[i]) <= request->words.length + request->loaded_bytes);
+    /* With -c, each claim must get exactly one entry of the view. */
+    if (operation == &operation_hash && hash_options(request)->check)
+        REQUIRE(!request->recursive && !request->follow);
     if (operation == &operation_grep)
         check_grep(grep_options(request));
     else if (operation == &operation_hash && hash_options(request)->check)

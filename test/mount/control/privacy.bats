@@ -91,6 +91,41 @@ make_tree() {
   diff <(echo "$before") <(everything_seen_by "$ALICE")
 }
 
+@test "privacy: following symlinks shows nothing that the kernel would not (root)" {
+  needs_root
+  mount_volume
+  make_tree
+  mkdir links
+  for path in "${HIDDEN[@]}"; do
+    ln -s "../$path" "links/${path//\//-}"
+    ln -s "$MNT/$path" "links/absolute-${path//\//-}"
+  done
+  ln -s ../public closed/out
+  ln -s ../closed/out links/through
+  ln -s ../public unsearchable/out
+  ln -s ../unsearchable links/unsearchable
+  followed() {
+    for line in 'grep -Rc secret' 'grep -Rc --include=open secret' 'grep -Rc --exclude-dir=out secret' \
+      'hash -R --json'; do
+      read -ra words <<<"$line"
+      as_user "$ALICE" vramctl "${words[@]}" "$1" || echo "status $?"
+      as "$ALICE" ask "${words[0]}" "${line#* } $1"
+    done
+    as "$ALICE" in_background "{\"op\":\"hash\",\"paths\":\"$1\",\"dereference_recursive\":true}"
+    as_user "$ALICE" vramctl archive -h --format tar - "$1" | tar -xO || echo "status $?"
+  } 2>&1
+  exits 2 as_user "$ALICE" vramctl grep -R secret links
+  equal "$said" "$(as_user "$ALICE" grep -R secret links 2>&1)"
+  exits 1 grep -v 'Permission denied$' <<<"$said"
+  before=$(followed links/)
+  matches "$before" 'archive: links/through: Permission denied'
+  write_secrets "$(genlog 100K)"
+  mkdir closed/extra
+  ln -sfn .. unsearchable/out
+  ln -sfn gone closed/out
+  diff <(echo "$before") <(followed links/)
+}
+
 @test "privacy: groups and ACLs open what they should, by every way of asking (root)" {
   needs_root
   mount_volume

@@ -204,7 +204,7 @@ json_of() {
     matches "$(<.vramfs/grep)" "$reason"
   done <<'END'
 -P x f|Perl patterns
--R x f|symlinks
+-T x f|lining up with tabs
 x|standard input
 x f -|standard input
 --locale=ja_JP.eucJP x f|locale 'ja_JP.eucJP' is not supported

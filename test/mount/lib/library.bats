@@ -252,8 +252,8 @@ CASES
   matches "$said" 'too big.*Argument list too long'
   exits 1 libsearch grep 0 0 "$(printf '\\d%.0s' {1..200})" d/log "$LOG"
   matches "$said" 'not on a vramfs mount.*Wrong medium type'
-  exits 1 libsearch grep 512 0 x d/log
-  matches "$said" 'flags 0x200'
+  exits 1 libsearch grep 1024 0 x d/log
+  matches "$said" 'flags 0x400'
 }
 
 # bats test_tags=quick

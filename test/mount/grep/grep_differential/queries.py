@@ -105,7 +105,7 @@ def path_words(rng, top, texts):
         chosen = rng.sample(texts, rng.choice([1, 1, 2, 3]))
         words = [text.name for text in chosen] + some(rng, 0.1, f"{top}/gone", f"{top}/sub")
         return words + some(rng, 0.05, "-dskip"), chosen
-    words = [rng.choice(["-r", "--directories=recurse"]), rng.choice([top, f"./{top}/"])]
+    words = [rng.choice(["-r", "--directories=recurse", "-R"]), rng.choice([top, f"./{top}/"])]
     words += some(rng, 0.4, f"{top}/sub", f"{top}/sub/deep", texts[0].name, texts[2].name)
     for _ in range(rng.randrange(4)):
         words.append(rng.choice(["--include=", "--exclude="]) + rng.choice(GLOBS))

@@ -11,6 +11,13 @@ GNU_BUFFER = 32768
 ASCII = ["a", "b", "c", "ab", "abc", "A", "B", "foo", "Foo", "_", "1", "42", " ", " ", ".", "-"]
 WIDE = ["é", "É", "ß", "日本", "語", "ログ", "　", "😀"]
 BROKEN = [b"\xff", b"\xc3", b"\xe6\x97", b"\x80", b"\xc0\xaf"]
+SYMLINKS = [
+    ("link.txt", "a.log"),
+    ("sub/over", "../other"),
+    ("sub/deep/up", ".."),
+    ("other/dangling.log", "gone"),
+    ("self", "self"),
+]
 
 
 @dataclass
@@ -79,4 +86,7 @@ def make_text(rng, name):
 
 def make_tree(rng, top):
     names = ["a.log", "b.txt", "sub/c.log", "sub/é 'q'.txt", "sub/deep/d", "other/e.log"]
-    return [make_text(rng, f"{top}/{name}") for name in names]
+    texts = [make_text(rng, f"{top}/{name}") for name in names]
+    for name, target in rng.sample(SYMLINKS, rng.randrange(len(SYMLINKS))):
+        os.symlink(target, f"{top}/{name}")
+    return texts
