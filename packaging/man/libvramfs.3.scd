@@ -125,12 +125,14 @@ int64_t *vramfs_grep*(const char \*_pattern_, unsigned _flags_, const char \*con
 	*VRAMFS_RECURSIVE*, *VRAMFS_EXTENDED*, *VRAMFS_FIXED*, *VRAMFS_IGNORE_CASE*,
 	*VRAMFS_INVERT*, *VRAMFS_WORDS* and *VRAMFS_WHOLE_LINES*. The locale is C
 	unless there is *VRAMFS_UTF8*. With *VRAMFS_COUNT* there is one result for each
-	file, whose _number_ is its count.
+	file, whose _number_ is its count. *VRAMFS_FOLLOW* is grep's -R: it implies
+	*VRAMFS_RECURSIVE*, and follows symlinks as *vramctl*(1) describes.
 
 int64_t *vramfs_hash*(const char \*_algorithm_, unsigned _flags_, const char \*const \*_paths_, size_t _count_, int (\*_hashed_)(const char \*_path_, const char \*_digest_, void \*), void \*_context_)
 	Calls _hashed_ with each file's digest in hex, and returns the number of files.
 	_algorithm_ is one of
-	those of *vramctl*(1), or NULL for xxh3. The only flag is *VRAMFS_RECURSIVE*.
+	those of *vramctl*(1), or NULL for xxh3. The only flags are *VRAMFS_RECURSIVE* and
+	*VRAMFS_FOLLOW*.
 
 # SEE ALSO
 

@@ -38,7 +38,7 @@ ones may be abbreviated. Every command takes these two:
 ## grep [OPTION]... PATTERN PATH...
 
 Print the lines that match a pattern, as GNU *grep*(1) does. Standard input
-cannot be searched, and GNU grep's -P, -R and -T are refused. As in GNU grep,
+cannot be searched, and GNU grep's -P and -T are refused. As in GNU grep,
 the option -y means -i, -I skips binary files, and -NUM means -C NUM.
 
 *-G*, *--basic-regexp*
@@ -120,7 +120,11 @@ the option -y means -i, -I skips binary files, and -NUM means -C NUM.
 	Use these colours instead of those in GREP_COLORS, which has the same syntax.
 
 *-r*, *--recursive*
-	Search all files under each directory.
+	Search all files under each directory. Symlinks there are skipped.
+
+*-R*, *--dereference-recursive*
+	As *-r*, but follow all symlinks; see *FOLLOWING SYMLINKS*. A device, FIFO or socket
+	under a directory is then an error, unless you give *-D* skip.
 
 *-d*, *--directories*=_ACTION_
 	What to do with a directory: *read*, *recurse* or *skip*.
@@ -144,7 +148,7 @@ the option -y means -i, -I skips binary files, and -NUM means -C NUM.
 *-a*, *--text*
 	Treat binary files as text.
 
-## hash [-a ALGO] [-r | -c] PATH...
+## hash [-a ALGO] [-r | -R | -c] PATH...
 
 Print the digest of each file, or check lists of digests, as *sha256sum*(1)
 does. Its options -b, -t, -w and -z are not offered.
@@ -158,7 +162,11 @@ because *xxhsum*(1) 0.8.1 reads none.
 	*sha1*, *md5*, *fnv1a64*, *sha512*, *xxh64* or *xxh32*.
 
 *-r*, *--recursive*
-	Hash all regular files under each directory. This is ignored with *-c*.
+	Hash all regular files under each directory. Symlinks there are skipped, and a
+	warning on standard error counts them. This is ignored with *-c*.
+
+*-R*, *--dereference-recursive*
+	As *-r*, but follow all symlinks; see *FOLLOWING SYMLINKS*.
 
 *--tag*
 	Print lines of the form ALGO (PATH) = DIGEST. This is the default for *xxh3*,
@@ -209,14 +217,14 @@ Any other byte is an error, including a space and the characters of URL-safe Bas
 There is then no output file, and the message gives the offset of the first bad byte,
 counted from 0. For truncated text, that offset is the file's size.
 
-## archive [--format FORMAT] OUT PATH...
+## archive [-h] [--format FORMAT] OUT PATH...
 
 Write files and directory trees to the archive _OUT_. Its ending, in any letter case,
 chooses the format: .zip, .tar, .tar.gz, .tgz, .tar.lz4, .tar.zst or .tzst.
 
 Members are named as *tar*(1) names them: as typed, without a leading / or anything up
-to a "..". A name that several paths lead to is stored once. Symlinks are not followed,
-and owners are stored as numbers.
+to a "..". A name that several paths lead to is stored once. Symlinks are not followed
+without *-h*, and owners are stored as numbers.
 
 A file that you cannot read is reported and left out, and the exit status is 1. If
 nothing is left, or the device has lost a part of a file, no archive is written.
@@ -225,6 +233,11 @@ message, and the exit status stays 0.
 
 *--format*=_FORMAT_
 	Write a *zip*, *tar*, *tar.gz*, *tar.lz4* or *tar.zst*, whatever the ending.
+
+*-h*, *--dereference*
+	Store the file or directory that each symlink names, under the symlink's name; see
+	*FOLLOWING SYMLINKS*. A tar holds a file that several names lead to once, and the later
+	names as hard links. A zip holds a full copy for each name.
 
 ## extract ARCHIVE [-C DIR]
 
@@ -336,6 +349,26 @@ With *vramctl*, the output may lie outside the volume. A pipe, a device, /dev/fd
 for standard output are written as the job goes, so they may receive a part of the
 output before an error.
 
+# FOLLOWING SYMLINKS
+
+With *grep -R*, *hash -R* and *archive -h*, a symlink stands for the file or directory
+that it names. You need search permission for every directory on the way. The
+setting fs.protected_symlinks and the mount option nosymfollow are not consulted.
+
+A target must stay on the same mount, and inside the folder if that is a bind mount of
+one. An absolute target is followed if it starts with the path of the mount point, as
+*realpath*(1) prints it for you. Command files and background jobs follow only
+relative targets, because the daemon does not know where you see the mount.
+
+A symlink that dangles, leads out of the mount or is the 41st on the way is reported,
+and the command fails after it has done the other files. *grep* cannot tell whether a
+target outside the mount is a directory, so it leaves such a symlink out only if its
+globs exclude the name both as a file and as a directory.
+
+A directory that is reached from inside itself is not entered again. *grep* and *hash*
+warn of a "recursive directory loop", which does not change the exit status. *archive*
+reports it as an error, because the archive lacks that name.
+
 # LISTS OF DIGESTS
 
 *hash -c* prints the verdicts, warnings and exit status of *sha256sum -c*. Relative
@@ -434,12 +467,13 @@ otherwise. Each command adds its own keys:
 	*-o* or *--color*=always, *matches* gives the *start* and *end* of each match, in
 	bytes from the start of the line.
 
-	*warnings* lists any warnings about the patterns.
+	*warnings* lists any warnings about the patterns, and any directory loops.
 
 *hash*
 	*algorithm*, except with *-c*, and *files*. Each file has its *name*, and either
 	*error* or *size*, *digest* and its own *ran_on*. The document's *ran_on* is *host*
-	only if that of every file is.
+	only if that of every file is. *warnings* is there if symlinks were skipped, or
+	directory loops found.
 
 	With *-c*, each file also has *algorithm*, *expected* and *ok*. If several algorithms
 	were tried, these describe the last. *--quiet* and *--status* omit the same files as
