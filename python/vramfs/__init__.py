@@ -5,6 +5,7 @@ from ._header import HeaderError
 from ._jobs import Match, grep, hash
 from ._library import LibraryError, library_version
 from ._load import load_safetensors
+from ._open import TensorSlice, safe_open
 from ._save import save_safetensors
 from ._transfers import Transfer, last_transfer
 
@@ -15,6 +16,7 @@ __all__ = [
     "HostBuffer",
     "LibraryError",
     "Match",
+    "TensorSlice",
     "Transfer",
     "grep",
     "hash",
@@ -22,5 +24,6 @@ __all__ = [
     "library_version",
     "load_safetensors",
     "read",
+    "safe_open",
     "save_safetensors",
 ]

@@ -103,14 +103,17 @@ def read(
 
 @overload
 def read(
-    path: _files.AnyPath, device: str | torch.device, offset: int = ..., length: int | None = ...
+    path: _files.AnyPath,
+    device: str | int | torch.device,
+    offset: int = ...,
+    length: int | None = ...,
 ) -> Buffer:
     """Host or GPU memory."""
 
 
 def read(
     path: _files.AnyPath,
-    device: str | torch.device = "cpu",
+    device: str | int | torch.device = "cpu",
     offset: int = 0,
     length: int | None = None,
 ) -> Buffer:
@@ -122,4 +125,6 @@ def read(
         size = file.size - start
         if length is not None:
             size = min(size, _count("length", length))
-        return _wrap(*_transfers.read_new(file, size, cuda, Ranges([Range(start, 0, size)])))
+        with _transfers.new_memory(size, cuda) as memory:
+            count = _transfers.read(file, memory, Ranges([Range(start, 0, size)]))
+    return _wrap(memory, count)

@@ -6,7 +6,7 @@ import contextlib
 import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Union
 
 AnyPath = Union[str, bytes, "os.PathLike[str]", "os.PathLike[bytes]"]
@@ -18,6 +18,10 @@ class File(NamedTuple):
     fd: int
     name: str  # as the caller gave it, for messages
     size: int  # when it was opened
+
+
+def listed(paths: AnyPath | Iterable[AnyPath]) -> list[AnyPath]:
+    return [paths] if isinstance(paths, (str, bytes, os.PathLike)) else list(paths)
 
 
 def _require_regular(mode: int, name: str) -> None:
@@ -75,11 +79,16 @@ def _creating(name: str, mode: int) -> Iterator[int]:
 
 @contextlib.contextmanager
 def replacing(path: AnyPath) -> Iterator[File]:
-    """A new file that takes the name if the block succeeds, and is removed if it fails."""
+    """A new file that takes the name if the block succeeds, and is removed if it fails.
+
+    A symbolic link is replaced, and not followed: in a Hugging Face cache it leads to a blob that
+    is named by its digest, and that other snapshots share.
+    """
     name = os.fsdecode(path)
     mode = _permissions(name)
-    target = os.path.realpath(name)
-    temporary = os.path.join(os.path.dirname(target), f".vramfs-{os.urandom(8).hex()}.tmp")
+    folder = os.path.realpath(os.path.dirname(name))
+    target = os.path.join(folder, os.path.basename(name))
+    temporary = os.path.join(folder, f".vramfs-{os.urandom(8).hex()}.tmp")
     try:
         with _creating(temporary, 0o666 if mode is None else mode) as fd:
             if mode is not None:

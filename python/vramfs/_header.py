@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import json
 import os
+import re
 import reprlib
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -16,15 +17,24 @@ METADATA = "__metadata__"
 _PREFIX = 8
 _LONGEST = 100_000_000  # the safetensors package takes no more
 _LIMIT = 1 << 63  # torch counts in int64
-_LFS_POINTER = b"version https://git-lfs"
+
+# How the files start that are mistaken for safetensors. As a header's length, each is too long.
+_OTHER_FORMATS = {
+    rb"version https://git-lfs": "a Git LFS pointer: fetch the file itself with 'git lfs pull'",
+    rb"GGUF": "a GGUF file, not safetensors: start llama.cpp or its like with 'vramctl run'",
+    rb"PK\x03\x04": "a PyTorch .pt or .bin file (or another zip), not safetensors: "
+    "use torch.load(mmap=True) under 'vramctl run'",
+    rb"\x80[\x02-\x05]": "a PyTorch .pt or .bin file (or another pickle), not safetensors: "
+    "save it again with torch.save, then use torch.load(mmap=True) under 'vramctl run'",
+}
 
 _quoter = reprlib.Repr()
 _quoter.maxstring = 200
-_quote = _quoter.repr
+quote = _quoter.repr
 
 
 class HeaderError(ValueError):
-    """A file is not valid safetensors, or holds a tensor that this torch cannot represent."""
+    """The files are not one valid safetensors model, or this torch cannot represent a tensor."""
 
 
 class _Fault(Exception):
@@ -37,6 +47,12 @@ class Entry(NamedTuple):
     shape: list[int]
     begin: int  # from the end of the header
     end: int
+
+
+class Header(NamedTuple):
+    entries: list[Entry]  # which cover the rest of the file exactly
+    start: int  # of that rest
+    metadata: dict[str, str] | None
 
 
 def _read_exactly(fd: int, length: int, offset: int) -> bytes:
@@ -54,8 +70,10 @@ def _read_text(file: File) -> bytes:
         raise _Fault(f"it is truncated: {file.size} bytes cannot hold the header's length")
     length = int.from_bytes(_read_exactly(file.fd, _PREFIX, 0), "little")
     if length > _LONGEST:
-        if os.pread(file.fd, len(_LFS_POINTER), 0) == _LFS_POINTER:
-            raise _Fault("it is a Git LFS pointer: fetch the file itself with 'git lfs pull'")
+        head = os.pread(file.fd, 64, 0)
+        for pattern, description in _OTHER_FORMATS.items():
+            if re.match(pattern, head):
+                raise _Fault(f"it is {description}")
         raise _Fault(f"it is not safetensors: a header of {length} bytes is over {_LONGEST}")
     if length > file.size - _PREFIX:
         raise _Fault(f"it is truncated: {file.size - _PREFIX} of {length} header bytes are there")
@@ -66,7 +84,7 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = {}
     for key, value in pairs:
         if key in members:
-            raise _Fault(f"the header has the key {_quote(key)} twice")
+            raise _Fault(f"the header has the key {quote(key)} twice")
         members[key] = value
     return members
 
@@ -97,7 +115,7 @@ def _counts(fields: dict[str, Any], key: str) -> list[int]:
     value = fields[key]
     # isinstance() would take true and false for integers.
     if type(value) is not list or not all(type(n) is int and 0 <= n < _LIMIT for n in value):
-        raise _Fault(f"{key} must be a list of integers from 0 to 2^63 - 1, not {_quote(value)}")
+        raise _Fault(f"{key} must be a list of integers from 0 to 2^63 - 1, not {quote(value)}")
     return value
 
 
@@ -107,7 +125,7 @@ def _elements(shape: list[int]) -> int:
     for extent in shape:
         product *= extent or 1
         if product >= _LIMIT:
-            raise _Fault(f"the shape {_quote(shape)} is too large")
+            raise _Fault(f"the shape {quote(shape)} is too large")
     return product if all(shape) else 0
 
 
@@ -117,30 +135,34 @@ def _entry(name: str, fields: object) -> Entry:
     dtype, shape = fields["dtype"], _counts(fields, "shape")
     offsets = _counts(fields, "data_offsets")
     if not isinstance(dtype, str) or dtype not in DTYPES:
-        raise _Fault(f"the dtype {_quote(dtype)} is unknown")
+        raise _Fault(f"the dtype {quote(dtype)} is unknown")
     if len(offsets) != 2 or offsets[0] > offsets[1]:
-        raise _Fault(f"data_offsets must be a start and an end, not {_quote(offsets)}")
+        raise _Fault(f"data_offsets must be a start and an end, not {quote(offsets)}")
     size, odd_bits = divmod(_elements(shape) * DTYPES[dtype].bits, 8)
     if odd_bits:
-        raise _Fault(f"{dtype} of shape {_quote(shape)} is no whole number of bytes")
+        raise _Fault(f"{dtype} of shape {quote(shape)} is no whole number of bytes")
     if size != offsets[1] - offsets[0]:
         raise _Fault(
-            f"{dtype} of shape {_quote(shape)} takes {size} bytes, "
+            f"{dtype} of shape {quote(shape)} takes {size} bytes, "
             f"but data_offsets span {offsets[1] - offsets[0]}"
         )
     return Entry(name, dtype, shape, offsets[0], offsets[1])
 
 
-def _entries(document: dict[str, Any]) -> list[Entry]:
-    metadata = document.pop(METADATA, None)
+def _take_metadata(document: dict[str, Any]) -> dict[str, str] | None:
+    metadata: dict[str, str] | None = document.pop(METADATA, None)
     if metadata is not None and not is_metadata(metadata):
         raise _Fault(f"{METADATA} must map strings to strings")
+    return metadata
+
+
+def _entries(document: dict[str, Any]) -> list[Entry]:
     entries = []
     for name, fields in document.items():
         try:
             entries.append(_entry(name, fields))
         except _Fault as fault:
-            raise _Fault(f"tensor {_quote(name)}: {fault}") from None
+            raise _Fault(f"tensor {quote(name)}: {fault}") from None
     return entries
 
 
@@ -152,9 +174,9 @@ def _check_coverage(entries: list[Entry], size: int) -> None:
     end, previous = 0, ""
     for entry in in_file_order(entries):
         if entry.begin < end:
-            raise _Fault(f"tensors {_quote(previous)} and {_quote(entry.name)} overlap")
+            raise _Fault(f"tensors {quote(previous)} and {quote(entry.name)} overlap")
         if entry.begin > end:
-            raise _Fault(f"a gap of {entry.begin - end} bytes precedes tensor {_quote(entry.name)}")
+            raise _Fault(f"a gap of {entry.begin - end} bytes precedes tensor {quote(entry.name)}")
         end, previous = entry.end, entry.name
     if end > size:
         raise _Fault(f"it is truncated: {size} of {end} bytes of tensors are there")
@@ -162,16 +184,17 @@ def _check_coverage(entries: list[Entry], size: int) -> None:
         raise _Fault(f"{size - end} bytes follow the last tensor")
 
 
-def read(file: File) -> tuple[list[Entry], int]:
-    """The tensors, which cover the rest of the file exactly, and where that rest starts."""
+def read(file: File) -> Header:
     try:
         text = _read_text(file)
-        entries = _entries(_parse(text))
+        document = _parse(text)
+        metadata = _take_metadata(document)
+        entries = _entries(document)
         start = _PREFIX + len(text)
         _check_coverage(entries, file.size - start)
     except _Fault as fault:
         raise HeaderError(f"{file.name}: {fault}") from None
-    return entries, start
+    return Header(entries, start, metadata)
 
 
 def encode(entries: Iterable[Entry], metadata: Mapping[str, str] | None) -> bytes:

@@ -34,6 +34,7 @@ _SIGNATURES: dict[str, list[Any]] = {
     "vramfs_version": [c_char_p],
     "vramfs_error": [c_char_p],
     "vramfs_alloc_host": [c_int, c_size_t, POINTER(c_void_p)],
+    "vramfs_wrap_host": [c_int, c_void_p, c_size_t, POINTER(c_void_p)],
     "vramfs_alloc_cuda": [c_int, c_int, c_size_t, POINTER(c_void_p)],
     "vramfs_memory_address": [c_void_p, c_void_p],
     "vramfs_memory_detach": [None, c_void_p],

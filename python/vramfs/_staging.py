@@ -55,8 +55,8 @@ class _Stage:
         self._ranges, self._used = [], 0
 
 
-def _staging_memory(total: int, cuda: int | None) -> Memory:
-    """On the host if the GPU is full, or is not NVIDIA's: a slower checkpoint beats none."""
+def allocate(total: int, cuda: int | None) -> Memory:
+    """A staging buffer. It is on the host if the GPU is full, or is not NVIDIA's."""
     if cuda is not None:
         with contextlib.suppress(OSError):
             return Memory(min(total, CUDA_BYTES), cuda)
@@ -65,7 +65,7 @@ def _staging_memory(total: int, cuda: int | None) -> Memory:
 
 def _write_from(file: File, cuda: int | None, placed: list[tuple[int, torch.Tensor]]) -> None:
     total = sum(tensor.numel() * tensor.element_size() for _, tensor in placed)
-    memory = _staging_memory(total, cuda)
+    memory = allocate(total, cuda)
     try:
         stage = _Stage(file, memory)
         for file_offset, tensor in placed:

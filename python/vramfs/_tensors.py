@@ -1,4 +1,4 @@
-"""torch tensors over the library's memory."""
+"""torch's dtypes for those of the format, and torch tensors over the library's memory."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import ctypes
 import torch
 
 from ._dtypes import DTYPES
+from ._header import Entry, HeaderError
 from ._memory import CudaSpan, Memory
 
 # Those of the format's dtypes that this torch has.
@@ -15,6 +16,22 @@ TORCH_DTYPES: dict[str, torch.dtype] = {
     for name, dtype in DTYPES.items()
     if dtype.torch_name and hasattr(torch, dtype.torch_name)
 }
+
+
+def torch_form(entry: Entry, filename: str) -> tuple[torch.dtype, list[int]]:
+    if entry.dtype not in TORCH_DTYPES:
+        raise HeaderError(
+            f"{filename}: tensor {entry.name!r}: torch {torch.__version__} has no {entry.dtype}"
+        )
+    shape, packed = entry.shape, DTYPES[entry.dtype].packed
+    if packed > 1:
+        if shape[-1] % packed:
+            raise HeaderError(
+                f"{filename}: tensor {entry.name!r}: torch needs the last extent of "
+                f"{entry.dtype} to be a multiple of {packed}, not {shape[-1]}"
+            )
+        shape = [*shape[:-1], shape[-1] // packed]
+    return TORCH_DTYPES[entry.dtype], shape
 
 
 class Slicer:

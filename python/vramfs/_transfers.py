@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import array
+import contextlib
 import itertools
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ._files import File
+from ._header import HeaderError
 from ._library import check, library
-from ._memory import Memory
+from ._memory import Memory, PrivateMemory
 
 # As enum vramfs_path numbers them, which is also from the fastest to the slowest.
 _PATHS = "none", "device", "shared", "copy"
@@ -68,19 +70,25 @@ def read(file: File, memory: Memory, ranges: Ranges) -> int:
     return count
 
 
+def read_tensors(file: File, memory: Memory, ranges: Sequence[Range]) -> None:
+    """Reads ranges that the file's header has promised."""
+    if read(file, memory, Ranges(ranges)) != sum(part.length for part in ranges):
+        raise HeaderError(f"{file.name}: it shrank while it was being read")
+
+
 def write(file: File, memory: Memory, ranges: Ranges) -> None:
     check(library().vramfs_write(file.fd, memory.handle, ranges.address, ranges.count), file.name)
     _note_path()
 
 
-def read_new(file: File, size: int, cuda: int | None, ranges: Ranges) -> tuple[Memory, int]:
-    """New memory that no volume has registered, and how many bytes were read into it."""
-    memory = Memory(size, cuda)
+@contextlib.contextmanager
+def new_memory(size: int, cuda: int | None) -> Iterator[Memory]:
+    """Memory for the block to fill. Afterwards no volume has it registered."""
+    memory = PrivateMemory(size) if cuda is None else Memory(size, cuda)
     try:
-        count = read(file, memory, ranges)
+        yield memory
     except BaseException:
         # The traceback would keep it for as long as the exception is handled.
         memory.free()
         raise
     memory.detach()
-    return memory, count

@@ -22,6 +22,7 @@ from support import (
     link_bytes,
     noise,
     run_python,
+    shared_mappings,
 )
 from vramfs import _dlpack
 from vramfs._memory import Memory
@@ -104,14 +105,15 @@ class Reading(Case):
             self.assertEqual((caught.exception.errno, caught.exception.filename), (number, name))
 
     def test_bad_arguments(self):
-        for device in "gpu", "cuda:", "cuda:-1", "cuda:4294967296", 0, None:
+        for device in "gpu", "cuda:", "cuda:-1", "cuda:4294967296", -1, True, 0.0, "0", None:
             self.assertRaisesRegex(ValueError, "device must be", vramfs.read, "data", device)
         self.assertRaisesRegex(ValueError, "offset", vramfs.read, "data", offset=-1)
         self.assertRaisesRegex(ValueError, "length", vramfs.read, "data", length=-1)
         self.assertRaises(TypeError, vramfs.read, "data", length=1.5)
-        with self.assertRaises(OSError) as caught:
-            vramfs.read("data", "cuda:999")
-        self.assertEqual(caught.exception.errno, errno.ENODEV)
+        for device in "cuda:999", 999, numpy.int64(999):
+            with self.assertRaises(OSError) as caught:
+                vramfs.read("data", device)
+            self.assertEqual(caught.exception.errno, errno.ENODEV)
 
     def test_host_buffers_are_bytes_like(self):
         buffer = vramfs.read("data")
@@ -127,6 +129,52 @@ class Reading(Case):
         buffer[:2] = b"hi"
         self.assertEqual(view[:2], b"hi")
         self.assert_bytes(Path("data").read_bytes(), DATA)
+
+
+class HostMemory(Case):
+    def test_it_asks_for_huge_pages_and_keeps_no_shared_memory(self):
+        before = shared_mappings()
+        buffer = vramfs.read("data")
+        self.assertEqual((ctypes.addressof(buffer) % (2 * MIB), shared_mappings()), (0, before))
+        if os.path.isdir("/sys/kernel/mm/transparent_hugepage"):
+            maps = Path("/proc/self/smaps").read_text()
+            mapping = maps.partition(f"\n{ctypes.addressof(buffer):x}-")[2]
+            self.assertIn("hg", mapping.partition("VmFlags:")[2].splitlines()[0].split())
+
+    def test_more_than_the_staging_buffer_holds(self):
+        self.addCleanup(os.unlink, "large")
+        with open("large", "wb") as file:
+            for offset in 0, 31 * MIB, 63 * MIB:
+                file.seek(offset)
+                file.write(DATA)
+        buffer = vramfs.read("large")
+        self.assert_path("shared")
+        self.assert_bytes(bytes(buffer), Path("large").read_bytes())
+
+    def test_a_forked_child_has_its_own_copy(self):
+        done = run_python(
+            "import os, vramfs\n"
+            "buffer = vramfs.read('data')\n"
+            "if os.fork():\n"
+            "    os.wait()\n"
+            "print(bytes(buffer[:4]).hex())\n"
+            "buffer[:4] = b'mine'\n"
+        )
+        self.assertEqual((done.stdout.split(), done.stderr), ([DATA[:4].hex()] * 2, ""))
+
+    def test_absurd_sizes(self):
+        Path("holes").touch()
+        os.truncate("holes", 1 << 44)
+        with self.assertRaisesRegex(OSError, f"cannot allocate {1 << 44} bytes") as caught:
+            vramfs.read("holes")
+        self.assertEqual(caught.exception.errno, errno.ENOMEM)
+        done = run_python(
+            "import resource, vramfs\n"
+            "vramfs.library_version()\n"
+            "resource.setrlimit(resource.RLIMIT_AS, (1 << 28, 1 << 28))\n"
+            "vramfs.read('holes', length=1 << 28)\n"
+        )
+        self.assertIn(f"OSError: [Errno {errno.ENOMEM}] cannot allocate {1 << 28}", done.stderr)
 
 
 class Exporting(Case):

@@ -49,6 +49,10 @@ class Driver(Case):
         self.assertEqual((interface["shape"], interface["typestr"]), ((len(DATA) - 1,), "|u1"))
         self.assert_bytes(fetch(interface["data"][0], len(buffer)), DATA[1:])
 
+    def test_a_number_names_a_cuda_device(self):
+        self.assertEqual(vramfs.read("data", 0).device, "cuda:0")
+        self.assert_path("device")
+
     def test_a_hole_clears_its_bytes_and_no_others_at_the_far_end_of_an_allocation(self):
         size, span = device_bytes() // 8, 7 * MIB
         memory = Memory(size, 0)

@@ -1,6 +1,9 @@
 """Files that are not valid safetensors. None of this needs torch."""
 
+import io
+import pickle
 import re
+import zipfile
 from pathlib import Path
 
 import vramfs
@@ -20,7 +23,23 @@ def two(offsets, size):
     return safetensors_file(header, bytes(size))
 
 
+def zipped():
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr("model/data.pkl", pickle.dumps({}))
+    return content.getvalue()
+
+
+# The first pickle in a file of torch.save's older format.
+TORCH_MAGIC = 0x1950A86A20F9469CFC6C
+
 FAULTS = [
+    (b"GGUF\3\0\0\0" + bytes(16), "GGUF file, not safetensors: start llama.cpp"),
+    (zipped(), "PyTorch .pt or .bin file (or another zip)"),
+    *(
+        (pickle.dumps(TORCH_MAGIC, n), "PyTorch .pt or .bin file (or another pickle)")
+        for n in (2, 4)
+    ),
+    (safetensors_file(b"[]".ljust(0x280)), "not a JSON object"),  # it starts as a pickle does
     (b"\xff" * 64, "a header of 18446744073709551615 bytes is over"),
     (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n", "Git LFS pointer"),
     (safetensors_file(b""), "not JSON"),
@@ -63,10 +82,11 @@ FAULTS = [
 class Malformed(Case):
     def check(self, content, cause):
         Path("model").write_bytes(content)
-        with self.assertRaisesRegex(ValueError, f"^model: .*{re.escape(cause)}") as caught:
-            vramfs.load_safetensors("model", DEVICE)
-        self.assertIsInstance(caught.exception, vramfs.HeaderError)
-        self.assertLess(len(str(caught.exception)), 200)
+        for load in vramfs.load_safetensors, vramfs.safe_open:
+            with self.assertRaisesRegex(ValueError, f"^model: .*{re.escape(cause)}") as caught:
+                load("model", device=DEVICE)
+            self.assertIsInstance(caught.exception, vramfs.HeaderError)
+            self.assertLess(len(str(caught.exception)), 200)
 
     def test_each_fault_is_named(self):
         for content, cause in FAULTS:

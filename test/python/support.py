@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import json
+import mmap
 import os
 import random
 import subprocess
@@ -38,7 +39,10 @@ def is_mapped(address):
         mapped = ctypes.c_uint64()
         ask = ctypes.CDLL("libcuda.so.1").cuPointerGetAttribute
         return ask(ctypes.byref(mapped), 13, ctypes.c_uint64(address)) == 0 and mapped.value != 0
-    return any(start <= address < end for start, end in shared_mappings())
+    # A later mapping might take the address, but would not have that page in memory yet.
+    page, resident = ctypes.c_void_p(address - address % mmap.PAGESIZE), ctypes.c_ubyte()
+    status = ctypes.CDLL(None).mincore(page, ctypes.c_size_t(1), ctypes.byref(resident))
+    return status == 0 and resident.value & 1 == 1
 
 
 def shared_mappings():

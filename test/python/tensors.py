@@ -112,6 +112,26 @@ class Loading(TensorCase):
         cause = "multiple of 2, not 1" if "F4" in DTYPES else "has no F4"
         self.assertRaisesRegex(vramfs.HeaderError, cause, vramfs.load_safetensors, "model", DEVICE)
 
+    def test_what_torch_saves_is_named(self):
+        for zipped in True, False:
+            torch.save({"a": torch.ones(1)}, "model", _use_new_zipfile_serialization=zipped)
+            with self.assertRaisesRegex(vramfs.HeaderError, "a PyTorch .*'vramctl run'$"):
+                vramfs.load_safetensors("model", DEVICE)
+
+    def test_host_tensors_can_be_shared_with_a_child(self):
+        vramfs.save_safetensors({"private": torch.ones(1), "shared": torch.ones(1)}, "model")
+        done = run_python(
+            "import os, vramfs\n"
+            "found = vramfs.load_safetensors('model')\n"
+            "found['shared'].share_memory_()\n"
+            "if not os.fork():\n"
+            "    found['private'][0] = found['shared'][0] = 2\n"
+            "    os._exit(0)\n"
+            "os.wait()\n"
+            "print(found['private'].item(), found['shared'].item())\n"
+        )
+        self.assertEqual(done.stdout, "1.0 2.0\n", done.stderr)
+
     def test_a_file_that_shrinks_after_its_header_is_read(self):
         vramfs.save_safetensors({"a": torch.ones(1000)}, "model")
         read = _transfers.read
@@ -228,14 +248,27 @@ class Saving(TensorCase):
         self.assert_same(vramfs.load_safetensors(WORK / "model", DEVICE), every_dtype())
         self.assert_path("copy")
 
-    def test_replacing_keeps_the_mode_and_a_link(self):
+    def test_replacing_keeps_the_mode(self):
         vramfs.save_safetensors({}, "target")
         self.assertEqual(stat.S_IMODE(os.stat("target").st_mode), 0o644)
         os.chmod("target", 0o660)
-        os.symlink("target", "link")
-        vramfs.save_safetensors({"a": torch.ones(1)}, "link")
+        vramfs.save_safetensors({"a": torch.ones(1)}, "target")
         self.assertEqual(stat.S_IMODE(os.stat("target").st_mode), 0o660)
         self.assertEqual(list(parse("target")), ["a"])
+
+    def test_a_link_is_replaced_and_its_target_left_alone(self):
+        os.mkdir("snapshot")
+        os.symlink("snapshot", "latest")
+        (WORK / "blob").write_bytes(b"cached")
+        os.chmod(WORK / "blob", 0o600)
+        for name, target, mode in ("link", WORK / "blob", 0o600), ("broken", "absent", 0o644):
+            os.symlink(target, f"snapshot/{name}")
+            vramfs.save_safetensors({"a": torch.ones(1)}, f"latest/{name}")
+            self.assert_path("shared")
+            self.assertEqual(os.lstat(f"snapshot/{name}").st_mode, stat.S_IFREG | mode)
+            self.assertEqual(list(parse(f"snapshot/{name}")), ["a"])
+        self.assertEqual((WORK / "blob").read_bytes(), b"cached")
+        self.assertEqual(sorted(os.listdir("snapshot")), ["broken", "link"])
 
     def test_a_full_volume_loses_nothing_and_leaves_nothing(self):
         vramfs.save_safetensors(every_dtype(), "model")

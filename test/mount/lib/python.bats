@@ -74,6 +74,12 @@ passes() {
   passes "$python" "${modules[@]}"
 }
 
+@test "python: folders, indexes and lists are loaded, and safe_open reads tensors and slices" {
+  python=$(python_with numpy torch)
+  mount_volume
+  passes "$python" models opening
+}
+
 @test "python: grep and hash" {
   python=$(python_with json)
   mount_volume
