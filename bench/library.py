@@ -1,4 +1,4 @@
-"""libvramfs and its Python package: into GPU memory, and through shared host memory."""
+"""libvramfs and its Python package: into GPU memory, and into host memory."""
 
 import contextlib
 import ctypes
@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 import vramfs
 from vramfs import _files, _transfers
+from vramfs._library import library
 from vramfs._memory import CudaSpan, Memory
 from vramfs._transfers import Range, Ranges
 
@@ -157,7 +158,8 @@ class Model:
         bits = self.torch.int16  # as floats, NaNs would differ
         for name, wanted in self.tensors.items():
             _require(found[name].dtype == wanted.dtype, who)
-            _require(self.torch.equal(found[name].view(bits), wanted.view(bits)), who)
+            beside = found[name].to(wanted.device)
+            _require(self.torch.equal(beside.view(bits), wanted.view(bits)), who)
 
     def copy_to(self, path: Path) -> None:
         """To tmpfs, through a mapping: write() would let only one thread in at a time."""
@@ -179,21 +181,63 @@ class Model:
             ctypes.memmove(address + i * len(pinned), pinned.data_ptr(), len(pinned))
 
 
-def _registered(model: Model, repeat: int, speed: Row, link: Row) -> None:
-    torch, size = model.torch, model.size
-    with _files.reading(model.path) as file, _allocated(size, model.data.device.index) as memory:
-        found = torch.as_tensor(CudaSpan(memory, 0, size), device=model.data.device)
-        whole = Ranges([Range(model.header_size, 0, size)])
+class _TorchMemory(Memory):
+    """The bytes of a CUDA tensor, which the library cannot export and so must stage."""
+
+    def __init__(self, tensor: Any) -> None:
+        self.tensor = tensor
+        super().__init__(tensor.numel(), tensor.device.index)
+
+    def _allocate(self, size: int) -> int:
+        span = ctypes.c_void_p(self.tensor.data_ptr()), ctypes.c_size_t(size)
+        return int(library().vramfs_wrap_cuda(self.cuda, *span, -1, ctypes.byref(self.handle)))
+
+
+def _reads(model: Model, memory: Memory, found: Any, repeat: int, speed: Row) -> list[int]:
+    """`found` is a tensor over the memory. Returns the bytes on the link during each read."""
+    torch, traffic = model.torch, []
+    with _files.reading(model.path) as file:
+        whole = Ranges([Range(model.header_size, 0, model.size)])
+        torch.cuda.synchronize()
         _transfers.read(file, memory, whole)  # which registers it
         for _ in range(repeat):
             found.zero_()
             torch.cuda.synchronize()
             before = _link_bytes(model.volume)
             seconds, _ = _timed("device", _transfers.read, file, memory, whole)
-            speed.add("vramfs", size / seconds / 1e9)
-            link.add("vramfs", (_link_bytes(model.volume) - before) / MIB)
+            speed.add("vramfs", model.size / seconds / 1e9)
+            traffic.append(_link_bytes(model.volume) - before)
             pieces = zip(found.chunk(TENSORS), model.data.chunk(TENSORS))
             _require(all(torch.equal(*pair) for pair in pieces), "a read into GPU memory")
+    return traffic
+
+
+def _registered(model: Model, repeat: int, speed: Row, link: Row) -> None:
+    with _allocated(model.size, model.data.device.index) as memory:
+        found = model.torch.as_tensor(CudaSpan(memory, 0, model.size), device=model.data.device)
+        for traffic in _reads(model, memory, found, repeat, speed):
+            link.add("vramfs", traffic / MIB)
+
+
+def _staged(model: Model, repeat: int, speed: Row) -> None:
+    memory = _TorchMemory(model.torch.empty_like(model.data))
+    try:
+        _reads(model, memory, memory.tensor, repeat, speed)
+    finally:
+        memory.free()
+
+
+def _host_loads(model: Model, repeat: int, speed: Row, held: Row) -> None:
+    cuda = model.torch.cuda
+    for _ in range(repeat):
+        cuda.synchronize()
+        before = cuda.mem_get_info()[0]
+        seconds, found = _timed("shared", vramfs.load_safetensors, model.path, "cpu")
+        # This comes before the comparison, for which torch takes device memory.
+        held.add("vramfs", (before - cuda.mem_get_info()[0]) / MIB)
+        speed.add("vramfs", model.size / seconds / 1e9)
+        model.check(found, "load_safetensors to the host")
+        del found
 
 
 def _loads(model: Model, repeat: int, first: Row, later: Row) -> None:
@@ -239,22 +283,28 @@ def _gpu(settings: Settings, device_type: str) -> list[Row]:
     amount = f"{size / GIB:g} GiB"
     load_targets = Target(150, ceiling=True), Target(1 / 20, PEER, ceiling=True)
     link_target = Target(size / MIB / 1000, ceiling=True)
-    rows = speed, link, first, later, saving = [
+    held_target = Target(1, ceiling=True)
+    rows = speed, link, staged, first, later, host, held, saving = [
         Row("gpu-read", f"read {amount} into registered GPU memory", "GB/s", (Target(1000),)),
         Row("gpu-link", "traffic on the link meanwhile", "MiB", (link_target,)),
+        Row("gpu-read-torch", f"read {amount} into torch's own GPU memory", "GB/s"),
         Row("load-first", f"load_safetensors, {amount}, first time; the peer reads tmpfs", "ms"),
         Row("load", "the same, later times", "ms", load_targets),
+        Row("load-host", f"load_safetensors to the host, {amount}", "GB/s", (Target(8),)),
+        Row("load-host-held", "device memory held for it afterwards", "MiB", (held_target,)),
         Row("save", f"save_safetensors, {amount}, once", "ms"),
     ]
     obstacle = _obstacle(device_type)
     if obstacle:
-        print(f"\nTransfers to GPU memory are not measured: {obstacle}.")
+        print(f"\nTransfers to GPU memory, and loads, are not measured: {obstacle}.")
         return rows
     with system.vramfs(size + 64 * MIB, settings.options) as volume:
         model = Model(importlib.import_module("torch"), volume, size)
         saving.add("vramfs", model.save_seconds * 1e3)
         _loads(model, settings.repeat, first, later)
         _registered(model, settings.repeat, speed, link)
+        _staged(model, settings.repeat, staged)
+        _host_loads(model, settings.repeat, host, held)
         _peer_loads(model, settings, first, later)
     return rows
 
