@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
-from ._files import AnyPath
+from ._files import AnyPath, listed
 from ._library import Found, Hashed, check, library
 
 _Result = TypeVar("_Result")
@@ -16,6 +16,7 @@ _Result = TypeVar("_Result")
 _RECURSIVE, _EXTENDED, _FIXED, _IGNORE_CASE, _INVERT, _WORDS, _WHOLE_LINES, _UTF8 = (
     1 << bit for bit in range(8)
 )
+_FOLLOW = 1 << 9
 
 
 class Match(NamedTuple):
@@ -40,8 +41,8 @@ def _collect(
     prototype: Any,
     convert: Callable[..., _Result],
 ) -> list[_Result]:
-    listed = [paths] if isinstance(paths, (str, bytes, os.PathLike)) else list(paths)
-    names = (ctypes.c_char_p * len(listed))(*map(_c_string, listed))
+    encoded = [_c_string(path) for path in listed(paths)]
+    names = (ctypes.c_char_p * len(encoded))(*encoded)
     results: list[_Result] = []
     raised: list[BaseException] = []
 
@@ -87,6 +88,7 @@ def grep(
     paths: AnyPath | Iterable[AnyPath],
     *,
     recursive: bool = False,
+    follow_symlinks: bool = False,
     extended: bool = False,
     fixed: bool = False,
     ignore_case: bool = False,
@@ -97,6 +99,7 @@ def grep(
     """The lines that grep selects: as UTF-8 for a str pattern, and in the C locale for bytes."""
     chosen = {
         _RECURSIVE: recursive,
+        _FOLLOW: follow_symlinks,
         _EXTENDED: extended,
         _FIXED: fixed,
         _IGNORE_CASE: ignore_case,
@@ -111,8 +114,14 @@ def grep(
 
 
 def hash(
-    paths: AnyPath | Iterable[AnyPath], algorithm: str = "xxh3", *, recursive: bool = False
+    paths: AnyPath | Iterable[AnyPath],
+    algorithm: str = "xxh3",
+    *,
+    recursive: bool = False,
+    follow_symlinks: bool = False,
 ) -> dict[str, str]:
     """Each file's digest, in hexadecimal."""
-    subject, flags = _c_string(algorithm), _RECURSIVE if recursive else 0
-    return dict(_collect(library().vramfs_hash, subject, flags, paths, Hashed, _digest))
+    flags = (_RECURSIVE if recursive else 0) | (_FOLLOW if follow_symlinks else 0)
+    return dict(
+        _collect(library().vramfs_hash, _c_string(algorithm), flags, paths, Hashed, _digest)
+    )

@@ -51,6 +51,18 @@ class Jobs(Case):
         )
         self.assertRegex(vramfs.hash("tree/text")["tree/text"], "^[0-9a-f]{16}$")
 
+    def test_following_symlinks(self):
+        os.mkdir("snapshot")
+        os.symlink("../tree/text", "snapshot/link")
+        self.assertEqual(vramfs.grep("one", "snapshot", recursive=True), [])
+        self.assertEqual(vramfs.hash("snapshot", recursive=True), {})
+        for recursive in True, False:
+            options = {"recursive": recursive, "follow_symlinks": True}
+            found = vramfs.grep("one", "snapshot", **options)
+            self.assertEqual(found, [("snapshot/link", 1, 0, b"one")])
+            found = vramfs.hash("snapshot", "md5", **options)
+            self.assertEqual(found, {"snapshot/link": hashlib.md5(TEXT).hexdigest()})
+
     def test_ctrl_c_is_not_lost(self):
         Path("many").write_bytes(b"x\n" * 1_000_000)
         self.addCleanup(signal.signal, signal.SIGALRM, signal.getsignal(signal.SIGALRM))
