@@ -11,7 +11,7 @@
 #include "tools/hash/options_line.h"
 
 #define WARNING "warning: "
-#define MESSAGES_BYTES (128 * KIB) /* more than all warnings, which come first */
+#define MESSAGES_BYTES (128 * KIB) /* more than all warnings about patterns, which come first */
 
 struct search {
     /* Takes a record from the start of `text`. Returns its length, 0 if it is not whole yet, or a
@@ -89,6 +89,13 @@ static int listen_to(void *context, enum ctl_channel channel, const char *data, 
     return 0;
 }
 
+static bool is_warning(const char *text, size_t length)
+{
+    size_t tail = strlen(REQUEST_LOOP_WARNING);
+    return !strncmp(text, WARNING, strlen(WARNING)) ||
+           (length >= tail && !memcmp(text + length - tail, REQUEST_LOOP_WARNING, tail));
+}
+
 /*
  * Makes an error of the daemon's first message that is not a warning, without the operation's name.
  */
@@ -98,8 +105,9 @@ static int explain_failure(const struct search *search, struct error *error)
     const char *line = buf_string(&search->messages);
     for (; (line = strstr(line, ": ")); line += strcspn(line, "\n")) {
         line += strlen(": ");
-        if (strncmp(line, WARNING, strlen(WARNING)) != 0)
-            return error_set(error, status, "%.*s", (int)strcspn(line, "\n"), line);
+        size_t length = strcspn(line, "\n");
+        if (line[length] && !is_warning(line, length)) /* the last line may be cut short */
+            return error_set(error, status, "%.*s", (int)length, line);
     }
     return error_set(error, status, "the job failed: %s", strerror(-status));
 }
@@ -133,6 +141,7 @@ static const struct {
     {VRAMFS_RECURSIVE, "-r"},   {VRAMFS_EXTENDED, "-E"}, {VRAMFS_FIXED, "-F"},
     {VRAMFS_IGNORE_CASE, "-i"}, {VRAMFS_INVERT, "-v"},   {VRAMFS_WORDS, "-w"},
     {VRAMFS_WHOLE_LINES, "-x"}, {VRAMFS_COUNT, "-c"},    {VRAMFS_UTF8, "--locale=C.UTF-8"},
+    {VRAMFS_FOLLOW, "-R"},
 };
 
 /* Adds the flags and the paths to the command's words, runs it and frees it. */
@@ -177,5 +186,5 @@ int64_t vramfs_hash(const char *algorithm, unsigned flags, const char *const *pa
     struct search search = {take_digest, .hashed = hashed, .context = context};
     words_add(&command.message.words, "-a");
     words_add(&command.message.words, algorithm ? algorithm : "xxh3");
-    return run(&command, search, flags, VRAMFS_RECURSIVE, paths, count);
+    return run(&command, search, flags, VRAMFS_RECURSIVE | VRAMFS_FOLLOW, paths, count);
 }
