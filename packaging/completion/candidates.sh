@@ -35,7 +35,7 @@ _vramfs_candidates() {
       if (name ~ /^(DIR|MOUNT|MOUNTPOINT)$/)
         return answer("directories")
       # With -e or -f, the place of the PATTERN holds a path.
-      if (name ~ /^(FILE|PATH|IN|OUT|ARCHIVE|PATTERN)$/)
+      if (name ~ /^(FILE|PATH|IN|OUT|ARCHIVE|PATTERN|COMMAND|ARG(UMENT)?)$/)
         return answer("files")
       answer("words")
       gsub(/ \(default\)/, "", meaning)
