@@ -297,8 +297,8 @@ status is 127 if _COMMAND_ is not found, 126 if it cannot be executed, and 125 i
 itself fails.
 
 *run* adds a library to LD_PRELOAD, and the folder of a Python start-up hook to
-PYTHONPATH. Under that library, MAP_POPULATE and advice to read ahead have no effect on
-mappings of a volume's files.
+PYTHONPATH. Under that library, advice to read ahead has no effect on mappings of a
+volume's files. Nor has MAP_POPULATE, unless the mapping is private and writable.
 
 *--report*
 	When the command exits, print on standard error how many bytes stayed on the GPU,

@@ -48,8 +48,10 @@ EXPORT void *mmap(void *address, size_t length, int protection, int flags, int f
     errno = saved_errno;
     if (flags & MAP_FIXED)
         mappings_remove((uintptr_t)address, end_of(address, length));
-    void *mapped = CALL_NEXT(mmap, void *, address, length, protection,
-                             on_volume ? flags & ~MAP_POPULATE : flags, fd, offset);
+    /* Populating a private, writable mapping copies the file, whose later changes it then hides. */
+    if (on_volume && ((flags & MAP_SHARED) || !(protection & PROT_WRITE)))
+        flags &= ~MAP_POPULATE;
+    void *mapped = CALL_NEXT(mmap, void *, address, length, protection, flags, fd, offset);
     if (on_volume && mapped != MAP_FAILED)
         mappings_add((uintptr_t)mapped, end_of(mapped, length));
     return mapped;

@@ -16,8 +16,9 @@
 
 #define INTERVAL SECOND
 #define PRINTED_COLUMNS 80
-#define QUICK_ANSWER (100 * MILLISECOND) /* how long a wait for an answer may ignore the keyboard  \
-                                          */
+
+/* How long a wait for an answer may ignore the keyboard. */
+#define QUICK_ANSWER (100 * MILLISECOND)
 
 struct answer {
     struct sample sample;

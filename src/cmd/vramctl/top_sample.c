@@ -30,8 +30,8 @@ void sample_copy(struct sample *to, const struct sample *from)
     memcpy(to->lines, from->lines, from->length);
 }
 
-static PRINTF_LIKE(2, 0) const char *find(const struct sample *sample, const char *format,
-                                          va_list arguments)
+PRINTF_LIKE(2, 0)
+static const char *find(const struct sample *sample, const char *format, va_list arguments)
 {
     char key[64];
     vsnprintf(key, sizeof key, format, arguments);

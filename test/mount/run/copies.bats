@@ -107,6 +107,7 @@ load run
   mount_for_runs
   runcheck advice-followed
   under_run advice-ignored
+  same_result advice-snapshot
   cd "$WORK"
   under_run advice-followed
 }

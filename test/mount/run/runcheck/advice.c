@@ -55,7 +55,17 @@ static void check_ignored(void)
     check_requests(false);
 }
 
+static void check_snapshot(void)
+{
+    struct file file = make_file("f", MIB);
+    char *mapped = map(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_POPULATE, file.fd, 0);
+    char other = (char)~file.bytes[0];
+    EXPECT(pwrite(file.fd, &other, 1, 0) == 1);
+    EXPECT(!memcmp(mapped, file.bytes, MIB));
+}
+
 const struct test_case advice_cases[] = {
+    {"advice-snapshot", check_snapshot, .without_cuda = true},
     {"advice-followed", check_followed, .without_cuda = true},
     {"advice-ignored", check_ignored, .without_cuda = true},
     {0},
