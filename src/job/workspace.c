@@ -16,6 +16,7 @@
 #define PINNED_BYTES (TILES_BYTES + WORKSPACE_OUTPUT_BYTES)
 #define SCRATCH_BYTES (PINNED_BYTES + WORKSPACE_INPUT_BYTES)
 
+_Static_assert(WORKSPACE_COUNT > 1, "writers must leave one: see next_in_turn()");
 _Static_assert(WORKSPACE_TILES * sizeof(struct tile) <= TILES_BYTES, "the tiles must fit");
 _Static_assert(WORKSPACE_HALF_TILES * sizeof(struct tile) <= TILES_BYTES / 2, "also in a half");
 _Static_assert(DEVICE_SCRATCH_BYTES / WORKSPACE_COUNT >= SCRATCH_BYTES, "the workspaces must fit");
@@ -28,6 +29,7 @@ _Static_assert(DEVICE_SCRATCH_BYTES / WORKSPACE_COUNT >= SCRATCH_BYTES, "the wor
 
 struct waiter {
     struct waiter *next;
+    bool writes; /* its job writes to the volume */
 };
 
 /* The workspaces of one kind, for kernels or for streams, and the threads that wait for one. */
@@ -119,6 +121,22 @@ static struct waiter **link_to(struct workspace_group *group, const struct waite
 }
 
 /*
+ * Returns the waiter whose turn it is. A job that writes may wait for room while it holds its
+ * workspace, and the room may be held by a save or a job that needs a workspace to finish. So
+ * writers never get all of them.
+ */
+static const struct waiter *next_in_turn(const struct workspace_group *group)
+{
+    size_t left_by_writers = 0;
+    for (const struct workspace *workspace = group->first; workspace < group->end; workspace++)
+        left_by_writers += !(workspace->taken && workspace->taken_by_writer);
+    const struct waiter *waiter = group->waiters;
+    while (waiter && waiter->writes && left_by_writers == 1)
+        waiter = waiter->next;
+    return waiter;
+}
+
+/*
  * Takes a free workspace, by preference one that still holds the job's input. NULL if none is free.
  */
 static struct workspace *take_free(struct workspace_group *group, const struct job *job)
@@ -127,20 +145,22 @@ static struct workspace *take_free(struct workspace_group *group, const struct j
     for (struct workspace *workspace = group->first; workspace < group->end; workspace++)
         if (!workspace->taken && (!best || workspace->input_job == job->id))
             best = workspace;
-    if (best)
+    if (best) {
         best->taken = true;
+        best->taken_by_writer = job->output_path;
+    }
     return best;
 }
 
 static int take(struct job *job, struct workspace_group *group, struct workspace **out)
 {
     struct workspaces *workspaces = job->workspaces;
-    struct waiter self = {0};
+    struct waiter self = {.writes = job->output_path};
     int status;
     pthread_mutex_lock(&workspaces->lock);
     *link_to(group, NULL) = &self;
     while (!(status = job_stopped(job))) {
-        *out = group->waiters == &self ? take_free(group, job) : NULL;
+        *out = next_in_turn(group) == &self ? take_free(group, job) : NULL;
         if (*out)
             break;
         sync_cond_wait_until(&workspaces->changed, &workspaces->lock,

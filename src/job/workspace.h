@@ -55,7 +55,7 @@ struct workspace {
     unsigned input_cards; /* a bit for each card that holds that input */
     struct device_wait wait;
     bool forbids_moves;
-    bool taken; /* under the workspaces' lock */
+    bool taken, taken_by_writer; /* under the workspaces' lock */
 };
 
 /* NULL without memory. */
@@ -68,7 +68,10 @@ void workspaces_destroy(struct workspaces *workspaces);
  */
 int workspace_await_kernel(struct job *job, const struct kernel *kernel);
 
-/* Waits for a free workspace, first come first served. Fails if the job is stopped. */
+/*
+ * Waits for a free workspace, first come first served, except that jobs which write to the volume
+ * leave one for the others. Fails if the job is stopped.
+ */
 int workspace_acquire(struct job *job, struct workspace **out);
 
 /* Like workspace_acquire(), for a stream. Any thread of the job may take one. */

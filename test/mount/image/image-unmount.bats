@@ -70,6 +70,32 @@ unmount_slowly() {
   prints $((32 * MIB)) statistic used_bytes
 }
 
+@test "save: jobs that wait for its room leave it a workspace, and one for other jobs" {
+  mount_sized 32M
+  genbytes 64K >small
+  vramctl encode base64 small warm
+  await_kernels
+  fill_volume full
+  mkfifo "$WORK/pipe"
+  exec 4<>"$WORK/pipe"
+  spawn vramctl save . "$WORK/pipe"
+  exec 5<"$WORK/pipe"
+  eventually read -rt 0 -u 5
+  exec 4>&-
+  rm full
+  for name in one two three; do
+    spawn vramctl encode base64 small "$name"
+  done
+  sleep 2 # for them to find the volume full
+  prints $'small\nwarm' ls
+  exits 1 vramctl grep -q 'no such text' warm
+  saved small /dev/stdin <&5 | cmp - small
+  await_children
+  for name in one two three; do
+    cmp warm "$name"
+  done
+}
+
 # bats test_tags=quick
 @test "unmount: --save writes the file, and a busy volume stays mounted and writable" {
   mount_sized 16M
