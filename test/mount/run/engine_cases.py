@@ -107,10 +107,10 @@ class ComfyUi(Case):
 
 class Loaders(Case):
     def test_safetensors_loads_straight_to_the_gpu(self):
-        for load in (lambda: load_file(MODEL, "cuda"), lambda: dict(each_tensor("cuda:0"))):
-            with self.keeps_on_gpu(ALL_BYTES):
-                found = load()
-            self.assert_weights(found)
+        for device in ("cuda", "cuda:0", 0):
+            with self.subTest(device), self.keeps_on_gpu(2 * ALL_BYTES):
+                self.assert_weights(load_file(MODEL, device))
+                self.assert_weights(dict(each_tensor(device)))
 
     def test_torch_loads_with_or_without_being_asked_to_map(self):
         for options in ({}, {"mmap": True}):
