@@ -9,6 +9,7 @@ from xml.sax.saxutils import escape
 from .results import number
 
 WIDTH, LEFT, RIGHT, TOP, BAR, GAP = 760, 230, 60, 64, 13, 12
+LEGEND_STEP = 130
 COLOURS = ["#1a7f37", "#8c959f", "#d4a72c", "#0969da", "#8250df"]
 SHOWN = ["direct-read-16m", "direct-write-16m", "read-1m", "write-1m", "read-128k", "write-128k"]
 
@@ -24,21 +25,20 @@ def _bar(x: float, y: float, width: float, colour: str) -> str:
 def draw(results: dict[str, Any]) -> str:
     by_key = {row["key"]: row for row in results["rows"]}
     rows = [by_key[key] for key in SHOWN]
-    colours = dict(zip(rows[0]["results"], COLOURS))
+    colours = dict(zip({name: None for row in rows for name in row["results"]}, COLOURS))
     scale = (WIDTH - LEFT - RIGHT) / max(
         r["median"] for row in rows for r in row["results"].values()
     )
     parts = [_text(12, 22, f"GB/s, one thread, on {results['device']}", 'font-weight="bold"')]
     for i, (name, colour) in enumerate(colours.items()):
-        parts += [_bar(LEFT + 120 * i, 36, BAR, colour), _text(LEFT + 120 * i + 18, 46, name)]
+        parts += [_bar(LEGEND_STEP * i + 12, 36, BAR, colour), _text(LEGEND_STEP * i + 30, 46, name)]
     y = TOP
     for row in rows:
-        parts.append(
-            _text(LEFT - 10, y + BAR * len(colours) / 2 + 3, row["title"], 'text-anchor="end"')
-        )
-        for name, colour in colours.items():
-            value = row["results"][name]["median"]
-            parts.append(_bar(LEFT, y, value * scale, colour))
+        middle = y + BAR * len(row["results"]) / 2 + 3
+        parts.append(_text(LEFT - 10, middle, row["title"], 'text-anchor="end"'))
+        for name, result in row["results"].items():
+            value = result["median"]
+            parts.append(_bar(LEFT, y, value * scale, colours[name]))
             parts.append(_text(LEFT + value * scale + 5, y + 10, number(value), 'font-size="11"'))
             y += BAR
         y += GAP
