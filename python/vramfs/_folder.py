@@ -8,6 +8,7 @@ import os
 import re
 from typing import NoReturn
 
+from . import _files, _index
 from ._header import HeaderError
 
 _NUMBERED = re.compile(r"(.*)-([0-9]+)-of-([0-9]+)(.*)", re.IGNORECASE | re.DOTALL)
@@ -74,6 +75,20 @@ def _require_all_shards(folder: str, files: list[str]) -> None:
             raise FileNotFoundError(errno.ENOENT, f"Shard {number} of {total} is missing", folder)
 
 
+def _require_no_rival(folder: str, index: str, files: list[str]) -> None:
+    """Saving a sharded model as one file, or the reverse, leaves the older form beside it."""
+    for name in files:
+        if index.lower() != f"{name.lower()}.index.json":
+            continue
+        with _files.reading(os.path.join(folder, index)) as file:
+            shards = _index.read(file)
+        if os.path.join(folder, name) not in shards:
+            raise HeaderError(
+                f"{folder}: it has both {name} and the index {index} of other files: "
+                "name the one to load"
+            )
+
+
 def contents(folder: str) -> list[str]:
     """The path of the folder's index, or else those of its safetensors files."""
     # Hidden files are unfinished downloads, and the "._NAME" files that macOS adds to a copy.
@@ -82,6 +97,7 @@ def contents(folder: str) -> list[str]:
     if len(indexes) > 1:
         raise HeaderError(f"{folder}: it has the indexes {_listed(indexes)}: name the one to load")
     if indexes:
+        _require_no_rival(folder, indexes[0], files)
         return [os.path.join(folder, indexes[0])]
     # Any files at the top of a diffusers pipeline are other packagings of it, or examples.
     if not files or "model_index.json" in names:

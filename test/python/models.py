@@ -189,6 +189,15 @@ class Folders(ModelCase):
         self.index(name="consolidated.safetensors.index.json")
         self.assert_refused(HeaderError, f"indexes consolidated.*json, {INDEX}: name the one")
 
+    def test_one_file_beside_the_index_of_its_shards(self):
+        self.shards()
+        index = self.index()
+        whole = self.save("model.safetensors", "abc")
+        self.assert_refused(HeaderError, f"both model.safetensors and the index {INDEX}.*name the")
+        self.assert_loads(index)
+        self.index(dict.fromkeys("abc", whole.name))
+        self.assert_loads(self.folder, "abc")
+
     def test_variants_without_an_index(self):
         for names, cause in (
             (("model.safetensors", "model.fp16.safetensors"), "in both .*fp16.* variants"),

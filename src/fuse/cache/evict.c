@@ -118,12 +118,8 @@ void cache_evict_written(struct cache *cache, struct cached_file *file, struct b
         kept.start < kept.end ? (struct fill){kept, kept.end - kept.start} : (struct fill){0};
     trace_count(TRACE_CACHE_EVICT, fill.bytes - file->deferred.bytes);
     cache_invalidate_on_worker(cache, file, before);
-    if (cache_worker_may_invalidate(cache,
-                                    /*
-                                     * The lock was released meanwhile, so a reader may have opened
-                                     * the file.
-                                     */
-                                    file))
+    /* The lock was released meanwhile, so a reader may have opened the file. */
+    if (cache_worker_may_invalidate(cache, file))
         cache_invalidate_on_worker(cache, file, after);
     else
         add_fill(&file->deferred, fill);

@@ -20,6 +20,16 @@ unmount_slowly() {
     vramctl unmount mnt --save out.tar
 }
 
+# The save stalls until descriptor 5 is read.
+save_to_unread_pipe() {
+  mkfifo "$WORK/pipe"
+  exec 4<>"$WORK/pipe"
+  spawn vramctl save . "$WORK/pipe"
+  exec 5<"$WORK/pipe"
+  eventually read -rt 0 -u 5
+  exec 4>&-
+}
+
 @test "save: to the image, to a file in each format, and to nowhere" {
   mount_image 16M
   genlog 200K >log
@@ -55,12 +65,7 @@ unmount_slowly() {
   mount_sized 32M
   fill_volume full
   cp full "$WORK/before"
-  mkfifo "$WORK/pipe"
-  exec 4<>"$WORK/pipe"
-  spawn vramctl save . "$WORK/pipe"
-  exec 5<"$WORK/pipe"
-  eventually read -rt 0 -u 5
-  exec 4>&-
+  save_to_unread_pipe
   genbytes 8M >"$WORK/new"
   spawn dd if="$WORK/new" of=full bs=1M conv=notrunc status=none
   sleep 2 # any other job would have been stopped by now
@@ -76,12 +81,7 @@ unmount_slowly() {
   vramctl encode base64 small warm
   await_kernels
   fill_volume full
-  mkfifo "$WORK/pipe"
-  exec 4<>"$WORK/pipe"
-  spawn vramctl save . "$WORK/pipe"
-  exec 5<"$WORK/pipe"
-  eventually read -rt 0 -u 5
-  exec 4>&-
+  save_to_unread_pipe
   rm full
   for name in one two three; do
     spawn vramctl encode base64 small "$name"
