@@ -89,16 +89,20 @@ static void share_socket_put(struct share_socket *share_socket)
 
 /*
  * Otherwise the daemon could be made to write, with its own credentials, to any other service. The
- * type matters because one end of a datagram pair can later be connected elsewhere.
+ * type matters because one end of a datagram pair can later be connected elsewhere. The peer must
+ * have no name, because the process ID of a service that has detached may be used again.
  */
 static bool is_own_pair(const struct registration *registration)
 {
     struct ucred peer;
+    struct sockaddr name;
     int type;
-    socklen_t peer_size = sizeof peer, type_size = sizeof type;
+    socklen_t peer_size = sizeof peer, type_size = sizeof type, name_size = sizeof name;
     return !getsockopt(registration->socket, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) &&
            !getsockopt(registration->socket, SOL_SOCKET, SO_TYPE, &type, &type_size) &&
-           peer.pid == registration->maker && type == SOCK_SEQPACKET;
+           !getpeername(registration->socket, &name, &name_size) &&
+           name_size == sizeof name.sa_family && peer.pid == registration->maker &&
+           type == SOCK_SEQPACKET;
 }
 
 static int receive_offer(struct registration *registration, int *fd, struct error *error)
@@ -168,8 +172,14 @@ static void *serve_connection(void *argument)
     free_slot(registration);
     if (fd >= 0)
         close(fd);
-    claim_drop(&registration->slot_claim);
+    /*
+     * A client may connect again as soon as it sees its socket closed, so the claim goes first. But
+     * an untrusted descriptor may be of any file, and closing it may hang.
+     */
+    if (trusted)
+        claim_drop(&registration->slot_claim);
     close(registration->socket);
+    claim_drop(&registration->slot_claim);
     share_socket_put(registration->share_socket);
     free(registration);
     return NULL;
@@ -266,8 +276,7 @@ int share_socket_take_connection(struct share_socket *share_socket, uid_t uid, p
         return socket;
     }
     status = start_registration(registration, socket, &error);
-    /* Closing any other kind of file could hang this thread for ever, which is worse than a leak.
-     */
+    /* Closing any other kind of file could hang this thread, which is worse than a leak. */
     if (status && !local_socket_peer(socket, &uid))
         close(socket);
     return status;

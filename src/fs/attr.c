@@ -114,7 +114,6 @@ int fs_setattr(struct fs *fs, struct inode *inode, const struct caller *caller, 
         fill_stat(inode, st);
         inode_end_change(fs, inode);
     } while (status == -ENOSPC && !(status = room_await(fs, inode, NULL, &search)));
-    room_end_search(fs, &search);
     return status;
 }
 

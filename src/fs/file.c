@@ -211,7 +211,6 @@ static ssize_t run_change(struct fs *fs, struct change *change,
     do
         result = try_change(fs, change, &search);
     while (result == -ENOSPC && !(result = room_await(fs, change->inode, cancel_check, &search)));
-    room_end_search(fs, &search);
     return result;
 }
 

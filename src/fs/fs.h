@@ -204,6 +204,13 @@ struct fs_cancel_check {
     void *context;
 };
 
+/*
+ * Each thread that serves requests calls this once. A save that is read through the mount needs
+ * such a thread too. So a change does not wait for that save if `is_needed` says that too few are
+ * left, and goes over the volume's size instead.
+ */
+void fs_become_worker(bool (*is_needed)(void));
+
 /* Queues a read, to be finished with stream_wait() and stream_end(); see stream.h. */
 void fs_read(struct fs *fs, struct inode *inode, struct stream_read *read, bool touch_atime);
 

@@ -96,8 +96,7 @@ struct fs {
     _Atomic uint64_t lost_bytes;
     _Atomic uint64_t loaded_excess;   /* how far over its size loading the image left the volume */
     _Atomic uint64_t promised_excess; /* how far over the last OVER_LIMIT_PROMISED write left it */
-    _Atomic unsigned export_waiters; /* writers waiting for a save that is read through the mount */
-    _Atomic uint64_t held_orphans;   /* closed orphans that outlasted the last long wait for them */
+    _Atomic uint64_t held_orphans; /* closed orphans that outlasted the last long wait for them */
 
     _Atomic uint64_t orphans[ORPHAN_STATES]; /* how many there are in each state */
     _Atomic uint64_t last_orphan_closed;     /* a value of clock_now() */
@@ -270,7 +269,7 @@ struct room_search {
     enum over_limit_reason reason; /* the caller sets this before each room_await() */
     uint64_t excess;               /* how far over the size the next try may go */
 
-    bool awaited_deletions, awaits_export;
+    bool awaited_deletions;
     uint64_t started;
     /* The progress count of the saves that it waits for, and when that count last changed. */
     uint64_t save_progress, save_progressed;
@@ -292,6 +291,3 @@ void room_end_try(struct fs *fs, const struct room_search *search);
  */
 int room_await(struct fs *fs, struct inode *inode, const struct fs_cancel_check *cancel_check,
                struct room_search *search);
-
-/* Call this once the request is over, whatever its result. */
-void room_end_search(struct fs *fs, const struct room_search *search);

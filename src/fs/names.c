@@ -121,7 +121,6 @@ int fs_make(struct fs *fs, struct inode *dir, const char *name, const struct cal
             status = make_node(fs, dir, name, caller, node, out);
         inode_end_change(fs, dir);
     } while (status == -ENOSPC && !(status = room_await(fs, NULL, NULL, &search)));
-    room_end_search(fs, &search);
     return status;
 }
 

@@ -31,18 +31,19 @@
 #define SAVE_STALL_TIME (30 * SECOND)
 
 /*
- * Each waiting writer occupies a FUSE worker, and a save that is read through the mount needs one
- * too.
- */
-#define MOST_EXPORT_WAITERS (STAGING_HOLDERS - 2)
-
-/*
  * A request's first BRIEF_REDUCTIONS tries reclaim only a little room each, and later ones all they
  * can. The total is limited, since other writers may take the room, or keep freeing a little while
  * this request needs far more.
  */
 #define BRIEF_REDUCTIONS 4
 #define MOST_REDUCTIONS 100
+
+static _Thread_local bool (*worker_is_needed)(void);
+
+void fs_become_worker(bool (*is_needed)(void))
+{
+    worker_is_needed = is_needed;
+}
 
 void room_untrack(struct fs *fs, enum orphan_state state)
 {
@@ -187,21 +188,6 @@ void fs_count_lost(struct fs *fs, struct inode *inode, uint64_t bytes, int statu
                                          : strerror(-status));
 }
 
-static bool join_export_waiters(struct fs *fs, struct room_search *search)
-{
-    if (!search->awaits_export && fs->export_waiters++ >= MOST_EXPORT_WAITERS)
-        fs->export_waiters--;
-    else
-        search->awaits_export = true;
-    return search->awaits_export;
-}
-
-void room_end_search(struct fs *fs, const struct room_search *search)
-{
-    if (search->awaits_export)
-        fs->export_waiters--;
-}
-
 /*
  * Raises search->excess, or else pauses for the views that hold room. Returns whether to try again.
  */
@@ -211,7 +197,7 @@ static bool exceed_or_wait(struct fs *fs, struct inode *inode, struct room_searc
     search->started = search->started ? search->started : now;
     uint64_t waited = now - search->started, tried = search->excess;
     struct holders holders = find_holders(fs, inode, waited >= JOB_GRACE);
-    bool cannot_wait = holders.export && !join_export_waiters(fs, search);
+    bool cannot_wait = holders.export && worker_is_needed && worker_is_needed();
     search->excess = excess_for(fs, search->reason, cannot_wait);
     if (search->excess > tried || cannot_wait)
         return search->excess > tried;

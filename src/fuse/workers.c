@@ -31,6 +31,10 @@
 #define POLL_PAUSES 2
 #define WATCH_INTERVAL MILLISECOND
 
+/* A worker counts as blocked once it has spent this long on one request. */
+#define BLOCKED_TIME (20 * MILLISECOND)
+#define MOST_BLOCKED (WORKER_COUNT - 2)
+
 struct workers {
     struct daemon *daemon;
     int fuse_fd, epoll_fd, timer_fd, end_fd;
@@ -45,14 +49,15 @@ struct workers {
     pthread_mutex_t timer_lock;
     bool timer_runs;
 
-    /*
-     * A counter for each worker. It is odd from just before the worker reads /dev/fuse until the
-     * request, if there was one, is marked by workers_mark_recorded().
-     */
-    struct sequence {
+    struct worker_state {
+        /*
+         * Odd from just before the worker reads /dev/fuse until the request, if there was one, is
+         * marked by workers_mark_recorded().
+         */
         _Atomic uint64_t count;
-        char padding[120]; /* keeps each counter in a cache line of its own */
-    } sequences[WORKER_COUNT];
+        _Atomic uint64_t busy_since; /* 0 with no request; see is_needed() */
+        char padding[112];           /* keeps each worker's state in a cache line of its own */
+    } states[WORKER_COUNT];
 
     size_t thread_count;
     pthread_t threads[WORKER_COUNT];
@@ -68,7 +73,8 @@ struct worker {
 };
 
 static _Thread_local struct staging *current_staging;
-static _Thread_local struct sequence *own_sequence;
+static _Thread_local struct worker_state *own_state;
+static _Thread_local struct workers *own_pool;
 
 struct staging *workers_staging(void)
 {
@@ -77,16 +83,16 @@ struct staging *workers_staging(void)
 
 void workers_mark_recorded(void)
 {
-    if (own_sequence && own_sequence->count % 2)
-        own_sequence->count++;
+    if (own_state && own_state->count % 2)
+        own_state->count++;
 }
 
 void workers_await_recorded(struct workers *workers)
 {
     for (size_t i = 0; i < WORKER_COUNT; i++) {
-        uint64_t count = workers->sequences[i].count;
+        uint64_t count = workers->states[i].count;
         uint64_t spin_until = count % 2 ? clock_now() + MAX_POLL_TIME : 0;
-        while (count % 2 && workers->sequences[i].count == count) {
+        while (count % 2 && workers->states[i].count == count) {
             if (clock_now() < spin_until)
                 sched_yield();
             else
@@ -100,6 +106,24 @@ void workers_await_backlog(struct workers *workers)
     while (!workers->ended && poll(&(struct pollfd){workers->fuse_fd, POLLIN, 0}, 1, 0))
         clock_sleep(MIN_POLL_TIME);
     workers_await_recorded(workers);
+}
+
+/*
+ * Whether this worker's request must stop waiting, because too many others are blocked. That counts
+ * those that wait for room, and also those that wait behind them for anything else. A worker that
+ * is told to stop no longer counts, so the others may go on waiting.
+ */
+static bool is_needed(void)
+{
+    uint64_t since = atomic_exchange(&own_state->busy_since, 0), now = clock_now();
+    unsigned blocked = 0;
+    for (size_t i = 0; i < WORKER_COUNT; i++) {
+        uint64_t other = own_pool->states[i].busy_since;
+        blocked += other && other + BLOCKED_TIME < now;
+    }
+    if (blocked < MOST_BLOCKED)
+        own_state->busy_since = since ? since : now;
+    return blocked >= MOST_BLOCKED;
 }
 
 static void end_all(struct workers *pool)
@@ -117,7 +141,7 @@ static char *message_of(const struct worker *worker)
 static bool try_receive(struct worker *worker)
 {
     worker->started = clock_now();
-    own_sequence->count++;
+    own_state->count++;
     ssize_t length =
         read(worker->pool->fuse_fd, message_of(worker), STAGING_BYTES + STAGING_MARGIN);
     if (length < 0 && errno != EAGAIN && errno != EINTR && errno != ENOENT) {
@@ -241,8 +265,10 @@ static void handle_request(struct worker *worker, bool was_waiting)
         arm_unless_polled(worker->pool);
 
     current_staging = worker->staging;
+    atomic_store_explicit(&own_state->busy_since, worker->started, memory_order_relaxed);
     fuse_session_process_buf(daemon->session,
                              &(struct fuse_buf){.mem = message_of(worker), .size = worker->length});
+    atomic_store_explicit(&own_state->busy_since, 0, memory_order_relaxed);
     workers_mark_recorded();
     if (fuse_session_exited(daemon->session))
         end_all(worker->pool);
@@ -264,7 +290,9 @@ static void *work(void *argument)
     unsigned number = pool->next_number++;
     struct worker worker = {
         .pool = pool, .bit = 1U << number, .staging = device_staging(pool->daemon->device)};
-    own_sequence = &pool->sequences[number];
+    own_state = &pool->states[number];
+    own_pool = pool;
+    fs_become_worker(is_needed);
     bool just_woke = true;
     pool->awake++;
     update_timer(pool);

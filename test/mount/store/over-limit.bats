@@ -123,6 +123,22 @@ share_and_fill() {
   prints $((20 * MIB)) statistic used_bytes
 }
 
+@test "over limit: so do transfers that wait for their turn with one shared memory" {
+  mount_sized 32M
+  genbytes 1M >source
+  fill_volume full
+  exec {image}< <(vramctl save . -)
+  head -c 1 <&"$image" >"$WORK/image"
+  rm full
+  spawn libcopy source f{1..20}
+  sleep 0.5
+  cat <&"$image" >>"$WORK/image"
+  await_children
+  for i in {1..20}; do
+    cmp "f$i" source
+  done
+}
+
 @test "over limit: reserved room can be written at once, though a save that has stalled holds it" {
   use_faulty_daemon
   mount_image 32M
