@@ -288,7 +288,7 @@ A volume that is not elastic takes its memory in a few large allocations, and ca
 back only those that are empty. Shrinking it therefore often frees nothing. A warning
 then says how much it keeps, and the exit status is still 0.
 
-## run [--report] -- COMMAND [ARGUMENT]...
+## run [--report] -- COMMAND [ARGUMENT]... | --env
 
 Execute a CUDA program so that its copies from mapped files of a volume to the GPU are
 made inside the GPU. The command replaces *vramctl*, so its exit status, signals and

@@ -60,7 +60,7 @@ static void check_snapshot(void)
     struct file file = make_file("f", MIB);
     char *mapped = map(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_POPULATE, file.fd, 0);
     char other = (char)~file.bytes[0];
-    EXPECT(pwrite(file.fd, &other, 1, 0) == 1);
+    write_at(MUST_FD(open("f", O_WRONLY)), &other, 1, 0);
     EXPECT(!memcmp(mapped, file.bytes, MIB));
 }
 
