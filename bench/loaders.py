@@ -34,7 +34,7 @@ def _row(key: str, title: str, times_faster: float) -> Row:
 def _copy_files(source: Path, target: Path) -> None:
     files = [file for file in source.iterdir() if file.is_file()]
     with ThreadPoolExecutor(len(files)) as pool:
-        list(pool.map(lambda file: shutil.copyfile(file, target / file.name), files))
+        list(pool.map(shutil.copyfile, files, [target / file.name for file in files]))
 
 
 def _contenders(volume: Volume, tmpfs: Volume) -> list[tuple[str, list[str], Path]]:

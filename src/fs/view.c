@@ -238,7 +238,8 @@ int view_take(struct fs *fs, const struct view_request *request, struct view **o
         .fs = fs,
         .request = request,
         .builder.follows = request->follow,
-        .resolver = {fs, request->caller, request->mount_path, request->follow ? -ENOLINK : -EXDEV},
+        .resolver = {fs, request->caller, request->mount_path,
+                     .absolute_error = request->follow ? -ENOLINK : -EXDEV},
     };
     int status = 0;
 
