@@ -3,9 +3,9 @@
  * queues of operations.
  *
  * A *card* is one OpenCL device of the pool. Every address says which card it is on.
- * An *arena* is one OpenCL allocation that holds file data.
- * A *slab* is a sub-buffer of an arena, or all of it, of at most 1 GiB. Transfers and kernels
- * address slabs, never the arena itself.
+ * An *arena* is one OpenCL allocation that holds file data, of at most 1 GiB.
+ * A *slab* is all of an arena or, if smaller slabs were asked for, a sub-buffer of one. Transfers
+ * and kernels address slabs.
  * *Scratch* is one further buffer on each card, for the temporary data of jobs and of the store.
  * The *driver* is the GPU vendor's OpenCL implementation.
  *
@@ -88,6 +88,8 @@ struct device_sizing {
     uint64_t spare_bytes;   /* to allocate beyond `bytes`; ignored if elastic */
 };
 
+/* Memory goes back to the driver a whole arena at a time, so none is larger than this. */
+#define DEVICE_MOST_ARENA_BYTES GIB
 #define DEVICE_ELASTIC_ARENA_BYTES (64 * MIB) /* the largest arena of an elastic device */
 
 /*

@@ -79,7 +79,7 @@ static uint64_t slab_bytes(const struct card *card)
 uint64_t memory_arena_limit(const struct card *card)
 {
     uint64_t slabs = card->info.largest_allocation / (slab_bytes(card) + GUARD_BYTES);
-    return (card->elastic ? 1 : slabs) * slab_bytes(card);
+    return min_u64((card->elastic ? 1 : slabs) * slab_bytes(card), DEVICE_MOST_ARENA_BYTES);
 }
 
 /* Returns the first of `count` consecutive unused slab numbers, or slab_limit if there are none. */

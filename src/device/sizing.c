@@ -6,6 +6,8 @@
 
 #define DRIVER_HEADROOM (256 * MIB) /* left free, for the driver to load kernels into */
 #define FIT_STEP (16 * MIB)
+#define ARENA_ROUNDING                                                                             \
+    (2 * MIB) /* what an arena's guard costs, since GPUs allocate in such pages */
 
 /*
  * On a card that may overcommit and does not report its free memory, no trial allocation finds the
@@ -19,7 +21,8 @@ uint64_t device_room(const struct device *device, unsigned card)
     uint64_t room = sub_or_zero(asked->info.memory, asked->capacity + asked->scratch_bytes);
     uint64_t spoken_for = DRIVER_HEADROOM + (asked->scratch ? 0 : asked->scratch_bytes), unused;
     if (free_memory(asked->id, &asked->info, asked->elastic, &unused))
-        room = min_u64(room, sub_or_zero(unused, spoken_for));
+        room = min_u64(room, sub_or_zero(unused, spoken_for + unused / DEVICE_MOST_ARENA_BYTES *
+                                                                  ARENA_ROUNDING));
     else if (device->sizing.fit && may_overcommit(&asked->info))
         room = sub_or_zero(room, asked->info.memory / OTHERS_SHARE);
     return round_down(room, CHUNK_BYTES);

@@ -36,9 +36,13 @@ void alloc_close_arena(struct alloc *alloc, struct device_range arena)
 
 uint64_t alloc_arena_load(const struct alloc *alloc, struct device_range arena)
 {
-    uint64_t first = alloc_chunk_of(arena.address), load = 0;
-    for (uint64_t chunk = first; chunk < first + arena.bytes / CHUNK_BYTES; chunk++)
-        load += alloc_chunk_used(alloc, chunk);
+    uint64_t chunk = alloc_chunk_of(arena.address), end = chunk + arena.bytes / CHUNK_BYTES;
+    uint64_t load = 0;
+    for (uint64_t count; chunk < end; chunk += count) {
+        count = min_u64(64 - chunk % 64, end - chunk);
+        uint64_t used = alloc->taken[chunk / 64] & ~alloc->absent[chunk / 64];
+        load += (uint64_t)__builtin_popcountll(used >> chunk % 64 << (64 - count));
+    }
     return load;
 }
 
