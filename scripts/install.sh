@@ -28,7 +28,7 @@ each_file() {
     "$visit" "$LIBDIR/$name" write 644 cat "$LIB/$name"
   done
   # vramctl finds these from its own folder, whatever LIBDIR is.
-  for name in libvramfs-preload.so sitecustomize.py hook.py; do
+  for name in libvramfs-preload.so sitecustomize.py hook.py sharing.py; do
     "$visit" "${BINDIR%/*}/lib/vramfs/$name" write 644 cat "$BIN/preload/$name"
   done
   "$visit" "$LIBDIR/libvramfs.so" link libvramfs.so.0

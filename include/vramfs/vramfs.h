@@ -1,6 +1,6 @@
 /*
  * libvramfs: moves the bytes of a file straight between a vramfs volume and a program's own memory,
- * and searches and hashes files where they lie. See libvramfs(3).
+ * maps a file's own device memory, and searches and hashes files where they lie. See libvramfs(3).
  *
  * Functions return a count or 0, or a negative errno; vramfs_error() then says why. All are safe
  * from many threads.
@@ -107,6 +107,44 @@ enum vramfs_path {
  */
 enum vramfs_path vramfs_last_path(void);
 const char *vramfs_last_path_reason(void);
+
+/* Mapping a file's own device memory, so that all programs use one copy of it */
+
+struct vramfs_mapping;
+
+struct vramfs_extent {
+    uint64_t offset; /* in the file */
+    uint64_t length;
+};
+
+enum {
+    VRAMFS_MAP_NO_COPY = 1 << 0, /* fail with -ENOTSUP instead of making a private copy */
+};
+
+/*
+ * Makes the whole file readable in the primary context of the CUDA device with that number. The
+ * bytes are a snapshot: they last until vramfs_unmap(), whatever becomes of the file or the volume.
+ * Never write to them, since that faults, and CUDA cannot go on after a fault.
+ *
+ * The file is placed so that as many bytes as possible lie in `extents` that start at a multiple of
+ * 16, and then of 256. With a `count` of 0, the file's start is a multiple of 256.
+ *
+ * The memory is shared only with a caller who may open the file for writing. For anyone else, for a
+ * file that is not on a volume on that GPU, and whenever else sharing fails, this makes a private
+ * copy, and vramfs_mapping_copy_reason() says why.
+ */
+int vramfs_map_cuda(int fd, int device, const struct vramfs_extent *extents, size_t count,
+                    unsigned flags, struct vramfs_mapping **mapping);
+
+/* The device pointer of the file's first byte, and the file's size. */
+const void *vramfs_mapping_address(const struct vramfs_mapping *mapping);
+size_t vramfs_mapping_size(const struct vramfs_mapping *mapping);
+
+/* NULL if the memory is shared. Otherwise one sentence, which lasts as long as the mapping. */
+const char *vramfs_mapping_copy_reason(const struct vramfs_mapping *mapping);
+
+/* NULL is allowed. It first waits for the GPU work of this program. */
+void vramfs_unmap(struct vramfs_mapping *mapping);
 
 /*
  * Searching and hashing files that are on vramfs. A callback's strings last until it returns. If

@@ -1,4 +1,4 @@
-"""read(), and the buffers that it returns."""
+"""read() and map(), and the buffers that they return."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import ctypes
 import operator
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, overload
 
-from . import _dlpack, _files, _transfers
-from ._memory import CudaSpan, Memory, cuda_number
+from . import _dlpack, _files, _mapping, _transfers
+from ._files import File
+from ._memory import CudaSpan, Region, cuda_number
 from ._transfers import Range, Ranges
 
 if TYPE_CHECKING:
@@ -21,16 +22,20 @@ class Buffer:
     device: str  # "cpu" or "cuda:N"
     path: str  # as in Transfer
     reason: str
-    _memory: Memory
+    _memory: Region
 
     def __len__(self) -> int:
         return self.nbytes
 
     def __repr__(self) -> str:
-        return f"<vramfs.Buffer of {self.nbytes} bytes on {self.device}, path {self.path}>"
+        return (
+            f"<vramfs.Buffer of {self.nbytes} bytes on {self.device}, path {self.path}>"
+        )
 
     def __reduce__(self) -> NoReturn:
-        raise TypeError("a vramfs.Buffer cannot be pickled or copied: make an array of it first")
+        raise TypeError(
+            "a vramfs.Buffer cannot be pickled or copied: make an array of it first"
+        )
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _dlpack.device_of(self._memory)
@@ -45,7 +50,9 @@ class Buffer:
     ) -> Any:
         """The bytes have already arrived, so no stream has to wait."""
         if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
-            raise BufferError(f"the buffer is on {self.device}, and is exported only there")
+            raise BufferError(
+                f"the buffer is on {self.device}, and is exported only there"
+            )
         return _dlpack.export(self._memory, self.nbytes, max_version, bool(copy))
 
 
@@ -74,12 +81,14 @@ class HostBuffer(Buffer, ctypes.Array[_Byte]):
         memoryview(self)[index] = value
 
 
-def _wrap(memory: Memory, length: int) -> Buffer:
+def _wrap(memory: Region, length: int) -> Buffer:
     buffer: Buffer
     if memory.cuda is None:
         # Python 3.9 gives an empty array no item size, and NumPy then goes by its element type.
         element = _Byte if length else ctypes.c_ubyte
-        sized: Any = type("HostBuffer", (HostBuffer,), {"_type_": element, "_length_": length})
+        sized: Any = type(
+            "HostBuffer", (HostBuffer,), {"_type_": element, "_length_": length}
+        )
         buffer = sized.from_address(memory.address)
     else:
         buffer = CudaBuffer()
@@ -94,9 +103,24 @@ def _count(name: str, value: int) -> int:
     return operator.index(value)
 
 
+def _bounds(file: File, offset: int, length: int | None) -> tuple[int, int]:
+    """The start and the size of that part of the file, cut at its end."""
+    start = min(_count("offset", offset), file.size)
+    rest = file.size - start
+    return start, rest if length is None else min(rest, _count("length", length))
+
+
+def _copy(file: File, cuda: int | None, start: int, size: int) -> tuple[Region, int]:
+    with _transfers.new_memory(size, cuda) as memory:
+        return memory, _transfers.read(file, memory, Ranges([Range(start, 0, size)]))
+
+
 @overload
 def read(
-    path: _files.AnyPath, device: Literal["cpu"] = ..., offset: int = ..., length: int | None = ...
+    path: _files.AnyPath,
+    device: Literal["cpu"] = ...,
+    offset: int = ...,
+    length: int | None = ...,
 ) -> HostBuffer:
     """Host memory."""
 
@@ -121,10 +145,33 @@ def read(
     _transfers.begin()
     cuda = cuda_number(device)
     with _files.reading(path) as file:
-        start = min(_count("offset", offset), file.size)
-        size = file.size - start
-        if length is not None:
-            size = min(size, _count("length", length))
-        with _transfers.new_memory(size, cuda) as memory:
-            count = _transfers.read(file, memory, Ranges([Range(start, 0, size)]))
-    return _wrap(memory, count)
+        return _wrap(*_copy(file, cuda, *_bounds(file, offset, length)))
+
+
+def map(
+    path: _files.AnyPath,
+    device: str | int | torch.device = "cuda",
+    offset: int = 0,
+    length: int | None = None,
+) -> Buffer:
+    """Like read(), but gives the file's own device memory, which must never be written to.
+
+    If that cannot be shared, this makes a copy and gives a NotSharedWarning.
+    """
+    _transfers.begin()
+    cuda = cuda_number(device)
+    with _files.reading(path) as file:
+        start, size = _bounds(file, offset, length)
+        if not size:
+            return _wrap(*_copy(file, cuda, start, size))
+        try:
+            mapping = _mapping.Mapping(file, cuda, [(start, size)], start)
+        except _mapping.NotShared as refusal:
+            reason = str(refusal)
+        else:
+            _transfers.note("mapped")
+            return _wrap(mapping, min(size, mapping.size))
+        _mapping.warn(file.name, reason)
+        copied = _copy(file, cuda, start, size)
+    _transfers.note_not_shared(reason)
+    return _wrap(*copied)

@@ -1,11 +1,11 @@
-"""Loads safetensors files with one allocation, and one transfer for each file."""
+"""Loads safetensors files: by one transfer for each into one allocation, or by mapping them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from . import _header, _shards, _transfers
+from . import _header, _mapping, _shards, _transfers
 from ._files import AnyPath
 from ._memory import cuda_number
 from ._shards import Shard
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 # What cudaMalloc gives, and so what GPU kernels may count on.
 _ALIGNMENT = 256
+# What the fast paths of GPU libraries need. A mapped tensor that lacks it is copied.
+_LEAST_ALIGNMENT = 16
 
 
 def _place(shards: list[Shard]) -> tuple[dict[str, Range], int]:
@@ -25,40 +27,97 @@ def _place(shards: list[Shard]) -> tuple[dict[str, Range], int]:
         for entry in _header.in_file_order(shard.entries):
             if entry.end > entry.begin:
                 size += -size % _ALIGNMENT
-                ranges[entry.name] = Range(shard.start + entry.begin, size, entry.end - entry.begin)
+                ranges[entry.name] = Range(
+                    shard.start + entry.begin, size, entry.end - entry.begin
+                )
                 size += entry.end - entry.begin
     return ranges, size
+
+
+def _copy(shards: list[Shard], cuda: int | None) -> dict[str, torch.Tensor]:
+    """The bytes of each tensor that has any, in one new allocation."""
+    from ._tensors import Slicer
+
+    ranges, size = _place(shards)
+    with _transfers.new_memory(size, cuda) as memory:
+        for shard in shards:
+            own = sorted(ranges[e.name] for e in shard.entries if e.name in ranges)
+            _transfers.read_tensors(shard.file, memory, own)
+    slicer = Slicer(memory)
+    return {
+        name: slicer.tensor(offset, length)
+        for name, (_, offset, length) in ranges.items()
+    }
+
+
+def _share(shard: Shard, cuda: int | None) -> dict[str, torch.Tensor]:
+    """The bytes of each tensor that has any, in the file's own memory."""
+    from ._tensors import Slicer
+
+    # All programs must ask for the same placement, whichever tensors they choose.
+    extents = [(shard.start + e.begin, e.end - e.begin) for e in shard.all_entries]
+    mapping = _mapping.Mapping(shard.file, cuda, extents)
+    if mapping.size < shard.file.size:
+        raise _header.HeaderError(
+            f"{shard.file.name}: it shrank while it was being read"
+        )
+    _transfers.note("mapped")
+    slicer, found = Slicer(mapping), {}
+    for entry in shard.entries:
+        if entry.end > entry.begin:
+            offset = shard.start + entry.begin
+            data = slicer.tensor(offset, entry.end - entry.begin)
+            odd = (mapping.address + offset) % _LEAST_ALIGNMENT
+            found[entry.name] = data.clone() if odd else data
+    return found
 
 
 def load_safetensors(
     path: AnyPath | Iterable[AnyPath],
     device: str | int | torch.device = "cpu",
     keys: str | Iterable[str] | None = None,
+    *,
+    share: bool = False,
 ) -> dict[str, torch.Tensor]:
     """The tensors of a file, a folder, an index.json or a list of files; or those in `keys`.
 
-    They lie in one allocation, which is freed when the last one goes.
+    They lie in one allocation, which is freed when the last one goes. With `share` they lie in the
+    files' own device memory instead, and must never be written to. A file that cannot be shared is
+    copied, with a NotSharedWarning.
     """
     _transfers.begin()
     cuda = cuda_number(device)
     with _shards.opening(path, keys) as shards:
         import torch
 
-        from ._tensors import Slicer, torch_form
+        from ._tensors import torch_form
 
-        forms = {e.name: torch_form(e, shard.file.name) for shard in shards for e in shard.entries}
-        ranges, size = _place(shards)
-        with _transfers.new_memory(size, cuda) as memory:
-            for shard in shards:
-                own = sorted(ranges[e.name] for e in shard.entries if e.name in ranges)
-                _transfers.read_tensors(shard.file, memory, own)
-
-    slicer = Slicer(memory)
-    tensors = {}
-    for name, (dtype, shape) in forms.items():
-        if name in ranges:
-            _, offset, length = ranges[name]
-            tensors[name] = slicer.tensor(offset, length).view(dtype).view(shape)
-        else:
-            tensors[name] = torch.empty(shape, dtype=dtype, device=slicer.device)
-    return tensors
+        forms = {
+            e.name: torch_form(e, shard.file.name)
+            for shard in shards
+            for e in shard.entries
+        }
+        target = torch.device("cpu" if cuda is None else f"cuda:{cuda}")
+        data, unshared, reason = {}, [] if share else shards, ""
+        for shard in shards if share else []:
+            try:
+                data.update(_share(shard, cuda) if shard.entries else {})
+            except _mapping.NotShared as refusal:
+                reason = str(refusal)
+                unshared.append(shard)
+                _mapping.warn(shard.file.name, reason)
+        # torch calls AMD's GPUs "cuda" too, but the library reaches only NVIDIA's.
+        if unshared and cuda is not None and getattr(torch.version, "hip", None):
+            data.update(
+                {name: flat.to(target) for name, flat in _copy(unshared, None).items()}
+            )
+        elif unshared:
+            data.update(_copy(unshared, cuda))
+    if reason:
+        _transfers.note_not_shared(reason)
+    return {
+        name: data[name].view(dtype).view(shape)
+        if name in data
+        else torch.empty(shape, dtype=dtype, device=target)
+        for name, (dtype, shape) in forms.items()
+    }

@@ -33,7 +33,9 @@ def cuda_number(device: str | int | torch.device) -> int | None:
         return int(_torch_cuda().current_device()) if _torch_cuda() else 0
     if re.fullmatch("cuda:[0-9]{1,4}", name):
         return int(name.partition(":")[2])
-    raise ValueError(f"the device must be 'cpu', 'cuda', 'cuda:N' or a number, not {device!r}")
+    raise ValueError(
+        f"the device must be 'cpu', 'cuda', 'cuda:N' or a number, not {device!r}"
+    )
 
 
 def _free(handle: ctypes.c_void_p, mapping: mmap.mmap | None) -> None:
@@ -43,11 +45,20 @@ def _free(handle: ctypes.c_void_p, mapping: mmap.mmap | None) -> None:
         mapping.close()
 
 
-class Memory:
-    """One allocation, freed with this object. Whatever points into it holds a reference.
+class Region:
+    """Bytes that are released with this object. Whatever points into them holds a reference."""
 
-    The daemon reaches it directly, so on the host it is shared memory.
-    """
+    address: int
+    size: int
+    cuda: int | None
+
+    @property
+    def device(self) -> str:
+        return "cpu" if self.cuda is None else f"cuda:{self.cuda}"
+
+
+class Memory(Region):
+    """One allocation. The daemon reaches it directly, so on the host it is shared memory."""
 
     _mapping: mmap.mmap | None = None  # holds the bytes, if the library does not
 
@@ -59,8 +70,10 @@ class Memory:
         check(self._allocate(max(size, 1)))
         self.free = weakref.finalize(self, _free, self.handle, self._mapping)
         # Other exit handlers and daemon threads may still be using it.
-        setattr(self.free, "atexit", False)  # newer stubs do not know that it is a property
-        self.address: int = library().vramfs_memory_address(self.handle)
+        setattr(
+            self.free, "atexit", False
+        )  # newer stubs do not know that it is a property
+        self.address = library().vramfs_memory_address(self.handle)
 
     def _allocate(self, size: int) -> int:
         """Sets the handle, and returns the library's status."""
@@ -73,10 +86,6 @@ class Memory:
             _torch_cuda().empty_cache()
             status = library().vramfs_alloc_cuda(self.cuda, *arguments)
         return status
-
-    @property
-    def device(self) -> str:
-        return "cpu" if self.cuda is None else f"cuda:{self.cuda}"
 
     def detach(self) -> None:
         """Call after the last transfer, to close the descriptor and unregister from volumes."""
@@ -98,9 +107,9 @@ class PrivateMemory(Memory):
 
 
 class Span:
-    """Some bytes of an allocation, for a consumer of the array interfaces to hold."""
+    """Some bytes of a region, for a consumer of the array interfaces to hold."""
 
-    def __init__(self, memory: Memory, start: int, length: int) -> None:
+    def __init__(self, memory: Region, start: int, length: int) -> None:
         self._memory = memory
         self._start = start
         self._length = length
@@ -120,5 +129,9 @@ class CudaSpan(Span):
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
         # There is no stream to wait for: a transfer has ended when its call returns.
-        interface: dict[str, Any] = {**self._interface(), "strides": None, "stream": None}
+        interface: dict[str, Any] = {
+            **self._interface(),
+            "strides": None,
+            "stream": None,
+        }
         return interface if self._length else {**interface, "data": (0, False)}

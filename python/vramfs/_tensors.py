@@ -8,7 +8,7 @@ import torch
 
 from ._dtypes import DTYPES
 from ._header import Entry, HeaderError
-from ._memory import CudaSpan, Memory
+from ._memory import CudaSpan, Region
 
 # Those of the format's dtypes that this torch has.
 TORCH_DTYPES: dict[str, torch.dtype] = {
@@ -41,7 +41,7 @@ class Slicer:
     dtypes differed, and saving or copying one would take all the others along.
     """
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Region) -> None:
         self._memory = memory
         self.device = torch.device(memory.device)
         if memory.cuda is None:
@@ -51,5 +51,9 @@ class Slicer:
     def tensor(self, start: int, length: int) -> torch.Tensor:
         """The length must not be 0."""
         if self._memory.cuda is None:
-            return torch.frombuffer(self._host, dtype=torch.uint8, count=length, offset=start)
-        return torch.as_tensor(CudaSpan(self._memory, start, length), device=self.device)
+            return torch.frombuffer(
+                self._host, dtype=torch.uint8, count=length, offset=start
+            )
+        return torch.as_tensor(
+            CudaSpan(self._memory, start, length), device=self.device
+        )

@@ -15,15 +15,17 @@ from ._header import HeaderError
 from ._library import check, library
 from ._memory import Memory, PrivateMemory
 
-# As enum vramfs_path numbers them, which is also from the fastest to the slowest.
-_PATHS = "none", "device", "shared", "copy"
+_LIBRARY_PATHS = "none", "device", "shared", "copy"  # as enum vramfs_path numbers them
+_FASTEST_FIRST = "none", "mapped", "device", "shared", "copy"
 
 
 class Transfer(NamedTuple):
     """Which way the bytes went."""
 
-    path: str = "none"  # or "device", "shared" or "copy"
-    reason: str = ""  # why it was "copy"
+    path: str = "none"  # or "mapped", "device", "shared" or "copy"
+    reason: str = (
+        ""  # why it was "copy", or why it was not "mapped" although that was asked for
+    )
 
 
 class _Thread(threading.local):
@@ -42,10 +44,19 @@ def begin() -> None:
     _thread.transfer = Transfer()
 
 
+def note(path: str, reason: str = "") -> None:
+    if _FASTEST_FIRST.index(path) > _FASTEST_FIRST.index(_thread.transfer.path):
+        _thread.transfer = Transfer(path, reason)
+
+
+def note_not_shared(reason: str) -> None:
+    """Call this after the copy that was made instead."""
+    _thread.transfer = _thread.transfer._replace(reason=reason)
+
+
 def _note_path() -> None:
-    path = library().vramfs_last_path()
-    if path > _PATHS.index(_thread.transfer.path):
-        _thread.transfer = Transfer(_PATHS[path], os.fsdecode(library().vramfs_last_path_reason()))
+    reason = os.fsdecode(library().vramfs_last_path_reason())
+    note(_LIBRARY_PATHS[library().vramfs_last_path()], reason)
 
 
 class Range(NamedTuple):
@@ -77,7 +88,10 @@ def read_tensors(file: File, memory: Memory, ranges: Sequence[Range]) -> None:
 
 
 def write(file: File, memory: Memory, ranges: Ranges) -> None:
-    check(library().vramfs_write(file.fd, memory.handle, ranges.address, ranges.count), file.name)
+    check(
+        library().vramfs_write(file.fd, memory.handle, ranges.address, ranges.count),
+        file.name,
+    )
     _note_path()
 
 

@@ -11,6 +11,7 @@
 #define CUDA_PINNED 1             /* a type of allocation */
 #define CUDA_POSIX_FD 1           /* a type of handle */
 #define CUDA_ON_DEVICE 1          /* a type of location */
+#define CUDA_READ_ONLY 1          /* access */
 #define CUDA_READ_WRITE 3         /* access */
 #define CUDA_DEVICE_MEMORY 2      /* a value of CUDA_POINTER_TYPE */
 #define CUDA_CAPTURE_RELAXED 2    /* a thread's mode, in which its calls disturb no graph capture */

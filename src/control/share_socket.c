@@ -18,9 +18,10 @@
 #include "base/clock.h"
 #include "base/local_socket.h"
 #include "base/sync.h"
+#include "control/mapping_connection.h"
 #include "control/registration.h"
 
-#define REGISTRATIONS DEVICE_FOREIGN_SLOTS
+#define REGISTRATIONS (DEVICE_FOREIGN_SLOTS + GPU_MAPPINGS_IN_ALL)
 #define OFFER_SECONDS 5
 #define PAUSE_TIME (50 * MILLISECOND) /* after running out of descriptors or memory */
 
@@ -29,12 +30,15 @@ struct registration {
     int socket;
     pid_t maker; /* of a socket that was taken from a client: who must have made it; else 0 */
     struct claim slot_claim;
+    bool maps; /* it is a SHARE_MAPPING, and has `mapping` instead of `accepted` */
     struct registered_memory accepted;
+    struct gpu_mapping *_Atomic mapping;
     struct share_token token;
     bool registered, borrowed; /* under the share socket's lock */
 };
 
 struct share_socket {
+    struct fs *fs;
     struct device *device;
     struct quota quota;
     pthread_t acceptor;
@@ -58,12 +62,13 @@ static bool secrets_equal(struct share_secret a, struct share_secret b)
     return !((a.words[0] ^ b.words[0]) | (a.words[1] ^ b.words[1]));
 }
 
-struct share_socket *share_socket_create(struct device *device)
+struct share_socket *share_socket_create(struct fs *fs)
 {
     struct share_socket *share_socket = calloc(1, sizeof *share_socket);
     if (!share_socket)
         return NULL;
-    share_socket->device = device;
+    share_socket->fs = fs;
+    share_socket->device = store_device(fs_store(fs));
     share_socket->listener = -1;
     share_socket->references = 1;
     quota_init(&share_socket->quota);
@@ -105,6 +110,19 @@ static bool is_own_pair(const struct registration *registration)
            type == SOCK_SEQPACKET;
 }
 
+/* A model may have hundreds of files, so mappings have a limit of their own. */
+static int count_as_mapping(struct registration *registration, struct error *error)
+{
+    struct claim *old = &registration->slot_claim;
+    struct claim claim = claim_begin(old->quota, old->uid, QUOTA_GPU_MAPPINGS);
+    int status = claim_set(&claim, 1, error);
+    if (!status) {
+        claim_drop(old);
+        *old = claim;
+    }
+    return status;
+}
+
 static int receive_offer(struct registration *registration, int *fd, struct error *error)
 {
     struct share_socket *share_socket = registration->share_socket;
@@ -115,12 +133,15 @@ static int receive_offer(struct registration *registration, int *fd, struct erro
         return error_set(error, -EPROTONOSUPPORT,
                          "the daemon speaks version %d of the protocol, and the library %" PRIu32,
                          SHARE_VERSION, offer.version);
-    if (length != sizeof offer || *fd < 0)
+    registration->maps = offer.kind == SHARE_MAPPING;
+    if (length != sizeof offer || (*fd < 0 && !registration->maps))
         return error_set(error, -EBADMSG, "no whole offer with a descriptor arrived");
     if (!secrets_equal(offer.secret, share_socket->description.secret))
         return error_set(error, -EACCES, "the offer lacks this mount's secret");
     if (make_secret(&registration->token.secret))
         return error_set(error, -EIO, "the daemon can get no random bytes");
+    if (registration->maps)
+        return count_as_mapping(registration, error);
     return registered_memory_init(&registration->accepted, share_socket->device,
                                   registration->slot_claim, offer, fd, error);
 }
@@ -152,6 +173,20 @@ static void answer_with(int socket, struct share_answer *answer, int status)
     local_socket_send(socket, answer, sizeof *answer, -1);
 }
 
+/* Waits for the client to let go, and then releases what it had. */
+static void hold(struct registration *registration)
+{
+    if (registration->maps)
+        mapping_connection_serve(registration->socket, &registration->mapping);
+    else
+        local_socket_await(registration->socket);
+    set_registered(registration, false);
+    if (!registration->maps)
+        registered_memory_release(&registration->accepted, registration->share_socket->device);
+    else if (registration->mapping)
+        gpu_mapping_release(registration->share_socket->fs, registration->mapping);
+}
+
 static void *serve_connection(void *argument)
 {
     struct registration *registration = argument;
@@ -164,11 +199,8 @@ static void *serve_connection(void *argument)
     }
     if (trusted)
         answer_with(registration->socket, &answer, status);
-    if (!status) {
-        local_socket_await(registration->socket);
-        set_registered(registration, false);
-        registered_memory_release(&registration->accepted, registration->share_socket->device);
-    }
+    if (!status)
+        hold(registration);
     free_slot(registration);
     if (fd >= 0)
         close(fd);
@@ -352,26 +384,27 @@ void share_socket_destroy(struct share_socket *share_socket)
     share_socket_put(share_socket);
 }
 
-/* Transfers */
+/* Transfers and mappings */
 
 /* Under the lock. */
 static struct registration *find(const struct share_socket *share_socket,
-                                 const struct share_token *token)
+                                 const struct share_token *token, bool maps)
 {
     struct registration *registration =
         token->slot < REGISTRATIONS ? share_socket->registrations[token->slot] : NULL;
-    return registration && registration->registered &&
+    return registration && registration->registered && registration->maps == maps &&
+                   !registration->mapping &&
                    secrets_equal(registration->token.secret, token->secret)
                ? registration
                : NULL;
 }
 
 struct registration *share_socket_borrow(struct share_socket *share_socket,
-                                         const struct share_token *token)
+                                         const struct share_token *token, bool maps)
 {
     struct registration *registration;
     pthread_mutex_lock(&share_socket->lock);
-    while ((registration = find(share_socket, token)) && registration->borrowed)
+    while ((registration = find(share_socket, token, maps)) && registration->borrowed)
         pthread_cond_wait(&share_socket->changed, &share_socket->lock);
     if (registration)
         registration->borrowed = true;
@@ -382,6 +415,11 @@ struct registration *share_socket_borrow(struct share_socket *share_socket,
 const struct device_foreign *registration_memory(const struct registration *registration)
 {
     return &registration->accepted.memory;
+}
+
+void registration_set_mapping(struct registration *registration, struct gpu_mapping *mapping)
+{
+    registration->mapping = mapping;
 }
 
 void share_socket_return(struct registration *registration)

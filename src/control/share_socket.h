@@ -1,16 +1,18 @@
-/* The socket through which programs register their memory; see proto/share.h. */
+/* The socket through which programs register their memory, and hold their GPU mappings; see
+ * proto/share.h. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "device/foreign.h"
+#include "fs/gpu_mapping.h"
 #include "proto/share.h"
 
 struct share_socket;
 struct registration;
 
 /* The socket starts to listen at the first share_socket_describe(). Returns NULL without memory. */
-struct share_socket *share_socket_create(struct device *device);
+struct share_socket *share_socket_create(struct fs *fs);
 
 /* Closes all connections and releases their memory. No registration may still be borrowed. */
 void share_socket_destroy(struct share_socket *share_socket);
@@ -26,10 +28,14 @@ int share_socket_take_connection(struct share_socket *share_socket, uid_t uid, p
                                  int fd);
 
 /*
- * Takes exclusive use of the token's memory until share_socket_return(), first waiting for any
- * other borrower. Returns NULL if the token is not registered.
+ * Takes exclusive use of the token's registration until share_socket_return(), first waiting for
+ * any other borrower. Returns NULL unless the token is of memory or, with `maps`, of a
+ * SHARE_MAPPING that has no mapping yet.
  */
 struct registration *share_socket_borrow(struct share_socket *share_socket,
-                                         const struct share_token *token);
+                                         const struct share_token *token, bool maps);
 const struct device_foreign *registration_memory(const struct registration *registration);
+
+/* The mapping is released when the connection closes. */
+void registration_set_mapping(struct registration *registration, struct gpu_mapping *mapping);
 void share_socket_return(struct registration *registration);

@@ -114,23 +114,31 @@ static int examine(int fd, uint64_t bytes, struct cuda_uuid *uuid, struct error 
     return status ? status : cuda_check(code, "release the allocation", error);
 }
 
-static int find_card(struct device *device, int fd, uint64_t bytes, struct card **out,
-                     struct error *error)
+int foreign_unsupported(const struct device *device, struct error *error)
 {
-    bool any = false;
-    for (unsigned i = 0; i < device->count; i++)
-        any = any || device->cards[i]->importer.create;
-    if (!any)
-        return error_set(error, -ENOTSUP, "the driver of %s lacks " EXTENSION, device->info.name);
+    return error_set(error, -ENOTSUP, "the driver of %s lacks " EXTENSION, device->info.name);
+}
+
+/* Returns the number of the card that the allocation is on. */
+static int find_card(struct device *device, int fd, uint64_t bytes, struct error *error)
+{
+    if (!device_can_export(device))
+        return foreign_unsupported(device, error);
     struct cuda_uuid uuid;
     int status = examine(fd, bytes, &uuid, error);
-    for (unsigned i = 0; !status && i < device->count; i++) {
-        const struct importer *importer = &device->cards[i]->importer;
-        *out = device->cards[i];
-        if (importer->create && !memcmp(importer->uuid, uuid.bytes, sizeof uuid.bytes))
-            return 0;
-    }
-    return status ? status : error_set(error, -EXDEV, "the volume is on another device");
+    return status ? status : device_export_card(device, uuid.bytes, error);
+}
+
+cl_mem foreign_import_buffer(struct card *card, int fd, uint64_t bytes, struct error *error)
+{
+    const cl_ulong properties[] = {OPAQUE_FD, (cl_ulong)fd, DEVICE_LIST, (uintptr_t)card->id, 0, 0};
+    cl_int code;
+    cl_mem buffer =
+        card->importer.create(card->context, properties, CL_MEM_READ_WRITE, bytes, NULL, &code);
+    if (code == CL_SUCCESS)
+        return buffer;
+    error_format(error, "OpenCL cannot import the allocation: %s (%d)", cl_status_name(code), code);
+    return NULL;
 }
 
 /*
@@ -149,10 +157,10 @@ static uint64_t take_slot(struct card *card, cl_mem buffer)
 int device_foreign_import(struct device *device, int fd, uint64_t bytes,
                           struct device_foreign *foreign, struct error *error)
 {
-    struct card *card = NULL;
-    int status = find_card(device, fd, bytes, &card, error);
-    if (status)
-        return status;
+    int found = find_card(device, fd, bytes, error);
+    if (found < 0)
+        return found;
+    struct card *card = device->cards[found];
     if (bytes > card->info.largest_allocation)
         return error_set(error, -E2BIG, "the allocation is larger than OpenCL can take on %s",
                          card->info.name);
@@ -163,14 +171,10 @@ int device_foreign_import(struct device *device, int fd, uint64_t bytes,
     uint64_t address = take_slot(card, card->scratch);
     if (!address)
         return error_set(error, -EBUSY, "too many allocations are imported");
-    const cl_ulong properties[] = {OPAQUE_FD, (cl_ulong)fd, DEVICE_LIST, (uintptr_t)card->id, 0, 0};
-    cl_int code;
-    cl_mem buffer =
-        card->importer.create(card->context, properties, CL_MEM_READ_WRITE, bytes, NULL, &code);
-    card->foreign[foreign_slot(address)] = code == CL_SUCCESS ? buffer : NULL;
-    if (code != CL_SUCCESS)
-        return error_set(error, -EINVAL, "OpenCL cannot import the allocation: %s (%d)",
-                         cl_status_name(code), code);
+    cl_mem buffer = foreign_import_buffer(card, fd, bytes, error);
+    card->foreign[foreign_slot(address)] = buffer;
+    if (!buffer)
+        return -EINVAL;
     *foreign = (struct device_foreign){.address = address, .bytes = bytes, .buffer = buffer};
     return 0;
 }
@@ -207,7 +211,7 @@ void device_foreign_end(struct device *device, const struct device_foreign *fore
 
 bool foreign_enqueue(struct card *card, const struct op *op, cl_event *event)
 {
-    cl_mem buffer = card->foreign[foreign_slot(op->address)];
+    cl_mem buffer = memory_buffer(card, op->address, &(size_t){0});
     external_call *call = op->kind == OP_ACQUIRE ? card->importer.acquire : card->importer.release;
     return cl_check(card, call(card->commands, 1, &buffer, 0, NULL, event),
                     "handing over imported memory");

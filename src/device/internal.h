@@ -9,6 +9,7 @@
 #include "base/buf.h"
 #include "base/byte_counter.h"
 #include "base/sync.h"
+#include "device/export.h"
 #include "device/foreign.h"
 #include "device/poison.h"
 
@@ -164,7 +165,12 @@ struct importer {
     cl_mem (*create)(cl_context context, const cl_ulong *properties, cl_mem_flags flags,
                      size_t bytes, void *host, cl_int *status);
     external_call *acquire, *release;
-    uint8_t uuid[16];
+    uint8_t uuid[DEVICE_UUID_BYTES];
+};
+
+struct export_piece {
+    uint64_t handle; /* CUDA's */
+    cl_mem buffer;
 };
 
 /* One OpenCL device. */
@@ -198,6 +204,9 @@ struct card {
     struct buf pinned; /* of struct pinned; grows only during start-up */
     struct importer importer;
     _Atomic(cl_mem) foreign[DEVICE_FOREIGN_SLOTS + 1]; /* imported buffers; slot 0 is unused */
+    /* By number. An entry, or a piece of one, changes only while no operation uses it. */
+    const struct device_export *exports[DEVICE_EXPORTS];
+    _Atomic uint64_t export_bytes;
     struct kernels kernels;
     struct poison poison;
     struct guards guards;
@@ -222,7 +231,7 @@ struct device {
  * The layout of an address: the offset is below bit DEVICE_CARD_SHIFT, and the card's number
  * follows. Addresses in scratch also have the bit SCRATCH_ADDRESS, which puts them above all
  * arenas. Addresses in imported GPU memory have that bit too, and their slot in card->foreign from
- * bit FOREIGN_SHIFT on.
+ * bit FOREIGN_SHIFT on. The slots after those of card->foreign stand for card->exports.
  */
 #define SCRATCH_ADDRESS ((uint64_t)1 << 62)
 #define SCRATCH_SLAB UINT32_MAX /* stands for scratch in a slab_set */
@@ -283,6 +292,15 @@ int discover_devices(struct device_info *list, cl_device_id *ids, struct error *
 /* foreign.c */
 
 void foreign_init(struct card *card);
+
+/* Explains that no card can import memory, and returns -ENOTSUP. */
+int foreign_unsupported(const struct device *device, struct error *error);
+
+/*
+ * Makes an OpenCL buffer of the CUDA allocation behind `fd`, and takes over the descriptor. Returns
+ * NULL on failure, and then leaves the descriptor open.
+ */
+cl_mem foreign_import_buffer(struct card *card, int fd, uint64_t bytes, struct error *error);
 bool foreign_enqueue(struct card *card, const struct op *op, cl_event *event);
 
 /* free_memory.c */

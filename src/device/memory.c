@@ -197,8 +197,21 @@ static uint32_t slab_of(const struct card *card, uint64_t address)
                                       : (uint32_t)(address_offset(address) >> card->slab_shift);
 }
 
+/* Returns NULL for an address that is in no export. */
+static const struct device_export *export_at(const struct card *card, uint64_t address)
+{
+    return foreign_slot(address) > DEVICE_FOREIGN_SLOTS
+               ? card->exports[device_export_number(address)]
+               : NULL;
+}
+
 cl_mem memory_buffer(const struct card *card, uint64_t address, size_t *offset)
 {
+    const struct device_export *export = export_at(card, address);
+    if (export) {
+        *offset = address_offset(address) % export->piece_bytes;
+        return export->pieces[address_offset(address) / export->piece_bytes].buffer;
+    }
     *offset = buffer_offset(card, address);
     if (foreign_slot(address))
         return card->foreign[foreign_slot(address)];
@@ -207,6 +220,9 @@ cl_mem memory_buffer(const struct card *card, uint64_t address, size_t *offset)
 
 uint64_t memory_span(const struct card *card, uint64_t address)
 {
+    const struct device_export *export = export_at(card, address);
+    if (export)
+        return export->piece_bytes - address_offset(address) % export->piece_bytes;
     /*
      * Callers know where imported memory ends. This bound only keeps an operation's length within
      * 32 bits.

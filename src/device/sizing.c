@@ -18,7 +18,8 @@
 uint64_t device_room(const struct device *device, unsigned card)
 {
     const struct card *asked = device->cards[card];
-    uint64_t room = sub_or_zero(asked->info.memory, asked->capacity + asked->scratch_bytes);
+    uint64_t room = sub_or_zero(asked->info.memory,
+                                asked->capacity + asked->scratch_bytes + asked->export_bytes);
     uint64_t spoken_for = DRIVER_HEADROOM + (asked->scratch ? 0 : asked->scratch_bytes), unused;
     if (free_memory(asked->id, &asked->info, asked->elastic, &unused))
         room = min_u64(room, sub_or_zero(unused, spoken_for + unused / DEVICE_MOST_ARENA_BYTES *

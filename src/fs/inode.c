@@ -228,6 +228,7 @@ struct fs *fs_create(struct device *device, const struct fs_config *config)
     sync_rwlock_init(&fs->notifier_lock);
     pthread_mutex_init(&fs->renaming, NULL);
     pthread_mutex_init(&fs->views_lock, NULL);
+    pthread_mutex_init(&fs->gpu_mappings_lock, NULL);
     for (size_t i = 0; i < INODE_SHARDS; i++)
         sync_mutex_init_brief(&fs->shards[i].lock);
 

@@ -1,7 +1,7 @@
 /*
  * What the files of the filesystem layer share.
  *
- * Lock order, outermost first:
+ * Lock order, outermost first, after fs->gpu_mappings_lock:
  *   1. fs->volume    shared by every change; exclusive for taking a view, for the check and for
  *                    going over the size
  *   2. fs->renaming
@@ -109,6 +109,9 @@ struct fs {
 
     pthread_mutex_t views_lock;
     struct view *views;
+
+    pthread_mutex_t gpu_mappings_lock;
+    struct gpu_mapping *gpu_mappings; /* oldest first */
 
     pthread_rwlock_t notifier_lock; /* taken with no other lock */
     struct fs_notifier notifier;

@@ -16,6 +16,7 @@
 #include "base/clock.h"
 #include "base/size.h"
 #include "fs/internal.h"
+#include "store/export.h"
 
 #define POLL_TIME (200 * MICROSECOND)
 #define CLOSE_TIME (2 * MILLISECOND)    /* for a release request that is on its way */
@@ -83,6 +84,7 @@ static uint64_t await_forgets(struct fs *fs, uint64_t held, uint64_t timeout)
 void room_await_deletions(struct fs *fs)
 {
     await_forgets(fs, 0, FORGET_TIME);
+    store_tidy_exports(fs->store);
 }
 
 /* Whether releasing the view may make room, or spare `writing` a copy. */
@@ -92,7 +94,8 @@ static bool holds_room(const struct view *view, const struct inode *writing)
         const struct view_entry *entry = &view->entries[i];
         const struct inode *inode = entry->inode;
         if (inode && entry->file.blocks &&
-            (inode == writing || !inode->nlink || inode->file.version != entry->file.version))
+            (inode == writing || !inode->nlink || inode->file.version != entry->file.version ||
+             !map_shares_all(&inode->file.map, &entry->file.map)))
             return true;
     }
     return false;

@@ -1,6 +1,8 @@
-/* The ioctls of proto/share.h: moving a file's bytes to and from a program's own memory. */
+/* The ioctls of proto/share.h: moving a file's bytes to and from a program's own memory, and
+ * mapping the file's. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -121,7 +123,8 @@ static int serve(fuse_req_t req, struct handle *handle, bool writing, const void
                     : -EBADF;
     if (count < 0)
         return count;
-    struct registration *registration = share_socket_borrow(daemon->share_socket, &arguments.token);
+    struct registration *registration =
+        share_socket_borrow(daemon->share_socket, &arguments.token, false);
     if (!registration)
         return -ESTALE;
     struct transfer transfer = {req, daemon, handle, .memory = registration_memory(registration)};
@@ -141,22 +144,69 @@ static int serve(fuse_req_t req, struct handle *handle, bool writing, const void
     return 0;
 }
 
-/* FUSE names the calling thread, and pidfd_open() wants its process. */
-static int connect_caller(fuse_req_t req, const void *in)
+/* FUSE names the calling thread. Returns its process, or 0 if that cannot be found. */
+static pid_t calling_process(fuse_req_t req)
 {
     static const char key[] = "\nTgid:";
     char text[512];
     requester_read(req, "status", text, sizeof text);
     const char *line = strstr(text, key);
-    if (!line)
+    return line ? (pid_t)strtol(line + strlen(key), NULL, 10) : 0;
+}
+
+static int connect_caller(fuse_req_t req, const void *in)
+{
+    pid_t process = calling_process(req);
+    if (!process)
         return -ESRCH;
     int32_t fd;
     memcpy(&fd, in, sizeof fd);
     int status = share_socket_take_connection(daemon_of(req)->share_socket, fuse_req_ctx(req)->uid,
-                                              (pid_t)strtol(line + strlen(key), NULL, 10), fd);
+                                              process, fd);
     if (!status)
         fuse_reply_ioctl(req, 0, NULL, 0);
     return status;
+}
+
+static struct gpu_mapper mapper_of(fuse_req_t req)
+{
+    struct gpu_mapper mapper = {calling_process(req), .uid = fuse_req_ctx(req)->uid};
+    char name[40];
+    snprintf(name, sizeof name, "task/%ld/comm", (long)mapper.pid); /* a thread may have its own */
+    requester_read(req, name, mapper.program, sizeof mapper.program);
+    mapper.program[strcspn(mapper.program, "\n")] = '\0';
+    return mapper;
+}
+
+static int map_file(fuse_req_t req, struct handle *handle, const void *in)
+{
+    struct daemon *daemon = daemon_of(req);
+    struct share_map map;
+    memcpy(&map, in, sizeof map);
+    map.path[sizeof map.path - 1] = '\0';
+    if (!handle_reads(handle) || !handle_writes(handle))
+        return -EBADF;
+    if (map.shift >= SHARE_MAP_ALIGNMENT)
+        return -EINVAL;
+    struct registration *registration = share_socket_borrow(daemon->share_socket, &map.token, true);
+    if (!registration)
+        return -ESTALE;
+    struct gpu_mapping_request request = {mapper_of(req), map.path, map.uuid, (uint32_t)map.shift};
+    struct gpu_mapping *mapping;
+    map.status = gpu_mapping_create(daemon->fs, handle->inode, &request,
+                                    &(struct fs_cancel_check){request_interrupted, req}, &mapping,
+                                    &map.error);
+    if (!map.status) {
+        map.file_bytes = mapping->size;
+        map.memory_bytes = store_export_memory(mapping->export)->bytes;
+        map.piece_bytes = store_export_memory(mapping->export)->piece_bytes;
+        registration_set_mapping(registration, mapping);
+    }
+    share_socket_return(registration);
+    if (map.status == -EINTR)
+        return -EINTR;
+    fuse_reply_ioctl(req, 0, &map, sizeof map);
+    return 0;
 }
 
 /* A client can claim any amount, but not so much at once that a counter wraps. */
@@ -190,6 +240,8 @@ bool share_op_ioctl(fuse_req_t req, struct handle *handle, unsigned command, con
         status = 0;
     } else if (command == SHARE_CONNECT && in_size == _IOC_SIZE(command)) {
         status = connect_caller(req, in);
+    } else if (handle && command == SHARE_MAP && in_size == _IOC_SIZE(command)) {
+        status = map_file(req, handle, in);
     } else if (handle && command == SHARE_COUNT_COPY && in_size == _IOC_SIZE(command)) {
         status = count_copy(req, in);
     } else if (handle && (command == SHARE_READ(in_size) || command == SHARE_WRITE(in_size))) {

@@ -23,6 +23,8 @@ static const struct limit {
     [QUOTA_MEMORIES] = {128, 512, false, "too many pieces of memory are registered", "free some"},
     [QUOTA_SHARED_BYTES] = {8192, 32768, true, "too much host memory is registered", "free some"},
     [QUOTA_GPU_BYTES] = {1048576, 4194304, true, "too much GPU memory is registered", "free some"},
+    [QUOTA_GPU_MAPPINGS] = {2048, GPU_MAPPINGS_IN_ALL, false, "too many files are mapped",
+                            "unmap some"},
 };
 
 /* One user's total of one kind. An account exists only while that total is not 0. */

@@ -8,6 +8,7 @@
 #include "base/log.h"
 
 #define JOBS_PER_USER 64
+#define GPU_MAPPINGS_IN_ALL 4096
 
 /* The limit for each kind is in the table in quota.c. */
 enum quota_kind {
@@ -26,6 +27,7 @@ enum quota_kind {
     QUOTA_MEMORIES,      /* pieces of memory that libvramfs has registered */
     QUOTA_SHARED_BYTES,  /* registered host memory */
     QUOTA_GPU_BYTES,     /* registered GPU memory */
+    QUOTA_GPU_MAPPINGS,  /* files whose own memory programs have mapped */
     QUOTA_KINDS,
 };
 

@@ -45,8 +45,8 @@ static uint32_t tile_length(const struct tiler *tiler, uint64_t index)
 }
 
 /*
- * Like device_locate(), for the chunk `ahead`. A chunk that is compressed, or on another card, is
- * first brought into the bounce buffer.
+ * Like device_locate(), for the chunk `ahead`. A chunk that is compressed, exported or on
+ * another card is first brought into the bounce buffer.
  */
 static inline int locate(struct tiler *tiler, struct slab_set *slabs, uint32_t stored,
                          uint32_t *offset)

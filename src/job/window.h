@@ -3,7 +3,8 @@
  *
  * A tile (struct tile, in cl/common/abi.h) tells a kernel where one chunk of a file lies. A window
  * is the batch of tiles for one round, from one file or from many. A hole becomes a tile with
- * nothing stored. A compressed chunk is first decompressed into the workspace's bounce buffer.
+ * nothing stored. A compressed or exported chunk is first brought into the workspace's bounce
+ * buffer.
  */
 #pragma once
 

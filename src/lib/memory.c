@@ -128,12 +128,16 @@ int memory_alloc_like(const struct vramfs_memory *memory, size_t bytes, struct v
                : memory_alloc_without_context(memory->device, bytes, out, error);
 }
 
+int memory_open_cuda(int device, size_t bytes, struct vramfs_memory **memory, struct error *error)
+{
+    int status = create(SHARE_CUDA, bytes, memory, error);
+    return free_on_failure(memory, status ? status : cuda_memory_open(*memory, device, error));
+}
+
 int vramfs_alloc_cuda(int device, size_t bytes, struct vramfs_memory **memory)
 {
     struct error error;
-    int status = create(SHARE_CUDA, bytes, memory, &error);
-    if (!status)
-        status = cuda_memory_open(*memory, device, &error);
+    int status = memory_open_cuda(device, bytes, memory, &error);
     if (!status)
         status = cuda_memory_allocate(*memory, &error);
     return finish(memory, status, &error);
@@ -143,11 +147,9 @@ int vramfs_wrap_cuda(int device, void *address, size_t bytes, int exported,
                      struct vramfs_memory **memory)
 {
     struct error error;
-    int status = create(SHARE_CUDA, bytes, memory, &error);
-    if (!status) {
+    int status = memory_open_cuda(device, bytes, memory, &error);
+    if (!status)
         (*memory)->address = address;
-        status = cuda_memory_open(*memory, device, &error);
-    }
     if (!status && exported != -1 && ((*memory)->fd = fcntl(exported, F_DUPFD_CLOEXEC, 0)) < 0) {
         status = -errno;
         error_format(&error, "cannot use the exported descriptor: %s", strerror(-status));

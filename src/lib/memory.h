@@ -25,6 +25,7 @@ struct vramfs_memory {
     void *context;
     bool reserved; /* we reserved the address range, and must free it */
     unsigned mapped_parts;
+    bool imported; /* the parts are a file's own memory, and have no handles */
     uint64_t handles[MEMORY_PARTS];
 
     pthread_rwlock_t lock; /* held shared during a transfer; guards `fd` and the fields below */
@@ -54,6 +55,9 @@ int memory_export(const struct vramfs_memory *memory, unsigned part, struct erro
 int memory_alloc_without_context(int device, size_t bytes, struct vramfs_memory **memory,
                                  struct error *error);
 
+/* Opens the CUDA device, for memory that has no address yet. */
+int memory_open_cuda(int device, size_t bytes, struct vramfs_memory **memory, struct error *error);
+
 /* Makes a buffer of the same kind as `memory`, and on its device, that the daemon can reach. */
 int memory_alloc_like(const struct vramfs_memory *memory, size_t bytes, struct vramfs_memory **out,
                       struct error *error);
@@ -62,6 +66,16 @@ int memory_alloc_like(const struct vramfs_memory *memory, size_t bytes, struct v
 
 int cuda_memory_open(struct vramfs_memory *memory, int device, struct error *error);
 int cuda_memory_allocate(struct vramfs_memory *memory, struct error *error);
+
+/* Returns a descriptor of an exported allocation, which the caller closes, or a negative errno. */
+typedef int memory_part_source(void *context, uint64_t part, struct error *error);
+
+/*
+ * Maps another process's allocations end to end, read-only. The caller has set `held_bytes` and
+ * `part_bytes`.
+ */
+int cuda_memory_import(struct vramfs_memory *memory, memory_part_source *source, void *context,
+                       struct error *error);
 void cuda_memory_close(struct vramfs_memory *memory);
 
 /*

@@ -1,6 +1,7 @@
 /* Memory in a CUDA device's primary context, which is current only during these calls. */
 #include <errno.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "lib/memory.h"
 
@@ -40,6 +41,23 @@ static int map_part(struct vramfs_memory *memory, const struct cuda_properties *
     return code;
 }
 
+static int reserve(struct vramfs_memory *memory)
+{
+    uint64_t address;
+    int code = memory->cuda->reserve(&address, memory->held_bytes, 0, 0, 0);
+    if (!code) {
+        memory->address = (char *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+        memory->reserved = true;
+    }
+    return code;
+}
+
+static int allow(const struct vramfs_memory *memory, int flags)
+{
+    struct cuda_access access = {{CUDA_ON_DEVICE, memory->device}, flags};
+    return memory->cuda->set_access((uintptr_t)memory->address, memory->held_bytes, &access, 1);
+}
+
 static int allocate(struct vramfs_memory *memory)
 {
     const struct cuda *cuda = memory->cuda;
@@ -53,17 +71,10 @@ static int allocate(struct vramfs_memory *memory)
     memory->part_bytes = round_up(div_up(total, MEMORY_PARTS), grain);
     if (memory->held_bytes > total)
         return CUDA_OUT_OF_MEMORY;
-
-    uint64_t address;
-    code = cuda->reserve(&address, memory->held_bytes, 0, 0, 0);
-    if (code)
-        return code;
-    memory->address = (char *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
-    memory->reserved = true;
+    code = reserve(memory);
     while (!code && memory->mapped_parts * memory->part_bytes < memory->held_bytes)
         code = map_part(memory, &properties);
-    struct cuda_access access = {properties.location, CUDA_READ_WRITE};
-    return code ? code : cuda->set_access(address, memory->held_bytes, &access, 1);
+    return code ? code : allow(memory, CUDA_READ_WRITE);
 }
 
 /*
@@ -91,13 +102,56 @@ int cuda_memory_allocate(struct vramfs_memory *memory, struct error *error)
                       "allocate GPU memory", error);
 }
 
+/* The mapping keeps the allocation alive, so the handle is released at once. */
+static int import_part(struct vramfs_memory *memory, int fd)
+{
+    const struct cuda *cuda = memory->cuda;
+    unsigned part = memory->mapped_parts;
+    uint64_t handle;
+    int code = cuda->import_handle(&handle, fd, CUDA_POSIX_FD);
+    if (code)
+        return code;
+    code = cuda->map((uintptr_t)memory->address + part * memory->part_bytes,
+                     memory_part_bytes(memory, part), 0, handle, 0);
+    memory->mapped_parts += !code;
+    int last = cuda->release(handle);
+    return code ? code : last;
+}
+
+static int import_parts(struct vramfs_memory *memory, memory_part_source *source, void *context,
+                        struct error *error)
+{
+    int code = reserve(memory);
+    while (!code && memory->mapped_parts * memory->part_bytes < memory->held_bytes) {
+        int fd = source(context, memory->mapped_parts, error);
+        if (fd < 0)
+            return fd;
+        code = import_part(memory, fd);
+        close(fd);
+    }
+    return cuda_check(code ? code : allow(memory, CUDA_READ_ONLY), "map the file's memory", error);
+}
+
+int cuda_memory_import(struct vramfs_memory *memory, memory_part_source *source, void *context,
+                       struct error *error)
+{
+    memory->imported = true;
+    int code = keep_context(memory);
+    if (code || (code = memory->cuda->push_context(memory->context)))
+        return cuda_check(code, "use the GPU", error);
+    int status = import_parts(memory, source, context, error);
+    code = pop_context(memory->cuda, 0);
+    return status ? status : cuda_check(code, "use the GPU", error);
+}
+
 static int unmap(const struct vramfs_memory *memory)
 {
     const struct cuda *cuda = memory->cuda;
     uint64_t address = (uintptr_t)memory->address;
     for (unsigned part = 0; part < memory->mapped_parts; part++) {
         cuda->unmap(address + part * memory->part_bytes, memory_part_bytes(memory, part));
-        cuda->release(memory->handles[part]);
+        if (!memory->imported)
+            cuda->release(memory->handles[part]);
     }
     return cuda->unreserve(address, memory->held_bytes);
 }

@@ -5,9 +5,6 @@
 
 #include "lib/memory.h"
 
-/* Fails unless the descriptor is of a file on a volume. */
-bool registration_find_address(int fd, struct share_address *address, struct error *reason);
-
 /* A file, and the part of the memory that it is to reach. */
 struct route {
     int fd;

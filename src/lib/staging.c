@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/sync.h"
-#include "lib/registration.h"
+#include "lib/connection.h"
 
 /* One core cannot fault in and fill new pages as fast as the link delivers them. */
 #define MAX_THREADS 16
@@ -23,7 +23,7 @@ struct vramfs_memory *staging_begin(struct vramfs_memory *memory, int fd, struct
     if (memory->detached)
         error_format(reason, "the memory was detached");
     else if (memory->staging ||
-             (registration_find_address(fd, &(struct share_address){0}, reason) &&
+             (connection_find_address(fd, &(struct share_address){0}, reason) &&
               !memory_alloc_like(memory, memory->staging_bytes, &memory->staging, reason)))
         return memory->staging;
     pthread_mutex_unlock(&memory->staging_lock);

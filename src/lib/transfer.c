@@ -256,6 +256,15 @@ int64_t transfer_read_directly(int fd, struct vramfs_memory *memory, struct vram
     return status ? status : transfer.moved;
 }
 
+int transfer_check_readable(int fd, struct error *error)
+{
+    struct transfer transfer = {.route.fd = fd};
+    int status = check_file(&transfer);
+    if (status)
+        *error = transfer.error;
+    return status;
+}
+
 int64_t vramfs_read(int fd, struct vramfs_memory *memory, const struct vramfs_range *ranges,
                     size_t count)
 {

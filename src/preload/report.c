@@ -24,7 +24,7 @@ static const char *const reasons[OUTCOME_COUNT] = {
     [NO_ROOM] = "the GPU had no room for a staging buffer",
 };
 
-static _Atomic uint64_t counts[OUTCOME_COUNT];
+static _Atomic uint64_t counts[OUTCOME_COUNT], shared;
 static atomic_bool failure_taken, failure_ready;
 static struct error failure;
 static bool wanted;
@@ -33,6 +33,11 @@ static pid_t command_pid; /* the process that `vramctl run` became, if this is i
 void report_copy(enum outcome outcome, uint64_t bytes)
 {
     atomic_fetch_add_explicit(&counts[outcome], bytes, memory_order_relaxed);
+}
+
+void report_shared(uint64_t bytes)
+{
+    shared += bytes;
 }
 
 enum outcome report_failure(const struct error *cause)
@@ -53,6 +58,7 @@ static void forget_parents_copies(void)
 {
     for (size_t i = 0; i < OUTCOME_COUNT; i++)
         counts[i] = 0;
+    shared = 0;
 }
 
 __attribute__((constructor)) static void start(void)
@@ -73,7 +79,7 @@ __attribute__((destructor)) static void print_report(void)
     uint64_t others = 0;
     for (size_t i = ON_DEVICE + 1; i < OUTCOME_COUNT; i++)
         others += counts[i];
-    if (!wanted || !(others || counts[ON_DEVICE] || command_pid == getpid()))
+    if (!wanted || !(others || shared || counts[ON_DEVICE] || command_pid == getpid()))
         return;
     dprintf(STDERR_FILENO,
             "vramctl run: %s (pid %d): %s stayed on the GPU, %s came from the host\n",
@@ -85,4 +91,7 @@ __attribute__((destructor)) static void print_report(void)
                     i == FAILED && failure_ready ? failure.text
                     : reasons[i]                 ? reasons[i]
                                                  : "it failed");
+    if (shared)
+        dprintf(STDERR_FILENO, "vramctl run: %s more was shared with the volume, and not copied\n",
+                size_format(shared).text);
 }

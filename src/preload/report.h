@@ -22,6 +22,9 @@ enum outcome {
 
 void report_copy(enum outcome outcome, uint64_t bytes);
 
+/* Counts bytes that were not copied at all, because the program maps the file's own memory. */
+void report_shared(uint64_t bytes);
+
 /* Keeps the first cause that it is given. Returns FAILED. */
 enum outcome report_failure(const struct error *cause);
 

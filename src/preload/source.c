@@ -10,7 +10,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "lib/registration.h"
+#include "lib/connection.h"
 #include "preload/export.h"
 #include "preload/pages.h"
 #include "preload/vma.h"
@@ -31,7 +31,7 @@ bool source_is_on_volume(int fd)
 {
     struct statx file;
     return stat_cached(fd, &file) && may_be_on_volume(&file) &&
-           registration_find_address(fd, &(struct share_address){0}, &(struct error){0});
+           connection_find_address(fd, &(struct share_address){0}, &(struct error){0});
 }
 
 /* For the Python start-up hook, which calls this through ctypes. */
@@ -134,7 +134,8 @@ void source_close(struct source *source, enum outcome outcome, uint64_t bytes)
         return;
     struct share_copy_count count = {0};
     *(outcome == ON_DEVICE ? &count.on_device : &count.from_host) = bytes;
-    ioctl(source->fd, SHARE_COUNT_COPY, &count); /* a figure that is lost harms nothing */
+    if (bytes)
+        ioctl(source->fd, SHARE_COUNT_COPY, &count); /* a figure that is lost harms nothing */
     if (!source->kept)
         close_or_keep(source->fd);
     source->fd = -1;

@@ -8,3 +8,6 @@
  * exits. A process whose ID is the value prints one in any case.
  */
 #define RUN_REPORT_VARIABLE "VRAMFS_RUN_REPORT"
+
+/* If this is set and not empty, the Python hook has tensors share their files' device memory. */
+#define RUN_SHARE_VARIABLE "VRAMFS_RUN_SHARE"

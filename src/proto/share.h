@@ -7,12 +7,17 @@
  * it has let go. A client in another network or user namespace cannot use that socket, and makes
  * the connection with SHARE_CONNECT instead.
  *
+ * To map a file's own memory, the client offers SHARE_MAPPING, with no descriptor, and passes the
+ * token to SHARE_MAP. It then sends the number of each piece as a uint64_t, and gets an answer with
+ * that piece's descriptor. The mapping lasts until the connection closes.
+ *
  * A transfer is an ioctl on the open file itself. So the right to it is that descriptor's, and the
  * daemon never holds a file of its own mount. Numbers are in the machine's byte order.
  */
 #pragma once
 
 #include <linux/ioctl.h>
+#include <linux/limits.h>
 
 #include "base/log.h"
 
@@ -61,6 +66,7 @@ struct share_copy_count {
 enum share_kind {
     SHARE_HOST = 1, /* a memfd that is sealed against shrinking, with all its pages allocated */
     SHARE_CUDA,     /* from cuMemExportToShareableHandle() */
+    SHARE_MAPPING,  /* no memory; the connection stands for a mapping */
 };
 
 struct share_offer {
@@ -82,6 +88,29 @@ struct share_answer {
     struct share_token token;
     struct error error;
 };
+
+/* The alignment that cudaMalloc() gives, and so the most that GPU kernels may count on. */
+#define SHARE_MAP_ALIGNMENT 256
+
+struct share_map {
+    /* From the client. */
+    struct share_token token;
+    uint8_t uuid[16];    /* of the GPU that it uses */
+    uint64_t shift;      /* where the file is to start in the memory; below SHARE_MAP_ALIGNMENT */
+    char path[PATH_MAX]; /* only for `vramctl mappings` */
+
+    /* From the daemon. The memory is made of pieces, of which only the last may be smaller. */
+    uint64_t file_bytes, memory_bytes, piece_bytes;
+    int32_t status; /* 0 or a negative errno */
+    struct error error;
+};
+
+/*
+ * Whoever maps the memory can also write to it, so this fails with EBADF unless the file is open
+ * for both reading and writing. It fails with ESTALE for a token that is not a new SHARE_MAPPING.
+ * Other failures are in `status`.
+ */
+#define SHARE_MAP _IOWR('V', 0xce, struct share_map)
 
 struct share_range {
     uint64_t file_offset, memory_offset, length;

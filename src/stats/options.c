@@ -28,3 +28,12 @@ const struct operation operation_jobs = {
     .single_path = true,
     .failure_status = 1,
 };
+
+const struct operation operation_mappings = {
+    .name = "mappings",
+    .synopsis = "MOUNT",
+    .summary = "list the files whose device memory programs have mapped",
+    .options = no_options,
+    .single_path = true,
+    .failure_status = 1,
+};

@@ -3,6 +3,8 @@
 
 #include "proto/request.h"
 
-#define TOP_MAX_JOBS 64 /* that the answer to `top` lists */
+/* The most that the answer to `top` lists. */
+#define TOP_MAX_JOBS 64
+#define TOP_MAX_MAPPINGS 64
 
-extern const struct operation operation_stats, operation_top, operation_jobs;
+extern const struct operation operation_stats, operation_top, operation_jobs, operation_mappings;

@@ -31,10 +31,11 @@ static struct fs_usage usage_for(const struct jobs *jobs, uid_t reader)
 {
     struct fs_usage usage = fs_usage(jobs->fs);
     struct store_usage *store = &usage.store;
-    uint64_t *const counts[] = {&store->used_bytes,      &store->stranded_bytes,
-                                &store->unsettled_bytes, &store->savings.compress,
-                                &store->savings.dedup,   &store->savings.zeros,
-                                &usage.lost_bytes,       &usage.metadata_bytes};
+    uint64_t *const counts[] = {
+        &store->used_bytes,         &store->stranded_bytes,       &store->unsettled_bytes,
+        &store->savings.compress,   &store->savings.dedup,        &store->savings.zeros,
+        &usage.lost_bytes,          &usage.metadata_bytes,        &store->exports.bytes,
+        &store->exports.held_bytes, &store->exports.holders_bytes};
     for (size_t i = 0; i < ARRAY_LEN(counts); i++)
         *counts[i] = stats_bytes_for(jobs, reader, *counts[i], *counts[i]);
     for (uint64_t *used = store->card_used_bytes; used < store->card_used_bytes + DEVICE_MAX_CARDS;
@@ -137,6 +138,12 @@ void stats_take(struct jobs *jobs, uid_t reader, struct stats *out)
                 "Copied inside the GPU for programs under vramctl run"),
         counter("run_bytes_from_host", counted_for(jobs, reader, &tally_run_copies()->from_host),
                 "Copied from mapped files the ordinary way by those programs"),
+        gauge("gpu_mappings", usage.store.exports.holders, "Mappings of files' own device memory"),
+        gauge("gpu_mapped_files", usage.store.exports.held_files, "Files that have such a mapping"),
+        gauge("gpu_mapped_bytes", usage.store.exports.held_bytes, "The sizes of those files"),
+        gauge("gpu_mapping_saved_bytes", usage.store.exports.holders_bytes,
+              "What private copies would take instead of the mappings"),
+        gauge("exported_bytes", usage.store.exports.bytes, "Device memory that programs can map"),
         {"elastic", .text = device_sizing(device).elastic ? "on" : "off"},
         gauge("devices", device_card_count(device), "Devices in the volume"),
     };

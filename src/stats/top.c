@@ -10,6 +10,10 @@
  *                                    the oldest running jobs that the caller may see
  *   job_N_id_hex                     a background job's ID, in hexadecimal as it may hold any byte
  *   running_jobs                     how many the caller may see, listed or not
+ *   mapping_N_pid, _uid, _bytes, _program_hex, _path_hex
+ *                                    the oldest GPU mappings that the caller may see; a long path
+ *                                    keeps only its end
+ *   visible_mappings                 how many the caller may see, listed or not
  *   device_N_map_bytes               the memory that the map covers
  *   device_N_map_USE                 for each cell of the map, how many of its chunks have that
  *                                    use; USE is free, raw, small or packed
@@ -18,9 +22,11 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "job/registry.h"
+#include "stats/mappings.h"
 #include "stats/options.h"
 #include "stats/stats.h"
 
@@ -50,8 +56,22 @@ static void print_limits(struct job *job, unsigned card)
 
 struct listing {
     struct job *job;
-    unsigned running;
+    unsigned count;
 };
+
+struct hex_name {
+    char text[2 * NAME_MAX + 1];
+};
+
+/* Encodes the last NAME_MAX bytes of a name, which may be NULL. */
+static struct hex_name hex_of(const char *name)
+{
+    struct hex_name hex = {""};
+    name = name ? name + sub_or_zero(strlen(name), NAME_MAX) : "";
+    for (size_t i = 0; name[i]; i++)
+        snprintf(hex.text + 2 * i, sizeof hex.text - 2 * i, "%02x", (unsigned char)name[i]);
+    return hex;
+}
 
 static void print_job(const struct job *other, void *context)
 {
@@ -59,16 +79,14 @@ static void print_job(const struct job *other, void *context)
     if (other->state >= JOB_DONE || other->request.operation == &operation_top ||
         !registry_may_see(listing->job, other))
         return;
-    unsigned index = listing->running++;
+    unsigned index = listing->count++;
     if (index >= TOP_MAX_JOBS)
         return;
-    char id[2 * NAME_MAX + 1] = "";
-    for (size_t i = 0; other->name && other->name[i] && i < NAME_MAX; i++)
-        snprintf(id + 2 * i, sizeof id - 2 * i, "%02x", (unsigned char)other->name[i]);
+    struct hex_name id = hex_of(other->name);
     struct ctl_progress progress = job_progress(other);
     const struct figure figures[] = {
         {"operation", .text = other->request.operation->name},
-        {"id_hex", .text = id},
+        {"id_hex", .text = id.text},
         {"uid", .number = other->caller.uid},
         {"done_bytes", .number = progress.done_bytes},
         {"total_bytes", .number = progress.total_bytes},
@@ -76,6 +94,26 @@ static void print_job(const struct job *other, void *context)
     };
     for (size_t i = 0; i < ARRAY_LEN(figures); i++)
         print_indexed(listing->job, "job", index, figures[i]);
+}
+
+static void print_mapping(const struct gpu_mapping *mapping, void *context)
+{
+    struct listing *listing = context;
+    if (!mappings_may_see(listing->job, mapping))
+        return;
+    unsigned index = listing->count++;
+    if (index >= TOP_MAX_MAPPINGS)
+        return;
+    struct hex_name program = hex_of(mapping->mapper.program), path = hex_of(mapping->path);
+    const struct figure figures[] = {
+        {"pid", .number = (uint64_t)mapping->mapper.pid},
+        {"uid", .number = mapping->mapper.uid},
+        {"bytes", .number = mapping->size},
+        {"program_hex", .text = program.text},
+        {"path_hex", .text = path.text},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(figures); i++)
+        print_indexed(listing->job, "mapping", index, figures[i]);
 }
 
 static int print_map(struct job *job, unsigned card)
@@ -119,7 +157,10 @@ static int run(struct job *job)
         print_limits(job, i);
     struct listing listing = {.job = job};
     registry_visit(job->jobs, print_job, &listing);
-    print_number(job, "running_jobs", listing.running);
+    print_number(job, "running_jobs", listing.count);
+    listing.count = 0;
+    gpu_mappings_visit(job->fs, print_mapping, &listing);
+    print_number(job, "visible_mappings", listing.count);
     /* A map shows how large other users' files are, and how well they compress. */
     for (unsigned i = 0; !status && job->privileged && i < cards; i++)
         status = print_map(job, i);

@@ -153,7 +153,8 @@ void backlog_add(struct store *store, const struct store_file *file, struct slot
     detail->owner = file->owner;
     detail->other_writers = file->other_writers;
     detail->rewrites = (uint8_t)min_u64(rewrites, HOT_REWRITES);
-    if (!slot.reserved)
+    detail->reserved = slot.reserved;
+    if (!slot.reserved && placement_of(store, slot.placement)->kind == STORE_RAW)
         backlog_set_stage(store, slot.placement, rewrites < HOT_REWRITES ? STAGE_FRESH : STAGE_HOT);
     pthread_mutex_unlock(&store->lock);
 }

@@ -97,11 +97,11 @@ static const char *slot_fault(const struct store *store, const struct store_file
     const struct placement *placement = placement_of(store, slot.placement);
     if (placement->kind == PLACEMENT_UNUSED)
         return "has no placement";
-    if ((placement->kind == STORE_RAW && slot.stored > placement->capacity) ||
+    if ((placement_is_plain(placement) && slot.stored > placement->capacity) ||
         (store->reduction && slot.stored > detail_of(store, slot.placement)->length))
         return "holds more than its placement";
     if (slot.reserved &&
-        (placement->kind != STORE_RAW ||
+        (!placement_is_plain(placement) ||
          (store->reduction && (detail_of(store, slot.placement)->stage != STAGE_SETTLED ||
                                detail_of(store, slot.placement)->indexed))))
         return "is reserved but open to packing";
@@ -124,6 +124,8 @@ void store_check_file(struct store_check *check, const struct store_file *file, 
             exists ? slot_fault(check->store, file, index, slot) : "has no placement";
         if (fault)
             check_problem(check, "inode %" PRIu64 ": chunk %" PRIu64 " %s", name, index, fault);
+        else if (placement_of(check->store, slot.placement)->kind == STORE_EXPORTED)
+            check_exported_chunk(check, name, index, slot.placement);
         blocks += exists ? slot_blocks(check->store, slot) : 0;
     }
     if (blocks != file->blocks)
@@ -150,7 +152,7 @@ static uint64_t check_placement(struct store_check *check, uint32_t handle)
     if (kept == (placement->kind == PLACEMENT_UNUSED))
         check_problem(check, "placement %u: %s", handle, kept ? "is free but named" : "is lost");
     if (placement->kind != STORE_RAW)
-        return placement->capacity;
+        return placement->kind == STORE_EXPORTED ? 0 : placement->capacity;
     uint64_t chunk = alloc_chunk_of(placement->address);
     const struct class_page *page = chunk < alloc->chunk_count ? alloc->pages[chunk] : NULL;
     if (chunk >= alloc->chunk_count ||
@@ -213,7 +215,7 @@ static uint64_t check_chunks(struct store_check *check, const struct alloc *allo
 static void check_allocator(struct store_check *check)
 {
     const struct store *store = check->store;
-    uint64_t used = 0, chunks = 0;
+    uint64_t used = check_exports(check), chunks = used / CHUNK_BYTES;
     for (uint32_t handle = 1; handle < store->handle_count; handle++)
         used += check_placement(check, handle);
     if (store->reduction)

@@ -18,7 +18,7 @@ uint64_t slot_blocks(const struct store *store, struct slot slot)
 
 /*
  * Finds the file's nearest chunk before `index`, at most `*distance` chunks back, and sets
- * `*distance` to how far back it is. Returns its handle if it takes a whole chunk of memory, and
+ * `*distance` to how far back it is. Returns its handle if it takes a whole chunk of an arena, and
  * otherwise 0.
  */
 static uint32_t whole_chunk_before(const struct store *store, const struct store_file *file,
@@ -35,7 +35,9 @@ static uint32_t whole_chunk_before(const struct store *store, const struct store
             *distance = index - at;
         }
     }
-    return found && placement_of(store, found)->capacity == CHUNK_BYTES ? found : 0;
+    const struct placement *placement = found ? placement_of(store, found) : NULL;
+    return placement && placement->kind == STORE_RAW && placement->capacity == CHUNK_BYTES ? found
+                                                                                           : 0;
 }
 
 static struct alloc_hint hint_for(const struct store *store, const struct store_file *file,

@@ -9,7 +9,7 @@
 #include <pthread.h>
 
 #include "store/alloc.h"
-#include "store/store.h"
+#include "store/export.h"
 
 /*
  * A *placement* records where one chunk's contents are, and how many references there are to it.
@@ -22,7 +22,8 @@ struct placement {
      * placement the next unused handle.
      */
     uint64_t address;
-    uint32_t capacity : 24;      /* bytes of device memory */
+    /* Bytes of device memory. An exported chunk would take them if it moved back. */
+    uint32_t capacity : 24;
     uint32_t kind : 8;           /* an enum store_kind, or one of those below */
     _Atomic uint32_t references; /* map slots that name it, in nodes and in roots */
 };
@@ -54,6 +55,27 @@ struct maintenance {
  */
 struct borrowing {
     uint64_t bytes, last_arena_bytes;
+};
+
+/* See export.h. Fields change under both store->turn and store->lock, unless they say otherwise. */
+struct store_export {
+    struct device_export memory; /* under store->turn */
+    struct store_export_request request;
+    uint64_t version, size;       /* of the file */
+    uint32_t other_writers;       /* the union of the file's `other_writers` at each mapping */
+    bool whole;                   /* all of the file has moved in, and nothing has moved back */
+    uint32_t moved_in;            /* how many placements it has had */
+    uint32_t placements, holders; /* under store->lock alone */
+};
+
+/* Fields are under store->lock. */
+struct exports {
+    struct store_export *list[DEVICE_EXPORTS]; /* by number; changed under store->turn too */
+    struct store_export_usage usage;
+    uint64_t card_bytes[DEVICE_MAX_CARDS];
+    uint64_t promised_bytes; /* room that is set aside for the file that is moving in */
+    uint64_t tidy_at;        /* when exports_tidy() has work, or 0 */
+    bool tidying;
 };
 
 struct store {
@@ -94,6 +116,7 @@ struct store {
     /* The volume's size, and how much may be used beyond it at the moment. Under `lock`. */
     uint64_t total_bytes, excess_bytes;
     struct borrowing borrowed[DEVICE_MAX_CARDS]; /* changed under both `growing` and `lock` */
+    struct exports exports;
     uint32_t handle_count;  /* all handles ever made, the null one included; under `lock` */
     uint32_t unused_handle; /* the head of the list of unused handles; under `lock` */
     size_t page_limit;
@@ -125,7 +148,13 @@ static inline struct alloc *alloc_at(struct store *store, uint64_t address)
  */
 void store_update_limit(struct store *store);
 
-/* The bytes in allocated blocks and blobs. The caller holds store->lock. */
+/* The most bytes that changes may bring the volume to. The caller holds store->lock. */
+static inline uint64_t store_allowed_bytes(const struct store *store)
+{
+    return sub_or_zero(store->total_bytes + store->excess_bytes, store->exports.promised_bytes);
+}
+
+/* The bytes in allocated blocks, blobs and exports. The caller holds store->lock. */
 uint64_t store_used_bytes(const struct store *store);
 
 /* The bytes that are free but lie in partly used chunks. The caller holds store->lock. */
@@ -158,6 +187,12 @@ static inline uint32_t placement_resolve(const struct store *store, uint32_t han
     return placement->kind == PLACEMENT_DUPLICATE ? (uint32_t)placement->address : handle;
 }
 
+/* Whether the contents lie at the placement's address as they are. */
+static inline bool placement_is_plain(const struct placement *placement)
+{
+    return placement->kind == STORE_RAW || placement->kind == STORE_EXPORTED;
+}
+
 static inline struct alloc_block placement_block(const struct placement *placement)
 {
     return (struct alloc_block){placement->address, placement->capacity};
@@ -186,6 +221,13 @@ uint32_t placement_create_extent(struct store *store, struct alloc_hint hint, ui
                                  uint32_t most);
 
 /*
+ * Creates a placement for a chunk that has been copied to `block` in an export. Returns its handle,
+ * or 0 if host memory runs out.
+ */
+uint32_t placement_create_exported(struct store *store, struct store_export *export,
+                                   struct alloc_block block);
+
+/*
  * Take and release a reference. The last release frees the placement. Both accept the null handle.
  */
 void placement_hold(struct store *store, uint32_t handle);
@@ -199,6 +241,7 @@ bool placement_exclusive(const struct store *store, uint32_t handle);
 
 /*
  * The placement's device memory divided by the number of its references and duplicates, rounded up.
+ * It is 0 for an exported chunk, whose memory is not freed with it.
  */
 uint32_t placement_bytes_per_user(const struct store *store, uint32_t handle);
 
@@ -235,8 +278,8 @@ bool placement_poisoned(struct store *store, uint32_t handle, uint32_t length);
 unsigned backlog_rewrites(struct store *store, uint32_t handle);
 
 /*
- * Puts the slot's placement, which must be raw and exclusive, in the backlog, unless the slot is
- * reserved. Call this before its new contents are queued.
+ * Puts the slot's placement, which must be plain and exclusive, in the backlog, unless it is
+ * reserved or exported. Call this before its new contents are queued.
  */
 void backlog_add(struct store *store, const struct store_file *file, struct slot slot,
                  unsigned rewrites);
@@ -318,6 +361,61 @@ bool arenas_surplus(const struct store *store);
  * holds store->turn.
  */
 bool arenas_shrink(struct store *store);
+
+/* balance.c. These do for exports what arenas.c does for going over the size. */
+
+/*
+ * How much less a fixed volume holds than it should, because it could not get back the memory of an
+ * export. The caller holds store->lock.
+ */
+uint64_t balance_missing_bytes(const struct store *store);
+
+/*
+ * Gives back the whole arenas that exports have made surplus, those of `card` first. The caller
+ * holds store->turn.
+ */
+void balance_give_up(struct store *store, unsigned card);
+
+/*
+ * Like balance_give_up(), but brings a fixed volume to exactly the memory that it should hold, as
+ * far as the driver allows.
+ */
+void balance_exactly(struct store *store, unsigned card);
+
+/*
+ * Adds arenas until the card has that many free chunks, whatever the volume's size. Returns false
+ * if it cannot. The caller holds store->turn and store_lock_moves().
+ */
+bool balance_provide(struct store *store, unsigned card, uint64_t chunks);
+
+/* export.c */
+
+/* Counts that many more bytes, or fewer, as taken by exports on the card. */
+void exports_charge(struct store *store, unsigned card, int64_t bytes);
+
+/* Call this, with store->lock held, when a placement at that address in an export is freed. */
+void exports_forget_placement(struct store *store, uint64_t address);
+
+/*
+ * Frees the exports without a holder whose files have changed or gone or, with `all`, every one
+ * without a holder. Returns whether the volume gained room. The caller holds store->turn.
+ */
+bool exports_tidy(struct store *store, bool all);
+
+/* Frees the exports that are left when no file is. */
+void exports_destroy(struct store *store);
+
+/* export_in.c and export_out.c. The caller holds store->turn. */
+
+/* Fills an export that has no piece yet. After a failure, part of the file may be in it. */
+int export_move_in(struct store *store, struct store_export *export, struct store_file *file,
+                   struct error *error);
+
+/*
+ * Moves the chunks that are left in the export back to the arenas, and releases its pieces. Returns
+ * false if it had to stop, for lack of memory or after a device error.
+ */
+bool export_move_out(struct store *store, struct store_export *export);
 
 /* maintenance.c */
 

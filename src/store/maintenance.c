@@ -1,5 +1,6 @@
 /*
- * The maintenance thread, which settles chunks in the background, compacts, and gives memory back.
+ * The maintenance thread, which settles chunks in the background, compacts, frees exports and gives
+ * memory back.
  */
 #include <errno.h>
 
@@ -69,6 +70,8 @@ static uint64_t shrinking_due(struct store *store)
 static uint64_t next_due(struct store *store)
 {
     uint64_t due = wants_compaction(store) ? 0 : shrinking_due(store);
+    if (store->exports.tidy_at)
+        due = min_u64(due, store->exports.tidy_at);
     for (unsigned card = 0; store->reduction && card < store->cards; card++)
         for (enum stage stage = STAGE_FRESH; stage < STAGE_COUNT; stage++)
             due = min_u64(due, settling_due(store, card, stage));
@@ -86,7 +89,7 @@ void maintenance_poke(struct store *store)
 
 struct due_work {
     struct selection selections[STAGE_COUNT];
-    bool compact, shrink;
+    bool tidy, compact, shrink;
 };
 
 /*
@@ -107,6 +110,7 @@ static bool await_work(struct store *store, struct due_work *work)
     for (enum stage stage = STAGE_FRESH; stage < STAGE_COUNT; stage++)
         work->selections[stage] =
             (struct selection){stage, .until = backlog_now() - age_for(store, stage)};
+    work->tidy = store->exports.tidy_at && store->exports.tidy_at <= clock_now();
     work->compact = wants_compaction(store);
     work->shrink = shrinking_due(store) <= clock_now();
     maintenance->freed_bytes = work->compact ? 0 : maintenance->freed_bytes;
@@ -117,6 +121,8 @@ static bool await_work(struct store *store, struct due_work *work)
 
 static void do_work(struct store *store, const struct due_work *work)
 {
+    if (work->tidy)
+        store->reclaims += exports_tidy(store, false);
     for (enum stage stage = STAGE_FRESH; stage < STAGE_COUNT && reduction_ready(store); stage++)
         reduction_settle(store, work->selections[stage]);
     if (work->compact)

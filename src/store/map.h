@@ -75,3 +75,10 @@ void map_prune(struct store *store, struct map *map, uint64_t index);
 /* Returns a copy of the map that shares all its nodes. End it with map_release(). */
 struct map map_share(struct store *store, const struct map *map);
 void map_release(struct store *store, struct map *map);
+
+/* Whether one map came from map_share() of the other, and neither has been edited since. */
+static inline bool map_shares_all(const struct map *a, const struct map *b)
+{
+    return a->height == b->height && (a->height ? a->root.child == b->root.child
+                                                : a->root.slot.placement == b->root.slot.placement);
+}

@@ -37,7 +37,7 @@ static bool last_chunk_is_needed(const struct store *store)
  */
 static bool within_total(const struct store *store, uint64_t more_bytes)
 {
-    return store_used_bytes(store) + more_bytes <= store->total_bytes + store->excess_bytes;
+    return store_used_bytes(store) + more_bytes <= store_allowed_bytes(store);
 }
 
 /*
@@ -120,6 +120,21 @@ uint32_t placement_create_extent(struct store *store, struct alloc_hint hint, ui
     return count;
 }
 
+uint32_t placement_create_exported(struct store *store, struct store_export *export,
+                                   struct alloc_block block)
+{
+    pthread_mutex_lock(&store->lock);
+    uint32_t handle = take_handle(store);
+    if (handle) {
+        *placement_of(store, handle) = (struct placement){.references = 1};
+        placement_set(placement_of(store, handle), STORE_EXPORTED, block);
+        export->placements++;
+        export->moved_in++;
+    }
+    pthread_mutex_unlock(&store->lock);
+    return handle;
+}
+
 void placement_hold(struct store *store, uint32_t handle)
 {
     if (handle)
@@ -151,6 +166,8 @@ void placement_free(struct store *store, uint32_t handle)
     struct placement *placement = placement_of(store, handle);
     if (placement->kind == STORE_RAW)
         placement_give_block(store, handle);
+    else if (placement->kind == STORE_EXPORTED)
+        exports_forget_placement(store, placement->address);
     if (store->reduction)
         free_detail(store, handle);
     store->maintenance.freed_bytes += placement->capacity % CHUNK_BYTES;
@@ -179,6 +196,8 @@ uint32_t placement_bytes_per_user(const struct store *store, uint32_t handle)
 {
     handle = placement_resolve(store, handle);
     const struct placement *placement = placement_of(store, handle);
+    if (placement->kind == STORE_EXPORTED)
+        return 0;
     uint64_t users = placement->references;
     users += store->reduction ? detail_of(store, handle)->duplicates : 0;
     return (uint32_t)div_up(placement->capacity, max_u64(users, 1));
@@ -201,7 +220,7 @@ void placement_copy(struct store *store, uint64_t to, uint32_t handle, uint32_t 
 {
     handle = placement_resolve(store, handle);
     const struct placement *placement = placement_of(store, handle);
-    if (placement->kind == STORE_RAW) {
+    if (placement_is_plain(placement)) {
         device_copy(store->device, to, placement->address + offset, length);
     } else if (placement->kind == STORE_ZERO) {
         device_zero(store->device, to, length);
@@ -217,6 +236,6 @@ bool placement_poisoned(struct store *store, uint32_t handle, uint32_t length)
     const struct placement *placement = placement_of(store, handle);
     if (placement->kind == STORE_LZ4)
         return device_blob_poisoned(store->device, blob_of(store, handle));
-    return placement->kind == STORE_RAW &&
+    return placement_is_plain(placement) &&
            device_poisoned(store->device, placement->address, length);
 }

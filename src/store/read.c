@@ -173,8 +173,8 @@ static void read_chunk(struct reading *reading, uint64_t index, struct slot slot
         return;
     uint64_t address =
         from - base +
-        (placement->kind == STORE_RAW ? placement->address
-                                      : decompressed_address(reading, index, handle));
+        (placement_is_plain(placement) ? placement->address
+                                       : decompressed_address(reading, index, handle));
     if (from - reading->offset != reading->done ||
         address != reading->extent + (reading->done - reading->sent)) {
         send_extent(reading);

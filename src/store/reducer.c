@@ -77,6 +77,7 @@ void store_settle(struct store *store, const struct store_file *file)
 bool store_make_room(struct store *store, uint64_t *reclaims_seen, bool thorough)
 {
     store_lock_reclaim(store);
+    store->reclaims += exports_tidy(store, thorough);
     uint32_t now = backlog_now();
     for (enum stage stage = STAGE_FRESH; stage < STAGE_COUNT && reduction_ready(store); stage++)
         while ((thorough || store->reclaims == *reclaims_seen) &&
@@ -84,6 +85,8 @@ bool store_make_room(struct store *store, uint64_t *reclaims_seen, bool thorough
             continue;
     if (thorough || store->reclaims == *reclaims_seen)
         compact(store, thorough ? EFFORT_ALL : EFFORT_ENOUGH);
+    if (store->reclaims == *reclaims_seen)
+        store->reclaims += exports_tidy(store, true);
     bool reclaimed = store->reclaims != *reclaims_seen;
     *reclaims_seen = store->reclaims;
     store_unlock_reclaim(store);

@@ -57,16 +57,17 @@ static void release_empty(struct store *store, unsigned card, uint64_t capacity)
 
 static int resize(struct store *store, uint64_t bytes, struct error *error)
 {
-    uint64_t spare_bytes = device_sizing(store->device).spare_bytes;
     store_lock_reclaim(store);
+    uint64_t capacity = bytes + device_sizing(store->device).spare_bytes;
+    capacity = sub_or_zero(capacity, store_usage(store).exports.bytes);
     pthread_mutex_lock(&store->growing);
-    int status = grow(store, bytes + spare_bytes, error);
+    int status = grow(store, capacity, error);
     if (!status && !try_limit(store, bytes))
         status = -EBUSY;
     for (unsigned card = 0; !status && !store->arena_bytes && card < store->cards; card++)
-        release_empty(store, card, bytes + spare_bytes);
+        release_empty(store, card, capacity);
     if (!status)
-        arenas_recount_borrowed(store, bytes + spare_bytes);
+        arenas_recount_borrowed(store, capacity);
     pthread_mutex_unlock(&store->growing);
     store_unlock_reclaim(store);
     return status;

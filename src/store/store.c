@@ -18,9 +18,11 @@ static uint64_t nominal_bytes(struct device_sizing sizing)
 static uint64_t bounce_bytes(const struct device *device, struct device_sizing sizing,
                              struct store_features features)
 {
-    if (!features.compress && device_card_count(device) == 1)
+    bool often = features.compress || device_card_count(device) > 1;
+    if (!often && !device_can_export(device))
         return 0;
-    return clamp_u64(round_down(nominal_bytes(sizing) / 128, MIB), 2 * MIB, 64 * MIB);
+    return clamp_u64(round_down(nominal_bytes(sizing) / 128, MIB), 2 * MIB,
+                     often ? 64 * MIB : 8 * MIB);
 }
 
 uint64_t store_scratch_bytes(const struct device *device, struct device_sizing sizing,
@@ -81,6 +83,7 @@ void store_destroy(struct store *store)
     if (!store)
         return;
     maintenance_stop(store);
+    exports_destroy(store);
     reduction_destroy(store);
     device_drain(store->device);
     streams_destroy(store->streams);
@@ -99,7 +102,7 @@ struct device *store_device(const struct store *store)
 
 uint64_t store_used_bytes(const struct store *store)
 {
-    uint64_t bytes = 0;
+    uint64_t bytes = store->exports.usage.bytes;
     for (unsigned i = 0; i < store->cards; i++)
         bytes += store->allocs[i].used_bytes;
     return bytes;
@@ -107,8 +110,7 @@ uint64_t store_used_bytes(const struct store *store)
 
 void store_update_limit(struct store *store)
 {
-    store->limit.most =
-        max_u64((store->total_bytes + store->excess_bytes) / CHUNK_BYTES, store->limit.taken);
+    store->limit.most = max_u64(store_allowed_bytes(store) / CHUNK_BYTES, store->limit.taken);
 }
 
 void store_allow_excess(struct store *store, uint64_t bytes)
@@ -130,9 +132,13 @@ struct store_usage store_usage(struct store *store)
     pthread_mutex_lock(&store->lock);
     struct store_usage usage = {.total_bytes = store->total_bytes,
                                 .used_bytes = store_used_bytes(store),
-                                .stranded_bytes = store_stranded_bytes(store)};
+                                .stranded_bytes = store_stranded_bytes(store),
+                                .exports = store->exports.usage};
+    /* Memory that the volume has yet to get back is not free. */
+    usage.used_bytes +=
+        min_u64(balance_missing_bytes(store), sub_or_zero(usage.total_bytes, usage.used_bytes));
     for (unsigned i = 0; i < store->cards; i++)
-        usage.card_used_bytes[i] = store->allocs[i].used_bytes;
+        usage.card_used_bytes[i] = store->allocs[i].used_bytes + store->exports.card_bytes[i];
     if (store->reduction) {
         usage.features = store->reduction->features;
         usage.savings = store->reduction->savings;

@@ -72,6 +72,13 @@ struct store_savings {
     uint64_t compress, dedup, zeros;
 };
 
+/* See export.h. The bytes are those of the files, except for `bytes` itself. */
+struct store_export_usage {
+    uint64_t bytes;                  /* the device memory of all exports */
+    uint64_t held_files, held_bytes; /* of the exports that have a holder */
+    uint64_t holders, holders_bytes; /* the same, with each export counted for every holder */
+};
+
 struct store_usage {
     uint64_t total_bytes;
     uint64_t used_bytes, card_used_bytes[DEVICE_MAX_CARDS];
@@ -79,6 +86,7 @@ struct store_usage {
     uint64_t unsettled_bytes; /* written, and not yet examined for compression and dedup */
     struct store_features features;
     struct store_savings savings;
+    struct store_export_usage exports;
 };
 
 struct store_usage store_usage(struct store *store);
@@ -110,9 +118,9 @@ int store_resize(struct store *store, uint64_t bytes, struct error *error);
 void store_settle(struct store *store, const struct store_file *file);
 
 /*
- * Settles and compacts until some room is reclaimed or, if `thorough`, until no more can be.
- * Returns whether any thread has reclaimed room since the last call with the same `*reclaims_seen`,
- * which starts as 0. It waits for the device, so call it with no file locked.
+ * Settles, compacts and frees exports until some room is reclaimed or, if `thorough`, until no more
+ * can be. Returns whether any thread has reclaimed room since the last call with the same
+ * `*reclaims_seen`, which starts as 0. It waits for the device, so call it with no file locked.
  */
 bool store_make_room(struct store *store, uint64_t *reclaims_seen, bool thorough);
 
@@ -185,8 +193,9 @@ int store_clear(struct store *store, struct store_file *file, uint64_t offset, u
 
 /*
  * Copies a range, by sharing the chunks that line up and copying the rest on the device. Reserved
- * chunks are copied too, since writing a shared chunk would need room. With deduplication, so are
- * the chunks of another owner. `to` and `from` may be the same file if the ranges do not overlap.
+ * chunks are copied too, since writing a shared chunk would need room. So are exported chunks and,
+ * with deduplication, the chunks of another owner. `to` and `from` may be the same file if the
+ * ranges do not overlap.
  */
 ssize_t store_copy(struct store *store, struct store_file *to, uint64_t to_offset,
                    const struct store_file *from, uint64_t from_offset, uint64_t length);
@@ -236,9 +245,11 @@ void store_read_to(struct store *store, const struct store_file *file, uint64_t 
 int64_t store_seek(const struct store_file *file, uint64_t offset, bool data);
 
 enum store_kind {
-    STORE_RAW,  /* stored as it is */
-    STORE_LZ4,  /* compressed into a blob */
-    STORE_ZERO, /* all zeros; takes no device memory */
+    STORE_RAW,      /* stored as it is */
+    STORE_LZ4,      /* compressed into a blob */
+    STORE_ZERO,     /* all zeros; takes no device memory */
+    STORE_EXPORTED, /* raw, in memory that programs may map, which no kernel may read; see export.h
+                     */
     STORE_KIND_COUNT,
 };
 
@@ -264,8 +275,9 @@ void store_allow_moves(struct store *store);
 
 /*
  * A *bounce buffer* is an area of scratch in which a job puts chunks that its kernel cannot read in
- * place: blobs, once decompressed, and chunks from other cards. store_bounce_buffer() returns the
- * address of one and gives its size, which is 0 on a volume that needs none.
+ * place: blobs, once decompressed, exported chunks, and chunks from other cards.
+ * store_bounce_buffer() returns the address of one and gives its size, which is 0 on a volume that
+ * needs none.
  */
 #define STORE_BOUNCE_BUFFERS 2
 uint64_t store_bounce_buffer(const struct store *store, unsigned index, uint64_t *bytes);

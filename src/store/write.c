@@ -285,6 +285,13 @@ int store_reserve(struct store *store, struct store_file *file, uint64_t offset,
     return status;
 }
 
+static bool may_share(struct store *store, struct slot slot, uid_t owner)
+{
+    bool exported = slot.placement && placement_of(store, slot.placement)->kind == STORE_EXPORTED;
+    return !exported && !(slot.reserved && slot.stored) &&
+           duplicates_owned_by(store, slot.placement, owner);
+}
+
 /* Copies between two pieces of one length. */
 static int copy_piece(struct store *store, struct store_file *to, struct piece target,
                       const struct store_file *from, struct piece source, uint64_t coming)
@@ -292,8 +299,7 @@ static int copy_piece(struct store *store, struct store_file *to, struct piece t
     struct slot slot = map_get(&from->map, source.index);
     struct slot old = map_get(&to->map, target.index);
     if (!source.start && !target.start && slot.stored <= source.end && old.stored <= target.end &&
-        !(slot.reserved && slot.stored) && !old.reserved &&
-        duplicates_owned_by(store, slot.placement, to->owner)) {
+        !old.reserved && may_share(store, slot, to->owner)) {
         slot.reserved = 0;
         to->shared_at_load |= from->shared_at_load;
         trace_count(TRACE_COPY_SHARED, slot.stored);

@@ -22,6 +22,7 @@
     X(top)                                                                                         \
     X(chunks)                                                                                      \
     X(jobs)                                                                                        \
+    X(mappings)                                                                                    \
     X(resize)                                                                                      \
     X(fsck)
 

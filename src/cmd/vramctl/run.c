@@ -16,16 +16,19 @@
 #define EXIT_NOT_FOUND 127
 
 struct run_options {
-    bool report, print_variables;
+    bool report, share, print_variables;
 };
 
 enum {
     OPTION_REPORT = OPTION_HELP + 1,
+    OPTION_SHARE,
     OPTION_ENV,
 };
 
 static const struct option_spec options[] = {
     {OPTION_REPORT, "report", NULL, "say at exit how many bytes stayed on the GPU, and why not"},
+    {OPTION_SHARE, "share", NULL,
+     "let PyTorch use safetensors files in place, read-only, with no copy"},
     {OPTION_ENV, "env", NULL, "run nothing, and print the variables for a unit or a container"},
     COMMON_OPTIONS,
 };
@@ -34,7 +37,9 @@ static int apply(struct request *request, int key, const char *value, struct err
 {
     (void)value, (void)error;
     struct run_options *run = request->options;
-    *(key == OPTION_REPORT ? &run->report : &run->print_variables) = true;
+    *(key == OPTION_REPORT  ? &run->report
+      : key == OPTION_SHARE ? &run->share
+                            : &run->print_variables) = true;
     return 0;
 }
 
@@ -51,7 +56,7 @@ static int finish(struct request *request, struct error *error)
 
 const struct operation operation_run = {
     .name = "run",
-    .synopsis = "[--report] -- COMMAND [ARGUMENT]... | --env",
+    .synopsis = "[--report] [--share] -- COMMAND [ARGUMENT]... | --env",
     .summary = "run a CUDA program so that it loads files of a volume inside the GPU",
     .options = options,
     .takes_command = true,
@@ -166,10 +171,13 @@ int run_command(const struct request *request, struct error *error)
     if (!run->print_variables)
         snprintf(report, sizeof report, "%d", getpid());
     /* A sanitizer's runtime must be the first library, and Python takes the first sitecustomize. */
-    const struct variable variables[] = {{"LD_PRELOAD", library, APPEND},
-                                         {"PYTHONPATH", folder, PREPEND},
-                                         {RUN_REPORT_VARIABLE, report, REPLACE}};
-    size_t count = ARRAY_LEN(variables) - !run->report;
+    struct variable variables[4] = {{"LD_PRELOAD", library, APPEND},
+                                    {"PYTHONPATH", folder, PREPEND}};
+    size_t count = 2;
+    if (run->report)
+        variables[count++] = (struct variable){RUN_REPORT_VARIABLE, report, REPLACE};
+    if (run->share)
+        variables[count++] = (struct variable){RUN_SHARE_VARIABLE, "yes", REPLACE};
     if (run->print_variables)
         return print_variables(variables, count, request->json, error);
     for (size_t i = 0; i < count; i++)

@@ -14,7 +14,9 @@
 #define MAX_MAP_ROWS 6
 #define VOLUME_ROWS 5
 #define DEVICE_ROWS 4
-#define JOB_ROWS_BEFORE_MAP 4 /* how many jobs get rows before the maps do */
+/* How many jobs, and how many GPU mappings, get rows before the maps do. */
+#define JOB_ROWS_BEFORE_MAP 4
+#define MAPPING_ROWS_BEFORE_MAP 4
 
 struct frame {
     const struct watch *watch;
@@ -236,6 +238,32 @@ static void draw_jobs(struct frame *frame, size_t rows)
         draw_job(frame, sample_job(frame->now, i));
 }
 
+static void draw_mapping(struct frame *frame, const struct sample_mapping *mapping)
+{
+    buf_printf(frame->out, "%-10s%" PRIu64 " ", size_format(mapping->bytes).text, mapping->pid);
+    add_name(frame, mapping->program);
+    buf_add_char(frame->out, ' ');
+    add_name(frame, mapping->path);
+    buf_add_char(frame->out, '\n');
+}
+
+static void draw_mappings(struct frame *frame, size_t rows)
+{
+    uint64_t count = sample_number(frame->now, "gpu_mappings");
+    size_t shown = min_u64(sample_mapping_count(frame->now), rows);
+    buf_printf(frame->out, "\n%cMappings  %c%" PRIu64 " of %s in %" PRIu64 " files, which save %s",
+               STYLE_HEADING, STYLE_PLAIN, count, size_of(frame, "gpu_mapped_bytes").text,
+               sample_number(frame->now, "gpu_mapped_files"),
+               size_of(frame, "gpu_mapping_saved_bytes").text);
+    if (shown < count)
+        buf_printf(frame->out, "; %zu shown", shown);
+    buf_add_char(frame->out, '\n');
+    for (unsigned i = 0; i < shown; i++) {
+        struct sample_mapping mapping = sample_mapping(frame->now, i);
+        draw_mapping(frame, &mapping);
+    }
+}
+
 static size_t count_lines(const struct buf *text)
 {
     size_t lines = 0;
@@ -250,7 +278,11 @@ void frame_draw(const struct watch *watch, struct frame_shape shape, struct buf 
     shape.columns = max_u64(shape.columns, 1);
     struct frame frame = {watch, now, shape, out};
     size_t devices = sample_device_count(now);
-    size_t below_maps = 3 + min_u64(sample_job_count(now), JOB_ROWS_BEFORE_MAP);
+    bool has_mappings = sample_number(now, "gpu_mappings");
+    size_t job_rows = 2 + min_u64(sample_job_count(now), JOB_ROWS_BEFORE_MAP);
+    size_t mapping_rows =
+        has_mappings ? 2 + min_u64(sample_mapping_count(now), MAPPING_ROWS_BEFORE_MAP) : 0;
+    size_t below_maps = 1 + mapping_rows + job_rows;
     size_t spare = sub_or_zero(shape.rows, VOLUME_ROWS + (size_t)sample_has_image(now) +
                                                DEVICE_ROWS * devices + below_maps);
     size_t map_rows = min_u64(spare / max_u64(devices, 1), MAX_MAP_ROWS);
@@ -261,5 +293,7 @@ void frame_draw(const struct watch *watch, struct frame_shape shape, struct buf 
     for (unsigned i = 0; i < devices; i++)
         draw_device(&frame, i, map_rows);
     draw_legend(&frame, map_rows);
+    if (has_mappings)
+        draw_mappings(&frame, sub_or_zero(shape.rows, count_lines(out) + 2 + job_rows));
     draw_jobs(&frame, sub_or_zero(shape.rows, count_lines(out) + 2));
 }

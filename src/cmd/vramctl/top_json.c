@@ -87,6 +87,25 @@ static void add_jobs(struct buf *out, const struct sample *now)
     buf_add_char(out, ']');
 }
 
+static void add_mappings(struct buf *out, const struct sample *now)
+{
+    add_figure(out, now, "gpu_mappings");
+    add_figure(out, now, "gpu_mapped_files");
+    add_figure(out, now, "gpu_mapped_bytes");
+    add_figure(out, now, "gpu_mapping_saved_bytes");
+    buf_add_string(out, ", \"mappings\": [");
+    for (unsigned i = 0; i < sample_mapping_count(now); i++) {
+        struct sample_mapping mapping = sample_mapping(now, i);
+        buf_printf(out, "%s{\"pid\": %" PRIu64, i ? ", " : "", mapping.pid);
+        add_number(out, "uid", mapping.uid);
+        add_string(out, "program", mapping.program);
+        add_string(out, "path", mapping.path);
+        add_number(out, "bytes", mapping.bytes);
+        buf_add_char(out, '}');
+    }
+    buf_add_char(out, ']');
+}
+
 void frame_json(const struct watch *watch, struct buf *out)
 {
     const struct sample *now = &watch->now;
@@ -111,6 +130,7 @@ void frame_json(const struct watch *watch, struct buf *out)
         add_string(out, "image_error", sample_text(now, "image_error"));
     }
     add_devices(out, watch);
+    add_mappings(out, now);
     add_jobs(out, now);
     buf_add_string(out, ", \"ran_on\": \"host\", \"exit_status\": 0}\n");
 }

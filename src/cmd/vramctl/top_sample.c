@@ -81,6 +81,13 @@ unsigned sample_job_count(const struct sample *sample)
     return (unsigned)min_u64(sample_number(sample, "running_jobs"), TOP_MAX_JOBS);
 }
 
+/* `name` starts as all zeros. */
+static void decode_name(const char *hex, char name[NAME_MAX + 1])
+{
+    for (size_t i = 0; i < NAME_MAX && hex[0] && hex[1]; i++, hex += 2)
+        name[i] = (char)strtoul((char[]){hex[0], hex[1], '\0'}, NULL, 16);
+}
+
 struct sample_job sample_job(const struct sample *sample, unsigned index)
 {
     struct sample_job job = {
@@ -90,10 +97,25 @@ struct sample_job sample_job(const struct sample *sample, unsigned index)
         .progress = {sample_number(sample, "job_%u_done_bytes", index),
                      sample_number(sample, "job_%u_total_bytes", index)},
     };
-    const char *hex = sample_text(sample, "job_%u_id_hex", index);
-    for (size_t i = 0; i < NAME_MAX && hex[0] && hex[1]; i++, hex += 2)
-        job.id[i] = (char)strtoul((char[]){hex[0], hex[1], '\0'}, NULL, 16);
+    decode_name(sample_text(sample, "job_%u_id_hex", index), job.id);
     return job;
+}
+
+unsigned sample_mapping_count(const struct sample *sample)
+{
+    return (unsigned)min_u64(sample_number(sample, "visible_mappings"), TOP_MAX_MAPPINGS);
+}
+
+struct sample_mapping sample_mapping(const struct sample *sample, unsigned index)
+{
+    struct sample_mapping mapping = {
+        .pid = sample_number(sample, "mapping_%u_pid", index),
+        .uid = sample_number(sample, "mapping_%u_uid", index),
+        .bytes = sample_number(sample, "mapping_%u_bytes", index),
+    };
+    decode_name(sample_text(sample, "mapping_%u_program_hex", index), mapping.program);
+    decode_name(sample_text(sample, "mapping_%u_path_hex", index), mapping.path);
+    return mapping;
 }
 
 bool sample_has_maps(const struct sample *sample)

@@ -45,6 +45,17 @@ struct sample_job {
 unsigned sample_job_count(const struct sample *sample);
 struct sample_job sample_job(const struct sample *sample, unsigned index);
 
+/* GPU mappings */
+
+struct sample_mapping {
+    uint64_t pid, uid, bytes;
+    char program[NAME_MAX + 1], path[NAME_MAX + 1];
+};
+
+/* The number of mappings that are listed. The caller may be allowed to see more. */
+unsigned sample_mapping_count(const struct sample *sample);
+struct sample_mapping sample_mapping(const struct sample *sample, unsigned index);
+
 /* Maps of device memory */
 
 enum chunk_use {

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -75,7 +76,7 @@ static int create_volume(struct daemon *daemon, bool across_owners, struct error
     device_compile(daemon->device);
     daemon->fs = fs_create(daemon->device, &daemon->options->fs);
     daemon->control = daemon->fs ? control_create(daemon->fs, geteuid()) : NULL;
-    daemon->share_socket = share_socket_create(daemon->device);
+    daemon->share_socket = daemon->fs ? share_socket_create(daemon->fs) : NULL;
     if (!daemon->control || !daemon->share_socket)
         return error_no_memory(error);
     return saver_load(daemon->saver, daemon->fs, control_jobs(daemon->control), across_owners,
@@ -186,11 +187,20 @@ static int catch_signals(void)
     return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
+/* Each connection to the share socket takes a descriptor. On failure fewer of them fit. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (!getrlimit(RLIMIT_NOFILE, &limit))
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 int daemon_run(struct options *options, bool (*ready)(void), struct error *error)
 {
     int signal_fd = catch_signals();
     if (signal_fd < 0)
         return error_set(error, -EMFILE, "cannot watch for signals: %s", strerror(errno));
+    raise_descriptor_limit();
     struct daemon daemon = {.started = clock_now(), .options = options};
     sync_mutex_init_brief(&daemon.handles_lock);
 

@@ -21,14 +21,17 @@ static void print_extent(struct document *document, const struct extent *extent)
     document_open_object(document, NULL);
     document_number(document, "offset", extent->offset);
     document_number(document, "length", extent->length);
-    static const char *const kinds[] = {
-        [STORE_RAW] = "raw", [STORE_LZ4] = "lz4", [STORE_ZERO] = "zero"};
+    static const char *const kinds[] = {[STORE_RAW] = "raw",
+                                        [STORE_LZ4] = "lz4",
+                                        [STORE_ZERO] = "zero",
+                                        [STORE_EXPORTED] = "exported"};
     document_string(document, "kind", extent->hole ? "hole" : kinds[extent->kind]);
     if (extent->compressed_bytes)
         document_number(document, "packed_bytes", extent->compressed_bytes);
     if (!extent->hole && extent->kind != STORE_ZERO) {
         document_number(document, "device", device_card_of(extent->address));
-        document_number(document, "address", device_address_on(extent->address, 0));
+        if (extent->kind != STORE_EXPORTED)
+            document_number(document, "address", device_address_on(extent->address, 0));
         document_bool(document, "shared", extent->shared);
         document_bool(document, "reserved", extent->reserved);
     }
@@ -40,7 +43,7 @@ static bool continues(const struct extent *before, const struct extent *next)
     if (before->hole || next->hole || before->kind != next->kind)
         return false;
     return next->kind == STORE_ZERO ||
-           (next->kind == STORE_RAW && before->address + before->length == next->address &&
+           (next->kind != STORE_LZ4 && before->address + before->length == next->address &&
             before->shared == next->shared && before->reserved == next->reserved);
 }
 
@@ -65,7 +68,8 @@ static void add_chunk(struct layout *layout, const struct store_chunk *chunk, ui
 {
     struct extent extent = {
         .offset = chunk->index * CHUNK_BYTES,
-        .length = chunk->kind == STORE_RAW ? chunk->capacity : chunk->stored,
+        .length =
+            chunk->kind == STORE_LZ4 || chunk->kind == STORE_ZERO ? chunk->stored : chunk->capacity,
         .kind = chunk->kind,
         .compressed_bytes =
             chunk->kind == STORE_LZ4 ? chunk->blob.head_bytes + chunk->blob.tail_bytes : 0,

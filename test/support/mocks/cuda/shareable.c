@@ -1,6 +1,7 @@
 /* The mock's allocations that can be exported. Each is a memfd, whose mode holds the device. */
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -26,6 +27,15 @@ int cuMemGetAllocationGranularity(size_t *bytes, const struct cuda_properties *p
     return 0;
 }
 
+/* With $MOCK_CUDA_DIRTY, new memory holds what looks like somebody's old data. */
+static bool soil(int fd, size_t bytes)
+{
+    if (!getenv("MOCK_CUDA_DIRTY"))
+        return true;
+    void *memory = mmap(NULL, bytes, PROT_WRITE, MAP_SHARED, fd, 0);
+    return memory != MAP_FAILED && !munmap(memset(memory, 'D', bytes), bytes);
+}
+
 int cuMemCreate(uint64_t *handle, size_t bytes, const struct cuda_properties *properties,
                 uint64_t flags)
 {
@@ -36,7 +46,8 @@ int cuMemCreate(uint64_t *handle, size_t bytes, const struct cuda_properties *pr
         return CUDA_OUT_OF_MEMORY;
     int fd = memfd_create("mock-cuda", MFD_CLOEXEC);
     *handle = (uint64_t)fd;
-    return ftruncate(fd, (off_t)bytes) || fchmod(fd, 0600 | (mode_t)properties->location.id);
+    return ftruncate(fd, (off_t)bytes) || fchmod(fd, 0600 | (mode_t)properties->location.id) ||
+           !soil(fd, bytes);
 }
 
 int cuMemRelease(uint64_t handle)
@@ -88,7 +99,8 @@ int cuMemUnmap(uint64_t address, size_t bytes)
 
 int cuMemSetAccess(uint64_t address, size_t bytes, const struct cuda_access *access, size_t count)
 {
-    return mprotect(pointer_to(address), bytes, PROT_READ | PROT_WRITE) ? CUDA_INVALID_VALUE : 0;
+    int protection = PROT_READ | (access->flags == CUDA_READ_WRITE ? PROT_WRITE : 0);
+    return mprotect(pointer_to(address), bytes, protection) ? CUDA_INVALID_VALUE : 0;
 }
 
 int cuMemExportToShareableHandle(void *fd, uint64_t handle, int type, uint64_t flags)

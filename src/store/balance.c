@@ -1,0 +1,135 @@
+/*
+ * Keeps the arenas in step with the exports. A fixed volume's arenas and exports together hold its
+ * size and its spare memory, so it gives up arenas as exports grow, and takes them again
+ * afterwards.
+ */
+#include "store/evacuation.h"
+
+/* The caller holds store->lock or store->turn. */
+static uint64_t wanted_bytes(const struct store *store)
+{
+    return sub_or_zero(store->total_bytes + device_sizing(store->device).spare_bytes,
+                       store->exports.usage.bytes);
+}
+
+static uint64_t surplus_bytes(const struct store *store)
+{
+    return sub_or_zero(device_capacity(store->device), wanted_bytes(store));
+}
+
+uint64_t balance_missing_bytes(const struct store *store)
+{
+    return store->arena_bytes ? 0
+                              : sub_or_zero(wanted_bytes(store), device_capacity(store->device));
+}
+
+static uint64_t free_bytes(struct store *store, unsigned card)
+{
+    pthread_mutex_lock(&store->lock);
+    uint64_t bytes = store->allocs[card].free_chunks * CHUNK_BYTES;
+    pthread_mutex_unlock(&store->lock);
+    return bytes;
+}
+
+/* Chooses the largest arena that can go, and among equals the emptiest. */
+static size_t choose_largest(struct store *store, unsigned card, struct device_range *victim)
+{
+    const struct alloc *alloc = &store->allocs[card];
+    uint64_t most = min_u64(surplus_bytes(store), alloc->free_chunks * CHUNK_BYTES), least_load = 0;
+    struct device_range arena;
+    *victim = (struct device_range){0};
+    for (size_t i = 0; device_arena(store->device, card, i, &arena); i++) {
+        if (arena.bytes > most || arena.bytes < victim->bytes)
+            continue;
+        uint64_t load = alloc_arena_load(alloc, arena);
+        if ((arena.bytes > victim->bytes || load < least_load) &&
+            evacuation_allowed(store, arena)) {
+            *victim = arena;
+            least_load = load;
+        }
+    }
+    return victim->bytes > 0;
+}
+
+static void recount_borrowed(struct store *store)
+{
+    pthread_mutex_lock(&store->growing);
+    arenas_recount_borrowed(store, wanted_bytes(store));
+    pthread_mutex_unlock(&store->growing);
+}
+
+void balance_give_up(struct store *store, unsigned card)
+{
+    if (store->arena_bytes) {
+        while (arenas_shrink(store))
+            continue;
+        return;
+    }
+    for (unsigned i = 0; i < store->cards; i++)
+        while (surplus_bytes(store) && evacuate(store, (card + i) % store->cards, choose_largest))
+            continue;
+    recount_borrowed(store);
+}
+
+static bool add_arena(struct store *store, unsigned card, uint64_t bytes)
+{
+    pthread_mutex_lock(&store->growing);
+    size_t count = arenas_count(store, card);
+    bool added = !device_grow(store->device, card, bytes);
+    arenas_open(store, card, count);
+    pthread_mutex_unlock(&store->growing);
+    return added;
+}
+
+/* The size of the card's smallest arena among those larger than `above`, or 0 if there is none. */
+static uint64_t smallest_arena(struct store *store, unsigned card, uint64_t above)
+{
+    uint64_t bytes = 0;
+    struct device_range arena;
+    pthread_mutex_lock(&store->growing);
+    for (size_t i = 0; device_arena(store->device, card, i, &arena); i++)
+        if (arena.bytes > above && (!bytes || arena.bytes < bytes))
+            bytes = arena.bytes;
+    pthread_mutex_unlock(&store->growing);
+    return bytes;
+}
+
+/*
+ * Adds an arena towards `bytes` more. Each arena uses up one of a limited number of slabs, so the
+ * new one is made large enough to replace the smallest too.
+ */
+static bool grow(struct store *store, unsigned card, uint64_t bytes)
+{
+    uint64_t most = device_arena_bytes(store->device), smallest = smallest_arena(store, card, 0);
+    bytes = store->arena_bytes ? most : min_u64(bytes, most);
+    uint64_t merged = smallest < most ? min_u64(bytes + smallest, most) : bytes;
+    return add_arena(store, card, merged) || (merged > bytes && add_arena(store, card, bytes));
+}
+
+/* Replaces one arena by a smaller one, since part of an arena cannot be given back. */
+static void trim(struct store *store, unsigned card)
+{
+    uint64_t surplus = surplus_bytes(store), bytes = smallest_arena(store, card, surplus);
+    if (surplus && bytes && free_bytes(store, card) >= surplus &&
+        add_arena(store, card, bytes - surplus))
+        balance_give_up(store, card);
+}
+
+void balance_exactly(struct store *store, unsigned card)
+{
+    for (unsigned i = 0; i < store->cards; i++)
+        while (balance_missing_bytes(store) &&
+               grow(store, (card + i) % store->cards, balance_missing_bytes(store)))
+            continue;
+    balance_give_up(store, card);
+    for (unsigned i = 0; !store->arena_bytes && i < store->cards; i++)
+        trim(store, (card + i) % store->cards);
+}
+
+bool balance_provide(struct store *store, unsigned card, uint64_t chunks)
+{
+    for (uint64_t has; (has = free_bytes(store, card)) < chunks * CHUNK_BYTES;)
+        if (!grow(store, card, chunks * CHUNK_BYTES - has))
+            return false;
+    return true;
+}

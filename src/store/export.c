@@ -1,0 +1,252 @@
+/* The life of exports: finding and making them, their holders, and freeing them. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/size.h"
+#include "store/internal.h"
+
+/* A program that was killed may hold on to an export's memory for a moment after its socket. */
+#define RETRY_TIME (500 * MILLISECOND)
+
+void exports_charge(struct store *store, unsigned card, int64_t bytes)
+{
+    pthread_mutex_lock(&store->lock);
+    store->exports.usage.bytes += (uint64_t)bytes;
+    store->exports.card_bytes[card] += (uint64_t)bytes;
+    store->limit.taken += (uint64_t)(bytes / CHUNK_BYTES);
+    store_update_limit(store);
+    pthread_mutex_unlock(&store->lock);
+}
+
+/* Freeing */
+
+/* Whether the file has changed or gone. The caller holds store->lock. */
+static bool is_outdated(const struct store_export *export)
+{
+    return !export->whole || !export->placements || export->placements < export->moved_in;
+}
+
+/* The caller holds store->lock. */
+static void schedule_tidying(struct store *store, uint64_t time)
+{
+    uint64_t *tidy_at = &store->exports.tidy_at;
+    *tidy_at = *tidy_at ? min_u64(*tidy_at, time) : time;
+    maintenance_poke(store);
+}
+
+void exports_forget_placement(struct store *store, uint64_t address)
+{
+    struct store_export *export = store->exports.list[device_export_number(address)];
+    export->placements--;
+    if (!export->holders)
+        schedule_tidying(store, 1);
+}
+
+static void destroy(struct store *store, struct store_export *export)
+{
+    pthread_mutex_lock(&store->lock);
+    store->exports.list[device_export_number(export->memory.address)] = NULL;
+    pthread_mutex_unlock(&store->lock);
+    device_export_close(store->device, &export->memory);
+    free(export);
+}
+
+static void retry_later(struct store *store)
+{
+    if (device_lost(store->device))
+        return;
+    pthread_mutex_lock(&store->lock);
+    schedule_tidying(store, clock_now() + RETRY_TIME);
+    pthread_mutex_unlock(&store->lock);
+}
+
+/* Frees the export if it has no holder and, unless `always`, is outdated. Returns whether it did.
+ */
+static bool retire(struct store *store, struct store_export *export, bool always)
+{
+    pthread_mutex_lock(&store->lock);
+    bool retires = !export->holders && (always || is_outdated(export));
+    export->whole = export->whole && !retires;
+    pthread_mutex_unlock(&store->lock);
+    bool emptied = retires && export_move_out(store, export);
+    if (emptied)
+        destroy(store, export);
+    if (retires && (!emptied || balance_missing_bytes(store)))
+        retry_later(store);
+    return emptied;
+}
+
+static void set_tidying(struct store *store, bool tidying)
+{
+    pthread_mutex_lock(&store->lock);
+    store->exports.tidying = tidying;
+    store->exports.tidy_at = tidying ? 0 : store->exports.tidy_at;
+    pthread_mutex_unlock(&store->lock);
+}
+
+bool exports_tidy(struct store *store, bool all)
+{
+    set_tidying(store, true);
+    uint64_t missing = balance_missing_bytes(store);
+    if (missing)
+        balance_exactly(store, 0);
+    bool gained = balance_missing_bytes(store) < missing;
+    for (size_t i = 0; i < DEVICE_EXPORTS; i++)
+        gained = (store->exports.list[i] && retire(store, store->exports.list[i], all)) || gained;
+    if (balance_missing_bytes(store))
+        retry_later(store);
+    set_tidying(store, false);
+    return gained;
+}
+
+void store_tidy_exports(struct store *store)
+{
+    pthread_mutex_lock(&store->lock);
+    const struct exports *exports = &store->exports;
+    bool due = exports->tidying || (exports->tidy_at && exports->tidy_at <= clock_now());
+    pthread_mutex_unlock(&store->lock);
+    if (!due)
+        return;
+    store_lock_reclaim(store);
+    store->reclaims += exports_tidy(store, false);
+    store_unlock_reclaim(store);
+}
+
+void exports_destroy(struct store *store)
+{
+    for (size_t i = 0; i < DEVICE_EXPORTS; i++) {
+        struct store_export *export = store->exports.list[i];
+        while (export && export->memory.held_bytes)
+            device_export_shrink(store->device, &export->memory);
+        if (export)
+            destroy(store, export);
+    }
+}
+
+/* Holders */
+
+/* Adds a holder, or with -1 removes one. The caller holds store->lock. */
+static void count_holder(struct store *store, struct store_export *export, int change)
+{
+    struct store_export_usage *usage = &store->exports.usage;
+    bool held = export->holders;
+    export->holders += (uint32_t)change;
+    usage->holders += (uint64_t)change;
+    usage->holders_bytes += (uint64_t)change * export->size;
+    if (held && export->holders)
+        return;
+    usage->held_files += (uint64_t)change;
+    usage->held_bytes += (uint64_t)change * export->size;
+}
+
+void store_export_release(struct store *store, struct store_export *export)
+{
+    pthread_mutex_lock(&store->lock);
+    count_holder(store, export, -1);
+    if (!export->holders && is_outdated(export))
+        schedule_tidying(store, 1);
+    pthread_mutex_unlock(&store->lock);
+    store_tidy_exports(store);
+}
+
+const struct device_export *store_export_memory(const struct store_export *export)
+{
+    return &export->memory;
+}
+
+/* Finding and making. The caller holds store->turn. */
+
+/*
+ * Gives the export that suits the request, or NULL. The file's other exports are freed if they have
+ * no holder, so that a file which has changed is not on the card twice while it moves.
+ */
+static int find(struct store *store, const struct store_file *file,
+                struct store_export_request request, struct store_export **out, struct error *error)
+{
+    *out = NULL;
+    for (size_t i = 0; i < DEVICE_EXPORTS; i++) {
+        struct store_export *export = store->exports.list[i];
+        if (!export || export->request.name != request.name)
+            continue;
+        bool current = export->whole && export->version == file->version;
+        bool same_card = export->request.card == request.card;
+        if (current && same_card && export->request.shift == request.shift)
+            *out = export;
+        else if (!retire(store, export, true) && current && export->whole)
+            return error_set(error, -EBUSY, "the file is already mapped %s",
+                             same_card ? "with another alignment" : "on another GPU");
+    }
+    return 0;
+}
+
+static unsigned unused_number(const struct store *store)
+{
+    unsigned number = 0;
+    while (number < DEVICE_EXPORTS && store->exports.list[number])
+        number++;
+    return number;
+}
+
+static int create(struct store *store, const struct store_file *file,
+                  struct store_export_request request, struct store_export **out,
+                  struct error *error)
+{
+    if (file->size > store->total_bytes)
+        return error_set(error, -EFBIG,
+                         "the file's %s would not fit on the volume uncompressed and without holes",
+                         size_format(file->size).text);
+    for (size_t i = 0; i < DEVICE_EXPORTS && unused_number(store) == DEVICE_EXPORTS; i++)
+        retire(store, store->exports.list[i], true);
+    unsigned number = unused_number(store);
+    if (number == DEVICE_EXPORTS)
+        return error_set(error, -EBUSY, "%d files are mapped already, which is the limit",
+                         DEVICE_EXPORTS);
+    struct store_export *export = malloc(sizeof *export);
+    if (!export)
+        return error_no_memory(error);
+    *export =
+        (struct store_export){.request = request, .version = file->version, .size = file->size};
+    int status = device_export_open(store->device, request.card, number, request.shift + file->size,
+                                    &export->memory, error);
+    if (status) {
+        free(export);
+        return status;
+    }
+    pthread_mutex_lock(&store->lock);
+    store->exports.list[number] = *out = export;
+    pthread_mutex_unlock(&store->lock);
+    return 0;
+}
+
+static int acquire(struct store *store, struct store_file *file,
+                   struct store_export_request request, struct store_export **out,
+                   struct error *error)
+{
+    int status = find(store, file, request, out, error);
+    if (!status && !*out && !(status = create(store, file, request, out, error)))
+        status = export_move_in(store, *out, file, error);
+    if (status) {
+        if (*out && !(*out)->whole)
+            retire(store, *out, true);
+        return status;
+    }
+    pthread_mutex_lock(&store->lock);
+    (*out)->whole = true;
+    (*out)->other_writers |= file->other_writers;
+    count_holder(store, *out, 1);
+    pthread_mutex_unlock(&store->lock);
+    return 0;
+}
+
+int store_export_acquire(struct store *store, struct store_file *file,
+                         struct store_export_request request, struct store_export **out,
+                         struct error *error)
+{
+    if (device_lost(store->device))
+        return error_set(error, -EIO, "the volume has lost its device");
+    store_lock_reclaim(store);
+    int status = acquire(store, file, request, out, error);
+    store_unlock_reclaim(store);
+    return status;
+}
