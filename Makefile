@@ -151,8 +151,8 @@ $(TOOLS): $(BUILD)/test/%: $(BUILD)/test/support/%.o
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -ldl
 
-$(BUILD)/test/tools/sharecheck: $(BUILD)/src/base/cuda.o $(BUILD)/src/base/log.o
-$(addprefix $(BUILD)/test/tools/,sharecheck mixcheck libcopy libsearch): $(LIB)/libvramfs.a
+$(addprefix $(BUILD)/test/tools/,sharecheck gpumap): $(BUILD)/src/base/cuda.o $(BUILD)/src/base/log.o
+$(addprefix $(BUILD)/test/tools/,sharecheck gpumap mixcheck libcopy libsearch): $(LIB)/libvramfs.a
 
 $(BUILD)/bench/manyfiles: %: %.o
 	$(LINK) -o $@ $^

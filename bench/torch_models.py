@@ -1,6 +1,7 @@
 """Makes the models of loaders.py, and times stock loaders on them, in a process of its own.
 
     python -m bench.torch_models make FOLDER SHRINK
+    python -m bench.torch_models make-llama FOLDER LAYERS
     python -m bench.torch_models load FOLDER REPEAT
 
 Each weight is made from a seed, so a load can be compared bit for bit without reading a file again.
@@ -30,14 +31,14 @@ def _weight(name: str, shape: Any) -> Any:
     return torch.randn(shape, generator=generator, dtype=torch.bfloat16, device="cuda")
 
 
-def _make_llama(folder: Path, shrink: int) -> None:
+def make_llama(folder: Path, layers: int) -> None:
     """The shape of an 8B Llama, in shards as save_pretrained cuts them."""
     import vramfs
 
     config = transformers.LlamaConfig(
         hidden_size=4096,
         intermediate_size=14336,
-        num_hidden_layers=32 // shrink,
+        num_hidden_layers=layers,
         num_attention_heads=32,
         num_key_value_heads=8,
         vocab_size=128256,
@@ -47,15 +48,21 @@ def _make_llama(folder: Path, shrink: int) -> None:
         shapes = transformers.LlamaForCausalLM(config).state_dict()
     shards: list[Weights] = [{}]
     for name, parameter in shapes.items():
-        weight = _weight(name, parameter.shape)
-        if sum(other.nbytes for other in shards[-1].values()) + weight.nbytes > SHARD_BYTES:
+        if (
+            2 * sum(other.numel() for other in [*shards[-1].values(), parameter])
+            > SHARD_BYTES
+        ):
             shards.append({})
-        shards[-1][name] = weight
+        shards[-1][name] = parameter
     places: dict[str, str] = {}
     for number, shard in enumerate(shards, 1):
         file = f"model-{number:05}-of-{len(shards):05}.safetensors"
-        vramfs.save_safetensors(shard, folder / file, {"format": "pt"})
+        weights = {
+            name: _weight(name, parameter.shape) for name, parameter in shard.items()
+        }
+        vramfs.save_safetensors(weights, folder / file, {"format": "pt"})
         places |= dict.fromkeys(shard, file)
+        weights.clear()
     index = json.dumps({"metadata": {}, "weight_map": places})
     (folder / "model.safetensors.index.json").write_text(index, encoding="utf-8")
 
@@ -63,17 +70,16 @@ def _make_llama(folder: Path, shrink: int) -> None:
 def make(folder: Path, shrink: int) -> None:
     import vramfs
 
-    _make_llama(folder, shrink)
+    make_llama(folder, 32 // shrink)
     names = [f"blocks.{i}.weight" for i in range(FLAT_TENSORS // shrink)]
     weights = {name: _weight(name, (8192, 4096)) for name in names}
     vramfs.save_safetensors(weights, folder / "flat.safetensors")
     torch.save(weights, folder / "flat.pt")
 
 
-def _from_pretrained(folder: Path) -> Weights:
+def from_pretrained(folder: Path) -> Any:
     loader: Any = transformers.LlamaForCausalLM
-    model = loader.from_pretrained(folder, device_map="cuda", dtype=torch.bfloat16)
-    return dict(model.named_parameters())
+    return loader.from_pretrained(folder, device_map="cuda", dtype=torch.bfloat16)
 
 
 def _load_then_move(folder: Path) -> Weights:
@@ -82,39 +88,62 @@ def _load_then_move(folder: Path) -> Weights:
 
 
 LOADERS: dict[str, Callable[[Path], Any]] = {
-    "transformers": _from_pretrained,
+    "transformers": lambda folder: dict(from_pretrained(folder).named_parameters()),
     "load-then-move": _load_then_move,
-    "load-to-cuda": lambda folder: safetensors.torch.load_file(folder / "flat.safetensors", "cuda"),
+    "load-to-cuda": lambda folder: safetensors.torch.load_file(
+        folder / "flat.safetensors", "cuda"
+    ),
     "torch-mmap": lambda folder: torch.load(folder / "flat.pt", "cuda", mmap=True),
     "torch-plain": lambda folder: torch.load(folder / "flat.pt", "cuda"),
 }
 
 
-def _time(loader: Callable[[Path], Weights], folder: Path) -> float:
-    gc.collect()
-    torch.cuda.empty_cache()
-    time.sleep(0.6)  # for `vramctl run` to free its staging buffer, so that each load pays for one
-    started = time.perf_counter()
-    weights = loader(folder)
-    torch.cuda.synchronize()
-    seconds = time.perf_counter() - started
+def check_weights(weights: Weights, folder: Path) -> None:
     same = (
-        torch.equal(weight.view(torch.int16), _weight(name, weight.shape).view(torch.int16))
+        torch.equal(
+            weight.view(torch.int16), _weight(name, weight.shape).view(torch.int16)
+        )
         for name, weight in weights.items()
     )
     if not weights or not all(same):
         sys.exit(f"a load from {folder} gave the wrong weights")
+
+
+def start() -> None:
+    """Does what is not timed: importing, and starting CUDA."""
+    transformers.logging.disable_progress_bar()
+    getattr(transformers, "LlamaForCausalLM")  # which imports it
+    torch.zeros(1, device="cuda")
+
+
+def _time(loader: Callable[[Path], Weights], folder: Path) -> float:
+    gc.collect()
+    torch.cuda.empty_cache()
+    time.sleep(
+        0.6
+    )  # for `vramctl run` to free its staging buffer, so that each load pays for one
+    started = time.perf_counter()
+    weights = loader(folder)
+    torch.cuda.synchronize()
+    seconds = time.perf_counter() - started
+    check_weights(weights, folder)
     return seconds
 
 
 def load(folder: Path, repeat: int) -> None:
-    """Prints the seconds of each load as JSON. Starting CUDA and importing are not timed."""
-    transformers.logging.disable_progress_bar()
-    getattr(transformers, "LlamaForCausalLM")  # which imports it
-    torch.zeros(1, device="cuda")
-    times = {key: [_time(loader, folder) for _ in range(repeat)] for key, loader in LOADERS.items()}
+    """Prints the seconds of each load as JSON."""
+    start()
+    times = {
+        key: [_time(loader, folder) for _ in range(repeat)]
+        for key, loader in LOADERS.items()
+    }
     print(json.dumps(times))
 
 
 if __name__ == "__main__":
-    {"make": make, "load": load}[sys.argv[1]](Path(sys.argv[2]), int(sys.argv[3]))
+    COMMANDS: dict[str, Callable[[Path, int], None]] = {
+        "make": make,
+        "make-llama": make_llama,
+        "load": load,
+    }
+    COMMANDS[sys.argv[1]](Path(sys.argv[2]), int(sys.argv[3]))

@@ -73,7 +73,7 @@ omit() {
 }
 
 # Oclgrind checks the kernels, which are the same in every build. Python cannot load a sanitized library.
-ONLY_PLAIN='oclgrind|python|bind'
+ONLY_PLAIN='oclgrind|python|bind|pytorch'
 # These spend their time in other programs, the kernels or the preloaded library, where a sanitizer
 # sees nothing.
 RATHER_PLAIN=$ONLY_PLAIN'|install|manuals|sanitizers|copies|mock-cuda|hook'

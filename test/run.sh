@@ -70,7 +70,7 @@ run_suite() {
 # Whether a suite belongs in the default list. Some test PoCL or mocks, and say nothing of a GPU.
 # One needs the real CUDA.
 is_wanted() {
-  if [[ ${VRAMFS_TEST_DEVICE:-cpu} != cpu && $1 == */@(pocl|drivers|setup-check|oclgrind|sanitizers|mock-cuda).bats ]]; then
+  if [[ ${VRAMFS_TEST_DEVICE:-cpu} != cpu && $1 == */@(pocl|drivers|setup-check|oclgrind|sanitizers|mock-cuda|mapping-faults).bats ]]; then
     return 1
   fi
   [[ ${VRAMFS_TEST_DEVICE:-cpu} != cpu || $1 != */engines.bats ]] || return 1

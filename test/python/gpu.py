@@ -34,6 +34,14 @@ class Consumers(Case):
         torch.cuda.synchronize()
         self.assert_bytes(cupy.asarray(buffer).tobytes(), b"\7" * len(DATA))
 
+    def test_jax_and_cupy_take_a_mapping(self):
+        buffer = vramfs.map("data")
+        self.assert_path("mapped")
+        self.assert_bytes(cupy.asarray(buffer).tobytes(), DATA)
+        array = jax.dlpack.from_dlpack(buffer)
+        self.assertEqual(array.unsafe_buffer_pointer(), cupy.asarray(buffer).data.ptr)
+        self.assert_bytes(numpy.asarray(array).tobytes(), DATA)
+
     def test_the_host_cannot_take_gpu_memory(self):
         buffer = vramfs.read("data", "cuda")
         self.assertRaises(TypeError, memoryview, buffer)
@@ -57,7 +65,9 @@ class Opening(Case):
             allocated, traffic = torch.cuda.memory_allocated(), link_bytes()
             found = file.get_tensor("a")
             self.assert_path("device")
-            self.assertGreaterEqual(torch.cuda.memory_allocated() - allocated, len(found))
+            self.assertGreaterEqual(
+                torch.cuda.memory_allocated() - allocated, len(found)
+            )
             self.assertLess(link_bytes() - traffic, MIB)
         self.assertTrue(torch.equal(found, self.wanted))
 
@@ -79,7 +89,9 @@ class Opening(Case):
         self.assertTrue(torch.equal(found, self.wanted))
 
     def test_a_gpu_that_gives_no_staging_buffer(self):
-        with mock.patch.object(library(), "vramfs_alloc_cuda", return_value=-errno.ENOMEM):
+        with mock.patch.object(
+            library(), "vramfs_alloc_cuda", return_value=-errno.ENOMEM
+        ):
             part = vramfs.safe_open("model", "pt", "cuda").get_slice("a")
             self.assertTrue(torch.equal(part[:], self.wanted))
             self.assertTrue(torch.equal(part[1::3], self.wanted[1::3]))

@@ -1,6 +1,11 @@
 /*
  * The files of this folder stand in for libcuda. It has two devices of 64 MiB, or of
  * $MOCK_CUDA_MIB, whose memory is the host's. Each process has the devices to itself.
+ *
+ * $MOCK_CUDA_CARD    OpenCL's device has the first device's size, and its buffers take that memory.
+ * $MOCK_CUDA_DIRTY   New shareable memory holds what looks like somebody's old data.
+ * $MOCK_CUDA_FAULT   Names a file with a number, which each call that makes, imports or maps
+ *                    shareable memory lowers, in any process. The call that brings it to 0 fails.
  */
 #pragma once
 
@@ -41,6 +46,11 @@ struct region mock_remove_region(uint64_t start);
 /* Takes memory from the device's free bytes, or returns false. */
 bool mock_charge(int device, size_t bytes);
 void mock_refund(int device, size_t bytes);
+
+/* shareable.c */
+
+/* Counts a call for $MOCK_CUDA_FAULT, and returns whether it must fail. */
+bool mock_fault_strikes(void);
 
 /* stream.c */
 

@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "common/abi.h"
 #include "mock.h"
 
 #define DEVICE_UUID 0x106a
@@ -23,6 +24,13 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, vo
     static const char extensions[] = "cl_khr_device_uuid cl_khr_external_memory_opaque_fd";
     if (name == DEVICE_UUID)
         return cuDeviceGetUuid(value, 0);
+    if (getenv("MOCK_CUDA_CARD") &&
+        (name == CL_DEVICE_GLOBAL_MEM_SIZE || name == CL_DEVICE_MAX_MEM_ALLOC_SIZE)) {
+        size_t total;
+        cuDeviceTotalMem_v2(&total, 0);
+        *(cl_ulong *)value = name == CL_DEVICE_GLOBAL_MEM_SIZE ? total : total / 4;
+        return CL_SUCCESS;
+    }
     if (name != CL_DEVICE_EXTENSIONS)
         return REAL(clGetDeviceInfo)(device, name, size, value, size_ret);
     if (size_ret)
@@ -38,6 +46,43 @@ static struct iovec mapping_of(cl_mem buffer)
     clGetMemObjectInfo(buffer, CL_MEM_HOST_PTR, sizeof(void *), &mapping.iov_base, NULL);
     clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof(size_t), &mapping.iov_len, NULL);
     return mapping;
+}
+
+/* Whether the buffer takes memory of the first device, and is not counted as CUDA's. */
+static bool is_charged(cl_mem buffer)
+{
+    cl_mem_flags flags = 0;
+    cl_mem parent = NULL;
+    clGetMemObjectInfo(buffer, CL_MEM_FLAGS, sizeof flags, &flags, NULL);
+    clGetMemObjectInfo(buffer, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof(cl_mem), &parent, NULL);
+    return getenv("MOCK_CUDA_CARD") && !parent &&
+           !(flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR));
+}
+
+cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host_ptr,
+                      cl_int *errcode_ret)
+{
+    cl_mem buffer = REAL(clCreateBuffer)(context, flags, size, host_ptr, errcode_ret);
+    if (!buffer || !is_charged(buffer) || mock_charge(0, size))
+        return buffer;
+    REAL(clReleaseMemObject)(buffer);
+    *errcode_ret = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    return NULL;
+}
+
+cl_int clReleaseMemObject(cl_mem memobj)
+{
+    if (is_charged(memobj))
+        mock_refund(0, mapping_of(memobj).iov_len);
+    return REAL(clReleaseMemObject)(memobj);
+}
+
+/* Another program may write to imported memory at any time, so no kernel may work on it. */
+cl_int clSetKernelArg(cl_kernel kernel, cl_uint arg_index, size_t arg_size, const void *arg_value)
+{
+    if (arg_index < LAUNCH_SLABS && mapping_of(*(const cl_mem *)arg_value).iov_base)
+        abort();
+    return REAL(clSetKernelArg)(kernel, arg_index, arg_size, arg_value);
 }
 
 /* Imported memory may be longer than NVIDIA's driver can fill. */
@@ -64,6 +109,9 @@ cl_mem clCreateBufferWithProperties(cl_context context, const cl_ulong *properti
 cl_mem clCreateBufferWithProperties(cl_context context, const cl_ulong *properties,
                                     cl_mem_flags flags, size_t bytes, void *host, cl_int *status)
 {
+    *status = CL_INVALID_VALUE;
+    if (mock_fault_strikes())
+        return NULL;
     struct iovec *mapping = malloc(sizeof *mapping);
     host = mmap(NULL, bytes, PROT_NONE, MAP_SHARED, (int)properties[1], 0);
     cl_mem buffer = clCreateBuffer(context, flags | CL_MEM_USE_HOST_PTR, bytes, host, status);
@@ -86,7 +134,8 @@ static cl_int protect(cl_command_queue queue, cl_mem buffer, int protection, cl_
 static cl_int acquire(cl_command_queue queue, cl_uint count, const cl_mem *buffers, cl_uint waits,
                       const cl_event *list, cl_event *event)
 {
-    return protect(queue, *buffers, PROT_READ | PROT_WRITE, event);
+    return mock_fault_strikes() ? CL_OUT_OF_RESOURCES
+                                : protect(queue, *buffers, PROT_READ | PROT_WRITE, event);
 }
 
 static cl_int release(cl_command_queue queue, cl_uint count, const cl_mem *buffers, cl_uint waits,

@@ -1,5 +1,6 @@
 /* The mock's allocations that can be exported. Each is a memfd, whose mode holds the device. */
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -20,6 +21,20 @@ static int describe(uint64_t handle, size_t *bytes, int *device)
     return valid ? 0 : CUDA_INVALID_VALUE;
 }
 
+bool mock_fault_strikes(void)
+{
+    const char *path = getenv("MOCK_CUDA_FAULT");
+    int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return false;
+    char text[16] = "";
+    long left = pread(fd, text, sizeof text - 1, 0) > 0 ? strtol(text, NULL, 10) : 0;
+    if (left && (ftruncate(fd, 0) || dprintf(fd, "%ld\n", left - 1) < 0))
+        abort();
+    close(fd);
+    return left == 1;
+}
+
 int cuMemGetAllocationGranularity(size_t *bytes, const struct cuda_properties *properties,
                                   int option)
 {
@@ -27,7 +42,6 @@ int cuMemGetAllocationGranularity(size_t *bytes, const struct cuda_properties *p
     return 0;
 }
 
-/* With $MOCK_CUDA_DIRTY, new memory holds what looks like somebody's old data. */
 static bool soil(int fd, size_t bytes)
 {
     if (!getenv("MOCK_CUDA_DIRTY"))
@@ -42,7 +56,7 @@ int cuMemCreate(uint64_t *handle, size_t bytes, const struct cuda_properties *pr
     int code = mock_check_unsafe_call();
     if (code)
         return code;
-    if (!mock_charge(properties->location.id, bytes))
+    if (mock_fault_strikes() || !mock_charge(properties->location.id, bytes))
         return CUDA_OUT_OF_MEMORY;
     int fd = memfd_create("mock-cuda", MFD_CLOEXEC);
     *handle = (uint64_t)fd;
@@ -63,6 +77,8 @@ int cuMemRelease(uint64_t handle)
 int cuMemAddressReserve(uint64_t *address, size_t bytes, size_t alignment, uint64_t wish,
                         uint64_t flags)
 {
+    if (mock_fault_strikes())
+        return CUDA_OUT_OF_MEMORY;
     *address = (uintptr_t)mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (*address == (uintptr_t)MAP_FAILED)
         return CUDA_OUT_OF_MEMORY;
@@ -81,7 +97,7 @@ int cuMemMap(uint64_t address, size_t bytes, size_t offset, uint64_t handle, uin
 {
     size_t true_bytes;
     int device;
-    if (describe(handle, &true_bytes, &device) || true_bytes != bytes ||
+    if (mock_fault_strikes() || describe(handle, &true_bytes, &device) || true_bytes != bytes ||
         !mock_find_region(address).type)
         return CUDA_INVALID_VALUE;
     struct region region = mock_remove_region(address);
@@ -100,17 +116,20 @@ int cuMemUnmap(uint64_t address, size_t bytes)
 int cuMemSetAccess(uint64_t address, size_t bytes, const struct cuda_access *access, size_t count)
 {
     int protection = PROT_READ | (access->flags == CUDA_READ_WRITE ? PROT_WRITE : 0);
-    return mprotect(pointer_to(address), bytes, protection) ? CUDA_INVALID_VALUE : 0;
+    return mock_fault_strikes() || mprotect(pointer_to(address), bytes, protection)
+               ? CUDA_INVALID_VALUE
+               : 0;
 }
 
 int cuMemExportToShareableHandle(void *fd, uint64_t handle, int type, uint64_t flags)
 {
-    return (*(int *)fd = dup((int)handle)) < 0;
+    return mock_fault_strikes() || (*(int *)fd = dup((int)handle)) < 0;
 }
 
 int cuMemImportFromShareableHandle(uint64_t *handle, intptr_t fd, int type)
 {
-    int code = describe((uint64_t)fd, &(size_t){0}, &(int){0});
+    int code =
+        mock_fault_strikes() ? CUDA_INVALID_VALUE : describe((uint64_t)fd, &(size_t){0}, &(int){0});
     if (!code)
         *handle = (unsigned)dup((int)fd) | IMPORTED;
     return code;

@@ -14,3 +14,18 @@ class device:
 
     def __str__(self):
         return self.name
+
+
+class Tensor:
+    def to(self):
+        pass
+
+    def cuda(self):
+        pass
+
+
+class nn:
+    Parameter = Tensor
+
+
+stock_to = Tensor.to

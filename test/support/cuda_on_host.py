@@ -1,0 +1,35 @@
+"""Lets a torch that has no CUDA use the mock's memory, which is the host's, as if it were a GPU's."""
+
+import ctypes
+
+import torch
+
+_stock_to, _stock_empty = torch.Tensor.to, torch.empty
+
+
+def _as_tensor(span, device):
+    interface = span.__cuda_array_interface__
+    array = (ctypes.c_ubyte * interface["shape"][0]).from_address(interface["data"][0])
+    array.owner = span
+    return torch.frombuffer(array, dtype=torch.uint8)
+
+
+def _to(tensor, *args, copy=False, **options):
+    device, dtype, *_ = torch._C._nn._parse_to(*args, **options)
+    if device is None or device.type != "cuda":
+        return _stock_to(tensor, *args, copy=copy, **options)
+    return _stock_to(tensor, dtype or tensor.dtype, copy=True)
+
+
+def _empty(*args, device=None, **options):
+    return _stock_empty(
+        *args, device="cpu" if "cuda" in str(device) else device, **options
+    )
+
+
+def install():
+    torch.as_tensor, torch.empty, torch.Tensor.to = _as_tensor, _empty, _to
+    torch.Tensor.cuda = lambda tensor, device=None, non_blocking=False: _to(
+        tensor, "cuda"
+    )
+    torch.cuda.current_device = lambda: 0
