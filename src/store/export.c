@@ -9,6 +9,9 @@
 /* A program that was killed may hold on to an export's memory for a moment after its socket. */
 #define RETRY_TIME (500 * MILLISECOND)
 
+/* The files of a model are mapped in a row, and the arenas need only be trimmed after the last. */
+#define TRIM_DELAY (100 * MILLISECOND)
+
 void exports_charge(struct store *store, unsigned card, int64_t bytes)
 {
     pthread_mutex_lock(&store->lock);
@@ -89,8 +92,9 @@ bool exports_tidy(struct store *store, bool all)
 {
     set_tidying(store, true);
     uint64_t missing = balance_missing_bytes(store);
-    if (missing)
+    if (missing || store->exports.untrimmed)
         balance_exactly(store, 0);
+    store->exports.untrimmed = false;
     bool gained = balance_missing_bytes(store) < missing;
     for (size_t i = 0; i < DEVICE_EXPORTS; i++)
         gained = (store->exports.list[i] && retire(store, store->exports.list[i], all)) || gained;
@@ -224,7 +228,8 @@ static int acquire(struct store *store, struct store_file *file,
                    struct error *error)
 {
     int status = find(store, file, request, out, error);
-    if (!status && !*out && !(status = create(store, file, request, out, error)))
+    bool moves = !status && !*out;
+    if (moves && !(status = create(store, file, request, out, error)))
         status = export_move_in(store, *out, file, error);
     if (status) {
         if (*out && !(*out)->whole)
@@ -235,6 +240,9 @@ static int acquire(struct store *store, struct store_file *file,
     (*out)->whole = true;
     (*out)->other_writers |= file->other_writers;
     count_holder(store, *out, 1);
+    store->exports.untrimmed |= moves;
+    if (moves)
+        schedule_tidying(store, clock_now() + TRIM_DELAY);
     pthread_mutex_unlock(&store->lock);
     return 0;
 }

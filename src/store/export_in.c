@@ -63,6 +63,10 @@ static int add_piece(struct store *store, struct store_export *export, struct er
     exports_charge(store, card, bytes);
     balance_give_up(store, card);
     int status = device_export_grow(store->device, &export->memory, error);
+    if (status == -ENOMEM) {
+        balance_exactly(store, card);
+        status = device_export_grow(store->device, &export->memory, error);
+    }
     if (status)
         exports_charge(store, card, -bytes);
     return status;
@@ -149,7 +153,7 @@ int export_move_in(struct store *store, struct store_export *export, struct stor
         return status;
     status = move_pieces(store, export, file, error);
     end_promise(store);
-    balance_exactly(store, export->request.card);
+    (status ? balance_exactly : balance_give_up)(store, export->request.card);
     store->reclaims++; /* so that writers who found the volume full meanwhile try again */
     return status;
 }

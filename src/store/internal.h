@@ -76,6 +76,7 @@ struct exports {
     uint64_t promised_bytes; /* room that is set aside for the file that is moving in */
     uint64_t tidy_at;        /* when exports_tidy() has work, or 0 */
     bool tidying;
+    bool untrimmed; /* a file has moved in since balance_exactly(); under store->turn alone */
 };
 
 struct store {

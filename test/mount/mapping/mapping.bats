@@ -20,7 +20,7 @@ sample() {
   hold second f
   traffic=$(growth bytes_from_device maps_as "$WORK/f" f)
   equal "$traffic" 0
-  prints "$reserved" statistic reserved_bytes
+  eventually prints "$reserved" statistic reserved_bytes
   prints $((36 * MIB)) statistic exported_bytes
   prints $((36 * MIB)) statistic used_bytes
   prints $((36 * MIB)) df_used
@@ -187,6 +187,7 @@ with open("f", "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
   scratch=$(($(statistic reserved_bytes) - 32 * MIB))
   sample f 20M
   hold one f
+  eventually prints $((scratch + 32 * MIB)) statistic reserved_bytes
   vramctl resize "$MNT" 48M
   prints $((scratch + 48 * MIB)) statistic reserved_bytes
   genbytes 28M >other
