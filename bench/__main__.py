@@ -45,32 +45,11 @@ def _arguments() -> argparse.Namespace:
         metavar="NAME=DIR",
         help="another mount to measure; the targets know the name Overv",
     )
-    add(
-        "--tmpfs",
-        type=Path,
-        default=Path("/dev/shm"),
-        metavar="DIR",
-        help="default: /dev/shm",
-    )
-    add(
-        "-o", "--options", default="", help="mount options for vramfs, such as device=1"
-    )
+    add("--tmpfs", type=Path, default=Path("/dev/shm"), metavar="DIR", help="default: /dev/shm")
+    add("-o", "--options", default="", help="mount options for vramfs, such as device=1")
     add("--only", choices=PARTS, action="append", help="run just this part")
-    add(
-        "--repeat",
-        type=int,
-        default=3,
-        choices=range(1, 100),
-        metavar="N",
-        help="default: 3",
-    )
-    add(
-        "--shrink",
-        type=int,
-        default=1,
-        choices=[1, 2, 4, 8, 16],
-        help="divide all sizes by this",
-    )
+    add("--repeat", type=int, default=3, choices=range(1, 100), metavar="N", help="default: 3")
+    add("--shrink", type=int, default=1, choices=[1, 2, 4, 8, 16], help="divide all sizes by this")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
     return parser.parse_args()
 
@@ -79,11 +58,7 @@ def _machine(settings: Settings) -> dict[str, Any]:
     with system.vramfs(system.MIB, settings.options) as volume:
         stats = volume.stats()
     lines = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines()
-    models = [
-        line.partition(":")[2].strip()
-        for line in lines
-        if line.startswith("model name")
-    ]
+    models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     return {
         "device": stats["device"],
         "device_type": stats["device_type"],
@@ -96,17 +71,10 @@ def main() -> None:
     arguments = _arguments()
     options = ["-o", arguments.options] if arguments.options else []
     settings = Settings(
-        options,
-        arguments.tmpfs,
-        dict(arguments.mount),
-        arguments.repeat,
-        arguments.shrink,
+        options, arguments.tmpfs, dict(arguments.mount), arguments.repeat, arguments.shrink
     )
     machine = _machine(settings)
-    print(
-        "{device} ({device_type}), {processor}, Linux {linux}".format(**machine),
-        flush=True,
-    )
+    print("{device} ({device_type}), {processor}, Linux {linux}".format(**machine), flush=True)
     if machine["device_type"] != "gpu":
         print("This is not a GPU: the figures measure the processor.")
     rows = []
@@ -117,14 +85,8 @@ def main() -> None:
         rows += part
         results.require_distinct_keys(rows)
         if arguments.json:  # after each part, since a later one may fail
-            document = {
-                **machine,
-                "shrink": settings.shrink,
-                "rows": [r.to_json() for r in rows],
-            }
-            arguments.json.write_text(
-                json.dumps(document, indent=1) + "\n", encoding="utf-8"
-            )
+            document = {**machine, "shrink": settings.shrink, "rows": [r.to_json() for r in rows]}
+            arguments.json.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

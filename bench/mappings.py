@@ -107,49 +107,29 @@ def _map(settings: Settings, volume: Volume) -> list[Row]:
     for _ in range(settings.repeat):
         _move_back(volume)
         for row in rows:
-            row.add(
-                "vramfs",
-                json.loads(system.run(*SERVERS, "map", volume.path))["seconds"] * 1e3,
-            )
+            row.add("vramfs", json.loads(system.run(*SERVERS, "map", volume.path))["seconds"] * 1e3)
     return rows
 
 
-def _serve(
-    settings: Settings, volume: Volume, layers: int, used_before: int
-) -> list[Row]:
+def _serve(settings: Settings, volume: Volume, layers: int, used_before: int) -> list[Row]:
     memory = Row(
         "map-memory",
         "four servers and the volume, less what the servers need with no weights",
         "x the model",
         (Target(1.05, ceiling=True),),
     )
-    rate = Row(
-        "map-tokens",
-        "a server, with the same logits",
-        "tokens/s",
-        (Target(0.98, PRIVATE),),
-    )
-    restart = Row(
-        "map-restart",
-        "weights ready after `kill -9`",
-        "s",
-        (Target(0.3, ceiling=True),),
-    )
+    rate = Row("map-tokens", "a server, with the same logits", "tokens/s", (Target(0.98, PRIVATE),))
+    restart = Row("map-restart", "weights ready after `kill -9`", "s", (Target(0.3, ceiling=True),))
 
     idle = _device_memory("used")
     with _server([], volume.path) as private:
         private.answer()
         logits = private.generate()["logits"]
         own_bytes = _device_memory("used") - idle - _model_bytes(layers)
-        rate.samples[PRIVATE] = [
-            private.generate()["rate"] for _ in range(SERVER_COUNT)
-        ]
+        rate.samples[PRIVATE] = [private.generate()["rate"] for _ in range(SERVER_COUNT)]
 
     with contextlib.ExitStack() as stack:
-        servers = [
-            stack.enter_context(_server(SHARE, volume.path))
-            for _ in range(SERVER_COUNT)
-        ]
+        servers = [stack.enter_context(_server(SHARE, volume.path)) for _ in range(SERVER_COUNT)]
         for server in servers:
             server.answer()
             server.ask()
@@ -170,16 +150,10 @@ def _serve(
 
 
 def _large_model(settings: Settings) -> Row:
-    row = Row(
-        "map-large", "a model that loads and runs", "% of free memory", (Target(70),)
-    )
+    row = Row("map-large", "a model that loads and runs", "% of free memory", (Target(70),))
     free = _device_memory("free")
-    layers = settings.scaled(
-        max(math.ceil((0.7 * free - OTHER_BYTES) / LAYER_BYTES), 1)
-    )
-    with _volume_with_model(settings, layers) as volume, _server(
-        SHARE, volume.path
-    ) as server:
+    layers = settings.scaled(max(math.ceil((0.7 * free - OTHER_BYTES) / LAYER_BYTES), 1))
+    with _volume_with_model(settings, layers) as volume, _server(SHARE, volume.path) as server:
         server.answer()
         server.generate()
         _require_shared(volume, layers, 1)
@@ -190,9 +164,7 @@ def measure(settings: Settings) -> list[Row]:
     with system.vramfs(MIB, settings.options) as volume:
         on_gpu = volume.stats()["device_type"] == "gpu"
     if not on_gpu or not all(map(importlib.util.find_spec, ["torch", "transformers"])):
-        print(
-            "\nMappings are not measured: they need a volume on a GPU, torch and transformers."
-        )
+        print("\nMappings are not measured: they need a volume on a GPU, torch and transformers.")
         return []
     layers, used_before = settings.scaled(LAYERS), _device_memory("used")
     with _volume_with_model(settings, layers) as volume:

@@ -48,18 +48,13 @@ def make_llama(folder: Path, layers: int) -> None:
         shapes = transformers.LlamaForCausalLM(config).state_dict()
     shards: list[Weights] = [{}]
     for name, parameter in shapes.items():
-        if (
-            2 * sum(other.numel() for other in [*shards[-1].values(), parameter])
-            > SHARD_BYTES
-        ):
+        if 2 * sum(other.numel() for other in [*shards[-1].values(), parameter]) > SHARD_BYTES:
             shards.append({})
         shards[-1][name] = parameter
     places: dict[str, str] = {}
     for number, shard in enumerate(shards, 1):
         file = f"model-{number:05}-of-{len(shards):05}.safetensors"
-        weights = {
-            name: _weight(name, parameter.shape) for name, parameter in shard.items()
-        }
+        weights = {name: _weight(name, parameter.shape) for name, parameter in shard.items()}
         vramfs.save_safetensors(weights, folder / file, {"format": "pt"})
         places |= dict.fromkeys(shard, file)
         weights.clear()
@@ -90,9 +85,7 @@ def _load_then_move(folder: Path) -> Weights:
 LOADERS: dict[str, Callable[[Path], Any]] = {
     "transformers": lambda folder: dict(from_pretrained(folder).named_parameters()),
     "load-then-move": _load_then_move,
-    "load-to-cuda": lambda folder: safetensors.torch.load_file(
-        folder / "flat.safetensors", "cuda"
-    ),
+    "load-to-cuda": lambda folder: safetensors.torch.load_file(folder / "flat.safetensors", "cuda"),
     "torch-mmap": lambda folder: torch.load(folder / "flat.pt", "cuda", mmap=True),
     "torch-plain": lambda folder: torch.load(folder / "flat.pt", "cuda"),
 }
@@ -100,9 +93,7 @@ LOADERS: dict[str, Callable[[Path], Any]] = {
 
 def check_weights(weights: Weights, folder: Path) -> None:
     same = (
-        torch.equal(
-            weight.view(torch.int16), _weight(name, weight.shape).view(torch.int16)
-        )
+        torch.equal(weight.view(torch.int16), _weight(name, weight.shape).view(torch.int16))
         for name, weight in weights.items()
     )
     if not weights or not all(same):
@@ -119,9 +110,7 @@ def start() -> None:
 def _time(loader: Callable[[Path], Weights], folder: Path) -> float:
     gc.collect()
     torch.cuda.empty_cache()
-    time.sleep(
-        0.6
-    )  # for `vramctl run` to free its staging buffer, so that each load pays for one
+    time.sleep(0.6)  # for `vramctl run` to free its staging buffer, so that each load pays for one
     started = time.perf_counter()
     weights = loader(folder)
     torch.cuda.synchronize()
@@ -133,10 +122,7 @@ def _time(loader: Callable[[Path], Weights], folder: Path) -> float:
 def load(folder: Path, repeat: int) -> None:
     """Prints the seconds of each load as JSON."""
     start()
-    times = {
-        key: [_time(loader, folder) for _ in range(repeat)]
-        for key, loader in LOADERS.items()
-    }
+    times = {key: [_time(loader, folder) for _ in range(repeat)] for key, loader in LOADERS.items()}
     print(json.dumps(times))
 
 

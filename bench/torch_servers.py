@@ -51,10 +51,7 @@ def _generate(model: Any) -> None:
     logits = torch.stack(result.logits).float().cpu()
     if not logits.isfinite().all():
         sys.exit("the logits are not finite, so comparing them would show nothing")
-    _say(
-        rate=TOKENS / seconds,
-        logits=hashlib.sha256(logits.numpy().tobytes()).hexdigest(),
-    )
+    _say(rate=TOKENS / seconds, logits=hashlib.sha256(logits.numpy().tobytes()).hexdigest())
 
 
 def serve(folder: Path) -> None:

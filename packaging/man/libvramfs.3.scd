@@ -107,6 +107,46 @@ A transfer is a copy in these cases:
   to trace the program, and a daemon in whose PID namespace the program is visible.
 - The user has reached a limit on registered memory.
 
+# MAPPINGS
+
+```
+struct vramfs_extent { uint64_t offset, length; };
+```
+
+int *vramfs_map_cuda*(int _fd_, int _device_, const struct vramfs_extent \*_extents_, size_t _count_, unsigned _flags_, struct vramfs_mapping \*\*_mapping_)
+	Makes the whole file readable in the primary context of that CUDA device. If it can,
+	it maps the file's own device memory, which all programs share. Otherwise it makes a
+	private copy or, with the flag *VRAMFS_MAP_NO_COPY*, fails with ENOTSUP.
+
+	The file is placed so that as many bytes as possible lie in _extents_ that start at
+	a multiple of 16, and then of 256. With a _count_ of 0, the file's start is a
+	multiple of 256.
+
+	The bytes are a snapshot, which outlasts any change to the file, an unmount and a
+	crash of the daemon. Writing to them faults. A shared mapping holds one descriptor,
+	which the program must leave open.
+
+const void \**vramfs_mapping_address*(const struct vramfs_mapping \*_mapping_)++
+size_t *vramfs_mapping_size*(const struct vramfs_mapping \*_mapping_)
+	Return the device pointer of the file's first byte, and the file's size.
+
+const char \**vramfs_mapping_copy_reason*(const struct vramfs_mapping \*_mapping_)
+	Returns why the mapping is a private copy, or NULL if it is shared.
+
+void *vramfs_unmap*(struct vramfs_mapping \*_mapping_)
+	Waits for the program's GPU work, and ends the mapping.
+
+A mapping is a copy in these cases:
+
+- The file is empty, is not on a volume on that GPU, or the daemon cannot be reached.
+- The driver lacks cl_khr_external_memory_opaque_fd.
+- _fd_ is not open for writing, and the file cannot be opened again for writing, or has
+  a POSIX lock. A program can make its mapping writable, so it must be allowed to change
+  the file anyway. Opening the file again shows in *inotify*(7) as IN_CLOSE_WRITE.
+- The volume has no room for the file's whole size, or the card none for the move.
+- Another program has it mapped with another alignment, or on another GPU.
+- A limit on mappings is reached.
+
 # SEARCHING AND HASHING
 
 The files must be on vramfs, or in a bind mount of one of its folders. A

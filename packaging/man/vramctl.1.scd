@@ -284,11 +284,11 @@ stays read-only for 10 seconds. To remove a mount whose daemon has ended, use
 Change how much a mounted volume can hold. _SIZE_ is written as for *vramfs*(1). A size
 below what is in use, or above what the device has free, is refused.
 
-A volume that is not elastic takes its memory in a few large allocations, and can give
-back only those that are empty. Shrinking it therefore often frees nothing. A warning
+A volume that is not elastic takes its memory in allocations of up to 1 GiB, and can give
+back only those that are empty. Shrinking it may therefore free nothing. A warning
 then says how much it keeps, and the exit status is still 0.
 
-## run [--report] -- COMMAND [ARGUMENT]... | --env
+## run [--report] [--share] -- COMMAND [ARGUMENT]... | --env
 
 Execute a CUDA program so that its copies from mapped files of a volume to the GPU are
 made inside the GPU. The command replaces *vramctl*, so its exit status, signals and
@@ -305,6 +305,13 @@ volume's files. Nor has MAP_POPULATE, unless the mapping is private and writable
 	and why the others did not. Each child that has copied to a GPU prints its own
 	report. A process that is killed, or that ends with *\_exit*(2), prints none. This
 	sets VRAMFS_RUN_REPORT.
+
+*--share*
+	When PyTorch moves a tensor of a safetensors file to the GPU unchanged, give it the
+	file's own device memory instead of a copy. Writing to such a tensor faults. For each
+	file that cannot be shared, a line on standard error gives one of the reasons in
+	*libvramfs*(3). This sets VRAMFS_RUN_SHARE, and keeps transformers and diffusers from
+	reserving the model's size in advance.
 
 *--env*
 	Run nothing, and print the variables as NAME=VALUE lines, or with *--json* as an
@@ -336,15 +343,16 @@ unchanged. Discarding blocks frees their memory, and gives up their reservation.
 
 ## top MOUNT
 
-Show the volume's space, requests, transfers, memory map and up to 64 running jobs, and
-refresh them each second. Press *q* or Ctrl-C to quit, and Ctrl-L to redraw. If the
+Show the volume's space, requests, transfers and memory map, and up to 64 mappings and
+64 running jobs. Refresh them each second. Press *q* or Ctrl-C to quit, and Ctrl-L to redraw. If the
 output is not a terminal, *top* watches for a second and prints one frame. It does not
 keep the volume mounted, and exits with status 1 after an unmount.
 
 In the map, each cell shows the most common kind of chunk there: blue or R for raw,
 yellow or S for small files and the ends of files, green or P for compressed, and a dot
 for free. A letter is a capital if the cell is at least half full. Only root and the
-user who mounted the volume see the map.
+user who mounted the volume see the map. It leaves out the files that have moved into
+memory of their own to be mapped.
 
 The link lines compare the traffic to and from each device with its highest rate, which
 the first *top* on a volume measures with a few 8 MiB transfers. A + after that rate
@@ -363,6 +371,14 @@ Print how and where each part of a file is stored on the device, as JSON.
 
 List your running jobs and your kept background jobs, oldest first, with their progress.
 Root sees the jobs of all users.
+
+## mappings MOUNT
+
+List your programs that have mapped a file's own device memory, oldest first, and the
+memory that private copies would take. Root and the user who mounted the volume see those
+of all users. A file is named as the program knew it when it mapped it. Its state is
+*current*, or *changed* or *deleted* if the program sees contents that the file no longer
+has. The PID is 0 for a program that is outside the daemon's PID namespace.
 
 ## fsck MOUNT
 
@@ -537,9 +553,10 @@ otherwise. Each command adds its own keys:
 
 *top*
 	*mount*, *interval_ms*, *reads_per_second*, *writes_per_second*, *others_per_second*,
-	*running_jobs*, *devices* and *jobs*. From *stats* it has *state*, *total_bytes*,
-	*used_bytes*, *logical_bytes*, *inodes* and the three counts of saved bytes, and for
-	an image *image_saved_at* and *image_error*.
+	*running_jobs*, *devices*, *mappings* and *jobs*. From *stats* it has *state*,
+	*total_bytes*, *used_bytes*, *logical_bytes*, *inodes*, the counts of saved bytes, the
+	keys that start with *run* or *gpu*, and for an image *image_saved_at* and
+	*image_error*.
 
 	Each device has *name*, *type*, *used_bytes*, *to_device* and *from_device*. Both
 	directions have *bytes_per_second*, and once they are measured *limit* and
@@ -548,19 +565,24 @@ otherwise. Each command adds its own keys:
 	chunks as four counts.
 
 	Each job has *operation*, *uid*, *done_bytes*, *total_bytes* and *elapsed_ms*, and a
-	background job has an *id*.
+	background job has an *id*. Each mapping has *pid*, *uid*, *program*, *bytes* and the
+	last 255 bytes of its *path*.
 
 *stats*
 	The statistics that *vramfs*(5) lists.
 
 *chunks*
 	*size*, *chunk_bytes* and *extents*. Each extent has *offset*, *length* and *kind*,
-	which is *raw*, *lz4*, *zero* or *hole*. The first two kinds also have *device*,
-	*address* and *shared*. A raw extent has *reserved*, and an lz4 one has
-	*packed_bytes*.
+	which is *raw*, *lz4*, *exported*, *zero* or *hole*. An exported extent lies in memory
+	that programs can map. The first three kinds also have *device*, *shared* and
+	*reserved*, and the first two have *address*. An lz4 extent has *packed_bytes*.
 
 *jobs*
 	*jobs*, a list of the statuses that *vramfs*(5) describes.
+
+*mappings*
+	*saved_bytes* and *mappings*. Each mapping has *pid*, *uid*, *program*, *path*,
+	*inode*, *bytes* and *state*.
 
 *fsck*
 	*clean* and *problems*.

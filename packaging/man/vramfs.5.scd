@@ -210,6 +210,16 @@ whole number of KiB.
 	files, since mounting: inside the GPU, and the ordinary way. The programs report
 	these themselves.
 
+*gpu_mappings*, *gpu_mapped_files*, *gpu_mapped_bytes*
+	How many mappings of files' own device memory there are, one for each file and
+	program; and the number and the total size of those files.
+
+*gpu_mapping_saved_bytes*
+	What a private copy for each of those mappings would take.
+
+*exported_bytes*
+	The part of *used_bytes* that programs can map, whether or not any does now.
+
 *read_requests*, *write_requests*, *other_requests*
 	Requests that reached the daemon, apart from those for the control files.
 
@@ -274,7 +284,7 @@ mounting, and the count by size. For requests and launches it also gives the 50t
 	Chunks decompressed by a kernel, and on the host for a single small read.
 
 *compact*
-	Short and compressed chunks that were moved to free whole ones.
+	Chunks that were moved to free whole chunks or allocations.
 
 *job_launch*
 	Rounds of jobs, with the bytes that they covered.

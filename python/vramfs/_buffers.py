@@ -28,14 +28,10 @@ class Buffer:
         return self.nbytes
 
     def __repr__(self) -> str:
-        return (
-            f"<vramfs.Buffer of {self.nbytes} bytes on {self.device}, path {self.path}>"
-        )
+        return f"<vramfs.Buffer of {self.nbytes} bytes on {self.device}, path {self.path}>"
 
     def __reduce__(self) -> NoReturn:
-        raise TypeError(
-            "a vramfs.Buffer cannot be pickled or copied: make an array of it first"
-        )
+        raise TypeError("a vramfs.Buffer cannot be pickled or copied: make an array of it first")
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _dlpack.device_of(self._memory)
@@ -50,9 +46,7 @@ class Buffer:
     ) -> Any:
         """The bytes have already arrived, so no stream has to wait."""
         if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
-            raise BufferError(
-                f"the buffer is on {self.device}, and is exported only there"
-            )
+            raise BufferError(f"the buffer is on {self.device}, and is exported only there")
         return _dlpack.export(self._memory, self.nbytes, max_version, bool(copy))
 
 
@@ -86,9 +80,7 @@ def _wrap(memory: Region, length: int) -> Buffer:
     if memory.cuda is None:
         # Python 3.9 gives an empty array no item size, and NumPy then goes by its element type.
         element = _Byte if length else ctypes.c_ubyte
-        sized: Any = type(
-            "HostBuffer", (HostBuffer,), {"_type_": element, "_length_": length}
-        )
+        sized: Any = type("HostBuffer", (HostBuffer,), {"_type_": element, "_length_": length})
         buffer = sized.from_address(memory.address)
     else:
         buffer = CudaBuffer()
@@ -117,10 +109,7 @@ def _copy(file: File, cuda: int | None, start: int, size: int) -> tuple[Region, 
 
 @overload
 def read(
-    path: _files.AnyPath,
-    device: Literal["cpu"] = ...,
-    offset: int = ...,
-    length: int | None = ...,
+    path: _files.AnyPath, device: Literal["cpu"] = ..., offset: int = ..., length: int | None = ...
 ) -> HostBuffer:
     """Host memory."""
 

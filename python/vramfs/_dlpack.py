@@ -22,18 +22,16 @@ _DEVICE_OFFSETS = {b"dltensor": _POINTER, b"dltensor_versioned": 16 + 3 * _POINT
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
     ("PyCapsule_GetName", ctypes.pythonapi)
 )
-_capsule_pointer = ctypes.PYFUNCTYPE(
-    ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p
-)(("PyCapsule_GetPointer", ctypes.pythonapi))
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
 
 
 def device_of(memory: Region) -> tuple[int, int]:
     return (_CPU, 0) if memory.cuda is None else (_CUDA, memory.cuda)
 
 
-def export(
-    memory: Region, length: int, max_version: tuple[int, int] | None, copy: bool
-) -> object:
+def export(memory: Region, length: int, max_version: tuple[int, int] | None, copy: bool) -> object:
     try:
         import numpy
     except ImportError as error:
@@ -46,15 +44,9 @@ def export(
     array = numpy.asarray(HostSpan(memory, 0, length))
     if copy:
         if memory.cuda is not None:
-            raise BufferError(
-                "GPU memory is exported without a copy: copy the result instead"
-            )
+            raise BufferError("GPU memory is exported without a copy: copy the result instead")
         array = array.copy()
-    capsule = (
-        array.__dlpack__(max_version=max_version)
-        if version >= (2, 1)
-        else array.__dlpack__()
-    )
+    capsule = array.__dlpack__(max_version=max_version) if version >= (2, 1) else array.__dlpack__()
     name = _capsule_name(capsule)
     address = _capsule_pointer(capsule, name) + _DEVICE_OFFSETS[name]
     device = (ctypes.c_int32 * 2).from_address(address)

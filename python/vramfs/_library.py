@@ -5,16 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
-from ctypes import (
-    POINTER,
-    c_char_p,
-    c_int,
-    c_int64,
-    c_size_t,
-    c_uint,
-    c_uint64,
-    c_void_p,
-)
+from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -50,38 +41,14 @@ _SIGNATURES: dict[str, list[Any]] = {
     "vramfs_memory_free": [None, c_void_p],
     "vramfs_read": [c_int64, c_int, c_void_p, c_void_p, c_size_t],
     "vramfs_write": [c_int64, c_int, c_void_p, c_void_p, c_size_t],
-    "vramfs_map_cuda": [
-        c_int,
-        c_int,
-        c_int,
-        c_void_p,
-        c_size_t,
-        c_uint,
-        POINTER(c_void_p),
-    ],
+    "vramfs_map_cuda": [c_int, c_int, c_int, c_void_p, c_size_t, c_uint, POINTER(c_void_p)],
     "vramfs_mapping_address": [c_void_p, c_void_p],
     "vramfs_mapping_size": [c_size_t, c_void_p],
     "vramfs_unmap": [None, c_void_p],
     "vramfs_last_path": [c_int],
     "vramfs_last_path_reason": [c_char_p],
-    "vramfs_grep": [
-        c_int64,
-        c_char_p,
-        c_uint,
-        POINTER(c_char_p),
-        c_size_t,
-        Found,
-        c_void_p,
-    ],
-    "vramfs_hash": [
-        c_int64,
-        c_char_p,
-        c_uint,
-        POINTER(c_char_p),
-        c_size_t,
-        Hashed,
-        c_void_p,
-    ],
+    "vramfs_grep": [c_int64, c_char_p, c_uint, POINTER(c_char_p), c_size_t, Found, c_void_p],
+    "vramfs_hash": [c_int64, c_char_p, c_uint, POINTER(c_char_p), c_size_t, Hashed, c_void_p],
 }
 
 

@@ -27,9 +27,7 @@ def _place(shards: list[Shard]) -> tuple[dict[str, Range], int]:
         for entry in _header.in_file_order(shard.entries):
             if entry.end > entry.begin:
                 size += -size % _ALIGNMENT
-                ranges[entry.name] = Range(
-                    shard.start + entry.begin, size, entry.end - entry.begin
-                )
+                ranges[entry.name] = Range(shard.start + entry.begin, size, entry.end - entry.begin)
                 size += entry.end - entry.begin
     return ranges, size
 
@@ -44,10 +42,7 @@ def _copy(shards: list[Shard], cuda: int | None) -> dict[str, torch.Tensor]:
             own = sorted(ranges[e.name] for e in shard.entries if e.name in ranges)
             _transfers.read_tensors(shard.file, memory, own)
     slicer = Slicer(memory)
-    return {
-        name: slicer.tensor(offset, length)
-        for name, (_, offset, length) in ranges.items()
-    }
+    return {name: slicer.tensor(offset, length) for name, (_, offset, length) in ranges.items()}
 
 
 def _share(shard: Shard, cuda: int | None) -> dict[str, torch.Tensor]:
@@ -58,9 +53,7 @@ def _share(shard: Shard, cuda: int | None) -> dict[str, torch.Tensor]:
     extents = [(shard.start + e.begin, e.end - e.begin) for e in shard.all_entries]
     mapping = _mapping.Mapping(shard.file, cuda, extents)
     if mapping.size < shard.file.size:
-        raise _header.HeaderError(
-            f"{shard.file.name}: it shrank while it was being read"
-        )
+        raise _header.HeaderError(f"{shard.file.name}: it shrank while it was being read")
     _transfers.note("mapped")
     slicer, found = Slicer(mapping), {}
     for entry in shard.entries:
@@ -92,11 +85,7 @@ def load_safetensors(
 
         from ._tensors import torch_form
 
-        forms = {
-            e.name: torch_form(e, shard.file.name)
-            for shard in shards
-            for e in shard.entries
-        }
+        forms = {e.name: torch_form(e, shard.file.name) for shard in shards for e in shard.entries}
         target = torch.device("cpu" if cuda is None else f"cuda:{cuda}")
         data, unshared, reason = {}, [] if share else shards, ""
         for shard in shards if share else []:
@@ -108,9 +97,7 @@ def load_safetensors(
                 _mapping.warn(shard.file.name, reason)
         # torch calls AMD's GPUs "cuda" too, but the library reaches only NVIDIA's.
         if unshared and cuda is not None and getattr(torch.version, "hip", None):
-            data.update(
-                {name: flat.to(target) for name, flat in _copy(unshared, None).items()}
-            )
+            data.update({name: flat.to(target) for name, flat in _copy(unshared, None).items()})
         elif unshared:
             data.update(_copy(unshared, cuda))
     if reason:

@@ -28,20 +28,14 @@ class NotShared(Exception):
 
 def warn(name: str, reason: str) -> None:
     """Call this straight from the public function, so that the warning names its caller."""
-    warnings.warn(
-        f"{name} is copied, not shared: {reason}", NotSharedWarning, stacklevel=3
-    )
+    warnings.warn(f"{name} is copied, not shared: {reason}", NotSharedWarning, stacklevel=3)
 
 
 class Mapping(Region):
     """The file from `start` on. `extents` are the offsets and lengths that should be aligned."""
 
     def __init__(
-        self,
-        file: File,
-        cuda: int | None,
-        extents: Iterable[tuple[int, int]],
-        start: int = 0,
+        self, file: File, cuda: int | None, extents: Iterable[tuple[int, int]], start: int = 0
     ) -> None:
         if cuda is None:
             raise NotShared("only memory on a GPU can be shared")
@@ -50,12 +44,7 @@ class Mapping(Region):
             ctypes.c_void_p(),
         )
         status = library().vramfs_map_cuda(
-            file.fd,
-            cuda,
-            words.buffer_info()[0],
-            len(words) // 2,
-            _NO_COPY,
-            ctypes.byref(handle),
+            file.fd, cuda, words.buffer_info()[0], len(words) // 2, _NO_COPY, ctypes.byref(handle)
         )
         if status in (-errno.ENOTSUP, -errno.ENODEV):
             raise NotShared(os.fsdecode(library().vramfs_error()))

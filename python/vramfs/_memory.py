@@ -33,9 +33,7 @@ def cuda_number(device: str | int | torch.device) -> int | None:
         return int(_torch_cuda().current_device()) if _torch_cuda() else 0
     if re.fullmatch("cuda:[0-9]{1,4}", name):
         return int(name.partition(":")[2])
-    raise ValueError(
-        f"the device must be 'cpu', 'cuda', 'cuda:N' or a number, not {device!r}"
-    )
+    raise ValueError(f"the device must be 'cpu', 'cuda', 'cuda:N' or a number, not {device!r}")
 
 
 def _free(handle: ctypes.c_void_p, mapping: mmap.mmap | None) -> None:
@@ -70,9 +68,7 @@ class Memory(Region):
         check(self._allocate(max(size, 1)))
         self.free = weakref.finalize(self, _free, self.handle, self._mapping)
         # Other exit handlers and daemon threads may still be using it.
-        setattr(
-            self.free, "atexit", False
-        )  # newer stubs do not know that it is a property
+        setattr(self.free, "atexit", False)  # newer stubs do not know that it is a property
         self.address = library().vramfs_memory_address(self.handle)
 
     def _allocate(self, size: int) -> int:
@@ -129,9 +125,5 @@ class CudaSpan(Span):
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
         # There is no stream to wait for: a transfer has ended when its call returns.
-        interface: dict[str, Any] = {
-            **self._interface(),
-            "strides": None,
-            "stream": None,
-        }
+        interface: dict[str, Any] = {**self._interface(), "strides": None, "stream": None}
         return interface if self._length else {**interface, "data": (0, False)}

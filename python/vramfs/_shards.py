@@ -43,19 +43,13 @@ def _require_agreement(index: str, listed: set[str], shard: Shard) -> None:
     held = {entry.name for entry in shard.entries}
     if listed - held:
         key = quote(min(listed - held))
-        raise HeaderError(
-            f"{index}: it puts tensor {key} in {shard.file.name}, which lacks it"
-        )
+        raise HeaderError(f"{index}: it puts tensor {key} in {shard.file.name}, which lacks it")
     if held - listed:
         key = quote(min(held - listed))
-        raise HeaderError(
-            f"{index}: it does not put tensor {key} in {shard.file.name}, its file"
-        )
+        raise HeaderError(f"{index}: it does not put tensor {key} in {shard.file.name}, its file")
 
 
-def _shards_of(
-    stack: contextlib.ExitStack, name: str, keys: set[str] | None
-) -> Iterator[Shard]:
+def _shards_of(stack: contextlib.ExitStack, name: str, keys: set[str] | None) -> Iterator[Shard]:
     for path in _folder.contents(name) if os.path.isdir(name) else [name]:
         file = _open(stack, path)
         if not _index.is_index(file):
@@ -105,13 +99,6 @@ def opening(
         missing = wanted - present
         if missing:
             where = names[0] if len(names) == 1 else f"any of the {len(names)} files"
-            others = (
-                f", nor are {len(missing) - 1} more of the keys"
-                if len(missing) > 1
-                else ""
-            )
+            others = f", nor are {len(missing) - 1} more of the keys" if len(missing) > 1 else ""
             raise KeyError(f"tensor {quote(min(missing))} is not in {where}{others}")
-        yield [
-            s._replace(entries=[e for e in s.entries if e.name in wanted])
-            for s in shards
-        ]
+        yield [s._replace(entries=[e for e in s.entries if e.name in wanted]) for s in shards]

@@ -51,9 +51,5 @@ class Slicer:
     def tensor(self, start: int, length: int) -> torch.Tensor:
         """The length must not be 0."""
         if self._memory.cuda is None:
-            return torch.frombuffer(
-                self._host, dtype=torch.uint8, count=length, offset=start
-            )
-        return torch.as_tensor(
-            CudaSpan(self._memory, start, length), device=self.device
-        )
+            return torch.frombuffer(self._host, dtype=torch.uint8, count=length, offset=start)
+        return torch.as_tensor(CudaSpan(self._memory, start, length), device=self.device)

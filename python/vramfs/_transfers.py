@@ -23,9 +23,7 @@ class Transfer(NamedTuple):
     """Which way the bytes went."""
 
     path: str = "none"  # or "mapped", "device", "shared" or "copy"
-    reason: str = (
-        ""  # why it was "copy", or why it was not "mapped" although that was asked for
-    )
+    reason: str = ""  # why it was "copy", or why it was not "mapped" although that was asked for
 
 
 class _Thread(threading.local):
@@ -88,10 +86,7 @@ def read_tensors(file: File, memory: Memory, ranges: Sequence[Range]) -> None:
 
 
 def write(file: File, memory: Memory, ranges: Ranges) -> None:
-    check(
-        library().vramfs_write(file.fd, memory.handle, ranges.address, ranges.count),
-        file.name,
-    )
+    check(library().vramfs_write(file.fd, memory.handle, ranges.address, ranges.count), file.name)
     _note_path()
 
 

@@ -21,17 +21,14 @@ from typing import Any
 
 ALIGNMENT = 16  # that the fast paths of GPU libraries need
 LONGEST_HEADER = 100_000_000  # the safetensors package takes no more
+NOTABLE_BYTES = 64 << 20  # of copies, after which it is worth saying that nothing is shared
 TORCH_VERSIONS = r"2\.([3-9]|1[0-4])\.\d+(\+.*)?"
 
 
 class _Place(ctypes.Structure):
     """struct run_place, of share.c."""
 
-    _fields_ = [
-        ("contents", c_uint64 * 4),
-        ("offset", c_uint64),
-        ("path", c_char * 4096),
-    ]
+    _fields_ = [("contents", c_uint64 * 4), ("offset", c_uint64), ("path", c_char * 4096)]
 
 
 class _RawMapping(ctypes.Structure):
@@ -42,14 +39,7 @@ class _RawMapping(ctypes.Structure):
 def _library() -> ctypes.CDLL:
     library = ctypes.CDLL(None)
     library.vramfs_run_locate.argtypes = [c_uint64, c_uint64, POINTER(_Place)]
-    library.vramfs_run_map.argtypes = [
-        c_uint64,
-        c_uint64,
-        c_int,
-        c_void_p,
-        c_size_t,
-        c_void_p,
-    ]
+    library.vramfs_run_map.argtypes = [c_uint64, c_uint64, c_int, c_void_p, c_size_t, c_void_p]
     library.vramfs_run_map.restype = c_char_p
     library.vramfs_run_unmap.argtypes = [c_void_p]
     library.vramfs_run_count_shared.argtypes = [c_uint64]
@@ -68,9 +58,7 @@ def _extents(path: bytes) -> list[int]:
             header = json.loads(file.read(length) if length <= LONGEST_HEADER else b"")
         header.pop("__metadata__", None)
         offsets = [entry["data_offsets"] for entry in header.values()]
-        return [
-            int(n) for begin, end in offsets for n in (8 + length + begin, end - begin)
-        ]
+        return [int(n) for begin, end in offsets for n in (8 + length + begin, end - begin)]
     except OSError as error:
         raise _NotShared(error.strerror) from None
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
@@ -90,11 +78,7 @@ class _Mapping:
             raise _NotShared(os.fsdecode(reason))
         self.address, self.size = raw.address, raw.size
         # Other exit handlers and daemon threads may still be using it.
-        setattr(
-            weakref.finalize(self, _library().vramfs_run_unmap, raw.handle),
-            "atexit",
-            False,
-        )
+        setattr(weakref.finalize(self, _library().vramfs_run_unmap, raw.handle), "atexit", False)
 
 
 class _Span:
@@ -115,29 +99,20 @@ class _Mappings:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._made: weakref.WeakValueDictionary[
-            object, _Mapping
-        ] = weakref.WeakValueDictionary()
+        self._made: weakref.WeakValueDictionary[object, _Mapping] = weakref.WeakValueDictionary()
         self._refused: set[object] = set()
 
-    def _get(
-        self, address: int, length: int, device: int, place: _Place
-    ) -> _Mapping | None:
+    def _get(self, address: int, length: int, device: int, place: _Place) -> _Mapping | None:
         key = *place.contents, device
         with self._lock:
             mapping = self._made.get(key)
             if mapping is None and key not in self._refused:
                 try:
-                    mapping = self._made[key] = _Mapping(
-                        address, length, device, place.path
-                    )
+                    mapping = self._made[key] = _Mapping(address, length, device, place.path)
                 except _NotShared as reason:
                     self._refused.add(key)
                     name = ascii(os.fsdecode(place.path))
-                    print(
-                        f"vramctl run: {name} is copied, not shared: {reason}",
-                        file=sys.stderr,
-                    )
+                    print(f"vramctl run: {name} is copied, not shared: {reason}", file=sys.stderr)
         return mapping
 
     def span(self, address: int, length: int, device: int) -> _Span | None:
@@ -158,12 +133,7 @@ def _is_plain(torch: Any, tensor: Any) -> bool:
     """Whether a copy of the tensor would be just its bytes, with no gradient to track."""
     return bool(
         tensor.layout == torch.strided
-        and not (
-            tensor.is_quantized
-            or tensor.is_nested
-            or tensor.is_conj()
-            or tensor.is_neg()
-        )
+        and not (tensor.is_quantized or tensor.is_nested or tensor.is_conj() or tensor.is_neg())
         and not (tensor.requires_grad and torch.is_grad_enabled())
         and tensor.is_contiguous()
         and tensor.numel()
@@ -173,28 +143,16 @@ def _is_plain(torch: Any, tensor: Any) -> bool:
 def _target_of_to(torch: Any, tensor: Any, *args: Any, **options: Any) -> Any:
     """The device, if that is all that `to` would change. This raises for `copy=True`."""
     device, dtype, _, memory_format = torch._C._nn._parse_to(*args, **options)
-    same = dtype in (None, tensor.dtype) and memory_format in (
-        None,
-        torch.preserve_format,
-    )
+    same = dtype in (None, tensor.dtype) and memory_format in (None, torch.preserve_format)
     return device if same else None
 
 
-def _target_of_cuda(
-    torch: Any, tensor: Any, device: Any = None, non_blocking: bool = False
-) -> Any:
-    return (
-        torch.device("cuda", device)
-        if type(device) is int
-        else torch.device(device or "cuda")
-    )
+def _target_of_cuda(torch: Any, tensor: Any, device: Any = None, non_blocking: bool = False) -> Any:
+    return torch.device("cuda", device) if type(device) is int else torch.device(device or "cuda")
 
 
 def _sharing(
-    torch: Any,
-    mappings: _Mappings,
-    stock: Callable[..., Any],
-    target_of: Callable[..., Any],
+    torch: Any, mappings: _Mappings, stock: Callable[..., Any], target_of: Callable[..., Any]
 ) -> Callable[..., Any]:
     plain_types = torch.Tensor, torch.nn.Parameter
 
@@ -235,9 +193,7 @@ def patch_tensors(torch: Any) -> None:
 def patch(module: Any) -> None:
     if module.__name__ == "torch":
         if not re.fullmatch(TORCH_VERSIONS, str(module.__version__)):
-            raise RuntimeError(
-                f"torch {module.__version__} is not a version that is known"
-            )
+            raise RuntimeError(f"torch {module.__version__} is not a version that is known")
         patch_tensors(module)
     # transformers and diffusers reserve the model's whole size ahead of loading it.
     for name in "caching_allocator_warmup", "_caching_allocator_warmup":

@@ -32,19 +32,14 @@ def _patch(name: str, module: object) -> None:
 class _Finder:
     searching = False
 
-    def find_spec(
-        self, name: str, path: object = None, target: object = None
-    ) -> object:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> object:
         """Python holds its global import lock here, so any import could deadlock with a thread."""
         if name not in _PATCHERS or self.searching:
             return None
         self.searching = True
         try:
             finders = (getattr(finder, "find_spec", None) for finder in sys.meta_path)
-            spec = next(
-                filter(None, (find(name, path, target) for find in finders if find)),
-                None,
-            )
+            spec = next(filter(None, (find(name, path, target) for find in finders if find)), None)
         finally:
             self.searching = False
         if spec and isinstance(spec.loader, _SourceFileLoader):

@@ -65,9 +65,7 @@ class Opening(Case):
             allocated, traffic = torch.cuda.memory_allocated(), link_bytes()
             found = file.get_tensor("a")
             self.assert_path("device")
-            self.assertGreaterEqual(
-                torch.cuda.memory_allocated() - allocated, len(found)
-            )
+            self.assertGreaterEqual(torch.cuda.memory_allocated() - allocated, len(found))
             self.assertLess(link_bytes() - traffic, MIB)
         self.assertTrue(torch.equal(found, self.wanted))
 
@@ -89,9 +87,7 @@ class Opening(Case):
         self.assertTrue(torch.equal(found, self.wanted))
 
     def test_a_gpu_that_gives_no_staging_buffer(self):
-        with mock.patch.object(
-            library(), "vramfs_alloc_cuda", return_value=-errno.ENOMEM
-        ):
+        with mock.patch.object(library(), "vramfs_alloc_cuda", return_value=-errno.ENOMEM):
             part = vramfs.safe_open("model", "pt", "cuda").get_slice("a")
             self.assertTrue(torch.equal(part[:], self.wanted))
             self.assertTrue(torch.equal(part[1::3], self.wanted[1::3]))

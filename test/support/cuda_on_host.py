@@ -22,14 +22,10 @@ def _to(tensor, *args, copy=False, **options):
 
 
 def _empty(*args, device=None, **options):
-    return _stock_empty(
-        *args, device="cpu" if "cuda" in str(device) else device, **options
-    )
+    return _stock_empty(*args, device="cpu" if "cuda" in str(device) else device, **options)
 
 
 def install():
     torch.as_tensor, torch.empty, torch.Tensor.to = _as_tensor, _empty, _to
-    torch.Tensor.cuda = lambda tensor, device=None, non_blocking=False: _to(
-        tensor, "cuda"
-    )
+    torch.Tensor.cuda = lambda tensor, device=None, non_blocking=False: _to(tensor, "cuda")
     torch.cuda.current_device = lambda: 0

@@ -18,9 +18,7 @@ SIZE = 8192
 
 def ioctl(fd, direction, number, data):
     try:
-        return fcntl.ioctl(
-            fd, direction << 30 | len(data) << 16 | ord("V") << 8 | number, data
-        )
+        return fcntl.ioctl(fd, direction << 30 | len(data) << 16 | ord("V") << 8 | number, data)
     except OSError as error:
         return -error.errno
 
@@ -91,19 +89,12 @@ def offers():
         refused(errno.EBADMSG, "kind", message, good)
     refused(errno.ERANGE, "smaller", offer(size=SIZE + 1), good)
     refused(errno.EINVAL, "not allocated", offer(), memfd(allocated=False))
-    refused(
-        errno.EINVAL,
-        "cannot map",
-        offer(),
-        os.open(f"/proc/self/fd/{good}", os.O_RDONLY),
-    )
+    refused(errno.EINVAL, "cannot map", offer(), os.open(f"/proc/self/fd/{good}", os.O_RDONLY))
     refused(errno.EBUSY, "8192 MiB for a user", offer(size=9 << 30), good)
     for fd in memfd(sealed=False), own, os.pipe()[0], os.open("/dev/null", os.O_RDWR):
         refused(errno.EINVAL, "sealed", offer(), fd, good, own)
         assert send(offer(kind=CUDA), fd)[1] in (-errno.EINVAL, -errno.ENOTSUP)
-    assert (
-        answer(connect())[0] == -errno.EBADMSG
-    )  # a client that sends nothing is refused
+    assert answer(connect())[0] == -errno.EBADMSG  # a client that sends nothing is refused
 
 
 def transfers():
@@ -112,27 +103,13 @@ def transfers():
     assert status == 0
     with open("file", "wb") as file:
         file.write(b"secret")
-    reader, writer, neither = (
-        os.open("file", mode) for mode in (os.O_RDONLY, os.O_WRONLY, 3)
-    )
-    for fd, number in (
-        (reader, WRITE),
-        (writer, READ),
-        (neither, READ),
-        (neither, WRITE),
-    ):
+    reader, writer, neither = (os.open("file", mode) for mode in (os.O_RDONLY, os.O_WRONLY, 3))
+    for fd, number in (reader, WRITE), (writer, READ), (neither, READ), (neither, WRITE):
         assert transfer(fd, number, token, (0, 0, 6)) == -errno.EBADF
     for path in ".", ".vramfs/ctl", ".vramfs/stats":
-        assert (
-            transfer(os.open(path, os.O_RDONLY), READ, token, (0, 0, 6))
-            == -errno.ENOTTY
-        )
+        assert transfer(os.open(path, os.O_RDONLY), READ, token, (0, 0, 6)) == -errno.ENOTTY
     for fd, number in (reader, READ), (writer, WRITE):
-        for other in (
-            bytes(24),
-            token[:-1] + bytes([token[-1] ^ 1]),
-            b"\xff" * 8 + token[8:],
-        ):
+        for other in bytes(24), token[:-1] + bytes([token[-1] ^ 1]), b"\xff" * 8 + token[8:]:
             assert transfer(fd, number, other, (0, 0, 6)) == -errno.ESTALE
         for bad in (0, SIZE, 1), (0, 1, SIZE), (0, 2**64 - 1, 2), (0, 2, 2**64 - 1):
             assert transfer(fd, number, token, (0, 0, 6), bad) == -errno.ERANGE
@@ -140,9 +117,7 @@ def transfers():
         assert transfer(fd, number, token, *[(0, 0, 1)] * 513) == -errno.EBADMSG
         assert transfer(fd, number, token[:-1]) == -errno.EBADMSG
         assert transfer(fd, number, token) == 0
-    assert (
-        os.pread(memory, SIZE, 0) == bytes(SIZE) and os.pread(reader, 9, 0) == b"secret"
-    )
+    assert os.pread(memory, SIZE, 0) == bytes(SIZE) and os.pread(reader, 9, 0) == b"secret"
 
     noise = random.Random(1)
     numbers = [
@@ -160,10 +135,7 @@ def transfers():
     ]
     for _ in range(2000):
         assert transfer(reader, READ, token, noise.choices(numbers, k=3)) <= 6
-    assert (
-        transfer(reader, READ, token, (0, 0, 9)) == 6
-        and os.pread(memory, 6, 0) == b"secret"
-    )
+    assert transfer(reader, READ, token, (0, 0, 9)) == 6 and os.pread(memory, 6, 0) == b"secret"
 
     large, _, large_token, _ = send(offer(size=1 << 20), memfd(1 << 20))
     assert transfer(reader, READ, large_token, *[(0, 0, 1 << 20)] * 129) == -errno.E2BIG
@@ -220,17 +192,9 @@ def connections():
         socket.send_fds(ours, [offer(secret=secret)], [memory])
         status, token, _ = answer(ours)
         assert status == wanted
-    assert (
-        transfer(os.open("file", os.O_WRONLY), READ, token, (0, 0, 6)) == -errno.EBADF
-    )
-    assert (
-        transfer(file, READ, token, (0, 0, 9)) == 6
-        and os.pread(memory, 6, 0) == b"secret"
-    )
-    assert (
-        ioctl(file, 1, COUNT_COPY, bytearray(struct.pack("QQ", 0, 2**63)))
-        == -errno.ERANGE
-    )
+    assert transfer(os.open("file", os.O_WRONLY), READ, token, (0, 0, 6)) == -errno.EBADF
+    assert transfer(file, READ, token, (0, 0, 9)) == 6 and os.pread(memory, 6, 0) == b"secret"
+    assert ioctl(file, 1, COUNT_COPY, bytearray(struct.pack("QQ", 0, 2**63))) == -errno.ERANGE
 
 
 def first_gpu():
@@ -242,9 +206,7 @@ def first_gpu():
 def map_file(fd, token, shift=0, path=b"name"):
     """Returns the ioctl's error, or else the status in its answer."""
     form = "24s16sQ4096sQQQi640s4x"
-    data = bytearray(
-        struct.pack(form, token, first_gpu(), shift, path, 0, 0, 0, 0, b"")
-    )
+    data = bytearray(struct.pack(form, token, first_gpu(), shift, path, 0, 0, 0, 0, b""))
     return ioctl(fd, 3, MAP, data) or struct.unpack(form, data)[7]
 
 
@@ -256,9 +218,7 @@ def piece(connection, index):
 
 
 def mappings():
-    reader, writer, both = (
-        os.open("f", mode) for mode in (os.O_RDONLY, os.O_WRONLY, os.O_RDWR)
-    )
+    reader, writer, both = (os.open("f", mode) for mode in (os.O_RDONLY, os.O_WRONLY, os.O_RDWR))
     refused(errno.EACCES, "secret", offer(kind=MAPPING, secret=bytes(16)))
     early = send(offer(kind=MAPPING))[0]
     early.send(bytes(8))
@@ -301,6 +261,4 @@ def hoard():
     sys.stdin.read()
 
 
-{case.__name__: case for case in (offers, transfers, connections, mappings, hoard)}[
-    sys.argv[1]
-]()
+{case.__name__: case for case in (offers, transfers, connections, mappings, hoard)}[sys.argv[1]]()

@@ -44,10 +44,7 @@ def shared_names(found):
     """The tensors that lie where they do in the file, measured from the one named "large"."""
     names, offset = set(), -8
     for name, tensor in TENSORS.items():
-        if (
-            name in found
-            and found[name].data_ptr() - found["large"].data_ptr() == offset
-        ):
+        if name in found and found[name].data_ptr() - found["large"].data_ptr() == offset:
             names.add(name)
         offset += tensor.numel() * tensor.element_size()
     return names
@@ -60,7 +57,5 @@ class Case(unittest.TestCase):
     def assert_tensors(self, found, wanted=TENSORS):
         self.assertEqual(sorted(found), sorted(wanted))
         for name, tensor in wanted.items():
-            self.assertEqual(
-                (found[name].dtype, found[name].is_cuda), (tensor.dtype, ON_GPU)
-            )
+            self.assertEqual((found[name].dtype, found[name].is_cuda), (tensor.dtype, ON_GPU))
             self.assertTrue(torch.equal(found[name].cpu(), tensor), name)

@@ -90,9 +90,7 @@ class Mapping(Case):
     def test_a_part_of_a_file_starts_at_an_aligned_address(self):
         for offset, length in (0, None), (77, 1000), (len(self.DATA) - 5, 99):
             buffer = vramfs.map("data", offset=offset, length=length)
-            self.assertEqual(
-                (buffer.path, buffer.reason, buffer.device), ("mapped", "", "cuda:0")
-            )
+            self.assertEqual((buffer.path, buffer.reason, buffer.device), ("mapped", "", "cuda:0"))
             self.assertEqual(buffer.__cuda_array_interface__["data"][0] % 256, 0)
             self.assertEqual(bytes_of(buffer), self.DATA[offset:][:length])
             del buffer
@@ -102,12 +100,8 @@ class Mapping(Case):
 
     def test_a_copy_has_the_reason(self):
         first = vramfs.map("data")
-        with self.assertWarnsRegex(
-            vramfs.NotSharedWarning, "data is copied, not shared: "
-        ):
+        with self.assertWarnsRegex(vramfs.NotSharedWarning, "data is copied, not shared: "):
             second = vramfs.map("data", offset=1)
         self.assertEqual(second.path, "device")
         self.assertIn("already mapped with another alignment", second.reason)
-        self.assertEqual(
-            (bytes_of(first), bytes_of(second)), (self.DATA, self.DATA[1:])
-        )
+        self.assertEqual((bytes_of(first), bytes_of(second)), (self.DATA, self.DATA[1:]))

@@ -26,21 +26,15 @@ class Life:
         self.shared = 0
 
     def data(self, length):
-        unit = self.chance.choice(
-            [b"\0", b"a line that repeats\n", self.chance.randbytes(length)]
-        )
+        unit = self.chance.choice([b"\0", b"a line that repeats\n", self.chance.randbytes(length)])
         return (unit * (length // len(unit) + 1))[:length]
 
     def span(self):
         start = self.chance.randrange(LARGEST)
-        return start, self.chance.randint(
-            1, min(LARGEST - start, 1 << self.chance.randint(8, 21))
-        )
+        return start, self.chance.randint(1, min(LARGEST - start, 1 << self.chance.randint(8, 21)))
 
     def put(self, name, start, data):
-        self.files[name].extend(
-            bytes(max(0, start + len(data) - len(self.files[name])))
-        )
+        self.files[name].extend(bytes(max(0, start + len(data) - len(self.files[name]))))
         self.files[name][start : start + len(data)] = data
 
     def write(self, name, fd):
@@ -62,9 +56,7 @@ class Life:
 
     def punch(self, name, fd):
         start, length = self.span()
-        assert not libc.fallocate(
-            fd, PUNCH_HOLE, ctypes.c_long(start), ctypes.c_long(length)
-        )
+        assert not libc.fallocate(fd, PUNCH_HOLE, ctypes.c_long(start), ctypes.c_long(length))
         model = self.files[name]
         model[start : start + length] = bytes(len(model[start : start + length]))
 
@@ -87,18 +79,14 @@ class Life:
         command = ["gpumap", "-h", "-a", extent, "-o", output.name, name]
         mapper = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
         said = mapper.stdout.readline()
-        assert (
-            said == "shared\n" or "another alignment" in said or "empty" in said
-        ), said
+        assert said == "shared\n" or "another alignment" in said or "empty" in said, said
         self.shared += said == "shared\n"
         self.mappers.append((mapper, output, bytes(self.files[name])))
         while len(self.mappers) > self.chance.randint(0, 2):
             self.unmap()
 
     def unmap(self):
-        mapper, output, wanted = self.mappers.pop(
-            self.chance.randrange(len(self.mappers))
-        )
+        mapper, output, wanted = self.mappers.pop(self.chance.randrange(len(self.mappers)))
         with mapper, output:
             if self.chance.random() < 0.2:
                 mapper.kill()
@@ -108,36 +96,22 @@ class Life:
             assert output.read() == wanted, "a mapping has changed"
 
     def hash(self, name, fd):
-        ours = subprocess.run(
-            ["vramctl", "hash", name], stdout=subprocess.PIPE, check=True
-        ).stdout
+        ours = subprocess.run(["vramctl", "hash", name], stdout=subprocess.PIPE, check=True).stdout
         theirs = subprocess.run(
-            ["xxhsum", "-H3", "--tag"],
-            input=self.files[name],
-            stdout=subprocess.PIPE,
-            check=True,
+            ["xxhsum", "-H3", "--tag"], input=self.files[name], stdout=subprocess.PIPE, check=True
         ).stdout
         assert ours.split()[-1] == theirs.split()[-1], "the digest is wrong"
 
     def step(self):
         name = self.chance.choice("abc")
-        changes = [
-            self.truncate,
-            self.reserve,
-            self.punch,
-            self.clone,
-            self.remove,
-            self.sync,
-        ]
+        changes = [self.truncate, self.reserve, self.punch, self.clone, self.remove, self.sync]
         action = self.chance.choice([*changes, self.hash, *[self.write, self.map] * 4])
         self.files.setdefault(name, bytearray())
         fd = os.open(name, os.O_RDWR | os.O_CREAT)
         action(name, fd)
         os.close(fd)
         if name in self.files:
-            assert (
-                stored(name) == self.files[name]
-            ), f"{name} is wrong after {action.__name__}"
+            assert stored(name) == self.files[name], f"{name} is wrong after {action.__name__}"
         subprocess.run(["vramctl", "fsck", "."], stdout=subprocess.DEVNULL, check=True)
 
 

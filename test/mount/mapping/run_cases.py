@@ -11,9 +11,7 @@ from checkpoints import ALIGNED, ON_GPU, TENSORS, Case, shared_names, statistic,
 from safetensors import safe_open
 from safetensors.torch import load_file
 
-if (
-    not ON_GPU
-):  # the hook would have patched the stock methods, and only of a newer torch
+if not ON_GPU:  # the hook would have patched the stock methods, and only of a newer torch
     folder = os.environ["PYTHONPATH"].partition(":")[0]
     runpy.run_path(os.path.join(folder, "sharing.py"))["patch_tensors"](torch)
 
@@ -35,9 +33,7 @@ class Sharing(Case):
     def test_every_way_to_ask_for_a_plain_move_shares(self):
         for move in (
             lambda tensor: tensor.to("cuda"),
-            lambda tensor: tensor.to(
-                device=torch.device("cuda", 0), dtype=tensor.dtype
-            ),
+            lambda tensor: tensor.to(device=torch.device("cuda", 0), dtype=tensor.dtype),
             lambda tensor: tensor.to("cuda:0", None, True),
             lambda tensor: tensor.cuda(),
             lambda tensor: tensor.cuda(0, non_blocking=True),
@@ -93,14 +89,10 @@ class Sharing(Case):
 
     def test_a_new_version_of_the_file_gets_a_mapping_of_its_own(self):
         old = moved()
-        write(
-            "next", {name: tensor + 1 for name, tensor in TENSORS.items()}, padding=48
-        )
+        write("next", {name: tensor + 1 for name, tensor in TENSORS.items()}, padding=48)
         with open("next", "rb") as source, open("model", "r+b") as target:
             target.write(source.read())
-        self.assert_tensors(
-            moved(), {name: tensor + 1 for name, tensor in TENSORS.items()}
-        )
+        self.assert_tensors(moved(), {name: tensor + 1 for name, tensor in TENSORS.items()})
         self.assert_tensors(old)
 
     def test_a_file_that_is_not_shared_is_named_once(self):
