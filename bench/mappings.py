@@ -40,6 +40,13 @@ class Server:
         figures: dict[str, Any] = json.loads(line)
         return figures
 
+    def await_shared(self) -> float:
+        """Returns the seconds that its load took."""
+        figures = self.answer()
+        if figures["private_bytes"] > 16 * MIB:
+            raise BenchError(f"a server has {figures['private_bytes']} bytes of tensors of its own")
+        return float(figures["seconds"])
+
     def ask(self) -> None:
         print(file=self.process.stdin, flush=True)
 
@@ -75,14 +82,11 @@ def _model_bytes(layers: int) -> int:
 @contextlib.contextmanager
 def _volume_with_model(settings: Settings, layers: int) -> Iterator[Volume]:
     """The volume has just the room for the model."""
-    with system.vramfs(_model_bytes(layers) + 64 * MIB, settings.options) as volume:
-        system.run(*MODELS, "make-llama", volume.path, layers)
+    size = _model_bytes(layers) + _model_bytes(layers) // 1000 + 4 * MIB
+    with system.vramfs(size, settings.options) as volume:
+        with system.directory("tmpfs", settings.tmpfs) as tmpfs:
+            system.run(*MODELS, "make-llama", volume.path, layers, tmpfs.path)
         yield volume
-
-
-def _require_shared(volume: Volume, layers: int, servers: int) -> None:
-    if volume.stats()["gpu_mapping_saved_bytes"] < servers * _model_bytes(layers):
-        raise BenchError("a server does not share the whole model")
 
 
 def _move_back(volume: Volume) -> None:
@@ -131,10 +135,9 @@ def _serve(settings: Settings, volume: Volume, layers: int, used_before: int) ->
     with contextlib.ExitStack() as stack:
         servers = [stack.enter_context(_server(SHARE, volume.path)) for _ in range(SERVER_COUNT)]
         for server in servers:
-            server.answer()
+            server.await_shared()
             server.ask()
         answers = [server.answer() for server in servers]
-        _require_shared(volume, layers, SERVER_COUNT)
         taken = _device_memory("used") - used_before - SERVER_COUNT * own_bytes
         memory.add("vramfs", taken / _model_bytes(layers))
         # One at a time, as the private load had the GPU to itself.
@@ -145,18 +148,19 @@ def _serve(settings: Settings, volume: Volume, layers: int, used_before: int) ->
 
     for _ in range(settings.repeat):
         with _server(SHARE, volume.path) as server:
-            restart.add("vramfs", server.answer()["seconds"])
+            restart.add("vramfs", server.await_shared())
     return [memory, rate, restart]
 
 
 def _large_model(settings: Settings) -> Row:
-    row = Row("map-large", "a model that loads and runs", "% of free memory", (Target(70),))
+    row = Row(
+        "map-large", "a model that is copied in, loads and runs", "% of free memory", (Target(70),)
+    )
     free = _device_memory("free")
     layers = settings.scaled(max(math.ceil((0.7 * free - OTHER_BYTES) / LAYER_BYTES), 1))
     with _volume_with_model(settings, layers) as volume, _server(SHARE, volume.path) as server:
-        server.answer()
+        server.await_shared()
         server.generate()
-        _require_shared(volume, layers, 1)
     return row.add("vramfs", 100 * _model_bytes(layers) / free)
 
 

@@ -1,14 +1,17 @@
 """Makes the models of loaders.py, and times stock loaders on them, in a process of its own.
 
     python -m bench.torch_models make FOLDER SHRINK
-    python -m bench.torch_models make-llama FOLDER LAYERS
+    python -m bench.torch_models make-llama FOLDER LAYERS THROUGH
     python -m bench.torch_models load FOLDER REPEAT
 
 Each weight is made from a seed, so a load can be compared bit for bit without reading a file again.
 """
 
+from __future__ import annotations
+
 import gc
 import json
+import shutil
 import sys
 import time
 import zlib
@@ -31,8 +34,11 @@ def _weight(name: str, shape: Any) -> Any:
     return torch.randn(shape, generator=generator, dtype=torch.bfloat16, device="cuda")
 
 
-def make_llama(folder: Path, layers: int) -> None:
-    """The shape of an 8B Llama, in shards as save_pretrained cuts them."""
+def make_llama(folder: Path, layers: int, through: Path | None = None) -> None:
+    """The shape of an 8B Llama, in shards as save_pretrained cuts them.
+
+    With `through`, each shard is saved in that folder first, and is then copied in.
+    """
     import vramfs
 
     config = transformers.LlamaConfig(
@@ -55,7 +61,9 @@ def make_llama(folder: Path, layers: int) -> None:
     for number, shard in enumerate(shards, 1):
         file = f"model-{number:05}-of-{len(shards):05}.safetensors"
         weights = {name: _weight(name, parameter.shape) for name, parameter in shard.items()}
-        vramfs.save_safetensors(weights, folder / file, {"format": "pt"})
+        vramfs.save_safetensors(weights, (through or folder) / file, {"format": "pt"})
+        if through:
+            shutil.move(through / file, folder / file)
         places |= dict.fromkeys(shard, file)
         weights.clear()
     index = json.dumps({"metadata": {}, "weight_map": places})
@@ -127,9 +135,5 @@ def load(folder: Path, repeat: int) -> None:
 
 
 if __name__ == "__main__":
-    COMMANDS: dict[str, Callable[[Path, int], None]] = {
-        "make": make,
-        "make-llama": make_llama,
-        "load": load,
-    }
-    COMMANDS[sys.argv[1]](Path(sys.argv[2]), int(sys.argv[3]))
+    COMMANDS: dict[str, Any] = {"make": make, "make-llama": make_llama, "load": load}
+    COMMANDS[sys.argv[1]](Path(sys.argv[2]), int(sys.argv[3]), *map(Path, sys.argv[4:]))

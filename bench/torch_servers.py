@@ -59,7 +59,7 @@ def serve(folder: Path) -> None:
     started = time.perf_counter()
     model = torch_models.from_pretrained(folder)
     torch.cuda.synchronize()
-    _say(seconds=time.perf_counter() - started)
+    _say(seconds=time.perf_counter() - started, private_bytes=torch.cuda.memory_allocated())
     for _ in sys.stdin:
         _generate(model)
 

@@ -127,7 +127,8 @@ enum {
  * Never write to them, since that faults, and CUDA cannot go on after a fault.
  *
  * The file is placed so that as many bytes as possible lie in `extents` that start at a multiple of
- * 16, and then of 256. With a `count` of 0, the file's start is a multiple of 256.
+ * 16, and then of 256. A `count` of 0 stands for the whole file. If another program has the file
+ * mapped already, only the multiples of 16 are certain.
  *
  * The memory is shared only with a caller who may open the file for writing. For anyone else, for a
  * file that is not on a volume on that GPU, and whenever else sharing fails, this makes a private

@@ -119,8 +119,8 @@ int *vramfs_map_cuda*(int _fd_, int _device_, const struct vramfs_extent \*_exte
 	private copy or, with the flag *VRAMFS_MAP_NO_COPY*, fails with ENOTSUP.
 
 	The file is placed so that as many bytes as possible lie in _extents_ that start at
-	a multiple of 16, and then of 256. With a _count_ of 0, the file's start is a
-	multiple of 256.
+	a multiple of 16, and then of 256. A _count_ of 0 stands for the whole file. If
+	another program has the file mapped already, only the multiples of 16 are certain.
 
 	The bytes are a snapshot, which outlasts any change to the file, an unmount and a
 	crash of the daemon. Writing to them faults. A shared mapping holds one descriptor,

@@ -215,7 +215,7 @@ whole number of KiB.
 	program; and the number and the total size of those files.
 
 *gpu_mapping_saved_bytes*
-	What a private copy for each of those mappings would take.
+	What a private copy of the whole file would take, for each of those mappings.
 
 *exported_bytes*
 	The part of *used_bytes* that programs can map, whether or not any does now.

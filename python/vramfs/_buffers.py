@@ -160,7 +160,7 @@ def map(
         else:
             _transfers.note("mapped")
             return _wrap(mapping, min(size, mapping.size))
-        _mapping.warn(file.name, reason)
         copied = _copy(file, cuda, start, size)
+    _mapping.warn(file.name, reason)
     _transfers.note_not_shared(reason)
     return _wrap(*copied)

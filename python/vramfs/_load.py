@@ -87,20 +87,20 @@ def load_safetensors(
 
         forms = {e.name: torch_form(e, shard.file.name) for shard in shards for e in shard.entries}
         target = torch.device("cpu" if cuda is None else f"cuda:{cuda}")
-        data, unshared, reason = {}, [] if share else shards, ""
+        data, reasons = {}, {}
         for shard in shards if share else []:
             try:
                 data.update(_share(shard, cuda) if shard.entries else {})
             except _mapping.NotShared as refusal:
-                reason = str(refusal)
-                unshared.append(shard)
-                _mapping.warn(shard.file.name, reason)
+                reasons[shard.file] = str(refusal)
+        unshared = [shard for shard in shards if not share or shard.file in reasons]
         # torch calls AMD's GPUs "cuda" too, but the library reaches only NVIDIA's.
         if unshared and cuda is not None and getattr(torch.version, "hip", None):
             data.update({name: flat.to(target) for name, flat in _copy(unshared, None).items()})
         elif unshared:
             data.update(_copy(unshared, cuda))
-    if reason:
+    for file, reason in reasons.items():
+        _mapping.warn(file.name, reason)
         _transfers.note_not_shared(reason)
     return {
         name: data[name].view(dtype).view(shape)

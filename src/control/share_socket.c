@@ -367,6 +367,7 @@ void share_socket_destroy(struct share_socket *share_socket)
 {
     if (!share_socket)
         return;
+    store_stop_tidying(fs_store(share_socket->fs));
     pthread_mutex_lock(&share_socket->lock);
     share_socket->closing = true;
     for (size_t i = 0; i < REGISTRATIONS; i++)

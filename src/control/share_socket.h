@@ -14,7 +14,8 @@ struct registration;
 /* The socket starts to listen at the first share_socket_describe(). Returns NULL without memory. */
 struct share_socket *share_socket_create(struct fs *fs);
 
-/* Closes all connections and releases their memory. No registration may still be borrowed. */
+/* Closes all connections and releases their memory, as the volume ends. No registration may still
+ * be borrowed. */
 void share_socket_destroy(struct share_socket *share_socket);
 
 /* Gives the address and secret that a client needs to connect. Returns 0 or a negative errno. */

@@ -43,8 +43,9 @@ int gpu_mapping_create(struct fs *fs, struct inode *inode,
     *mapping = (struct gpu_mapping){request->mapper, .ino = inode->ino};
     memcpy(mapping->path, request->path, path_bytes);
 
-    struct store_export_request wanted = {inode->ino, (unsigned)card, request->shift};
-    struct room_search search = {0};
+    struct store_export_request wanted = {inode->ino, (unsigned)card, request->shift,
+                                          request->least_alignment};
+    struct room_search search = {.optional = true};
     int status;
     do {
         inode_begin_change(fs, inode);

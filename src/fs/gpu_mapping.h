@@ -27,8 +27,8 @@ struct gpu_mapping {
 struct gpu_mapping_request {
     struct gpu_mapper mapper;
     const char *path;
-    const uint8_t *uuid; /* of the GPU that the program uses */
-    uint32_t shift;      /* see struct store_export_request */
+    const uint8_t *uuid;             /* of the GPU that the program uses */
+    uint32_t shift, least_alignment; /* see struct store_export_request */
 };
 
 /*

@@ -271,6 +271,7 @@ enum over_limit_reason {
 struct room_search {
     enum over_limit_reason reason; /* the caller sets this before each room_await() */
     uint64_t excess;               /* how far over the size the next try may go */
+    bool optional; /* the caller can do without the room, so no job is cancelled for it */
 
     bool awaited_deletions;
     uint64_t started;

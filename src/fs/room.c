@@ -1,7 +1,8 @@
 /*
  * What a change does when the volume is full. It gives ENOSPC only after all of these:
  *
- * - Data reduction and compaction may reclaim room.
+ * - A file in an export that nobody holds moves back, so that it can be overwritten in place.
+ * - Data reduction and compaction may reclaim room, and so may freeing other files' exports.
  * - Some writes may take the volume over its size; see enum over_limit_reason.
  * - Views keep chunks alive that their files no longer use. A writer waits for the jobs that hold
  *   them, and then revokes their views.
@@ -199,7 +200,7 @@ static bool exceed_or_wait(struct fs *fs, struct inode *inode, struct room_searc
     uint64_t now = clock_now();
     search->started = search->started ? search->started : now;
     uint64_t waited = now - search->started, tried = search->excess;
-    struct holders holders = find_holders(fs, inode, waited >= JOB_GRACE);
+    struct holders holders = find_holders(fs, inode, waited >= JOB_GRACE && !search->optional);
     bool cannot_wait = holders.export && worker_is_needed && worker_is_needed();
     search->excess = excess_for(fs, search->reason, cannot_wait);
     if (search->excess > tried || cannot_wait)
@@ -208,7 +209,7 @@ static bool exceed_or_wait(struct fs *fs, struct inode *inode, struct room_searc
     if (!search->save_progressed || holders.save_progress != search->save_progress)
         search->save_progressed = now;
     search->save_progress = holders.save_progress;
-    bool waits = (holders.job && waited < JOB_EXIT_TIME) ||
+    bool waits = (holders.job && waited < (search->optional ? JOB_GRACE : JOB_EXIT_TIME)) ||
                  (holders.save && now - search->save_progressed < SAVE_STALL_TIME);
     if (waits)
         clock_sleep(10 * MILLISECOND);
@@ -227,7 +228,8 @@ static bool reclaim_room(struct fs *fs, struct room_search *search)
 int room_await(struct fs *fs, struct inode *inode, const struct fs_cancel_check *cancel_check,
                struct room_search *search)
 {
-    if (reclaim_room(fs, search) || exceed_or_wait(fs, inode, search)) {
+    bool moved_back = inode && !search->optional && store_export_dissolve(fs->store, inode->ino);
+    if (moved_back || reclaim_room(fs, search) || exceed_or_wait(fs, inode, search)) {
         search->awaited_deletions = false;
         return cancel_check && cancel_check->interrupted(cancel_check->context) ? -EINTR : 0;
     }

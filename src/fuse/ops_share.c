@@ -191,12 +191,14 @@ static int map_file(fuse_req_t req, struct handle *handle, const void *in)
     struct registration *registration = share_socket_borrow(daemon->share_socket, &map.token, true);
     if (!registration)
         return -ESTALE;
-    struct gpu_mapping_request request = {mapper_of(req), map.path, map.uuid, (uint32_t)map.shift};
+    struct gpu_mapping_request request = {mapper_of(req), map.path, map.uuid, (uint32_t)map.shift,
+                                          SHARE_MAP_LEAST_ALIGNMENT};
     struct gpu_mapping *mapping;
     map.status = gpu_mapping_create(daemon->fs, handle->inode, &request,
                                     &(struct fs_cancel_check){request_interrupted, req}, &mapping,
                                     &map.error);
     if (!map.status) {
+        map.shift = store_export_shift(mapping->export);
         map.file_bytes = mapping->size;
         map.memory_bytes = store_export_memory(mapping->export)->bytes;
         map.piece_bytes = store_export_memory(mapping->export)->piece_bytes;

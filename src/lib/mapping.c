@@ -10,11 +10,10 @@
 
 #include "base/local_socket.h"
 #include "lib/connection.h"
+#include "lib/file_lock.h"
 #include "lib/memory.h"
 #include "lib/report.h"
 #include "lib/transfer.h"
-
-#define LEAST_ALIGNMENT 16 /* that the fast paths of GPU libraries need */
 
 struct vramfs_mapping {
     struct vramfs_memory *memory;
@@ -26,13 +25,14 @@ struct vramfs_mapping {
 /* Returns how far past an aligned address the file should start. */
 static uint64_t choose_shift(const struct vramfs_extent *extents, size_t count)
 {
-    uint64_t roughly[LEAST_ALIGNMENT] = {0}, fully[SHARE_MAP_ALIGNMENT] = {0}, best = 0;
+    uint64_t roughly[SHARE_MAP_LEAST_ALIGNMENT] = {0}, fully[SHARE_MAP_ALIGNMENT] = {0}, best = 0;
     for (size_t i = 0; i < count; i++) {
-        roughly[-extents[i].offset % LEAST_ALIGNMENT] += extents[i].length;
+        roughly[-extents[i].offset % SHARE_MAP_LEAST_ALIGNMENT] += extents[i].length;
         fully[-extents[i].offset % SHARE_MAP_ALIGNMENT] += extents[i].length;
     }
     for (uint64_t shift = 1; shift < SHARE_MAP_ALIGNMENT; shift++) {
-        uint64_t own = roughly[shift % LEAST_ALIGNMENT], other = roughly[best % LEAST_ALIGNMENT];
+        uint64_t own = roughly[shift % SHARE_MAP_LEAST_ALIGNMENT],
+                 other = roughly[best % SHARE_MAP_LEAST_ALIGNMENT];
         best = own > other || (own == other && fully[shift] > fully[best]) ? shift : best;
     }
     return best;
@@ -47,8 +47,7 @@ static uint64_t choose_shift(const struct vramfs_extent *extents, size_t count)
  */
 static int reopen_for_writing(int fd, const char *link, struct error *reason)
 {
-    struct flock lock = {.l_type = F_WRLCK};
-    if (fcntl(fd, F_OFD_GETLK, &lock) || lock.l_type != F_UNLCK)
+    if (file_is_locked(fd))
         return error_set(reason, -1, "the file is locked, and is not open for writing");
     int writable = (int)TEMP_FAILURE_RETRY(open(link, O_RDWR | O_NONBLOCK | O_CLOEXEC));
     if (writable < 0)
@@ -115,6 +114,7 @@ static bool share(struct vramfs_mapping *mapping, int fd, const struct share_add
         close(writable);
     if (!moved)
         return false;
+    mapping->shift = map.shift;
     mapping->size = map.file_bytes;
     memory->held_bytes = map.memory_bytes;
     memory->part_bytes = map.piece_bytes;

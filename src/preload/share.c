@@ -7,6 +7,7 @@
 #include <unistd.h>
 #include <vramfs/vramfs.h>
 
+#include "lib/file_lock.h"
 #include "preload/export.h"
 #include "preload/mappings.h"
 #include "preload/source.h"
@@ -15,6 +16,7 @@
 struct run_place {
     uint64_t mount_id, volume, inode, version; /* together they stand for the file's contents */
     uint64_t offset;
+    uint64_t locked; /* see file_is_locked() */
     char path[PATH_MAX];
 };
 
@@ -46,8 +48,9 @@ int vramfs_run_locate(uint64_t address, uint64_t bytes, struct run_place *place)
                  source_prepare(&source, addresses) == ON_DEVICE;
     if (found) {
         const struct file_contents *contents = &source.contents;
-        *place = (struct run_place){contents->state.mount_id, contents->volume, contents->inode,
-                                    contents->state.version, .offset = source.offset};
+        *place = (struct run_place){
+            contents->state.mount_id, contents->volume, contents->inode,
+            contents->state.version,  source.offset,    .locked = file_is_locked(source.fd)};
         char link[40];
         snprintf(link, sizeof link, "/proc/self/fd/%d", source.fd);
         found = readlink(link, place->path, sizeof place->path - 1) > 0;

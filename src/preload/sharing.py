@@ -28,7 +28,12 @@ TORCH_VERSIONS = r"2\.([3-9]|1[0-4])\.\d+(\+.*)?"
 class _Place(ctypes.Structure):
     """struct run_place, of share.c."""
 
-    _fields_ = [("contents", c_uint64 * 4), ("offset", c_uint64), ("path", c_char * 4096)]
+    _fields_ = [
+        ("contents", c_uint64 * 4),
+        ("offset", c_uint64),
+        ("locked", c_uint64),
+        ("path", c_char * 4096),
+    ]
 
 
 class _RawMapping(ctypes.Structure):
@@ -66,10 +71,12 @@ def _extents(path: bytes) -> list[int]:
 
 
 class _Mapping:
-    """A file's own device memory, which is unmapped with the last tensor that lies in it."""
+    """A file's own device memory, which is unmapped with this object."""
 
-    def __init__(self, address: int, length: int, device: int, path: bytes) -> None:
-        extents, raw = _extents(path), _RawMapping()
+    def __init__(self, address: int, length: int, device: int, place: _Place) -> None:
+        if place.locked:  # closing the file after reading its header would release the lock
+            raise _NotShared("the file is locked")
+        extents, raw = _extents(place.path), _RawMapping()
         words = (c_uint64 * len(extents))(*extents)
         reason = _library().vramfs_run_map(
             address, length, device, words, len(extents) // 2, ctypes.byref(raw)
@@ -77,6 +84,7 @@ class _Mapping:
         if reason:
             raise _NotShared(os.fsdecode(reason))
         self.address, self.size = raw.address, raw.size
+        self.spans: weakref.WeakSet[_Span] = weakref.WeakSet()
         # Other exit handlers and daemon threads may still be using it.
         setattr(weakref.finalize(self, _library().vramfs_run_unmap, raw.handle), "atexit", False)
 
@@ -86,6 +94,7 @@ class _Span:
 
     def __init__(self, mapping: _Mapping, offset: int, length: int) -> None:
         self.mapping = mapping
+        mapping.spans.add(self)
         self.__cuda_array_interface__ = {
             "version": 2,
             "shape": (length,),
@@ -94,39 +103,58 @@ class _Span:
         }
 
 
+def _say(text: str) -> None:
+    print(f"vramctl run: {text}", file=sys.stderr)
+
+
 class _Mappings:
-    """One mapping for each version of a file and each GPU. Safe from many threads."""
+    """One mapping for each version of a file and each GPU. Safe from many threads.
+
+    Unmapping waits for the GPU, which would break a graph capture if a tensor were freed during
+    one. So, as torch keeps freed memory, a mapping stays until it is released or another is made.
+    """
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._made: weakref.WeakValueDictionary[object, _Mapping] = weakref.WeakValueDictionary()
-        self._refused: set[object] = set()
+        self._lock = threading.RLock()
+        self._made: dict[object, _Mapping | None] = {}  # None for a file that cannot be shared
+        self._other_bytes = 0  # that were moved from elsewhere before the first file
+
+    def release_unused(self) -> None:
+        with self._lock:
+            self._made = {key: m for key, m in self._made.items() if m is None or m.spans}
 
     def _get(self, address: int, length: int, device: int, place: _Place) -> _Mapping | None:
         key = *place.contents, device
-        with self._lock:
-            mapping = self._made.get(key)
-            if mapping is None and key not in self._refused:
-                try:
-                    mapping = self._made[key] = _Mapping(address, length, device, place.path)
-                except _NotShared as reason:
-                    self._refused.add(key)
-                    name = ascii(os.fsdecode(place.path))
-                    print(f"vramctl run: {name} is copied, not shared: {reason}", file=sys.stderr)
-        return mapping
+        if key not in self._made:
+            self.release_unused()
+            self._other_bytes = NOTABLE_BYTES
+            try:
+                self._made[key] = _Mapping(address, length, device, place)
+            except _NotShared as reason:
+                self._made[key] = None
+                _say(f"{ascii(os.fsdecode(place.path))} is copied, not shared: {reason}")
+        return self._made[key]
+
+    def _count_other(self, length: int) -> None:
+        if self._other_bytes < NOTABLE_BYTES <= self._other_bytes + length:
+            _say("nothing is shared so far: the tensors do not lie in a mapped file of a volume")
+        self._other_bytes += length
 
     def span(self, address: int, length: int, device: int) -> _Span | None:
         """The device memory that holds the same bytes of a file as those host addresses."""
         place = _Place()
-        if not _library().vramfs_run_locate(address, length, place):
-            return None
-        mapping = self._get(address, length, device, place)
-        if mapping is None or place.offset + length > mapping.size:
-            return None
-        if (mapping.address + place.offset) % ALIGNMENT:
-            return None
-        _library().vramfs_run_count_shared(length)
-        return _Span(mapping, place.offset, length)
+        found = _library().vramfs_run_locate(address, length, place)
+        with self._lock:
+            if not found:
+                self._count_other(length)
+                return None
+            mapping = self._get(address, length, device, place)
+            if mapping is None or place.offset + length > mapping.size:
+                return None
+            if (mapping.address + place.offset) % ALIGNMENT:
+                return None
+            _library().vramfs_run_count_shared(length)
+            return _Span(mapping, place.offset, length)
 
 
 def _is_plain(torch: Any, tensor: Any) -> bool:
@@ -140,7 +168,7 @@ def _is_plain(torch: Any, tensor: Any) -> bool:
     )
 
 
-def _target_of_to(torch: Any, tensor: Any, *args: Any, **options: Any) -> Any:
+def _target_of_to(torch: Any, tensor: Any, /, *args: Any, **options: Any) -> Any:
     """The device, if that is all that `to` would change. This raises for `copy=True`."""
     device, dtype, _, memory_format = torch._C._nn._parse_to(*args, **options)
     same = dtype in (None, tensor.dtype) and memory_format in (None, torch.preserve_format)
@@ -172,7 +200,7 @@ def _sharing(
         return flat.view(tensor.dtype).view(tensor.shape)
 
     @functools.wraps(stock)
-    def move(tensor: Any, *args: Any, **options: Any) -> Any:
+    def move(tensor: Any, /, *args: Any, **options: Any) -> Any:
         # A model calls this for every token, with tensors that are on the GPU already.
         if type(tensor) in plain_types and tensor.is_cpu:
             result = shared(tensor, args, options)
@@ -180,14 +208,25 @@ def _sharing(
                 return result
         return stock(tensor, *args, **options)
 
+    move.__module__, move.__qualname__ = "torch", f"Tensor.{stock.__name__}"  # for pickle
     return move
 
 
 def patch_tensors(torch: Any) -> None:
     _library()  # fails now, and not at each move, if the library is not preloaded
-    mappings = _Mappings()
+    mappings, stock_empty_cache = _Mappings(), torch.cuda.empty_cache
     torch.Tensor.to = _sharing(torch, mappings, torch.Tensor.to, _target_of_to)
     torch.Tensor.cuda = _sharing(torch, mappings, torch.Tensor.cuda, _target_of_cuda)
+    # Lazy modules list the methods that their parameters allow.
+    lazy = torch.nn.parameter.UninitializedTensorMixin
+    lazy._allowed_methods = [*lazy._allowed_methods, torch.Tensor.to, torch.Tensor.cuda]
+
+    @functools.wraps(stock_empty_cache)
+    def empty_cache() -> None:
+        mappings.release_unused()
+        stock_empty_cache()
+
+    torch.cuda.empty_cache = torch.cuda.memory.empty_cache = empty_cache
 
 
 def patch(module: Any) -> None:
@@ -195,6 +234,9 @@ def patch(module: Any) -> None:
         if not re.fullmatch(TORCH_VERSIONS, str(module.__version__)):
             raise RuntimeError(f"torch {module.__version__} is not a version that is known")
         patch_tensors(module)
+    if module.__name__ == "torch._dynamo":  # or torch.compile would try to trace the new methods
+        tensor = sys.modules["torch"].Tensor
+        module.allow_in_graph([m for m in (tensor.to, tensor.cuda) if hasattr(m, "__wrapped__")])
     # transformers and diffusers reserve the model's whole size ahead of loading it.
     for name in "caching_allocator_warmup", "_caching_allocator_warmup":
         if hasattr(module, name):

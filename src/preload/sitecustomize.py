@@ -10,6 +10,7 @@ _SourceFileLoader = type(globals()["__loader__"])
 _PATCHERS = {
     "safetensors": [("hook", False)],
     "torch": [("hook", False), ("sharing", True)],
+    "torch._dynamo": [("sharing", True)],
     "transformers.modeling_utils": [("sharing", True)],
     "diffusers.models.modeling_utils": [("sharing", True)],
 }

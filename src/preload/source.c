@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "lib/connection.h"
+#include "lib/file_lock.h"
 #include "preload/export.h"
 #include "preload/pages.h"
 #include "preload/vma.h"
@@ -88,8 +89,7 @@ static int find_kept(struct vma mapping)
 
 static void close_or_keep(int fd)
 {
-    struct flock lock = {.l_type = F_WRLCK};
-    if (!fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type == F_UNLCK) {
+    if (!file_is_locked(fd)) {
         close(fd);
         return;
     }

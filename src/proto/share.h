@@ -91,12 +91,17 @@ struct share_answer {
 
 /* The alignment that cudaMalloc() gives, and so the most that GPU kernels may count on. */
 #define SHARE_MAP_ALIGNMENT 256
+#define SHARE_MAP_LEAST_ALIGNMENT 16 /* that the fast paths of GPU libraries need */
 
 struct share_map {
     /* From the client. */
     struct share_token token;
-    uint8_t uuid[16];    /* of the GPU that it uses */
-    uint64_t shift;      /* where the file is to start in the memory; below SHARE_MAP_ALIGNMENT */
+    uint8_t uuid[16]; /* of the GPU that it uses */
+    /*
+     * Where the file is to start in the memory; below SHARE_MAP_ALIGNMENT. If the file is mapped
+     * already, the daemon may change this by a multiple of SHARE_MAP_LEAST_ALIGNMENT.
+     */
+    uint64_t shift;
     char path[PATH_MAX]; /* only for `vramctl mappings` */
 
     /* From the daemon. The memory is made of pieces, of which only the last may be smaller. */

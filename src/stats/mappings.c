@@ -67,7 +67,7 @@ static int run(struct job *job)
         document_close(&job->document);
         document_number(&job->document, "saved_bytes", listing.saved_bytes);
     } else if (listing.saved_bytes) {
-        buf_printf(&job->out, "Private copies would take %s more.\n",
+        buf_printf(&job->out, "Private copies of these files would take %s more.\n",
                    size_format(listing.saved_bytes).text);
     }
     return 0;

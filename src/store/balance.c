@@ -58,6 +58,26 @@ static void recount_borrowed(struct store *store)
     pthread_mutex_unlock(&store->growing);
 }
 
+/* Chooses the smallest arena that can go, although the volume should keep part of it. */
+static size_t choose_smallest(struct store *store, unsigned card, struct device_range *victim)
+{
+    uint64_t most = store->allocs[card].free_chunks * CHUNK_BYTES;
+    struct device_range arena;
+    *victim = (struct device_range){0};
+    for (size_t i = 0; device_arena(store->device, card, i, &arena); i++)
+        if (arena.bytes <= most && (!victim->bytes || arena.bytes < victim->bytes) &&
+            evacuation_allowed(store, arena))
+            *victim = arena;
+    return victim->bytes > 0;
+}
+
+static bool remove_arena(struct store *store, unsigned card, evacuation_choice *choose)
+{
+    uint64_t bytes = evacuate(store, card, choose);
+    store->exports.given_bytes[card] += (int64_t)bytes;
+    return bytes;
+}
+
 void balance_give_up(struct store *store, unsigned card)
 {
     if (store->arena_bytes) {
@@ -66,7 +86,8 @@ void balance_give_up(struct store *store, unsigned card)
         return;
     }
     for (unsigned i = 0; i < store->cards; i++)
-        while (surplus_bytes(store) && evacuate(store, (card + i) % store->cards, choose_largest))
+        while (surplus_bytes(store) &&
+               remove_arena(store, (card + i) % store->cards, choose_largest))
             continue;
     recount_borrowed(store);
 }
@@ -78,18 +99,25 @@ static bool add_arena(struct store *store, unsigned card, uint64_t bytes)
     bool added = !device_grow(store->device, card, bytes);
     arenas_open(store, card, count);
     pthread_mutex_unlock(&store->growing);
+    store->exports.given_bytes[card] -= added ? (int64_t)bytes : 0;
     return added;
 }
 
-/* The size of the card's smallest arena among those larger than `above`, or 0 if there is none. */
+/*
+ * The size of the card's smallest arena among those that are larger than `above` and may be
+ * emptied, or 0 if there is none.
+ */
 static uint64_t smallest_arena(struct store *store, unsigned card, uint64_t above)
 {
     uint64_t bytes = 0;
     struct device_range arena;
     pthread_mutex_lock(&store->growing);
+    pthread_mutex_lock(&store->lock);
     for (size_t i = 0; device_arena(store->device, card, i, &arena); i++)
-        if (arena.bytes > above && (!bytes || arena.bytes < bytes))
+        if (arena.bytes > above && (!bytes || arena.bytes < bytes) &&
+            evacuation_allowed(store, arena))
             bytes = arena.bytes;
+    pthread_mutex_unlock(&store->lock);
     pthread_mutex_unlock(&store->growing);
     return bytes;
 }
@@ -106,24 +134,47 @@ static bool grow(struct store *store, unsigned card, uint64_t bytes)
     return add_arena(store, card, merged) || (merged > bytes && add_arena(store, card, bytes));
 }
 
-/* Replaces one arena by a smaller one, since part of an arena cannot be given back. */
+/* Takes what is missing on the card: all of it or, with `own`, what this card has given up. */
+static void refill(struct store *store, unsigned card, bool own)
+{
+    uint64_t before;
+    do {
+        int64_t given = store->exports.given_bytes[card];
+        uint64_t bytes = balance_missing_bytes(store);
+        if (own)
+            bytes = given > 0 ? min_u64(bytes, (uint64_t)given) : 0;
+        before = device_capacity(store->device);
+        if (!bytes || !grow(store, card, bytes))
+            return;
+        /* The arena that the new one replaces must go before the card counts as refilled. */
+        if (device_capacity(store->device) - before > bytes)
+            remove_arena(store, card, choose_smallest);
+    } while (device_capacity(store->device) > before);
+}
+
+/*
+ * Replaces one arena by a smaller one, since part of an arena cannot be given back. If the card has
+ * no room for both, the old one goes first.
+ */
 static void trim(struct store *store, unsigned card)
 {
     uint64_t surplus = surplus_bytes(store), bytes = smallest_arena(store, card, surplus);
-    if (surplus && bytes && free_bytes(store, card) >= surplus &&
-        add_arena(store, card, bytes - surplus))
+    if (!surplus || !bytes || free_bytes(store, card) < surplus)
+        return;
+    if (add_arena(store, card, bytes - surplus))
         balance_give_up(store, card);
+    else if (remove_arena(store, card, choose_smallest) && balance_missing_bytes(store))
+        add_arena(store, card, balance_missing_bytes(store));
 }
 
-void balance_exactly(struct store *store, unsigned card)
+bool balance_exactly(struct store *store, unsigned card)
 {
-    for (unsigned i = 0; i < store->cards; i++)
-        while (balance_missing_bytes(store) &&
-               grow(store, (card + i) % store->cards, balance_missing_bytes(store)))
-            continue;
+    for (unsigned i = 0; i < 2 * store->cards; i++)
+        refill(store, (card + i) % store->cards, i < store->cards);
     balance_give_up(store, card);
     for (unsigned i = 0; !store->arena_bytes && i < store->cards; i++)
         trim(store, (card + i) % store->cards);
+    return store->arena_bytes || !surplus_bytes(store);
 }
 
 bool balance_provide(struct store *store, unsigned card, uint64_t chunks)

@@ -21,7 +21,7 @@ typedef size_t evacuation_choice(struct store *store, unsigned card, struct devi
 
 /*
  * False for an arena with poisoned data. Moving that could split it into more than POISON_RANGES
- * ranges, which would lose the card.
+ * ranges, which would lose the card. The caller holds store->lock.
  */
 bool evacuation_allowed(struct store *store, struct device_range arena);
 

@@ -6,8 +6,15 @@
 #include "base/size.h"
 #include "store/internal.h"
 
-/* A program that was killed may hold on to an export's memory for a moment after its socket. */
-#define RETRY_TIME (500 * MILLISECOND)
+/*
+ * The pauses between tries to get memory from the driver. A program that was killed may hold on to
+ * an export's memory for a moment after its socket.
+ */
+#define FIRST_RETRY_TIME (100 * MILLISECOND)
+#define LAST_RETRY_TIME (5 * SECOND)
+
+/* An export is freed for its room only if that gains this much, or an eighth of its size. */
+#define WORTHWHILE_BYTES (4 * MIB)
 
 /* The files of a model are mapped in a row, and the arenas need only be trimmed after the last. */
 #define TRIM_DELAY (100 * MILLISECOND)
@@ -55,12 +62,10 @@ static void destroy(struct store *store, struct store_export *export)
     free(export);
 }
 
-static void retry_later(struct store *store)
+static void tidy_after(struct store *store, uint64_t pause)
 {
-    if (device_lost(store->device))
-        return;
     pthread_mutex_lock(&store->lock);
-    schedule_tidying(store, clock_now() + RETRY_TIME);
+    schedule_tidying(store, clock_now() + pause);
     pthread_mutex_unlock(&store->lock);
 }
 
@@ -70,38 +75,79 @@ static bool retire(struct store *store, struct store_export *export, bool always
 {
     pthread_mutex_lock(&store->lock);
     bool retires = !export->holders && (always || is_outdated(export));
-    export->whole = export->whole && !retires;
     pthread_mutex_unlock(&store->lock);
-    bool emptied = retires && export_move_out(store, export);
-    if (emptied)
-        destroy(store, export);
-    if (retires && (!emptied || balance_missing_bytes(store)))
-        retry_later(store);
-    return emptied;
+    if (!retires || !export_move_out(store, export))
+        return false;
+    destroy(store, export);
+    return true;
 }
 
-static void set_tidying(struct store *store, bool tidying)
+/* Schedules another try if anything is left that the driver refused the memory for. */
+static void retry_if_needed(struct store *store)
+{
+    struct exports *exports = &store->exports;
+    pthread_mutex_lock(&store->lock);
+    bool needed = exports->untrimmed || balance_missing_bytes(store);
+    for (size_t i = 0; !needed && i < DEVICE_EXPORTS; i++)
+        needed = exports->list[i] && !exports->list[i]->holders && is_outdated(exports->list[i]);
+    pthread_mutex_unlock(&store->lock);
+    exports->retry_time =
+        needed ? clamp_u64(2 * exports->retry_time, FIRST_RETRY_TIME, LAST_RETRY_TIME) : 0;
+    if (needed && !device_lost(store->device))
+        tidy_after(store, exports->retry_time);
+}
+
+/* Returns false if the volume is about to end. */
+static bool set_tidying(struct store *store, bool tidying)
 {
     pthread_mutex_lock(&store->lock);
-    store->exports.tidying = tidying;
+    bool stopped = store->exports.stopped;
+    store->exports.tidying = tidying && !stopped;
     store->exports.tidy_at = tidying ? 0 : store->exports.tidy_at;
     pthread_mutex_unlock(&store->lock);
+    return !stopped;
 }
 
-bool exports_tidy(struct store *store, bool all)
+bool exports_tidy(struct store *store, bool for_room)
 {
-    set_tidying(store, true);
+    if (!set_tidying(store, true))
+        return false;
+    struct exports *exports = &store->exports;
     uint64_t missing = balance_missing_bytes(store);
-    if (missing || store->exports.untrimmed)
-        balance_exactly(store, 0);
-    store->exports.untrimmed = false;
+    if (missing || exports->untrimmed)
+        exports->untrimmed = !balance_exactly(store, 0) && exports->untrimmed;
     bool gained = balance_missing_bytes(store) < missing;
-    for (size_t i = 0; i < DEVICE_EXPORTS; i++)
-        gained = (store->exports.list[i] && retire(store, store->exports.list[i], all)) || gained;
-    if (balance_missing_bytes(store))
-        retry_later(store);
+    for (size_t i = 0; i < DEVICE_EXPORTS; i++) {
+        struct store_export *export = exports->list[i];
+        bool worthwhile =
+            export && export->growth >= min_u64(WORTHWHILE_BYTES, export->memory.bytes / 8);
+        gained = (export && retire(store, export, for_room && worthwhile)) || gained;
+    }
+    retry_if_needed(store);
     set_tidying(store, false);
     return gained;
+}
+
+bool store_export_dissolve(struct store *store, uint64_t name)
+{
+    if (!store_usage(store).exports.bytes)
+        return false;
+    bool freed = false;
+    store_lock_reclaim(store);
+    for (size_t i = 0; i < DEVICE_EXPORTS; i++) {
+        struct store_export *export = store->exports.list[i];
+        freed = (export && export->request.name == name && retire(store, export, true)) || freed;
+    }
+    retry_if_needed(store);
+    store_unlock_reclaim(store);
+    return freed;
+}
+
+void store_stop_tidying(struct store *store)
+{
+    pthread_mutex_lock(&store->lock);
+    store->exports.stopped = true;
+    pthread_mutex_unlock(&store->lock);
 }
 
 void store_tidy_exports(struct store *store)
@@ -159,6 +205,11 @@ const struct device_export *store_export_memory(const struct store_export *expor
     return &export->memory;
 }
 
+uint32_t store_export_shift(const struct store_export *export)
+{
+    return export->request.shift;
+}
+
 /* Finding and making. The caller holds store->turn. */
 
 /*
@@ -175,11 +226,14 @@ static int find(struct store *store, const struct store_file *file,
             continue;
         bool current = export->whole && export->version == file->version;
         bool same_card = export->request.card == request.card;
-        if (current && same_card && export->request.shift == request.shift)
-            *out = export;
-        else if (!retire(store, export, true) && current && export->whole)
+        uint32_t difference = export->request.shift - request.shift;
+        bool exact = current && same_card && !difference;
+        if (!exact && (retire(store, export, true) || !current || !export->whole))
+            continue;
+        if (!same_card || difference % request.least_alignment)
             return error_set(error, -EBUSY, "the file is already mapped %s",
                              same_card ? "with another alignment" : "on another GPU");
+        *out = export;
     }
     return 0;
 }
@@ -232,18 +286,17 @@ static int acquire(struct store *store, struct store_file *file,
     if (moves && !(status = create(store, file, request, out, error)))
         status = export_move_in(store, *out, file, error);
     if (status) {
-        if (*out && !(*out)->whole)
-            retire(store, *out, true);
+        exports_tidy(store, false); /* which frees a new export that is not whole */
         return status;
     }
     pthread_mutex_lock(&store->lock);
     (*out)->whole = true;
     (*out)->other_writers |= file->other_writers;
     count_holder(store, *out, 1);
+    pthread_mutex_unlock(&store->lock);
     store->exports.untrimmed |= moves;
     if (moves)
-        schedule_tidying(store, clock_now() + TRIM_DELAY);
-    pthread_mutex_unlock(&store->lock);
+        tidy_after(store, TRIM_DELAY);
     return 0;
 }
 

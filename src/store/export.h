@@ -8,7 +8,7 @@
  *
  * An export counts towards the volume's size, and a fixed volume holds that much less in arenas. It
  * stays after its last holder has gone, for the next one. Its chunks move back to the arenas once
- * the file has changed, or when a writer needs room.
+ * the file has changed, or when a writer needs room that they would free.
  */
 #pragma once
 
@@ -18,9 +18,10 @@
 struct store_export;
 
 struct store_export_request {
-    uint64_t name;  /* of the file; no other file ever has it */
-    unsigned card;  /* from device_export_card() */
-    uint32_t shift; /* where in the export the file starts */
+    uint64_t name;            /* of the file; no other file ever has it */
+    unsigned card;            /* from device_export_card() */
+    uint32_t shift;           /* where in the export the file starts */
+    uint32_t least_alignment; /* an export with holders serves if its shift differs by a multiple */
 };
 
 /*
@@ -36,8 +37,21 @@ int store_export_acquire(struct store *store, struct store_file *file,
 /* It may wait for the device, so call it with no file locked. */
 void store_export_release(struct store *store, struct store_export *export);
 
-/* Does not change while the export has a holder. */
+/* These do not change while the export has a holder. */
 const struct device_export *store_export_memory(const struct store_export *export);
+uint32_t store_export_shift(const struct store_export *export);
+
+/*
+ * Moves the file's chunks back to the arenas, from any export that has no holder. Returns whether
+ * it freed one. It may wait for the device, so call it with no file locked.
+ */
+bool store_export_dissolve(struct store *store, uint64_t name);
+
+/*
+ * Call this when the volume is about to end. Exports are no longer replaced by arenas, which would
+ * take the memory twice while programs still have it mapped.
+ */
+void store_stop_tidying(struct store *store);
 
 /*
  * Frees the exports that are no longer needed, which the maintenance thread would do a moment

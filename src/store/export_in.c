@@ -27,15 +27,15 @@ static uint64_t own_bytes(const struct store *store, union map_entry entry, unsi
 }
 
 /* Sets aside the room by which the export exceeds what the file frees, if the volume has it. */
-static int promise_room(struct store *store, const struct store_export *export,
+static int promise_room(struct store *store, struct store_export *export,
                         const struct store_file *file, struct error *error)
 {
     store_lock_layout_shared(store);
     uint64_t freed =
         own_bytes(store, file->map.root, file->map.height, 0, div_up(file->size, CHUNK_BYTES));
     store_unlock_layout(store);
-    uint64_t needed = sub_or_zero(export->memory.bytes, freed);
     pthread_mutex_lock(&store->lock);
+    uint64_t needed = export->growth = sub_or_zero(export->memory.bytes, freed);
     uint64_t room = sub_or_zero(store->total_bytes, store->limit.taken * CHUNK_BYTES);
     store->exports.promised_bytes = needed <= room ? needed : 0;
     store_update_limit(store);
@@ -153,7 +153,7 @@ int export_move_in(struct store *store, struct store_export *export, struct stor
         return status;
     status = move_pieces(store, export, file, error);
     end_promise(store);
-    (status ? balance_exactly : balance_give_up)(store, export->request.card);
+    balance_give_up(store, export->request.card);
     store->reclaims++; /* so that writers who found the volume full meanwhile try again */
     return status;
 }

@@ -143,9 +143,13 @@ bool export_move_out(struct store *store, struct store_export *export)
     for (bool emptied = true; emptied && memory->held_bytes;) {
         uint64_t before = memory->held_bytes;
         emptied = empty_last_piece(store, export);
-        if (emptied)
+        if (emptied) {
+            pthread_mutex_lock(&store->lock);
+            export->whole = false;
+            pthread_mutex_unlock(&store->lock);
             device_export_shrink(store->device, memory);
-        exports_charge(store, export->request.card, -(int64_t)(before - memory->held_bytes));
+            exports_charge(store, export->request.card, -(int64_t)(before - memory->held_bytes));
+        }
         balance_exactly(store, export->request.card);
     }
     return !memory->held_bytes;

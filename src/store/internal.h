@@ -63,7 +63,8 @@ struct store_export {
     struct store_export_request request;
     uint64_t version, size;       /* of the file */
     uint32_t other_writers;       /* the union of the file's `other_writers` at each mapping */
-    bool whole;                   /* all of the file has moved in, and nothing has moved back */
+    uint64_t growth;              /* the room that it takes beyond what the file took before */
+    bool whole;                   /* it has all its pieces, with the file's bytes */
     uint32_t moved_in;            /* how many placements it has had */
     uint32_t placements, holders; /* under store->lock alone */
 };
@@ -75,8 +76,12 @@ struct exports {
     uint64_t card_bytes[DEVICE_MAX_CARDS];
     uint64_t promised_bytes; /* room that is set aside for the file that is moving in */
     uint64_t tidy_at;        /* when exports_tidy() has work, or 0 */
-    bool tidying;
-    bool untrimmed; /* a file has moved in since balance_exactly(); under store->turn alone */
+    bool tidying, stopped;
+
+    /* The rest is under store->turn instead. */
+    uint64_t retry_time; /* the pause before the next try to get or give memory */
+    bool untrimmed;      /* a file has moved in, and the arenas are still too large for that */
+    int64_t given_bytes[DEVICE_MAX_CARDS]; /* how much less each card has in arenas for exports */
 };
 
 struct store {
@@ -150,10 +155,7 @@ static inline struct alloc *alloc_at(struct store *store, uint64_t address)
 void store_update_limit(struct store *store);
 
 /* The most bytes that changes may bring the volume to. The caller holds store->lock. */
-static inline uint64_t store_allowed_bytes(const struct store *store)
-{
-    return sub_or_zero(store->total_bytes + store->excess_bytes, store->exports.promised_bytes);
-}
+uint64_t store_allowed_bytes(const struct store *store);
 
 /* The bytes in allocated blocks, blobs and exports. The caller holds store->lock. */
 uint64_t store_used_bytes(const struct store *store);
@@ -379,9 +381,9 @@ void balance_give_up(struct store *store, unsigned card);
 
 /*
  * Like balance_give_up(), but brings a fixed volume to exactly the memory that it should hold, as
- * far as the driver allows.
+ * far as the driver allows. Returns false if it still holds more.
  */
-void balance_exactly(struct store *store, unsigned card);
+bool balance_exactly(struct store *store, unsigned card);
 
 /*
  * Adds arenas until the card has that many free chunks, whatever the volume's size. Returns false
@@ -398,10 +400,11 @@ void exports_charge(struct store *store, unsigned card, int64_t bytes);
 void exports_forget_placement(struct store *store, uint64_t address);
 
 /*
- * Frees the exports without a holder whose files have changed or gone or, with `all`, every one
- * without a holder. Returns whether the volume gained room. The caller holds store->turn.
+ * Frees the exports without a holder whose files have changed or gone and, with `for_room`, those
+ * that take much more room than their files did. Returns whether the volume gained room. The caller
+ * holds store->turn.
  */
-bool exports_tidy(struct store *store, bool all);
+bool exports_tidy(struct store *store, bool for_room);
 
 /* Frees the exports that are left when no file is. */
 void exports_destroy(struct store *store);

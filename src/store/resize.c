@@ -59,7 +59,8 @@ static int resize(struct store *store, uint64_t bytes, struct error *error)
 {
     store_lock_reclaim(store);
     uint64_t capacity = bytes + device_sizing(store->device).spare_bytes;
-    capacity = sub_or_zero(capacity, store_usage(store).exports.bytes);
+    if (!store->arena_bytes) /* for an elastic volume it is only compared with the card's size */
+        capacity = sub_or_zero(capacity, store_usage(store).exports.bytes);
     pthread_mutex_lock(&store->growing);
     int status = grow(store, capacity, error);
     if (!status && !try_limit(store, bytes))

@@ -108,6 +108,12 @@ uint64_t store_used_bytes(const struct store *store)
     return bytes;
 }
 
+uint64_t store_allowed_bytes(const struct store *store)
+{
+    return sub_or_zero(store->total_bytes + store->excess_bytes,
+                       store->exports.promised_bytes + balance_missing_bytes(store));
+}
+
 void store_update_limit(struct store *store)
 {
     store->limit.most = max_u64(store_allowed_bytes(store) / CHUNK_BYTES, store->limit.taken);

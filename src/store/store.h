@@ -169,8 +169,9 @@ uint64_t store_reserved_bytes(struct store *store, const struct store_file *file
 /*
  * Changes the file's owner. Deduplication shares chunks only between files of one owner, so on a
  * volume that has it, this copies the chunks that are shared or compressed. On other volumes it
- * copies the shared chunks of a file that is `shared_at_load`. After -ENOSPC the owner is
- * unchanged, and another call continues where this one stopped.
+ * copies the shared chunks of a file that is `shared_at_load`. Exported chunks are always copied,
+ * since the old owner's programs could still write to them. After -ENOSPC the owner is unchanged,
+ * and another call continues where this one stopped.
  */
 int store_set_owner(struct store *store, struct store_file *file, uid_t owner);
 

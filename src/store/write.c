@@ -87,8 +87,10 @@ uint64_t store_reserved_bytes(struct store *store, const struct store_file *file
 static bool needs_adopting(struct store *store, const struct store_file *file, uint32_t handle,
                            uid_t spared, bool dedup)
 {
+    if (placement_of(store, handle)->kind == STORE_EXPORTED)
+        return true;
     if (!dedup)
-        return !placement_exclusive(store, handle);
+        return file->shared_at_load && !placement_exclusive(store, handle);
     return !duplicates_owned_by(store, handle, file->owner) &&
            !duplicates_owned_by(store, handle, spared);
 }
@@ -121,9 +123,11 @@ static int adopt_chunks(struct store *store, struct store_file *file, uid_t spar
 int store_set_owner(struct store *store, struct store_file *file, uid_t owner)
 {
     uid_t before = file->owner;
-    bool dedup = store_usage(store).features.dedup;
+    struct store_usage usage = store_usage(store);
+    bool dedup = usage.features.dedup;
     file->owner = NO_OWNER;
-    int status = dedup || file->shared_at_load ? adopt_chunks(store, file, owner) : 0;
+    int status =
+        dedup || file->shared_at_load || usage.exports.bytes ? adopt_chunks(store, file, owner) : 0;
     file->shared_at_load &= status != 0;
     file->owner = status ? before : owner;
     if (dedup && !status) /* a chunk that finds no room here stays unshared, which is harmless */

@@ -9,16 +9,17 @@ _stock_to, _stock_empty = torch.Tensor.to, torch.empty
 
 def _as_tensor(span, device):
     interface = span.__cuda_array_interface__
+    assert str(device) in ("cuda", "cuda:0") and not interface["data"][1], "torch would refuse it"
     array = (ctypes.c_ubyte * interface["shape"][0]).from_address(interface["data"][0])
     array.owner = span
     return torch.frombuffer(array, dtype=torch.uint8)
 
 
-def _to(tensor, *args, copy=False, **options):
-    device, dtype, *_ = torch._C._nn._parse_to(*args, **options)
+def _to(tensor, /, *args, copy=False, **options):
+    device, dtype, _, memory_format = torch._C._nn._parse_to(*args, **options)
     if device is None or device.type != "cuda":
         return _stock_to(tensor, *args, copy=copy, **options)
-    return _stock_to(tensor, dtype or tensor.dtype, copy=True)
+    return _stock_to(tensor, dtype or tensor.dtype, copy=True, memory_format=memory_format)
 
 
 def _empty(*args, device=None, **options):

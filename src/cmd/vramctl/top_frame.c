@@ -251,7 +251,8 @@ static void draw_mappings(struct frame *frame, size_t rows)
 {
     uint64_t count = sample_number(frame->now, "gpu_mappings");
     size_t shown = min_u64(sample_mapping_count(frame->now), rows);
-    buf_printf(frame->out, "\n%cMappings  %c%" PRIu64 " of %s in %" PRIu64 " files, which save %s",
+    buf_printf(frame->out,
+               "\n%cMappings  %c%" PRIu64 " of %s in %" PRIu64 " files, which save up to %s",
                STYLE_HEADING, STYLE_PLAIN, count, size_of(frame, "gpu_mapped_bytes").text,
                sample_number(frame->now, "gpu_mapped_files"),
                size_of(frame, "gpu_mapping_saved_bytes").text);

@@ -52,6 +52,7 @@ def shared_names(found):
 
 class Case(unittest.TestCase):
     def tearDown(self):
+        torch.cuda.empty_cache()
         self.assertEqual(statistic("gpu_mappings"), 0)
 
     def assert_tensors(self, found, wanted=TENSORS):

@@ -98,10 +98,28 @@ finish() {
   rm f
   prints 0 statistic exported_bytes
   prints $((20 * MIB)) df_used
+  fill_volume filler
+  has %s $((4 * MIB)) filler
+  rm filler
   panel full_context=0
   eventually prints "$reserved" statistic reserved_bytes
   prints 0 df_used
   genbytes 24M >full
+}
+
+@test "mapping faults: an unmount takes no memory in place of what a program still has" {
+  use_faulty_daemon
+  mount_on_card 48M
+  await_kernels
+  reserved=$(statistic reserved_bytes)
+  genbytes 32M | tee "$WORK/f" >f
+  hold one f
+  rm f
+  eventually prints "$reserved" statistic reserved_bytes
+  panel fired=0 "full_context=$(panel last_context)"
+  unmount_volume
+  prints 0 panel fired
+  let_go one "$WORK/f"
 }
 
 @test "mapping faults: a lost device is not mapped" {

@@ -63,6 +63,10 @@ sample() {
   sample f 96M
   hold one f
   prints $((scratch + 96 * MIB)) statistic reserved_bytes
+  if [[ $DEVICE == cpu ]]; then
+    refused vramctl resize "$MNT" 200M
+    matches "$said" 'does not fit'
+  fi
   rm f
   let_go one "$WORK/f"
   prints "$scratch" statistic reserved_bytes
@@ -182,6 +186,42 @@ with open("f", "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
   let_go two "$WORK/reserved"
 }
 
+@test "mapping: a volume with room of its own needs none on the card" {
+  MOCK_CUDA_MIB=240 mount_on_card 96M
+  reserved=$(statistic reserved_bytes)
+  sample f 20M
+  maps_as "$WORK/f" f
+  eventually prints "$reserved" statistic reserved_bytes
+}
+
+@test "mapping: a file stays in place if moving back would give a writer no room" {
+  mount_on_card 48M
+  sample f 20M
+  maps_as "$WORK/f" f
+  fill_volume filler
+  prints $((20 * MIB)) statistic exported_bytes
+}
+
+@test "mapping: a job that holds the file's old memory is not cancelled for it" {
+  mount_on_card 48M
+  genlog 30M >f
+  exec {lines}< <(vramctl grep . f 3>&-)
+  read -r first <&"$lines"
+  copies 'needs 30M more' f
+  cmp <(echo "$first" && cat <&"$lines") <(grep . f)
+  maps_as f f
+}
+
+@test "mapping: each card of a pool gets back what it gave up" {
+  POCL_DEVICES='pthread pthread' mount_importing 96M -d 0,1
+  first=$(statistic device_0_reserved_bytes) second=$(statistic device_1_reserved_bytes)
+  sample f 90M
+  maps_as "$WORK/f" f
+  rm f
+  eventually prints "$first" statistic device_0_reserved_bytes
+  eventually prints "$second" statistic device_1_reserved_bytes
+}
+
 @test "mapping: resizing leaves mapped memory alone, and counts it" {
   mount_on_card 32M
   scratch=$(($(statistic reserved_bytes) - 32 * MIB))
@@ -259,6 +299,8 @@ with open("f", "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
   hold one f -a 56:1M
   copies 'already mapped with another alignment' f
   maps_as "$WORK/f" f -a 312:1M
+  prints 'shared 200' gpumap -A -a 72:1M -o "$WORK/mapped" f
+  cmp "$WORK/mapped" "$WORK/f"
 }
 
 @test "mapping: a file elsewhere, an empty one, or another GPU gives a copy that says so" {

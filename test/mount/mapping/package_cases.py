@@ -1,13 +1,17 @@
 """vramfs.map() and load_safetensors(share=True)."""
 
 import os
+import signal
+import subprocess
+import sys
 import warnings
 from pathlib import Path
 from unittest import mock
 
 import torch
 import vramfs
-from checkpoints import ALIGNED, TENSORS, Case, shared_names, statistic, write
+from checkpoints import ALIGNED, ON_GPU, TENSORS, Case, shared_names, statistic, write
+from common import await_true
 
 ELSEWHERE = os.path.join(os.environ["WORK"], "model.safetensors")
 
@@ -33,6 +37,20 @@ class Loading(Case):
             self.assertEqual(found["large"].data_ptr() % 256, 0)
             found["first"].fill_(7)
             self.assertEqual(statistic("gpu_mappings"), 1)
+
+    def test_a_write_faults_and_harms_nothing(self):
+        write("model")
+        program = (
+            "import checkpoints, vramfs\n"
+            "print(vramfs.load_safetensors('model', 0, share=True)['large'].fill_(7).sum().item())"
+        )
+        done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+        if ON_GPU:
+            self.assertIn("an illegal memory access was encountered", done.stderr)
+        else:
+            self.assertEqual(done.returncode, -signal.SIGSEGV)
+        self.assert_tensors(share("model"))
+        await_true(lambda: not statistic("gpu_mappings"))
 
     def test_the_last_tensor_keeps_the_mapping(self):
         write("model")

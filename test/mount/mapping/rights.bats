@@ -86,6 +86,18 @@ become() {
   done
 }
 
+@test "mapping rights: a mapping cannot change a file that has had a new owner since (root)" {
+  needs_root
+  mount_on_card 16M
+  genbytes 1M | tee "$WORK/original" >f
+  chown "$ALICE" f
+  become "$ALICE"
+  hold alice f -s spoilt
+  chown "$BOB" f
+  let_go alice <(printf spoilt && tail -c +7 "$WORK/original")
+  cmp <(dd if=f bs=1M iflag=direct status=none) "$WORK/original"
+}
+
 @test "mapping rights: the daemon refuses what the library would never send" {
   mount_on_card 16M
   genbytes 1M >f
@@ -109,7 +121,7 @@ become() {
   equal "$(tail -n +2 <<<"$said" | tr -s ' ' | sed 's/^ //')" \
     "${HOLDERS[root]} 0 3M current gpumap $MNT/"'odd \"\u001b[2J\nname'"
 ${HOLDERS[alice]} $ALICE 1M current gpumap $MNT/own
-Private copies would take 4M more."
+Private copies of these files would take 4M more."
   echo more >>own
   rm "$name"
   listing=$(vramctl mappings --json "$MNT")
@@ -124,7 +136,7 @@ Private copies would take 4M more."
   frame=$(as_user "$ALICE" vramctl top --json "$MNT" | head -n 1) || true
   prints "[\"$MNT/own\"]" jq -c '[.mappings[].path]' <<<"$frame"
   exits 0 vramctl top "$MNT"
-  matches "$said" $'Mappings  2 of 4M in 2 files, which save 4M\n3M +'"${HOLDERS[root]}"' gpumap [^ ]*odd "\\x1b\[2J\\x0aname'
+  matches "$said" $'Mappings  2 of 4M in 2 files, which save up to 4M\n3M +'"${HOLDERS[root]}"' gpumap [^ ]*odd "\\x1b\[2J\\x0aname'
   let_go root "$WORK/model"
   let_go alice "$WORK/own"
 }

@@ -1,9 +1,13 @@
 """What `vramctl run --share` does to torch's moves."""
 
 import contextlib
+import fcntl
 import io
+import mmap
 import os
 import runpy
+import subprocess
+import sys
 import threading
 
 import torch
@@ -18,6 +22,10 @@ if not ON_GPU:  # the hook would have patched the stock methods, and only of a n
 
 def moved(path="model", move=lambda tensor: tensor.to("cuda")):
     return {name: move(tensor) for name, tensor in load_file(path).items()}
+
+
+class Subclass(torch.Tensor):
+    pass
 
 
 class Sharing(Case):
@@ -72,12 +80,17 @@ class Sharing(Case):
     def test_any_other_move_gives_a_private_tensor(self):
         tensor, changed = (load_file("model")["large"] for _ in range(2))
         changed[100, 0] = -1
+        image, wanted_image = (t.view(4, 4, 128, 128) for t in (tensor, TENSORS["large"]))
+        pairs, wanted_pairs = (t.view(torch.complex64) for t in (tensor, TENSORS["large"]))
         cases = [
             (tensor.to("cuda", torch.float64), TENSORS["large"].double()),
             (tensor.to("cuda", copy=True), TENSORS["large"]),
             (tensor[:, :4].to("cuda"), TENSORS["large"][:, :4]),
             (tensor.clone().to("cuda"), TENSORS["large"]),
             (changed.to("cuda"), changed),
+            (image.to("cuda", memory_format=torch.channels_last), wanted_image),
+            (pairs.conj().to("cuda"), wanted_pairs.conj()),
+            (tensor.as_subclass(Subclass).to("cuda"), TENSORS["large"]),
             (torch.nn.Parameter(tensor).to("cuda").detach(), TENSORS["large"]),
         ]
         self.assertEqual(statistic("gpu_mappings"), 0)
@@ -94,6 +107,35 @@ class Sharing(Case):
             target.write(source.read())
         self.assert_tensors(moved(), {name: tensor + 1 for name, tensor in TENSORS.items()})
         self.assert_tensors(old)
+
+    def test_a_mapping_stays_until_the_cache_is_emptied_or_another_is_made(self):
+        write("other")
+        moved()
+        self.assertEqual(statistic("gpu_mappings"), 1)
+        kept = moved("other")
+        torch.cuda.empty_cache()
+        self.assert_shared(kept)
+
+    def test_another_gpu_gets_no_view_of_the_first_ones_mapping(self):
+        tensor = load_file("model")["large"]
+        first = tensor.to("cuda:0")
+        with contextlib.redirect_stderr(io.StringIO()) as said, contextlib.suppress(RuntimeError):
+            self.assertNotEqual(tensor.to("cuda:1").data_ptr(), first.data_ptr())
+        self.assertIn("is copied, not shared", said.getvalue())
+
+    def test_a_lazy_module_can_be_moved(self):
+        self.assertEqual(torch.nn.LazyLinear(3).to("cpu")(torch.ones(2)).shape, (3,))
+
+    def test_the_program_keeps_its_lock(self):
+        write("locked")
+        attempt = "import fcntl; fcntl.lockf(open('locked', 'r+'), fcntl.LOCK_EX | fcntl.LOCK_NB)"
+        with open("locked", "r+b") as file, contextlib.redirect_stderr(io.StringIO()) as said:
+            fcntl.lockf(file, fcntl.LOCK_EX)
+            memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+            torch.frombuffer(memory, dtype=torch.uint8).to("cuda")
+            done = subprocess.run([sys.executable, "-c", attempt], capture_output=True)
+        self.assertIn(b"BlockingIOError", done.stderr)
+        self.assertIn("the file is locked", said.getvalue())
 
     def test_a_file_that_is_not_shared_is_named_once(self):
         with open("plain", "wb") as file:

@@ -1,6 +1,7 @@
 """As much of torch 2 as the hook touches, with the version that $STAND_IN_VERSION gives."""
 
 import os
+from types import SimpleNamespace
 
 from . import serialization  # noqa: F401
 from .serialization import load  # noqa: F401
@@ -24,8 +25,8 @@ class Tensor:
         pass
 
 
-class nn:
-    Parameter = Tensor
-
+lazy = SimpleNamespace(UninitializedTensorMixin=SimpleNamespace(_allowed_methods=[]))
+nn = SimpleNamespace(Parameter=Tensor, parameter=lazy)
+cuda = SimpleNamespace(empty_cache=lambda: None, memory=SimpleNamespace())
 
 stock_to = Tensor.to
