@@ -31,7 +31,10 @@ def draw(results: dict[str, Any]) -> str:
     )
     parts = [_text(12, 22, f"GB/s, one thread, on {results['device']}", 'font-weight="bold"')]
     for i, (name, colour) in enumerate(colours.items()):
-        parts += [_bar(LEGEND_STEP * i + 12, 36, BAR, colour), _text(LEGEND_STEP * i + 30, 46, name)]
+        parts += [
+            _bar(LEGEND_STEP * i + 12, 36, BAR, colour),
+            _text(LEGEND_STEP * i + 30, 46, name),
+        ]
     y = TOP
     for row in rows:
         middle = y + BAR * len(row["results"]) / 2 + 3

@@ -185,19 +185,17 @@ static int map_or_copy(struct vramfs_mapping *mapping, int fd, int device, unsig
 }
 
 int vramfs_map_cuda(int fd, int device, const struct vramfs_extent *extents, size_t count,
-                    unsigned flags, struct vramfs_mapping **out)
+                    unsigned flags, struct vramfs_mapping **mapping)
 {
     struct error error;
-    struct vramfs_mapping *mapping = *out = malloc(sizeof *mapping);
-    if (!mapping)
-        return (int)report_result(error_no_memory(&error), &error);
-    *mapping =
-        (struct vramfs_mapping){.shift = choose_shift(extents, count), .connection.socket = -1};
-    int status = map_or_copy(mapping, fd, device, flags, &error);
-    if (status) {
-        vramfs_unmap(mapping);
-        *out = NULL;
-    }
+    struct vramfs_mapping *made = malloc(sizeof *made);
+    if (made)
+        *made =
+            (struct vramfs_mapping){.shift = choose_shift(extents, count), .connection.socket = -1};
+    int status = made ? map_or_copy(made, fd, device, flags, &error) : error_no_memory(&error);
+    if (status)
+        vramfs_unmap(made);
+    *mapping = status ? NULL : made;
     return (int)report_result(status, &error);
 }
 

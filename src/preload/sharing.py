@@ -208,7 +208,6 @@ def _sharing(
                 return result
         return stock(tensor, *args, **options)
 
-    move.__module__, move.__qualname__ = "torch", f"Tensor.{stock.__name__}"  # for pickle
     return move
 
 

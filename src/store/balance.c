@@ -169,8 +169,10 @@ static void trim(struct store *store, unsigned card)
 
 bool balance_exactly(struct store *store, unsigned card)
 {
-    for (unsigned i = 0; i < 2 * store->cards; i++)
-        refill(store, (card + i) % store->cards, i < store->cards);
+    for (unsigned i = 0; i < store->cards; i++)
+        refill(store, i, true);
+    for (unsigned i = 0; i < store->cards; i++)
+        refill(store, i, false);
     balance_give_up(store, card);
     for (unsigned i = 0; !store->arena_bytes && i < store->cards; i++)
         trim(store, (card + i) % store->cards);

@@ -1,4 +1,4 @@
-"""Lets a torch that has no CUDA use the mock's memory, which is the host's, as if it were a GPU's."""
+"""Lets a torch that has no CUDA use the mock's memory, which is the host's, as a GPU's."""
 
 import ctypes
 

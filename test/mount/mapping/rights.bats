@@ -7,6 +7,7 @@ load mapping
 
 # become UID: `copies` and `hold` run as that user.
 become() {
+  # shellcheck disable=SC2034 # mapping.bash uses it
   AS=(setpriv --reuid="$1" --regid="$1" --clear-groups)
 }
 
