@@ -54,13 +54,14 @@ test_build() {
 }
 
 # The slowest come first, so that none ends alone. For most, the size of the source is a fair guess.
+# engines.bats needs a GPU.
 list_suites() {
   {
     printf 'test/mount/%s.bats\n' device/oclgrind faults/faults fs/space codec/encoding \
       store/reduction store/reduction-space device/pocl
     echo test/unit/model_test.c
     stat -c '%s %n' test/unit/*_test.c test/mount/*/*.bats | sort -rn | cut -d ' ' -f 2
-  } | awk '!seen[$0]++'
+  } | awk -v device="${VRAMFS_TEST_DEVICE:-cpu}" '!seen[$0]++ && (device != "cpu" || !/engines/)'
 }
 
 # pick REGEX lists the suites whose names match, and omit REGEX the others.

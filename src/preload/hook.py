@@ -13,7 +13,10 @@ import functools
 import json
 import os
 import re
+import sys
 import zipfile
+from importlib.machinery import SourceFileLoader
+from types import ModuleType
 from typing import Any
 
 CUDA_DEVICE = "cuda(:0|:[1-9][0-9]{0,3})?"
@@ -158,7 +161,20 @@ PATCHES = {
 }
 
 
-def patch(package: Any) -> None:
-    versions, apply = PATCHES[package.__name__]
-    if re.fullmatch(versions, str(getattr(package, "__version__", ""))):
-        apply(package)
+def _patch_for_sharing(package: Any, folder: str) -> None:
+    try:
+        sharing = ModuleType("vramfs_run_sharing")
+        SourceFileLoader(sharing.__name__, os.path.join(folder, "sharing.py")).exec_module(sharing)
+        sharing.patch(package)
+    except Exception as error:
+        print(f"vramctl run: nothing is shared: {error}", file=sys.stderr)
+
+
+def patch(package: Any, folder: str) -> None:
+    """`folder` is the one that holds this file."""
+    if os.environ.get("VRAMFS_RUN_SHARE") and package.__name__ != "safetensors":
+        _patch_for_sharing(package, folder)
+    if package.__name__ in PATCHES:
+        versions, apply = PATCHES[package.__name__]
+        if re.fullmatch(versions, str(getattr(package, "__version__", ""))):
+            apply(package)

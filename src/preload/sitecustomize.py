@@ -4,30 +4,22 @@ import os
 import sys
 
 _SourceFileLoader = type(globals()["__loader__"])
+_PATCHED = (
+    "safetensors",
+    "torch",
+    "torch._dynamo",
+    "transformers.modeling_utils",
+    "diffusers.models.modeling_utils",
+)
 
 
-# For each module that may be patched, the files here that do it, and whether only for --share.
-_PATCHERS = {
-    "safetensors": [("hook", False)],
-    "torch": [("hook", False), ("sharing", True)],
-    "torch._dynamo": [("sharing", True)],
-    "transformers.modeling_utils": [("sharing", True)],
-    "diffusers.models.modeling_utils": [("sharing", True)],
-}
-
-
-def _patch(name: str, module: object) -> None:
-    for file, for_sharing in _PATCHERS[name]:
-        if for_sharing and not os.environ.get("VRAMFS_RUN_SHARE"):
-            continue
-        try:
-            patcher = type(sys)("vramfs_run_" + file)
-            path = os.path.join(_folder, file + ".py")
-            _SourceFileLoader(patcher.__name__, path).exec_module(patcher)
-            patcher.patch(module)
-        except Exception as error:  # such as a Python that is too old, or has no ctypes
-            if for_sharing:  # otherwise it only loads slower
-                print("vramctl run: nothing is shared: " + str(error), file=sys.stderr)
+def _patch(package: object) -> None:
+    try:
+        hook = type(sys)("vramfs_run_hook")
+        _SourceFileLoader(hook.__name__, os.path.join(_folder, "hook.py")).exec_module(hook)
+        hook.patch(package, _folder)
+    except Exception:  # such as a Python that is too old, or has no ctypes: it only loads slower
+        pass
 
 
 class _Finder:
@@ -35,7 +27,7 @@ class _Finder:
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> object:
         """Python holds its global import lock here, so any import could deadlock with a thread."""
-        if name not in _PATCHERS or self.searching:
+        if name not in _PATCHED or self.searching:
             return None
         self.searching = True
         try:
@@ -46,9 +38,9 @@ class _Finder:
         if spec and isinstance(spec.loader, _SourceFileLoader):
             execute = spec.loader.exec_module
 
-            def execute_and_patch(module: object) -> None:
-                execute(module)
-                _patch(name, module)
+            def execute_and_patch(package: object) -> None:
+                execute(package)
+                _patch(package)
 
             spec.loader.exec_module = execute_and_patch
         return spec

@@ -94,16 +94,17 @@ finish() {
   reserved=$(statistic reserved_bytes)
   genbytes 20M >f
   maps_as f f
+  eventually prints "$reserved" statistic reserved_bytes
   panel "full_context=$(panel last_context)"
   rm f
-  prints 0 statistic exported_bytes
+  eventually prints 0 statistic exported_bytes
   prints $((20 * MIB)) df_used
   fill_volume filler
   has %s $((4 * MIB)) filler
   rm filler
   panel full_context=0
   eventually prints "$reserved" statistic reserved_bytes
-  prints 0 df_used
+  eventually prints 0 df_used
   genbytes 24M >full
 }
 

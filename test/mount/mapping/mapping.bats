@@ -37,7 +37,7 @@ sample() {
   maps_as "$WORK/f" f
   prints "$copied" traced device_copy bytes
   rm f
-  prints 0 df_used
+  eventually prints 0 df_used
   prints 0 statistic exported_bytes
   prints "$reserved" statistic reserved_bytes
   genbytes 48M >full
@@ -69,7 +69,7 @@ sample() {
   fi
   rm f
   let_go one "$WORK/f"
-  prints "$scratch" statistic reserved_bytes
+  eventually prints "$scratch" statistic reserved_bytes
 }
 
 @test "mapping: it is a snapshot, whatever is done to the file" {
@@ -87,7 +87,7 @@ sample() {
     let_go before "$WORK/f"
     [[ ! -e f ]] || cmp <(dd if=f bs=1M iflag=direct status=none) "$WORK/model/f"
     rm -f f
-    prints 0 statistic used_bytes
+    eventually prints 0 statistic used_bytes
   done
 }
 
@@ -218,6 +218,7 @@ with open("f", "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
   sample f 90M
   maps_as "$WORK/f" f
   rm f
+  eventually prints 0 statistic exported_bytes
   eventually prints "$first" statistic device_0_reserved_bytes
   eventually prints "$second" statistic device_1_reserved_bytes
 }
@@ -232,13 +233,14 @@ with open("f", "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
   prints $((scratch + 48 * MIB)) statistic reserved_bytes
   genbytes 28M >other
   rm other
+  eventually prints $((20 * MIB)) df_used
   refused vramctl resize "$MNT" 16M
   matches "$said" 'the files take 20M'
   vramctl resize "$MNT" 20M
   is_clean
   rm f
   let_go one "$WORK/f"
-  prints $((scratch + 20 * MIB)) statistic reserved_bytes
+  eventually prints $((scratch + 20 * MIB)) statistic reserved_bytes
 }
 
 @test "mapping: many small files leave the volume with few arenas" {
@@ -250,7 +252,8 @@ with open("f", "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
   done
   for i in {1..20}; do
     rm "f$i"
-    prints "$reserved" statistic reserved_bytes
+    eventually prints $(((20 - i) * 2 * MIB)) statistic exported_bytes
+    eventually prints "$reserved" statistic reserved_bytes
   done
   between "$(statistic arenas)" 1 $((arenas + 1))
 }
