@@ -1,11 +1,11 @@
 /*
- * A *GPU mapping* is one program's use of a file's own device memory; see store/export.h. It is a
+ * A *GPU mapping* is one program's use of a file's own device memory; see store/export/export.h. It is a
  * snapshot, and holds no reference to the inode.
  */
 #pragma once
 
 #include "fs/fs.h"
-#include "store/export.h"
+#include "store/export/export.h"
 
 #define GPU_MAPPING_PROGRAM_BYTES 16
 

@@ -6,7 +6,7 @@
 #include "base/sync.h"
 #include "fs/changes.h"
 #include "fs/internal.h"
-#include "store/export.h"
+#include "store/export/export.h"
 
 #define RELATIME_SECONDS ((time_t)24 * 60 * 60)
 

@@ -17,7 +17,7 @@
 #include "base/clock.h"
 #include "base/size.h"
 #include "fs/internal.h"
-#include "store/export.h"
+#include "store/export/export.h"
 
 #define POLL_TIME (200 * MICROSECOND)
 #define CLOSE_TIME (2 * MILLISECOND)    /* for a release request that is on its way */

@@ -9,7 +9,7 @@
 #include <pthread.h>
 
 #include "store/alloc.h"
-#include "store/export.h"
+#include "store/export/export.h"
 
 /*
  * A *placement* records where one chunk's contents are, and how many references there are to it.
