@@ -83,7 +83,7 @@ PRELOAD := $(BIN)/preload
 PRELOAD_FLAGS := -O2 -foptimize-sibling-calls -fPIC -fvisibility=hidden -ffunction-sections \
 	-fdata-sections -fno-sanitize=all -include src/preload/old_libc.h
 PRELOAD_SOURCES := $(wildcard src/preload/*.c) src/proto/share.c \
-	$(patsubst %,src/lib/%.c,connection copy mapping memory memory_cuda registration report staging transfer) \
+	$(patsubst %,src/lib/%.c,connection copy file mapping memory memory_cuda registration report staging transfer) \
 	$(patsubst %,src/base/%.c,buf cuda local_socket log size sync)
 
 preload: $(PRELOAD)/libvramfs-preload.so $(patsubst src/preload/%,$(PRELOAD)/%,$(wildcard src/preload/*.py))

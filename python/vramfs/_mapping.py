@@ -39,10 +39,8 @@ class Mapping(Region):
     ) -> None:
         if cuda is None:
             raise NotShared("only memory on a GPU can be shared")
-        words, handle = (
-            array.array("Q", itertools.chain.from_iterable(extents)),
-            ctypes.c_void_p(),
-        )
+        words = array.array("Q", itertools.chain.from_iterable(extents))
+        handle = ctypes.c_void_p()
         status = library().vramfs_map_cuda(
             file.fd, cuda, words.buffer_info()[0], len(words) // 2, _NO_COPY, ctypes.byref(handle)
         )

@@ -367,6 +367,7 @@ void share_socket_destroy(struct share_socket *share_socket)
 {
     if (!share_socket)
         return;
+    /* The mappings are about to end, although their programs still have the memory. */
     store_stop_tidying(fs_store(share_socket->fs));
     pthread_mutex_lock(&share_socket->lock);
     share_socket->closing = true;

@@ -1,5 +1,4 @@
-/* The socket through which programs register their memory, and hold their GPU mappings; see
- * proto/share.h. */
+/* The socket for registering memory and holding GPU mappings; see proto/share.h. */
 #pragma once
 
 #include <sys/types.h>
@@ -14,8 +13,10 @@ struct registration;
 /* The socket starts to listen at the first share_socket_describe(). Returns NULL without memory. */
 struct share_socket *share_socket_create(struct fs *fs);
 
-/* Closes all connections and releases their memory, as the volume ends. No registration may still
- * be borrowed. */
+/*
+ * Closes all connections and releases their memory, as the volume ends. No registration may still
+ * be borrowed.
+ */
 void share_socket_destroy(struct share_socket *share_socket);
 
 /* Gives the address and secret that a client needs to connect. Returns 0 or a negative errno. */

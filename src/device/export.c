@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/cuda.h"
 #include "device/internal.h"
 
 /*
@@ -77,7 +76,7 @@ int device_export_open(struct device *device, unsigned card, unsigned number, ui
     uint64_t slot = DEVICE_FOREIGN_SLOTS + 1 + number;
     *export = (struct device_export){
         device_address_on(SCRATCH_ADDRESS | slot << FOREIGN_SHIFT, card), round_up(bytes, grain),
-        .piece_bytes = choose_piece_bytes(device->cards[card], grain)};
+        choose_piece_bytes(device->cards[card], grain), .properties = properties};
     export->pieces = calloc(div_up(export->bytes, export->piece_bytes), sizeof *export->pieces);
     if (!export->pieces)
         return error_no_memory(error);
@@ -129,8 +128,7 @@ static int import_piece(struct card *card, struct export_piece *piece, uint64_t 
 static int hand_over(struct device *device, enum op_kind kind, uint64_t address)
 {
     struct device_wait wait = {0};
-    queue_append(card_at(device, address), (struct op){kind, .address = address, .wait = &wait},
-                 NULL);
+    foreign_hand_over(device, kind, address, &wait);
     return device_wait(device, &wait);
 }
 
@@ -150,10 +148,7 @@ int device_export_grow(struct device *device, struct device_export *export, stru
     struct card *card = card_at(device, export->address);
     uint64_t start = export->held_bytes, bytes = device_export_next_piece_bytes(export);
     struct export_piece *piece = &export->pieces[start / export->piece_bytes];
-    struct cuda_properties properties;
-    int status = find_properties(cuda, card, &properties, error);
-    if (!status)
-        status = cuda_check(cuda->create(&piece->handle, bytes, &properties, 0),
+    int status = cuda_check(cuda->create(&piece->handle, bytes, &export->properties, 0),
                             "allocate GPU memory to move the file into", error);
     if (status)
         return status;

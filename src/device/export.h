@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "base/cuda.h"
 #include "device/device.h"
 
 #define DEVICE_EXPORTS 1024
@@ -16,10 +17,13 @@
 
 struct device_export {
     uint64_t address;
-    uint64_t bytes;              /* once it has all its pieces */
-    uint64_t piece_bytes;        /* the size of each piece but the last, which may be smaller */
-    uint64_t held_bytes;         /* the size of the pieces that exist */
-    struct export_piece *pieces; /* private */
+    uint64_t bytes;       /* once it has all its pieces */
+    uint64_t piece_bytes; /* the size of each piece but the last, which may be smaller */
+    uint64_t held_bytes;  /* the size of the pieces that exist */
+
+    /* Private. */
+    struct cuda_properties properties;
+    struct export_piece *pieces;
 };
 
 /* Whether any card's driver can import memory, without which there are no exports. */

@@ -189,8 +189,8 @@ void device_foreign_release(struct device *device, struct device_foreign *foreig
     *foreign = (struct device_foreign){0};
 }
 
-static void hand_over(struct device *device, enum op_kind kind, uint64_t address,
-                      struct device_wait *wait)
+void foreign_hand_over(struct device *device, enum op_kind kind, uint64_t address,
+                       struct device_wait *wait)
 {
     if (address)
         queue_append(card_at(device, address), (struct op){kind, .address = address, .wait = wait},
@@ -200,13 +200,13 @@ static void hand_over(struct device *device, enum op_kind kind, uint64_t address
 void device_foreign_begin(struct device *device, const struct device_foreign *foreign,
                           struct device_wait *wait)
 {
-    hand_over(device, OP_ACQUIRE, foreign->address, wait);
+    foreign_hand_over(device, OP_ACQUIRE, foreign->address, wait);
 }
 
 void device_foreign_end(struct device *device, const struct device_foreign *foreign,
                         struct device_wait *wait)
 {
-    hand_over(device, OP_RELEASE, foreign->address, wait);
+    foreign_hand_over(device, OP_RELEASE, foreign->address, wait);
 }
 
 bool foreign_enqueue(struct card *card, const struct op *op, cl_event *event)

@@ -301,6 +301,10 @@ int foreign_unsupported(const struct device *device, struct error *error);
  * NULL on failure, and then leaves the descriptor open.
  */
 cl_mem foreign_import_buffer(struct card *card, int fd, uint64_t bytes, struct error *error);
+
+/* Queues an OP_ACQUIRE or OP_RELEASE of the imported buffer at `address`, unless that is 0. */
+void foreign_hand_over(struct device *device, enum op_kind kind, uint64_t address,
+                       struct device_wait *wait);
 bool foreign_enqueue(struct card *card, const struct op *op, cl_event *event);
 
 /* free_memory.c */

@@ -6,8 +6,9 @@
 
 #define DRIVER_HEADROOM (256 * MIB) /* left free, for the driver to load kernels into */
 #define FIT_STEP (16 * MIB)
-#define ARENA_ROUNDING                                                                             \
-    (2 * MIB) /* what an arena's guard costs, since GPUs allocate in such pages */
+
+/* What an arena's guard costs, since GPUs allocate in pages of this size. */
+#define ARENA_ROUNDING (2 * MIB)
 
 /*
  * On a card that may overcommit and does not report its free memory, no trial allocation finds the

@@ -1,6 +1,6 @@
 /*
- * A *GPU mapping* is one program's use of a file's own device memory; see store/export/export.h. It is a
- * snapshot, and holds no reference to the inode.
+ * A *GPU mapping* is one program's use of a file's own device memory; see store/export/export.h. It
+ * is a snapshot, and holds no reference to the inode.
  */
 #pragma once
 

@@ -6,7 +6,6 @@
 #include "base/sync.h"
 #include "fs/changes.h"
 #include "fs/internal.h"
-#include "store/export/export.h"
 
 #define RELATIME_SECONDS ((time_t)24 * 60 * 60)
 
@@ -252,8 +251,6 @@ void fs_destroy(struct fs *fs)
 {
     if (!fs)
         return;
-    if (fs->store)
-        store_stop_tidying(fs->store);
     inode_each(fs, free_inode, fs);
     for (size_t i = 0; i < INODE_SHARDS; i++)
         table_clear(&fs->shards[i].inodes, &fs->budget);

@@ -103,7 +103,7 @@ static bool holds_room(const struct view *view, const struct inode *writing)
 }
 
 struct holders {
-    bool job, save, export;
+    bool job, save, stream;
     uint64_t save_progress;
 };
 
@@ -122,7 +122,7 @@ static struct holders find_holders(struct fs *fs, const struct inode *writing, b
             continue;
         if (view->progress) {
             holders.save = true;
-            holders.export |= view->exported;
+            holders.stream |= view->streamed;
             holders.save_progress += *view->progress;
             continue;
         }
@@ -201,7 +201,7 @@ static bool exceed_or_wait(struct fs *fs, struct inode *inode, struct room_searc
     search->started = search->started ? search->started : now;
     uint64_t waited = now - search->started, tried = search->excess;
     struct holders holders = find_holders(fs, inode, waited >= JOB_GRACE && !search->optional);
-    bool cannot_wait = holders.export && worker_is_needed && worker_is_needed();
+    bool cannot_wait = holders.stream && worker_is_needed && worker_is_needed();
     search->excess = excess_for(fs, search->reason, cannot_wait);
     if (search->excess > tried || cannot_wait)
         return search->excess > tried;
@@ -228,7 +228,7 @@ static bool reclaim_room(struct fs *fs, struct room_search *search)
 int room_await(struct fs *fs, struct inode *inode, const struct fs_cancel_check *cancel_check,
                struct room_search *search)
 {
-    bool moved_back = inode && !search->optional && store_export_dissolve(fs->store, inode->ino);
+    bool moved_back = inode && !search->optional && store_unexport(fs->store, inode->ino);
     if (moved_back || reclaim_room(fs, search) || exceed_or_wait(fs, inode, search)) {
         search->awaited_deletions = false;
         return cancel_check && cancel_check->interrupted(cancel_check->context) ? -EINTR : 0;

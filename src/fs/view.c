@@ -258,7 +258,7 @@ int view_take(struct fs *fs, const struct view_request *request, struct view **o
         .revoke = status ? NULL : request->revoke,
         .context = request->context,
         .progress = request->progress,
-        .exported = request->exported,
+        .streamed = request->streamed,
         .next = fs->views,
     };
     fs->views = view;

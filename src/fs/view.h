@@ -80,7 +80,7 @@ struct view_request {
      * changing.
      */
     const _Atomic uint64_t *progress;
-    bool exported; /* the save is read through the mount */
+    bool streamed; /* the save is read through the mount */
 };
 
 #define VIEW_LOOP (-EDEADLK)
@@ -123,7 +123,7 @@ struct view {
     void (*revoke)(void *context);
     void *context;
     const _Atomic uint64_t *progress;
-    bool exported, revoked;
+    bool streamed, revoked;
     struct view *next;
 };
 

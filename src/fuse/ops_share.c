@@ -1,5 +1,4 @@
-/* The ioctls of proto/share.h: moving a file's bytes to and from a program's own memory, and
- * mapping the file's. */
+/* The ioctls of proto/share.h: transfers to and from a program's own memory, and GPU mappings. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>

@@ -11,7 +11,7 @@
 
 #define TURN_POLL_TIME (50 * MILLISECOND)
 
-static int take_view(struct job *job, bool exported, struct view **view)
+static int take_view(struct job *job, bool streamed, struct view **view)
 {
     struct view_request request = {
         .caller = &(struct caller){0}, /* a file of mode 000 is saved too */
@@ -20,7 +20,7 @@ static int take_view(struct job *job, bool exported, struct view **view)
         .tree = true,
         .unlimited = true,
         .progress = &job->done_bytes,
-        .exported = exported,
+        .streamed = streamed,
     };
     int status = view_take(job->fs, &request, view);
     uint64_t total = 0;

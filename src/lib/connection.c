@@ -84,8 +84,7 @@ struct connection connection_open(int file, const struct share_address *address,
     if (made.socket < 0)
         return made;
     made.socket_inode = inode_of(made.socket);
-    /* A refusal may come before the offer has been sent, so the answer is read whatever happened.
-     */
+    /* A refusal may come before the offer has been sent, so the answer is read in any case. */
     local_socket_send(made.socket, &offer, sizeof offer, offered);
     if (!connection_receive(&made, answer, NULL)) {
         close(made.socket);

@@ -10,7 +10,7 @@
 
 #include "base/local_socket.h"
 #include "lib/connection.h"
-#include "lib/file_lock.h"
+#include "lib/file.h"
 #include "lib/memory.h"
 #include "lib/report.h"
 #include "lib/transfer.h"
@@ -150,20 +150,6 @@ static int copy(struct vramfs_mapping *mapping, int fd, int device, struct error
     return 0;
 }
 
-/*
- * Stores to shared mappings of the file must reach the daemon first. Linux reports their loss only
- * once to each descriptor, so a failure is passed on.
- */
-static int write_back(int fd, struct error *error)
-{
-    struct share_file_state state;
-    if (!ioctl(fd, SHARE_FILE_STATE, &state) &&
-        (!state.has_writers || !TEMP_FAILURE_RETRY(fdatasync(fd))))
-        return 0;
-    int status = -errno;
-    return error_set(error, status, "cannot bring the file up to date: %s", strerror(-status));
-}
-
 static int map_or_copy(struct vramfs_mapping *mapping, int fd, int device, unsigned flags,
                        struct error *error)
 {
@@ -174,7 +160,7 @@ static int map_or_copy(struct vramfs_mapping *mapping, int fd, int device, unsig
         return status;
     struct share_address address;
     bool on_volume = connection_find_address(fd, &address, &mapping->reason);
-    if (on_volume && (status = write_back(fd, error)))
+    if (on_volume && (status = file_write_back(fd, &(struct share_file_state){0}, error)))
         return status;
     if (on_volume && share(mapping, fd, &address))
         return 0;

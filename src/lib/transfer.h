@@ -15,6 +15,5 @@
 int64_t transfer_read_directly(int fd, struct vramfs_memory *memory, struct vramfs_range range,
                                struct error *error);
 
-/* Fails as vramfs_read() would unless the descriptor is of a regular file that is open for reading.
- */
+/* Fails as vramfs_read() would unless `fd` is a regular file that is open for reading. */
 int transfer_check_readable(int fd, struct error *error);

@@ -161,8 +161,15 @@ PATCHES = {
 }
 
 
+def _is_known(package: Any) -> bool:
+    versions, _ = PATCHES[package.__name__]
+    return bool(re.fullmatch(versions, str(getattr(package, "__version__", ""))))
+
+
 def _patch_for_sharing(package: Any, folder: str) -> None:
     try:
+        if package.__name__ == "torch" and not _is_known(package):
+            raise RuntimeError(f"torch {package.__version__} is not a version that is known")
         sharing = ModuleType("vramfs_run_sharing")
         SourceFileLoader(sharing.__name__, os.path.join(folder, "sharing.py")).exec_module(sharing)
         sharing.patch(package)
@@ -174,7 +181,6 @@ def patch(package: Any, folder: str) -> None:
     """`folder` is the one that holds this file."""
     if os.environ.get("VRAMFS_RUN_SHARE") and package.__name__ != "safetensors":
         _patch_for_sharing(package, folder)
-    if package.__name__ in PATCHES:
-        versions, apply = PATCHES[package.__name__]
-        if re.fullmatch(versions, str(getattr(package, "__version__", ""))):
-            apply(package)
+    if package.__name__ in PATCHES and _is_known(package):
+        _, apply = PATCHES[package.__name__]
+        apply(package)

@@ -7,7 +7,7 @@
 #include <unistd.h>
 #include <vramfs/vramfs.h>
 
-#include "lib/file_lock.h"
+#include "lib/file.h"
 #include "preload/export.h"
 #include "preload/mappings.h"
 #include "preload/source.h"

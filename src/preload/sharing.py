@@ -11,7 +11,6 @@ import ctypes
 import functools
 import json
 import os
-import re
 import sys
 import threading
 import weakref
@@ -22,7 +21,6 @@ from typing import Any
 ALIGNMENT = 16  # that the fast paths of GPU libraries need
 LONGEST_HEADER = 100_000_000  # the safetensors package takes no more
 NOTABLE_BYTES = 64 << 20  # of copies, after which it is worth saying that nothing is shared
-TORCH_VERSIONS = r"2\.([3-9]|1[0-4])\.\d+(\+.*)?"
 
 
 class _Place(ctypes.Structure):
@@ -230,8 +228,6 @@ def patch_tensors(torch: Any) -> None:
 
 def patch(module: Any) -> None:
     if module.__name__ == "torch":
-        if not re.fullmatch(TORCH_VERSIONS, str(module.__version__)):
-            raise RuntimeError(f"torch {module.__version__} is not a version that is known")
         patch_tensors(module)
     if module.__name__ == "torch._dynamo":  # or torch.compile would try to trace the new methods
         tensor = sys.modules["torch"].Tensor

@@ -4,13 +4,9 @@ import os
 import sys
 
 _SourceFileLoader = type(globals()["__loader__"])
-_PATCHED = (
-    "safetensors",
-    "torch",
-    "torch._dynamo",
-    "transformers.modeling_utils",
-    "diffusers.models.modeling_utils",
-)
+_PATCHED = ["safetensors", "torch"]
+if os.environ.get("VRAMFS_RUN_SHARE"):
+    _PATCHED += "torch._dynamo", "transformers.modeling_utils", "diffusers.models.modeling_utils"
 
 
 def _patch(package: object) -> None:

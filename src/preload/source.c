@@ -1,17 +1,15 @@
 #include "preload/source.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "lib/connection.h"
-#include "lib/file_lock.h"
+#include "lib/file.h"
 #include "preload/export.h"
 #include "preload/pages.h"
 #include "preload/vma.h"
@@ -113,19 +111,11 @@ enum outcome source_open(struct source *source, struct byte_range addresses)
     return source->fd < 0 ? FILE_GONE : ON_DEVICE;
 }
 
-/* Before Linux 6.16 only fdatasync(), and not sync_file_range(), waits until the daemon has them.
- */
 enum outcome source_prepare(struct source *source, struct byte_range addresses)
 {
-    struct share_file_state *state = &source->contents.state;
-    int failed = ioctl(source->fd, SHARE_FILE_STATE, state);
-    if (!failed && state->has_writers)
-        failed = fdatasync(source->fd) || ioctl(source->fd, SHARE_FILE_STATE, state);
-    if (!failed)
-        return pages_check(addresses);
     struct error error;
-    error_format(&error, "cannot bring the file up to date: %s", strerror(errno));
-    return report_failure(&error);
+    return file_write_back(source->fd, &source->contents.state, &error) ? report_failure(&error)
+                                                                        : pages_check(addresses);
 }
 
 void source_close(struct source *source, enum outcome outcome, uint64_t bytes)

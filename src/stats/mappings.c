@@ -1,5 +1,4 @@
-/* The mappings job: lists the GPU mappings that its caller may see, and the memory that they save.
- */
+/* The mappings job: lists the GPU mappings that its caller may see, and what they save. */
 #include "stats/mappings.h"
 
 #include <stdio.h>

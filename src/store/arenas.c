@@ -24,6 +24,14 @@ size_t arenas_count(const struct store *store, unsigned card)
     return count;
 }
 
+bool arenas_add(struct store *store, unsigned card, uint64_t bytes)
+{
+    size_t count = arenas_count(store, card);
+    bool added = !device_grow(store->device, card, bytes);
+    arenas_open(store, card, count);
+    return added;
+}
+
 void arenas_init(struct store *store)
 {
     struct device_sizing sizing = device_sizing(store->device);
@@ -89,9 +97,7 @@ bool arenas_grow(struct store *store, unsigned card)
     pthread_mutex_unlock(&store->lock);
     uint64_t bytes = allowed && !has ? next_arena_bytes(store, card) : 0;
     if (bytes) {
-        size_t count = arenas_count(store, card);
-        has = !device_grow(store->device, card, bytes);
-        arenas_open(store, card, count);
+        has = arenas_add(store, card, bytes);
         count_borrowed(store, card, has ? bytes : 0, 0);
     }
     if (allowed && !has)

@@ -20,7 +20,7 @@ void check_problem(struct store_check *check, const char *format, ...) PRINTF_LI
 /* Checks blobs, duplicates, the backlog and the savings, and marks the log's pages in `cells`. */
 void check_reduction(struct store_check *check);
 
-/* check_exports.c. check_exports() returns the bytes that exports take. */
+/* export/check.c. check_exports() returns the bytes that exports take. */
 void check_exported_chunk(struct store_check *check, uint64_t name, uint64_t index,
                           uint32_t handle);
 uint64_t check_exports(struct store_check *check);

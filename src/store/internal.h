@@ -57,7 +57,10 @@ struct borrowing {
     uint64_t bytes, last_arena_bytes;
 };
 
-/* See export.h. Fields change under both store->turn and store->lock, unless they say otherwise. */
+/*
+ * See export/export.h. Fields change under both store->turn and store->lock, unless they say
+ * otherwise.
+ */
 struct store_export {
     struct device_export memory; /* under store->turn */
     struct store_export_request request;
@@ -341,6 +344,9 @@ size_t arenas_count(const struct store *store, unsigned card);
  */
 void arenas_open(struct store *store, unsigned card, size_t first);
 
+/* Allocates arenas of `bytes` on the card, and opens them. The caller holds store->growing. */
+bool arenas_add(struct store *store, unsigned card, uint64_t bytes);
+
 /*
  * Call this after a resize: only what the device holds beyond `capacity` still counts as borrowed.
  * The caller holds store->growing.
@@ -365,36 +371,13 @@ bool arenas_surplus(const struct store *store);
  */
 bool arenas_shrink(struct store *store);
 
-/* balance.c. These do for exports what arenas.c does for going over the size. */
+/* export/ */
 
 /*
  * How much less a fixed volume holds than it should, because it could not get back the memory of an
  * export. The caller holds store->lock.
  */
 uint64_t balance_missing_bytes(const struct store *store);
-
-/*
- * Gives back the whole arenas that exports have made surplus, those of `card` first. The caller
- * holds store->turn.
- */
-void balance_give_up(struct store *store, unsigned card);
-
-/*
- * Like balance_give_up(), but brings a fixed volume to exactly the memory that it should hold, as
- * far as the driver allows. Returns false if it still holds more.
- */
-bool balance_exactly(struct store *store, unsigned card);
-
-/*
- * Adds arenas until the card has that many free chunks, whatever the volume's size. Returns false
- * if it cannot. The caller holds store->turn and store_lock_moves().
- */
-bool balance_provide(struct store *store, unsigned card, uint64_t chunks);
-
-/* export.c */
-
-/* Counts that many more bytes, or fewer, as taken by exports on the card. */
-void exports_charge(struct store *store, unsigned card, int64_t bytes);
 
 /* Call this, with store->lock held, when a placement at that address in an export is freed. */
 void exports_forget_placement(struct store *store, uint64_t address);
@@ -406,20 +389,11 @@ void exports_forget_placement(struct store *store, uint64_t address);
  */
 bool exports_tidy(struct store *store, bool for_room);
 
+/* Whether exports_tidy() has work now. The caller holds store->lock. */
+bool exports_tidy_due(const struct store *store);
+
 /* Frees the exports that are left when no file is. */
 void exports_destroy(struct store *store);
-
-/* export_in.c and export_out.c. The caller holds store->turn. */
-
-/* Fills an export that has no piece yet. After a failure, part of the file may be in it. */
-int export_move_in(struct store *store, struct store_export *export, struct store_file *file,
-                   struct error *error);
-
-/*
- * Moves the chunks that are left in the export back to the arenas, and releases its pieces. Returns
- * false if it had to stop, for lack of memory or after a device error.
- */
-bool export_move_out(struct store *store, struct store_export *export);
 
 /* maintenance.c */
 

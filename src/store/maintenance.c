@@ -110,7 +110,7 @@ static bool await_work(struct store *store, struct due_work *work)
     for (enum stage stage = STAGE_FRESH; stage < STAGE_COUNT; stage++)
         work->selections[stage] =
             (struct selection){stage, .until = backlog_now() - age_for(store, stage)};
-    work->tidy = store->exports.tidy_at && store->exports.tidy_at <= clock_now();
+    work->tidy = exports_tidy_due(store);
     work->compact = wants_compaction(store);
     work->shrink = shrinking_due(store) <= clock_now();
     maintenance->freed_bytes = work->compact ? 0 : maintenance->freed_bytes;

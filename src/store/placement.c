@@ -40,20 +40,28 @@ static bool within_total(const struct store *store, uint64_t more_bytes)
     return store_used_bytes(store) + more_bytes <= store_allowed_bytes(store);
 }
 
+/* Returns the handle of a new placement with one reference, or 0. The caller holds store->lock. */
+static uint32_t new_placement(struct store *store, enum store_kind kind, struct alloc_block block)
+{
+    uint32_t handle = take_handle(store);
+    if (handle) {
+        *placement_of(store, handle) = (struct placement){.references = 1};
+        placement_set(placement_of(store, handle), kind, block);
+    }
+    return handle;
+}
+
 /*
  * Creates a placement for the block, or frees the block and returns 0 if there is no handle. The
  * caller holds store->lock.
  */
 static uint32_t place(struct store *store, struct alloc *alloc, struct alloc_block block)
 {
-    uint32_t handle = take_handle(store);
-    if (handle) {
-        *placement_of(store, handle) = (struct placement){.references = 1};
-        placement_set(placement_of(store, handle), STORE_RAW, block);
+    uint32_t handle = new_placement(store, STORE_RAW, block);
+    if (handle)
         alloc_set_owner(alloc, block.address, handle);
-    } else {
+    else
         alloc_give(alloc, block);
-    }
     return handle;
 }
 
@@ -124,10 +132,8 @@ uint32_t placement_create_exported(struct store *store, struct store_export *exp
                                    struct alloc_block block)
 {
     pthread_mutex_lock(&store->lock);
-    uint32_t handle = take_handle(store);
+    uint32_t handle = new_placement(store, STORE_EXPORTED, block);
     if (handle) {
-        *placement_of(store, handle) = (struct placement){.references = 1};
-        placement_set(placement_of(store, handle), STORE_EXPORTED, block);
         export->placements++;
         export->moved_in++;
     }

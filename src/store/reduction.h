@@ -52,7 +52,7 @@ struct detail {
     uint8_t stage;
     uint8_t rewrites;  /* times that it was written again after being settled */
     bool indexed;      /* it is in the fingerprint index */
-    bool reserved;     /* its slot was when it was written, which keeps it out of the backlog */
+    bool reserved;     /* it holds room that fallocate reserved, so it stays out of the backlog */
     bool unreferenced; /* no slot refers to it; only its duplicates keep it alive */
 };
 

@@ -72,7 +72,7 @@ struct store_savings {
     uint64_t compress, dedup, zeros;
 };
 
-/* See export.h. The bytes are those of the files, except for `bytes` itself. */
+/* See export/export.h. All counts of bytes but the first are sizes of files. */
 struct store_export_usage {
     uint64_t bytes;                  /* the device memory of all exports */
     uint64_t held_files, held_bytes; /* of the exports that have a holder */
@@ -249,8 +249,7 @@ enum store_kind {
     STORE_RAW,      /* stored as it is */
     STORE_LZ4,      /* compressed into a blob */
     STORE_ZERO,     /* all zeros; takes no device memory */
-    STORE_EXPORTED, /* raw, in memory that programs may map, which no kernel may read; see export.h
-                     */
+    STORE_EXPORTED, /* raw, in memory that programs may map and that no kernel may read */
     STORE_KIND_COUNT,
 };
 

@@ -4,6 +4,7 @@
  * afterwards.
  */
 #include "store/evacuation.h"
+#include "store/export/internal.h"
 
 /* The caller holds store->lock or store->turn. */
 static uint64_t wanted_bytes(const struct store *store)
@@ -95,9 +96,7 @@ void balance_give_up(struct store *store, unsigned card)
 static bool add_arena(struct store *store, unsigned card, uint64_t bytes)
 {
     pthread_mutex_lock(&store->growing);
-    size_t count = arenas_count(store, card);
-    bool added = !device_grow(store->device, card, bytes);
-    arenas_open(store, card, count);
+    bool added = arenas_add(store, card, bytes);
     pthread_mutex_unlock(&store->growing);
     store->exports.given_bytes[card] -= added ? (int64_t)bytes : 0;
     return added;

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/size.h"
-#include "store/internal.h"
+#include "store/export/internal.h"
 
 /*
  * The pauses between tries to get memory from the driver. A program that was killed may hold on to
@@ -69,8 +69,7 @@ static void tidy_after(struct store *store, uint64_t pause)
     pthread_mutex_unlock(&store->lock);
 }
 
-/* Frees the export if it has no holder and, unless `always`, is outdated. Returns whether it did.
- */
+/* Frees the export if it has no holder and, unless `always`, is outdated. True if it did. */
 static bool retire(struct store *store, struct store_export *export, bool always)
 {
     pthread_mutex_lock(&store->lock);
@@ -128,7 +127,7 @@ bool exports_tidy(struct store *store, bool for_room)
     return gained;
 }
 
-bool store_export_dissolve(struct store *store, uint64_t name)
+bool store_unexport(struct store *store, uint64_t name)
 {
     if (!store_usage(store).exports.bytes)
         return false;
@@ -150,11 +149,15 @@ void store_stop_tidying(struct store *store)
     pthread_mutex_unlock(&store->lock);
 }
 
+bool exports_tidy_due(const struct store *store)
+{
+    return store->exports.tidy_at && store->exports.tidy_at <= clock_now();
+}
+
 void store_tidy_exports(struct store *store)
 {
     pthread_mutex_lock(&store->lock);
-    const struct exports *exports = &store->exports;
-    bool due = exports->tidying || (exports->tidy_at && exports->tidy_at <= clock_now());
+    bool due = store->exports.tidying || exports_tidy_due(store);
     pthread_mutex_unlock(&store->lock);
     if (!due)
         return;

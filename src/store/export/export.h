@@ -45,7 +45,7 @@ uint32_t store_export_shift(const struct store_export *export);
  * Moves the file's chunks back to the arenas, from any export that has no holder. Returns whether
  * it freed one. It may wait for the device, so call it with no file locked.
  */
-bool store_export_dissolve(struct store *store, uint64_t name);
+bool store_unexport(struct store *store, uint64_t name);
 
 /*
  * Call this when the volume is about to end. Exports are no longer replaced by arenas, which would

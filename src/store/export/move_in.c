@@ -5,7 +5,7 @@
 #include <errno.h>
 
 #include "base/size.h"
-#include "store/internal.h"
+#include "store/export/internal.h"
 
 /* The bytes that freeing the entry would free, because nothing else refers to them. */
 static uint64_t own_bytes(const struct store *store, union map_entry entry, unsigned height,
@@ -109,8 +109,7 @@ static bool switch_chunk(struct store *store, struct store_export *export, struc
     return true;
 }
 
-/* Points the file's chunks in [first, end) at their copies. Returns false if host memory runs out.
- */
+/* Points the file's chunks in [first, end) at their copies. Fails if host memory runs out. */
 static bool switch_chunks(struct store *store, struct store_export *export, struct store_file *file,
                           uint64_t first, uint64_t end)
 {

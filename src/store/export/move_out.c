@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/trace.h"
+#include "store/export/internal.h"
 #include "store/reduction.h"
 
 /* The chunks that lie in an export's last piece, even if only in part. */
