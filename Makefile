@@ -1,4 +1,4 @@
-# make            bin/vramfs, bin/vramctl, bin/vramfs-extract and the library
+# make            bin/vramfs, bin/vramctl, their helper programs and the library
 # make library    libvramfs alone, in build/release/lib; it needs no other library
 # make test       the quick tests, a few of every feature; scripts/test.sh runs everything
 # make test-all   all units and mount tests of one build; SANITIZE=address,undefined or =thread checks it
@@ -21,8 +21,11 @@ DOCDIR = $(PREFIX)/share/doc/vramfs
 BASHCOMPDIR = $(PREFIX)/share/bash-completion/completions
 ZSHCOMPDIR = $(PREFIX)/share/zsh/site-functions
 UNITDIR = $(PREFIX)/lib/systemd/system
+USERUNITDIR = $(PREFIX)/share/systemd/user
 SLEEPDIR = $(PREFIX)/lib/systemd/system-sleep
+DATADIR = $(PREFIX)/share
 DEBDIR = build
+CHART_JS = /usr/share/javascript/chart.js/chart.min.js
 
 comma := ,
 ifdef SANITIZE
@@ -41,7 +44,7 @@ FUSE_FLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags fuse3))
 COMPILE = $(CC) $(LANGUAGE) $(OWN_FLAGS) $(WARNINGS) -pthread $(SANITIZER_FLAGS) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
 
-CORE_LIBS = -lOpenCL $(shell $(PKG_CONFIG) --libs jansson libxxhash liblz4 libzstd zlib) -ldl
+CORE_LIBS = -lOpenCL $(shell $(PKG_CONFIG) --libs jansson libxxhash liblz4 libzstd zlib libpcre2-8) -ldl
 FUSE_LIBS = $(shell $(PKG_CONFIG) --libs fuse3 mount)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(addsuffix /*.c,$(1))))
@@ -59,7 +62,8 @@ DAEMON := $(call objects,src/cmd/vramfs src/cmd/mount) $(CORE)
 $(call sources,src): OWN_FLAGS += -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections
 $(call sources,src/fuse src/cmd/vramfs): OWN_FLAGS += $(FUSE_FLAGS)
 
-all: $(BIN)/vramfs $(BIN)/vramctl $(BIN)/vramfs-extract $(BIN)/mount.vramfs library preload
+all: $(BIN)/vramfs $(BIN)/vramctl $(BIN)/vramfs-extract $(BIN)/vramfs-zgrep $(BIN)/vramfs-web \
+	$(BIN)/mount.vramfs library preload
 
 library: $(LIB)/libvramfs.so $(LIB)/libvramfs.a
 
@@ -111,13 +115,32 @@ $(BIN)/vramfs: $(DAEMON)
 $(BIN)/mount.vramfs: | $(BIN)/vramfs
 	ln -sf vramfs $@
 
-$(BIN)/vramctl: $(call objects,src/cmd/vramctl) $(CORE)
+$(BIN)/vramctl: $(call sources,src/cmd/vramctl) $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs ncursesw) -ldl
 
 $(BIN)/vramfs-extract: $(call objects,src/cmd/extract) $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs libarchive libunarr liblz4 libzstd zlib) -ldl
+
+# ISA-L inflates several times as fast as zlib, but not every architecture has it.
+ISAL = $(shell $(PKG_CONFIG) --exists libisal && echo libisal)
+$(BUILD)/src/cmd/zgrep/formats.o: OWN_FLAGS += $(if $(ISAL),-DHAVE_ISAL)
+
+$(BIN)/vramfs-zgrep: $(call objects,src/cmd/zgrep) \
+		$(patsubst %,$(BUILD)/src/cmd/%.o,extract/decoder vramctl/attachments vramctl/system_grep) $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs $(ISAL) libxxhash liblz4 liblzma libzstd zlib) -lbz2 -ldl
+
+$(BIN)/vramfs-web: $(call objects,src/cmd/web) $(BUILD)/page_files.o \
+		$(patsubst %,$(BUILD)/src/cmd/vramctl/%.o,web listeners output progress) $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs libmicrohttpd) -ldl
+
+$(BUILD)/page_files.o: $(wildcard src/cmd/web/page/*) $(CHART_JS) scripts/embed-page.sh
+	@mkdir -p $(@D)
+	scripts/embed-page.sh $(filter-out scripts/%,$^) >$(@:.o=.c)
+	$(COMPILE) -c -o $@ $(@:.o=.c)
 
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
@@ -138,7 +161,7 @@ SHIM := $(BUILD)/test/support/faults
 WRAP = $$(nm --defined-only $(filter $(SHIM)/%,$^) | sed -n 's/.* __wrap_/-Wl,--wrap=/p')
 $(SHIM)/stall.o: OWN_FLAGS += $(FUSE_FLAGS)
 
-$(UNITS): %: %.o $(BUILD)/test/unit/fixture.o $(SHIM)/panel.o $(SHIM)/opencl.o $(CORE)
+$(UNITS): %: %.o $(BUILD)/test/unit/fixture.o $(SHIM)/panel.o $(SHIM)/opencl.o $(SHIM)/disk.o $(CORE)
 	$(LINK) -o $@ $^ $(WRAP) $(CORE_LIBS) -lcmocka
 
 $(BUILD)/test/unit/hash_test: CORE_LIBS += -lcrypto
@@ -180,7 +203,7 @@ pass = $(foreach name,$(1),$(name)='$(subst ','\'',$($(name)))')
 install: all
 install uninstall:
 	@$(call pass,BIN LIB DESTDIR PREFIX BINDIR SBINDIR LIBDIR INCLUDEDIR MANDIR DOCDIR BASHCOMPDIR \
-		ZSHCOMPDIR UNITDIR SLEEPDIR) scripts/install.sh $@
+		ZSHCOMPDIR UNITDIR USERUNITDIR SLEEPDIR DATADIR) scripts/install.sh $@
 
 deb: all
 	@$(call pass,BIN LIB CC DEBDIR) scripts/deb.sh

@@ -21,7 +21,7 @@ die() {
 each_file() {
   local visit=$1 file name
   # These look for each other in their own folder.
-  for name in vramfs vramctl vramfs-extract; do
+  for name in vramfs vramctl vramfs-extract vramfs-zgrep vramfs-web; do
     "$visit" "$BINDIR/$name" write 755 cat "$BIN/$name"
   done
   for name in libvramfs.so.0 libvramfs.a; do
@@ -42,14 +42,21 @@ each_file() {
     "$visit" "$MANDIR/man${name##*.}/$name" write 644 manual "$file"
   done
   "$visit" "$MANDIR/man1/vramfs-extract.1" link vramctl.1
+  "$visit" "$MANDIR/man1/vramfs-zgrep.1" link vramctl.1
+  "$visit" "$MANDIR/man1/vramfs-web.1" link vramctl.1
   "$visit" "$BASHCOMPDIR/vramfs" write 644 completion packaging/completion/vramfs.bash
   "$visit" "$BASHCOMPDIR/vramctl" link vramfs
   "$visit" "$ZSHCOMPDIR/_vramfs" write 644 completion packaging/completion/_vramfs
   for file in packaging/systemd/*.*.in; do
     "$visit" "$UNITDIR/$(basename "$file" .in)" write 644 configured "$file"
   done
+  "$visit" "$USERUNITDIR/vramfs@.service" write 644 configured \
+    packaging/systemd/user/vramfs@.service.in
+  "$visit" "$UNITDIR/user@.service.d/vramfs.conf" write 644 cat packaging/systemd/user-manager.conf
   "$visit" "$UNITDIR/sleep.target.wants/vramfs-sleep.service" link ../vramfs-sleep.service
   "$visit" "$SLEEPDIR/vramfs" write 755 configured packaging/systemd/vramfs-sleep.in
+  "$visit" "$DATADIR/applications/vramfs.desktop" write 644 configured packaging/vramfs.desktop.in
+  "$visit" "$DATADIR/icons/hicolor/scalable/apps/vramfs.svg" write 644 cat src/cmd/web/page/icon.svg
   for file in README.md CHANGELOG.md CONTRIBUTING.md LICENSE docs/*.* docs/internals/* \
     examples/*; do
     "$visit" "$DOCDIR/$file" write 644 cat "$file"
@@ -137,7 +144,7 @@ remove_system_link() {
 }
 
 for name in BINDIR SBINDIR LIBDIR INCLUDEDIR MANDIR DOCDIR BASHCOMPDIR ZSHCOMPDIR UNITDIR \
-  SLEEPDIR; do
+  USERUNITDIR SLEEPDIR DATADIR; do
   [[ ${!name:?run this through make} == /* ]] ||
     die "$name is '${!name}': give an absolute path, as in PREFIX=\$HOME/.local"
 done

@@ -1,5 +1,6 @@
 #!/bin/bash
-# Checks format, static analysis, shell scripts, Python and includes. Runs them all, even if one fails.
+# Checks format, static analysis, shell scripts, Python, JavaScript and includes. Runs them all, even if
+# one fails.
 # With --deep the analyzer follows as many paths as it does by default, which takes five times as long.
 set -euo pipefail
 shopt -s globstar nullglob
@@ -46,6 +47,10 @@ check_python() {
     mypy --strict --no-error-summary --cache-dir /dev/null "${sources[@]}"
 }
 
+check_page() {
+  tsc --project src/cmd/web && NODE_PATH=/usr/share/nodejs eslint --format unix src/cmd/web/page
+}
+
 # PoCL and recent Clang let a function share a built-in's name. Older compilers refuse the program.
 check_kernel_names() {
   local headers name status=0
@@ -66,6 +71,7 @@ check_analysis || failures+=(analysis)
 check_clang || failures+=(clang)
 check_shell || failures+=(shell)
 check_python || failures+=(python)
+check_page || failures+=(page)
 python3 scripts/check_includes.py || failures+=(includes)
 check_kernel_names || failures+=(kernel-names)
 if ((${#failures[@]})); then

@@ -6,15 +6,20 @@ set -euo pipefail
 
 BUILD=(gcc libc6-dev make pkg-config libfuse3-dev fuse3 ocl-icd-opencl-dev libxxhash-dev
   libjansson-dev libarchive-dev zlib1g-dev liblz4-dev libzstd-dev libssl-dev scdoc dpkg-dev
-  libncurses-dev libmount-dev libunarr-dev)
+  libncurses-dev libmount-dev libunarr-dev libmicrohttpd-dev libjs-chart.js liblzma-dev libbz2-dev libpcre2-dev)
+# Debian builds ISA-L for few architectures. Without it, zlib does its work.
+[[ ! $(uname -m) =~ ^(x86_64|aarch64)$ ]] || BUILD+=(libisal-dev)
 DEMO=(xxhash)
 TEST=(zsh libcmocka-dev bats pocl-opencl-icd acl attr e2fsprogs fio git jq libcap2-bin procps rsync
   python3 sqlite3 xxhash b3sum oclgrind xz-utils lz4 zlib1g-dev libarchive-tools zip unzip zstd
   nbdkit libnbd-bin systemd tmux python3-numpy python3-pip python3-setuptools python3-wheel
-  python3-torch clang libclang-rt-dev)
+  python3-torch clang libclang-rt-dev iproute2 moosefs-master moosefs-chunkserver moosefs-client
+  chromium chromium-driver python3-selenium desktop-file-utils
+  bzip2 ripgrep)
 VM=(qemu-system-x86 mmdebstrap e2fsprogs bats python3 pocl-opencl-icd)
 BENCH=(python3 fio ripgrep xxhash b3sum rhash openssl lz4 zip unzip zstd)
-LINT=(clang-format clang-tidy shellcheck black flake8 mypy libcmocka-dev zlib1g-dev)
+LINT=(clang-format clang-tidy shellcheck black flake8 mypy libcmocka-dev zlib1g-dev node-typescript
+  eslint)
 
 wanted=("${BUILD[@]}")
 lacks_promtool=
@@ -105,6 +110,11 @@ fi
 if [[ " ${missing[*]} " == *' python3-torch '* && ! $(apt-cache search --names-only '^python3-torch$') ]]; then
   echo "setup: there is no python3-torch; name a Python that has torch in VRAMFS_TEST_PYTHON" >&2
   mapfile -t missing < <(printf '%s\n' "${missing[@]}" | grep -vx python3-torch)
+fi
+# Ubuntu has Chromium only as a snap.
+if [[ " ${missing[*]} " == *' chromium'* && ! $(apt-cache search --names-only '^chromium-driver$') ]]; then
+  echo "setup: there is no chromium-driver; the tests of the page need chromedriver in PATH" >&2
+  mapfile -t missing < <(printf '%s\n' "${missing[@]}" | grep -v '^chromium')
 fi
 ((${#missing[@]})) || finish
 "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null

@@ -57,8 +57,9 @@ test_build() {
 # engines.bats needs a GPU.
 list_suites() {
   {
-    printf 'test/mount/%s.bats\n' device/oclgrind faults/faults fs/space codec/encoding \
-      store/reduction store/reduction-space device/pocl
+    printf 'test/mount/%s.bats\n' faults/faults faults/disk-faults device/oclgrind web/page fs/space \
+      cache/coherence mapping/mapping-faults codec/encoding store/reduction store/reduction-space \
+      device/pocl
     echo test/unit/model_test.c
     stat -c '%s %n' test/unit/*_test.c test/mount/*/*.bats | sort -rn | cut -d ' ' -f 2
   } | awk -v device="${VRAMFS_TEST_DEVICE:-cpu}" '!seen[$0]++ && (device != "cpu" || !/engines/)'
@@ -77,8 +78,10 @@ omit() {
 ONLY_PLAIN='oclgrind|python|bind|pytorch'
 # These spend their time in other programs, the kernels or the preloaded library, where a sanitizer
 # sees nothing.
-RATHER_PLAIN=$ONLY_PLAIN'|install|manuals|sanitizers|copies|mock-cuda|hook'
-THREADED='concurrent|soak'
+RATHER_PLAIN=$ONLY_PLAIN'|install|manuals|sanitizers|copies|mock-cuda|hook|cluster|page'
+# These fill volumes to count what fits, which a sanitizer makes too slow for every run.
+RATHER_PLAIN+='|space|reduction-space|image-sizing'
+THREADED='concurrent|soak|release'
 
 if (($#)); then
   mapfile -t plain < <(pick '.*')

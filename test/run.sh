@@ -31,13 +31,14 @@ export POCL_CACHE_DIR=${POCL_CACHE_DIR:-$scratch/pocl}
 source "$here/support/sanitizers/options.bash"
 export_sanitizer_options "$here/support/sanitizers"
 
-# A test that copies the mount table would keep another suite's daemon alive, so each has its own.
+# Each suite has a mount table of its own, without the volumes of this machine. Otherwise a test that
+# copies the table would keep another suite's daemon alive, and one that lists volumes would see more.
 # The tests of a GPU compare its free memory, and so must be alone.
 apart=()
 jobs=1
-if [[ ${VRAMFS_TEST_DEVICE:-cpu} == cpu ]] && unshare --mount true 2>/dev/null; then
-  apart=(unshare --mount)
-  jobs=$(($(nproc) < 3 ? $(nproc) + 1 : 4))
+if unshare --mount true 2>/dev/null; then
+  apart=("$here/support/hide-volumes.sh" "$scratch")
+  [[ ${VRAMFS_TEST_DEVICE:-cpu} != cpu ]] || jobs=$(($(nproc) < 3 ? $(nproc) + 1 : 4))
 fi
 jobs=${VRAMFS_TEST_JOBS:-$jobs}
 
@@ -70,7 +71,7 @@ run_suite() {
 # Whether a suite belongs in the default list. Some test PoCL or mocks, and say nothing of a GPU.
 # One needs the real CUDA.
 is_wanted() {
-  if [[ ${VRAMFS_TEST_DEVICE:-cpu} != cpu && $1 == */@(pocl|drivers|setup-check|oclgrind|sanitizers|mock-cuda|mapping-faults).bats ]]; then
+  if [[ ${VRAMFS_TEST_DEVICE:-cpu} != cpu && $1 == */@(pocl|drivers|setup-check|oclgrind|sanitizers|mock-cuda|mapping-faults|keep-free).bats ]]; then
     return 1
   fi
   [[ ${VRAMFS_TEST_DEVICE:-cpu} != cpu || $1 != */engines.bats ]] || return 1

@@ -75,7 +75,7 @@ struct job_params {
     uint32_t output_bytes;
 };
 
-/* The kernels that compress and decompress, in lz4/ and deflate/. */
+/* The kernels that compress and decompress, in lz4/, deflate/ and zstd/. */
 
 /*
  * A tile's note is the offset in `output` for its compressed block. A block may take at most length

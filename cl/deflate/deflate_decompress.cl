@@ -12,6 +12,7 @@
  */
 #include "deflate/deflate_abi.h"
 
+#include "common/links.cl"
 #include "common/pieces.cl"
 #include "common/scan.cl"
 #include "deflate/deflate_core.h"
@@ -20,9 +21,6 @@
 #define SEGMENT_WORDS 5U /* odd, so items use different banks */
 #define SEGMENT (SEGMENT_WORDS * 32)
 #define WINDOW_WORDS (HEADER_MOST_BITS / 32 + DEFLATE_GROUP_SIZE * SEGMENT_WORDS + 5)
-
-#define ITEM_BYTES 7U /* that each item makes in a round; odd, so items use different banks */
-#define ROUND (DEFLATE_GROUP_SIZE * ITEM_BYTES)
 
 /* Flags that are added to the bit position at which an item leaves its segment. */
 #define EXIT_END 0x40000000U /* the block ends there */
@@ -190,38 +188,6 @@ INLINE void make_links(local struct decompress_space *space, uint first)
         if (value && within >= value)
             within %= value;
         space->links[i] = value < TOKEN_LITERAL ? first + start - value + within : ~(value & 0xff);
-    }
-}
-
-/*
- * Links always lead backwards, so the loop ends. An item follows all its links together, so that
- * the latencies overlap.
- */
-INLINE void follow_links(local const int *all, global uchar *contents, int first, uint end)
-{
-    int links[ITEM_BYTES];
-#pragma unroll
-    for (uint i = 0; i < ITEM_BYTES; i++) {
-        uint at = first + i * DEFLATE_GROUP_SIZE + get_local_id(0);
-        links[i] = at < end ? at : ~0;
-    }
-    for (bool more = true; more;) {
-        more = false;
-#pragma unroll
-        for (uint i = 0; i < ITEM_BYTES; i++) {
-            if (links[i] >= first)
-                links[i] = all[links[i] - first];
-            more |= links[i] >= first;
-        }
-    }
-#pragma unroll
-    for (uint i = 0; i < ITEM_BYTES; i++)
-        links[i] = links[i] < 0 ? ~links[i] : contents[links[i]];
-#pragma unroll
-    for (uint i = 0; i < ITEM_BYTES; i++) {
-        uint at = first + i * DEFLATE_GROUP_SIZE + get_local_id(0);
-        if (at < end)
-            contents[at] = links[i];
     }
 }
 

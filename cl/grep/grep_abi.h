@@ -1,9 +1,14 @@
-/* What the host and grep's kernels agree on. The rules of common/abi.h hold here too. */
+/*
+ * What the host and grep's kernels agree on. The rules of common/abi.h hold here too, except that
+ * states have 64 bits. Such fields lie at multiples of 8, so that no compiler adds padding.
+ */
 #ifndef VRAMFS_GREP_ABI_H
 #define VRAMFS_GREP_ABI_H
 
 #ifndef __OPENCL_VERSION__
 #include "common/abi.h"
+#else
+typedef ulong uint64_t;
 #endif
 
 /*
@@ -59,18 +64,48 @@ struct grep_edge {
 #define GREP_DECODER_STRAYS 3U
 #define GREP_DECODER_WORDS (GREP_DECODER_BYTES + GREP_DECODER_STRAYS)
 
+/*
+ * A bit-parallel automaton, for a pattern whose DFA would be too large. Its state has a bit for
+ * each *position* in the pattern that the last character may have matched, from bit 2 on, and a
+ * decoder node's number in `node_bits`. The struct is kept in local memory. It is followed by the
+ * positions that match each class, as a uint64_t, and then by the decoder nodes. None match a line
+ * end.
+ */
+#define GREP_NFA_JUMPS 12U
+#define GREP_NFA_DECODE 1U /* in `bytes`: this one starts a character of several */
+
+struct grep_moves {
+    uint64_t first, last; /* the positions that may start a line, and end one that matches */
+    uint64_t shift, stay; /* those that lead to the next position, and to themselves */
+    uint64_t node_bits;
+    uint32_t jump_count, matches_empty, invert, unused;
+};
+
+/* Each position of `from` leads to all of `to`. */
+struct grep_jump {
+    uint64_t from, to;
+};
+
+struct grep_nfa {
+    uint64_t bytes[256]; /* the positions that match each */
+    struct grep_jump jumps[GREP_NFA_JUMPS];
+    uint32_t symbols[256];
+    struct grep_moves moves;
+    uint32_t class_count, node_count, node_shift, unused[3];
+};
+
 #define GREP_RANGE_BYTES 1024U /* of a tile, for one work-item */
 #define GREP_RANGES (CHUNK_BYTES / GREP_RANGE_BYTES)
 #define GREP_GROUP_TILES 4U
 #define GREP_HEADS_GROUP_SIZE 64U
 
-/* For grep_heads, a tile's note is the state in which to enter the tile, or one of these. */
+/* For grep_heads, a tile's note says in which state to enter it: GREP_PASSED, or one of these. */
 #define GREP_NOTE_NONE 0xffffffffU /* leave this tile out; grep_list takes this too */
 #define GREP_NOTE_AUTO 0xfffffffeU /* the state in which grep_bodies left the previous tile */
-/*
- * A flag on a state: first run from that state over the last GREP_GUESS_BYTES of the previous tile.
- */
-#define GREP_NOTE_GUESS 0x80000000U
+#define GREP_NOTE_CARRIED 1U       /* the parameters' `carried` */
+#define GREP_NOTE_GIVEN 2U         /* the summary's `entered` */
+/* As GREP_NOTE_GIVEN, but first run over the last GREP_GUESS_BYTES of the previous tile. */
+#define GREP_NOTE_GUESS 3U
 #define GREP_GUESS_BYTES 2048U
 
 struct grep_params {
@@ -78,6 +113,8 @@ struct grep_params {
     uint32_t state_count;
     uint32_t class_count; /* 0 for the small table */
     uint32_t count_lines;
+    uint32_t bit_parallel, unused;
+    uint64_t carried;
 };
 
 /*
@@ -85,11 +122,12 @@ struct grep_params {
  * line end; a *body* of whole lines; and a *tail*. A tile with no line end is all head.
  */
 struct grep_summary {
-    uint32_t counts;  /* of the body: selected lines << 16 | all lines */
-    uint32_t flags;   /* GREP_HAS_..., and the head's length less one << 16 */
-    uint32_t tail;    /* where the tail starts */
-    uint32_t entered; /* the state in which the head was entered */
-    uint32_t left;    /* the state after the tile's last byte */
+    uint32_t counts; /* of the body: selected lines << 16 | all lines */
+    uint32_t flags;  /* GREP_HAS_..., and the head's length less one << 16 */
+    uint32_t tail;   /* where the tail starts */
+    uint32_t unused;
+    uint64_t entered; /* the state in which the head was entered */
+    uint64_t left;    /* the state after the tile's last byte */
 };
 
 #define GREP_HAS_END 1U

@@ -1,6 +1,6 @@
 /*
  * Runs a line automaton (see grep_abi.h) over tiles. Define SMALL_TABLE and include grep_table.h
- * before this file.
+ * before this file, or define BIT_PARALLEL too and include grep_bits.h.
  *
  * grep_bodies  gives each work-item an equal range of a tile. It takes the lines that follow a line
  *              end in its range, and reads on past the range to finish the last.
@@ -9,13 +9,45 @@
  * grep_list    writes out where the selected lines of chosen bodies are, in order.
  */
 
+#ifdef BIT_PARALLEL
+
+typedef ulong state_t;
+
+struct automaton {
+    local const struct grep_nfa *nfa;
+    global const ulong *classes;
+    struct grep_moves moves;
+};
+
+INLINE state_t advance(struct automaton a, state_t state, uint byte)
+{
+    return nfa_advance(a.moves, a.nfa, a.classes, state, byte);
+}
+
+/* The caller follows this with a barrier. */
+INLINE struct automaton load_automaton(global uchar *scratch, local uint4 *shared,
+                                       const struct grep_params *params)
+{
+    global const struct grep_nfa *nfa =
+        (global const struct grep_nfa *)(scratch + params->job.input);
+    for (uint i = get_local_id(0); i < sizeof *nfa / 16; i += get_local_size(0))
+        shared[i] = ((global const uint4 *)nfa)[i];
+    struct automaton a = {(local const struct grep_nfa *)shared, (global const ulong *)(nfa + 1),
+                          nfa->moves};
+    return a;
+}
+
+#else
+
+typedef uint state_t;
+
 struct automaton {
     local const uchar *small; /* the whole of a small table, or the symbols of a large one */
     global const struct grep_table *large;
     uint class_count, row_count;
 };
 
-INLINE uint advance(struct automaton a, uint state, uint byte)
+INLINE state_t advance(struct automaton a, state_t state, uint byte)
 {
     if (SMALL_TABLE)
         return (a.small + state * GREP_LOCAL_ROW_BYTES)[byte];
@@ -39,8 +71,10 @@ INLINE struct automaton load_automaton(global uchar *scratch, local uint4 *share
     return a;
 }
 
+#endif
+
 struct tally {
-    uint state;
+    state_t state;
     uint selected;
     uint ends;
     uint nul; /* bit 7 of some byte is set once a NUL was read */
@@ -97,11 +131,11 @@ INLINE void run_range(struct automaton a, bool count_ends, struct tally *t, stru
 }
 
 /* Advances over the four bytes of a word, but stays in the state in which a line ends. */
-INLINE uint finish_word(struct automaton a, uint state, uint word)
+INLINE state_t finish_word(struct automaton a, state_t state, uint word)
 {
 #pragma unroll
     for (uint shift = 0; shift < 32; shift += 8) {
-        uint next = advance(a, state, word >> shift & 0xff);
+        state_t next = advance(a, state, word >> shift & 0xff);
         state = state <= GREP_SELECTED ? state : next;
     }
     return state;
@@ -111,14 +145,14 @@ INLINE uint finish_word(struct automaton a, uint state, uint word)
  * Reads from `*at`, a multiple of 16 inside the text, to the first line end or the end of the text.
  * Returns the state there, and leaves `*at` at most 16 bytes before that place.
  */
-INLINE uint finish_line(struct automaton a, uint state, struct text text, uint *at)
+INLINE state_t finish_line(struct automaton a, state_t state, struct text text, uint *at)
 {
     for (; *at + 16 <= text.length; *at += 16) {
         uint4 v = text_load(text, *at);
         state = advance(a, state, v.x & 0xff);
 #pragma unroll
         for (uint shift = 8; shift < 32; shift += 8) {
-            uint next = advance(a, state, v.x >> shift & 0xff);
+            state_t next = advance(a, state, v.x >> shift & 0xff);
             state = state <= GREP_SELECTED ? state : next;
         }
         state = finish_word(a, state, v.y);
@@ -153,14 +187,14 @@ INLINE struct tally scan_range(struct automaton a, bool count_ends, struct text 
     if (t.state != GREP_SKIPPING && at < text.length) {
         t.state = finish_line(a, t.state, text, &at);
         if (t.state <= GREP_SELECTED) {
-            t.selected += t.state;
+            t.selected += (uint)t.state;
             t.state = GREP_SKIPPING;
         }
     }
     return t;
 }
 
-#define TOTALS 4 /* for each tile of a group: selected, line ends, NUL seen, state left */
+#define TOTALS 5 /* for each tile of a group: selected, line ends, NUL seen, state left (two) */
 
 INLINE void scan_bodies(struct automaton a, const struct grep_params *params, struct text text,
                         local uint *totals)
@@ -172,8 +206,10 @@ INLINE void scan_bodies(struct automaton a, const struct grep_params *params, st
         atomic_add(&totals[1], t.ends);
     if (t.nul & 0x80808080U)
         atomic_or(&totals[2], GREP_HAS_NUL);
-    if (t.state != GREP_SKIPPING)
-        atomic_xchg(&totals[3], t.state);
+    if (t.state != GREP_SKIPPING) {
+        atomic_xchg(&totals[3], (uint)t.state);
+        atomic_xchg(&totals[4], (uint)((ulong)t.state >> 32));
+    }
 }
 
 kernel void grep_bodies(KERNEL_ARGS, const struct grep_params params)
@@ -186,7 +222,7 @@ kernel void grep_bodies(KERNEL_ARGS, const struct grep_params params)
 
     struct automaton a = load_automaton(scratch, shared, &params);
     if (leader) {
-        totals[0] = totals[1] = totals[2] = 0;
+        totals[0] = totals[1] = totals[2] = totals[4] = 0;
         totals[3] = GREP_SKIPPING;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -198,17 +234,18 @@ kernel void grep_bodies(KERNEL_ARGS, const struct grep_params params)
     if (active && leader) {
         global struct grep_summary *summary =
             (global struct grep_summary *)(scratch + params.job.output) + index;
+        ulong left = (ulong)totals[4] << 32 | totals[3];
         summary->counts = totals[0] << 16 | (totals[1] ? totals[1] - 1 : 0);
-        summary->flags = totals[2] | (totals[3] != GREP_SKIPPING ? GREP_HAS_END : 0);
+        summary->flags = totals[2] | (left != GREP_SKIPPING ? GREP_HAS_END : 0);
         /*
          * grep_heads overwrites `left` while the next tile's item needs it, so that reads a copy.
          */
-        summary->left = totals[3];
-        ((global uint *)(scratch + params.job.output + params.job.output_bytes))[index] = totals[3];
+        summary->left = left;
+        ((global ulong *)(scratch + params.job.output + params.job.output_bytes))[index] = left;
     }
 }
 
-INLINE uint guess_state(struct automaton a, uint state, struct text before)
+INLINE state_t guess_state(struct automaton a, state_t state, struct text before)
 {
 #pragma unroll 1
     for (uint at = CHUNK_BYTES - GREP_GUESS_BYTES; at < CHUNK_BYTES; at++)
@@ -216,7 +253,7 @@ INLINE uint guess_state(struct automaton a, uint state, struct text before)
     return state;
 }
 
-INLINE void scan_head(struct automaton a, uint state, struct text text,
+INLINE void scan_head(struct automaton a, state_t state, struct text text,
                       global struct grep_summary *summary)
 {
     uint at = 0, flags = summary->flags & (GREP_HAS_END | GREP_HAS_NUL);
@@ -244,29 +281,35 @@ kernel void grep_heads(KERNEL_ARGS, const struct grep_params params)
     if (index >= params.job.tile_count)
         return;
     struct tile tile = JOB_TILES(params.job)[index];
-    uint state = tile.note;
-    if (state == GREP_NOTE_NONE)
+    if (tile.note == GREP_NOTE_NONE)
         return;
-    if (state == GREP_NOTE_AUTO && index) {
-        state = ((global uint *)(scratch + params.job.output + params.job.output_bytes))[index - 1];
-        if (state == GREP_SKIPPING)
-            state = GREP_NOTE_GUESS | GREP_PASSED;
+    global struct grep_summary *summary =
+        (global struct grep_summary *)(scratch + params.job.output) + index;
+    bool guess = tile.note == GREP_NOTE_GUESS;
+    ulong given = guess || tile.note == GREP_NOTE_GIVEN ? summary->entered
+                  : tile.note == GREP_NOTE_CARRIED      ? params.carried
+                                                        : GREP_PASSED;
+    if (tile.note == GREP_NOTE_AUTO && index) {
+        given =
+            ((global ulong *)(scratch + params.job.output + params.job.output_bytes))[index - 1];
+        guess = given == GREP_SKIPPING;
+        given = guess ? GREP_PASSED : given;
     }
-    bool guess = (state & GREP_NOTE_GUESS) && index;
-    state = min(state & ~GREP_NOTE_GUESS, params.state_count - 1);
-    if (guess) {
+    state_t state =
+        (state_t)(params.bit_parallel ? given : min(given, (ulong)params.state_count - 1));
+    if (guess && index) {
         struct tile before = JOB_TILES(params.job)[index - 1];
         state = guess_state(a, state, TILE_TEXT(before));
     }
-    scan_head(a, state, TILE_TEXT(tile),
-              (global struct grep_summary *)(scratch + params.job.output) + index);
+    scan_head(a, state, TILE_TEXT(tile), summary);
 }
 
 /* The lines that scan_range() counted, written from `lines[next]` on. */
 INLINE void list_range(struct automaton a, struct text text, uint range, uint ends,
                        global struct grep_line *lines, uint next, uint stop)
 {
-    uint state = GREP_SKIPPING, start = 0;
+    state_t state = GREP_SKIPPING;
+    uint start = 0;
     for (uint at = range * GREP_RANGE_BYTES; at < text.length && next < stop; at++) {
         state = advance(a, state, text_byte(text, at));
         if (state == GREP_SELECTED) {
@@ -287,7 +330,7 @@ kernel void grep_list(KERNEL_ARGS, const struct grep_params params)
     struct text text = TILE_TEXT(tile);
     uint range = get_local_id(0);
     bool wanted = tile.note != GREP_NOTE_NONE;
-    struct automaton a = {0, 0, 0, 0};
+    struct automaton a = {0};
 
     if (wanted)
         a = load_automaton(scratch, shared, &params);

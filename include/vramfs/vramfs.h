@@ -164,6 +164,7 @@ enum {
     VRAMFS_UTF8 = 1 << 7,   /* match as UTF-8; without it, as in the C locale */
     VRAMFS_COUNT = 1 << 8,  /* one result for each file, with no line */
     VRAMFS_FOLLOW = 1 << 9, /* grep -R: as VRAMFS_RECURSIVE, and follows every symlink */
+    VRAMFS_PERL = 1 << 10,  /* grep -P */
 };
 
 struct vramfs_match {

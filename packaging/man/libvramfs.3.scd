@@ -168,8 +168,8 @@ struct vramfs_match {
 int64_t *vramfs_grep*(const char \*_pattern_, unsigned _flags_, const char \*const \*_paths_, size_t _count_, int (\*_found_)(const struct vramfs_match \*, void \*), void \*_context_)
 	Calls _found_ for each selected line, without its newline, and returns the number
 	of lines. Binary files are searched as text. The flags are those of *grep*(1):
-	*VRAMFS_RECURSIVE*, *VRAMFS_EXTENDED*, *VRAMFS_FIXED*, *VRAMFS_IGNORE_CASE*,
-	*VRAMFS_INVERT*, *VRAMFS_WORDS* and *VRAMFS_WHOLE_LINES*. The locale is C
+	*VRAMFS_RECURSIVE*, *VRAMFS_EXTENDED*, *VRAMFS_FIXED*, *VRAMFS_PERL*,
+	*VRAMFS_IGNORE_CASE*, *VRAMFS_INVERT*, *VRAMFS_WORDS* and *VRAMFS_WHOLE_LINES*. The locale is C
 	unless there is *VRAMFS_UTF8*. With *VRAMFS_COUNT* there is one result for each
 	file, whose _number_ is its count. *VRAMFS_FOLLOW* is grep's -R: it implies
 	*VRAMFS_RECURSIVE*, and follows symlinks as *vramctl*(1) describes.

@@ -51,8 +51,8 @@ default.
 # REMOUNTING
 
 With *mount -o remount*, root can change *size*, *ro*, *noexec*, *nosuid*, *nodev*,
-*sync* and *noatime*. Adding *compress*, *dedup*, *elastic* or an image is refused.
-All other options keep the values that they were mounted with.
+*sync* and *noatime*. Adding *compress*, *dedup*, *elastic*, *image* or *backing* is
+refused. All other options keep the values that they were mounted with.
 
 As with tmpfs, each remount applies the size in fstab again. A remount does not resize
 a user's volume; that user can run *vramctl resize*.

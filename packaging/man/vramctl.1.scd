@@ -2,7 +2,7 @@ vramctl(1)
 
 # NAME
 
-vramctl - search, hash, archive and manage the files of a vramfs volume
+vramctl - manage vramfs volumes, and search, hash and archive their files
 
 # SYNOPSIS
 
@@ -15,9 +15,13 @@ vramctl - search, hash, archive and manage the files of a vramfs volume
 that only the results are transferred to the host. Give it ordinary paths, and it
 finds the volume from them. The paths may lie on several mounts, except with *--json*.
 
-Each command runs as a job, which has your rights and sees the files as they were when
-it began. Ctrl-C cancels the job. If standard error is a terminal, work that lasts over
-half a second shows a progress bar there.
+The daemon runs a command as a job, which has your rights. A job sees the files as they
+were when it began, unless the volume has *--backing*. Ctrl-C cancels the job. If
+standard error is a terminal, work that lasts over half a second shows a progress bar
+there.
+
+Where only one volume is mounted that you may enter, _MOUNT_ may be left out wherever it is in
+brackets below. With none or several, the exit status is then 2.
 
 A file that an option names, such as a list of patterns or digests, may lie anywhere,
 or be - for standard input.
@@ -35,11 +39,16 @@ ones may be abbreviated. Every command takes these two:
 
 # COMMANDS
 
-## grep [OPTION]... PATTERN PATH...
+## grep [OPTION]... PATTERN [PATH]...
 
-Print the lines that match a pattern, as GNU *grep*(1) does. Standard input
-cannot be searched, and GNU grep's -P and -T are refused. As in GNU grep,
+Print the lines that match a pattern, as GNU *grep*(1) does. As in GNU grep,
 the option -y means -i, -I skips binary files, and -NUM means -C NUM.
+
+The whole command is passed to the *grep* in PATH if it reads standard input, a special
+file or a path outside a volume, if it has an option that is not listed here, such as -T
+or -V, or if the locale is neither C nor UTF-8. So *grep* may be an alias of this
+command, or a link to *vramctl*. With *--json*, and in a command file, such a command is
+refused.
 
 *-G*, *--basic-regexp*
 	Patterns are basic regular expressions. This is the default.
@@ -49,6 +58,9 @@ the option -y means -i, -I skips binary files, and -NUM means -C NUM.
 
 *-F*, *--fixed-strings*
 	Patterns are plain strings.
+
+*-P*, *--perl-regexp*
+	Patterns are Perl-compatible regular expressions.
 
 *-e*, *--regexp*=_PATTERN_
 	Look for _PATTERN_. This may be repeated.
@@ -148,6 +160,13 @@ the option -y means -i, -I skips binary files, and -NUM means -C NUM.
 *-a*, *--text*
 	Treat binary files as text.
 
+*--decompress*
+	Search the text inside gzip, zstd, lz4, xz and bzip2 files, which are known by their
+	first bytes. Other files are searched as usual. A damaged file is an error, and the
+	search goes on. The program *vramfs-zgrep* does this, on all cores. It cannot be
+	combined with *--json*. Without this option, if standard error is a terminal, a last
+	line counts the files whose names say that they are compressed; *-s* and *-q* omit it.
+
 ## hash [-a ALGO] [-r | -R | -c] PATH...
 
 Print the digest of each file, or check lists of digests, as *sha256sum*(1)
@@ -217,7 +236,7 @@ Any other byte is an error, including a space and the characters of URL-safe Bas
 There is then no output file, and the message gives the offset of the first bad byte,
 counted from 0. For truncated text, that offset is the file's size.
 
-## archive [-h] [--format FORMAT] OUT PATH...
+## archive [OPTION]... OUT [PATH]...
 
 Write files and directory trees to the archive _OUT_. Its ending, in any letter case,
 chooses the format: .zip, .tar, .tar.gz, .tgz, .tar.lz4, .tar.zst or .tzst.
@@ -239,13 +258,44 @@ message, and the exit status stays 0.
 	*FOLLOWING SYMLINKS*. A tar holds a file that several names lead to once, and the later
 	names as hard links. A zip holds a full copy for each name.
 
-## extract ARCHIVE [-C DIR]
+*-C*, *--directory*=_DIR_
+	Take the paths that follow, also those of *-T*, from _DIR_. Their members are named
+	without it. A relative _DIR_ starts at the one before. _OUT_ and the files of *-T* and *-X*
+	are not affected.
+
+*-T*, *--files-from*=_FILE_
+	Take more paths from _FILE_, one on each line, or from standard input if it is -. As in
+	*tar*(1), backslash escapes are undone, and a line may be "-C _DIR_". Any other line that
+	starts with a dash is an error. Empty lines, a byte order mark and a carriage return at
+	the end of a line are ignored. It is an error if there is no path at all.
+
+*--null*
+	The paths of *-T* end in NULs, as from *find -print0*, and are taken as they are.
+
+*--verbatim-files-from*
+	The lines of *-T* have no escapes and no options.
+
+*--exclude*=_GLOB_
+	Leave out the files that match _GLOB_, and all that is under them. It is matched against
+	the path as typed, and against each end of it that follows a slash. Wildcards match
+	slashes too. Unlike in *tar*(1), it counts for the paths before it as well.
+
+*-X*, *--exclude-from*=_FILE_
+	As *--exclude* for each line of _FILE_. Spaces at the end of a line are ignored.
+
+## extract [OPTION]... ARCHIVE [MEMBER]...
 
 Extract a zip, tar or cpio archive, which may be compressed, or decompress a single
 file. _ARCHIVE_ may be - for standard input. See *EXTRACTING*.
 
-The GPU extracts a plain tar, or a zip, tar.gz or tar.lz4 that *archive* made, if it is
-on the same mount as the target. Everything else is left to *vramfs-extract*, a program
+Each _MEMBER_ picks the member of that name, as *-t* prints it, and all that is under it. A
+_MEMBER_ that matches nothing is reported, and the exit status is 1. So is a hard link whose
+first name was neither extracted nor there before. The options work as those of GNU *tar*(1),
+for every format, but each counts for the whole command wherever it stands.
+
+The GPU extracts a plain tar, an archive that *archive* made, or a tar.zst of small frames
+(see *decompress*) that are cut at multiples of 512 bytes, if it is on the same mount as
+the target. Everything else is left to *vramfs-extract*, a program
 that is installed beside *vramctl* and runs with your rights. Do not run it by hand.
 
 *-C*, *--directory*=_DIR_
@@ -253,33 +303,147 @@ that is installed beside *vramctl* and runs with your rights. Do not run it by h
 	mode, owner and extended attributes. Otherwise it is made, and gets those of the
 	member ./ if the archive has one.
 
-## save MOUNT [FILE]
+*-t*, *--list*
+	Print the members' names, and make nothing. Backslashes, control characters and bytes
+	that are not UTF-8 are escaped as in C.
+
+*--test*
+	Decompress the archive and check its checksums, and make nothing.
+
+*-v*, *--verbose*
+	Print the name of each member. With *-t*, or given twice, print its type, mode, owner,
+	size and time too. An owner that the archive does not record is shown as -. If TZ is
+	set, *vramfs-extract* reads the archive for such a listing.
+
+*--wildcards*
+	Each _MEMBER_ is a glob, which must match from the start of the name. Wildcards match
+	slashes too.
+
+*--exclude*=_GLOB_
+	Leave out the members that match _GLOB_, as for *archive*.
+
+*-X*, *--exclude-from*=_FILE_
+	As *--exclude* for each line of _FILE_.
+
+*--strip-components*=_N_
+	Remove the first _N_ parts from each name, and from the target of each hard link. A member
+	with no more parts is left out. Members are picked and listed by their whole names.
+
+*-k*, *--keep-old-files*
+	Replace no file. Each member whose name is taken is reported, and the exit status is 1.
+	A directory that exists is no error, and keeps its attributes.
+
+*--skip-old-files*
+	As *-k*, but with no message and no error.
+
+## compress [OPTION]... [FILE]...
+
+Replace each _FILE_ by a compressed one, whose name gains the format's ending. It gets the
+mode, owner and times of _FILE_. If _FILE_ changes meanwhile, both are kept and the exit
+status is 1. With no _FILE_, or with -, standard input is written to standard output.
+
+The GPU does the work if the file, or the file behind standard input, is on a volume.
+Otherwise *zstd*(1), *gzip*(1) or *lz4*(1) is run.
+
+*--format*=_FORMAT_
+	Write *zst*, *gz* or *lz4*. The default is the format that _OUT_ ends in, or else zst.
+
+*-k*, *--keep*
+	Keep _FILE_.
+
+*-f*, *--force*
+	Replace an output that exists, compress a file that has one of those endings, and
+	write to a terminal. A symlink or special file that has the output's name is not
+	replaced, and is an error.
+
+*-c*, *--stdout*
+	Write to standard output, and keep _FILE_.
+
+*-o*, *--output*=_OUT_
+	Write to _OUT_, and keep _FILE_.
+
+## decompress [OPTION]... [FILE]...
+
+Undo *compress*, also for files that other programs wrote as gzip, zstd, LZ4, xz or bzip2.
+The name loses its ending, and .tgz or .tzst becomes .tar. A damaged file is kept, and
+makes no output file.
+
+The GPU takes a file on a volume that vramfs compressed. It also takes a zstd file of
+several frames, if none holds over 1 MiB, and a seek table or the frames themselves state
+their sizes. Any other file is handed to its format's own program.
+
+*-k*, *--keep*, *-f*, *--force*, *-c*, *--stdout*, *-o*, *--output*=_OUT_
+	As for *compress*.
+
+## save [MOUNT [FILE]]
 
 Save the volume to its image, or to _FILE_. _FILE_ becomes an archive of the kind that
-its ending names, if that is .zip, .tar, .tar.gz, .tgz, .tar.zst or .tzst.
-Any other _FILE_ becomes an image,
-as does - for standard output. _FILE_ gets mode 600. It may not lie on the volume, nor
-be the image of any mounted volume.
+its ending names, if that is .zip, .tar, .tar.gz, .tgz, .tar.zst or .tzst. Any other
+_FILE_ becomes an image, as does - for standard output. _FILE_ gets mode 600. It may not
+lie on the volume, nor be the image of any mounted volume.
 
 *--if-changed*
 	Do nothing if the volume's image is up to date.
 
-## unmount MOUNT [--save FILE]
+## unmount [OPTION]... [MOUNT]
 
 Save the volume to its image, if it has one, and unmount it only if the save worked.
-A volume that has open files, or is a process's working directory, is refused. During
+A volume that has open or mapped files, or is a working directory, is refused, and each such
+process is listed by name and PID. Only root sees the processes of other users. During
 the save, changes fail with EROFS, so that no successful write is left out. If the save
 fails, the volume is writable again at once.
 
 Any other mount of the volume keeps the daemon and its memory. A warning names each
 one, and the exit status is still 0. A mount that is only in another mount namespace
-stays read-only for 10 seconds. To remove a mount whose daemon has ended, use
-*fusermount3 -u* instead.
+stays read-only for 10 seconds. A mount whose daemon has died is simply removed, even if
+it is in use.
+
+If standard input and standard error are terminals, *unmount* asks before it discards the files
+of a volume that has no image and no backing folder, unless *--save* is given. With *--wait* it also
+asks about an empty volume that programs still use.
 
 *--save*=_FILE_
 	Also save the volume to _FILE_, as *save* would.
 
-## resize MOUNT SIZE
+*--wait*
+	Wait until no process uses the volume. It stays usable meanwhile. Unless you are root, the
+	working directory of another user's process cannot be seen, and still makes the unmount fail.
+
+*-y*, *--yes*
+	Do not ask.
+
+## list [OPTION]...
+
+List the volumes that you may enter, or for root all, with their state, size, use, last save
+and device, and whether they are mounted at your login. A volume with several mounts is listed
+once. The state is *ok*, *degraded* or *lost*, as in *stats*, or one of these:
+
+- *saving*: the volume is unmounted, and its daemon is still saving it or trying to. Only
+  root and the user who mounted it see this.
+- *stopped*: the volume is enabled for your login, but is not mounted now.
+- *dead*: the daemon has died, and left its mount behind.
+- *unresponsive*: the daemon did not answer within a second.
+
+## enable MOUNT [ARGUMENT]...
+
+Mount a volume now and at each of your logins, with the *systemd*(1) user unit
+_vramfs@.service_. The arguments after _MOUNT_ are those of *vramfs*(1). They are checked, and
+recorded with absolute paths under _~/.config/vramfs_. The mount point is made if its parent
+exists. The daemon has the environment of the user manager, and not that of your shell.
+
+The command returns once the volume is mounted. If that fails, it prints the daemon's reason and
+changes nothing. It warns if the volume hides files that were in its folder. With no _ARGUMENT_, a
+volume that is enabled is mounted again as recorded. For a volume that the unit has mounted already, the arguments apply from its
+next mount.
+
+When the user manager ends, after your last session or at a shutdown, the unit waits up to 20
+seconds for the processes that use the volume. It then unmounts and saves it.
+
+## disable MOUNT
+
+Undo *enable*. The volume stays mounted, and is still saved at logout.
+
+## resize [MOUNT] SIZE
 
 Change how much a mounted volume can hold. _SIZE_ is written as for *vramfs*(1). A size
 below what is in use, or above what the device has free, is refused.
@@ -287,6 +451,46 @@ below what is in use, or above what the device has free, is refused.
 A volume that is not elastic takes its memory in allocations of up to 1 GiB, and can give
 back only those that are empty. Shrinking it may therefore free nothing. A warning
 then says how much it keeps, and the exit status is still 0.
+
+## fetch [OPTION]... PATH...
+
+Bring files onto the card from the backing folder or the spill file. Directories are
+fetched with all that is under them, and symlinks are followed. If the files do not all
+fit, there is a warning, and the exit status is still 0.
+
+*--keep*
+	On a backed volume, hold the files on the card until they are evicted. Files that do
+	not fit are refused. Kept files leave at a *release*, and return at a *reclaim*.
+
+## evict PATH...
+
+Take files of a backed volume off the card. A file that was fetched with *--keep* can be
+evicted only by the user who did that, by root, and by the user who mounted the volume.
+
+## release [OPTION]... [MOUNT] [SIZE]
+
+Give back all of the volume's device memory, or _SIZE_ more of it. Its files stay usable.
+A backed volume forgets its chunks, and any other moves them to a spill file. If the disk
+lacks room, nothing changes. Memory that a program has mapped stays, and is named.
+A single operand is taken as _SIZE_ if it reads as a size and no file has that name.
+
+*--spill*=_DIR_
+	Put the spill file in _DIR_, which must be an absolute path. The default is the
+	volume's own *--spill*, or else the first usable one of the daemon's $XDG_CACHE_HOME,
+	~/.cache and /var/tmp. Such a folder must exist at the time of mounting, and must not lie on
+	the volume.
+
+*--sleep*
+	Prepare for a suspend: also copy the files that are mapped, and do not reclaim
+	anything until *reclaim --sleep*.
+
+## reclaim [OPTION]... [MOUNT]
+
+Take the released memory again, and bring spilled and kept files back. If the card has too
+little free, the volume takes what there is, and the exit status is 1.
+
+*--sleep*
+	Undo only *release --sleep*, and leave an earlier release in force.
 
 ## run [--report] [--share] -- COMMAND [ARGUMENT]... | --env
 
@@ -341,11 +545,31 @@ existing one keeps its contents and mode, and grows to _SIZE_ if that is given. 
 that is larger than _SIZE_, already has a device or does not fit is refused and left
 unchanged. Discarding blocks frees their memory, and gives up their reservation.
 
-## top MOUNT
+## web [OPTION]...
+
+Serve a page on 127.0.0.1 from which to create, watch, browse and search volumes. Print its
+address, which contains a secret, and open it with *xdg-open*(1). Ctrl-C or SIGTERM ends the
+server, and leaves the volumes mounted. The server is *vramfs-web*, a program that is installed
+beside *vramctl* and runs with your rights.
+
+*-p*, *--port*=_PORT_
+	Listen on this port. The default is any free one.
+
+*--no-browser*
+	Only print the address.
+
+*-q*, *--quiet*
+	Do not print the address, as when the output goes to a log.
+
+*--exit-after*=_TIME_
+	End once no page has been open for _TIME_, which is in seconds or has the suffix ms, s,
+	m, h or d.
+
+## top [OPTION]... [MOUNT]
 
 Show the volume's space, requests, transfers and memory map, and up to 64 mappings and
-64 running jobs. Refresh them each second. Press *q* or Ctrl-C to quit, and Ctrl-L to redraw. If the
-output is not a terminal, *top* watches for a second and prints one frame. It does not
+64 running jobs. Refresh them at each interval. Press *q* or Ctrl-C to quit, and Ctrl-L to redraw. If the
+output is not a terminal, *top* watches for one interval and prints one frame. It does not
 keep the volume mounted, and exits with status 1 after an unmount.
 
 In the map, each cell shows the most common kind of chunk there: blue or R for raw,
@@ -358,21 +582,27 @@ The link lines compare the traffic to and from each device with its highest rate
 the first *top* on a volume measures with a few 8 MiB transfers. A + after that rate
 means that other work disturbed the measurement, so the true rate may be higher.
 
-## stats MOUNT
+*-d*, *--interval*=_TIME_
+	The time between samples, from 100ms to 1h, such as 2 or 0.5s. The default is a second.
+
+## stats [OPTION]... [MOUNT]
 
 Print the volume's figures, with a key and a value on each line. *vramfs*(5) explains
 the keys.
+
+*-h*, *--human-readable*
+	Print sizes as in 1.5G, and the time of the last save as in 5m ago. Both are rounded down.
 
 ## chunks FILE
 
 Print how and where each part of a file is stored on the device, as JSON.
 
-## jobs MOUNT
+## jobs [MOUNT]
 
 List your running jobs and your kept background jobs, oldest first, with their progress.
 Root sees the jobs of all users.
 
-## mappings MOUNT
+## mappings [MOUNT]
 
 List your programs that have mapped a file's own device memory, oldest first, and the
 memory that private copies would take. Root and the user who mounted the volume see those
@@ -380,7 +610,7 @@ of all users. A file is named as the program knew it when it mapped it. Its stat
 *current*, or *changed* or *deleted* if the program sees contents that the file no longer
 has. The PID is 0 for a program that is outside the daemon's PID namespace.
 
-## fsck MOUNT
+## fsck [MOUNT]
 
 Check the volume's chunk maps, reference counts, link counts and allocator against each
 other. Print each problem and exit with status 1, or print "the volume is clean".
@@ -488,6 +718,24 @@ A pipe, or a file with a name like NAME.tar.gz, must hold an archive.
 For a command file or a background job, the daemon starts *vramfs-extract*. Unless root
 mounted the volume, it can do so only for the user who did.
 
+# INOTIFY
+
+FUSE lets the daemon raise no *inotify*(7) event for a new file. So once a job has ended,
+*vramctl* raises IN_MODIFY and IN_CLOSE_WRITE for each file that the job made. That alters
+only the file's status change time. There is no IN_CREATE or IN_MOVED_TO, and no
+IN_CLOSE_WRITE for a file that you may not write to. A new directory or symlink raises only
+IN_MODIFY, and what is inside a new directory raises nothing.
+
+After the first 1,000 files of an extraction, *vramctl* goes on only if /proc shows it a
+process that watches the volume. Unless you are root, that must be a process of your own.
+
+*vramfs-extract* makes files through the mount, so they always raise events: IN_CREATE when they
+get their names, or IN_MOVED_TO if they replace a file.
+
+For a command file or a background job, a helper process of the daemon does what *vramctl*
+would, with your rights, before the job counts as ended. It does not if the job is cancelled,
+or if the daemon runs neither as you nor as root.
+
 # BIND MOUNTS
 
 Every command works in a bind mount of one of the volume's directories. Only the rights
@@ -539,7 +787,17 @@ otherwise. Each command adds its own keys:
 	list of objects with a *path*, and an *error* or a *reason*.
 
 *extract*
-	The number of *members* that were made, the *bytes* of their files, and any *warning*.
+	The number of *members* that were made, listed or tested, the *bytes* of their files, and
+	any *warning*.
+
+	With *-t* or *-v*, *files* has an object for each member: its *name*, *type*, *size*, *mtime*
+	in seconds, *mode* in octal, and *uid*, *gid*, *user*, *group* and *link* if it has them.
+	The type is file, directory, symlink, hardlink, fifo, socket, character or block. *files*
+	also has a *name* and an *error* for each file that *-k* kept, and for each _MEMBER_ that
+	matched nothing.
+
+*compress*, *decompress*
+	*input*, *output*, *input_bytes* and *output_bytes*, unless another program did the work.
 
 *save*, *unmount*
 	*image* if the volume's image was kept up to date, and *output* and *format* for a
@@ -547,6 +805,18 @@ otherwise. Each command adds its own keys:
 
 *resize*
 	*total_bytes*, and *freed_bytes* for the device memory that was given back at once.
+
+*fetch*, *evict*
+	*errors*, a list of objects with a *name* and an *error*. Then *total_bytes* and
+	*resident_bytes*, or *evicted_bytes*.
+
+*release*, *reclaim*
+	*freed_bytes* or *taken_bytes*, and from *stats* *reserved_bytes*,
+	*resident_limit_bytes* and *spilled_bytes*. *release* also has *mapped*, a list of
+	objects with *path*, *bytes*, *pid* and *program*.
+
+*web*
+	*address*. The document is printed once the server is ready.
 
 *blockdev*
 	*device* and *bytes*.
@@ -572,10 +842,12 @@ otherwise. Each command adds its own keys:
 	The statistics that *vramfs*(5) lists.
 
 *chunks*
-	*size*, *chunk_bytes* and *extents*. Each extent has *offset*, *length* and *kind*,
-	which is *raw*, *lz4*, *exported*, *zero* or *hole*. An exported extent lies in memory
-	that programs can map. The first three kinds also have *device*, *shared* and
-	*reserved*, and the first two have *address*. An lz4 extent has *packed_bytes*.
+	*size*, *chunk_bytes*, *resident_bytes* and *extents*, and on a backed volume *kept*.
+	Each extent has *offset*, *length* and *kind*, which is *raw*, *lz4*, *exported*,
+	*spilled*, *backed*, *zero* or *hole*. An exported extent lies in memory that programs
+	can map, and a backed one only in the folder. The first three kinds also have *device*,
+	*shared* and *reserved*, and the first two have *address*. An lz4 extent has
+	*packed_bytes*.
 
 *jobs*
 	*jobs*, a list of the statuses that *vramfs*(5) describes.
@@ -587,10 +859,23 @@ otherwise. Each command adds its own keys:
 *fsck*
 	*clean* and *problems*.
 
+*list*
+	*volumes*. Each has *mount*, *state* and *at_login*, and where they apply *pid*, *device*,
+	*total_bytes*, *used_bytes*, *image*, *image_saved_at*, *image_error* and *backing*.
+
+*enable*, *disable*
+	*mount*, and the name of the *unit*.
+
 # PERMISSIONS
 
-*save*, *unmount*, *resize* and *fsck* are for root and the user who mounted the
-volume.
+*save*, *unmount*, *resize*, *release*, *reclaim* and *fsck* are for root and the user who mounted the
+volume. The user that *uid=* names may run all of them but *fsck*, with these limits:
+
+- A save to a _FILE_ fails if the volume has a file that this user may not read. A save to
+  the volume's image holds all files.
+- *release* takes no *--spill*.
+- The daemon unmounts for this user, and removes only the mount that it made itself. A mount
+  whose daemon has died needs root.
 
 # ENVIRONMENT
 

@@ -18,7 +18,8 @@ the files on the GPU.
 
 *vramfs* returns once the mount works, and needs no root. *umount*(8),
 *fusermount3 -u* or SIGTERM unmounts the volume. An unmount, a crash of the daemon or
-a reset of the GPU loses every file that has not been saved to an image.
+a reset of the GPU loses every file that has not been saved to an image, unless the
+volume has *--backing*.
 
 _SIZE_ is a number of bytes, or a share of the device's memory such as 50%. The
 suffixes K, M, G, T and KiB, MiB, GiB, TiB are powers of 1024, and KB, MB, GB, TB are
@@ -90,11 +91,38 @@ user mounts is open to that user alone. In the background the daemon logs to sys
 	With *--image*, also save the volume when it has changed and _TIME_ has passed
 	since the last save. _TIME_ is in seconds, or has the suffix ms, s, m, h or d.
 
+*--backing* _DIR_
+	Show the folder _DIR_, and keep up to _SIZE_ of what is read from it on the device.
+	Every change goes to _DIR_ before the call returns, and changes that are made there
+	directly are seen by the next open or listing. _DIR_ may be _MOUNTPOINT_ itself.
+
+	It cannot be combined with *--image*, *--save-every*, *--spill*, *--resident*, *--pin*,
+	*mode*, *uid*, *gid*, *nr_inodes* or *strictatime*. Only root may add *allow_other*.
+
+*--trust-times*
+	With *--backing* on a FUSE filesystem that keeps times in whole seconds, such as
+	MooseFS or sshfs, keep a file cached between opens while its size and times stay the
+	same. By default it is read again at every open, because such a filesystem may show a
+	write's time late. Give this only if the files never change, or if the filesystem
+	caches no attributes and every program writes through a volume.
+
+*--spill* _DIR_
+	Move chunks that do not fit on the device to a private, unlinked file in _DIR_.
+	_SIZE_ may then exceed the device's memory. *vramctl release* uses _DIR_ too.
+
+*--resident* _SIZE_
+	With *--spill*, use at most this much of the device's memory for files.
+
+*--keep-free* _SIZE_
+	Release device memory whenever less than _SIZE_ of a card is free, and reclaim it
+	when there has been room for 5 seconds. The driver must report its free memory.
+
 *--pin*
 	Make the daemon safe to swap to. This locks its memory, which needs CAP_IPC_LOCK
 	or an unlimited "ulimit -l". It marks the daemon as an I/O flusher, which needs
 	CAP_SYS_RESOURCE and Linux 5.6. It also exempts the daemon from the OOM killer,
-	which needs root. If a right is missing, the mount fails and names it.
+	which needs root. If a right is missing, the mount fails and names it. It cannot
+	be combined with *--spill* or *--keep-free*, and the volume cannot be released.
 
 	The helper processes of grep and extract get none of this. The watchdog inherits
 	only the exemption. A program that the driver or libfuse starts inherits the mark
@@ -111,7 +139,7 @@ The following options do something else instead of mounting a volume:
 
 *--check*
 	Test FUSE, the driver, the device, its kernels and a small volume in $TMPDIR. Each
-	line starts with ok, warning or FAILED, and says how to mend what is wrong. The
+	line starts with ok, warning or FAILED, and says how to fix what is wrong. The
 	exit status is 1 if a test failed.
 
 *--bench*
@@ -134,12 +162,14 @@ The following options do something else instead of mounting a volume:
 *device*=_DEVICE_
 	The same as *--device*, but several devices are separated by colons, as in 0:1.
 
-*cache*=_MODE_, *image*=_FILE_, *save_every*=_TIME_, *fit*, *compress*, *dedup*, *elastic*, *pin*
+*cache*=_MODE_, *image*=_FILE_, *save_every*=_TIME_, *backing*=_DIR_, *spill*=_DIR_, *resident*=_SIZE_, *keep_free*=_SIZE_, *fit*, *compress*, *dedup*, *elastic*, *pin*, *trust_times*
 	The same as the long options of those names.
 
-*mode*=_OCTAL_, *uid*=_NUMBER_, *gid*=_NUMBER_
+*mode*=_OCTAL_, *uid*=_USER_, *gid*=_GROUP_
 	The mode, owner and group of the root directory, even if an image records others.
 	The default mode is 1777 if root mounts the volume, and 755 otherwise.
+	_USER_ and _GROUP_ are names or numbers. _USER_ may also save, resize, release, reclaim
+	and unmount the volume; see *PERMISSIONS* in *vramctl*(1).
 
 *nr_inodes*=_COUNT_
 	Limit the number of files and directories. There is no limit by default.
@@ -203,10 +233,13 @@ _FILE_.keptXXXXXX, and logs that.
 	change. After a crash, remove the dead mount with *umount -f* before you start the
 	service again.
 
+	There is a user unit of the same name; see *enable* in *vramctl*(1).
+
 *vramfs-sleep.service*
-	Saves each changed volume that has an image before the machine sleeps, since a GPU
-	may then lose its memory. It runs without being enabled, and has 30 minutes. A
-	failed save is logged, and does not stop the sleep.
+	Before the machine sleeps, saves each changed volume that has an image and releases
+	every volume, since a GPU may then lose its memory. On waking it reclaims them. It
+	runs without being enabled, and has 30 minutes. A failure is logged, and does not
+	stop the sleep.
 
 	If the service is masked, a sleep hook tries the same, but do not rely on it.
 	systemd gives a hook 90 seconds, and runs it after NVIDIA's driver is suspended.
@@ -231,6 +264,9 @@ _MOUNTPOINT_/.vramfs
 
 /etc/vramfs/_INSTANCE_.conf
 	Sets SIZE, which is 1G by default, and OPTIONS for vramfs@_INSTANCE_.service.
+
+~/.config/vramfs/_INSTANCE_.args
+	The arguments that *vramctl enable* recorded for the user unit.
 
 # IF THE DAEMON DIES
 

@@ -67,8 +67,8 @@ file name of up to 250 bytes other than "pending". All users share the IDs, and 
 that is in use gives EEXIST. The directory *pending* always looks empty.
 
 The request may arrive in several writes or appends, and may have a byte order mark
-or CRLF. The job exists, and has its snapshot of the files, before the write with
-the last brace returns.
+or CRLF. The job exists before the write with the last brace returns. By then it has
+its snapshot of the files, unless the volume has *--backing*.
 
 A bad request fails the write, usually with EINVAL, or with EBUSY or E2BIG if it is
 past a limit. The job's *status.json* then says why, and you may use the ID again at
@@ -77,11 +77,11 @@ once. Each user's last 16 refusals are kept.
 ## Keys of a request
 
 *op*
-	One of *search* (or *grep*), *hash*, *encode*, *decode*, *archive.compress* and
-	*archive.extract*.
+	One of *search* (or *grep*), *hash*, *encode*, *decode*, *archive.compress*,
+	*archive.extract*, *fetch* and *evict*.
 
 *paths*
-	For *search*, *hash* and *archive.compress*: a path from the volume's root, or a
+	For *search*, *hash*, *archive.compress*, *fetch* and *evict*: a path from the volume's root, or a
 	list of them. Directories are searched and hashed recursively, unless *recursive*
 	is false. A search with no *paths* covers the volume. If *check* is true, the
 	paths are lists of digests.
@@ -97,8 +97,9 @@ once. Each user's last 16 refusals are kept.
 *output*, *format*
 	For *archive.compress*. The format may be left out.
 
-*archive*, *output_dir*
-	For *archive.extract*. The directory defaults to the volume's root.
+*archive*, *output_dir*, *members*
+	For *archive.extract*. The directory defaults to the volume's root, and the list of members
+	to all of them.
 
 Any long option of the command is a key too, with an underscore or a hyphen between
 its words. Give true for an option that takes no value. Otherwise give a string, a
@@ -165,7 +166,8 @@ whole number of KiB.
 	the type *gpu* only if all of them do.
 
 *state*
-	Either *ok*, or *lost* if a device has lost its memory or stopped answering.
+	Normally *ok*. If a device has lost its memory or stopped answering, it is *lost*, or
+	*degraded* if all that it held is also on a disk, from which the volume then works.
 
 *total_bytes*, *used_bytes*, *free_bytes*
 	Device memory for file data. More than the total is used while the volume is over
@@ -173,6 +175,16 @@ whole number of KiB.
 
 *logical_bytes*
 	The sum of all file sizes, up to 2^63 - 1.
+
+*resident_bytes*, *resident_limit_bytes*
+	The part of the files that is on the device, and how much may be there now. A release
+	lowers that limit.
+
+*spilled_bytes*, *kept_bytes*
+	What lies in the spill file, and what *vramctl fetch --keep* holds on the device.
+
+*cache_hits*, *cache_misses*
+	Chunks that were read from the device, and from the backing folder or the spill file.
 
 *stranded_bytes*
 	Free space inside partly used chunks, which compaction can recover.
@@ -228,6 +240,8 @@ whole number of KiB.
 	from 0, also has *device_N_name*, *device_N_type*, *device_N_used_bytes*,
 	*device_N_reserved_bytes*, *device_N_bytes_to_device*,
 	*device_N_bytes_from_device*, *device_N_kernel_launches* and *device_N_errors*.
+
+With *--backing*, the key *backing* gives the folder's real path.
 
 These keys are present only with *--image*:
 
@@ -290,6 +304,8 @@ mounting, and the count by size. For requests and launches it also gives the 50t
 	Rounds of jobs, with the bytes that they covered.
 
 # METRICS
+
+Every series has the label *mount*, which is the mount point that the daemon was given.
 
 *vramfs_KEY*
 	Each number of *stats*. One that only grows is a counter, *vramfs_KEY_total*.

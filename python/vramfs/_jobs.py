@@ -17,6 +17,7 @@ _RECURSIVE, _EXTENDED, _FIXED, _IGNORE_CASE, _INVERT, _WORDS, _WHOLE_LINES, _UTF
     1 << bit for bit in range(8)
 )
 _FOLLOW = 1 << 9
+_PERL = 1 << 10
 
 
 class Match(NamedTuple):
@@ -91,6 +92,7 @@ def grep(
     follow_symlinks: bool = False,
     extended: bool = False,
     fixed: bool = False,
+    perl: bool = False,
     ignore_case: bool = False,
     invert: bool = False,
     words: bool = False,
@@ -102,6 +104,7 @@ def grep(
         _FOLLOW: follow_symlinks,
         _EXTENDED: extended,
         _FIXED: fixed,
+        _PERL: perl,
         _IGNORE_CASE: ignore_case,
         _INVERT: invert,
         _WORDS: words,

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
@@ -12,6 +14,9 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -116,6 +121,61 @@ int child_stop(struct child *child)
     close(child->socket);
     *child = (struct child){0};
     return how;
+}
+
+int child_spawn_with_streams(pid_t *pid, const char *program, const char *const arguments[],
+                             const int streams[3])
+{
+    posix_spawn_file_actions_t files;
+    int failure = posix_spawn_file_actions_init(&files);
+    if (failure)
+        return -failure;
+    for (int fd = STDIN_FILENO; !failure && fd <= STDERR_FILENO; fd++)
+        if (streams[fd] >= 0)
+            failure = posix_spawn_file_actions_adddup2(&files, streams[fd], fd);
+    if (!failure)
+        failure = posix_spawnp(pid, program, &files, NULL, (char *const *)arguments, environ);
+    posix_spawn_file_actions_destroy(&files);
+    return -failure;
+}
+
+bool child_send(int socket, const void *data, size_t length)
+{
+    ssize_t sent = 0;
+    for (size_t done = 0; sent >= 0 && done < length; done += (size_t)sent)
+        sent = TEMP_FAILURE_RETRY(
+            send(socket, (const char *)data + done, length - done, MSG_NOSIGNAL));
+    return sent >= 0;
+}
+
+bool child_receive(void *data, size_t length)
+{
+    ssize_t got = 1;
+    for (size_t done = 0; got > 0 && done < length; done += (size_t)got)
+        got =
+            TEMP_FAILURE_RETRY(recv(STDIN_FILENO, (char *)data + done, length - done, MSG_WAITALL));
+    return got > 0;
+}
+
+bool child_receive_into(struct buf *buf, size_t length)
+{
+    buf_truncate(buf, 0);
+    return buf_extend(buf, length) && child_receive(buf->data, length);
+}
+
+int child_open_on_mount(int root, const char *path, uint64_t flags, uint64_t ino)
+{
+    struct open_how how = {.flags = flags, .resolve = RESOLVE_BENEATH | RESOLVE_NO_XDEV};
+    struct stat st;
+    struct statfs volume;
+    path += strspn(path, "/");
+    int fd = (int)syscall(SYS_openat2, root, *path ? path : ".", &how, sizeof how);
+    if (fd < 0 || (!fstat(fd, &st) && st.st_ino == ino && !fstatfs(fd, &volume) &&
+                   volume.f_type == FUSE_SUPER_MAGIC))
+        return fd;
+    close(fd);
+    errno = ESTALE;
+    return -1;
 }
 
 static bool limit(unsigned resource, rlim_t most)

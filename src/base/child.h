@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "base/base.h"
+#include "base/buf.h"
 
 #define CHILD_PASSED_FD 3
 
@@ -25,6 +25,26 @@ int child_start(struct child *child, const char *path, char *const arguments[], 
 
 /* Kills the child and returns its wait status, as waitpid() gives it. */
 int child_stop(struct child *child);
+
+/*
+ * Starts a program of the system, as posix_spawnp() does, with `streams` as its standard input,
+ * output and error. One that is -1 stays as ours. Returns 0 or a negative errno.
+ */
+int child_spawn_with_streams(pid_t *pid, const char *program, const char *const arguments[],
+                             const int streams[3]);
+
+/* For either end of the socket. Returns false if the other has gone. */
+bool child_send(int socket, const void *data, size_t length);
+
+/* For the child. Both return false unless all the bytes come. The second empties `buf` first. */
+bool child_receive(void *data, size_t length);
+bool child_receive_into(struct buf *buf, size_t length);
+
+/*
+ * For the child: opens a path below `root`, the daemon's mount point. Returns -1 with ESTALE unless
+ * it is the very inode that the daemon meant, whatever has been renamed or mounted since.
+ */
+int child_open_on_mount(int root, const char *path, uint64_t flags, uint64_t ino);
 
 struct child_rights {
     uid_t uid;

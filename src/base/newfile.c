@@ -11,6 +11,7 @@
 
 #include "base/buf.h"
 #include "base/clock.h"
+#include "base/io.h"
 
 #define MAX_LINKS 40
 
@@ -121,21 +122,15 @@ int newfile_open_locked(struct newfile *file, const char *path, mode_t mode, str
 
 int newfile_write(struct newfile *file, const void *data, size_t length, struct error *error)
 {
-    for (size_t done = 0; done < length;) {
-        ssize_t written =
-            TEMP_FAILURE_RETRY(write(file->fd, (const char *)data + done, length - done));
-        if (written < 0)
-            return explain(file, error);
-        done += (size_t)written;
-    }
-    return 0;
+    return io_write_all(file->fd, data, length) ? explain(file, error) : 0;
 }
 
 static int give_name(struct newfile *file)
 {
-    char self[32], *name = temporary_name(file);
-    snprintf(self, sizeof self, "/proc/self/fd/%d", file->fd);
-    return name ? keep_name(file, name, linkat(AT_FDCWD, self, AT_FDCWD, name, AT_SYMLINK_FOLLOW))
+    char *name = temporary_name(file);
+    struct fd_path self = fd_path(file->fd);
+    return name ? keep_name(file, name,
+                            linkat(AT_FDCWD, self.text, AT_FDCWD, name, AT_SYMLINK_FOLLOW))
                 : -1;
 }
 

@@ -9,6 +9,11 @@ struct size_spec {
     uint64_t millionths; /* not 0 for "50%" */
 };
 
+static inline bool size_spec_given(struct size_spec size)
+{
+    return size.bytes || size.millionths;
+}
+
 /* Takes "4096", "4G", "1.5GiB", "500mb" and "50%". Zero is refused. */
 int size_spec_parse(const char *text, struct size_spec *size, struct error *error);
 uint64_t size_spec_resolve(struct size_spec size, uint64_t whole);

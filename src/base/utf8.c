@@ -45,3 +45,20 @@ size_t utf8_bom_length(const char *text, size_t length)
 {
     return length >= 3 && !memcmp(text, UTF8_BOM, 3) ? 3 : 0;
 }
+
+/* A last word that overlaps the one before it spares a loop over single bytes. */
+bool utf8_is_ascii(const char *text, size_t length)
+{
+    uint64_t bits = 0, word = 0;
+    if (length < sizeof word) {
+        for (size_t at = 0; at < length; at++)
+            bits |= (uint8_t)text[at];
+    } else {
+        for (size_t at = 0; at < length - sizeof word; at += sizeof word) {
+            memcpy(&word, text + at, sizeof word);
+            bits |= word;
+        }
+        memcpy(&word, text + length - sizeof word, sizeof word);
+    }
+    return !((bits | word) & 0x8080808080808080U);
+}

@@ -14,3 +14,5 @@ size_t utf8_valid_prefix(const char *text, size_t length);
 
 /* The length of a byte order mark at the start of `text`: 3 or 0. */
 size_t utf8_bom_length(const char *text, size_t length);
+
+bool utf8_is_ascii(const char *text, size_t length);

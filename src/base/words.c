@@ -1,6 +1,7 @@
 #include "base/words.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/utf8.h"
@@ -59,4 +60,14 @@ int words_split(const char *line, size_t length, struct buf *words, struct error
 void words_add(struct buf *words, const char *word)
 {
     buf_add(words, word, strlen(word) + 1);
+}
+
+char **words_to_arguments(const struct buf *words)
+{
+    struct buf list = {.failed = words->failed};
+    for (size_t at = 0; at < words->length; at += strlen(words->data + at) + 1)
+        buf_add(&list, &(char *){words->data + at}, sizeof(char *));
+    if (!buf_add(&list, &(char *){NULL}, sizeof(char *)))
+        buf_free(&list);
+    return BUF_ITEMS(&list, char *);
 }

@@ -22,3 +22,6 @@ enum words_end {
 int words_split(const char *line, size_t length, struct buf *words, struct error *error);
 
 void words_add(struct buf *words, const char *word);
+
+/* Returns the words as arguments for exec, or NULL. The caller frees the array alone. */
+char **words_to_arguments(const struct buf *words);

@@ -1,10 +1,11 @@
-/* The settings of a mount, and the command line that gives them. options.c lists every option. */
+/* The settings of a mount, and the command line that gives them. table.c lists every option. */
 #pragma once
 
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 
+#include "base/buf.h"
 #include "base/size.h"
 #include "fs/fs.h"
 
@@ -38,21 +39,29 @@ struct options {
     const char *mountpoint;
     const char *sample; /* the file for ACTION_BENCH_COMPRESSION */
     struct size_spec size;
-    char device[128];     /* empty for the default */
-    char source[128];     /* the mount's name in df */
-    char image[PATH_MAX]; /* empty for none */
-    uint64_t save_every;  /* in nanoseconds; 0 for never */
+    char device[128];                        /* empty for the default */
+    char source[128];                        /* the mount's name in df */
+    char image[PATH_MAX];                    /* empty for none */
+    char backing[PATH_MAX], spill[PATH_MAX]; /* empty for none */
+    struct size_spec resident, keep_free;    /* zeroed if not given */
+    uint64_t save_every;                     /* in nanoseconds; 0 for never */
     unsigned root_fields; /* FS_SET_MODE, FS_SET_UID and FS_SET_GID, if those options were given */
     uint64_t slab_bytes;
     enum cache_mode cache;
     enum allowed_users allowed_users;
-    bool foreground, fit, elastic, pin, async_dio, basic_fuse, auto_unmount;
+    bool foreground, fit, elastic, pin, async_dio, basic_fuse, auto_unmount, trust_times;
     bool no_exec, suid, dev, sync, dirsync;
     struct fs_config fs;
 };
 
 /* For a bad command line, returns a negative errno and sets `error`. Keeps pointers into `argv`. */
 int options_parse(int argc, char *const argv[], struct options *options, struct error *error);
+
+/*
+ * Checks the command line of a mount, and adds all of it but the mount point to `words` (see
+ * base/words.h), in a form that means the same in any working directory.
+ */
+int options_record(int argc, char *const argv[], struct buf *words, struct error *error);
 
 /*
  * The steps of options_parse(), for the mount helper. options_init() sets the defaults,
@@ -68,7 +77,7 @@ int options_check(const struct options *options, struct error *error);
 
 static inline bool options_have_size(const struct options *options)
 {
-    return options->size.bytes || options->size.millionths;
+    return size_spec_given(options->size);
 }
 
 /* The choice of devices in the form that device_open() takes: NULL for the default. */

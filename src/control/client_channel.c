@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "control/internal.h"
 #include "fs/changes.h"
+#include "job/registry.h"
 #include "tools/table.h"
 
 /*
@@ -57,8 +58,7 @@ static void lift_seal(struct control *control, struct control_handle *handle)
 
 static int serve_seal(struct control *control, struct control_handle *handle, unsigned command)
 {
-    uid_t uid = handle->exchange.caller.uid;
-    if (uid && uid != control->owner)
+    if (!jobs_may_manage(control->jobs, handle->exchange.caller.uid))
         return -EPERM;
     if (command == CTL_SEAL) {
         int status = changes_seal(control->fs);

@@ -44,6 +44,15 @@ static bool renew(struct card *card, cl_command_queue *commands)
     return true;
 }
 
+bool commands_renew(struct card *card)
+{
+    pthread_mutex_lock(&card->side_lock);
+    bool renewed = renew(card, &card->side) && renew(card, &card->commands);
+    pthread_mutex_unlock(&card->side_lock);
+    card->errors_at_renewal = card->errors;
+    return renewed;
+}
+
 bool commands_renew_after_failure(struct card *card)
 {
     uint64_t errors = card->errors;

@@ -156,7 +156,7 @@ static void add_stats(struct device_stats *stats, struct card *card)
 {
     /* Drain the queue, so that every write that has returned to its caller is counted. */
     queue_wait(card, card->queue.appended);
-    stats->reserved_bytes += card->capacity + card->scratch_bytes + card->export_bytes;
+    stats->reserved_bytes += card->capacity + card->scratch_held + card->export_bytes;
     stats->bytes_to_device += card->bytes_to_device.exact;
     stats->coarse_bytes_to_device += card->bytes_to_device.coarse;
     stats->bytes_from_device += card->bytes_from_device.exact;

@@ -80,12 +80,13 @@ void device_close(struct device *device);
 void device_warn_of_host_ram(const struct device *device, device_fault *report, void *context);
 
 struct device_sizing {
-    uint64_t bytes;         /* a multiple of CHUNK_BYTES */
-    uint64_t slab_bytes;    /* an upper limit; 0 for the default */
-    bool fit;               /* take less if `bytes` cannot be had */
-    uint64_t extra_scratch; /* bytes to add to each card's scratch */
-    bool elastic;           /* take arenas only as they are needed */
-    uint64_t spare_bytes;   /* to allocate beyond `bytes`; ignored if elastic */
+    uint64_t bytes;           /* a multiple of CHUNK_BYTES */
+    uint64_t slab_bytes;      /* an upper limit; 0 for the default */
+    bool fit;                 /* take less if `bytes` cannot be had */
+    uint64_t extra_scratch;   /* bytes to add to each card's scratch */
+    bool elastic;             /* take arenas only as they are needed */
+    uint64_t spare_bytes;     /* to allocate beyond `bytes`; ignored if elastic */
+    uint64_t keep_free_bytes; /* on each card, if its driver says how much is free */
 };
 
 /* Memory goes back to the driver a whole arena at a time, so none is larger than this. */
@@ -147,6 +148,9 @@ struct device_range {
  */
 uint64_t device_room(const struct device *device, unsigned card);
 
+/* Asks the card's driver how many bytes are free, and returns false if it does not say. */
+bool device_free_memory(const struct device *device, unsigned card, uint64_t *bytes);
+
 /*
  * Appends arenas of `bytes` in total to the card's list. Adds either all or, with -ENOSPC, none.
  * Not thread-safe: the caller keeps other threads from using any card's list of arenas.
@@ -178,6 +182,16 @@ void device_release(struct device *device, unsigned card, size_t index);
 
 /* The address of those bytes on the first card. Use device_address_on() for the other cards. */
 uint64_t device_scratch(const struct device *device);
+
+/*
+ * With `whole` false, frees the part of scratch from device_scratch() on, which nobody may use
+ * until this has succeeded with `whole` true. Fails with -ENOSPC. Not thread-safe, as for
+ * device_grow().
+ */
+int device_hold_scratch(struct device *device, bool whole);
+
+/* The bytes that device_hold_scratch() has freed on each card, or 0. */
+uint64_t device_missing_scratch(const struct device *device);
 
 /*
  * Allocates pinned host memory, which the device reaches at full speed. Returns NULL on failure.
@@ -270,12 +284,23 @@ struct staging *device_staging(struct device *device);
 /* Failures */
 
 /*
- * Whether any card has lost its memory. That is permanent: all of the card is poisoned, and its
- * operations fail. This call waits for the device only after an error or a suspend.
+ * Whether any card has lost its memory. All of that card is then poisoned, and its operations fail.
+ * This call waits for the device only after an error or a suspend.
  */
 bool device_lost(struct device *device);
 
-/* A counter that grows whenever a range is poisoned. It is 0 if none ever was. */
+/* Says whether the device's memory holds only what is on a disk too. That changes only the log. */
+void device_set_expendable(struct device *device, bool expendable);
+
+/*
+ * Makes a lost device usable again, if its driver still answers. It must have no arena, and nobody
+ * may be using scratch, which is left as by device_hold_scratch() with `whole` false. Not
+ * thread-safe, as for device_grow().
+ */
+bool device_revive(struct device *device);
+
+/* A counter that grows whenever a range is poisoned. It is 0 if none was since the start, or since
+ * device_revive(). */
 uint32_t device_poison_epoch(const struct device *device);
 
 /*

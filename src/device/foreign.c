@@ -165,10 +165,10 @@ int device_foreign_import(struct device *device, int fd, uint64_t bytes,
         return error_set(error, -E2BIG, "the allocation is larger than OpenCL can take on %s",
                          card->info.name);
     /*
-     * Reserve the slot first, with scratch as a placeholder: an import consumes the descriptor, so
+     * Reserve the slot first, with a placeholder: an import consumes the descriptor, so
      * nothing may fail after it.
      */
-    uint64_t address = take_slot(card, card->scratch);
+    uint64_t address = take_slot(card, (cl_mem)card);
     if (!address)
         return error_set(error, -EBUSY, "too many allocations are imported");
     cl_mem buffer = foreign_import_buffer(card, fd, bytes, error);

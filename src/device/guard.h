@@ -23,7 +23,7 @@ cl_int guard_set(struct card *card, uint32_t place, cl_mem buffer, size_t bytes)
 void guard_unset(struct card *card, uint32_t place);
 
 /*
- * Whether the card still has its memory; if not, the card is lost for good. This only reads two
+ * Whether the card still has its memory; if not, the card is lost. This only reads two
  * clocks, unless there has been an error or a suspend since the last check. Call it after each
  * command completes and before the command's result is used.
  */

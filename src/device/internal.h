@@ -32,6 +32,7 @@
  */
 #define MOVE_BYTES (512 * KIB)
 #define ZEROS_BYTES (512 * KIB)
+#define LEAST_SCRATCH_BYTES (MOVE_BYTES + ZEROS_BYTES)
 #define GATHER_SLOTS 4
 #define DECOMPRESS_TASKS 1024 /* the most blobs in one launch */
 
@@ -188,9 +189,12 @@ struct card {
     /* These are fixed by device_commit(). */
     unsigned slab_shift;
     size_t slab_limit;
-    cl_mem scratch;
     uint64_t scratch_bytes;
     bool elastic;
+
+    /* Replaced only while the queue is paused. It may have less than `scratch_bytes`. */
+    cl_mem scratch;
+    _Atomic uint64_t scratch_held;
 
     /*
      * Indexed by offset >> slab_shift, and NULL where there is no slab. An entry changes only while
@@ -201,7 +205,7 @@ struct card {
     _Atomic uint64_t capacity;
     _Atomic uint32_t arena_count, slab_count;
 
-    struct buf pinned; /* of struct pinned; grows only during start-up */
+    struct buf pinned; /* of struct pinned; under side_lock */
     struct importer importer;
     _Atomic(cl_mem) foreign[DEVICE_FOREIGN_SLOTS + 1]; /* imported buffers; slot 0 is unused */
     /* By number. An entry, or a piece of one, changes only while no operation uses it. */
@@ -267,6 +271,9 @@ bool cl_check(struct card *card, cl_int status, const char *call);
 cl_int commands_open(struct card *card);
 void commands_close(struct card *card);
 
+/* Replaces both queues, while the card's own queue is paused. Returns false if that fails. */
+bool commands_renew(struct card *card);
+
 /* Waits for the event, and releases it. */
 cl_int commands_await(struct card *card, cl_event event);
 
@@ -331,6 +338,9 @@ cl_int host_ram_watch_arena(struct card *card, uint64_t bytes);
 /* Sets up the table of slabs, and scratch. */
 cl_int memory_init(struct card *card, struct device_sizing sizing);
 
+/* Replaces scratch by a new buffer of `bytes`, or else keeps it. The queue must be paused. */
+cl_int memory_replace_scratch(struct card *card, uint64_t bytes);
+
 /*
  * On failure this may leave a partly built arena at the end of the list, which `arena_count` does
  * not count. memory_release_arenas() removes it.
@@ -381,6 +391,13 @@ void queue_append(struct card *card, struct op op, const void *small);
 
 /* Waits until the operations before position `ticket` are complete. */
 void queue_wait(struct card *card, uint64_t ticket);
+
+/*
+ * queue_pause() completes all operations, and then keeps later ones from being submitted until
+ * queue_resume().
+ */
+void queue_pause(struct card *card);
+void queue_resume(struct card *card);
 
 /* See device_kick() and device_flush(). */
 void queue_kick(struct card *card);

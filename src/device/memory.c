@@ -47,14 +47,24 @@ static cl_int fill_guarded(struct card *card, uint32_t place, cl_mem buffer, siz
     return status == CL_SUCCESS ? guard_set(card, place, buffer, bytes) : status;
 }
 
-static cl_int create_scratch(struct card *card)
+cl_int memory_replace_scratch(struct card *card, uint64_t bytes)
 {
     cl_int status;
-    card->scratch = clCreateBuffer(card->context, CL_MEM_READ_WRITE,
-                                   card->scratch_bytes + GUARD_BYTES, NULL, &status);
+    cl_mem fresh =
+        clCreateBuffer(card->context, CL_MEM_READ_WRITE, bytes + GUARD_BYTES, NULL, &status);
+    if (status != CL_SUCCESS)
+        return status;
+    status = fill(card, fresh, bytes, FILL_PATTERN);
     if (status == CL_SUCCESS)
-        status = fill_guarded(card, SCRATCH_SLAB, card->scratch, card->scratch_bytes);
-    return status == CL_SUCCESS ? fill(card, card->scratch, MOVE_BYTES + ZEROS_BYTES, 0) : status;
+        status = fill(card, fresh, LEAST_SCRATCH_BYTES, 0);
+    if (status == CL_SUCCESS)
+        status = guard_set(card, SCRATCH_SLAB, fresh, bytes);
+    release_buffer(card, status == CL_SUCCESS ? card->scratch : fresh);
+    if (status == CL_SUCCESS) {
+        card->scratch = fresh;
+        card->scratch_held = bytes;
+    }
+    return status;
 }
 
 cl_int memory_init(struct card *card, struct device_sizing sizing)
@@ -68,7 +78,8 @@ cl_int memory_init(struct card *card, struct device_sizing sizing)
         card->slab_shift--;
     card->slab_limit = (card->info.memory >> card->slab_shift) + SPARE_SLABS;
     card->slabs = calloc(card->slab_limit, sizeof(cl_mem));
-    return card->slabs && guards_init(card) ? create_scratch(card) : CL_OUT_OF_HOST_MEMORY;
+    return card->slabs && guards_init(card) ? memory_replace_scratch(card, card->scratch_bytes)
+                                            : CL_OUT_OF_HOST_MEMORY;
 }
 
 static uint64_t slab_bytes(const struct card *card)
@@ -176,7 +187,7 @@ void memory_release_arenas(struct card *card, size_t first)
 uint64_t device_scratch(const struct device *device)
 {
     (void)device;
-    return SCRATCH_ADDRESS + MOVE_BYTES + ZEROS_BYTES;
+    return SCRATCH_ADDRESS + LEAST_SCRATCH_BYTES;
 }
 
 uint32_t device_scratch_offset(const struct device *device, uint64_t address)

@@ -1,6 +1,7 @@
 /* Host memory that the device reaches at full speed. */
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -8,6 +9,9 @@
 #include "device/internal.h"
 
 #define PAGE_BYTES (4 * KIB)
+
+#define MEM_LOCATION_HOST_NV 1
+#define MEM_PINNED_NV 2
 
 void pinned_unmap(struct card *card, cl_mem buffer, void *mapped)
 {
@@ -30,12 +34,30 @@ static void release(struct card *card, struct pinned pinned)
         munmap(pinned.memory, pinned.bytes);
 }
 
+/*
+ * NVIDIA's driver gives an ordinary pinned buffer as much memory on the card too. Its extension
+ * cl_nv_create_buffer makes one that lies on the host alone.
+ */
+static cl_mem create_on_host(struct card *card, size_t bytes, cl_int *status)
+{
+    cl_mem (*create)(cl_context, cl_mem_flags, cl_bitfield, size_t, void *, cl_int *) = NULL;
+    cl_platform_id platform;
+    if (card->info.vendor == VENDOR_NVIDIA &&
+        !clGetDeviceInfo(card->id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL)) {
+        void *address = clGetExtensionFunctionAddressForPlatform(platform, "clCreateBufferNV");
+        memcpy(&create, &address, sizeof address);
+    }
+    if (create)
+        return create(card->context, CL_MEM_READ_WRITE, MEM_LOCATION_HOST_NV | MEM_PINNED_NV, bytes,
+                      NULL, status);
+    return clCreateBuffer(card->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, NULL,
+                          status);
+}
+
 static struct pinned map_buffer(struct card *card, size_t bytes)
 {
     cl_int status;
-    struct pinned pinned = {clCreateBuffer(card->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR,
-                                           bytes, NULL, &status),
-                            NULL, bytes};
+    struct pinned pinned = {create_on_host(card, bytes, &status), NULL, bytes};
     if (status != CL_SUCCESS)
         return pinned;
     pinned.memory =
@@ -70,7 +92,10 @@ void *pinned_create(struct card *card, size_t bytes)
             mmap(NULL, pinned.bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         pinned = (struct pinned){NULL, pages == MAP_FAILED ? NULL : pages, pinned.bytes};
     }
-    if (!pinned.memory || !BUF_PUSH(&card->pinned, pinned)) {
+    pthread_mutex_lock(&card->side_lock);
+    bool listed = pinned.memory && BUF_PUSH(&card->pinned, pinned);
+    pthread_mutex_unlock(&card->side_lock);
+    if (!listed) {
         release(card, pinned);
         return NULL;
     }

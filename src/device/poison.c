@@ -10,9 +10,22 @@ void poison_init(struct poison *poison)
 void poison_everything(struct poison *poison, const char *cause)
 {
     poison->epoch++; /* first, because a reader that finds the epoch 0 checks nothing else */
-    if (!atomic_exchange(&poison->everything, true))
+    if (atomic_exchange(&poison->everything, true))
+        return;
+    if (poison->expendable)
+        log_warning("%s; the files are on the disk, and nothing is lost", cause);
+    else
         log_error("the volume is lost: %s; reads and writes now give EIO, and no image is saved",
                   cause);
+}
+
+void poison_clear(struct poison *poison)
+{
+    pthread_mutex_lock(&poison->lock);
+    poison->count = 0;
+    poison->everything = false;
+    poison->epoch = 0;
+    pthread_mutex_unlock(&poison->lock);
 }
 
 static void append(struct poison *poison, uint64_t start, uint64_t end)

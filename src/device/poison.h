@@ -17,6 +17,7 @@ struct poison {
     _Atomic uint32_t count; /* changes under lock */
     _Atomic uint32_t epoch; /* grows whenever a range is added */
     atomic_bool everything; /* the card is lost */
+    atomic_bool expendable; /* see device_set_expendable() */
     struct poison_range {
         uint64_t start, end;
     } ranges[POISON_RANGES]; /* under the lock; disjoint, in no order */
@@ -26,8 +27,11 @@ void poison_init(struct poison *poison);
 void poison_add(struct poison *poison, uint64_t address, uint64_t length);
 void poison_remove(struct poison *poison, uint64_t address, uint64_t length);
 
-/* Marks the card as lost for good. The first call logs `cause`. */
+/* Marks the card as lost. The first call logs `cause`. */
 void poison_everything(struct poison *poison, const char *cause);
+
+/* Undoes that, and forgets all ranges. */
+void poison_clear(struct poison *poison);
 
 /*
  * After a copy, poisons the destination exactly where the source is poisoned. The two ranges must

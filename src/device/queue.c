@@ -186,6 +186,21 @@ void queue_wait(struct card *card, uint64_t ticket)
     }
 }
 
+void queue_pause(struct card *card)
+{
+    struct queue *queue = &card->queue;
+    for (uint32_t seen; seen = eventcount_read(&queue->progress), !try_become_submitter(queue);)
+        eventcount_wait(&queue->progress, seen);
+    submit_all(card);
+    while (queue->completed < queue->submitted)
+        complete_batch(card);
+}
+
+void queue_resume(struct card *card)
+{
+    stop_submitting(card);
+}
+
 void queue_kick(struct card *card)
 {
     struct queue *queue = &card->queue;

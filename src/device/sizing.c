@@ -21,13 +21,20 @@ uint64_t device_room(const struct device *device, unsigned card)
     const struct card *asked = device->cards[card];
     uint64_t room = sub_or_zero(asked->info.memory,
                                 asked->capacity + asked->scratch_bytes + asked->export_bytes);
-    uint64_t spoken_for = DRIVER_HEADROOM + (asked->scratch ? 0 : asked->scratch_bytes), unused;
+    uint64_t spoken_for = max_u64(DRIVER_HEADROOM, device->sizing.keep_free_bytes) +
+                          asked->scratch_bytes - asked->scratch_held;
+    uint64_t unused;
     if (free_memory(asked->id, &asked->info, asked->elastic, &unused))
         room = min_u64(room, sub_or_zero(unused, spoken_for + unused / DEVICE_MOST_ARENA_BYTES *
                                                                   ARENA_ROUNDING));
     else if (device->sizing.fit && may_overcommit(&asked->info))
         room = sub_or_zero(room, asked->info.memory / OTHERS_SHARE);
     return round_down(room, CHUNK_BYTES);
+}
+
+bool device_free_memory(const struct device *device, unsigned card, uint64_t *bytes)
+{
+    return free_memory(device->cards[card]->id, &device->cards[card]->info, true, bytes);
 }
 
 /*
@@ -105,11 +112,12 @@ int device_commit(struct device *device, struct device_sizing sizing, struct err
 {
     for (unsigned i = 0; i < device->count; i++) {
         device->cards[i]->scratch_bytes =
-            MOVE_BYTES + ZEROS_BYTES + DEVICE_SCRATCH_BYTES + sizing.extra_scratch;
+            LEAST_SCRATCH_BYTES + DEVICE_SCRATCH_BYTES + sizing.extra_scratch;
         device->cards[i]->elastic = sizing.elastic;
     }
     uint64_t shares[DEVICE_MAX_CARDS] = {0};
     device->sizing.fit = sizing.fit;
+    device->sizing.keep_free_bytes = sizing.keep_free_bytes;
     sizing.spare_bytes = sizing.elastic ? 0 : sizing.spare_bytes;
     uint64_t most =
         sub_or_zero(sizing.elastic ? elastic_room(device)

@@ -8,6 +8,8 @@
 #define MEMBER_ACCESS_ACL "system.posix_acl_access"
 #define MEMBER_DEFAULT_ACL "system.posix_acl_default"
 
+#define MEMBER_OWNER_BYTES 64
+
 /* A range of a file whose bytes the archive stores. What no run covers is a hole. */
 struct member_run {
     uint64_t offset, length;
@@ -24,6 +26,8 @@ struct member {
     bool lost_acl;  /* an ACL was left out, because it names a user or group unknown on this host */
     uid_t uid;
     gid_t gid;
+    /* The owners' names, only for listings: empty if unknown, and cut short if too long. */
+    char user[MEMBER_OWNER_BYTES], group[MEMBER_OWNER_BYTES];
     struct timespec atime, mtime; /* UTIME_OMIT if unknown */
     dev_t rdev;
     uint64_t size; /* of a regular file, holes included */

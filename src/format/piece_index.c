@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "base/le.h"
+#include "format/seek_table.h"
 
 #define VERSION 1
 #define MAGIC "vramfsIX"
@@ -51,6 +52,7 @@ uint32_t piece_order_sum(uint32_t before, uint32_t block_sum)
 void piece_index_free(struct piece_index *index)
 {
     buf_free(&index->sizes);
+    buf_free(&index->lengths);
 }
 
 /* Writing */
@@ -75,6 +77,8 @@ int piece_index_write(const struct piece_index *index, enum piece_container cont
     size_t count = piece_count(index);
     if (count > PIECE_INDEX_MAX_PIECES)
         return 0;
+    if (container == PIECES_IN_ZSTD)
+        return seek_table_write(index, out);
     if (container == PIECES_IN_LZ4) {
         le_add(out, SKIPPABLE_MAGIC, 4);
         le_add(out, 4 * count + FOOTER_BYTES, 4);
@@ -152,10 +156,12 @@ static int check_pieces(const struct piece_index *index, enum piece_container co
 int piece_index_read(struct piece_index *index, enum piece_container container, uint64_t end,
                      piece_read_fn *read, void *context)
 {
+    *index = (struct piece_index){0};
+    if (container == PIECES_IN_ZSTD)
+        return seek_table_read(index, end, read, context);
     const struct layout *layout = &layouts[container];
     struct source source = {read, context};
     uint8_t footer[FOOTER_BYTES];
-    *index = (struct piece_index){0};
     if (end < FOOTER_BYTES + layout->part_tail)
         return -ENODATA;
     int status = read(context, end - FOOTER_BYTES - layout->part_tail, footer, sizeof footer);
@@ -177,4 +183,30 @@ int piece_index_read(struct piece_index *index, enum piece_container container, 
     if (!status && XXH32(footer, 16, sum) != le_get(footer + 16, 4))
         status = -ENODATA;
     return status ? status : check_pieces(index, container, source);
+}
+
+int piece_index_find(struct piece_index *index, enum piece_container *container, uint64_t size,
+                     piece_read_fn *read, void *context)
+{
+    char start[PIECE_LZ4_HEADER_BYTES];
+    *index = (struct piece_index){0};
+    *container = PIECES_IN_ZSTD;
+    int status = size < sizeof start ? -ENODATA : read(context, 0, start, sizeof start);
+    if (status)
+        return status;
+    if (!memcmp(start, PIECE_LZ4_HEADER, sizeof start))
+        *container = PIECES_IN_LZ4;
+    else if (!memcmp(start, PIECE_GZIP_HEADER, sizeof start))
+        *container = PIECES_IN_GZIP;
+    else if (memcmp(start, PIECE_ZSTD_MAGIC, strlen(PIECE_ZSTD_MAGIC)) != 0)
+        return -ENODATA;
+    return piece_index_read(index, *container, size, read, context);
+}
+
+bool piece_index_is_regular(const struct piece_index *index)
+{
+    for (size_t i = 0; i < piece_count(index); i++)
+        if ((piece_size(index, i) & ~PIECE_STORED) > PIECE_MAX_COMPRESSED)
+            return false;
+    return !index->lengths.length;
 }

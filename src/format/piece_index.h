@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/base.h"
 #include "base/buf.h"
 
 /* The decompressed size; only the last piece of a tar stream or zip member is shorter. */
@@ -21,6 +22,7 @@
 #define PIECE_LZ4_HEADER_BYTES 7U
 #define PIECE_GZIP_HEADER "\x1f\x8b\x08\0\0\0\0\0\x04\x03"
 #define PIECE_GZIP_HEADER_BYTES 10U
+#define PIECE_ZSTD_MAGIC "\x28\xb5\x2f\xfd"
 
 /*
  * What follows the last LZ4 piece: the frame's end mark, and the header of a skippable frame that
@@ -34,15 +36,21 @@
 #define PIECE_DEFLATE_END "\x03\0"
 #define PIECE_DEFLATE_END_BYTES 2U
 
+/* Other programs' zstd frames count as pieces too, up to these sizes. */
+#define PIECE_MAX_FRAME_LENGTH (1U << 20)
+#define PIECE_MAX_FRAME_BYTES (PIECE_MAX_FRAME_LENGTH + 8192U)
+
 enum piece_container {
     PIECES_IN_LZ4,
     PIECES_IN_GZIP,
     PIECES_IN_ZIP,
+    PIECES_IN_ZSTD, /* each piece is a frame, and the index is a seek table */
 };
 
 /* All zeros is an empty index. */
 struct piece_index {
     struct buf sizes;     /* of uint32_t: each piece's compressed bytes, without framing */
+    struct buf lengths;   /* of uint32_t: each one decompressed; empty if all are as we cut them */
     uint64_t plain_bytes; /* the decompressed size of all pieces */
     /* Set by piece_index_read(): the offset where the index and its wrapping begin. */
     uint64_t start;
@@ -56,6 +64,27 @@ static inline size_t piece_count(const struct piece_index *index)
 static inline uint32_t piece_size(const struct piece_index *index, size_t piece)
 {
     return BUF_ITEMS(&index->sizes, uint32_t)[piece];
+}
+
+static inline uint32_t piece_length(const struct piece_index *index, size_t piece)
+{
+    return index->lengths.length
+               ? BUF_ITEMS(&index->lengths, uint32_t)[piece]
+               : (uint32_t)min_u64(index->plain_bytes - piece * (uint64_t)PIECE_BYTES, PIECE_BYTES);
+}
+
+/* The offset of the first piece's compressed bytes. */
+static inline uint64_t piece_first_offset(enum piece_container container)
+{
+    return container == PIECES_IN_LZ4    ? PIECE_LZ4_HEADER_BYTES + 4
+           : container == PIECES_IN_GZIP ? PIECE_GZIP_HEADER_BYTES
+                                         : 0;
+}
+
+/* The distance from a piece of that size to the next. */
+static inline uint32_t piece_stride(enum piece_container container, uint32_t size)
+{
+    return (size & ~PIECE_STORED) + (container == PIECES_IN_LZ4 ? 8 : 0);
 }
 
 void piece_index_add(struct piece_index *index, uint32_t size, uint32_t plain_bytes);
@@ -81,9 +110,17 @@ typedef int piece_read_fn(void *context, uint64_t offset, void *data, size_t len
  *
  * On success each size is 1 to PIECE_MAX_COMPRESSED, and the pieces fit before `start`. In LZ4 and
  * gzip the header is ours, `plain_bytes` agrees with the count, and the framed pieces reach exactly
- * to `start`. In a zip the caller must check the sizes against the members.
+ * to `start`. So do those of zstd, which have the limits of frames instead. In a zip the caller
+ * must check the sizes against the members.
  */
 int piece_index_read(struct piece_index *index, enum piece_container container, uint64_t end,
                      piece_read_fn *read, void *context);
+
+/* Like piece_index_read() for a whole file in LZ4, gzip or zstd, and tells which it is. */
+int piece_index_find(struct piece_index *index, enum piece_container *container, uint64_t size,
+                     piece_read_fn *read, void *context);
+
+/* Whether the pieces are cut and bounded as ours are, so that each is one chunk of the contents. */
+bool piece_index_is_regular(const struct piece_index *index);
 
 void piece_index_free(struct piece_index *index);

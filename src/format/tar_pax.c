@@ -1,6 +1,7 @@
 #include "format/tar_pax.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -165,6 +166,10 @@ static int apply(const struct record *record, struct member *member, struct pax_
         return set_number(value, INT64_MAX, &layout->stored);
     if (!strcmp(key, "uid") || !strcmp(key, "gid"))
         return set_id(value, *key == 'u' ? &member->uid : &member->gid);
+    if (!strcmp(key, "uname") || !strcmp(key, "gname")) {
+        snprintf(*key == 'u' ? member->user : member->group, MEMBER_OWNER_BYTES, "%s", value);
+        return 0;
+    }
     if (!strcmp(key, "mtime") || !strcmp(key, "atime"))
         return set_time(value, *key == 'm' ? &member->mtime : &member->atime);
     if (!strcmp(key, "SCHILY.acl.access"))

@@ -86,6 +86,10 @@ static bool read_fields(const struct tar_block *header, struct member *member)
     member->has_mode = member->has_owner = true;
     member->uid = (uid_t)uid;
     member->gid = (gid_t)gid;
+    if (!memcmp(header->magic, "ustar", strlen("ustar"))) {
+        memcpy(member->user, header->user, sizeof header->user);
+        memcpy(member->group, header->group, sizeof header->group);
+    }
     member->mtime = (struct timespec){.tv_sec = mtime};
     member->rdev = makedev((unsigned)major, (unsigned)minor);
     return true;

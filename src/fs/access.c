@@ -7,7 +7,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "fs/internal.h"
+#include "fs/backing/backing.h"
 
 #define HEADER_BYTES sizeof(struct posix_acl_xattr_header)
 #define ENTRY_BYTES sizeof(struct posix_acl_xattr_entry)
@@ -172,6 +172,8 @@ bool access_allowed(const struct inode *inode, const struct caller *caller, int 
 
 bool fs_may(struct inode *inode, const struct caller *caller, int wanted)
 {
+    if (inode->backed)
+        return !backing_check(inode, caller, wanted);
     pthread_rwlock_rdlock(&inode->lock);
     bool allowed = access_allowed(inode, caller, wanted);
     pthread_rwlock_unlock(&inode->lock);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "fs/backing/backing.h"
 #include "fs/names.h"
 
 void fs_set_notifier(struct fs *fs, struct fs_notifier notifier)
@@ -16,18 +17,19 @@ void fs_set_notifier(struct fs *fs, struct fs_notifier notifier)
 void fs_notify(struct fs *fs, struct inode *inode, const char *name)
 {
     pthread_rwlock_rdlock(&fs->notifier_lock);
-    if (fs->notifier.changed)
+    if (fs->notifier.changed && !inode->backed) /* of which the kernel caches nothing */
         fs->notifier.changed(fs->notifier.context, inode->ino, name);
     pthread_rwlock_unlock(&fs->notifier_lock);
 }
 
 int fs_resolve_as(struct fs *fs, const struct caller *caller, const char *path, struct inode **out)
 {
-    pthread_rwlock_wrlock(&fs->volume);
-    int status = path_resolve(fs, caller, path, out);
+    struct resolver resolver = {fs, caller, .absolute_error = -EXDEV};
+    path_begin(&resolver);
+    int status = path_resolve_with(&resolver, path, true, out);
     if (!status)
         fs_hold(*out);
-    pthread_rwlock_unlock(&fs->volume);
+    path_end(&resolver);
     return status;
 }
 
@@ -38,7 +40,7 @@ static uid_t owner_of(struct inode *inode)
     return st.st_uid;
 }
 
-/* The caller holds the directory's lock. */
+/* The caller holds the directory's lock, unless it is backed: then the folder has the last word. */
 static int may_name(struct fs *fs, const struct caller *caller, struct inode *dir, const char *name)
 {
     int status = names_check(fs, dir, name ? name : "");
@@ -48,6 +50,8 @@ static int may_name(struct fs *fs, const struct caller *caller, struct inode *di
         return -EISDIR;
     if (fs_read_only(fs))
         return -EROFS;
+    if (dir->backed)
+        return backing_check(dir, caller, W_OK | X_OK);
     if (!access_allowed(dir, caller, W_OK | X_OK))
         return -EACCES;
     const struct dir_entry *entry = name ? dir_find(&dir->dir, name) : NULL;
@@ -57,6 +61,8 @@ static int may_name(struct fs *fs, const struct caller *caller, struct inode *di
 
 int fs_may_name(struct fs *fs, const struct caller *caller, struct inode *dir, const char *name)
 {
+    if (dir->backed)
+        return may_name(fs, caller, dir, name);
     pthread_rwlock_rdlock(&dir->lock);
     int status = may_name(fs, caller, dir, name);
     pthread_rwlock_unlock(&dir->lock);
@@ -96,6 +102,10 @@ static int place(struct fs *fs, struct inode *inode, struct inode *dir, const ch
 int fs_place_as(struct fs *fs, const struct caller *caller, struct inode *inode, struct inode *dir,
                 const char *name)
 {
+    if (dir->backed) {
+        int status = may_name(fs, caller, dir, name);
+        return status ? status : backing_place(inode, dir, name, caller);
+    }
     struct inode *replaced = NULL;
     inode_begin_change(fs, dir);
     int status = changes_admit(fs);

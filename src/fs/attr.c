@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "fs/internal.h"
+#include "fs/backing/backing.h"
 
 #define DIRENT_BYTES 20 /* what tmpfs reports */
 
@@ -34,6 +34,10 @@ static void fill_stat(const struct inode *inode, struct stat *st)
 
 void fs_stat(struct inode *inode, struct stat *st)
 {
+    if (inode->backed) {
+        backing_stat(inode, st);
+        return;
+    }
     pthread_rwlock_rdlock(&inode->lock);
     fill_stat(inode, st);
     pthread_rwlock_unlock(&inode->lock);
@@ -41,6 +45,11 @@ void fs_stat(struct inode *inode, struct stat *st)
 
 bool fs_privileged(struct inode *inode)
 {
+    if (inode->backed) { /* the folder removes a file's capabilities by itself */
+        struct stat st;
+        backing_stat(inode, &st);
+        return st.st_mode & (S_ISUID | S_ISGID);
+    }
     pthread_rwlock_rdlock(&inode->lock);
     bool privileged =
         inode->permissions & (S_ISUID | S_ISGID) || xattr_find(inode, XATTR_CAPABILITY);
@@ -96,6 +105,8 @@ static int set_fields(struct fs *fs, struct inode *inode, const struct caller *c
 int fs_setattr(struct fs *fs, struct inode *inode, const struct caller *caller, unsigned fields,
                struct stat *st)
 {
+    if (inode->backed)
+        return backing_setattr(inode, caller, fields, st);
     const struct stat wanted = *st;
     struct room_search search = {0};
     int status;
@@ -117,14 +128,16 @@ int fs_setattr(struct fs *fs, struct inode *inode, const struct caller *caller, 
     return status;
 }
 
-const char *fs_readlink(struct fs *fs, struct inode *inode)
+int fs_readlink(struct fs *fs, struct inode *inode, const char **target)
 {
-    if (!S_ISLNK(inode->type))
-        return NULL;
+    int status = !S_ISLNK(inode->type) ? -EINVAL : inode->backed ? backing_read_link(inode) : 0;
+    if (status)
+        return status;
     pthread_rwlock_rdlock(&inode->lock);
-    bool due = inode_atime_due(fs, inode);
+    bool due = !inode->backed && inode_atime_due(fs, inode);
     pthread_rwlock_unlock(&inode->lock);
     if (due)
         inode_accessed(fs, inode);
-    return inode->target;
+    *target = inode->target;
+    return 0;
 }

@@ -80,6 +80,8 @@ static int check_all(struct fs *fs, struct buf *problems)
     struct check check = {.store = store_check_begin(fs->store, problems), .problems = problems};
     if (!check.store)
         return -ENOMEM;
+    if (fs->backing) /* whose files are the folder's business */
+        return store_check_end(check.store);
     inode_each(fs, check_contents, &check);
     for (const struct view *view = fs->views; view; view = view->next)
         for (size_t i = 0; i < view->count; i++)

@@ -2,7 +2,8 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "fs/internal.h"
+#include "fs/backing/backing.h"
+#include "fs/backing/folder.h"
 
 uint64_t *fs_inode_private(struct inode *inode)
 {
@@ -15,6 +16,8 @@ void fs_open(struct fs *fs, struct inode *inode)
     pthread_rwlock_wrlock(&inode->lock);
     if (inode->opens++ == 0) /* with no descriptor, there was no mapping either */
         inode->mtime_chosen = false;
+    if (!inode->backed)
+        store_begin_pass(&inode->file);
     room_track(fs, inode);
     pthread_rwlock_unlock(&inode->lock);
 }
@@ -25,7 +28,7 @@ void fs_close(struct fs *fs, struct inode *inode, bool written)
     inode->opens--;
     fs->opens--;
     room_track(fs, inode);
-    if (written && inode->nlink)
+    if (written && inode->nlink && !inode->backed)
         store_trim(fs->store, &inode->file, STORE_CONFIRMED);
     inode_end_change(fs, inode);
 }
@@ -40,7 +43,7 @@ void fs_trim_unconfirmed(struct fs *fs, struct inode *inode)
 static void lock_for_reading(struct fs *fs, struct inode *inode, bool touch_atime)
 {
     pthread_rwlock_rdlock(&inode->lock);
-    if (touch_atime && inode_atime_due(fs, inode)) {
+    if (touch_atime && !inode->backed && inode_atime_due(fs, inode)) {
         pthread_rwlock_unlock(&inode->lock);
         inode_accessed(fs, inode);
         pthread_rwlock_rdlock(&inode->lock);
@@ -50,8 +53,21 @@ static void lock_for_reading(struct fs *fs, struct inode *inode, bool touch_atim
 void fs_read(struct fs *fs, struct inode *inode, struct stream_read *read, bool touch_atime)
 {
     lock_for_reading(fs, inode, touch_atime);
+    store_expect_read(fs->store, &inode->file, read->offset, read->length);
     stream_begin(fs->store, &inode->file, read);
     pthread_rwlock_unlock(&inode->lock);
+}
+
+ssize_t fs_read_wait(struct fs *fs, struct inode *inode, struct stream_read *read)
+{
+    ssize_t length = stream_wait(fs->store, read);
+    if (length >= 0 || !inode->backed)
+        return length;
+    stream_end(read);
+    length = backing_read(inode, read->buffer, read->length, read->offset);
+    *read = (struct stream_read){.parts = {{read->buffer, length > 0 ? (size_t)length : 0}},
+                                 .part_count = 1};
+    return length;
 }
 
 uint64_t fs_read_to(struct fs *fs, struct inode *inode, uint64_t offset, struct store_target target,
@@ -59,6 +75,7 @@ uint64_t fs_read_to(struct fs *fs, struct inode *inode, uint64_t offset, struct 
 {
     lock_for_reading(fs, inode, touch_atime);
     length = min_u64(length, sub_or_zero(inode->file.size, offset));
+    store_expect_read(fs->store, &inode->file, offset, length);
     store_read_to(fs->store, &inode->file, offset, target, length, wait);
     pthread_rwlock_unlock(&inode->lock);
     return length;
@@ -74,6 +91,8 @@ uint64_t fs_version(struct inode *inode)
 
 int64_t fs_seek(struct inode *inode, uint64_t offset, bool data)
 {
+    if (inode->backed)
+        return backing_seek(inode, offset, data);
     pthread_rwlock_rdlock(&inode->lock);
     int64_t found = store_seek(&inode->file, offset, data);
     pthread_rwlock_unlock(&inode->lock);
@@ -88,6 +107,8 @@ int fs_sync(struct fs *fs, struct inode *inode)
 
 int fs_confirm(struct fs *fs, struct inode *inode)
 {
+    if (inode->backed)
+        return folder_flush(inode);
     device_drain(store_device(fs->store));
     pthread_rwlock_rdlock(&inode->lock);
     bool damaged = store_damaged(fs->store, &inode->file, 0, MAP_END);
@@ -132,7 +153,7 @@ struct change {
  */
 static int report_damage(struct fs *fs, struct store_file *file)
 {
-    if (device_lost(store_device(fs->store)))
+    if (store_lost(fs->store))
         return -EIO;
     uint32_t epoch = device_poison_epoch(store_device(fs->store));
     if (epoch == file->poison_epoch)
@@ -237,6 +258,9 @@ static ssize_t apply_write(struct fs *fs, struct change *change)
 ssize_t fs_write(struct fs *fs, struct inode *inode, const struct fs_write *write,
                  const struct fs_cancel_check *cancel_check)
 {
+    if (inode->backed)
+        return backing_write(inode, write);
+    store_expect(fs->store, round_up(write->length, CHUNK_BYTES));
     /*
      * Many programs take a short write to mean a full volume, so carry on until it really is full.
      */
@@ -269,7 +293,7 @@ static ssize_t apply_preallocate(struct fs *fs, struct change *change)
 int fs_preallocate(struct fs *fs, struct inode *inode, uint64_t size)
 {
     struct change change = {inode, .length = size, .apply = apply_preallocate};
-    return (int)run_change(fs, &change, NULL);
+    return inode->backed ? 0 : (int)run_change(fs, &change, NULL);
 }
 
 struct device_range fs_extent(struct fs *fs, const struct inode *inode, uint64_t offset,
@@ -307,7 +331,12 @@ int fs_fallocate(struct fs *fs, struct inode *inode, int mode, uint64_t offset, 
     bool known = !action || action == FALLOC_FL_ZERO_RANGE ||
                  mode == (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE);
     struct change change = {inode, NULL, offset, length, apply_fallocate, .mode = mode};
-    int status = known ? (int)run_change(fs, &change, cancel_check) : -EOPNOTSUPP;
+    struct byte_range range = {offset, offset + length};
+    int status = !known          ? -EOPNOTSUPP
+                 : inode->backed ? backing_fallocate(inode, mode, range)
+                                 : (int)run_change(fs, &change, cancel_check);
+    if (inode->backed && action && !status)
+        change.cleared = range;
     if (cleared)
         *cleared = change.cleared;
     return status;
@@ -333,6 +362,8 @@ static ssize_t apply_copy(struct fs *fs, struct change *change)
 ssize_t fs_copy(struct fs *fs, struct inode *to, uint64_t to_offset, struct inode *from,
                 uint64_t from_offset, uint64_t length, const struct fs_cancel_check *cancel_check)
 {
+    if (to->backed)
+        return backing_copy(to, to_offset, from, from_offset, length);
     struct change change = {to,         from == to ? NULL : from,     to_offset,     length,
                             apply_copy, .source_offset = from_offset, .writes = true};
     return run_change(fs, &change, cancel_check);

@@ -3,7 +3,9 @@
  *
  * The kernel checks permissions before it sends a request, so these functions do not; whoever acts
  * for a caller on its own uses fs_may(). An inode passed in must be kept alive by a reference.
- * Functions are safe from many threads and return a count or 0, or a negative errno.
+ * On a backed volume (see backing/backing.h) the folder checks each change too, as made by
+ * `caller`; where the function would otherwise not need one, that may be NULL for the daemon
+ * itself. Functions are safe from many threads and return a count or 0, or a negative errno.
  */
 #pragma once
 
@@ -11,7 +13,7 @@
 #include <sys/statvfs.h>
 
 #include "base/caller.h"
-#include "store/store.h"
+#include "store/residency/residency.h"
 #include "store/stream.h"
 
 #define FS_ROOT_INO 1
@@ -82,6 +84,12 @@ struct fs_usage fs_usage(struct fs *fs);
 /* See store_resize(). */
 int fs_resize(struct fs *fs, uint64_t bytes, struct error *error);
 
+/* See store_release() and store_reclaim(). Reclaiming also fetches the files that are kept. */
+int fs_release(struct fs *fs, struct store_release release, const struct store_progress *progress,
+               struct error *error);
+int fs_reclaim(struct fs *fs, bool sleep, const struct store_progress *progress,
+               struct error *error);
+
 /*
  * Checks that maps, reference counts, the allocator and link counts agree. Adds a line to
  * `problems` for each inconsistency.
@@ -93,6 +101,7 @@ int fs_check(struct fs *fs, struct buf *problems);
 /* Finds an inode by number, or returns NULL. It takes no reference, so the caller must hold one. */
 struct inode *fs_inode(struct fs *fs, uint64_t ino);
 uint64_t fs_ino(const struct inode *inode);
+bool fs_is_backed(const struct inode *inode);
 mode_t fs_type(const struct inode *inode); /* S_IFREG, S_IFDIR and so on */
 
 /* Like fs_inode(), for a caller that holds no reference: it takes one. */
@@ -125,7 +134,7 @@ int fs_setattr(struct fs *fs, struct inode *inode, const struct caller *caller, 
 bool fs_privileged(struct inode *inode);
 
 /* A symlink's target, valid as long as the inode. */
-const char *fs_readlink(struct fs *fs, struct inode *inode);
+int fs_readlink(struct fs *fs, struct inode *inode, const char **target);
 
 /* Names. Each function with an `out` parameter gives the caller one reference to that inode. */
 
@@ -135,6 +144,7 @@ struct fs_node {
     mode_t mode; /* with the type; the umask or default ACL is applied here */
     dev_t rdev;
     const char *target; /* of a symlink */
+    bool opens;         /* folder_open() will follow, with O_CREAT */
 };
 
 /* With no `name`, the file starts unlinked, as for O_TMPFILE. */
@@ -142,9 +152,11 @@ int fs_make(struct fs *fs, struct inode *dir, const char *name, const struct cal
             struct fs_node node, struct inode **out);
 
 /* Gives the caller one more reference to `inode`. */
-int fs_link(struct fs *fs, struct inode *inode, struct inode *dir, const char *name);
+int fs_link(struct fs *fs, struct inode *inode, struct inode *dir, const char *name,
+            const struct caller *caller);
 
-int fs_remove(struct fs *fs, struct inode *dir, const char *name, bool directory);
+int fs_remove(struct fs *fs, struct inode *dir, const char *name, const struct caller *caller,
+              bool directory);
 
 /* `flags` are those of renameat2. */
 int fs_rename(struct fs *fs, struct inode *from_dir, const char *from_name, struct inode *to_dir,
@@ -178,7 +190,8 @@ ssize_t fs_getxattr(struct inode *inode, const char *name, void *value, size_t s
 ssize_t fs_listxattr(struct inode *inode, const struct caller *caller, char *names, size_t size);
 int fs_setxattr(struct fs *fs, struct inode *inode, const struct caller *caller, const char *name,
                 const void *value, size_t size, int flags);
-int fs_removexattr(struct fs *fs, struct inode *inode, const char *name);
+int fs_removexattr(struct fs *fs, struct inode *inode, const struct caller *caller,
+                   const char *name);
 
 /* Contents */
 
@@ -211,8 +224,11 @@ struct fs_cancel_check {
  */
 void fs_become_worker(bool (*is_needed)(void));
 
-/* Queues a read, to be finished with stream_wait() and stream_end(); see stream.h. */
+/* Queues a read, to be finished with fs_read_wait() and stream_end(); see stream.h. */
 void fs_read(struct fs *fs, struct inode *inode, struct stream_read *read, bool touch_atime);
+
+/* Like stream_wait(). If a backed file's read has failed, this asks the folder instead. */
+ssize_t fs_read_wait(struct fs *fs, struct inode *inode, struct stream_read *read);
 
 /*
  * Queues a read with store_read_to(), and returns its length, which is cut at the end of the file.
@@ -233,6 +249,7 @@ struct fs_write {
     uint64_t source;          /* if `data` is NULL, the bytes' device address; see store_source */
     struct device_wait *wait; /* see store_source */
     bool visible; /* the bytes are in the page cache, where readers may have seen them */
+    bool appends; /* the descriptor has O_APPEND */
 };
 
 /*

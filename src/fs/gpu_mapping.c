@@ -13,10 +13,22 @@ static int export_file(struct fs *fs, struct inode *inode, struct store_export_r
     struct store_file *file = &inode->file;
     if (!file->size)
         return error_set(error, -ENODATA, "the file is empty");
-    file->other_writers = access_other_writers(inode);
+    if (inode->backed && !file->cache)
+        return error_no_memory(error);
+    if (!inode->backed)
+        file->other_writers = access_other_writers(inode);
     mapping->version = file->version;
     mapping->size = file->size;
     return store_export_acquire(fs->store, file, request, &mapping->export, error);
+}
+
+/* Moving the file in would read it too, but with one thread. */
+static void fetch_first(struct fs *fs, struct inode *inode)
+{
+    pthread_rwlock_rdlock(&inode->lock);
+    if (inode->file.size <= store_usage(fs->store).residency.limit_bytes)
+        store_fetch(fs->store, &(struct store_fetch){.file = &inode->file}, 1, NULL);
+    pthread_rwlock_unlock(&inode->lock);
 }
 
 /* Returns the link that points to `mapping`, or for NULL the end of the list. */
@@ -46,6 +58,8 @@ int gpu_mapping_create(struct fs *fs, struct inode *inode,
     struct store_export_request wanted = {inode->ino, (unsigned)card, request->shift,
                                           request->least_alignment};
     struct room_search search = {.optional = true};
+    if (inode->backed)
+        fetch_first(fs, inode);
     int status;
     do {
         inode_begin_change(fs, inode);

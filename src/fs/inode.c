@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/sync.h"
+#include "fs/backing/backing.h"
 #include "fs/changes.h"
-#include "fs/internal.h"
 
 #define RELATIME_SECONDS ((time_t)24 * 60 * 60)
 
@@ -56,6 +56,11 @@ struct inode *fs_acquire(struct fs *fs, uint64_t ino)
     return count ? inode : NULL;
 }
 
+bool fs_is_backed(const struct inode *inode)
+{
+    return inode->backed;
+}
+
 mode_t fs_type(const struct inode *inode)
 {
     return inode->type;
@@ -73,8 +78,13 @@ struct timespec inode_now(void)
     return now;
 }
 
-static int enter_table(struct fs *fs, struct inode *inode)
+int inode_enter(struct fs *fs, struct inode *inode, mode_t type)
 {
+    inode->ino = ++fs->last_ino;
+    inode->references = 1;
+    inode->type = type & S_IFMT;
+    inode->atime = inode->mtime = inode->ctime = inode_now();
+    sync_rwlock_init(&inode->lock);
     struct shard *shard = shard_of(fs, inode->ino);
     pthread_mutex_lock(&shard->lock);
     int status = table_insert(&shard->inodes, &fs->budget, &inode->link, hash_inode);
@@ -86,15 +96,8 @@ struct inode *inode_create(struct fs *fs, mode_t type)
 {
     bool allowed = ++fs->inode_count <= fs->config.max_inodes || !fs->config.max_inodes;
     struct inode *inode = allowed ? budget_alloc(&fs->budget, sizeof *inode) : NULL;
-    if (inode) {
-        inode->ino = ++fs->last_ino;
-        inode->references = 1;
-        inode->type = type & S_IFMT;
-        inode->atime = inode->mtime = inode->ctime = inode_now();
-        sync_rwlock_init(&inode->lock);
-        if (!enter_table(fs, inode))
-            return inode;
-    }
+    if (inode && !inode_enter(fs, inode, type))
+        return inode;
     budget_free(&fs->budget, inode, sizeof *inode);
     fs->inode_count--;
     if (!allowed && fs->budget.warns)
@@ -119,6 +122,10 @@ static void free_inode(struct table_link *link, void *context)
 {
     struct fs *fs = context;
     struct inode *inode = (struct inode *)link;
+    if (inode->backed) {
+        backing_free(fs, inode);
+        return;
+    }
     if (S_ISREG(inode->type)) {
         inode_count_size(fs, inode->file.size, 0);
         store_file_release(fs->store, &inode->file);
@@ -158,11 +165,13 @@ void inode_put(struct fs *fs, struct inode *inode)
 
 void fs_forget(struct fs *fs, struct inode *inode, uint64_t count)
 {
-    if (atomic_fetch_sub(&inode->references, count) != count)
-        return;
-    pthread_rwlock_rdlock(&fs->volume);
-    destroy_inode(fs, inode);
-    pthread_rwlock_unlock(&fs->volume);
+    if (atomic_fetch_sub(&inode->references, count) == count) {
+        pthread_rwlock_rdlock(&fs->volume);
+        destroy_inode(fs, inode);
+        pthread_rwlock_unlock(&fs->volume);
+    }
+    if (fs->backing)
+        backing_prune(fs);
 }
 
 void inode_each(struct fs *fs, void (*visit)(struct table_link *, void *), void *context)
@@ -251,7 +260,9 @@ void fs_destroy(struct fs *fs)
 {
     if (!fs)
         return;
+    backing_stop(fs);
     inode_each(fs, free_inode, fs);
+    backing_destroy(fs);
     for (size_t i = 0; i < INODE_SHARDS; i++)
         table_clear(&fs->shards[i].inodes, &fs->budget);
     store_destroy(fs->store);
@@ -267,6 +278,9 @@ struct store *fs_store(const struct fs *fs)
 void fs_follow_mount(struct fs *fs, dev_t volume)
 {
     mount_watch_start(&fs->mount, volume);
+    store_set_volume(fs->store, volume);
+    if (fs->backing)
+        backing_set_volume(fs, volume);
     fs->budget.warns = true; /* not earlier, since loading an image explains its own failure */
 }
 
@@ -290,6 +304,8 @@ struct fs_usage fs_usage(struct fs *fs)
         .metadata_bytes = fs->budget.used,
         .max_metadata_bytes = fs->budget.limit,
     };
+    if (fs->backing)
+        usage.logical_bytes = usage.coarse_logical_bytes = usage.store.residency.cached_bytes;
     if (!usage.max_inodes)
         usage.max_inodes = max_u64(usage.inodes, fs->budget.limit / TYPICAL_INODE_BYTES);
     return usage;

@@ -48,13 +48,17 @@ struct inode {
     uint64_t ino;
     _Atomic uint64_t references; /* one for each that callers hold, and one if it has any name */
     uint16_t type;               /* S_IFMT bits; never changes */
+    bool backed;                 /* it is part of a node; see backing/internal.h */
 
     /*
      * The remaining fields are under `lock`. Holding fs->volume exclusively also allows reading
      * them.
      */
+    uint8_t orphan;    /* an enum orphan_state */
+    bool mtime_chosen; /* mtime was set explicitly since the last write */
     uint16_t permissions;
     uint32_t nlink;
+    uint32_t opens;
     uid_t uid;
     gid_t gid;
     pthread_rwlock_t lock;
@@ -64,12 +68,9 @@ struct inode {
         struct {
             struct store_file file;
             uint64_t private; /* see fs_inode_private() */
-            uint32_t opens;
-            uint8_t orphan;    /* an enum orphan_state */
-            bool mtime_chosen; /* mtime was set explicitly since the last write */
         };
         struct dir dir;
-        char *target;
+        _Atomic(char *) target; /* on a backed volume, NULL until backing_read_link() */
         dev_t rdev;
     };
 };
@@ -80,6 +81,7 @@ struct fs {
     struct mount_watch mount;
     struct budget budget;
     struct inode *root;
+    struct backing *backing; /* NULL unless the volume stands in front of a folder */
 
     pthread_rwlock_t volume;
     pthread_mutex_t renaming; /* also guards every dir.parent */
@@ -123,6 +125,9 @@ struct timespec inode_now(void);
 
 /* Returns a new inode with one reference, no name and no owner, or NULL if a limit is reached. */
 struct inode *inode_create(struct fs *fs, mode_t type);
+
+/* Numbers a zeroed inode, gives it one reference, and puts it in the table. */
+int inode_enter(struct fs *fs, struct inode *inode, mode_t type);
 
 /* As fs_forget(), for a caller that holds fs->volume and no inode lock. */
 void inode_put(struct fs *fs, struct inode *inode);
@@ -192,20 +197,33 @@ int access_set_acl(struct fs *fs, struct inode *inode, const struct caller *call
 /* path.c */
 
 /*
- * Resolves a path as described at view_operand.path. Takes no reference. The caller holds
- * fs->volume exclusively.
+ * Follows paths as described at view_operand.path. The inodes that it gives have no reference of
+ * their own. They last until path_end() on a backed volume, and otherwise for as long as the caller
+ * holds fs->volume exclusively, as it must.
  */
-int path_resolve(struct fs *fs, const struct caller *caller, const char *path, struct inode **out);
-
 struct resolver {
     struct fs *fs;
     const struct caller *caller;
     const char *mount_path; /* see view_request.mount_path */
     int absolute_error;     /* what a symlink with an absolute target gives without `mount_path` */
     unsigned links;         /* the symlinks followed so far; as in Linux, the 41st gives -ELOOP */
+    struct buf held;        /* of struct inode *: private */
 };
 
-/* Like path_resolve(), but a symlink at the very end is followed only with `follow_last`. */
+/* Bracket the use of a resolver. They take and release fs->volume where that is needed. */
+void path_begin(struct resolver *resolver);
+void path_end(struct resolver *resolver);
+
+/* Lets go of the inodes that were given since `held.length` had that value. */
+void path_release(struct resolver *resolver, size_t length);
+
+/* Looks a name up in a directory, with no check of rights. */
+int path_find(struct resolver *resolver, struct inode *dir, const char *name, struct inode **out);
+
+/* Returns 0 if the resolver's caller has those rights, -EACCES if not, or the check's failure. */
+int path_check(const struct resolver *resolver, struct inode *inode, int wanted);
+
+/* A symlink at the very end is followed only with `follow_last`. */
 int path_resolve_with(struct resolver *resolver, const char *path, bool follow_last,
                       struct inode **out);
 

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "fs/backing/backing.h"
+
 int names_check(const struct fs *fs, const struct inode *dir, const char *name)
 {
     if (!S_ISDIR(dir->type))
@@ -12,7 +14,7 @@ int names_check(const struct fs *fs, const struct inode *dir, const char *name)
         return -ENAMETOOLONG;
     if (dir == fs->root && !strcmp(name, FS_CONTROL_NAME))
         return -EPERM;
-    return dir->nlink ? 0 : -ENOENT;
+    return dir->backed || dir->nlink ? 0 : -ENOENT;
 }
 
 static int check_new_name(const struct fs *fs, const struct inode *dir, const char *name)
@@ -23,6 +25,8 @@ static int check_new_name(const struct fs *fs, const struct inode *dir, const ch
 
 int fs_lookup(struct fs *fs, struct inode *dir, const char *name, struct inode **out)
 {
+    if (dir->backed)
+        return backing_lookup(dir, name, out);
     pthread_rwlock_rdlock(&dir->lock);
     int status = names_check(fs, dir, name);
     const struct dir_entry *entry = status ? NULL : dir_find(&dir->dir, name);
@@ -112,6 +116,8 @@ static int make_node(struct fs *fs, struct inode *dir, const char *name,
 int fs_make(struct fs *fs, struct inode *dir, const char *name, const struct caller *caller,
             struct fs_node node, struct inode **out)
 {
+    if (dir->backed)
+        return backing_make(dir, name, caller, node, out);
     struct room_search search = {0};
     int status;
     do {
@@ -124,10 +130,13 @@ int fs_make(struct fs *fs, struct inode *dir, const char *name, const struct cal
     return status;
 }
 
-int fs_link(struct fs *fs, struct inode *inode, struct inode *dir, const char *name)
+int fs_link(struct fs *fs, struct inode *inode, struct inode *dir, const char *name,
+            const struct caller *caller)
 {
     if (S_ISDIR(inode->type))
         return -EPERM;
+    if (dir->backed)
+        return backing_link(inode, dir, name, caller);
     inode_begin_change(fs, dir);
     int status = changes_admit(fs);
     if (!status)
@@ -165,8 +174,11 @@ static int remove_name(struct fs *fs, struct inode *dir, const char *name, bool 
     return 0;
 }
 
-int fs_remove(struct fs *fs, struct inode *dir, const char *name, bool directory)
+int fs_remove(struct fs *fs, struct inode *dir, const char *name, const struct caller *caller,
+              bool directory)
 {
+    if (dir->backed)
+        return backing_remove(dir, name, caller, directory);
     struct inode *nameless = NULL;
     pthread_rwlock_rdlock(&fs->volume);
     if (directory) /* a rename may be walking up through it */
@@ -216,6 +228,8 @@ int fs_list(struct fs *fs, struct inode *dir, uint64_t cookie,
 {
     if (!S_ISDIR(dir->type))
         return -ENOTDIR;
+    if (dir->backed)
+        return backing_list(dir, NULL, cookie, visit, context);
     pthread_rwlock_rdlock(&dir->lock);
     if (dir->nlink)
         list_entries(dir, cookie, visit, context);

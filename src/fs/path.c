@@ -1,32 +1,80 @@
-/* Following a path for a caller, with fs->volume held exclusively. */
+/* Following a path for a caller. */
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "fs/internal.h"
+#include "fs/backing/backing.h"
 
 #define MAX_SYMLINKS 40
 
-static int step(struct fs *fs, const struct caller *caller, struct inode **at, const char *name)
+void path_begin(struct resolver *resolver)
+{
+    if (!resolver->fs->backing)
+        pthread_rwlock_wrlock(&resolver->fs->volume);
+}
+
+void path_release(struct resolver *resolver, size_t length)
+{
+    for (size_t i = BUF_COUNT(&resolver->held, struct inode *); i * sizeof(struct inode *) > length;
+         i--)
+        inode_put(resolver->fs, BUF_ITEMS(&resolver->held, struct inode *)[i - 1]);
+    buf_truncate(&resolver->held, min_u64(length, resolver->held.length));
+}
+
+void path_end(struct resolver *resolver)
+{
+    path_release(resolver, 0);
+    buf_free(&resolver->held);
+    if (!resolver->fs->backing)
+        pthread_rwlock_unlock(&resolver->fs->volume);
+}
+
+/* Takes over a reference. */
+static int hold(struct resolver *resolver, struct inode *inode)
+{
+    if (buf_add(&resolver->held, &inode, sizeof(struct inode *)))
+        return 0;
+    inode_put(resolver->fs, inode);
+    return -ENOMEM;
+}
+
+int path_find(struct resolver *resolver, struct inode *dir, const char *name, struct inode **out)
+{
+    if (dir->backed) {
+        int status = backing_lookup(dir, name, out);
+        return status ? status : hold(resolver, *out);
+    }
+    const struct dir_entry *entry = dir_find(&dir->dir, name);
+    if (entry)
+        *out = entry->inode;
+    return entry ? 0 : -ENOENT;
+}
+
+int path_check(const struct resolver *resolver, struct inode *inode, int wanted)
+{
+    if (inode->backed)
+        return backing_check(inode, resolver->caller, wanted);
+    return access_allowed(inode, resolver->caller, wanted) ? 0 : -EACCES;
+}
+
+static int step(struct resolver *resolver, struct inode **at, const char *name)
 {
     struct inode *dir = *at;
     if (!S_ISDIR(dir->type))
         return -ENOTDIR;
-    if (!access_allowed(dir, caller, X_OK))
-        return -EACCES;
+    int denial = path_check(resolver, dir, X_OK);
+    if (denial)
+        return denial;
     if (!strcmp(name, "."))
         return 0;
-    if (!strcmp(name, "..")) {
-        *at = dir->dir.parent;
-        return dir == fs->root || dir->ino == caller->folder ? -EXDEV : 0;
-    }
-    if (dir == fs->root && !strcmp(name, FS_CONTROL_NAME))
-        return -EPERM;
-    const struct dir_entry *entry = dir_find(&dir->dir, name);
-    if (!entry)
-        return -ENOENT;
-    *at = entry->inode;
-    return 0;
+    if (strcmp(name, "..") != 0)
+        return dir == resolver->fs->root && !strcmp(name, FS_CONTROL_NAME)
+                   ? -EPERM
+                   : path_find(resolver, dir, name, at);
+    if (dir == resolver->fs->root || dir->ino == resolver->caller->folder)
+        return -EXDEV;
+    *at = dir->backed ? backing_parent(dir) : dir->dir.parent;
+    return dir->backed ? hold(resolver, *at) : 0;
 }
 
 static struct inode *top_of(struct fs *fs, const struct caller *caller)
@@ -72,7 +120,7 @@ static int resolve(struct resolver *resolver, struct inode **at, const char *pat
         path += length;
 
         struct inode *dir = *at;
-        int status = step(resolver->fs, resolver->caller, at, name);
+        int status = step(resolver, at, name);
         if (!status && S_ISLNK((*at)->type) && (*path || follow_last))
             status = path_follow(resolver, dir, at);
         if (status)
@@ -85,6 +133,9 @@ static int resolve(struct resolver *resolver, struct inode **at, const char *pat
 
 int path_follow(struct resolver *resolver, struct inode *dir, struct inode **at)
 {
+    int status = (*at)->backed ? backing_read_link(*at) : 0;
+    if (status)
+        return status;
     const char *target = (*at)->target;
     if (*target == '/') {
         if (!resolver->mount_path)
@@ -102,10 +153,4 @@ int path_resolve_with(struct resolver *resolver, const char *path, bool follow_l
 {
     *out = top_of(resolver->fs, resolver->caller);
     return *out && *path ? resolve(resolver, out, path, follow_last) : -ENOENT;
-}
-
-int path_resolve(struct fs *fs, const struct caller *caller, const char *path, struct inode **out)
-{
-    struct resolver resolver = {fs, caller, .absolute_error = -EXDEV};
-    return path_resolve_with(&resolver, path, true, out);
 }

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "fs/backing/backing.h"
 #include "fs/names.h"
 
 struct side {
@@ -127,6 +128,8 @@ int fs_rename(struct fs *fs, struct inode *from_dir, const char *from_name, stru
         return -EINVAL;
     if (!S_ISDIR(from_dir->type) || !S_ISDIR(to_dir->type))
         return -ENOTDIR;
+    if (from_dir->backed)
+        return backing_rename(from_dir, from_name, to_dir, to_name, caller, flags);
     pthread_rwlock_rdlock(&fs->volume);
     pthread_mutex_lock(&fs->renaming);
     struct inode *first = contains(to_dir, from_dir) ? to_dir : from_dir;

@@ -241,6 +241,7 @@ int restore_chunk(struct restore *restore, struct inode *inode, uint64_t index, 
     if (status)
         return status < 0 ? status : 0;
     reduce_excess(restore->fs->store, UNSETTLED_BYTES);
+    store_expect(restore->fs->store, CHUNK_BYTES);
     status = write_new(restore->fs, &chunk);
     if (status || inode->ino > UINT32_MAX || index > UINT32_MAX)
         return status;

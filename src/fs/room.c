@@ -6,6 +6,7 @@
  * - Some writes may take the volume over its size; see enum over_limit_reason.
  * - Views keep chunks alive that their files no longer use. A writer waits for the jobs that hold
  *   them, and then revokes their views.
+ * - A write that must not fail, but finds the card full too, goes to the spill file.
  * - Deleted files may be about to be freed. FUSE's release and forget requests reach the daemon
  *   after the caller's system call has returned, so the same program's next call could find a
  *   deleted file still counted.
@@ -113,7 +114,7 @@ static struct holders find_holders(struct fs *fs, const struct inode *writing, b
     pthread_mutex_lock(&fs->views_lock);
     bool any_view = fs->views;
     pthread_mutex_unlock(&fs->views_lock);
-    if (!any_view)
+    if (!any_view || fs->backing)
         return holders;
 
     pthread_rwlock_wrlock(&fs->volume);
@@ -233,6 +234,9 @@ int room_await(struct fs *fs, struct inode *inode, const struct fs_cancel_check 
         search->awaited_deletions = false;
         return cancel_check && cancel_check->interrupted(cancel_check->context) ? -EINTR : 0;
     }
+    if (search->reason == OVER_LIMIT_PROMISED &&
+        present_excess(fs) + CHUNK_BYTES <= search->excess && store_spill_excess(fs->store))
+        return 0;
     /* Always try once more, since a view or a file may have gone since the last try. */
     if (search->awaited_deletions)
         return -ENOSPC;

@@ -1,6 +1,9 @@
 /*
  * A *view* is a snapshot of the files that some paths name, as they were at one moment and as far
  * as a caller may read them. Jobs work on views, so writers can carry on while a job runs.
+ *
+ * On a backed volume it is no snapshot: the folder is walked with no lock held, and the files are
+ * read as they are then.
  */
 #pragma once
 
@@ -59,10 +62,16 @@ struct view_request {
 
     bool unlimited; /* VIEW_MAX_BYTES and VIEW_MAX_SECONDS do not apply */
 
+    /* On a backed volume, waits a moment for files that have just changed, so that they can be
+     * cached. */
+    bool patient;
+
     /*
      * An optional filter. It gets the name of each readable operand, and the base name of each file
-     * found below one, and returns whether to include it. It runs while all writers are blocked.
-     * After `deadline`, a value of clock_now(), the view fails anyway, so any answer will do.
+     * found below one, and returns whether to include it. In a tree it gets whole paths instead,
+     * with no slash at their end, and is not told which are directories. It runs while all writers
+     * are blocked. After `deadline`, a value of clock_now(), the view fails anyway, so any answer
+     * will do.
      */
     bool (*wanted)(const char *name, bool directory, bool operand, uint64_t deadline,
                    void *context);
@@ -129,12 +138,17 @@ struct view {
 
 /*
  * Fails with -ENOMEM, with -E2BIG if the list would take over VIEW_MAX_BYTES of host memory, or
- * with -ETIME once it has held up writers for VIEW_MAX_SECONDS.
+ * with -ETIME once it has held up writers for VIEW_MAX_SECONDS. A backed volume holds up
+ * nobody, and has VIEW_MAX_BACKED_SECONDS.
  */
 #define VIEW_MAX_BYTES (512 * MIB)
 #define VIEW_MAX_SECONDS 5
+#define VIEW_MAX_BACKED_SECONDS 300
 int view_take(struct fs *fs, const struct view_request *request, struct view **out);
 void view_release(struct view *view);
+
+/* Returns a list for store_fetch() with an item for each entry, or NULL. The caller frees it. */
+struct store_fetch *view_fetch_list(const struct view *view);
 
 /* Trees */
 

@@ -149,7 +149,9 @@ const char *view_target(const struct view_entry *symlink)
 
 dev_t view_device(const struct view_entry *special)
 {
-    return special->inode->rdev;
+    struct stat st;
+    fs_stat(special->inode, &st);
+    return st.st_rdev;
 }
 
 bool view_next_xattr(const struct view *view, size_t index, struct view_xattr *xattr)

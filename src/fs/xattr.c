@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/xattr.h>
 
-#include "fs/internal.h"
+#include "fs/backing/backing.h"
 
 static bool has_prefix(const char *name, const char *prefix)
 {
@@ -89,6 +89,8 @@ int xattr_store(struct fs *fs, struct inode *inode, const char *name, const void
 
 ssize_t fs_getxattr(struct inode *inode, const char *name, void *value, size_t size)
 {
+    if (inode->backed)
+        return backing_getxattr(inode, name, value, size);
     int status = check_name(name);
     if (status)
         return status;
@@ -110,6 +112,8 @@ bool xattr_listed(const struct xattr *xattr, const struct caller *caller)
 
 ssize_t fs_listxattr(struct inode *inode, const struct caller *caller, char *names, size_t size)
 {
+    if (inode->backed)
+        return backing_listxattr(inode, caller, names, size);
     size_t total = 0;
     pthread_rwlock_rdlock(&inode->lock);
     for (const struct xattr *xattr = inode->xattrs; xattr; xattr = xattr->next) {
@@ -137,6 +141,8 @@ static int set_xattr(struct fs *fs, struct inode *inode, const struct caller *ca
 int fs_setxattr(struct fs *fs, struct inode *inode, const struct caller *caller, const char *name,
                 const void *value, size_t size, int flags)
 {
+    if (inode->backed)
+        return backing_setxattr(inode, caller, name, value, size, flags);
     int status = check_name(name);
     if (status)
         return status;
@@ -150,8 +156,11 @@ int fs_setxattr(struct fs *fs, struct inode *inode, const struct caller *caller,
     return status;
 }
 
-int fs_removexattr(struct fs *fs, struct inode *inode, const char *name)
+int fs_removexattr(struct fs *fs, struct inode *inode, const struct caller *caller,
+                   const char *name)
 {
+    if (inode->backed)
+        return backing_removexattr(inode, caller, name);
     int status = check_name(name);
     if (status)
         return status;

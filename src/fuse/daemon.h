@@ -12,7 +12,9 @@
 #include "base/table.h"
 #include "config/options.h"
 #include "control/control.h"
+#include "fs/backing/folder.h"
 #include "fuse/session.h"
+#include "fuse/unmounter.h"
 #include "fuse/watchdog.h"
 #include "fuse/workers.h"
 
@@ -26,8 +28,10 @@ struct daemon {
     struct fs *fs;
     struct control *control;
     struct share_socket *share_socket;
+    char *spill_folders[4]; /* see store_residency.folders */
     struct fuse_session *session;
     struct watchdog watchdog;
+    struct unmounter unmounter;
     struct cache *cache;
     struct workers *workers;
     struct saver *saver; /* NULL without --image */
@@ -48,6 +52,7 @@ struct handle {
     struct inode *inode;
     uint64_t ino;
     int flags; /* as passed to open() */
+    bool opened_in_folder;
 
     /* FUSE's direct_io: all I/O bypasses the page cache, and no shared mapping is possible. */
     bool direct;
@@ -96,3 +101,9 @@ static inline bool handle_maps_for_writing(const struct handle *handle)
  * this daemon changes the filesystem, and it tells the kernel of the changes that it makes itself.
  */
 #define ATTR_TIMEOUT 86400.0
+
+/* Others change a backing folder, so there the kernel must ask each time. */
+static inline double attr_timeout(const struct inode *inode)
+{
+    return fs_is_backed(inode) ? 0 : ATTR_TIMEOUT;
+}

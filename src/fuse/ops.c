@@ -19,6 +19,7 @@ const struct caller *requester_init(struct requester *requester, fuse_req_t req,
     const struct fuse_ctx *context = fuse_req_ctx(req);
     requester->caller = (struct caller){context->uid, context->gid, .umask = context->umask};
     requester->many_groups = NULL;
+    with_groups = with_groups || (folder_path(daemon_of(req)->fs) && !geteuid());
     if (!with_groups || context->uid == 0)
         return &requester->caller;
 
@@ -55,8 +56,8 @@ struct fuse_entry_param entry_of(struct inode *inode)
 {
     struct fuse_entry_param entry = {
         .ino = fs_ino(inode),
-        .attr_timeout = ATTR_TIMEOUT,
-        .entry_timeout = ATTR_TIMEOUT,
+        .attr_timeout = attr_timeout(inode),
+        .entry_timeout = attr_timeout(inode),
     };
     fs_stat(inode, &entry.attr);
     return entry;

@@ -14,6 +14,10 @@ void ops_add_handles(struct fuse_lowlevel_ops *ops);
 void ops_add_data(struct fuse_lowlevel_ops *ops);
 void ops_add_control(struct fuse_lowlevel_ops *ops);
 
+/* The further handlers of a backed volume. */
+void ops_add_backed_listing(struct fuse_lowlevel_ops *ops);
+void ops_add_backed_handles(struct fuse_lowlevel_ops *ops);
+
 /*
  * Makes the kernel write back and invalidate the pages of every file that may be mapped for
  * writing. Call it when the daemon stops, while the workers still run. From then on, READs into the
@@ -66,8 +70,8 @@ struct requester {
 };
 
 /*
- * Supplementary groups have to be read from /proc, so ask for them only where they matter. If they
- * cannot be read, the caller is left with none.
+ * Supplementary groups have to be read from /proc, so ask for them only where they matter, as they
+ * always do in a backing folder. If they cannot be read, the caller is left with none.
  */
 const struct caller *requester_init(struct requester *requester, fuse_req_t req, bool with_groups);
 void requester_free(struct requester *requester);

@@ -14,8 +14,12 @@ static void op_getattr(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *in
     if (control_owns(ino)) {
         control_op_getattr(req, ino);
     } else if ((inode = inode_or_reply(req, ino))) {
+        int status = fs_is_backed(inode) ? folder_refresh(inode) : 0;
         fs_stat(inode, &st);
-        fuse_reply_attr(req, &st, ATTR_TIMEOUT);
+        if (status)
+            reply_status(req, status);
+        else
+            fuse_reply_attr(req, &st, attr_timeout(inode));
     }
 }
 
@@ -77,7 +81,7 @@ static void op_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *st, int to_s
     if (status)
         reply_status(req, status);
     else
-        fuse_reply_attr(req, st, ATTR_TIMEOUT);
+        fuse_reply_attr(req, st, attr_timeout(inode));
 }
 
 static void op_readlink(fuse_req_t req, fuse_ino_t ino)
@@ -85,16 +89,31 @@ static void op_readlink(fuse_req_t req, fuse_ino_t ino)
     struct inode *inode = inode_or_reply(req, ino);
     if (!inode)
         return;
-    const char *target = fs_readlink(daemon_of(req)->fs, inode);
-    if (target)
-        fuse_reply_readlink(req, target);
+    const char *target;
+    int status = fs_readlink(daemon_of(req)->fs, inode, &target);
+    if (status)
+        reply_status(req, status);
     else
-        reply_status(req, -EINVAL);
+        fuse_reply_readlink(req, target);
+}
+
+static void reply_folder_statfs(fuse_req_t req, fuse_ino_t ino)
+{
+    struct inode *inode = inode_or_reply(req, control_owns(ino) ? FS_ROOT_INO : ino);
+    struct statvfs st;
+    int status = inode ? folder_statfs(inode, &st) : 0;
+    if (status)
+        reply_status(req, status);
+    else if (inode)
+        fuse_reply_statfs(req, &st);
 }
 
 static void op_statfs(fuse_req_t req, fuse_ino_t ino)
 {
-    (void)ino;
+    if (folder_path(daemon_of(req)->fs)) {
+        reply_folder_statfs(req, ino);
+        return;
+    }
     struct fs_usage usage = fs_usage(daemon_of(req)->fs);
     uint64_t free_blocks =
         sub_or_zero(usage.store.total_bytes, usage.store.used_bytes) / STORE_BLOCK_BYTES;
@@ -159,8 +178,12 @@ static void op_setxattr(fuse_req_t req, fuse_ino_t ino, const char *name, const 
 static void op_removexattr(fuse_req_t req, fuse_ino_t ino, const char *name)
 {
     struct inode *inode = inode_or_reply(req, ino);
-    if (inode)
-        reply_status(req, fs_removexattr(daemon_of(req)->fs, inode, name));
+    if (!inode)
+        return;
+    struct requester requester;
+    const struct caller *caller = requester_init(&requester, req, false);
+    reply_status(req, fs_removexattr(daemon_of(req)->fs, inode, caller, name));
+    requester_free(&requester);
 }
 
 void ops_add_attributes(struct fuse_lowlevel_ops *ops)

@@ -135,6 +135,15 @@ void control_op_write(fuse_req_t req, const char *data, size_t size,
     reply_count(req, control_write(control_of(req), handle_of(info), data, size));
 }
 
+static int start_unmount(fuse_req_t req, struct control_handle *handle, const void *in)
+{
+    uint64_t mount_id;
+    memcpy(&mount_id, in, sizeof mount_id);
+    /* This succeeds only for the holder of the seal, so it is the check of rights too. */
+    int status = control_ioctl(control_of(req), handle, CTL_LINGER, NULL, 0, NULL, 0);
+    return status ? status : unmounter_start(daemon_of(req), mount_id);
+}
+
 static void op_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned command, void *argument,
                      struct fuse_file_info *info, unsigned flags, const void *in, size_t in_size,
                      size_t out_size)
@@ -146,7 +155,9 @@ static void op_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned command, void *arg
     if (plain &&
         share_op_ioctl(req, control_owns(ino) ? NULL : handle_of(info), command, in, in_size))
         return;
-    if (plain && control_owns(ino))
+    if (plain && control_owns(ino) && command == CTL_UNMOUNT && in_size == sizeof(uint64_t))
+        result = start_unmount(req, handle_of(info), in);
+    else if (plain && control_owns(ino))
         result = control_ioctl(control_of(req), handle_of(info), command, in, in_size,
                                memset(out, 0, out_size), out_size);
     else if (plain && command == FILE_CONFIRM)

@@ -66,7 +66,7 @@ static void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
         .full_size_buffer = true,
     };
     fs_read(daemon->fs, handle->inode, &read, !(info->flags & O_NOATIME));
-    ssize_t length = stream_wait(fs_store(daemon->fs), &read);
+    ssize_t length = fs_read_wait(daemon->fs, handle->inode, &read);
     if (length < 0)
         reply_status(req, length);
     else if (read.part_count > 1)
@@ -145,12 +145,23 @@ static ssize_t write_through(fuse_req_t req, struct handle *handle, struct fs_wr
     return result;
 }
 
-static ssize_t write_direct(fuse_req_t req, struct handle *handle, const struct fs_write *write)
+/* The kernel follows a write with O_SYNC or O_DSYNC by an FSYNC, except on a direct handle. */
+static int sync_if_asked(const struct handle *handle, int flags)
+{
+    return handle->direct && flags & O_DSYNC && fs_is_backed(handle->inode)
+               ? folder_sync(handle->inode, (flags & O_SYNC) != O_SYNC)
+               : 0;
+}
+
+static ssize_t write_direct(fuse_req_t req, struct handle *handle, const struct fs_write *write,
+                            int flags)
 {
     struct daemon *daemon = daemon_of(req);
     workers_mark_recorded();
     remove_file_privileges(req, handle->inode, wire_request()->clears_setid);
     ssize_t result = fs_write(daemon->fs, handle->inode, write, UNTIL_INTERRUPT(req));
+    int status = result > 0 ? sync_if_asked(handle, flags) : 0;
+    result = status ? status : result;
     /* The kernel turns a short count for one of several parallel pieces into EIO. */
     bool parallel = handle->direct ? handle->flags & O_DIRECT : daemon->options->async_dio;
     if (parallel && result > 0 && (size_t)result < write->length)
@@ -170,7 +181,7 @@ static void op_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t si
     uint64_t started = clock_now();
     struct handle *handle = handle_of(info);
     struct fs_write write = {(uint64_t)offset, data, size, workers_staging(),
-                             .from_mapping = false};
+                             .appends = !info->writepage && info->flags & O_APPEND};
     enum trace_path path;
     ssize_t result;
     handle->written = true;
@@ -178,7 +189,7 @@ static void op_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t si
         result = write_back(req, handle, &write);
         path = TRACE_WRITE_MAPPED;
     } else if (handle->direct || wire_request()->direct) {
-        result = write_direct(req, handle, &write);
+        result = write_direct(req, handle, &write, info->flags);
         path = TRACE_WRITE_DIRECT;
     } else {
         result = write_through(req, handle, &write);
@@ -199,12 +210,12 @@ static struct handle *file_or_reply(fuse_req_t req, fuse_ino_t ino,
 
 static void op_fsync(fuse_req_t req, fuse_ino_t ino, int data_only, struct fuse_file_info *info)
 {
-    (void)data_only;
     struct handle *handle = file_or_reply(req, ino, info, 0);
     if (!handle)
         return;
     struct daemon *daemon = daemon_of(req);
-    int status = fs_sync(daemon->fs, handle->inode);
+    int status = fs_is_backed(handle->inode) ? folder_sync(handle->inode, data_only)
+                                             : fs_sync(daemon->fs, handle->inode);
     cache_end_sync(daemon->cache, handle, (struct cache_reply){req, status, reply_status});
 }
 

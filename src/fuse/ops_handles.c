@@ -41,10 +41,20 @@ static int new_handle(struct daemon *daemon, struct handle **out)
     return -ENFILE;
 }
 
+static int open_in_folder(fuse_req_t req, struct handle *handle)
+{
+    struct requester requester;
+    int status = folder_open(handle->inode, requester_init(&requester, req, false), handle->flags);
+    requester_free(&requester);
+    handle->opened_in_folder = !status;
+    return status;
+}
+
 /* The caller must call close_handle() even if this fails. */
-static int open_handle(struct daemon *daemon, struct handle *handle, struct inode *inode,
+static int open_handle(fuse_req_t req, struct handle *handle, struct inode *inode,
                        const struct fuse_file_info *info)
 {
+    struct daemon *daemon = daemon_of(req);
     handle->inode = inode;
     handle->ino = fs_ino(inode);
     handle->flags = info->flags;
@@ -52,7 +62,9 @@ static int open_handle(struct daemon *daemon, struct handle *handle, struct inod
     handle->info.fh = (uintptr_t)handle;
     fs_hold(inode); /* RELEASE and FORGET may be handled in either order */
     fs_open(daemon->fs, inode);
-    int status = cache_open(daemon->cache, handle, &handle->info);
+    int status = fs_is_backed(inode) ? open_in_folder(req, handle) : 0;
+    if (!status)
+        status = cache_open(daemon->cache, handle, &handle->info);
 
     pthread_mutex_lock(&daemon->handles_lock);
     handle->next = daemon->handles;
@@ -75,6 +87,8 @@ static void close_handle(struct daemon *daemon, struct handle *handle)
     pthread_mutex_unlock(&daemon->handles_lock);
 
     stream_reader_close(&handle->reader);
+    if (handle->opened_in_folder)
+        folder_close(handle->inode, handle->flags);
     fs_close(daemon->fs, handle->inode, handle->written);
     fs_forget(daemon->fs, handle->inode, 1);
     free_handle(daemon, handle);
@@ -155,7 +169,7 @@ static void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
     struct handle *handle;
     int status = new_handle(daemon, &handle);
     if (!status)
-        status = open_handle(daemon, handle, inode, info);
+        status = open_handle(req, handle, inode, info);
     /* Stores to a mapping cannot be refused one by one, so a sealed volume refuses the open. */
     if (!status && handle_writes(handle) && changes_refused(daemon->fs))
         status = -EROFS;
@@ -183,15 +197,20 @@ static void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_
         return;
     struct requester requester;
     const struct caller *caller = requester_init(&requester, req, mode & S_ISGID);
-    struct fs_node node = {.mode = S_IFREG | (mode & ALLPERMS)};
+    struct fs_node node = {.mode = S_IFREG | (mode & ALLPERMS), .opens = true};
+    info->flags |= O_CREAT;
     struct handle *handle;
     changes_begin_open(daemon->fs);
     int status = new_handle(daemon, &handle);
     if (!status)
         status = fs_make(daemon->fs, dir, unnamed ? NULL : name, caller, node, &inode);
+    /* The name has appeared in a backing folder since the lookup, so the kernel should try again.
+     */
+    if (status == -EEXIST && fs_is_backed(dir) && !(info->flags & O_EXCL))
+        status = -ESTALE;
     bool made = !status;
     if (made)
-        status = open_handle(daemon, handle, inode, info);
+        status = open_handle(req, handle, inode, info);
     changes_end_open(daemon->fs);
     requester_free(&requester);
     if (!made) {
@@ -217,6 +236,17 @@ static void op_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *in
     }
     close_handle(daemon_of(req), handle_of(info));
     reply_status(req, 0);
+}
+
+static void op_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+    const struct handle *handle = control_owns(ino) ? NULL : handle_of(info);
+    reply_status(req, handle && handle_writes(handle) ? folder_flush(handle->inode) : 0);
+}
+
+void ops_add_backed_handles(struct fuse_lowlevel_ops *ops)
+{
+    ops->flush = op_flush;
 }
 
 void ops_add_handles(struct fuse_lowlevel_ops *ops)

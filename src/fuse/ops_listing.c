@@ -1,4 +1,5 @@
-/* Reading directories. Cookies are stable, so an open directory needs no state. */
+/* Reading directories. Cookies are stable, so an open directory needs no state, unless it is
+ * backed. */
 #include "fuse/ops.h"
 
 /*
@@ -40,7 +41,8 @@ static bool add_entry(const struct fs_entry *entry, void *context)
     return listing->held_count < MAX_HELD;
 }
 
-static void list(fuse_req_t req, fuse_ino_t ino, size_t size, off_t cookie, bool with_attributes)
+static void list(fuse_req_t req, fuse_ino_t ino, size_t size, off_t cookie,
+                 const struct fuse_file_info *info, bool with_attributes)
 {
     struct daemon *daemon = daemon_of(req);
     struct listing listing = {
@@ -51,6 +53,9 @@ static void list(fuse_req_t req, fuse_ino_t ino, size_t size, off_t cookie, bool
         status = control_list(daemon->control, ino, (uint64_t)cookie,
                               requester_init(&requester, req, true), add_entry, &listing);
         requester_free(&requester);
+    } else if (info->fh) {
+        status = folder_list(handle_of(info), (uint64_t)cookie, add_entry, &listing);
+        status = listing.length ? 0 : status;
     } else {
         struct inode *dir = inode_or_reply(req, ino);
         if (!dir)
@@ -67,15 +72,51 @@ static void list(fuse_req_t req, fuse_ino_t ino, size_t size, off_t cookie, bool
 static void op_readdir(fuse_req_t req, fuse_ino_t ino, size_t size, off_t cookie,
                        struct fuse_file_info *info)
 {
-    (void)info;
-    list(req, ino, size, cookie, false);
+    list(req, ino, size, cookie, info, false);
 }
 
 static void op_readdirplus(fuse_req_t req, fuse_ino_t ino, size_t size, off_t cookie,
                            struct fuse_file_info *info)
 {
-    (void)info;
-    list(req, ino, size, cookie, true);
+    list(req, ino, size, cookie, info, true);
+}
+
+static void op_opendir(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+    struct inode *dir = control_owns(ino) ? NULL : inode_or_reply(req, ino);
+    if (!dir && !control_owns(ino))
+        return;
+    struct folder_listing *listing = NULL;
+    struct requester requester;
+    int status =
+        dir ? folder_open_listing(dir, requester_init(&requester, req, false), &listing) : 0;
+    if (dir)
+        requester_free(&requester);
+    info->fh = (uintptr_t)listing;
+    if (status)
+        reply_status(req, status);
+    else if (fuse_reply_open(req, info))
+        folder_close_listing(listing);
+}
+
+static void op_releasedir(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+    (void)ino;
+    folder_close_listing(handle_of(info));
+    reply_status(req, 0);
+}
+
+static void op_fsyncdir(fuse_req_t req, fuse_ino_t ino, int data_only, struct fuse_file_info *info)
+{
+    struct inode *dir = info->fh ? fs_inode(daemon_of(req)->fs, ino) : NULL;
+    reply_status(req, dir ? folder_sync(dir, data_only) : 0);
+}
+
+void ops_add_backed_listing(struct fuse_lowlevel_ops *ops)
+{
+    ops->opendir = op_opendir;
+    ops->releasedir = op_releasedir;
+    ops->fsyncdir = op_fsyncdir;
 }
 
 void ops_add_listing(struct fuse_lowlevel_ops *ops)

@@ -15,7 +15,7 @@ static void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
     int status = fs_lookup(daemon_of(req)->fs, dir, name, &inode);
     /* An entry with inode number 0 lets the kernel cache that the name does not exist. */
     if (status == -ENOENT)
-        fuse_reply_entry(req, &(struct fuse_entry_param){.entry_timeout = ATTR_TIMEOUT});
+        fuse_reply_entry(req, &(struct fuse_entry_param){.entry_timeout = attr_timeout(dir)});
     else
         reply_entry(req, status, inode);
 }
@@ -68,17 +68,27 @@ static void op_link(fuse_req_t req, fuse_ino_t ino, fuse_ino_t parent, const cha
 {
     struct inode *inode = inode_or_reply(req, ino);
     struct inode *dir = inode ? inode_or_reply(req, parent) : NULL;
-    if (dir)
-        reply_entry(req, fs_link(daemon_of(req)->fs, inode, dir, name), inode);
+    if (!dir)
+        return;
+    struct requester requester;
+    const struct caller *caller = requester_init(&requester, req, false);
+    reply_entry(req, fs_link(daemon_of(req)->fs, inode, dir, name, caller), inode);
+    requester_free(&requester);
 }
 
 static void remove_name(fuse_req_t req, fuse_ino_t parent, const char *name, bool directory)
 {
-    struct inode *dir;
-    if (control_owns(parent))
+    if (control_owns(parent)) {
         control_op_remove(req, parent, name, directory);
-    else if ((dir = inode_or_reply(req, parent)))
-        reply_status(req, fs_remove(daemon_of(req)->fs, dir, name, directory));
+        return;
+    }
+    struct inode *dir = inode_or_reply(req, parent);
+    if (!dir)
+        return;
+    struct requester requester;
+    const struct caller *caller = requester_init(&requester, req, false);
+    reply_status(req, fs_remove(daemon_of(req)->fs, dir, name, caller, directory));
+    requester_free(&requester);
 }
 
 static void op_unlink(fuse_req_t req, fuse_ino_t parent, const char *name)

@@ -92,6 +92,17 @@ static int move(struct transfer *transfer, const struct share_range *ranges, siz
     return outcome ? outcome : status ? status : (int)transfer->moved;
 }
 
+/* If the device has just failed, a backed file's second try comes from the folder. */
+static int read_ranges(struct transfer *transfer, const struct share_range *ranges, size_t count)
+{
+    int result = move(transfer, ranges, count, read_step);
+    if (result != -EIO || !fs_is_backed(transfer->handle->inode))
+        return result;
+    transfer->moved = 0;
+    transfer->wait = (struct device_wait){0};
+    return move(transfer, ranges, count, read_step);
+}
+
 static int write_ranges(struct transfer *transfer, const struct share_range *ranges, size_t count)
 {
     struct daemon *daemon = transfer->daemon;
@@ -132,7 +143,7 @@ static int serve(fuse_req_t req, struct handle *handle, bool writing, const void
                                     host ? SHARE_HOST_BYTES : SHARE_CUDA_BYTES);
     if (!result)
         result = writing ? write_ranges(&transfer, arguments.ranges, (size_t)count)
-                         : move(&transfer, arguments.ranges, (size_t)count, read_step);
+                         : read_ranges(&transfer, arguments.ranges, (size_t)count);
     share_socket_return(registration);
     if (result < 0)
         return result;

@@ -34,6 +34,13 @@ static void op_init(void *context, struct fuse_conn_info *connection)
      */
     if (daemon->options->async_dio || daemon->options->cache == CACHE_NONE)
         wanted |= FUSE_CAP_ASYNC_DIO;
+    /*
+     * Nothing may be cached of a backing folder but pages. Those must go when a file's size changes
+     * there, or the zeros after its old end would be read.
+     */
+    if (folder_path(daemon->fs))
+        wanted &= ~(unsigned)(FUSE_CAP_READDIRPLUS | FUSE_CAP_READDIRPLUS_AUTO |
+                              FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_EXPLICIT_INVAL_DATA);
     connection->want = connection->capable & wanted;
     connection->max_write = STAGING_BYTES;
     connection->max_background = connection->congestion_threshold = MAX_BACKGROUND;
@@ -145,6 +152,10 @@ static int create_session(struct daemon *daemon)
     ops_add_handles(&ops);
     ops_add_data(&ops);
     ops_add_control(&ops);
+    if (folder_path(daemon->fs)) {
+        ops_add_backed_listing(&ops);
+        ops_add_backed_handles(&ops);
+    }
 
     struct buf text = {0};
     build_mount_options(daemon->options, &text);

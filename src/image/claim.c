@@ -6,17 +6,12 @@
 
 #include "base/clock.h"
 #include "base/newfile.h"
+#include "base/pathname.h"
 
 #define POLL_MILLISECONDS 20
 
 /* How long a holder may still look mounted: umount returns before the daemon has learnt of it. */
 #define UNMOUNT_GRACE (2 * SECOND)
-
-static bool lies_in(const char *path, const char *directory)
-{
-    size_t length = strcmp(directory, "/") ? strlen(directory) : 0;
-    return !strncmp(path, directory, length) && (!path[length] || path[length] == '/');
-}
 
 static int refuse_holder(const char *path, struct image_holder holder, struct error *error)
 {
@@ -74,7 +69,7 @@ int image_acquire(const struct options *options, const char *mountpoint, int sig
     if (strlen(strrchr(*path, '/') + 1) > NAME_MAX - strlen(NEWFILE_LOCKED_SUFFIX))
         return error_set(error, -ENAMETOOLONG, "the name of image %.400s is too long: shorten it",
                          *path);
-    if (lies_in(*path, mountpoint))
+    if (pathname_lies_in(*path, mountpoint))
         return error_set(error, -EINVAL,
                          "image %.400s is inside its own mount: put it on another filesystem",
                          *path);

@@ -9,6 +9,7 @@
  *   lz4_reader.c  decompresses for load.c, with the frame parser in lz4_frame.c
  *   header.c      the pax header that records the volume's settings
  *   lock.c        the lock file that keeps two mounts off one image
+ *   last_save.c   shows `vramctl list` a daemon that is saving after its unmount
  *   claim.c       waits for that lock, or for its holder to finish saving
  */
 #pragma once

@@ -6,6 +6,7 @@
 enum {
     OPTION_SAVE = OPTION_HELP + 100,
     OPTION_IF_CHANGED,
+    OPTION_WAIT,
 };
 
 static const struct option_spec save_specs[] = {
@@ -15,6 +16,8 @@ static const struct option_spec save_specs[] = {
 
 static const struct option_spec unmount_specs[] = {
     {OPTION_SAVE, "save", "FILE", "first save to FILE too, as 'save' would"},
+    {OPTION_WAIT, "wait", NULL, "wait for the processes that use the volume"},
+    {'y', "yes", NULL, "do not ask before files are discarded"},
     COMMON_OPTIONS,
 };
 
@@ -45,13 +48,16 @@ static int apply(struct request *request, int key, const char *value, struct err
 {
     if (key == OPTION_SAVE)
         return set_output(request, value, error);
-    save_options(request)->if_changed = true;
+    struct save_options *options = save_options(request);
+    options->if_changed |= key == OPTION_IF_CHANGED;
+    options->wait |= key == OPTION_WAIT;
+    options->yes |= key == 'y';
     return 0;
 }
 
 const struct operation operation_save = {
     .name = "save",
-    .synopsis = "MOUNT [FILE]",
+    .synopsis = "[MOUNT [FILE]]",
     .summary = "save the volume to its image, or to FILE: an archive by its ending, else an image",
     .options = save_specs,
     .single_path = true,
@@ -63,7 +69,7 @@ const struct operation operation_save = {
 
 const struct operation operation_unmount = {
     .name = "unmount",
-    .synopsis = "MOUNT [--save FILE]",
+    .synopsis = "[OPTION]... [MOUNT]",
     .summary = "save the volume to any image that it has, and unmount it only if that worked",
     .options = unmount_specs,
     .single_path = true,

@@ -6,6 +6,7 @@
 struct save_options {
     enum archive_format format; /* of the request's `output`, if it has one */
     bool if_changed;
+    bool wait, yes; /* for vramctl's part of an unmount */
 };
 
 extern const struct operation operation_save, operation_unmount;

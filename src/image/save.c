@@ -7,14 +7,20 @@
 #include "fs/changes.h"
 #include "image/image.h"
 #include "image/options.h"
+#include "job/registry.h"
 #include "tools/archive/archive.h"
 
 #define TURN_POLL_TIME (50 * MILLISECOND)
 
 static int take_view(struct job *job, bool streamed, struct view **view)
 {
+    /*
+     * The image gets every file, even one of mode 000. What is streamed to the owner of uid= must
+     * hold only what they could read anyway.
+     */
+    struct caller root = {0};
     struct view_request request = {
-        .caller = &(struct caller){0}, /* a file of mode 000 is saved too */
+        .caller = streamed && !job->privileged ? &job->caller : &root,
         .operands = &(struct view_operand){.path = "/", .name = "."},
         .operand_count = 1,
         .tree = true,
@@ -42,7 +48,7 @@ static int note_left_out(struct job *job, const char *name, int error, const cha
 /* Once the device is lost, what is left of the volume must not replace a good image. */
 static int refuse_if_lost(struct job *job)
 {
-    return device_lost(job->device)
+    return store_lost(job->store)
                ? error_set(&job->failure, -EIO,
                            "the volume is lost, so it is not saved; the daemon's log says why")
                : 0;
@@ -118,9 +124,8 @@ static int save_image(struct job *job, struct image *image, bool only_if_stale)
 static int prepare(struct job *job, struct error *error)
 {
     struct image *image = jobs_image(job->jobs);
-    if (!job->privileged)
-        return error_set(error, -EPERM,
-                         "only root and the user who mounted the volume may save or unmount it");
+    if (!jobs_may_manage(job->jobs, job->caller.uid))
+        return error_set(error, -EPERM, "only root and the volume's owner may save or unmount it");
     if (job->output_path)
         return error_set(error, -EINVAL, "a volume cannot be saved into itself");
     if (job->request.output && job->caller.folder)
@@ -153,7 +158,7 @@ static int run(struct job *job)
         job->ran_on = "host";
     int status =
         to_image ? save_image(job, image, unmounting || save_options(request)->if_changed) : 0;
-    if (status && unmounting && !request->output && device_lost(job->device)) {
+    if (status && unmounting && !request->output && store_lost(job->store)) {
         job_complain(job, "the volume is lost: %s stays as it was last saved", image->path);
         return 0;
     }

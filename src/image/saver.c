@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -9,10 +10,12 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/io.h"
 #include "base/words.h"
 #include "fs/changes.h"
 #include "image/claim.h"
 #include "image/image.h"
+#include "image/last_save.h"
 #include "image/options.h"
 
 #define NEVER UINT64_MAX
@@ -23,11 +26,13 @@ struct saver {
     struct options *options;
     struct fs *fs; /* this and `jobs` are set by the load */
     struct jobs *jobs;
+    const char *mountpoint;
     char *path;
     struct image image;
     struct image_lock lock;
     int signal_fd;
-    int wake_fd; /* an eventfd, signalled when the volume changes or `job` ends */
+    int record_fd; /* see last_save_publish() */
+    int wake_fd;   /* an eventfd, signalled when the volume changes or `job` ends */
 
     struct job *job; /* the save under way */
     atomic_bool job_ended;
@@ -44,6 +49,8 @@ int saver_open(struct options *options, const char *mountpoint, int signal_fd, s
     if (!saver)
         return error_no_memory(error);
     saver->options = options;
+    saver->mountpoint = mountpoint;
+    saver->record_fd = -1;
     saver->signal_fd = signal_fd;
     saver->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     int status =
@@ -150,7 +157,7 @@ static bool finish_save(struct saver *saver)
     const char *failure = why_unsaved(saver->job);
     if (failure && strcmp(failure, saver->failure.text) != 0)
         log_error("cannot save image %s: %s; %s", saver->path, failure,
-                  device_lost(store_device(fs_store(saver->fs)))
+                  store_lost(fs_store(saver->fs))
                       ? "it stays as it was last saved"
                       : "the files are kept, and saving is tried again");
     else if (!failure && *saver->failure.text)
@@ -190,7 +197,7 @@ static uint64_t save_if_due(struct saver *saver, uint64_t interval)
         uint64_t pause = finish_save(saver) ? interval : min_u64(interval, retry_time(saver));
         saver->due = clock_now() + pause;
     }
-    bool hopeless = *saver->failure.text && device_lost(store_device(fs_store(saver->fs)));
+    bool hopeless = *saver->failure.text && store_lost(fs_store(saver->fs));
     if (saver->job || hopeless || !changes_pending(saver->fs))
         return NEVER;
     if (clock_now() < saver->due)
@@ -231,6 +238,20 @@ static bool needs_save(struct saver *saver)
            !(changes_sealed(saver->fs) || image_in_place(&saver->image));
 }
 
+static void publish(struct saver *saver)
+{
+    struct store_usage usage = store_usage(fs_store(saver->fs));
+    struct last_save record = {.total_bytes = usage.total_bytes,
+                               .used_bytes = usage.used_bytes,
+                               .saved_at = image_report(&saver->image).saved_at};
+    snprintf(record.mount, sizeof record.mount, "%s", saver->mountpoint);
+    snprintf(record.image, sizeof record.image, "%s", saver->path);
+    snprintf(record.device, sizeof record.device, "%.255s",
+             device_info(store_device(fs_store(saver->fs)))->name);
+    snprintf(record.failure, sizeof record.failure, "%s", saver->failure.text);
+    last_save_publish(&saver->record_fd, &record);
+}
+
 static bool save_now(struct saver *saver)
 {
     start_save(saver);
@@ -244,7 +265,9 @@ void saver_save_last(struct saver *saver)
     if (!saver || !needs_save(saver))
         return;
     *saver->failure.text = '\0';
-    while (!save_now(saver) && !device_lost(store_device(fs_store(saver->fs)))) {
+    publish(saver);
+    while (!save_now(saver) && !store_lost(fs_store(saver->fs))) {
+        publish(saver);
         image_lock_advance(&saver->lock, IMAGE_SAVE_FAILED);
         /* A signal only brings the next try forward: it takes SIGKILL to lose the files. */
         struct signalfd_siginfo taken;
@@ -258,6 +281,7 @@ void saver_free(struct saver *saver)
 {
     if (!saver)
         return;
+    close_if_open(saver->record_fd);
     image_lock_release(&saver->lock);
     image_destroy(&saver->image);
     if (saver->wake_fd >= 0)

@@ -9,6 +9,7 @@
  *   workspace.c   lends a job the memory in which its kernels run
  *   window.c      cuts the job's files into batches, one for each kernel launch
  *   sink.c        the output file of a tool that writes one
+ *   announcer.c   raises inotify events for the files that a job has made
  *   output.c      standard output, messages and JSON, on their way to the pipe
  *   pipe.c        the queue of bytes between a job and its client
  *   status.c      progress reports, and the `jobs` command
@@ -61,10 +62,14 @@ struct job {
     /* Progress through the view; the tool adds to it, and any thread may read it. */
     _Atomic uint64_t done_bytes;
 
-    /* Private to this folder, but for `jobs` and `total_bytes`, which some tools use too. */
+    /* Private to this folder, but for `jobs`, `lends_input` and `total_bytes`, which some tools use
+     * too. */
     struct jobs *jobs;
     struct job *next; /* under jobs->lock */
     bool admitted;
+    bool lends_input;      /* see WORKSPACE_KEPT_INPUT_BYTES */
+    bool holds_scratch;    /* see store_hold_scratch() */
+    uint64_t absent_bytes; /* of the view, that were only in the backing folder at the start */
     _Atomic unsigned references;
     bool framed; /* see struct job_order */
     char *name;  /* the ID of a background job; NULL for any other */
@@ -87,6 +92,7 @@ struct job {
 struct job_type {
     bool reads_files; /* the job gets a view of the request's paths */
     bool uses_kernels;
+    bool patient; /* see struct view_request */
 
     /* Optional. The kernels that this tool defines, ended by NULL. Other tools may use them too. */
     const struct kernel *const *kernels;
@@ -110,6 +116,9 @@ static inline int job_stopped(const struct job *job)
 {
     return job->pipe.stop;
 }
+
+/* Lets a long call into the store report the job's progress, and give up once it is stopped. */
+struct store_progress job_store_progress(struct job *job);
 
 /* What "ran_on" calls the device. */
 static inline const char *job_device_type(const struct job *job)

@@ -39,7 +39,7 @@ static struct link_limit measure(struct job *job, struct workspace *workspace,
 
 int link_measure_once(struct link_meter *meter, struct job *job)
 {
-    if (atomic_exchange(&meter->started, true))
+    if (!store_usage(job->store).residency.limit_bytes || atomic_exchange(&meter->started, true))
         return 0;
     struct workspace *workspace;
     int status = workspace_acquire(job, &workspace);

@@ -24,6 +24,6 @@ struct link_meter {
 
 /*
  * Takes the measurement in a workspace, unless another job has already started to. Fails only if
- * the job is stopped.
+ * the job is stopped. It is put off while the volume has given up its scratch.
  */
 int link_measure_once(struct link_meter *meter, struct job *job);

@@ -56,21 +56,33 @@ int job_reserve_result(struct job *job)
     return status;
 }
 
+/* Writes `staged` and then `out`, which is not staged first since that would copy all of it. */
+static int write_pending(struct job *job)
+{
+    size_t staged = job->staged.length;
+    struct ctl_frame frame = {CTL_STDOUT, (uint32_t)job->out.length};
+    if (job->framed && job->out.length)
+        BUF_PUSH(&job->staged, frame);
+    int status = pipe_write(&job->pipe, &job->staged, &job->out);
+    if (status) {
+        buf_truncate(&job->staged, staged);
+        return status;
+    }
+    job->sent_bytes += job->staged.length + job->out.length;
+    buf_truncate(&job->staged, 0);
+    buf_truncate(&job->out, 0);
+    return 0;
+}
+
 int job_flush(struct job *job)
 {
-    stage_text(job, CTL_STDOUT, &job->out);
-    if (!job->staged.length && !job->staged.failed)
+    if (!job->staged.length && !job->staged.failed && !job->out.length && !job->out.failed)
         return job_stopped(job);
     int status = charge_result(job);
-    if (status)
-        pipe_stop(&job->pipe, status);
-    else
-        status = pipe_write(&job->pipe, &job->staged);
-    if (status)
-        return status;
-    job->sent_bytes += job->staged.length;
-    buf_truncate(&job->staged, 0);
-    return 0;
+    if (!status)
+        return write_pending(job);
+    pipe_stop(&job->pipe, status);
+    return status;
 }
 
 int job_flush_if_full(struct job *job)

@@ -73,7 +73,7 @@ static void answer_parked(struct pipe *pipe)
         answer(pipe, unpark(pipe, 0));
 }
 
-static int append(struct pipe *pipe, const struct buf *bytes)
+static int append(struct pipe *pipe, const struct buf *first, const struct buf *second)
 {
     size_t kept = pipe->last_length + unread(pipe), spent = pipe->start - pipe->last_length;
     if (spent && spent >= kept) {
@@ -81,7 +81,14 @@ static int append(struct pipe *pipe, const struct buf *bytes)
         buf_truncate(&pipe->data, kept);
         pipe->start = pipe->last_length;
     }
-    return !bytes->failed && buf_add(&pipe->data, bytes->data, bytes->length) ? 0 : -ENOMEM;
+    char *room = first->failed || second->failed
+                     ? NULL
+                     : buf_extend(&pipe->data, first->length + second->length);
+    if (!room)
+        return -ENOMEM;
+    memcpy(room, buf_string(first), first->length);
+    memcpy(room + first->length, buf_string(second), second->length);
+    return 0;
 }
 
 static void set_stop(struct pipe *pipe, int reason)
@@ -104,12 +111,12 @@ static int await_room(struct pipe *pipe)
 
 /* The writer's side */
 
-int pipe_write(struct pipe *pipe, const struct buf *bytes)
+int pipe_write(struct pipe *pipe, const struct buf *first, const struct buf *second)
 {
     pthread_mutex_lock(&pipe->lock);
     int status = await_room(pipe);
     if (!status)
-        status = append(pipe, bytes);
+        status = append(pipe, first, second);
     answer_parked(pipe);
     pthread_mutex_unlock(&pipe->lock);
     return status;
@@ -118,7 +125,7 @@ int pipe_write(struct pipe *pipe, const struct buf *bytes)
 void pipe_finish(struct pipe *pipe, const struct buf *bytes)
 {
     pthread_mutex_lock(&pipe->lock);
-    pipe->end_status = append(pipe, bytes);
+    pipe->end_status = append(pipe, bytes, &(struct buf){0});
     pipe->finished = true;
     answer_parked(pipe);
     pthread_mutex_unlock(&pipe->lock);

@@ -55,8 +55,11 @@ struct pipe {
 void pipe_init(struct pipe *pipe);
 void pipe_destroy(struct pipe *pipe);
 
-/* Waits for room and then adds all of `bytes`. Fails with `stop` or -ENOMEM, having added none. */
-int pipe_write(struct pipe *pipe, const struct buf *bytes);
+/*
+ * Waits for room and then adds all of `first` and `second`. Fails with `stop` or -ENOMEM, having
+ * added nothing.
+ */
+int pipe_write(struct pipe *pipe, const struct buf *first, const struct buf *second);
 
 /* Adds the last bytes without waiting. If `bytes->failed`, the answer ends in -ENOMEM. */
 void pipe_finish(struct pipe *pipe, const struct buf *bytes);

@@ -12,7 +12,8 @@ struct jobs *jobs_create(struct fs *fs, uid_t owner, job_type_finder *type_of)
         free(jobs);
         return NULL;
     }
-    *jobs = (struct jobs){.fs = fs, .owner = owner, .type_of = type_of, .workspaces = workspaces};
+    *jobs = (struct jobs){
+        .fs = fs, .owner = owner, .manager = owner, .type_of = type_of, .workspaces = workspaces};
     quota_init(&jobs->quota);
     pthread_mutex_init(&jobs->lock, NULL);
     pthread_cond_init(&jobs->emptied, NULL);
@@ -40,6 +41,11 @@ void jobs_destroy(struct jobs *jobs)
 void jobs_set_mountpoint(struct jobs *jobs, const char *path)
 {
     jobs->mountpoint = path;
+}
+
+void jobs_set_manager(struct jobs *jobs, uid_t uid)
+{
+    jobs->manager = uid;
 }
 
 struct quota *jobs_quota(struct jobs *jobs)

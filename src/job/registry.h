@@ -6,7 +6,8 @@
 
 struct jobs {
     struct fs *fs;
-    uid_t owner;
+    uid_t owner;   /* who mounted the volume */
+    uid_t manager; /* the user of uid=, or else `owner` */
     job_type_finder *type_of;
     const char *mountpoint; /* or NULL */
     struct image *image;
@@ -24,6 +25,18 @@ static inline bool jobs_privileged(const struct jobs *jobs, uid_t uid)
 {
     return uid == 0 || uid == jobs->owner;
 }
+
+/*
+ * Whether the user may save, resize, release, reclaim and unmount. That is no right to read the
+ * files of others, or to have the daemon use a host path.
+ */
+static inline bool jobs_may_manage(const struct jobs *jobs, uid_t uid)
+{
+    return jobs_privileged(jobs, uid) || uid == jobs->manager;
+}
+
+/* Call it before the volume is mounted. */
+void jobs_set_manager(struct jobs *jobs, uid_t uid);
 
 void registry_add(struct job *job);
 

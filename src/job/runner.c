@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/heap.h"
 #include "base/size.h"
+#include "fs/backing/folder.h"
 #include "job/load.h"
 #include "job/registry.h"
 
@@ -116,6 +117,8 @@ static void end(struct job *job, int status)
 {
     view_release(job->view);
     job->view = NULL;
+    if (job->holds_scratch)
+        store_put_scratch(job->store);
     if (type_of(job)->release)
         type_of(job)->release(job);
     claim_drop(&job->lists);
@@ -139,7 +142,10 @@ static const char *explain(const struct job *job, int status)
     case ENOSPC:
         return "volume full: a writer needed the room that this job held; free some and try again";
     case EIO:
-        return "the device failed (Input/output error); the daemon's log says more";
+        return folder_path(job->fs)
+                   ? "a file changed while it was read, or the disk or the device failed "
+                     "(Input/output error)"
+                   : "the device failed (Input/output error); the daemon's log says more";
     case ETIMEDOUT:
         return "the answer expired before it was read";
     case ECANCELED:
@@ -205,7 +211,8 @@ static void bind_paths(const struct request *request, const struct job_order *or
             binding = BUF_ITEMS(order->bindings, struct binding)[i];
         struct view_operand operand = {
             .path = binding.path,
-            .name = request->implied_path ? "" : request->paths[i],
+            .name =
+                request->implied_path ? "" : (request->names ? request->names : request->paths)[i],
             .inode = order->inode,
             .error = binding.status,
         };
@@ -247,6 +254,7 @@ static int take_view(struct job *job, const struct job_order *order, struct erro
         .follow = job->request.follow,
         .mount_path = bound_mount_path(&job->request, order->bindings),
         .special_files = job->request.special_files,
+        .patient = type_of(job)->patient,
         .wanted = type_of(job)->wanted,
         .revoke = revoke_view,
         .context = job,
@@ -262,7 +270,7 @@ static int take_view(struct job *job, const struct job_order *order, struct erro
     if (status == -ETIME)
         return error_set(error, -E2BIG,
                          "choosing the files took over %d seconds; give fewer paths or globs%s",
-                         VIEW_MAX_SECONDS, hint);
+                         folder_path(job->fs) ? VIEW_MAX_BACKED_SECONDS : VIEW_MAX_SECONDS, hint);
     return status ? error_no_memory(error) : 0;
 }
 
@@ -284,6 +292,8 @@ static int account_work(struct job *job, struct error *error)
     for (size_t i = 0; job->view && i < job->view->count; i++) {
         const struct view_entry *entry = &job->view->entries[i];
         total = min_u64(total + entry->file.size, INT64_MAX);
+        job->absent_bytes = min_u64(
+            job->absent_bytes + round_up(store_absent_bytes(&entry->file), CHUNK_BYTES), INT64_MAX);
         bytes += sizeof *entry + strlen(entry->name);
     }
     job->total_bytes = total;

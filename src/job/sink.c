@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "fs/as_caller.h"
+#include "job/announcer.h"
 
 static bool is_stopped(void *job)
 {
@@ -137,6 +138,13 @@ int sink_flush(struct sink *sink)
     return status;
 }
 
+static void announce(struct sink *sink)
+{
+    size_t length = strlen(sink->name);
+    struct buf names = {.data = sink->name, .length = length + 1};
+    announcer_run(sink->job, sink->dir, strlen(sink->job->output_path) - length, &names);
+}
+
 int sink_commit(struct sink *sink)
 {
     struct job *job = sink->job;
@@ -151,6 +159,8 @@ int sink_commit(struct sink *sink)
         status = fs_confirm(job->fs, sink->inode);
     if (!status)
         status = fs_place_as(job->fs, &job->caller, sink->inode, sink->dir, sink->name);
+    if (!status && !job->framed)
+        announce(sink);
     return explain(sink, status);
 }
 

@@ -36,6 +36,23 @@ struct ctl_progress job_progress(const struct job *job)
                                  total};
 }
 
+static void advance(void *context, uint64_t done_bytes, uint64_t total_bytes)
+{
+    struct job *job = context;
+    job->done_bytes = done_bytes;
+    job->total_bytes = total_bytes;
+}
+
+static int stopped(void *job)
+{
+    return job_stopped(job);
+}
+
+struct store_progress job_store_progress(struct job *job)
+{
+    return (struct store_progress){advance, stopped, job};
+}
+
 static uint64_t elapsed(const struct job *job)
 {
     uint64_t ended = job->ended;

@@ -18,6 +18,7 @@ void window_free(struct window *window)
 /* Iterates over all chunks of a file, including holes. */
 struct tiler {
     struct workspace *workspace;
+    const struct store_file *file;
     uint64_t size;
     struct store_iter iter;
     /* The next chunk that is not a hole; its index is UINT64_MAX if none is left. */
@@ -35,7 +36,9 @@ static void tiler_init(struct tiler *tiler, struct job *job, struct workspace *w
 {
     tiler->workspace = workspace;
     tiler->size = file->size;
+    tiler->file = file;
     store_iter_init(&tiler->iter, job->store, file, index);
+    tiler->iter.reads = true;
     look_ahead(tiler);
 }
 
@@ -45,15 +48,16 @@ static uint32_t tile_length(const struct tiler *tiler, uint64_t index)
 }
 
 /*
- * Like device_locate(), for the chunk `ahead`. A chunk that is compressed, exported or on
- * another card is first brought into the bounce buffer.
+ * Like device_locate(), for the chunk `ahead`. A chunk that is compressed, exported, on
+ * another card or on the disk is first brought into the bounce buffer.
  */
 static inline int locate(struct tiler *tiler, struct slab_set *slabs, uint32_t stored,
                          uint32_t *offset)
 {
     struct workspace *workspace = tiler->workspace;
     unsigned card = device_card_of(tiler->ahead.address);
-    if (card != workspace->card && workspace->follows_chunks) {
+    if (card != workspace->card && workspace->follows_chunks &&
+        store_is_resident(tiler->ahead.kind)) {
         if (slabs->count)
             return -1;
         workspace_use_card(workspace, card);
@@ -64,7 +68,7 @@ static inline int locate(struct tiler *tiler, struct slab_set *slabs, uint32_t s
     uint64_t bounce = workspace_next_bounce_address(workspace, stored);
     int slab = bounce ? device_locate(workspace->device, slabs, bounce, offset) : -1;
     if (slab >= 0)
-        workspace_bounce_chunk(workspace, &tiler->ahead, stored);
+        workspace_bounce_chunk(workspace, tiler->file, &tiler->ahead, stored);
     return slab;
 }
 
@@ -105,7 +109,7 @@ static bool next_segment(struct window *window, const struct tiler *tiler)
     bool has = card == window->slabs.card;
     for (unsigned i = 0; i < window->segment_count; i++)
         has = has || card == window->segments[i].slabs.card;
-    if (has || !window->spans_cards)
+    if (has || !window->spans_cards || !store_is_resident(tiler->ahead.kind))
         return false;
     window->segments[window->segment_count++] =
         (struct window_segment){window->slabs, window->tile_count};
@@ -241,14 +245,15 @@ void window_skip_file(struct window *window)
 
 void window_find_damage(struct window *window)
 {
-    if (!device_poison_epoch(window->job->device))
+    if (!store_damage_epoch(window->job->store))
         return;
     struct window_part *parts = window_parts(window);
     for (size_t i = 0; i < window_part_count(window); i++) {
         if (!store_damaged(window->job->store, &parts[i].entry->file, parts[i].first_chunk,
                            parts[i].first_chunk + parts[i].tile_count))
             continue;
-        parts[i].error = -EIO;
+        const struct store_generator *source = parts[i].entry->file.source;
+        parts[i].error = source && source->damaged ? -EBADMSG : -EIO;
         if (!parts[i].last)
             window_skip_file(window);
     }

@@ -21,6 +21,8 @@ _Static_assert(WORKSPACE_TILES * sizeof(struct tile) <= TILES_BYTES, "the tiles 
 _Static_assert(WORKSPACE_HALF_TILES * sizeof(struct tile) <= TILES_BYTES / 2, "also in a half");
 _Static_assert(DEVICE_SCRATCH_BYTES / WORKSPACE_COUNT >= SCRATCH_BYTES, "the workspaces must fit");
 
+#define AHEAD_BYTES (16 * MIB) /* room on a backed volume for what a job reads to the host */
+
 #define STOP_CHECK_TIME (20 * MILLISECOND)
 #define MAX_LAUNCH_CHANGE 4 /* one odd measurement changes a launch size by at most this factor */
 /* Small, since all other operations wait while the host runs in place of a kernel. */
@@ -59,13 +61,12 @@ static void divide_memory(struct workspaces *workspaces, struct store *store, ch
         *workspace = (struct workspace){
             .tiles = (struct tile *)(void *)pinned,
             .output = pinned + TILES_BYTES,
+            .store = store,
             .device = device,
             .tiles_at = scratch,
             .output_at = scratch + TILES_BYTES,
             .input_at = scratch + PINNED_BYTES,
         };
-        workspace->bounce_at = store_bounce_buffer(store, (unsigned)(workspace - workspaces->list),
-                                                   &workspace->bounce_bytes);
         pinned += PINNED_BYTES;
         scratch += SCRATCH_BYTES;
     }
@@ -172,18 +173,41 @@ static int take(struct job *job, struct workspace_group *group, struct workspace
     return status;
 }
 
+static void choose_bounce_buffer(const struct job *job, struct workspace *workspace)
+{
+    workspace->lends_input = job->lends_input;
+    workspace->bounce_at = store_bounce_buffer(
+        job->store, (unsigned)(workspace - job->workspaces->list), &workspace->bounce_bytes);
+    if (!job->lends_input)
+        return;
+    if (workspace->input_job != job->id)
+        workspace->input_job = 0;
+    workspace->bounce_at =
+        workspace->input_at + WORKSPACE_KEPT_INPUT_BYTES + WORKSPACE_SOURCE_BYTES;
+    workspace->bounce_bytes =
+        WORKSPACE_INPUT_BYTES - WORKSPACE_KEPT_INPUT_BYTES - WORKSPACE_SOURCE_BYTES;
+}
+
 int workspace_acquire(struct job *job, struct workspace **out)
 {
-    int status = take(job, &job->workspaces->for_kernels, out);
+    int status = job->holds_scratch ? 0 : store_hold_scratch(job->store, &job->failure);
+    job->holds_scratch = !status;
+    uint64_t bounce_bytes;
+    store_bounce_buffer(job->store, 0, &bounce_bytes);
+    store_expect(job->store, min_u64(job->absent_bytes, bounce_bytes + AHEAD_BYTES));
+    if (!status)
+        status = take(job, &job->workspaces->for_kernels, out);
     if (!status) {
         store_forbid_moves(job->store);
         (*out)->forbids_moves = true;
+        choose_bounce_buffer(job, *out);
     }
     return status;
 }
 
 int workspace_acquire_stream(struct job *job, struct workspace **out)
 {
+    store_expect(job->store, min_u64(job->absent_bytes, AHEAD_BYTES));
     return take(job, &job->workspaces->streams, out);
 }
 
@@ -216,6 +240,7 @@ void workspace_halve(struct workspace *workspace, struct workspace halves[2])
         halves[i] = (struct workspace){
             .tiles = workspace->tiles + i * WORKSPACE_HALF_TILES,
             .output = (char *)workspace->output + i * WORKSPACE_OUTPUT_BYTES / 2,
+            .store = workspace->store,
             .device = workspace->device,
             .tiles_at = workspace->tiles_at + i * TILES_BYTES / 2,
             .output_at = workspace->output_at + i * WORKSPACE_OUTPUT_BYTES / 2,
@@ -276,21 +301,52 @@ uint64_t workspace_next_bounce_address(const struct workspace *workspace, uint32
                : 0;
 }
 
-void workspace_bounce_chunk(struct workspace *workspace, const struct store_chunk *chunk,
-                            uint32_t length)
+void workspace_stage(struct workspace *workspace)
+{
+    const struct store_file *file = workspace->staged_file;
+    if (file &&
+        !(file->source && workspace->lends_input &&
+          file->source->stage(file->source, workspace, workspace->staged, workspace->staged_at)))
+        store_stage(workspace->store, workspace->staged_file, workspace->staged,
+                    workspace->staged_at, &workspace->wait);
+    workspace->staged_file = NULL;
+}
+
+static void stage_later(struct workspace *workspace, const struct store_file *file,
+                        struct byte_range range, uint64_t address)
+{
+    struct byte_range *staged = &workspace->staged;
+    if (workspace->staged_file != file || range.start != staged->end ||
+        address != workspace->staged_at + (staged->end - staged->start)) {
+        workspace_stage(workspace);
+        workspace->staged_file = file;
+        workspace->staged_at = address;
+        staged->start = range.start;
+    }
+    staged->end = range.end;
+}
+
+void workspace_bounce_chunk(struct workspace *workspace, const struct store_file *file,
+                            const struct store_chunk *chunk, uint32_t length)
 {
     uint64_t bounce = workspace_next_bounce_address(workspace, length), source = chunk->address;
+    workspace->bounce_used += round_up(length, TILE_ALIGNMENT);
+    if (!store_is_resident(chunk->kind)) {
+        uint64_t offset = chunk->index * CHUNK_BYTES;
+        stage_later(workspace, file, (struct byte_range){offset, offset + length}, bounce);
+        return;
+    }
     if (chunk->kind == STORE_LZ4) {
         source = device_address_on(bounce, device_card_of(source));
         device_decompress(workspace->device, source, chunk->blob, length, &workspace->wait);
     }
     if (source != bounce)
         device_copy_tracked(workspace->device, bounce, source, length, &workspace->wait);
-    workspace->bounce_used += round_up(length, TILE_ALIGNMENT);
 }
 
 void workspace_launch(struct workspace *workspace, const struct device_launch *launch)
 {
+    workspace_stage(workspace);
     device_launch(workspace->device, launch, &workspace->wait);
 }
 
@@ -307,6 +363,7 @@ void workspace_fetch_to(struct workspace *workspace, size_t offset, size_t bytes
 
 int workspace_wait(struct workspace *workspace)
 {
+    workspace_stage(workspace);
     int status = device_wait(workspace->device, &workspace->wait);
     workspace->wait = (struct device_wait){0};
     workspace->bounce_used = 0;

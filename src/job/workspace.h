@@ -15,12 +15,19 @@
 #pragma once
 
 #include "base/clock.h"
-#include "store/store.h"
+#include "store/residency/residency.h"
 
 #define WORKSPACE_TILES 65536U
 #define WORKSPACE_INPUT_BYTES (36 * MIB)
 #define WORKSPACE_OUTPUT_BYTES (10 * MIB)
 #define WORKSPACE_HALF_TILES 49152U
+
+/*
+ * A job that sets `lends_input` keeps only this much of the input area. The next part is for a
+ * struct store_generator to work in, and the rest serves as a larger bounce buffer.
+ */
+#define WORKSPACE_KEPT_INPUT_BYTES (2 * MIB)
+#define WORKSPACE_SOURCE_BYTES (8 * MIB)
 
 #define WORKSPACE_STREAMS 8
 #define WORKSPACE_STREAM_BYTES MIB
@@ -36,7 +43,7 @@ struct workspace {
     void *output;       /* pinned: WORKSPACE_OUTPUT_BYTES */
     /*
      * The size of the bounce buffer, and how much of it is in use. That buffer is device memory
-     * which receives decompressed chunks, and chunks from other cards.
+     * which receives decompressed chunks, and chunks from other cards or from the disk.
      */
     uint64_t bounce_bytes, bounce_used;
     /*
@@ -47,14 +54,19 @@ struct workspace {
     unsigned card; /* where the work is queued */
 
     /* Private. */
+    struct store *store;
     struct device *device;
     uint64_t tiles_at, output_at, input_at; /* addresses in scratch */
     uint64_t bounce_at;
+    /* Chunks that follow each other on the disk are read together, to `staged_at` on. */
+    const struct store_file *staged_file;
+    struct byte_range staged;
+    uint64_t staged_at;
     /* The ID of the job whose input is in scratch; set it to 0 after overwriting that. */
     uint64_t input_job;
     unsigned input_cards; /* a bit for each card that holds that input */
     struct device_wait wait;
-    bool forbids_moves;
+    bool forbids_moves, lends_input;
     bool taken, taken_by_writer; /* under the workspaces' lock */
 };
 
@@ -70,7 +82,8 @@ int workspace_await_kernel(struct job *job, const struct kernel *kernel);
 
 /*
  * Waits for a free workspace, first come first served, except that jobs which write to the volume
- * leave one for the others. Fails if the job is stopped.
+ * leave one for the others. Fails if the job is stopped, or if the volume has given up its scratch
+ * and cannot get it back.
  */
 int workspace_acquire(struct job *job, struct workspace **out);
 
@@ -122,8 +135,14 @@ uint64_t workspace_next_bounce_address(const struct workspace *workspace, uint32
  * Puts the first `length` bytes of a chunk, decompressed, at that next address. The bounce buffer
  * is empty again once the workspace has been waited for.
  */
-void workspace_bounce_chunk(struct workspace *workspace, const struct store_chunk *chunk,
-                            uint32_t length);
+void workspace_bounce_chunk(struct workspace *workspace, const struct store_file *file,
+                            const struct store_chunk *chunk, uint32_t length);
+
+/*
+ * Reads the chunks that are still to come from the disk. workspace_launch() does this, and only a
+ * job that launches a kernel by itself need call it.
+ */
+void workspace_stage(struct workspace *workspace);
 
 void workspace_launch(struct workspace *workspace, const struct device_launch *launch);
 

@@ -69,6 +69,8 @@ const struct kernel *const builtin_kernels[] = {&kernel_loop,
                                                 &kernel_lz4_decompress,
                                                 &kernel_deflate_compress,
                                                 &kernel_deflate_decompress,
+                                                &kernel_zstd_compress,
+                                                &kernel_zstd_decompress,
                                                 &kernel_fingerprint,
                                                 &kernel_compare,
                                                 NULL};

@@ -1,9 +1,12 @@
 /*
- * The host versions and tests of the LZ4 and Deflate kernels, built on liblz4 and zlib. The
+ * The host versions and tests of the LZ4, Deflate and zstd kernels, built on their libraries. The
  * libraries do not compress to the same bytes as the kernels do.
  */
 #include <lz4.h>
+#include <stdlib.h>
 #include <zlib.h>
+#include <zstd.h>
+#include <zstd_errors.h>
 
 #include "kernels/builtin.h"
 #include "kernels/sample.h"
@@ -58,6 +61,25 @@ static uint32_t compress_deflate(struct host *host, uint32_t length, uint32_t ro
         return 0;
     uint32_t size = deflate_at(host, length, Z_BEST_SPEED);
     return size <= DEFLATE_BOUND(length) ? size : deflate_at(host, length, Z_NO_COMPRESSION);
+}
+
+static uint32_t compress_zstd(struct host *host, uint32_t length, uint32_t room)
+{
+    if (room < ZSTD_BOUND(length))
+        return 0;
+    ZSTD_CCtx *context = ZSTD_createCCtx();
+    size_t size = 0;
+    if (context && !ZSTD_isError(ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, 1)) &&
+        !ZSTD_isError(ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1)))
+        size = ZSTD_compress2(context, host->out, HOST_BUFFER_BYTES, host->in, length);
+    ZSTD_freeCCtx(context);
+    host->failed |= !size || size > ZSTD_BOUND(length);
+    return host->failed ? 0 : (uint32_t)size;
+}
+
+static void host_zstd_compress(struct host *host)
+{
+    compress_tiles(host, compress_zstd);
 }
 
 static void host_lz4_compress(struct host *host)
@@ -121,22 +143,81 @@ static void host_deflate_decompress(struct host *host)
     decompress_tasks(host, decompress_deflate);
 }
 
+/* A frame may be longer than the host's own buffers. */
+static bool decompress_frame(struct host *host, struct decompress_task task, char *frame)
+{
+    char *contents = frame + ZSTD_MOST_BYTES;
+    host_read(host, task.slabs % LAUNCH_SLABS, task.head, frame, task.head_bytes);
+    if (ZSTD_findFrameCompressedSize(frame, task.head_bytes) != task.head_bytes)
+        return false;
+    size_t length = ZSTD_decompress(contents, task.length, frame, task.head_bytes);
+    host->failed |= ZSTD_getErrorCode(length) == ZSTD_error_memory_allocation;
+    if (length == task.length)
+        host_write(host, (task.slabs >> 16) % LAUNCH_SLABS, task.to, contents, length);
+    return length == task.length;
+}
+
+static void host_zstd_decompress(struct host *host)
+{
+    const struct decompress_params *params = host->launch.params;
+    char *room = malloc(ZSTD_MOST_BYTES + ZSTD_MOST_LENGTH);
+    host->failed |= !room;
+    for (size_t i = 0; room && i < host->launch.groups; i++) {
+        struct decompress_task task = {0};
+        HOST_GET(host, params->tasks, i, task);
+        if (task.tail_bytes || task.head_bytes > ZSTD_MOST_BYTES ||
+            task.length > ZSTD_MOST_LENGTH || !decompress_frame(host, task, room))
+            continue;
+        task.failed = 0;
+        HOST_PUT(host, params->tasks, i, task);
+    }
+    free(room);
+}
+
 /* The known-answer tests */
 
 #define PLACE_BYTES (CHUNK_BYTES + 101) /* room for one tile, compressed or not */
 
 /* NOLINTNEXTLINE(misc-redundant-expression) */
-_Static_assert(LZ4_GROUP_SIZE == DEFLATE_GROUP_SIZE, "their launches have one shape");
+_Static_assert(LZ4_GROUP_SIZE == DEFLATE_GROUP_SIZE && LZ4_GROUP_SIZE == ZSTD_GROUP_SIZE,
+               "their launches have one shape");
 
-static bool is_lz4(const struct sample *sample)
+struct kernel_pair {
+    const struct kernel *compress, *decompress;
+};
+
+static struct kernel_pair pair_of(const struct sample *sample)
 {
-    return sample->kernel == &kernel_lz4_compress || sample->kernel == &kernel_lz4_decompress;
+    static const struct kernel_pair pairs[] = {
+        {&kernel_lz4_compress, &kernel_lz4_decompress},
+        {&kernel_deflate_compress, &kernel_deflate_decompress},
+        {&kernel_zstd_compress, &kernel_zstd_decompress}};
+    size_t i = 0;
+    while (i + 1 < ARRAY_LEN(pairs) && sample->kernel != pairs[i].compress &&
+           sample->kernel != pairs[i].decompress)
+        i++;
+    return pairs[i];
+}
+
+static bool is_zstd(const struct sample *sample)
+{
+    return pair_of(sample).compress == &kernel_zstd_compress;
+}
+
+/* The last quarter of the noise becomes zeros. For zstd, the rest gets skewed, so that it has
+ * codes. */
+static void make_noise_compressible(struct sample *sample)
+{
+    uint8_t *noise = sample_text(sample, 2);
+    for (uint32_t i = 0; is_zstd(sample) && i < CHUNK_BYTES - 1; i++)
+        noise[i] &= noise[i + 1];
+    memset(noise + CHUNK_BYTES * 3 / 4, 0, CHUNK_BYTES / 4);
 }
 
 static void plan_compression(struct sample *sample)
 {
     for (uint32_t i = 0; i < SAMPLE_TILES; i++)
-        sample_tiles(sample)[i].note = i * PLACE_BYTES;
+        sample_tiles(sample)[i].note = i * PLACE_BYTES & (is_zstd(sample) ? ~3U : ~0U);
     SAMPLE_PARAMS(sample, compress_params).sizes = SAMPLE_RESULTS;
     SAMPLE_PARAMS(sample, compress_params).saving_shift = 3;
 }
@@ -145,7 +226,8 @@ static void plan_compression(struct sample *sample)
  * Moves the compressed tiles to one slab buffer, and makes a task for each that decompresses it
  * into the other.
  */
-static struct decompress_params plan_decompression(struct sample_memory *memory)
+static struct decompress_params plan_decompression(const struct sample *sample,
+                                                   struct sample_memory *memory)
 {
     const struct tile *tiles = sample_at(memory, HOST_SCRATCH, SAMPLE_TABLE);
     uint32_t *sizes = sample_at(memory, HOST_SCRATCH, SAMPLE_RESULTS);
@@ -155,11 +237,12 @@ static struct decompress_params plan_decompression(struct sample_memory *memory)
            (size_t)SAMPLE_TILES * PLACE_BYTES);
     memset(compressed, 0, (size_t)SAMPLE_TILES * PLACE_BYTES);
     for (uint32_t i = 0; i < SAMPLE_TILES; i++) {
-        uint32_t size = (uint32_t)min_u64(sizes[i], PLACE_BYTES), head = i % 2 ? size : size / 3;
-        uint32_t place = SAMPLE_SLAB_OUTPUT + i * PLACE_BYTES;
+        uint32_t size = (uint32_t)min_u64(sizes[i], PLACE_BYTES),
+                 head = i % 2 || is_zstd(sample) ? size : size / 3;
+        uint32_t from = SAMPLE_SLAB_OUTPUT + tiles[i].note,
+                 to = SAMPLE_SLAB_OUTPUT + i * PLACE_BYTES;
         tasks[i] = (struct decompress_task){
-            place, head, place + head, size - head, place, tiles[i].length, 5 | 12 << 8 | 11 << 16,
-            1};
+            from, head, from + head, size - head, to, tiles[i].length, 5 | 12 << 8 | 11 << 16, 1};
         sizes[i] = sizes[i] != 0;
     }
     return (struct decompress_params){SAMPLE_INPUT, SAMPLE_TILES};
@@ -168,9 +251,8 @@ static struct decompress_params plan_decompression(struct sample_memory *memory)
 /* Compressed output counts as correct if the library decompresses it to the original tile. */
 static void decompress_again(struct sample *sample, struct sample_memory *memory)
 {
-    struct decompress_params params = plan_decompression(memory);
-    sample_run(sample, memory, is_lz4(sample) ? &kernel_lz4_decompress : &kernel_deflate_decompress,
-               &params, SAMPLE_TILES);
+    struct decompress_params params = plan_decompression(sample, memory);
+    sample_run(sample, memory, pair_of(sample).decompress, &params, SAMPLE_TILES);
     memset(sample_at(memory, 5, SAMPLE_SLAB_OUTPUT), 0, (size_t)SAMPLE_TILES * PLACE_BYTES);
     struct decompress_task *tasks = sample_at(memory, HOST_SCRATCH, SAMPLE_INPUT);
     for (size_t i = 0; i < SAMPLE_TILES; i++)
@@ -180,8 +262,11 @@ static void decompress_again(struct sample *sample, struct sample_memory *memory
 static bool make_compression(struct sample *sample)
 {
     plan_compression(sample);
+    if (sample->number)
+        make_noise_compressible(sample);
     sample->normalize = decompress_again;
-    return sample_shape(sample, 1, sizeof(struct compress_params), SAMPLE_TILES, LZ4_GROUP_SIZE);
+    return sample_shape(sample, is_zstd(sample) ? 2 : 1, sizeof(struct compress_params),
+                        SAMPLE_TILES, LZ4_GROUP_SIZE);
 }
 
 /* A task that fails may have written anything to its destination, so that is not compared. */
@@ -198,11 +283,10 @@ static void clear_failures(struct sample *sample, struct sample_memory *memory)
 static bool make_decompression(struct sample *sample)
 {
     plan_compression(sample);
-    memset(sample_text(sample, 2) + CHUNK_BYTES * 3 / 4, 0, is_lz4(sample) ? CHUNK_BYTES / 4 : 0);
-    sample_run(sample, sample->memory,
-               is_lz4(sample) ? &kernel_lz4_compress : &kernel_deflate_compress, sample->params,
-               SAMPLE_TILES);
-    SAMPLE_PARAMS(sample, decompress_params) = plan_decompression(sample->memory);
+    if (sample->kernel != &kernel_deflate_decompress)
+        make_noise_compressible(sample);
+    sample_run(sample, sample->memory, pair_of(sample).compress, sample->params, SAMPLE_TILES);
+    SAMPLE_PARAMS(sample, decompress_params) = plan_decompression(sample, sample->memory);
     struct decompress_task *tasks = sample_scratch(sample, SAMPLE_INPUT);
     for (size_t i = 0; sample->number && i < SAMPLE_TILES; i++) {
         tasks[i].head_bytes /= 2;
@@ -213,7 +297,8 @@ static bool make_decompression(struct sample *sample)
 }
 
 extern const char cl_source_lz4_compress[], cl_source_lz4_decompress[],
-    cl_source_deflate_compress[], cl_source_deflate_decompress[];
+    cl_source_deflate_compress[], cl_source_deflate_decompress[], cl_source_zstd_compress[],
+    cl_source_zstd_decompress[];
 
 const struct kernel kernel_lz4_compress = {KERNEL_IN(lz4_compress, lz4_compress), host_lz4_compress,
                                            make_compression, .eager = false};
@@ -226,3 +311,8 @@ const struct kernel kernel_deflate_compress = {KERNEL_IN(deflate_compress, defla
 const struct kernel kernel_deflate_decompress = {KERNEL_IN(deflate_decompress, deflate_decompress),
                                                  host_deflate_decompress, make_decompression,
                                                  .eager = false};
+const struct kernel kernel_zstd_compress = {KERNEL_IN(zstd_compress, zstd_compress),
+                                            host_zstd_compress, make_compression, .eager = false};
+const struct kernel kernel_zstd_decompress = {KERNEL_IN(zstd_decompress, zstd_decompress),
+                                              host_zstd_decompress, make_decompression,
+                                              .eager = false};

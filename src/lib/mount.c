@@ -11,10 +11,10 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/pathname.h"
 #include "lib/mount_table.h"
 
 #define ROOT_INO 1
-#define CONTROL_INO_SHIFT 62 /* the numbers of control files lie above those of any real file */
 
 /* `flags` are those of statx(). An empty path is "/". */
 static int examine(const char *path, int flags, struct statx *st)
@@ -120,9 +120,7 @@ static int add_mount(struct buf *mounts, const char *real_path, struct statx st)
 
 static bool holds(const struct mount *mount, const char *real_path, const struct statx *st)
 {
-    size_t length = strlen(mount->root);
-    return lies_on(st, mount) && !strncmp(real_path, mount->root, length) &&
-           (!real_path[length] || real_path[length] == '/');
+    return lies_on(st, mount) && pathname_lies_in(real_path, mount->root);
 }
 
 static struct place resolve(struct buf *mounts, const char *path)

@@ -5,6 +5,8 @@
 
 #include "proto/protocol.h"
 
+#define CONTROL_INO_SHIFT 62 /* the numbers of control files lie above those of any real file */
+
 struct mount {
     char *root; /* with no slash at its end, so empty for "/" */
     dev_t device;

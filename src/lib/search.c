@@ -141,7 +141,7 @@ static const struct {
     {VRAMFS_RECURSIVE, "-r"},   {VRAMFS_EXTENDED, "-E"}, {VRAMFS_FIXED, "-F"},
     {VRAMFS_IGNORE_CASE, "-i"}, {VRAMFS_INVERT, "-v"},   {VRAMFS_WORDS, "-w"},
     {VRAMFS_WHOLE_LINES, "-x"}, {VRAMFS_COUNT, "-c"},    {VRAMFS_UTF8, "--locale=C.UTF-8"},
-    {VRAMFS_FOLLOW, "-R"},
+    {VRAMFS_FOLLOW, "-R"},      {VRAMFS_PERL, "-P"},
 };
 
 /* Adds the flags and the paths to the command's words, runs it and frees it. */

@@ -38,7 +38,7 @@
 
 /*
  * Seals the volume for an unmount: until this descriptor is closed or sends CTL_UNSEAL, changes to
- * the volume fail with EROFS. It is for root and the mount's owner, and gives others EPERM. It
+ * the volume fail with EROFS. It is for those who may unmount, and gives others EPERM. It
  * fails with EBUSY if a file is open, and with EALREADY under somebody else's seal.
  */
 #define CTL_SEAL _IO('V', 0xc4)
@@ -50,6 +50,15 @@
  */
 #define CTL_LINGER _IO('V', 0xc6)
 #define CTL_LINGER_SECONDS 10
+
+/*
+ * As CTL_LINGER, and the daemon then tries for CTL_UNMOUNT_SECONDS to remove its mount, which works
+ * once this descriptor is closed. It is for the owner of uid=, whom the kernel does not let
+ * unmount. It takes the ID of the mount that is meant, and fails with EXDEV if that is not the
+ * daemon's own.
+ */
+#define CTL_UNMOUNT _IOW('V', 0xd8, uint64_t)
+#define CTL_UNMOUNT_SECONDS 1
 
 /*
  * On any open file: waits for the file's writes, and gives EIO if one failed. Unlike fsync, it does

@@ -39,7 +39,7 @@ static int read_words(struct request *request, struct option_parser *parser, str
 static int check_paths(const struct request *request, struct error *error)
 {
     const struct operation *operation = request->operation;
-    if (operation->takes_command || request->path_count == 1 ||
+    if (operation->takes_command || request->needs_no_path || request->path_count == 1 ||
         (request->path_count && !operation->single_path))
         return 0;
     return error_set(error, -EINVAL, "%s; the form is: %s %s",
@@ -148,6 +148,10 @@ const char *request_path_error(int error)
         return REQUEST_LOOP_TEXT;
     case EPERM:
         return "control files cannot be used as input";
+    case EBADMSG:
+        return "damaged or truncated";
+    case ENODATA:
+        return "only vramctl can search this compressed file";
     case ENOSTR:
         return "only vramctl can read standard input";
     case EINVAL:

@@ -22,6 +22,7 @@ struct request {
     bool special_files; /* recursion reports devices, FIFOs and sockets instead of skipping them */
     bool silent;        /* print no messages about files that cannot be read */
     bool implied_path;  /* no path was given, so the only one is ".", which output leaves out */
+    bool needs_no_path;
     bool ends_at_success; /* the first mount that succeeds decides the outcome, as for grep -q */
 
     const char *output; /* the file that the operation makes, which is none of the paths; or NULL */
@@ -30,6 +31,7 @@ struct request {
     void *options; /* the operation's own; its options.h has a function that gives their type */
 
     const char **paths;
+    const char **names; /* what a view calls each path; NULL for the paths themselves */
     size_t path_count;
 
     /* Private. */

@@ -5,9 +5,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/size.h"
 #include "base/tally.h"
+#include "fs/backing/folder.h"
 #include "image/image.h"
 #include "job/registry.h"
+#include "stats/age.h"
+#include "stats/options.h"
 
 #define IMAGE_FIGURES 5
 
@@ -31,11 +35,20 @@ static struct fs_usage usage_for(const struct jobs *jobs, uid_t reader)
 {
     struct fs_usage usage = fs_usage(jobs->fs);
     struct store_usage *store = &usage.store;
-    uint64_t *const counts[] = {
-        &store->used_bytes,         &store->stranded_bytes,       &store->unsettled_bytes,
-        &store->savings.compress,   &store->savings.dedup,        &store->savings.zeros,
-        &usage.lost_bytes,          &usage.metadata_bytes,        &store->exports.bytes,
-        &store->exports.held_bytes, &store->exports.holders_bytes};
+    uint64_t *const counts[] = {&store->used_bytes,
+                                &store->stranded_bytes,
+                                &store->unsettled_bytes,
+                                &store->savings.compress,
+                                &store->savings.dedup,
+                                &store->savings.zeros,
+                                &usage.lost_bytes,
+                                &usage.metadata_bytes,
+                                &store->exports.bytes,
+                                &store->exports.held_bytes,
+                                &store->exports.holders_bytes,
+                                &store->residency.resident_bytes,
+                                &store->residency.spilled_bytes,
+                                &store->residency.kept_bytes};
     for (size_t i = 0; i < ARRAY_LEN(counts); i++)
         *counts[i] = stats_bytes_for(jobs, reader, *counts[i], *counts[i]);
     for (uint64_t *used = store->card_used_bytes; used < store->card_used_bytes + DEVICE_MAX_CARDS;
@@ -105,7 +118,9 @@ void stats_take(struct jobs *jobs, uid_t reader, struct stats *out)
         {"device", .text = info->name},
         {"device_type", .text = info->gpu ? "gpu" : "cpu"},
         gauge("pid", (uint64_t)getpid(), "The daemon's process"),
-        {"state", .text = stats.lost ? "lost" : "ok"},
+        {"state", .text = !stats.lost                      ? "ok"
+                          : store_lost(fs_store(jobs->fs)) ? "lost"
+                                                           : "degraded"},
         gauge("total_bytes", usage.store.total_bytes, "Device memory for file data"),
         gauge("used_bytes", usage.store.used_bytes, "Device memory in use"),
         gauge("free_bytes", sub_or_zero(usage.store.total_bytes, usage.store.used_bytes),
@@ -144,6 +159,15 @@ void stats_take(struct jobs *jobs, uid_t reader, struct stats *out)
         gauge("gpu_mapping_saved_bytes", usage.store.exports.holders_bytes,
               "What private copies would take instead of the mappings"),
         gauge("exported_bytes", usage.store.exports.bytes, "Device memory that programs can map"),
+        gauge("resident_bytes", usage.store.residency.resident_bytes,
+              "The part of used_bytes that is on the card"),
+        gauge("resident_limit_bytes", usage.store.residency.limit_bytes,
+              "The most that may be on the card now"),
+        gauge("spilled_bytes", usage.store.residency.spilled_bytes,
+              "The part of used_bytes that is in the spill file"),
+        gauge("kept_bytes", usage.store.residency.kept_bytes, "Held on the card by fetch --keep"),
+        counter("cache_hits", usage.store.residency.hits, "Reads of a chunk that was on the card"),
+        counter("cache_misses", usage.store.residency.misses, "Reads of a chunk from the disk"),
         {"elastic", .text = device_sizing(device).elastic ? "on" : "off"},
         gauge("devices", device_card_count(device), "Devices in the volume"),
     };
@@ -156,6 +180,8 @@ void stats_take(struct jobs *jobs, uid_t reader, struct stats *out)
                   usage.store.card_used_bytes[i], out->cards[i]);
     if (jobs->image)
         take_image(jobs->image, out->volume + ARRAY_LEN(figures));
+    else if (folder_path(jobs->fs))
+        out->volume[ARRAY_LEN(figures)] = (struct figure){"backing", .text = folder_path(jobs->fs)};
 }
 
 /* A path may hold any byte, so control characters become "?": a newline would forge a line. */
@@ -208,9 +234,43 @@ void stats_print(struct jobs *jobs, uid_t reader, bool json, struct buf *out)
     document_close_to(&document, 0);
 }
 
+/* A figure's key tells its unit. A new text is kept in `room`. */
+static void humanize(struct figure *figure, struct age_text *room)
+{
+    if (figure->text)
+        return;
+    if (strstr(figure->key, "bytes"))
+        snprintf(room->text, sizeof room->text, "%s", size_format(figure->number).text);
+    else if (!strcmp(figure->key, "image_saved_at"))
+        *room = age_format(figure->number);
+    else
+        return;
+    figure->text = room->text;
+}
+
+static void print_for_people(struct job *job)
+{
+    struct stats stats;
+    struct age_text room;
+    stats_take(job->jobs, job->caller.uid, &stats);
+    for (struct figure *figure = stats.volume; figure->key; figure++) {
+        humanize(figure, &room);
+        stats_print_figure(figure, false, &job->document);
+    }
+    for (unsigned i = 0; i < stats.card_count; i++) {
+        for (struct figure *figure = stats.cards[i]; figure->key; figure++) {
+            humanize(figure, &room);
+            stats_print_indexed("device", i, *figure, false, &job->document);
+        }
+    }
+}
+
 static int run(struct job *job)
 {
-    stats_print_figures(job->jobs, job->caller.uid, job->request.json, &job->document);
+    if (report_options(&job->request)->human)
+        print_for_people(job);
+    else
+        stats_print_figures(job->jobs, job->caller.uid, job->request.json, &job->document);
     return 0;
 }
 

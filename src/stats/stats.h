@@ -13,7 +13,7 @@ struct figure {
     bool counter;     /* it only grows */
 };
 
-#define STATS_FIGURES 56
+#define STATS_FIGURES 64
 #define STATS_CARD_FIGURES 12
 
 /* Each list ends with a NULL key. All cards have the same keys. */

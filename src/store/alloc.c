@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The most pages of a class to examine, so that a step costs the same on any volume. */
 #define DRAIN_CANDIDATES 2048
@@ -33,6 +34,28 @@ void alloc_destroy(struct alloc *alloc)
     free(alloc->taken);
     free(alloc->pages);
     free(alloc->blob_bytes);
+}
+
+/* `table` is the address of the pointer to it. */
+static bool extend_table(void *table, size_t before, size_t bytes)
+{
+    char *items;
+    memcpy(&items, table, sizeof items);
+    if (!(items = realloc(items, bytes)))
+        return false;
+    memset(items + before, 0, bytes - before);
+    memcpy(table, &items, sizeof items);
+    return true;
+}
+
+bool alloc_extend(struct alloc *alloc, uint64_t before, uint64_t span)
+{
+    uint64_t old = before / CHUNK_BYTES, count = span / CHUNK_BYTES;
+    size_t old_bits = div_up(old, 64) * sizeof(uint64_t),
+           bits = div_up(count, 64) * sizeof(uint64_t);
+    return extend_table(&alloc->absent, old_bits, bits) &&
+           extend_table(&alloc->taken, old_bits, bits) &&
+           extend_table(&alloc->pages, old * sizeof(void *), count * sizeof(void *));
 }
 
 uint32_t alloc_capacity_for(uint64_t bytes)

@@ -71,6 +71,9 @@ int alloc_init(struct alloc *alloc, unsigned card, uint64_t span, struct alloc_l
                struct budget *budget);
 void alloc_destroy(struct alloc *alloc);
 
+/* Raises the span from `before` to `span`. Returns false if memory runs out. */
+bool alloc_extend(struct alloc *alloc, uint64_t before, uint64_t span);
+
 static inline uint64_t alloc_chunk_of(uint64_t address)
 {
     return device_address_on(address, 0) / CHUNK_BYTES;

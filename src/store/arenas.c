@@ -27,7 +27,8 @@ size_t arenas_count(const struct store *store, unsigned card)
 bool arenas_add(struct store *store, unsigned card, uint64_t bytes)
 {
     size_t count = arenas_count(store, card);
-    bool added = !device_grow(store->device, card, bytes);
+    bool added =
+        !device_hold_scratch(store->device, true) && !device_grow(store->device, card, bytes);
     arenas_open(store, card, count);
     return added;
 }

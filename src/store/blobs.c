@@ -26,24 +26,29 @@ static void set_blob(struct store *store, uint32_t handle, struct device_blob bl
     detail->compressed_bytes = (uint16_t)blob_bytes(blob);
 }
 
-static uint64_t saved_by(const struct store *store, uint32_t handle)
+static bool append(struct store *store, uint32_t handle, unsigned card, uint32_t bytes)
 {
-    return detail_raw_bytes(detail_of(store, handle)) - placement_of(store, handle)->capacity;
-}
-
-bool blobs_append(struct store *store, uint32_t handle, uint32_t bytes)
-{
-    struct reduction *reduction = store->reduction;
-    struct list *log = &lists_of(store, handle)->log;
+    struct list *log = &store->reduction->lists[card].log;
     struct device_blob blob;
-    if (!alloc_append_blob(alloc_at(store, placement_of(store, handle)->address),
-                           end_of(store, log->last), bytes, &blob))
+    if (!alloc_append_blob(&store->allocs[card], end_of(store, log->last), bytes, &blob))
         return false;
     set_blob(store, handle, blob);
     detail_of(store, handle)->decompress_cache = 0;
     list_append(store, log, handle);
-    reduction->savings.compress += saved_by(store, handle);
     return true;
+}
+
+bool blobs_append(struct store *store, uint32_t handle, uint32_t bytes)
+{
+    if (!append(store, handle, device_card_of(placement_of(store, handle)->address), bytes))
+        return false;
+    store->reduction->savings.compress += blob_saved_bytes(store, handle);
+    return true;
+}
+
+bool blobs_return(struct store *store, uint32_t handle, unsigned card)
+{
+    return append(store, handle, card, detail_of(store, handle)->compressed_bytes);
 }
 
 void blobs_release(struct store *store, uint32_t handle)
@@ -54,7 +59,7 @@ void blobs_release(struct store *store, uint32_t handle)
     list_remove(store, &lists_of(store, handle)->log, handle);
     struct device_blob blob = blob_of(store, handle);
     alloc_give_blob(alloc_at(store, blob.head), blob);
-    reduction->savings.compress -= saved_by(store, handle);
+    reduction->savings.compress -= blob_saved_bytes(store, handle);
 }
 
 /*

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "store/check.h"
+#include "store/residency/internal.h"
 
 #define MAX_PROBLEM_BYTES (64 * KIB)
 
@@ -36,6 +37,8 @@ struct store_check *store_check_begin(struct store *store, struct buf *problems)
     if (!check)
         return NULL;
     pthread_mutex_lock(&store->turn);
+    if (store->residency.settings.backed) /* whose readers change the caches */
+        store_lock_moves(store);
     *check = (struct store_check){
         .store = store,
         .problems = problems,
@@ -97,13 +100,14 @@ static const char *slot_fault(const struct store *store, const struct store_file
     const struct placement *placement = placement_of(store, slot.placement);
     if (placement->kind == PLACEMENT_UNUSED)
         return "has no placement";
-    if ((placement_is_plain(placement) && slot.stored > placement->capacity) ||
+    bool raw = placement_is_plain(placement) ||
+               (placement->kind == STORE_SPILLED && !spilled_blob_bytes(store, slot.placement));
+    if ((raw && slot.stored > placement->capacity) ||
         (store->reduction && slot.stored > detail_of(store, slot.placement)->length))
         return "holds more than its placement";
     if (slot.reserved &&
-        (!placement_is_plain(placement) ||
-         (store->reduction && (detail_of(store, slot.placement)->stage != STAGE_SETTLED ||
-                               detail_of(store, slot.placement)->indexed))))
+        (!raw || (store->reduction && (detail_of(store, slot.placement)->stage != STAGE_SETTLED ||
+                                       detail_of(store, slot.placement)->indexed))))
         return "is reserved but open to packing";
     if (slot.stored && index * CHUNK_BYTES + slot.stored > file->size)
         return "holds bytes past the end of the file";
@@ -152,7 +156,7 @@ static uint64_t check_placement(struct store_check *check, uint32_t handle)
     if (kept == (placement->kind == PLACEMENT_UNUSED))
         check_problem(check, "placement %u: %s", handle, kept ? "is free but named" : "is lost");
     if (placement->kind != STORE_RAW)
-        return placement->kind == STORE_EXPORTED ? 0 : placement->capacity;
+        return placement->kind == STORE_LZ4 ? placement->capacity : 0;
     uint64_t chunk = alloc_chunk_of(placement->address);
     const struct class_page *page = chunk < alloc->chunk_count ? alloc->pages[chunk] : NULL;
     if (chunk >= alloc->chunk_count ||
@@ -242,10 +246,15 @@ static void check_and_free_node(struct table_link *link, void *context)
 int store_check_end(struct store_check *check)
 {
     if (!check->out_of_memory)
+        check_caches(check);
+    if (!check->out_of_memory)
         check_allocator(check);
+    check_spill(check);
     table_each(&check->nodes, check_and_free_node, check);
     table_clear(&check->nodes, &check->budget);
     int status = check->out_of_memory || check->problems->failed ? -ENOMEM : 0;
+    if (check->store->residency.settings.backed)
+        store_unlock_moves(check->store);
     pthread_mutex_unlock(&check->store->turn);
     free(check->references);
     for (unsigned i = 0; i < DEVICE_MAX_CARDS; i++)

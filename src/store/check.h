@@ -24,3 +24,7 @@ void check_reduction(struct store_check *check);
 void check_exported_chunk(struct store_check *check, uint64_t name, uint64_t index,
                           uint32_t handle);
 uint64_t check_exports(struct store_check *check);
+
+/* residency/check.c */
+void check_caches(struct store_check *check);
+void check_spill(struct store_check *check);

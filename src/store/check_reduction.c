@@ -16,7 +16,8 @@ static void count_duplicate(struct store_check *check, struct tally *tally, uint
     const struct store *store = check->store;
     uint64_t original = placement_of(store, handle)->address;
     if (!original || original >= store->handle_count ||
-        placement_of(store, (uint32_t)original)->kind > STORE_LZ4 ||
+        (placement_of(store, (uint32_t)original)->kind > STORE_LZ4 &&
+         placement_of(store, (uint32_t)original)->kind != STORE_SPILLED) ||
         detail_of(store, (uint32_t)original)->length != detail_of(store, handle)->length)
         check_problem(check, "placement %u: is a duplicate of no such contents", handle);
     else
@@ -32,10 +33,10 @@ static void count_placement(struct store_check *check, struct tally *tally, uint
         count_duplicate(check, tally, handle);
     if (placement->kind == STORE_ZERO)
         tally->savings.zeros += detail_raw_bytes(detail);
-    if (placement->kind == STORE_LZ4) {
-        tally->savings.compress += detail_raw_bytes(detail) - placement->capacity;
-        tally->blobs++;
-    }
+    if (placement->kind == STORE_LZ4 ||
+        (placement->kind == STORE_SPILLED && detail->compressed_bytes))
+        tally->savings.compress += blob_saved_bytes(check->store, handle);
+    tally->blobs += placement->kind == STORE_LZ4;
     if (detail->unreferenced)
         tally->savings.dedup -= detail_raw_bytes(detail);
     if (detail->stage != STAGE_SETTLED) {

@@ -1,7 +1,7 @@
 /* Changing one chunk of a file: placing it, copying it before a write, and resizing it. */
 #include <errno.h>
 
-#include "store/internal.h"
+#include "store/residency/internal.h"
 
 /*
  * A file that grows sequentially is expected to double in size, but by no fewer and no more chunks
@@ -54,22 +54,40 @@ static struct alloc_hint hint_for(const struct store *store, const struct store_
     return hint;
 }
 
+/* Like placement_copy(), for all stored bytes of a spilled chunk. */
+static int copy_from_disk(struct store *store, uint64_t to, struct slot slot)
+{
+    char *buffer = buffer_get(store);
+    if (!buffer)
+        return -ENOMEM;
+    struct device_wait wait = {0};
+    int status = placement_load(store, slot.placement, buffer, slot.stored);
+    if (!status)
+        buffer_deliver(store, (struct store_target){.address = to}, buffer, slot.stored, &wait);
+    buffer_put(store, buffer);
+    return status ? status : wait.status;
+}
+
 /* Gives the slot a new placement, and copies its stored bytes there, except for those in `skip`. */
-static bool relocate(struct store *store, struct slot *slot, unsigned card, uint32_t capacity,
-                     struct alloc_hint hint, struct piece skip)
+static int relocate(struct store *store, struct slot *slot, unsigned card, uint32_t capacity,
+                    struct alloc_hint hint, struct piece skip)
 {
     uint32_t handle = placement_create(store, card, capacity, hint);
     if (!handle)
-        return false;
-    if (slot->placement) {
-        uint64_t to = placement_of(store, handle)->address;
+        return -ENOSPC;
+    uint64_t to = placement_of(store, handle)->address;
+    int status = 0;
+    if (placement_is_spilled(store, slot->placement)) {
+        status = skip.start || skip.end < slot->stored ? copy_from_disk(store, to, *slot) : 0;
+    } else if (slot->placement) {
         placement_copy(store, to, slot->placement, 0, min_u64(skip.start, slot->stored));
         placement_copy(store, to + skip.end, slot->placement, skip.end,
                        sub_or_zero(slot->stored, skip.end));
-        placement_put(store, slot->placement);
     }
-    slot->placement = handle;
-    return true;
+    placement_put(store, status ? handle : slot->placement);
+    if (!status)
+        slot->placement = handle;
+    return status;
 }
 
 static bool writable(const struct store *store, uint32_t handle)
@@ -79,35 +97,32 @@ static bool writable(const struct store *store, uint32_t handle)
 
 /*
  * Leaves the slot with a raw, unshared placement of at least `needed` bytes. If a new placement is
- * required, it gets `wished` bytes if there is room. The bytes in `skip` may be lost. Returns false
- * if there is no room.
+ * required, it gets `wished` bytes if there is room. The bytes in `skip` may be lost. Fails with
+ * -ENOSPC if the card has no room, and with another error if the spill file cannot be read.
  */
-static bool make_room(struct store *store, const struct store_file *file, struct slot *slot,
-                      struct piece skip, uint32_t needed, uint32_t wished, uint64_t coming)
+static int make_room(struct store *store, const struct store_file *file, struct slot *slot,
+                     struct piece skip, uint32_t needed, uint32_t wished, uint64_t coming)
 {
     duplicates_collapse(store, slot);
     const struct placement *old = slot->placement ? placement_of(store, slot->placement) : NULL;
     bool own = old && writable(store, slot->placement);
     if (own && old->capacity >= needed)
-        return true;
+        return 0;
     needed =
         alloc_capacity_for(max_u64(needed, old && slot->reserved ? old->capacity : slot->stored));
     wished = alloc_capacity_for(max_u64(wished, needed));
     struct alloc_hint hint = hint_for(store, file, skip.index, coming);
     unsigned card = stripes_choose(store, skip.index, wished, &hint);
-    return relocate(store, slot, card, wished, hint, skip) ||
-           (own && placement_widen(store, slot->placement, needed)) ||
-           (needed < wished && relocate(store, slot, card, needed, hint, skip));
+    int status = relocate(store, slot, card, wished, hint, skip);
+    if (status == -ENOSPC && own && placement_widen(store, slot->placement, needed))
+        return 0;
+    return status == -ENOSPC && needed < wished ? relocate(store, slot, card, needed, hint, skip)
+                                                : status;
 }
 
-static int no_room(struct store *store, struct store_file *file, uint64_t index)
-{
-    map_prune(store, &file->map, index);
-    return -ENOSPC;
-}
-
-int chunk_prepare_write(struct store *store, struct store_file *file, struct piece piece,
-                        uint64_t coming, uint64_t *address)
+/* `grows` says that the chunk is likely to be extended. */
+static int prepare_write(struct store *store, struct store_file *file, struct piece piece,
+                         uint64_t coming, bool grows, uint64_t *address)
 {
     struct slot *slot = map_edit(store, &file->map, piece.index);
     if (!slot)
@@ -116,7 +131,8 @@ int chunk_prepare_write(struct store *store, struct store_file *file, struct pie
      * Enlarging a chunk copies it, so a growing chunk gets extra room. store_trim() takes that
      * back.
      */
-    bool after_data = piece.index && map_get(&file->map, piece.index - 1).stored == CHUNK_BYTES;
+    bool after_data =
+        grows && piece.index && map_get(&file->map, piece.index - 1).stored == CHUNK_BYTES;
     uint32_t wished = after_data ? CHUNK_BYTES : slot->placement ? piece.end * 4 : piece.end;
     uint64_t blocks = slot_blocks(store, *slot);
     /*
@@ -125,8 +141,14 @@ int chunk_prepare_write(struct store *store, struct store_file *file, struct pie
      */
     bool completes = piece.end == CHUNK_BYTES && slot->stored < CHUNK_BYTES;
     unsigned rewrites = completes ? 0 : backlog_rewrites(store, slot->placement);
-    if (!make_room(store, file, slot, piece, piece.end, wished, coming))
-        return no_room(store, file, piece.index);
+    bool overwrites = piece.start < slot->stored;
+    int status = make_room(store, file, slot, piece, piece.end, wished, coming);
+    if (status) {
+        map_prune(store, &file->map, piece.index);
+        return status;
+    }
+    if (overwrites && store->residency.pages)
+        use_record(store, slot->placement, use_now(store, file->pass));
 
     *address = placement_of(store, slot->placement)->address;
     device_zero(store->device, *address + slot->stored, sub_or_zero(piece.start, slot->stored));
@@ -136,6 +158,18 @@ int chunk_prepare_write(struct store *store, struct store_file *file, struct pie
     file->blocks += slot_blocks(store, *slot) - blocks;
     file->version++;
     return 0;
+}
+
+int chunk_prepare_write(struct store *store, struct store_file *file, struct piece piece,
+                        uint64_t coming, uint64_t *address)
+{
+    return prepare_write(store, file, piece, coming, true, address);
+}
+
+int chunk_place_exactly(struct store *store, struct store_file *file, struct piece piece,
+                        uint64_t coming, uint64_t *address)
+{
+    return prepare_write(store, file, piece, coming, false, address);
 }
 
 uint64_t chunk_prepare_following(struct store *store, struct store_file *file, uint64_t index,
@@ -160,14 +194,30 @@ uint64_t chunk_prepare_following(struct store *store, struct store_file *file, u
     return (uint64_t)count * CHUNK_BYTES;
 }
 
-int chunk_reserve(struct store *store, struct store_file *file, struct piece piece, uint64_t coming)
+/* Like make_room(), for a chunk whose bytes all stay, and which may end up in the spill file. */
+static int make_own(struct store *store, struct store_file *file, uint64_t index, uint32_t needed,
+                    uint64_t coming)
 {
-    struct slot *slot = map_edit(store, &file->map, piece.index);
+    struct slot *slot = map_edit(store, &file->map, index);
     if (!slot)
         return -ENOSPC;
     uint64_t blocks = slot_blocks(store, *slot);
-    if (!make_room(store, file, slot, (struct piece){.index = piece.index}, piece.end, 0, coming))
-        return no_room(store, file, piece.index);
+    int status = make_room(store, file, slot, (struct piece){.index = index}, needed, 0, coming);
+    file->blocks += slot_blocks(store, *slot) - blocks;
+    if (status)
+        map_prune(store, &file->map, index);
+    return status == -ENOSPC
+               ? spill_rewrite(store, file, (struct piece){.index = index}, NULL, needed)
+               : status;
+}
+
+int chunk_reserve(struct store *store, struct store_file *file, struct piece piece, uint64_t coming)
+{
+    int status = make_own(store, file, piece.index, piece.end, coming);
+    if (status)
+        return status;
+    struct slot *slot = map_edit(store, &file->map, piece.index); /* unshared now, so it is found */
+    uint64_t blocks = slot_blocks(store, *slot);
     slot->reserved = 1;
     backlog_add(store, file, *slot, 0);
     file->blocks += slot_blocks(store, *slot) - blocks;
@@ -176,10 +226,10 @@ int chunk_reserve(struct store *store, struct store_file *file, struct piece pie
 
 int chunk_adopt(struct store *store, struct store_file *file, uint64_t index)
 {
-    struct slot *slot = map_edit(store, &file->map, index);
-    if (!slot || !make_room(store, file, slot, (struct piece){.index = index}, 1, 0, 0))
-        return -ENOSPC;
-    backlog_add(store, file, *slot, 0);
+    int status = make_own(store, file, index, 1, 0);
+    if (status)
+        return status;
+    backlog_add(store, file, map_get(&file->map, index), 0);
     file->version++;
     return 0;
 }
@@ -221,7 +271,8 @@ static bool narrow(struct store *store, struct slot *slot, uint32_t capacity,
                    enum store_trust trust)
 {
     const struct placement *placement = placement_of(store, slot->placement);
-    if (capacity >= placement->capacity || !placement_exclusive(store, slot->placement))
+    if (capacity >= placement->capacity || placement->kind == STORE_SPILLED ||
+        !placement_exclusive(store, slot->placement))
         return false;
     uint32_t handle = placement_create(store, device_card_of(placement->address), capacity,
                                        (struct alloc_hint){ALLOC_NONE, 1});

@@ -39,13 +39,22 @@ static uint32_t *bucket_of(const struct reduction *reduction, uint64_t fingerpri
     return &reduction->buckets[fingerprint * reduction->bucket_factor >> reduction->bucket_shift];
 }
 
+static void add_to_index(struct store *store, uint32_t handle)
+{
+    struct detail *detail = detail_of(store, handle);
+    uint32_t *bucket = bucket_of(store->reduction, detail->fingerprint);
+    detail->chain = *bucket;
+    detail->indexed = true;
+    *bucket = handle;
+}
+
 uint32_t duplicates_find_or_add(struct store *store, uint32_t handle, uint64_t fingerprint)
 {
     struct detail *detail = detail_of(store, handle);
     /* Mix in the owner, or many owners' copies of one chunk would make one long chain. */
     fingerprint += (uint64_t)detail->other_writers << 32 | detail->owner;
-    uint32_t *bucket = bucket_of(store->reduction, fingerprint);
-    for (uint32_t other = *bucket; other; other = detail_of(store, other)->chain)
+    for (uint32_t other = *bucket_of(store->reduction, fingerprint); other;
+         other = detail_of(store, other)->chain)
         if (detail_of(store, other)->fingerprint == fingerprint &&
             detail_of(store, other)->length == detail->length &&
             detail_of(store, other)->owner == detail->owner &&
@@ -53,10 +62,14 @@ uint32_t duplicates_find_or_add(struct store *store, uint32_t handle, uint64_t f
             lists_of(store, other) == lists_of(store, handle))
             return other;
     detail->fingerprint = fingerprint;
-    detail->chain = *bucket;
-    detail->indexed = true;
-    *bucket = handle;
+    add_to_index(store, handle);
     return 0;
+}
+
+void duplicates_restore(struct store *store, uint32_t handle)
+{
+    if (detail_of(store, handle)->fingerprint)
+        add_to_index(store, handle);
 }
 
 void duplicates_forget(struct store *store, uint32_t handle)

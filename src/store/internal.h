@@ -2,7 +2,7 @@
  * What the files of the store share.
  *
  * Lock order, after the locks of files and of streams: store->turn, store->moves, store->layout,
- * store->growing, reduction->decompress_cache_lock, store->lock.
+ * a cache's lock, store->growing, reduction->decompress_cache_lock, spill->growing, store->lock.
  */
 #pragma once
 
@@ -10,6 +10,7 @@
 
 #include "store/alloc.h"
 #include "store/export/export.h"
+#include "store/residency/state.h"
 
 /*
  * A *placement* records where one chunk's contents are, and how many references there are to it.
@@ -18,11 +19,11 @@
  */
 struct placement {
     /*
-     * The device address. For a duplicate it is the handle of the original, and for an unused
-     * placement the next unused handle.
+     * The device address or, for a spilled chunk, the offset in the spill file. For a duplicate it
+     * is the handle of the original, and for an unused placement the next unused handle.
      */
     uint64_t address;
-    /* Bytes of device memory. An exported chunk would take them if it moved back. */
+    /* Bytes of device memory. An exported or spilled chunk would take them if it moved back. */
     uint32_t capacity : 24;
     uint32_t kind : 8;           /* an enum store_kind, or one of those below */
     _Atomic uint32_t references; /* map slots that name it, in nodes and in roots */
@@ -126,6 +127,7 @@ struct store {
     uint64_t total_bytes, excess_bytes;
     struct borrowing borrowed[DEVICE_MAX_CARDS]; /* changed under both `growing` and `lock` */
     struct exports exports;
+    struct residency residency;
     uint32_t handle_count;  /* all handles ever made, the null one included; under `lock` */
     uint32_t unused_handle; /* the head of the list of unused handles; under `lock` */
     size_t page_limit;
@@ -157,7 +159,7 @@ static inline struct alloc *alloc_at(struct store *store, uint64_t address)
  */
 void store_update_limit(struct store *store);
 
-/* The most bytes that changes may bring the volume to. The caller holds store->lock. */
+/* The most device memory that changes may bring the volume to. The caller holds store->lock. */
 uint64_t store_allowed_bytes(const struct store *store);
 
 /* The bytes in allocated blocks, blobs and exports. The caller holds store->lock. */
@@ -212,6 +214,9 @@ static inline void placement_set(struct placement *placement, unsigned kind,
     placement->kind = kind & 0xff;
 }
 
+/* Returns the handle of a new placement with one reference, or 0. The caller holds store->lock. */
+uint32_t placement_new(struct store *store, enum store_kind kind, struct alloc_block block);
+
 /*
  * Creates a raw placement with one reference, on `card` if that has room and otherwise on another.
  * Returns its handle, or 0 if no card has room.
@@ -262,6 +267,7 @@ bool placement_widen(struct store *store, uint32_t handle, uint32_t capacity);
 
 /*
  * Queues a copy of part of the placement's contents to the address `to`, decompressing if need be.
+ * The contents must be resident.
  */
 void placement_copy(struct store *store, uint64_t to, uint32_t handle, uint32_t offset,
                     uint64_t length);
@@ -382,6 +388,21 @@ uint64_t balance_missing_bytes(const struct store *store);
 /* Call this, with store->lock held, when a placement at that address in an export is freed. */
 void exports_forget_placement(struct store *store, uint64_t address);
 
+/* Like exports_forget_placement(), for a placement that moves to the spill file. */
+void exports_let_go(struct store *store, uint32_t handle);
+
+/* The bytes from an address in an export to the end of its file. */
+uint64_t exports_rest(const struct store *store, uint64_t address);
+
+/* Whether the placement is in an export that has a holder. The caller holds store->lock. */
+bool exports_have_holders(const struct store *store, const struct placement *placement);
+
+/* Whether any export has a placement. The caller holds store->lock. */
+bool exports_have_chunks(const struct store *store);
+
+/* Keeps the exports of a lost device from getting new holders. The caller holds store->turn. */
+void exports_spoil(struct store *store);
+
 /*
  * Frees the exports without a holder whose files have changed or gone and, with `for_room`, those
  * that take much more room than their files did. Returns whether the volume gained room. The caller
@@ -426,9 +447,13 @@ uint64_t slot_blocks(const struct store *store, struct slot slot);
 /*
  * Makes a piece writable, by allocating, enlarging or unsharing its chunk, and gives the chunk's
  * address. The caller must then queue new contents for all of the piece. `coming` is how many bytes
- * it will write from the start of the piece on.
+ * it will write from the start of the piece on. After -ENOSPC, spill_rewrite() may still succeed.
  */
 int chunk_prepare_write(struct store *store, struct store_file *file, struct piece piece,
+                        uint64_t coming, uint64_t *address);
+
+/* Like chunk_prepare_write(), for a hole that will never be written again. */
+int chunk_place_exactly(struct store *store, struct store_file *file, struct piece piece,
                         uint64_t coming, uint64_t *address);
 
 /*

@@ -1,12 +1,12 @@
 /*
- * The maintenance thread, which settles chunks in the background, compacts, frees exports and gives
- * memory back.
+ * The maintenance thread, which settles chunks in the background, compacts, frees exports, brings
+ * spilled chunks in, and gives memory back.
  */
 #include <errno.h>
 
 #include "base/clock.h"
 #include "base/sync.h"
-#include "store/reduction.h"
+#include "store/residency/internal.h"
 
 /* How long after its last write a chunk is settled, in milliseconds. */
 #define COLD_AGE 250U
@@ -72,6 +72,8 @@ static uint64_t next_due(struct store *store)
     uint64_t due = wants_compaction(store) ? 0 : shrinking_due(store);
     if (store->exports.tidy_at)
         due = min_u64(due, store->exports.tidy_at);
+    if (store->residency.adjust_at)
+        due = min_u64(due, store->residency.adjust_at);
     for (unsigned card = 0; store->reduction && card < store->cards; card++)
         for (enum stage stage = STAGE_FRESH; stage < STAGE_COUNT; stage++)
             due = min_u64(due, settling_due(store, card, stage));
@@ -89,7 +91,7 @@ void maintenance_poke(struct store *store)
 
 struct due_work {
     struct selection selections[STAGE_COUNT];
-    bool tidy, compact, shrink;
+    bool tidy, adjust, compact, shrink;
 };
 
 /*
@@ -111,6 +113,7 @@ static bool await_work(struct store *store, struct due_work *work)
         work->selections[stage] =
             (struct selection){stage, .until = backlog_now() - age_for(store, stage)};
     work->tidy = exports_tidy_due(store);
+    work->adjust = store->residency.adjust_at && store->residency.adjust_at <= clock_now();
     work->compact = wants_compaction(store);
     work->shrink = shrinking_due(store) <= clock_now();
     maintenance->freed_bytes = work->compact ? 0 : maintenance->freed_bytes;
@@ -123,6 +126,8 @@ static void do_work(struct store *store, const struct due_work *work)
 {
     if (work->tidy)
         store->reclaims += exports_tidy(store, false);
+    if (work->adjust)
+        residency_adjust(store);
     for (enum stage stage = STAGE_FRESH; stage < STAGE_COUNT && reduction_ready(store); stage++)
         reduction_settle(store, work->selections[stage]);
     if (work->compact)

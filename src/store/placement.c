@@ -1,5 +1,5 @@
 /* The table of placements. */
-#include "store/reduction.h"
+#include "store/residency/internal.h"
 
 static uint32_t take_handle(struct store *store)
 {
@@ -16,7 +16,9 @@ static uint32_t take_handle(struct store *store)
     struct detail **details = store->reduction ? &store->reduction->pages[page] : NULL;
     if (details && !*details)
         *details = budget_alloc(store->budget, PLACEMENT_PAGE * sizeof(struct detail));
-    return store->pages[page] && (!details || *details) ? store->handle_count++ : 0;
+    return store->pages[page] && (!details || *details) && use_add_page(store, page)
+               ? store->handle_count++
+               : 0;
 }
 
 /*
@@ -40,14 +42,15 @@ static bool within_total(const struct store *store, uint64_t more_bytes)
     return store_used_bytes(store) + more_bytes <= store_allowed_bytes(store);
 }
 
-/* Returns the handle of a new placement with one reference, or 0. The caller holds store->lock. */
-static uint32_t new_placement(struct store *store, enum store_kind kind, struct alloc_block block)
+uint32_t placement_new(struct store *store, enum store_kind kind, struct alloc_block block)
 {
     uint32_t handle = take_handle(store);
     if (handle) {
         *placement_of(store, handle) = (struct placement){.references = 1};
         placement_set(placement_of(store, handle), kind, block);
     }
+    if (handle && store->residency.pages)
+        *use_of(store, handle) = use_now(store, 0) | (kind == STORE_EXPORTED ? USE_HOT : 0);
     return handle;
 }
 
@@ -57,7 +60,7 @@ static uint32_t new_placement(struct store *store, enum store_kind kind, struct 
  */
 static uint32_t place(struct store *store, struct alloc *alloc, struct alloc_block block)
 {
-    uint32_t handle = new_placement(store, STORE_RAW, block);
+    uint32_t handle = placement_new(store, STORE_RAW, block);
     if (handle)
         alloc_set_owner(alloc, block.address, handle);
     else
@@ -132,7 +135,7 @@ uint32_t placement_create_exported(struct store *store, struct store_export *exp
                                    struct alloc_block block)
 {
     pthread_mutex_lock(&store->lock);
-    uint32_t handle = new_placement(store, STORE_EXPORTED, block);
+    uint32_t handle = placement_new(store, STORE_EXPORTED, block);
     if (handle) {
         export->placements++;
         export->moved_in++;
@@ -174,6 +177,8 @@ void placement_free(struct store *store, uint32_t handle)
         placement_give_block(store, handle);
     else if (placement->kind == STORE_EXPORTED)
         exports_forget_placement(store, placement->address);
+    else if (placement->kind == STORE_SPILLED)
+        spill_forget_placement(store, handle);
     if (store->reduction)
         free_detail(store, handle);
     store->maintenance.freed_bytes += placement->capacity % CHUNK_BYTES;

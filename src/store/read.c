@@ -1,8 +1,9 @@
-/* Walking and reading a file. */
+/* Reading a file. */
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "store/reduction.h"
+#include "store/residency/internal.h"
 
 /*
  * A launch takes as long for one blob as for many. So a sequential read decompresses AHEAD_FACTOR
@@ -10,73 +11,6 @@
  */
 #define AHEAD_FACTOR 7
 #define AHEAD_CHUNKS (DECOMPRESS_CACHE_CHUNKS / 4)
-
-void store_iter_init(struct store_iter *iter, struct store *store, const struct store_file *file,
-                     uint64_t first_index)
-{
-    *iter = (struct store_iter){.store = store, .cursor.map = &file->map, .next = first_index};
-    /* Freezing a map that has no node adds a reference to its one placement. */
-    iter->own_references = file->frozen && !file->map.height ? 2 : 1;
-}
-
-bool store_iter_next(struct store_iter *iter, struct store_chunk *chunk)
-{
-    struct slot slot;
-    uint64_t index = map_next(&iter->cursor, iter->next, &slot);
-    if (index == MAP_END)
-        return false;
-    const struct store *store = iter->store;
-    uint32_t handle = placement_resolve(store, slot.placement);
-    const struct placement *placement = placement_of(store, handle);
-    chunk->index = index;
-    chunk->kind = placement->kind;
-    chunk->address = placement->address;
-    if (chunk->kind == STORE_LZ4)
-        chunk->blob = blob_of(store, handle);
-    chunk->stored = slot.stored;
-    chunk->capacity = placement->capacity;
-    chunk->reserved = slot.reserved;
-    chunk->shared = placement_of(store, slot.placement)->references > iter->own_references ||
-                    (store->reduction &&
-                     detail_of(store, handle)->duplicates + (placement->references > 0) > 1);
-    iter->next = index + 1;
-    return true;
-}
-
-uint32_t store_iter_skip_extent(struct store_iter *iter, uint64_t address, uint32_t most)
-{
-    const struct store *store = iter->store;
-    uint32_t count = 0;
-    for (; count < most; count++, address += CHUNK_BYTES) {
-        struct slot slot = map_peek(&iter->cursor, iter->next + count);
-        if (!slot.placement || slot.stored != CHUNK_BYTES)
-            break;
-        const struct placement *placement = placement_of(store, slot.placement);
-        if (placement->kind != STORE_RAW || placement->address != address)
-            break;
-    }
-    iter->next += count;
-    return count;
-}
-
-struct device_range store_extent(struct store *store, const struct store_file *file,
-                                 uint64_t offset, uint64_t most)
-{
-    struct store_iter iter;
-    struct store_chunk chunk;
-    uint64_t first = offset / CHUNK_BYTES, skipped = offset % CHUNK_BYTES, start = 0, bytes = 0;
-    store_iter_init(&iter, store, file, first);
-    while (bytes < skipped + most && store_iter_next(&iter, &chunk)) {
-        start = bytes ? start : chunk.address;
-        if (chunk.index != first + bytes / CHUNK_BYTES || chunk.kind != STORE_RAW ||
-            chunk.stored != CHUNK_BYTES || chunk.address != start + bytes)
-            break;
-        bytes += CHUNK_BYTES;
-        bytes += (uint64_t)store_iter_skip_extent(&iter, start + bytes, MAP_FANOUT) * CHUNK_BYTES;
-    }
-    bytes = min_u64(bytes, bytes ? device_slab_rest(store->device, start) : 0);
-    return (struct device_range){start + skipped, min_u64(sub_or_zero(bytes, skipped), most)};
-}
 
 /* Returns the handle of the slot's blob, or 0 if its contents are not a blob. */
 static uint32_t blob_in(const struct store *store, struct slot slot)
@@ -94,7 +28,9 @@ struct reading {
     struct device_wait *wait;
     /* The bytes [sent, done) of the range lie at the address `extent`, and are not queued yet. */
     uint64_t sent, done, extent;
+    bool spilled; /* `extent` is in the spill file */
     bool in_decompress_cache;
+    uint64_t now, hits; /* `now` is a use_now(), if uses are recorded */
 };
 
 static void send_extent(struct reading *reading)
@@ -102,7 +38,10 @@ static void send_extent(struct reading *reading)
     struct device *device = reading->store->device;
     struct store_target target = reading->target;
     uint64_t length = reading->done - reading->sent;
-    if (target.data)
+    if (reading->spilled)
+        spill_read_to(reading->store, reading->extent, target_after(target, reading->sent), length,
+                      reading->wait);
+    else if (target.data)
         device_read(device, reading->extent, target.data + reading->sent, length, reading->wait);
     else
         device_copy_tracked(device, target.address + reading->sent, reading->extent, length,
@@ -163,26 +102,118 @@ static uint64_t decompressed_address(struct reading *reading, uint64_t index, ui
     return decompress_cache_decompress(reading->store, handle);
 }
 
+/* Sends what is pending, and starts a new extent at that offset in the file. */
+static void begin_extent(struct reading *reading, uint64_t from, uint64_t address, bool spilled)
+{
+    send_extent(reading);
+    reading->sent = from - reading->offset;
+    reading->extent = address;
+    reading->spilled = spilled;
+    add_zeros(reading, reading->sent);
+}
+
+static void read_spilled_blob(struct reading *reading, uint32_t handle, uint64_t from, uint64_t to)
+{
+    struct store *store = reading->store;
+    uint32_t start = from % CHUNK_BYTES;
+    begin_extent(reading, from, 0, true);
+    char *buffer = buffer_get(store);
+    if (!buffer || placement_load(store, handle, buffer, start + (uint32_t)(to - from)))
+        reading->wait->status = -EIO;
+    else
+        buffer_deliver(store, target_after(reading->target, reading->sent), buffer + start,
+                       to - from, reading->wait);
+    if (buffer)
+        buffer_put(store, buffer);
+    reading->sent = reading->done = to - reading->offset;
+}
+
 static void read_chunk(struct reading *reading, uint64_t index, struct slot slot)
 {
-    uint32_t handle = placement_resolve(reading->store, slot.placement);
-    const struct placement *placement = placement_of(reading->store, handle);
+    struct store *store = reading->store;
+    uint32_t handle = placement_resolve(store, slot.placement);
+    const struct placement *placement = placement_of(store, handle);
+    bool spilled = placement->kind == STORE_SPILLED;
+    if (spilled) {
+        use_record_miss(store, handle, reading->now);
+    } else if (store->residency.pages) {
+        use_record(store, use_handle(store, slot.placement), reading->now);
+        reading->hits++;
+    }
     uint64_t base = index * CHUNK_BYTES;
     uint64_t from = max_u64(base, reading->offset), to = min_u64(base + slot.stored, reading->end);
     if (from >= to || placement->kind == STORE_ZERO)
         return;
-    uint64_t address =
-        from - base +
-        (placement_is_plain(placement) ? placement->address
-                                       : decompressed_address(reading, index, handle));
-    if (from - reading->offset != reading->done ||
-        address != reading->extent + (reading->done - reading->sent)) {
-        send_extent(reading);
-        reading->sent = from - reading->offset;
-        reading->extent = address;
-        add_zeros(reading, reading->sent);
+    if (spilled && spilled_blob_bytes(store, handle)) {
+        read_spilled_blob(reading, handle, from, to);
+        return;
     }
+    uint64_t address = from - base +
+                       (placement->kind == STORE_LZ4 ? decompressed_address(reading, index, handle)
+                                                     : placement->address);
+    if (from - reading->offset != reading->done || spilled != reading->spilled ||
+        address != reading->extent + (reading->done - reading->sent))
+        begin_extent(reading, from, address, spilled);
     reading->done = to - reading->offset;
+}
+
+void read_chunks(struct store *store, const struct store_file *file, struct byte_range range,
+                 struct store_target target, uint8_t pass, struct device_wait *wait)
+{
+    struct reading reading = {store,
+                              file,
+                              range.start,
+                              range.end,
+                              target,
+                              wait,
+                              .now = store->residency.pages ? use_now(store, pass) : 0};
+    struct map_cursor cursor = {.map = &file->map};
+    struct slot slot;
+    uint64_t end = div_up(reading.end, CHUNK_BYTES);
+    for (uint64_t index = range.start / CHUNK_BYTES;
+         index < end && (index = map_next(&cursor, index, &slot)) < end; index++)
+        read_chunk(&reading, index, slot);
+    send_extent(&reading);
+    if (reading.in_decompress_cache) {
+        decompress_ahead(&reading);
+        decompress_cache_end(store);
+    }
+    add_zeros(&reading, range.end - range.start);
+    if (reading.hits)
+        store->residency.hits += reading.hits;
+}
+
+static int read_source(struct store *store, struct store_generator *source, struct byte_range range,
+                       struct store_target target)
+{
+    size_t length = range.end - range.start;
+    if (target.data)
+        return source->read(source, range.start, target.data, length);
+    char *bytes = malloc(length);
+    struct device_wait wait = {0};
+    int status = bytes ? source->read(source, range.start, bytes, length) : -ENOMEM;
+    if (!status) {
+        device_upload(store->device, target.address, bytes, length, &wait);
+        status = device_wait(store->device, &wait);
+    }
+    free(bytes);
+    return status;
+}
+
+/* Returns the error of a backing folder. Any other goes to `wait`. */
+static int read_range(struct store *store, const struct store_file *file, struct byte_range range,
+                      struct store_target target, struct device_wait *wait)
+{
+    if (file->source)
+        return read_source(store, file->source, range, target);
+    if (file->cache)
+        return cache_read_to(store, file, range, target, wait);
+    if (store->residency.settings.backed) /* store_cache_renew() has failed */
+        return range.start < range.end ? -ENOMEM : 0;
+    store_lock_layout_shared(store);
+    read_chunks(store, file, range, target, file->pass, wait);
+    store_unlock_layout(store);
+    return 0;
 }
 
 void store_read(struct store *store, const struct store_file *file, uint64_t offset, void *data,
@@ -194,21 +225,18 @@ void store_read(struct store *store, const struct store_file *file, uint64_t off
 void store_read_to(struct store *store, const struct store_file *file, uint64_t offset,
                    struct store_target target, size_t length, struct device_wait *wait)
 {
-    struct reading reading = {store, file, offset, offset + length, target, wait, .sent = 0};
-    struct map_cursor cursor = {.map = &file->map};
-    struct slot slot;
-    uint64_t end = div_up(reading.end, CHUNK_BYTES);
-    store_lock_layout_shared(store);
-    for (uint64_t index = offset / CHUNK_BYTES;
-         index < end && (index = map_next(&cursor, index, &slot)) < end; index++)
-        read_chunk(&reading, index, slot);
-    send_extent(&reading);
-    if (reading.in_decompress_cache) {
-        decompress_ahead(&reading);
-        decompress_cache_end(store);
-    }
-    store_unlock_layout(store);
-    add_zeros(&reading, length);
+    if (read_range(store, file, (struct byte_range){offset, offset + length}, target, wait))
+        wait->status = -EIO;
+}
+
+void store_stage(struct store *store, const struct store_file *file, struct byte_range range,
+                 uint64_t address, struct device_wait *wait)
+{
+    if (!read_range(store, file, range, (struct store_target){.address = address}, wait))
+        return;
+    device_clear(store->device, address, range.end - range.start, wait);
+    ((struct store_file *)file)->unreadable = true;
+    store->residency.read_failures++;
 }
 
 uint32_t store_read_blob(struct store *store, const struct store_file *file, uint64_t offset,
@@ -217,25 +245,28 @@ uint32_t store_read_blob(struct store *store, const struct store_file *file, uin
     struct slot slot = map_get(&file->map, offset / CHUNK_BYTES);
     if (offset % CHUNK_BYTES + length > slot.stored)
         return 0;
-    struct device_blob blob = {0};
     store_lock_layout_shared(store);
-    uint32_t handle = blob_in(store, slot);
+    uint32_t handle = blob_in(store, slot), bytes = 0;
     if (handle) {
         decompress_cache_begin(store);
-        if (!decompress_cache_find(store, handle))
-            blob = blob_of(store, handle);
+        bytes =
+            decompress_cache_find(store, handle) ? 0 : detail_of(store, handle)->compressed_bytes;
         decompress_cache_end(store);
     }
-    device_read(store->device, blob.head, compressed, blob.head_bytes, wait);
-    device_read(store->device, blob.tail, compressed + blob.head_bytes, blob.tail_bytes, wait);
+    if (bytes)
+        blob_read(store, handle, compressed, wait);
+    if (bytes && store->residency.pages)
+        use_record(store, handle, use_now(store, file->pass));
     store_unlock_layout(store);
-    return blob_bytes(blob);
+    return bytes;
 }
 
 int64_t store_seek(const struct store_file *file, uint64_t offset, bool data)
 {
     if (offset >= file->size)
         return -ENXIO;
+    if (file->cache)
+        return (int64_t)(data ? offset : file->size);
     struct map_cursor cursor = {.map = &file->map};
     struct slot slot;
     for (uint64_t index = offset / CHUNK_BYTES;
@@ -252,16 +283,26 @@ int64_t store_seek(const struct store_file *file, uint64_t offset, bool data)
     return data ? -ENXIO : (int64_t)min_u64(offset, file->size);
 }
 
+uint32_t store_damage_epoch(const struct store *store)
+{
+    return device_poison_epoch(store->device) + store->residency.read_failures;
+}
+
 bool store_damaged(struct store *store, const struct store_file *file, uint64_t first, uint64_t end)
 {
-    if (!device_poison_epoch(store->device))
-        return false;
-    struct map_cursor cursor = {.map = &file->map};
+    if (file->unreadable || !device_poison_epoch(store->device))
+        return file->unreadable;
+    struct store_cache *cache = file->cache;
+    struct map_cursor cursor = {.map = cache ? &cache->chunks.map : &file->map};
     struct slot slot;
     bool damaged = false;
     store_lock_layout_shared(store);
+    if (cache)
+        pthread_rwlock_rdlock(&cache->lock);
     for (; !damaged && (first = map_next(&cursor, first, &slot)) < end; first++)
         damaged = placement_poisoned(store, placement_resolve(store, slot.placement), slot.stored);
+    if (cache)
+        pthread_rwlock_unlock(&cache->lock);
     store_unlock_layout(store);
     return damaged;
 }

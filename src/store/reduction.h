@@ -125,6 +125,21 @@ static inline struct device_blob blob_of(const struct store *store, uint32_t han
                    detail->compressed_bytes);
 }
 
+/* What compression saves on a blob, whether it is resident or spilled. */
+static inline uint64_t blob_saved_bytes(const struct store *store, uint32_t handle)
+{
+    return detail_raw_bytes(detail_of(store, handle)) - placement_of(store, handle)->capacity;
+}
+
+/* Queues a read of a resident blob's bytes. */
+static inline void blob_read(struct store *store, uint32_t handle, char *compressed,
+                             struct device_wait *wait)
+{
+    struct device_blob blob = blob_of(store, handle);
+    device_read(store->device, blob.head, compressed, blob.head_bytes, wait);
+    device_read(store->device, blob.tail, compressed + blob.head_bytes, blob.tail_bytes, wait);
+}
+
 /* backlog.c. The caller holds store->lock. */
 
 void list_append(struct store *store, struct list *list, uint32_t handle);
@@ -170,6 +185,9 @@ uint32_t duplicates_find_or_add(struct store *store, uint32_t handle, uint64_t f
 /* Removes the placement from the index, if it is there. */
 void duplicates_forget(struct store *store, uint32_t handle);
 
+/* Adds a settled placement to the index again, under the fingerprint that it had. */
+void duplicates_restore(struct store *store, uint32_t handle);
+
 /* Frees a raw placement's memory, and makes it a duplicate of `original`. */
 void duplicates_join(struct store *store, uint32_t handle, uint32_t original);
 
@@ -203,6 +221,9 @@ bool settle_pending(struct store *store, struct selection selection);
  * room. The caller holds store->lock, frees the raw memory, and copies the blob's bytes in.
  */
 bool blobs_append(struct store *store, uint32_t handle, uint32_t bytes);
+
+/* Like blobs_append(), for a spilled blob that comes back to that card. */
+bool blobs_return(struct store *store, uint32_t handle, unsigned card);
 
 /* Takes a blob out of the log and frees its memory. The caller holds store->lock. */
 void blobs_release(struct store *store, uint32_t handle);

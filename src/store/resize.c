@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "base/size.h"
-#include "store/internal.h"
+#include "store/residency/internal.h"
 
 /*
  * Sets the size if the chunks in use fit. Keeping or raising the size always succeeds, even if the
@@ -11,9 +11,12 @@
 static bool try_limit(struct store *store, uint64_t bytes)
 {
     pthread_mutex_lock(&store->lock);
-    bool fits = bytes >= store->total_bytes || store->limit.taken <= bytes / CHUNK_BYTES;
+    bool fits = bytes >= store->total_bytes || store->residency.settings.backed ||
+                store->limit.taken * CHUNK_BYTES + store->residency.spill.bytes <= bytes;
     if (fits) {
+        struct residency *residency = &store->residency;
         store->total_bytes = round_down(bytes, CHUNK_BYTES);
+        residency->limited = residency->settings.backed || residency->limit < store->total_bytes;
         store_update_limit(store);
     }
     pthread_mutex_unlock(&store->lock);
@@ -58,11 +61,18 @@ static void release_empty(struct store *store, unsigned card, uint64_t capacity)
 static int resize(struct store *store, uint64_t bytes, struct error *error)
 {
     store_lock_reclaim(store);
-    uint64_t capacity = bytes + device_sizing(store->device).spare_bytes;
+    bool spills = store->residency.settings.spills || store->residency.settings.keep_free_bytes;
+    uint64_t card_bytes = min_u64(bytes, residency_ceiling(store));
+    uint64_t capacity = card_bytes ? card_bytes + device_sizing(store->device).spare_bytes : 0;
     if (!store->arena_bytes) /* for an elastic volume it is only compared with the card's size */
         capacity = sub_or_zero(capacity, store_usage(store).exports.bytes);
     pthread_mutex_lock(&store->growing);
     int status = grow(store, capacity, error);
+    if (status == -ENOSPC && spills) { /* what the card lacks goes to the disk */
+        store->residency.ceilings[store->residency.keep_free ? CEILING_YIELD : CEILING_RELEASE] =
+            residency_card_bytes(store);
+        status = 0;
+    }
     if (!status && !try_limit(store, bytes))
         status = -EBUSY;
     for (unsigned card = 0; !status && !store->arena_bytes && card < store->cards; card++)
@@ -70,6 +80,8 @@ static int resize(struct store *store, uint64_t bytes, struct error *error)
     if (!status)
         arenas_recount_borrowed(store, capacity);
     pthread_mutex_unlock(&store->growing);
+    if (!status)
+        residency_resize(store);
     store_unlock_reclaim(store);
     return status;
 }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/sync.h"
-#include "store/reduction.h"
+#include "store/residency/internal.h"
 
 #define PAGE_BYTES (PLACEMENT_PAGE * sizeof(struct placement))
 
@@ -19,8 +19,6 @@ static uint64_t bounce_bytes(const struct device *device, struct device_sizing s
                              struct store_features features)
 {
     bool often = features.compress || device_card_count(device) > 1;
-    if (!often && !device_can_export(device))
-        return 0;
     return clamp_u64(round_down(nominal_bytes(sizing) / 128, MIB), 2 * MIB,
                      often ? 64 * MIB : 8 * MIB);
 }
@@ -72,6 +70,7 @@ struct store *store_create(struct device *device, struct budget *budget,
     sync_rwlock_init(&store->moves);
     sync_rwlock_init(&store->layout);
     sync_mutex_init_brief(&store->lock);
+    residency_init(store);
     if (store->pages && store->streams && start(store, features))
         return store;
     store_destroy(store);
@@ -83,10 +82,12 @@ void store_destroy(struct store *store)
     if (!store)
         return;
     maintenance_stop(store);
+    keep_free_stop(store);
     exports_destroy(store);
     reduction_destroy(store);
     device_drain(store->device);
     streams_destroy(store->streams);
+    residency_destroy(store);
     for (size_t i = 0; store->pages && i < store->page_limit; i++)
         budget_free(store->budget, store->pages[i], PAGE_BYTES);
     free(store->pages);
@@ -110,8 +111,16 @@ uint64_t store_used_bytes(const struct store *store)
 
 uint64_t store_allowed_bytes(const struct store *store)
 {
-    return sub_or_zero(store->total_bytes + store->excess_bytes,
-                       store->exports.promised_bytes + balance_missing_bytes(store));
+    const struct residency *residency = &store->residency;
+    uint64_t allowed =
+        sub_or_zero(store->total_bytes + store->excess_bytes, residency->spill.bytes);
+    /* Under a limit, only the spare memory serves for going over the size. */
+    uint64_t spare = residency->limit
+                         ? min_u64(store->excess_bytes, device_sizing(store->device).spare_bytes)
+                         : 0;
+    if (residency->limit < store->total_bytes)
+        allowed = min_u64(allowed, residency->limit + spare);
+    return sub_or_zero(allowed, store->exports.promised_bytes + balance_missing_bytes(store));
 }
 
 void store_update_limit(struct store *store)
@@ -140,9 +149,19 @@ struct store_usage store_usage(struct store *store)
                                 .used_bytes = store_used_bytes(store),
                                 .stranded_bytes = store_stranded_bytes(store),
                                 .exports = store->exports.usage};
-    /* Memory that the volume has yet to get back is not free. */
-    usage.used_bytes +=
-        min_u64(balance_missing_bytes(store), sub_or_zero(usage.total_bytes, usage.used_bytes));
+    const struct residency *residency = &store->residency;
+    usage.residency = (struct store_residency_usage){residency_card_bytes(store),
+                                                     usage.used_bytes,
+                                                     residency->spill.bytes,
+                                                     residency->cached_bytes,
+                                                     residency->kept_bytes,
+                                                     residency->hits,
+                                                     residency->misses};
+    usage.used_bytes += residency->spill.bytes;
+    /* Memory that the volume has yet to get back is not free, unless the disk stands in for it. */
+    if (!residency->limited && !residency->settings.spills)
+        usage.used_bytes +=
+            min_u64(balance_missing_bytes(store), sub_or_zero(usage.total_bytes, usage.used_bytes));
     for (unsigned i = 0; i < store->cards; i++)
         usage.card_used_bytes[i] = store->allocs[i].used_bytes + store->exports.card_bytes[i];
     if (store->reduction) {

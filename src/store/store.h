@@ -25,13 +25,32 @@
 #define STORE_BLOCK_BYTES (4 * KIB) /* the grain of st_blocks, SEEK_DATA and SEEK_HOLE */
 
 struct store;
+struct store_cache;
+
+struct workspace;
+
+/* What makes the bytes of a file that is not stored, such as the contents of a compressed one. */
+struct store_generator {
+    /* Returns 0 or a negative errno. It is called from any thread, perhaps with moves forbidden. */
+    int (*read)(struct store_generator *source, uint64_t offset, void *data, size_t length);
+    /* A faster way to put whole chunks in a workspace's bounce buffer. False if it did not. */
+    bool (*stage)(struct store_generator *source, struct workspace *workspace,
+                  struct byte_range range, uint64_t address);
+    /* A read has failed because of the bytes, and not of the device or a disk. */
+    atomic_bool damaged;
+};
 
 /* The contents of one file. A zeroed struct is an empty file. */
 struct store_file {
     struct map map;
     uint64_t size;
-    uint64_t blocks;       /* of STORE_BLOCK_BYTES; shared ones count in full */
-    uint64_t version;      /* changes with the contents */
+    uint64_t blocks;  /* of STORE_BLOCK_BYTES; shared ones count in full */
+    uint64_t version; /* changes with the contents */
+    /* Set for a file that lies in a backing folder, whose own map is empty; see residency/cache.h.
+     */
+    struct store_cache *cache;
+    /* If set, the file has only this and a size, and is only read. */
+    struct store_generator *source;
     uint32_t poison_epoch; /* failures up to this one have been reported */
     uid_t owner;           /* see store_set_owner() */
     /*
@@ -43,6 +62,9 @@ struct store_file {
     /* Loading an image may have shared its chunks, even without deduplication. */
     bool shared_at_load;
     bool frozen; /* made by store_freeze() */
+    /* Tells one reading of the file from the next; see store_begin_pass(). */
+    _Atomic uint8_t pass;
+    atomic_bool unreadable; /* store_stage() could not read some of it */
 };
 
 struct store_features {
@@ -79,6 +101,14 @@ struct store_export_usage {
     uint64_t holders, holders_bytes; /* the same, with each export counted for every holder */
 };
 
+/* See residency/residency.h. */
+struct store_residency_usage {
+    uint64_t limit_bytes;                   /* the most device memory that chunks may take now */
+    uint64_t resident_bytes, spilled_bytes; /* the two parts of the bytes in use */
+    uint64_t cached_bytes, kept_bytes;      /* of backed files, as they are in the folder */
+    uint64_t hits, misses;                  /* reads of a chunk, from the card and from the disk */
+};
+
 struct store_usage {
     uint64_t total_bytes;
     uint64_t used_bytes, card_used_bytes[DEVICE_MAX_CARDS];
@@ -87,6 +117,7 @@ struct store_usage {
     struct store_features features;
     struct store_savings savings;
     struct store_export_usage exports;
+    struct store_residency_usage residency;
 };
 
 struct store_usage store_usage(struct store *store);
@@ -218,13 +249,23 @@ void store_file_release(struct store *store, struct store_file *file);
  */
 struct store_file store_freeze(struct store *store, const struct store_file *file);
 
-/* Whether a completed transfer failed and left part of the chunks [first, end) unreadable. */
+/* A counter that changes whenever store_damaged() may have new answers. While it is 0, all are no.
+ */
+uint32_t store_damage_epoch(const struct store *store);
+
+/*
+ * Whether a completed transfer failed and left part of the chunks [first, end) unreadable, or
+ * store_stage() has failed on the file.
+ */
 bool store_damaged(struct store *store, const struct store_file *file, uint64_t first,
                    uint64_t end);
 
 /* Reading a file */
 
-/* Queues a read of a range within the size. `data` is filled once device_wait() has returned. */
+/*
+ * Queues a read of a range within the size. `data` is filled once device_wait() has returned.
+ * Chunks that are not resident are read from the disk at once, and `wait` gets any error.
+ */
 void store_read(struct store *store, const struct store_file *file, uint64_t offset, void *data,
                 size_t length, struct device_wait *wait);
 
@@ -240,8 +281,15 @@ void store_read_to(struct store *store, const struct store_file *file, uint64_t 
                    struct store_target target, size_t length, struct device_wait *wait);
 
 /*
+ * Like store_read_to(), into scratch, for a frozen file. If the disk fails, the range gets zeros
+ * and only this file counts as damaged.
+ */
+void store_stage(struct store *store, const struct store_file *file, struct byte_range range,
+                 uint64_t address, struct device_wait *wait);
+
+/*
  * Like lseek() with SEEK_DATA if `data`, and otherwise with SEEK_HOLE. Fails with -ENXIO as that
- * does.
+ * does. A file in a backing folder counts as having no holes.
  */
 int64_t store_seek(const struct store_file *file, uint64_t offset, bool data);
 
@@ -250,8 +298,15 @@ enum store_kind {
     STORE_LZ4,      /* compressed into a blob */
     STORE_ZERO,     /* all zeros; takes no device memory */
     STORE_EXPORTED, /* raw, in memory that programs may map and that no kernel may read */
+    STORE_SPILLED,  /* raw or compressed, in the spill file */
+    STORE_BACKED,   /* only in the backing folder; it has no placement */
     STORE_KIND_COUNT,
 };
+
+static inline bool store_is_resident(enum store_kind kind)
+{
+    return kind < STORE_SPILLED;
+}
 
 /* One chunk of a file. Everything after its first `stored` bytes reads as zeros. */
 struct store_chunk {
@@ -275,9 +330,8 @@ void store_allow_moves(struct store *store);
 
 /*
  * A *bounce buffer* is an area of scratch in which a job puts chunks that its kernel cannot read in
- * place: blobs, once decompressed, exported chunks, and chunks from other cards.
- * store_bounce_buffer() returns the address of one and gives its size, which is 0 on a volume that
- * needs none.
+ * place: blobs, once decompressed, exported chunks, and chunks from other cards or from the disk.
+ * store_bounce_buffer() returns the address of one and gives its size.
  */
 #define STORE_BOUNCE_BUFFERS 2
 uint64_t store_bounce_buffer(const struct store *store, unsigned index, uint64_t *bytes);
@@ -287,7 +341,14 @@ uint64_t store_bounce_buffer(const struct store *store, unsigned index, uint64_t
  * store_forbid_moves().
  */
 struct store_iter {
+    /* If the caller sets this, resident chunks count as read. */
+    bool reads;
+    /* If the caller sets this, STORE_BACKED chunks are skipped too. */
+    bool skips_backed;
+
+    /* Private. */
     struct store *store;
+    const struct store_file *file;
     struct map_cursor cursor;
     uint64_t next;
     uint32_t own_references; /* the reference count of a placement that only this file uses */

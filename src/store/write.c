@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "base/trace.h"
-#include "store/internal.h"
+#include "store/residency/internal.h"
 
 static ssize_t finish(struct store_file *file, uint64_t offset, uint64_t done, int status)
 {
@@ -26,27 +26,40 @@ static void send(struct store *store, uint64_t address, const struct store_sourc
         device_write(store->device, address, source->data + from, to - from, source->holder);
 }
 
+/* The caller holds store->layout. Without a source, the chunks are left uninitialised. */
+static int fill_chunks(struct store *store, struct store_file *file, uint64_t offset,
+                       const struct store_source *source, size_t length, uint64_t *done)
+{
+    uint64_t sent = 0, extent = 0;
+    int status = 0;
+    while (!status && *done < length) {
+        struct piece piece = piece_at(offset + *done, length - *done);
+        uint64_t address;
+        status = chunk_prepare_write(store, file, piece, length - *done, &address);
+        if (status || address + piece.start != extent + (*done - sent)) {
+            send(store, extent, source, sent, *done);
+            sent = *done;
+            extent = status ? 0 : address + piece.start;
+        }
+        if (!status) {
+            *done += piece.end - piece.start;
+            *done += chunk_prepare_following(store, file, piece.index, length - *done);
+        } else if (status == -ENOSPC && source) {
+            struct store_source rest = store_source_after(*source, *done);
+            status = spill_rewrite(store, file, piece, &rest, 0);
+            sent = *done += status ? 0 : piece.end - piece.start;
+        }
+    }
+    send(store, extent, source, sent, *done);
+    return status;
+}
+
 static ssize_t fill(struct store *store, struct store_file *file, uint64_t offset,
                     const struct store_source *source, size_t length)
 {
-    uint64_t done = 0, sent = 0, extent = 0;
-    int status = 0;
+    uint64_t done = 0;
     store_lock_layout_shared(store);
-    while (done < length) {
-        struct piece piece = piece_at(offset + done, length - done);
-        uint64_t address;
-        status = chunk_prepare_write(store, file, piece, length - done, &address);
-        if (status)
-            break;
-        if (address + piece.start != extent + (done - sent)) {
-            send(store, extent, source, sent, done);
-            sent = done;
-            extent = address + piece.start;
-        }
-        done += piece.end - piece.start;
-        done += chunk_prepare_following(store, file, piece.index, length - done);
-    }
-    send(store, extent, source, sent, done);
+    int status = fill_chunks(store, file, offset, source, length, &done);
     store_unlock_layout(store);
     return finish(file, offset, done, status);
 }
@@ -143,7 +156,7 @@ static int clear_piece(struct store *store, struct store_file *file, struct piec
         int status = chunk_prepare_write(store, file, piece, 0, &address);
         if (!status)
             device_zero(store->device, address + piece.start, piece.end - piece.start);
-        return status;
+        return status == -ENOSPC ? spill_rewrite(store, file, piece, NULL, 0) : status;
     }
     if (release && !piece.start && piece.end >= placement_of(store, slot.placement)->capacity)
         slot.reserved = 0;
@@ -207,6 +220,8 @@ void store_file_release(struct store *store, struct store_file *file)
     store_lock_layout_shared(store);
     map_release(store, &file->map);
     store_unlock_layout(store);
+    cache_put(store, file->cache);
+    file->cache = NULL;
     file->size = file->blocks = 0;
     file->version++;
 }
@@ -226,9 +241,24 @@ int store_truncate(struct store *store, struct store_file *file, uint64_t size)
 
 struct store_file store_freeze(struct store *store, const struct store_file *file)
 {
-    struct store_file frozen = *file;
-    frozen.map = map_share(store, &file->map);
-    frozen.frozen = true;
+    /* Field by field: others set the atomic ones meanwhile, so copying the struct would race. */
+    struct store_file frozen = {
+        .map = map_share(store, &file->map),
+        .size = file->size,
+        .blocks = file->blocks,
+        .version = file->version,
+        .cache = file->cache,
+        .source = file->source,
+        .poison_epoch = file->poison_epoch,
+        .owner = file->owner,
+        .other_writers = file->other_writers,
+        .shared_at_load = file->shared_at_load,
+        .frozen = true,
+        .pass = atomic_load(&file->pass),
+        .unreadable = atomic_load(&file->unreadable),
+    };
+    if (file->cache)
+        file->cache->references++;
     return frozen;
 }
 
@@ -296,6 +326,41 @@ static bool may_share(struct store *store, struct slot slot, uid_t owner)
            duplicates_owned_by(store, slot.placement, owner);
 }
 
+/* For a copy whose source or target is in the spill file. */
+static int copy_through_host(struct store *store, struct store_file *to, struct piece target,
+                             uint32_t handle, uint32_t start)
+{
+    uint32_t length = target.end - target.start;
+    char *buffer = buffer_get(store);
+    if (!buffer)
+        return -ENOMEM;
+    int status = placement_load(store, handle, buffer, start + length);
+    if (!status)
+        status =
+            fill_chunks(store, to, target.index * CHUNK_BYTES + target.start,
+                        &(struct store_source){.data = buffer + start}, length, &(uint64_t){0});
+    buffer_put(store, buffer);
+    return status;
+}
+
+/* Fills all of `target` from stored bytes. */
+static int copy_stored(struct store *store, struct store_file *to, struct piece target,
+                       const struct store_file *from, struct piece source, uint64_t coming)
+{
+    uint64_t address;
+    int status = placement_is_spilled(store, map_get(&from->map, source.index).placement)
+                     ? -ENOSPC
+                     : chunk_prepare_write(store, to, target, coming, &address);
+    /* If source and target are one chunk, preparing the write may have moved the source. */
+    uint32_t handle = map_get(&from->map, source.index).placement;
+    if (!status)
+        placement_copy(store, address + target.start, handle, source.start,
+                       target.end - target.start);
+    return status == -ENOSPC && store->residency.spill.fd >= 0
+               ? copy_through_host(store, to, target, handle, source.start)
+               : status;
+}
+
 /* Copies between two pieces of one length. */
 static int copy_piece(struct store *store, struct store_file *to, struct piece target,
                       const struct store_file *from, struct piece source, uint64_t coming)
@@ -312,15 +377,9 @@ static int copy_piece(struct store *store, struct store_file *to, struct piece t
 
     uint32_t stored = (uint32_t)sub_or_zero(min_u64(slot.stored, source.end), source.start);
     struct piece copied = {target.index, target.start, target.start + stored};
-    if (stored) {
-        uint64_t address;
-        int status = chunk_prepare_write(store, to, copied, coming, &address);
-        if (status)
-            return status;
-        /* If source and target are one chunk, preparing the write may have moved the source. */
-        slot = map_get(&from->map, source.index);
-        placement_copy(store, address + target.start, slot.placement, source.start, stored);
-    }
+    int status = stored ? copy_stored(store, to, copied, from, source, coming) : 0;
+    if (status)
+        return status;
     struct piece rest = {target.index, copied.end, target.end};
     old = map_get(&to->map, target.index);
     return old.placement && rest.start < rest.end ? clear_piece(store, to, rest, old, false) : 0;

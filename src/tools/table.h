@@ -16,6 +16,8 @@
     X(decode)                                                                                      \
     X(archive)                                                                                     \
     X(extract)                                                                                     \
+    X(compress)                                                                                    \
+    X(decompress)                                                                                  \
     X(save)                                                                                        \
     X(unmount)                                                                                     \
     X(stats)                                                                                       \
@@ -23,6 +25,10 @@
     X(chunks)                                                                                      \
     X(jobs)                                                                                        \
     X(mappings)                                                                                    \
+    X(fetch)                                                                                       \
+    X(evict)                                                                                       \
+    X(release)                                                                                     \
+    X(reclaim)                                                                                     \
     X(resize)                                                                                      \
     X(fsck)
 

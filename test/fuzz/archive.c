@@ -6,6 +6,7 @@
  *   z  a zip
  *   l  an LZ4 file, which may end in an index
  *   g  a tar.gz, likewise
+ *   s  a zstd file, which may end in a seek table
  *   i  the part of a zip before its directory, likewise
  *
  * The checksums of tar headers and of indexes are mended first, so that changes get past them.
@@ -238,6 +239,25 @@ static void check_index(struct file file, enum piece_container container)
     piece_index_free(&index);
 }
 
+/* The frames fill the file up to the table, and their lengths add up. */
+static void check_seek_table(struct file file)
+{
+    struct piece_index index;
+    int status = piece_index_read(&index, PIECES_IN_ZSTD, file.size, read_file, &file);
+    REQUIRE(!status || status == -ENODATA);
+    uint64_t sizes = 0, lengths = 0;
+    for (size_t i = 0; !status && i < piece_count(&index); i++) {
+        REQUIRE(piece_size(&index, i) && piece_size(&index, i) <= PIECE_MAX_FRAME_BYTES);
+        size_t entry_bytes = file.data[file.size - 5] ? 12 : 8;
+        REQUIRE(piece_length(&index, i) ==
+                le_get(file.data + index.start + 12 + i * entry_bytes, 4));
+        sizes += piece_size(&index, i);
+        lengths += piece_length(&index, i);
+    }
+    REQUIRE(status || (sizes == index.start && lengths == index.plain_bytes));
+    piece_index_free(&index);
+}
+
 /* zip */
 
 static void check_zip(struct file file)
@@ -338,6 +358,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         check_zip(file);
     else if (*data == 'l')
         check_lz4(file);
+    else if (*data == 's')
+        check_seek_table(file);
     else if (*data == 'g' || *data == 'i')
         check_index(file, *data == 'g' ? PIECES_IN_GZIP : PIECES_IN_ZIP);
     else

@@ -74,6 +74,9 @@ SEEDS = {
     "zip-prefix": b"z#!/bin/sh\n" + small_zip() + b"trailing",
     "zip-index": b"i" + bytes(9) + index([4, 5], 70000),
     "gzip-index": b"g\x1f\x8b\x08\0\0\0\0\0\x04\x03" + bytes(13) + index([3], 1, gzip_member),
+    "seek-table": b"s"
+    + bytes(6)
+    + struct.pack("<9IBI", 0x184D2A5E, 33, 1, 65536, 2, 65536, 3, 9, 3, 0, 0x8F92EAB1),
     "lz4": b"l" + lz4("-B4"),
     "lz4-block-sums": b"l" + lz4("-B5", "-BX"),
     "lz4-index": b"l" + our_lz4(),

@@ -1,6 +1,6 @@
 /*
  * The input is letters for options, a space, patterns, a tab and lines of text. The letters are
- * grep's "EFiwxvz", 'u' for UTF-8, 'n' if a NUL ends a line too, 'l' to try the loose automaton,
+ * grep's "EFPiwxvz", 'u' for UTF-8, 'n' if a NUL ends a line too, 'l' to try the loose automaton,
  * and 't' to repeat the patterns until strings go into a trie.
  *
  * The device's automaton and the processor's finder are held against a walk of the pattern's tree.
@@ -34,12 +34,13 @@ static int stopped(void *context)
 /* Also checks, as it runs, that the automaton keeps the rules of grep_abi.h. */
 static bool selects(const struct automaton *automaton, const struct match_line *line, char end)
 {
-    uint32_t state = line->length % 2 ? GREP_SELECTED : GREP_PASSED;
+    uint64_t state = line->length % 2 ? GREP_SELECTED : GREP_PASSED;
     REQUIRE(automaton->bytes <= AUTOMATON_MAX_BYTES);
     REQUIRE(automaton->class_count || automaton->state_count <= GREP_SMALL_STATES);
     for (size_t i = 0; i < line->length; i++) {
         state = automaton_step(automaton, state, (uint8_t)line->text[i]);
-        REQUIRE(state >= GREP_FIRST_FREE_STATE && state < automaton->state_count);
+        REQUIRE(state >= GREP_FIRST_FREE_STATE &&
+                (automaton->bit_parallel || state < automaton->state_count));
         REQUIRE(automaton_step(automaton, GREP_SKIPPING, (uint8_t)line->text[i]) == GREP_SKIPPING);
     }
     REQUIRE(automaton_step(automaton, GREP_SKIPPING, (uint8_t)end) == GREP_PASSED);
@@ -115,7 +116,7 @@ static int compile_loose(struct trial *trial)
     struct decoder decoder;
     int status = decoder_build(&decoder, &trial->plain.alphabet);
     if (!status)
-        status = table_from_tree(&trial->plain, &decoder, true, &trial->loose);
+        status = table_from_tree(&trial->plain, &decoder, true, UINT32_MAX, &trial->loose);
     decoder_free(&decoder);
     return status;
 }
@@ -153,6 +154,7 @@ static struct matcher_spec read_options(const char *letters, struct trial *trial
     return (struct matcher_spec){
         .syntax = strchr(letters, 'E')   ? MATCH_EXTENDED
                   : strchr(letters, 'F') ? MATCH_FIXED
+                  : strchr(letters, 'P') ? MATCH_PERL
                                          : MATCH_BASIC,
         .invert = strchr(letters, 'v'),
         .ignore_case = strchr(letters, 'i'),

@@ -77,7 +77,8 @@ static inline void check_claims(const struct request *request)
 static inline void check_parsed(const struct request *request)
 {
     const struct operation *operation = request->operation;
-    REQUIRE(request->path_count == 1 || (request->path_count && !request->operation->single_path));
+    REQUIRE(request->path_count || request->needs_no_path);
+    REQUIRE(request->path_count <= 1 || !operation->single_path);
     for (size_t i = 0; i < request->path_count; i++)
         REQUIRE(strlen(request->paths[i]) <= request->words.length + request->loaded_bytes);
     /* With -c, each claim must get exactly one entry of the view. */
@@ -92,7 +93,9 @@ static inline void check_parsed(const struct request *request)
     else if (operation == &operation_archive)
         REQUIRE(request->output && archive_options(request)->format != ARCHIVE_UNKNOWN);
     else if (operation == &operation_extract)
-        REQUIRE(request->output && *request->output);
+        REQUIRE(selection_makes_files(&extract_options(request)->rules)
+                    ? request->output && *request->output
+                    : !request->output);
     else if (operation == &operation_resize)
         REQUIRE(!resize_size(request)->bytes != !resize_size(request)->millionths);
 }

@@ -11,9 +11,10 @@ FUZZERS := $(patsubst test/fuzz/%.dict,$(FUZZ)/%,$(wildcard test/fuzz/*.dict))
 
 fuzzed = $(patsubst %.c,$(FUZZ)/%.o,$(wildcard $(1:%=src/%.c)))
 
-$(FUZZ)/options: $(call fuzzed,config/options cmd/mount/mount_helper base/option base/words)
+$(FUZZ)/options: $(call fuzzed,config/* cmd/mount/mount_helper base/option base/words)
 $(FUZZ)/command $(FUZZ)/json $(FUZZ)/protocol: \
 	$(call fuzzed,tools/*/options* image/options stats/options tools/table proto/request) \
+	$(call fuzzed,tools/archive/operands format/tar_names) \
 	$(call fuzzed,base/option base/quote base/text_file base/words)
 $(FUZZ)/json: $(call fuzzed,control/json_* base/json)
 $(FUZZ)/json: FUZZ_LIBS = $(shell $(PKG_CONFIG) --libs jansson)
@@ -26,7 +27,8 @@ $(FUZZ)/regex: FUZZ_LIBS = $(shell $(PKG_CONFIG) --libs libxxhash)
 $(call fuzzed,tools/grep/match/*) $(FUZZ)/test/fuzz/regex.o: \
 	OWN_FLAGS = -DDFA_MAX_STATES=40U -DROW_BYTES=256U -fno-sanitize-coverage=trace-cmp
 $(FUZZ)/archive: \
-	$(call fuzzed,format/member* format/tar_* format/zip_* format/piece_index image/lz4_frame)
+	$(call fuzzed,format/member* format/tar_* format/zip_* format/piece_index format/seek_table) \
+	$(call fuzzed,image/lz4_frame base/text_file base/words)
 $(FUZZ)/archive: FUZZ_LIBS = $(shell $(PKG_CONFIG) --libs libxxhash liblz4 zlib)
 
 $(FUZZERS): $(FUZZ)/%: $(FUZZ)/test/fuzz/%.o $(call fuzzed,base/buf base/log base/size base/utf8)

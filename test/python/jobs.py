@@ -33,6 +33,7 @@ class Jobs(Case):
         for pattern, options, numbers in (
             ("one|two", {}, []),
             ("one|two", {"extended": True}, [1, 2]),
+            ("(?:one|two)(?!x)", {"perl": True}, [1, 2]),
             ("o.e", {"fixed": True}, []),
             ("o", {"invert": True}, [3, 4]),
             ("word", {"words": True}, []),

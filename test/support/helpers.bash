@@ -42,7 +42,7 @@ prepare_suite() {
   chmod 755 "$SUITE"
   install -d -m 755 "$SUITE/bin"
   install -m 644 "$SUPPORT"/sanitizers/*.supp "$SUITE"
-  install "$VRAMFS_BIN"/{vramfs,vramctl,vramfs-extract} "$VRAMFS_TOOLS/vramfs-faulty" "$SUITE/bin"
+  install "$VRAMFS_BIN"/{vramfs,vramctl,vramfs-extract,vramfs-zgrep,vramfs-web} "$VRAMFS_TOOLS/vramfs-faulty" "$SUITE/bin"
   install -D -m 644 -t "$SUITE/bin/preload" "$VRAMFS_BIN"/preload/*.{so,py}
   for source in "$SUPPORT"/tools/*.c; do
     install "$VRAMFS_TOOLS/$(basename "$source" .c)" "$SUITE/bin"
@@ -73,8 +73,13 @@ setup() {
   cd "$WORK" || return 1
 }
 
-# This runs in a trap, where a bare `return` gives the status from before the trap: always give one.
+# A suite that defines its own teardown must call teardown_volume last.
 teardown() {
+  teardown_volume
+}
+
+# This runs in a trap, where a bare `return` gives the status from before the trap: always give one.
+teardown_volume() {
   local status=0
   end_children
   if [[ $supervisor ]]; then
@@ -94,6 +99,14 @@ teardown() {
 
 needs_root() {
   ((EUID == 0)) || fail "this test needs root: run scripts/test.sh, which uses sudo"
+}
+
+# small_disk DIR SIZE: mounts a tmpfs there, until the test ends.
+small_disk() {
+  needs_root
+  mkdir -p "$1"
+  mount -t tmpfs -o "size=$2" none "$1"
+  other_mounts+=("$1")
 }
 
 # as_user UID[:GROUP,...] COMMAND...: the primary group has the user's number.
@@ -222,6 +235,14 @@ await_daemon() {
   if ((status != 0)) || grep -Eqv "$HARMLESS_LOG" "$LOG"; then
     fail "the daemon exited with status $status and logged:" "$(<"$LOG")"
   fi
+}
+
+# end_daemon STATUS: waits for the daemon to exit with that status, whatever it has logged.
+end_daemon() {
+  local status=0
+  wait "$supervisor" || status=$?
+  supervisor=
+  equal "$status" "$1"
 }
 
 # Leaves the mount's directory, and closes this shell's descriptors of files on it.

@@ -19,10 +19,7 @@ remount_image() {
 
 # Puts the image on a tmpfs of 4 MiB, so that fill_disk can make saves fail.
 use_small_disk() {
-  needs_root
-  mkdir "$WORK/disk"
-  mount -t tmpfs -o size=4M none "$WORK/disk"
-  other_mounts+=("$WORK/disk")
+  small_disk "$WORK/disk" 4M
 }
 
 fill_disk() {
@@ -53,14 +50,6 @@ saved() {
 # logged REGEX: the daemon's log has such a line, or soon gets one.
 logged() {
   eventually grep -aqE "$1" "$LOG"
-}
-
-# end_daemon STATUS: waits for the daemon to exit with that status, whatever it has logged.
-end_daemon() {
-  local status=0
-  wait "$supervisor" || status=$?
-  supervisor=
-  equal "$status" "$1"
 }
 
 # describe_tree: all that an image keeps of the current directory, but access times.

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "kernels/builtin.h"
 #include "lz4_samples.h"
 
 #define BATCH (RIG_CELLS / 3)
@@ -78,6 +79,37 @@ static inline void launch_decompress(const struct kernel *kernel, uint32_t group
         rig_get(destination(i), sample->decompressed, sample->length + 2 * MARGIN);
         rig_expect_guard(sample->decompressed, MARGIN);
         rig_expect_guard(sample->decompressed + MARGIN + sample->length, MARGIN);
+    }
+}
+
+/*
+ * For Deflate and zstd, whose bounds and group sizes are equal. Each sample's `block` gets its room
+ * and MARGIN bytes more. The last sample has `lacking` bytes less room than it needs.
+ */
+static inline void launch_compress(const struct kernel *kernel, uint32_t count, uint32_t alignment,
+                                   uint32_t lacking)
+{
+    struct tile tiles[BATCH];
+    uint32_t sizes[BATCH], end = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        tiles[i] = rig_tile(3 * i, samples[i].data, samples[i].stored, samples[i].length);
+        tiles[i].note = (uint32_t)round_up(end, alignment);
+        end = tiles[i].note + DEFLATE_BOUND(samples[i].length) + MARGIN;
+        rig_guard(rig_scratch(RIG_OUTPUT + tiles[i].note), end - tiles[i].note);
+    }
+    struct compress_params params = {
+        .job = {rig_offset(RIG_TABLE), count, 0, rig_offset(RIG_OUTPUT), end - MARGIN - lacking},
+        .sizes = rig_offset(RIG_RESULTS)};
+    rig_put(rig_scratch(RIG_TABLE), tiles, count * sizeof *tiles);
+    rig_guard(rig_scratch(RIG_RESULTS), sizeof sizes);
+    rig_launch(kernel, &params, sizeof params, count, DEFLATE_GROUP_SIZE);
+    rig_get(rig_scratch(RIG_RESULTS), sizes, sizeof sizes);
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t room = DEFLATE_BOUND(samples[i].length);
+        assert_int_equal(sizes[i] == 0, lacking && i == count - 1);
+        assert_in_range(sizes[i], 0, room);
+        samples[i].block_bytes = sizes[i];
+        rig_get(rig_scratch(RIG_OUTPUT + tiles[i].note), samples[i].block, room + MARGIN);
     }
 }
 

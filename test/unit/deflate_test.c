@@ -56,11 +56,9 @@ static bool library_decompress(struct sample *sample, uint8_t *to)
     return whole;
 }
 
-static void check_compressed(struct sample *sample, uint64_t address)
+static void check_compressed(struct sample *sample)
 {
     uint32_t room = DEFLATE_BOUND(sample->length);
-    rig_get(address, sample->block, room + MARGIN);
-    assert_in_range(sample->block_bytes, 0, room);
     rig_expect_guard(sample->block + sample->block_bytes, room + MARGIN - sample->block_bytes);
     sample->head_bytes = rig_below(sample->block_bytes + 1);
     if (!sample->block_bytes)
@@ -73,26 +71,9 @@ static void check_compressed(struct sample *sample, uint64_t address)
 /* Compresses, and checks every piece. The last has `lacking` bytes less room than it may need. */
 static void kernel_compress(uint32_t count, uint32_t lacking)
 {
-    struct tile tiles[BATCH];
-    uint32_t sizes[BATCH], end = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        tiles[i] = rig_tile(3 * i, samples[i].data, samples[i].stored, samples[i].length);
-        tiles[i].note = end;
-        end += DEFLATE_BOUND(samples[i].length) + MARGIN;
-        rig_guard(rig_scratch(RIG_OUTPUT + tiles[i].note), end - tiles[i].note);
-    }
-    struct compress_params params = {
-        .job = {rig_offset(RIG_TABLE), count, 0, rig_offset(RIG_OUTPUT), end - MARGIN - lacking},
-        .sizes = rig_offset(RIG_RESULTS)};
-    rig_put(rig_scratch(RIG_TABLE), tiles, count * sizeof *tiles);
-    rig_guard(rig_scratch(RIG_RESULTS), sizeof sizes);
-    rig_launch(&kernel_deflate_compress, &params, sizeof params, count, DEFLATE_GROUP_SIZE);
-    rig_get(rig_scratch(RIG_RESULTS), sizes, sizeof sizes);
-    for (uint32_t i = 0; i < count; i++) {
-        assert_int_equal(sizes[i] == 0, lacking && i == count - 1);
-        samples[i].block_bytes = sizes[i];
-        check_compressed(&samples[i], rig_scratch(RIG_OUTPUT + tiles[i].note));
-    }
+    launch_compress(&kernel_deflate_compress, count, 1, lacking);
+    for (uint32_t i = 0; i < count; i++)
+        check_compressed(&samples[i]);
 }
 
 /* The kernel takes what zlib takes, and nothing else. Returns how many pieces failed. */

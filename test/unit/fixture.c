@@ -1,8 +1,11 @@
 #include "fixture.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "fs/backing/folder.h"
 #include "tools/table.h"
 
 const struct caller fixture_root = {0};
@@ -24,14 +27,32 @@ void fixture_open_with(struct fixture *fixture, uint64_t bytes, uint64_t slab_by
     fixture_open_shaped(fixture, bytes, slab_bytes, features, (struct fixture_shape){0});
 }
 
+static void add_disk(struct fixture *fixture, uint64_t bytes, bool backed)
+{
+    const char *parent = getenv("TMPDIR");
+    assert_true(asprintf(fixture->folders, "%s/vramfs-unit.XXXXXX", parent ? parent : "/tmp") > 0);
+    assert_non_null(mkdtemp(*fixture->folders));
+    uint64_t card_bytes = device_sizing(fixture->device).bytes;
+    struct store_residency residency = {backed, backed ? card_bytes : bytes,
+                                        backed ? 0 : card_bytes, .spills = !backed,
+                                        .folders = (const char *const *)fixture->folders};
+    struct error error;
+    if (store_set_residency(fs_store(fixture->fs), &residency, &error) ||
+        (backed && folder_attach(fixture->fs, *fixture->folders, "/", false, &error)))
+        fail_msg("%s", error.text);
+}
+
 void fixture_open_shaped(struct fixture *fixture, uint64_t bytes, uint64_t slab_bytes,
                          struct store_features features, struct fixture_shape shape)
 {
     const char *spec = getenv("VRAMFS_TEST_DEVICE");
     struct error error;
+    bool has_disk = shape.backed || shape.spills;
+    *fixture = (struct fixture){0};
     if (device_open(shape.pool ? "0,1" : spec ? spec : "cpu", &fixture->device, &error))
         fail_msg("%s", error.text);
-    struct device_sizing sizing = {bytes, slab_bytes, .elastic = shape.elastic};
+    struct device_sizing sizing = {has_disk ? round_up(bytes / 8, CHUNK_BYTES) : bytes, slab_bytes,
+                                   .elastic = shape.elastic};
     sizing.extra_scratch = store_scratch_bytes(fixture->device, sizing, features);
     if (device_commit(fixture->device, sizing, &error))
         fail_msg("%s", error.text);
@@ -40,6 +61,8 @@ void fixture_open_shaped(struct fixture *fixture, uint64_t bytes, uint64_t slab_
     fixture->fs =
         fs_create(fixture->device, &(struct fs_config){.root_mode = 0755, .features = features});
     assert_non_null(fixture->fs);
+    if (has_disk)
+        add_disk(fixture, bytes, shape.backed);
     fixture->root = fs_inode(fixture->fs, FS_ROOT_INO);
 }
 
@@ -64,6 +87,9 @@ void fixture_close(struct fixture *fixture)
     fixture_check(fixture);
     fs_destroy(fixture->fs);
     device_close(fixture->device);
+    if (*fixture->folders)
+        assert_int_equal(rmdir(*fixture->folders), 0);
+    free(*fixture->folders);
 }
 
 struct inode *fixture_file(struct fixture *fixture, const char *name)
@@ -125,7 +151,7 @@ ssize_t fixture_request(struct fixture *fixture, struct inode *inode, struct str
 
 void fixture_delete(struct fixture *fixture, const char *name, struct inode *inode)
 {
-    assert_int_equal(fs_remove(fixture->fs, fixture->root, name, false), 0);
+    assert_int_equal(fs_remove(fixture->fs, fixture->root, name, NULL, false), 0);
     fs_forget(fixture->fs, inode, 1);
 }
 

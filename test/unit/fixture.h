@@ -15,6 +15,7 @@ struct fixture {
     struct device *device;
     struct fs *fs;
     struct inode *root;
+    char *folders[2]; /* the first is NULL unless the volume uses a disk */
 };
 
 extern const struct caller fixture_root;
@@ -27,6 +28,8 @@ void fixture_open_with(struct fixture *fixture, uint64_t bytes, uint64_t slab_by
 struct fixture_shape {
     bool pool; /* of the first two devices; main() must have called fixture_allow_pools() */
     bool elastic;
+    /* With either, the card holds an eighth of the size, and a new folder in $TMPDIR the rest. */
+    bool backed, spills;
 };
 
 void fixture_allow_pools(void);

@@ -56,7 +56,7 @@ static inline void job_fixture_put(struct job_fixture *fixture, const char *name
 
 static inline void job_fixture_remove(struct job_fixture *fixture, const char *name)
 {
-    assert_int_equal(fs_remove(fixture->base.fs, fixture->base.root, name, false), 0);
+    assert_int_equal(fs_remove(fixture->base.fs, fixture->base.root, name, NULL, false), 0);
 }
 
 /* Starts a job as a command file would, and returns what job_start() does. */

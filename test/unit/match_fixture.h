@@ -24,11 +24,12 @@ static inline struct matcher *build_matcher(struct matcher_spec spec)
 static inline bool automaton_selects(const struct automaton *automaton, const char *text,
                                      size_t length, char line_end)
 {
-    uint32_t state = length % 2 ? GREP_SELECTED : GREP_PASSED, skipping = GREP_SKIPPING;
+    uint64_t state = length % 2 ? GREP_SELECTED : GREP_PASSED, skipping = GREP_SKIPPING;
     for (size_t i = 0; i < length; i++) {
         state = automaton_step(automaton, state, (uint8_t)text[i]);
         skipping = automaton_step(automaton, skipping, (uint8_t)text[i]);
-        assert_in_range(state, GREP_FIRST_FREE_STATE, automaton->state_count - 1);
+        assert_true(state >= GREP_FIRST_FREE_STATE);
+        assert_true(automaton->bit_parallel || state < automaton->state_count);
     }
     assert_int_equal(skipping, GREP_SKIPPING);
     assert_int_equal(automaton_step(automaton, skipping, (uint8_t)line_end), GREP_PASSED);

@@ -126,6 +126,94 @@ static void add_string(struct trial *trial)
         buf_add_string(&trial->patterns, random_letter());
 }
 
+/* \D, \S and \W are in brackets, since GNU grep is wrong about the bare ones in UTF-8. */
+static void add_perl_expression(struct trial *trial, int depth)
+{
+    static const char *const sets[] = {".",           ".",
+                                       "[ab]",        "[^a]",
+                                       "[a-c]",       "[^ -b]",
+                                       "[]a-]",       "[[:alpha:]]",
+                                       "[[:upper:]]", "[[:^lower:]]",
+                                       "[éあ]",       "[^é]",
+                                       "\\w",         "[\\W]",
+                                       "\\s",         "[\\S]",
+                                       "\\d",         "[\\D]",
+                                       "\\h",         "\\V",
+                                       "\\N",         "[^\\W_]",
+                                       "[\\s\\S]",    "[\\D[:digit:]]",
+                                       "[^sb]",       "\\x61",
+                                       "\\x{e9}",     "\\t",
+                                       "\\.",         "\\Qa.\\E",
+                                       "\\Q*\\E",     "[\\w.-]",
+                                       "\\n",         "[^\\x00-\\x7f]",
+                                       "{",           "k"};
+    static const char *const others[] = {"\\p{L}",   "[^\\p{Lu}a]", "\\R",        "\\X",
+                                         "(a|b)\\1", "(a)(?1)",     "(*COMMIT)a", "(?x) a",
+                                         "\\Ka",     "\\Ga",        "(?#)"};
+    static const char *const assertions[] = {"^",    "$",    "\\b",    "\\b",   "\\B",
+                                             "\\A",  "\\z",  "\\Z",    "(?i)",  "(?-i)",
+                                             "(?s)", "(?m)", "(?<=a)", "(?<! )"};
+    static const char *const groups[] = {
+        "(", "(", "(", "(?:", "(?:", "(?i:", "(?<n>", "(?>", "(?=", "(?!"};
+    static const char *const repeats[] = {"*",    "*",   "+",  "+",  "?",  "{2}", "{1,3}",
+                                          "{2,}", "{0}", "*?", "+?", "??", "*+"};
+    for (size_t count = 1 + below(4); count; count--) {
+        size_t choice = below(40);
+        if (choice < 5) {
+            buf_add_string(&trial->patterns, PICK(assertions));
+            continue;
+        }
+        if (choice < 10 && depth < 2) {
+            buf_add_string(&trial->patterns, PICK(groups));
+            add_perl_expression(trial, depth + 1);
+            buf_add_char(&trial->patterns, ')');
+        } else {
+            buf_add_string(&trial->patterns, choice < 20   ? PICK(sets)
+                                             : choice < 21 ? PICK(others)
+                                                           : random_letter());
+        }
+        if (!below(4))
+            buf_add_string(&trial->patterns, PICK(repeats));
+        if (count > 1 && !below(6))
+            buf_add_char(&trial->patterns, '|');
+    }
+}
+
+static void add_perl(struct trial *trial)
+{
+    trial->spec.syntax = MATCH_PERL;
+    add_perl_expression(trial, 0);
+}
+
+static void add_perl_nonsense(struct trial *trial)
+{
+    static const char *const pieces[] = {
+        "a",   "a",   "b",   "(",   ")",     ")",       "(?",          "|",         "*",   "+",
+        "?",   "{",   "}",   "{1}", "{2,1}", "{,2}",    "^",           "$",         "[",   "]",
+        "[",   "]",   "[^",  "-",   "\\",    "\\1",     "\\b",         "\\d",       "\\Q", "\\E",
+        "\\x", "\\0", "\\y", ".",   ":",     "[:",      ":]",          "[:alpha:]", "[.",  "\xff",
+        "i",   "<",   ">",   "=",   "1",     "{70000}", "(ab){20000}", "\\x{100}",  "\\N", "(?i)"};
+    trial->spec.syntax = MATCH_PERL;
+    for (size_t count = 1 + below(6); count; count--)
+        buf_add_string(&trial->patterns, PICK(pieces));
+}
+
+/* A gap that is too wide for a DFA, between two expressions. */
+static void add_wide(struct trial *trial)
+{
+    static const char *const gaps[] = {".{14}", ".{9,17}", "[^c]{12}", "[^c]{11,}", "(.|ab){10}"};
+    if (trial->spec.syntax == MATCH_BASIC) {
+        trial->spec.syntax = MATCH_PERL;
+        add_perl_expression(trial, 1);
+        buf_printf(&trial->patterns, "a%s", PICK(gaps));
+        add_perl_expression(trial, 1);
+    } else {
+        add_expression(trial, below(2) ? 0 : 2);
+        buf_printf(&trial->patterns, "a%s", PICK(gaps));
+        add_expression(trial, below(2) ? 0 : 2);
+    }
+}
+
 static struct trial make_trial(void (*add_pattern)(struct trial *), size_t most)
 {
     struct trial trial = {.spec = {.want_spans = true, .caller = &fixture_root}};
@@ -162,7 +250,7 @@ static int memory_file(const struct buf *contents)
 static struct buf options_of(const struct matcher_spec *spec, bool spans)
 {
     struct buf options = {0};
-    buf_printf(&options, "-a%c%s%s%s%s%s", "GEF"[spec->syntax], spec -> ignore_case ? "i" : "",
+    buf_printf(&options, "-a%c%s%s%s%s%s", "GEFP"[spec->syntax], spec -> ignore_case ? "i" : "",
                spec->words ? "w" : "", spec->whole_lines ? "x" : "", spec->line_end ? "" : "z",
                spans          ? "ob"
                : spec->invert ? "vn"
@@ -218,7 +306,7 @@ static void search(const struct trial *trial, struct matcher *matcher, struct bu
         lines[i] = (struct match_line){
             .text = at, .length = (size_t)((char *)rawmemchr(at, trial->spec.line_end) - at)};
     if (matcher_build(matcher, &error) || matcher_examine(matcher, lines, LINES, &spans, &error)) {
-        buf_printf(answer, "failed: %s\n", error.text);
+        buf_printf(answer, "grep: %s\n", error.text);
         return;
     }
     bool exact, selected[LINES];
@@ -325,6 +413,24 @@ static void sets_of_strings_agree(void **state)
     compare(add_string, 250);
 }
 
+static void perl_patterns_agree(void **state)
+{
+    (void)state;
+    compare(add_perl, 1);
+}
+
+static void odd_and_bad_perl_patterns_agree(void **state)
+{
+    (void)state;
+    compare(add_perl_nonsense, 1);
+}
+
+static void wide_patterns_agree(void **state)
+{
+    (void)state;
+    compare(add_wide, 1);
+}
+
 int main(int argc, char *argv[])
 {
     matcher_helper_main(argc, argv);
@@ -337,6 +443,9 @@ int main(int argc, char *argv[])
         cmocka_unit_test(regular_expressions_agree),
         cmocka_unit_test(odd_and_bad_patterns_agree),
         cmocka_unit_test(sets_of_strings_agree),
+        cmocka_unit_test(perl_patterns_agree),
+        cmocka_unit_test(odd_and_bad_perl_patterns_agree),
+        cmocka_unit_test(wide_patterns_agree),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

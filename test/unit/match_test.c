@@ -68,6 +68,21 @@ static void everyday_patterns_get_the_small_table(void **state)
     }
 }
 
+static void wide_patterns_are_bit_parallel(void **state)
+{
+    static const char *const patterns[] = {"[0-9]{3}.{20}500\n", "a.{30}b\n",
+                                           "\\w{8}.{10,20}error\n", "\\bid.{25}[0-9]+\\b\n"};
+    (void)state;
+    for (size_t i = 0; i < 4 * ARRAY_LEN(patterns); i++) {
+        struct matcher_spec spec = spec_of(patterns[i / 4]);
+        spec.utf8 = i % 2;
+        spec.syntax = i & 2 ? MATCH_PERL : MATCH_EXTENDED;
+        struct matcher *matcher = build_matcher(spec);
+        assert_true(automaton_of(matcher, true)->bit_parallel);
+        matcher_free(matcher);
+    }
+}
+
 static void a_nul_may_end_lines_too(void **state)
 {
     (void)state;
@@ -152,7 +167,7 @@ static void too_many_strings_are_filtered_by_their_starts(void **state)
 static void too_many_states_leave_a_filter(void **state)
 {
     (void)state;
-    struct matcher_spec spec = spec_of("c[ab]{19}a[ab]*a[ab]{19}c\n");
+    struct matcher_spec spec = spec_of("c[ab]{19}a[ab]*a[ab]{19}c|d{30}\n");
     spec.want_spans = true;
     struct matcher *matcher = build_matcher(spec);
     assert_false(passes(automaton_of(matcher, false), "abababababababababababababababab"));
@@ -316,6 +331,7 @@ int main(int argc, char *argv[])
     matcher_helper_main(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(everyday_patterns_get_the_small_table),
+        cmocka_unit_test(wide_patterns_are_bit_parallel),
         cmocka_unit_test(a_nul_may_end_lines_too),
         cmocka_unit_test(no_pattern_matches_nothing),
         cmocka_unit_test(many_strings_stay_exact),

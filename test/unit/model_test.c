@@ -5,9 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "../support/faults/panel.h"
 #include "base/clock.h"
 #include "fixture.h"
+#include "fs/backing/folder.h"
 #include "fs/view.h"
 #include "kernels/builtin.h"
 #include "store/internal.h"
@@ -27,8 +30,9 @@ struct model {
     struct fixture *fixture;
     uint64_t random;
     uint64_t reach; /* files stay below this size */
+    bool alone;     /* no other model runs, so this one may make the disk fail */
     bool may_fill;  /* ENOSPC is an accepted answer */
-    unsigned steps, refusals;
+    unsigned steps, refusals, steps_to_reclaim;
     struct fixture_shape shape;
     struct store_features features; /* the first model's count */
     struct store_savings most;      /* that were seen */
@@ -64,11 +68,11 @@ static uint64_t accepted(struct model *model, ssize_t result, uint64_t length)
 {
     if (result == (ssize_t)length)
         return length;
-    assert_true(model->may_fill);
+    assert_true(model->may_fill || panel->layer);
     model->refusals++;
     if (result >= 0)
         return (uint64_t)result;
-    assert_int_equal(result, -ENOSPC);
+    assert_int_equal(result, panel->layer == FAULT_DISK && result == -EIO ? -EIO : -ENOSPC);
     return 0;
 }
 
@@ -214,9 +218,13 @@ static void toggle_view(struct model *model)
         assert_int_equal(view_take(fs, &request, &model->view), 0);
         assert_int_equal(model->view->entries[0].file.size, model->files[0].size);
         memcpy(model->frozen, model->files[0].bytes, model->files[0].size);
-        return;
+        if (!model->shape.backed) /* whose views are no snapshots */
+            return;
     }
     const struct store_file *file = &model->view->entries[0].file;
+    if (below(model, 2) && (model->shape.backed || model->shape.spills))
+        assert_int_equal(store_fetch(fs_store(fs), &(struct store_fetch){.file = file}, 1, NULL),
+                         0);
     struct device_wait wait = {0};
     store_read(fs_store(fs), file, 0, model->buffer, file->size, &wait);
     assert_int_equal(device_wait(model->fixture->device, &wait), 0);
@@ -260,10 +268,79 @@ static void shrink(struct store *store)
     store_unlock_reclaim(store);
 }
 
+static void do_reclaim(struct model *model)
+{
+    struct error error;
+    if (fs_reclaim(model->fixture->fs, false, NULL, &error) && !panel->layer)
+        fail_msg("%s", error.text);
+}
+
+static void do_release(struct model *model)
+{
+    struct error error;
+    struct store_release release = {below(model, 2) ? UINT64_MAX : below(model, 2 * MIB),
+                                    .sleep = !below(model, 8)};
+    if (below(model, 3)) {
+        do_reclaim(model);
+        return;
+    }
+    if (fs_release(model->fixture->fs, release, NULL, &error) && !panel->layer)
+        fail_msg("%s", error.text);
+    /* Among threads, the scheduler would otherwise decide whether the card is ever used again. */
+    if (!model->alone)
+        model->steps_to_reclaim = 5;
+}
+
+/* A write that the disk refuses must change nothing, and neither must a release. */
+static void do_with_bad_disk(struct model *model, struct plain *file, uint64_t offset,
+                             uint64_t length)
+{
+    panel->countdown = (int64_t)below(model, 4) + 1;
+    panel->lasting = true;
+    panel->layer = below(model, 2) ? FAULT_DISK : FAULT_DISK_FULL;
+    /* Within one chunk, since a write that ends in EIO does not say how far it came. */
+    do_write(model, file, offset, min_u64(length, CHUNK_BYTES - offset % CHUNK_BYTES));
+    do_release(model);
+    do_write(model, file, offset, min_u64(length, CHUNK_BYTES - offset % CHUNK_BYTES));
+    panel->layer = FAULT_NONE;
+}
+
+/* Another program writes in the folder, and ours opens the file again. */
+static void do_write_in_folder(struct model *model, struct plain *file, uint64_t offset,
+                               uint64_t length)
+{
+    char path[4096];
+    snprintf(path, sizeof path, "%s/%s", *model->fixture->folders, file->name);
+    int fd = open(path, O_WRONLY | O_CLOEXEC);
+    make_data(model, model->buffer, offset, length = min_u64(length, MIB));
+    assert_int_equal(pwrite(fd, model->buffer, length, (off_t)offset), length);
+    close(fd);
+    put(file, offset, model->buffer, length);
+    folder_close(file->inode, O_RDWR);
+    assert_int_equal(folder_open(file->inode, &fixture_root, O_RDWR), 0);
+}
+
+static void step_on_disk(struct model *model, struct plain *file, uint64_t offset, uint64_t length)
+{
+    uint64_t choice = below(model, 100);
+    if (model->steps_to_reclaim && !--model->steps_to_reclaim)
+        do_reclaim(model);
+    if (choice < 1 || (choice >= 95 && !model->alone))
+        do_release(model);
+    else if (choice < 2 && model->alone)
+        do_with_bad_disk(model, file, offset, length);
+    else if (choice < 4 && model->shape.backed)
+        do_write_in_folder(model, file, offset, length);
+    else if (choice < 30)
+        do_read(model, file, offset, length);
+}
+
 static void step(struct model *model)
 {
     struct plain *file = &model->files[below(model, FILES)];
     uint64_t offset = pick(model, model->reach), length = pick(model, model->reach - offset);
+    if (model->shape.backed || model->shape.spills)
+        step_on_disk(model, file, offset, length);
     uint64_t choice = below(model, 100);
     if (choice < 25) {
         do_write(model, file, offset, length);
@@ -308,6 +385,8 @@ static void *run_model(void *argument)
         struct plain *file = &model->files[i];
         snprintf(file->name, sizeof file->name, "%u-%u", (unsigned)model->random % 1000, i % FILES);
         file->inode = fixture_file(model->fixture, file->name);
+        if (model->shape.backed)
+            assert_int_equal(folder_open(file->inode, &fixture_root, O_RDWR), 0);
         file->bytes = calloc(1, MAX_SIZE);
         assert_non_null(file->bytes);
     }
@@ -318,6 +397,8 @@ static void *run_model(void *argument)
     for (struct plain *file = model->files; file < model->files + FILES; file++) {
         do_read(model, file, 0, MAX_SIZE);
         stream_reader_close(&file->reader);
+        if (model->shape.backed)
+            folder_close(file->inode, O_RDWR);
         fixture_delete(model->fixture, file->name, file->inode);
         free(file->bytes);
     }
@@ -336,6 +417,7 @@ static void run_models(uint64_t bytes, uint64_t slab_bytes, struct model *models
     assert_int_equal(device_await_kernel(fixture.device, &kernel_move, 120 * SECOND), 0);
     for (size_t i = 0; i < count; i++)
         models[i].fixture = &fixture;
+    models[0].alone = count == 1;
     for (size_t i = 1; i < count; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, run_model, &models[i]), 0);
     run_model(&models[0]);
@@ -345,13 +427,21 @@ static void run_models(uint64_t bytes, uint64_t slab_bytes, struct model *models
     struct fs_usage usage = fs_usage(fixture.fs);
     assert_int_equal(usage.store.used_bytes, 0);
     assert_int_equal(usage.store.stranded_bytes, 0);
-    assert_int_equal(models[0].most.compress > 0, features.compress);
-    assert_int_equal(models[0].most.dedup > 0, features.dedup);
-    assert_int_equal(models[0].most.zeros > 0, features.compress || features.dedup);
+    if (models[0].shape.backed || models[0].shape.spills) {
+        uint64_t least = count == 1 ? 100 : 10; /* threads meet in another order each time */
+        assert_in_range(usage.store.residency.hits, least, UINT64_MAX);
+        assert_in_range(usage.store.residency.misses, least, UINT64_MAX);
+        assert_int_equal(usage.store.residency.spilled_bytes, 0);
+    }
+    if (!models[0].shape.backed) { /* whose fsync settles nothing */
+        assert_int_equal(models[0].most.compress > 0, features.compress);
+        assert_int_equal(models[0].most.dedup > 0, features.dedup);
+        assert_int_equal(models[0].most.zeros > 0, features.compress || features.dedup);
+    }
     assert_int_equal(usage.logical_bytes, 0);
     assert_int_equal(usage.inodes, 1);
     assert_int_equal(device_stats(fixture.device).errors, 0);
-    assert_true(device_stats(fixture.device).kernel_launches > 0);
+    assert_true(models[0].shape.backed || device_stats(fixture.device).kernel_launches > 0);
     fixture_close(&fixture);
 }
 
@@ -360,11 +450,12 @@ struct mode {
     struct fixture_shape shape;
 };
 
-/* Settling is slow on a processor, so those modes take fewer steps. */
+/* Settling is slow on a processor, and so is a disk, so those modes take fewer steps. */
 static struct model model_for(void **state, uint64_t seed, uint64_t reach, unsigned steps)
 {
     const struct mode *mode = *state;
     bool settles = mode->features.compress || mode->features.dedup;
+    steps /= mode->shape.backed || mode->shape.spills ? 3 : 1;
     return (struct model){.random = seed,
                           .reach = reach,
                           .features = mode->features,
@@ -405,6 +496,11 @@ static struct mode both = {.features = {.compress = true, .dedup = true}};
 static struct mode elastic_pool = {{.compress = true, .dedup = true},
                                    {.pool = true, .elastic = true}};
 static struct mode raw_pool = {.shape.pool = true};
+static struct mode backed = {.shape.backed = true}, spilling = {.shape.spills = true};
+static struct mode backed_both = {{.compress = true, .dedup = true},
+                                  {.backed = true, .elastic = true}};
+static struct mode spilling_both = {{.compress = true, .dedup = true},
+                                    {.spills = true, .pool = true}};
 
 #define IN_MODE(test, mode)                                                                        \
     {                                                                                              \
@@ -424,7 +520,17 @@ int main(void)
         IN_MODE(a_volume_that_keeps_filling, raw_pool),
         IN_MODE(a_volume_that_keeps_filling, elastic_pool),
         IN_MODE(four_threads_at_once, elastic_pool),
+        IN_MODE(small_files_in_size_classes, backed),
+        IN_MODE(large_files_over_many_slabs, backed),
+        IN_MODE(four_threads_at_once, backed_both),
+        IN_MODE(small_files_in_size_classes, spilling),
+        IN_MODE(large_files_over_many_slabs, spilling_both),
+        IN_MODE(a_volume_that_keeps_filling, spilling),
+        IN_MODE(four_threads_at_once, spilling),
+        IN_MODE(four_threads_at_once, spilling_both),
     };
     fixture_allow_pools();
+    if (getenv("VRAMFS_TEST_FILTER"))
+        cmocka_set_test_filter(getenv("VRAMFS_TEST_FILTER"));
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -74,6 +74,12 @@ reboot_guest() {
   await_boot
 }
 
+# A process that keeps /data busy is killed late, and the disk is then not unmounted in order.
+shutdown_was_clean() {
+  as_root 'journalctl --quiet --boot -1 -o cat >/run/last-boot; test -s /run/last-boot'
+  exits 1 guest grep -E 'Failed unmounting|timed out|Killing process' /run/last-boot
+}
+
 # Swap in the guest's own RAM frees none, but it takes the same path as swap on a card.
 # start_swap SIZE
 start_swap() {

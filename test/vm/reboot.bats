@@ -3,12 +3,6 @@
 
 load helpers
 
-# A process that keeps /data busy is killed late, and the disk is then not unmounted in order.
-shutdown_was_clean() {
-  as_root 'journalctl --quiet --boot -1 -o cat >/run/last-boot; test -s /run/last-boot'
-  exits 1 guest grep -E 'Failed unmounting|timed out|Killing process' /run/last-boot
-}
-
 @test "reboot: a line of fstab is saved and loaded, and one that fails with nofail stops no boot" {
   options=x-systemd.requires-mounts-for=/data,x-systemd.mount-timeout=30min
   add_to_fstab "vram /mnt/vram vramfs size=32M,image=/data/image,$options 0 0"

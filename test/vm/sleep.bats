@@ -60,6 +60,18 @@ suspend_and_wake() {
   prints more as_root 'lz4 -dc /data/image | tar -xO --warning=no-unknown-keyword ./more'
 }
 
+@test "sleep: a volume with no image is off the card during a suspend, and back afterwards" {
+  add_nvidia_unit
+  as_root 'sed -i "s|/proc/swaps|/mnt/vram/.vramfs/stats|" /etc/systemd/system/nvidia-suspend.service
+    systemctl daemon-reload'
+  guest vramfs /mnt/vram 32M
+  write_bulk as_root /mnt/vram
+  suspend_and_wake
+  guest grep -qx 'resident_bytes 0' /run/at-suspend/stats
+  guest grep -qx 'spilled_bytes 0' /mnt/vram/.vramfs/stats
+  has_bulk as_root /mnt/vram
+}
+
 @test "sleep: with the service masked, the hook saves a volume that is outside the logins" {
   freeze_logins_for_hooks
   guest systemctl mask --quiet vramfs-sleep

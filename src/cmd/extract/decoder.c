@@ -78,29 +78,37 @@ static bool zstd_starts(const char *bytes, size_t length)
     return magic_of(bytes, length) == ZSTD_MAGICNUMBER || decoder_is_skippable(bytes, length);
 }
 
-/* The largest window is 2 GiB, which this program's limit on memory allows. */
-static void *zstd_open(void)
+void *decoder_zstd_open(int window_log)
 {
     ZSTD_DCtx *context = ZSTD_createDCtx();
-    if (context)
-        ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax,
-                               ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
-    return context;
+    if (context && !ZSTD_isError(ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax, window_log)))
+        return context;
+    ZSTD_freeDCtx(context);
+    return NULL;
 }
 
-static void zstd_close(void *context)
+/* The largest window is 2 GiB, which the limit on the memory of vramfs-extract allows. */
+static void *zstd_open(void)
+{
+    return decoder_zstd_open(ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
+}
+
+void decoder_zstd_close(void *context)
 {
     ZSTD_freeDCtx(context);
 }
 
-static int zstd_step(void *context, struct decoder_buffers *buffers, const char **reason)
+int decoder_zstd_step(void *context, struct decoder_buffers *buffers, const char **reason)
 {
     ZSTD_inBuffer in = {buffers->in, buffers->in_bytes, 0};
     ZSTD_outBuffer out = {buffers->out, buffers->out_bytes, 0};
     size_t hint = ZSTD_decompressStream(context, &out, &in);
     if (ZSTD_isError(hint)) {
         *reason = ZSTD_getErrorName(hint);
-        return ZSTD_getErrorCode(hint) == ZSTD_error_memory_allocation ? -ENOMEM : -EBADMSG;
+        ZSTD_ErrorCode code = ZSTD_getErrorCode(hint);
+        return code == ZSTD_error_memory_allocation               ? -ENOMEM
+               : code == ZSTD_error_frameParameter_windowTooLarge ? -EFBIG
+                                                                  : -EBADMSG;
     }
     advance(buffers, in.pos, out.pos);
     return !hint ? DECODER_FRAME_END : in.pos || out.pos ? DECODER_MORE : -EBADMSG;
@@ -215,7 +223,8 @@ static int lz4_step(void *state, struct decoder_buffers *buffers, const char **r
 const struct decoder *decoder_find(const char *bytes, size_t length)
 {
     static const struct decoder gzip = {true, gzip_starts, gzip_open, gzip_close, gzip_step};
-    static const struct decoder zstd = {false, zstd_starts, zstd_open, zstd_close, zstd_step};
+    static const struct decoder zstd = {false, zstd_starts, zstd_open, decoder_zstd_close,
+                                        decoder_zstd_step};
     static const struct decoder lz4 = {true, lz4_starts, lz4_open, lz4_close, lz4_step};
     return gzip_starts(bytes, length)                    ? &gzip
            : magic_of(bytes, length) == ZSTD_MAGICNUMBER ? &zstd

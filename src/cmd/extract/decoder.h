@@ -32,8 +32,9 @@ struct decoder {
 
     /*
      * Decodes some bytes, and returns an enum decoder_step. It must be given at least
-     * DECODER_MAGIC_BYTES, unless the input ends first. Fails with -ENOMEM, or with -EBADMSG and a
-     * `reason`, which is NULL if the input ran out.
+     * DECODER_MAGIC_BYTES, unless the input ends first. Fails with -ENOMEM, with -EFBIG past a
+     * limit on the window, or with -EBADMSG. The last two give a `reason`, which is NULL if the
+     * input ran out.
      */
     int (*step)(void *state, struct decoder_buffers *buffers, const char **reason);
 };
@@ -48,3 +49,8 @@ const struct decoder *decoder_find(const char *bytes, size_t length);
  * Whether a skippable frame starts here. zstd and LZ4 share those, so one does not tell the format.
  */
 bool decoder_is_skippable(const char *bytes, size_t length);
+
+/* The parts of the zstd decoder, for one that takes windows of only up to 1 << window_log bytes. */
+void *decoder_zstd_open(int window_log);
+void decoder_zstd_close(void *context);
+int decoder_zstd_step(void *context, struct decoder_buffers *buffers, const char **reason);

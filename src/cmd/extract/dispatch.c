@@ -30,52 +30,76 @@ static int read_empty_tar(struct input *input)
  * Another kind of archive may end in a zip that it stores, so zip is tried last unless it is
  * certain.
  */
-static int extract_others(struct input *input, struct tree *tree)
+static int extract_others(struct input *input, struct output *output)
 {
     bool direct = input->size && !input->compressed, zip = direct && zip_is_certain(input);
-    int status = zip ? -ENODATA : library_extract(input, tree);
-    return status == -ENODATA && direct ? zip_extract(input, tree) : status;
+    int status = zip ? -ENODATA : library_extract(input, output);
+    return status == -ENODATA && direct ? zip_extract(input, output) : status;
 }
 
-static int extract_pipe(struct input *input, struct tree *tree)
+static int extract_pipe(struct input *input, struct output *output)
 {
     const void *data;
     ssize_t got = input_peek(input, &data);
     if (got > 0 && tar_is_zeros(data, (size_t)got))
         return read_empty_tar(input);
-    int status = (own_tar_is_ours(input) ? own_tar_extract : library_extract)(input, tree);
+    int status = (own_tar_is_ours(input) ? own_tar_extract : library_extract)(input, output);
     return status ? status : input_verify(input);
 }
 
-/*
- * A compressed stream's checksum comes at its end, so a file is first read once just to verify it.
- * That cannot be done with a pipe.
- */
-static int extract_file(struct input *input, struct tree *tree)
+/* Whether the failure may be due to the held files, which also keep old ones from being freed. */
+static bool is_lack_of_room(int status)
 {
-    int status = 0;
-    if (input->compressed && single_file_is_named_so(input) && !starts_as_tar(input))
-        return single_file_extract(input, tree);
-    if (input->compressed) {
+    return status == OUTPUT_FULL || status == -ENOSPC || status == -EDQUOT || status == -EMFILE ||
+           status == -ENFILE;
+}
+
+/*
+ * A compressed stream's checksum comes at its end, so the members are held until then. If they
+ * cannot all be, the rest of the stream is only verified, and is then read again for the other
+ * members.
+ */
+static int extract_compressed_tar(struct input *input, struct output *output)
+{
+    output->holds = true;
+    int status = own_tar_extract(input, output);
+    bool has_held = output->held.length > 0, resumes = has_held && is_lack_of_room(status);
+    if (!has_held && is_lack_of_room(status))
+        return output_release(output, status);
+    if (resumes || status == -ENOTSUP)
         input->passes = 2;
-        status = input_verify(input);
-        input->pass = 1;
-        status = status ? status : input_open(input);
-    }
-    if (status || (status = own_tar_extract(input, tree)) != -ENOTSUP)
+    struct error reason = *input->error;
+    int released = output_release(output, input_verify(input));
+    if (released)
+        return released;
+    *input->error = reason;
+    input->pass = input->passes - 1;
+    if (!resumes)
         return status;
-    tree_start_over(tree);
-    if ((status = input_open(input)) || (status = extract_others(input, tree)) != -ENODATA)
+    output_resume(output);
+    status = input_open(input);
+    return status ? status : own_tar_extract(input, output);
+}
+
+static int extract_file(struct input *input, struct output *output)
+{
+    if (input->compressed && single_file_is_named_so(input) && !starts_as_tar(input))
+        return single_file_extract(input, output);
+    int status = (input->compressed ? extract_compressed_tar : own_tar_extract)(input, output);
+    if (status != -ENOTSUP)
+        return status;
+    output_start_over(output);
+    if ((status = input_open(input)) || (status = extract_others(input, output)) != -ENODATA)
         return status;
     status = input_open(input);
     return status ? status : read_empty_tar(input);
 }
 
-int extract_input(struct input *input, struct tree *tree)
+int extract_input(struct input *input, struct output *output)
 {
     int status = input_open(input);
     if (!status)
-        status = (input->size ? extract_file : extract_pipe)(input, tree);
+        status = (input->size ? extract_file : extract_pipe)(input, output);
     if (status != -ENODATA)
         return status;
     const char *hint = input->compressed

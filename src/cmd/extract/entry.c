@@ -2,6 +2,7 @@
 
 #include <archive_entry.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* What the access ACL gives the file's own group, as the group's bits of a mode. */
@@ -56,6 +57,9 @@ static void set_attributes(struct archive_entry *entry, int format, struct membe
                         (uint64_t)(uid | gid) <= UINT32_MAX;
     member->uid = (uid_t)uid;
     member->gid = (gid_t)gid;
+    const char *user = archive_entry_uname(entry), *group = archive_entry_gname(entry);
+    snprintf(member->user, sizeof member->user, "%s", user ? user : "");
+    snprintf(member->group, sizeof member->group, "%s", group ? group : "");
     member->rdev = archive_entry_rdev(entry);
     member->size = archive_entry_size(entry) > 0 ? (uint64_t)archive_entry_size(entry) : 0;
     if (archive_entry_mtime_is_set(entry))

@@ -16,10 +16,13 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "base/io.h"
 #include "cmd/extract/internal.h"
+#include "cmd/extract/writer.h"
 #include "proto/protocol.h"
 
 #define CONTROL_INO_SHIFT 62
+#define LARGE_FILE_BYTES MIB
 
 struct name {
     char text[32];
@@ -28,13 +31,6 @@ struct name {
 static int fd_of(const void *node)
 {
     return ((const struct host_node *)node)->fd;
-}
-
-static struct name path_of(const void *node)
-{
-    struct name path;
-    snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd_of(node));
-    return path;
 }
 
 static struct name temporary_name(void)
@@ -133,6 +129,8 @@ static int make(void *context, void *dir, const char *name, mode_t mode,
         return mkdirat(fd_of(dir), name, mode & ALLPERMS) ? -errno
                                                           : lookup(context, dir, name, out);
     struct host_node *node = new_node();
+    if (node)
+        node->is_large = member->size >= LARGE_FILE_BYTES;
     if (node && S_ISREG(mode))
         node->fd = openat(fd_of(dir), ".", O_WRONLY | O_TMPFILE, mode & ALLPERMS);
     int status = !node          ? -ENOMEM
@@ -143,7 +141,7 @@ static int make(void *context, void *dir, const char *name, mode_t mode,
 
 static int link_to(void *node, void *dir, const char *name)
 {
-    return result(linkat(AT_FDCWD, path_of(node).text, fd_of(dir), name, AT_SYMLINK_FOLLOW));
+    return result(linkat(AT_FDCWD, fd_path(fd_of(node)).text, fd_of(dir), name, AT_SYMLINK_FOLLOW));
 }
 
 static int link_temporary(struct host_node *node, void *dir)
@@ -188,7 +186,7 @@ static int set_owner(void *context, void *node, uid_t uid, gid_t gid)
 static int set_mode(void *context, void *node, mode_t mode)
 {
     (void)context;
-    return result(chmod(path_of(node).text, mode));
+    return result(chmod(fd_path(fd_of(node)).text, mode));
 }
 
 /* ext4 and btrfs also say ENOSPC for xattrs that are merely too large for one file. */
@@ -196,7 +194,8 @@ static int set_xattr(void *context, void *node, struct member_xattr xattr)
 {
     (void)context;
     struct statfs volume;
-    int status = result(setxattr(path_of(node).text, xattr.name, xattr.value, xattr.size, 0));
+    int status =
+        result(setxattr(fd_path(fd_of(node)).text, xattr.name, xattr.value, xattr.size, 0));
     bool has_room = status == -ENOSPC && !fstatfs(fd_of(node), &volume) &&
                     volume.f_type != FUSE_SUPER_MAGIC &&
                     (uint64_t)volume.f_bavail * (uint64_t)volume.f_bsize >= MIB;
@@ -206,23 +205,39 @@ static int set_xattr(void *context, void *node, struct member_xattr xattr)
 static int set_times(void *context, void *node, const struct timespec times[2])
 {
     (void)context;
-    return result(utimensat(AT_FDCWD, path_of(node).text, times, 0));
+    return result(utimensat(AT_FDCWD, fd_path(fd_of(node)).text, times, 0));
 }
 
 const struct tree_target host_target = {lookup,    make,     place,     remove_name, stat_node,
                                         set_owner, set_mode, set_xattr, set_times,   release};
 
+static bool is_on_fuse(int fd)
+{
+    struct statfs volume;
+    return !fstatfs(fd, &volume) && volume.f_type == FUSE_SUPER_MAGIC;
+}
+
+/*
+ * A volume takes direct writes of any alignment, and much faster than those through the page cache.
+ * Only vramfs knows FILE_CONFIRM. If the flag cannot be set, the writes are merely slower.
+ */
+static void bypass_page_cache(int fd)
+{
+    if (is_on_fuse(fd) && !ioctl(fd, FILE_CONFIRM))
+        fcntl(fd, F_SETFL, O_DIRECT);
+}
+
 int host_write(struct host_node *file, uint64_t offset, const void *data, size_t length)
 {
-    for (size_t done = 0; file && done < length;) {
-        ssize_t written = TEMP_FAILURE_RETRY(
-            pwrite(file->fd, (const char *)data + done, length - done, (off_t)(offset + done)));
-        if (written <= 0)
-            return written ? -errno : -ENOSPC;
-        done += (size_t)written;
-        file->size = max_u64(file->size, offset + done);
+    if (!file || !length)
+        return 0;
+    if (!file->uses_writer &&
+        (file->is_large || length >= LARGE_FILE_BYTES || file->size >= LARGE_FILE_BYTES)) {
+        file->uses_writer = true;
+        bypass_page_cache(file->fd);
     }
-    return 0;
+    file->size = max_u64(file->size, offset + length);
+    return (file->uses_writer ? writer_add : writer_write_now)(file->fd, offset, data, length);
 }
 
 /*
@@ -231,22 +246,14 @@ int host_write(struct host_node *file, uint64_t offset, const void *data, size_t
  */
 static int confirm_file(const struct host_node *file, uint64_t size)
 {
-    struct statfs volume;
-    if (file->size && !fstatfs(file->fd, &volume) && volume.f_type == FUSE_SUPER_MAGIC &&
-        ioctl(file->fd, FILE_CONFIRM) && errno == EIO)
+    if (file->size && is_on_fuse(file->fd) && ioctl(file->fd, FILE_CONFIRM) && errno == EIO)
         return -EIO;
     int copy = file->size != size && ftruncate(file->fd, (off_t)size) ? -1 : dup(file->fd);
     return result(copy < 0 ? copy : close(copy));
 }
 
-int host_finish(struct tree *tree, const struct member *member, void *file, int status)
+int host_end_writes(struct host_node *file, uint64_t size, bool whole)
 {
-    if (!file)
-        return status;
-    if (!status && (status = confirm_file(file, member->size)))
-        tree_fail(tree, member, status);
-    if (!status)
-        return tree_commit(tree, member, file);
-    tree_discard(tree, file);
-    return status;
+    int status = file->uses_writer ? writer_drain() : 0;
+    return status || !whole ? status : confirm_file(file, size);
 }

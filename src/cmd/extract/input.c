@@ -12,6 +12,9 @@
 #include "base/le.h"
 #include "cmd/extract/internal.h"
 
+/* What is decoded at a time. It fits in a core's own cache, beside the decoder's window. */
+#define DECODED_BYTES (128 * KIB)
+
 /*
  * Whether the message is about an unsupported feature. The libraries have no error code that tells
  * those from damage, and a user might delete an archive that is called damaged.
@@ -224,12 +227,12 @@ static int decode_some(struct input *input, struct decoder_buffers *buffers)
 
 static ssize_t read_decoder(struct input *input, const void **data)
 {
-    struct decoder_buffers buffers = {.out = input->plain, .out_bytes = INPUT_BYTES};
+    struct decoder_buffers buffers = {.out = input->plain, .out_bytes = DECODED_BYTES};
     int status = 0;
     while (!status && buffers.out_bytes && !input->ended)
         status = input->in_frame ? decode_some(input, &buffers) : find_frame(input);
     *data = input->plain;
-    return status ? status : (ssize_t)(INPUT_BYTES - buffers.out_bytes);
+    return status ? status : (ssize_t)(DECODED_BYTES - buffers.out_bytes);
 }
 
 /* libarchive stops at the end of a bzip2 or LZMA stream, and says nothing of what follows. */

@@ -11,7 +11,7 @@
 
 struct reading {
     struct input *input;
-    struct tree *tree;
+    struct output *output;
     struct archive *archive;
     bool direct; /* libarchive reads the file itself, and may seek */
     bool opened;
@@ -111,7 +111,7 @@ static int write_body(struct reading *reading, void *file)
         if (code != ARCHIVE_OK)
             return code == ARCHIVE_EOF ? 0 : explain(reading, buf_string(&member->name));
         if ((status = host_write(file, (uint64_t)offset, data, length)))
-            return tree_fail(reading->tree, member, status);
+            return tree_fail(&reading->output->tree, member, status);
         if (length)
             member->size = max_u64(member->size, (uint64_t)offset + length);
     }
@@ -121,9 +121,10 @@ static int write_body(struct reading *reading, void *file)
 static int make_file(struct reading *reading)
 {
     void *file;
-    int status = tree_create(reading->tree, &reading->member, &file);
-    return status ? status
-                  : host_finish(reading->tree, &reading->member, file, write_body(reading, file));
+    int status = output_create(reading->output, &reading->member, &file);
+    return status || !reading->output->wants_body
+               ? status
+               : output_finish(reading->output, &reading->member, file, write_body(reading, file));
 }
 
 static int defer(struct reading *reading, struct buf *list)
@@ -175,7 +176,7 @@ static int make_deferred(struct reading *reading, struct buf *list, int status)
     for (size_t i = 0; i < BUF_COUNT(list, struct member); i++) {
         struct member *member = &BUF_ITEMS(list, struct member)[i];
         if (!status && !(status = report(reading)))
-            status = tree_add(reading->tree, member);
+            status = output_add(reading->output, member);
         member_free(member);
     }
     buf_free(list);
@@ -199,7 +200,7 @@ static int make_member(struct reading *reading, struct archive_entry *entry)
     if (format == ARCHIVE_FORMAT_CPIO && member_has_body(member) && !member->size &&
         archive_entry_nlink(entry) > 1)
         return defer(reading, &reading->awaiting);
-    return member_has_body(member) ? make_file(reading) : tree_add(reading->tree, member);
+    return member_has_body(member) ? make_file(reading) : output_add(reading->output, member);
 }
 
 static bool is_tar(struct reading *reading)
@@ -255,9 +256,9 @@ static int read_members(struct reading *reading)
     return status;
 }
 
-int library_extract(struct input *input, struct tree *tree)
+int library_extract(struct input *input, struct output *output)
 {
-    struct reading reading = {input, tree, .direct = input->size && !looks_like_tar(input)};
+    struct reading reading = {input, output, .direct = input->size && !looks_like_tar(input)};
     int status = open_archive(&reading);
     if (!status)
         status = read_members(&reading);

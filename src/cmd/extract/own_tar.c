@@ -28,7 +28,7 @@ static int reach(struct stream *stream, uint64_t position)
     return 0;
 }
 
-static int write_body(struct stream *stream, struct tree *tree, const struct tar_reader *reader,
+static int write_body(struct stream *stream, struct output *output, const struct tar_reader *reader,
                       void *file)
 {
     const struct member *member = &reader->member;
@@ -42,22 +42,23 @@ static int write_body(struct stream *stream, struct tree *tree, const struct tar
             part = min_u64(run.length - done, stream->end - at);
             status = host_write(file, run.offset + done, stream->data + (at - stream->start), part);
             if (status)
-                return tree_fail(tree, member, status);
+                return tree_fail(&output->tree, member, status);
         }
     }
     return 0;
 }
 
-static int make_member(struct stream *stream, struct tree *tree, const struct tar_reader *reader)
+static int make_member(struct stream *stream, struct output *output,
+                       const struct tar_reader *reader)
 {
     const struct member *member = &reader->member;
     void *file;
     int status = report_progress(stream->input, stream->input->position);
     if (status || !member_has_body(member))
-        return status ? status : tree_add(tree, member);
-    status = tree_create(tree, member, &file);
+        return status ? status : output_add(output, member);
+    status = output_create(output, member, &file);
     return status ? status
-                  : host_finish(tree, member, file, write_body(stream, tree, reader, file));
+                  : output_finish(output, member, file, write_body(stream, output, reader, file));
 }
 
 bool own_tar_is_ours(struct input *input)
@@ -67,7 +68,7 @@ bool own_tar_is_ours(struct input *input)
            !memcmp(data, TAR_OUR_EXTENSION, sizeof TAR_OUR_EXTENSION);
 }
 
-int own_tar_extract(struct input *input, struct tree *tree)
+int own_tar_extract(struct input *input, struct output *output)
 {
     struct stream stream = {.input = input};
     struct tar_reader reader = {0};
@@ -82,7 +83,7 @@ int own_tar_extract(struct input *input, struct tree *tree)
         if (event < 0)
             status = error_set(input->error, event, "%.200s: %.400s", input->name, why.text);
         else if (event == TAR_MEMBER)
-            status = make_member(&stream, tree, &reader);
+            status = make_member(&stream, output, &reader);
     }
     if (status == -ENODATA && tar_may_end(&reader, stream.end)) {
         input->warnings |= WARNING_NO_END_MARKER;

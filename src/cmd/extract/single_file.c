@@ -35,19 +35,32 @@ bool single_file_is_named_so(const struct input *input)
     return length && without(name, length, ".tar") == length;
 }
 
-static int write_body(struct input *input, struct tree *tree, struct member *member, void *file)
+static int write_body(struct input *input, struct output *output, struct member *member, void *file)
 {
     const void *data;
     ssize_t got;
     for (; (got = input_read(input, &data)) > 0; member->size += (uint64_t)got) {
         int status = host_write(file, member->size, data, (size_t)got);
         if (status)
-            return tree_fail(tree, member, status);
+            return tree_fail(&output->tree, member, status);
     }
     return (int)got;
 }
 
-int single_file_extract(struct input *input, struct tree *tree)
+/* Even a listing needs the data, since nothing else tells the size. */
+static int take(struct input *input, struct output *output, struct member *member)
+{
+    void *file;
+    int status = selection_choose(&output->selection, member);
+    output->notes_later = true;
+    if (status <= 0 || (status = output_create(output, member, &file)))
+        return status;
+    if (file || !selection_makes_files(output->selection.rules))
+        status = output_finish(output, member, file, write_body(input, output, member, file));
+    return status ? status : selection_note(&output->selection, member);
+}
+
+int single_file_extract(struct input *input, struct output *output)
 {
     struct stat st;
     int status =
@@ -60,11 +73,8 @@ int single_file_extract(struct input *input, struct tree *tree)
                             .mtime = st.st_mtim};
     const char *name;
     size_t length = find_name(input, &name);
-    void *file;
-    status = buf_add(&member.name, name, length) ? tree_create(tree, &member, &file)
+    status = buf_add(&member.name, name, length) ? take(input, output, &member)
                                                  : error_no_memory(input->error);
-    if (!status && file)
-        status = host_finish(tree, &member, file, write_body(input, tree, &member, file));
     member_free(&member);
     return status;
 }

@@ -15,7 +15,7 @@
 
 struct unzip {
     struct input *input;
-    struct tree *tree;
+    struct output *output;
     struct zip_directory directory;
     struct zip_names names;
     struct zip_entry entry;
@@ -87,7 +87,7 @@ static int write_file(void *context, uint64_t offset, const void *data, size_t l
 {
     struct unzip *unzip = context;
     int status = host_write(unzip->file, offset, data, length);
-    return status ? tree_fail(unzip->tree, &unzip->member, status) : 0;
+    return status ? tree_fail(&unzip->output->tree, &unzip->member, status) : 0;
 }
 
 /*
@@ -168,18 +168,22 @@ static int make_member(struct unzip *unzip)
     if ((status = read_local_header(unzip, &body.start)) ||
         (status = report_progress(unzip->input, body.start)))
         return status;
+    struct selection *selection = &unzip->output->selection;
+    if ((status = selection_choose(selection, member)) <= 0)
+        return status;
     if (entry->encrypted)
-        return input_encrypted(unzip->input);
-    if ((status = note_name(unzip)))
-        return tree_refuse(unzip->tree, member, status);
+        return selection_only_lists(selection->rules) ? output_add(unzip->output, member)
+                                                      : input_encrypted(unzip->input);
+    if (selection_makes_files(selection->rules) && (status = note_name(unzip)))
+        return tree_refuse(&unzip->output->tree, member, status);
     if (!member_has_body(member)) {
         status = S_ISLNK(member->mode) ? zip_body_decompress(&body) : 0;
-        return status ? status : tree_add(unzip->tree, member);
+        return status ? status : output_add(unzip->output, member);
     }
-    status = tree_create(unzip->tree, member, &unzip->file);
-    return status || !unzip->file
+    status = output_create(unzip->output, member, &unzip->file);
+    return status || !unzip->output->wants_body
                ? status
-               : host_finish(unzip->tree, member, unzip->file, zip_body_decompress(&body));
+               : output_finish(unzip->output, member, unzip->file, zip_body_decompress(&body));
 }
 
 static int explain_no_directory(struct input *input)
@@ -211,9 +215,9 @@ static int find_directory(struct unzip *unzip)
     return status;
 }
 
-int zip_extract(struct input *input, struct tree *tree)
+int zip_extract(struct input *input, struct output *output)
 {
-    struct unzip unzip = {input, tree,
+    struct unzip unzip = {input, output,
                           .directory = {input_read_at, input, .file_bytes = input->size}};
     int status = find_directory(&unzip);
     if (!status)

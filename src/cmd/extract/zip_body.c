@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <unarr.h>
 
+#include "base/io.h"
 #include "base/le.h"
 #include "cmd/extract/zip.h"
 
@@ -152,10 +153,8 @@ static int decompress_stream(const struct zip_body *body, ar_stream *file)
 static int decompress_with_libunarr(const struct zip_body *body)
 {
     struct input *input = body->input;
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", input->fd);
     if (!body->prefix)
-        return decompress_stream(body, ar_open_file(path));
+        return decompress_stream(body, ar_open_file(fd_path(input->fd).text));
     char *mapped = mmap(NULL, input->size, PROT_READ, MAP_PRIVATE, input->fd, 0);
     if (mapped == MAP_FAILED)
         return error_set(input->error, -EBADMSG,

@@ -8,6 +8,7 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
+#include "base/sibling.h"
 #include "cmd/mount/helper_common.h"
 
 /*
@@ -41,6 +42,7 @@ static int refuse_new_features(const struct options *options, FILE *stats, struc
         {options->fs.features.dedup, "dedup on"},
         {options->elastic, "elastic on"},
         {*options->image != '\0', "image "},
+        {*options->backing != '\0', "backing "},
     };
     int status = 0;
     for (size_t i = 0; !status && i < ARRAY_LEN(features); i++)
@@ -55,9 +57,8 @@ static int refuse_new_features(const struct options *options, FILE *stats, struc
 /* Runs the vramctl in this program's directory, which prints its own error messages. */
 static int resize(const struct options *options, struct error *error)
 {
-    char program[PATH_MAX + sizeof "vramctl"] = "", size[32];
-    char *slash = readlink("/proc/self/exe", program, PATH_MAX) > 0 ? strrchr(program, '/') : NULL;
-    memcpy(slash ? slash + 1 : program, "vramctl", sizeof "vramctl");
+    char sibling[PATH_MAX], size[32];
+    const char *program = sibling_path("vramctl", sibling) ? "vramctl" : sibling;
     if (options->size.millionths)
         snprintf(size, sizeof size, "%.4f%%", (double)options->size.millionths / 10000);
     else

@@ -35,6 +35,8 @@ void environment_add_options(const struct operation *operation, struct buf *word
     const char *terminal = getenv("TERM");
     if (terminal && strcmp(terminal, "dumb") != 0 && isatty(STDOUT_FILENO))
         words_add(words, "--tty");
+    if (isatty(STDERR_FILENO))
+        words_add(words, "--stderr-tty");
     add_option(words, "--palette=", getenv("GREP_COLORS"));
     add_option(words, "--palette-match=", getenv("GREP_COLOR"));
 }

@@ -28,6 +28,12 @@ struct listener printing_listener(struct output *output)
     return (struct listener){print, output, progress_begin, progress_update, .end = progress_end};
 }
 
+int print_answer(const struct buf *text, struct error *error)
+{
+    return text->failed ? error_no_memory(error)
+                        : print(NULL, CTL_STDOUT, text->data, text->length, error);
+}
+
 static int collect(void *context, enum ctl_channel channel, const char *data, size_t length,
                    struct error *error)
 {

@@ -7,6 +7,9 @@
 /* Writes the answer to standard output, standard error and `output`, and shows a progress bar. */
 struct listener printing_listener(struct output *output);
 
+/* Writes an answer of vramctl's own to standard output. Fails with -ENOMEM if `text` has failed. */
+int print_answer(const struct buf *text, struct error *error);
+
 struct collected_answer {
     struct buf output, messages;
 };

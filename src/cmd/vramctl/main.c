@@ -7,15 +7,23 @@
 #include "base/words.h"
 #include "cmd/vramctl/attachments.h"
 #include "cmd/vramctl/blockdev.h"
+#include "cmd/vramctl/compress.h"
 #include "cmd/vramctl/environment.h"
 #include "cmd/vramctl/extract.h"
+#include "cmd/vramctl/grep.h"
 #include "cmd/vramctl/listeners.h"
+#include "cmd/vramctl/login/enable.h"
+#include "cmd/vramctl/login/unit.h"
 #include "cmd/vramctl/run.h"
-#include "cmd/vramctl/top.h"
-#include "cmd/vramctl/unmount.h"
+#include "cmd/vramctl/top/top.h"
+#include "cmd/vramctl/unmount/unmount.h"
+#include "cmd/vramctl/volumes/default_mount.h"
+#include "cmd/vramctl/volumes/list.h"
+#include "cmd/vramctl/web.h"
 #include "image/options.h"
 #include "lib/command.h"
 #include "stats/options.h"
+#include "tools/compress/options.h"
 #include "tools/extract/options.h"
 #include "tools/grep/options.h"
 #include "tools/hash/options.h"
@@ -29,8 +37,9 @@ static const struct local_command {
     const struct operation *syntax;
     int (*run)(const struct request *request, struct error *error);
 } local_commands[] = {
-    {&operation_run, run_command},
-    {&operation_blockdev, blockdev_command},
+    {&operation_list, list_command},         {&operation_enable, enable_command},
+    {&operation_disable, disable_command},   {&operation_run, run_command},
+    {&operation_blockdev, blockdev_command}, {&operation_web, web_command},
 };
 
 static const struct local_command *find_local(const char *name)
@@ -93,15 +102,27 @@ static int run_jobs(struct command *command, struct output *output, struct error
     return command_run(command, output->binding, &listener, error);
 }
 
+static int run_unmount(struct command *command, struct mount *mount, struct output *output,
+                       struct error *error)
+{
+    int status = unmount_confirm(mount, command->places, &command->request, error);
+    if (!status)
+        status = unmount_prepare(mount, save_options(&command->request)->wait, error);
+    if (!status)
+        status = unmount_finish(mount, run_jobs(command, output, error), error);
+    return status == -EBUSY ? unmount_report_busy(mount, error) : status;
+}
+
 /* Runs `save` or `unmount`, which need steps of our own around the job. */
 static int run_saving(struct command *command, struct output *output, struct error *error)
 {
     struct mount *mount = BUF_ITEMS(&command->locator.mounts, struct mount);
     int status = save_prepare(mount, output, error);
-    if (status || command->request.operation == &operation_save)
-        return status ? status : run_jobs(command, output, error);
-    status = unmount_prepare(mount, command->places, error);
-    return status ? status : unmount_finish(mount, run_jobs(command, output, error), error);
+    if (status)
+        return status;
+    return command->request.operation == &operation_save
+               ? run_jobs(command, output, error)
+               : run_unmount(command, mount, output, error);
 }
 
 /*
@@ -127,6 +148,8 @@ static int run_request(struct command *command, struct output *output, struct er
         return local->run(request, error);
     if (request->operation == &operation_extract)
         return extract_command(&command->message, request, &command->locator, error);
+    if (request->operation == &operation_compress || request->operation == &operation_decompress)
+        return compress_command(request);
     if (request->operation == &operation_top)
         return top_command(request, error);
     int status = command_locate(command, error);
@@ -136,6 +159,9 @@ static int run_request(struct command *command, struct output *output, struct er
         locate_near_list(command);
 
     size_t mount_count = BUF_COUNT(&command->locator.mounts, struct mount);
+    if (!mount_count && request->operation == &operation_unmount &&
+        (status = unmount_dead(request, command->places, error)) <= 0)
+        return status;
     if (!mount_count)
         return report_paths(command);
     if (mount_count > 1 && request->json)
@@ -154,12 +180,20 @@ static int run_operation(const struct operation *operation, char **arguments)
     struct command command = {.message.operation = operation};
     struct output output = {0};
     environment_add_options(operation, &command.message.words);
+    size_t implied_bytes = command.message.words.length;
     for (; *arguments; arguments++)
         words_add(&command.message.words, *arguments);
     struct error error;
+    if (operation == &operation_grep && grep_hand_over(&command, implied_bytes, &error)) {
+        fprintf(stderr, "%s: %s\n", operation->name, error.text);
+        command_free(&command);
+        return operation->failure_status;
+    }
     struct request_loader loader = attachments_loader(&command.message);
-    int status =
-        request_parse(&command.request, operation, &command.message.words, &loader, &error);
+    int status = default_mount_supply(operation, &command.message.words, &error);
+    if (!status)
+        status =
+            request_parse(&command.request, operation, &command.message.words, &loader, &error);
     if (status) {
         fprintf(stderr, "%s: %s\n", operation->name, error.text);
         if (status == -EINVAL)
@@ -177,6 +211,9 @@ static int run_operation(const struct operation *operation, char **arguments)
 
 int main(int argc, char **argv)
 {
+    if (argc && !strcmp(basename(argv[0]), operation_grep.name))
+        return run_operation(&operation_grep, argv + 1);
+    login_unit_main(argc, argv);
     if (argc < 2) {
         print_usage(stderr);
         return EXIT_USAGE;

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/announce.h"
 #include "base/size.h"
 
 static int explain(const char *path, int status, struct error *error)
@@ -32,6 +33,11 @@ static int named_descriptor(const char *path)
             return (int)fd;
     }
     return strcmp(path, "/dev/stderr") ? -1 : STDERR_FILENO;
+}
+
+bool output_names_descriptor(const char *path)
+{
+    return named_descriptor(path) >= 0;
 }
 
 static int open_in_place(struct output *output, const char *path, struct error *error)
@@ -74,9 +80,10 @@ int output_open(struct output *output, struct locator *locator, const struct req
     output->real_path = newfile_real_path(path);
     if (!output->real_path)
         return explain(path, -errno, error);
-    const char *inside = path_on_mount(locator, output->real_path);
+    const char *inside = locator ? path_on_mount(locator, output->real_path) : NULL;
     if (inside) {
         output->binding = (struct binding){0, inside};
+        output->replaced_ino = exists ? st.st_ino : 0;
         return 0;
     }
     output->open = true;
@@ -99,5 +106,8 @@ void output_close(struct output *output)
 {
     if (output->open)
         newfile_close(&output->file);
+    struct stat st;
+    if (output->binding.path && !stat(output->real_path, &st) && st.st_ino != output->replaced_ino)
+        announce_file(output->real_path);
     free(output->real_path);
 }

@@ -9,6 +9,7 @@ struct output {
     struct binding binding; /* -EMEDIUMTYPE if the daemon streams the file to us */
 
     /* Private. */
+    ino_t replaced_ino; /* of the file that had the name before the job, or 0 */
     char *real_path;
     struct newfile file;
     bool open;
@@ -17,7 +18,7 @@ struct output {
 
 /*
  * Prepares the output of a job on the locator's first mount. "-" is standard output. Call
- * output_close() whether or not this succeeds.
+ * output_close() whether or not this succeeds. With no locator, `file` is always opened.
  */
 int output_open(struct output *output, struct locator *locator, const struct request *request,
                 struct error *error);
@@ -25,3 +26,6 @@ int output_open(struct output *output, struct locator *locator, const struct req
 /* Writes all or part of a CTL_FILE frame to the file. A `length` of 0 commits the file. */
 int output_take(struct output *output, const void *data, size_t length, struct error *error);
 void output_close(struct output *output);
+
+/* Whether the path is "-", or one such as /dev/stdout. */
+bool output_names_descriptor(const char *path);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/heap.h"
+#include "base/notify.h"
 #include "cmd/mount/mount_helper.h"
 #include "cmd/mount/remount.h"
 #include "cmd/mount/umount_helper.h"
@@ -20,6 +21,7 @@
 #include "cmd/vramfs/run.h"
 #include "cmd/vramfs/service.h"
 #include "fuse/daemon.h"
+#include "job/announcer.h"
 #include "tools/grep/match/matcher.h"
 
 #define EXIT_USAGE 2
@@ -29,6 +31,7 @@ static int ready_fd = -1;
 static int fail(const struct error *error, int exit_status)
 {
     log_error("%s", error->text);
+    notify_failure(error->text);
     return exit_status;
 }
 
@@ -137,6 +140,7 @@ int main(int argc, char *argv[])
     struct error error;
     matcher_helper_main(argc, argv);
     watchdog_main(argc, argv);
+    announcer_main(argc, argv);
     fill_standard_descriptors();
     service_adopt_journal();
     if (supply_search_path(&error))

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/swap_safety.h"
 #include "base/sync.h"
+#include "cmd/vramfs/spill_folders.h"
 #include "cmd/vramfs/utab.h"
 #include "control/share_socket.h"
 #include "fs/as_caller.h"
@@ -18,6 +19,7 @@
 #include "fuse/ops.h"
 #include "image/image.h"
 #include "image/saver.h"
+#include "job/registry.h"
 #include "tools/table.h"
 
 /*
@@ -36,25 +38,43 @@ static uint64_t choose_slab(uint64_t wanted, uint64_t volume_bytes)
     return least;
 }
 
-static int take_memory(struct daemon *daemon, struct error *error)
+static uint64_t resolve(struct size_spec size, const struct device *device)
+{
+    return round_up(size_spec_resolve(size, device_info(device)->memory), CHUNK_BYTES);
+}
+
+/* Also fills in the sizes of `residency`. */
+static int take_memory(struct daemon *daemon, struct store_residency *residency,
+                       struct error *error)
 {
     const struct options *options = daemon->options;
     int status = device_open(options_device(options), &daemon->device, error);
     if (status)
         return status;
     const struct device_info *info = device_info(daemon->device);
-    uint64_t bytes = round_up(size_spec_resolve(options->size, info->memory), CHUNK_BYTES);
-    struct device_sizing sizing = {
-        bytes, choose_slab(options->slab_bytes, min_u64(bytes, info->memory)), options->fit,
-        .elastic = options->elastic, .spare_bytes = FS_SPARE_BYTES};
+    residency->total_bytes = resolve(options->size, daemon->device);
+    residency->most_bytes = resolve(options->resident, daemon->device);
+    residency->keep_free_bytes =
+        size_spec_resolve(options->keep_free, device_card_info(daemon->device, 0)->memory);
+    uint64_t bytes = residency->most_bytes ? min_u64(residency->total_bytes, residency->most_bytes)
+                                           : residency->total_bytes;
+    /* Such a volume takes what the card has, and keeps its size. */
+    bool makes_do = residency->spills ||
+                    (residency->keep_free_bytes && (options->fit || bytes <= info->memory));
+    struct device_sizing sizing = {bytes,
+                                   choose_slab(options->slab_bytes, min_u64(bytes, info->memory)),
+                                   options->fit || makes_do,
+                                   .elastic = options->elastic,
+                                   .spare_bytes = residency->backed ? 0 : FS_SPARE_BYTES,
+                                   .keep_free_bytes = residency->keep_free_bytes};
     sizing.extra_scratch = store_scratch_bytes(daemon->device, sizing, options->fs.features);
     status = device_commit(daemon->device, sizing, error);
-    if (status)
+    uint64_t got = status ? 0 : device_sizing(daemon->device).bytes;
+    if (status || makes_do || got == bytes)
         return status;
-    uint64_t got = device_sizing(daemon->device).bytes;
-    if (got < bytes)
-        log_warning("%s does not fit on %s: mounting %s instead", size_format(bytes).text,
-                    info->name, size_format(got).text);
+    log_warning("%s does not fit on %s: mounting %s instead", size_format(bytes).text, info->name,
+                size_format(got).text);
+    residency->total_bytes = got;
     return 0;
 }
 
@@ -69,14 +89,28 @@ static void invalidate_cached(void *context, uint64_t ino, const char *name)
 
 static int create_volume(struct daemon *daemon, bool across_owners, struct error *error)
 {
-    int status = take_memory(daemon, error);
+    const struct options *options = daemon->options;
+    struct store_residency residency = {
+        .backed = *options->backing != '\0',
+        .spills = *options->spill != '\0',
+        .folders = options->pin ? NULL : (const char *const *)daemon->spill_folders,
+    };
+    int status = take_memory(daemon, &residency, error);
     if (status)
         return status;
     tools_add_kernels(daemon->device);
     device_compile(daemon->device);
     daemon->fs = fs_create(daemon->device, &daemon->options->fs);
-    daemon->control = daemon->fs ? control_create(daemon->fs, geteuid()) : NULL;
-    daemon->share_socket = daemon->fs ? share_socket_create(daemon->fs) : NULL;
+    if (!daemon->fs)
+        return error_no_memory(error);
+    status = store_set_residency(fs_store(daemon->fs), &residency, error);
+    if (!status && residency.backed)
+        status = folder_attach(daemon->fs, options->backing, daemon->mountpoint,
+                               options->trust_times, error);
+    if (status)
+        return status;
+    daemon->control = control_create(daemon->fs, geteuid());
+    daemon->share_socket = share_socket_create(daemon->fs);
     if (!daemon->control || !daemon->share_socket)
         return error_no_memory(error);
     return saver_load(daemon->saver, daemon->fs, control_jobs(daemon->control), across_owners,
@@ -116,6 +150,9 @@ static int create_private_volume(struct daemon *daemon, struct error *error)
 static int start(struct daemon *daemon, int signal_fd, struct error *error)
 {
     int status = session_prepare(daemon, error);
+    if (!status)
+        status = spill_folders_choose(daemon->options->spill, daemon->mountpoint,
+                                      daemon->spill_folders, error);
     if (!status && daemon->options->pin)
         status = swap_safety_enable(error);
     if (!status)
@@ -130,6 +167,7 @@ static int start(struct daemon *daemon, int signal_fd, struct error *error)
         return status;
 
     control_set_mountpoint(daemon->control, daemon->mountpoint);
+    jobs_set_manager(control_jobs(daemon->control), daemon->options->fs.root_uid);
     fs_set_notifier(daemon->fs, (struct fs_notifier){invalidate_cached, daemon});
     status = session_mount(daemon, error);
     if (!status)
@@ -151,19 +189,22 @@ static void stop(struct daemon *daemon)
 {
     if (daemon->fs) /* before the workers stop: a notification may wait for one */
         fs_set_notifier(daemon->fs, (struct fs_notifier){0});
-    if (daemon->saver)
+    if (daemon->saver || (daemon->workers && *daemon->options->backing))
         ops_write_back_mappings(daemon);
     cache_stop(daemon->cache);
     workers_stop(daemon->workers);
     if (daemon->control)
         control_end_jobs(daemon->control);
     session_end(daemon);
+    unmounter_join(&daemon->unmounter);
     ops_close_handles(daemon);
     if (daemon->workers) /* otherwise the image may be only half loaded */
         saver_save_last(daemon->saver);
     cache_free(daemon->cache);
     destroy_volume(daemon);
     saver_free(daemon->saver);
+    for (char **folder = daemon->spill_folders; *folder; folder++)
+        free(*folder);
     free(daemon->mountpoint);
 }
 

@@ -1,17 +1,14 @@
 #include "cmd/vramfs/service.h"
 
-#include <errno.h>
-#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/notify.h"
 
 void service_adopt_journal(void)
 {
@@ -26,30 +23,10 @@ void service_adopt_journal(void)
         log_to_journal();
 }
 
-/* A name that starts with '@' is abstract. */
-static int notify(const char *name, const char *message)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    size_t length = strlen(name);
-    if ((*name != '/' && *name != '@') || length >= sizeof address.sun_path)
-        return -EAFNOSUPPORT;
-    memcpy(address.sun_path, name, length + 1);
-    if (*name == '@')
-        *address.sun_path = '\0';
-    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return -errno;
-    ssize_t sent = sendto(fd, message, strlen(message), MSG_NOSIGNAL, (struct sockaddr *)&address,
-                          (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length));
-    int status = sent < 0 ? -errno : 0;
-    close(fd);
-    return status;
-}
-
 void service_report_ready(void)
 {
-    const char *name = getenv("NOTIFY_SOCKET");
-    int status = name && *name ? notify(name, "READY=1") : 0;
+    int status = notify_send("READY=1");
     if (status)
-        log_warning("cannot report readiness to NOTIFY_SOCKET %s: %s", name, strerror(-status));
+        log_warning("cannot report readiness to NOTIFY_SOCKET %s: %s", getenv("NOTIFY_SOCKET"),
+                    strerror(-status));
 }

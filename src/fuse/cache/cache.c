@@ -57,10 +57,28 @@ void cache_await_closes(struct cache *cache)
  */
 static bool should_invalidate_first(struct cache *cache, const struct handle *handle)
 {
-    if (handle_reads(handle) || !*cached_end(handle->file))
+    if (handle_reads(handle) || !*cached_end(handle->file) || fs_is_backed(handle->inode))
         return false;
     struct store_usage usage = store_usage(fs_store(cache->daemon->fs));
     return usage.used_bytes + usage.stranded_bytes + STAGING_BYTES > usage.total_bytes;
+}
+
+/*
+ * Invalidates pages that may be older than the file in the backing folder. That breaks the rule of
+ * cache.h if the file has writers. So then it is done only for a change that is certain, and is
+ * repeated as soon as that is safe.
+ */
+static int follow_folder(struct cache *cache, struct cached_file *file)
+{
+    enum folder_change change = folder_take_change(file->inode);
+    if (!*cached_end(file) || change == FOLDER_UNCHANGED)
+        return 0;
+    if (!file->writers)
+        return cache_try_invalidate_all(cache, file, (struct cache_reply){0}) ? 0 : -ENOMEM;
+    file->stale = true;
+    if (change == FOLDER_DOUBTFUL)
+        return 0;
+    return cache_try_invalidate(cache, file, (struct page_task){.range = WHOLE_FILE}) ? 0 : -ENOMEM;
 }
 
 int cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info *info)
@@ -72,9 +90,10 @@ int cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info
     info->keep_cache = true;
     /*
      * Unless `noflush` is set, close() writes a mapping's dirty pages back and reports any that
-     * were lost. The kernel does that itself, so the daemon needs no FLUSH handler.
+     * were lost. The kernel does that itself, so only a backed volume needs a FLUSH handler.
      */
-    info->noflush = !handle_maps_for_writing(handle);
+    info->noflush =
+        fs_is_backed(handle->inode) ? !handle_writes(handle) : !handle_maps_for_writing(handle);
 
     pthread_mutex_lock(&cache->lock);
     struct cached_file *file = handle->file = get_file(cache, handle->inode);
@@ -87,6 +106,7 @@ int cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info
         cache_await_closes(cache);
     if (invalidates && !file->handles)
         cache_try_invalidate_all(cache, file, (struct cache_reply){0});
+    int status = !file ? -ENOMEM : fs_is_backed(handle->inode) ? follow_folder(cache, file) : 0;
     if (file) {
         file->handles++;
         file->readers += handle_reads(handle);
@@ -94,7 +114,7 @@ int cache_open(struct cache *cache, struct handle *handle, struct fuse_file_info
             file->withdrawn = wire_withdrawn_at_least();
     }
     pthread_mutex_unlock(&cache->lock);
-    return file ? 0 : -ENOMEM;
+    return status;
 }
 
 void cache_check_withdrawn(struct cached_file *file)

@@ -5,17 +5,29 @@
  */
 #include "store/evacuation.h"
 #include "store/export/internal.h"
+#include "store/residency/internal.h"
 
-/* The caller holds store->lock or store->turn. */
+/* The arenas that go with that much memory for chunks. The caller holds store->lock or store->turn.
+ */
+static uint64_t wanted_for(const struct store *store, uint64_t card_bytes)
+{
+    uint64_t spare = card_bytes ? device_sizing(store->device).spare_bytes : 0;
+    return sub_or_zero(card_bytes + spare, store->exports.usage.bytes);
+}
+
 static uint64_t wanted_bytes(const struct store *store)
 {
-    return sub_or_zero(store->total_bytes + device_sizing(store->device).spare_bytes,
-                       store->exports.usage.bytes);
+    return wanted_for(store, residency_card_bytes(store));
+}
+
+uint64_t balance_surplus_beyond(const struct store *store, uint64_t card_bytes)
+{
+    return sub_or_zero(device_capacity(store->device), wanted_for(store, card_bytes));
 }
 
 static uint64_t surplus_bytes(const struct store *store)
 {
-    return sub_or_zero(device_capacity(store->device), wanted_bytes(store));
+    return balance_surplus_beyond(store, residency_card_bytes(store));
 }
 
 uint64_t balance_missing_bytes(const struct store *store)
@@ -166,12 +178,17 @@ static void trim(struct store *store, unsigned card)
         add_arena(store, card, balance_missing_bytes(store));
 }
 
-bool balance_exactly(struct store *store, unsigned card)
+void balance_refill(struct store *store)
 {
     for (unsigned i = 0; i < store->cards; i++)
         refill(store, i, true);
     for (unsigned i = 0; i < store->cards; i++)
         refill(store, i, false);
+}
+
+bool balance_exactly(struct store *store, unsigned card)
+{
+    balance_refill(store);
     balance_give_up(store, card);
     for (unsigned i = 0; !store->arena_bytes && i < store->cards; i++)
         trim(store, (card + i) % store->cards);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/size.h"
 #include "store/export/internal.h"
+#include "store/residency/internal.h"
 
 /*
  * The pauses between tries to get memory from the driver. A program that was killed may hold on to
@@ -53,6 +54,47 @@ void exports_forget_placement(struct store *store, uint64_t address)
         schedule_tidying(store, 1);
 }
 
+static struct store_export *export_at(const struct store *store, uint64_t address)
+{
+    return store->exports.list[device_export_number(address)];
+}
+
+void exports_let_go(struct store *store, uint32_t handle)
+{
+    uint64_t address = placement_of(store, handle)->address;
+    if (store->reduction) /* whoever had the export mapped may have written to it */
+        detail_of(store, handle)->other_writers |= export_at(store, address)->other_writers;
+    exports_forget_placement(store, address);
+}
+
+uint64_t exports_rest(const struct store *store, uint64_t address)
+{
+    const struct store_export *export = export_at(store, address);
+    return export->memory.address + export->request.shift + export->size - address;
+}
+
+bool exports_have_holders(const struct store *store, const struct placement *placement)
+{
+    return placement->kind == STORE_EXPORTED && export_at(store, placement->address)->holders;
+}
+
+bool exports_have_chunks(const struct store *store)
+{
+    for (size_t i = 0; i < DEVICE_EXPORTS; i++)
+        if (store->exports.list[i] && store->exports.list[i]->placements)
+            return true;
+    return false;
+}
+
+void exports_spoil(struct store *store)
+{
+    pthread_mutex_lock(&store->lock);
+    for (size_t i = 0; i < DEVICE_EXPORTS; i++)
+        if (store->exports.list[i])
+            store->exports.list[i]->whole = false;
+    pthread_mutex_unlock(&store->lock);
+}
+
 static void destroy(struct store *store, struct store_export *export)
 {
     pthread_mutex_lock(&store->lock);
@@ -78,6 +120,9 @@ static bool retire(struct store *store, struct store_export *export, bool always
     if (!retires || !export_move_out(store, export))
         return false;
     destroy(store, export);
+    pthread_mutex_lock(&store->lock);
+    residency_poke(store); /* its chunks may have come back over the limit */
+    pthread_mutex_unlock(&store->lock);
     return true;
 }
 
@@ -199,6 +244,7 @@ void store_export_release(struct store *store, struct store_export *export)
     count_holder(store, export, -1);
     if (!export->holders && is_outdated(export))
         schedule_tidying(store, 1);
+    residency_poke(store);
     pthread_mutex_unlock(&store->lock);
     store_tidy_exports(store);
 }
@@ -257,6 +303,10 @@ static int create(struct store *store, const struct store_file *file,
         return error_set(error, -EFBIG,
                          "the file's %s would not fit on the volume uncompressed and without holes",
                          size_format(file->size).text);
+    if (file->size > residency_card_bytes(store))
+        return error_set(
+            error, -EFBIG, "the file has %s, and the volume may hold only %s on the card for now",
+            size_format(file->size).text, size_format(residency_card_bytes(store)).text);
     for (size_t i = 0; i < DEVICE_EXPORTS && unused_number(store) == DEVICE_EXPORTS; i++)
         retire(store, store->exports.list[i], true);
     unsigned number = unused_number(store);
@@ -301,6 +351,23 @@ static int acquire(struct store *store, struct store_file *file,
     if (moves)
         tidy_after(store, TRIM_DELAY);
     return 0;
+}
+
+void store_export_rejoin(struct store *store, struct store_file *file, uint64_t name)
+{
+    store_lock_reclaim(store);
+    for (size_t i = 0; i < DEVICE_EXPORTS; i++) {
+        struct store_export *export = store->exports.list[i];
+        pthread_mutex_lock(&store->lock);
+        bool rejoins = export && export->request.name == name && export->whole &&
+                       export->version == file->version && export->holders && !export->placements;
+        if (rejoins)
+            export->moved_in = 0;
+        pthread_mutex_unlock(&store->lock);
+        if (rejoins)
+            export_switch_chunks(store, export, file, 0, div_up(file->size, CHUNK_BYTES));
+    }
+    store_unlock_reclaim(store);
 }
 
 int store_export_acquire(struct store *store, struct store_file *file,

@@ -34,6 +34,12 @@ int store_export_acquire(struct store *store, struct store_file *file,
                          struct store_export_request request, struct store_export **out,
                          struct error *error);
 
+/*
+ * After a sleep, points the file's chunks at its export again, if that has a holder and is still
+ * the file's present version. The file must be locked as for a change.
+ */
+void store_export_rejoin(struct store *store, struct store_file *file, uint64_t name);
+
 /* It may wait for the device, so call it with no file locked. */
 void store_export_release(struct store *store, struct store_export *export);
 

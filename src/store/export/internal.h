@@ -16,6 +16,12 @@ void exports_charge(struct store *store, unsigned card, int64_t bytes);
  */
 void balance_give_up(struct store *store, unsigned card);
 
+/* How much more the arenas hold than they would if chunks could take `card_bytes`. */
+uint64_t balance_surplus_beyond(const struct store *store, uint64_t card_bytes);
+
+/* Takes the arenas that a fixed volume is missing, as far as the driver allows. */
+void balance_refill(struct store *store);
+
 /*
  * Like balance_give_up(), but brings a fixed volume to exactly the memory that it should hold, as
  * far as the driver allows. Returns false if it still holds more.
@@ -33,6 +39,10 @@ bool balance_provide(struct store *store, unsigned card, uint64_t chunks);
 /* Fills an export that has no piece yet. After a failure, part of the file may be in it. */
 int export_move_in(struct store *store, struct store_export *export, struct store_file *file,
                    struct error *error);
+
+/* Points the file's chunks in [first, end) at their copies. Fails if host memory runs out. */
+bool export_switch_chunks(struct store *store, struct store_export *export, struct store_file *file,
+                          uint64_t first, uint64_t end);
 
 /*
  * Moves the chunks that are left in the export back to the arenas, and releases its pieces. Returns

@@ -6,37 +6,63 @@
 
 #include "base/size.h"
 #include "store/export/internal.h"
+#include "store/residency/internal.h"
 
-/* The bytes that freeing the entry would free, because nothing else refers to them. */
-static uint64_t own_bytes(const struct store *store, union map_entry entry, unsigned height,
-                          uint64_t first, uint64_t end)
+/* What freeing some chunks would free, because nothing else refers to them. */
+struct own_bytes {
+    uint64_t resident, spilled;
+};
+
+static void count_own(const struct store *store, union map_entry entry, unsigned height,
+                      uint64_t first, uint64_t end, struct own_bytes *own)
 {
     if (first >= end)
-        return 0;
+        return;
     if (!height) {
         uint32_t handle = entry.slot.placement;
-        bool own = placement_exclusive(store, handle) &&
-                   placement_of(store, handle)->kind != STORE_EXPORTED;
-        return own ? placement_of(store, handle)->capacity : 0;
+        const struct placement *placement =
+            placement_exclusive(store, handle) ? placement_of(store, handle) : NULL;
+        if (placement && placement->kind != STORE_EXPORTED)
+            *(placement->kind == STORE_SPILLED ? &own->spilled : &own->resident) +=
+                placement->capacity;
+        return;
     }
-    uint64_t bytes = 0;
     for (uint64_t i = 0; entry.child && entry.child->references == 1 && i < MAP_FANOUT; i++)
-        bytes += own_bytes(store, entry.child->entries[i], height - 1,
-                           first + (i << (height - 1) * MAP_SHIFT), end);
-    return bytes;
+        count_own(store, entry.child->entries[i], height - 1,
+                  first + (i << (height - 1) * MAP_SHIFT), end, own);
+}
+
+static struct own_bytes own_bytes(struct store *store, const struct store_file *file)
+{
+    struct own_bytes own = {0};
+    const struct map *map = file->cache ? &file->cache->chunks.map : &file->map;
+    store_lock_layout_shared(store);
+    if (file->cache)
+        pthread_rwlock_rdlock(&file->cache->lock);
+    count_own(store, map->root, map->height, 0, div_up(file->size, CHUNK_BYTES), &own);
+    if (file->cache)
+        pthread_rwlock_unlock(&file->cache->lock);
+    store_unlock_layout(store);
+    return own;
 }
 
 /* Sets aside the room by which the export exceeds what the file frees, if the volume has it. */
 static int promise_room(struct store *store, struct store_export *export,
                         const struct store_file *file, struct error *error)
 {
-    store_lock_layout_shared(store);
-    uint64_t freed =
-        own_bytes(store, file->map.root, file->map.height, 0, div_up(file->size, CHUNK_BYTES));
-    store_unlock_layout(store);
+    struct own_bytes own = own_bytes(store, file);
+    uint64_t needed = sub_or_zero(export->memory.bytes, own.resident),
+             below = use_now(store, 0) | USE_HOT;
+    if (store->residency.limited) {
+        use_promote(store, file);
+        evict(store, (struct eviction){needed, .below = below});
+    }
     pthread_mutex_lock(&store->lock);
-    uint64_t needed = export->growth = sub_or_zero(export->memory.bytes, freed);
-    uint64_t room = sub_or_zero(store->total_bytes, store->limit.taken * CHUNK_BYTES);
+    uint64_t taken = store->limit.taken * CHUNK_BYTES;
+    uint64_t room = min_u64(
+        sub_or_zero(residency_card_bytes(store), taken),
+        sub_or_zero(store->total_bytes + own.spilled, taken + store->residency.spill.bytes));
+    export->growth = sub_or_zero(needed, own.spilled);
     store->exports.promised_bytes = needed <= room ? needed : 0;
     store_update_limit(store);
     pthread_mutex_unlock(&store->lock);
@@ -87,6 +113,11 @@ static int fill_piece(struct store *store, const struct store_export *export,
     return device_wait(store->device, &wait);
 }
 
+static uint64_t address_in(const struct store_export *export, uint64_t index)
+{
+    return export->memory.address + export->request.shift + index * CHUNK_BYTES;
+}
+
 /* The caller holds store->layout. Chunks of zeros stay as they are, since they take no memory. */
 static bool switch_chunk(struct store *store, struct store_export *export, struct store_file *file,
                          uint64_t index)
@@ -97,8 +128,7 @@ static bool switch_chunk(struct store *store, struct store_export *export, struc
     const struct placement *old = placement_of(store, slot->placement);
     if (old->kind == STORE_ZERO)
         return true;
-    struct alloc_block block = {export->memory.address + export->request.shift +
-                                    index * CHUNK_BYTES,
+    struct alloc_block block = {address_in(export, index),
                                 slot->reserved ? old->capacity : alloc_capacity_for(slot->stored)};
     uint32_t handle = placement_create_exported(store, export, block);
     if (!handle)
@@ -109,17 +139,68 @@ static bool switch_chunk(struct store *store, struct store_export *export, struc
     return true;
 }
 
-/* Points the file's chunks in [first, end) at their copies. Fails if host memory runs out. */
-static bool switch_chunks(struct store *store, struct store_export *export, struct store_file *file,
+/*
+ * Like switch_chunk(), for the run of whole raw chunks that only this file uses, from `index` to
+ * `end` or to the end of that leaf of the map. They keep their placements, which is several times
+ * quicker. Returns how many there were.
+ */
+static uint64_t switch_own_chunks(struct store *store, struct store_export *export,
+                                  struct store_file *file, uint64_t index, uint64_t end)
+{
+    const union map_entry *entries =
+        store->reduction ? NULL : (union map_entry *)map_edit(store, &file->map, index);
+    uint64_t most = entries ? min_u64(end - index, MAP_FANOUT - index % MAP_FANOUT) : 0, count = 0;
+    pthread_mutex_lock(&store->lock);
+    for (; count < most; count++) {
+        struct slot slot = entries[count].slot;
+        if (slot.stored != CHUNK_BYTES || !placement_exclusive(store, slot.placement) ||
+            placement_of(store, slot.placement)->kind != STORE_RAW)
+            break;
+        placement_give_block(store, slot.placement);
+        placement_set(placement_of(store, slot.placement), STORE_EXPORTED,
+                      (struct alloc_block){address_in(export, index + count), CHUNK_BYTES});
+        export->placements++;
+        export->moved_in++;
+    }
+    pthread_mutex_unlock(&store->lock);
+    return count;
+}
+
+/* For a backed file, whether or not the chunks were resident. */
+static bool switch_cached(struct store *store, struct store_export *export,
+                          const struct store_file *file, uint64_t first, uint64_t end)
+{
+    bool switched = true;
+    store_lock_moves(store);
+    for (uint64_t index = first; switched && index < end; index++) {
+        uint32_t stored = (uint32_t)min_u64(file->size - index * CHUNK_BYTES, CHUNK_BYTES);
+        struct alloc_block block = {address_in(export, index), alloc_capacity_for(stored)};
+        struct slot slot = {placement_create_exported(store, export, block),
+                            .stored = stored & INT32_MAX};
+        if (slot.placement)
+            backlog_add(store, &file->cache->chunks, slot, 0);
+        switched = slot.placement && cache_set_slot(store, file->cache, index, slot);
+        placement_put(store, slot.placement);
+    }
+    store_unlock_moves(store);
+    return switched;
+}
+
+bool export_switch_chunks(struct store *store, struct store_export *export, struct store_file *file,
                           uint64_t first, uint64_t end)
 {
+    if (file->cache)
+        return switch_cached(store, export, file, first, end);
     bool switched = true;
     struct slot slot;
     store_lock_layout_shared(store);
-    for (; switched &&
-           (first = map_next(&(struct map_cursor){.map = &file->map}, first, &slot)) < end;
-         first++)
-        switched = switch_chunk(store, export, file, first);
+    end = file->map.height ? end : min_u64(end, 1);
+    while (switched &&
+           (first = map_next(&(struct map_cursor){.map = &file->map}, first, &slot)) < end) {
+        uint64_t count = switch_own_chunks(store, export, file, first, end);
+        switched = count || switch_chunk(store, export, file, first);
+        first += max_u64(count, 1);
+    }
     store_unlock_layout(store);
     return switched;
 }
@@ -133,12 +214,12 @@ static int move_pieces(struct store *store, struct store_export *export, struct 
         if (status)
             return status;
         if (fill_piece(store, export, file))
-            return error_set(error, -EIO, "the file cannot be read from the device");
+            return error_set(error, -EIO, "the file cannot be read");
         /* A chunk that continues in the next piece waits for that. */
         end = memory->held_bytes == memory->bytes
                   ? div_up(file->size, CHUNK_BYTES)
                   : (memory->held_bytes - export->request.shift) / CHUNK_BYTES;
-        if (!switch_chunks(store, export, file, first, end))
+        if (!export_switch_chunks(store, export, file, first, end))
             return error_set(error, -ENOMEM, "the volume has no host memory left for its metadata");
     }
     return 0;

@@ -30,6 +30,8 @@ static const struct kernel *compressor_of(enum archive_format format)
 {
     if (format == ARCHIVE_ZIP || format == ARCHIVE_TAR_GZ)
         return &kernel_deflate_compress;
+    if (format == ARCHIVE_TAR_ZST)
+        return &kernel_zstd_compress;
     return format == ARCHIVE_TAR_LZ4 ? &kernel_lz4_compress : &kernel_gather;
 }
 
@@ -62,4 +64,23 @@ int archive_write(struct job *job, const struct archive_order *order, struct arc
     }
     members_free(&members);
     return status;
+}
+
+static void gather_whole_file(struct archive_stream *stream, struct archive_writer *writer)
+{
+    uint64_t length = min_u64(writer->file->size - stream->size, gather_room(&writer->gather));
+    gather_file(&writer->gather, writer->file, stream->size, length);
+    writer->job->done_bytes += length;
+    stream->ended = stream->size + length == writer->file->size;
+}
+
+int archive_compress(struct job *job, const struct store_file *file, enum archive_format format,
+                     struct archive_output output)
+{
+    struct archive_writer writer;
+    writer_init(&writer, job, NULL, output, compressor_of(format));
+    writer.file = file;
+    archive_write_stream(&writer, &(struct archive_stream){gather_whole_file, .ended = !file->size},
+                         format);
+    return writer_free(&writer);
 }

@@ -52,3 +52,7 @@ struct archive_totals {
  */
 int archive_write(struct job *job, const struct archive_order *order,
                   struct archive_totals *totals);
+
+/* Like archive_write(), for one file's bytes, compressed as that kind of tar is. */
+int archive_compress(struct job *job, const struct store_file *file, enum archive_format format,
+                     struct archive_output output);

@@ -3,17 +3,27 @@
  * output, calls archive_write() and prints the result.
  *
  *   options.c      the command line, and the names of the formats
+ *   operands.c     the paths that -C and -T lead to
  *   archive.c      archive_write(), which saving an image uses too
  *   members.c      which files become members, and under what names
  *   tar.c, zip.c   the order of the bytes in each format
+ *   stream.c       compresses a tar, or a single file, as LZ4, gzip or zstd
  *   tar_header.c   tar's headers and sparse maps, made on the host
  *   zip_records.c  zip's headers and central directory, made on the host
  *   writer.c       the rounds on the device: compression, checksums and output
  *   gather.c       joins headers and file data on the device
  *   kernels.c      the kernel behind gather.c
  */
+#include "format/tar_names.h"
 #include "tools/archive/archive.h"
 #include "tools/archive/kernels.h"
+
+static bool wanted(const char *name, bool directory, bool operand, uint64_t deadline, void *context)
+{
+    (void)directory, (void)operand, (void)deadline;
+    const struct job *job = context;
+    return !tar_exclusions_match(&archive_options(&job->request)->exclusions, name);
+}
 
 static int report_left_out(struct job *job, const char *name, int error, const char *reason)
 {
@@ -63,8 +73,6 @@ static int write_to(struct job *job, struct sink *sink, struct archive_totals *t
 
 static int run(struct job *job)
 {
-    if (archive_options(&job->request)->format == ARCHIVE_TAR_ZST)
-        job->ran_on = "host";
     if (job->request.json) {
         document_string(&job->document, "output", job->request.output);
         document_string(&job->document, "format",
@@ -82,5 +90,8 @@ static int run(struct job *job)
     return status;
 }
 
-const struct job_type job_archive = {
-    .kernels = archive_kernels, .reads_files = true, .uses_kernels = true, .run = run};
+const struct job_type job_archive = {.kernels = archive_kernels,
+                                     .reads_files = true,
+                                     .uses_kernels = true,
+                                     .wanted = wanted,
+                                     .run = run};

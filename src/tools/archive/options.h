@@ -1,8 +1,9 @@
-/* The formats that archive writes. */
+/* The options of archive, and the formats that it writes. */
 #pragma once
 
 #include "base/log.h"
 #include "proto/request.h"
+#include "tools/archive/operands.h"
 
 enum archive_format {
     ARCHIVE_UNKNOWN,
@@ -21,6 +22,8 @@ const char *archive_format_name(enum archive_format format);
 
 struct archive_options {
     enum archive_format format;
+    struct buf exclusions; /* see format/tar_names.h */
+    struct archive_operands operands;
 };
 
 extern const struct operation operation_archive;
@@ -29,3 +32,7 @@ static inline struct archive_options *archive_options(const struct request *requ
 {
     return request->options;
 }
+
+/* For the option -X, of extract too: adds the globs in that file to `exclusions`. */
+int archive_exclude_from(struct request *request, const char *path, struct buf *exclusions,
+                         struct error *error);

@@ -32,7 +32,9 @@ _Static_assert(WRITER_ROUND_BYTES / PIECE_BYTES * (PIECE_BYTES + WRITER_GRAIN) <
                    AREA_BYTES - MIB / 4,
                "a round's pieces must fit, with one to spare");
 _Static_assert(DEFLATE_GROUP_SIZE == LZ4_GROUP_SIZE, "both compressors are launched alike");
-_Static_assert(DEFLATE_BOUND(0) <= WRITER_GRAIN, "a piece must fit its slot");
+/* NOLINTNEXTLINE(misc-redundant-expression) */
+_Static_assert(DEFLATE_BOUND(0) == ZSTD_BOUND(0) && DEFLATE_BOUND(0) <= WRITER_GRAIN,
+               "a piece must fit its slot");
 
 static struct tables *tables_of(const struct archive_writer *writer)
 {
@@ -72,13 +74,11 @@ void writer_init(struct archive_writer *writer, struct job *job, const struct me
     *writer =
         (struct archive_writer){.job = job, .members = members, .output = output, .kernel = kernel};
     writer->status = workspace_await_kernel(job, &kernel_gather);
-    if (kernel == &kernel_lz4_compress) {
-        writer_note(writer, workspace_await_kernel(job, kernel));
+    writer_note(writer, workspace_await_kernel(job, kernel));
+    if (kernel == &kernel_lz4_compress)
         writer_note(writer, workspace_await_kernel(job, &kernel_xxh32));
-    } else if (kernel == &kernel_deflate_compress) {
-        writer_note(writer, workspace_await_kernel(job, kernel));
+    else if (kernel == &kernel_deflate_compress)
         writer_note(writer, workspace_await_kernel(job, &kernel_crc));
-    }
 }
 
 int writer_free(struct archive_writer *writer)
@@ -122,6 +122,13 @@ bool writer_begin_round(struct archive_writer *writer)
     return true;
 }
 
+static int check_sources(const struct archive_writer *writer)
+{
+    if (writer->members)
+        return members_check(writer->members, writer->job);
+    return store_damaged(writer->job->store, writer->file, 0, MAP_END) ? -EIO : 0;
+}
+
 /*
  * Waits for the device, and checks the members for damage. A range whose write failed still holds
  * another file's old bytes, which must not get into the archive.
@@ -129,9 +136,9 @@ bool writer_begin_round(struct archive_writer *writer)
 static void await_device(struct archive_writer *writer)
 {
     int status = workspace_wait(writer->workspace);
-    uint32_t epoch = device_poison_epoch(writer->job->device);
+    uint32_t epoch = store_damage_epoch(writer->job->store);
     if (!writer->status && epoch != writer->checked_epoch)
-        writer->status = members_check(writer->members, writer->job);
+        writer->status = check_sources(writer);
     writer->checked_epoch = epoch;
     writer_note(writer, writer->gather.status);
     writer_note(writer, status);
@@ -156,16 +163,6 @@ void writer_end_round(struct archive_writer *writer)
             writer->order_sum = piece_order_sum(writer->order_sum, tables_of(writer)->sums[i]);
     workspace_release(writer->job, writer->workspace);
     writer_write(writer, NULL, 0);
-}
-
-const void *writer_fetch(struct archive_writer *writer)
-{
-    gather_end(&writer->gather);
-    device_read(writer->job->device, gathered_at(writer), writer->workspace->output,
-                writer->gather.size, &writer->workspace->wait);
-    await_device(writer);
-    gather_begin(&writer->gather, writer->job, writer->workspace, gathered_at(writer), 0);
-    return writer->status ? NULL : writer->workspace->output;
 }
 
 /* Compression */
@@ -260,7 +257,7 @@ void writer_compress(struct archive_writer *writer)
     for (uint32_t i = 0; !writer->status && i < writer->piece_count; i++) {
         uint32_t size = tables_of(writer)->sizes[i];
         if (size > DEFLATE_BOUND(pieces_of(writer)[i].length) ||
-            (!size && writer->kernel == &kernel_deflate_compress))
+            (!size && writer->kernel != &kernel_lz4_compress))
             writer->status = -EIO;
     }
     trace_timed(TRACE_JOB_LAUNCH, writer->slot_bytes, writer->started);

@@ -20,7 +20,8 @@
 
 struct archive_writer {
     struct job *job;
-    const struct members *members;
+    const struct members *members; /* NULL if the source is `file` */
+    const struct store_file *file;
     struct archive_output output;
     const struct kernel *kernel; /* the compressor, or kernel_gather for none */
     int status;
@@ -72,12 +73,6 @@ bool writer_begin_round(struct archive_writer *writer);
 
 /* Outputs what `gather` holds, releases the workspace, and flushes the output. */
 void writer_end_round(struct archive_writer *writer);
-
-/*
- * Reads what `gather` holds to the host, so that writer_end_round() will not output it. It must be
- * at most WORKSPACE_OUTPUT_BYTES. Returns NULL after a failure.
- */
-const void *writer_fetch(struct archive_writer *writer);
 
 /*
  * Give the round its pieces, which are numbered from 0: add one tile as a piece and get its number,

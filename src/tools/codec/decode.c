@@ -73,6 +73,7 @@ static int run_kernels(struct coding *coding, struct workspace *workspace, uint6
     decode.kernel = &kernel_decode;
     decode.needs = &counted;
 
+    workspace_stage(workspace);
     device_launch(device, &count, &counted);
     device_read(device, workspace->output_at + offsetof(struct decode_report, tiles), report->tiles,
                 window->tile_count * sizeof *report->tiles, &counted);

@@ -3,6 +3,7 @@
  * trusted.
  */
 #include "tools/extract/extractor.h"
+#include "base/sibling.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -19,16 +20,14 @@
 
 static int start(struct child *child, const struct extractor_order *order, struct error *error)
 {
-    char path[PATH_MAX + sizeof EXTRACTOR_NAME] = "";
+    char path[PATH_MAX];
     char *arguments[] = {EXTRACTOR_NAME,           (char *)order->name,
                          (char *)order->directory, (char *)order->mountpoint,
                          (char *)order->archive,   NULL};
-    char *slash = readlink("/proc/self/exe", path, PATH_MAX) > 0 ? strrchr(path, '/') : NULL;
-    if (slash)
-        memcpy(slash + 1, EXTRACTOR_NAME, sizeof EXTRACTOR_NAME);
-    int status = slash ? child_start(child, path, arguments, order->fd) : -ENOENT;
+    bool found = !sibling_path(EXTRACTOR_NAME, path);
+    int status = found ? child_start(child, path, arguments, order->fd) : -ENOENT;
     return status ? error_set(error, status, "cannot start %.400s, which this archive needs: %s",
-                              slash ? path : EXTRACTOR_NAME, strerror(-status))
+                              found ? path : EXTRACTOR_NAME, strerror(-status))
                   : 0;
 }
 
@@ -44,31 +43,53 @@ static void send_setup(int socket, const struct extractor_order *order)
                                     order->umask,
                                     order->archive_ino,
                                     order->directory_ino,
-                                    order->made_directory};
-    TEMP_FAILURE_RETRY(send(socket, &setup, sizeof setup, MSG_NOSIGNAL));
-    if (rights->group_count)
-        TEMP_FAILURE_RETRY(
-            send(socket, rights->groups, rights->group_count * sizeof(gid_t), MSG_NOSIGNAL));
+                                    order->made_directory,
+                                    order->rules->settings,
+                                    order->rules->names.length,
+                                    order->rules->exclusions.length};
+    child_send(socket, &setup, sizeof setup);
+    child_send(socket, rights->groups, rights->group_count * sizeof(gid_t));
+    child_send(socket, order->rules->names.data, setup.name_bytes);
+    child_send(socket, order->rules->exclusions.data, setup.exclusion_bytes);
 }
 
-/*
- * Reads reports until the last. Fails with -EPIPE if that never comes, or as `order->watch` does.
- */
-static int follow(int socket, const struct extractor_order *order, struct extractor_report *report)
+/* Fails with -EPIPE if the bytes never come, or as `order->watch` does. */
+static int receive(int socket, const struct extractor_order *order, struct ctl_progress progress,
+                   void *data, size_t length)
 {
-    struct ctl_progress progress = {0};
-    int status;
-    for (size_t have = 0; !(status = order->watch(order->context, progress));) {
+    int status = 0;
+    for (size_t have = 0; have < length && !(status = order->watch(order->context, progress));) {
         poll(&(struct pollfd){socket, POLLIN, 0}, 1, WATCH_MILLISECONDS);
-        ssize_t got = recv(socket, (char *)report + have, sizeof *report - have, MSG_DONTWAIT);
+        ssize_t got = recv(socket, (char *)data + have, length - have, MSG_DONTWAIT);
         if (!got || (got < 0 && errno != EAGAIN && errno != EINTR))
             return -EPIPE;
-        if (got < 0 || (have += (size_t)got) < sizeof *report)
-            continue;
-        if (report->ended)
-            return 0;
-        progress = report->progress;
-        have = 0;
+        have += got < 0 ? 0 : (size_t)got;
+    }
+    return status;
+}
+
+static int print_records(int socket, const struct extractor_order *order,
+                         const struct extractor_report *report)
+{
+    struct buf records = {0};
+    int status = report->record_bytes > EXTRACTOR_RECORD_BYTES ? -EPROTO
+                 : !buf_extend(&records, report->record_bytes)
+                     ? -ENOMEM
+                     : receive(socket, order, report->progress, records.data, records.length);
+    if (!status)
+        status = listing_print(order->listing, &records);
+    buf_free(&records);
+    return status;
+}
+
+/* Reads reports until the last, and prints their records. */
+static int follow(int socket, const struct extractor_order *order, struct extractor_report *report)
+{
+    int status = 0;
+    while (!status && !report->ended) {
+        status = receive(socket, order, report->progress, report, sizeof *report);
+        if (!status && report->record_bytes)
+            status = print_records(socket, order, report);
     }
     return status;
 }

@@ -7,6 +7,7 @@
 #include "base/child.h"
 #include "base/log.h"
 #include "proto/progress.h"
+#include "tools/extract/listing.h"
 
 #define EXTRACTOR_NAME "vramfs-extract"
 
@@ -18,6 +19,8 @@ struct extractor_order {
     const char *directory;
     /* The directory was made for this archive, which may therefore set its attributes. */
     bool made_directory;
+    const struct selection_rules *rules; /* if they make no files, the directory is not opened */
+    struct listing *listing;
 
     /*
      * vramctl sets `fd` to the open archive, which child_start() passes on. The daemon sets it to
@@ -60,9 +63,11 @@ int extractor_run(const struct extractor_order *order, struct extracted *result,
  * and the directory, and from the daemon also the mount point and the archive.
  */
 
-#define EXTRACTOR_VERSION 2
+#define EXTRACTOR_VERSION 3
+#define EXTRACTOR_RECORD_BYTES MIB /* the most that follow one report */
 
-/* Sent to the program first, followed by `group_count` values of gid_t. */
+/* Sent to the program first, followed by `group_count` values of gid_t, and the rules' names and
+ * exclusions. */
 struct extractor_setup {
     uint32_t version, group_count;
     pid_t parent;
@@ -70,11 +75,14 @@ struct extractor_setup {
     gid_t gid;
     mode_t umask;
     uint64_t archive_ino, directory_ino, made_directory;
+    struct selection_settings settings;
+    uint64_t name_bytes, exclusion_bytes;
 };
 
 /* The program sends these now and then. The last one has `ended` set. */
 struct extractor_report {
     int32_t ended, status;
+    uint64_t record_bytes; /* of whole records of the selection, which follow */
     struct ctl_progress progress;
     struct extracted result;
     struct error error;

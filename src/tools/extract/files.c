@@ -5,15 +5,26 @@
 #include <errno.h>
 #include <string.h>
 
+#include "job/announcer.h"
 #include "job/sink.h"
 #include "tools/extract/job.h"
 
 #define MAX_QUEUED_MEMBERS 8192
 #define MAX_QUEUED_BYTES (16 * MIB)
 
+/*
+ * Records are printed only once it is certain that vramfs-extract will not start again. It also
+ * takes an archive with more of them than this, since it prints as it goes.
+ */
+#define MAX_RECORD_BYTES (64 * MIB)
+
+/* A helper process is started for the events once this many bytes of paths have gathered. */
+#define MAX_UNANNOUNCED_BYTES MIB
+
 struct queued {
     struct member member;
-    void *file; /* NULL if the member has no body, or was refused */
+    void *file;   /* NULL if the member has no body, or was refused */
+    bool skipped; /* the member is not to be made, and is empty here */
 };
 
 static struct queued *queue_of(const struct extraction *extraction)
@@ -37,8 +48,36 @@ static bool replaces_queued(const struct extraction *extraction, const struct bu
     return false;
 }
 
+/* Returns 1 if the member is to be made, 0 if not, or a negative errno. */
+static int admit(struct extraction *extraction, const struct member *member)
+{
+    struct selection *selection = extraction->tree.selection;
+    /* If old files are kept, a trial pass has checked this, and it is too late to hand over. */
+    bool is_committed = extraction->tree.keep && selection_makes_files(selection->rules);
+    if (selection->records.length > MAX_RECORD_BYTES && !is_committed)
+        return -ENODATA;
+    int status = selection_choose(selection, member);
+    if (status <= 0 || (status = selection_note(selection, member)) ||
+        (selection->records.length && (status = tree_charge(&extraction->tree))))
+        return status;
+    return selection_makes_files(selection->rules);
+}
+
+/* The body of a member that is not made still needs a place in the queue, to be dropped there. */
+static int skip(struct extraction *extraction, const struct member *member)
+{
+    struct queued queued = {.skipped = true};
+    if (member_has_body(member) && !BUF_PUSH(&extraction->queue, queued))
+        return -ENOMEM;
+    extraction->writing = member_has_body(member);
+    return 0;
+}
+
 int extract_member(struct extraction *extraction, const struct member *member)
 {
+    int admitted = admit(extraction, member);
+    if (admitted <= 0)
+        return admitted ? admitted : skip(extraction, member);
     /* A directory is made at once, not queued, since the files that follow are made in it. */
     if (S_ISDIR(member->mode) && !replaces_queued(extraction, &member->name))
         return tree_add(&extraction->tree, member);
@@ -95,9 +134,34 @@ static int commit(struct extraction *extraction, struct queued *queued)
 {
     void *file = queued->file;
     queued->file = NULL;
-    if (!member_has_body(&queued->member))
+    if (!queued->skipped && !member_has_body(&queued->member))
         return tree_add(&extraction->tree, &queued->member);
     return file ? tree_commit(&extraction->tree, &queued->member, file) : 0;
+}
+
+static int send_to_vramctl(struct job *job, const struct buf *made)
+{
+    int status = 0;
+    for (size_t at = 0; !status && at < made->length; at += PIPE_BYTES)
+        status = job_send_file(job, made->data + at, min_u64(made->length - at, PIPE_BYTES));
+    return status;
+}
+
+int extract_announce(struct extraction *extraction, bool last)
+{
+    struct job *job = extraction->job;
+    struct buf *made = extraction->tree.made;
+    int status = 0;
+    if (made->failed)
+        status = -ENOMEM;
+    else if (job->framed)
+        status = send_to_vramctl(job, made);
+    else if (!last && made->length < MAX_UNANNOUNCED_BYTES)
+        return 0;
+    else if (made->length)
+        announcer_run(job, extraction->tree.root, strlen(job->output_path), made);
+    buf_truncate(made, 0);
+    return status;
 }
 
 int extract_commit(struct extraction *extraction, int status)
@@ -121,7 +185,8 @@ int extract_commit(struct extraction *extraction, int status)
     extraction->queued_bytes = 0;
     if (status)
         extraction->job->failure = earlier;
-    return status ? status : result;
+    int sent = extract_announce(extraction, false);
+    return status ? status : result ? result : sent;
 }
 
 void extract_discard_queue(struct extraction *extraction)

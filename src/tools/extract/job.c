@@ -1,13 +1,16 @@
 /*
- * The extract tool. This file is its job, which tells what kind of archive it has. Plain tars, and
- * the zip, tar.gz and tar.lz4 files that vramfs wrote, are extracted on the device. Anything else
- * goes to the program vramfs-extract.
+ * The extract tool. This file is its job, which tells what kind of archive it has. Plain tars,
+ * the archives that vramfs wrote, and tar.zst files of many small frames are extracted on the
+ * device. Anything else goes to the program vramfs-extract.
  *
  *   options.c          the command line
  *   tar.c, zip.c       walk through an archive of each format
+ *   pieces.c           finds the pieces of a compressed file, and goes through them
  *   round.c            decompresses and checks pieces on the device
  *   headers.c          brings tar headers to the host, with the kernel in kernels.c
  *   files.c            writes the members' data, and queues them until they can be named
+ *   selection.c        chooses members by their names
+ *   listing.c          prints them
  *   tree.c             makes members safely under a directory, on any filesystem
  *   tree_attributes.c  sets their owners, modes, xattrs and times
  *   target.c           lets tree.c work on the volume
@@ -26,6 +29,7 @@
 #include "job/registry.h"
 #include "tools/extract/kernels.h"
 #include "tools/extract/options.h"
+#include "tools/extract/pieces.h"
 
 int extract_read(void *context, uint64_t offset, void *data, size_t length)
 {
@@ -103,11 +107,11 @@ static int find_directory(struct job *job, struct inode **dir)
                   : 0;
 }
 
-static int extract_indexed(struct extraction *extraction, enum piece_container container)
+static int extract_indexed(struct extraction *extraction)
 {
-    struct piece_index index = {0};
-    int status =
-        piece_index_read(&index, container, extraction->archive->size, extract_read, extraction);
+    struct piece_index index;
+    enum piece_container container;
+    int status = pieces_find(extraction, &index, &container);
     if (!status)
         status = extract_tar(extraction, &index, container);
     piece_index_free(&index);
@@ -123,11 +127,7 @@ static int extract_any(struct extraction *extraction)
         return status;
     if (tar_is_header(start))
         return extract_tar(extraction, NULL, PIECES_IN_LZ4);
-    if (!memcmp(start, PIECE_LZ4_HEADER, PIECE_LZ4_HEADER_BYTES))
-        return extract_indexed(extraction, PIECES_IN_LZ4);
-    if (!memcmp(start, PIECE_GZIP_HEADER, PIECE_GZIP_HEADER_BYTES))
-        return extract_indexed(extraction, PIECES_IN_GZIP);
-    return memcmp(start, "PK", 2) ? -ENODATA : extract_zip(extraction);
+    return memcmp(start, "PK", 2) ? extract_indexed(extraction) : extract_zip(extraction);
 }
 
 static int charge_directories(void *claim, uint64_t bytes, struct error *error)
@@ -135,23 +135,68 @@ static int charge_directories(void *claim, uint64_t bytes, struct error *error)
     return claim_set(claim, round_up(bytes, MIB), error);
 }
 
-static int extract_here(struct job *job, struct inode *dir, struct extracted *result)
+static int read_archive(struct job *job, struct inode *dir, struct selection *selection,
+                        struct extracted *result)
 {
+    struct buf made = {0};
     struct extraction extraction = {job, &job->view->entries->file,
                                     .target = {job->fs, &job->caller, .defers = true}};
     extraction.tree = extract_target_tree(&extraction.target, dir, &job->failure);
     extraction.tree.keeps_root = !extract_options(&job->request)->made_directory;
     extraction.tree.charge = charge_directories;
     extraction.tree.charge_context = &job->directories;
+    extraction.tree.made = &made;
+    tree_select(&extraction.tree, selection);
     int status = extract_any(&extraction);
     extract_discard_queue(&extraction);
     extract_target_notify(&extraction.target);
     extraction.target.defers = false;
     status = tree_finish(&extraction.tree, status);
+    if (!job->framed)
+        extract_announce(&extraction, true);
+    buf_free(&made);
     extraction.warnings |= extraction.tree.lost_acl ? WARNING_LOST_ACL : 0;
     *result =
-        (struct extracted){extraction.tree.members, extraction.tree.bytes, extraction.warnings};
+        (struct extracted){dir ? extraction.tree.members : selection->members,
+                           dir ? extraction.tree.bytes : selection->bytes, extraction.warnings};
     return status;
+}
+
+/* `dir` is NULL if the rules make no files, and `listing` if nothing is to be printed. */
+static int extract_here(struct job *job, struct inode *dir, const struct selection_rules *rules,
+                        struct listing *listing, struct extracted *result)
+{
+    struct selection selection;
+    int status = selection_init(&selection, rules, &job->failure);
+    if (!status)
+        status = read_archive(job, dir, &selection, result);
+    int printed = listing && status != -ENODATA ? listing_print(listing, &selection.records) : 0;
+    selection_free(&selection);
+    return status ? status : printed;
+}
+
+/*
+ * If vramfs-extract took over halfway, it would take the files made so far for old ones. So when
+ * those are kept, a first pass makes nothing, and only finds out whether the device can do it all.
+ */
+static bool must_leave_at_once(struct job *job, const struct selection_rules *rules)
+{
+    struct selection_rules trial = *rules;
+    if (!rules->settings.keep || !selection_makes_files(rules))
+        return false;
+    trial.settings.tests = true;
+    trial.settings.verbosity +=
+        rules->settings.keep == KEEP_WITH_ERROR; /* each error is a record */
+    int status = extract_here(job, NULL, &trial, NULL, &(struct extracted){0});
+    job->failure.text[0] = '\0';
+    return status == -ENODATA;
+}
+
+static int flush_listing(void *job, const char *complaint)
+{
+    if (complaint)
+        job_complain(job, "%s", complaint);
+    return job_flush_if_full(job);
 }
 
 static int watch(void *context, struct ctl_progress progress)
@@ -161,18 +206,21 @@ static int watch(void *context, struct ctl_progress progress)
     return job_stopped(job);
 }
 
-static int extract_outside(struct job *job, struct inode *dir, struct extracted *result)
+static int extract_outside(struct job *job, struct inode *dir, struct listing *listing,
+                           struct extracted *result)
 {
     const struct caller *caller = &job->caller;
     struct extractor_order order = {
         .name = job->request.paths[0],
-        .directory = job->output_path,
+        .directory = dir ? job->output_path : "",
         .made_directory = extract_options(&job->request)->made_directory,
+        .rules = &extract_options(&job->request)->rules,
+        .listing = listing,
         .fd = -1,
         .mountpoint = job->jobs->mountpoint,
         .archive = job->request.paths[0],
         .archive_ino = fs_ino(job->view->entries->inode),
-        .directory_ino = fs_ino(dir),
+        .directory_ino = dir ? fs_ino(dir) : 0,
         .rights = {caller->uid, caller->gid, caller->groups, caller->group_count},
         .umask = caller->umask,
         .watch = watch,
@@ -187,11 +235,7 @@ static int extract_outside(struct job *job, struct inode *dir, struct extracted 
     return extractor_run(&order, result, &job->failure);
 }
 
-/*
- * Has vramctl run vramfs-extract, since it has the caller's exact rights and namespaces. vramctl
- * also prints the result.
- */
-static int leave_to_client(struct job *job)
+int extract_leave_to_client(struct job *job)
 {
     buf_truncate(&job->out, 0);
     job->document = (struct document){.out = &job->out};
@@ -215,23 +259,29 @@ static void report(struct job *job, const struct extracted *result)
 
 static int run(struct job *job)
 {
-    struct extracted result;
-    struct inode *dir;
+    const struct selection_rules *rules = &extract_options(&job->request)->rules;
+    struct listing listing = {&job->document, job->request.json, rules->settings.verbosity,
+                              flush_listing, .context = job};
+    struct extracted result = {0};
+    struct inode *dir = NULL;
     if (!job->view->count || job->view->entries->error) {
         job_file_error(job, job->request.paths[0],
                        job->view->count ? job->view->entries->error : -ENOENT);
         return 0;
     }
-    int status = find_directory(job, &dir);
+    int status = selection_makes_files(rules) ? find_directory(job, &dir) : 0;
     if (status)
         return status;
-    status = extract_here(job, dir, &result);
+    status = must_leave_at_once(job, rules) ? -ENODATA
+                                            : extract_here(job, dir, rules, &listing, &result);
     bool foreign = status == -ENODATA;
     if (foreign && !job->framed)
-        status = extract_outside(job, dir, &result);
-    fs_forget(job->fs, dir, 1);
+        status = extract_outside(job, dir, &listing, &result);
+    if (dir)
+        fs_forget(job->fs, dir, 1);
     if (foreign && job->framed)
-        return leave_to_client(job);
+        return extract_leave_to_client(job);
+    listing_end(&listing);
     report(job, &result);
     return status;
 }

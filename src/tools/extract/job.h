@@ -37,6 +37,12 @@ int extract_read(void *context, uint64_t offset, void *data, size_t length);
 /* Explains in `job->failure` that the archive is damaged, and returns -EBADMSG. */
 int extract_damaged(struct extraction *extraction, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/*
+ * Has vramctl do the work on the host, since it has the caller's exact rights and namespaces.
+ * vramctl also prints the result. Returns 0.
+ */
+int extract_leave_to_client(struct job *job);
+
 /* tar.c and zip.c */
 
 /* If `index` is NULL, the archive is a plain tar and `container` is ignored. */
@@ -46,7 +52,7 @@ int extract_zip(struct extraction *extraction);
 
 /*
  * files.c. The caller may hold a workspace, after workspace_allow_moves(), except in
- * extract_commit() and extract_discard_queue().
+ * extract_commit(), extract_announce() and extract_discard_queue().
  */
 
 /*
@@ -66,4 +72,11 @@ bool extract_queue_full(const struct extraction *extraction);
  * `status`, or if that is 0 its own result.
  */
 int extract_commit(struct extraction *extraction, int status);
+
+/*
+ * Has inotify events raised for what has been made: by vramctl, or else by a helper process, which
+ * may be put off until the `last` call.
+ */
+int extract_announce(struct extraction *extraction, bool last);
+
 void extract_discard_queue(struct extraction *extraction);

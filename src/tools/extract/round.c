@@ -48,6 +48,11 @@ _Static_assert(ROUND_PIECES *(SUMS *(WORD + sizeof(struct split_range)) +
                    ROUND_SPARE_AT,
                "the tables must fit");
 
+/* NOLINTBEGIN(misc-redundant-expression) */
+_Static_assert(PIECE_MAX_FRAME_LENGTH == ZSTD_MOST_LENGTH &&
+                   PIECE_MAX_FRAME_BYTES == ZSTD_MOST_BYTES,
+               "the kernel takes every frame that an index may list");
+/* NOLINTEND(misc-redundant-expression) */
 _Static_assert(DEFLATE_GROUP_SIZE == DECOMPRESS_GROUP_SIZE, "both decoders are launched alike");
 
 /* All that queued work points to. It must stay in place until the workspace has been waited for. */
@@ -69,6 +74,7 @@ struct work {
 static const struct kernel *kernel_of(const struct round *round)
 {
     return round->codec == ROUND_LZ4       ? &kernel_lz4_decompress
+           : round->codec == ROUND_ZSTD    ? &kernel_zstd_decompress
            : round->codec == ROUND_DEFLATE ? &kernel_deflate_decompress
                                            : &kernel_tar_headers;
 }
@@ -79,12 +85,14 @@ int round_prepare(struct round *round, struct extraction *extraction, enum round
     round->extraction = extraction;
     round->codec = codec;
     round->workspace = NULL;
+    round->count = 0;
     int status = workspace_await_kernel(job, &kernel_gather);
     if (status || codec == ROUND_PLAIN)
         return status;
     status = workspace_await_kernel(job, kernel_of(round));
-    return status ? status
-                  : workspace_await_kernel(job, codec == ROUND_LZ4 ? &kernel_xxh32 : &kernel_crc);
+    return status || codec == ROUND_ZSTD
+               ? status
+               : workspace_await_kernel(job, codec == ROUND_LZ4 ? &kernel_xxh32 : &kernel_crc);
 }
 
 int round_begin(struct round *round)
@@ -116,13 +124,14 @@ static uint32_t compressed_bytes(uint32_t size)
 
 bool round_add(struct round *round, uint64_t offset, uint32_t size, uint32_t length)
 {
-    uint32_t at = (uint32_t)round_up(round->bytes, ALIGNMENT);
+    uint32_t at = (uint32_t)round_up(round->bytes, round->codec == ROUND_ZSTD ? 1 : ALIGNMENT);
     uint64_t span =
         round->count && round->codec != ROUND_PLAIN
             ? offset + compressed_bytes(size) - round->pieces[0].offset + 2 * WORD + ALIGNMENT
             : 0;
-    if (round->count == ROUND_PIECES || at + length > round->launch_bytes ||
-        at + length + span > DATA_BYTES)
+    /* A launch takes as long as its longest piece, so longer pieces do not make for fewer. */
+    uint64_t most = round->launch_bytes * max_u64(div_up(length, PIECE_BYTES), 1);
+    if (round->count == ROUND_PIECES || at + length > most || at + length + span > DATA_BYTES)
         return false;
     round->pieces[round->count++] = (struct round_piece){offset, size, length, at};
     round->bytes = at + length;
@@ -232,12 +241,13 @@ static void queue_kernels(struct work *work)
     plan_decompression(work);
     if (work->round->codec == ROUND_LZ4)
         plan_xxh32(work);
-    else
+    else if (work->round->codec == ROUND_DEFLATE)
         plan_crc(work);
     workspace_send_output(workspace, work->tables.end);
     if (work->decompress.task_count)
         workspace_launch(workspace, &work->decompression);
-    workspace_launch(workspace, &work->summing);
+    if (work->summing.kernel)
+        workspace_launch(workspace, &work->summing);
     workspace_fetch(workspace, work->tables.inputs);
 }
 
@@ -293,10 +303,12 @@ static int run(struct round *round)
     int status = workspace_wait(round->workspace);
     if (status || work.gather.status)
         return status ? status : work.gather.status;
-    if (device_poison_epoch(job->device) &&
+    if (store_damage_epoch(job->store) &&
         store_damaged(job->store, archive, work.first / CHUNK_BYTES, div_up(work.end, CHUNK_BYTES)))
         return -EIO;
-    workspaces_record_round(job->workspaces, kernel_of(round), round->bytes, clock_now() - started);
+    if (round->bytes <= (uint64_t)round->count * PIECE_BYTES)
+        workspaces_record_round(job->workspaces, kernel_of(round), round->bytes,
+                                clock_now() - started);
     return check_results(&work);
 }
 

@@ -12,6 +12,7 @@ enum round_codec {
     ROUND_PLAIN, /* the bytes are wanted as they are */
     ROUND_LZ4,
     ROUND_DEFLATE,
+    ROUND_ZSTD,
 };
 
 struct round_piece {
@@ -20,7 +21,7 @@ struct round_piece {
     uint32_t length; /* once decompressed */
     /*
      * Where the result lies, from the round's `address`: a multiple of 64, with no gap after a
-     * piece of full length.
+     * piece of full length. zstd's pieces lie end to end.
      */
     uint32_t at;
 };
@@ -50,7 +51,8 @@ void round_end(struct round *round);
  */
 bool round_add(struct round *round, uint64_t offset, uint32_t size, uint32_t length);
 
-/* Decompresses the pieces and checks LZ4's block checksums. Also calls workspace_allow_moves(). */
+/* Decompresses the pieces and checks the checksums of LZ4 and zstd. Also calls
+ * workspace_allow_moves(). */
 int round_run(struct round *round);
 
 /* After a round of Deflate: returns `crc`, a CRC-32 that starts as 0, extended by one piece. */

@@ -108,7 +108,7 @@ static int make(void *context, void *dir, const char *name, mode_t mode,
 {
     struct extract_target *target = context;
     const struct caller *caller = caller_of(target);
-    struct fs_node wanted = {mode, member->rdev, buf_string(&member->link)};
+    struct fs_node wanted = {mode, member->rdev, .target = buf_string(&member->link)};
     int status = may_name(target, dir, name);
     if (status || ((S_ISCHR(mode) || S_ISBLK(mode)) && caller->uid))
         return status ? status : -EPERM;
@@ -125,9 +125,9 @@ static int make(void *context, void *dir, const char *name, mode_t mode,
 
 static int link_unchecked(struct fs *fs, struct inode *inode, struct inode *dir, const char *name)
 {
-    int status = fs_link(fs, inode, dir, name);
-    if (status == -EEXIST && !(status = fs_remove(fs, dir, name, false)))
-        status = fs_link(fs, inode, dir, name);
+    int status = fs_link(fs, inode, dir, name, NULL);
+    if (status == -EEXIST && !(status = fs_remove(fs, dir, name, NULL, false)))
+        status = fs_link(fs, inode, dir, name, NULL);
     if (!status)
         fs_forget(fs, inode, 1);
     return status;
@@ -156,7 +156,7 @@ static int remove_name(void *context, void *dir, const char *name, bool director
     int status = may_name(target, dir, name);
     if (status || (status = fs_lookup(target->fs, dir, name, &old)))
         return status;
-    status = notify(target, dir, name, fs_remove(target->fs, dir, name, directory));
+    status = notify(target, dir, name, fs_remove(target->fs, dir, name, target->caller, directory));
     notify(target, old, NULL, status);
     fs_forget(target->fs, old, 1);
     return status;

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/size.h"
+#include "format/tar_names.h"
 #include "tools/extract/tree_attributes.h"
 
 #define MAX_DEFERRED_BYTES (512 * MIB)
@@ -15,6 +16,8 @@
 
 #define QUOTED_NAME_BYTES 300
 #define OVER_MEMORY_LIMIT (-ENOBUFS) /* `error` has been set already */
+#define KEPT_OLD (-EALREADY)         /* the name is taken, and old files are kept */
+#define NO_LINKED_FILE (-ENOLINK)
 
 /*
  * A directory whose attributes are still to be set. Its name has been through clean(). An exact
@@ -29,20 +32,39 @@ struct deferred {
 
 static const char *cause_of(int status)
 {
-    return status == -EXDEV          ? "'..' could lead out of the directory"
-           : status == -ELOOP        ? "the path leads through a symlink"
-           : status == -ENAMETOOLONG ? "File name too long (the limits are 64 KiB for a path, 255 "
-                                       "bytes for each part, and 4,095 for a symlink's target)"
-           : status == -E2BIG        ? "its extended attributes are too large"
-                                     : strerror(-status);
+    return status == -EXDEV           ? "'..' could lead out of the directory"
+           : status == -ELOOP         ? "the path leads through a symlink"
+           : status == -ENAMETOOLONG  ? "File name too long (the limits are 64 KiB for a path, 255 "
+                                        "bytes for each part, and 4,095 for a symlink's target)"
+           : status == NO_LINKED_FILE ? "it is a hard link to a member that has not been extracted"
+           : status == -E2BIG         ? "its extended attributes are too large"
+                                      : strerror(-status);
 }
 
 int tree_fail(struct tree *tree, const struct member *member, int status)
 {
     if (status == -EISDIR && !member->name.length)
         return error_set(tree->error, status, "cannot extract a member whose name is empty");
-    return error_set(tree->error, status, "cannot extract %.*s: %s", QUOTED_NAME_BYTES,
-                     buf_string(&member->name), cause_of(status));
+    struct buf shown = {0};
+    tar_name_escape(&shown, buf_string(&member->name));
+    error_format(tree->error, "cannot extract %.*s: %s", QUOTED_NAME_BYTES, buf_string(&shown),
+                 cause_of(status));
+    buf_free(&shown);
+    return status;
+}
+
+void tree_select(struct tree *tree, struct selection *selection)
+{
+    tree->selection = selection;
+    tree->strip = selection->rules->settings.strip;
+    tree->keep = selection->rules->settings.keep;
+}
+
+/* What is left of a member's name or hard link; it is empty if nothing is. */
+static const char *stripped(const struct tree *tree, const struct buf *name)
+{
+    const char *rest = tar_name_strip(buf_string(name), tree->strip);
+    return rest ? rest : "";
 }
 
 /*
@@ -51,8 +73,16 @@ int tree_fail(struct tree *tree, const struct member *member, int status)
  */
 static int handle_error(struct tree *tree, const struct member *member, int status)
 {
-    static const int refusals[] = {EXDEV,  ELOOP,  EPERM,     EACCES, ENOENT, ENOTDIR,      EISDIR,
-                                   EEXIST, EINVAL, ENOTEMPTY, EMLINK, EILSEQ, ENAMETOOLONG, E2BIG};
+    static const int refusals[] = {EXDEV,   ELOOP,  EPERM,        EACCES, ENOENT,
+                                   ENOTDIR, EISDIR, EEXIST,       EINVAL, ENOTEMPTY,
+                                   EMLINK,  EILSEQ, ENAMETOOLONG, E2BIG,  ENOLINK};
+    if (status == KEPT_OLD && tree->keep) {
+        if (tree->keep == KEEP_SILENTLY)
+            return 0;
+        if ((status = selection_note_exists(tree->selection, member)))
+            return status;
+        status = -EEXIST;
+    }
     if (!status || status == OVER_MEMORY_LIMIT)
         return status;
     tree_fail(tree, member, status);
@@ -112,13 +142,29 @@ static int find(struct tree *tree, void *dir, const char *name, void **node, str
     return status;
 }
 
-/* Opens the directory `name`. If `mode` is not 0, a missing one is made. */
-static int enter(struct tree *tree, void *dir, const char *name, mode_t mode, void **node)
+static bool parent_is_new(const struct tree *tree)
+{
+    return tree->step_count ? tree->steps[tree->step_count - 1].is_new : !tree->keeps_root;
+}
+
+/* Adds the first `length` bytes of `path`, which name something in `parent`, to `made`. */
+static void note_made(struct tree *tree, size_t length)
+{
+    if (!tree->made || parent_is_new(tree))
+        return;
+    buf_add(tree->made, tree->path.data + 1, length - 1);
+    buf_add_char(tree->made, '\0');
+}
+
+/* Opens the directory `name`. If `mode` is not 0, a missing one is made, and `*is_new` is set. */
+static int enter(struct tree *tree, void *dir, const char *name, mode_t mode, void **node,
+                 bool *is_new)
 {
     struct stat st;
     int status = find(tree, dir, name, node, &st);
     if (status == -ENOENT && mode) {
         status = tree->target->make(tree->context, dir, name, mode, &(struct member){0}, node);
+        *is_new = !status;
         if (status != -EEXIST)
             return status;
         status = find(tree, dir, name, node, &st);
@@ -149,7 +195,7 @@ static void climb_to(struct tree *tree, const char *path)
  * held for each power of two, sparser towards the root, and going all the way up takes a few
  * lookups a level.
  */
-static void step_down(struct tree *tree, void *node)
+static void step_down(struct tree *tree, void *node, bool is_new)
 {
     size_t depth = tree->step_count ? tree->steps[tree->step_count - 1].depth + 1 : 1, kept = 0;
     for (size_t i = 0; i < tree->step_count; i++) {
@@ -159,7 +205,7 @@ static void step_down(struct tree *tree, void *node)
         else
             release(tree, step.node);
     }
-    tree->steps[kept] = (struct tree_step){node, depth, tree->parent_path.length};
+    tree->steps[kept] = (struct tree_step){node, depth, tree->parent_path.length, is_new};
     tree->step_count = kept + 1;
     tree->parent = node;
 }
@@ -181,17 +227,28 @@ static int walk(struct tree *tree, const char *name, bool create, const char **b
     for (const char *slash; (slash = strchr(*base, '/')); *base = slash + 1) {
         size_t before = reached->length;
         void *next;
+        bool is_new = false;
         if (!buf_add(reached, *base - 1, (size_t)(slash - *base) + 1))
             return -ENOMEM;
         status = enter(tree, tree->parent, reached->data + before + 1,
-                       create ? S_IFDIR | ACCESSPERMS : 0, &next);
+                       create ? S_IFDIR | ACCESSPERMS : 0, &next, &is_new);
         if (status) {
             buf_truncate(reached, before);
             return status;
         }
-        step_down(tree, next);
+        if (is_new)
+            note_made(tree, reached->length);
+        step_down(tree, next, is_new);
     }
     return 0;
+}
+
+int tree_charge(struct tree *tree)
+{
+    uint64_t bytes = tree->deferred_bytes + (tree->selection ? tree->selection->records.length : 0);
+    return tree->charge && tree->charge(tree->charge_context, bytes, tree->error)
+               ? OVER_MEMORY_LIMIT
+               : 0;
 }
 
 static int charge_deferred(struct tree *tree, const struct deferred *deferred)
@@ -203,9 +260,7 @@ static int charge_deferred(struct tree *tree, const struct deferred *deferred)
             tree->error, OVER_MEMORY_LIMIT,
             "the archive has too many directories (their paths and attributes may take %s)",
             size_format(MAX_DEFERRED_BYTES).text);
-    return tree->charge && tree->charge(tree->charge_context, tree->deferred_bytes, tree->error)
-               ? OVER_MEMORY_LIMIT
-               : 0;
+    return tree_charge(tree);
 }
 
 /* Saves a directory's attributes for tree_finish(). On success it takes over `node`, if any. */
@@ -242,40 +297,78 @@ static int adjust_mode(struct tree *tree, void *dir, mode_t final)
     return status == -EPERM ? 0 : status;
 }
 
+/* Opens or makes the directory `base` in `parent`, in place of any other kind of file. */
+static int open_directory(struct tree *tree, const char *base, mode_t mode, void **dir,
+                          bool *is_new)
+{
+    int status = enter(tree, tree->parent, base, mode, dir, is_new);
+    if ((status == -ELOOP || status == -ENOTDIR) &&
+        !(status = tree->keep ? KEPT_OLD
+                              : tree->target->remove(tree->context, tree->parent, base, false)))
+        status = enter(tree, tree->parent, base, mode, dir, is_new);
+    if (*is_new)
+        note_made(tree, tree->path.length);
+    return status;
+}
+
+/*
+ * Makes the directory at `path` the `parent`, since its members are likely to come next.
+ */
+static int step_into(struct tree *tree, void *dir, bool is_new)
+{
+    struct buf *reached = &tree->parent_path;
+    if (!buf_add(reached, tree->path.data + reached->length, tree->path.length - reached->length)) {
+        release(tree, dir);
+        return -ENOMEM;
+    }
+    step_down(tree, dir, is_new);
+    return 0;
+}
+
 static int add_directory(struct tree *tree, const struct member *member)
 {
     const char *base;
     void *dir = tree->root;
+    bool is_new = false;
     mode_t mode = S_IFDIR | (member->has_mode ? S_IRWXU : ACCESSPERMS);
-    int status = walk(tree, buf_string(&member->name), true, &base);
-    if (!status && !*base && tree->keeps_root) {
-        tree->members++;
-        return 0;
-    }
-    if (!status && *base) {
-        status = enter(tree, tree->parent, base, mode, &dir);
-        if ((status == -ELOOP || status == -ENOTDIR) &&
-            !(status = tree->target->remove(tree->context, tree->parent, base, false)))
-            status = enter(tree, tree->parent, base, mode, &dir);
-    }
-    if (status)
+    int status = walk(tree, stripped(tree, &member->name), true, &base);
+    if (status || (*base && (status = open_directory(tree, base, mode, &dir, &is_new))))
         return status;
-    status = member->has_mode ? adjust_mode(tree, dir, member->mode) : 0;
-    if (!status && !(status = defer(tree, member, tree->exact ? dir : NULL)))
-        tree->members++;
-    if (status || !tree->exact)
+    bool stays = *base ? tree->keep && !is_new : tree->keeps_root;
+    if (!stays && member->has_mode)
+        status = adjust_mode(tree, dir, member->mode);
+    if (!stays && !status)
+        status = defer(tree, member, tree->exact ? dir : NULL);
+    tree->members += !status;
+    if (status)
         release(tree, dir);
-    return status;
+    return status || tree->exact || dir == tree->root ? status : step_into(tree, dir, is_new);
+}
+
+/* Fails with KEPT_OLD if `base` in `parent` must not be replaced by `node`, which may be NULL. */
+static int check_old(struct tree *tree, const char *base, void *node)
+{
+    void *old;
+    struct stat st, own;
+    int status = tree->keep ? find(tree, tree->parent, base, &old, &st) : -ENOENT;
+    if (status)
+        return status == -ENOENT ? 0 : status;
+    release(tree, old);
+    bool same = node && !tree->target->stat(tree->context, node, &own) && own.st_ino == st.st_ino &&
+                own.st_dev == st.st_dev;
+    return same ? 0 : KEPT_OLD;
 }
 
 static int make_nameless(struct tree *tree, const struct member *member, void **node)
 {
     const char *base;
-    int status = walk(tree, buf_string(&member->name), true, &base);
+    int status = walk(tree, stripped(tree, &member->name), true, &base);
     if (status || !*base)
         return status ? status : -EISDIR;
     if (S_ISLNK(member->mode) && (!member->link.length || member->link.length >= PATH_MAX))
         return member->link.length ? -ENAMETOOLONG : -EINVAL;
+    if ((status = check_old(tree, base, NULL)))
+        return status;
     mode_t mode = member->has_mode ? S_IRUSR | S_IWUSR : member->mode & ACCESSPERMS;
     return tree->target->make(tree->context, tree->parent, base, (member->mode & S_IFMT) | mode,
                               member, node);
@@ -284,21 +377,27 @@ static int make_nameless(struct tree *tree, const struct member *member, void **
 static int find_linked(struct tree *tree, const struct member *member, void **node)
 {
     const char *base;
-    int status = walk(tree, buf_string(&member->link), false, &base);
-    if (status || !*base)
-        return status ? status : -EPERM;
-    return tree->target->lookup(tree->context, tree->parent, base, node);
+    int status = walk(tree, stripped(tree, &member->link), false, &base);
+    if (!status)
+        status = *base         ? tree->target->lookup(tree->context, tree->parent, base, node)
+                 : tree->strip ? -ENOENT
+                               : -EPERM;
+    return status == -ENOENT ? NO_LINKED_FILE : status;
 }
 
 static int give_name(struct tree *tree, const struct member *member, void *node)
 {
     const char *base;
-    int status = walk(tree, buf_string(&member->name), true, &base);
+    int status = walk(tree, stripped(tree, &member->name), true, &base);
     if (status || !*base)
         return status ? status : -EISDIR;
+    if ((status = check_old(tree, base, node)))
+        return status;
     status = tree->target->place(tree->context, node, tree->parent, base);
     if (status == -EISDIR && !tree->target->remove(tree->context, tree->parent, base, true))
         status = tree->target->place(tree->context, node, tree->parent, base);
+    if (!status)
+        note_made(tree, tree->path.length);
     return status;
 }
 
@@ -354,7 +453,7 @@ static int finish_directory(struct tree *tree, const struct deferred *deferred)
     void *dir = deferred->node ? deferred->node : tree->root;
     int status = deferred->node ? 0 : walk(tree, buf_string(&member->name), false, &base);
     if (!status && *base)
-        status = enter(tree, tree->parent, base, 0, &dir);
+        status = enter(tree, tree->parent, base, 0, &dir, &(bool){false});
     if (status) /* a later member may have taken its place */
         return status == -ENOENT || status == -ENOTDIR || status == -ELOOP ? 0 : status;
     status = tree_set_attributes(tree, dir, member);
@@ -384,7 +483,10 @@ int tree_finish(struct tree *tree, int status)
     buf_free(&tree->directories);
     buf_free(&tree->parent_path);
     buf_free(&tree->path);
-    if (status || !tree->refused)
+    if (status)
+        return status;
+    status = tree->selection ? selection_check_found(tree->selection) : 0;
+    if (!tree->refused)
         return status;
     return error_set(tree->error, tree->refusal,
                      "%.500s; %" PRIu64 " left out in all, and %" PRIu64 " extracted",

@@ -13,7 +13,7 @@
 #pragma once
 
 #include "base/log.h"
-#include "format/member.h"
+#include "tools/extract/selection.h"
 
 /*
  * The operations of a filesystem, with one caller's rights. A node is a handle to a file of any
@@ -40,6 +40,7 @@ struct tree_target {
 struct tree_step {
     void *node;
     size_t depth, path_length;
+    bool is_new; /* it was made on this walk */
 };
 
 /* Set the fields before `members`, and the rest to zeros. */
@@ -53,11 +54,23 @@ struct tree {
     bool keeps_root; /* the root existed before, so a member "./" does not change it */
 
     /*
-     * Optional: asked whether the directories whose attributes are deferred may take `bytes` of
-     * memory in all. It refuses by setting `error` and returning non-zero.
+     * Optional: asked whether the directories whose attributes are deferred, and the selection's
+     * records, may take `bytes` of memory in all. It refuses by setting `error` and returning
+     * non-zero.
      */
     int (*charge)(void *charge_context, uint64_t bytes, struct error *error);
     void *charge_context;
+
+    /* All three are set by tree_select(), if at all. */
+    struct selection *selection;
+    uint64_t strip;
+    enum keep_old keep;
+
+    /*
+     * Optional: gets the path of all that is made in a directory that is not new, and so may be
+     * watched. It is a list as in base/words.h.
+     */
+    struct buf *made;
 
     uint64_t members, bytes; /* made so far */
     bool lost_acl;           /* some member was made without an ACL that the archive gives it */
@@ -74,13 +87,22 @@ struct tree {
     uint64_t deferred_bytes;
 };
 
+/*
+ * Has the tree strip names and keep old files as the selection's rules say. The caller still passes
+ * only members that selection_choose() has chosen.
+ */
+void tree_select(struct tree *tree, struct selection *selection);
+
+/* Asks `charge` again, since the selection's records have grown. */
+int tree_charge(struct tree *tree);
+
 /* Makes a member that has no body. */
 int tree_add(struct tree *tree, const struct member *member);
 
 /*
  * For a member with a body: sets `*file` to a nameless node of `member->size` zeros to write the
- * runs to, or to NULL if the member is refused. Several may be open at once, but a hard link finds
- * only files that are committed.
+ * runs to, or to NULL if the member is refused or an old file is kept. Several may be open at once,
+ * but a hard link finds only files that are committed.
  */
 int tree_create(struct tree *tree, const struct member *member, void **file);
 
@@ -99,7 +121,7 @@ void tree_start_over(struct tree *tree);
 
 /*
  * Must always be called: sets the directories' attributes and frees the tree. `status` is the
- * result of the extraction so far. Returns that or, if it is 0, this call's own failure or the
- * first refusal.
+ * result of the extraction so far. Returns that or, if it is 0, this call's own failure, the
+ * first refusal, or the failure of selection_check_found().
  */
 int tree_finish(struct tree *tree, int status);

@@ -213,6 +213,26 @@ static int run_round(struct unzip *unzip)
     return extract_commit(unzip->extraction, status);
 }
 
+/* A listing needs nothing of the members' data. */
+static int list_batch(struct unzip *unzip)
+{
+    int status = 0;
+    for (size_t i = 0; !status && i < unzip->count; i++) {
+        status = extract_member(unzip->extraction, &unzip->items[i].member);
+        extract_end_body(unzip->extraction);
+    }
+    unzip->extraction->job->done_bytes = unzip->end;
+    return extract_commit(unzip->extraction, status);
+}
+
+static int extract_batch(struct unzip *unzip)
+{
+    int status = 0;
+    for (unzip->next = (struct cursor){0}; !status && unzip->next.item < unzip->count;)
+        status = run_round(unzip);
+    return status;
+}
+
 static int run(struct unzip *unzip)
 {
     int status = zip_directory_open(&unzip->directory);
@@ -224,11 +244,10 @@ static int run(struct unzip *unzip)
                                   extract_read, unzip->extraction);
     if (!status)
         status = round_prepare(&unzip->round, unzip->extraction, ROUND_DEFLATE);
-    while (!status && unzip->directory.left && !(status = read_entries(unzip))) {
-        status = read_targets(unzip);
-        for (unzip->next = (struct cursor){0}; !status && unzip->next.item < unzip->count;)
-            status = run_round(unzip);
-    }
+    bool lists = selection_only_lists(unzip->extraction->tree.selection->rules);
+    while (!status && unzip->directory.left && !(status = read_entries(unzip)) &&
+           !(status = read_targets(unzip)))
+        status = lists ? list_batch(unzip) : extract_batch(unzip);
     return status;
 }
 

@@ -5,6 +5,8 @@
  */
 #include "tools/grep/context.h"
 
+#define WHOLE_LINE_BYTES (64 * KIB) /* the printer reads a longer line piece by piece */
+
 void context_free(struct context *context)
 {
     buf_free(&context->spans);
@@ -26,6 +28,8 @@ static uint64_t print_context_line(struct context *context, uint64_t start, uint
     struct line line = {
         .file = &printer->entry->file, .start = start, .end = start, .number = number};
     int status = reader_find_end(printer->reader, line.file, &line.end);
+    if (!status && line.end - start <= WHOLE_LINE_BYTES)
+        status = reader_get(printer->reader, line.file, start, line.end - start, &line.text);
     if (!status && context->matcher)
         status = line_examine(&line, context->matcher, printer->reader, &context->spans);
     if (status < 0)

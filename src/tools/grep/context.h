@@ -1,7 +1,7 @@
 /* Choosing the lines of context, and the separators, that go with each selected line. */
 #pragma once
 
-#include "tools/grep/print.h"
+#include "tools/grep/text.h"
 
 /* Set `printer` and `matcher`, and leave the rest zero. Failures land in the printer's status. */
 struct context {

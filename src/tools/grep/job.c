@@ -7,8 +7,9 @@
  *   match/      compiles the patterns to an automaton, and matches on the host where needed
  *   scan.c      runs the automaton on the device, and finds the tiles with selected lines
  *   list.c      finds where those lines start and end
- *   text.c      reads them to the host, and has the matcher examine them if need be
- *   context.c   adds the lines for -A, -B and -C, which it reads through reader.c
+ *   text.c      fetches them to the host in batches, through reader.c
+ *   pool.c      has the matcher examine a batch, and drafts its output, on several threads
+ *   context.c   adds the lines for -A, -B and -C
  *   print.c     the output
  *   kernels.c   the kernels of cl/grep, with their host versions and tests
  */
@@ -16,14 +17,17 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "tools/compress/contents.h"
 #include "tools/grep/context.h"
 #include "tools/grep/filter.h"
+#include "tools/grep/hint.h"
 #include "tools/grep/kernels.h"
 
 struct search {
     struct job *job;
     const struct grep_options *options;
     bool exact; /* the scan's lines are the selected ones, and not just candidates */
+    struct contents *contents;
     struct scan scan;
     struct reader reader;
     struct fetcher fetcher;
@@ -63,6 +67,7 @@ static int create_matcher(struct job *job, struct buf *warnings, struct error *e
         .length = options->patterns.length,
         .syntax = options->syntax == 'F'   ? MATCH_FIXED
                   : options->syntax == 'E' ? MATCH_EXTENDED
+                  : options->syntax == 'P' ? MATCH_PERL
                                            : MATCH_BASIC,
         .invert = options->invert,
         .ignore_case = options->ignore_case,
@@ -147,24 +152,35 @@ static bool search_is_over(const struct search *search)
 }
 
 /* Prints a line, or each of a run of empty ones. */
-static int print_selected(struct search *search, struct line line, uint64_t count)
+static void print_selected(struct search *search, const struct line *first, uint64_t count)
 {
-    for (; count && !search->printer.status; count--, line.start++, line.end++, line.number++)
+    context_select(&search->context, first);
+    for (uint64_t i = 1; i < count && !search->printer.status; i++) {
+        struct line line = *first;
+        line.start += i;
+        line.end += i;
+        line.number += i;
         context_select(&search->context, &line);
-    return search->printer.status;
+    }
 }
 
 static int take_lines(struct search *search, uint32_t part, uint64_t limit, bool print)
 {
     while (search->selected < limit) {
-        const struct line *line;
-        int status = fetcher_next(&search->fetcher, part, &line);
-        if (status || !line)
+        struct fetched next;
+        int status =
+            fetcher_next(&search->fetcher, part, print ? limit - search->selected : 0, &next);
+        if (status || (!next.line && !next.draft))
             return status;
-        uint64_t count = min_u64(1 + line->repeats, limit - search->selected);
+        uint64_t count = next.draft ? next.draft->selected
+                                    : min_u64(1 + next.line->repeats, limit - search->selected);
         search->selected += count;
-        if (print && (status = print_selected(search, *line, count)))
-            return status;
+        if (next.draft)
+            grep_print_drafted(&search->printer, next.draft);
+        else if (print)
+            print_selected(search, next.line, count);
+        if (search->printer.status)
+            return search->printer.status;
     }
     return 0;
 }
@@ -218,8 +234,8 @@ static int report_part(struct search *search, uint32_t index)
 
 static int search_window(struct search *search)
 {
-    int status = scan_next(&search->scan);
     fetcher_restart(&search->fetcher);
+    int status = scan_next(&search->scan);
     size_t count = window_part_count(&search->scan.window);
     for (uint32_t i = 0; !status && i < count && !search_is_over(search); i++)
         status = report_part(search, i);
@@ -259,7 +275,15 @@ static int search_all(struct search *search, struct matcher *matcher)
         search->fetcher.matcher = matcher;
     if (needs_spans(options) && options->invert)
         search->context.matcher = matcher;
+    search->fetcher.reads_ahead = line_limit(options, false) == UINT64_MAX;
+    if (options->report == GREP_REPORT_LINES) {
+        search->fetcher.before = options->before;
+        search->fetcher.after = options->after;
+        search->fetcher.drafts = grep_can_draft(job);
+    }
 
+    if (options->decompress && (status = contents_open(job, automaton->bytes, &search->contents)))
+        return status;
     status = scan_begin(&search->scan, job, plan_scan(search, automaton));
     while (!status && window_more(&search->scan.window) && !search_is_over(search)) {
         status = job_flush(job);
@@ -276,7 +300,10 @@ static int run(struct job *job)
         .options = grep_options(&job->request),
         .reader.job = job,
         .fetcher = {.lister.scan = &search.scan, .reader = &search.reader},
-        .printer = {.job = job, .options = grep_options(&job->request), .reader = &search.reader},
+        .printer = {.job = job,
+                    .options = grep_options(&job->request),
+                    .reader = &search.reader,
+                    .out = &job->out},
         .context.printer = &search.printer,
     };
     int status = 0;
@@ -286,6 +313,8 @@ static int run(struct job *job)
     }
     if (!status && job->prepared)
         status = search_all(&search, job->prepared);
+    if (!status && job->prepared)
+        grep_hint_at_compressed(job);
     if (search_is_over(&search))
         job->exit_status = 0;
     else if (!search.found && !job->exit_status)
@@ -294,6 +323,7 @@ static int run(struct job *job)
     fetcher_free(&search.fetcher);
     reader_free(&search.reader);
     scan_free(&search.scan);
+    contents_close(search.contents);
     return status;
 }
 

@@ -1,5 +1,5 @@
 /*
- * Defines the grep kernels, for the small and the large table, with their host versions and
+ * Defines the grep kernels, for each form of automaton, with their host versions and
  * known-answer tests. cl/grep/grep_core.h says what each does.
  */
 #include <stdlib.h>
@@ -10,19 +10,28 @@
 #include "tools/grep/kernels.h"
 
 #define global
+#define local
 #define min(a, b) ((uint)min_u64(a, b))
 #define INLINE static inline
+#include "grep/grep_bits.h"
 #include "grep/grep_table.h"
 
 struct automaton {
     void *table;
     uint32_t class_count; /* 0 for the small table */
+    bool bit_parallel;
 };
 
 static size_t table_bytes(struct host *host, const struct grep_params *params)
 {
     if (!params->class_count)
         return (size_t)params->state_count * 256;
+    if (params->bit_parallel) {
+        struct grep_nfa nfa;
+        HOST_GET(host, params->job.input, 0, nfa);
+        return sizeof nfa + nfa.class_count * sizeof(uint64_t) +
+               (size_t)nfa.node_count * GREP_DECODER_WORDS * sizeof(uint32_t);
+    }
     struct grep_table header;
     HOST_GET(host, params->job.input, 0, header);
     return sizeof header + header.edge_count * sizeof(struct grep_edge) +
@@ -31,12 +40,15 @@ static size_t table_bytes(struct host *host, const struct grep_params *params)
                sizeof(uint32_t);
 }
 
-static uint32_t advance(struct automaton a, uint32_t state, uint8_t byte)
+static uint64_t advance(struct automaton a, uint64_t state, uint8_t byte)
 {
+    const struct grep_nfa *nfa = a.table;
+    if (a.bit_parallel)
+        return nfa_advance(nfa->moves, nfa, (const uint64_t *)(nfa + 1), state, byte);
     if (!a.class_count)
         return ((const uint8_t *)a.table)[state * 256 + byte];
     const struct grep_table *table = a.table;
-    return advance_slowly(table, a.class_count, state, byte, table->symbols[byte]);
+    return advance_slowly(table, a.class_count, (uint32_t)state, byte, table->symbols[byte]);
 }
 
 typedef void tile_scan(struct host *host, struct automaton a, uint32_t index, struct tile tile);
@@ -45,7 +57,7 @@ static void scan_tiles(struct host *host, size_t count, tile_scan *scan)
 {
     const struct grep_params *params = host->launch.params;
     size_t bytes = table_bytes(host, params);
-    struct automaton a = {malloc(bytes), params->class_count};
+    struct automaton a = {malloc(bytes), params->class_count, params->bit_parallel};
     host->failed |= !a.table;
     if (a.table)
         host_read(host, HOST_SCRATCH, params->job.input, a.table, bytes);
@@ -58,7 +70,8 @@ static void scan_body(struct host *host, struct automaton a, uint32_t index, str
 {
     const struct grep_params *params = host->launch.params;
     const uint8_t *text = host_text(host, tile, host->in);
-    uint32_t state = GREP_SKIPPING, selected = 0, ends = 0;
+    uint64_t state = GREP_SKIPPING;
+    uint32_t selected = 0, ends = 0;
     for (uint32_t at = 0; at < tile.length; at++) {
         state = advance(a, state, text[at]);
         selected += state == GREP_SELECTED;
@@ -74,15 +87,22 @@ static void scan_body(struct host *host, struct automaton a, uint32_t index, str
     HOST_PUT(host, params->job.output + params->job.output_bytes, index, state);
 }
 
-static uint32_t entering_state(struct host *host, struct automaton a, uint32_t index, uint32_t note)
+static uint64_t entering_state(struct host *host, struct automaton a, uint32_t index, uint32_t note,
+                               uint64_t given)
 {
     const struct grep_params *params = host->launch.params;
+    bool guess = note == GREP_NOTE_GUESS;
+    uint64_t state = guess || note == GREP_NOTE_GIVEN ? given
+                     : note == GREP_NOTE_CARRIED      ? params->carried
+                                                      : GREP_PASSED;
     if (note == GREP_NOTE_AUTO && index) {
-        HOST_GET(host, params->job.output + params->job.output_bytes, index - 1, note);
-        note = note == GREP_SKIPPING ? GREP_NOTE_GUESS | GREP_PASSED : note;
+        HOST_GET(host, params->job.output + params->job.output_bytes, index - 1, state);
+        guess = state == GREP_SKIPPING;
+        state = guess ? GREP_PASSED : state;
     }
-    uint32_t state = min(note & ~GREP_NOTE_GUESS, params->state_count - 1);
-    if (note & GREP_NOTE_GUESS && index) {
+    if (!a.bit_parallel)
+        state = min_u64(state, params->state_count - 1);
+    if (guess && index) {
         struct tile before = host_tile(host, &params->job, index - 1);
         before.length = CHUNK_BYTES;
         const uint8_t *text = host_text(host, before, host->in);
@@ -99,7 +119,8 @@ static void scan_head(struct host *host, struct automaton a, uint32_t index, str
         return;
     struct grep_summary summary = {0};
     HOST_GET(host, params->job.output, index, summary);
-    uint32_t state = summary.entered = entering_state(host, a, index, tile.note), at = 0;
+    uint64_t state = summary.entered = entering_state(host, a, index, tile.note, summary.entered);
+    uint32_t at = 0;
     const uint8_t *text = host_text(host, tile, host->in);
     while (at < tile.length && (state = advance(a, state, text[at])) > GREP_SELECTED)
         at++;
@@ -128,7 +149,8 @@ static void list_lines(struct host *host, struct automaton a, uint32_t index, st
     struct host_stream lines = {HOST_SCRATCH, (uint32_t)(job->output + tile.note * sizeof line),
                                 .room = (uint32_t)(room * sizeof line)};
     const uint8_t *text = host_text(host, tile, host->in);
-    for (uint32_t at = 0, start = 0, ends = 0, state = GREP_SKIPPING; at < tile.length; at++) {
+    uint64_t state = GREP_SKIPPING;
+    for (uint32_t at = 0, start = 0, ends = 0; at < tile.length; at++) {
         state = advance(a, state, text[at]);
         if (state > GREP_SELECTED)
             continue;
@@ -226,9 +248,55 @@ static void make_large_table(struct sample *sample)
     sample->local_bytes = GREP_SYMBOLS_BYTES;
 }
 
+static uint64_t random_positions(uint32_t *seed)
+{
+    uint64_t bits = 0;
+    for (int i = 0; i < 4; i++)
+        bits = bits << 16 ^ sample_random(seed);
+    return bits >> 4 << 2;
+}
+
+/* Position 2 is always on, so that a state never turns into one of the special ones. */
+static void make_nfa(struct sample *sample)
+{
+    struct nfa_table {
+        struct grep_nfa nfa;
+        uint64_t classes[CLASSES];
+        uint32_t node[GREP_DECODER_WORDS];
+    } *table = sample_scratch(sample, SAMPLE_INPUT);
+    struct grep_nfa *nfa = &table->nfa;
+    uint32_t seed = 1;
+    *table = (struct nfa_table){.nfa = {.class_count = CLASSES, .node_count = 1, .node_shift = 63}};
+    nfa->moves = (struct grep_moves){.last = 1ULL << 40 | 1U << 9,
+                                     .shift = UINT64_MAX << 2,
+                                     .node_bits = 1ULL << 63,
+                                     .jump_count = GREP_NFA_JUMPS};
+    nfa->moves.first = random_positions(&seed) | 4;
+    nfa->moves.stay = random_positions(&seed) | 4 | GREP_SKIPPING;
+    for (uint32_t i = 0; i < GREP_NFA_JUMPS; i++)
+        nfa->jumps[i] = (struct grep_jump){4ULL << 5 * i, 8ULL << 23 * (i + 1) % 59};
+    for (uint32_t i = 1; i < CLASSES; i++)
+        table->classes[i] = random_positions(&seed) | 4 | GREP_SKIPPING;
+    for (size_t byte = 0; byte < 256; byte++) {
+        nfa->symbols[byte] = byte == '\n' ? 0 : random_class(&seed);
+        nfa->bytes[byte] = table->classes[nfa->symbols[byte]];
+    }
+    nfa->symbols[0xc3] = GREP_NODE_UNIT;
+    nfa->bytes[0xc3] = GREP_NFA_DECODE;
+    for (size_t i = 0; i <= GREP_DECODER_BYTES; i++)
+        table->node[i] = random_class(&seed);
+    SAMPLE_PARAMS(sample, grep_params).class_count = CLASSES;
+    SAMPLE_PARAMS(sample, grep_params).bit_parallel = true;
+    sample->local_bytes = sizeof *nfa;
+}
+
 static void make_table(struct sample *sample)
 {
-    (is_large(sample) ? make_large_table : make_small_table)(sample);
+    if (sample->kernel->source == kernel_grep_nfa_bodies.source)
+        make_nfa(sample);
+    else
+        (is_large(sample) ? make_large_table : make_small_table)(sample);
+    SAMPLE_PARAMS(sample, grep_params).carried = 12;
     SAMPLE_PARAMS(sample, grep_params).count_lines = sample->number;
     SAMPLE_PARAMS(sample, job_params).output_bytes = SAMPLE_TILES * sizeof(struct grep_summary);
 }
@@ -243,12 +311,14 @@ static bool sample_grep_bodies(struct sample *sample)
 
 static bool sample_grep_heads(struct sample *sample)
 {
-    const uint32_t notes[SAMPLE_TILES] = {GREP_PASSED,    GREP_NOTE_AUTO,      GREP_NOTE_AUTO,
-                                          GREP_NOTE_AUTO, GREP_NOTE_GUESS | 9, GREP_NOTE_NONE};
+    const uint32_t notes[SAMPLE_TILES] = {GREP_NOTE_CARRIED, GREP_NOTE_AUTO,  GREP_NOTE_AUTO,
+                                          GREP_NOTE_AUTO,    GREP_NOTE_GUESS, GREP_NOTE_NONE};
     make_table(sample);
     sample_run(sample, sample->memory, &kernel_grep_bodies, sample->params, 0);
-    for (size_t i = 0; i < SAMPLE_TILES; i++)
+    for (size_t i = 0; i < SAMPLE_TILES; i++) {
         sample_tiles(sample)[i].note = notes[i];
+        ((struct grep_summary *)sample_scratch(sample, SAMPLE_OUTPUT))[i].entered = 12;
+    }
     return sample_shape(sample, 1, sizeof(struct grep_params), 1, GREP_HEADS_GROUP_SIZE);
 }
 
@@ -262,7 +332,7 @@ static bool sample_grep_list(struct sample *sample)
     return sample_shape(sample, 1, sizeof(struct grep_params), SAMPLE_TILES, GREP_RANGES);
 }
 
-extern const char cl_source_grep_small[], cl_source_grep_large[];
+extern const char cl_source_grep_small[], cl_source_grep_large[], cl_source_grep_nfa[];
 
 const struct kernel kernel_grep_bodies = {KERNEL_IN(grep_small, grep_bodies), host_grep_bodies,
                                           sample_grep_bodies, .eager = true};
@@ -276,11 +346,15 @@ const struct kernel kernel_grep_large_heads = {KERNEL_IN(grep_large, grep_heads)
                                                sample_grep_heads, .eager = false};
 const struct kernel kernel_grep_large_list = {KERNEL_IN(grep_large, grep_list), host_grep_list,
                                               sample_grep_list, .eager = false};
+const struct kernel kernel_grep_nfa_bodies = {KERNEL_IN(grep_nfa, grep_bodies), host_grep_bodies,
+                                              sample_grep_bodies, .eager = false};
+const struct kernel kernel_grep_nfa_heads = {KERNEL_IN(grep_nfa, grep_heads), host_grep_heads,
+                                             sample_grep_heads, .eager = false};
+const struct kernel kernel_grep_nfa_list = {KERNEL_IN(grep_nfa, grep_list), host_grep_list,
+                                            sample_grep_list, .eager = false};
 
-const struct kernel *const grep_kernels[] = {&kernel_grep_bodies,
-                                             &kernel_grep_heads,
-                                             &kernel_grep_list,
-                                             &kernel_grep_large_bodies,
-                                             &kernel_grep_large_heads,
-                                             &kernel_grep_large_list,
-                                             NULL};
+const struct kernel *const grep_kernels[] = {&kernel_grep_bodies,      &kernel_grep_heads,
+                                             &kernel_grep_list,        &kernel_grep_large_bodies,
+                                             &kernel_grep_large_heads, &kernel_grep_large_list,
+                                             &kernel_grep_nfa_bodies,  &kernel_grep_nfa_heads,
+                                             &kernel_grep_nfa_list,    NULL};

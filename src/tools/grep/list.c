@@ -46,6 +46,21 @@ static void plan_batch(struct lister *lister, struct workspace *workspace, struc
     }
 }
 
+/* The scan could read these chunks, but one that has since failed was listed as if it held zeros.
+ */
+static bool batch_is_damaged(const struct lister *lister)
+{
+    const struct scan *scan = lister->scan;
+    struct store *store = scan->window.job->store;
+    for (size_t i = lister->hit; store_damage_epoch(store) && i < lister->batch_end; i++) {
+        const struct scan_hit *hit = &BUF_ITEMS(&scan->hits, struct scan_hit)[i];
+        if (hit->body_selected &&
+            store_damaged(store, file_of(scan, hit), hit->chunk, hit->chunk + 1))
+            return true;
+    }
+    return false;
+}
+
 static int list_in_workspace(struct lister *lister, struct workspace *workspace)
 {
     struct batch batch = {0};
@@ -64,8 +79,8 @@ static int list_in_workspace(struct lister *lister, struct workspace *workspace)
     };
     workspace_launch(workspace, &launch);
     int status = workspace_collect(workspace, bytes);
-    if (status)
-        return status;
+    if (status || batch_is_damaged(lister))
+        return status ? status : -EIO;
     buf_truncate(&lister->bodies, 0);
     lister->first_body = 0;
     return buf_add(&lister->bodies, workspace->output, bytes) ? 0 : -ENOMEM;

@@ -16,10 +16,22 @@ struct line {
     uint32_t part;    /* the index of the window's part */
 
     /* The lister leaves these zero. */
+    uint32_t range; /* the index of the fetched range that holds `text` */
     const char *text;
     const struct match_span *spans;
-    size_t span_count;
+    uint32_t span_count;
+    bool rejected; /* the matcher has found that it was only a candidate */
 };
+
+/* `spans` is the array that matcher_examine() gave with the result. */
+static inline void line_take_result(struct line *line, const struct match_line *result,
+                                    const struct buf *spans)
+{
+    line->rejected = !result->selected;
+    line->span_count = (uint32_t)result->span_count;
+    if (line->span_count)
+        line->spans = BUF_ITEMS(spans, struct match_span) + result->first_span;
+}
 
 /* Set `scan` and leave the rest zero. */
 struct lister {

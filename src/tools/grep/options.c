@@ -11,38 +11,22 @@
 #include "base/utf8.h"
 #include "tools/grep/options.h"
 
-enum {
-    NO_IGNORE_CASE = OPTION_HELP + 1,
-    BINARY_FILES,
-    INCLUDE,
-    EXCLUDE,
-    EXCLUDE_FROM,
-    EXCLUDE_DIR,
-    GROUP_SEPARATOR,
-    NO_GROUP_SEPARATOR,
-    COLOR,
-    LOCALE,
-    TERMINAL,
-    PALETTE,
-    MATCH_COLOR,
-    NO_EFFECT,
-};
-
 static const struct option_spec options[] = {
     {'G', "basic-regexp", NULL, "patterns are basic regular expressions; the default"},
     {'E', "extended-regexp", NULL, "patterns are extended regular expressions"},
     {'F', "fixed-strings", NULL, "patterns are plain strings"},
     {'F', "fixed-regexp", NULL, NULL},
+    {'P', "perl-regexp", NULL, "patterns are Perl-compatible regular expressions"},
     {'e', "regexp", "PATTERN", "look for this; may be repeated"},
     {'f', "file", "FILE", "look for each line of this file"},
     {'i', "ignore-case", NULL, "let upper and lower case match each other"},
     {'y', NULL, NULL, NULL},
-    {NO_IGNORE_CASE, "no-ignore-case", NULL, "undo -i"},
+    {GREP_KEY_NO_IGNORE_CASE, "no-ignore-case", NULL, "undo -i"},
     {'w', "word-regexp", NULL, "match only whole words"},
     {'x', "line-regexp", NULL, "match only whole lines"},
     {'v', "invert-match", NULL, "select the lines that do not match"},
     {'z', "null-data", NULL, "lines end in a NUL, not a newline"},
-    {LOCALE, "locale", "NAME", "C, POSIX or a UTF-8 locale"},
+    {GREP_KEY_LOCALE, "locale", "NAME", "C, POSIX or a UTF-8 locale"},
 
     {'c', "count", NULL, "print the number of selected lines of each file"},
     {'l', "files-with-matches", NULL, "print the names of files with a selected line"},
@@ -61,30 +45,32 @@ static const struct option_spec options[] = {
     {'B', "before-context", "NUM", "print this many lines before it"},
     {'C', "context", "NUM", "both; -NUM is the same"},
     {OPTION_DIGITS, NULL, NULL, NULL},
-    {GROUP_SEPARATOR, "group-separator", "TEXT", "print this between groups of lines, not --"},
-    {NO_GROUP_SEPARATOR, "no-group-separator", NULL, "print nothing there"},
-    {COLOR, "color", "[WHEN]", "mark matches: always, never or auto"},
-    {COLOR, "colour", "[WHEN]", NULL},
-    {TERMINAL, "tty", NULL, "output goes to a terminal, for --color=auto"},
-    {PALETTE, "palette", "LIST", "the colours, written as in GREP_COLORS"},
-    {MATCH_COLOR, "palette-match", "SGR", NULL},
+    {GREP_KEY_GROUP_SEPARATOR, "group-separator", "TEXT",
+     "print this between groups of lines, not --"},
+    {GREP_KEY_NO_GROUP_SEPARATOR, "no-group-separator", NULL, "print nothing there"},
+    {GREP_KEY_COLOR, "color", "[WHEN]", "mark matches: always, never or auto"},
+    {GREP_KEY_COLOR, "colour", "[WHEN]", NULL},
+    {GREP_KEY_TERMINAL, "tty", NULL, "output goes to a terminal, for --color=auto"},
+    {GREP_KEY_PALETTE, "palette", "LIST", "the colours, written as in GREP_COLORS"},
+    {GREP_KEY_MATCH_COLOR, "palette-match", "SGR", NULL},
 
     {'r', "recursive", NULL, "search all files under each directory"},
     {'R', "dereference-recursive", NULL, "the same, and follow all symlinks"},
     {'d', "directories", "ACTION", "read, recurse or skip"},
     {'D', "devices", "ACTION", "read or skip"},
-    {INCLUDE, "include", "GLOB", "search only files with such a name"},
-    {EXCLUDE, "exclude", "GLOB", "skip files with such a name"},
-    {EXCLUDE_FROM, "exclude-from", "FILE", "the same, for each line of this file"},
-    {EXCLUDE_DIR, "exclude-dir", "GLOB", "skip directories with such a name"},
-    {BINARY_FILES, "binary-files", "TYPE", "binary, text or without-match"},
+    {GREP_KEY_INCLUDE, "include", "GLOB", "search only files with such a name"},
+    {GREP_KEY_EXCLUDE, "exclude", "GLOB", "skip files with such a name"},
+    {GREP_KEY_EXCLUDE_FROM, "exclude-from", "FILE", "the same, for each line of this file"},
+    {GREP_KEY_EXCLUDE_DIR, "exclude-dir", "GLOB", "skip directories with such a name"},
+    {GREP_KEY_BINARY_FILES, "binary-files", "TYPE", "binary, text or without-match"},
     {'a', "text", NULL, "treat binary files as text"},
     {'I', NULL, NULL, NULL},
+    {GREP_KEY_DECOMPRESS, "decompress", NULL, "search inside gzip, zstd, lz4, xz and bzip2 files"},
+    {GREP_KEY_ERROR_TERMINAL, "stderr-tty", NULL, NULL},
 
     {'U', "binary", NULL, NULL},
-    {NO_EFFECT, "line-buffered", NULL, NULL},
-    {NO_EFFECT, "label", "LABEL", NULL},
-    {'P', "perl-regexp", NULL, NULL},
+    {GREP_KEY_LINE_BUFFERED, "line-buffered", NULL, NULL},
+    {GREP_KEY_LABEL, "label", "LABEL", NULL},
     {'T', "initial-tab", NULL, NULL},
     COMMON_OPTIONS,
 };
@@ -302,8 +288,11 @@ static bool *flag_of(struct request *request, int key)
         {'n', &grep->line_numbers},
         {'b', &grep->byte_offsets},
         {'Z', &grep->null_after_names},
-        {TERMINAL, &grep->given.terminal},
-        {NO_GROUP_SEPARATOR, &grep->given.no_separator},
+        {'T', &grep->given.initial_tab},
+        {GREP_KEY_DECOMPRESS, &grep->decompress},
+        {GREP_KEY_ERROR_TERMINAL, &grep->error_terminal},
+        {GREP_KEY_TERMINAL, &grep->given.terminal},
+        {GREP_KEY_NO_GROUP_SEPARATOR, &grep->given.no_separator},
     };
     for (size_t i = 0; i < ARRAY_LEN(flags); i++)
         if (flags[i].key == key)
@@ -318,7 +307,7 @@ static void apply_plain(struct grep_options *grep, int key, const char *value)
     case 'e':
         add_pattern(grep, value);
         break;
-    case NO_IGNORE_CASE:
+    case GREP_KEY_NO_IGNORE_CASE:
         grep->ignore_case = false;
         break;
     case 'c':
@@ -342,17 +331,20 @@ static void apply_plain(struct grep_options *grep, int key, const char *value)
     case OPTION_DIGITS:
         grep->given.context = (struct grep_number){true, strtoull(value, NULL, 10)};
         break;
-    case GROUP_SEPARATOR:
+    case GREP_KEY_GROUP_SEPARATOR:
         grep->group_separator = value;
         grep->given.no_separator = false;
         break;
-    case LOCALE:
+    case GREP_KEY_LABEL:
+        grep->label = value;
+        break;
+    case GREP_KEY_LOCALE:
         grep->given.locale = value;
         break;
-    case PALETTE:
+    case GREP_KEY_PALETTE:
         grep->given.palette = value;
         break;
-    case MATCH_COLOR:
+    case GREP_KEY_MATCH_COLOR:
         grep->given.match_color = value;
         break;
     default:
@@ -367,6 +359,7 @@ static int apply(struct request *request, int key, const char *value, struct err
     case 'G':
     case 'E':
     case 'F':
+    case 'P':
         return set_syntax(grep, key, error);
     case 'f':
         return load_patterns(request, value, error);
@@ -378,7 +371,7 @@ static int apply(struct request *request, int key, const char *value, struct err
         return set_context(&grep->given.before, value, error);
     case 'C':
         return set_context(&grep->given.context, value, error);
-    case COLOR:
+    case GREP_KEY_COLOR:
         return set_coloring(grep, value, error);
     case 'R':
         /* With -R, GNU grep also tries to read the special files that it finds. */
@@ -389,20 +382,16 @@ static int apply(struct request *request, int key, const char *value, struct err
         return set_directories(request, key == 'r' ? "recurse" : value, error);
     case 'D':
         return set_devices(grep, value, error);
-    case INCLUDE:
+    case GREP_KEY_INCLUDE:
         return add_glob(grep, GREP_GLOB_INCLUDE, value, strlen(value), error);
-    case EXCLUDE:
+    case GREP_KEY_EXCLUDE:
         return add_glob(grep, GREP_GLOB_EXCLUDE, value, strlen(value), error);
-    case EXCLUDE_DIR:
+    case GREP_KEY_EXCLUDE_DIR:
         return add_glob(grep, GREP_GLOB_EXCLUDE_DIR, value, strlen(value), error);
-    case EXCLUDE_FROM:
+    case GREP_KEY_EXCLUDE_FROM:
         return load_globs(request, value, error);
-    case BINARY_FILES:
+    case GREP_KEY_BINARY_FILES:
         return set_binary(grep, value, error);
-    case 'P':
-        return error_set(error, -EINVAL, "Perl patterns (-P) are not supported; try -E");
-    case 'T':
-        return error_set(error, -EINVAL, "lining up with tabs (-T) is not supported");
     default:
         break;
     }
@@ -416,17 +405,19 @@ static int apply(struct request *request, int key, const char *value, struct err
 
 /* After the last option */
 
-static int resolve_locale(struct grep_options *grep, struct error *error)
+bool grep_locale_is_utf8(const char *name)
+{
+    return strcasestr(name, "UTF-8") || strcasestr(name, "UTF8");
+}
+
+/* Returns whether the daemon has the locale. */
+static bool resolve_locale(struct grep_options *grep)
 {
     const char *name = grep->given.locale;
     if (!name || !strcmp(name, "C") || !strcmp(name, "POSIX"))
-        return 0;
-    grep->utf8 = strcasestr(name, "UTF-8") || strcasestr(name, "UTF8");
-    if (grep->utf8)
-        return 0;
-    return error_set(error, -EINVAL,
-                     "the locale '%.99s' is not supported; try --locale=C or --locale=C.UTF-8",
-                     name);
+        return true;
+    grep->utf8 = grep_locale_is_utf8(name);
+    return grep->utf8;
 }
 
 static void resolve_output(struct grep_options *grep)
@@ -460,7 +451,7 @@ static void match_nothing(struct grep_options *grep)
 
 static int resolve_operands(struct request *request, struct error *error)
 {
-    static const char *here[] = {"."};
+    static const char *here[] = {"."}, *standard_input[] = {"-"};
     if (!grep_options(request)->given.patterns) {
         if (!request->path_count)
             return error_set(error, -EINVAL, "no pattern was given");
@@ -469,31 +460,44 @@ static int resolve_operands(struct request *request, struct error *error)
     }
     if (!grep_options(request)->patterns.length)
         match_nothing(grep_options(request));
-    if (!request->path_count && request->recursive) {
-        request->paths = here;
+    if (!request->path_count) {
+        request->paths = request->recursive ? here : standard_input;
         request->path_count = 1;
-        request->implied_path = true;
+        request->implied_path = request->recursive;
     }
-    bool standard_input = !request->path_count;
-    for (size_t i = 0; i < request->path_count; i++)
-        standard_input = standard_input || !strcmp(request->paths[i], "-");
-    if (standard_input)
-        return error_set(error, -EINVAL,
-                         "standard input cannot be searched; give the path of a file on a mount");
     return 0;
 }
 
-static int finish(struct request *request, struct error *error)
+static int finish_on_host(struct request *request, struct error *error)
 {
     struct grep_options *grep = grep_options(request);
-    int status = resolve_locale(grep, error);
-    if (!status)
-        status = resolve_operands(request, error);
+    grep->host_only = !resolve_locale(grep) || grep->given.initial_tab;
+    int status = resolve_operands(request, error);
     resolve_output(grep);
     request->ends_at_success = grep->report == GREP_REPORT_NOTHING;
     return grep->patterns.failed || grep->warnings.failed || grep->globs.failed
                ? error_no_memory(error)
                : status;
+}
+
+static int finish(struct request *request, struct error *error)
+{
+    const struct grep_options *grep = grep_options(request);
+    int status = finish_on_host(request, error);
+    if (status)
+        return status;
+    if (grep->given.initial_tab)
+        return error_set(error, -EINVAL, "lining up with tabs (-T) needs vramctl, without --json");
+    if (grep->host_only)
+        return error_set(error, -EINVAL,
+                         "the locale '%.99s' is not supported; try --locale=C or --locale=C.UTF-8",
+                         grep->given.locale);
+    for (size_t i = 0; i < request->path_count; i++)
+        if (!strcmp(request->paths[i], "-"))
+            return error_set(error, -EINVAL,
+                             "standard input is searched only by vramctl, without --json; give "
+                             "the path of a file on a mount");
+    return 0;
 }
 
 bool grep_is_pointless(const struct request *request)
@@ -518,7 +522,7 @@ const struct operation operation_grep = {
     .name = "grep",
     .json_name = "search",
     .json_keys = json_keys,
-    .synopsis = "[OPTION]... PATTERN PATH...",
+    .synopsis = "[OPTION]... PATTERN [PATH]...",
     .summary = "print the lines that match a pattern, as GNU grep does",
     .options = options,
     .command_file = true,
@@ -527,4 +531,14 @@ const struct operation operation_grep = {
     .free_options = grep_options_free,
     .apply = apply,
     .finish = finish,
+};
+
+const struct operation operation_grep_on_host = {
+    .name = "grep",
+    .options = options,
+    .failure_status = 2,
+    .options_bytes = sizeof(struct grep_options),
+    .free_options = grep_options_free,
+    .apply = apply,
+    .finish = finish_on_host,
 };

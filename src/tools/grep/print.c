@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/utf8.h"
 
 #define PIECE_BYTES (256 * KIB)
+#define DRAFT_BYTES (128 * KIB)
 #define LONGEST_CHARACTER 6 /* see character_length() */
 
 /* The text of a line. `from` and `to` count from the line's start. */
@@ -68,7 +70,8 @@ static bool is_well_encoded(const uint8_t *bytes, size_t length)
 
 static bool may_print(struct printer *printer, const struct line *line, uint64_t from, uint64_t to)
 {
-    if (!printer->options->utf8 || printer->options->binary == GREP_BINARY_AS_TEXT)
+    if (!printer->options->utf8 || printer->options->binary == GREP_BINARY_AS_TEXT ||
+        (line->text && utf8_is_ascii(line->text + from, to - from)))
         return true;
     const char *data;
     for (size_t length; (length = next_piece(printer, line, from, to, &data)); from += length) {
@@ -82,19 +85,48 @@ static bool may_print(struct printer *printer, const struct line *line, uint64_t
 
 static void flush_if_full(struct printer *printer)
 {
-    if (!printer->status)
+    if (printer->status)
+        return;
+    if (printer->out == &printer->job->out)
         printer->status = job_flush_if_full(printer->job);
+    else if (printer->out->length > DRAFT_BYTES)
+        printer->status = -E2BIG;
 }
 
+/* buf_add(), with its usual case inline, since a line may be printed in a dozen tiny pieces. */
+static inline void put(struct printer *printer, const char *data, size_t length)
+{
+    struct buf *out = printer->out;
+    if (length >= out->capacity - out->length || out->failed) {
+        buf_add(out, data, length);
+        return;
+    }
+    char *added = out->data + out->length;
+    out->length += length;
+    added[length] = '\0';
+    memcpy(added, data, length);
+}
+
+static inline void put_char(struct printer *printer, char byte)
+{
+    put(printer, &byte, 1);
+}
+
+/* Flushes only within a long text; the caller flushes after it. */
 static void print_text(struct printer *printer, const struct line *line, uint64_t from, uint64_t to)
 {
     struct job *job = printer->job;
+    if (line->text && to - from <= PIECE_BYTES && !job->request.json) {
+        if (from < to)
+            put(printer, line->text + from, to - from);
+        return;
+    }
     const char *data;
     for (size_t length; (length = next_piece(printer, line, from, to, &data)); from += length) {
         if (job->request.json)
-            json_add_escaped(&job->out, data, length);
+            json_add_escaped(printer->out, data, length);
         else
-            buf_add(&job->out, data, length);
+            put(printer, data, length);
         flush_if_full(printer);
     }
 }
@@ -103,10 +135,13 @@ static void print_text(struct printer *printer, const struct line *line, uint64_
 
 static void print_sequence(struct printer *printer, const char *parameters, size_t length)
 {
-    struct buf *out = &printer->job->out;
-    buf_add_string(out, "\33[");
-    buf_add(out, parameters, length);
-    buf_add_string(out, printer->options->colors.no_erase ? "m" : "m\33[K");
+    put(printer, "\33[", 2);
+    if (length)
+        put(printer, parameters, length);
+    if (printer->options->colors.no_erase)
+        put_char(printer, 'm');
+    else
+        put(printer, "m\33[K", 4);
 }
 
 static void start_color(struct printer *printer, struct grep_color color)
@@ -124,11 +159,18 @@ static void end_color(struct printer *printer, struct grep_color color)
 static void print_colored(struct printer *printer, struct grep_color color, const char *text)
 {
     start_color(printer, color);
-    buf_add_string(&printer->job->out, text);
+    put(printer, text, strlen(text));
     end_color(printer, color);
 }
 
-static void print_name_prefix(struct printer *printer, const char *separator)
+static void print_separator(struct printer *printer, char separator)
+{
+    start_color(printer, printer->options->colors.separator);
+    put_char(printer, separator);
+    end_color(printer, printer->options->colors.separator);
+}
+
+static void print_name_prefix(struct printer *printer, char separator)
 {
     const struct grep_options *options = printer->options;
     struct job *job = printer->job;
@@ -137,18 +179,18 @@ static void print_name_prefix(struct printer *printer, const char *separator)
         return;
     print_colored(printer, options->colors.name, printer->entry->name);
     if (options->null_after_names)
-        buf_add_char(&job->out, '\0');
+        put_char(printer, '\0');
     else
-        print_colored(printer, options->colors.separator, separator);
+        print_separator(printer, separator);
 }
 
 static void print_number_prefix(struct printer *printer, struct grep_color color, uint64_t number,
-                                const char *separator)
+                                char separator)
 {
     start_color(printer, color);
-    buf_add_number(&printer->job->out, number);
+    buf_add_number(printer->out, number);
     end_color(printer, color);
-    print_colored(printer, printer->options->colors.separator, separator);
+    print_separator(printer, separator);
 }
 
 /* Prints what goes before that range of the line, unless the range must be held back. */
@@ -156,7 +198,7 @@ static bool print_head(struct printer *printer, const struct line *line, uint64_
                        bool selected)
 {
     const struct grep_options *options = printer->options;
-    const char *separator = selected ? ":" : "-";
+    char separator = selected ? ':' : '-';
     if (!may_print(printer, line, from, to))
         return false;
     print_name_prefix(printer, separator);
@@ -190,7 +232,8 @@ static bool print_matches(struct printer *printer, const struct line *line, bool
         if (!print_head(printer, line, span.start, span.end, selected))
             return false;
         print_range(printer, match_color(printer, selected), line, span.start, span.end);
-        buf_add_char(&printer->job->out, printer->options->line_end);
+        put_char(printer, printer->options->line_end);
+        flush_if_full(printer);
     }
     return true;
 }
@@ -223,9 +266,10 @@ static bool print_whole_line(struct printer *printer, const struct line *line, b
         print_text(printer, line, at, line->spans[i].start);
         at = line->spans[i].end;
         print_range(printer, marked, line, line->spans[i].start, at);
+        flush_if_full(printer);
     }
     print_tail(printer, color, line, at);
-    buf_add_char(&printer->job->out, options->line_end);
+    put_char(printer, options->line_end);
     return true;
 }
 
@@ -277,6 +321,42 @@ void grep_print_separator(struct printer *printer)
     buf_add_char(&printer->job->out, '\n');
 }
 
+/* Drafts */
+
+bool grep_can_draft(const struct job *job)
+{
+    const struct grep_options *options = grep_options(&job->request);
+    return !job->request.json && !options->before && !options->after && !options->group_separator;
+}
+
+bool grep_print_draft(struct job *job, const struct view_entry *entry, const struct line *lines,
+                      size_t count, struct grep_draft *draft)
+{
+    struct printer printer = {
+        .job = job, .options = grep_options(&job->request), .out = &draft->text, .entry = entry};
+    buf_truncate(&draft->text, 0);
+    draft->selected = 0;
+    for (const struct line *line = lines; line < lines + count && !printer.status; line++) {
+        if (line->repeats)
+            return false;
+        if (!line->rejected)
+            grep_print_line(&printer, line, true);
+        draft->selected += !line->rejected;
+    }
+    draft->held_back = printer.held_back;
+    if (!printer.status && !draft->text.failed)
+        return true;
+    buf_free(&draft->text);
+    return false;
+}
+
+void grep_print_drafted(struct printer *printer, const struct grep_draft *draft)
+{
+    printer->held_back = printer->held_back || draft->held_back;
+    buf_add(printer->out, draft->text.data, draft->text.length);
+    flush_if_full(printer);
+}
+
 /* Files */
 
 void grep_print_begin(struct printer *printer, const struct view_entry *entry)
@@ -297,7 +377,7 @@ static void print_text_outcome(struct printer *printer, struct grep_outcome outc
     const struct grep_options *options = printer->options;
     struct job *job = printer->job;
     if (options->report == GREP_REPORT_COUNT) {
-        print_name_prefix(printer, ":");
+        print_name_prefix(printer, ':');
         buf_add_number(&job->out, outcome.selected);
         buf_add_char(&job->out, '\n');
     } else if (options->report == (outcome.selected ? GREP_REPORT_MATCHING : GREP_REPORT_OTHERS)) {

@@ -22,12 +22,15 @@
 /* NOLINTNEXTLINE(misc-redundant-expression): they happen to be equal */
 _Static_assert(AUTOMATON_MAX_BYTES <= WORKSPACE_INPUT_BYTES,
                "an automaton must fit in a workspace");
-_Static_assert((sizeof(struct grep_summary) + sizeof(uint32_t)) * WORKSPACE_TILES <=
+_Static_assert((sizeof(struct grep_summary) + sizeof(uint64_t)) * WORKSPACE_TILES <=
                    WORKSPACE_OUTPUT_BYTES,
                "the summaries, and the states after them, must fit in a workspace");
 
 struct scan_kernels scan_kernels(const struct scan *scan)
 {
+    if (scan->settings.automaton->bit_parallel)
+        return (struct scan_kernels){&kernel_grep_nfa_bodies, &kernel_grep_nfa_heads,
+                                     &kernel_grep_nfa_list};
     if (scan->settings.automaton->class_count)
         return (struct scan_kernels){&kernel_grep_large_bodies, &kernel_grep_large_heads,
                                      &kernel_grep_large_list};
@@ -66,6 +69,8 @@ struct grep_params scan_send(const struct scan *scan, struct workspace *workspac
         .state_count = automaton->state_count,
         .class_count = automaton->class_count,
         .count_lines = scan->settings.count_lines,
+        .bit_parallel = automaton->bit_parallel,
+        .carried = scan->progress.state,
     };
 }
 
@@ -87,7 +92,7 @@ static void queue_kernel(const struct scan *scan, const struct kernel *kernel,
     job->tiles += first * (uint32_t)sizeof(struct tile);
     job->tile_count -= first;
     job->output += first * (uint32_t)sizeof(struct grep_summary);
-    job->output_bytes -= first * (uint32_t)(sizeof(struct grep_summary) - sizeof(uint32_t));
+    job->output_bytes -= first * (uint32_t)(sizeof(struct grep_summary) - sizeof(uint64_t));
     bool heads = kernel == scan_kernels(scan).heads;
     size_t limit = device_group_limit(scan->window.workspace->device, kernel);
     size_t tiles =
@@ -123,6 +128,8 @@ static void queue_segment(const struct scan *scan, const struct window_segment *
         scan_send(scan, workspace, sent, segment->end_tile, SUMMARIES_BYTES);
     if (with_bodies)
         queue_kernel(scan, scan_kernels(scan).bodies, &segment->slabs, sent, &launches[0]);
+    else /* for the states that note_wrong_heads() gave */
+        workspace_send_output(workspace, segment->end_tile * sizeof(struct grep_summary));
     queue_kernel(scan, scan_kernels(scan).heads, &segment->slabs, first, &launches[1]);
     workspace_fetch_to(workspace, first * sizeof(struct grep_summary),
                        (segment->end_tile - first) * sizeof(struct grep_summary));
@@ -142,7 +149,7 @@ static int summarize(const struct scan *scan, struct workspace *workspace, uint3
     return workspace_wait(workspace);
 }
 
-static uint32_t first_state(const struct scan *scan, const struct window_part *part)
+static uint64_t first_state(const struct scan *scan, const struct window_part *part)
 {
     return part->first_chunk ? scan->progress.state : GREP_PASSED;
 }
@@ -150,9 +157,9 @@ static uint32_t first_state(const struct scan *scan, const struct window_part *p
 static bool heads_are_right(const struct scan *scan, const struct grep_summary *summaries)
 {
     const struct window_part *parts = window_parts(&scan->window);
-    uint32_t difference = 0;
+    uint64_t difference = 0;
     for (size_t i = 0; i < window_part_count(&scan->window); i++) {
-        uint32_t state = first_state(scan, &parts[i]);
+        uint64_t state = first_state(scan, &parts[i]);
         const struct grep_summary *summary = summaries + parts[i].first_tile;
         for (uint32_t left = parts[i].tile_count; left; left--, summary++) {
             difference |= summary->entered ^ state;
@@ -166,13 +173,14 @@ static bool heads_are_right(const struct scan *scan, const struct grep_summary *
  * Sets the tiles' notes so that the heads which were entered in a wrong state are run again. Later
  * tiles of the same line start from a better guess, as their true state is not known yet.
  */
-static void note_wrong_heads(struct tile *tiles, const struct grep_summary *summaries,
-                             uint32_t count, uint32_t state)
+static void note_wrong_heads(struct tile *tiles, struct grep_summary *summaries, uint32_t count,
+                             uint64_t state)
 {
     bool known = true;
     for (uint32_t i = 0; i < count; i++) {
         bool right = known && summaries[i].entered == state;
-        tiles[i].note = right ? GREP_NOTE_NONE : known ? state : GREP_NOTE_GUESS | state;
+        tiles[i].note = right ? GREP_NOTE_NONE : known ? GREP_NOTE_GIVEN : GREP_NOTE_GUESS;
+        summaries[i].entered = state;
         known = right || summaries[i].flags & GREP_HAS_END;
         if (known)
             state = summaries[i].left;
@@ -181,7 +189,7 @@ static void note_wrong_heads(struct tile *tiles, const struct grep_summary *summ
 
 static void note_corrections(const struct scan *scan, struct workspace *workspace)
 {
-    const struct grep_summary *summaries = workspace->output;
+    struct grep_summary *summaries = workspace->output;
     const struct window_part *parts = window_parts(&scan->window);
     for (size_t i = 0; i < window_part_count(&scan->window); i++) {
         uint32_t first = parts[i].first_tile;
@@ -195,7 +203,8 @@ static void note_first_states(const struct scan *scan, uint32_t from)
     const struct window_part *parts = window_parts(&scan->window);
     for (size_t i = 0; i < window_part_count(&scan->window); i++)
         if (parts[i].tile_count && parts[i].first_tile >= from)
-            scan->window.workspace->tiles[parts[i].first_tile].note = first_state(scan, &parts[i]);
+            scan->window.workspace->tiles[parts[i].first_tile].note =
+                parts[i].first_chunk ? GREP_NOTE_CARRIED : GREP_PASSED;
 }
 
 /*
@@ -314,9 +323,9 @@ static void fold_line_end(struct scan *scan, char byte, uint64_t end, uint64_t r
  * Returns the state after `count` zero bytes. The states soon form a cycle, whose whole turns are
  * skipped.
  */
-static uint32_t step_over_zeros(const struct automaton *automaton, uint32_t state, uint64_t count)
+static uint64_t step_over_zeros(const struct automaton *automaton, uint64_t state, uint64_t count)
 {
-    uint32_t mark = state;
+    uint64_t mark = state;
     for (uint64_t done = 1, marked_at = 0; done <= count; done++) {
         state = automaton_step(automaton, state, 0);
         if (state == mark)

@@ -44,7 +44,7 @@ struct scan_settings {
 
 /* How far the file that the window ends in has been read. */
 struct scan_progress {
-    uint32_t state;
+    uint64_t state;
     uint64_t line_start;
     uint64_t lines, selected;
     bool binary;
@@ -59,7 +59,7 @@ struct scan {
     struct scan_progress progress;
 };
 
-/* The kernels for the form of the scan's automaton, small or large. */
+/* The kernels for the form of the scan's automaton. */
 struct scan_kernels {
     const struct kernel *bodies, *heads, *list;
 };

@@ -1,4 +1,5 @@
 /* The chunks job: a file's layout as extents, which cover it from its start with no gaps. */
+#include "fs/backing/folder.h"
 #include "job/job.h"
 
 struct extent {
@@ -11,6 +12,8 @@ struct extent {
 
 struct layout {
     struct job *job;
+    bool backed; /* the gaps are in the folder, and not holes */
+    uint64_t resident_bytes;
     struct extent open; /* the last extent, which may still grow and so has not been printed */
 };
 
@@ -21,14 +24,13 @@ static void print_extent(struct document *document, const struct extent *extent)
     document_open_object(document, NULL);
     document_number(document, "offset", extent->offset);
     document_number(document, "length", extent->length);
-    static const char *const kinds[] = {[STORE_RAW] = "raw",
-                                        [STORE_LZ4] = "lz4",
-                                        [STORE_ZERO] = "zero",
-                                        [STORE_EXPORTED] = "exported"};
+    static const char *const kinds[] = {
+        [STORE_RAW] = "raw",           [STORE_LZ4] = "lz4",         [STORE_ZERO] = "zero",
+        [STORE_EXPORTED] = "exported", [STORE_SPILLED] = "spilled", [STORE_BACKED] = "backed"};
     document_string(document, "kind", extent->hole ? "hole" : kinds[extent->kind]);
     if (extent->compressed_bytes)
         document_number(document, "packed_bytes", extent->compressed_bytes);
-    if (!extent->hole && extent->kind != STORE_ZERO) {
+    if (!extent->hole && extent->kind != STORE_ZERO && store_is_resident(extent->kind)) {
         document_number(document, "device", device_card_of(extent->address));
         if (extent->kind != STORE_EXPORTED)
             document_number(document, "address", device_address_on(extent->address, 0));
@@ -42,7 +44,7 @@ static bool continues(const struct extent *before, const struct extent *next)
 {
     if (before->hole || next->hole || before->kind != next->kind)
         return false;
-    return next->kind == STORE_ZERO ||
+    return next->kind == STORE_ZERO || !store_is_resident(next->kind) ||
            (next->kind != STORE_LZ4 && before->address + before->length == next->address &&
             before->shared == next->shared && before->reserved == next->reserved);
 }
@@ -61,15 +63,20 @@ static void add_hole_until(struct layout *layout, uint64_t offset)
 {
     uint64_t end = layout->open.offset + layout->open.length;
     if (end < offset)
-        add_extent(layout, (struct extent){.offset = end, .length = offset - end, .hole = true});
+        add_extent(layout, (struct extent){.offset = end,
+                                           .length = offset - end,
+                                           .kind = STORE_BACKED,
+                                           .hole = !layout->backed});
 }
 
 static void add_chunk(struct layout *layout, const struct store_chunk *chunk, uint64_t size)
 {
     struct extent extent = {
         .offset = chunk->index * CHUNK_BYTES,
-        .length =
-            chunk->kind == STORE_LZ4 || chunk->kind == STORE_ZERO ? chunk->stored : chunk->capacity,
+        .length = chunk->kind == STORE_LZ4 || chunk->kind == STORE_ZERO ||
+                          (chunk->kind == STORE_SPILLED && !chunk->reserved)
+                      ? chunk->stored
+                      : chunk->capacity,
         .kind = chunk->kind,
         .compressed_bytes =
             chunk->kind == STORE_LZ4 ? chunk->blob.head_bytes + chunk->blob.tail_bytes : 0,
@@ -80,6 +87,7 @@ static void add_chunk(struct layout *layout, const struct store_chunk *chunk, ui
     /* Only room that was reserved is shown past the end of the file. */
     if (!chunk->reserved || extent.offset < size)
         extent.length = min_u64(extent.length, sub_or_zero(size, extent.offset));
+    layout->resident_bytes += store_is_resident(chunk->kind) ? chunk->stored : 0;
     add_hole_until(layout, extent.offset);
     add_extent(layout, extent);
 }
@@ -97,10 +105,11 @@ static int print_layout(struct job *job, const struct store_file *file)
     document_number(&job->document, "size", file->size);
     document_number(&job->document, "chunk_bytes", CHUNK_BYTES);
     document_open_array(&job->document, "extents");
-    struct layout layout = {.job = job};
+    struct layout layout = {.job = job, .backed = file->cache};
     struct store_iter iter;
     struct store_chunk chunk;
     store_iter_init(&iter, job->store, file, 0);
+    iter.skips_backed = true;
     while (next_chunk(&iter, &chunk)) {
         add_chunk(&layout, &chunk, file->size);
         int status = job_flush_if_full(job);
@@ -109,6 +118,10 @@ static int print_layout(struct job *job, const struct store_file *file)
     }
     add_hole_until(&layout, file->size);
     print_extent(&job->document, &layout.open);
+    document_close(&job->document);
+    document_number(&job->document, "resident_bytes", layout.resident_bytes);
+    if (layout.backed)
+        document_bool(&job->document, "kept", folder_is_kept(job->view->entries->inode));
     return 0;
 }
 

@@ -31,7 +31,7 @@ static int finish_resize(struct request *request, struct error *error)
 
 const struct operation operation_resize = {
     .name = "resize",
-    .synopsis = "MOUNT SIZE",
+    .synopsis = "[MOUNT] SIZE",
     .summary = "change how much a mounted volume can hold",
     .options = no_options,
     .failure_status = 1,
@@ -41,7 +41,7 @@ const struct operation operation_resize = {
 
 const struct operation operation_fsck = {
     .name = "fsck",
-    .synopsis = "MOUNT",
+    .synopsis = "[MOUNT]",
     .summary = "check maps, reference counts and the allocator against each other",
     .options = no_options,
     .single_path = true,

@@ -1,14 +1,14 @@
 /* The resize job: changes the size of the mounted volume. */
 #include <errno.h>
 
-#include "job/job.h"
+#include "job/registry.h"
 #include "tools/volume/options.h"
 
 static int prepare(struct job *job, struct error *error)
 {
-    if (job->privileged)
+    if (jobs_may_manage(job->jobs, job->caller.uid))
         return 0;
-    return error_set(error, -EPERM, "only root and the user who mounted the volume may resize it");
+    return error_set(error, -EPERM, "only root and the volume's owner may resize it");
 }
 
 /*

@@ -99,9 +99,7 @@ archive_both_ways() {
     between "$(growth bytes_to_device vramctl archive "a.$format" log)" 1 $((256 * KIB))
     bsdtar -xOf "a.$format" | cmp - log
   done
-  vramctl archive a.tar.zst log
-  bsdtar -xOf a.tar.zst | cmp - log
-  for format in tar.gz zip; do
+  for format in tar.gz tar.zst zip; do
     between "$(growth bytes_from_device vramctl archive "a.$format" log)" 1 $((64 * KIB))
     bsdtar -xOf "a.$format" | cmp - log
     between "$(stat -c %s "a.$format")" 1 $(($(gzip -1 <log | wc -c) * 11 / 10))
@@ -338,5 +336,5 @@ archive: tree/secret: ${ERROR_TEXT[EACCES]}"
   ends_as b failed
   prints "missing $(stat -c %s c.tar)" result_of b '"\(.left_out[0].path) \(.output_bytes)"'
   prints true status_of b '.done_bytes == .total_bytes'
-  equal "$(vramctl archive --json d.tar.zst tree | jq -r .ran_on)" host
+  equal "$(vramctl archive --json d.tar.zst tree | jq -r .ran_on)" "$DEVICE"
 }

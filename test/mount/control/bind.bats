@@ -117,8 +117,9 @@ PYTHON
   mount --bind top covered
   other_mounts+=("$MNT/lower" "$MNT/covered")
   agrees_with_grep . top lower/f upper/f
-  exits 2 vramctl grep . top covered
-  matches "$said" '^top:top.*covered: a file that is bind-mounted by itself[^:]*$'
+  agrees_with_grep . top covered
+  exits 2 vramctl grep --json . top covered
+  matches "$said" 'covered: a file that is bind-mounted by itself'
   umount lower covered
   other_mounts=()
 }
@@ -189,7 +190,7 @@ PYTHON
   cd "$WORK"
   kill -KILL "$(statistic pid)"
   end_daemon 137
-  for words in 'unmount mnt' 'hash mnt/f' 'top mnt'; do
+  for words in 'save mnt' 'hash mnt/f' 'top mnt'; do
     # shellcheck disable=SC2086 # several words
     exits 1 vramctl $words
     matches "$said" "daemon has ended .* 'fusermount3 -u'"

@@ -148,7 +148,7 @@ CASES
   exits 2 vramctl
   exits 2 vramctl no-such-command
   matches "$said" no-such-command
-  for command in 'hash plain' 'grep -F text plain' 'chunks plain' 'stats .' 'fsck .'; do
+  for command in 'hash plain' 'grep --json -F text plain' 'chunks plain' 'stats .' 'fsck .'; do
     # shellcheck disable=SC2086 # a command and its arguments
     refused vramctl $command
     matches "$said" 'not on a vramfs mount'
@@ -220,7 +220,7 @@ ask() {
   prints "grep: $WORK/outside: ${ERROR_TEXT[ENOENT]}" cat .vramfs/grep
   refused vramctl hash .vramfs/stats
   matches "$said" 'control files cannot be used as input'
-  exits 2 vramctl grep -F device .vramfs/stats
+  exits 2 vramctl grep --json -F device .vramfs/stats
   matches "$said" 'control files cannot be used as input'
 }
 

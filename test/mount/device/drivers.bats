@@ -191,7 +191,7 @@ pretend_amdgpu() {
   pretend_amdgpu
   use_driver 'gpu discrete amd'
   matches "$(vramfs --list-devices)" '  624M$'
-  refuses_to_start 1 'room for 239M' vramfs "$MNT" 300M
+  refuses_to_start 1 'room for 235M' vramfs "$MNT" 300M
   warns 'gave 96M, but its memory in use grew by 0' 64M
   use_driver 'gpu discrete amd counted'
   warns '' 64M

@@ -65,7 +65,9 @@ launches() {
   head -n 20 log >lines
   launches 1 agrees_with_grep -Fnb status=200 lines short
   # An automaton that is too large for local memory.
-  launches 1 agrees_with_grep -En '[0-4].{7}[5-9] ' lines short
+  launches 1 agrees_with_grep -En '[0-4].{5}[5-9] ' lines short
+  # One that is too wide for a DFA.
+  launches 1 agrees_with_grep -En '[0-9]{3}.{20}200' lines short
   # One that decodes UTF-8.
   printf 'é500\n500、\n500\xe3\x81\n' >wide
   LC_ALL=C.UTF-8 launches 1 agrees_with_grep -acw 500 wide
@@ -108,6 +110,10 @@ simulate_unit() {
 
 @test "oclgrind: Deflate both ways, of damaged pieces too" {
   simulate_unit deflate_test
+}
+
+@test "oclgrind: zstd both ways, of damaged frames too" {
+  simulate_unit zstd_test
 }
 
 @test "oclgrind: gathering spans" {

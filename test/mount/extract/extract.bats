@@ -73,7 +73,7 @@ no_extractor() {
   make_tree
   for format in tar tar.gz tar.lz4 zip tar.zst; do
     vramctl archive "a.$format" tree
-    gives "$([[ $format == *zst ]] && echo host || echo "$DEVICE")" "a.$format"
+    gives "$DEVICE" "a.$format"
     prints "$(find tree | wc -l)" jq .members "$WORK/result"
     cp "a.$format" "$WORK"
     gives host "$WORK/a.$format"
@@ -163,7 +163,7 @@ no_extractor() {
   touch -h -d @-1.25 tree/link
   chmod 555 "tree/$LONG"
   vramctl archive a.tar.lz4 tree
-  vramctl archive a.tar.zst tree
+  vramctl archive --format tar - tree | zstd >a.tar.zst
   for archive in "$DEVICE a.tar.lz4" 'host a.tar.zst'; do
     runs_on "${archive% *}" "${archive#* }" out
     prints "$(describe tree)" describe out/tree

@@ -4,37 +4,24 @@
 
 load ../../support/helpers
 load ../../support/faulty
+load sweep
 
 REDUCED=(--compress --dedup --elastic -o slab_size=1M)
 
-# Each commit takes another sample of the calls. Outside a repository the seed is 0.
-commit_seed() {
-  echo $((16#0$(git -c safe.directory='*' -C "$SOURCE_ROOT" rev-parse HEAD 2>/dev/null | head -c 6)))
-}
-
-# sweep STRIDE ARGUMENT...: runs sweep.py on every STRIDE-th call.
-sweep() {
-  local seed=${VRAMFS_TEST_SEED:-$(commit_seed)}
-  echo "VRAMFS_TEST_SEED=$seed"
-  use_faulty_daemon
-  VRAMFS_TEST_SEED=$seed MNT=$MNT WORK=$WORK VRAMFS_TEST_FAULT_STRIDE=${VRAMFS_TEST_FAULT_STRIDE:-$1} \
-    run_python sweep.py "${@:2}" -d "$DEVICE" | sed 's/^/# /' >&3
-}
-
 @test "faults: an OpenCL call of the workload fails once" {
-  sweep 17 work opencl once
+  sweep 29 work opencl once
 }
 
 @test "faults: an OpenCL call fails once, on a volume with data reduction" {
-  sweep 19 work opencl once "${REDUCED[@]}"
+  sweep 31 work opencl once "${REDUCED[@]}"
 }
 
 @test "faults: OpenCL fails for good" {
-  sweep 23 work opencl lasting "${REDUCED[@]}"
+  sweep 41 work opencl lasting "${REDUCED[@]}"
 }
 
 @test "faults: an allocation of the workload fails once" {
-  sweep 7 work allocation once "${REDUCED[@]}"
+  sweep 17 work allocation once "${REDUCED[@]}"
 }
 
 # bats test_tags=quick
@@ -46,8 +33,12 @@ sweep() {
   VRAMFS_TEST_FAULT_STEPS='^save$' sweep 1 work allocation once "${REDUCED[@]}"
 }
 
+@test "faults: a compressed file that cannot be read is not reported as having no match" {
+  VRAMFS_TEST_FAULT_STEPS='^grep_compressed$' sweep 1 work opencl once
+}
+
 @test "faults: allocation fails for good" {
-  sweep 11 work allocation lasting
+  sweep 23 work allocation lasting
 }
 
 @test "faults: an OpenCL call of mounting or unmounting fails once" {

@@ -2,6 +2,6 @@
 
 faults: test-programs
 	VRAMFS_TEST_FAULT_STRIDE=1 VRAMFS_TEST_DEADLINE=3600 \
-		test/run.sh $(BIN) $(BUILD) test/mount/faults/faults.bats
+		test/run.sh $(BIN) $(BUILD) test/mount/faults/*.bats
 
 .PHONY: faults

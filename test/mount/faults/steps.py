@@ -37,10 +37,13 @@ def make_samples():
         write(f"{folder}/tree/noise", NOISE[folder])
         write(f"{folder}/tree/deeper/note", LOG[folder][:700])
         os.symlink("noise", f"{folder}/tree/link")
+        os.mkdir(f"{folder}/links")
+        os.symlink("../tree/deeper", f"{folder}/links/folder")
         os.setxattr(f"{folder}/tree/noise", "user.colour", b"blue")
         run("vramctl", "encode", "-w", "76", "base64", f"{folder}/tree/noise", f"{folder}/base64")
-        for ending in "tar.lz4", "zip":
+        for ending in "tar.lz4", "tar.zst", "zip":
             run("vramctl", "archive", f"{folder}/own.{ending}", f"{folder}/tree")
+        run("vramctl", "compress", "-k", f"{folder}/log")
         run("tar", "-czf", f"{folder}/foreign.tar.gz", "-C", folder, "tree")
     for words in ("grep", "timeout"), ("hash",):  # so that no kernel's test is still under way
         run("vramctl", *words, f"{SAMPLES[0]}/log")
@@ -156,6 +159,7 @@ def command(name, line):
 command("grep_count", "grep -Fc timeout {}/log")
 command("grep_lines", "grep -En -B1 time(out|d).1[0-9]7 {}/log")
 command("grep_tree", "grep -rlw --include=n* GET {}/tree")
+command("grep_links", "grep -Rlw --include=n* GET {0}/tree/deeper/note {0}/links")
 command("grep_in_helper", r"grep -c \(ab\)\1 {}/tree/deeper/note")
 for algorithm in "xxh3", "blake3", "crc32c", "sha256":
     command(f"hash_{algorithm}", f"hash -r -a {algorithm} {{0}}/log {{0}}/tree")
@@ -164,8 +168,14 @@ command("encode", "encode hex {}/log {out}/hex")
 command("decode", "decode base64 {}/base64 {out}/bytes")
 for ending in "tar", "tar.lz4", "tar.gz", "tar.zst", "zip":
     command(f"archive_{ending}", f"archive {{out}}/made.{ending} {{0}}/log {{0}}/tree")
-for name in "own.tar.lz4", "own.zip", "foreign.tar.gz":
+for name in "own.tar.lz4", "own.tar.zst", "own.zip", "foreign.tar.gz":
     command(f"extract_{name}", f"extract {{}}/{name} -C {{out}}")
+command("archive_some", "archive {out}/made.tar --exclude=noise {0}/tree {0}/links")
+command("extract_some", "extract {}/own.tar.zst -C {out} --exclude=noise")
+command("compress", "compress -o {out}/log.zst {}/log")
+command("decompress", "decompress -o {out}/log {}/log.zst")
+command("grep_compressed", "grep --decompress -n timeout.1 {}/log.zst")
+command("grep_perl", r"grep -oP timeout.\K1\d {}/log")
 command("fsck", "fsck {mnt}")
 
 
@@ -219,6 +229,19 @@ def resize(folder):
         os.posix_fallocate(filler, 0, 4 << 20)
         write(f"{OUT}/partial", FRESH[folder])
     run("vramctl", "resize", MNT, "4M")
+    return read(f"{OUT}/partial")
+
+
+@step
+def release(folder):
+    write(f"{OUT}/partial", LOG[folder])
+    try:
+        run("vramctl", "release", MNT)
+        with opened(f"{OUT}/partial") as fd:
+            put(fd, FRESH[folder], 70000, 3000)
+    finally:
+        run("vramctl", "reclaim", MNT)
+    run("vramctl", "fetch", f"{OUT}/partial")
     return read(f"{OUT}/partial")
 
 

@@ -1,7 +1,7 @@
 """
 Fails call 1 of a step, then call 2, and so on until a run meets no fault.
 
-    sweep.py work|life opencl|allocation once|lasting [OPTION OF VRAMFS]...
+    sweep.py work|life opencl|allocation|disk|full once|lasting [OPTION OF VRAMFS]...
 
 `work` is the steps of steps.py, and `life` is mounting with an image, and unmounting.
 """
@@ -74,6 +74,13 @@ class Sweep:
             os.rmdir(f"{CONTROL}/jobs/job")
         if self.volume.stats()["total_bytes"] != 4 << 20:
             run("vramctl", "resize", MNT, "4M")
+        # The next step finds the samples on the disk. Evicting them is quicker than releasing.
+        if self.volume.backing and self.faults % 5:
+            run("vramctl", "evict", MNT)
+        elif self.volume.uses_disk:
+            run("vramctl", "release", MNT)
+            if self.volume.backing or self.faults % 3:
+                run("vramctl", "reclaim", MNT)
 
     def check_failure(self, folder, failure, right_output, right_files):
         self.refusals += 1
@@ -83,7 +90,7 @@ class Sweep:
             if sources := may_hold(folder, name):
                 assert data is None or mixes(data, sources), f"{name} has wrong bytes"
             elif kind == S_IFREG and name != "filler":
-                assert (kind, data) == right_files.get(name), f"{name} is neither right nor absent"
+                assert (kind, data) == right_files.get(name), f"{name} is wrong after: {failure}"
 
     def sweep_step(self, name, step, samples):
         right = {}
@@ -99,6 +106,8 @@ class Sweep:
             except (OSError, Refused) as error:
                 failure = error
             struck = self.volume.panel.disarm()
+            if self.volume.backing:
+                assert tree(OUT) == tree(f"{self.volume.backing}/out"), "the folder has other files"
             if self.volume.stats()["state"] == "lost":
                 assert self.lasting and self.layer == panel.OPENCL, "the volume is lost needlessly"
                 self.volume.panel.give(panel.REVIVE)
@@ -120,7 +129,7 @@ class Sweep:
     def work(self):
         samples = [tree(folder) for folder in SAMPLES]
         for name, step in STEPS.items():
-            if re.search(CHOSEN, name):
+            if re.search(CHOSEN, name) and not (self.volume.backing and name == "save"):
                 self.sweep_step(name, step, samples)
         self.volume.stop()
 
@@ -174,13 +183,13 @@ class Sweep:
 
 def main(part, layer, duration, *options):
     volume = Volume("4M", *options)
-    layer = {"opencl": panel.OPENCL, "allocation": panel.ALLOCATION}[layer]
-    sweep = Sweep(volume, layer, {"once": False, "lasting": True}[duration])
+    sweep = Sweep(volume, panel.LAYERS[layer], {"once": False, "lasting": True}[duration])
     try:
         assert volume.start(), volume.errors()
         os.mkdir(OUT)
         make_samples()
-        run("vramctl", "save", MNT)
+        if not volume.backing:
+            run("vramctl", "save", MNT)
         {"work": sweep.work, "life": sweep.life}[part]()
     finally:
         volume.abandon()

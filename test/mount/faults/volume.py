@@ -85,7 +85,10 @@ def image_files(path=IMAGE):
 
 class Volume:
     def __init__(self, size, *options):
-        self.arguments = [size, "--foreground", "--image", IMAGE, *options]
+        self.backing = options[options.index("--backing") + 1] if "--backing" in options else None
+        self.uses_disk = bool(self.backing) or "--spill" in options
+        image = [] if self.backing else ["--image", IMAGE]
+        self.arguments = [size, "--foreground", *image, *options]
         self.panel = Panel.at(f"{WORK}/panel")
         self.daemon = None
         self.progress = time.monotonic()
@@ -154,8 +157,11 @@ class Volume:
     def holdings(self):
         """What must come back to where it was, once the files of a run are deleted."""
         stats = self.stats()
+        keys = ["inodes", "logical_bytes", "used_bytes", "metadata_bytes"]
+        if self.uses_disk:  # whose chunks come and go; fsck counts them
+            keys = [] if self.backing else keys[:2]
         return {
-            **{k: stats[k] for k in ("inodes", "logical_bytes", "used_bytes", "metadata_bytes")},
+            **{key: stats[key] for key in keys},
             "events": self.panel.events,
             "buffers beside arenas": self.panel.buffers - stats["arenas"],
             "jobs": len(os.listdir(f"{MNT}/.vramfs/jobs")),

@@ -193,17 +193,17 @@ json_of() {
 }
 
 # bats test_tags=quick
-@test "grep: what it cannot do is refused by name" {
+@test "grep: with --json or in a command file, what the daemon cannot do is refused by name" {
   mount_volume
   echo text >f
   while IFS='|' read -r words reason; do
     read -ra arguments <<<"$words"
-    exits 2 vramctl grep "${arguments[@]}"
+    exits 2 vramctl grep --json "${arguments[@]}"
     matches "$said" "$reason"
     fails EINVAL put "$words"$'\n' .vramfs/grep
     matches "$(<.vramfs/grep)" "$reason"
   done <<'END'
--P x f|Perl patterns
+-P -e x -e y f|only supports a single pattern
 -T x f|lining up with tabs
 x|standard input
 x f -|standard input
@@ -216,7 +216,7 @@ x f -|standard input
 --binary-files=x x f|unknown binary-files type
 -E a(b f|Unmatched
 END
-  exits 2 vramctl grep --exclude="$(printf '%070000d' 0)" x f
+  exits 2 vramctl grep --json --exclude="$(printf '%070000d' 0)" x f
   matches "$said" '64 KiB'
   truncate -s 300M f
   fsop write f 5 text

@@ -102,7 +102,7 @@ save_to_unread_pipe() {
   mkdir dir
   echo one >dir/f
   refused vramctl unmount "$MNT" --save "$WORK/out.zip"
-  matches "$said" 'busy: process [0-9]+ has its working directory there'
+  matches "$said" 'busy: .*\(pid [0-9]+\): working directory'
   cd "$WORK"
   exec 4>>mnt/dir/f
   refused vramctl unmount mnt --save out.zip
@@ -165,11 +165,11 @@ save_to_unread_pipe() {
   mount_image 1M
   cd "$WORK"
   refused as_user "$ALICE" vramctl save mnt
-  matches "$said" 'only root and the user who mounted'
+  matches "$said" "only root and the volume's owner"
   refused as_user "$ALICE" vramctl save mnt reports/stolen.tar
-  matches "$said" 'only root and the user who mounted'
+  matches "$said" "only root and the volume's owner"
   refused as_user "$ALICE" vramctl unmount mnt
-  matches "$said" 'only root and the user who mounted'
+  matches "$said" "only root and the volume's owner"
   lists reports
   touch mnt/still-writable
 }

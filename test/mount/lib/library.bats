@@ -245,8 +245,8 @@ CASES
   matches "$said" 'too big.*Argument list too long'
   exits 1 libsearch grep 0 0 "$(printf '\\d%.0s' {1..200})" d/log "$LOG"
   matches "$said" 'not on a vramfs mount.*Wrong medium type'
-  exits 1 libsearch grep 1024 0 x d/log
-  matches "$said" 'flags 0x400'
+  exits 1 libsearch grep 65536 0 x d/log
+  matches "$said" 'flags 0x10000'
 }
 
 # bats test_tags=quick

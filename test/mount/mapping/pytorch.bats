@@ -37,6 +37,7 @@ passes() {
   local program='import torch, transformers.modeling_utils as t, diffusers.models.modeling_utils as d
 print(torch.Tensor.to is torch.stock_to, t.caching_allocator_warmup(1), d._caching_allocator_warmup())'
   mkdir -p transformers diffusers/models
+  touch {transformers,diffusers}/__init__.py # or the installed packages would come first
   echo 'def caching_allocator_warmup(model): return "warm"' >transformers/modeling_utils.py
   echo 'def _caching_allocator_warmup(): return "warm"' >diffusers/models/modeling_utils.py
   export PYTHONPATH=$STAND_INS/torch_stand_in STAND_IN_VERSION=2.8.0

@@ -22,6 +22,13 @@ load run
   done
 }
 
+@test "copies: the files of a backed volume stay on the GPU too" {
+  mkdir folder
+  mount_for_runs --backing "$WORK/folder"
+  passes offsets
+  passes rewritten
+}
+
 @test "copies: a pinned source, other targets and bad calls are left to the driver" {
   mount_for_runs
   passes pinned pinned
@@ -120,8 +127,8 @@ load run
   from_host=$((MIB + $(getconf PAGESIZE) + 9))
   prints "$on_device" statistic run_bytes_on_device
   prints "$from_host" statistic run_bytes_from_host
-  grep -qx "vramfs_run_bytes_on_device_total $on_device" .vramfs/metrics
-  grep -qx "vramfs_run_bytes_from_host_total $from_host" .vramfs/metrics
+  grep -qx "vramfs_run_bytes_on_device_total{.*} $on_device" .vramfs/metrics
+  grep -qx "vramfs_run_bytes_from_host_total{.*} $from_host" .vramfs/metrics
   prints "$((9 * MIB))"$'\n'"$MIB" \
     as_user "$ALICE" jq '.run_bytes_on_device, .run_bytes_from_host' .vramfs/stats.json
 }

@@ -5,9 +5,13 @@
 
 load ../../support/helpers
 
-# metric NAME: with its labels, if it has any.
+unlabelled() {
+  sed "s|{mount=\"$MNT\"}||; s|{mount=\"$MNT\",|{|" "$MNT/.vramfs/metrics"
+}
+
+# metric NAME: with its labels but the mount, if it has any.
 metric() {
-  NAME=$1 awk '$1 == ENVIRON["NAME"] { print $2 }' "$MNT/.vramfs/metrics"
+  unlabelled | NAME=$1 awk '$1 == ENVIRON["NAME"] { print $2 }'
 }
 
 passes_promtool() {
@@ -21,6 +25,7 @@ passes_promtool() {
   dd if="$WORK/f" of=f bs=64K conv=fsync status=none
   dd if="$WORK/f" of=g bs=4K count=3 conv=fsync status=none
   passes_promtool
+  exits 1 grep -Ev "^#|^\w+\{mount=\"$MNT\"[,}]" .vramfs/metrics
 
   local numbers key value name
   numbers=$(jq -er 'to_entries[] | select(.value | numbers) | "\(.key) \(.value)"' .vramfs/stats.json)
@@ -30,7 +35,7 @@ passes_promtool() {
       name="vramfs_per_device_${BASH_REMATCH[2]}(_total)?\{device=\"${BASH_REMATCH[1]}\"\}"
     fi
     [[ $key != other_requests ]] || value='[0-9]+' # a close may still be on its way
-    prints 1 grep -Ecx "$name $value" .vramfs/metrics
+    prints 1 grep -Ecx "$name $value" <(unlabelled)
   done <<<"$numbers"
   prints $((8 * MIB + 12 * KIB)) metric vramfs_logical_bytes
   matches "$(grep '^vramfs_info' .vramfs/metrics)" ',state="ok",compress="off",.*\} 1$'
@@ -46,8 +51,11 @@ passes_promtool() {
 }
 
 @test "metrics: a path in a label stays text" {
+  MNT=$WORK/$'m"}\\'
+  mkdir "$MNT"
   mount_sized 8M --image "$WORK/"$'a"} 1\nb\\\xffé.tar'
   passes_promtool
+  prints 1 grep -cxF "vramfs_devices{mount=\"$WORK/"'m\"}\\"} 1' .vramfs/metrics
   prints 1 grep -cF "image=\"$WORK/"'a\"} 1\nb\\�é.tar",' .vramfs/metrics
 }
 

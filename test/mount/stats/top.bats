@@ -119,7 +119,7 @@ keep_writing() {
 
 @test "top: wrong arguments and a full disk are reported" {
   mount_sized 8M
-  exits 2 vramctl top
+  exits 2 vramctl top one two
   exits 1 vramctl top "$WORK"
   matches "$said" 'not on a vramfs mount'
   exits 1 eval 'vramctl top . >/dev/full'
@@ -234,11 +234,11 @@ keep_writing() {
   matches "$said" 'vramfs SAVE FAILED .*Image +not saved yet; failed: No space left on device'
   await_children
   prints '0 No space left on device' jq -j '.image_saved_at, " ", .image_error' "$WORK/json"
-  prints 1 grep -cx 'vramfs_image_save_failed 1' .vramfs/metrics
+  prints 1 grep -cx 'vramfs_image_save_failed{.*} 1' .vramfs/metrics
 
   rm "$WORK/disk/filler"
   vramctl save .
   exits 0 vramctl top .
   matches "$said" "^vramfs /.*Image +saved $(date -r "$(image)" '+%F %T')"$'\n'
-  prints 1 grep -cx 'vramfs_image_save_failed 0' .vramfs/metrics
+  prints 1 grep -cx 'vramfs_image_save_failed{.*} 0' .vramfs/metrics
 }

@@ -52,6 +52,27 @@ share_and_fill() {
   dd if=f iflag=direct bs=1M status=none | cmp - "$WORK/new"
 }
 
+@test "over limit: stores go to the spill file when the card has no more memory to borrow" {
+  use_faulty_daemon
+  mkdir cache
+  XDG_CACHE_HOME=$WORK/cache mount_sized 64M
+  share_and_fill 48M
+  genbytes 48M 2 >"$WORK/new"
+  held=$(statistic reserved_bytes)
+  panel "full_context=$(panel last_context)"
+  full_volume store "$WORK/new"
+  prints 0 statistic lost_bytes
+  prints "$held" statistic reserved_bytes
+  between "$(statistic spilled_bytes)" $((15 * MIB)) $((48 * MIB))
+  dd if=f iflag=direct bs=1M status=none | cmp - "$WORK/new"
+  cmp original <(genbytes 48M)
+  fails ENOSPC put x new
+  rm original
+  vramctl reclaim "$MNT"
+  prints 0 statistic spilled_bytes
+  dd if=f iflag=direct bs=1M status=none | cmp - "$WORK/new"
+}
+
 @test "over limit: stores are kept when it is the metadata that is full" {
   mount_image 16M -o metadata_size=64K
   truncate -s 1T f

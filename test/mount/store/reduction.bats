@@ -17,7 +17,7 @@ load ../../support/reduction
   prints $((plain + 2 * MIB + 256 * KIB)) features off on
   unmount_volume
   mount_sized 8M --compress
-  prints $((plain + 34 * MIB + 256 * KIB)) features on off
+  prints $((plain + 30 * MIB + 256 * KIB)) features on off
 }
 
 # bats test_tags=quick

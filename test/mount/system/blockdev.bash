@@ -1,8 +1,6 @@
 # For tests that make loop devices. Load it after helpers.
 
-# The loop devices must go before the volume, so the helpers' teardown is renamed and called last.
-eval "$(declare -f teardown | sed '1s/teardown/teardown_volume/')"
-
+# The loop devices must go before the volume.
 teardown() {
   local disk status=0
   end_children

@@ -85,13 +85,15 @@ works_alone() {
   prints '' make_goal install DESTDIR="$stage" PREFIX=/usr
   prints '' make_goal install DESTDIR="$stage" PREFIX=/usr
   lists "$stage" usr
-  for file in bin/{vramfs,vramctl,vramfs-extract} sbin/{mount,umount.fuse}.vramfs \
+  for file in bin/{vramfs,vramctl,vramfs-extract,vramfs-zgrep,vramfs-web} sbin/{mount,umount.fuse}.vramfs \
     lib/systemd/system-sleep/vramfs; do
     prints 755 stat -Lc %a "$stage/usr/$file"
   done
   for file in share/man/{man1/vram{fs,ctl}.1,man3/libvramfs.3,man8/mount.vramfs.8} share/doc/vramfs/README.md \
     share/{bash-completion/completions/vram{fs,ctl},zsh/site-functions/_vramfs} \
     lib/vramfs/{libvramfs-preload.so,sitecustomize.py,hook.py} \
+    share/{applications/vramfs.desktop,icons/hicolor/scalable/apps/vramfs.svg} \
+    share/systemd/user/vramfs@.service lib/systemd/system/user@.service.d/vramfs.conf \
     lib/systemd/system/{vramfs{@,-swap@,-sleep},sleep.target.wants/vramfs-sleep}.service; do
     prints 644 stat -Lc %a "$stage/usr/$file"
   done
@@ -166,7 +168,7 @@ works_alone() {
   prints "vramfs $(dpkg-deb -f "$package" Version)" vramfs --version
   depends=$(dpkg-deb -f "$package" Depends)
   for name in libc6 libfuse3- libopencl1 libarchive libjansson libxxhash liblz4 libzstd zlib1g \
-    libssl libncurses fuse3 mount; do
+    libssl libncurses libpcre2 fuse3 mount; do
     matches " $depends" " $name"
   done
   matches "$depends" 'libfuse3-[0-9]+ \(>= 3\.(1[4-9]|[2-9][0-9])'

@@ -292,7 +292,7 @@ configure() {
   prints two sh -c 'lz4 -dc image | tar -xO --wildcards "*f" 2>/dev/null'
 }
 
-@test "system: the sleep hook saves each changed volume that has an image (root)" {
+@test "system: the sleep hook saves each changed volume that has an image, and releases all (root)" {
   start_system
   configure vramfs-sleep hook
   spaced="$WORK/with space"
@@ -314,8 +314,19 @@ configure() {
   for image in image home/image; do
     lz4 -dc "$image" | tar -xO --wildcards '*hook' 2>/dev/null | cmp - hook
   done
+  prints 0 figure resident_limit_bytes "$MNT"
+  inside mkdir /run/vramfs-sleep
+  inside bash "$WORK/hook" post suspend
+  prints 0 figure resident_bytes "$spaced"
+  inside rmdir /run/vramfs-sleep
+  inside bash "$WORK/hook" post suspend
+  prints 0 figure spilled_bytes "$spaced"
+  inside_as nobody grep -qx 'spilled_bytes 0' "$WORK/home/mnt/.vramfs/stats"
   inside bash "$WORK/hook" save
   prints 1 figure image_saves "$spaced"
+  inside bash "$WORK/hook" wake
+  inside cmp "$WORK/hook" "$spaced/hook"
+  equal "$(figure resident_limit_bytes "$MNT")" "$(figure total_bytes "$MNT")"
 
   inside touch "$spaced/more"
   mv image image.old

@@ -170,6 +170,15 @@ AFTER(clReleaseCommandQueue, (cl_command_queue q), (q), (void)0)
 AFTER(clReleaseContext, (cl_context c), (c), (void)0)
 /* clang-format on */
 
+/* Hides NVIDIA's clCreateBufferNV, whose buffers could be neither failed nor counted. */
+WRAPPED(clGetExtensionFunctionAddressForPlatform);
+void *__wrap_clGetExtensionFunctionAddressForPlatform(cl_platform_id platform, const char *name)
+{
+    return strcmp(name, "clCreateBufferNV")
+               ? __real_clGetExtensionFunctionAddressForPlatform(platform, name)
+               : NULL;
+}
+
 /* Oclgrind would take many minutes over the kernels' known-answer tests, so it goes without them.
  */
 WRAPPED(verify_kernel);

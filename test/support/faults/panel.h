@@ -1,8 +1,8 @@
 /*
  * The shim that injects faults. The linker's --wrap puts the files of this folder between the
  * project's own code and OpenCL, libc and libfuse; calls made inside those libraries are not seen.
- * vramfs-faulty is the daemon linked with all of the files, and the units have panel.c and
- * opencl.c.
+ * vramfs-faulty is the daemon linked with all of the files, and the units have panel.c,
+ * opencl.c and disk.c.
  *
  * A test steers the shim through the panel, and with a zeroed panel no call fails or waits. A unit
  * sets the fields itself. A mount test shares the panel with the daemon as the file that
@@ -26,6 +26,9 @@ enum fault_layer {
      * full.
      */
     FAULT_COMMAND,
+
+    FAULT_DISK, /* every read, write and sync of a backing folder's file or of the spill file */
+    FAULT_DISK_FULL, /* only those that need space, which fail with ENOSPC */
 };
 
 enum panel_order {

@@ -11,9 +11,10 @@ import sys
 import time
 
 OPENCL, ALLOCATION = 1, 2
+LAYERS = {"opencl": OPENCL, "allocation": ALLOCATION, "disk": 4, "full": 5}
 WIPE, REVIVE = 1, 2
 STALLS = {"none": 0, "disk": 1, "read": 2, "write": 3}
-NAMED_VALUES = {"layer": {"opencl": OPENCL, "allocation": ALLOCATION}, "stall": STALLS}
+NAMED_VALUES = {"layer": LAYERS, "stall": STALLS}
 
 FIELDS = """
     layer countdown lasting calls fired

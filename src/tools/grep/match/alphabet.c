@@ -38,9 +38,10 @@ static int add_kind_sets(struct pattern *pattern, const struct matcher_spec *spe
     charset_add(&sets[KIND_EDGE], (uint8_t)spec->line_end, (uint8_t)spec->line_end);
     if (spec->nul_ends_lines)
         charset_add(&sets[KIND_EDGE], 0, 0);
+    bool unicode_words = pattern->utf8 && spec->syntax != MATCH_PERL;
     if (pattern->asks_for_words)
-        charset_add_words(&sets[KIND_WORD], pattern->utf8);
-    if (pattern->asks_for_words && pattern->utf8 && !pattern->plain)
+        charset_add_words(&sets[KIND_WORD], unicode_words);
+    if (pattern->asks_for_words && unicode_words && !pattern->plain)
         for (uint32_t byte = ASCII_END; byte < BYTE_VALUES; byte++)
             if (char_is_word(byte, true))
                 charset_add(&sets[KIND_STRAY_LETTER], STRAY_BYTES + byte, STRAY_BYTES + byte);

@@ -7,6 +7,18 @@
 #include "tools/grep/match/decoder.h"
 #include "tools/grep/match/shrink.h"
 
+#define global
+#define local
+#define INLINE static inline
+#include "grep/grep_bits.h"
+
+_Static_assert(sizeof(struct grep_nfa) % 16 == 0, "the kernels copy it in whole vectors");
+
+uint64_t automaton_step_bits(const struct grep_nfa *nfa, uint64_t state, uint8_t byte)
+{
+    return nfa_advance(nfa->moves, nfa, (const uint64_t *)(nfa + 1), state, byte);
+}
+
 size_t automaton_bytes(const struct automaton_shape *shape)
 {
     return sizeof(struct grep_table) +

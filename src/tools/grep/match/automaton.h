@@ -1,7 +1,8 @@
 /*
  * A line automaton is a DFA that reads bytes and, at each line end, says whether the line is
  * selected. It is laid out as the kernels read it: as a small table indexed by state and byte, or
- * as a large one over character classes. cl/grep/grep_abi.h gives both layouts and their rules.
+ * as a large one over character classes. cl/grep/grep_abi.h gives both layouts and their rules,
+ * and those of the bit-parallel automaton that stands in for a DFA with too many states.
  *
  * To build one: call automaton_begin(), fill in the states from AUTOMATON_MATCHED + 1 on and the
  * row of GREP_PASSED, and call automaton_finish().
@@ -18,10 +19,11 @@
 
 /* All zeros may be freed. */
 struct automaton {
-    uint32_t state_count; /* every state is below this */
+    uint32_t state_count; /* every state of a DFA is below this */
     uint32_t class_count; /* 0 for the small table */
     uint8_t *table;
     size_t bytes;
+    bool bit_parallel;
 };
 
 struct automaton_shape {
@@ -73,16 +75,22 @@ uint32_t automaton_follow(const struct automaton *automaton, uint32_t state, uin
 
 uint32_t automaton_step_large(const struct automaton *automaton, uint32_t state, uint8_t byte);
 
-static inline uint32_t automaton_step(const struct automaton *automaton, uint32_t state,
+uint64_t automaton_step_bits(const struct grep_nfa *nfa, uint64_t state, uint8_t byte);
+
+static inline uint64_t automaton_step(const struct automaton *automaton, uint64_t state,
                                       uint8_t byte)
 {
-    return automaton->class_count ? automaton_step_large(automaton, state, byte)
+    if (automaton->bit_parallel)
+        return automaton_step_bits((const void *)automaton->table, state, byte);
+    return automaton->class_count ? automaton_step_large(automaton, (uint32_t)state, byte)
                                   : automaton->table[state * BYTE_VALUES + byte];
 }
 
 /* How much of the table a kernel keeps in local memory. */
 static inline size_t automaton_local_bytes(const struct automaton *automaton)
 {
+    if (automaton->bit_parallel)
+        return sizeof(struct grep_nfa);
     return automaton->class_count ? GREP_SYMBOLS_BYTES
                                   : (size_t)automaton->state_count * GREP_LOCAL_ROW_BYTES;
 }

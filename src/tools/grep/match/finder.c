@@ -62,6 +62,8 @@ static int end_at_word(struct finder *finder, size_t from, bool selecting, struc
 static int next_in_part(struct finder *finder, size_t from, bool selecting, struct match_span *span)
 {
     const struct matcher_spec *spec = &finder->program->spec;
+    if (spec->syntax == MATCH_PERL && finder->ops->is_library) /* -w and -x are in its pattern */
+        return finder->ops->find(finder, from, span);
     for (size_t at = from; at <= finder->length; at = span->start + 1) {
         int found = finder->ops->find(finder, at, span);
         if (found > 0 && spec->whole_lines && selecting)

@@ -1,6 +1,6 @@
 /*
- * A finder locates the matches within one line, on the host. It has one of three engines: a DFA, a
- * trie, or the C library's regular expressions.
+ * A finder locates the matches within one line, on the host. It has one of four engines: a DFA, a
+ * trie, the C library's regular expressions, or PCRE2.
  */
 #pragma once
 
@@ -18,6 +18,8 @@ struct finder {
      * one. These are the current part, and the number of parts less one.
      */
     size_t part, more_parts;
+
+    struct error failure; /* the reason for a failure, if the engine has words of its own */
 };
 
 struct finder_ops {
@@ -25,8 +27,9 @@ struct finder_ops {
     int (*begin)(struct finder *finder);
 
     /*
-     * Finds the leftmost, and then longest, match that starts at `from` or later. Returns 1, or 0
-     * if there is none. It may skip starts that -w or -x rule out.
+     * Finds the leftmost, and then longest, match that starts at `from` or later; PCRE2 finds the
+     * leftmost and then first. Returns 1, or 0 if there is none. It may skip starts that -w or -x
+     * rule out.
      */
     int (*find)(struct finder *finder, size_t from, struct match_span *span);
 
@@ -44,8 +47,9 @@ struct finder_ops {
 int finder_open_dfa(struct program *program, struct finder **out);
 int finder_open_trie(struct program *program, struct finder **out);
 
-/* The C library's engine, which may crash or never end. Only the helper process may use it. */
+/* The C library's engine and PCRE2, which may crash or never end. Only the helper may use them. */
 int finder_open_library(struct program *program, struct finder **out, struct error *error);
+int finder_open_perl(struct program *program, struct finder **out, struct error *error);
 
 /* Opens whichever of our own engines suits the program. */
 int finder_open(struct program *program, struct finder **out);

@@ -6,6 +6,8 @@
  * A forward pass may read far beyond the match that it finds, as for a|a.*z. So it records its
  * state in each block that it enters without finding a longer match, and a later pass that enters
  * the block in the same state stops there.
+ *
+ * Most lines need no backward pass: the forward pass is tried wherever the pattern's prefix is.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -13,8 +15,14 @@
 
 #include "tools/grep/match/dfa.h"
 #include "tools/grep/match/finder.h"
+#include "tools/grep/match/prefix.h"
 
 #define BLOCK_BYTES 32U
+
+/* The limits on using the prefix in one line, which keep the time linear and the checks frequent.
+ */
+#define PREFIX_MISSES 8
+#define PREFIX_LINE_BYTES WATCH_STEPS
 
 struct block {
     uint16_t failed_states[4];
@@ -25,7 +33,9 @@ _Static_assert(DFA_MAX_STATES + KIND_COUNT < UINT16_MAX, "a block must hold any 
 struct dfa_finder {
     struct finder base;
     struct dfa backward, forward;
-    struct buf starts; /* a bit for each offset: a match starts here */
+    struct prefix prefix;
+    unsigned misses_left; /* in this line; at 0 `starts` is used instead of the prefix */
+    struct buf starts;    /* a bit for each offset: a match starts here */
     /* For -w, a bit for each offset that the last forward pass reached: a match ends here. */
     struct buf ends;
     struct buf blocks;
@@ -68,13 +78,13 @@ static inline int step(struct dfa_finder *finder, struct dfa *dfa, int state, ui
     return transition >= 0 ? transition : work_out(finder, dfa, state, class_id);
 }
 
-static uint32_t class_before(const struct finder *base, size_t *at)
+static inline uint32_t class_before(const struct finder *base, size_t *at)
 {
     const struct alphabet *alphabet = &base->program->alphabet;
     return *at ? alphabet_class(alphabet, char_before(base->text, at, alphabet->utf8)) : END_CLASS;
 }
 
-static uint32_t class_after(const struct finder *base, size_t *at)
+static inline uint32_t class_after(const struct finder *base, size_t *at)
 {
     const struct alphabet *alphabet = &base->program->alphabet;
     return *at < base->length
@@ -82,12 +92,10 @@ static uint32_t class_after(const struct finder *base, size_t *at)
                : END_CLASS;
 }
 
-static int begin(struct finder *base)
+static int mark_starts(struct dfa_finder *finder)
 {
-    struct dfa_finder *finder = (struct dfa_finder *)base;
-    if (!fill_with_zeros(&finder->starts, base->length / 8 + 1) ||
-        !fill_with_zeros(&finder->ends, base->length / 8 + 1) ||
-        !fill_with_zeros(&finder->blocks, (base->length / BLOCK_BYTES + 1) * sizeof(struct block)))
+    const struct finder *base = &finder->base;
+    if (!fill_with_zeros(&finder->starts, base->length / 8 + 1))
         return -ENOMEM;
     int transition = 0;
     for (size_t at = base->length, place = 1; place;) {
@@ -99,6 +107,18 @@ static int begin(struct finder *base)
             put_bit(&finder->starts, place, true);
     }
     return 0;
+}
+
+static int begin(struct finder *base)
+{
+    struct dfa_finder *finder = (struct dfa_finder *)base;
+    if ((base->program->spec.words && !fill_with_zeros(&finder->ends, base->length / 8 + 1)) ||
+        !fill_with_zeros(&finder->blocks, (base->length / BLOCK_BYTES + 1) * sizeof(struct block)))
+        return -ENOMEM;
+    bool by_prefix = finder->prefix.length && base->length <= PREFIX_LINE_BYTES &&
+                     (!base->program->alphabet.utf8 || utf8_is_ascii(base->text, base->length));
+    finder->misses_left = by_prefix ? PREFIX_MISSES : 0;
+    return by_prefix ? watch_count(&base->program->watch, base->length) : mark_starts(finder);
 }
 
 /* Returns false if the block was entered in this state before. */
@@ -113,7 +133,7 @@ static bool enter_block(struct block *block, int state)
     return true;
 }
 
-/* Sets `span->end`. A match must be known to start at `span->start`. */
+/* Sets `span->end`, which is `span->start` if no match or only an empty one starts there. */
 static int find_longest(struct dfa_finder *finder, struct match_span *span)
 {
     const struct finder *base = &finder->base;
@@ -145,6 +165,17 @@ static int find_longest(struct dfa_finder *finder, struct match_span *span)
 static int find(struct finder *base, size_t from, struct match_span *span)
 {
     struct dfa_finder *finder = (struct dfa_finder *)base;
+    while (finder->misses_left) {
+        from = prefix_find(&finder->prefix, base->text, from, base->length);
+        if (from == base->length)
+            return 0;
+        span->start = (uint32_t)from++;
+        int status = find_longest(finder, span);
+        if (status < 0 || span->end > span->start)
+            return status;
+        if (!--finder->misses_left && (status = mark_starts(finder)))
+            return status;
+    }
     while (from <= base->length && !get_bit(&finder->starts, from))
         from = finder->starts.data[from / 8] ? from + 1 : (from | 7) + 1;
     span->start = (uint32_t)from;
@@ -189,5 +220,10 @@ int finder_open_dfa(struct program *program, struct finder **out)
     bool words = program->spec.words && !program->pattern.as_strings;
     struct nfa_options backward = {true, words, program->spec.whole_lines, false};
     int status = open_dfa(program, &finder->backward, backward);
-    return status ? status : open_dfa(program, &finder->forward, (struct nfa_options){0});
+    if (!status)
+        status = open_dfa(program, &finder->forward, (struct nfa_options){0});
+    /* Only the backward pass skips the starts that -w and -x rule out. */
+    if (!status && !words && !program->spec.whole_lines)
+        status = prefix_build(&finder->prefix, &finder->forward.nfa);
+    return status;
 }

@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "tools/grep/match/finder.h"
@@ -11,32 +10,20 @@
 
 static void receive(void *data, size_t length)
 {
-    for (char *at = data; length;) {
-        ssize_t got = TEMP_FAILURE_RETRY(recv(STDIN_FILENO, at, length, MSG_WAITALL));
-        if (got <= 0)
-            _exit(EXIT_SUCCESS);
-        at += got;
-        length -= (size_t)got;
-    }
+    if (!child_receive(data, length))
+        _exit(EXIT_SUCCESS);
 }
 
 static void receive_into(struct buf *buf, size_t length)
 {
-    buf_truncate(buf, 0);
-    if (!buf_extend(buf, length))
-        _exit(EXIT_FAILURE);
-    receive(buf->data, length);
+    if (!child_receive_into(buf, length))
+        _exit(buf->failed ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
 static void send_all(const void *data, size_t length)
 {
-    for (const char *at = data; length;) {
-        ssize_t sent = TEMP_FAILURE_RETRY(send(STDIN_FILENO, at, length, MSG_NOSIGNAL));
-        if (sent <= 0)
-            _exit(EXIT_SUCCESS);
-        at += sent;
-        length -= (size_t)sent;
-    }
+    if (!child_send(STDIN_FILENO, data, length))
+        _exit(EXIT_SUCCESS);
 }
 
 static void answer(const struct helper_reply *reply)
@@ -80,6 +67,8 @@ static int open_finder(const struct helper_setup *setup, const struct buf *patte
     int status = program_parse(program, &spec, NULL, error);
     if (status)
         return status;
+    if (spec.syntax == MATCH_PERL)
+        return finder_open_perl(program, finder, error);
     if (setup->decided || program->pattern.library_selects)
         return finder_open_library(program, finder, error);
     status = program_prepare(program);
@@ -102,6 +91,8 @@ static _Noreturn void serve(struct finder *finder, bool decided)
             struct match_line line = {.text = at, .length = item->size, .selected = item->selected};
             reply.status =
                 program_explain(finder_examine(finder, &line, decided, &spans), &reply.error);
+            if (finder->failure.text[0])
+                reply.error = finder->failure;
             *item = (struct helper_line){(uint32_t)line.span_count, line.selected};
             at += line.length;
         }
@@ -127,5 +118,7 @@ void matcher_helper_main(int argc, char *argv[])
         reply.status = open_finder(&setup, &patterns, &program, &finder, &reply.error);
     buf_free(&patterns);
     answer(&reply);
+    if (!finder)
+        _exit(EXIT_FAILURE);
     serve(finder, setup.decided);
 }

@@ -12,6 +12,7 @@ struct matcher {
     struct caller caller;
     struct automaton automaton;
     bool exact;
+    bool borrows; /* the fields above are a shallow copy of another matcher's */
 
     /* Each is started when first needed. */
     struct finder *finder;
@@ -36,7 +37,23 @@ int matcher_build(struct matcher *matcher, struct error *error)
     int status = program_prepare(&matcher->program);
     if (!status)
         status = program_compile(&matcher->program, &matcher->automaton, &matcher->exact);
-    return program_explain(status, error);
+    if (status || !matcher->program.pattern.library_checks)
+        return program_explain(status, error);
+    /* Now, since a bad pattern must be reported even if no line is a candidate. */
+    return helper_start(&matcher->helper, &matcher->program, &matcher->caller, matcher->exact,
+                        error);
+}
+
+struct matcher *matcher_share(const struct matcher *matcher)
+{
+    struct matcher *copy = malloc(sizeof *copy);
+    if (!copy)
+        return NULL;
+    *copy = *matcher;
+    copy->borrows = true;
+    copy->finder = NULL;
+    copy->helper = (struct child){0};
+    return copy;
 }
 
 void matcher_free(struct matcher *matcher)
@@ -45,9 +62,11 @@ void matcher_free(struct matcher *matcher)
         return;
     helper_stop(&matcher->helper);
     finder_free(matcher->finder);
-    automaton_free(&matcher->automaton);
-    program_free(&matcher->program);
-    caller_free(&matcher->caller);
+    if (!matcher->borrows) {
+        automaton_free(&matcher->automaton);
+        program_free(&matcher->program);
+        caller_free(&matcher->caller);
+    }
     free(matcher);
 }
 
@@ -60,7 +79,7 @@ const struct automaton *matcher_automaton(const struct matcher *matcher, bool *e
 static int run_automaton(struct matcher *matcher, struct match_line *line)
 {
     const struct automaton *automaton = &matcher->automaton;
-    uint32_t state = GREP_PASSED;
+    uint64_t state = GREP_PASSED;
     int status = 0;
     for (size_t at = 0; !status && at < line->length;) {
         size_t end = min_u64(at + WATCH_STEPS, line->length);
@@ -93,11 +112,12 @@ int matcher_examine(struct matcher *matcher, struct match_line *lines, size_t co
     int status = 0;
     buf_truncate(spans, 0);
     for (size_t i = 0; !status && i < count; i++) {
-        lines[i] = (struct match_line){.text = lines[i].text, .length = lines[i].length};
+        lines[i].selected = lines[i].scanned && matcher->exact;
+        lines[i].first_span = lines[i].span_count = 0;
         if (lines[i].length > MATCHER_LINE_BYTES)
             return error_set(error, -E2BIG, "a line exceeds %s, too long for this search",
                              size_format(MATCHER_LINE_BYTES).text);
-        if (matcher->exact)
+        if (matcher->exact && !lines[i].scanned)
             status = run_automaton(matcher, &lines[i]);
     }
     if (status || !count || (matcher->exact && !program->spec.want_spans))

@@ -3,14 +3,17 @@
  * the device, and matches on the host what an automaton cannot decide. Not thread-safe.
  *
  *   pattern.c, parse*.c    parse the patterns into a tree, or keep them as plain strings
+ *   perl*.c                parse a Perl pattern, as far as an automaton can follow it
  *   charset.c, alphabet.c  sets of characters, and their division into classes
  *   nfa.c, dfa.c, table_dfa.c
  *                          from a tree to an automaton
+ *   table_nfa.c            from a tree to a bit-parallel automaton, if the DFA is too large
  *   trie.c, table_trie.c   from many plain strings to an automaton
  *   automaton.c, decoder.c, shrink.c
  *                          the automaton's tables
  *   program.c              drives those steps, and picks a looser automaton if one is too large
  *   finder*.c              find the matches within a line, on the host
+ *   prefix.c               a quick search for the places where a match may start
  *   helper*.c              run a finder in a process of its own, where it cannot harm the daemon
  */
 #pragma once
@@ -24,6 +27,7 @@ enum match_syntax {
     MATCH_BASIC,
     MATCH_EXTENDED,
     MATCH_FIXED,
+    MATCH_PERL,
 };
 
 struct matcher_spec {
@@ -64,8 +68,17 @@ void matcher_helper_main(int argc, char *argv[]);
 int matcher_create(const struct matcher_spec *spec, struct matcher **out, struct buf *warnings,
                    struct error *error);
 
-/* Compiles the patterns, which may be slow. Call it once, before the functions below. */
+/*
+ * Compiles the patterns, which may be slow. Call it once, before the functions below. Gives
+ * -EINVAL, with PCRE2's words, for a bad Perl pattern.
+ */
 int matcher_build(struct matcher *matcher, struct error *error);
+
+/*
+ * Returns a matcher for another thread, which borrows the compiled patterns of this one and must be
+ * freed first. NULL without memory.
+ */
+struct matcher *matcher_share(const struct matcher *matcher);
 
 /* Also kills its helper. NULL is allowed. */
 void matcher_free(struct matcher *matcher);
@@ -90,6 +103,7 @@ struct match_span {
 struct match_line {
     const char *text; /* without its line end */
     size_t length;
+    bool scanned; /* the automaton is known to select it */
 
     /* Results. With `want_spans`: the non-empty matches that -o would print, whatever `invert`. */
     bool selected;

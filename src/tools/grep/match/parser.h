@@ -53,6 +53,9 @@ void parser_append(struct parser *parser, uint32_t parent, uint32_t child);
 /* Reads one pattern, in parse.c. */
 uint32_t parse_pattern(struct parser *parser);
 
+/* Reads a Perl pattern into the root, and says what PCRE2 is needed for, in perl_parse.c. */
+void parse_perl(struct parser *parser);
+
 /* Reads what follows a '[', in parse_bracket.c. */
 uint32_t parse_bracket(struct parser *parser);
 

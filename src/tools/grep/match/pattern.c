@@ -237,6 +237,31 @@ static void check_backslashes(struct parser *parser)
         }
 }
 
+static int load_utf8(struct error *error)
+{
+    if (charset_load_utf8())
+        return 0;
+    return error_set(error, -ENOTSUP, "the host lacks the locale %s; install it or set LC_ALL=C",
+                     UTF8_LOCALE);
+}
+
+static int parse_as_perl(struct pattern *pattern, const struct matcher_spec *spec,
+                         struct error *error)
+{
+    if (!spec->length || are_several(spec))
+        return error_set(error, -EINVAL, "the -P option only supports a single pattern");
+    pattern->utf8 = spec->utf8;
+    pattern->perl_bytes = (size_t)((const char *)rawmemchr(spec->patterns, '\n') - spec->patterns);
+    struct parser parser = {.pattern = pattern,
+                            .spec = spec,
+                            .error = error,
+                            .status = spec->utf8 ? load_utf8(error) : 0,
+                            .text = spec->patterns,
+                            .length = pattern->perl_bytes};
+    parse_perl(&parser);
+    return parser.status;
+}
+
 int pattern_parse(struct pattern *pattern, const struct matcher_spec *spec, struct buf *warnings,
                   struct error *error)
 {
@@ -244,13 +269,14 @@ int pattern_parse(struct pattern *pattern, const struct matcher_spec *spec, stru
     if (spec->length > PATTERN_MAX_BYTES)
         return error_set(error, -E2BIG, "the patterns exceed %s; look for fewer at a time",
                          size_format(PATTERN_MAX_BYTES).text);
+    if (spec->syntax == MATCH_PERL)
+        return parse_as_perl(pattern, spec, error);
     pattern->plain = take_strings(spec, &pattern->strings);
     if (pattern->strings.failed)
         return error_no_memory(error);
     pattern->utf8 = spec->utf8 && (!pattern->plain || spec->ignore_case || spec->words);
-    if (pattern->utf8 && !charset_load_utf8())
-        return error_set(error, -ENOTSUP,
-                         "the host lacks the locale %s; install it or set LC_ALL=C", UTF8_LOCALE);
+    if (pattern->utf8 && load_utf8(error))
+        return -ENOTSUP;
     /* Where GNU grep takes the patterns as strings, it drops their backslashes with no warning. */
     bool strings =
         pattern->plain && (spec->words || spec->syntax != MATCH_FIXED) && taken_as_strings(spec);

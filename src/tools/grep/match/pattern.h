@@ -60,6 +60,13 @@ struct pattern {
     /* The library may match lines that the tree does not, so the tree cannot serve as a filter. */
     bool library_finds_more;
 
+    /*
+     * For -P the library is PCRE2, which may also have to say whether the pattern is valid. That is
+     * the first `perl_bytes` of the patterns.
+     */
+    bool library_checks;
+    size_t perl_bytes;
+
     /* Many plain strings, each followed by a newline and with no escapes; then there is no tree. */
     struct buf strings;
 

@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Building a DFA of so many states takes about a millisecond. */
+#define QUICK_STATES 400U
+
 int program_parse(struct program *program, const struct matcher_spec *spec, struct buf *warnings,
                   struct error *error)
 {
@@ -44,6 +47,17 @@ static int select_all_lines(struct program *program, struct automaton *automaton
     return automaton_finish(automaton, &program->watch);
 }
 
+/* Makes a DFA, unless that would be large and a bit-parallel automaton can do the work. */
+static int compile_tree(struct program *program, const struct decoder *decoder,
+                        struct automaton *automaton)
+{
+    int status = table_from_tree(program, decoder, false, QUICK_STATES, automaton);
+    if (status == -E2BIG)
+        status = table_from_positions(program, decoder, automaton);
+    return status == -E2BIG ? table_from_tree(program, decoder, false, UINT32_MAX, automaton)
+                            : status;
+}
+
 /* Fails with -E2BIG if no automaton can do better than to select every line. */
 static int compile_with(struct program *program, const struct decoder *decoder,
                         struct automaton *automaton, bool *exact)
@@ -53,11 +67,11 @@ static int compile_with(struct program *program, const struct decoder *decoder,
     *exact = !program->pattern.library_selects;
     if (!*exact && (program->spec.invert || program->pattern.library_finds_more))
         return -E2BIG;
-    int status = table_from_tree(program, decoder, false, automaton);
+    int status = compile_tree(program, decoder, automaton);
     if (status != -E2BIG || program->spec.invert)
         return status;
     *exact = false;
-    return table_from_tree(program, decoder, true, automaton);
+    return table_from_tree(program, decoder, true, UINT32_MAX, automaton);
 }
 
 int program_compile(struct program *program, struct automaton *automaton, bool *exact)

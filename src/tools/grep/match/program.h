@@ -33,8 +33,10 @@ void program_free(struct program *program);
 /* Puts such a failure into words in `error`, and returns the errno to report. */
 int program_explain(int status, struct error *error);
 
-/* The two ways to build an automaton, in table_dfa.c and table_trie.c. */
+/* The ways to build an automaton, in table_dfa.c, table_nfa.c and table_trie.c. */
 int table_from_tree(struct program *program, const struct decoder *decoder, bool loose,
-                    struct automaton *automaton);
+                    uint32_t max_states, struct automaton *automaton);
+int table_from_positions(struct program *program, const struct decoder *decoder,
+                         struct automaton *automaton);
 int table_from_trie(struct program *program, const struct decoder *decoder,
                     struct automaton *automaton, bool *exact);

@@ -99,7 +99,7 @@ static int replace(struct automaton *automaton, const struct flat *flat)
         block++;
     }
     free(automaton->table);
-    *automaton = (struct automaton){flat->block_count, 0, table, bytes};
+    *automaton = (struct automaton){flat->block_count, 0, table, bytes, false};
     return 0;
 }
 

@@ -6,7 +6,7 @@
 
 #define MAX_WORK (1U << 27) /* steps of the watch: some tenths of a second */
 
-static int explore(struct dfa *dfa)
+static int explore(struct dfa *dfa, uint32_t max_states)
 {
     /* The steps of a huge NFA miss the processor's caches, and take that much longer. */
     uint64_t limit = dfa->watch->steps + MAX_WORK / (dfa->nfa.steps.length > MIB ? 32 : 1);
@@ -15,7 +15,7 @@ static int explore(struct dfa *dfa)
             int transition = dfa_work_out(dfa, state, class_id);
             if (transition < 0)
                 return transition;
-            if (dfa_is_full(dfa) || dfa->watch->steps > limit)
+            if (dfa_is_full(dfa) || dfa->states.count > max_states || dfa->watch->steps > limit)
                 return -E2BIG;
         }
     }
@@ -36,7 +36,7 @@ static void fill_rows(const struct dfa *dfa, bool invert, struct automaton *auto
 }
 
 int table_from_tree(struct program *program, const struct decoder *decoder, bool loose,
-                    struct automaton *automaton)
+                    uint32_t max_states, struct automaton *automaton)
 {
     const struct matcher_spec *spec = &program->spec;
     struct nfa_options options = {false, spec->words, spec->whole_lines, loose};
@@ -46,7 +46,7 @@ int table_from_tree(struct program *program, const struct decoder *decoder, bool
     if (!status)
         status = dfa_begin(&dfa, DFA_FIRST, &program->watch);
     if (!status)
-        status = explore(&dfa);
+        status = explore(&dfa, max_states);
     struct automaton_shape shape = {decoder, AUTOMATON_MATCHED + dfa.states.count, 0, spec->invert};
     if (!status)
         status = automaton_begin(automaton, &shape);

@@ -1,0 +1,29 @@
+#include "base/io.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+ssize_t io_transfer_at(int fd, bool writes, void *data, size_t length, uint64_t offset)
+{
+    size_t done = 0;
+    for (ssize_t count = 1; count && done < length; done += (size_t)count) {
+        char *at = (char *)data + done;
+        off_t place = (off_t)(offset + done);
+        count = TEMP_FAILURE_RETRY(writes ? pwrite(fd, at, length - done, place)
+                                          : pread(fd, at, length - done, place));
+        if (count < 0)
+            return -errno;
+    }
+    return (ssize_t)done;
+}
+
+int io_write_all(int fd, const void *data, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, (const char *)data + done, length - done));
+        if (written < 0)
+            return -errno;
+        done += (size_t)written;
+    }
+    return 0;
+}
