@@ -8,18 +8,32 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from . import archives, footprint, jobs, library, loaders, mappings, packing, results
-from . import scaling, system, transfers
+from . import (
+    archives,
+    backing,
+    compressed_logs,
+    footprint,
+    jobs,
+    library,
+    loaders,
+    mappings,
+    packing,
+    results,
+)
+from . import scaling, searches, system, transfers
 from .settings import Settings
 
 PARTS = {
     "transfers": transfers.measure,
     "footprint": footprint.measure,
     "jobs": jobs.measure,
+    "searches": searches.measure,
+    "compressed-logs": compressed_logs.measure,
     "packing": packing.measure,
     "archives": archives.measure,
     "loaders": loaders.measure,
     "mappings": mappings.measure,
+    "backing": backing.measure,
     "scaling": scaling.measure,
     "library": library.measure,  # last, since CUDA stays in this process
 }
@@ -46,6 +60,7 @@ def _arguments() -> argparse.Namespace:
         help="another mount to measure; the targets know the name Overv",
     )
     add("--tmpfs", type=Path, default=Path("/dev/shm"), metavar="DIR", help="default: /dev/shm")
+    add("--disk", type=Path, default=Path("/var/tmp"), metavar="DIR", help="default: /var/tmp")
     add("-o", "--options", default="", help="mount options for vramfs, such as device=1")
     add("--only", choices=PARTS, action="append", help="run just this part")
     add("--repeat", type=int, default=3, choices=range(1, 100), metavar="N", help="default: 3")
@@ -70,8 +85,9 @@ def _machine(settings: Settings) -> dict[str, Any]:
 def main() -> None:
     arguments = _arguments()
     options = ["-o", arguments.options] if arguments.options else []
+    mounts = dict(arguments.mount)
     settings = Settings(
-        options, arguments.tmpfs, dict(arguments.mount), arguments.repeat, arguments.shrink
+        options, arguments.tmpfs, arguments.disk, mounts, arguments.repeat, arguments.shrink
     )
     machine = _machine(settings)
     print("{device} ({device_type}), {processor}, Linux {linux}".format(**machine), flush=True)

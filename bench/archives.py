@@ -38,7 +38,12 @@ FORMATS = [
     Format("tar.gz", *_tar("gzip -1", "gzip -d"), (Target(10),), _size(1.1)),
     Format("tar.lz4", *_tar("lz4 -1", "lz4 -d"), (Target(25),), _size(1.15), (Target(50),)),
     Format(
-        "tar.zst", *_tar("zstd -1 -T0", "zstd -d"), (Target(0.9, "tool"),), _size(1.01), quick=True
+        "tar.zst",
+        *_tar("zstd -1 -T0", "zstd -d"),
+        (Target(15),),
+        _size(1.1),
+        (Target(20),),
+        quick=True,
     ),
     Format("tar", 'tar cf "$0" log', 'tar xOf "$0"', quick=True),
 ]
@@ -139,6 +144,41 @@ def _archive(ours: Place, theirs: Place, kind: Format) -> list[Row]:
     return rows
 
 
+def _stock_zstd(ours: Place, theirs: Place) -> Row:
+    row = Row("extract-stock", "extract a stock, one-frame tar.zst", "GB/s", (Target(1, "tool"),))
+    system.run(*theirs.script("tar c log | zstd -1 -T0 >stock.tar.zst"))
+    shutil.copy(theirs.path / "stock.tar.zst", ours.path)
+    for place, script in (
+        (ours, "vramctl extract stock.tar.zst -C tree"),
+        (theirs, "zstd -dc stock.tar.zst | tar x -C tree"),
+    ):
+        (place.path / "tree").mkdir(exist_ok=True)
+        place.time(row, place.path / "tree", place.script(script))
+    _require_log(ours, ours.path / "tree/log")
+    for place in ours, theirs:
+        _clear(place.path / "tree")
+        _clear(place.path / "stock.tar.zst")
+    return row
+
+
+def _single_file(ours: Place) -> list[Row]:
+    log, packed, back = (ours.path / name for name in ("log", "log.zst", "back"))
+    rows = [
+        Row("compress", "`compress` as zstd", "GB/s"),
+        Row("decompress", "`decompress` that", "GB/s"),
+        Row("grep-compressed", "`grep --decompress -c` in that", "GB/s", (Target(20),)),
+    ]
+    ours.time(rows[0], packed, ["vramctl", "compress", "-k", log])
+    ours.time(rows[1], back, ["vramctl", "decompress", "-o", back, packed])
+    _require_log(ours, back)
+    count = ["vramctl", "grep", "--decompress", "-c", "status=404"]
+    ours.time(rows[2], back, [*count, packed])
+    if system.run(*count, packed) != system.run(*count, log):
+        raise BenchError("grep counted differently in the compressed log")
+    _clear(packed)
+    return rows
+
+
 def measure(settings: Settings) -> list[Row]:
     size = settings.scaled(2 * GIB)
     with system.directory("tmpfs", settings.tmpfs) as tmpfs:
@@ -155,6 +195,7 @@ def measure(settings: Settings) -> list[Row]:
             rows = []
             for kind in FORMATS:
                 rows += _archive(ours, whole if kind.quick else part, kind)
+            rows += [_stock_zstd(ours, whole), *_single_file(ours)]
             for codec in CODECS:
                 rows += _coding(ours, part, codec, 0) + _coding(ours, part, codec, 76)
         return rows + images.measure(settings, log)

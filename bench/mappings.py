@@ -6,7 +6,6 @@ import json
 import math
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -21,6 +20,7 @@ MODELS = [sys.executable, "-m", "bench.torch_models"]
 SERVERS = [sys.executable, "-m", "bench.torch_servers"]
 PRIVATE = "private load"
 SERVER_COUNT = 4
+CARD_BYTES = 24 << 30
 
 # Of the Llama that torch_models.py makes.
 LAYERS = 32
@@ -66,13 +66,6 @@ def _server(prefix: list[str], folder: Path) -> Iterator[Server]:
             yield Server(process)
         finally:
             process.kill()
-
-
-def _device_memory(field: str) -> int:
-    """The bytes that are "used" or "free" on the first GPU, once the driver has caught up."""
-    time.sleep(1)
-    query = [f"--query-gpu=memory.{field}", "--format=csv,noheader,nounits"]
-    return int(system.run("nvidia-smi", *query).split()[0]) * MIB
 
 
 def _model_bytes(layers: int) -> int:
@@ -125,25 +118,29 @@ def _serve(settings: Settings, volume: Volume, layers: int, used_before: int) ->
     rate = Row("map-tokens", "a server, with the same logits", "tokens/s", (Target(0.98, PRIVATE),))
     restart = Row("map-restart", "weights ready after `kill -9`", "s", (Target(0.3, ceiling=True),))
 
-    idle = _device_memory("used")
-    with _server([], volume.path) as private:
+    idle = system.device_memory("used")
+    with contextlib.ExitStack() as stack:
+        private = stack.enter_context(_server([], volume.path))
         private.answer()
         logits = private.generate()["logits"]
-        own_bytes = _device_memory("used") - idle - _model_bytes(layers)
-        rate.samples[PRIVATE] = [private.generate()["rate"] for _ in range(SERVER_COUNT)]
+        private_bytes = system.device_memory("used") - idle
+        own_bytes = private_bytes - _model_bytes(layers)
 
-    with contextlib.ExitStack() as stack:
         servers = [stack.enter_context(_server(SHARE, volume.path)) for _ in range(SERVER_COUNT)]
         for server in servers:
             server.await_shared()
             server.ask()
         answers = [server.answer() for server in servers]
-        taken = _device_memory("used") - used_before - SERVER_COUNT * own_bytes
+        taken = (
+            system.device_memory("used") - used_before - private_bytes - SERVER_COUNT * own_bytes
+        )
         memory.add("vramfs", taken / _model_bytes(layers))
-        # One at a time, as the private load had the GPU to itself.
-        alone = [server.generate() for server in servers]
-        rate.samples["vramfs"] = [answer["rate"] for answer in alone]
-    if any(answer["logits"] != logits for answer in answers + alone):
+        # The rate depends on the processor, whose speed drifts. So the two kinds take turns.
+        for server in servers * settings.repeat:
+            rate.add(PRIVATE, private.generate()["rate"])
+            answers.append(server.generate())
+            rate.add("vramfs", answers[-1]["rate"])
+    if any(answer["logits"] != logits for answer in answers):
         raise BenchError("a server's logits differ from those of a private load")
 
     for _ in range(settings.repeat):
@@ -156,11 +153,13 @@ def _large_model(settings: Settings) -> Row:
     row = Row(
         "map-large", "a model that is copied in, loads and runs", "% of free memory", (Target(70),)
     )
-    free = _device_memory("free")
-    layers = settings.scaled(max(math.ceil((0.7 * free - OTHER_BYTES) / LAYER_BYTES), 1))
-    with _volume_with_model(settings, layers) as volume, _server(SHARE, volume.path) as server:
-        server.await_shared()
-        server.generate()
+    # Another volume takes the rest of a larger card, since making its model would take minutes.
+    with system.vramfs(max(system.device_memory("free") - CARD_BYTES, MIB), settings.options):
+        free = system.device_memory("free")
+        layers = settings.scaled(max(math.ceil((0.7 * free - OTHER_BYTES) / LAYER_BYTES), 1))
+        with _volume_with_model(settings, layers) as volume, _server(SHARE, volume.path) as server:
+            server.await_shared()
+            server.generate()
     return row.add("vramfs", 100 * _model_bytes(layers) / free)
 
 
@@ -170,7 +169,7 @@ def measure(settings: Settings) -> list[Row]:
     if not on_gpu or not all(map(importlib.util.find_spec, ["torch", "transformers"])):
         print("\nMappings are not measured: they need a volume on a GPU, torch and transformers.")
         return []
-    layers, used_before = settings.scaled(LAYERS), _device_memory("used")
+    layers, used_before = settings.scaled(LAYERS), system.device_memory("used")
     with _volume_with_model(settings, layers) as volume:
         rows = _map(settings, volume) + _serve(settings, volume, layers, used_before)
     return [*rows, _large_model(settings)]

@@ -8,6 +8,7 @@ from pathlib import Path
 class Settings:
     options: list[str]  # for vramfs
     tmpfs: Path
+    disk: Path
     others: dict[str, Path]
     repeat: int
     shrink: int

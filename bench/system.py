@@ -73,6 +73,13 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(clock.value)
 
 
+def device_memory(field: str) -> int:
+    """The bytes that are "used" or "free" on the first GPU, once the driver has caught up."""
+    time.sleep(1)
+    query = [f"--query-gpu=memory.{field}", "--format=csv,noheader,nounits"]
+    return int(run("nvidia-smi", *query).split()[0]) * MIB
+
+
 def drop_cached_pages(path: Path) -> None:
     """Makes the next read of the file go to its filesystem."""
     with path.open("rb") as file:

@@ -3,6 +3,7 @@
     python -m bench.torch_models make FOLDER SHRINK
     python -m bench.torch_models make-llama FOLDER LAYERS THROUGH
     python -m bench.torch_models load FOLDER REPEAT
+    python -m bench.torch_models compare-volumes FOLDER SHRINK FOLDER
 
 Each weight is made from a seed, so a load can be compared bit for bit without reading a file again.
 """
@@ -70,14 +71,18 @@ def make_llama(folder: Path, layers: int, through: Path | None = None) -> None:
     (folder / "model.safetensors.index.json").write_text(index, encoding="utf-8")
 
 
-def make(folder: Path, shrink: int) -> None:
+def _make_flat(folder: Path, shrink: int) -> Weights:
     import vramfs
 
-    make_llama(folder, 32 // shrink)
     names = [f"blocks.{i}.weight" for i in range(FLAT_TENSORS // shrink)]
     weights = {name: _weight(name, (8192, 4096)) for name in names}
     vramfs.save_safetensors(weights, folder / "flat.safetensors")
-    torch.save(weights, folder / "flat.pt")
+    return weights
+
+
+def make(folder: Path, shrink: int) -> None:
+    make_llama(folder, 32 // shrink)
+    torch.save(_make_flat(folder, shrink), folder / "flat.pt")
 
 
 def from_pretrained(folder: Path) -> Any:
@@ -134,6 +139,25 @@ def load(folder: Path, repeat: int) -> None:
     print(json.dumps(times))
 
 
+def compare_volumes(first: Path, shrink: int, second: Path) -> None:
+    """Prints as JSON the GB/s of loads from each. A load that is not timed fills the caches."""
+    import vramfs
+
+    def loader(folder: Path) -> Weights:
+        return dict(vramfs.load_safetensors(folder / "flat.safetensors", device="cuda"))
+
+    rates = []
+    for folder in first, second:
+        size = sum(weight.nbytes for weight in _make_flat(folder, shrink).values())
+        rates.append([size / _time(loader, folder) / 1e9 for _ in range(6)][1:])
+    print(json.dumps(rates))
+
+
 if __name__ == "__main__":
-    COMMANDS: dict[str, Any] = {"make": make, "make-llama": make_llama, "load": load}
+    COMMANDS: dict[str, Any] = {
+        "make": make,
+        "make-llama": make_llama,
+        "load": load,
+        "compare-volumes": compare_volumes,
+    }
     COMMANDS[sys.argv[1]](Path(sys.argv[2]), int(sys.argv[3]), *map(Path, sys.argv[4:]))

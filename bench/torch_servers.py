@@ -16,7 +16,7 @@ import vramfs
 
 from . import torch_models
 
-TOKENS = 64
+TOKENS = 32
 
 
 def _say(**figures: object) -> None:
