@@ -51,7 +51,7 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 sources = $(patsubst %.c,$(BUILD)/%.o,$(shell find $(1) -name '*.c' | LC_ALL=C sort))
 
 # libvramfs takes only the options of the tools that it runs, and so needs no other library.
-CLIENT := $(call objects,src/base src/proto src/lib) \
+CLIENT := $(call objects,src/base src/text src/os src/proto src/lib) \
 	$(patsubst %.c,$(BUILD)/%.o,$(wildcard src/tools/grep/options*.c src/tools/hash/options*.c))
 LIB := $(BUILD)/lib
 
@@ -88,7 +88,7 @@ PRELOAD_FLAGS := -O2 -foptimize-sibling-calls -fPIC -fvisibility=hidden -ffuncti
 	-fdata-sections -fno-sanitize=all -include src/preload/old_libc.h
 PRELOAD_SOURCES := $(wildcard src/preload/*.c) src/proto/share.c \
 	$(patsubst %,src/lib/%.c,connection copy file mapping memory memory_cuda registration report staging transfer) \
-	$(patsubst %,src/base/%.c,buf cuda local_socket log size sync)
+	$(patsubst %,src/%.c,base/buf base/log base/size base/sync os/cuda os/local_socket)
 
 preload: $(PRELOAD)/libvramfs-preload.so $(patsubst src/preload/%,$(PRELOAD)/%,$(wildcard src/preload/*.py))
 
@@ -174,7 +174,7 @@ $(TOOLS): $(BUILD)/test/%: $(BUILD)/test/support/%.o
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -ldl
 
-$(addprefix $(BUILD)/test/tools/,sharecheck gpumap): $(BUILD)/src/base/cuda.o $(BUILD)/src/base/log.o
+$(addprefix $(BUILD)/test/tools/,sharecheck gpumap): $(BUILD)/src/os/cuda.o $(BUILD)/src/base/log.o
 $(addprefix $(BUILD)/test/tools/,sharecheck gpumap mixcheck libcopy libsearch): $(LIB)/libvramfs.a
 
 $(BUILD)/bench/manyfiles: %: %.o

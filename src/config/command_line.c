@@ -4,11 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/option.h"
-#include "base/words.h"
 #include "config/table.h"
+#include "text/option.h"
+#include "text/words.h"
 
-/* The key by which the parser of base/option.h reports this row. */
+/* The key by which the parser of text/option.h reports this row. */
 static int key_of(const struct option_row *row)
 {
     return row->letter ? row->letter : OPTION_LONG_ONLY + (int)(row - option_rows);

@@ -59,7 +59,7 @@ int options_parse(int argc, char *const argv[], struct options *options, struct 
 
 /*
  * Checks the command line of a mount, and adds all of it but the mount point to `words` (see
- * base/words.h), in a form that means the same in any working directory.
+ * text/words.h), in a form that means the same in any working directory.
  */
 int options_record(int argc, char *const argv[], struct buf *words, struct error *error);
 

@@ -6,8 +6,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "base/words.h"
 #include "control/internal.h"
+#include "text/words.h"
 #include "tools/volume/options.h"
 
 /* Returns the inode that the node describes, with a reference, or NULL if that file is gone. */

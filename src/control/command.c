@@ -8,8 +8,8 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/words.h"
 #include "control/internal.h"
+#include "text/words.h"
 
 #define LINE_KIB 256
 

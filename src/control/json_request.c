@@ -4,8 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/words.h"
 #include "control/json_text.h"
+#include "text/words.h"
 #include "tools/table.h"
 
 struct translation {

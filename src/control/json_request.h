@@ -14,7 +14,7 @@ struct json_scanner {
 
 /*
  * `text` is all that has come so far. Returns -EAGAIN if more is needed, and another negative errno
- * if the request is bad. Otherwise sets the operation and adds to `words` (see base/words.h).
+ * if the request is bad. Otherwise sets the operation and adds to `words` (see text/words.h).
  */
 int json_request_parse(struct json_scanner *scanner, const struct buf *text,
                        const struct operation **operation, struct buf *words, struct error *error);

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/utf8.h"
+#include "text/utf8.h"
 
 #define MAX_DEPTH 8 /* jansson uses stack for each level */
 

@@ -1,5 +1,5 @@
 /*
- * Parses the JSON text of a request, which may arrive in pieces. As in base/json.h, the escape
+ * Parses the JSON text of a request, which may arrive in pieces. As in text/json.h, the escape
  * \udcXX stands for the byte XX of a name that is not UTF-8.
  */
 #pragma once

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "base/local_socket.h"
+#include "os/local_socket.h"
 #include "proto/share.h"
 
 static int send_piece(int socket, const struct gpu_mapping *mapping, uint64_t index)

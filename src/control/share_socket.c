@@ -16,10 +16,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/local_socket.h"
 #include "base/sync.h"
 #include "control/mapping_connection.h"
 #include "control/registration.h"
+#include "os/local_socket.h"
 
 #define REGISTRATIONS (DEVICE_FOREIGN_SLOTS + GPU_MAPPINGS_IN_ALL)
 #define OFFER_SECONDS 5

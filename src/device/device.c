@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/numa.h"
 #include "device/guard.h"
+#include "os/numa.h"
 
 static int create_context(struct card *card, struct error *error)
 {

@@ -9,8 +9,8 @@
  */
 #pragma once
 
-#include "base/cuda.h"
 #include "device/device.h"
+#include "os/cuda.h"
 
 #define DEVICE_EXPORTS 1024
 #define DEVICE_UUID_BYTES 16

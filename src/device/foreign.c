@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/cuda.h"
 #include "device/internal.h"
+#include "os/cuda.h"
 
 /* Of cl_khr_device_uuid and cl_khr_external_memory, which older headers lack. */
 #define DEVICE_UUID 0x106a

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/heap.h"
 #include "device/internal.h"
+#include "os/heap.h"
 
 /*
  * The first wait before retrying a kernel that could not be tested. Each further wait is twice as

@@ -7,8 +7,8 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "base/text_file.h"
-#include "base/utf8.h"
+#include "text/text_file.h"
+#include "text/utf8.h"
 
 /* Each exclusion is stored behind this, which lets one call try every part of a name. */
 #define ANY_DIRECTORY "*/"

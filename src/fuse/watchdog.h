@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "base/child.h"
+#include "os/child.h"
 
 /* All zeros means that there is no watchdog. Every function below accepts that state. */
 struct watchdog {

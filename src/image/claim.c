@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/newfile.h"
-#include "base/pathname.h"
+#include "os/newfile.h"
+#include "text/pathname.h"
 
 #define POLL_MILLISECONDS 20
 

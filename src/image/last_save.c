@@ -8,8 +8,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/io.h"
 #include "base/size.h"
+#include "os/io.h"
 
 #define NAME "vramfs-last-save-1"
 #define LINK_TARGET "/memfd:" NAME " (deleted)"

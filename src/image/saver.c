@@ -10,13 +10,13 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/io.h"
-#include "base/words.h"
 #include "fs/changes.h"
 #include "image/claim.h"
 #include "image/image.h"
 #include "image/last_save.h"
 #include "image/options.h"
+#include "os/io.h"
+#include "text/words.h"
 
 #define NEVER UINT64_MAX
 #define LEAST_RETRY_TIME SECOND

@@ -8,9 +8,9 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "base/announce.h"
-#include "base/child.h"
 #include "job/registry.h"
+#include "os/announce.h"
+#include "os/child.h"
 
 #define NAME "vramfs-announce"
 #define WATCH_MILLISECONDS 10

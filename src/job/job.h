@@ -20,9 +20,9 @@
  */
 #pragma once
 
-#include "base/document.h"
 #include "fs/view.h"
 #include "job/runner.h"
+#include "text/document.h"
 
 enum job_state {
     JOB_QUEUED,

@@ -5,8 +5,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/json.h"
 #include "job/job.h"
+#include "text/json.h"
 
 #define FLUSH_BYTES (256 * KIB)
 

@@ -6,11 +6,11 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/heap.h"
 #include "base/size.h"
 #include "fs/backing/folder.h"
 #include "job/load.h"
 #include "job/registry.h"
+#include "os/heap.h"
 
 static const struct job_type *type_of(const struct job *job)
 {

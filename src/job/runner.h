@@ -7,11 +7,11 @@
  */
 #pragma once
 
-#include "base/document.h"
 #include "fs/fs.h"
 #include "job/pipe.h"
 #include "job/quota.h"
 #include "proto/protocol.h"
+#include "text/document.h"
 
 #define JOB_RESULT_MIB 64 /* the most output that a background job may keep; see also quota.h */
 

@@ -9,8 +9,8 @@
 
 #include <limits.h>
 
-#include "base/newfile.h"
 #include "job/job.h"
+#include "os/newfile.h"
 
 struct sink {
     struct job *job;

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/json.h"
 #include "base/size.h"
 #include "job/registry.h"
+#include "text/json.h"
 
 #define ROW "%-9s  %-9s  %-7s  %5s  %4s  %7s  %8s  "
 

@@ -10,7 +10,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "base/local_socket.h"
+#include "os/local_socket.h"
 
 #define CLOSE_SECONDS 10
 

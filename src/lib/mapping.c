@@ -8,12 +8,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/local_socket.h"
 #include "lib/connection.h"
 #include "lib/file.h"
 #include "lib/memory.h"
 #include "lib/report.h"
 #include "lib/transfer.h"
+#include "os/local_socket.h"
 
 struct vramfs_mapping {
     struct vramfs_memory *memory;

@@ -6,7 +6,7 @@
 #include <vramfs/vramfs.h>
 
 #include "base/buf.h"
-#include "base/cuda.h"
+#include "os/cuda.h"
 #include "proto/share.h"
 
 /* OpenCL takes no buffer over a quarter of a GPU, so CUDA memory is made of eighths. */

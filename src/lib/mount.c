@@ -11,8 +11,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "base/pathname.h"
 #include "lib/mount_table.h"
+#include "text/pathname.h"
 
 #define ROOT_INO 1
 

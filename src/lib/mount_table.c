@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "base/words.h"
+#include "text/words.h"
 
 #define TYPE "fuse.vramfs"
 

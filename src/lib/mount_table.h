@@ -9,7 +9,7 @@
 #include "base/buf.h"
 
 /*
- * Adds the volume's mount points to `paths`, a list as in base/words.h, with no request to the
+ * Adds the volume's mount points to `paths`, a list as in text/words.h, with no request to the
  * daemon. If `process` is 0 they are those of our own mount namespace. Otherwise they are those of
  * that process's namespace, as far as we may look into it, and each starts with /proc/PID/root.
  */

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/words.h"
 #include "lib/command.h"
 #include "lib/report.h"
+#include "text/words.h"
 #include "tools/grep/options.h"
 #include "tools/hash/options.h"
 #include "tools/hash/options_line.h"

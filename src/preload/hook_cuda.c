@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "base/cuda.h"
+#include "os/cuda.h"
 #include "preload/copy.h"
 #include "preload/export.h"
 #include "preload/old_libc.h"

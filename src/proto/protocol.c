@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/words.h"
+#include "text/words.h"
 
 #define MAX_ERRNO 133
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/quote.h"
+#include "text/quote.h"
 
 void operation_describe(const struct operation *operation, struct buf *out)
 {

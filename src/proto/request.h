@@ -1,7 +1,7 @@
 /* What can be asked of a volume: one model for vramctl and for the files under /.vramfs. */
 #pragma once
 
-#include "base/option.h"
+#include "text/option.h"
 
 #define REQUEST_LOAD_MIB 32 /* for all the files that one request's options name */
 

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/json.h"
 #include "base/size.h"
+#include "text/json.h"
 
 #define ROW "%7s  %5s  %7s  %-7s  "
 

@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/utf8.h"
 #include "job/registry.h"
 #include "stats/stats.h"
 #include "stats/trace_report.h"
+#include "text/utf8.h"
 
 #define VOLUME "vramfs_"
 #define CARD "vramfs_per_device_"

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "base/document.h"
 #include "stats/stats.h"
+#include "text/document.h"
 
 static const char *const size_names[TRACE_SIZE_CLASSES] = {"to_4K",   "to_16K", "to_64K",
                                                            "to_256K", "to_1M",  "over_1M"};

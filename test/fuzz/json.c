@@ -1,5 +1,5 @@
 /* The input is a request for jobs/pending. It also serves as a file name inside another. */
-#include "base/json.h"
+#include "text/json.h"
 #include "control/json_request.h"
 #include "request_check.h"
 

@@ -5,9 +5,9 @@
 #include <ctype.h>
 
 #include "base/clock.h"
-#include "base/words.h"
 #include "cmd/mount/mount_helper.h"
 #include "fuzz.h"
+#include "text/words.h"
 
 #define MAX_WORDS 32
 

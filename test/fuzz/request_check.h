@@ -3,9 +3,9 @@
 
 #include <errno.h>
 
-#include "base/words.h"
 #include "fuzz.h"
 #include "proto/protocol.h"
+#include "text/words.h"
 #include "tools/archive/options.h"
 #include "tools/codec/options.h"
 #include "tools/extract/options.h"

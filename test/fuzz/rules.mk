@@ -11,12 +11,12 @@ FUZZERS := $(patsubst test/fuzz/%.dict,$(FUZZ)/%,$(wildcard test/fuzz/*.dict))
 
 fuzzed = $(patsubst %.c,$(FUZZ)/%.o,$(wildcard $(1:%=src/%.c)))
 
-$(FUZZ)/options: $(call fuzzed,config/* cmd/mount/mount_helper base/option base/words)
+$(FUZZ)/options: $(call fuzzed,config/* cmd/mount/mount_helper text/option text/words)
 $(FUZZ)/command $(FUZZ)/json $(FUZZ)/protocol: \
 	$(call fuzzed,tools/*/options* image/options stats/options tools/table proto/request) \
 	$(call fuzzed,tools/archive/operands format/tar_names) \
-	$(call fuzzed,base/option base/quote base/text_file base/words)
-$(FUZZ)/json: $(call fuzzed,control/json_* base/json)
+	$(call fuzzed,text/option text/quote text/text_file text/words)
+$(FUZZ)/json: $(call fuzzed,control/json_* text/json)
 $(FUZZ)/json: FUZZ_LIBS = $(shell $(PKG_CONFIG) --libs jansson)
 $(FUZZ)/protocol: $(call fuzzed,proto/protocol proto/share lib/call)
 $(FUZZ)/src/lib/call.o: OWN_FLAGS = -Dioctl=fuzz_ioctl -Dread=fuzz_read
@@ -28,10 +28,10 @@ $(call fuzzed,tools/grep/match/*) $(FUZZ)/test/fuzz/regex.o: \
 	OWN_FLAGS = -DDFA_MAX_STATES=40U -DROW_BYTES=256U -fno-sanitize-coverage=trace-cmp
 $(FUZZ)/archive: \
 	$(call fuzzed,format/member* format/tar_* format/zip_* format/piece_index format/seek_table) \
-	$(call fuzzed,image/lz4_frame base/text_file base/words)
+	$(call fuzzed,image/lz4_frame text/text_file text/words)
 $(FUZZ)/archive: FUZZ_LIBS = $(shell $(PKG_CONFIG) --libs libxxhash liblz4 zlib)
 
-$(FUZZERS): $(FUZZ)/%: $(FUZZ)/test/fuzz/%.o $(call fuzzed,base/buf base/log base/size base/utf8)
+$(FUZZERS): $(FUZZ)/%: $(FUZZ)/test/fuzz/%.o $(call fuzzed,base/buf base/log base/size text/utf8)
 	$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $^ $(FUZZ_LIBS)
 
 $(FUZZ)/%.o: %.c test/fuzz/rules.mk

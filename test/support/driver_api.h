@@ -1,7 +1,7 @@
 /* The part of CUDA's driver API that the tests call, and that the mock in mocks/cuda/ defines. */
 #pragma once
 
-#include "base/cuda.h"
+#include "os/cuda.h"
 
 /* Errors. */
 #define CUDA_INVALID_VALUE 1

@@ -4,9 +4,9 @@
 #include <semaphore.h>
 #include <string.h>
 
-#include "base/words.h"
 #include "fixture.h"
 #include "job/runner.h"
+#include "text/words.h"
 #include "tools/table.h"
 
 #define JOB_VOLUME_BYTES (32 * MIB)

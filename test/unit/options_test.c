@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/numa.h"
 #include "config/options.h"
 #include "fixture.h"
+#include "os/numa.h"
 
 static void sizes_as_people_type_them(void **state)
 {

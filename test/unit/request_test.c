@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/words.h"
 #include "fixture.h"
 #include "proto/protocol.h"
+#include "text/words.h"
 #include "tools/grep/options.h"
 #include "tools/table.h"
 

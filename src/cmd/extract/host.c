@@ -16,9 +16,9 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "base/io.h"
 #include "cmd/extract/internal.h"
 #include "cmd/extract/writer.h"
+#include "os/io.h"
 #include "proto/protocol.h"
 
 #define CONTROL_INO_SHIFT 62

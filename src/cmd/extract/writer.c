@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/io.h"
+#include "os/io.h"
 
 #define BLOCK_BYTES MIB /* the most that FUSE takes in one request */
 #define BLOCKS 8

@@ -11,9 +11,9 @@
 #include <sys/mman.h>
 #include <unarr.h>
 
-#include "base/io.h"
 #include "base/le.h"
 #include "cmd/extract/zip.h"
+#include "os/io.h"
 
 #define METHOD_FLAGS 0x06
 #define HEADER_BYTES (ZIP_LOCAL_BYTES + 1 + 20) /* with a name of one letter, and a ZIP64 field */

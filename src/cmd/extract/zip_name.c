@@ -6,8 +6,8 @@
 #include <iconv.h>
 #include <string.h>
 
-#include "base/utf8.h"
 #include "cmd/extract/zip.h"
+#include "text/utf8.h"
 
 #define MOST_UTF8_PER_BYTE 3
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/option.h"
+#include "text/option.h"
 
 #define FORM "mount -t vramfs -o size=4G vramfs /mnt/vram"
 

@@ -8,8 +8,8 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
-#include "base/sibling.h"
 #include "cmd/mount/helper_common.h"
+#include "os/sibling.h"
 
 /*
  * Asks the mount table, since root may not look into a user's volume. The search runs backward,

@@ -10,11 +10,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/child.h"
-#include "base/words.h"
 #include "cmd/vramctl/listeners.h"
 #include "format/magic.h"
 #include "lib/command.h"
+#include "os/child.h"
+#include "text/words.h"
 #include "tools/compress/options.h"
 #include "tools/extract/extractor.h"
 

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/words.h"
+#include "text/words.h"
 #include "tools/grep/options.h"
 
 static void add_option(struct buf *words, const char *option, const char *value)

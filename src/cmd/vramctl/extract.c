@@ -8,10 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/announce.h"
-#include "base/words.h"
 #include "cmd/vramctl/listeners.h"
 #include "cmd/vramctl/progress.h"
+#include "os/announce.h"
+#include "text/words.h"
 #include "tools/extract/extractor.h"
 #include "tools/extract/options.h"
 

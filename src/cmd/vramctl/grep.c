@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/sibling.h"
-#include "base/words.h"
 #include "cmd/vramctl/system_grep.h"
+#include "os/sibling.h"
+#include "text/words.h"
 #include "tools/grep/options.h"
 
 #define ZGREP_NAME "vramfs-zgrep"

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/words.h"
 #include "cmd/vramctl/attachments.h"
 #include "cmd/vramctl/blockdev.h"
 #include "cmd/vramctl/compress.h"
@@ -23,6 +22,7 @@
 #include "image/options.h"
 #include "lib/command.h"
 #include "stats/options.h"
+#include "text/words.h"
 #include "tools/compress/options.h"
 #include "tools/extract/options.h"
 #include "tools/grep/options.h"

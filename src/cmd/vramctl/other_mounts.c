@@ -7,10 +7,10 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/quote.h"
 #include "base/size.h"
 #include "lib/mount.h"
 #include "lib/mount_table.h"
+#include "text/quote.h"
 
 /*
  * The device number may have been reused by another volume, so this asks for the daemon's pid. A

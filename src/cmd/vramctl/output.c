@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/announce.h"
 #include "base/size.h"
+#include "os/announce.h"
 
 static int explain(const char *path, int status, struct error *error)
 {

@@ -1,8 +1,8 @@
 /* A request's output file, as vramctl sees it: on the mount, or written here from a stream. */
 #pragma once
 
-#include "base/newfile.h"
 #include "lib/mount.h"
+#include "os/newfile.h"
 
 /* All zeros means that the request has no output file. */
 struct output {

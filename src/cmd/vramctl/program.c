@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/child.h"
-#include "base/io.h"
+#include "os/child.h"
+#include "os/io.h"
 
 int program_run(const char *const arguments[], struct error *said)
 {

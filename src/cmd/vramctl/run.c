@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/document.h"
 #include "proto/run.h"
+#include "text/document.h"
 
 /* As env(1) has them. */
 #define EXIT_OWN_FAILURE 125

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/sibling.h"
 #include "base/size.h"
-#include "base/words.h"
+#include "os/sibling.h"
+#include "text/words.h"
 
 #define WEB_NAME "vramfs-web"
 

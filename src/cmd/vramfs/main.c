@@ -10,8 +10,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/heap.h"
-#include "base/notify.h"
 #include "cmd/mount/mount_helper.h"
 #include "cmd/mount/remount.h"
 #include "cmd/mount/umount_helper.h"
@@ -22,6 +20,8 @@
 #include "cmd/vramfs/service.h"
 #include "fuse/daemon.h"
 #include "job/announcer.h"
+#include "os/heap.h"
+#include "os/notify.h"
 #include "tools/grep/match/matcher.h"
 
 #define EXIT_USAGE 2

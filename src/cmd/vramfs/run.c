@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/swap_safety.h"
 #include "base/sync.h"
 #include "cmd/vramfs/spill_folders.h"
 #include "cmd/vramfs/utab.h"
@@ -20,6 +19,7 @@
 #include "image/image.h"
 #include "image/saver.h"
 #include "job/registry.h"
+#include "os/swap_safety.h"
 #include "tools/table.h"
 
 /*

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "base/notify.h"
+#include "os/notify.h"
 
 void service_adopt_journal(void)
 {

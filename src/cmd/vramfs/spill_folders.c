@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/pathname.h"
+#include "text/pathname.h"
 
 static bool is_absolute(const char *path)
 {

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/json.h"
+#include "text/json.h"
 
 const char *exchange_argument(const struct exchange *exchange, const char *key)
 {

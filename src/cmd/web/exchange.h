@@ -4,8 +4,8 @@
 #include <microhttpd.h>
 
 #include "base/buf.h"
-#include "base/io.h"
 #include "base/log.h"
+#include "os/io.h"
 
 #define BODY_BYTES (8 * MIB) /* the most for any request but an upload */
 

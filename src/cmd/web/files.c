@@ -9,10 +9,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/json.h"
 #include "cmd/web/paths.h"
 #include "cmd/web/programs.h"
 #include "cmd/web/routes.h"
+#include "text/json.h"
 
 /* Listing */
 

@@ -8,9 +8,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/io.h"
 #include "cmd/web/paths.h"
 #include "cmd/web/routes.h"
+#include "os/io.h"
 
 #define JOBS ".vramfs/jobs"
 

@@ -19,10 +19,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/words.h"
 #include "cmd/vramctl/web.h"
 #include "cmd/web/browser.h"
 #include "cmd/web/server.h"
+#include "text/words.h"
 
 /* A request may wait for a program or a stuck daemon. The program goes on without the server. */
 #define STOP_SECONDS 3U

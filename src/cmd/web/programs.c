@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/json.h"
-#include "base/sibling.h"
+#include "os/sibling.h"
+#include "text/json.h"
 
 static int arrange(posix_spawn_file_actions_t *actions, int directory, int output, int errors)
 {

@@ -6,14 +6,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/json.h"
-#include "base/words.h"
 #include "cmd/vramctl/listeners.h"
 #include "cmd/web/paths.h"
 #include "cmd/web/programs.h"
 #include "cmd/web/routes.h"
 #include "lib/command.h"
 #include "stats/options.h"
+#include "text/json.h"
+#include "text/words.h"
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/io.h"
 #include "base/le.h"
 #include "cmd/zgrep/formats.h"
+#include "os/io.h"
 
 /* Both stay in a core's own cache. */
 #define INPUT_BYTES (256 * KIB)

@@ -10,9 +10,9 @@
 #include <isa-l/igzip_lib.h>
 #endif
 
-#include "base/io.h"
 #include "format/magic.h"
 #include "format/piece_index.h"
+#include "os/io.h"
 
 #define XZ_MEMORY_BYTES ((1U << FORMATS_WINDOW_LOG) + MIB)
 #define WRONG_CHECKSUM "wrong checksum"

@@ -18,9 +18,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/words.h"
 #include "cmd/vramctl/attachments.h"
 #include "cmd/zgrep/search.h"
+#include "text/words.h"
 
 /* A task that has finished keeps its thread until its turn, so there are more than cores. */
 #define THREADS_PER_CORE 2

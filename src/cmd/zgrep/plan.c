@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/io.h"
-#include "base/words.h"
 #include "cmd/vramctl/system_grep.h"
+#include "os/io.h"
+#include "text/words.h"
 
 /* Spells an option out, since it may have been one of a cluster. */
 static void add_option(struct buf *words, int key, const char *value)

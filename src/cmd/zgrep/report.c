@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/io.h"
+#include "os/io.h"
 
 #define HELD_BYTES (8 * MIB)
 #define WARNING_PREFIX "grep: warning: "

@@ -9,12 +9,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/child.h"
-#include "base/io.h"
-#include "base/words.h"
 #include "cmd/vramctl/system_grep.h"
 #include "cmd/zgrep/feed.h"
 #include "cmd/zgrep/search.h"
+#include "os/child.h"
+#include "os/io.h"
+#include "text/words.h"
 
 #define PIPE_BYTES (512 << 10)
 #define READ_BYTES (64 * KIB)

@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/words.h"
 #include "cmd/zgrep/formats.h"
+#include "text/words.h"
 #include "tools/grep/filter.h"
 
 #define DEVICE_TASK_BYTES (256 * KIB) /* of names */

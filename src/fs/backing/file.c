@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <sys/uio.h>
 
-#include "base/io.h"
 #include "fs/backing/internal.h"
+#include "os/io.h"
 
 /*
  * What has been read for the card is dropped from the folder's page cache whenever this much has

@@ -15,9 +15,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/io.h"
 #include "fs/backing/backing.h"
 #include "fs/backing/folder.h"
+#include "os/io.h"
 #include "store/residency/cache.h"
 
 #define RECENT_NODES 128

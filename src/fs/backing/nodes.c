@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/inotify.h>
 
-#include "base/pathname.h"
 #include "base/sync.h"
 #include "fs/backing/internal.h"
+#include "text/pathname.h"
 
 /*
  * A node outlasts the kernel's memory of it while it has resident chunks, up to a number that grows

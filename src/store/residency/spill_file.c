@@ -14,7 +14,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "base/io.h"
+#include "os/io.h"
 #include "store/residency/internal.h"
 
 #define SEGMENT_BYTES MIB /* space is taken from the disk, and given back, in multiples of this */

@@ -4,10 +4,10 @@
 #include <limits.h>
 #include <string.h>
 
-#include "base/text_file.h"
-#include "base/utf8.h"
-#include "base/words.h"
 #include "format/tar_names.h"
+#include "text/text_file.h"
+#include "text/utf8.h"
+#include "text/words.h"
 
 /* A long directory before each of many short names would otherwise take gigabytes. */
 #define MOST_TEXT_MIB 128

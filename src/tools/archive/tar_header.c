@@ -10,7 +10,7 @@
 #include <tar.h>
 
 #include "base/le.h"
-#include "base/utf8.h"
+#include "text/utf8.h"
 
 #define NAME_BYTES 100U
 #define MAP_STEP_EXTENTS 4096

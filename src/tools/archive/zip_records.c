@@ -5,8 +5,8 @@
 #include <zlib.h>
 
 #include "base/le.h"
-#include "base/utf8.h"
 #include "format/zip_directory.h"
+#include "text/utf8.h"
 
 #define MADE_BY (3 << 8 | 45) /* Unix, and version 4.5 */
 #define NEEDS_DEFLATE 20

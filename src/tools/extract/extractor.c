@@ -3,7 +3,7 @@
  * trusted.
  */
 #include "tools/extract/extractor.h"
-#include "base/sibling.h"
+#include "os/sibling.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/child.h"
 #include "base/log.h"
+#include "os/child.h"
 #include "proto/progress.h"
 #include "tools/extract/listing.h"
 

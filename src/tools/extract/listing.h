@@ -1,7 +1,7 @@
 /* Prints the records of a selection: as GNU tar's listings and messages, or as JSON. */
 #pragma once
 
-#include "base/document.h"
+#include "text/document.h"
 #include "tools/extract/selection.h"
 
 /* Set the fields before `is_open`, and the rest to zeros. */

@@ -2,8 +2,8 @@
 #include <errno.h>
 
 #include "base/size.h"
-#include "base/words.h"
 #include "format/tar_names.h"
+#include "text/words.h"
 #include "tools/archive/options.h"
 #include "tools/extract/options.h"
 

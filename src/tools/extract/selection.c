@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/words.h"
 #include "format/tar_names.h"
+#include "text/words.h"
 
 /* One spelling of the name that has the number `index` among the rules' names. */
 struct pattern {

@@ -25,7 +25,7 @@ struct selection_settings {
 
 struct selection_rules {
     struct selection_settings settings;
-    struct buf names;      /* of the members to take, as in base/words.h; empty for all */
+    struct buf names;      /* of the members to take, as in text/words.h; empty for all */
     struct buf exclusions; /* see format/tar_names.h */
 };
 

@@ -68,7 +68,7 @@ struct tree {
 
     /*
      * Optional: gets the path of all that is made in a directory that is not new, and so may be
-     * watched. It is a list as in base/words.h.
+     * watched. It is a list as in text/words.h.
      */
     struct buf *made;
 

@@ -16,7 +16,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/json.h"
+#include "text/json.h"
 #include "tools/compress/contents.h"
 #include "tools/grep/context.h"
 #include "tools/grep/filter.h"

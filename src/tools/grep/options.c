@@ -6,9 +6,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/quote.h"
-#include "base/text_file.h"
-#include "base/utf8.h"
+#include "text/quote.h"
+#include "text/text_file.h"
+#include "text/utf8.h"
 #include "tools/grep/options.h"
 
 static const struct option_spec options[] = {

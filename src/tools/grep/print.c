@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/json.h"
-#include "base/utf8.h"
+#include "text/json.h"
+#include "text/utf8.h"
 
 #define PIECE_BYTES (256 * KIB)
 #define DRAFT_BYTES (128 * KIB)

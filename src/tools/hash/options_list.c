@@ -3,9 +3,9 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "base/quote.h"
-#include "base/text_file.h"
-#include "base/utf8.h"
+#include "text/quote.h"
+#include "text/text_file.h"
+#include "text/utf8.h"
 #include "tools/hash/options_line.h"
 
 #define FEWEST_DIGITS 8 /* anything shorter is not a digest, but a word or a number */

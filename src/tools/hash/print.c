@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/quote.h"
+#include "text/quote.h"
 #include "tools/hash/job.h"
 
 #define ESCAPED "\\\n\r"

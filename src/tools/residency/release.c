@@ -1,9 +1,9 @@
 /* The release and reclaim jobs. */
 #include <string.h>
 
-#include "base/json.h"
 #include "fs/gpu_mapping.h"
 #include "job/registry.h"
+#include "text/json.h"
 #include "tools/residency/options.h"
 
 static int prepare(struct job *job, struct error *error)

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/json.h"
 #include "job/job.h"
+#include "text/json.h"
 
 static int prepare(struct job *job, struct error *error)
 {

@@ -15,7 +15,7 @@
  */
 #include <signal.h>
 
-#include "base/cuda.h"
+#include "os/cuda.h"
 #include "tool.h"
 #include "vramfs/vramfs.h"
 

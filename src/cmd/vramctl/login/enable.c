@@ -8,13 +8,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/document.h"
-#include "base/words.h"
 #include "cmd/vramctl/listeners.h"
 #include "cmd/vramctl/login/record.h"
 #include "cmd/vramctl/program.h"
 #include "cmd/vramctl/volumes/volume_table.h"
 #include "config/options.h"
+#include "text/document.h"
+#include "text/words.h"
 
 #define SYSTEMCTL(said, ...)                                                                       \
     program_run((const char *const[]){"systemctl", "--user", __VA_ARGS__, NULL}, said)

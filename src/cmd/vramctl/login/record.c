@@ -11,9 +11,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/newfile.h"
-#include "base/text_file.h"
-#include "base/words.h"
+#include "os/newfile.h"
+#include "text/text_file.h"
+#include "text/words.h"
 
 #define MAX_RECORD_BYTES (64 * KIB)
 #define HASH_SUFFIX_BYTES sizeof "-0123456789abcdef"

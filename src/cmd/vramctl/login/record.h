@@ -19,10 +19,10 @@ struct login_instance login_instance_of(const char *mount);
 
 bool login_record_exists(const char *mount);
 
-/* Adds the mount point of each record that can be read, to a list as in base/words.h. */
+/* Adds the mount point of each record that can be read, to a list as in text/words.h. */
 void login_records_list(struct buf *mounts);
 
-/* `words` is a list as in base/words.h. Reading gives -ENOENT if there is no record. */
+/* `words` is a list as in text/words.h. Reading gives -ENOENT if there is no record. */
 int login_record_read(const char *instance, struct buf *words, struct error *error);
 int login_record_write(const char *instance, const struct buf *words, struct error *error);
 int login_record_remove(const char *instance, struct error *error);

@@ -9,14 +9,14 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/notify.h"
-#include "base/sibling.h"
 #include "base/size.h"
-#include "base/words.h"
 #include "cmd/vramctl/login/record.h"
 #include "cmd/vramctl/unmount/detach.h"
 #include "cmd/vramctl/unmount/holders.h"
 #include "cmd/vramctl/volumes/volumes.h"
+#include "os/notify.h"
+#include "os/sibling.h"
+#include "text/words.h"
 
 /* Well inside the 120 seconds that systemd gives a user manager, if our drop-in is missing. */
 #define HOLDER_TIME (20 * SECOND)

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "base/json.h"
 #include "cmd/vramctl/top/frame.h"
+#include "text/json.h"
 
 #define MAP_PARTS 256
 

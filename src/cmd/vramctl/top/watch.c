@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/words.h"
 #include "cmd/vramctl/listeners.h"
 #include "stats/options.h"
+#include "text/words.h"
 
 int watch_begin(struct watch *watch, const char *path, struct error *error)
 {

@@ -16,7 +16,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/quote.h"
 #include "cmd/vramctl/other_mounts.h"
 #include "cmd/vramctl/unmount/detach.h"
 #include "cmd/vramctl/unmount/holders.h"
@@ -24,6 +23,7 @@
 #include "image/lock.h"
 #include "image/options.h"
 #include "lib/mount_table.h"
+#include "text/quote.h"
 
 #define SEAL_TIME (CTL_LINGER_SECONDS * SECOND)
 #define EXIT_MILLISECONDS 3000

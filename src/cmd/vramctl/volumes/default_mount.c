@@ -4,10 +4,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/quote.h"
 #include "base/size.h"
-#include "base/words.h"
 #include "cmd/vramctl/volumes/volumes.h"
+#include "text/quote.h"
+#include "text/words.h"
 
 /*
  * Whether an only operand is the SIZE. Where that is optional, the operand could also be a mount

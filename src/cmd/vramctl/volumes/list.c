@@ -5,13 +5,13 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/document.h"
-#include "base/quote.h"
 #include "base/size.h"
 #include "cmd/vramctl/listeners.h"
 #include "cmd/vramctl/login/record.h"
 #include "cmd/vramctl/volumes/volumes.h"
 #include "stats/age.h"
+#include "text/document.h"
+#include "text/quote.h"
 
 static int finish(struct request *request, struct error *error)
 {

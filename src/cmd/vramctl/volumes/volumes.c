@@ -13,10 +13,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/words.h"
 #include "cmd/vramctl/listeners.h"
 #include "image/last_save.h"
 #include "stats/options.h"
+#include "text/words.h"
 
 #define ANSWER_TIME SECOND
 

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/utf8.h"
+#include "text/utf8.h"
 
 #define ASCII_END 0x80U
 #define BYTE_VALUES 256U

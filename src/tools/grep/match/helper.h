@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/child.h"
+#include "os/child.h"
 #include "tools/grep/match/program.h"
 
 /*

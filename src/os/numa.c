@@ -1,4 +1,4 @@
-#include "base/numa.h"
+#include "os/numa.h"
 
 #include <ctype.h>
 #include <stdio.h>

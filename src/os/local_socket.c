@@ -1,4 +1,4 @@
-#include "base/local_socket.h"
+#include "os/local_socket.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,4 +1,4 @@
-#include "base/newfile.h"
+#include "os/newfile.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +11,7 @@
 
 #include "base/buf.h"
 #include "base/clock.h"
-#include "base/io.h"
+#include "os/io.h"
 
 #define MAX_LINKS 40
 

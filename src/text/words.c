@@ -1,10 +1,10 @@
-#include "base/words.h"
+#include "text/words.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/utf8.h"
+#include "text/utf8.h"
 
 struct splitter {
     struct buf *words;

@@ -1,4 +1,4 @@
-#include "base/child.h"
+#include "os/child.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,7 +21,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/swap_safety.h"
+#include "os/swap_safety.h"
 
 #define MEMORY_BYTES (4 * GIB)
 #define STACK_BYTES (64 * MIB)

@@ -1,4 +1,4 @@
-#include "base/swap_safety.h"
+#include "os/swap_safety.h"
 
 #include <errno.h>
 #include <linux/oom.h>

@@ -1,8 +1,8 @@
-#include "base/json.h"
+#include "text/json.h"
 
 #include <string.h>
 
-#include "base/utf8.h"
+#include "text/utf8.h"
 
 static void add_escape(struct buf *out, unsigned char byte)
 {

@@ -1,8 +1,8 @@
-#include "base/document.h"
+#include "text/document.h"
 
 #include <assert.h>
 
-#include "base/json.h"
+#include "text/json.h"
 
 static void begin_value(struct document *document, const char *key)
 {

@@ -1,4 +1,4 @@
-#include "base/announce.h"
+#include "os/announce.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -11,7 +11,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "base/io.h"
+#include "os/io.h"
 
 /* A file takes several requests through the mount, so more are announced only to a known watcher.
  */

@@ -1,4 +1,4 @@
-#include "base/notify.h"
+#include "os/notify.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/buf.h"
-#include "base/utf8.h"
+#include "text/utf8.h"
 
 int notify_send(const char *message)
 {

@@ -12,5 +12,5 @@
 /* `path` must lead through no symlink. */
 void announce_file(const char *path);
 
-/* `paths` is a list as in base/words.h, and they start at the descriptor `dir`. */
+/* `paths` is a list as in text/words.h, and they start at the descriptor `dir`. */
 void announce_files(int dir, const struct buf *paths);

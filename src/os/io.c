@@ -1,4 +1,4 @@
-#include "base/io.h"
+#include "os/io.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "base/option.h"
+#include "text/option.h"
 
 #include <errno.h>
 #include <string.h>

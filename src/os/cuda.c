@@ -1,4 +1,4 @@
-#include "base/cuda.h"
+#include "os/cuda.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "base/sibling.h"
+#include "os/sibling.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,8 +1,8 @@
-#include "base/quote.h"
+#include "text/quote.h"
 
 #include <string.h>
 
-#include "base/utf8.h"
+#include "text/utf8.h"
 
 #define SHELL_SPECIAL "!\"$&()*;<=>?[\\^`|"
 #define SPECIAL_AT_START "#~"
