@@ -1,15 +1,14 @@
 #include "image/last_save.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/size.h"
+#include "base/log.h"
 #include "os/io.h"
+#include "os/process.h"
 
 #define NAME "vramfs-last-save-1"
 #define LINK_TARGET "/memfd:" NAME " (deleted)"
@@ -29,25 +28,13 @@ void last_save_publish(int *fd, const struct last_save *record)
                            strerror((int)-length));
 }
 
-static bool is_daemon(int processes, uint64_t pid)
+static bool read_record(const struct process_descriptor *descriptor, void *context)
 {
-    char path[32], name[32] = "";
-    snprintf(path, sizeof path, "%d/comm", (int)pid);
-    int fd = openat(processes, path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
+    struct last_save *record = context;
+    if (!process_descriptor_is(descriptor, LINK_TARGET))
         return false;
-    bool named = read(fd, name, sizeof name - 1) > 0 && strstr(name, "vramfs");
-    close(fd);
-    return named;
-}
-
-static bool read_record(int descriptors, const char *number, struct last_save *record)
-{
-    char target[sizeof LINK_TARGET + 1] = "";
-    if (readlinkat(descriptors, number, target, sizeof target - 1) < 0 ||
-        strcmp(target, LINK_TARGET) != 0)
-        return false;
-    int fd = openat(descriptors, number, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    int fd =
+        openat(descriptor->dir, descriptor->number, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
         return false;
     bool whole = fcntl(fd, F_GET_SEALS) >= 0 &&
@@ -58,33 +45,19 @@ static bool read_record(int descriptors, const char *number, struct last_save *r
     return whole;
 }
 
-static bool find_record(uint64_t pid, struct last_save *record)
+static bool add_record(pid_t pid, void *records)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/fd", (int)pid);
-    DIR *descriptors = opendir(path);
-    if (!descriptors)
-        return false;
-    bool found = false;
-    const struct dirent *entry;
-    for (unsigned i = 0; !found && i < MAX_DESCRIPTORS && (entry = readdir(descriptors)); i++)
-        found = read_record(dirfd(descriptors), entry->d_name, record);
-    closedir(descriptors);
-    record->pid = pid; /* as our own namespace numbers it */
-    return found;
+    struct last_save record;
+    struct process_name name = process_name(pid);
+    if (strstr(name.text, "vramfs") &&
+        process_find_descriptor(pid, MAX_DESCRIPTORS, read_record, &record)) {
+        record.pid = (uint64_t)pid; /* as our own namespace numbers it */
+        BUF_PUSH((struct buf *)records, record);
+    }
+    return false;
 }
 
 void last_save_find_all(struct buf *records)
 {
-    DIR *processes = opendir("/proc");
-    if (!processes)
-        return;
-    for (const struct dirent *entry; (entry = readdir(processes));) {
-        uint64_t pid;
-        struct last_save record;
-        if (number_parse(entry->d_name, 10, INT_MAX, &pid) && is_daemon(dirfd(processes), pid) &&
-            find_record(pid, &record))
-            BUF_PUSH(records, record);
-    }
-    closedir(processes);
+    process_find(add_record, records);
 }

@@ -1,7 +1,7 @@
 #include "os/announce.h"
 
 #include <fcntl.h>
-#include <glob.h>
+#include <limits.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,9 +12,9 @@
 #include <unistd.h>
 
 #include "os/io.h"
+#include "os/process.h"
 
-/* A file takes several requests through the mount, so more are announced only to a known watcher.
- */
+/* A file takes several requests through the mount, so only a known watcher is told of more. */
 #define ALWAYS_ANNOUNCED 1000
 
 #define KERNEL_MINOR_BITS 20
@@ -42,15 +42,13 @@ void announce_file(const char *path)
     announce_at(AT_FDCWD, path);
 }
 
-/* `descriptor` is a path like /proc/1/fd/3, and `field` is how its watches name the device. */
-static bool watches(const char *descriptor, const char *field)
+/* `field` is how the watches of an inotify descriptor name the device. */
+static bool descriptor_watches(const struct process_descriptor *descriptor, void *field)
 {
-    char text[256];
-    if (readlink(descriptor, text, sizeof text) != strlen(INOTIFY_LINK) ||
-        memcmp(text, INOTIFY_LINK, strlen(INOTIFY_LINK)) != 0)
+    if (!process_descriptor_is(descriptor, INOTIFY_LINK))
         return false;
-    const char *number = strrchr(descriptor, '/');
-    snprintf(text, sizeof text, "%.*sinfo%s", (int)(number - descriptor), descriptor, number);
+    char text[256];
+    snprintf(text, sizeof text, "/proc/%d/fdinfo/%s", descriptor->pid, descriptor->number);
     FILE *info = fopen(text, "re");
     bool found = false;
     while (info && !found && fgets(text, sizeof text, info))
@@ -60,21 +58,21 @@ static bool watches(const char *descriptor, const char *field)
     return found;
 }
 
+static bool process_watches(pid_t pid, void *field)
+{
+    return process_find_descriptor(pid, UINT_MAX, descriptor_watches, field);
+}
+
 /* Whether a process that we may inspect watches anything on the directory's volume. */
 static bool is_watched(int dir)
 {
     struct stat st;
     char field[32];
-    glob_t descriptors = {0};
     if (fstat(dir, &st))
         return false;
     snprintf(field, sizeof field, " sdev:%x ",
              major(st.st_dev) << KERNEL_MINOR_BITS | minor(st.st_dev));
-    bool found = glob("/proc/[0-9]*/fd/*", GLOB_NOSORT, NULL, &descriptors) == GLOB_NOSPACE;
-    for (size_t i = 0; !found && i < descriptors.gl_pathc; i++)
-        found = watches(descriptors.gl_pathv[i], field);
-    globfree(&descriptors);
-    return found;
+    return process_find(process_watches, field);
 }
 
 void announce_files(int dir, const struct buf *paths)

@@ -1,15 +1,13 @@
 #include "cmd/vramctl/other_mounts.h"
 
-#include <dirent.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/size.h"
 #include "lib/mount.h"
 #include "lib/mount_table.h"
+#include "os/process.h"
 #include "text/quote.h"
 
 /*
@@ -26,13 +24,19 @@ static bool may_belong(const char *path, dev_t volume, pid_t daemon)
     return same;
 }
 
-static bool report(pid_t process, dev_t volume, pid_t daemon)
+struct mounted_volume {
+    dev_t device;
+    pid_t daemon;
+};
+
+static bool report(pid_t process, void *context)
 {
+    const struct mounted_volume *volume = context;
     struct buf paths = {0};
     bool found = false;
-    mount_table_list(process, volume, &paths);
+    mount_table_list(process, volume->device, &paths);
     for (size_t at = 0; !paths.failed && at < paths.length; at += strlen(paths.data + at) + 1) {
-        if (!may_belong(paths.data + at, volume, daemon))
+        if (!may_belong(paths.data + at, volume->device, volume->daemon))
             continue;
         struct buf room = {0};
         fprintf(stderr,
@@ -66,19 +70,10 @@ void other_mounts_unseal(dev_t volume, pid_t daemon)
 
 bool other_mounts_report(dev_t volume, pid_t daemon)
 {
-    return report(0, volume, daemon);
+    return report(0, &(struct mounted_volume){volume, daemon});
 }
 
 bool other_mounts_report_foreign(dev_t volume, pid_t daemon)
 {
-    DIR *processes = opendir("/proc");
-    bool found = false;
-    for (const struct dirent *entry; processes && !found && (entry = readdir(processes));) {
-        uint64_t process;
-        found = number_parse(entry->d_name, 10, INT_MAX, &process) &&
-                report((pid_t)process, volume, daemon);
-    }
-    if (processes)
-        closedir(processes);
-    return found;
+    return process_find(report, &(struct mounted_volume){volume, daemon});
 }

@@ -1,6 +1,5 @@
 #include "cmd/vramctl/unmount/holders.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -9,7 +8,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "base/size.h"
+#include "base/base.h"
+#include "os/process.h"
 
 enum {
     HOLDS_FILES = 1 << 0,
@@ -40,25 +40,17 @@ static bool leads_to(const struct holder_search *search, int dir, const char *li
            (any_mount || found.mount_id == search->mount_id);
 }
 
-static bool has_open_files(const struct holder_search *search, uint64_t pid)
+static bool is_open_file(const struct process_descriptor *descriptor, void *context)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/fd", (int)pid);
-    DIR *descriptors = opendir(path);
-    if (!descriptors)
-        return false;
-    bool found = false;
-    for (const struct dirent *entry; !found && (entry = readdir(descriptors));)
-        found = leads_to(search, dirfd(descriptors), entry->d_name, !search->this_mount_only);
-    closedir(descriptors);
-    return found;
+    const struct holder_search *search = context;
+    return leads_to(search, descriptor->dir, descriptor->number, !search->this_mount_only);
 }
 
 /* A line is "RANGE MODE OFFSET MAJOR:MINOR INODE PATH", and does not tell the mount. */
-static bool has_mappings(const struct holder_search *search, uint64_t pid)
+static bool has_mappings(const struct holder_search *search, pid_t pid)
 {
     char path[32], wanted[32], *line = NULL;
-    snprintf(path, sizeof path, "/proc/%d/maps", (int)pid);
+    snprintf(path, sizeof path, "/proc/%d/maps", pid);
     snprintf(wanted, sizeof wanted, "%02x:%02x", major(search->device), minor(search->device));
     FILE *maps = fopen(path, "re");
     if (!maps)
@@ -73,36 +65,32 @@ static bool has_mappings(const struct holder_search *search, uint64_t pid)
     return found;
 }
 
-static unsigned holdings_of(const struct holder_search *search, uint64_t pid)
+static unsigned holdings_of(const struct holder_search *search, pid_t pid)
 {
     char path[32];
-    snprintf(path, sizeof path, "/proc/%d/cwd", (int)pid);
+    snprintf(path, sizeof path, "/proc/%d/cwd", pid);
     unsigned held = leads_to(search, AT_FDCWD, path, false) ? HOLDS_DIRECTORY : 0;
     if (search->directories_only)
         return held;
-    return held | (has_open_files(search, pid) ? HOLDS_FILES : 0) |
-           (!search->this_mount_only && has_mappings(search, pid) ? HOLDS_MAPPINGS : 0);
+    if (process_find_descriptor(pid, UINT_MAX, is_open_file, (void *)search))
+        held |= HOLDS_FILES;
+    return held | (!search->this_mount_only && has_mappings(search, pid) ? HOLDS_MAPPINGS : 0);
 }
 
 /* A process chooses its own name, which must not send escape codes to a terminal. */
-static void print_name(uint64_t pid, FILE *out)
+static void print_name(pid_t pid, FILE *out)
 {
-    char path[32], name[64] = "?";
-    snprintf(path, sizeof path, "/proc/%d/comm", (int)pid);
-    FILE *comm = fopen(path, "re");
-    size_t length = comm ? fread(name, 1, sizeof name, comm) : 0;
-    if (comm)
-        fclose(comm);
-    for (size_t i = 0; i < (length ? length - 1 : 1); i++)
-        fputc((unsigned char)name[i] < ' ' || name[i] == '\x7f' ? '?' : name[i], out);
+    struct process_name name = process_name(pid);
+    for (const char *at = name.text[0] ? name.text : "?"; *at; at++)
+        fputc((unsigned char)*at < ' ' || *at == '\x7f' ? '?' : *at, out);
 }
 
-static void print_holder(uint64_t pid, unsigned held, FILE *out)
+static void print_holder(pid_t pid, unsigned held, FILE *out)
 {
     static const char *const kinds[] = {"open files", "mappings", "working directory"};
     fputs("  ", out);
     print_name(pid, out);
-    fprintf(out, " (pid %d)", (int)pid);
+    fprintf(out, " (pid %d)", pid);
     const char *separator = ": ";
     for (unsigned i = 0; i < ARRAY_LEN(kinds); i++) {
         if (held >> i & 1) {
@@ -113,32 +101,30 @@ static void print_holder(uint64_t pid, unsigned held, FILE *out)
     fputc('\n', out);
 }
 
-/* With no `out`, it stops at the first holder. */
-static bool scan(const struct holder_search *search, FILE *out)
+struct scan {
+    const struct holder_search *search;
+    FILE *out; /* without it, the scan stops at the first holder */
+    bool found;
+};
+
+static bool scan_process(pid_t pid, void *context)
 {
-    DIR *processes = opendir("/proc");
-    if (!processes)
-        return false;
-    bool found = false;
-    for (const struct dirent *entry; (out || !found) && (entry = readdir(processes));) {
-        uint64_t pid;
-        if (!number_parse(entry->d_name, 10, INT_MAX, &pid) || pid == (uint64_t)getpid())
-            continue;
-        unsigned held = holdings_of(search, pid);
-        if (held && out)
-            print_holder(pid, held, out);
-        found |= held != 0;
-    }
-    closedir(processes);
-    return found;
+    struct scan *scan = context;
+    unsigned held = pid == getpid() ? 0 : holdings_of(scan->search, pid);
+    if (held && scan->out)
+        print_holder(pid, held, scan->out);
+    scan->found |= held != 0;
+    return held && !scan->out;
 }
 
 bool holders_exist(const struct holder_search *search)
 {
-    return scan(search, NULL);
+    return process_find(scan_process, &(struct scan){.search = search});
 }
 
 bool holders_print(const struct holder_search *search, FILE *out)
 {
-    return scan(search, out);
+    struct scan scan = {search, .out = out};
+    process_find(scan_process, &scan);
+    return scan.found;
 }
