@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "fuse/daemon.h"
+#include "os/io.h"
 #include "proto/protocol.h"
 
 #define PAUSE (5 * MILLISECOND)
@@ -39,8 +40,8 @@ static int try_once(const struct daemon *daemon)
     int parent = open_parent(daemon, daemon->unmounter.mount_id);
     if (parent < 0)
         return -EXDEV;
-    char path[sizeof "/proc/self/fd/2147483647/" + NAME_MAX];
-    snprintf(path, sizeof path, "/proc/self/fd/%d%s", parent, strrchr(daemon->mountpoint, '/'));
+    char path[sizeof(struct fd_path) + NAME_MAX];
+    snprintf(path, sizeof path, "%s%s", fd_path(parent).text, strrchr(daemon->mountpoint, '/'));
     int status = umount2(path, UMOUNT_NOFOLLOW) ? -errno : 0;
     close(parent);
     return status;

@@ -22,6 +22,7 @@
 
 #include "base/clock.h"
 #include "os/swap_safety.h"
+#include "text/words.h"
 
 #define MEMORY_BYTES (4 * GIB)
 #define STACK_BYTES (64 * MIB)
@@ -137,6 +138,18 @@ int child_spawn_with_streams(pid_t *pid, const char *program, const char *const 
         failure = posix_spawnp(pid, program, &files, NULL, (char *const *)arguments, environ);
     posix_spawn_file_actions_destroy(&files);
     return -failure;
+}
+
+int child_exec(const char *path, const char *name, const struct buf *words)
+{
+    struct buf line = {.failed = words->failed};
+    words_add(&line, name);
+    buf_add(&line, buf_string(words), words->length);
+    char **arguments = words_to_arguments(&line);
+    int status = arguments && execv(path, arguments) ? -errno : -ENOMEM;
+    free(arguments);
+    buf_free(&line);
+    return status;
 }
 
 bool child_send(int socket, const void *data, size_t length)

@@ -33,6 +33,10 @@ int child_stop(struct child *child);
 int child_spawn_with_streams(pid_t *pid, const char *program, const char *const arguments[],
                              const int streams[3]);
 
+/* Replaces this process, and returns only a negative errno. `words` is a list as in text/words.h.
+ */
+int child_exec(const char *path, const char *name, const struct buf *words);
+
 /* For either end of the socket. Returns false if the other has gone. */
 bool child_send(int socket, const void *data, size_t length);
 

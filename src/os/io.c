@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#define READ_BYTES (128 * KIB)
+
 ssize_t io_transfer_at(int fd, bool writes, void *data, size_t length, uint64_t offset)
 {
     size_t done = 0;
@@ -26,4 +28,22 @@ int io_write_all(int fd, const void *data, size_t length)
         done += (size_t)written;
     }
     return 0;
+}
+
+int io_read_all(int fd, size_t limit, struct buf *bytes)
+{
+    for (;;) {
+        size_t length = bytes->length;
+        char *room = buf_extend(bytes, READ_BYTES);
+        if (!room)
+            return -ENOMEM;
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, READ_BYTES));
+        buf_truncate(bytes, length + (got > 0 ? (size_t)got : 0));
+        if (got < 0)
+            return -errno;
+        if (bytes->length > limit)
+            return -EFBIG;
+        if (!got)
+            return 0;
+    }
 }

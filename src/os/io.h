@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/base.h"
+#include "base/buf.h"
 
 /*
  * Like pwrite() if `writes`, and otherwise like pread(), but carries on after a short count.
@@ -15,6 +16,9 @@ ssize_t io_transfer_at(int fd, bool writes, void *data, size_t length, uint64_t 
 
 /* Like write(), but carries on after a short count. Returns 0, or a negative errno and sets it. */
 int io_write_all(int fd, const void *data, size_t length);
+
+/* Adds the rest of the file to `bytes`. Fails with -EFBIG once that holds over `limit`. */
+int io_read_all(int fd, size_t limit, struct buf *bytes);
 
 /* A path that leads to a descriptor's file, even if that is a symlink. */
 struct fd_path {

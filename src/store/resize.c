@@ -69,8 +69,7 @@ static int resize(struct store *store, uint64_t bytes, struct error *error)
     pthread_mutex_lock(&store->growing);
     int status = grow(store, capacity, error);
     if (status == -ENOSPC && spills) { /* what the card lacks goes to the disk */
-        store->residency.ceilings[store->residency.keep_free ? CEILING_YIELD : CEILING_RELEASE] =
-            residency_card_bytes(store);
+        store->residency.ceilings[residency_shortage_ceiling(store)] = residency_card_bytes(store);
         status = 0;
     }
     if (!status && !try_limit(store, bytes))

@@ -6,34 +6,16 @@
 #include <string.h>
 #include <unistd.h>
 
-#define READ_BYTES (128 * KIB)
-
-static int read_all(int fd, size_t limit, struct buf *bytes)
-{
-    for (;;) {
-        size_t length = bytes->length;
-        char *room = buf_extend(bytes, READ_BYTES);
-        if (!room)
-            return -ENOMEM;
-        ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, READ_BYTES));
-        if (got < 0)
-            return -errno;
-        buf_truncate(bytes, length + (size_t)got);
-        if (bytes->length > limit)
-            return -EFBIG;
-        if (!got)
-            return 0;
-    }
-}
+#include "os/io.h"
 
 static int read_path(const char *path, size_t limit, struct buf *bytes)
 {
     if (!strcmp(path, "-"))
-        return read_all(STDIN_FILENO, limit, bytes);
+        return io_read_all(STDIN_FILENO, limit, bytes);
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (fd < 0)
         return -errno;
-    int status = read_all(fd, limit, bytes);
+    int status = io_read_all(fd, limit, bytes);
     close(fd);
     return status;
 }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "cmd/vramctl/system_grep.h"
+#include "os/child.h"
 #include "os/sibling.h"
 #include "text/words.h"
 #include "tools/grep/options.h"
@@ -57,16 +58,14 @@ static bool daemons_can_read(const struct request *request, struct locator *loca
     return true;
 }
 
-static int run_program(const char *path, const struct buf *words, struct error *error)
+static int run_program(const char *path, const char *name, const struct buf *words,
+                       struct error *error)
 {
-    char **arguments = words_to_arguments(words);
-    if (!arguments)
+    int status = child_exec(path, name, words);
+    if (status == -ENOMEM)
         return error_no_memory(error);
-    execv(path, arguments);
-    int cause = errno;
-    free(arguments);
-    return error_set(error, -cause, "cannot start %.400s, which this search needs: %s", path,
-                     strerror(cause));
+    return error_set(error, status, "cannot start %.400s, which this search needs: %s", path,
+                     strerror(-status));
 }
 
 static int run_zgrep(const struct buf *given, struct error *error)
@@ -74,12 +73,7 @@ static int run_zgrep(const struct buf *given, struct error *error)
     char path[PATH_MAX];
     if (sibling_path(ZGREP_NAME, path))
         return error_set(error, -ENOENT, "cannot find " ZGREP_NAME " without /proc");
-    struct buf words = {0};
-    words_add(&words, ZGREP_NAME);
-    buf_add(&words, given->data, given->length);
-    int status = run_program(path, &words, error);
-    buf_free(&words);
-    return status;
+    return run_program(path, ZGREP_NAME, given, error);
 }
 
 /* Copies the words as they were typed, even bad ones, but for the options that GNU grep lacks. */
@@ -106,11 +100,10 @@ static int run_system_grep(const struct buf *given, size_t implied_bytes, bool c
     struct buf path = {0}, words = {0};
     struct option_parser parser = option_begin(operation_grep.options, given);
     parser.next += implied_bytes;
-    words_add(&words, "grep");
     add_gnu_words(parser, colored, &words);
     int status = system_grep_find(&path, error);
     if (!status)
-        status = run_program(path.data, &words, error);
+        status = run_program(path.data, "grep", &words, error);
     buf_free(&path);
     buf_free(&words);
     return status;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/size.h"
+#include "os/child.h"
 #include "os/sibling.h"
 #include "text/words.h"
 
@@ -57,15 +58,9 @@ const struct operation operation_web = {
 int web_command(const struct request *request, struct error *error)
 {
     char path[PATH_MAX];
-    struct buf words = {0};
-    words_add(&words, WEB_NAME);
-    buf_add(&words, request->words.data, request->words.length);
-    char **arguments = words_to_arguments(&words);
-    int status = arguments ? sibling_path(WEB_NAME, path) : -ENOMEM;
+    int status = sibling_path(WEB_NAME, path);
     if (!status)
-        status = execv(path, arguments) ? -errno : 0;
-    free(arguments);
-    buf_free(&words);
+        status = child_exec(path, WEB_NAME, &request->words);
     return error_set(error, status, "cannot start " WEB_NAME ", which lies beside vramctl: %s",
                      strerror(-status));
 }

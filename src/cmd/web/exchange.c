@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "os/io.h"
 #include "text/json.h"
 
 const char *exchange_argument(const struct exchange *exchange, const char *key)
@@ -37,12 +38,7 @@ int exchange_slurp(int fd, struct buf *out)
 {
     if (fd < 0)
         return fd;
-    char block[64 * KIB];
-    ssize_t got;
-    while ((got = TEMP_FAILURE_RETRY(read(fd, block, sizeof block))) > 0 &&
-           buf_add(out, block, (size_t)got))
-        continue;
-    int status = got < 0 ? -errno : got ? -ENOMEM : 0;
+    int status = io_read_all(fd, SIZE_MAX, out);
     close(fd);
     return status;
 }

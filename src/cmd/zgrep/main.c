@@ -12,12 +12,12 @@
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/sync.h"
 #include "cmd/vramctl/attachments.h"
 #include "cmd/zgrep/search.h"
 #include "text/words.h"
@@ -66,10 +66,7 @@ static void *work(void *context)
 
 static size_t thread_count(const struct request *request)
 {
-    cpu_set_t cores;
-    size_t count = sched_getaffinity(0, sizeof cores, &cores)
-                       ? MAX_THREADS
-                       : min_u64((size_t)CPU_COUNT(&cores) * THREADS_PER_CORE, MAX_THREADS);
+    size_t count = min_u64((size_t)sync_cpu_count() * THREADS_PER_CORE, MAX_THREADS);
     return request->recursive ? count : min_u64(count, request->path_count);
 }
 

@@ -47,7 +47,7 @@ static int add_pattern_file(struct plan *plan, const char *path, struct attachme
     int status = fd < 0 ? -errno : io_write_all(fd, contents.data, contents.length);
     if (status)
         return error_set(error, status, "cannot copy %.400s: %s", path, strerror(-status));
-    buf_printf(&plan->host_words, "--file=/proc/self/fd/%d%c", fd, '\0');
+    buf_printf(&plan->host_words, "--file=%s%c", fd_path(fd).text, '\0');
     return 0;
 }
 

@@ -272,7 +272,13 @@ static inline uint64_t residency_card_bytes(const struct store *store)
     return min_u64(store->total_bytes, store->residency.limit);
 }
 
-/* How much of that is not taken. */
+/* The ceiling that stands for a card with too little free. --keep-free lifts its own later. */
+static inline enum ceiling residency_shortage_ceiling(const struct store *store)
+{
+    return store->residency.settings.keep_free_bytes ? CEILING_YIELD : CEILING_RELEASE;
+}
+
+/* How much of residency_card_bytes() is not taken. */
 uint64_t residency_room(struct store *store);
 
 /* The lowest of the ceilings. The caller holds store->turn, as for the next four. */

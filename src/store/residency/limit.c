@@ -296,7 +296,7 @@ int store_set_residency(struct store *store, const struct store_residency *setti
     if (settings->most_bytes)
         residency->ceilings[CEILING_OPTION] = settings->most_bytes;
     if (held < min_u64(settings->total_bytes, residency_ceiling(store)))
-        residency->ceilings[settings->keep_free_bytes ? CEILING_YIELD : CEILING_RELEASE] = held;
+        residency->ceilings[residency_shortage_ceiling(store)] = held;
     set_limit(store, residency_ceiling(store));
     residency_set_expendable(store, settings->backed);
     int status = settings->backed   ? (use_start(store) ? 0 : error_no_memory(error))

@@ -61,7 +61,7 @@ static uint64_t take_memory(struct store *store, enum ceiling lifted, struct err
     uint64_t wanted = min_u64(store->total_bytes, residency_ceiling(store));
     uint64_t most = sub_or_zero(
         device_capacity(store->device) + store->exports.usage.bytes + card_room(store), spare);
-    enum ceiling shortage = store->residency.keep_free ? CEILING_YIELD : CEILING_RELEASE;
+    enum ceiling shortage = residency_shortage_ceiling(store);
     if (!store->arena_bytes && most < wanted)
         ceilings[shortage] = max_u64(most, residency_held_bytes(store));
     residency_set_ceiling(store, lifted, ceilings[lifted], false, NULL, error);

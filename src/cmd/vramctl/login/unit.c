@@ -14,6 +14,7 @@
 #include "cmd/vramctl/unmount/detach.h"
 #include "cmd/vramctl/unmount/holders.h"
 #include "cmd/vramctl/volumes/volumes.h"
+#include "os/child.h"
 #include "os/notify.h"
 #include "os/sibling.h"
 #include "text/words.h"
@@ -39,16 +40,11 @@ static int become_daemon(const struct buf *words, struct error *error)
     if (sibling_path("vramfs", program))
         return error_set(error, -ENOENT, "cannot find vramfs without /proc");
     struct buf line = {0};
-    words_add(&line, "vramfs");
     words_add(&line, "--foreground");
     buf_add(&line, words->data, words->length);
-    char **arguments = words_to_arguments(&line);
-    if (arguments)
-        execv(program, arguments);
-    int cause = arguments ? errno : ENOMEM;
-    free(arguments);
+    int status = child_exec(program, "vramfs", &line);
     buf_free(&line);
-    return error_set(error, -cause, "cannot run %.400s: %s", program, strerror(cause));
+    return error_set(error, status, "cannot run %.400s: %s", program, strerror(-status));
 }
 
 static int start(const char *instance, struct error *error)

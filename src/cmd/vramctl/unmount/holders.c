@@ -10,6 +10,7 @@
 
 #include "base/base.h"
 #include "os/process.h"
+#include "text/quote.h"
 
 enum {
     HOLDS_FILES = 1 << 0,
@@ -82,7 +83,7 @@ static void print_name(pid_t pid, FILE *out)
 {
     struct process_name name = process_name(pid);
     for (const char *at = name.text[0] ? name.text : "?"; *at; at++)
-        fputc((unsigned char)*at < ' ' || *at == '\x7f' ? '?' : *at, out);
+        fputc(quote_hide_control(*at), out);
 }
 
 static void print_holder(pid_t pid, unsigned held, FILE *out)

@@ -72,7 +72,7 @@ static void print_json(const struct volume *volumes, size_t count, struct buf *o
 static void add_plain(struct buf *out, const char *text)
 {
     for (; *text; text++)
-        buf_add(out, (unsigned char)*text < ' ' || *text == '\x7f' ? "?" : text, 1);
+        buf_add_char(out, quote_hide_control(*text));
 }
 
 /* In characters, so that a name in UTF-8 keeps its column. */
