@@ -252,8 +252,8 @@ void window_find_damage(struct window *window)
         if (!store_damaged(window->job->store, &parts[i].entry->file, parts[i].first_chunk,
                            parts[i].first_chunk + parts[i].tile_count))
             continue;
-        const struct store_generator *source = parts[i].entry->file.source;
-        parts[i].error = source && source->damaged ? -EBADMSG : -EIO;
+        const struct store_generator *generator = parts[i].entry->file.generator;
+        parts[i].error = generator && generator->damaged ? -EBADMSG : -EIO;
         if (!parts[i].last)
             window_skip_file(window);
     }

@@ -183,9 +183,9 @@ static void choose_bounce_buffer(const struct job *job, struct workspace *worksp
     if (workspace->input_job != job->id)
         workspace->input_job = 0;
     workspace->bounce_at =
-        workspace->input_at + WORKSPACE_KEPT_INPUT_BYTES + WORKSPACE_SOURCE_BYTES;
+        workspace->input_at + WORKSPACE_KEPT_INPUT_BYTES + WORKSPACE_GENERATOR_BYTES;
     workspace->bounce_bytes =
-        WORKSPACE_INPUT_BYTES - WORKSPACE_KEPT_INPUT_BYTES - WORKSPACE_SOURCE_BYTES;
+        WORKSPACE_INPUT_BYTES - WORKSPACE_KEPT_INPUT_BYTES - WORKSPACE_GENERATOR_BYTES;
 }
 
 int workspace_acquire(struct job *job, struct workspace **out)
@@ -304,9 +304,9 @@ uint64_t workspace_next_bounce_address(const struct workspace *workspace, uint32
 void workspace_stage(struct workspace *workspace)
 {
     const struct store_file *file = workspace->staged_file;
-    if (file &&
-        !(file->source && workspace->lends_input &&
-          file->source->stage(file->source, workspace, workspace->staged, workspace->staged_at)))
+    if (file && !(file->generator && workspace->lends_input &&
+                  file->generator->stage(file->generator, workspace, workspace->staged,
+                                         workspace->staged_at)))
         store_stage(workspace->store, workspace->staged_file, workspace->staged,
                     workspace->staged_at, &workspace->wait);
     workspace->staged_file = NULL;

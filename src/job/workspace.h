@@ -27,7 +27,7 @@
  * struct store_generator to work in, and the rest serves as a larger bounce buffer.
  */
 #define WORKSPACE_KEPT_INPUT_BYTES (2 * MIB)
-#define WORKSPACE_SOURCE_BYTES (8 * MIB)
+#define WORKSPACE_GENERATOR_BYTES (8 * MIB)
 
 #define WORKSPACE_STREAMS 8
 #define WORKSPACE_STREAM_BYTES MIB

@@ -40,9 +40,9 @@ static uint64_t next_backed(struct store_iter *iter, struct slot *slot)
 bool store_iter_next(struct store_iter *iter, struct store_chunk *chunk)
 {
     struct slot slot;
-    uint64_t index = iter->file->source  ? next_absent(iter, &slot)
-                     : iter->file->cache ? next_backed(iter, &slot)
-                                         : map_next(&iter->cursor, iter->next, &slot);
+    uint64_t index = iter->file->generator ? next_absent(iter, &slot)
+                     : iter->file->cache   ? next_backed(iter, &slot)
+                                           : map_next(&iter->cursor, iter->next, &slot);
     if (index == MAP_END)
         return false;
     iter->next = index + 1;

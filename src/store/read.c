@@ -183,15 +183,15 @@ void read_chunks(struct store *store, const struct store_file *file, struct byte
         store->residency.hits += reading.hits;
 }
 
-static int read_source(struct store *store, struct store_generator *source, struct byte_range range,
-                       struct store_target target)
+static int read_generated(struct store *store, struct store_generator *generator,
+                          struct byte_range range, struct store_target target)
 {
     size_t length = range.end - range.start;
     if (target.data)
-        return source->read(source, range.start, target.data, length);
+        return generator->read(generator, range.start, target.data, length);
     char *bytes = malloc(length);
     struct device_wait wait = {0};
-    int status = bytes ? source->read(source, range.start, bytes, length) : -ENOMEM;
+    int status = bytes ? generator->read(generator, range.start, bytes, length) : -ENOMEM;
     if (!status) {
         device_upload(store->device, target.address, bytes, length, &wait);
         status = device_wait(store->device, &wait);
@@ -204,8 +204,8 @@ static int read_source(struct store *store, struct store_generator *source, stru
 static int read_range(struct store *store, const struct store_file *file, struct byte_range range,
                       struct store_target target, struct device_wait *wait)
 {
-    if (file->source)
-        return read_source(store, file->source, range, target);
+    if (file->generator)
+        return read_generated(store, file->generator, range, target);
     if (file->cache)
         return cache_read_to(store, file, range, target, wait);
     if (store->residency.settings.backed) /* store_cache_renew() has failed */

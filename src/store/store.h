@@ -32,9 +32,9 @@ struct workspace;
 /* What makes the bytes of a file that is not stored, such as the contents of a compressed one. */
 struct store_generator {
     /* Returns 0 or a negative errno. It is called from any thread, perhaps with moves forbidden. */
-    int (*read)(struct store_generator *source, uint64_t offset, void *data, size_t length);
+    int (*read)(struct store_generator *generator, uint64_t offset, void *data, size_t length);
     /* A faster way to put whole chunks in a workspace's bounce buffer. False if it did not. */
-    bool (*stage)(struct store_generator *source, struct workspace *workspace,
+    bool (*stage)(struct store_generator *generator, struct workspace *workspace,
                   struct byte_range range, uint64_t address);
     /* A read has failed because of the bytes, and not of the device or a disk. */
     atomic_bool damaged;
@@ -50,7 +50,7 @@ struct store_file {
      */
     struct store_cache *cache;
     /* If set, the file has only this and a size, and is only read. */
-    struct store_generator *source;
+    struct store_generator *generator;
     uint32_t poison_epoch; /* failures up to this one have been reported */
     uid_t owner;           /* see store_set_owner() */
     /*

@@ -248,7 +248,7 @@ struct store_file store_freeze(struct store *store, const struct store_file *fil
         .blocks = file->blocks,
         .version = file->version,
         .cache = file->cache,
-        .source = file->source,
+        .generator = file->generator,
         .poison_epoch = file->poison_epoch,
         .owner = file->owner,
         .other_writers = file->other_writers,

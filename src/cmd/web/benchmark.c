@@ -77,7 +77,7 @@ static int transfer(struct trial *trial, bool writes)
 static int64_t run_tool(struct trial *trial, const char *const *arguments)
 {
     struct program_result result;
-    int64_t number = program_run(arguments, -1, &result, &trial->exchange->error);
+    int64_t number = program_capture(arguments, -1, &result, &trial->exchange->error);
     if (!number && result.exit_status)
         number = error_set(&trial->exchange->error, -EIO, "%.600s", buf_string(&result.errors));
     else if (!number)

@@ -68,8 +68,8 @@ static int collect(int fd, int status, struct buf *out)
 
 /* The output goes to files, since a daemon that the program leaves behind could keep a pipe open.
  */
-int program_run(const char *const *arguments, int directory, struct program_result *result,
-                struct error *error)
+int program_capture(const char *const *arguments, int directory, struct program_result *result,
+                    struct error *error)
 {
     *result = (struct program_result){0};
     int output = memfd_create("output", MFD_CLOEXEC), errors = memfd_create("errors", MFD_CLOEXEC);
@@ -92,7 +92,7 @@ int program_answer(struct exchange *exchange, const char *const *arguments, int 
                    bool must_succeed)
 {
     struct program_result result;
-    int status = program_run(arguments, directory, &result, &exchange->error);
+    int status = program_capture(arguments, directory, &result, &exchange->error);
     buf_printf(&exchange->json, "{\"exit_status\": %d, \"output\": ", result.exit_status);
     json_add_string(&exchange->json, buf_string(&result.output));
     buf_add_string(&exchange->json, ", \"errors\": ");

@@ -17,8 +17,8 @@ struct program_result {
 };
 
 /* Runs a program to its end. Fails only if that is impossible. Free the result either way. */
-int program_run(const char *const *arguments, int directory, struct program_result *result,
-                struct error *error);
+int program_capture(const char *const *arguments, int directory, struct program_result *result,
+                    struct error *error);
 void program_result_free(struct program_result *result);
 
 /*

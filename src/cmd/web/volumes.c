@@ -108,8 +108,8 @@ static int make_folder(struct exchange *exchange, const char *path)
 static int check_empty(struct exchange *exchange, const char *folder)
 {
     struct program_result found;
-    int status = program_run(WORDS("find", "-H", folder, "-mindepth", "1", "-print", "-quit"), -1,
-                             &found, &exchange->error);
+    int status = program_capture(WORDS("find", "-H", folder, "-mindepth", "1", "-print", "-quit"),
+                                 -1, &found, &exchange->error);
     if (!status && found.output.length)
         status = error_set(&exchange->error, -ENOTEMPTY,
                            "%.400s is not empty, and the volume would hide what is in it", folder);

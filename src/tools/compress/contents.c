@@ -17,7 +17,7 @@
 #define TASKS_BYTES (MOST_LAUNCHED * sizeof(struct decompress_task))
 
 struct compressed_file {
-    struct store_generator source; /* first, so that its address is the file's */
+    struct store_generator generator; /* first, so that its address is the file's */
     struct contents *contents;
     struct compressed_file *next;
     struct view_entry *entry;
@@ -77,9 +77,10 @@ static int load_piece(struct compressed_file *file, uint64_t piece, struct cache
     return made == length ? 0 : -EBADMSG;
 }
 
-static int read_contents(struct store_generator *source, uint64_t offset, void *data, size_t length)
+static int read_contents(struct store_generator *generator, uint64_t offset, void *data,
+                         size_t length)
 {
-    struct compressed_file *file = (struct compressed_file *)source;
+    struct compressed_file *file = (struct compressed_file *)generator;
     int status = 0;
     for (size_t done = 0, part; !status && done < length; done += part, offset += part) {
         uint64_t piece = offset / PIECE_BYTES, within = offset % PIECE_BYTES;
@@ -95,7 +96,7 @@ static int read_contents(struct store_generator *source, uint64_t offset, void *
         pthread_mutex_unlock(&cached->lock);
     }
     if (status == -EBADMSG)
-        source->damaged = true;
+        generator->damaged = true;
     return status;
 }
 
@@ -108,7 +109,7 @@ static const struct kernel *kernel_of(enum piece_container container)
                                         : &kernel_deflate_decompress;
 }
 
-/* Decompresses the pieces [first, end) to `to`. `room` has WORKSPACE_SOURCE_BYTES. */
+/* Decompresses the pieces [first, end) to `to`. `room` has WORKSPACE_GENERATOR_BYTES. */
 static bool launch_pieces(struct compressed_file *file, uint64_t first, uint64_t end, uint64_t to,
                           uint64_t room)
 {
@@ -147,10 +148,10 @@ static bool launch_pieces(struct compressed_file *file, uint64_t first, uint64_t
 }
 
 /* If this fails, the host tries, and so has the last word on whether a piece is damaged. */
-static bool stage_contents(struct store_generator *source, struct workspace *workspace,
+static bool stage_contents(struct store_generator *generator, struct workspace *workspace,
                            struct byte_range range, uint64_t address)
 {
-    struct compressed_file *file = (struct compressed_file *)source;
+    struct compressed_file *file = (struct compressed_file *)generator;
     uint64_t first = range.start / PIECE_BYTES, last = (range.end - 1) / PIECE_BYTES;
     uint64_t room = device_address_on(workspace->input_at + WORKSPACE_KEPT_INPUT_BYTES,
                                       device_card_of(address));
@@ -159,7 +160,7 @@ static bool stage_contents(struct store_generator *source, struct workspace *wor
         uint64_t end = first + 1;
         while (end <= last && end - first < MOST_LAUNCHED &&
                file->offsets[end] + size_of(file, end) - file->offsets[first] <=
-                   WORKSPACE_SOURCE_BYTES - TASKS_BYTES)
+                   WORKSPACE_GENERATOR_BYTES - TASKS_BYTES)
             end++;
         staged = launch_pieces(file, first, end, address, room);
         address += (end - first) * PIECE_BYTES;
@@ -228,8 +229,8 @@ static int open_entry(struct contents *contents, struct view_entry *entry)
         status = read_index(file);
     if (status)
         piece_index_free(&file->index);
-    entry->file =
-        (struct store_file){.size = status ? 0 : file->index.plain_bytes, .source = &file->source};
+    entry->file = (struct store_file){.size = status ? 0 : file->index.plain_bytes,
+                                      .generator = &file->generator};
     job->total_bytes += entry->file.size - file->file.size;
     return status;
 }
@@ -245,7 +246,7 @@ int contents_open(struct job *job, size_t input_bytes, struct contents **out)
     for (size_t i = 0; i < job->view->count; i++) {
         struct view_entry *entry = &job->view->entries[i];
         int status = entry->file.size ? open_entry(contents, entry) : 0;
-        if (status && entry->file.source &&
+        if (status && entry->file.generator &&
             (status == -ENODATA || status == -EBADMSG || status == -EIO))
             entry->error = status;
         else if (status)
