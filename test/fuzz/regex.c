@@ -11,7 +11,7 @@
 #include "fuzz.h"
 #include "grep/grep_abi.h"
 #include "regex_reference.h"
-#include "tools/grep/match/finder.h"
+#include "tools/grep/match/finders/finder.h"
 
 #define TRIE_BYTES 512
 #define QUESTIONS 4 /* of the watch, before the work is cancelled */

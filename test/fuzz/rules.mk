@@ -20,11 +20,12 @@ $(FUZZ)/json: $(call fuzzed,control/json_* text/json)
 $(FUZZ)/json: FUZZ_LIBS = $(shell $(PKG_CONFIG) --libs jansson)
 $(FUZZ)/protocol: $(call fuzzed,proto/protocol proto/share lib/call)
 $(FUZZ)/src/lib/call.o: OWN_FLAGS = -Dioctl=fuzz_ioctl -Dread=fuzz_read
+MATCHER := $(call fuzzed,tools/grep/match/* tools/grep/match/*/*)
 $(FUZZ)/regex: \
-	$(filter-out $(call fuzzed,tools/grep/match/matcher tools/grep/match/helper* tools/grep/match/*_library),$(call fuzzed,tools/grep/match/*))
+	$(filter-out $(call fuzzed,$(addprefix tools/grep/match/,matcher finders/helper* finders/*_library)),$(MATCHER))
 $(FUZZ)/regex: FUZZ_LIBS = $(shell $(PKG_CONFIG) --libs libxxhash)
 # Low limits, so that short inputs get past them. Tracing each comparison would take most of the time.
-$(call fuzzed,tools/grep/match/*) $(FUZZ)/test/fuzz/regex.o: \
+$(MATCHER) $(FUZZ)/test/fuzz/regex.o: \
 	OWN_FLAGS = -DDFA_MAX_STATES=40U -DROW_BYTES=256U -fno-sanitize-coverage=trace-cmp
 $(FUZZ)/archive: \
 	$(call fuzzed,format/member* format/tar_* format/zip_* format/piece_index format/seek_table) \
@@ -44,4 +45,4 @@ fuzz: fuzzers
 	test/fuzz/run.sh $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 .PHONY: fuzzers fuzz
--include $(wildcard $(FUZZ)/*/*/*.d $(FUZZ)/src/*/*/*.d $(FUZZ)/src/*/*/*/*.d)
+-include $(wildcard $(FUZZ)/*/*/*.d $(FUZZ)/src/*/*/*.d $(FUZZ)/src/*/*/*/*.d $(FUZZ)/src/*/*/*/*/*.d)

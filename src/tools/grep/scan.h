@@ -9,7 +9,7 @@
 #include "grep/grep_abi.h"
 #include "job/window.h"
 #include "job/workspace.h"
-#include "tools/grep/match/automaton.h"
+#include "tools/grep/match/automata/automaton.h"
 
 /* What one part of the window holds. */
 struct scan_result {

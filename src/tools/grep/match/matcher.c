@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/size.h"
-#include "tools/grep/match/finder.h"
-#include "tools/grep/match/helper.h"
+#include "tools/grep/match/finders/finder.h"
+#include "tools/grep/match/finders/helper.h"
 
 struct matcher {
     struct program program;

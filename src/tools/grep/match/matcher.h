@@ -2,26 +2,30 @@
  * A matcher holds grep's patterns, with GNU grep's meaning. It compiles them to an automaton for
  * the device, and matches on the host what an automaton cannot decide. Not thread-safe.
  *
- *   pattern.c, parse*.c    parse the patterns into a tree, or keep them as plain strings
- *   perl*.c                parse a Perl pattern, as far as an automaton can follow it
- *   charset.c, alphabet.c  sets of characters, and their division into classes
- *   nfa.c, dfa.c, table_dfa.c
+ *   syntax/
+ *     pattern.c, parse*.c  parse the patterns into a tree, or keep them as plain strings
+ *     perl*.c              parse a Perl pattern, as far as an automaton can follow it
+ *     charset.c            sets of characters
+ *   automata/
+ *     alphabet.c           divides the characters into classes
+ *     nfa.c, dfa.c, table_dfa.c
  *                          from a tree to an automaton
- *   table_nfa.c            from a tree to a bit-parallel automaton, if the DFA is too large
- *   trie.c, table_trie.c   from many plain strings to an automaton
- *   automaton.c, decoder.c, shrink.c
+ *     table_nfa.c          from a tree to a bit-parallel automaton, if the DFA is too large
+ *     trie.c, table_trie.c from many plain strings to an automaton
+ *     automaton.c, decoder.c, shrink.c
  *                          the automaton's tables
  *   program.c              drives those steps, and picks a looser automaton if one is too large
- *   finder*.c              find the matches within a line, on the host
- *   prefix.c               a quick search for the places where a match may start
- *   helper*.c              run a finder in a process of its own, where it cannot harm the daemon
+ *   finders/
+ *     finder*.c            find the matches within a line, on the host
+ *     prefix.c             a quick search for the places where a match may start
+ *     helper*.c            run a finder in a process of its own, where it cannot harm the daemon
  */
 #pragma once
 
 #include "base/buf.h"
 #include "base/caller.h"
 #include "base/log.h"
-#include "tools/grep/match/automaton.h"
+#include "tools/grep/match/automata/automaton.h"
 
 enum match_syntax {
     MATCH_BASIC,

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "tools/grep/match/decoder.h"
-#include "tools/grep/match/trie.h"
+#include "tools/grep/match/automata/decoder.h"
+#include "tools/grep/match/automata/trie.h"
 
 /* All zeros may be freed. */
 struct program {
