@@ -54,6 +54,10 @@ each_file() {
     packaging/systemd/user/vramfs@.service.in
   "$visit" "$UNITDIR/user@.service.d/vramfs.conf" write 644 cat packaging/systemd/user-manager.conf
   "$visit" "$UNITDIR/sleep.target.wants/vramfs-sleep.service" link ../vramfs-sleep.service
+  for name in suspend hibernate hybrid-sleep suspend-then-hibernate; do
+    "$visit" "$UNITDIR/systemd-$name.service.d/vramfs.conf" write 644 \
+      cat packaging/systemd/stay-awake.conf
+  done
   "$visit" "$SLEEPDIR/vramfs" write 755 configured packaging/systemd/vramfs-sleep.in
   "$visit" "$DATADIR/applications/vramfs.desktop" write 644 configured packaging/vramfs.desktop.in
   "$visit" "$DATADIR/icons/hicolor/scalable/apps/vramfs.svg" write 644 cat src/cmd/web/page/icon.svg

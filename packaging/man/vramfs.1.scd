@@ -238,10 +238,11 @@ _FILE_.keptXXXXXX, and logs that.
 *vramfs-sleep.service*
 	Before the machine sleeps, saves each changed volume that has an image and releases
 	every volume, since a GPU may then lose its memory. On waking it reclaims them. It
-	runs without being enabled, and has 30 minutes. A failure is logged, and does not
-	stop the sleep.
+	runs without being enabled, and has 30 minutes. If a volume cannot be released, or
+	its daemon does not answer, that is logged and the machine stays awake. A volume that
+	has *--pin*, or has lost its device, does not stop the sleep.
 
-	If the service is masked, a sleep hook tries the same, but do not rely on it.
+	If the service is masked, a sleep hook tries the same, but it cannot stop the sleep.
 	systemd gives a hook 90 seconds, and runs it after NVIDIA's driver is suspended.
 	From version 256 on it also freezes logins first, so a volume that was mounted
 	from a login cannot be saved.

@@ -189,7 +189,7 @@ whole number of KiB.
 *stranded_bytes*
 	Free space inside partly used chunks, which compaction can recover.
 
-*compress*, *dedup*, *elastic*
+*compress*, *dedup*, *elastic*, *pin*
 	Each is *on* or *off*.
 
 *compress_saved_bytes*, *dedup_saved_bytes*, *zero_saved_bytes*

@@ -83,6 +83,11 @@ int swap_safety_enable(struct error *error)
     return 0;
 }
 
+bool swap_safety_enabled(void)
+{
+    return enabled;
+}
+
 void swap_safety_mark_thread(bool flusher)
 {
     int status = enabled ? set_flusher(flusher) : 0;

@@ -13,6 +13,7 @@
  * missing.
  */
 int swap_safety_enable(struct error *error);
+bool swap_safety_enabled(void);
 
 /*
  * Sets or clears the calling thread's I/O flusher mark, which processes that it starts would

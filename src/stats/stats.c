@@ -10,6 +10,7 @@
 #include "fs/backing/folder.h"
 #include "image/image.h"
 #include "job/registry.h"
+#include "os/swap_safety.h"
 #include "stats/age.h"
 #include "stats/options.h"
 
@@ -169,6 +170,7 @@ void stats_take(struct jobs *jobs, uid_t reader, struct stats *out)
         counter("cache_hits", usage.store.residency.hits, "Reads of a chunk that was on the card"),
         counter("cache_misses", usage.store.residency.misses, "Reads of a chunk from the disk"),
         {"elastic", .text = device_sizing(device).elastic ? "on" : "off"},
+        {"pin", .text = swap_safety_enabled() ? "on" : "off"},
         gauge("devices", device_card_count(device), "Devices in the volume"),
     };
     _Static_assert(ARRAY_LEN(figures) + IMAGE_FIGURES < STATS_FIGURES, "the list must fit");

@@ -72,6 +72,29 @@ suspend_and_wake() {
   has_bulk as_root /mnt/vram
 }
 
+@test "sleep: the machine stays awake while a volume cannot leave the card" {
+  as_root 'mkdir /run/small && mount -t tmpfs -o size=2M none /run/small'
+  guest vramfs /mnt/vram 32M --spill /run/small
+  write_bulk as_root /mnt/vram
+  as_root 'systemctl suspend
+    until systemctl is-failed --quiet systemd-suspend; do sleep 1; done
+    while [[ $(systemctl list-jobs --no-legend) || -d /run/vramfs-sleep ]]; do sleep 1; done'
+  matches "$(guest journalctl -q -t vramfs)" 'the machine stays awake'
+  prints 0 guest cat /sys/power/suspend_stats/success
+  has_bulk as_root /mnt/vram
+
+  guest mount -o remount,size=32M /run/small
+  suspend_and_wake
+  prints 1 guest cat /sys/power/suspend_stats/success
+  has_bulk as_root /mnt/vram
+}
+
+@test "sleep: a volume with --pin does not keep the machine awake" {
+  guest vramfs /mnt/vram 32M --pin
+  suspend_and_wake
+  matches "$(guest journalctl -q -t vramfs)" 'is still on the card'
+}
+
 @test "sleep: with the service masked, the hook saves a volume that is outside the logins" {
   freeze_logins_for_hooks
   guest systemctl mask --quiet vramfs-sleep

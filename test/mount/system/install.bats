@@ -94,6 +94,7 @@ works_alone() {
     lib/vramfs/{libvramfs-preload.so,sitecustomize.py,hook.py} \
     share/{applications/vramfs.desktop,icons/hicolor/scalable/apps/vramfs.svg} \
     share/systemd/user/vramfs@.service lib/systemd/system/user@.service.d/vramfs.conf \
+    lib/systemd/system/systemd-{suspend,hibernate,hybrid-sleep,suspend-then-hibernate}.service.d/vramfs.conf \
     lib/systemd/system/{vramfs{@,-swap@,-sleep},sleep.target.wants/vramfs-sleep}.service; do
     prints 644 stat -Lc %a "$stage/usr/$file"
   done

@@ -341,6 +341,33 @@ configure() {
   end_volume
 }
 
+@test "system: the sleep is called off for a volume that would lose files, and for no other (root)" {
+  start_system
+  configure vramfs-sleep hook
+  mkdir small
+  inside mount -t tmpfs -o size=2M none "$WORK/small"
+  inside mount -t vramfs -o "$SMALL,spill=$WORK/small" none "$MNT"
+  inside mkdir /run/vramfs-sleep
+  inside bash "$WORK/hook" save
+  inside bash "$WORK/hook" wake
+  inside test ! -e /run/vramfs-sleep/unsafe
+
+  genbytes 4M >data
+  inside cp "$WORK/data" "$MNT"
+  exits 1 inside bash "$WORK/hook" save
+  matches "$said" 'the machine stays awake'
+  inside rm /run/vramfs-sleep/unsafe
+  inside bash "$WORK/hook" wake
+  inside cmp "$WORK/data" "$MNT/data"
+
+  pid=$(figure pid)
+  kill -KILL "$pid"
+  eventually has_ended "$pid"
+  exits 1 inside bash "$WORK/hook" save
+  inside test ! -e /run/vramfs-sleep/unsafe
+  inside umount -i "$MNT"
+}
+
 @test "system: systemd-analyze finds no fault in the units" {
   configure vramfs@.service
   configure vramfs-sleep.service
