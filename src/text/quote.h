@@ -13,5 +13,5 @@ const char *quote_name(const char *name, struct buf *room);
 /* Gives '?' for a control character, so that another user's text cannot steer a terminal. */
 static inline char quote_hide_control(char byte)
 {
-    return (unsigned char)byte < ' ' || byte == '\x7f' ? (char)'?' : byte;
+    return (char)((unsigned char)byte < ' ' || byte == '\x7f' ? '?' : byte);
 }
