@@ -163,8 +163,9 @@ refused.
 *--decompress*
 	Search the text inside gzip, zstd, lz4, xz and bzip2 files, which are known by their
 	first bytes. Other files are searched as usual. A damaged file is an error, and the
-	search goes on. The program *vramfs-zgrep* does this, on all cores. It cannot be
-	combined with *--json*. Without this option, if standard error is a terminal, a last
+	search goes on. Files that the GPU cannot take (see *decompress*) go to the program
+	*vramfs-zgrep*, on all cores; a command file or a background job reports them as errors.
+	It cannot be combined with *--json*. Without this option, if standard error is a terminal, a last
 	line counts the files whose names say that they are compressed; *-s* and *-q* omit it.
 
 ## hash [-a ALGO] [-r | -R | -c] PATH...
@@ -312,7 +313,7 @@ that is installed beside *vramctl* and runs with your rights. Do not run it by h
 
 *-v*, *--verbose*
 	Print the name of each member. With *-t*, or given twice, print its type, mode, owner,
-	size and time too. An owner that the archive does not record is shown as -. If TZ is
+	size and time too. An owner that is not recorded, or is in a zip, is shown as -. If TZ is
 	set, *vramfs-extract* reads the archive for such a listing.
 
 *--wildcards*
@@ -879,7 +880,7 @@ volume. The user that *uid=* names may run all of them but *fsck*, with these li
 
 # ENVIRONMENT
 
-LC_ALL, LC_CTYPE, LANG, GREP_COLORS, TERM
+LC_ALL, LC_CTYPE, LANG, GREP_COLORS, GREP_COLOR, TERM
 	As for *grep*(1).
 
 NO_COLOR

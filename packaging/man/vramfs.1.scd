@@ -139,7 +139,7 @@ The following options do something else instead of mounting a volume:
 
 *--check*
 	Test FUSE, the driver, the device, its kernels and a small volume in $TMPDIR. Each
-	line starts with ok, warning or FAILED, and says how to fix what is wrong. The
+	result starts with ok, warning or FAILED, and says how to fix what is wrong. The
 	exit status is 1 if a test failed.
 
 *--bench*
