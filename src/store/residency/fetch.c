@@ -120,6 +120,21 @@ static size_t list_spilled(struct store *store, const struct store_file *file, u
     return count;
 }
 
+uint64_t store_spilled_bytes(struct store *store, const struct store_file *file)
+{
+    struct store_iter iter;
+    struct store_chunk chunk;
+    uint64_t bytes = 0;
+    store_forbid_moves(store);
+    store_iter_init(&iter, store, file, 0);
+    iter.skips_backed = true;
+    while (store_iter_next(&iter, &chunk))
+        if (chunk.kind == STORE_SPILLED)
+            bytes += min_u64(sub_or_zero(file->size, chunk.index * CHUNK_BYTES), CHUNK_BYTES);
+    store_allow_moves(store);
+    return bytes;
+}
+
 static int fetch_from_spill(struct fetching *fetching)
 {
     struct store *store = fetching->store;

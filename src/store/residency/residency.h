@@ -42,6 +42,9 @@ void store_expect(struct store *store, uint64_t bytes);
 /* The bytes of a backed file that are not resident, and 0 for any other file. */
 uint64_t store_absent_bytes(const struct store_file *file);
 
+/* The bytes of a frozen file that are only in the spill file. Moves must not be forbidden. */
+uint64_t store_spilled_bytes(struct store *store, const struct store_file *file);
+
 /* Like store_expect(), for what a read of that range would bring in. */
 void store_expect_read(struct store *store, const struct store_file *file, uint64_t offset,
                        uint64_t length);

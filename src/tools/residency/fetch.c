@@ -59,6 +59,13 @@ static void set_kept(struct job *job, const bool *chosen, bool kept)
             folder_keep(job->view->entries[i].inode, job->caller.uid, true, kept);
 }
 
+static uint64_t absent_bytes(const struct job *job, const struct view_entry *entry)
+{
+    if (entry->file.cache)
+        return store_absent_bytes(&entry->file);
+    return entry->error ? entry->file.size : store_spilled_bytes(job->store, &entry->file);
+}
+
 static int conclude_fetch(struct job *job, const struct store_fetch *files)
 {
     uint64_t total = 0, absent = 0;
@@ -70,9 +77,7 @@ static int conclude_fetch(struct job *job, const struct store_fetch *files)
         int error = entry->error ? entry->error : files[i].status;
         full |= error == -ENOSPC;
         total = min_u64(total + entry->file.size, INT64_MAX);
-        absent = min_u64(absent + (entry->file.cache || !error ? store_absent_bytes(&entry->file)
-                                                               : entry->file.size),
-                         total);
+        absent = min_u64(absent + absent_bytes(job, entry), total);
         if (error && error != -ENOSPC)
             status = report(job, entry, error);
     }

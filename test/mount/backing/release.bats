@@ -273,6 +273,15 @@ hammer_quietly() {
   prints $((8 * MIB)) statistic resident_limit_bytes
 }
 
+@test "spill: fetch counts the part of a file that fitted on the card" {
+  mount_sized 64M --spill "$WORK" --resident 8M
+  genbytes 12M >large
+  exits 0 vramctl fetch large
+  matches "$said" 'only 8M of 12M is on the card'
+  vramctl fetch --json large >"$WORK/fetched"
+  prints "$(resident large) $((12 * MIB))" jq -j '.resident_bytes, " ", .total_bytes' "$WORK/fetched"
+}
+
 @test "spill: the size may exceed the card, and an image of it loads again" {
   mount_on_card 1G --spill "$WORK" --image "$WORK/image"
   prints "$GIB" statistic total_bytes
