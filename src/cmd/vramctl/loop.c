@@ -36,7 +36,9 @@ static bool names_file(const char *attribute, const char *real_path)
         return false;
     ssize_t length = read(fd, text, sizeof text);
     close(fd);
-    return length == (ssize_t)strlen(real_path) + 1 && !memcmp(text, real_path, (size_t)length - 1);
+    size_t end = strlen(real_path);
+    return length > (ssize_t)end && !memcmp(text, real_path, end) &&
+           (text[end] == '/' || length == (ssize_t)end + 1);
 }
 
 /* Reads sysfs, since asking a device itself would wait for whatever filesystem is behind it. */

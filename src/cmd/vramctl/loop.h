@@ -1,4 +1,4 @@
-/* Finds and sets up loop devices, for `vramctl blockdev`. */
+/* Finds and sets up loop devices. */
 #pragma once
 
 #include "base/log.h"
@@ -12,7 +12,10 @@ struct loop_name {
 /* Returns a descriptor for loop_attach(), or a negative errno. */
 int loop_open_control(struct error *error);
 
-/* Returns whether that file is behind some loop device, and if so sets `name` to the device. */
+/*
+ * Returns whether that file, or one under that folder, is behind some loop device. If so, it sets
+ * `name` to the device.
+ */
 bool loop_find(const char *real_path, struct loop_name *name);
 
 /*

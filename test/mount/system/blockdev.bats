@@ -28,6 +28,15 @@ in_ext4() {
   cmp 'a disk' <(genbytes 16M 1)
 }
 
+@test "blockdev: an unmount names the device that keeps the volume busy (root)" {
+  needs_root
+  mount_sized 8M
+  disk=$(vramctl blockdev disk 1M)
+  leave_mount
+  exits 1 vramctl unmount "$MNT"
+  matches "$said" "is busy.*'losetup -d $disk'"
+}
+
 @test "blockdev: ext4 passes e2fsck after real work, and trimming frees memory (root)" {
   needs_root
   mount_sized 128M

@@ -16,6 +16,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "cmd/vramctl/loop.h"
 #include "cmd/vramctl/other_mounts.h"
 #include "cmd/vramctl/unmount/detach.h"
 #include "cmd/vramctl/unmount/holders.h"
@@ -125,10 +126,14 @@ int unmount_confirm(const struct mount *mount, const struct place *place,
 int unmount_report_busy(const struct mount *mount, const struct error *error)
 {
     struct holder_search search = search_for(mount);
+    struct loop_name loop;
     fprintf(stderr, "unmount: %s\n", error->text);
-    if (holders_print(&search, stderr))
+    bool has_holders = holders_print(&search, stderr);
+    if (has_holders)
         fputs("End these processes, or add --wait.\n", stderr);
-    else if (geteuid())
+    if (loop_find(mount->root, &loop))
+        fprintf(stderr, "A loop device has a file open; 'losetup -d %s' removes it.\n", loop.path);
+    else if (!has_holders && geteuid())
         fputs("No process of yours uses it; 'sudo fuser -vm' lists those of others.\n", stderr);
     return operation_unmount.failure_status;
 }
