@@ -129,6 +129,9 @@ static int follow_steps(struct archive_operands *operands, const struct request 
     if (!status && count && steps[count - 1].key == 'C' && operands->text.length &&
         steps[count - 1].position == request->path_count)
         return error_set(error, -EINVAL, "-C has no effect after the last path; put it before");
+    for (size_t i = 0; !status && !operands->text.length && i < count; i++)
+        if (steps[i].key == 'T')
+            return error_set(error, -EINVAL, "the list of -T names no file, so no archive is made");
     return status;
 }
 

@@ -64,6 +64,8 @@ as_tar() {
     matches "$said" 'list: it is in UTF-16'
   done
   exits 2 vramctl archive a.tar -T /dev/null
+  exits 2 vramctl archive none.tar --null -T - </dev/null
+  matches "$said" 'the list of -T names no file'
 }
 
 @test "archive: command files and JSON jobs choose files" {
