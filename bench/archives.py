@@ -132,7 +132,6 @@ def _archive(ours: Place, theirs: Place, kind: Format) -> list[Row]:
     speed = Row(f"archive-{kind.ending}", f"archive as {kind.ending}", "GB/s", kind.speed)
     ours.time(speed, ours.path / name, ["vramctl", "archive", ours.path / name, ours.path / "log"])
     theirs.time(speed, theirs.path / name, theirs.script(kind.pack, theirs.path / name))
-    system.run(*ours.script(f"{kind.show} | cmp - log", ours.path / name))
     key = (
         "size-plain-tar" if kind.ending == "tar" else f"size-{kind.ending}"
     )  # packing has size-tar
@@ -140,8 +139,15 @@ def _archive(ours: Place, theirs: Place, kind: Format) -> list[Row]:
     rows = [speed, size, _extraction(ours, theirs, kind, name)]
     for place in ours, theirs:
         size.add(place.contender, place.percent(place.path / name))
-        _clear(place.path / name)
+    _clear(theirs.path / name)
     return rows
+
+
+def _verify_archive(ours: Place, kind: Format) -> None:
+    """Has the usual tool read what _archive() left."""
+    archive = ours.path / f"out.{kind.ending}"
+    system.run(*ours.script(f"{kind.show} | cmp - log", archive))
+    _clear(archive)
 
 
 def _stock_zstd(ours: Place, theirs: Place) -> Row:
@@ -195,6 +201,7 @@ def measure(settings: Settings) -> list[Row]:
             rows = []
             for kind in FORMATS:
                 rows += _archive(ours, whole if kind.quick else part, kind)
+            system.in_parallel(lambda kind: _verify_archive(ours, kind), FORMATS)
             rows += [_stock_zstd(ours, whole), *_single_file(ours)]
             for codec in CODECS:
                 rows += _coding(ours, part, codec, 0) + _coding(ours, part, codec, 76)

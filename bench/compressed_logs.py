@@ -1,6 +1,5 @@
 """grep --decompress over rotated logs that the stock tools compressed, beside rg -z on tmpfs."""
 
-import concurrent.futures
 import shutil
 from pathlib import Path
 
@@ -28,10 +27,7 @@ def _make_logs(size: int, ours: Path, theirs: Path) -> None:
     for ending in COMPRESSORS:
         (ours / ending).mkdir()
         (theirs / ending).mkdir()
-    # Processes, since system.run() keeps its deadline with a signal.
-    with concurrent.futures.ProcessPoolExecutor() as pool:
-        for made in [pool.submit(_make_log, i, size // FILES, ours, theirs) for i in range(FILES)]:
-            made.result()
+    system.in_parallel(lambda i: _make_log(i, size // FILES, ours, theirs), range(FILES))
 
 
 def _search(command: list[str], folder: Path) -> tuple[float, list[str]]:

@@ -104,22 +104,26 @@ def _make_logs(log: Pair, part: Pair) -> None:
     with part.theirs.open("wb") as out:
         subprocess.run(["genlog", str(part.size)], stdout=out, check=True)
     contents = part.theirs.read_bytes()
-    part.ours.write_bytes(contents)
-    for path in log.ours, log.theirs:
+
+    def write(path: Path) -> None:
         with path.open("wb") as out:
-            for _ in range(log.size // part.size):
+            for _ in range(1 if path == part.ours else log.size // part.size):
                 out.write(contents)
+
+    system.in_parallel(write, [part.ours, log.ours, log.theirs])
 
 
 def _make_tree(pair: Pair, log: Path, file_bytes: int) -> None:
     """Cuts the start of the log into files, a thousand to a directory."""
-    with log.open("rb") as source:
-        for index in range(pair.size // file_bytes):
-            contents = source.read(file_bytes)
-            for root in pair.ours, pair.theirs:
+
+    def fill(root: Path) -> None:
+        with log.open("rb") as source:
+            for index in range(pair.size // file_bytes):
                 if index % 1000 == 0:
                     (root / str(index // 1000)).mkdir(parents=True)
-                (root / str(index // 1000) / str(index)).write_bytes(contents)
+                (root / str(index // 1000) / str(index)).write_bytes(source.read(file_bytes))
+
+    system.in_parallel(fill, [pair.ours, pair.theirs])
 
 
 def _trees(log: Pair, settings: Settings) -> list[Row]:

@@ -7,7 +7,6 @@ import shutil
 import statistics
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from . import gguf_model, system
@@ -33,8 +32,7 @@ def _row(key: str, title: str, times_faster: float) -> Row:
 
 def _copy_files(source: Path, target: Path) -> None:
     files = [file for file in source.iterdir() if file.is_file()]
-    with ThreadPoolExecutor(len(files)) as pool:
-        list(pool.map(shutil.copyfile, files, [target / file.name for file in files]))
+    system.in_parallel(lambda file: shutil.copyfile(file, target / file.name), files)
 
 
 def _contenders(volume: Volume, tmpfs: Volume) -> list[tuple[str, list[str], Path]]:

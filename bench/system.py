@@ -6,17 +6,20 @@ import dataclasses
 import json
 import os
 import shutil
-import signal
 import subprocess
 import tempfile
+import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 MIB = 1 << 20
 GIB = 1 << 30
 DEADLINE = 600
+
+Item = TypeVar("Item")
 
 
 class BenchError(Exception):
@@ -29,19 +32,22 @@ def timed(
     """Returns the seconds and the output of a command that exits with one of those statuses."""
     words = [str(word) for word in command]
     environment = os.environ | dict(env) if env else None
-    started = time.perf_counter()
+    child: subprocess.Popen[bytes] | None = None
+    # Given a timeout, subprocess polls for the exit, which adds up to a millisecond.
+    killer = threading.Timer(DEADLINE + 1, lambda: child.kill() if child else None)
+    killer.start()
     try:
+        started = time.perf_counter()
         child = subprocess.Popen(
             words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=environment
         )
+        output, errors = child.communicate()
+        seconds = time.perf_counter() - started
     except FileNotFoundError:
         raise BenchError(f"{words[0]} is not installed") from None
-    # Given a timeout, subprocess polls for the exit, which adds up to a millisecond.
-    signal.signal(signal.SIGALRM, lambda *_: child.kill())
-    signal.alarm(DEADLINE)
-    output, errors = child.communicate()
-    seconds = time.perf_counter() - started
-    if not signal.alarm(0):
+    finally:
+        killer.cancel()
+    if seconds > DEADLINE:
         raise BenchError(f"{' '.join(words)} took over {DEADLINE} s")
     if child.returncode not in statuses:
         said = (errors or output).decode(errors="replace").strip()[:500]
@@ -52,6 +58,12 @@ def timed(
 def run(*command: object, env: Mapping[str, str] | None = None) -> str:
     """Returns the output of a command that succeeds."""
     return timed(*command, env=env)[1]
+
+
+def in_parallel(work: Callable[[Item], object], items: Iterable[Item]) -> None:
+    """For what is done off the clock, such as making inputs and checking results."""
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(work, items))
 
 
 def proc_figures(path: Path) -> dict[str, int]:

@@ -24,6 +24,7 @@ def _say(**figures: object) -> None:
 
 
 def map_model(folder: Path) -> None:
+    torch.zeros(1, device="cuda")  # starting CUDA is not timed
     started = time.perf_counter()
     weights = vramfs.load_safetensors(folder, "cuda", share=True)
     torch.cuda.synchronize()
@@ -56,6 +57,7 @@ def _generate(model: Any) -> None:
 
 def serve(folder: Path) -> None:
     """Stock transformers. It generates text once for each line of standard input."""
+    torch_models.start()
     started = time.perf_counter()
     model = torch_models.from_pretrained(folder)
     torch.cuda.synchronize()
@@ -65,5 +67,4 @@ def serve(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    torch_models.start()
     {"map": map_model, "serve": serve}[sys.argv[1]](Path(sys.argv[2]))

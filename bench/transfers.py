@@ -50,6 +50,11 @@ def _fio(section: str, file: Path, size: int, extra: list[str]) -> dict[str, Any
     return result
 
 
+def _lay_out(volume: Volume, size: int) -> None:
+    for section in "write-1m", "write-8-files":
+        _fio(section, volume.path / "data", size, [*VERIFY, "do_verify=0", "runtime=0"])
+
+
 def _check_uncached(volume: Volume, before: dict[str, Any], read: int) -> None:
     if before and volume.stats()["bytes_from_device"] - before["bytes_from_device"] < read:
         raise BenchError("vramfs served reads that did not come from the device")
@@ -117,17 +122,13 @@ def measure(settings: Settings) -> list[Row]:
         for name, parent in {"tmpfs": settings.tmpfs, **settings.others}.items():
             volumes.append(stack.enter_context(system.directory(name, parent)))
 
-        _fio("write-1m", parallel.path / "data", size, [*VERIFY, "do_verify=0", "runtime=0"])
-        for volume in volumes:
-            for section in "write-1m", "write-8-files":
-                _fio(section, volume.path / "data", size, [*VERIFY, "do_verify=0", "runtime=0"])
+        system.in_parallel(lambda volume: _lay_out(volume, size), [*volumes, parallel])
         for row in fio_rows:
             # The mounts take turns, so that a slow moment of the machine falls on all alike.
             contenders = [*volumes, parallel] if row.key.startswith("direct") else volumes
             for volume in contenders * settings.repeat:
                 _time_job(row, volume, size)
-            for volume in contenders:
-                _verify_job(row, volume, size)
+            system.in_parallel(lambda volume: _verify_job(row, volume, size), contenders)
         for volume in volumes:
             for file in volume.path.glob("data*"):
                 file.unlink()
