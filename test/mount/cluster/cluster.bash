@@ -49,7 +49,7 @@ crash() {
   for pid; do
     pkill -KILL -P "$pid" || true
   done
-  wait "$@" || true
+  (($# == 0)) || wait "$@" || true
 } 2>/dev/null
 
 # start_server NAME PROGRAM SETTING...: by default it would raise its priority above the other tests'.

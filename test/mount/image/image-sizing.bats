@@ -143,7 +143,7 @@ settings() {
   echo $((300 * MIB)) >free # enough to mount, but not for an arena
   refuses_to_start 1 'free memory .* files take up to 41024K .* add --compress' \
     env -u OCL_ICD_FILENAMES OCL_ICD_VENDORS="$WORK/mocks" MOCK_FREE_FILE="$WORK/free" \
-    LD_LIBRARY_PATH="$WORK/mocks" LD_PRELOAD="$WORK/mocks/libnvidia-ml.so.1" \
+    LD_LIBRARY_PATH="$WORK/mocks${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" LD_PRELOAD="$WORK/mocks/libnvidia-ml.so.1" \
     ASAN_OPTIONS="$ASAN_OPTIONS:verify_asan_link_order=0" \
     vramfs "$MNT" 1M --elastic --image "$(image)"
 }

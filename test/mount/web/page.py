@@ -18,6 +18,7 @@ MARKUP = "<img src=x onerror=\"document.title='hit'\">&amp;+%41"
 INVALID = os.fsdecode(b"caf\xe9 \n.txt")
 INVALID_SHOWN = "caf\\xe9 \\x0a.txt"
 ROOT = Path(MNT)
+ON_GPU = os.environ.get("VRAMFS_TEST_DEVICE") == "gpu"
 
 
 def stats(mount=MNT):
@@ -27,7 +28,7 @@ def stats(mount=MNT):
 def create(page):
     folder = f"{WORK}/my <b>'volume'"
     page.driver.get(os.environ["ADDRESS"] + "#new")
-    page.shows("free of" if os.environ.get("VRAMFS_TEST_DEVICE") == "gpu" else "ordinary RAM")
+    page.shows("free of" if ON_GPU else "ordinary RAM")
     page.type("[name=folder]", "~")
     page.click("Create volume")
     page.shows("is not empty", "form [role=alert]")
@@ -37,7 +38,7 @@ def create(page):
     page.shows("20 MiB", "output")
     page.click("Kept in an image")
     page.click("Compress the files")
-    verdict = "Note:" if "ordinary RAM" in page.text("form") else "Everything works"
+    verdict = "Everything works" if ON_GPU else "Note:"
     until(lambda: verdict in page.text("section"), "the check, which compiles every kernel", 200)
     page.click("Create volume")
     page.shows("my <b>'volume'", "h1")
