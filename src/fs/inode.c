@@ -313,7 +313,7 @@ struct fs_usage fs_usage(struct fs *fs)
 
 int fs_resize(struct fs *fs, uint64_t bytes, struct error *error)
 {
-    room_await_deletions(fs);
+    room_await_slow_deletions(fs);
     int status = store_resize(fs->store, bytes, error);
     if (!status && !fs_read_only(fs)) /* an image records the size */
         changes_note(fs);

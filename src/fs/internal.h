@@ -278,6 +278,9 @@ void room_untrack(struct fs *fs, enum orphan_state state);
  */
 void room_await_deletions(struct fs *fs);
 
+/* The same for up to two seconds, which a large file can take. It comes before any ENOSPC. */
+void room_await_slow_deletions(struct fs *fs);
+
 /* Why a change may take the volume over its size. */
 enum over_limit_reason {
     OVER_LIMIT_NEVER,

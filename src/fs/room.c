@@ -89,6 +89,14 @@ void room_await_deletions(struct fs *fs)
     store_tidy_exports(fs->store);
 }
 
+void room_await_slow_deletions(struct fs *fs)
+{
+    if (fs->orphans[ORPHAN_OPEN])
+        clock_sleep(CLOSE_TIME);
+    room_await_deletions(fs);
+    fs->held_orphans = await_forgets(fs, fs->held_orphans, LAST_FORGET_TIME);
+}
+
 /* Whether releasing the view may make room, or spare `writing` a copy. */
 static bool holds_room(const struct view *view, const struct inode *writing)
 {
@@ -240,10 +248,7 @@ int room_await(struct fs *fs, struct inode *inode, const struct fs_cancel_check 
     /* Always try once more, since a view or a file may have gone since the last try. */
     if (search->awaited_deletions)
         return -ENOSPC;
-    if (fs->orphans[ORPHAN_OPEN])
-        clock_sleep(CLOSE_TIME);
-    room_await_deletions(fs);
-    fs->held_orphans = await_forgets(fs, fs->held_orphans, LAST_FORGET_TIME);
+    room_await_slow_deletions(fs);
     search->awaited_deletions = true;
     return 0;
 }

@@ -71,6 +71,20 @@ load ../../support/reduction
   cmp log <(genlog 8M)
 }
 
+@test "resize: it waits for the room of a deleted file that the kernel is slow to forget" {
+  mount_sized 8M
+  genlog 8M >gone
+  # O_PATH holds the inode, and does not open the file.
+  python3 -c 'import os, subprocess, sys, time
+inode = os.open("gone", os.O_PATH)
+os.unlink("gone")
+resize = subprocess.Popen(["vramctl", "resize", ".", "4M"])
+time.sleep(0.3)
+os.close(inode)
+sys.exit(resize.wait())'
+  prints $((4 * MIB)) statistic total_bytes
+}
+
 @test "resize: a fixed volume says when it has grown in too many steps" {
   mount_sized 1M
   for ((size = 2; size < 2000; size++)); do
