@@ -116,6 +116,7 @@ def mapped(page):
     page.open()
     page.shows("gpumap (", "section")
     page.shows(f"{MNT}/<b>model", "section")
+    page.shows("Not shown: 2 MiB that programs can map")
 
 
 def browse(page):

@@ -137,7 +137,11 @@ function maps(figures) {
   const drawn = Array.from({ length: figures.devices }, (_, device) => memoryMap(figures, device));
   if (!drawn.some(Boolean)) return [element("p", "dim", "There is no memory that you may see.")];
   const legend = Object.entries({ raw: "Files", third: "Small files", packed: "Compressed", free: "Free" });
-  return [...drawn, element("div", "row", ...legend.map(([kind, text]) => element("span", `key small ${kind}`, text)))];
+  const keys = legend.map(([kind, text]) => element("span", `key small ${kind}`, text));
+  if (figures.exported_bytes) {
+    keys.push(element("span", "small dim", `Not shown: ${size(figures.exported_bytes)} that programs can map`));
+  }
+  return [...drawn, element("div", "row", ...keys)];
 }
 
 /** @param {string} hex */
