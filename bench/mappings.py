@@ -20,6 +20,7 @@ MODELS = [sys.executable, "-m", "bench.torch_models"]
 SERVERS = [sys.executable, "-m", "bench.torch_servers"]
 PRIVATE = "private load"
 SERVER_COUNT = 4
+TURNS = 6
 CARD_BYTES = 24 << 30
 
 # Of the Llama that torch_models.py makes.
@@ -135,10 +136,10 @@ def _serve(settings: Settings, volume: Volume, layers: int, used_before: int) ->
             system.device_memory("used") - used_before - private_bytes - SERVER_COUNT * own_bytes
         )
         memory.add("vramfs", taken / _model_bytes(layers))
-        # The rate depends on the processor, whose speed drifts. So the two kinds take turns.
-        for server in servers * settings.repeat:
+        # The rate depends on the processor, whose speed drifts. So two servers take turns.
+        for _ in range(TURNS * settings.repeat):
             rate.add(PRIVATE, private.generate()["rate"])
-            answers.append(server.generate())
+            answers.append(servers[0].generate())
             rate.add("vramfs", answers[-1]["rate"])
     if any(answer["logits"] != logits for answer in answers):
         raise BenchError("a server's logits differ from those of a private load")
