@@ -390,7 +390,8 @@ lie on the volume, nor be the image of any mounted volume.
 
 Save the volume to its image, if it has one, and unmount it only if the save worked.
 A volume that has open or mapped files, or is a working directory, is refused, and each such
-process is listed by name and PID. Only root sees the processes of other users. During
+process is listed by name and PID. Only root sees the processes of other users. A loop
+device that has a file open is named too. During
 the save, changes fail with EROFS, so that no successful write is left out. If the save
 fails, the volume is writable again at once.
 

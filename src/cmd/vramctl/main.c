@@ -230,6 +230,7 @@ int main(int argc, char **argv)
         puts("vramctl " VRAMFS_VERSION);
         return 0;
     }
-    fprintf(stderr, "vramctl: unknown command '%s'\nTry 'vramctl --help'.\n", argv[1]);
+    fprintf(stderr, "vramctl: unknown command '%s'%s\nTry 'vramctl --help'.\n", argv[1],
+            *argv[1] == '-' ? "; options come after the command" : "");
     return EXIT_USAGE;
 }

@@ -22,7 +22,7 @@ static void warn_if_held(struct job *job, uint64_t size, uint64_t freed)
     if (sizing.elastic || held <= size)
         return;
     job_complain(job,
-                 "warning: the size is now %s, but %s device memory was freed: this fixed volume "
+                 "warning: the size is now %s, but %s device memory was freed: this volume "
                  "keeps room for %s until it is unmounted; one with --elastic gives memory back",
                  size_format(size).text, freed ? "not all the spare" : "no",
                  size_format(held).text);

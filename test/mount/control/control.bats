@@ -148,6 +148,8 @@ CASES
   exits 2 vramctl
   exits 2 vramctl no-such-command
   matches "$said" no-such-command
+  exits 2 vramctl --json list
+  matches "$said" 'options come after the command'
   for command in 'hash plain' 'grep --json -F text plain' 'chunks plain' 'stats .' 'fsck .'; do
     # shellcheck disable=SC2086 # a command and its arguments
     refused vramctl $command
