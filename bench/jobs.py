@@ -104,13 +104,14 @@ def _make_logs(log: Pair, part: Pair) -> None:
     with part.theirs.open("wb") as out:
         subprocess.run(["genlog", str(part.size)], stdout=out, check=True)
     contents = part.theirs.read_bytes()
+    part.ours.write_bytes(contents)
 
     def write(path: Path) -> None:
         with path.open("wb") as out:
-            for _ in range(1 if path == part.ours else log.size // part.size):
+            for _ in range(log.size // part.size):
                 out.write(contents)
 
-    system.in_parallel(write, [part.ours, log.ours, log.theirs])
+    system.in_parallel(write, [log.ours, log.theirs])
 
 
 def _make_tree(pair: Pair, log: Path, file_bytes: int) -> None:

@@ -278,7 +278,7 @@ void room_untrack(struct fs *fs, enum orphan_state state);
  */
 void room_await_deletions(struct fs *fs);
 
-/* The same for up to two seconds, which a large file can take. It comes before any ENOSPC. */
+/* The same for up to two seconds, which a large file can take. Use it before giving ENOSPC. */
 void room_await_slow_deletions(struct fs *fs);
 
 /* Why a change may take the volume over its size. */

@@ -28,7 +28,8 @@ int loop_open_control(struct error *error)
     return control < 0 ? refusal(-errno, CONTROL_PATH, error) : control;
 }
 
-static bool names_file(const char *attribute, const char *real_path)
+/* Whether the path in that sysfs attribute is `real_path`, or lies under it. */
+static bool is_at_or_under(const char *attribute, const char *real_path)
 {
     char text[PATH_MAX + 1];
     int fd = open(attribute, O_RDONLY | O_CLOEXEC);
@@ -49,7 +50,7 @@ bool loop_find(const char *real_path, struct loop_name *name)
     if (glob(SYSFS_PREFIX "loop*/loop/backing_file", GLOB_NOSORT, NULL, &attributes) == 0) {
         for (size_t i = 0; !found && i < attributes.gl_pathc; i++) {
             const char *device = attributes.gl_pathv[i] + strlen(SYSFS_PREFIX);
-            found = names_file(attributes.gl_pathv[i], real_path);
+            found = is_at_or_under(attributes.gl_pathv[i], real_path);
             snprintf(name->path, sizeof name->path, "/dev/%.*s", (int)strcspn(device, "/"), device);
         }
     }
