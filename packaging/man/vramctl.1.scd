@@ -435,8 +435,11 @@ exists. The daemon has the environment of the user manager, and not that of your
 
 The command returns once the volume is mounted. If that fails, it prints the daemon's reason and
 changes nothing. It warns if the volume hides files that were in its folder. With no _ARGUMENT_, a
-volume that is enabled is mounted again as recorded. For a volume that the unit has mounted already, the arguments apply from its
-next mount.
+volume that is enabled is mounted again as recorded. For a volume that the unit has mounted
+already, the arguments apply from its next mount.
+
+A daemon outlives its unmount while it saves, or while the volume has another mount. *enable* waits
+10 seconds for such a daemon to end, and then fails and leaves it running.
 
 When the user manager ends, after your last session or at a shutdown, the unit waits up to 20
 seconds for the processes that use the volume. It then unmounts and saves it.

@@ -58,6 +58,25 @@ nothing_is_enabled() {
   compgen -G "$MANAGER/*.enabled"
 }
 
+@test "login: enable waits for a daemon that has outlived its mount, or refuses (root)" {
+  needs_root
+  use_stand_in
+  vramctl enable mnt 8M "${MOUNT_OPTIONS[@]}" --image image
+  mkdir other
+  mount --bind mnt other
+  vramctl unmount mnt
+  exits 1 vramctl enable mnt
+  matches "$said" 'the last daemon of .*/mnt has not ended'
+  echo text >other/f
+
+  spawn vramctl enable mnt
+  sleep 0.5
+  vramctl unmount other
+  await_children
+  holds mnt/f 'text\n'
+  vramctl unmount mnt
+}
+
 @test "login: it warns when the volume hides files" {
   use_stand_in
   touch mnt/profile

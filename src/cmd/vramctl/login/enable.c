@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "cmd/vramctl/listeners.h"
 #include "cmd/vramctl/login/record.h"
 #include "cmd/vramctl/program.h"
@@ -18,6 +19,9 @@
 
 #define SYSTEMCTL(said, ...)                                                                       \
     program_run((const char *const[]){"systemctl", "--user", __VA_ARGS__, NULL}, said)
+
+#define EXIT_TIME (10 * SECOND)
+#define EXIT_PAUSE (SECOND / 10)
 
 struct unit {
     char mount[PATH_MAX];
@@ -106,6 +110,28 @@ static int check_manager(const struct unit *unit, struct error *error)
                          "systemd does not know the user unit vramfs@.service: install vramfs, "
                          "with its package or with 'make install'");
     return status;
+}
+
+/*
+ * A unit is active until its daemon ends, which may be long after the unmount, and starting it
+ * meanwhile does nothing. Stopping it could cost a save. Returns 1 if the unit has its mount.
+ */
+static int await_mounted_or_inactive(const struct unit *unit, struct error *error)
+{
+    struct volume_mount mount;
+    struct error state;
+    for (uint64_t deadline = clock_now() + EXIT_TIME;; clock_sleep(EXIT_PAUSE)) {
+        int status = show(unit, "ActiveState", &state, error);
+        if (status || strcmp(state.text, "active") != 0)
+            return status;
+        if (volume_table_find(unit->mount, &mount))
+            return 1;
+        if (clock_now() > deadline)
+            return error_set(error, -EBUSY,
+                             "the last daemon of %.400s has not ended: it is still saving, or the "
+                             "volume has another mount; see 'vramctl list'",
+                             unit->mount);
+    }
 }
 
 static int set_enabled(const struct unit *unit, const char *verb, struct error *error)
@@ -203,14 +229,14 @@ static bool would_hide_files(const char *mount, const struct buf *arguments)
 int enable_command(const struct request *request, struct error *error)
 {
     struct unit unit;
-    struct error state;
     int status = name_unit(request->paths[0], &unit, error);
     if (!status)
         status = check_manager(&unit, error);
     if (!status)
-        status = show(&unit, "ActiveState", &state, error);
-    if (status)
+        status = await_mounted_or_inactive(&unit, error);
+    if (status < 0)
         return status;
+    bool was_mounted = status;
     bool made = !mkdir(unit.mount, ACCESSPERMS);
     bool repeats = repeats_record(request);
     bool hides = !repeats && would_hide_files(unit.mount, request->options);
@@ -221,7 +247,7 @@ int enable_command(const struct request *request, struct error *error)
         fputs("enable: warning: the volume hides the files that were in its folder; they come "
               "back when it is unmounted\n",
               stderr);
-    if (!status && !repeats && !strcmp(state.text, "active"))
+    if (!status && !repeats && was_mounted)
         fputs("enable: the volume is mounted already; the arguments apply from its next mount\n",
               stderr);
     return status ? status : report(request, &unit, error);
