@@ -260,10 +260,12 @@ detached_daemons() {
   pgrep -f "^vramfs .*/${SUITE##*/}/${WORK##*/}/" || true
 }
 
-# Nothing should be left by now, so finding anything is a failure.
+# Nothing should be left by now, so finding anything is a failure. A daemon gets time to exit, since
+# a busy driver can take seconds to let it go.
 remove_leftovers() {
   local status=0 pid
   leave_mount
+  is_mounted || eventually prints '' detached_daemons || true
   for pid in $(detached_daemons); do
     kill -KILL "$pid"
     fail "a daemon was left running" || status=1
