@@ -10,6 +10,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "text/pathname.h"
+
 #define CONTROL_PATH "/dev/loop-control"
 #define SYSFS_PREFIX "/sys/block/"
 #define MAX_TRIES 64
@@ -37,9 +39,10 @@ static bool is_at_or_under(const char *attribute, const char *real_path)
         return false;
     ssize_t length = read(fd, text, sizeof text);
     close(fd);
-    size_t end = strlen(real_path);
-    return length > (ssize_t)end && !memcmp(text, real_path, end) &&
-           (text[end] == '/' || length == (ssize_t)end + 1);
+    if (length <= 0)
+        return false;
+    text[length - 1] = '\0'; /* in place of the newline */
+    return pathname_lies_in(text, real_path);
 }
 
 /* Reads sysfs, since asking a device itself would wait for whatever filesystem is behind it. */
