@@ -168,7 +168,7 @@ class Sweep:
                 self.volume.daemon.terminate()
             self.volume.await_exit()
             errors = self.volume.errors()
-            self.refusals += bool(errors)
+            self.refusals += bool(errors) or self.volume.kernel_failed()
             if any("the volume is lost" in line for line in errors):
                 assert self.lasting
                 if read(IMAGE) == before:

@@ -126,9 +126,15 @@ class Volume:
     def listed(self):
         return f" {MNT} ".encode() in read("/proc/self/mounts")
 
+    def log(self):
+        return read(f"{WORK}/faulty.log").decode().splitlines()
+
     def errors(self):
-        lines = read(f"{WORK}/faulty.log").decode().splitlines()
-        return [line for line in lines if not line.startswith("vramfs: warning: ")]
+        return [line for line in self.log() if not line.startswith("vramfs: warning: ")]
+
+    def kernel_failed(self):
+        """That is only a warning, since the host does the kernel's work."""
+        return any("work runs on the host" in line for line in self.log())
 
     def unmount(self):
         run(*(["fusermount3", "-u"] if os.geteuid() else ["umount", "-i"]), MNT)
