@@ -194,7 +194,7 @@ def main(part, layer, duration, *options):
     finally:
         volume.abandon()
     assert sweep.refusals, "no fault had any effect"
-    print(f"{sweep.faults} faults, of which {sweep.refusals} reached a caller")
+    print(f"{sweep.faults} faults, of which {sweep.refusals} had an effect")
 
 
 if __name__ == "__main__":

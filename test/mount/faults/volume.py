@@ -133,8 +133,8 @@ class Volume:
         return [line for line in self.log() if not line.startswith("vramfs: warning: ")]
 
     def kernel_failed(self):
-        """That is only a warning, since the host does the kernel's work."""
-        return any("work runs on the host" in line for line in self.log())
+        """Whether a failed call left a kernel's work to the host, which is only a warning."""
+        return any("on the host, slowly; it will be tried again" in line for line in self.log())
 
     def unmount(self):
         run(*(["fusermount3", "-u"] if os.geteuid() else ["umount", "-i"]), MNT)
