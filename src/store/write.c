@@ -97,6 +97,16 @@ uint64_t store_reserved_bytes(struct store *store, const struct store_file *file
     return done;
 }
 
+/*
+ * A program's writes to its mapping do not go through our queue. So a copy out of an export must be
+ * over before the caller is told that it is made, or a later write could still get into it.
+ */
+static void await_copies_from_exports(struct store *store)
+{
+    if (store_usage(store).exports.bytes)
+        device_drain(store->device);
+}
+
 static bool needs_adopting(struct store *store, const struct store_file *file, uint32_t handle,
                            uid_t spared, bool dedup)
 {
@@ -145,6 +155,7 @@ int store_set_owner(struct store *store, struct store_file *file, uid_t owner)
     file->owner = status ? before : owner;
     if (dedup && !status) /* a chunk that finds no room here stays unshared, which is harmless */
         adopt_chunks(store, file, owner);
+    await_copies_from_exports(store);
     return status;
 }
 
@@ -418,6 +429,7 @@ ssize_t store_copy(struct store *store, struct store_file *to, uint64_t to_offse
             break;
         done += target.end - target.start;
     }
+    await_copies_from_exports(store);
     to->version++;
     return finish(to, to_offset, done, status);
 }

@@ -17,7 +17,7 @@ panel() {
   python3 -IS "$SUPPORT/faults/panel.py" "$VRAMFS_FAULT_PANEL" "$@"
 }
 
-# stall disk|read|write: has the daemon hold that up, until end_stall.
+# stall disk|read|write|copy: has the daemon hold that up, until end_stall.
 stall() {
   panel stalled=0 "stall=$1"
 }

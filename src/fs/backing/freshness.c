@@ -109,14 +109,17 @@ void freshness_note_write(struct node *node, int fd, struct byte_range written)
     store_cache_drop(node->backing->fs->store, &node->inode.file, written, (uint64_t)st.st_size);
 }
 
-/* A write from elsewhere in between would have changed the mtime. */
+/*
+ * A write from elsewhere in between would have changed the mtime. A new owner gets a new cache,
+ * since the old owner's programs may have mapped the old one, and its files may share the chunks.
+ */
 void freshness_note_attributes(struct node *node, int fd)
 {
     struct stat st;
     if (fstat(fd, &st))
         return;
-    bool changed =
-        S_ISREG(node->inode.type) && node->inode.file.version && !same_contents(&node->st, &st);
+    bool changed = S_ISREG(node->inode.type) && node->inode.file.version &&
+                   (!same_contents(&node->st, &st) || st.st_uid != node->st.st_uid);
     take_attributes(node, &st);
     if (changed)
         renew(node, FOLDER_DOUBTFUL);

@@ -3,12 +3,20 @@
 
 load ../../support/helpers
 load ../../support/cuda
+load ../../support/faulty
 load mapping
 
 # become UID: `copies` and `hold` run as that user.
 become() {
   # shellcheck disable=SC2034 # mapping.bash uses it
   AS=(setpriv --reuid="$1" --regid="$1" --clear-groups)
+}
+
+# delay_copies: the next copy on the device starts half a second late, as on a busy card.
+delay_copies() {
+  stall copy
+  (await_stall && sleep 0.5 && end_stall) 3>&- &
+  children+=($!)
 }
 
 # bats test_tags=quick
@@ -89,13 +97,48 @@ become() {
 
 @test "mapping rights: a mapping cannot change a file that has had a new owner since (root)" {
   needs_root
+  use_faulty_daemon
   mount_on_card 16M
   genbytes 1M | tee "$WORK/original" >f
   chown "$ALICE" f
   become "$ALICE"
   hold alice f -s spoilt
+  await_kernels
+  delay_copies
   chown "$BOB" f
   let_go alice <(printf spoilt && tail -c +7 "$WORK/original")
+  cmp <(dd if=f bs=1M iflag=direct status=none) "$WORK/original"
+  prints 1 panel stalled
+}
+
+@test "mapping rights: a mapping cannot change a copy once that is made, however busy the card" {
+  use_faulty_daemon
+  mount_on_card 16M
+  genbytes 1M | tee "$WORK/original" >f
+  hold one f -s spoilt
+  await_kernels
+  exec {source}<f {target}>clone
+  delay_copies
+  python3 -c "import os; assert os.copy_file_range($source, $target, 1 << 20) == 1 << 20"
+  let_go one <(printf spoilt && tail -c +7 "$WORK/original")
+  exec {source}<&- {target}>&-
+  cmp <(dd if=clone bs=1M iflag=direct status=none) "$WORK/original"
+  prints 1 panel stalled
+}
+
+@test "mapping rights: on a backed volume too, a new owner ends a mapping's power (root)" {
+  needs_root
+  mkdir "$WORK/folder"
+  genbytes 1M | tee "$WORK/original" >"$WORK/folder/f"
+  chown "$ALICE" "$WORK/folder/f"
+  mount_on_card 16M --backing "$WORK/folder" -o allow_other
+  become "$ALICE"
+  hold alice f -s spoilt
+  exec {reader}<f
+  chown "$BOB" f
+  let_go alice <(printf spoilt && tail -c +7 "$WORK/original")
+  cmp <(dd bs=1M iflag=direct status=none <&"$reader") "$WORK/original"
+  exec {reader}<&-
   cmp <(dd if=f bs=1M iflag=direct status=none) "$WORK/original"
 }
 

@@ -1,5 +1,6 @@
 /* Fails OpenCL calls as the panel says, and counts the events and buffers that are alive. */
 #include <string.h>
+#include <unistd.h>
 
 #include "device/internal.h"
 #include "panel.h"
@@ -41,6 +42,13 @@ static cl_int count_event(cl_int status, const cl_event *event)
 static cl_int fail_after(cl_int status)
 {
     return status == CL_SUCCESS && strikes() ? FAILURE : status;
+}
+
+static cl_command_queue after_stall(cl_command_queue commands)
+{
+    for (; panel->stall == STALL_COPY; usleep(2000))
+        panel->stalled = 1;
+    return commands;
 }
 
 static cl_mem count_buffer(cl_mem buffer)
@@ -141,7 +149,7 @@ ENQUEUE(clEnqueueWriteBuffer,
         (q, m, block, at, size, p, n, list, event))
 ENQUEUE(clEnqueueCopyBuffer,
         (cl_command_queue q, cl_mem a, cl_mem b, size_t from, size_t to, size_t size, EVENTS),
-        (q, a, b, from, to, size, n, list, event))
+        (after_stall(q), a, b, from, to, size, n, list, event))
 ENQUEUE(clEnqueueFillBuffer,
         (cl_command_queue q, cl_mem m, const void *p, size_t unit, size_t at, size_t size, EVENTS),
         (q, m, p, unit, at, size, n, list, event))

@@ -43,6 +43,7 @@ enum panel_stall {
     STALL_DISK,  /* every write to an O_TMPFILE file, which is how an image is saved */
     STALL_READ,  /* the first FUSE read request that arrives while `stalled` is 0 */
     STALL_WRITE, /* the same for a write request */
+    STALL_COPY,  /* every copy within the device, before the driver gets it */
 };
 
 struct panel {

@@ -13,7 +13,7 @@ import time
 OPENCL, ALLOCATION = 1, 2
 LAYERS = {"opencl": OPENCL, "allocation": ALLOCATION, "disk": 4, "full": 5}
 WIPE, REVIVE = 1, 2
-STALLS = {"none": 0, "disk": 1, "read": 2, "write": 3}
+STALLS = {"none": 0, "disk": 1, "read": 2, "write": 3, "copy": 4}
 NAMED_VALUES = {"layer": LAYERS, "stall": STALLS}
 
 FIELDS = """
