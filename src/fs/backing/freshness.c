@@ -48,14 +48,18 @@ static void take_attributes(struct node *node, const struct stat *st)
     node->removed = false;
 }
 
+static bool others_may_write(const struct stat *st)
+{
+    return st->st_mode & (S_IWGRP | S_IWOTH);
+}
+
 static int renew(struct node *node, enum folder_change change)
 {
     struct store *store = node->backing->fs->store;
     struct store_file *file = &node->inode.file;
     file->owner = node->st.st_uid;
     /* Chunks are shared only between files that nobody but one owner can write. */
-    file->other_writers =
-        node->st.st_mode & (S_IWGRP | S_IWOTH) ? (uint32_t)node->inode.ino << 1 | 1 : 0;
+    file->other_writers = others_may_write(&node->st) ? (uint32_t)node->inode.ino << 1 | 1 : 0;
     int status =
         store_cache_renew(store, file, &node->origin, node->inode.ino, (uint64_t)node->st.st_size);
     if (!status && node->kept)
@@ -110,16 +114,18 @@ void freshness_note_write(struct node *node, int fd, struct byte_range written)
 }
 
 /*
- * A write from elsewhere in between would have changed the mtime. A new owner gets a new cache,
- * since the old owner's programs may have mapped the old one, and its files may share the chunks.
+ * A write from elsewhere in between would have changed the mtime. A file that gets new writers also
+ * gets a new cache, since the old owner may have mapped the chunks, or have files that share them.
  */
 void freshness_note_attributes(struct node *node, int fd)
 {
     struct stat st;
     if (fstat(fd, &st))
         return;
+    bool new_writers =
+        st.st_uid != node->st.st_uid || (others_may_write(&st) && !others_may_write(&node->st));
     bool changed = S_ISREG(node->inode.type) && node->inode.file.version &&
-                   (!same_contents(&node->st, &st) || st.st_uid != node->st.st_uid);
+                   (new_writers || !same_contents(&node->st, &st));
     take_attributes(node, &st);
     if (changed)
         renew(node, FOLDER_DOUBTFUL);

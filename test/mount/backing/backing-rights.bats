@@ -110,3 +110,22 @@ load backing
   exec {held}>&-
   between "$(stat -c %s log)" "$MIB" $((8 * MIB))
 }
+
+@test "backing rights: a file that gets another owner or more writers shares no chunks (root)" {
+  needs_root
+  make_folder
+  genbytes 1M | (cd "$FOLDER" && umask 022 && tee secret given opened >narrowed)
+  let_times_pass
+  mount_backed 16M --dedup
+  fetch_all() {
+    vramctl fetch .
+    eventually prints "$1" statistic used_bytes
+  }
+  fetch_all "$MIB"
+  chmod 600 narrowed
+  prints "$MIB" resident narrowed
+  chown "$ALICE" given
+  fetch_all $((2 * MIB))
+  chmod g+w opened
+  fetch_all $((3 * MIB))
+}
