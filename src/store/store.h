@@ -202,7 +202,8 @@ uint64_t store_reserved_bytes(struct store *store, const struct store_file *file
  * volume that has it, this copies the chunks that are shared or compressed. On other volumes it
  * copies the shared chunks of a file that is `shared_at_load`. Exported chunks are always copied,
  * since the old owner's programs could still write to them. After -ENOSPC the owner is unchanged,
- * and another call continues where this one stopped.
+ * and another call continues where this one stopped. It waits for the device if the volume has
+ * exports.
  */
 int store_set_owner(struct store *store, struct store_file *file, uid_t owner);
 
@@ -227,7 +228,7 @@ int store_clear(struct store *store, struct store_file *file, uint64_t offset, u
  * Copies a range, by sharing the chunks that line up and copying the rest on the device. Reserved
  * chunks are copied too, since writing a shared chunk would need room. So are exported chunks and,
  * with deduplication, the chunks of another owner. `to` and `from` may be the same file if the
- * ranges do not overlap.
+ * ranges do not overlap. It waits for the device if the volume has exports.
  */
 ssize_t store_copy(struct store *store, struct store_file *to, uint64_t to_offset,
                    const struct store_file *from, uint64_t from_offset, uint64_t length);

@@ -155,6 +155,8 @@ int store_set_owner(struct store *store, struct store_file *file, uid_t owner)
     file->owner = status ? before : owner;
     if (dedup && !status) /* a chunk that finds no room here stays unshared, which is harmless */
         adopt_chunks(store, file, owner);
+    if (!status && usage.exports.bytes) /* outdates its export, even if no chunk lay there */
+        file->version++;
     await_copies_from_exports(store);
     return status;
 }

@@ -114,8 +114,9 @@ void freshness_note_write(struct node *node, int fd, struct byte_range written)
 }
 
 /*
- * A write from elsewhere in between would have changed the mtime. A file that gets new writers also
- * gets a new cache, since the old owner may have mapped the chunks, or have files that share them.
+ * A write from elsewhere in between would have changed the mtime. The cache also goes when someone
+ * other than its owner becomes able to write, since that owner may have mapped or shared its
+ * chunks.
  */
 void freshness_note_attributes(struct node *node, int fd)
 {

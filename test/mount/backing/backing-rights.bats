@@ -119,7 +119,8 @@ load backing
   mount_backed 16M --dedup
   fetch_all() {
     vramctl fetch .
-    eventually prints "$1" statistic used_bytes
+    eventually prints 0 statistic unsettled_bytes
+    prints "$1" statistic used_bytes
   }
   fetch_all "$MIB"
   chmod 600 narrowed

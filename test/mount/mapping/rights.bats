@@ -131,15 +131,45 @@ delay_copies() {
   mkdir "$WORK/folder"
   genbytes 1M | tee "$WORK/original" >"$WORK/folder/f"
   chown "$ALICE" "$WORK/folder/f"
+  sleep 0.05 # a file that has only just changed is not cached from one open to the next
   mount_on_card 16M --backing "$WORK/folder" -o allow_other
+  exec {reader}<f
   become "$ALICE"
   hold alice f -s spoilt
-  exec {reader}<f
+  prints exported jq -r '.extents[0].kind' <(vramctl chunks f)
   chown "$BOB" f
   let_go alice <(printf spoilt && tail -c +7 "$WORK/original")
   cmp <(dd bs=1M iflag=direct status=none <&"$reader") "$WORK/original"
   exec {reader}<&-
   cmp <(dd if=f bs=1M iflag=direct status=none) "$WORK/original"
+}
+
+@test "mapping rights: a new owner during a suspend ends a mapping's power (root)" {
+  needs_root
+  mount_on_card 16M --spill "$WORK"
+  genbytes 1M | tee "$WORK/original" >f
+  chown "$ALICE" f
+  become "$ALICE"
+  hold alice f -s spoilt
+  vramctl release --sleep "$MNT"
+  chown "$BOB" f
+  vramctl reclaim --sleep "$MNT"
+  let_go alice <(printf spoilt && tail -c +7 "$WORK/original")
+  cmp <(dd if=f bs=1M iflag=direct status=none) "$WORK/original"
+}
+
+@test "mapping rights: a new owner does not get the old one's mapping of a sparse file (root)" {
+  needs_root
+  mount_on_card 16M
+  truncate -s 1M f "$WORK/original"
+  chown "$ALICE" f
+  become "$ALICE"
+  hold alice f -s spoilt
+  chown "$BOB" f
+  become "$BOB"
+  hold bob f
+  let_go alice <(printf spoilt && tail -c +7 "$WORK/original")
+  let_go bob "$WORK/original"
 }
 
 @test "mapping rights: the daemon refuses what the library would never send" {
