@@ -118,10 +118,14 @@ resident() {
   between "$(resident one)" 0 $((8 * MIB))
   exec {fd}>&-
   rm one
+  evicted=$(traced cache_drop bytes)
+  at_least "$evicted" $((56 * MIB))
 
+  # Linux may reclaim a few clean pages by itself, so only the daemon's own count is exact.
   exec {fd}<>two
   genbytes 192M >&"$fd"
-  prints 0 growth bytes_from_device cat two
+  between "$(growth bytes_from_device cat two)" 0 $((16 * MIB))
+  prints "$evicted" traced cache_drop bytes
   exec {fd}>&-
   is_bounded() {
     between "$(resident two)" 0 $((128 * MIB))
@@ -164,5 +168,5 @@ resident() {
   cmp f <(genbytes 1M)
   python3 -c 'import os; os.open("f", os.O_RDWR); os._exit(0)'
   python3 -c 'import os; os.open("f", os.O_RDWR | os.O_CLOEXEC); os.execlp("true", "true")'
-  prints 0 growth bytes_from_device cat f
+  between "$(growth bytes_from_device cat f)" 0 $((MIB / 2)) # Linux may reclaim a few pages
 }
