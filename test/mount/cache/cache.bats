@@ -168,5 +168,5 @@ resident() {
   cmp f <(genbytes 1M)
   python3 -c 'import os; os.open("f", os.O_RDWR); os._exit(0)'
   python3 -c 'import os; os.open("f", os.O_RDWR | os.O_CLOEXEC); os.execlp("true", "true")'
-  between "$(growth bytes_from_device cat f)" 0 $((MIB / 2)) # Linux may reclaim a few pages
+  prints 0 growth bytes_from_device cat f
 }
