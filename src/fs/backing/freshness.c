@@ -114,9 +114,9 @@ void freshness_note_write(struct node *node, int fd, struct byte_range written)
 }
 
 /*
- * A write from elsewhere in between would have changed the mtime. The cache also goes when someone
- * other than its owner becomes able to write, since that owner may have mapped or shared its
- * chunks.
+ * A write from elsewhere in between would have changed the mtime. The cache is also renewed if the
+ * file has a new owner, or if others may now write to it. Its chunks may lie in an export of the
+ * previous owner, or be shared with files that the new writers may not read.
  */
 void freshness_note_attributes(struct node *node, int fd)
 {

@@ -47,7 +47,7 @@ def expect_tree(root, wanted):
 class Sweep:
     def __init__(self, volume, layer, lasting):
         self.volume, self.layer, self.lasting = volume, layer, lasting
-        self.faults = self.refusals = 0
+        self.faults = self.effects = 0
 
     def each_call(self, name, attempt):
         """`attempt` arms the panel for that call, and returns whether it met the fault."""
@@ -83,7 +83,7 @@ class Sweep:
                 run("vramctl", "reclaim", MNT)
 
     def check_failure(self, folder, failure, right_output, right_files):
-        self.refusals += 1
+        self.effects += 1
         printed = getattr(failure, "output", b"").splitlines()
         assert set(printed) <= set(right_output.splitlines()), f"wrong output: {printed[:5]}"
         for name, (kind, data) in tree(OUT).items():
@@ -149,7 +149,7 @@ class Sweep:
                 run("vramctl", "fsck", MNT)
                 self.volume.stop()
             else:
-                self.refusals += 1
+                self.effects += 1
                 self.volume.await_exit(1)
                 assert struck and self.volume.errors(), "it gave up, and gave no reason"
             assert read(IMAGE) == image, "the image has changed"
@@ -168,7 +168,7 @@ class Sweep:
                 self.volume.daemon.terminate()
             self.volume.await_exit()
             errors = self.volume.errors()
-            self.refusals += bool(errors) or self.volume.kernel_failed()
+            self.effects += bool(errors) or self.volume.kernel_failed()
             if any("the volume is lost" in line for line in errors):
                 assert self.lasting
                 if read(IMAGE) == before:
@@ -193,8 +193,8 @@ def main(part, layer, duration, *options):
         {"work": sweep.work, "life": sweep.life}[part]()
     finally:
         volume.abandon()
-    assert sweep.refusals, "no fault had any effect"
-    print(f"{sweep.faults} faults, of which {sweep.refusals} had an effect")
+    assert sweep.effects, "no fault had any effect"
+    print(f"{sweep.faults} faults, of which {sweep.effects} had an effect")
 
 
 if __name__ == "__main__":

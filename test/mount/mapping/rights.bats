@@ -4,6 +4,7 @@
 load ../../support/helpers
 load ../../support/cuda
 load ../../support/faulty
+load ../backing/backing
 load mapping
 
 # become UID: `copies` and `hold` run as that user.
@@ -128,11 +129,11 @@ delay_copies() {
 
 @test "mapping rights: on a backed volume too, a new owner ends a mapping's power (root)" {
   needs_root
-  mkdir "$WORK/folder"
-  genbytes 1M | tee "$WORK/original" >"$WORK/folder/f"
-  chown "$ALICE" "$WORK/folder/f"
-  sleep 0.05 # a file that has only just changed is not cached from one open to the next
-  mount_on_card 16M --backing "$WORK/folder" -o allow_other
+  make_folder
+  genbytes 1M | tee "$WORK/original" >"$FOLDER/f"
+  chown "$ALICE" "$FOLDER/f"
+  let_times_pass
+  mount_on_card 16M --backing "$FOLDER" -o allow_other
   exec {reader}<f
   become "$ALICE"
   hold alice f -s spoilt
