@@ -121,7 +121,7 @@ $(BIN)/vramctl: $(call sources,src/cmd/vramctl) $(CORE)
 
 $(BIN)/vramfs-extract: $(call objects,src/cmd/extract) $(CORE)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs libarchive libunarr liblz4 libzstd zlib) -ldl
+	$(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs libarchive liblz4 libzstd zlib) -ldl
 
 # ISA-L inflates several times as fast as zlib, but not every architecture has it.
 ISAL = $(shell $(PKG_CONFIG) --exists libisal && echo libisal)

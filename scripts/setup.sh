@@ -6,7 +6,7 @@ set -euo pipefail
 
 BUILD=(gcc libc6-dev make pkg-config libfuse3-dev fuse3 ocl-icd-opencl-dev libxxhash-dev
   libjansson-dev libarchive-dev zlib1g-dev liblz4-dev libzstd-dev libssl-dev scdoc dpkg-dev
-  libncurses-dev libmount-dev libunarr-dev libmicrohttpd-dev libjs-chart.js liblzma-dev libbz2-dev libpcre2-dev)
+  libncurses-dev libmount-dev libmicrohttpd-dev libjs-chart.js liblzma-dev libbz2-dev libpcre2-dev)
 # Debian builds ISA-L for few architectures. Without it, zlib does its work.
 [[ ! $(uname -m) =~ ^(x86_64|aarch64)$ ]] || BUILD+=(libisal-dev)
 DEMO=(xxhash)

@@ -169,7 +169,6 @@ int zip_directory_next(struct zip_directory *directory, struct zip_entry *entry,
         .crc = (uint32_t)le_get(record + 16, 4),
         .compressed_bytes = le_get(record + 20, 4),
         .offset = le_get(record + 42, 4),
-        .position = position,
     };
     const uint8_t *name = record + ENTRY_BYTES;
     member_reset(member);

@@ -34,8 +34,7 @@ struct zip_entry {
     unsigned flags, method;
     uint32_t crc;
     uint64_t compressed_bytes;
-    uint64_t offset;   /* of its local header */
-    uint64_t position; /* of this entry in the central directory */
+    uint64_t offset; /* of its local header */
 };
 
 /* This and zip_directory_next() fail with -ENODATA for whatever they do not understand. */

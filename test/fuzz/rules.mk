@@ -31,6 +31,8 @@ $(FUZZ)/archive: \
 	$(call fuzzed,format/member* format/tar_* format/zip_* format/piece_index format/seek_table) \
 	$(call fuzzed,image/lz4_frame text/text_file text/words)
 $(FUZZ)/archive: FUZZ_LIBS = $(shell $(PKG_CONFIG) --libs libxxhash liblz4 zlib)
+$(FUZZ)/deflate64: $(call fuzzed,format/deflate64)
+$(FUZZ)/deflate64: FUZZ_LIBS = $(shell $(PKG_CONFIG) --libs zlib)
 
 $(FUZZERS): $(FUZZ)/%: $(FUZZ)/test/fuzz/%.o $(call fuzzed,base/buf base/log base/size text/utf8)
 	$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $^ $(FUZZ_LIBS)

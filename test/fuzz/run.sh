@@ -8,9 +8,11 @@ cd "$(dirname "$0")/../.."
 BUILD=build/fuzz
 
 # Each target's longest input, and the number of runs that take it about 3 seconds.
-TARGETS=(options command json regex archive protocol)
-declare -A MAX_LENGTH=([options]=512 [command]=512 [json]=512 [regex]=300 [archive]=16384 [protocol]=16384)
-declare -A RUNS=([options]=30000 [command]=15000 [json]=12000 [regex]=1500 [archive]=20000 [protocol]=15000)
+TARGETS=(options command json regex archive deflate64 protocol)
+declare -A MAX_LENGTH=([options]=512 [command]=512 [json]=512 [regex]=300 [archive]=16384 [deflate64]=512
+  [protocol]=16384)
+declare -A RUNS=([options]=30000 [command]=15000 [json]=12000 [regex]=1500 [archive]=20000 [deflate64]=3000
+  [protocol]=15000)
 
 # make_seeds TARGET DIRECTORY
 make_seeds() {

@@ -8,7 +8,7 @@ set -euo pipefail
 PACKAGES=(linux-image-amd64 systemd-sysv udev dbus libpam-systemd login qemu-guest-agent
   ocl-icd-libopencl1 pocl-opencl-icd fuse3 lz4 procps)
 # Patterns for apt, since these names change with the release.
-LIBRARIES='~n^libarchive13|~n^libjansson4$|~n^libncursesw6$|~n^libunarr1|~n^libisal2$|~n^libmicrohttpd12'
+LIBRARIES='~n^libarchive13|~n^libjansson4$|~n^libncursesw6$|~n^libisal2$|~n^libmicrohttpd12'
 
 die() {
   echo "test-vm: $*" >&2

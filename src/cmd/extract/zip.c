@@ -162,7 +162,6 @@ static int make_member(struct unzip *unzip)
                             entry,
                             buf_string(&member->name),
                             member->size,
-                            .prefix = unzip->directory.prefix,
                             .take = S_ISLNK(member->mode) ? add_to_target : write_file,
                             .context = unzip};
     if ((status = read_local_header(unzip, &body.start)) ||

@@ -42,7 +42,6 @@ struct zip_body {
     const char *name; /* of the member, for messages */
     uint64_t size;    /* decompressed */
     uint64_t start;   /* of the compressed bytes in the file */
-    uint64_t prefix;  /* as in struct zip_directory */
 
     /* Receives the decompressed bytes in order, and explains its own failure. */
     int (*take)(void *context, uint64_t offset, const void *data, size_t length);

@@ -1,19 +1,17 @@
 /*
  * Decompresses one member of a zip. libarchive knows the most methods, but has its own ideas of
  * where a zip is and what its members are called. So it is shown one member at a time, behind a
- * local header that is made from the directory's entry. libunarr provides Deflate64, which
- * libarchive lacks.
+ * local header that is made from the directory's entry. It lacks Deflate64, which goes to
+ * format/deflate64.c.
  */
 #include <archive.h>
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unarr.h>
+#include <zlib.h>
 
 #include "base/le.h"
 #include "cmd/extract/zip.h"
-#include "os/io.h"
+#include "format/deflate64.h"
 
 #define METHOD_FLAGS 0x06
 #define HEADER_BYTES (ZIP_LOCAL_BYTES + 1 + 20) /* with a name of one letter, and a ZIP64 field */
@@ -22,7 +20,9 @@ struct feed {
     const struct zip_body *body;
     uint8_t header[HEADER_BYTES];
     bool started;
-    uint64_t done; /* compressed bytes fed so far */
+    uint64_t done;  /* compressed bytes fed so far */
+    uint64_t taken; /* decompressed bytes passed on so far */
+    uint32_t crc;   /* of those, for Deflate64 */
 };
 
 static int damaged(const struct zip_body *body, const char *reason)
@@ -51,16 +51,10 @@ static void make_header(const struct zip_body *body, uint8_t *header)
     le_put(header + 43, body->entry->compressed_bytes, 8);
 }
 
-static la_ssize_t feed_library(struct archive *archive, void *context, const void **data)
+static ssize_t read_compressed(void *context, const void **data)
 {
-    (void)archive;
     struct feed *feed = context;
     const struct zip_body *body = feed->body;
-    if (!feed->started) {
-        feed->started = true;
-        *data = feed->header;
-        return sizeof feed->header;
-    }
     struct input *input = body->input;
     uint64_t at = body->start + feed->done;
     size_t length = min_u64(body->entry->compressed_bytes - feed->done, INPUT_BYTES);
@@ -68,7 +62,37 @@ static la_ssize_t feed_library(struct archive *archive, void *context, const voi
     *data = input->plain;
     if (!(input->failure = report_progress(input, at)))
         input_read_at(input, at, input->plain, length);
-    return input->failure ? ARCHIVE_FATAL : (la_ssize_t)length;
+    return input->failure ? input->failure : (ssize_t)length;
+}
+
+static int take_plain(struct feed *feed, const void *data, size_t length)
+{
+    const struct zip_body *body = feed->body;
+    if (length > body->size - feed->taken)
+        return damaged(body, "it is longer than the directory says");
+    int status = report_progress(body->input, body->start + feed->done);
+    if (!status && !(status = body->take(body->context, feed->taken, data, length)))
+        feed->taken += length;
+    return status;
+}
+
+static int check_size(const struct feed *feed)
+{
+    const struct zip_body *body = feed->body;
+    return feed->taken == body->size ? 0 : damaged(body, "it is shorter than the directory says");
+}
+
+static la_ssize_t feed_library(struct archive *archive, void *context, const void **data)
+{
+    (void)archive;
+    struct feed *feed = context;
+    if (!feed->started) {
+        feed->started = true;
+        *data = feed->header;
+        return sizeof feed->header;
+    }
+    ssize_t length = read_compressed(feed, data);
+    return length < 0 ? ARCHIVE_FATAL : length;
 }
 
 /*
@@ -77,9 +101,7 @@ static la_ssize_t feed_library(struct archive *archive, void *context, const voi
  */
 static int read_with_libarchive(struct archive *archive, struct feed *feed)
 {
-    const struct zip_body *body = feed->body;
     struct archive_entry *entry;
-    uint64_t done = 0;
     int code = archive_read_support_format_zip_streamable(archive);
     if (code == ARCHIVE_OK &&
         (code = archive_read_open(archive, feed, NULL, feed_library, NULL)) == ARCHIVE_OK)
@@ -90,16 +112,12 @@ static int read_with_libarchive(struct archive *archive, struct feed *feed)
         la_int64_t offset;
         if ((code = archive_read_data_block(archive, &data, &length, &offset)) != ARCHIVE_OK)
             break;
-        if (length > body->size - done)
-            return damaged(body, "it is longer than the directory says");
-        int status = report_progress(body->input, body->start + feed->done);
-        if (status || (status = body->take(body->context, done, data, length)))
+        int status = take_plain(feed, data, length);
+        if (status)
             return status;
-        done += length;
     }
-    if (code != ARCHIVE_EOF)
-        return damaged(body, archive_error_string(archive));
-    return done == body->size ? 0 : damaged(body, "it is shorter than the directory says");
+    return code == ARCHIVE_EOF ? check_size(feed)
+                               : damaged(feed->body, archive_error_string(archive));
 }
 
 static int decompress_with_libarchive(const struct zip_body *body)
@@ -113,58 +131,27 @@ static int decompress_with_libarchive(const struct zip_body *body)
     return status;
 }
 
-static int read_with_libunarr(const struct zip_body *body, ar_stream *file, ar_archive *zip)
+static int take_deflate64(void *context, const void *data, size_t length)
 {
-    struct input *input = body->input;
-    off64_t position = (off64_t)(body->entry->position - body->prefix);
-    if (!zip || !ar_parse_entry_at(zip, position) || ar_entry_get_offset(zip) != position ||
-        ar_entry_get_size(zip) != body->size)
-        return error_set(input->error, -EBADMSG,
-                         "%.200s: %.200s: Deflate64 cannot be read from a zip that is laid out "
-                         "like this one; use unzip",
-                         input->name, body->name);
-    for (uint64_t done = 0, length; done < body->size; done += length) {
-        length = min_u64(body->size - done, INPUT_BYTES);
-        if (!ar_entry_uncompress(zip, input->plain, length))
-            return damaged(body, "wrong checksum, or bad Deflate64 data");
-        int status = report_progress(input, body->prefix + (uint64_t)ar_tell(file));
-        if (status || (status = body->take(body->context, done, input->plain, length)))
-            return status;
-    }
-    return 0;
+    struct feed *feed = context;
+    feed->crc = (uint32_t)crc32_z(feed->crc, data, length);
+    return feed->body->input->failure = take_plain(feed, data, length);
 }
 
-/* Closes `file`, which is NULL if it could not be opened. */
-static int decompress_stream(const struct zip_body *body, ar_stream *file)
+static int decompress_deflate64(const struct zip_body *body)
 {
-    if (!file)
-        return input_failed(body->input, errno);
-    ar_archive *zip = ar_open_zip_archive(file, false);
-    int status = read_with_libunarr(body, file, zip);
-    ar_close_archive(zip);
-    ar_close(file);
-    return status;
-}
-
-/*
- * libunarr reads only memory, or a file that it has opened itself, and the zip must start at offset
- * 0. A mapping counts against this program's limit on memory, so one is made only to hide a prefix.
- */
-static int decompress_with_libunarr(const struct zip_body *body)
-{
-    struct input *input = body->input;
-    if (!body->prefix)
-        return decompress_stream(body, ar_open_file(fd_path(input->fd).text));
-    char *mapped = mmap(NULL, input->size, PROT_READ, MAP_PRIVATE, input->fd, 0);
-    if (mapped == MAP_FAILED)
-        return error_set(input->error, -EBADMSG,
-                         "%.200s: %.200s: Deflate64 behind other bytes needs the zip mapped into "
-                         "memory (%s); use unzip",
-                         input->name, body->name, strerror(errno));
+    struct feed feed = {.body = body};
     int status =
-        decompress_stream(body, ar_open_memory(mapped + body->prefix, input->size - body->prefix));
-    munmap(mapped, input->size);
-    return status;
+        deflate64_decompress(&(struct deflate64_io){read_compressed, take_deflate64, &feed});
+    if (body->input->failure)
+        return body->input->failure;
+    if (status == -ENOMEM)
+        return error_no_memory(body->input->error);
+    if (status)
+        return damaged(body, "bad Deflate64 data");
+    if ((status = check_size(&feed)))
+        return status;
+    return feed.crc == body->entry->crc ? 0 : damaged(body, "its CRC is not the directory's");
 }
 
 int zip_body_decompress(const struct zip_body *body)
@@ -173,6 +160,6 @@ int zip_body_decompress(const struct zip_body *body)
     /* Programs differ in what they store for an empty file, so its data is not read. */
     if (!body->size && !entry->crc)
         return 0;
-    return body->size && entry->method == ZIP_DEFLATED64 ? decompress_with_libunarr(body)
+    return body->size && entry->method == ZIP_DEFLATED64 ? decompress_deflate64(body)
                                                          : decompress_with_libarchive(body);
 }

@@ -450,6 +450,9 @@ no_extractor() {
   spoils 'far: wrong checksum' launcher
   flip deflate64.zip 1000
   spoils 'far: wrong checksum' deflate64.zip
+  spoils 'far: bad Deflate64 data' deflate64-cut.zip
+  spoils 'far: it is longer than the directory says' deflate64-long.zip
+  spoils 'far: it is shorter than the directory says' deflate64-short.zip
   runs_on host methods.zip out
   holds out/bzip2 'body\n'
   holds out/lzma 'body\n'

@@ -113,7 +113,11 @@ write(
         dos(b"renamed", extra=unicode_path(b"before", "stale")),
     ),
 )
-write("deflate64.zip", build(member(b"first"), deflate64(), member(b"last")))
+far = deflate64()
+write("deflate64.zip", build(member(b"first"), far, member(b"last")))
+write("deflate64-cut.zip", build(far | {"stream": far["stream"][:-3]}))
+write("deflate64-long.zip", build(far | {"body": far["body"][:-1]}))
+write("deflate64-short.zip", build(far | {"body": far["body"] + b"x"}))
 write("imploded.zip", build(member(b"old", method=6)))
 with zipfile.ZipFile("methods.zip", "w") as methods:
     methods.writestr("bzip2", "body\n", zipfile.ZIP_BZIP2)
