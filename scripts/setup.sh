@@ -106,16 +106,19 @@ if [[ $lacks_promtool ]]; then
     unpack_promtool
   fi
 fi
-# Some releases have no torch, and that must not keep the other packages out.
-if [[ " ${missing[*]} " == *' python3-torch '* && ! $(apt-cache search --names-only '^python3-torch$') ]]; then
-  echo "setup: there is no python3-torch; name a Python that has torch in VRAMFS_TEST_PYTHON" >&2
-  mapfile -t missing < <(printf '%s\n' "${missing[@]}" | grep -vx python3-torch)
-fi
-# Ubuntu has Chromium only as a snap.
-if [[ " ${missing[*]} " == *' chromium'* && ! $(apt-cache search --names-only '^chromium-driver$') ]]; then
-  echo "setup: there is no chromium-driver; the tests of the page need chromedriver in PATH" >&2
-  mapfile -t missing < <(printf '%s\n' "${missing[@]}" | grep -v '^chromium')
-fi
+
+# leave_out_if_absent PACKAGE ADVICE: one that this release lacks must not keep the others out.
+leave_out_if_absent() {
+  if [[ " ${missing[*]} " == *" $1 "* && ! $(apt-cache search --names-only "^$1\$") ]]; then
+    echo "setup: this release has no $1; $2" >&2
+    mapfile -t missing < <(printf '%s\n' "${missing[@]}" | grep -vxF "$1")
+  fi
+}
+
+leave_out_if_absent python3-torch 'name a Python that has torch in VRAMFS_TEST_PYTHON'
+leave_out_if_absent chromium 'the tests of the page need it in PATH'
+leave_out_if_absent chromium-driver 'the tests of the page need chromedriver in PATH'
+leave_out_if_absent oclgrind 'oclgrind.bats needs it in PATH'
 ((${#missing[@]})) || finish
 "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
 finish

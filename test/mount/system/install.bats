@@ -163,6 +163,18 @@ works_alone() {
   exits 0 setup_with 3.14.0
 }
 
+@test "install: setup.sh names a package for tests that the release lacks, and installs the rest (root)" {
+  needs_root
+  # With no package said to be there, and none to be found by name.
+  printf '#!/bin/sh\necho "$@" >>"%s/asked"\n' "$WORK" >apt-get
+  printf '#!/bin/sh\n' | tee dpkg-query apt-cache >promtool
+  chmod +x apt-get apt-cache dpkg-query promtool
+  PATH=$WORK:$PATH exits 0 "$SOURCE_ROOT/scripts/setup.sh" test
+  matches "$said" 'has no python3-torch.*has no chromium-driver.*has no oclgrind'
+  matches "$(<asked)" ' install .* libfuse3-dev .* bats '
+  exits 1 grep -E 'torch|chromium|oclgrind' asked
+}
+
 @test "install: the package names what it needs, and works with the checkout gone (root)" {
   local package depends name
   package=$(DPKG_DEB_COMPRESSOR_TYPE=none make_goal deb DEBDIR="$WORK")
