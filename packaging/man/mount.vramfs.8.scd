@@ -59,7 +59,8 @@ a user's volume; that user can run *vramctl resize*.
 
 For a volume that is not in fstab, mount looks for *vramfs* in the system's usual
 directories. If it is installed elsewhere, *mount -i -o remount* can still change the
-flags.
+flags. If that fails with "No changes allowed in reconfigure", as on Debian 13, put
+*LIBMOUNT_FORCE_MOUNT2=always* in its environment.
 
 # UNMOUNTING
 

@@ -1,7 +1,7 @@
 # make fuzzers    the libFuzzer targets, in build/fuzz
 # make fuzz       runs each of FUZZ_TARGETS for FUZZ_SECONDS
 
-FUZZ_CC ?= clang-14
+FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 600
 
 FUZZ := build/fuzz

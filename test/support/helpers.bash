@@ -227,6 +227,11 @@ unmount() {
   fi
 }
 
+# remount OPTIONS: without mount.vramfs. FUSE refuses what mount sends through the newer mount API.
+remount() {
+  LIBMOUNT_FORCE_MOUNT2=always mount -i -o "remount,$1" "$MNT"
+}
+
 # The daemon must exit with 0, having logged nothing but lines that match HARMLESS_LOG.
 await_daemon() {
   local status=0

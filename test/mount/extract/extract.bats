@@ -772,7 +772,7 @@ no_extractor() {
   local script='mount --bind -o ro bound bound && "$@"'
   fails EROFS unshare -m sh -c "$script" - vramctl extract a.tar -C bound
   fails EROFS unshare -m sh -c "$script" - vramctl archive bound/a.tar a
-  mount -i -o remount,ro "$MNT"
+  remount ro
   fails EROFS vramctl extract a.tar -C out
   prints '' find out bound -mindepth 1
 }

@@ -112,7 +112,7 @@ make_file() {
 @test "output: a read-only mount takes none, also after a remount (root)" {
   needs_root
   start 8M
-  mount -i -o remount,ro "$MNT"
+  remount ro
   fails EROFS make_file out
   lists . f
   make_file "$WORK/host/out"

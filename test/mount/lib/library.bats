@@ -146,7 +146,7 @@ holdings() {
   as_user "$ALICE" sharecheck copy host direct f <<<target
   prints 777 stat -c %a target
   holds target bytes
-  mount -i -o remount,ro "$MNT"
+  remount ro
   sharecheck read host direct f
 }
 

@@ -53,11 +53,12 @@ exercise() {
   ulimit -s 8192
   timeout "$DEADLINE" vramfs "$MNT" 8M "${MOUNT_OPTIONS[@]}" --pin 3>&-
   # Counts the mappings that could be swapped and those that are locked; then stacks, and full ones.
+  # Linux neither swaps nor locks a droppable mapping (dp), which glibc 2.41 makes for getrandom().
   read -r writable locked stacks full < <(awk '
     /^[0-9a-f]+-/ { own = $2 == "rw-p" }
     /^Size:/ { size = $2 }
     /^Rss:/ { resident = $2 }
-    /^VmFlags:/ && own && !/ (io|pf|de|mm)( |$)/ {
+    /^VmFlags:/ && own && !/ (io|pf|de|mm|dp)( |$)/ {
       writable++; locked += / lo( |$)/
       if (size == 8192) { stacks++; full += resident == size }
     }

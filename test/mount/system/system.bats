@@ -248,25 +248,25 @@ configure() {
 @test "system: jobs and access times follow a remount (root)" {
   needs_root
   mount_sized 8M -o ro,noatime
-  mount -i -o remount,rw,relatime "$MNT"
+  remount rw,relatime
   put ab f
   vramctl encode hex f made
   holds made 6162
 
   # vramctl checks the mount's flags itself. To reach the daemon's check, it is shown a writable mount.
-  mount -i -o remount,bind,ro "$MNT"
+  remount bind,ro
   # shellcheck disable=SC2016 # for the inner shell
   refused unshare --mount --propagation private sh -c \
     'mount -i -o remount,bind,rw "$1" && vramctl encode hex "$1/f" "$1/refused"' sh "$MNT"
   matches "$said" "${ERROR_TEXT[EROFS]}"
   lists . f made
 
-  mount -i -o remount,bind,rw "$MNT"
-  mount -i -o remount,noatime "$MNT"
+  remount bind,rw
+  remount noatime
   touch -a -d @5 f
   dd if=f iflag=direct status=none >/dev/null
   has %X 5 f
-  mount -i -o remount,atime,relatime "$MNT"
+  remount atime,relatime
   vramctl encode hex made again
   dd if=f iflag=direct status=none >/dev/null
   at_least "$(stat --cached=never -c %X f)" 6
@@ -285,9 +285,9 @@ configure() {
   mount_sized 8M --image "$WORK/image" -o ro
   vramctl save --if-changed .
   has %i "$before" "$WORK/image"
-  mount -i -o remount,rw "$MNT"
+  remount rw
   put two f
-  mount -i -o remount,ro "$MNT"
+  remount ro
   unmount_volume
   prints two sh -c 'lz4 -dc image | tar -xO --wildcards "*f" 2>/dev/null'
 }
