@@ -15,9 +15,9 @@ TEST=(zsh libcmocka-dev bats pocl-opencl-icd acl attr e2fsprogs fio git jq libca
   nbdkit libnbd-bin systemd tmux python3-numpy python3-pip python3-setuptools python3-wheel
   python3-torch clang libclang-rt-dev iproute2 moosefs-master moosefs-chunkserver moosefs-client
   chromium chromium-driver python3-selenium desktop-file-utils
-  bzip2 ripgrep)
+  bzip2 ripgrep util-linux-extra)
 VM=(qemu-system-x86 mmdebstrap e2fsprogs bats python3 pocl-opencl-icd)
-BENCH=(python3 fio ripgrep xxhash b3sum rhash openssl lz4 zip unzip zstd)
+BENCH=(python3 fio ripgrep xxhash b3sum rhash openssl lz4 zip unzip zstd util-linux-extra)
 LINT=(clang-format clang-tidy shellcheck black flake8 mypy libcmocka-dev zlib1g-dev node-typescript
   eslint)
 
@@ -107,17 +107,17 @@ if [[ $lacks_promtool ]]; then
   fi
 fi
 
-# leave_out_if_absent PACKAGE ADVICE: one that this release lacks must not keep the others out.
+# leave_out_if_absent PACKAGE ADVICE [RELATED_PACKAGE]: one that this release lacks must not keep
+# the others out.
 leave_out_if_absent() {
   if [[ " ${missing[*]} " == *" $1 "* && ! $(apt-cache search --names-only "^$1\$") ]]; then
     echo "setup: this release has no $1; $2" >&2
-    mapfile -t missing < <(printf '%s\n' "${missing[@]}" | grep -vxF "$1")
+    mapfile -t missing < <(printf '%s\n' "${missing[@]}" | grep -vxF -e "$1" -e "${3:-$1}")
   fi
 }
 
 leave_out_if_absent python3-torch 'name a Python that has torch in VRAMFS_TEST_PYTHON'
-leave_out_if_absent chromium 'the tests of the page need it in PATH'
-leave_out_if_absent chromium-driver 'the tests of the page need chromedriver in PATH'
+leave_out_if_absent chromium-driver 'the tests of the page need chromedriver in PATH' chromium
 leave_out_if_absent oclgrind 'oclgrind.bats needs it in PATH'
 ((${#missing[@]})) || finish
 "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null

@@ -81,7 +81,7 @@ ran_on() {
   export POCL_DEVICES='basic pthread'
   use_driver old-language
   mount_volume
-  matches "$(statistic device)" ^pthread
+  vramfs --list-devices | grep '^1 ' | grep -F " $(statistic device) "
 }
 
 @test "host versions: they pass the units of the kernels" {

@@ -582,7 +582,7 @@ no_extractor() {
     lz4 -qlc "$name" >"$name.lz4"
   done
   cat empty.lz4 tiny.lz4 <(echo modern | lz4) empty.lz4 large.lz4 empty.lz4 >mixed.lz4
-  lz4 -qdc mixed.lz4 >mixed
+  cat tiny <(echo modern) large >mixed
   for name in empty tiny large mixed; do
     exits 0 vramctl extract "$name.lz4" -C out
     equal "$said" ''

@@ -275,7 +275,8 @@ make_lengths() {
   for algorithm in xxh3 xxh128 xxh64 xxh32; do
     for option in -r --tag; do
       vramctl hash "$option" -a "$algorithm" "${names[@]}" >list
-      prints "$wanted" xxhsum --strict -c list
+      xxhsum --strict -c list >checked
+      prints "$wanted" sed 's/^\\//; s/\\\\/\\/' checked # xxhsum 0.8.3 escapes the names here too
     done
   done
   for options in -H{0..3} '--tag -H'{0..3} '--little-endian --tag -H'{0..3}; do
