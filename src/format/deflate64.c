@@ -36,6 +36,7 @@ struct inflater {
     unsigned bit_count;
 
     struct huffman literals, distances;
+    bool has_fixed_codes; /* they are kept, since a block can be as short as 10 bits */
 
     size_t filled, written; /* of `output`; the written part is kept for matches */
     uint8_t output[WINDOW_BYTES + BATCH_BYTES + LONGEST_MATCH];
@@ -146,6 +147,9 @@ static inline unsigned take_symbol(struct inflater *z, const struct huffman *huf
 
 static void use_fixed_codes(struct inflater *z)
 {
+    if (z->has_fixed_codes)
+        return;
+    z->has_fixed_codes = true;
     uint8_t lengths[LITERAL_CODES];
     for (unsigned symbol = 0; symbol < LITERAL_CODES; symbol++)
         lengths[symbol] = symbol < 144 ? 8 : symbol < 256 ? 9 : symbol < 280 ? 7 : 8;
@@ -179,6 +183,7 @@ static void read_dynamic_codes(struct inflater *z)
                                                      11, 4,  12, 3, 13, 2, 14, 1, 15};
     uint8_t lengths[LITERAL_CODES + DISTANCE_CODES] = {0};
     struct huffman code_lengths;
+    z->has_fixed_codes = false;
     unsigned literal_count = 257 + take_bits(z, 5);
     unsigned distance_count = 1 + take_bits(z, 5);
     for (unsigned i = 0, count = 4 + take_bits(z, 4); i < count; i++)

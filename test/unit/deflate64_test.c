@@ -133,6 +133,20 @@ static void put_end(void)
     put_code(0, 7);
 }
 
+/* Gives codes of one bit to the symbols from `low` to `high`. Symbol 256 ends a block. */
+static void put_dynamic_header(bool last, unsigned low, unsigned high)
+{
+    put_bits(4U | last, 3);
+    put_bits(high - 256, 5);
+    put_bits(0, 5);
+    put_bits(18 - 4, 4);
+    for (unsigned i = 0; i < 18; i++)
+        put_bits(i == 3 || i == 17, 3); /* the places of the code lengths 0 and 1 */
+    for (unsigned symbol = 0; symbol <= high; symbol++)
+        put_bits(symbol >= low, 1);
+    put_bits(0, 1); /* no distance has a code */
+}
+
 static void reads_each_kind_of_block(void **state)
 {
     (void)state;
@@ -164,6 +178,21 @@ static void reads_long_and_far_matches(void **state)
     expect_output(1000);
 }
 
+static void returns_to_the_fixed_codes(void **state)
+{
+    (void)state;
+    start_stream();
+    for (unsigned last = 0; last <= 1; last++) {
+        put_dynamic_header(false, 256, 256);
+        put_code(0, 1);
+        put_bits(2 | last, 3);
+        put_code(0x30 + 'a', 8);
+        put_end();
+    }
+    buf_add_string(&expected, "aa");
+    expect_output(1);
+}
+
 static void refuses_a_stream_that_is_cut_off(void **state)
 {
     (void)state;
@@ -193,6 +222,34 @@ static void refuses_a_length_code_that_does_not_exist(void **state)
     expect_refusal(stream.length);
 }
 
+static void refuses_too_many_codes_and_a_code_that_is_unused(void **state)
+{
+    (void)state;
+    start_stream();
+    put_dynamic_header(true, 255, 257);
+    put_code(1, 1);
+    expect_refusal(stream.length);
+
+    start_stream();
+    put_dynamic_header(true, 256, 256);
+    put_code(0x7fff, 15);
+    put_code(0, 1);
+    expect_refusal(stream.length);
+}
+
+static void refuses_a_bad_block_header(void **state)
+{
+    (void)state;
+    start_stream();
+    put_bits(7, 3); /* there is no type 3 */
+    expect_refusal(stream.length);
+
+    start_stream();
+    put_bits(1, 8);
+    put_bits(0, 32); /* a stored block's length, and what should be its complement */
+    expect_refusal(stream.length);
+}
+
 static void passes_on_the_errors_of_its_caller(void **state)
 {
     (void)state;
@@ -209,9 +266,12 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_each_kind_of_block),
         cmocka_unit_test(reads_long_and_far_matches),
+        cmocka_unit_test(returns_to_the_fixed_codes),
         cmocka_unit_test(refuses_a_stream_that_is_cut_off),
         cmocka_unit_test(refuses_a_match_from_before_the_start),
         cmocka_unit_test(refuses_a_length_code_that_does_not_exist),
+        cmocka_unit_test(refuses_too_many_codes_and_a_code_that_is_unused),
+        cmocka_unit_test(refuses_a_bad_block_header),
         cmocka_unit_test(passes_on_the_errors_of_its_caller),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
