@@ -167,8 +167,8 @@ works_alone() {
   needs_root
   # With no package said to be there, and none to be found by name.
   printf '#!/bin/sh\necho "$@" >>"%s/asked"\n' "$WORK" >apt-get
-  printf '#!/bin/sh\n' | tee dpkg-query apt-cache >promtool
-  chmod +x apt-get apt-cache dpkg-query promtool
+  printf '#!/bin/sh\n' | tee dpkg-query apt-cache pkg-config >promtool
+  chmod +x apt-get apt-cache dpkg-query pkg-config promtool
   PATH=$WORK:$PATH exits 0 "$SOURCE_ROOT/scripts/setup.sh" test
   matches "$said" 'has no python3-torch.*has no chromium-driver.*has no oclgrind'
   matches "$(<asked)" ' install .* libfuse3-dev .* bats '
