@@ -33,7 +33,7 @@ spill_file() {
 # bats test_tags=quick
 @test "release: the card is freed while files stay open and usable, and reclaim undoes it" {
   mkdir cache
-  XDG_CACHE_HOME=$WORK/cache mount_volume --cache none
+  XDG_CACHE_HOME=$WORK/cache mount_sized 64M --cache none
   fill_with_samples
   exec {open}>>log
   held=$(statistic reserved_bytes) used=$(statistic used_bytes)
@@ -85,7 +85,7 @@ spill_file() {
 }
 
 @test "release: a size frees that much, and the unused memory goes first" {
-  mount_volume
+  mount_sized 64M
   fill_with_samples
   held=$(statistic reserved_bytes)
   prints $((16 * MIB)) jq .freed_bytes <(vramctl release --json "$MNT" 16M)
