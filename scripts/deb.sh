@@ -33,13 +33,15 @@ stage() {
 
 # The daemon loads libcrypto only when it needs it, so an empty library stands in for that use.
 # Debian 12's libfuse claims that 3.2 has the calls which came with 3.14.
+# The system's folder is searched first, since CUDA's toolkit has an OpenCL loader of its own.
 libraries() (
   set -e
   cd "$scratch"
   mkdir -p debian/loaded/DEBIAN
   touch debian/control
   ${CC:-cc} -shared -o debian/loaded/crypto.so -x c /dev/null -Wl,--no-as-needed -lcrypto
-  dpkg-shlibdeps --warnings=0 -O debian/loaded/crypto.so "$root"/usr/bin/* |
+  dpkg-shlibdeps --warnings=0 -O -l"/usr/lib/$(dpkg-architecture -qDEB_HOST_MULTIARCH)" \
+    debian/loaded/crypto.so "$root"/usr/bin/* |
     sed -E 's/^shlibs:Depends=//; s/(libfuse3-3) \(>= 3\.([0-9]|1[0-3])\b[^)]*\)/\1 (>= 3.14.0)/'
 )
 

@@ -177,7 +177,11 @@ works_alone() {
 
 @test "install: the package names what it needs, and works with the checkout gone (root)" {
   local package depends name
-  package=$(DPKG_DEB_COMPRESSOR_TYPE=none make_goal deb DEBDIR="$WORK")
+  # As CUDA's toolkit does, put an OpenCL loader that is in no package before the system's.
+  mkdir cuda
+  cp "$(ldd "$SUITE/bin/vramfs" | awk '/libOpenCL/ { print $3 }')" cuda
+  package=$(LD_LIBRARY_PATH=$WORK/cuda${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
+    DPKG_DEB_COMPRESSOR_TYPE=none make_goal deb DEBDIR="$WORK")
   prints "vramfs $(dpkg-deb -f "$package" Version)" vramfs --version
   depends=$(dpkg-deb -f "$package" Depends)
   for name in libc6 libfuse3- libopencl1 libarchive libjansson libxxhash liblz4 libzstd zlib1g \
