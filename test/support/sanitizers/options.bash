@@ -8,7 +8,7 @@ export_sanitizer_options() {
   # into a page, and the leak check then crashes. It finds that storage without the interceptor.
   common+=:intercept_tls_get_addr=0
   # LLVM can replace the alternate signal stack, and ASan then fails to unmap it at a thread's end.
-  export ASAN_OPTIONS=$common:use_sigaltstack=0
+  export ASAN_OPTIONS=$common:use_sigaltstack=0:suppressions=$1/address.supp
   export LSAN_OPTIONS=$common:suppressions=$1/leak.supp
   export UBSAN_OPTIONS=$common:print_stacktrace=1
   # A rename may turn a parent into a child, which reverses the order of their locks.
