@@ -1,14 +1,12 @@
 /* The Deflate64 decoder against zlib, and on the codes that only Deflate64 has. */
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 #include <zlib.h>
 
 #include "base/buf.h"
 #include "fixture.h"
 #include "format/deflate64.h"
 
-static unsigned seed = 1;
+static uint64_t random_state = 1;
 static struct buf stream, expected, output;
 static unsigned stream_bits;
 
@@ -19,7 +17,7 @@ struct source {
 
 static unsigned below(unsigned limit)
 {
-    return (unsigned)rand_r(&seed) % limit;
+    return (unsigned)(fixture_random(&random_state) % limit);
 }
 
 static ssize_t give(void *context, const void **data)
