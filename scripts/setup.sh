@@ -107,8 +107,8 @@ if [[ $lacks_promtool ]]; then
   fi
 fi
 
-# leave_out_if_absent PACKAGE ADVICE [RELATED_PACKAGE]: one that this release lacks must not keep
-# the others out.
+# leave_out_if_absent PACKAGE ADVICE [RELATED_PACKAGE]: drops both from the list if this release lacks
+# PACKAGE, because apt would then install nothing at all.
 leave_out_if_absent() {
   if [[ " ${missing[*]} " == *" $1 "* && ! $(apt-cache search --names-only "^$1\$") ]]; then
     echo "setup: this release has no $1; $2" >&2
@@ -117,6 +117,7 @@ leave_out_if_absent() {
 }
 
 leave_out_if_absent python3-torch 'name a Python that has torch in VRAMFS_TEST_PYTHON'
+# Ubuntu has Chromium only as a snap.
 leave_out_if_absent chromium-driver 'the tests of the page need chromedriver in PATH' chromium
 leave_out_if_absent oclgrind 'oclgrind.bats needs it in PATH'
 ((${#missing[@]})) || finish

@@ -227,7 +227,8 @@ unmount() {
   fi
 }
 
-# remount OPTIONS: without mount.vramfs. FUSE refuses what mount sends through the newer mount API.
+# remount OPTIONS: changes the mount's flags without calling mount.vramfs. It forces mount(2), since
+# FUSE refuses the options that mount passes to fsconfig(2).
 remount() {
   LIBMOUNT_FORCE_MOUNT2=always mount -i -o "remount,$1" "$MNT"
 }

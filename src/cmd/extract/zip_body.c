@@ -1,8 +1,8 @@
 /*
  * Decompresses one member of a zip. libarchive knows the most methods, but has its own ideas of
  * where a zip is and what its members are called. So it is shown one member at a time, behind a
- * local header that is made from the directory's entry. It lacks Deflate64, which goes to
- * format/deflate64.c.
+ * local header that is made from the directory's entry. libarchive lacks Deflate64, so
+ * format/deflate64.c decodes that.
  */
 #include <archive.h>
 #include <errno.h>

@@ -139,8 +139,9 @@ settings() {
   echo small >files/small
   tar -C files --format=pax --pax-option=VRAMFS.version=1 -c . | lz4 -qc >"$(image)"
   build_library "$SUPPORT/mocks/mock-nvidia.c" mocks/libnvidia-ml.so.1
-  cp /etc/OpenCL/vendors/pocl.icd mocks # CUDA's OpenCL loader needs a slash after this folder
+  cp /etc/OpenCL/vendors/pocl.icd mocks
   echo $((300 * MIB)) >free # enough to mount, but not for an arena
+  # CUDA's OpenCL loader needs the slash at the end of OCL_ICD_VENDORS.
   refuses_to_start 1 'free memory .* files take up to 41024K .* add --compress' \
     env -u OCL_ICD_FILENAMES OCL_ICD_VENDORS="$WORK/mocks/" MOCK_FREE_FILE="$WORK/free" \
     LD_LIBRARY_PATH="$WORK/mocks${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" LD_PRELOAD="$WORK/mocks/libnvidia-ml.so.1" \
